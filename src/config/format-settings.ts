@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { parsed, text, word } from "./fields.js";
+
+/** A keyword of GoldenGate's template in lower case, and the field that it writes. */
+export type MetaColumn = [keyword: string, field: string];
+
+/** `${keyword[field]}`. The dollar and braces may be left off, since `${keyword}` alone would read the environment. */
+const META_COLUMN = /^(?:\$\{)?([\w.]+)(?:\[([^\]]+)\])?\}?$/;
+
+function parseTemplate(template: string): MetaColumn[] | undefined {
+  const columns: MetaColumn[] = [];
+  for (const item of template.split(",")) {
+    const [, keyword, field] = META_COLUMN.exec(item.trim()) ?? [];
+    if (keyword === undefined) return undefined;
+    columns.push([keyword.toLowerCase(), field ?? keyword]);
+  }
+  return columns.some(([keyword]) => keyword === "optype") ? columns : undefined;
+}
+
+/** How the Replicat's formatter is set, under the names of its own properties. */
+export const formatSettings = z
+  .strictObject({
+    metaColumnsTemplate: parsed(
+      "a template with optype, such as ${objectname[tbl]},${optype[op]}",
+      parseTemplate,
+    ).optional(),
+    insertOpKey: text.optional(),
+    updateOpKey: text.optional(),
+    deleteOpKey: text.optional(),
+    truncateOpKey: text.optional(),
+    pkUpdateHandling: word("abend", "delete-insert").optional(),
+    fullImages: z.boolean().optional(),
+  })
+  .refine(({ pkUpdateHandling, fullImages }) => pkUpdateHandling !== "delete-insert" || fullImages, {
+    path: ["pkUpdateHandling"],
+    error:
+      "delete-insert writes a row anew, so the source must log every column: see to that, and set fullImages: true",
+  })
+  .refine(({ insertOpKey = "I", updateOpKey = "U", deleteOpKey = "D", truncateOpKey = "T" }) => {
+    return new Set([insertOpKey, updateOpKey, deleteOpKey, truncateOpKey]).size === 4;
+  }, "two operations have the same key")
+  .default({});
+
+export type FormatSettings = z.output<typeof formatSettings>;

@@ -1,0 +1,38 @@
+import type { StagemergeError } from "./errors.js";
+import type { TableName } from "./table-name.js";
+
+/** What merges did to one table. The operations count changes, not rows. */
+export type MergeCounts = {
+  insert: number;
+  update: number;
+  delete: number;
+  truncate: number;
+  ddl: number;
+  /** Changes that had been staged before, and so had no effect. */
+  repeats: number;
+  /** Updates that found no row and inserted one. */
+  missing: number;
+  /** Earlier changes that were folded again, for a late record or a re-merge. */
+  replayed: number;
+};
+
+export const NO_MERGE_COUNTS: MergeCounts = {
+  insert: 0,
+  update: 0,
+  delete: 0,
+  truncate: 0,
+  ddl: 0,
+  repeats: 0,
+  missing: 0,
+  replayed: 0,
+};
+
+/** What the pipeline tells whoever watches it: the terminal, the log, the metrics. */
+export type PipelineEvent =
+  | { type: "notice"; message: string }
+  | { type: "staged"; batch: number; changes: number; tables: TableName[] }
+  | { type: "merged"; table: TableName; plan: number; counts: MergeCounts; millis: number }
+  | { type: "held"; table: TableName; error: StagemergeError }
+  | { type: "retrying"; error: StagemergeError };
+
+export type Listener = (event: PipelineEvent) => void;

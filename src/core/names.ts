@@ -1,0 +1,34 @@
+/** The candidate that a user means by `wanted`: the one spelled exactly so, else the first in another letter case. */
+export function findByName<T>(
+  candidates: readonly T[],
+  wanted: string,
+  nameOf: (candidate: T) => string,
+): T | undefined {
+  const folded = wanted.toLowerCase();
+  return (
+    candidates.find((candidate) => nameOf(candidate) === wanted) ??
+    candidates.find((candidate) => nameOf(candidate).toLowerCase() === folded)
+  );
+}
+
+/** A schema or table name as every catalog accepts it. */
+export function foldTablePart(name: string): string {
+  return name.toLowerCase().replace(/[^a-z0-9_]/gu, "_");
+}
+
+/** A source column's name, less the characters that Delta refuses. */
+export function legalColumnName(name: string): string {
+  return name.replace(/[ ,;{}()=\p{Cc}]/gu, "_") || "_";
+}
+
+export function avroFieldName(name: string): string {
+  return name.replace(/\W/gu, "_").replace(/^(?=\d|$)/, "_");
+}
+
+/** `name`, or else `name_2`, `name_3`…: Delta does not tell names apart by letter case. */
+export function distinctName(name: string, taken: readonly string[]): string {
+  const folded = new Set(taken.map((other) => other.toLowerCase()));
+  let candidate = name;
+  for (let suffix = 2; folded.has(candidate.toLowerCase()); suffix++) candidate = `${name}_${suffix}`;
+  return candidate;
+}

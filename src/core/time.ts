@@ -1,0 +1,94 @@
+import { offsetAt, zoneNamed } from "./zones.js";
+
+const MILLIS_PER_DAY = 86_400_000;
+const MICROS_PER_MINUTE = 60_000_000;
+
+/** Year first, so never ambiguous. GoldenGate may put a colon between date and time, and a region after them. */
+const TIMESTAMP =
+  /^(\d{4})[-/](\d\d)[-/](\d\d)(?:[Tt :](\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?(?:([+-])(\d\d?)(?::?(\d\d))?(?::(\d\d))?|([A-Za-z][\w/+-]*)))?)?$/;
+
+export interface Instant {
+  /** Since 1970 in UTC, on the proleptic Gregorian calendar. */
+  micros: bigint;
+  /** The text had non-zero digits below a microsecond, which `micros` lacks. */
+  truncated: boolean;
+  /** The clocks of its zone skipped this time of day, so `micros` is the time after the jump. */
+  skipped: boolean;
+}
+
+/** Reads a timestamp; one without a zone is read in `timeZone`. A time that occurs twice there is the first one. */
+export function parseTimestamp(text: string, timeZone: string): Instant | undefined {
+  const match = TIMESTAMP.exec(text);
+  if (!match) return undefined;
+  const [, year, month, day, hour = "0", minute = "0", second = "0", fraction = "", sign] = match;
+  const days = civilDays(Number(year), Number(month), Number(day));
+  if (days === undefined || Number(hour) > 23 || Number(minute) > 59 || Number(second) > 59) return undefined;
+  const wallClock = days * MILLIS_PER_DAY + toMillis(hour, minute, second);
+
+  const zone = sign ? undefined : zoneNamed(match[12] ?? timeZone);
+  if (!sign && !zone) return undefined;
+  const { offset, skipped } = zone
+    ? offsetAt(wallClock, zone)
+    : { offset: (sign === "-" ? -1 : 1) * toMillis(match[9], match[10], match[11]), skipped: false };
+  const micros = BigInt(wallClock - offset) * 1000n + BigInt(fraction.slice(0, 6).padEnd(6, "0"));
+  return { micros, truncated: fraction.length > 6 && /[1-9]/.test(fraction.slice(6)), skipped };
+}
+
+/** The times of a batch mostly share their minute, and the calendar is slow. */
+let lastMinute = { start: 0n, text: "1970-01-01T00:00" };
+
+export function formatTimestamp(micros: bigint): string {
+  let within = Number(micros - lastMinute.start);
+  if (within < 0 || within >= MICROS_PER_MINUTE) {
+    const minute = BigInt(MICROS_PER_MINUTE);
+    within = Number(((micros % minute) + minute) % minute);
+    const start = micros - BigInt(within);
+    lastMinute = { start, text: new Date(Number(start / 1000n)).toISOString().slice(0, -8) };
+  }
+  const digits = String(within).padStart(8, "0");
+  return `${lastMinute.text}:${digits.slice(0, 2)}.${digits.slice(2)}Z`;
+}
+
+/** The inverse of `formatTimestamp`. */
+export function timestampMicros(cell: string): bigint {
+  return BigInt(Date.parse(`${cell.slice(0, -8)}Z`)) * 1000n + BigInt(cell.slice(-7, -1));
+}
+
+/** The same as a number, which is far quicker. Undefined outside the years 1700 to 2250, where one would round. */
+export function smallMicros(cell: string): number | undefined {
+  const year = pairAt(cell, 0) * 100 + pairAt(cell, 2);
+  if (year < 1700 || year > 2250) return undefined;
+  const days = daysSince1970(year, pairAt(cell, 5), pairAt(cell, 8));
+  const seconds = ((days * 24 + pairAt(cell, 11)) * 60 + pairAt(cell, 14)) * 60 + pairAt(cell, 17);
+  return seconds * 1_000_000 + (pairAt(cell, 20) * 100 + pairAt(cell, 22)) * 100 + pairAt(cell, 24);
+}
+
+export function formatDate(days: number): string {
+  return new Date(days * MILLIS_PER_DAY).toISOString().slice(0, -14);
+}
+
+/** The inverse of `formatDate`. */
+export function dateDays(cell: string): number {
+  return Date.parse(cell) / MILLIS_PER_DAY;
+}
+
+function civilDays(year: number, month: number, day: number): number | undefined {
+  const date = new Date(0);
+  date.setUTCFullYear(year, month - 1, day);
+  return date.getUTCMonth() === month - 1 ? date.getTime() / MILLIS_PER_DAY : undefined;
+}
+
+/** Counts in years that begin in March, so that a leap day comes last. */
+function daysSince1970(year: number, month: number, day: number): number {
+  const years = month > 2 ? year : year - 1;
+  const leapDays = (years >> 2) - Math.floor(years / 100) + Math.floor(years / 400);
+  return years * 365 + leapDays + Math.floor((((month + 9) % 12) * 153 + 2) / 5) + day - 719_469;
+}
+
+function pairAt(text: string, at: number): number {
+  return (text.charCodeAt(at) - 0x30) * 10 + text.charCodeAt(at + 1) - 0x30;
+}
+
+function toMillis(hours = "0", minutes = "0", seconds = "0"): number {
+  return ((Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000;
+}

@@ -1,0 +1,110 @@
+import type { Dialect } from "../core/change.js";
+import type { Value } from "../core/value.js";
+import { readConstant } from "./constant.js";
+import { type Cursor, phrases } from "./cursor.js";
+import { type DataType, readDataType } from "./data-type.js";
+import { type DdlColumn, type DdlEffect, Unsupported } from "./parsed-ddl.js";
+import { storedValue, zeroValue } from "./stored-value.js";
+
+export interface ColumnDefinition {
+  column: DdlColumn;
+  /** Undefined if the definition states none. */
+  dataType: DataType | undefined;
+  /** Its values come from an expression over other columns. */
+  computed: boolean;
+  /** It is computed when read, and so is never in the source's log. */
+  virtual: boolean;
+  /** All that follows the type. */
+  options: Cursor;
+}
+
+const CONSTRAINTS = phrases("CONSTRAINT, PRIMARY KEY, FOREIGN KEY, UNIQUE, CHECK");
+const OTHER_NON_COLUMNS: Record<Dialect, string[]> = {
+  oracle: phrases("SUPPLEMENTAL LOG, SCOPE FOR"),
+  mysql: phrases("INDEX, KEY, FULLTEXT, SPATIAL"),
+  postgresql: phrases("EXCLUDE USING"),
+  sqlserver: phrases("INDEX, DEFAULT"),
+};
+
+/** What can follow a column's name where the type is left out. */
+const NOT_A_TYPE = phrases(`DEFAULT, NULL, NOT, CONSTRAINT, PRIMARY, UNIQUE, CHECK, REFERENCES, AS, GENERATED, VISIBLE,
+  INVISIBLE, ENCRYPT, DECRYPT, COLLATE, ANNOTATIONS, DROP IDENTITY`);
+
+/** Whether an item in a list of columns is a constraint or an index instead. */
+export function isConstraint(item: Cursor): boolean {
+  return item.sees(...CONSTRAINTS, ...OTHER_NON_COLUMNS[item.dialect]);
+}
+
+export function readColumnDefinition(cursor: Cursor, name = cursor.name()): ColumnDefinition {
+  const dataType = cursor.done || cursor.sees(...NOT_A_TYPE) ? undefined : readDataType(cursor);
+  const [own = cursor] = cursor.cutBefore("STORE AS");
+  const computed = own.has("AS") && !own.has("AS IDENTITY");
+  // MySQL logs even its virtual columns.
+  const virtual = computed && cursor.dialect !== "mysql" && !own.has("STORED", "PERSISTED", "MATERIALIZED", "AS ROW");
+  return {
+    column: dataType?.type ? { name, type: dataType.type } : { name },
+    dataType,
+    computed,
+    virtual,
+    options: own,
+  };
+}
+
+export function addColumn(cursor: Cursor): DdlEffect[] {
+  if (cursor.sees("PERIOD FOR")) throw cursor.notUnderstood();
+  const conditional = cursor.take("IF NOT EXISTS");
+  const definition = readColumnDefinition(cursor);
+  if (definition.virtual) return [];
+  const { column, dataType, options } = definition;
+  if (!dataType && !options.has("REFERENCES", "AS")) throw options.notUnderstood();
+  const fill = valueOfOldRows(definition);
+  if (fill === null) return [{ kind: "add", column }];
+  if (conditional) throw new Unsupported(`it does not tell whether ${column.name} is new, and so gets its default`);
+  return [{ kind: "add", column, fill }];
+}
+
+export function modifyColumn({ column, dataType, computed, virtual, options }: ColumnDefinition): DdlEffect[] {
+  if (virtual) return [];
+  if (computed) throw new Unsupported(`the source computes ${column.name} anew for existing rows`);
+  if (!dataType) return [];
+  const risk = riskOfConversion(dataType, options.dialect);
+  if (risk) throw new Unsupported(`the new type of ${column.name} ${risk}`);
+  return [{ kind: "modify", column }];
+}
+
+/** How a source may rewrite values, without logging them, in ways that the column's Delta type would not show. */
+function riskOfConversion({ type, scale, padding, zoned, normalizes }: DataType, dialect: Dialect): string | undefined {
+  if (type === undefined || normalizes) return "may rewrite existing values";
+  if (padding) return "may pad existing values";
+  if (zoned) return "may shift existing times";
+  // Oracle refuses to lower a precision, except to that of DATE.
+  const safeScale = dialect === "oracle" ? 1 : 6;
+  if (type === "timestamp" && (scale ?? 0) < safeScale) return "may round existing times";
+  return type === "double" && scale !== undefined ? "may round existing values" : undefined;
+}
+
+function valueOfOldRows({ column: { name }, dataType = {}, computed, options }: ColumnDefinition): Value {
+  if (computed || dataType.serial || options.has("IDENTITY", "AUTO_INCREMENT", "SERIAL DEFAULT", "DOMAIN")) {
+    throw new Unsupported(`the source generates the values of ${name} for existing rows`);
+  }
+  const required = options.has("NOT NULL", "PRIMARY KEY");
+  if (options.dialect === "sqlserver" && !required && !options.has("WITH VALUES")) return null;
+  const withoutDefault = required && options.dialect === "mysql" ? zeroValue(dataType) : null;
+  const value = skipToDefault(options) ? defaultValue(name, dataType, options) : withoutDefault;
+  if (value === undefined) throw new Unsupported(`the value that existing rows get in ${name} cannot be told exactly`);
+  return value;
+}
+
+function skipToDefault(options: Cursor): boolean {
+  // A foreign key's ON DELETE SET DEFAULT is no default.
+  while (!options.done && !options.sees("DEFAULT")) if (!options.take("SET DEFAULT")) options.next();
+  const found = options.take("DEFAULT") !== undefined;
+  options.take("ON NULL FOR INSERT ONLY", "ON NULL FOR INSERT AND UPDATE", "ON NULL");
+  return found;
+}
+
+function defaultValue(name: string, dataType: DataType, options: Cursor): Value | undefined {
+  const constant = readConstant(options);
+  if (!constant) throw new Unsupported(`the default of ${name} is not a plain constant, and existing rows get it`);
+  return storedValue(constant, dataType, options.dialect);
+}

@@ -1,0 +1,144 @@
+import { LRUCache } from "lru-cache";
+import type { Image, Shape, SourceType } from "../core/change.js";
+import { MAX_PRECISION, nearestDecimal } from "../core/column.js";
+import { stringifyExact } from "../core/exact-json.js";
+import { isValueObject, type Value, type ValueObject } from "../core/value.js";
+import { fault, textOf } from "./fields.js";
+import { type Convert, decimal, type FieldType, LOGICAL_TYPES } from "./logical-types.js";
+import type { MetaColumns } from "./meta-columns.js";
+
+/** What a Kafka Connect schema says about a table's columns. */
+export interface RowSchema {
+  shape: Shape;
+  /** Kafka Connect writes every field of a struct, and so does Avro: null for a column that GoldenGate did not send. */
+  nullMayBeMissing: boolean;
+  /** Replaces the values of logical types by plain ones, in place. */
+  decode(image: Image | undefined): void;
+}
+
+/** The name of a struct whose values leave missing columns out. */
+export const OMITS_MISSING = "stagemerge.OmitsMissing";
+
+const PLAIN_TYPES = new Map<Value | undefined, SourceType>([
+  ["boolean", "boolean"],
+  ["int8", "tinyint"],
+  ["int16", "smallint"],
+  ["int32", "int"],
+  ["int64", "bigint"],
+  ["float", "float"],
+  ["float32", "float"],
+  ["double", "double"],
+  ["float64", "double"],
+  ["string", "string"],
+  ["bytes", "binary"],
+]);
+
+/** For caches whose keys are the texts of schemas. */
+export const SCHEMA_CACHE_SIZE = { maxSize: 32 * 2 ** 20, sizeCalculation: (_: unknown, text: string) => text.length };
+
+/** Reads the schemas of envelopes, giving one object for equal columns. */
+export class RowSchemas {
+  private readonly known = new LRUCache<string, RowSchema>(SCHEMA_CACHE_SIZE);
+
+  constructor(private readonly templates: MetaColumns[]) {}
+
+  /** Undefined for a schema that describes no row, such as a heartbeat's. */
+  of(envelope: Value | undefined): RowSchema | undefined {
+    const fields = fieldsOf(envelope);
+    const image = fields.find(({ field }) => field === "after") ?? fields.find(({ field }) => field === "before");
+    const columns = image ? fieldsOf(image) : this.besideMetadata(fields);
+    if (columns.length === 0) return undefined;
+    const nullMayBeMissing = image?.name !== OMITS_MISSING;
+    const id = stringifyExact([nullMayBeMissing, columns]);
+    const schema = this.known.get(id) ?? rowSchema(columns, nullMayBeMissing);
+    this.known.set(id, schema);
+    return schema;
+  }
+
+  /** The columns of GoldenGate's row model. */
+  private besideMetadata(fields: ValueObject[]): ValueObject[] {
+    const meta = this.templates.find(({ operationField }) => fields.some(({ field }) => field === operationField));
+    return meta ? fields.filter(({ field }) => !meta.fields.has(field as string)) : [];
+  }
+}
+
+function rowSchema(fields: ValueObject[], nullMayBeMissing: boolean): RowSchema {
+  const columns = namedTypes(fields);
+  const logical = columns.filter(({ convert }) => convert);
+  return {
+    shape: { types: columns.map(({ name, type }) => [name, type]) },
+    nullMayBeMissing,
+    decode(image) {
+      const misfit = image && convertMembers(image, logical);
+      if (misfit !== undefined) {
+        throw fault(`the value of column ${JSON.stringify(misfit)} is not of the type that the record's schema states`);
+      }
+    },
+  };
+}
+
+type NamedType = FieldType & { name: string };
+
+function fieldsOf(struct: Value | undefined): ValueObject[] {
+  return isValueObject(struct) && Array.isArray(struct.fields) ? struct.fields.filter(isValueObject) : [];
+}
+
+function namedTypes(fields: ValueObject[]): NamedType[] {
+  return fields.map((field) => {
+    if (typeof field.field !== "string") throw fault("the record's schema has a field without a name");
+    return { name: field.field, ...fieldType(field) };
+  });
+}
+
+function fieldType(field: Value | undefined): FieldType {
+  if (!isValueObject(field)) return { type: "string" };
+  if (field.name === "org.apache.kafka.connect.data.Decimal") return decimalType(field.parameters);
+  return LOGICAL_TYPES.get(field.name) ?? { type: PLAIN_TYPES.get(field.type) ?? "string", convert: nested(field) };
+}
+
+function decimalType(parameters: Value | undefined): FieldType {
+  const stated = isValueObject(parameters) ? parameters : {};
+  const scale = Number(textOf(stated.scale));
+  const precision = Number(textOf(stated["connect.decimal.precision"]));
+  if (!Number.isInteger(scale)) throw fault("the record's schema has a decimal without a scale");
+  const digits = Number.isInteger(precision) && precision > 0 ? precision : MAX_PRECISION;
+  return { type: nearestDecimal(digits, scale), convert: (value) => decimal(value, scale) };
+}
+
+/** Converts the logical types within a struct, an array or a map, if it has any. */
+function nested(field: ValueObject): Convert | undefined {
+  if (field.type === "struct") {
+    const logical = namedTypes(fieldsOf(field)).filter(({ convert }) => convert);
+    return logical.length === 0 ? undefined : (value) => convertedObject(value, logical);
+  }
+  const { type, convert } = fieldType(field.items ?? field.values);
+  if (!convert) return undefined;
+  if (field.type === "array") return (value) => convertedItems(value, convert);
+  // A map whose keys are not strings comes as a list of pairs, and stays as it is.
+  return (value) => {
+    if (!isValueObject(value)) return value;
+    const members = Object.keys(value).map((name) => ({ name, type, convert }));
+    return convertedObject(value, members);
+  };
+}
+
+function convertedItems(value: Value, convert: Convert): Value | undefined {
+  if (!Array.isArray(value)) return undefined;
+  const items = value.map((item) => (item === null ? null : convert(item)));
+  return items.every((item) => item !== undefined) ? items : undefined;
+}
+
+function convertedObject(value: Value, members: NamedType[]): Value | undefined {
+  return isValueObject(value) && convertMembers(value, members) === undefined ? value : undefined;
+}
+
+/** Converts in place. Returns the name of the first member that is not of its type. */
+function convertMembers(object: ValueObject, members: NamedType[]): string | undefined {
+  for (const { name, convert } of members) {
+    if (!Object.hasOwn(object, name) || object[name] === null) continue;
+    const plain = convert?.(object[name] as Value);
+    if (plain === undefined) return name;
+    object[name] = plain;
+  }
+  return undefined;
+}

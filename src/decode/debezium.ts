@@ -1,0 +1,159 @@
+import type { Change, Image, Operation } from "../core/change.js";
+import type { SourceTable } from "../core/table-name.js";
+import { isValueObject, type Value, type ValueObject } from "../core/value.js";
+import type { RowSchema } from "./connect-schema.js";
+import { type Connector, connectorOf } from "./connectors.js";
+import { fault, imageOf, keysOf, shown, textOf } from "./fields.js";
+import { variableScaleDecimal } from "./logical-types.js";
+import { parseSourceTable } from "./table-names.js";
+import { isUnavailable } from "./unavailable.js";
+
+const OPERATIONS = new Map<Value | undefined, Operation>([
+  ["c", "insert"],
+  ["r", "insert"],
+  ["u", "update"],
+  ["d", "delete"],
+  ["t", "truncate"],
+]);
+
+/** The values of `source.snapshot` during an initial snapshot. */
+const INITIAL_SNAPSHOT = new Set<Value | undefined>([
+  true,
+  "true",
+  "first",
+  "first_in_data_collection",
+  "last_in_data_collection",
+  "last",
+]);
+
+/** Decodes an event that has `op`. */
+export function decodeDataChange(event: ValueObject, schema: RowSchema | undefined): Change[] {
+  if (event.op === "m") return [];
+  const source = sourceOf(event);
+  const operation = OPERATIONS.get(event.op);
+  if (!operation) throw fault(`op is ${shown(event.op)}, which is not one of Debezium's operations c, r, u, d and t`);
+  const connector = connectorOf(source);
+  const table = tableOf(source, connector, textOf(source.table));
+  if (!table) throw fault('the Debezium event names no schema and table in "source"');
+
+  // Early versions of Debezium sent snapshot rows as inserts.
+  const snapshot = event.op === "r" || (event.op === "c" && INITIAL_SNAPSHOT.has(source.snapshot));
+  const change = changeAt(event, connector, table, operation, snapshot);
+  change.shape = schema?.shape;
+  if (operation === "truncate") return [change];
+
+  change.before = plainImage(event.before, "before", schema);
+  change.after = plainImage(event.after, "after", schema);
+  const needed = operation === "delete" ? "before" : "after";
+  if (!change[needed])
+    throw fault(`the ${operation} has no "${needed}" image, so its row is unknown`, connector.logging);
+  if (!snapshot && operation !== "update") change.splitsKeyChanges = true;
+  return [change];
+}
+
+/** Decodes an event that has `ddl`, to one change for each table that it names. */
+export function decodeSchemaChange(event: ValueObject): Change[] {
+  const source = sourceOf(event);
+  const connector = connectorOf(source);
+  // SQL Server's events describe the table, but may lack the statement.
+  const ddl = { statement: textOf(event.ddl) ?? "", dialect: connector.dialect };
+  return changedTables(event, connector).map(({ table, keys }) => ({
+    ...changeAt(event, connector, table, "ddl", INITIAL_SNAPSHOT.has(source.snapshot)),
+    shape: keys && { keys },
+    ddl,
+  }));
+}
+
+/** A rename's id holds both names, with a comma between them. */
+const TABLE_ID = /(?:"[^"]*"|[^,"])+/g;
+
+function changedTables(event: ValueObject, connector: Connector): { table: SourceTable; keys?: string[] }[] {
+  const source = sourceOf(event);
+  const described = Array.isArray(event.tableChanges) ? event.tableChanges.filter(isValueObject) : [];
+  if (described.length === 0) {
+    const tables = (textOf(source.table)?.split(",") ?? []).map((name) => tableOf(source, connector, name));
+    return tables.filter((table) => table !== undefined).map((table) => ({ table }));
+  }
+  return described.flatMap(({ id, table: definition }) => {
+    const keys = isValueObject(definition)
+      ? keysOf(definition.primaryKeyColumnNames, "primaryKeyColumnNames")
+      : undefined;
+    return (textOf(id)?.match(TABLE_ID) ?? [""]).map((text) => {
+      const named = parseSourceTable(text);
+      if (!named) throw fault(`the schema change has the id ${shown(id)}, which is not a table's name`);
+      // The container is the one that the table's rows will name.
+      return { table: tableIn(source, connector, named.schema, named.name), keys };
+    });
+  });
+}
+
+function sourceOf({ source }: ValueObject): ValueObject {
+  if (isValueObject(source)) return source;
+  throw fault(
+    'the Debezium event has no "source"',
+    "Send whole events, without a transformation that unwraps them. If it is GoldenGate's, set `format.metaColumnsTemplate`.",
+  );
+}
+
+function tableOf(source: ValueObject, connector: Connector, name: string | undefined): SourceTable | undefined {
+  const schema = textOf(connector.dialect === "mysql" ? source.db : source.schema);
+  return schema && name ? tableIn(source, connector, schema, name) : undefined;
+}
+
+/** Later steps remember a table by its object. */
+let lastTable: SourceTable | undefined;
+
+function tableIn(source: ValueObject, connector: Connector, schema: string, name: string): SourceTable {
+  const container = connector.dialect === "mysql" ? undefined : textOf(source.db);
+  if (lastTable?.name !== name || lastTable.schema !== schema || lastTable.container !== container)
+    lastTable = container === undefined ? { schema, name } : { container, schema, name };
+  return lastTable;
+}
+
+function changeAt(
+  event: ValueObject,
+  connector: Connector,
+  table: SourceTable,
+  operation: Operation,
+  snapshot: boolean,
+): Change {
+  const source = sourceOf(event);
+  const place = connector.locate(source, snapshot && source.snapshot !== "incremental");
+  const transaction = isValueObject(event.transaction) ? event.transaction.id : undefined;
+  return {
+    table,
+    operation,
+    position: place && snapshot ? { ...place.position, commitOrdered: false } : place?.position,
+    // MySQL's snapshot rows have a source time of 0. They show the table as it was when they were read.
+    time: commitTime(source) ?? (snapshot ? micros(event.ts_ms, 1000) : undefined),
+    xid: textOf(source.txId ?? source.gtid ?? transaction ?? source.commit_lsn),
+    commitNumber: place?.commitNumber,
+    snapshot: snapshot || undefined,
+    splitsKeyChanges: undefined,
+    before: undefined,
+    after: undefined,
+    shape: undefined,
+  };
+}
+
+function commitTime(source: ValueObject): number | undefined {
+  return micros(source.commit_ts_ms, 1000) ?? micros(source.ts_us, 1) ?? micros(source.ts_ms, 1000);
+}
+
+function micros(value: Value | undefined, perUnit: number): number | undefined {
+  if (value === undefined || value === null) return undefined;
+  const time = (typeof value === "number" ? value : Number(textOf(value))) * perUnit;
+  if (!Number.isSafeInteger(time)) throw fault(`the event's time is ${shown(value)}, which is not a time since 1970`);
+  return time > 0 ? time : undefined;
+}
+
+function plainImage(value: Value | undefined, field: string, schema: RowSchema | undefined): Image | undefined {
+  const image = imageOf(value, field);
+  for (const name in image) {
+    const cell = image[name] as Value;
+    if (isUnavailable(cell)) delete image[name];
+    else if (!schema && isValueObject(cell)) image[name] = variableScaleDecimal(cell) ?? cell;
+  }
+  schema?.decode(image);
+  return imageOf(image, field);
+}

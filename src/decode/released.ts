@@ -1,0 +1,52 @@
+import { z } from "zod";
+import type { Change, SourceType } from "../core/change.js";
+import { isColumnType } from "../core/column.js";
+import { isValueObject, type ValueObject } from "../core/value.js";
+import { fault } from "./fields.js";
+
+const numbers = /^\d+(\.\d+)*$/;
+
+const released = z.strictObject({
+  table: z.strictObject({ container: z.string().optional(), schema: z.string(), name: z.string() }),
+  operation: z.enum(["insert", "update", "delete", "truncate", "ddl"]),
+  position: z
+    .strictObject({
+      kind: z.enum(["goldengate", "oracle", "postgresql", "mysql", "sqlserver", "opaque"]),
+      text: z.string(),
+      commitOrdered: z.boolean(),
+    })
+    .refine(({ kind, text }) => kind === "opaque" || numbers.test(text))
+    .optional(),
+  rank: z.string().regex(numbers).optional(),
+  time: z.int().optional(),
+  xid: z.string().optional(),
+  commitNumber: z.string().optional(),
+  snapshot: z.boolean(),
+  splitsKeyChanges: z.boolean(),
+  shape: z
+    .strictObject({
+      keys: z.array(z.string()).optional(),
+      types: z
+        .array(z.tuple([z.string(), z.custom<SourceType>((type) => type === "number" || isColumnType(String(type)))]))
+        .optional(),
+    })
+    .optional(),
+  ddl: z
+    .strictObject({ statement: z.string(), dialect: z.enum(["oracle", "mysql", "postgresql", "sqlserver"]) })
+    .optional(),
+});
+
+/** Reads a record that `stagemerge release` wrote to the discards. */
+export function decodeReleased({ released: about, before, after }: ValueObject): Change {
+  const { data, error } = released.safeParse(about);
+  if (error)
+    throw fault(
+      `the record's "released" is not as stagemerge wrote it, at ${error.issues[0]?.path.join(".")}`,
+      'Mend only "before" and "after".',
+    );
+  return {
+    ...data,
+    before: isValueObject(before) ? before : undefined,
+    after: isValueObject(after) ? after : undefined,
+  };
+}

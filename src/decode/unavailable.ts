@@ -1,0 +1,24 @@
+import { isValueObject, type Value } from "../core/value.js";
+
+const PLACEHOLDER = "__debezium_unavailable_value";
+const BYTES = Buffer.from(PLACEHOLDER);
+
+/** As text, as bytes in each `binary.handling.mode`, and as an hstore in JSON. */
+const SPELLINGS = [
+  PLACEHOLDER,
+  BYTES.toString("base64"),
+  BYTES.toString("hex"),
+  JSON.stringify({ [PLACEHOLDER]: PLACEHOLDER }),
+];
+
+/** The name-based (version 3) UUID of the placeholder's bytes. */
+const UUID = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
+
+/** Whether Debezium sent this in place of a LOB or TOAST value that did not change. */
+export function isUnavailable(value: Value | undefined): boolean {
+  if (typeof value === "string") return value.length >= PLACEHOLDER.length && SPELLINGS.includes(value);
+  if (isValueObject(value)) return value[PLACEHOLDER] === PLACEHOLDER;
+  if (!Array.isArray(value)) return false;
+  if (value.length === 1) return value[0] === UUID || isUnavailable(value[0]);
+  return value.length === BYTES.length && value.every((item, index) => item === BYTES[index]);
+}
