@@ -1,0 +1,162 @@
+import type { Settings } from "../config/settings.js";
+import type { Change } from "../core/change.js";
+import { sha256 } from "../core/digest.js";
+import { StagemergeError } from "../core/errors.js";
+import { stringifyExact } from "../core/exact-json.js";
+import { LOWEST_RANK } from "../core/rank.js";
+import { formatSourceTable } from "../core/table-name.js";
+import type { Value } from "../core/value.js";
+import { type DdlEffect, type ParsedDdl, parseDdl } from "../ddl/parse-ddl.js";
+import { decideDdl } from "../ddl/policy.js";
+import type { Route } from "../map/table-map.js";
+import type { Store } from "../store/store.js";
+import { type DdlReport, isSkipped, wasReported } from "./ddl-reports.js";
+import type { Arrival } from "./open-batch.js";
+import { whereIs } from "./staged-change.js";
+
+/** What becomes of a DDL or a truncate. */
+export interface Verdict {
+  arrivals: Arrival[];
+  report?: DdlReport;
+  stops?: boolean;
+  abort?: StagemergeError;
+}
+
+type Ddl = NonNullable<Change["ddl"]>;
+
+export function rowArrival(change: Change, place: string, { target, columns }: Route): Arrival {
+  const { position } = change;
+  return {
+    target,
+    source: change.table,
+    sourcePosition: position,
+    givenRank: change.rank,
+    batch: 0,
+    index: 0,
+    rank: LOWEST_RANK,
+    unranked: true,
+    operation: change.operation,
+    position: position?.text,
+    opaque: position?.kind === "opaque",
+    snapshot: change.snapshot === true,
+    half: change.splitsKeyChanges === true && position !== undefined,
+    time: change.time,
+    xid: change.xid,
+    commitNumber: change.commitNumber,
+    place,
+    before: change.before && columns.imageText(change.before),
+    after: change.after && columns.imageText(change.after),
+    shape: change.shape && columns.shape(change.shape),
+    ddl: undefined,
+  };
+}
+
+export function judgeTruncate(change: Change, place: string, route: Route, settings: Settings): Verdict {
+  if (appliesTruncates(route, settings)) return { arrivals: [rowArrival(change, place, route)] };
+  const statement = `TRUNCATE TABLE ${formatSourceTable(change.table)}`;
+  const rule = settings.replicat ? "truncates: ignore, as without GETTRUNCATES" : "truncates: ignore";
+  return { arrivals: [], report: { ...identify(change, statement, place), action: "report", rule } };
+}
+
+export async function judgeDdl(
+  change: Change & { ddl: Ddl },
+  place: string,
+  route: Route,
+  settings: Settings,
+  store: Store,
+): Promise<Verdict> {
+  const parsed = parseDdl(change.ddl.statement, change.ddl.dialect);
+  const identity = identify(change, change.ddl.statement, place);
+  const stage = (effects: DdlEffect[], unsupported?: string): Arrival[] => {
+    // A schema event names the key even where its statement is not applied.
+    if (effects.length === 0 && !unsupported && !change.shape?.keys?.length) return [];
+    const { operation, objectType } = parsed;
+    const chosen = stringifyExact(route.columns.effects(effects).map(withoutUndefined));
+    const fromDebezium =
+      change.position === undefined
+        ? change.shape !== undefined
+        : !["goldengate", "opaque"].includes(change.position.kind);
+    const ddl = { ...change.ddl, id: identity.id, operation, objectType, effects: chosen, unsupported, fromDebezium };
+    return [{ ...rowArrival(change, place, route), ddl }];
+  };
+
+  // Debezium describes the tables of a snapshot with DROP and CREATE statements that never ran.
+  if (change.snapshot) return { arrivals: parsed.operation === "create" ? stage(parsed.effects) : [] };
+  if (await isSkipped(store, identity.id)) return { arrivals: [] };
+
+  const leak = revealedColumn(parsed, route);
+  if (leak) {
+    const report: DdlReport = { ...identity, action: "abort", rule: "excludeColumns" };
+    return {
+      arrivals: [],
+      report,
+      abort: aborted(report, `Add ${leak} to \`excludeColumns\`, so that it stays excluded`),
+    };
+  }
+
+  const report: DdlReport = {
+    ...identity,
+    ...decideDdl(settings.ddl, { table: change.table, target: route.target, ...parsed }),
+  };
+  switch (report.action) {
+    case "abort":
+      return { arrivals: [], report, abort: aborted(report, "Change the `ddl` policy") };
+    case "stop":
+      return { arrivals: stage([]), report, stops: !(await wasReported(store, report)) };
+    case "ignore":
+      return { arrivals: stage([]) };
+    case "report":
+      return { arrivals: stage([]), report };
+  }
+  if (parsed.effects.some(({ kind }) => kind === "truncate")) {
+    return { report, ...judgeTruncate({ ...change, operation: "truncate" }, place, route, settings) };
+  }
+  return { arrivals: stage(parsed.effects, parsed.unsupported), report };
+}
+
+export function describeReport({ action, statement, table, place, position, rule }: DdlReport): string {
+  return `DDL on ${table} at ${whereIs({ place, position })}: ${action}, by ${rule}\n  ${statement}`;
+}
+
+function appliesTruncates({ rule }: Route, settings: Settings): boolean {
+  return (rule.truncates ?? settings.truncates) === "apply";
+}
+
+function identify(
+  { table, position, time }: Change,
+  statement: string,
+  place: string,
+): Omit<DdlReport, "action" | "rule"> {
+  const id = sha256(JSON.stringify([table.schema, table.name, position?.text ?? time ?? place, statement])).slice(
+    0,
+    12,
+  );
+  return {
+    id,
+    at: new Date().toISOString(),
+    table: formatSourceTable(table),
+    statement,
+    place,
+    position: position?.text,
+  };
+}
+
+/** The new name of an excluded column, under which it would be staged from here on. */
+function revealedColumn({ effects }: ParsedDdl, { columns }: Route): string | undefined {
+  for (const effect of effects) {
+    if (effect.kind !== "rename") continue;
+    if (columns.nameOf(effect.from) === undefined && columns.nameOf(effect.to) !== undefined) return effect.to;
+  }
+  return undefined;
+}
+
+function aborted(report: DdlReport, remedy: string): StagemergeError {
+  return new StagemergeError("input", describeReport(report), {
+    fix: `${remedy}, or mend the target table and run \`stagemerge ddl skip ${report.id}\`. Then run again.`,
+  });
+}
+
+function withoutUndefined(effect: DdlEffect): Value {
+  const { fill, ...rest } = effect as DdlEffect & { fill?: Value };
+  return { ...JSON.parse(JSON.stringify(rest)), ...(fill === undefined ? {} : { fill }) };
+}

@@ -1,0 +1,58 @@
+import type { Settings } from "../config/settings.js";
+import { sha256 } from "../core/digest.js";
+import { parseExact, stringifyExact } from "../core/exact-json.js";
+import { isValueObject, type Value } from "../core/value.js";
+import type { Note } from "../source/source.js";
+import { listJson } from "../store/json.js";
+import type { Store } from "../store/store.js";
+
+const FOLDER = "discards";
+
+/** A record that was set aside. */
+export interface Discard {
+  place: string;
+  cause: string;
+  /** As `stagemerge load` reads it. Missing where excluded columns could not be taken out. */
+  record?: string;
+}
+
+/** The discards of one batch, release or abort. */
+export interface DiscardGroup {
+  id: string;
+  discards: Discard[];
+}
+
+/** The same discards always make the same note, so meeting them again adds nothing. */
+export function discardNote(discards: Discard[]): Note {
+  const id = sha256(JSON.stringify(discards)).slice(0, 12);
+  return { path: `${FOLDER}/${id}.json`, body: { id, discards } satisfies DiscardGroup };
+}
+
+export async function* listDiscards(store: Store): AsyncIterable<DiscardGroup> {
+  for await (const { value } of listJson<DiscardGroup>(store, FOLDER)) yield value;
+}
+
+export function deleteDiscards(store: Store, id: string): Promise<void> {
+  return store.delete(`${FOLDER}/${id}.json`);
+}
+
+/** A bad record's table may be unknown, so it loses every column that any rule excludes. */
+export function withoutExcludedColumns(record: string, map: Settings["map"]): string | undefined {
+  const excluded = new Set(map?.flatMap((rule) => rule.excludeColumns.map((name) => name.toLowerCase())));
+  if (excluded.size === 0) return record;
+  const strip = (value: Value): Value => {
+    if (Array.isArray(value)) return value.map(strip);
+    if (!isValueObject(value)) return value;
+    const kept = Object.entries(value).filter(([name]) => !excluded.has(name.toLowerCase()));
+    return Object.fromEntries(kept.map(([name, member]) => [name, strip(member)]));
+  };
+  try {
+    const value = parseExact(record);
+    if (!isValueObject(value)) return undefined;
+    const stripped = stringifyExact(strip(value));
+    // A name that is still there sits inside a string, such as redo SQL or an image sent as text.
+    return [...excluded].some((name) => stripped.toLowerCase().includes(name)) ? undefined : stripped;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,135 @@
+import type { Operation, Position } from "../core/change.js";
+import { compareRanks, type Rank, type RankRange, spanning } from "../core/rank.js";
+import type { SourceTable, TableName } from "../core/table-name.js";
+import type { FormatName } from "../files/file-format.js";
+import type { Note } from "../source/source.js";
+import { type StagedChange, weightOf } from "./staged-change.js";
+
+/** The version of everything in a stage. */
+export const STAGE_FORMAT = 1;
+
+/** The commit point of a batch. The newest one alone says where every source and every table stands. */
+export interface Manifest {
+  format: number;
+  number: number;
+  id: string;
+  /** The id of the manifest before this one. */
+  parent: string | undefined;
+  at: string;
+  /** Per source: its checkpoint, and the batch that last moved it. */
+  sources: Record<string, { batch: number; checkpoint?: unknown }>;
+  heads: Record<TableName, TableHead>;
+  entries: BatchEntry[];
+  notes: Note[];
+}
+
+export type Counts = Record<Operation, number>;
+
+/** What all batches so far add up to for one table. */
+export interface TableHead {
+  source: SourceTable;
+  /** No record has spelled the source table yet, only the name of an export. */
+  onlyExports?: boolean;
+  /** The newest batch that has a file for this table. */
+  batch: number;
+  /** The highest rank that came from a position. */
+  floor: Rank;
+  epochs: Epoch[];
+  /** PostgreSQL's snapshots: the rank of their position, the rank they got, and the floor before them. */
+  snapshots?: { sent: Rank; rank: Rank; floor: Rank }[];
+  /** Until a snapshot arrives, the lowest change that may have to follow it. */
+  opening?: { rank: Rank; time?: number };
+  counts: Counts;
+}
+
+/** A stretch of the source's log within which positions compare. */
+export interface Epoch {
+  kind: Position["kind"];
+  /** The highest commit-ordered position, and the latest commit time. */
+  high?: string;
+  time?: number;
+  closed?: boolean;
+}
+
+/** A file in the store that is checked whenever it is read. */
+export interface StoredFile {
+  path: string;
+  sha256: string;
+}
+
+/** One table's part of a batch. */
+export interface BatchEntry extends BatchSummary {
+  table: TableName;
+  batch: number;
+  /** The batch before this one with a file for the table, or 0. */
+  previous: number;
+  at: string;
+  format: FormatName;
+  file: StoredFile;
+}
+
+/** What a merge must know to pass over a batch without reading it. */
+export interface BatchSummary {
+  counts: Counts;
+  weight: number;
+  ranks: RankRange;
+  /** The transaction of the highest-ranking change: the only one that can go on in a later batch. */
+  lastXid?: string;
+  lastPosition?: string;
+  lastTruncate?: Rank;
+  /** Of the changes that have a position but are ordered by arrival. */
+  positions?: RankRange;
+  times?: { first: number; last: number };
+}
+
+export const NO_MANIFEST: Manifest = {
+  format: STAGE_FORMAT,
+  number: 0,
+  id: "",
+  parent: undefined,
+  at: "",
+  sources: {},
+  heads: {},
+  entries: [],
+  notes: [],
+};
+
+export function noCounts(): Counts {
+  return { insert: 0, update: 0, delete: 0, truncate: 0, ddl: 0 };
+}
+
+export function countOf(counts: Counts): number {
+  return Object.values(counts).reduce((sum, count) => sum + count, 0);
+}
+
+export function addCounts<T extends Record<string, number>>(a: T, b: Partial<T>): T {
+  return Object.fromEntries(Object.entries(a).map(([name, count]) => [name, count + (b[name] ?? 0)])) as T;
+}
+
+/** `changes` must not be empty. */
+export function summarize(changes: StagedChange[]): BatchSummary {
+  const summary: BatchSummary = {
+    counts: noCounts(),
+    weight: 0,
+    ranks: spanning(undefined, (changes[0] as StagedChange).rank),
+  };
+  for (const change of changes) {
+    const { rank, position, time } = change;
+    summary.counts[change.operation]++;
+    summary.weight += weightOf(change);
+    spanning(summary.ranks, rank);
+    if (rank === summary.ranks.high) {
+      summary.lastXid = change.xid;
+      summary.lastPosition = position;
+    }
+    if (change.operation === "truncate" && compareRanks(rank, summary.lastTruncate ?? rank) >= 0)
+      summary.lastTruncate = rank;
+    if (change.unranked && position !== undefined) summary.positions = spanning(summary.positions, position);
+    if (time !== undefined) {
+      summary.times ??= { first: time, last: time };
+      summary.times.first = Math.min(summary.times.first, time);
+      summary.times.last = Math.max(summary.times.last, time);
+    }
+  }
+  return summary;
+}

@@ -1,0 +1,119 @@
+import { LRUCache } from "lru-cache";
+import { sha256OfFile } from "../core/digest.js";
+import { StagemergeError } from "../core/errors.js";
+import type { TableName } from "../core/table-name.js";
+import type { FormatName } from "../files/file-format.js";
+import { putJson, sortable } from "../store/json.js";
+import { NumberedLog } from "../store/numbered-log.js";
+import type { Store } from "../store/store.js";
+import { type BatchEntry, type Manifest, NO_MANIFEST, STAGE_FORMAT, type StoredFile } from "./manifest.js";
+import { decodeBatchFile, encodeBatchFile, type StagedChange } from "./staged-change.js";
+
+/** Enough for one merge by the default caps, and only for a merge that follows at once. */
+const JUST_WRITTEN = { maxSize: 66 << 20, ttl: 5000, ttlAutopurge: true };
+
+/** The batches in a store, and the one sequence of manifests that commits them. */
+export class Stage {
+  readonly manifests: NumberedLog<Manifest>;
+  private readonly entriesByBatch = new LRUCache<number, BatchEntry[]>({
+    maxSize: 20_000,
+    sizeCalculation: (entries) => entries.length + 1,
+  });
+  private readonly justWritten = new LRUCache<string, StagedChange[]>(JUST_WRITTEN);
+  private newestSeen = NO_MANIFEST;
+  private publishedId = NO_MANIFEST.id;
+
+  constructor(readonly store: Store) {
+    this.manifests = new NumberedLog(store, "manifests");
+  }
+
+  async newest(): Promise<Manifest> {
+    if ((await this.manifests.newestNumber()) === this.newestSeen.number) return this.newestSeen;
+    const manifest = (await this.manifests.newest()) ?? NO_MANIFEST;
+    if (manifest.format > STAGE_FORMAT) {
+      throw new StagemergeError("config", `The stage has format ${manifest.format}, which this version cannot read`, {
+        fix: "Upgrade stagemerge.",
+      });
+    }
+    this.newestSeen = manifest;
+    return manifest;
+  }
+
+  /** False if another writer has the number. `parent` is the manifest that this one follows. */
+  async commit(manifest: Manifest, parent: Manifest): Promise<boolean> {
+    // Its writer may have crashed. As no manifest is followed before its notes are out, only the newest can lack any.
+    await this.publishNotes(parent);
+    if (!(await this.manifests.put(manifest.number, manifest))) return false;
+    if (!(await this.isInChain(manifest))) {
+      await this.manifests.delete(manifest.number);
+      return false;
+    }
+    await this.publishNotes(manifest);
+    return true;
+  }
+
+  async publishNotes(manifest: Manifest): Promise<void> {
+    if (manifest.id === this.publishedId) return;
+    for (const { path, body } of manifest.notes) await putJson(this.store, path, body);
+    this.publishedId = manifest.id;
+  }
+
+  /** A table's entries in the batches after `batch`, oldest first. */
+  async entriesAfter(table: TableName, batch: number): Promise<BatchEntry[]> {
+    const entries: BatchEntry[] = [];
+    let next = (await this.newest()).heads[table]?.batch ?? 0;
+    while (next > batch) {
+      const entry = (await this.entriesOf(next))?.find((other) => other.table === table);
+      if (!entry) throw lost(`The manifest of batch ${next} is gone, and ${table} has not merged it`);
+      entries.push(entry);
+      next = entry.previous;
+    }
+    return entries.reverse();
+  }
+
+  /** Undefined if the manifest is not, or no longer, there. */
+  async entriesOf(batch: number): Promise<BatchEntry[] | undefined> {
+    const entries = this.entriesByBatch.get(batch) ?? (await this.manifests.get(batch))?.entries;
+    this.entriesByBatch.set(batch, entries);
+    return entries;
+  }
+
+  async readChanges(entry: BatchEntry): Promise<StagedChange[]> {
+    const written = this.justWritten.get(entry.file.path);
+    this.justWritten.delete(entry.file.path);
+    return written ?? decodeBatchFile(entry.format, await this.readFile(entry.file), entry.batch);
+  }
+
+  /** Writes a batch file, and keeps its changes for the first reader: reading them back would cost as much again. */
+  async writeChanges(path: string, format: FormatName, changes: StagedChange[], weight: number): Promise<StoredFile> {
+    const file = await this.writeFile(path, await encodeBatchFile(format, changes));
+    this.justWritten.set(path, changes, { size: weight });
+    return file;
+  }
+
+  async writeFile(path: string, bytes: Uint8Array): Promise<StoredFile> {
+    const [sha256] = await Promise.all([sha256OfFile(bytes), this.store.putIfAbsent(path, bytes)]);
+    return { path, sha256 };
+  }
+
+  async readFile(file: StoredFile): Promise<Buffer> {
+    const bytes = await this.store.get(file.path);
+    if (bytes && (await sha256OfFile(bytes)) === file.sha256) return bytes;
+    throw lost(`${this.store.locate(file.path)} is ${bytes ? "damaged: its checksum does not match" : "gone"}`);
+  }
+
+  /** A writer that slept past the retention finds its number free again. The real chain does not go through it. */
+  private async isInChain({ number, id }: Manifest): Promise<boolean> {
+    return (await this.manifests.newestNumber()) === number || (await this.manifests.get(number + 1))?.parent === id;
+  }
+}
+
+export function batchFolder(batch: number): string {
+  return `batches/${sortable(batch)}`;
+}
+
+function lost(message: string): StagemergeError {
+  return new StagemergeError("damaged", message, {
+    fix: "Restore it from a backup or an earlier object version.",
+  });
+}

@@ -1,0 +1,124 @@
+import type { Dialect, Operation, Shape } from "../core/change.js";
+import type { Cell, Column } from "../core/column.js";
+import type { Ordered } from "../core/rank.js";
+import { type FileRow, type FormatName, fileFormat } from "../files/file-format.js";
+
+/** A DDL that is to be applied, with its column names as `excludeColumns` and `renameColumns` leave them. */
+export interface StagedDdl {
+  id: string;
+  statement: string;
+  dialect: Dialect;
+  operation: string;
+  objectType?: string;
+  /** `DdlEffect[]` as exact JSON, since a default may be a long number. */
+  effects: string;
+  unsupported?: string;
+  /** Its records will be in Debezium's encodings, which the statement's SQL types do not describe. */
+  fromDebezium: boolean;
+}
+
+/** A change as a batch file holds it. The images are JSON text, with the values as the source gave them. */
+export interface StagedChange extends Ordered {
+  operation: Operation;
+  position: string | undefined;
+  /** The rank does not come from the position. */
+  unranked: boolean;
+  opaque: boolean;
+  snapshot: boolean;
+  /** A delete or an insert that may be half of a key change. */
+  half: boolean;
+  time: number | undefined;
+  xid: string | undefined;
+  commitNumber: string | undefined;
+  place: string;
+  before: string | undefined;
+  after: string | undefined;
+  shape: Shape | undefined;
+  ddl: StagedDdl | undefined;
+}
+
+/** The columns of a batch file, all of type string. */
+const FIELDS = [
+  "operation",
+  "rank",
+  "position",
+  "flags",
+  "time",
+  "xid",
+  "commit_number",
+  "place",
+  "before",
+  "after",
+  "shape",
+  "ddl",
+] as const;
+
+export async function encodeBatchFile(format: FormatName, changes: StagedChange[]): Promise<Uint8Array> {
+  const columns = FIELDS.map((name): Column => ({ name, type: "string" }));
+  return (await fileFormat(format)).write(columns, rowsOf(changes));
+}
+
+function* rowsOf(changes: StagedChange[]): Iterable<FileRow> {
+  let shape: Shape | undefined;
+  for (const change of changes) {
+    const { unranked, opaque, snapshot, half } = change;
+    yield [
+      change.operation,
+      change.rank,
+      change.position,
+      (unranked ? "u" : "") + (opaque ? "o" : "") + (snapshot ? "s" : "") + (half ? "h" : ""),
+      change.time?.toString(),
+      change.xid,
+      change.commitNumber,
+      change.place,
+      change.before,
+      change.after,
+      // A schema is often longer than its record, so NULL stands for that of the row above.
+      change.shape === shape ? null : JSON.stringify(change.shape ?? null),
+      change.ddl && JSON.stringify(change.ddl),
+    ];
+    shape = change.shape;
+  }
+}
+
+export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: number): Promise<StagedChange[]> {
+  const file = Object.fromEntries(await (await fileFormat(format)).readText(bytes)) as Record<
+    (typeof FIELDS)[number],
+    Cell[]
+  >;
+  let shape: Shape | undefined;
+  return file.operation.map((operation, index): StagedChange => {
+    const flags = file.flags[index] as string;
+    const [time, newShape, ddl] = [file.time[index], file.shape[index], file.ddl[index]];
+    if (newShape) shape = JSON.parse(newShape) ?? undefined;
+    return {
+      batch,
+      index,
+      rank: file.rank[index] as string,
+      operation: operation as Operation,
+      position: file.position[index] ?? undefined,
+      unranked: flags.includes("u"),
+      opaque: flags.includes("o"),
+      snapshot: flags.includes("s"),
+      half: flags.includes("h"),
+      time: time ? Number(time) : undefined,
+      xid: file.xid[index] ?? undefined,
+      commitNumber: file.commit_number[index] ?? undefined,
+      place: file.place[index] as string,
+      before: file.before[index] ?? undefined,
+      after: file.after[index] ?? undefined,
+      shape,
+      ddl: ddl ? JSON.parse(ddl) : undefined,
+    };
+  });
+}
+
+/** Roughly what a change takes in memory; batches and merges are capped by this measure. */
+export function weightOf({ before, after }: Pick<StagedChange, "before" | "after">): number {
+  return 200 + (before?.length ?? 0) + (after?.length ?? 0);
+}
+
+/** Where a user finds a change, for messages. */
+export function whereIs({ place, position }: Pick<StagedChange, "place" | "position">): string {
+  return position === undefined ? place : `${place}, position ${position}`;
+}
