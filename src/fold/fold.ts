@@ -1,0 +1,176 @@
+import type { Mode } from "../config/settings.js";
+import type { Cell } from "../core/column.js";
+import { compareOrder } from "../core/rank.js";
+import { formatTimestamp } from "../core/time.js";
+import type { OtherRows } from "../engine/engine.js";
+import type { MergeRow } from "../engine/row-files.js";
+import { cellsOfKey, type Key } from "./keys.js";
+import { copyOf, type LazyCells } from "./lazy-cells.js";
+import { type FoldOptions, joinHalves, type NetRow, NetRows, type OldRow } from "./net-rows.js";
+import type { OwnName } from "./own-columns.js";
+import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "./schema.js";
+import type { TypedChange } from "./typed-change.js";
+
+const OPERATION_LETTERS = { insert: "I", update: "U", delete: "D", truncate: "T", ddl: "" };
+
+export interface Folded {
+  /** Made one by one as they are read, once. */
+  rows: Iterable<MergeRow>;
+  rowCount: number;
+  /** How many of the rows should be new to the table. */
+  expectedInserts: number;
+  missed: TypedChange[];
+}
+
+/** Turns changes into the rows of one MERGE, as the table's mode has it. */
+export class Fold {
+  readonly mergedAt = formatTimestamp(BigInt(Date.now()) * 1000n);
+  readonly columns: SchemaColumn[];
+  /** The columns that the MERGE matches by. */
+  readonly matchColumns: SchemaColumn[];
+  private readonly mode: Mode;
+  private readonly ownIds: Partial<Record<OwnName, number>>;
+  private lastTime: { micros: number | undefined; cell: Cell } = { micros: undefined, cell: null };
+
+  /** `stageId` keeps the change ids of this stage apart from those of another that filled the same table. */
+  constructor(
+    private readonly schema: TableSchema,
+    private readonly stageId: string,
+  ) {
+    this.mode = schema.mode;
+    this.columns = storedColumns(schema);
+    const own = this.columns.filter(({ source }) => source === undefined);
+    this.ownIds = Object.fromEntries(own.map(({ name, id }) => [name.toLowerCase(), id]));
+    const matchIds = [...(this.mode === "append" ? [] : schema.keys), this.ownIds._cdc_change_id];
+    this.matchColumns = matchIds.flatMap((id) => this.columns.filter((column) => column.id === id));
+  }
+
+  /** How the fold sees a row of the table; undefined for a version of history that has ended. */
+  oldRow(cells: Cells): OldRow | undefined {
+    if (this.own(cells, "_cdc_valid_to")) return undefined;
+    return { cells, deleted: this.own(cells, "_cdc_deleted") === "true" };
+  }
+
+  /** What a truncate does to the rows that no change names. */
+  otherRows({ time }: TypedChange): OtherRows | undefined {
+    if (this.mode === "mirror") return { action: "delete" };
+    if (this.mode === "soft-delete") return { action: "flag", column: "_cdc_deleted" };
+    return this.mode === "history"
+      ? { action: "close", column: "_cdc_valid_to", at: this.timeCell(time) as string }
+      : undefined;
+  }
+
+  /** Sorts `changes` in place. */
+  run(changes: TypedChange[], start: Pick<FoldOptions, "oldRows" | "fromNothing">): Folded {
+    changes.sort(compareOrder);
+    if (this.mode === "append")
+      return {
+        rows: this.appendedRows(changes),
+        rowCount: changes.length,
+        expectedInserts: changes.length,
+        missed: [],
+      };
+
+    const isHistory = this.mode === "history";
+    const ended: MergeRow[] = [];
+    const onEnd = (row: NetRow, by: TypedChange): void => void ended.push(this.endedVersion(row, by));
+    const net = new NetRows({
+      ...start,
+      keepsDeletedRows: this.mode === "soft-delete",
+      onEnd: isHistory ? onEnd : undefined,
+    });
+    for (const change of joinHalves(changes)) net.apply(change);
+
+    let [rowCount, inserts] = [ended.length, 0];
+    for (const row of net.rows.values()) {
+      if (!this.isMerged(row)) continue;
+      rowCount++;
+      if (row.isNew && !this.isRemoved(row)) inserts++;
+    }
+    const rows = this.netRows(ended, net.rows);
+    return { rows, rowCount, expectedInserts: isHistory ? rowCount : inserts, missed: net.missed };
+  }
+
+  private *appendedRows(changes: TypedChange[]): Iterable<MergeRow> {
+    for (const change of changes) yield this.mergeRow(this.stamped(change.cells, change), true);
+  }
+
+  private *netRows(ended: MergeRow[], rows: Map<Key, NetRow>): Iterable<MergeRow> {
+    yield* ended;
+    for (const [key, row] of rows) {
+      if (!this.isMerged(row)) continue;
+      const removes = this.isRemoved(row);
+      const cells = removes ? [] : this.stamped(row.cells, row.change as TypedChange, row.deleted);
+      yield this.mergeRow(row.deleted ? this.withKey(cells, key) : cells, row.whole, removes);
+    }
+  }
+
+  private isMerged({ change, deleted }: NetRow): boolean {
+    return change !== undefined && !(deleted && this.mode === "history");
+  }
+
+  private isRemoved({ deleted }: NetRow): boolean {
+    return deleted && this.mode === "mirror";
+  }
+
+  private endedVersion({ cells, change }: NetRow, by: TypedChange): MergeRow {
+    const version = change ? this.stamped(cells, change) : copyOf(cells);
+    this.setOwn(version, "_cdc_valid_to", by.time === undefined ? this.mergedAt : this.timeCell(by.time));
+    return this.mergeRow(version, true);
+  }
+
+  /** Fills in stagemerge's own columns. */
+  private stamped(row: LazyCells, change: TypedChange, deleted = false): Cells {
+    const cells = copyOf(row);
+    const letter = deleted && change.operation !== "truncate" ? "D" : OPERATION_LETTERS[change.operation];
+    this.setOwn(cells, "_cdc_op", letter);
+    this.setOwn(cells, "_cdc_position", change.position ?? null);
+    this.setOwn(cells, "_cdc_time", this.timeCell(change.time));
+    this.setOwn(cells, "_cdc_merged_at", this.mergedAt);
+    if (this.mode === "mirror") return cells;
+    this.setOwn(cells, "_cdc_deleted", String(deleted));
+    this.setOwn(cells, "_cdc_valid_from", this.timeCell(change.time));
+    this.setOwn(cells, "_cdc_valid_to", null);
+    this.setOwn(cells, "_cdc_change_id", changeId(this.stageId, change));
+    this.setOwn(cells, "optype", letter);
+    this.setOwn(cells, "scn", change.commitNumber ?? null);
+    this.setOwn(cells, "rsn", orderWithinCommit(change));
+    return cells;
+  }
+
+  private withKey(cells: Cells, key: Key): Cells {
+    const { keys } = this.schema;
+    for (const [index, cell] of cellsOfKey(key, keys.length).entries()) cells[keys[index] as number] = cell;
+    return cells;
+  }
+
+  private mergeRow(cells: Cells, whole: boolean, deleted = false): MergeRow {
+    return { deleted, cells: this.columns.map(({ id }) => (whole ? (cells[id] ?? null) : cells[id])) };
+  }
+
+  private own(cells: Cells, name: OwnName): Cell | undefined {
+    return cells[this.ownIds[name] ?? -1];
+  }
+
+  private setOwn(cells: Cells, name: OwnName, cell: Cell): void {
+    const id = this.ownIds[name];
+    if (id !== undefined) cells[id] = cell;
+  }
+
+  /** The changes of a transaction share their time, and formatting it is slow. */
+  private timeCell(micros: number | undefined): Cell {
+    if (micros !== this.lastTime.micros)
+      this.lastTime = { micros, cell: micros === undefined ? null : formatTimestamp(BigInt(micros)) };
+    return this.lastTime.cell;
+  }
+}
+
+/** Grows with arrival, and is short enough for Delta's statistics, so that a MERGE of new ids reads no old file. */
+function changeId(stageId: string, { batch, index }: TypedChange): string {
+  return `${stageId.slice(0, 8)}-${String(batch).padStart(10, "0")}-${String(index).padStart(8, "0")}`;
+}
+
+function orderWithinCommit({ position, commitNumber }: TypedChange): Cell {
+  const commit = `${commitNumber}.`;
+  return position?.startsWith(commit) ? position.slice(commit.length) : (position ?? null);
+}

@@ -1,0 +1,102 @@
+import type { Mode } from "../config/settings.js";
+import { type Cell, type Column, isColumnType } from "../core/column.js";
+import { findByName } from "../core/names.js";
+import type { Ordered, Rank } from "../core/rank.js";
+import type { TypedName } from "../engine/engine.js";
+import type { FormatName } from "../files/file-format.js";
+import type { Reading } from "../types/declared-type.js";
+import type { Digits } from "../types/widening.js";
+
+/** What stagemerge knows of a table's columns. It is data, and travels with each plan. */
+export interface TableSchema {
+  mode: Mode;
+  /** Set if the rows go to plain files. These are never rewritten, so their columns never change type. */
+  landing?: { template: string; format: FormatName };
+  columns: SchemaColumn[];
+  /** Column ids; empty while no key is known. */
+  keys: number[];
+  /** Where the key came from: the `keys` setting as it was then, or the first record that named it. */
+  keysFrom?: { declared: string[] } | { named: Ordered };
+  /** The zone in which its timestamps were read. */
+  timeZone?: string;
+  nextId: number;
+  /** The DDL that has been dealt with, by id. */
+  ddl: string[];
+  /** What DDL did to column names, in position order. It lets a record from before a DDL find its columns. */
+  log: ColumnEvent[];
+}
+
+export interface SchemaColumn extends Column {
+  /** Stays through renames and conversions, and is never used again. */
+  id: number;
+  /** Its name at the source today; undefined for stagemerge's own columns. */
+  source: string | undefined;
+  /** Where the type came from. `unknown`: nowhere yet, as the column has only been NULL. */
+  origin: "declared" | "table" | "source" | "inferred" | "unknown";
+  reading?: Reading;
+  /** No record has named it yet, so a record's column may claim it in any letter case. */
+  unclaimed?: boolean;
+  /** Of an inferred number: the most digits seen. */
+  digits?: Digits;
+  /** Of an exact number: the most digits seen after the point, and whether one was sent otherwise, as `1.50` for `1.5`. */
+  mostFractionDigits?: number;
+  isRespelled?: boolean;
+  /** Of a boolean: the source has since called it something else. */
+  wasRetyped?: boolean;
+  /** The rank of the record that first had it. */
+  firstSeen?: Rank;
+  /** What the source gave to the rows that were there before the column: as JSON, and in today's type. */
+  default?: string;
+  fill?: Cell;
+  /** Somebody removed it from the table. */
+  lost?: boolean;
+}
+
+export type ColumnEvent = Ordered & { ddl: string; name: string } & (
+    | { kind: "add"; rewrites: boolean }
+    | { kind: "drop" }
+    | { kind: "rename"; to: string }
+  );
+
+/** A row's cells by column id. A column that is absent has undefined. */
+export type Cells = (Cell | undefined)[];
+
+export function emptySchema(mode: Mode): TableSchema {
+  return { mode, columns: [], keys: [], nextId: 0, ddl: [], log: [] };
+}
+
+/** The columns that the table has, or is to have. */
+export function storedColumns(schema: TableSchema): SchemaColumn[] {
+  return schema.columns.filter((column) => !column.lost);
+}
+
+export function namesIn(event: ColumnEvent): string[] {
+  return event.kind === "rename" ? [event.name, event.to] : [event.name];
+}
+
+/** Whether the source has dropped a column; it stays in the table. Its first record may come after that DDL. */
+export function isDropped(log: ColumnEvent[], name: string): boolean {
+  return log.findLast((event) => findByName(namesIn(event), name, String) !== undefined)?.kind === "drop";
+}
+
+/** The schema as the table really is: people create tables beforehand, and mend them by hand. */
+export function reconcile(known: TableSchema, actual: TypedName[], ownNames: string[]): TableSchema {
+  const schema = structuredClone(known);
+  const unmatched = new Map(actual.map((column) => [column.name.toLowerCase(), column]));
+  for (const column of schema.columns) {
+    const found = unmatched.get(column.name.toLowerCase());
+    unmatched.delete(column.name.toLowerCase());
+    if (!found || !isColumnType(found.type)) {
+      column.lost = true;
+      continue;
+    }
+    if (found.type !== column.type) Object.assign(column, { type: found.type, origin: "table", digits: undefined });
+    Object.assign(column, { name: found.name, lost: undefined });
+  }
+  for (const [folded, { name, type }] of unmatched) {
+    if (!isColumnType(type)) continue;
+    const source = ownNames.includes(folded) ? undefined : name;
+    schema.columns.push({ id: schema.nextId++, name, type, source, origin: "table", unclaimed: true });
+  }
+  return schema;
+}

@@ -1,0 +1,45 @@
+import type { SourceType } from "../core/change.js";
+import { type ColumnType, isInteger } from "../core/column.js";
+import { capacityOf, commonType, convertsExactly } from "../types/widening.js";
+import type { SchemaColumn } from "./schema.js";
+
+/** A source's type settles a column that has none, and widens one that it settled before. */
+export function offerType(column: SchemaColumn, type: SourceType): void {
+  if (column.origin === "unknown") {
+    if (type === "number")
+      Object.assign(column, { type: "bigint", origin: "inferred", digits: { whole: 0, fraction: 0 } });
+    else Object.assign(column, { type, origin: "source" });
+  } else if (column.origin === "source") {
+    if (type === "number") letGrow(column);
+    else column.type = commonType(column.type, type) ?? column.type;
+    if (column.type === "boolean" && type !== "boolean" && type !== "string") column.wasRetyped = true;
+  }
+}
+
+/** Follows a DDL that gives a column another type. False if the source may have changed values without sending them. */
+export function followModify(column: SchemaColumn, type: SourceType, sourceRounds: boolean): boolean {
+  const isRawText = column.type === "string" && column.origin !== "source";
+  const scale = type === "number" ? undefined : capacityOf(type)?.fraction;
+  if (scale !== undefined && (isRawText ? sourceRounds : scale < fractionDigitsOf(column))) return false;
+  if (type === column.type || column.origin === "declared" || isRawText) return true;
+  if (type === "number") return letGrow(column);
+
+  const widened: ColumnType | undefined =
+    type === "string" && convertsExactly(column.type, type) ? type : commonType(column.type, type);
+  if (column.digits && scale !== undefined) return true;
+  if (widened) Object.assign(column, { type: widened, digits: undefined });
+  return widened !== undefined;
+}
+
+/** From now on the column widens with its values. False if it is no exact number. */
+function letGrow(column: SchemaColumn): boolean {
+  const digits = column.digits ?? capacityOf(column.type);
+  if (digits)
+    Object.assign(column, { type: isInteger(column.type) ? "bigint" : column.type, origin: "inferred", digits });
+  return digits !== undefined;
+}
+
+/** Nothing is known of the rows that a table had before stagemerge. */
+function fractionDigitsOf({ origin, type, mostFractionDigits = 0 }: SchemaColumn): number {
+  return origin === "table" ? (capacityOf(type)?.fraction ?? 0) : mostFractionDigits;
+}

@@ -1,0 +1,139 @@
+import { LRUCache } from "lru-cache";
+import type { MapRule } from "../config/settings.js";
+import { isColumnType } from "../core/column.js";
+import { compareOrder, type Ordered } from "../core/rank.js";
+import type { SourceTable } from "../core/table-name.js";
+import { decideDdl } from "../ddl/policy.js";
+import type { TableInfo, TypedName } from "../engine/engine.js";
+import { convertDefault, DdlApplication, type DdlChange, rewritesRows } from "../fold/apply-ddl.js";
+import { CellReader } from "../fold/cell-reader.js";
+import { Hold } from "../fold/hold.js";
+import { chooseKeys, sameKeys } from "../fold/keys.js";
+import { Layout } from "../fold/layout.js";
+import { OWN_COLUMNS, type OwnName } from "../fold/own-columns.js";
+import type { MergedBatch, Past } from "../fold/past.js";
+import type { RepeatRules } from "../fold/repeats.js";
+import { emptySchema, reconcile, type TableSchema } from "../fold/schema.js";
+import { type TypedChange, Typist } from "../fold/typed-change.js";
+import type { Route } from "../map/table-map.js";
+import { isSkipped } from "../stage/ddl-reports.js";
+import type { StagedChange } from "../stage/staged-change.js";
+import type { DeclaredType } from "../types/declared-type.js";
+import type { MergeContext } from "./context.js";
+import type { KeptBatches } from "./kept-batches.js";
+import { replayWeight } from "./merge-size.js";
+
+/** A table's schema on its way from what the table has to what the new changes need. */
+export class SchemaDraft {
+  /** As the table is now. */
+  readonly before: TableSchema;
+  /** The table's columns of types that stagemerge does not write. */
+  readonly foreign: TypedName[];
+  private readonly route: Route | undefined;
+  private readonly declaredKeys: string[] | undefined;
+  private readonly layout: Layout;
+  private readonly reader: CellReader;
+  private readonly typist: Typist;
+
+  constructor(
+    private readonly context: MergeContext,
+    private readonly source: SourceTable,
+    known: TableSchema | undefined,
+    table: TableInfo | undefined,
+    { restoresColumns }: { restoresColumns: boolean },
+  ) {
+    this.route = context.map.route(source);
+    const mode = this.route?.rule.mode ?? known?.mode ?? "mirror";
+    const schema = inMode(known ?? emptySchema(modeOf(table) ?? mode), mode, table);
+    this.before = table ? reconcile(schema, table.columns, Object.keys(OWN_COLUMNS[mode])) : schema;
+    this.foreign = table?.columns.filter(({ type }) => !isColumnType(type)) ?? [];
+    const declared = Object.entries(this.route?.rule.types ?? {}).map(([name, type]): [string, DeclaredType] => [
+      this.stagedName(name),
+      type,
+    ]);
+    this.layout = new Layout(this.before, declared, this.foreign);
+    this.reader = new CellReader(context.settings.timeZone);
+    this.declaredKeys = this.route?.rule.keys?.map((name) => this.stagedName(name));
+    this.typist = new Typist(this.layout, this.reader, { restoresColumns, declaredKeys: this.declaredKeys });
+    this.after.timeZone = context.settings.timeZone;
+    for (const column of this.after.columns) {
+      const misfit = convertDefault(column, this.layout, this.reader);
+      if (misfit) throw new Hold(misfit, "Give it another type under `types`.");
+    }
+  }
+
+  /** It changes for as long as changes are read. */
+  get after(): TableSchema {
+    return this.layout.schema;
+  }
+
+  get repeatRules(): RepeatRules {
+    const { route } = this;
+    return {
+      mode: this.after.mode,
+      isExcluded: (column) => route !== undefined && route.columns.nameOf(column) === undefined,
+    };
+  }
+
+  /** Returns the lowest of these DDLs that changes every row. */
+  async applyDdl(changes: StagedChange[]): Promise<Ordered | undefined> {
+    const statements = changes.filter((change): change is DdlChange => change.ddl !== undefined).sort(compareOrder);
+    for (const change of statements) {
+      // A crash can come between the plan that applies a DDL and the one that merges its batch.
+      if (this.after.ddl.includes(change.ddl.id)) continue;
+      if (await this.stillApplies(change)) new DdlApplication(change, this.layout, this.reader).run();
+      this.after.ddl.push(change.ddl.id);
+    }
+    return statements.find(({ ddl }) => rewritesRows(this.after.log, ddl.id));
+  }
+
+  /** Returns whether rows that were merged before may be wrong under the key that is now chosen. */
+  chooseKeys(changes: StagedChange[]): boolean {
+    if (this.after.mode === "append") return false;
+    const known = this.after.keys;
+    chooseKeys(this.layout, this.declaredKeys, changes);
+    return this.declaredKeys !== undefined && known.length > 0 && !sameKeys(known, this.after.keys);
+  }
+
+  typeNew(changes: StagedChange[]): TypedChange[] {
+    return this.typist.typeAll(changes, true);
+  }
+
+  /** A replay goes over the same batches several times, so the last ones read are remembered. */
+  typedPast(kept: KeptBatches): Past<TypedChange> {
+    const cache = new LRUCache<number, TypedChange[]>({ maxSize: replayWeight(this.context.settings) });
+    const read = async (batch: MergedBatch): Promise<TypedChange[]> => {
+      const changes = cache.get(batch.batch) ?? this.typist.typeAll(await kept.read(batch), false).sort(compareOrder);
+      cache.set(batch.batch, changes, { size: batch.weight });
+      return changes;
+    };
+    return { cuts: () => kept.cuts(), read };
+  }
+
+  /** The user may have changed the policy or skipped the DDL since it was staged. */
+  private async stillApplies({ ddl, snapshot }: DdlChange): Promise<boolean> {
+    const { action } = decideDdl(this.context.settings.ddl, { table: this.source, target: this.route?.target, ...ddl });
+    const passes = !snapshot && (action === "report" || action === "ignore");
+    return !passes && !(await isSkipped(this.context.stage.store, ddl.id));
+  }
+
+  private stagedName(name: string): string {
+    return this.route?.columns.nameOf(name) ?? name;
+  }
+}
+
+/** The mode in which another stage filled a table. A mirror can be taken over in any. */
+function modeOf(table: TableInfo | undefined): MapRule["mode"] | undefined {
+  const has = (own: OwnName): boolean => table?.columns.some(({ name }) => name.toLowerCase() === own) === true;
+  if (has("_cdc_change_id")) return has("_cdc_valid_to") ? "history" : "append";
+  return has("_cdc_deleted") ? "soft-delete" : undefined;
+}
+
+function inMode(schema: TableSchema, mode: MapRule["mode"], table: TableInfo | undefined): TableSchema {
+  if (schema.mode === mode) return schema;
+  if (!table) return { ...schema, mode, columns: schema.columns.filter(({ source }) => source !== undefined) };
+  throw new Hold(
+    `it was filled with \`mode: ${schema.mode}\`, and the settings now say ${mode}`,
+    `Set \`mode: ${schema.mode}\`, or drop the table and run \`stagemerge remerge\` on it to build it anew.`,
+  );
+}

@@ -1,0 +1,33 @@
+import { sameKeys } from "../fold/keys.js";
+import type { TypedChange } from "../fold/typed-change.js";
+import { addCounts, type BatchEntry } from "../stage/manifest.js";
+import type { SchemaDraft } from "./draft.js";
+import type { KeptBatches } from "./kept-batches.js";
+import { type NewBatches, readNewBatches } from "./new-batches.js";
+
+/** A plan's new batches so far, with their changes in the table's terms. */
+export interface FreshChanges extends Omit<NewBatches, "changes"> {
+  fresh: TypedChange[];
+}
+
+/** A plan reads its batches group by group and keeps only the typed changes, which halves its memory. */
+export async function withFurtherBatches(
+  read: FreshChanges,
+  entries: BatchEntry[],
+  kept: KeptBatches,
+  draft: SchemaDraft,
+): Promise<FreshChanges> {
+  const { batches, changes, counts } = await readNewBatches(entries, kept, draft.repeatRules, read.batches);
+  const { keys } = draft.after;
+  draft.chooseKeys(changes);
+  let { fresh } = read;
+  if (!sameKeys(keys, draft.after.keys)) {
+    fresh = [];
+    for (const batch of read.batches) fresh = fresh.concat(draft.typeNew(await kept.read(batch)));
+  }
+  return {
+    batches: [...read.batches, ...batches],
+    counts: addCounts(read.counts, counts),
+    fresh: fresh.concat(draft.typeNew(changes)),
+  };
+}

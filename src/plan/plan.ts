@@ -1,0 +1,80 @@
+import type { Column } from "../core/column.js";
+import type { MergeCounts } from "../core/events.js";
+import type { ExternalTable, KeyColumn, OtherRows, OtherWrite, RewrittenColumn } from "../engine/engine.js";
+import type { FormatName } from "../files/file-format.js";
+import type { MergedBatch, Peaks, Rewind } from "../fold/past.js";
+import type { TableSchema } from "../fold/schema.js";
+import type { StoredFile } from "../stage/manifest.js";
+
+/** Where a table stands after a plan. */
+export interface TableState {
+  /** The newest batch that is merged. */
+  through: number;
+  schema: TableSchema;
+  peaks: Peaks | undefined;
+  /** The plan that created the table or took it over. Versions from before it belong to another table. */
+  since: number;
+  /** The table had no rows when its first batch came, so its batches alone can rebuild it. */
+  beganEmpty: boolean;
+  /** The table was created again or had a column emptied: the next merge fills it from all kept batches. */
+  needsRebuild: boolean;
+  totals: MergeCounts;
+  /** When the last merge was planned. */
+  mergedAt?: string;
+  /** The last change to its rows that was not ours, since the last re-merge. */
+  otherWriter?: OtherWrite;
+}
+
+export type Reshape =
+  /** Only notes the table as it is. */
+  | { kind: "adopt" }
+  | { kind: "create"; columns: Column[] }
+  | { kind: "add-columns"; columns: Column[] }
+  | { kind: "rewrite"; columns: RewrittenColumn[] };
+
+export interface Merge {
+  kind: "merge";
+  format: FormatName;
+  folder: string;
+  files: StoredFile[];
+  columns: Column[];
+  rowCount: number;
+  keys: KeyColumn[];
+  partialColumns: string[];
+  others: OtherRows | undefined;
+  /** Rows inserted beyond these were updates of rows that the table lacked. */
+  expectedInserts: number;
+}
+
+/** Copies a file, if there is one, to `path`. */
+export interface Land {
+  kind: "land";
+  files: StoredFile[];
+  path: string;
+  /** Set if the table is to be created or given more columns. */
+  external: ExternalTable | undefined;
+}
+
+/** At most one commit to one table, written down before it is made so that anyone can finish it. Data, never SQL. */
+export interface Plan {
+  /** Also the commit's Delta `txnVersion`. */
+  number: number;
+  id: string;
+  action: Reshape | Merge | Land;
+  /** The table as it was when the plan was made; undefined if there was none. */
+  found: { tableId: string; version: number } | undefined;
+  state: TableState;
+  batches: MergedBatch[];
+  rewind: Rewind | undefined;
+  counts: MergeCounts;
+  isRemerge?: boolean;
+}
+
+/** The record that a plan has ended. Only then may the next be written, as Delta silently skips a lower version. */
+export interface Done extends Pick<Plan, "number" | "state" | "batches" | "rewind" | "counts" | "isRemerge"> {
+  at: string;
+  /** `abandoned`: it was refused and changed nothing; the rest of this record repeats the one before. */
+  kind: Plan["action"]["kind"] | "abandoned";
+  /** Undefined only if the plan that was to create the table was abandoned. */
+  table: { tableId: string; version: number } | undefined;
+}

@@ -1,0 +1,223 @@
+import { attemptId } from "../core/digest.js";
+import { NO_MERGE_COUNTS } from "../core/events.js";
+import { compareRanks } from "../core/rank.js";
+import type { SourceTable } from "../core/table-name.js";
+import type { TableInfo } from "../engine/engine.js";
+import { Fold } from "../fold/fold.js";
+import { Hold } from "../fold/hold.js";
+import type { MergedBatch } from "../fold/past.js";
+import { beyondHorizon } from "../fold/repeats.js";
+import { NoCleanCut, Replay, type ReplayOptions } from "../fold/replay.js";
+import type { TypedChange } from "../fold/typed-change.js";
+import type { BatchEntry } from "../stage/manifest.js";
+import type { StagedChange } from "../stage/staged-change.js";
+import type { MergeContext } from "./context.js";
+import { SchemaDraft } from "./draft.js";
+import { foldIntoFiles } from "./fold-into-files.js";
+import { type FreshChanges, withFurtherBatches } from "./fresh-changes.js";
+import { KeptBatches } from "./kept-batches.js";
+import { groupWeight, inGroupsOf } from "./merge-size.js";
+import { readNewBatches, stateAfter } from "./new-batches.js";
+import { findOtherWriter } from "./other-writer.js";
+import type { Done, Plan, Reshape, TableState } from "./plan.js";
+import { columnsToRefill, reshapeFor, staleColumns } from "./reshape.js";
+import { cannotRebuild, canRebuild, FROM_THE_START, lossOf, type Remerge, remergeScope } from "./scope.js";
+import type { TableLog } from "./table-log.js";
+
+export interface PlanRequest {
+  log: TableLog;
+  source: SourceTable;
+  last: Done | undefined;
+  /** The new batches. */
+  entries: BatchEntry[];
+  remerge?: Remerge;
+}
+
+export interface Planned {
+  /** The merge, after the plan that reshapes the table if one must. Neither is in the stage yet. */
+  plans: Plan[];
+  /** The earlier batches that were folded again, oldest first. */
+  replayed: MergedBatch[];
+}
+
+/** Works out the next plans of a table and writes their folded files. It changes no table, so a hold costs nothing. */
+export async function planMerge(context: MergeContext, request: PlanRequest): Promise<Planned> {
+  const { log, last } = request;
+  const [table, kept] = await Promise.all([
+    context.engine.describe(log.table),
+    KeptBatches.open(context.stage, log, last),
+  ]);
+  const planner = new Planner(context, request, table, kept);
+  if (planner.meetsTableFirst()) return planner.adopt();
+  const otherWriter = await findOtherWriter(context, request, table);
+  return context.foldTurn(() => planner.plan(otherWriter));
+}
+
+class Planner {
+  private readonly loss: string | undefined;
+  private readonly draft: SchemaDraft;
+  private readonly number: number;
+  private readonly found: Plan["found"];
+
+  constructor(
+    private readonly context: MergeContext,
+    private readonly request: PlanRequest,
+    private readonly table: TableInfo | undefined,
+    private readonly kept: KeptBatches,
+  ) {
+    const { log, source, last, remerge } = request;
+    this.loss = lossOf(last, table);
+    if (this.loss && !remerge)
+      throw new Hold(this.loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
+    const restoresColumns = remerge !== undefined || last?.state.needsRebuild === true;
+    this.draft = new SchemaDraft(context, source, last?.table && last.state.schema, table, { restoresColumns });
+    this.number = (last?.number ?? 0) + 1;
+    this.found = table && { tableId: table.id, version: table.version };
+  }
+
+  /** Somebody else created the table, and nothing has been merged yet. */
+  meetsTableFirst(): boolean {
+    return this.table !== undefined && !this.loss && this.request.last?.table?.tableId !== this.table.id;
+  }
+
+  /** The table as it was found is the oldest cut there can be, so it is recorded before anything is folded. */
+  async adopt(): Promise<Planned> {
+    const beganEmpty = await this.context.engine.isEmpty(this.request.log.table);
+    return {
+      plans: [
+        this.reshaping(
+          { kind: "adopt" },
+          { ...stateAfter(this.request.last, this.draft.before), since: this.number, beganEmpty },
+        ),
+      ],
+      replayed: [],
+    };
+  }
+
+  async plan(otherWriter: TableState["otherWriter"]): Promise<Planned> {
+    const { context, draft, table } = this;
+    const { log, last, remerge } = this.request;
+    const { batches, counts, fresh, rebuilds, options } = await this.readNewChanges();
+    const noCleanCut = (error: unknown): never => {
+      throw error instanceof NoCleanCut ? this.noCleanCut(fresh) : error;
+    };
+    const replay = await Replay.choose(fresh, draft.typedPast(this.kept), options).catch(noCleanCut);
+
+    // Only now has every change been read, and the schema is final.
+    const reshape =
+      reshapeFor(table, draft.before, draft.after) ?? (this.loss ? { kind: "adopt" as const } : undefined);
+    const plan = { number: reshape ? this.number + 1 : this.number, id: attemptId() };
+    const fold = new Fold(draft.after, await context.binding.stageId());
+    const job = {
+      context,
+      log,
+      last,
+      table,
+      draft,
+      fold,
+      replay,
+      fresh,
+      fromNothing: options.fromNothing === true,
+      plan,
+    };
+    const { merge, missing } = await foldIntoFiles(job).catch(noCleanCut);
+
+    const before = stateAfter(last, draft.after);
+    const since = this.loss || !table ? this.number : before.since;
+    const shared = { otherWriter, since, beganEmpty: before.beganEmpty || (!table && before.through === 0) };
+    const merging: Plan = {
+      ...plan,
+      action: merge,
+      found: this.found,
+      state: { ...stateAfter(last, draft.after, batches), ...shared, mergedAt: fold.mergedAt },
+      batches,
+      rewind: replay.rewind(),
+      counts: { ...counts, missing, replayed: replay.replayed.count },
+      isRemerge: remerge !== undefined,
+    };
+    const plans = reshape
+      ? [this.reshaping(reshape, { ...before, ...shared, needsRebuild: rebuilds }), merging]
+      : [merging];
+    return { plans, replayed: replay.batches.map(({ batch }) => batch).reverse() };
+  }
+
+  /** A DDL can only be in a plan's first batch, so that group settles what is rebuilt or replayed. */
+  private async readNewChanges(): Promise<FreshChanges & { rebuilds: boolean; options: ReplayOptions }> {
+    const { context, draft, kept } = this;
+    const { entries, remerge } = this.request;
+    const { mode } = draft.after;
+    const [first = [], ...later] = inGroupsOf(groupWeight(context.settings), entries);
+    const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
+    const rewritingDdl = await draft.applyDdl(changes);
+    const rebuilds = await this.mustRebuild(draft.chooseKeys(await this.changesNamingKeys(changes)));
+
+    const options: ReplayOptions = {
+      needsEveryOldRow: mode === "history",
+      truncatesAreRows: mode === "append",
+      fromNothing: !this.table,
+    };
+    if (rebuilds) Object.assign(options, { everythingFrom: FROM_THE_START, fromNothing: true });
+    else if (remerge && !remerge.accept) Object.assign(options, await remergeScope(kept, remerge));
+    else options.everythingFrom = rewritingDdl;
+
+    // Emptied, so that the staged changes do not stay in memory beside the later groups.
+    let read: FreshChanges = { batches, counts, fresh: draft.typeNew(changes.splice(0)) };
+    for (const group of later) read = await withFurtherBatches(read, group, kept, draft);
+    return { ...read, rebuilds, options };
+  }
+
+  /** An append table that is rebuilt in another mode has no key yet, and no new changes to take one from. */
+  private async changesNamingKeys(changes: StagedChange[]): Promise<StagedChange[]> {
+    const { mode, keys } = this.draft.after;
+    if (changes.length > 0 || keys.length > 0 || mode === "append") return changes;
+    const merged = (await this.kept.allCuts()).flatMap(({ batches }) => batches);
+    const withRows = merged.findLast(({ counts }) => counts.insert + counts.update + counts.delete > 0);
+    const naming: StagedChange[][] = [];
+    for (const batch of merged)
+      if (batch === withRows || batch.counts.ddl > 0) naming.push(await this.kept.read(batch));
+    return naming.flat();
+  }
+
+  private async mustRebuild(keyChanged: boolean): Promise<boolean> {
+    const { last, remerge } = this.request;
+    if (!last) return false;
+    if (last.state.needsRebuild) return true;
+    const { before, after } = this.draft;
+    const [refill] = this.table ? columnsToRefill(before, after) : [];
+    const loss = remerge?.accept && this.table ? undefined : this.loss;
+    const stale = staleColumns(before, after);
+    if (!loss && !refill && !keyChanged && stale.length === 0) return false;
+    if ((await canRebuild(this.kept, last)) || (loss && remerge?.partial)) return true;
+    if (loss) throw cannotRebuild(loss);
+    const staleKey = stale.find(({ id }) => after.keys.includes(id));
+    if (staleKey) {
+      throw new Hold(
+        `with these \`types\` and \`timeZone\`, records would no longer find their rows by ${staleKey.source}, and the kept batches do not hold all rows`,
+        "Set them back, or drop the table and load it afresh with `stagemerge snapshot --replace`.",
+      );
+    }
+    if (!refill) return false;
+    const { old, column } = refill;
+    throw new Hold(
+      `column ${column.source} is ${old.type} in the table. Making it ${column.type} could change its values, and the kept batches do not hold them all`,
+      "Take it out of `types`, or convert the column in the table by hand.",
+    );
+  }
+
+  private reshaping(action: Reshape, state: TableState): Plan {
+    const { number, found } = this;
+    return { number, id: attemptId(), action, found, state, batches: [], rewind: undefined, counts: NO_MERGE_COUNTS };
+  }
+
+  private noCleanCut(fresh: TypedChange[]): Hold {
+    if (this.request.remerge) {
+      return new Hold(
+        "a re-merge from there needs rows as they were before the oldest kept batch or table version. Nothing was changed",
+        "Start from a later batch with --from.",
+      );
+    }
+    const peak = this.request.last?.state.peaks?.rank;
+    const late = fresh.filter(({ rank }) => peak !== undefined && compareRanks(rank, peak) <= 0);
+    return beyondHorizon(late[0]?.position ? `the record at position ${late[0].position}` : "a new record", late);
+  }
+}

@@ -1,0 +1,103 @@
+import type { Settings } from "../config/settings.js";
+import type { TableName } from "../core/table-name.js";
+import { batchFolder, type Stage } from "../stage/stage.js";
+import { NumberedLog } from "../store/numbered-log.js";
+import { archivePlans } from "./audit-log.js";
+import type { Done } from "./plan.js";
+import { TableLog } from "./table-log.js";
+
+/** The engine's clock and ours differ, and a plan is recorded some time after its commit. */
+const CLOCK_MARGIN_MS = 3_600_000;
+
+const BATCH_FILE = /\/[\w.]+-[0-9a-f]{16}\.(parquet|avro)$/;
+
+/** How often a table is maintained: hourly, or more often where little is kept. */
+export function maintenanceInterval({ stage }: Settings): number {
+  return Math.min(Math.max(stage.retention / 2, 1000), 3_600_000);
+}
+
+/**
+ * Removes the batches that were merged before `before`, oldest first, and their plans. The new horizon is recorded
+ * first, so no replay relies on what is about to go, and a later call finishes after a crash.
+ * Returns since when the table's versions are still needed; undefined if it has none, as a landing table.
+ */
+export async function removeOldBatches(
+  stage: Stage,
+  log: TableLog,
+  before: Date,
+): Promise<{ tableId: string; keepSince: Date; hasMoved: boolean } | undefined> {
+  const newest = await log.done.newest();
+  if (!newest?.table) return undefined;
+  const oldHorizon = await log.horizon();
+  let horizon = oldHorizon;
+  // The way out of a hold or a pause may be a re-merge, which needs all that is kept.
+  const isStuck =
+    newest.state.needsRebuild || (await log.holds.newest())?.after === newest.number || (await log.isPaused());
+  for (let next = await log.done.get(horizon + 1); next && new Date(next.at) < before && !isStuck; ) {
+    horizon = next.number;
+    next = await log.done.get(horizon + 1);
+  }
+  await advance(log.horizons, oldHorizon, horizon, { plan: horizon });
+
+  const expired: Done[] = [];
+  for (let done = await log.done.get(horizon); done; done = await log.done.get(done.number - 1)) expired.unshift(done);
+  await archivePlans(stage.store, log.table, expired.slice(0, -1));
+  for (const { number, batches } of expired) {
+    for (const { file } of batches) await stage.store.delete(file.path);
+    // The horizon's own records stay: it is the oldest cut, and its number must stay taken.
+    if (number === horizon) continue;
+    await log.plans.delete(number);
+    await log.done.delete(number);
+  }
+  await removeUpTo(stage, log.foldedRoot, newest.number);
+  await removeUpTo(stage, log.releasedRoot, expired.at(-1)?.state.through ?? 0);
+
+  const oldestCut = await log.done.get(Math.max(horizon, 1));
+  // Another process has moved the horizon further, and goes on from here.
+  if (!oldestCut || newest.state.schema.landing) return undefined;
+  const keepSince = new Date(Date.parse(oldestCut.at) - CLOCK_MARGIN_MS);
+  return { tableId: newest.table.tableId, keepSince, hasMoved: horizon > oldHorizon };
+}
+
+/** Removes the manifests from before `before` whose batches are gone, and what writers that lost their number left. */
+export async function removeOldManifests(stage: Stage, before: Date): Promise<void> {
+  const removed = new NumberedLog<object>(stage.store, "removed-manifests");
+  const start = await removed.newestNumber();
+  const newest = (await stage.newest()).number;
+  const horizons = new Map<TableName, number>();
+  const horizonOf = async (table: TableName): Promise<number> => {
+    const log = new TableLog(stage.store, table);
+    if (!horizons.has(table)) horizons.set(table, (await log.done.get(await log.horizon()))?.state.through ?? 0);
+    return horizons.get(table) as number;
+  };
+
+  let through = start;
+  while (through + 1 < newest) {
+    const manifest = await stage.manifests.get(through + 1);
+    if (manifest && new Date(manifest.at) >= before) break;
+    let isNeeded = false;
+    for (const { table, batch } of manifest?.entries ?? []) isNeeded ||= batch > (await horizonOf(table));
+    if (isNeeded) break;
+    through++;
+    for await (const path of stage.store.list(batchFolder(through)))
+      if (BATCH_FILE.test(path)) await stage.store.delete(path);
+    await stage.manifests.delete(through);
+  }
+  await advance(removed, start, through, {});
+}
+
+/** A mark has its own value for a number, so that one written by a slow process cannot move it back. */
+async function advance<Mark>(marks: NumberedLog<Mark>, from: number, to: number, mark: Mark): Promise<void> {
+  if (to <= from) return;
+  await marks.put(to, mark);
+  if (from > 0) await marks.delete(from);
+}
+
+/** Removes the files below `folder` whose names start with a number up to `last`. */
+async function removeUpTo({ store }: Stage, folder: string, last: number): Promise<void> {
+  for await (const path of store.list(folder)) {
+    const number = Number(/^(\d{12})-/.exec(path.slice(folder.length + 1))?.[1]);
+    if (number > last) return;
+    if (number <= last) await store.delete(path);
+  }
+}
