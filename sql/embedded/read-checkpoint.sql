@@ -1,0 +1,1 @@
+SELECT to_json(action) AS action FROM ({{checkpoint}}) AS action

@@ -1,0 +1,3 @@
+COPY (
+  SELECT unnest(from_json(action, {{structure}})) FROM unnest($actions::VARCHAR[]) AS actions(action)
+) TO {{path}} (FORMAT parquet, COMPRESSION snappy)

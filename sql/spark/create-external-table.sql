@@ -1,0 +1,3 @@
+CREATE TABLE IF NOT EXISTS {{table}} (
+  {{columns}}
+) USING {{format}} OPTIONS (recursiveFileLookup 'true') LOCATION {{location}}

@@ -1,0 +1,2 @@
+CREATE OR REPLACE TEMPORARY VIEW {{name}} ({{columns}})
+USING {{format}} OPTIONS (path {{location}})

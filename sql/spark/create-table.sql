@@ -1,0 +1,3 @@
+CREATE TABLE IF NOT EXISTS {{table}} (
+  {{columns}}
+) USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = '{{deletionVectors}}')

@@ -1,0 +1,1 @@
+DESCRIBE HISTORY {{table}} LIMIT {{limit}}

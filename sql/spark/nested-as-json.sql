@@ -1,0 +1,3 @@
+SELECT {{columns}} FROM (
+{{query}}
+) AS q ({{names}})

@@ -1,0 +1,1 @@
+SELECT current_timestamp() - CAST({{retention}} AS INTERVAL) <= {{since}}

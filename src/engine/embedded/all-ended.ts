@@ -1,0 +1,5 @@
+/** `Promise.all`, but it fails only once nothing is running, so that the caller can clean up. */
+export async function allEnded<T extends unknown[] | []>(tasks: T): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
+  await Promise.allSettled(tasks);
+  return Promise.all(tasks);
+}

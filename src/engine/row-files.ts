@@ -1,0 +1,46 @@
+import type { Cell, Column } from "../core/column.js";
+import { type FileRow, type FormatName, fileFormat } from "../files/file-format.js";
+
+/** What a merge does to one key. A cell that is undefined keeps the table's value. */
+export interface MergeRow {
+  deleted: boolean;
+  cells: (Cell | undefined)[];
+}
+
+const MARKERS: Column[] = [
+  { name: "deleted", type: "boolean" },
+  { name: "absent", type: "string" },
+];
+
+/** Encodes one of the files of a `MergeRequest`. */
+export async function encodeMergeRows(
+  format: FormatName,
+  columns: Column[],
+  rows: Iterable<MergeRow>,
+): Promise<Uint8Array> {
+  return (await fileFormat(format)).write([...numbered(columns), ...MARKERS], withMarkers(rows, columns.length));
+}
+
+/** Encodes the file of a `LookupRequest`. */
+export async function encodeKeys(format: FormatName, columns: Column[], keys: Cell[][]): Promise<Uint8Array> {
+  return (await fileFormat(format)).write(numbered(columns), keys);
+}
+
+function numbered(columns: Column[]): Column[] {
+  return columns.map(({ type }, index) => ({ name: `c${index}`, type }));
+}
+
+function* withMarkers(rows: Iterable<MergeRow>, width: number): Iterable<FileRow> {
+  const marked = new Array<Cell | undefined>(width + MARKERS.length);
+  for (const row of rows) {
+    for (let index = 0; index < width; index++) marked[index] = row.cells[index];
+    marked[width] = row.deleted ? "true" : "false";
+    marked[width + 1] = absentMask(row);
+    yield marked;
+  }
+}
+
+function absentMask({ deleted, cells }: MergeRow): Cell {
+  if (deleted || !cells.includes(undefined)) return null;
+  return Array.from(cells, (cell) => (cell === undefined ? "1" : "0")).join("");
+}

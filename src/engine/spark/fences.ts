@@ -1,0 +1,140 @@
+import type { Cell } from "../../core/column.js";
+import { isKind, StagemergeError } from "../../core/errors.js";
+import type { TableName } from "../../core/table-name.js";
+import type { Commit, Fence, OtherWrite } from "../engine.js";
+import type { Session } from "./session.js";
+import { sql, tableIdentifier } from "./sql.js";
+import { detailOf, type TableDetail } from "./tables.js";
+
+type HistoryEntry = Record<string, Cell>;
+
+/** A table as it was last described. */
+export interface SeenTable extends TableDetail {
+  version: number;
+}
+
+/** Each entry costs a read of the log, and ours is nearly always the newest. */
+const HISTORY_GROWTH = 16;
+
+const LAST_COMMIT = "spark.databricks.delta.lastCommitVersionInSession";
+const LABEL = "stagemerge txnAppId=";
+const CHANGES_ROWS = /^(WRITE|MERGE|UPDATE|DELETE|TRUNCATE|RESTORE|COPY INTO|STREAMING UPDATE|.*REPLACE TABLE.*)$/;
+
+/**
+ * Runs one writing statement under a fence. Delta skips it if the table has this fence or a later one. The history
+ * does not show fences, so the commit is also labelled with it. Answers with the result of the statement.
+ */
+export function runFenced(session: Session, fence: Fence, statement: string): Promise<Record<string, Cell>[]> {
+  const settings = {
+    "spark.databricks.delta.write.txnAppId": fence.appId,
+    "spark.databricks.delta.write.txnVersion": String(fence.version),
+    "spark.databricks.delta.commitInfo.userMetadata": labelPrefix(fence) + fence.version,
+  };
+  return session.withSettings(settings, () => session.records(statement));
+}
+
+/**
+ * Spares reading the history after a MERGE that directly followed the version last seen. Undefined after any other:
+ * one that changed no row may have been skipped, and a later version may be that of an automatic compaction.
+ */
+export async function commitOfMerge(
+  session: Session,
+  [counts]: Record<string, Cell>[],
+  seen: SeenTable | undefined,
+): Promise<Commit | undefined> {
+  if (!counts || !(Number(counts.num_affected_rows) > 0) || !seen) return undefined;
+  const [[, version] = []] = await session.rows(sql("get", { name: LAST_COMMIT }));
+  if (Number(version) !== seen.version + 1) return undefined;
+  return {
+    tableId: seen.id,
+    version: Number(version),
+    inserted: Number(counts.num_inserted_rows),
+    updated: Number(counts.num_updated_rows),
+    deleted: Number(counts.num_deleted_rows),
+  };
+}
+
+/** Answers with the fence's commit, whoever made it. `write` uses `runFenced`, and gives its commit if it knows it. */
+export async function commitOnce(
+  session: Session,
+  table: TableName,
+  fence: Fence,
+  write: () => Promise<Commit | undefined>,
+): Promise<Commit> {
+  let refusal: StagemergeError | undefined;
+  try {
+    const commit = await write();
+    if (commit) return commit;
+  } catch (error) {
+    // A repeat can be refused before Delta looks at its fence: its files are gone, or a column has been renamed.
+    if (!isKind(error, "engine")) throw error;
+    refusal = error;
+  }
+  const { entry, overtaken } = await searchHistory(session, table, fence).catch((error: unknown) => {
+    throw refusal && isKind(error, "engine") ? refusal : error;
+  });
+  if (entry) return commitOf(session, table, entry);
+  if (refusal && !overtaken) throw refusal;
+  throw new StagemergeError("conflict", `${table} has already passed commit ${fence.version} of ${fence.appId}`, {
+    fix: "Another worker has gone ahead. If none runs, the stage is older than the table: restore the newest stage.",
+  });
+}
+
+export async function findCommit(session: Session, table: TableName, fence: Fence): Promise<Commit | undefined> {
+  const { entry } = await searchHistory(session, table, fence);
+  return entry && commitOf(session, table, entry);
+}
+
+export async function findOtherWrite(
+  session: Session,
+  table: TableName,
+  after: number,
+): Promise<OtherWrite | undefined> {
+  for (let limit = HISTORY_GROWTH; ; limit *= HISTORY_GROWTH) {
+    const newer = (await historyOf(session, table, limit)).filter(({ version }) => Number(version) > after);
+    const write = newer.find(
+      ({ operation, userMetadata }) => CHANGES_ROWS.test(operation ?? "") && !userMetadata?.startsWith(LABEL),
+    );
+    if (write) return { version: Number(write.version), operation: write.operation as string };
+    if (newer.length < limit) return undefined;
+  }
+}
+
+/** Newest first. */
+export function historyOf(session: Session, table: TableName, limit: number): Promise<HistoryEntry[]> {
+  return session.records(sql("describe-history", { table: tableIdentifier(table), limit }));
+}
+
+/** An application's fences only rise, so the search ends at the first that is not above this one. */
+async function searchHistory(
+  session: Session,
+  table: TableName,
+  fence: Fence,
+): Promise<{ entry?: HistoryEntry; overtaken: boolean }> {
+  const prefix = labelPrefix(fence);
+  const versionOf = (entry: HistoryEntry): number => Number(entry.userMetadata?.slice(prefix.length));
+  for (let limit = 1; ; limit *= HISTORY_GROWTH) {
+    const history = await historyOf(session, table, limit);
+    // An automatic compaction carries the label of the commit that set it off.
+    const ours = history.filter((entry) => entry.userMetadata?.startsWith(prefix) && entry.operation !== "OPTIMIZE");
+    const entry = ours.find((candidate) => versionOf(candidate) === fence.version);
+    if (history.length < limit || ours.some((candidate) => versionOf(candidate) <= fence.version)) {
+      return { entry, overtaken: ours.some((candidate) => versionOf(candidate) > fence.version) };
+    }
+  }
+}
+
+async function commitOf(session: Session, table: TableName, entry: HistoryEntry): Promise<Commit> {
+  const metrics: Record<string, string> = JSON.parse(entry.operationMetrics ?? "{}");
+  return {
+    tableId: (await detailOf(session, table)).id,
+    version: Number(entry.version),
+    inserted: Number(metrics.numTargetRowsInserted ?? 0),
+    updated: Number(metrics.numTargetRowsUpdated ?? 0),
+    deleted: Number(metrics.numTargetRowsDeleted ?? 0),
+  };
+}
+
+function labelPrefix({ appId }: Fence): string {
+  return `${LABEL}${appId} txnVersion=`;
+}

@@ -1,0 +1,75 @@
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import { buffer } from "node:stream/consumers";
+import { StagemergeError } from "../../core/errors.js";
+import type { Channel, ChannelOptions } from "./channel.js";
+
+/** Shorter than a load balancer's, so that no request goes to a socket that it is closing. */
+const IDLE_SOCKET_MS = 5000;
+
+/** HiveServer2's HTTP mode, which AIDP's gateway speaks too: one POST for each message. */
+export class HttpChannel implements Channel {
+  private readonly url: URL;
+  private readonly agent: http.Agent;
+  private readonly cookies = new Map<string, string>();
+  private readonly closing = new AbortController();
+
+  constructor(private readonly options: ChannelOptions) {
+    const { tls, host, port, httpPath } = options.endpoint;
+    this.url = new URL(`${tls ? "https" : "http"}://${host}:${port}${httpPath}`);
+    const settings = { keepAlive: true, timeout: IDLE_SOCKET_MS };
+    this.agent = tls
+      ? new https.Agent({ ...settings, ca: options.ca, rejectUnauthorized: true })
+      : new http.Agent(settings);
+  }
+
+  async exchange(body: Buffer): Promise<Buffer> {
+    const headers = await this.headersFor(body);
+    this.closing.signal.throwIfAborted();
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const { request } = this.options.endpoint.tls ? https : http;
+      request(this.url, { method: "POST", headers, agent: this.agent }, resolve).on("error", reject).end(body);
+    });
+    const reply = await buffer(response);
+    if (response.statusCode !== 200) throw this.refusal(response.statusCode ?? 0);
+    for (const header of response.headers["set-cookie"] ?? []) {
+      const [cookie = ""] = header.split(";");
+      this.cookies.set(cookie.slice(0, cookie.indexOf("=")), cookie);
+    }
+    return reply;
+  }
+
+  close(): void {
+    this.closing.abort();
+    this.agent.destroy();
+  }
+
+  private async headersFor(body: Buffer): Promise<Record<string, string>> {
+    const { endpoint, signer } = this.options;
+    const headers = {
+      "content-type": "application/x-thrift",
+      "content-length": String(body.length),
+      ...(this.cookies.size > 0 && { cookie: [...this.cookies.values()].join("; ") }),
+    };
+    if (endpoint.aidp && signer)
+      return { ...headers, ...(await signer({ method: "POST", url: this.url, headers, body })) };
+    const login = Buffer.from(`${endpoint.user}:${endpoint.password}`).toString("base64");
+    return { ...headers, authorization: `Basic ${login}` };
+  }
+
+  /** Leaves out the body, in which a server may echo credentials. */
+  private refusal(status: number): StagemergeError {
+    const { identity, aidp } = this.options.endpoint;
+    const message = `${identity} answered ${status} ${http.STATUS_CODES[status] ?? ""}`.trimEnd();
+    if (status >= 500 || [408, 409, 429].includes(status)) {
+      return new StagemergeError("transient", message, {
+        fix: "Check that the cluster is running; a start takes minutes.",
+      });
+    }
+    const login = aidp
+      ? "Check the OCI profile's key, that its user may use the cluster, and that this machine's clock is right to 5 minutes."
+      : "Check user and password in `engine.url`.";
+    const fix = status === 401 || status === 403 ? login : "Check the host and httpPath in `engine.url`.";
+    return new StagemergeError("config", message, { fix });
+  }
+}

@@ -1,0 +1,204 @@
+import type { Cell, Column } from "../../core/column.js";
+import type { TableName } from "../../core/table-name.js";
+import type { FormatName } from "../../files/file-format.js";
+import type { Store } from "../../store/store.js";
+import type {
+  Commit,
+  Engine,
+  ExternalTable,
+  Fence,
+  LookupRequest,
+  MergeRequest,
+  OtherWrite,
+  QueryResult,
+  RewrittenColumn,
+  TableInfo,
+} from "../engine.js";
+import type { Signer } from "./channel.js";
+import {
+  commitOfMerge,
+  commitOnce,
+  findCommit,
+  findOtherWrite,
+  historyOf,
+  runFenced,
+  type SeenTable,
+} from "./fences.js";
+import { parseJdbcUrl } from "./jdbc-url.js";
+import { compact, vacuum } from "./maintenance.js";
+import { lookUpStatement, MERGE_COLUMNS, mergeStatement } from "./row-statements.js";
+import type { Session, Settings } from "./session.js";
+import { SessionPool } from "./session-pool.js";
+import { sql, tableIdentifier } from "./sql.js";
+import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
+import { failedWith } from "./statement-error.js";
+import { addColumns, createTable, defineExternal, rewriteTable } from "./table-changes.js";
+import { columnsOf, explainCatalog, findTable } from "./tables.js";
+import { describeTuning, mergeTuning } from "./tuning.js";
+import { runQuery } from "./user-query.js";
+
+export interface SparkEngineOptions {
+  /** `jdbc:hive2://…`, or AIDP's `jdbc:spark://…`. */
+  url: string;
+  format: FormatName;
+  store: Pick<Store, "locate">;
+  /** Whether the tables that it creates have deletion vectors; they do by default. */
+  deletionVectors?: boolean;
+  /** Needed for AIDP, and used only there. */
+  signer?: Signer;
+  /** PEM certificates to trust in place of Node's. */
+  ca?: string | Buffer;
+  /** For one exchange with the server; a minute by default. Spark holds a poll for up to 5 seconds. */
+  requestTimeoutMs?: number;
+  /** For a whole statement, which is then cancelled; 6 hours by default. */
+  statementTimeoutMs?: number;
+}
+
+/** The log no longer reaches back to a version, or VACUUM has removed its files. */
+const VERSION_GONE = [
+  "VersionNotFoundException",
+  "DELTA_TRUNCATED_TRANSACTION_LOG",
+  "FileNotFoundException",
+  "SparkFileNotFoundException",
+];
+
+/** Checks the URL, but connects only at the first call. */
+export function openSparkEngine(options: SparkEngineOptions): Engine {
+  return new SparkEngine(options);
+}
+
+class SparkEngine implements Engine {
+  readonly format: FormatName;
+  private readonly sessions: SessionPool;
+  private readonly staged: StagedRows;
+  private readonly store: Pick<Store, "locate">;
+  private readonly deletionVectors: boolean;
+  private readonly seen = new Map<TableName, SeenTable>();
+
+  constructor(options: SparkEngineOptions) {
+    const { format, store, signer, ca, requestTimeoutMs = 60_000, statementTimeoutMs = 6 * 3_600_000 } = options;
+    const endpoint = parseJdbcUrl(options.url);
+    if (endpoint.aidp && !signer) throw new TypeError("An AIDP endpoint needs a signer");
+    this.format = format;
+    this.store = store;
+    this.deletionVectors = options.deletionVectors ?? true;
+    this.sessions = new SessionPool({ endpoint, signer, ca, requestTimeoutMs, statementTimeoutMs });
+    this.staged = new StagedRows({ format, store, throughTable: endpoint.aidp !== undefined });
+  }
+
+  describe(table: TableName): Promise<TableInfo | undefined> {
+    const describe = async (session: Session): Promise<TableInfo | undefined> => {
+      this.seen.delete(table);
+      const detail = await findTable(session, table);
+      if (!detail) return undefined;
+      const [newest] = await historyOf(session, table, 1);
+      const columns = (await columnsOf(session, table)).map(({ name, type }) => ({ name, type }));
+      const version = Number(newest?.version);
+      this.seen.set(table, { ...detail, version });
+      return { id: detail.id, version, columns };
+    };
+    return this.on("describe", table, describe, describeTuning(this.seen.get(table)));
+  }
+
+  isEmpty(table: TableName): Promise<boolean> {
+    return this.on(
+      "read",
+      table,
+      async (session) => (await session.rows(sql("any-row", { table: tableIdentifier(table) }))).length === 0,
+    );
+  }
+
+  lastOtherWrite(table: TableName, version: number): Promise<OtherWrite | undefined> {
+    return this.on("read the history of", table, (session) => findOtherWrite(session, table, version));
+  }
+
+  defineExternal(table: TableName, files: ExternalTable): Promise<void> {
+    const location = hadoopPath(this.store.locate(files.folder));
+    return this.on("create", table, (session) => defineExternal(session, table, files, location));
+  }
+
+  explain(request: MergeRequest): string {
+    return mergeStatement(request, VIEW);
+  }
+
+  create(table: TableName, columns: Column[]): Promise<void> {
+    return this.on("create", table, (session) => createTable(session, table, columns, this.deletionVectors));
+  }
+
+  addColumns(table: TableName, columns: Column[]): Promise<void> {
+    return this.on("add columns to", table, (session) => addColumns(session, table, columns));
+  }
+
+  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit> {
+    return this.on("rewrite", table, (session) =>
+      commitOnce(session, table, fence, () => rewriteTable(session, table, columns, fence)),
+    );
+  }
+
+  merge(request: MergeRequest): Promise<Commit> {
+    const { table, fence } = request;
+    const seen = this.seen.get(table);
+    const merge = (session: Session): Promise<Commit> =>
+      commitOnce(session, table, fence, async () => {
+        const result = await this.staged.read(session, request, MERGE_COLUMNS, (source) =>
+          runFenced(session, fence, mergeStatement(request, source)),
+        );
+        return commitOfMerge(session, result, seen);
+      });
+    return this.on("merge into", table, merge, mergeTuning(seen, request));
+  }
+
+  committed(table: TableName, fence: Fence): Promise<Commit | undefined> {
+    return this.on("read the history of", table, async (session) =>
+      (await findTable(session, table)) ? findCommit(session, table, fence) : undefined,
+    );
+  }
+
+  lookUp(request: LookupRequest): Promise<Cell[][] | undefined> {
+    return this.on("look up rows in", request.table, (session) =>
+      this.staged.read(session, request, [], (source) =>
+        session.rows(lookUpStatement(request, source)).catch((error: unknown) => {
+          if (failedWith(error, ...VERSION_GONE)) return undefined;
+          throw error;
+        }),
+      ),
+    );
+  }
+
+  async query(statement: string): Promise<QueryResult> {
+    const session = await this.sessions.openPrivate();
+    session.task = "run the query";
+    const finish = (): Promise<void> => this.sessions.discard(session);
+    try {
+      return await runQuery(session, statement, finish);
+    } catch (error) {
+      await finish();
+      throw explainCatalog(error);
+    }
+  }
+
+  maintain(table: TableName, keepSince: Date): Promise<void> {
+    return this.on("maintain", table, async (session) => {
+      await this.staged.dropLeftovers(session, table);
+      await compact(session, table);
+      await vacuum(session, table, keepSince);
+    });
+  }
+
+  close(): Promise<void> {
+    return this.sessions.close();
+  }
+
+  private async on<Result>(
+    verb: string,
+    table: TableName,
+    work: (session: Session) => Promise<Result>,
+    tuning: Settings = {},
+  ): Promise<Result> {
+    try {
+      return await this.sessions.use(`${verb} ${table}`, work, tuning);
+    } catch (error) {
+      throw explainCatalog(error, table);
+    }
+  }
+}
