@@ -1,0 +1,61 @@
+import { StagemergeError } from "../src/core/errors.js";
+import type { TableName } from "../src/core/table-name.js";
+import type { MergeContext } from "../src/plan/context.js";
+import { maintenanceInterval, removeOldBatches, removeOldManifests } from "../src/plan/retention.js";
+import { TableLog } from "../src/plan/table-log.js";
+import { NumberedLog } from "../src/store/numbered-log.js";
+
+/** A table that is merged often gathers small files before the interval is over. */
+export const PLANS_PER_MAINTENANCE = 100;
+
+/** When a table was last maintained, and its newest plan then. */
+interface Turn {
+  at: string;
+  plan: number;
+}
+
+/**
+ * Maintains those of the tables that no process has maintained lately, at three requests for each of the others.
+ * A fault is reported and left for the next turn, since it harms no data.
+ */
+export async function maintainIfDue(context: MergeContext, tables: TableName[]): Promise<void> {
+  for (const table of tables) {
+    try {
+      const turn = await claimTurn(context, table);
+      if (turn) await maintainJob(context, table, turn);
+    } catch (error) {
+      if (!(error instanceof StagemergeError)) throw error;
+      context.listen({ type: "notice", message: `Maintenance of ${table} is put off: ${error.message}` });
+    }
+  }
+}
+
+/** Applies `stage.retention` to one table, then compacts it and vacuums what no kept plan needs. Safe beside merges. */
+export async function maintainJob(context: MergeContext, table: TableName, { isIdle = false } = {}): Promise<void> {
+  const { stage, engine, settings, patiently } = context;
+  await context.binding.check();
+  const before = new Date(Date.now() - settings.stage.retention);
+  const oldestCut = await removeOldBatches(stage, new TableLog(stage.store, table), before);
+  await removeOldManifests(stage, before);
+  // An idle table is left without commits, and its cluster without work.
+  if (!oldestCut || (isIdle && !oldestCut.hasMoved)) return;
+  await patiently(async () => {
+    // A table that was dropped or replaced is not ours to tidy.
+    const isOurs = (await engine.describe(table))?.id === oldestCut.tableId;
+    if (isOurs) await engine.maintain(table, oldestCut.keepSince);
+  });
+}
+
+/** The first call for a new table only starts its clock. */
+async function claimTurn(
+  { stage, settings }: MergeContext,
+  table: TableName,
+): Promise<{ isIdle: boolean } | undefined> {
+  const turns = new NumberedLog<Turn>(stage.store, `tables/${table}/maintained`);
+  const [last, plan] = await Promise.all([turns.newest(), new TableLog(stage.store, table).done.newestNumber()]);
+  const isDue =
+    plan - (last?.plan ?? 0) >= PLANS_PER_MAINTENANCE ||
+    (last !== undefined && Date.now() - Date.parse(last.at) >= maintenanceInterval(settings));
+  if (isDue || !last) await turns.replace({ at: new Date().toISOString(), plan: isDue ? plan : 0 });
+  return isDue ? { isIdle: plan === last?.plan } : undefined;
+}

@@ -1,0 +1,52 @@
+import { isKind, StagemergeError } from "../src/core/errors.js";
+import type { TableName } from "../src/core/table-name.js";
+import { Hold } from "../src/fold/hold.js";
+import type { MergeContext } from "../src/plan/context.js";
+import { TableMerger } from "../src/plan/table-merger.js";
+
+/**
+ * Merges a table's waiting batches until none is left or `signal` aborts. Returns why the table is held, if it is.
+ * Throws only what concerns every table: an outage that outlasts the context's patience, or a wrong setting.
+ */
+export function mergeJob(
+  context: MergeContext,
+  table: TableName,
+  signal?: AbortSignal,
+): Promise<StagemergeError | undefined> {
+  return holding(context, table, async (merger) => {
+    while (!signal?.aborted && (await context.patiently(() => merger.mergeNext())));
+  });
+}
+
+/** Makes one plan only, so that a busy table leaves room for the others. True if there may be more to merge. */
+export async function mergeOnceJob(context: MergeContext, table: TableName): Promise<boolean | StagemergeError> {
+  let merged = false;
+  const hold = await holding(context, table, async (merger) => {
+    merged = await merger.mergeNext();
+  });
+  return hold ?? merged;
+}
+
+/** Runs work on one table, and turns a fault that concerns it alone into a hold. */
+export async function holding(
+  context: MergeContext,
+  table: TableName,
+  work: (merger: TableMerger) => Promise<void>,
+): Promise<StagemergeError | undefined> {
+  const merger = new TableMerger(context, table);
+  try {
+    await work(merger);
+    return undefined;
+  } catch (cause) {
+    if (!isKind(cause, "held", "engine", "damaged", "conflict")) throw cause;
+    const canRelease = cause instanceof Hold && cause.blocking.length > 0;
+    const release = canRelease ? ` \`stagemerge release ${table}\` moves the blocking records to the discards.` : "";
+    const error = new StagemergeError("held", `${table} is held: ${cause.message}`, {
+      fix: `${cause.fix ?? "Mend the cause and run again."}${release}`,
+      cause,
+    });
+    await merger.recordHold(error);
+    context.listen({ type: "held", table, error });
+    return error;
+  }
+}

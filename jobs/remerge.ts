@@ -1,0 +1,24 @@
+import { isKind, StagemergeError } from "../src/core/errors.js";
+import type { TableName } from "../src/core/table-name.js";
+import type { MergeContext } from "../src/plan/context.js";
+import type { Remerge } from "../src/plan/scope.js";
+import { TableMerger } from "../src/plan/table-merger.js";
+import { mergeJob } from "./merge.js";
+
+/** Folds a table's kept batches again, and then merges those that wait. It is safe beside running workers. */
+export async function remergeJob(context: MergeContext, table: TableName, remerge: Remerge): Promise<void> {
+  const merger = new TableMerger(context, table);
+  await refusable(table, () => context.patiently(() => merger.remerge(remerge)));
+  const held = await mergeJob(context, table);
+  if (held) throw held;
+}
+
+/** A re-merge that cannot be done leaves its table as it was, not held. */
+export async function refusable<Result>(table: TableName, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (cause) {
+    if (!isKind(cause, "held")) throw cause;
+    throw new StagemergeError("config", `Cannot re-merge ${table}: ${cause.message}`, { fix: cause.fix, cause });
+  }
+}

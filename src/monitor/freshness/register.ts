@@ -1,0 +1,18 @@
+import type { TableName } from "../../core/table-name.js";
+import type { Engine } from "../../engine/engine.js";
+import { schemaIdentifier, sql, tableIdentifier, text } from "../../engine/spark/sql.js";
+
+/** Gives the Delta table at `location` a name in Spark's catalog. False if another table has that name. */
+export async function registerOnSpark(
+  engine: Engine,
+  table: TableName,
+  { id, location }: { id: string; location: string },
+): Promise<boolean> {
+  const found = await engine.describe(table);
+  if (found) return found.id === id;
+  // Hadoop takes `%20` literally.
+  const path = location.startsWith("file:") ? decodeURIComponent(location) : location;
+  await engine.query(sql("create-schema", { schema: schemaIdentifier(table) }));
+  await engine.query(sql("create-external-delta", { table: tableIdentifier(table), location: text(path) }));
+  return true;
+}

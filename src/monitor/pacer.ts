@@ -1,0 +1,47 @@
+/** Runs work now and then again and again, never twice at once: after `calmMs`, or after `hurriedMs` if hurried. */
+export class Pacer {
+  private timer: NodeJS.Timeout | undefined;
+  private running: Promise<void> | undefined;
+  private lastEnd = 0;
+  private isHurried = false;
+  private isStopped = false;
+
+  /** `work` must not fail. */
+  constructor(
+    private readonly work: () => Promise<void>,
+    private readonly pauses: { calmMs: number; hurriedMs: number },
+  ) {
+    this.run();
+  }
+
+  hurry(): void {
+    if (this.isHurried) return;
+    this.isHurried = true;
+    if (!this.running) this.schedule();
+  }
+
+  /** Work that was hurried is still done. */
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    clearTimeout(this.timer);
+    await this.running;
+    if (this.isHurried) await this.work();
+  }
+
+  private run(): void {
+    this.isHurried = false;
+    this.running = this.work().then(() => {
+      this.running = undefined;
+      this.lastEnd = performance.now();
+      this.schedule();
+    });
+  }
+
+  private schedule(): void {
+    if (this.isStopped) return;
+    const { calmMs, hurriedMs } = this.pauses;
+    const pause = this.isHurried ? Math.min(hurriedMs, calmMs) : calmMs;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.run(), Math.max(this.lastEnd + pause - performance.now(), 0));
+  }
+}

@@ -1,0 +1,55 @@
+import { isUtf8 } from "node:buffer";
+import { isKind, type StagemergeError } from "../../core/errors.js";
+import { isValueObject, type Value } from "../../core/value.js";
+import { fault } from "../../decode/fields.js";
+import { parseRecord } from "../../decode/parse-record.js";
+import { recordEnd } from "../../decode/record-bounds.js";
+
+/** One record of a message: parsed, or else as it came. */
+export type Item = { value: Value } | { text: string; fault: StagemergeError };
+
+const BETWEEN_RECORDS = /[\s,[\]]*/y;
+
+/** The records of a message, out of their CloudEvents envelopes. */
+export function itemsOf(message: Buffer): Item[] {
+  const text = message.toString();
+  const isSound = isUtf8(message);
+  const whole = parse(text, isSound);
+  const items = "value" in whole ? [whole] : splitRecords(text).map((record) => parse(record, isSound));
+  return items.flatMap((item): Item[] => ("value" in item ? unwrap(item.value).map((value) => ({ value })) : [item]));
+}
+
+function parse(text: string, isSound: boolean): Item {
+  if (!isSound && text.includes("\ufffd")) return { text, fault: fault("the record is not valid UTF-8") };
+  try {
+    return { value: parseRecord(text) };
+  } catch (error) {
+    if (!isKind(error, "input")) throw error;
+    return { text, fault: error };
+  }
+}
+
+/** So that one bad record does not take its neighbours along. What has no clear end stays in one piece. */
+function splitRecords(text: string): string[] {
+  const records: string[] = [];
+  for (let start = nextStart(text, 0); start < text.length; ) {
+    const found = recordEnd(text, start, true);
+    const end = typeof found === "number" ? found : text.length;
+    records.push(text.slice(start, end));
+    start = nextStart(text, end);
+  }
+  return records;
+}
+
+function nextStart(text: string, from: number): number {
+  BETWEEN_RECORDS.lastIndex = from;
+  BETWEEN_RECORDS.test(text);
+  return BETWEEN_RECORDS.lastIndex;
+}
+
+function unwrap(value: Value): Value[] {
+  if (Array.isArray(value)) return value.flatMap(unwrap);
+  return isValueObject(value) && value.specversion !== undefined && value.data !== undefined
+    ? unwrap(value.data)
+    : [value];
+}

@@ -1,0 +1,50 @@
+import type { Decoder } from "../decode/decoder.js";
+import type { TableMap } from "../map/table-map.js";
+import type { Store } from "../store/store.js";
+import { FileLedger, type FileRecord } from "./file-ledger.js";
+import type { InputFile } from "./loaded-files.js";
+import { readRecords } from "./read-records.js";
+import type { Progress, Source } from "./source.js";
+
+export interface FilesSourceOptions {
+  name: string;
+  files(signal: AbortSignal): AsyncIterable<InputFile>;
+  store: Store;
+  map: TableMap;
+  decoder: Decoder;
+  /** Reads records even if they were loaded before. */
+  again?: boolean;
+}
+
+/** Reads whole files one after another, and passes over the records that their fingerprints show to be staged. */
+export class FilesSource implements Source<FileRecord> {
+  readonly name: string;
+  alreadyLoaded = 0;
+  private readonly ledger: FileLedger;
+
+  constructor(private readonly options: FilesSourceOptions) {
+    this.name = options.name;
+    this.ledger = new FileLedger(options.store, options.map);
+  }
+
+  async *read(_: unknown, signal: AbortSignal): AsyncIterable<FileRecord[]> {
+    const { files, decoder, again } = this.options;
+    for await (const file of files(signal)) {
+      const recognize = await this.ledger.open(file, again);
+      for await (const group of readRecords(file.open(), file.name, decoder)) {
+        yield group.map(recognize);
+        if (signal.aborted) return;
+      }
+    }
+  }
+
+  take(record: FileRecord): void {
+    this.ledger.take(record);
+    if (record.known) this.alreadyLoaded++;
+  }
+
+  progress(): Progress | undefined {
+    const notes = this.ledger.notes();
+    return notes.length > 0 ? { notes } : undefined;
+  }
+}

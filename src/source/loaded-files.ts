@@ -1,0 +1,98 @@
+import { createHash, type Hash } from "node:crypto";
+import { sha256 } from "../core/digest.js";
+import { isKind } from "../core/errors.js";
+import type { Decoder } from "../decode/decoder.js";
+import { listJson, sortable } from "../store/json.js";
+import type { Store } from "../store/store.js";
+import { readRecords } from "./read-records.js";
+import type { Note } from "./source.js";
+
+/** A file of change records. */
+export interface InputFile {
+  /** As messages name it. */
+  name: string;
+  /** Where it is, the same from any working folder. Undefined for a pipe, which can be read only once. */
+  location: string | undefined;
+  open(): AsyncIterable<Uint8Array>;
+}
+
+/** Says that a file's first `count` records were staged. It goes by content, so it outlives a rename or a mended tail. */
+export interface Fingerprint {
+  count: number;
+  digest: string;
+  location: string | undefined;
+  /** Each `source table → target` among those records. A table that is mapped later is still to be loaded. */
+  routes: string[];
+}
+
+const UNDECODED: Decoder = { decode: (text, place) => ({ text, place, changes: [] }) };
+
+/** Makes the fingerprints of one file as its records are taken. */
+export class Fingerprinter {
+  private readonly hash: Hash = createHash("sha256");
+  private readonly routes = new Set<string>();
+  folder = "";
+  count = 0;
+
+  constructor(private readonly file: InputFile) {}
+
+  take(text: string, routes: string[]): void {
+    if (this.count++ === 0) this.folder = folderFor(text);
+    this.hash.update(text);
+    for (const route of routes) this.routes.add(route);
+  }
+
+  note(): Note & { body: Fingerprint } {
+    const body: Fingerprint = {
+      count: this.count,
+      digest: this.hash.copy().digest("hex"),
+      location: this.file.location,
+      routes: [...this.routes],
+    };
+    return { path: `${this.folder}/${sortable(this.count)}-${sha256(JSON.stringify(body)).slice(0, 16)}.json`, body };
+  }
+}
+
+/**
+ * The fingerprints, in the store or among the `uncommitted`, that the start of this file matches.
+ * Unless there are candidates, only its first record is read.
+ */
+export async function matchingFingerprints(
+  store: Store,
+  file: InputFile,
+  uncommitted: Fingerprinter[],
+): Promise<Fingerprint[]> {
+  if (file.location === undefined) return [];
+  const hash = createHash("sha256");
+  const matching: Fingerprint[] = [];
+  const candidates: Fingerprint[] = [];
+  let count = 0;
+  for await (const text of recordTexts(file)) {
+    if (count++ === 0) {
+      const folder = folderFor(text);
+      for (const other of uncommitted) if (other.folder === folder) candidates.push(other.note().body);
+      for await (const { value } of listJson<Fingerprint>(store, folder)) candidates.push(value);
+      candidates.sort((a, b) => a.count - b.count);
+    }
+    hash.update(text);
+    while (candidates[0]?.count === count) {
+      const candidate = candidates.shift() as Fingerprint;
+      if (candidate.digest === hash.copy().digest("hex")) matching.push(candidate);
+    }
+    if (candidates.length === 0) break;
+  }
+  return matching;
+}
+
+async function* recordTexts(file: InputFile): AsyncIterable<string> {
+  try {
+    for await (const group of readRecords(file.open(), file.name, UNDECODED)) for (const { text } of group) yield text;
+  } catch (error) {
+    if (!isKind(error, "input")) throw error;
+    // The reading proper meets the same fault, after it has staged what precedes it.
+  }
+}
+
+function folderFor(firstRecord: string): string {
+  return `files/${sha256(firstRecord).slice(0, 32)}`;
+}

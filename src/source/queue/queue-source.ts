@@ -1,0 +1,138 @@
+import { Readable } from "node:stream";
+import type { Settings } from "../../config/settings.js";
+import { isKind, StagemergeError } from "../../core/errors.js";
+import { createDecoder, type Decoder } from "../../decode/decoder.js";
+import { briefly } from "../../queue/redis.js";
+import type { IntakeContext } from "../../stage/intake.js";
+import { FileLedger, type FileRecord } from "../file-ledger.js";
+import { type Folder, openFolder } from "../folder/folder.js";
+import type { InputFile } from "../loaded-files.js";
+import { readRecords } from "../read-records.js";
+import { goesByArrival, type Progress, type Source, type SourceRecord } from "../source.js";
+import { JobFeed, type TextJob } from "./job-feed.js";
+
+type QueueSourceSettings = NonNullable<Settings["source"]["queue"]>;
+
+/** `staged` is how many records of its job are staged once this one is; `ends` is set on the job's last. */
+type JobRecord = (SourceRecord | FileRecord) & { job: TextJob; staged?: number; ends?: boolean };
+
+/** Each job that waits for the roll holds a lock, which has to be renewed. */
+const JOBS_PER_BATCH = 5000;
+
+export async function openQueueSource(context: IntakeContext, settings: QueueSourceSettings): Promise<Source> {
+  const url = settings.url ?? context.settings.queue?.url;
+  if (url === undefined) {
+    throw new StagemergeError("config", "`source.queue` has no Redis", {
+      fix: "Set `source.queue.url` or `queue.url`.",
+    });
+  }
+  const files = settings.files === undefined ? undefined : await openFolder(settings.files, context.settings);
+  return new QueueSource(context, new JobFeed({ ...settings, url }, context.listen), files);
+}
+
+/** Stages the records and files that other programs add to a BullMQ queue, and then completes their jobs. */
+class QueueSource implements Source<JobRecord> {
+  readonly name = "queue";
+  readonly shared = true;
+  private readonly ledger: FileLedger;
+  private readonly decoder: Decoder;
+  private readonly taken: TextJob[] = [];
+  private lastTaken: JobRecord | undefined;
+  private hasWarned = false;
+
+  constructor(
+    private readonly context: IntakeContext,
+    private readonly feed: JobFeed,
+    private readonly files: Folder | undefined,
+  ) {
+    this.ledger = new FileLedger(context.stage.store, context.map);
+    this.decoder = createDecoder(context.settings);
+  }
+
+  async *read(_: unknown, signal: AbortSignal): AsyncIterable<JobRecord[]> {
+    for (let job = await this.feed.next(signal); job; job = await this.feed.next(signal)) {
+      const place = `job ${job.id} of ${job.queueName}`;
+      const content = contentOf(job.data);
+      if ("text" in content) yield await this.recordsIn(job, content.text, place);
+      else yield* this.readFile(job, content.file, place, signal);
+    }
+  }
+
+  take(record: JobRecord): void {
+    if ("fingerprinter" in record) this.ledger.take(record);
+    if (record.ends) this.taken.push(record.job);
+    this.lastTaken = record;
+    if (this.hasWarned || !goesByArrival(record, this.context.settings)) return;
+    this.hasWarned = true;
+    const message = `${record.place} goes by arrival, but a queue can reorder and repeat jobs: send records with positions`;
+    this.context.listen({ type: "notice", message });
+  }
+
+  isFull(): boolean {
+    return this.taken.length >= JOBS_PER_BATCH;
+  }
+
+  progress(): Progress | undefined {
+    const notes = this.ledger.notes();
+    return notes.length > 0 ? { notes } : undefined;
+  }
+
+  async acknowledge(): Promise<void> {
+    const { job, staged, ends } = this.lastTaken ?? {};
+    this.lastTaken = undefined;
+    // A run may end within a job, at a limit or a DDL. The next one goes on from there.
+    if (job && staged && !ends) await briefly(job.updateProgress({ staged }));
+    await this.feed.complete(this.taken.splice(0));
+  }
+
+  close(): Promise<void> {
+    return this.feed.close();
+  }
+
+  private async recordsIn(job: TextJob, text: string, place: string): Promise<JobRecord[]> {
+    const records: JobRecord[] = [];
+    for await (const group of readRecords(Readable.from([Buffer.from(text)]), place, this.decoder))
+      for (const record of group) records.push({ ...record, job, staged: records.length + 1 });
+    const rest = records.slice((job.progress as { staged?: number }).staged ?? 0);
+    return [...rest.slice(0, -1), { ...(rest.at(-1) ?? { place, text: "", changes: [], job }), ends: true }];
+  }
+
+  private async *readFile(job: TextJob, name: string, place: string, signal: AbortSignal): AsyncIterable<JobRecord[]> {
+    const end: JobRecord = { place, text: job.data, changes: [], job, ends: true };
+    const file = await this.find(name).catch((error: unknown) =>
+      isKind(error, "input") ? error : Promise.reject(error),
+    );
+    if (file instanceof StagemergeError) return yield [{ ...end, fault: file }];
+    const recognize = await this.ledger.open(file);
+    for await (const group of readRecords(file.open(), file.name, this.decoder)) {
+      yield group.map((record) => ({ ...recognize(record), job }));
+      if (signal.aborted) return;
+    }
+    yield [end];
+  }
+
+  private async find(name: string): Promise<InputFile> {
+    if (this.files) return this.files.find(name);
+    throw new StagemergeError("input", "the job names a file, but `source.queue.files` is not set", {
+      fix: "Set it to the folder that holds such files, or remove the job.",
+    });
+  }
+}
+
+/** A job's data is `{"file": NAME}`, records as text (one string or a list), or a record or a list of them as JSON. */
+function contentOf(json: string): { file: string } | { text: string } {
+  const data = parsedOrUndefined(json);
+  const texts = [data].flat();
+  if (texts.every((text) => typeof text === "string")) return { text: texts.join("\n") };
+  const { file, ...others } = Object(data) as { file?: unknown };
+  return typeof file === "string" && Object.keys(others).length === 0 ? { file } : { text: json };
+}
+
+/** What is not JSON is left to the decoder, which says why. */
+function parsedOrUndefined(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
