@@ -1,0 +1,1 @@
+SELECT {{columns}} FROM {{table}} WHERE {{live}} AND {{slice}}

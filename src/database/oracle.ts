@@ -1,0 +1,71 @@
+import oracledb from "oracledb";
+import type { Cell } from "../core/column.js";
+import { codeOf } from "../core/errors.js";
+import { type Driver, ROWS_PER_FETCH, type Session } from "./driver.js";
+import type { SourceColumn } from "./source-rows.js";
+import { quoted, sqlFile } from "./sql-file.js";
+
+/** A connection that is refused, lost or timed out; an instance that starts or stops; undo that was overwritten. */
+const OUTAGES = /^(NJS-(003|50[0134]|510|521)|ORA-(01033|01034|01089|01555|0311[34]|03135))$/;
+
+export const oracle: Driver = {
+  connect,
+  isOutage: (error) => OUTAGES.test(codeOf(error) ?? ""),
+  selected,
+  parameter: (number) => `:p${number}`,
+  after(columns) {
+    const later = columns.reduceRight(
+      (rest, column, index) => `(${column} > :p${index + 1}${rest && ` OR (${column} = :p${index + 1} AND ${rest})`})`,
+      "",
+    );
+    // Oracle has no > for tuples. The first term lets it enter the index at the right place.
+    return `${columns[0]} >= :p1 AND ${later}`;
+  },
+  rowAddress: { selected: ["CAST(t.ROWID AS VARCHAR2(4000))"], sorted: ["t.ROWID"] },
+  hexPrefix: "",
+};
+
+/** The driver would turn numbers into floats, and times into the machine's zone with three fraction digits. */
+function selected({ name, type, sqlType = "" }: SourceColumn): string {
+  const column = quoted(name);
+  if (sqlType === "XMLTYPE") return `XMLSERIALIZE(CONTENT ${column} AS CLOB)`;
+  if (sqlType === "JSON") return `JSON_SERIALIZE(${column} RETURNING CLOB)`;
+  if (sqlType.endsWith("LOCAL TIME ZONE")) return `TO_CHAR(CAST(${column} AS TIMESTAMP(9) WITH TIME ZONE))`;
+  if (type === "string" || type === "binary" || type === "boolean") return column;
+  return /^(NUMBER|FLOAT)/.test(sqlType) ? `TO_CHAR(${column}, 'TM9')` : `TO_CHAR(${column})`;
+}
+
+async function connect(url: URL, password: string | undefined): Promise<Session> {
+  const protocol = url.protocol === "oracle+tcps:" ? "tcps://" : "";
+  const connection = await oracledb.getConnection({
+    user: decodeURIComponent(url.username),
+    password: password ?? decodeURIComponent(url.password),
+    connectString: `${protocol}${url.host}${url.pathname}${decodeURIComponent(url.search)}`,
+  });
+  await connection.execute(sqlFile("source/oracle-session"));
+  return {
+    async *rows(sql, parameters) {
+      const binds = Object.fromEntries(parameters.map((value, index) => [`p${index + 1}`, value]));
+      const result = await connection.execute<unknown[]>(sql, binds, { resultSet: true, fetchTypeHandler: wholeLobs });
+      const resultSet = result.resultSet as oracledb.ResultSet<unknown[]>;
+      const fetch = (): Promise<unknown[][]> => resultSet.getRows(ROWS_PER_FETCH);
+      try {
+        for (let page = await fetch(); page.length > 0; page = await fetch()) yield page.map((row) => row.map(textOf));
+      } finally {
+        await resultSet.close().catch(() => {});
+      }
+    },
+    // A connection that is lost cannot be closed.
+    close: () => connection.close().catch(() => {}),
+  };
+}
+
+function wholeLobs({ dbType }: oracledb.Metadata<unknown>): oracledb.FetchTypeResponse | undefined {
+  if (dbType === oracledb.DB_TYPE_BLOB) return { type: oracledb.BUFFER };
+  return dbType === oracledb.DB_TYPE_CLOB || dbType === oracledb.DB_TYPE_NCLOB ? { type: oracledb.STRING } : undefined;
+}
+
+function textOf(value: unknown): Cell {
+  if (value === null) return null;
+  return Buffer.isBuffer(value) ? value.toString("hex") : String(value);
+}

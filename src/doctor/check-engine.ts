@@ -1,0 +1,85 @@
+import type { Settings } from "../config/settings.js";
+import type { Column } from "../core/column.js";
+import { attemptId } from "../core/digest.js";
+import { messageOf } from "../core/errors.js";
+import type { TableName } from "../core/table-name.js";
+import type { Engine } from "../engine/engine.js";
+import { encodeMergeRows } from "../engine/row-files.js";
+import { parseJdbcUrl } from "../engine/spark/jdbc-url.js";
+import { tableIdentifier } from "../engine/spark/sql.js";
+import { OWN_SCHEMA, targetCatalogs } from "../monitor/freshness/catalogs.js";
+import { localFolder, openEngine } from "../operations/workspace.js";
+import { FolderStore } from "../store/folder-store.js";
+import type { Store } from "../store/store.js";
+import type { Examination, Outcome } from "./examination.js";
+import { openProbePlace } from "./probe-place.js";
+
+const COLUMNS: Column[] = [{ name: "id", type: "bigint" }];
+
+const REACH_IT = "Check `engine.url`, and that the cluster is running: a start takes minutes.";
+const GRANT_IT = "Let this user create schemas and tables in the catalog. docs/aidp.md lists the grants.";
+
+export async function checkLake(examination: Examination, settings: Settings): Promise<void> {
+  const fix = "Set `lake` to a folder on a local disk that this user may write to.";
+  await examination.check("lake", fix, async () => {
+    const folder = localFolder(settings.lake, settings);
+    if (folder === undefined) throw new Error("The embedded engine does not write to a bucket");
+    const { store, tidy } = await openProbePlace(folder, settings);
+    try {
+      await store.putIfAbsent("probe", Buffer.from("probe"));
+      return `The embedded engine can write to ${folder}`;
+    } catch (error) {
+      // The store's own fix names `stage.url`.
+      return { status: "failed", message: messageOf(error), fix };
+    } finally {
+      await tidy();
+    }
+  });
+}
+
+/** `store` is undefined if the stage cannot be used, and then nothing is merged. */
+export async function checkCluster(examination: Examination, settings: Settings, store?: Store): Promise<void> {
+  let engine: Engine | undefined;
+  const answers = await examination.check("endpoint", REACH_IT, async () => {
+    engine = await openEngine(settings, store ?? new FolderStore(settings.folder));
+    await engine.query("SELECT 1");
+    return `${parseJdbcUrl(settings.engine?.url ?? "").identity} answers, and keeps its sessions apart`;
+  });
+  if (engine && answers)
+    for (const catalog of targetCatalogs(settings)) await checkCatalog(examination, engine, catalog, store);
+  await examination.limited(() => engine?.close()).catch(() => {});
+}
+
+/** Takes a merge's own steps on a table that is made for the purpose. */
+async function checkCatalog(examination: Examination, engine: Engine, catalog: string, store?: Store): Promise<void> {
+  const table: TableName = `${catalog}.${OWN_SCHEMA}.doctor_${attemptId()}`;
+  const isCreated = await examination.check("catalog", GRANT_IT, async () => {
+    await engine.create(table, COLUMNS);
+    return `Created a Delta table in ${catalog}`;
+  });
+  const drop = `DROP TABLE IF EXISTS ${tableIdentifier(table)}`;
+  if (!isCreated) return void (await examination.limited(() => engine.query(drop)).catch(() => {}));
+
+  const path = `rows/probe.${engine.format}`;
+  if (store) await examination.check("staged file", REACH_IT, () => mergeProbe(engine, table, store, path));
+  await examination.check("clean-up", GRANT_IT, async () => {
+    await store?.delete(path);
+    return engine.query(drop).then(
+      (): Outcome => "Dropped the table",
+      (error: unknown): Outcome => ({ status: "failed", message: messageOf(error), fix: `Drop ${table}. ${GRANT_IT}` }),
+    );
+  });
+}
+
+/** The engine fails unless it finds as many rows as were staged. */
+async function mergeProbe(engine: Engine, table: TableName, store: Store, path: string): Promise<Outcome> {
+  await store.putIfAbsent(path, await encodeMergeRows(engine.format, COLUMNS, [{ deleted: false, cells: ["1"] }]));
+  await engine.merge({
+    table,
+    fence: { appId: "stagemerge-doctor", version: 1 },
+    files: { folder: "rows", paths: [path], columns: COLUMNS, rowCount: 1 },
+    keys: [{ name: "id", hasNull: false }],
+    partialColumns: [],
+  });
+  return `The cluster read a staged ${engine.format} file and merged it`;
+}

@@ -1,0 +1,44 @@
+import { databaseSettings } from "../config/database-settings.js";
+import { StagemergeError } from "../core/errors.js";
+import { readDictionaryExport } from "../database/exports/dictionary-export.js";
+import { SourceDatabase } from "../database/source-database.js";
+import { sameSourceTable } from "../map/table-pattern.js";
+import { type SeenTable, tablesInSample } from "./sample.js";
+
+export interface Inputs {
+  replicat?: string;
+  database?: string;
+  dictionaries: string[];
+  samples: string[];
+}
+
+/** Tells the kinds of input apart by their names. */
+export function sortInputs(given: string[]): Inputs {
+  const left = new Set(given);
+  const take = (pattern: RegExp): string[] => [...left].filter((input) => pattern.test(input) && left.delete(input));
+  const [database, secondDatabase] = take(/^[\w+:]+:(\/\/|@)/);
+  const [replicat, secondReplicat] = take(/\.prm$/i);
+  if (secondDatabase ?? secondReplicat) {
+    const fix = "Make a folder with its own settings for each.";
+    throw new StagemergeError("config", "One settings file takes one database and one parameter file", { fix });
+  }
+  const { error } = databaseSettings.optional().safeParse(database === undefined ? undefined : { url: database });
+  if (error)
+    throw new StagemergeError("config", "That is no URL of a database", { fix: `It is ${error.issues[0]?.message}.` });
+  return { database, replicat, dictionaries: take(/\.(csv|tsv|dsv)$/i), samples: [...left] };
+}
+
+/** Where several inputs describe a table, a dictionary counts before a sample. */
+export async function tablesIn(
+  { dictionaries, samples }: Inputs,
+  database: { url: string; password?: string } | undefined,
+): Promise<SeenTable[]> {
+  const tables = database
+    ? await SourceDatabase.use(databaseSettings.parse(database), (source) => source.tables())
+    : [];
+  for (const path of dictionaries) tables.push(...(await readDictionaryExport(path)));
+  if (samples.length > 0) tables.push(...(await tablesInSample(samples)));
+  return tables.filter(
+    ({ table }, index) => tables.findIndex((other) => sameSourceTable(other.table, table)) === index,
+  );
+}

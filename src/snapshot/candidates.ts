@@ -1,0 +1,77 @@
+import { StagemergeError } from "../core/errors.js";
+import { formatSourceTable } from "../core/table-name.js";
+import { DatabaseTable } from "../database/database-table.js";
+import type { Expectation } from "../database/exports/export-file.js";
+import { findExports } from "../database/exports/find-exports.js";
+import { type ExportOptions, openExport } from "../database/exports/open-export.js";
+import type { SourceDatabase } from "../database/source-database.js";
+import type { SourceRows } from "../database/source-rows.js";
+import { parseSourceTable } from "../decode/table-names.js";
+import type { MergeContext } from "../plan/context.js";
+import { dictionaryOf, expectationOf, findTable } from "../verify/expectation.js";
+import { fingerprintOf } from "./export-load.js";
+import type { Candidate } from "./prepare.js";
+
+export async function mappedTables(
+  context: MergeContext,
+  database: SourceDatabase,
+): Promise<Candidate<DatabaseTable>[]> {
+  return (await context.patiently(() => database.tables())).flatMap((described) => {
+    const route = context.map.route(described.table);
+    if (!route) return [];
+    const open = async (): Promise<DatabaseTable> => new DatabaseTable(database, described, route.columns);
+    return [{ table: described.table, route, from: "database", open }];
+  });
+}
+
+export async function exportedTables(
+  { stage, settings, map }: MergeContext,
+  paths: string[],
+  options: ExportOptions & { table?: string },
+): Promise<Candidate<SourceRows>[]> {
+  const dictionary = await dictionaryOf(options);
+  // A file's name may be in another letter case than the stream's.
+  const spellings = [
+    ...Object.values((await stage.newest()).heads).map(({ source }) => source),
+    ...dictionary.map(({ table }) => table),
+    ...(settings.map ?? []).flatMap(({ source }) => parseSourceTable(source) ?? []),
+  ];
+  const candidates: Candidate<SourceRows>[] = [];
+  for (const found of await findExports(paths, options.table)) {
+    const table = spellings.find((known) => findTable([known], found.table, (one) => one)) ?? found.table;
+    const route = map.route(table);
+    if (!route) {
+      throw new StagemergeError(
+        "config",
+        `${found.paths[0]} holds ${formatSourceTable(table)}, which \`map\` leaves out`,
+        {
+          fix: "Add the table to `map`, or name the right one with --table.",
+        },
+      );
+    }
+    const { columns = [], primaryKey = [] } = findTable(dictionary, table, (described) => described.table) ?? {};
+    candidates.push({
+      table,
+      route,
+      from: await fingerprintOf(found.paths),
+      async open(target) {
+        const expected = expectationOf(table, target, columns);
+        return whole(await openExport(found.paths, { table, primaryKey }, expected, options), expected, found.paths);
+      },
+    });
+  }
+  return candidates;
+}
+
+/** A column that an export lacks would be NULL in all its rows. */
+function whole(rows: SourceRows, { required }: Expectation, [path]: string[]): SourceRows {
+  const missing = required.filter((name) => !rows.columns.some((column) => column.name === name));
+  if (missing.length === 0) return rows;
+  throw new StagemergeError(
+    "input",
+    `${path} lacks ${missing.join(", ")}, which ${formatSourceTable(rows.table)} has`,
+    {
+      fix: "Export every column, or put these in `excludeColumns`.",
+    },
+  );
+}

@@ -1,0 +1,31 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { LOWEST_RANK } from "../core/rank.js";
+import { reconcile } from "./reconcile.js";
+import type { Step, TableLoad } from "./table-load.js";
+
+export async function advanceExportLoad(load: TableLoad): Promise<void> {
+  if (load.state.step === "rows") await load.stage(unstagedRows(load));
+  if (load.state.step === "sweep" && !load.run.signal.aborted)
+    await load.stage(reconcile(load, "extra", () => ({ ...load.state, step: "done" })));
+}
+
+/** Tells whether a later run is given the same export, under whatever name. */
+export async function fingerprintOf(paths: string[]): Promise<string> {
+  const hash = createHash("sha256");
+  for (const path of paths) for await (const bytes of createReadStream(path)) hash.update(bytes);
+  return hash.digest("hex").slice(0, 32);
+}
+
+async function* unstagedRows(load: TableLoad): AsyncIterable<Step[]> {
+  const start = load.state;
+  let count = 0;
+  for await (const rows of load.source.read()) {
+    yield rows.flatMap((row) =>
+      ++count > start.rows
+        ? [{ place: row.place, change: load.insertOf(row, LOWEST_RANK), state: { ...start, rows: count } }]
+        : [],
+    );
+  }
+  yield [{ place: load.place, state: { ...start, rows: count, step: start.replaces ? "sweep" : "done" } }];
+}

@@ -1,0 +1,135 @@
+import type { SourceType } from "../core/change.js";
+import type { Cell } from "../core/column.js";
+import { findByName } from "../core/names.js";
+import { partsOf, type SourceTable, type TableName } from "../core/table-name.js";
+import type { SourceColumn, TableDescription } from "../database/source-rows.js";
+import { quoted, sqlFile } from "../database/sql-file.js";
+import type { TableInfo } from "../engine/engine.js";
+import { identifier } from "../engine/spark/sql.js";
+import { Layout } from "../fold/layout.js";
+import { isDropped, type SchemaColumn, storedColumns, type TableSchema } from "../fold/schema.js";
+import type { Route } from "../map/table-map.js";
+import type { MergeContext } from "../plan/context.js";
+import { SchemaDraft } from "../plan/draft.js";
+import type { Done } from "../plan/plan.js";
+import { FROM_THE_START } from "../plan/scope.js";
+import { TableLog } from "../plan/table-log.js";
+import type { DeclaredType } from "../types/declared-type.js";
+
+/** Spark's Thrift server gathers a whole result in its driver before it sends a row. */
+const ROWS_PER_SPARK_QUERY = 1_000_000;
+
+/** A Delta table as it is now, seen from its source table. Columns are named as at the source. */
+export class TargetTable {
+  readonly name: TableName;
+  readonly isDropped: (source: string) => boolean;
+  private readonly schema: TableSchema;
+  private readonly layout: Layout;
+
+  private constructor(
+    private readonly context: MergeContext,
+    readonly route: Route,
+    source: SourceTable,
+    readonly info: TableInfo | undefined,
+    readonly done: Done | undefined,
+  ) {
+    this.name = route.target;
+    const draft = new SchemaDraft(context, source, done?.table && done.state.schema, info, { restoresColumns: false });
+    // Without the log of renames, a name means what it means today.
+    this.schema = { ...draft.before, log: [] };
+    this.isDropped = (name) => isDropped(draft.before.log, name);
+    const declared = Object.entries(route.rule.types).map(([name, type]): [string, DeclaredType] => [
+      this.stagedName(name),
+      type,
+    ]);
+    this.layout = new Layout(this.schema, declared, draft.foreign);
+  }
+
+  static async open(context: MergeContext, source: SourceTable, route: Route): Promise<TargetTable> {
+    const done = await new TableLog(context.stage.store, route.target).done.newest();
+    const info = await context.patiently(() => context.engine.describe(route.target));
+    return new TargetTable(context, route, source, info, done);
+  }
+
+  /** The source's columns that the table has. */
+  known(): (SchemaColumn & { source: string })[] {
+    return storedColumns(this.schema).flatMap((column) =>
+      column.source === undefined ? [] : [{ ...column, source: this.sourceName(column.source) }],
+    );
+  }
+
+  /** Undefined if the table lacks the column. */
+  stored(name: string): SchemaColumn | undefined {
+    const { id, reading } = this.planned(name);
+    const column = storedColumns(this.schema).find((other) => other.id === id);
+    return column && { ...column, reading };
+  }
+
+  /** The columns that the table would have after taking in these of its source. */
+  plannedFor(columns: SourceColumn[]): SchemaColumn[] {
+    const taken = columns.map(({ name }) => this.planned(name));
+    const types = columns.flatMap(({ name, type }): [string, SourceType][] =>
+      type ? [[this.stagedName(name), type]] : [],
+    );
+    this.layout.readShape({ types }, FROM_THE_START);
+    return [...new Set([...taken, ...storedColumns(this.layout.schema)])];
+  }
+
+  /** The declared key, else the one that the table is merged by, else the source's. A name may be no column's. */
+  keysFor({ columns, primaryKey }: TableDescription): string[] {
+    if (this.route.rule.mode === "append") return [];
+    const merged = this.schema.keys.flatMap((id) => this.known().filter((column) => column.id === id));
+    const keys = this.route.rule.keys ?? (merged.length > 0 ? merged.map(({ source }) => source) : primaryKey);
+    return keys.map((key) => findByName(columns, this.sourceName(key), ({ name }) => name)?.name ?? key);
+  }
+
+  /** The rows that the source should have too. A column that the table lacks is NULL. */
+  async *liveRows(columns: (SchemaColumn | undefined)[], keyCount: number): AsyncIterable<Cell[]> {
+    const selected = columns.map((column) => (column ? this.quote(column.name) : "CAST(NULL AS INT)"));
+    const slices = this.context.settings.engine ? Math.ceil((await this.count()) / ROWS_PER_SPARK_QUERY) : 1;
+    for (let index = 0; index < slices; index++) {
+      const slice = slices === 1 ? "true" : `pmod(hash(${selected.slice(0, keyCount)}), ${slices}) = ${index}`;
+      yield* this.query("rows", { columns: selected.join(", "), slice });
+    }
+  }
+
+  /** A few keys that several live rows have, each after its count. */
+  duplicateKeys(keys: SchemaColumn[]): AsyncIterable<Cell[]> {
+    return this.query("duplicate-keys", { keys: keys.map(({ name }) => this.quote(name)).join(", ") });
+  }
+
+  stagedName(name: string): string {
+    return this.route.columns.nameOf(name) ?? name;
+  }
+
+  planned(name: string): SchemaColumn {
+    return this.layout.columnFor(this.stagedName(name), FROM_THE_START) as SchemaColumn;
+  }
+
+  private sourceName(staged: string): string {
+    return Object.entries(this.route.rule.renameColumns).find(([, renamed]) => renamed === staged)?.[0] ?? staged;
+  }
+
+  private async count(): Promise<number> {
+    let count = 0;
+    for await (const [cell] of this.query("count", {})) count = Number(cell);
+    return count;
+  }
+
+  private async *query(template: string, values: Record<string, string>): AsyncIterable<Cell[]> {
+    const table = partsOf(this.name).map((part) => this.quote(part));
+    const sql = sqlFile(`verify/${template}`, { ...values, table: table.join("."), live: this.isLive() });
+    yield* (await this.context.patiently(() => this.context.engine.query(sql))).rows;
+  }
+
+  /** A table that another tool filled lacks these columns until its first merge. */
+  private isLive(): string {
+    const has = (name: string): boolean => storedColumns(this.schema).some((own) => !own.source && own.name === name);
+    if (has("_cdc_deleted")) return "_cdc_deleted IS NOT TRUE";
+    return has("_cdc_valid_to") ? "_cdc_valid_to IS NULL" : "true";
+  }
+
+  private quote(name: string): string {
+    return this.context.settings.engine ? identifier(name) : quoted(name);
+  }
+}
