@@ -1,0 +1,53 @@
+# Prometheus alert rules for workers that are scraped under the job name `stagemerge`.
+# Every worker reports the same gauges of its stage, hence `max without (instance)`.
+groups:
+  - name: stagemerge
+    rules:
+      - alert: StagemergeDown
+        expr: absent(up{job="stagemerge"} == 1)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No worker answers, so nothing is staged or merged.
+
+      - alert: StagemergeStageUnreadable
+        expr: time() - stagemerge_stage_read_timestamp_seconds > 300
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot read the stage. Run stagemerge doctor."
+
+      - alert: StagemergeTableHeld
+        expr: max without (instance) (stagemerge_table_state{state="held"}) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.table }} is held. stagemerge status gives the cause and the fix."
+
+      - alert: StagemergeTableBehind
+        expr: >
+          max without (instance) (stagemerge_table_lag_seconds) > 900
+          and ignoring (state) max without (instance) (stagemerge_table_state{state="behind"}) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.table }} has had a batch waiting for {{ $value | humanizeDuration }}."
+
+      - alert: StagemergeOutage
+        expr: increase(stagemerge_retries_total[5m]) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps retrying a source, the stage, the queue or the engine."
+
+      - alert: StagemergeRecordsDiscarded
+        expr: max without (instance) (stagemerge_discarded_records) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Records were set aside. stagemerge discards lists them.
+
+      - alert: StagemergeMissingRows
+        expr: sum without (instance) (increase(stagemerge_missing_rows_total[1h])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Updates found no row in {{ $labels.table }}. It may lack its initial load."

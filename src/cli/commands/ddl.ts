@@ -1,0 +1,37 @@
+import { Command } from "commander";
+import { formatOption, type OutputFormat, printList } from "../output.js";
+import { examples, withStagemerge } from "../session.js";
+import { terminal } from "../terminal.js";
+
+const list = new Command("list")
+  .description("list each DDL with the rule that decided it")
+  .addOption(formatOption())
+  .action(({ format }: { format: OutputFormat }, command: Command) =>
+    withStagemerge(command, async (stagemerge) =>
+      printList(format, await stagemerge.ddlReports(), {
+        id: ["string", ({ id }) => id],
+        at: ["string", ({ at }) => at],
+        table: ["string", ({ table }) => table],
+        position: ["string", ({ position }) => position],
+        action: ["string", ({ action }) => action],
+        rule: ["string", ({ rule }) => rule],
+        statement: ["string", ({ statement }) => statement],
+      }),
+    ),
+  );
+
+const skip = new Command("skip")
+  .description("pass over one DDL that aborts the run or holds its table")
+  .argument("<id>", "from the message, or from `stagemerge ddl`")
+  .action((id: string, _: unknown, command: Command) =>
+    withStagemerge(command, async (stagemerge) => {
+      terminal.say(`The next run passes over: ${(await stagemerge.skipDdl(id)).statement}`);
+    }),
+  );
+
+export const ddl = new Command("ddl")
+  .summary("show the DDL report, or skip one DDL")
+  .description("Lists the DDL statements that the sources sent, or passes over one.")
+  .addCommand(list, { isDefault: true })
+  .addCommand(skip)
+  .addHelpText("after", examples("stagemerge ddl", "stagemerge ddl skip 3f9a1c0b77de"));

@@ -1,0 +1,74 @@
+import { Command } from "commander";
+import { StagemergeError } from "../../core/errors.js";
+import type { Discard } from "../../stage/discards.js";
+import type { Stagemerge } from "../../stagemerge.js";
+import { formatOption, type OutputFormat, print, printList } from "../output.js";
+import { examples, withStagemerge } from "../session.js";
+import { plural, terminal } from "../terminal.js";
+
+const GROUPS = "only these groups of discards";
+
+const list = new Command("list")
+  .description("list the discards with their causes")
+  .addOption(formatOption())
+  .action(({ format }: { format: OutputFormat }, command: Command) =>
+    withStagemerge(command, (stagemerge) =>
+      printList(format, discardsOf(stagemerge, []), {
+        id: ["string", ({ id }) => id],
+        place: ["string", ({ place }) => place],
+        cause: ["string", ({ cause }) => cause],
+        ...(format === "jsonl" && { record: ["string", ({ record }) => record] }),
+      }),
+    ),
+  );
+
+const exportRecords = new Command("export")
+  .description("print the records, to be mended and loaded again")
+  .argument("[ids...]", GROUPS)
+  .action((ids: string[], _: unknown, command: Command) =>
+    withStagemerge(command, async (stagemerge) => {
+      for await (const { record, place } of discardsOf(stagemerge, ids)) {
+        if (record !== undefined) await print(record);
+        else terminal.say(`${place} was not kept: take it from the source.`);
+      }
+    }),
+  );
+
+const clear = new Command("clear")
+  .description("delete discards that have been dealt with")
+  .argument("<ids...>", GROUPS)
+  .action((ids: string[], _: unknown, command: Command) =>
+    withStagemerge(command, async (stagemerge) => {
+      let count = 0;
+      for await (const _discard of discardsOf(stagemerge, ids)) count++;
+      for (const id of ids) await stagemerge.clearDiscards(id);
+      terminal.say(`Deleted ${plural(count, "discard")}.`);
+    }),
+  );
+
+export const discards = new Command("discards")
+  .summary("list, export or clear the records that were set aside")
+  .description("Bad records, released records and aborted DDL are kept with their causes until they are cleared.")
+  .addCommand(list, { isDefault: true })
+  .addCommand(exportRecords)
+  .addCommand(clear)
+  .addHelpText(
+    "after",
+    examples(
+      "stagemerge discards",
+      "stagemerge discards export > mend.jsonl",
+      "stagemerge load mend.jsonl",
+      "stagemerge discards clear 3f9a1c0b77de",
+    ),
+  );
+
+async function* discardsOf(stagemerge: Stagemerge, ids: string[]): AsyncIterable<Discard & { id: string }> {
+  const unseen = new Set(ids);
+  for await (const { id, discards } of stagemerge.discards()) {
+    if (ids.length === 0 || unseen.delete(id)) for (const discard of discards) yield { id, ...discard };
+  }
+  if (unseen.size > 0)
+    throw new StagemergeError("config", `No discards have the id ${[...unseen].join(", ")}`, {
+      fix: "`stagemerge discards` lists them.",
+    });
+}

@@ -1,0 +1,45 @@
+import { Command } from "commander";
+import { StagemergeError } from "../../core/errors.js";
+import type { Finding } from "../../doctor/check.js";
+import { print, printable } from "../output.js";
+import { examples } from "../session.js";
+import { plural, terminal } from "../terminal.js";
+
+const INDENT = `\n${" ".repeat(30)}`;
+
+export const doctor = new Command("doctor")
+  .summary("check the settings and all that they name")
+  .description(
+    "Tries the stage, the engine, Redis and the sources, and says how to mend what fails. It removes its probes, and may run beside a worker.",
+  )
+  .option("--timeout <duration>", "how long each check may take", "2m")
+  .option("--json", "print JSON")
+  .addHelpText("after", examples("stagemerge doctor", "stagemerge doctor --timeout 10m"))
+  .action(async ({ timeout, json }: { timeout: string; json?: boolean }, command: Command) => {
+    const { loadSettings } = await import("../../config/load-settings.js");
+    const { diagnose } = await import("../../doctor/doctor.js");
+    const { config } = command.optsWithGlobals<{ config?: string }>();
+    const findings = await diagnose(() => loadSettings(config), {
+      timeoutMs: await parseTimeout(timeout),
+      onFinding: json ? undefined : (finding) => void print(describe(finding)),
+    });
+    if (json) await print(JSON.stringify({ findings }, null, 2));
+    const { length: failed } = findings.filter(({ status }) => status === "failed");
+    terminal.say(failed > 0 ? `${plural(failed, "check")} failed.` : "No check failed.");
+    // A call that ran out of time may still be waiting, and would keep the process alive.
+    process.stdout.write("", () => process.exit(failed > 0 ? 1 : 0));
+  });
+
+async function parseTimeout(typed: string): Promise<number> {
+  const { duration } = await import("../../config/fields.js");
+  const { data: millis = 0 } = duration.safeParse(typed);
+  if (millis >= 1 && millis <= 86_400_000) return millis;
+  throw new StagemergeError("config", `--timeout cannot be "${typed}"`, {
+    fix: "Give a duration of up to a day, with its unit, such as 30s or 10m.",
+  });
+}
+
+function describe({ status, check, message, fix }: Finding): string {
+  const text = printable(fix ? `${message}\nFix: ${fix}` : message, "\n").replaceAll("\n", INDENT);
+  return `${(status === "failed" ? "FAILED" : status).padEnd(9)}${check.padEnd(20)} ${text}`;
+}

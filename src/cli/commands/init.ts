@@ -1,0 +1,53 @@
+import { Command, Option } from "commander";
+import type { TargetPreview } from "../../init/preview.js";
+import { print, printable } from "../output.js";
+import { examples } from "../session.js";
+import { plural, terminal } from "../terminal.js";
+
+interface Options {
+  config?: string;
+  dryRun?: boolean;
+  dictionarySql?: string;
+}
+
+export const init = new Command("init")
+  .summary("write a commented stagemerge.yaml")
+  .description(
+    "Writes settings with the keys and types of every table that the inputs show. It never overwrites a file.",
+  )
+  .argument("[inputs...]", "change records, a Replicat's .prm file, a .csv export of the dictionary, a database URL")
+  .option("--dry-run", "print each target's DDL, after any conflicts with tables that exist; change nothing")
+  .addOption(
+    new Option("--dictionary-sql <database>", "print the query that exports the dictionary").choices([
+      "oracle",
+      "postgresql",
+    ]),
+  )
+  .addHelpText(
+    "after",
+    examples(
+      "stagemerge init sample.jsonl",
+      "stagemerge init rlake.prm oracle://reader@db.example.com:1521/pdb1",
+      "stagemerge init dictionary.csv --dry-run",
+    ),
+  )
+  .action(async (inputs: string[], _: Options, command: Command) => {
+    const { config, dryRun, dictionarySql } = command.optsWithGlobals<Options>();
+    if (dictionarySql) {
+      const { sqlFile } = await import("../../database/sql-file.js");
+      return print(`${sqlFile(`source/${dictionarySql}-dictionary`)};`);
+    }
+    const setup = await import("../../init/init.js");
+    if (dryRun) return printPreviews(await setup.previewInit({ inputs, config }));
+    const { file, tables } = await setup.init({ inputs, config });
+    terminal.say(`Wrote ${file}, with ${plural(tables, "table")}. Read its comments: guesses are not in force.`);
+  });
+
+async function printPreviews(previews: TargetPreview[]): Promise<void> {
+  for (const { table, conflicts } of previews) {
+    for (const conflict of conflicts) terminal.say(`${table}: ${conflict}`);
+    if (conflicts.length > 0) process.exitCode = 1;
+  }
+  for (const { table, ddl } of previews)
+    await print(ddl ? `${printable(ddl, "\n")};\n` : `-- ${table} has no columns to add.\n`);
+}

@@ -1,0 +1,58 @@
+import { Command, InvalidArgumentError } from "commander";
+import { StagemergeError } from "../../core/errors.js";
+import { parseTableName, type SourceTable } from "../../core/table-name.js";
+import { examples, withStagemerge } from "../session.js";
+import { plural, terminal } from "../terminal.js";
+
+export const release = new Command("release")
+  .summary("move the records that hold a table to the discards")
+  .description("Frees a table that no setting can: moves the blocking records to the discards, and merges the rest.")
+  .argument("<table>", "catalog.schema.table")
+  .addHelpText("after", examples("stagemerge release bronze.shop.item"))
+  .action((table: string, _: unknown, command: Command) =>
+    withStagemerge(command, async (stagemerge) => {
+      const { released, error } = await stagemerge.release(table);
+      if (released > 0)
+        terminal.say(`Moved ${plural(released, "record")} to the discards; \`stagemerge discards\` lists them.`);
+      if (error) terminal.fail(error);
+      else terminal.say(`${table} is up to date.`);
+    }),
+  );
+
+export const epoch = new Command("epoch")
+  .summary("go on after the source's positions have started again")
+  .description("Begins a new epoch, as after a re-created trail: what is loaded next ranks above all that is staged.")
+  .argument("[table]", "catalog.schema.table; by default every table")
+  .option("--source <schema.table>", "the source table that fills this table from now on", sourceTable)
+  .addHelpText("after", examples("stagemerge epoch", "stagemerge epoch bronze.shop.item --source SHOP.ARTICLE"))
+  .action((table: string | undefined, { source }: { source?: SourceTable }, command: Command) =>
+    withStagemerge(command, async (stagemerge) => {
+      if (source && !table)
+        throw new StagemergeError("config", "--source needs a table", {
+          fix: "Name the target as catalog.schema.table.",
+        });
+      const tables = await stagemerge.beginEpoch({
+        table: table === undefined ? undefined : parseTableName(table),
+        source,
+      });
+      terminal.say(`A new epoch begins for ${plural(tables.length, "table")}.`);
+    }),
+  );
+
+export const rebind = new Command("rebind")
+  .summary("tie the stage to the engine that the settings now name")
+  .description(
+    "A stage refuses any engine but the one it first merged into. Run this when the same tables are reached another way.",
+  )
+  .action((_: unknown, command: Command) =>
+    withStagemerge(command, async (stagemerge) => {
+      await stagemerge.rebind();
+      terminal.say("The stage now merges into the configured engine.");
+    }),
+  );
+
+function sourceTable(text: string): SourceTable {
+  const [name, schema, container, extra] = text.split(".").reverse();
+  if (name && schema && extra === undefined) return { container, schema, name };
+  throw new InvalidArgumentError("Expected SCHEMA.TABLE, spelled as the source does.");
+}

@@ -1,0 +1,79 @@
+import { Command } from "commander";
+import type { Difference, VerifyOptions, VerifyResult } from "../../verify/verify.js";
+import { formatOption, type OutputFormat, print, printList } from "../output.js";
+import { examples, withStagemerge } from "../session.js";
+import { plural, terminal } from "../terminal.js";
+import { withExportOptions } from "./export-options.js";
+
+const DIFFERENCES_SHOWN = 100;
+
+export const verify = withExportOptions(
+  new Command("verify")
+    .summary("compare a table with its source")
+    .description(
+      "Lists the rows in which a table differs from source.database or an export. Exits with 0 if none does.",
+    )
+    .argument("<table>", "catalog.schema.table")
+    .argument("[exports...]", "CSV or Parquet files, or folders of them; with none, source.database")
+    .addOption(formatOption()),
+)
+  .addHelpText(
+    "after",
+    examples("stagemerge verify bronze.shop.item", "stagemerge verify bronze.shop.item items.csv --format jsonl"),
+  )
+  .action((table: string, exports: string[], options: VerifyOptions & { format: OutputFormat }, command: Command) =>
+    withStagemerge(command, async (stagemerge) => {
+      const shown: Difference[] = [];
+      const onDifference = async (difference: Difference): Promise<void> => {
+        if (options.format === "jsonl") await print(JSON.stringify(difference));
+        else if (shown.length < DIFFERENCES_SHOWN) shown.push(difference);
+      };
+      const result = await stagemerge.verify(table, {
+        ...options,
+        exports,
+        onDifference,
+      });
+      if (shown.length > 0) await printDifferences(shown);
+      conclude(table, result);
+    }),
+  );
+
+async function printDifferences(differences: Difference[]): Promise<void> {
+  const shown = (cell: string | null | undefined): string | undefined =>
+    cell === undefined ? cell : JSON.stringify(cell);
+  await printList("table", differences, {
+    key: [
+      "string",
+      ({ key }) =>
+        Object.entries(key)
+          .map(([name, cell]) => `${name}=${cell ?? "NULL"}`)
+          .join(", "),
+    ],
+    row: ["string", ({ kind }) => kind],
+    column: ["string", ({ column }) => column],
+    source: ["string", ({ source }) => shown(source)],
+    table: ["string", ({ target }) => shown(target)],
+  });
+  if (differences.length === DIFFERENCES_SHOWN)
+    terminal.say("These are the first differences; --format jsonl lists all.");
+}
+
+function conclude(
+  table: string,
+  { sourceRows, targetRows, differingRows, waitingBatches, notCompared }: VerifyResult,
+): void {
+  if (notCompared.length > 0) terminal.say(`Not compared, as the source lacks them: ${notCompared.join(", ")}`);
+  if (differingRows === 0) {
+    terminal.say(`${table} equals its source, in ${plural(sourceRows, "row")}.`);
+    return;
+  }
+  process.exitCode = 1;
+  terminal.say(
+    `${table} differs in ${plural(differingRows, "row")}. It has ${targetRows} rows, and its source ${sourceRows}.`,
+  );
+  terminal.say(
+    waitingBatches > 0
+      ? `${plural(waitingBatches, "batch")} waited to be merged, which may explain this. Verify again afterwards.`
+      : `If the stream is not just behind, \`stagemerge snapshot --replace ${table}\` puts it right.`,
+  );
+}

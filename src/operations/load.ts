@@ -1,0 +1,139 @@
+import { resolve } from "node:path";
+import { maintainIfDue } from "../../jobs/maintain.js";
+import { mergeJob } from "../../jobs/merge.js";
+import type { Settings } from "../config/settings.js";
+import { StagemergeError } from "../core/errors.js";
+import { type MergeCounts, NO_MERGE_COUNTS } from "../core/events.js";
+import type { TableName } from "../core/table-name.js";
+import { createDecoder } from "../decode/decoder.js";
+import { publishFreshness } from "../monitor/freshness/freshness.js";
+import type { MergeContext } from "../plan/context.js";
+import { mergeWeight } from "../plan/merge-size.js";
+import { LocalQueue } from "../queue/local-queue.js";
+import { FilesSource } from "../source/files-source.js";
+import { findFiles } from "../source/local-files.js";
+import type { Source, SourceRecord } from "../source/source.js";
+import { type IntakeOptions, type IntakeResult, runIntake } from "../stage/intake.js";
+import { addCounts, type BatchEntry } from "../stage/manifest.js";
+import { status, type TableStatus } from "./status.js";
+import { localFolder } from "./workspace.js";
+
+export interface LoadOptions {
+  /** Reads files even if they were loaded before. Changes with a position still take effect only once. */
+  again?: boolean;
+  /** Stops reading; what has been read is staged and merged. */
+  signal?: AbortSignal;
+}
+
+export interface RunResult extends Omit<IntakeResult, "failure"> {
+  /** What this run merged. */
+  tables: Record<TableName, MergeCounts>;
+  /** What stopped the reading, and why tables are held. Empty if all is merged. */
+  errors: StagemergeError[];
+}
+
+export interface LoadResult extends RunResult {
+  /** Records that an earlier run had staged from the same files. */
+  alreadyLoaded: number;
+}
+
+export async function load(
+  context: MergeContext,
+  paths: string[],
+  { again, signal }: LoadOptions,
+): Promise<LoadResult> {
+  const { settings, stage, map, listen } = context;
+  const ownFolders = [resolve(settings.folder, settings.lake), localFolder(settings.stage.url, settings) ?? ""];
+  const { files, passedOver } = await findFiles(paths, ownFolders);
+  if (passedOver.length > 0)
+    listen({ type: "notice", message: `Passed over, as no change files: ${passedOver.join(", ")}` });
+  const source = new FilesSource({
+    name: "files",
+    async *files() {
+      yield* files;
+    },
+    store: stage.store,
+    map,
+    decoder: createDecoder(settings),
+    again,
+  });
+  return { ...(await stageAndMerge(context, source, { signal })), alreadyLoaded: source.alreadyLoaded };
+}
+
+/** Reads a source to its end while merging what it has staged, and then merges all that waits in the stage. */
+export async function stageAndMerge<Delivered extends SourceRecord>(
+  outer: MergeContext,
+  source: Source<Delivered>,
+  options: Omit<IntakeOptions, "onCommit">,
+): Promise<RunResult> {
+  const { context, tables } = counting(outer);
+  const held = new Map<TableName, StagemergeError | undefined>();
+  let fault: unknown;
+  const queue = new LocalQueue(async ({ table }) => {
+    if (fault) return;
+    await mergeJob(context, table).then(
+      (hold) => held.set(table, hold),
+      (error: unknown) => (fault ??= error),
+    );
+  }, context.settings.merge.concurrency);
+  const merge = async (names: TableName[]): Promise<void> => {
+    for (const table of names) await queue.add({ name: "merge", table });
+  };
+
+  const worthMerging = mergeTrigger(context.settings);
+
+  for (const message of context.settings.notices) context.listen({ type: "notice", message });
+  await context.binding.check();
+  try {
+    const { failure, ...intake } = await runIntake(context, source, {
+      ...options,
+      onCommit: ({ entries }) => merge(worthMerging(entries).filter((table) => !held.get(table))),
+    });
+    await merge(Object.keys((await context.stage.newest()).heads) as TableName[]);
+    await queue.drain();
+    if (fault && !(fault instanceof StagemergeError)) throw fault;
+    if (!fault) await maintainIfDue(context, Object.keys(tables) as TableName[]);
+    const statuses = await status(context.stage);
+    await publishFreshness(fault ? { ...context, engine: undefined } : context, statuses);
+    const errors = [...held.values(), ...pausedTables(statuses), fault as StagemergeError | undefined, failure];
+    return { ...intake, tables, errors: errors.filter((error) => error !== undefined) };
+  } finally {
+    await queue.close();
+  }
+}
+
+/**
+ * A MERGE costs nearly as much for one batch as for several. So while input keeps filling batches, a table waits until
+ * it has a full merge. A batch that rolled by time means that input is slow, and then nothing waits.
+ */
+function mergeTrigger(settings: Settings): (entries: BatchEntry[]) => TableName[] {
+  const fullMerge = mergeWeight(settings);
+  const waiting = new Map<TableName, number>();
+  return (entries) => {
+    for (const { table, weight } of entries) waiting.set(table, (waiting.get(table) ?? 0) + weight);
+    const isFull = entries.reduce((sum, { weight }) => sum + weight, 0) >= settings.stage.maxBytes;
+    const due = [...waiting].filter(([, weight]) => !isFull || weight >= fullMerge).map(([table]) => table);
+    for (const table of due) waiting.delete(table);
+    return due;
+  };
+}
+
+function pausedTables(statuses: TableStatus[]): StagemergeError[] {
+  const waiting = statuses.filter(({ state, pendingBatches }) => state === "paused" && pendingBatches > 0);
+  return waiting.map(
+    ({ table }) =>
+      new StagemergeError("held", `${table} is paused, so its changes are staged but not merged`, {
+        fix: `Run \`stagemerge resume ${table}\`.`,
+      }),
+  );
+}
+
+/** A context that adds up, per table, what is merged through it. */
+export function counting(outer: MergeContext): { context: MergeContext; tables: Record<TableName, MergeCounts> } {
+  const tables: Record<TableName, MergeCounts> = {};
+  const listen: MergeContext["listen"] = (event) => {
+    if (event.type === "merged") tables[event.table] = addCounts(tables[event.table] ?? NO_MERGE_COUNTS, event.counts);
+    outer.listen(event);
+  };
+  return { context: { ...outer, listen }, tables };
+}

@@ -1,0 +1,57 @@
+import pLimit from "p-limit";
+import { type MergeCounts, NO_MERGE_COUNTS } from "../core/events.js";
+import { formatSourceTable, type TableName } from "../core/table-name.js";
+import { formatTimestamp } from "../core/time.js";
+import type { OtherWrite } from "../engine/engine.js";
+import { TableLog } from "../plan/table-log.js";
+import { countOf, type TableHead } from "../stage/manifest.js";
+import type { Stage } from "../stage/stage.js";
+
+export interface TableStatus {
+  table: TableName;
+  source: string;
+  state: "merged" | "behind" | "held" | "paused";
+  /** All that has been merged. */
+  counts: MergeCounts;
+  pendingBatches: number;
+  pendingChanges: number;
+  /** The latest commit time among the merged changes. */
+  mergedUpTo: string | null;
+  /** The highest position among them. */
+  mergedPosition: string | null;
+  /** How long the oldest pending batch has waited; 0 if none does. */
+  lagSeconds: number;
+  lastMerge: string | null;
+  /** The last change to its rows that was not stagemerge's, since the last re-merge. */
+  otherWriter: OtherWrite | null;
+  hold: { message: string; fix: string | null } | null;
+}
+
+/** Reads the stage alone, so it works while the engine is down. */
+export async function status(stage: Stage): Promise<TableStatus[]> {
+  const heads = Object.entries((await stage.newest()).heads).sort(([a], [b]) => a.localeCompare(b));
+  return pLimit(8).map(heads, ([table, head]) => statusOf(stage, table as TableName, head));
+}
+
+async function statusOf(stage: Stage, table: TableName, head: TableHead): Promise<TableStatus> {
+  const log = new TableLog(stage.store, table);
+  const [done, lastHold, paused] = await Promise.all([log.done.newest(), log.holds.newest(), log.isPaused()]);
+  const pending = await stage.entriesAfter(table, done?.state.through ?? 0);
+  const hold =
+    lastHold?.after === (done?.number ?? 0) ? { message: lastHold.message, fix: lastHold.fix ?? null } : null;
+  const time = done?.state.peaks?.time;
+  return {
+    table,
+    source: formatSourceTable(head.source),
+    state: paused ? "paused" : hold ? "held" : pending.length > 0 ? "behind" : "merged",
+    counts: done?.state.totals ?? NO_MERGE_COUNTS,
+    pendingBatches: pending.length,
+    pendingChanges: pending.reduce((sum, { counts }) => sum + countOf(counts), 0),
+    mergedUpTo: time === undefined ? null : formatTimestamp(BigInt(time)),
+    mergedPosition: done?.state.peaks?.lastPosition ?? null,
+    lagSeconds: pending[0] ? Math.max(Math.round((Date.now() - Date.parse(pending[0].at)) / 1000), 0) : 0,
+    lastMerge: done?.state.mergedAt ?? null,
+    otherWriter: done?.state.otherWriter ?? null,
+    hold,
+  };
+}
