@@ -1,0 +1,39 @@
+import { expect, test } from "vitest";
+import { hasRedis } from "../support/redis.js";
+import { hasSpark } from "../support/spark.js";
+import { startBucket } from "../support/worker.js";
+import { startCluster } from "../support/worker-on-spark.js";
+import { Arena } from "./arena.js";
+import { embeddedFaults, unleash } from "./faults.js";
+import { sparkFaults } from "./spark-faults.js";
+
+/** `npm run chaos` is the full form. The seed fixes the changes and the faults, but not the workers' timing. */
+const isFull = process.env.MODE === "full";
+const seed = process.env.CHAOS_SEED ?? (isFull ? String(Date.now()) : "1");
+const limit = { timeout: (isFull ? 90 : 30) * 60_000 };
+
+function conclude(arena: Arena, faults: Record<string, number>): void {
+  const [batches, merges] = [arena.events("staged").length, arena.events("merged").length];
+  console.log({ seed, faults, changes: arena.producer.changes, batches, merges });
+  expect(arena.events("held").filter(({ msg }) => !/MD5|checksum/.test(msg))).toEqual([]);
+}
+
+test.skipIf(!hasRedis)(
+  `tables equal the source after faults, on the embedded engine (seed ${seed})`,
+  limit,
+  async () => {
+    const arena = await Arena.open(seed, await startBucket());
+    conclude(arena, await unleash(arena, seed, isFull ? 7 : 1, (dice) => embeddedFaults(arena, dice)));
+  },
+);
+
+test.skipIf(!hasRedis || !hasSpark)(
+  `tables equal the source after faults, on Spark (seed ${seed})`,
+  limit,
+  async () => {
+    const bucket = await startBucket();
+    const cluster = await startCluster(bucket);
+    const arena = await Arena.open(seed, bucket, cluster.settings);
+    conclude(arena, await unleash(arena, seed, 1, () => sparkFaults(arena, cluster)));
+  },
+);

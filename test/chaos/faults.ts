@@ -1,0 +1,173 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { TableLog } from "../../src/plan/table-log.js";
+import { Stage } from "../../src/stage/stage.js";
+import { FolderStore } from "../../src/store/folder-store.js";
+import type { StorageFault } from "../support/object-storage.js";
+import { until } from "../support/worker.js";
+import { type Arena, PATIENCE_MS, type Seat } from "./arena.js";
+import { Dice } from "./dice.js";
+
+/** `strike` returns only when the fault has really been met. */
+export interface Fault {
+  kind: string;
+  detail: string;
+  strike(): Promise<void>;
+}
+
+/** The writes of the commit protocol, in its order. */
+const STEPS = {
+  "batch file": /^PUT batches\//,
+  manifest: /^PUT manifests\//,
+  fingerprint: /^PUT files\//,
+  receipt: /^PUT receipts\//,
+  "folded file": /^PUT tables\/.*\/folded\//,
+  plan: /^PUT tables\/.*\/plans\//,
+  "done record": /^PUT tables\/.*\/done\//,
+  "clean-up": /^DELETE tables\/.*\/folded\//,
+};
+
+export type Step = keyof typeof STEPS;
+
+const MOMENTS = ["before", "after"] as const;
+const EVERY_STEP = Object.keys(STEPS) as Step[];
+const CHECK_EVERY = 50;
+
+export function kill(arena: Arena, moment: "before" | "after", step: Step): Fault {
+  const strike = async (): Promise<void> => {
+    const { seat, release } = await arena.catch(moment, STEPS[step]);
+    await arena.replace(seat);
+    release("drop");
+  };
+  return { kind: "kill -9", detail: `${moment} ${step}`, strike };
+}
+
+/** The worker wakes once the other has taken over both sources and every table. Its request arrives only then. */
+export function freeze(arena: Arena, moment: "before" | "after", step: Step): Fault {
+  const strike = async (): Promise<void> => {
+    const { seat, release } = await arena.catch(moment, STEPS[step]);
+    seat.worker.signal("SIGSTOP");
+    const { log } = (arena.seats.find((other) => other !== seat) as Seat).worker;
+    const start = log.length;
+    const tablesIn = (event: string): number =>
+      new Set(log.slice(start).flatMap((line) => (line.event === event ? (line.tables ?? line.table) : []))).size;
+    await until(() => Math.min(tablesIn("staged"), tablesIn("merged")) === arena.tables.length, PATIENCE_MS);
+    seat.worker.signal("SIGCONT");
+    release();
+  };
+  return { kind: "frozen worker", detail: `${moment} ${step}`, strike };
+}
+
+function storeFault({ bucket }: Arena, kind: string, fault: StorageFault, pattern: RegExp, times = 1): Fault {
+  const strike = (): Promise<void> =>
+    new Promise((resolve) => {
+      let left = times;
+      bucket.faultFor = ({ operation, name }) => {
+        if (left === 0 || !pattern.test(`${operation.toUpperCase()} ${name}`)) return undefined;
+        if (--left === 0) resolve();
+        return fault;
+      };
+    });
+  return { kind, detail: `${fault} ×${times} at ${pattern.source}`, strike };
+}
+
+/** With a file size limit of 0, each write to the lake fails as on a full disk. */
+function fullLake(arena: Arena): Fault {
+  const limit = (size: string): void => {
+    for (const { worker } of arena.seats) execFileSync("prlimit", ["--pid", `${worker.pid}`, `--fsize=${size}:`]);
+  };
+  const complaints = (): number => arena.events("retrying").filter(({ msg }) => /too large/i.test(msg)).length;
+  const strike = async (): Promise<void> => {
+    const before = complaints();
+    limit("0");
+    await until(() => complaints() > before, PATIENCE_MS);
+    limit("unlimited");
+  };
+  return { kind: "full disk", detail: "lake", strike };
+}
+
+/** The file is restored once its table is held for it. If it is never read, another is damaged. */
+function damage(arena: Arena): Fault {
+  const stage = new Stage(new FolderStore(arena.bucket.folder));
+  const strike = async (): Promise<void> => {
+    for (let isDetected = false; !isDetected; ) {
+      const { request, release } = await arena.catch("after", STEPS["batch file"]);
+      const name = request.slice("PUT ".length);
+      const path = join(arena.bucket.folder, name);
+      const sound = readFileSync(path);
+      writeFileSync(path, Buffer.from(sound).fill("X", sound.length >> 1, (sound.length >> 1) + 4));
+      release();
+      const isHeld = (): boolean => arena.events("held").some(({ msg }) => msg.includes(name));
+      // Its writer may die, give it up, lose the batch's number, or merge the batch from memory.
+      const isPassedOver = async (): Promise<boolean> => {
+        const manifest = await stage.manifests.get(Number(name.split("/")[1]));
+        const entry = manifest?.entries.find(({ file }) => file.path === name);
+        if (!entry) return manifest !== undefined;
+        const done = await new TableLog(stage.store, entry.table).done.newest();
+        return (done?.state.through ?? 0) >= entry.batch;
+      };
+      await until(() => isHeld() || isPassedOver(), PATIENCE_MS);
+      isDetected = isHeld();
+      if (existsSync(path)) writeFileSync(path, sound);
+    }
+  };
+  return { kind: "damaged staged file", detail: "", strike };
+}
+
+/** One of each fault that needs no Spark, and a kill before and after every step. */
+export function embeddedFaults(arena: Arena, dice: Dice): Fault[] {
+  const { redis } = arena;
+  const client = redis.client();
+  const anyStep = (): RegExp => STEPS[dice.pick(EVERY_STEP)];
+  const atAnyStep = (kind: string, act: (seat: Seat) => Promise<unknown>): Fault => {
+    const step = dice.pick(EVERY_STEP);
+    const strike = async (): Promise<void> => {
+      const { seat, release } = await arena.catch("after", STEPS[step]);
+      release();
+      await act(seat);
+    };
+    return { kind, detail: `after ${step}`, strike };
+  };
+  return [
+    ...EVERY_STEP.flatMap((step) => MOMENTS.map((moment) => kill(arena, moment, step))),
+    freeze(arena, dice.pick(MOMENTS), dice.pick<Step>(["batch file", "manifest", "fingerprint"])),
+    freeze(arena, dice.pick(MOMENTS), dice.pick<Step>(["folded file", "plan"])),
+    freeze(arena, dice.pick(MOMENTS), "done record"),
+    ...(["manifest", "plan", "done record"] as const).map((step) =>
+      storeFault(arena, "lost reply", "lost-reply", STEPS[step]),
+    ),
+    storeFault(arena, "lost reply", "lost-reply", anyStep(), 6),
+    storeFault(arena, "store error", dice.pick<StorageFault>(["error", "throttle", "reset"]), anyStep()),
+    storeFault(arena, "store error", dice.pick<StorageFault>(["cut-body", "flipped-bit"]), /^GET .*\.parquet/),
+    storeFault(arena, "store error", "error", /./, 40),
+    storeFault(arena, "full disk", "full", /^PUT /, 10),
+    fullLake(arena),
+    damage(arena),
+    atAnyStep("Redis flushed", () => client.flushall()),
+    atAnyStep("Redis restarted", () => redis.kill().then(() => redis.start())),
+    atAnyStep("SIGTERM", (seat) => arena.replace(seat, "SIGTERM")),
+  ];
+}
+
+/** Strikes with every fault of each round in a seeded order, and says how many there were of each kind. */
+export async function unleash(
+  arena: Arena,
+  seed: string,
+  rounds: number,
+  faultsOf: (dice: Dice) => Fault[],
+): Promise<Record<string, number>> {
+  const dice = new Dice(`${seed} faults`);
+  const faults = Array.from({ length: rounds }, () => dice.shuffled(faultsOf(dice))).flat();
+  const counts: Record<string, number> = {};
+  for (const [index, { kind, detail, strike }] of faults.entries()) {
+    if (process.env.MODE === "full") console.log(`${index + 1}/${faults.length} ${kind} ${detail}`);
+    await arena.whileChanging(strike()).catch((cause: unknown) => {
+      throw new Error(`At fault ${index + 1}, ${kind} ${detail}`, { cause });
+    });
+    counts[kind] = (counts[kind] ?? 0) + 1;
+    if ((index + 1) % CHECK_EVERY === 0) await arena.expectEqualTables();
+  }
+  await arena.expectEqualTables();
+  return counts;
+}

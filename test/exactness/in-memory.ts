@@ -1,0 +1,112 @@
+import { parquetReadObjects } from "hyparquet";
+import pLimit from "p-limit";
+import { checkSettings } from "../../src/config/load-settings.js";
+import { formatTimestamp } from "../../src/core/time.js";
+import type { Engine, RowFiles } from "../../src/engine/engine.js";
+import { TableMap } from "../../src/map/table-map.js";
+import type { MergeContext } from "../../src/plan/context.js";
+import { Binding } from "../../src/stage/binding.js";
+import { Stage } from "../../src/stage/stage.js";
+import type { Store } from "../../src/store/store.js";
+
+type Row = Record<string, string | null>;
+
+/** The real pipeline over a store and a table in memory, quick enough for thousands of runs. */
+export async function inMemory(written: object): Promise<MergeContext> {
+  const settings = await checkSettings(written);
+  const objects = new Map<string, Buffer>();
+  const store: Store = {
+    async putIfAbsent(path, bytes) {
+      if (!objects.has(path)) objects.set(path, Buffer.from(bytes));
+      return objects.get(path).equals(bytes);
+    },
+    get: async (path) => objects.get(path),
+    async *list(folder) {
+      yield* [...objects.keys()].filter((path) => path.startsWith(`${folder}/`)).sort();
+    },
+    delete: async (path) => void objects.delete(path),
+    locate: (path) => path,
+  };
+  const [stage, map, binding] = [new Stage(store), new TableMap(settings), new Binding(store, "memory")];
+  return {
+    settings,
+    stage,
+    map,
+    binding,
+    engine: oneTable(store),
+    listen() {},
+    patiently: (work) => work(),
+    foldTurn: pLimit(1),
+  };
+}
+
+/** One table with all its versions, as the comments of `Engine` describe it. */
+function oneTable(store: Store): Engine {
+  const versions: { columns: { name: string; type: string }[]; rows: Row[] }[] = [];
+  const now = () => versions.at(-1);
+  const commit = (version: (typeof versions)[number], inserted = 0) => ({
+    tableId: "t",
+    version: versions.push(version) - 1,
+    inserted,
+    updated: 0,
+    deleted: 0,
+  });
+  const keyIn = (keys: { name: string }[], row: Row) => JSON.stringify(keys.map(({ name }) => row[name] ?? null));
+
+  return {
+    format: "parquet",
+    describe: async () => now() && { id: "t", version: versions.length - 1, columns: now().columns },
+    create: async (_, columns) => void commit({ columns, rows: [] }),
+    addColumns: async (_, columns) => void commit({ ...now(), columns: [...now().columns, ...columns] }),
+    async rewrite(_, columns) {
+      const copy = (row: Row) =>
+        Object.fromEntries(columns.map((column) => [column.name, "from" in column ? row[column.from] : column.fill]));
+      return commit({ columns: columns.map(({ name, type }) => ({ name, type })), rows: now().rows.map(copy) });
+    },
+    async merge({ files, keys, others, partialColumns }) {
+      const staged = await readRows(store, files);
+      const changes = new Map(staged.map((change) => [keyIn(keys, change.row), change]));
+      if (changes.size !== staged.length) throw new Error("A key is in the files twice");
+      const rows = now().rows.flatMap((row) => {
+        const change = changes.get(keyIn(keys, row));
+        changes.delete(keyIn(keys, row));
+        if (change?.deleted || (!change && others?.action === "delete")) return [];
+        if (change) {
+          const sent = files.columns.filter(
+            ({ name }, index) => !partialColumns.includes(name) || change.absent?.[index] !== "1",
+          );
+          return { ...row, ...Object.fromEntries(sent.map(({ name }) => [name, change.row[name]])) };
+        }
+        if (others?.action === "flag") return { ...row, [others.column]: "true" };
+        return others?.action === "close" && (row[others.column] ?? "9") > others.at
+          ? { ...row, [others.column]: others.at }
+          : row;
+      });
+      const inserted = [...changes.values()].filter(({ deleted }) => !deleted).map(({ row }) => row);
+      return commit({ ...now(), rows: [...rows, ...inserted] }, inserted.length);
+    },
+    async lookUp({ version, files, keys, columns }) {
+      const wanted = new Set((await readRows(store, files)).map(({ row }) => keyIn(keys, row)));
+      return versions[version].rows
+        .filter((row) => wanted.has(keyIn(keys, row)))
+        .map((row) => columns.map(({ name }) => row[name] ?? null));
+    },
+    query: async () => ({
+      columns: now().columns,
+      rows: now().rows.map((row) => now().columns.map(({ name }) => row[name] ?? null)),
+    }),
+  } as Engine;
+}
+
+async function readRows(store: Store, { paths, columns }: RowFiles) {
+  const records = [];
+  for (const path of paths) {
+    const file = new Uint8Array(await store.get(path)).buffer;
+    records.push(...(await parquetReadObjects({ file, parsers: { timestampFromMicroseconds: formatTimestamp } })));
+  }
+  return records.map(({ deleted, absent, ...cells }) => ({
+    deleted,
+    absent,
+    row: Object.fromEntries(columns.map(({ name }, index) => [name, cells[`c${index}`]?.toString() ?? null])),
+  }));
+}

@@ -1,0 +1,7 @@
+SET spark.sql.session.timeZone;
+
+SELECT 1 FROM `spark_catalog`.`shop`.`item` LIMIT 1;
+
+SET spark.sql.session.timeZone;
+
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 16;

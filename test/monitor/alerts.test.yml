@@ -1,0 +1,40 @@
+rule_files: [../../examples/alerts.yml]
+tests:
+  - name: all is well, with one of two workers down and a table paused
+    interval: 1m
+    input_series:
+      - { series: 'up{job="stagemerge",instance="a"}', values: 1x30 }
+      - { series: 'up{job="stagemerge",instance="b"}', values: 0x30 }
+      - { series: 'stagemerge_stage_read_timestamp_seconds{instance="a"}', values: 0+60x30 }
+      - { series: 'stagemerge_table_state{instance="a",table="t",state="held"}', values: 0x30 }
+      - { series: 'stagemerge_table_state{instance="a",table="t",state="behind"}', values: 0x30 }
+      - { series: 'stagemerge_table_lag_seconds{instance="a",table="t"}', values: 5000x30 }
+      - { series: 'stagemerge_retries_total{instance="a"}', values: 0x27 3x3 }
+      - { series: 'stagemerge_discarded_records{instance="a"}', values: 0x30 }
+      - { series: 'stagemerge_missing_rows_total{instance="a",table="t"}', values: 4x30 }
+    promql_expr_test:
+      - { expr: 'ALERTS{alertstate="firing"}', eval_time: 30m, exp_samples: [] }
+
+  - name: all is wrong
+    interval: 1m
+    input_series:
+      - { series: 'up{job="stagemerge",instance="a"}', values: 0x30 }
+      - { series: 'stagemerge_stage_read_timestamp_seconds{instance="a"}', values: 60x30 }
+      - { series: 'stagemerge_table_state{instance="a",table="t",state="held"}', values: 1x30 }
+      - { series: 'stagemerge_table_state{instance="b",table="t",state="held"}', values: 1x30 }
+      - { series: 'stagemerge_table_state{instance="a",table="u",state="behind"}', values: 1x30 }
+      - { series: 'stagemerge_table_lag_seconds{instance="a",table="u"}', values: 0+60x30 }
+      - { series: 'stagemerge_retries_total{instance="a"}', values: 0+2x30 }
+      - { series: 'stagemerge_discarded_records{instance="a"}', values: 1x30 }
+      - { series: 'stagemerge_missing_rows_total{instance="a",table="t"}', values: 0x20 1x10 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="StagemergeDown"}', value: 1 }
+          - { labels: '{alertname="StagemergeStageUnreadable"}', value: 1 }
+          - { labels: '{alertname="StagemergeTableHeld"}', value: 1 }
+          - { labels: '{alertname="StagemergeTableBehind"}', value: 1 }
+          - { labels: '{alertname="StagemergeOutage"}', value: 1 }
+          - { labels: '{alertname="StagemergeRecordsDiscarded"}', value: 1 }
+          - { labels: '{alertname="StagemergeMissingRows"}', value: 1 }

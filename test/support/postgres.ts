@@ -1,0 +1,83 @@
+import { execFile, execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { promisify } from "node:util";
+import pg from "pg";
+import { prerequisite } from "./prerequisite.js";
+
+const DEBIAN = "/usr/lib/postgresql";
+const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).sort((a, b) => Number(b) - Number(a)) : [];
+const bin = [
+  ...versions.map((version) => join(DEBIAN, version, "bin")),
+  ...(process.env.PATH ?? "").split(delimiter),
+].find((folder) => existsSync(join(folder, "initdb")));
+
+export const hasPostgres: boolean = prerequisite("PostgreSQL (apt-get install postgresql)", bin !== undefined);
+
+export interface Postgres {
+  /** The superuser `postgres` needs no password. */
+  url: string;
+  port: number;
+  /** Runs SQL in the database `postgres`, on one connection. */
+  query<Row extends pg.QueryResultRow>(sql: string, values?: unknown[]): Promise<Row[]>;
+  stop(): Promise<void>;
+}
+
+/** A server of its own on loopback. `logical` sets `wal_level=logical`. */
+export async function startPostgres({ logical = false } = {}): Promise<Postgres> {
+  const folder = mkdtempSync(join(tmpdir(), "stagemerge-postgres-"));
+  const owner = { cwd: folder, ...unprivileged() };
+  if (owner.uid !== undefined) chownSync(folder, owner.uid, owner.gid as number);
+  const initdb = ["-D", folder, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"];
+  await promisify(execFile)(join(bin as string, "initdb"), initdb, owner);
+
+  const port = await freePort();
+  const settings = [`port=${port}`, "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"];
+  if (logical) settings.push("wal_level=logical");
+  const server = spawn(join(bin as string, "postgres"), ["-D", folder, ...settings.flatMap((one) => ["-c", one])], {
+    ...owner,
+    stdio: ["ignore", "ignore", "pipe"],
+  });
+  const closed = once(server, "close");
+  await new Promise<void>((resolve, reject) => {
+    let log = "";
+    server.stderr.on("data", (text) => {
+      log = (log + text).slice(-4000);
+      if (log.includes("ready to accept connections")) resolve();
+    });
+    closed.then(() => reject(new Error(`PostgreSQL did not start:\n${log}`)), reject);
+  });
+
+  const url = `postgresql://postgres@127.0.0.1:${port}/postgres`;
+  const client = new pg.Client(url);
+  await client.connect();
+  return {
+    url,
+    port,
+    query: async (sql, values) => (await client.query(sql, values)).rows,
+    async stop() {
+      await client.end();
+      server.kill("SIGQUIT");
+      await closed;
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
+
+/** PostgreSQL refuses to run as root. */
+function unprivileged(): { uid?: number; gid?: number } {
+  if (process.getuid?.() !== 0) return {};
+  const idOf = (flag: string): number => Number(execFileSync("id", [flag, "nobody"]));
+  return { uid: idOf("-u"), gid: idOf("-g") };
+}
+
+async function freePort(): Promise<number> {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), "close");
+  return port;
+}

@@ -1,0 +1,258 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { beforeEach, expect, test, vi } from "vitest";
+import { maintainIfDue, maintainJob } from "../../jobs/maintain.js";
+import { mergeJob } from "../../jobs/merge.js";
+import { createDecoder } from "../../src/decode/decoder.js";
+import type { MergeContext } from "../../src/plan/context.js";
+import { TableLog } from "../../src/plan/table-log.js";
+import { FilesSource } from "../../src/source/files-source.js";
+import { localFile } from "../../src/source/local-files.js";
+import { runIntake } from "../../src/stage/intake.js";
+import { Stage } from "../../src/stage/stage.js";
+import type { Store } from "../../src/store/store.js";
+import { stageRecords } from "../exactness/delivery.js";
+import { type Lab, ogg } from "../support/lab.js";
+import { insert, startBucket, until, WorkerLab } from "../support/worker.js";
+
+const ITEM = "bronze.shop.item";
+const DAY = 86_400_000;
+
+beforeEach(() => {
+  vi.useFakeTimers({ toFake: ["Date"], shouldAdvanceTime: true });
+  return () => void vi.useRealTimers();
+});
+
+function passDays(days: number): void {
+  vi.setSystemTime(Date.now() + days * DAY);
+}
+
+function filesIn(lab: Lab, folder: string): string[] {
+  const root = join(lab.folder, folder);
+  const entries = readdirSync(root, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  return entries.map(({ parentPath, name }) => relative(root, join(parentPath, name))).sort();
+}
+
+function maintain(lab: Lab): Promise<void> {
+  return lab.use(async (stagemerge) => maintainJob(await stagemerge.withEngine(), ITEM));
+}
+
+/** A load without the maintenance that ends one. */
+function mergeOnly(lab: Lab, record: object): Promise<void> {
+  return lab.use(async (stagemerge) => {
+    const context = await stagemerge.withEngine();
+    await stageRecords(context, [JSON.stringify(record)]);
+    expect(await mergeJob(context, ITEM)).toBeUndefined();
+  });
+}
+
+async function keptBatches(lab: Lab): Promise<number[]> {
+  return (await lab.use((stagemerge) => stagemerge.batches())).map(({ batch }) => batch);
+}
+
+/** The same stage through a store that calls `hook` before each write. */
+function hooked(context: MergeContext, hook: (action: "put" | "delete", path: string) => unknown): MergeContext {
+  const { store } = context.stage;
+  const hookedStore: Store = {
+    get: (path) => store.get(path),
+    list: (folder) => store.list(folder),
+    locate: (path) => store.locate(path),
+    putIfAbsent: async (path, bytes) => Promise.resolve(hook("put", path)).then(() => store.putIfAbsent(path, bytes)),
+    delete: async (path) => Promise.resolve(hook("delete", path)).then(() => store.delete(path)),
+  };
+  return { ...context, stage: new Stage(hookedStore) };
+}
+
+/** Batches 1 to 3 are past the retention, and 4 is not. */
+async function agedLab(): Promise<WorkerLab> {
+  const lab = new WorkerLab();
+  for (const id of [10, 20, 30]) await lab.load(insert(id));
+  passDays(8);
+  await mergeOnly(lab, insert(40));
+  return lab;
+}
+
+test("retention removes old merged batches, and leaves foreign files and what is needed to go on", async () => {
+  const lab = await agedLab();
+  const foreign = ["notes.txt", "batches/000000000001/copy.parquet", `tables/${ITEM}/folded/1 note.txt`];
+  const { stage } = (await lab.open()).context;
+  for (const path of foreign) await stage.store.putIfAbsent(path, Buffer.from("mine"));
+  await maintain(lab);
+  expect(await keptBatches(lab)).toEqual([4]);
+  expect(filesIn(lab, ".stagemerge")).toEqual(expect.arrayContaining(foreign));
+  expect(filesIn(lab, ".stagemerge").filter((path) => /^(batches|manifests)/.test(path))).toHaveLength(3);
+
+  passDays(8);
+  await maintain(lab);
+  expect(await lab.use((stagemerge) => stagemerge.load([join(lab.folder, "1.jsonl")]))).toMatchObject({ staged: 0 });
+  await lab.load(insert(50));
+  expect(await lab.ids()).toEqual([10, 20, 30, 40, 50]);
+});
+
+test("batches that are not merged stay, however old", async () => {
+  const lab = new WorkerLab();
+  await lab.load(insert(1));
+  lab.settings.map = { keys: "NONE" };
+  for (const id of [2, 3]) await lab.tryLoad(insert(id));
+  passDays(30);
+  await maintain(lab);
+  lab.settings.map = undefined;
+  await lab.load();
+  expect(await lab.ids()).toEqual([1, 2, 3]);
+});
+
+test("after a crash at any write, re-merges work and the next maintenance finishes the job", async () => {
+  const shape = (lab: Lab) =>
+    filesIn(lab, ".stagemerge").filter((path) => /^(batches|manifests)|\/(plans|done)\//.test(path)).length;
+  const whole = await agedLab();
+  await maintain(whole);
+  await whole.use((stagemerge) => stagemerge.remerge(ITEM));
+  for (let survived = 0, hasCrashed = true; hasCrashed; survived++) {
+    const lab = await agedLab();
+    let writes = 0;
+    hasCrashed = await lab.use(async (stagemerge) => {
+      const context = hooked(await stagemerge.withEngine(), () => writes++ >= survived && Promise.reject("crash"));
+      return (await maintainJob(context, ITEM).catch((error: unknown) => error)) === "crash";
+    });
+    await lab.use((stagemerge) => stagemerge.remerge(ITEM));
+    await maintain(lab);
+    expect([await lab.ids(), shape(lab)], `after ${survived} writes`).toEqual([[10, 20, 30, 40], shape(whole)]);
+    if (!hasCrashed) expect(survived).toBeGreaterThan(10);
+  }
+});
+
+test("a maintenance that slept does not move the horizon back", async () => {
+  const lab = await agedLab();
+  const context = await (await lab.open()).withEngine();
+  const horizon = () => new TableLog(context.stage.store, ITEM).horizon();
+  let newer = 0;
+  const sleeper = hooked(context, async () => {
+    if (newer > 0) return;
+    await lab.load(insert(50));
+    passDays(8);
+    await maintain(lab);
+    newer = await horizon();
+  });
+  await maintainJob(sleeper, ITEM);
+  expect([newer, await horizon()]).toEqual([6, 6]);
+});
+
+test("a writer that slept past the retention cannot commit into the removed range", async () => {
+  const lab = new WorkerLab();
+  await lab.load(insert(1));
+  const context = await (await lab.open()).withEngine();
+  let hasSlept = false;
+  const sleeper = hooked(context, async (_, path) => {
+    if (hasSlept || !path.startsWith("manifests")) return;
+    hasSlept = true;
+    for (const id of [2, 3, 4]) await lab.load(insert(id));
+    passDays(8);
+    await maintain(lab);
+    expect(await context.stage.manifests.get(2)).toBeUndefined();
+  });
+  const source = new FilesSource({
+    name: "sleeper",
+    async *files() {
+      yield localFile(lab.write([insert(9)]));
+    },
+    store: context.stage.store,
+    map: context.map,
+    decoder: createDecoder(context.settings),
+  });
+  await runIntake(sleeper, source);
+  expect(await context.stage.manifests.get(2)).toBeUndefined();
+  await lab.load();
+  expect([await keptBatches(lab), await lab.ids()]).toEqual([[5], [1, 2, 3, 4, 9]]);
+});
+
+test("a late record is merged within the horizon, and holds its table beyond it", async () => {
+  const lab = await agedLab();
+  await maintain(lab);
+  await lab.load(insert(35));
+  const { errors } = await lab.tryLoad(ogg("D", 15, { before: { ID: 20 } }));
+  expect(errors).toMatchObject([{ kind: "held" }]);
+  await lab.use((stagemerge) => stagemerge.release(ITEM));
+  expect(await lab.ids()).toEqual([10, 20, 30, 35, 40]);
+});
+
+test("vacuum removes old data files, and none that a re-merge needs", async () => {
+  const lab = new WorkerLab();
+  const dataFiles = () => filesIn(lab, "lake").filter((path) => /^[^_]*\.parquet$/.test(path));
+  await lab.load(insert(1, { after: { ID: 1, NAME: "first", NOTE: "kept" } }));
+  for (let day = 1; day <= 12; day++) {
+    passDays(1);
+    await mergeOnly(lab, ogg("U", day + 1, { before: { ID: day }, after: { ID: day + 1, NAME: `day ${day}` } }));
+  }
+  const before = dataFiles();
+  await maintain(lab);
+  expect(before.filter((path) => !dataFiles().includes(path)).length).toBeGreaterThan(2);
+  expect(await lab.use((stagemerge) => stagemerge.remerge(ITEM))).toMatchObject({ replayed: 7 });
+  expect(await lab.rows()).toEqual([{ ID: "13", NAME: "day 12", NOTE: "kept" }]);
+});
+
+test("maintenance is done when it is due, and leaves an idle table alone", async () => {
+  const lab = new WorkerLab();
+  await lab.load(insert(1));
+  const context = await (await lab.open()).withEngine();
+  const engineRuns = vi.spyOn(context.engine, "maintain");
+  const runsAfter = async (days: number): Promise<number> => {
+    passDays(days);
+    await maintainIfDue(context, [ITEM]);
+    return engineRuns.mock.calls.length;
+  };
+  expect([await runsAfter(0), await runsAfter(0), await runsAfter(1), await runsAfter(1)]).toEqual([0, 0, 1, 1]);
+  expect([await runsAfter(7), await runsAfter(7)]).toEqual([2, 2]);
+});
+
+test("a load applies the retention", async () => {
+  const lab = new WorkerLab();
+  await lab.load(insert(1));
+  passDays(8);
+  await lab.load(insert(2));
+  expect(await keptBatches(lab)).toEqual([2]);
+});
+
+test("a running worker applies the retention", async () => {
+  vi.useRealTimers();
+  const lab = new WorkerLab({ stage: { retention: "1s" } });
+  lab.drop("a.jsonl", insert(1));
+  lab.start();
+  await lab.merged(1);
+  await until(() => filesIn(lab, ".stagemerge/batches").length === 0);
+  expect(await lab.ids()).toEqual([1]);
+});
+
+test("300 small merges leave few live files, and a restart with a roll costs no more than after 3", async () => {
+  vi.useRealTimers();
+  const bucket = await startBucket();
+  const lab = new WorkerLab({ stage: { url: join(bucket.folder, "cdc"), maxBytes: "1B" }, merge: { maxBytes: "1B" } });
+  const local = lab.settings;
+  const requestsOfRun = async (id: number): Promise<number> => {
+    lab.settings = { ...local, stage: { url: `${bucket.url}/cdc` }, oci: bucket.settings };
+    await lab.use((stagemerge) => stagemerge.rebind());
+    const before = bucket.requests.length;
+    await mergeOnly(lab, insert(id));
+    const requests = bucket.requests.length - before;
+    lab.settings = local;
+    await lab.use((stagemerge) => stagemerge.rebind());
+    return requests;
+  };
+  const work = async (first: number, count: number): Promise<void> => {
+    lab.drop(`${first}.jsonl`, ...Array.from({ length: count }, (_, index) => insert(first + index)));
+    const merged = lab.staged + count;
+    const worker = lab.start();
+    await until(() => lab.staged === merged, 600_000);
+    await until(() => worker.events.filter(({ type }) => type === "merged").length === count, 600_000);
+    await worker.stop();
+  };
+  await work(1, 3);
+  const early = await requestsOfRun(4);
+  await work(5, 300);
+  expect(await requestsOfRun(305)).toBeLessThanOrEqual(early);
+
+  const log = join(lab.folder, "lake/bronze/shop/item/_delta_log");
+  const commits = readdirSync(log).filter((name) => name.endsWith(".json"));
+  const actions = commits.map((name) => readFileSync(join(log, name), "utf8")).join("\n");
+  expect(actions.split('{"add":').length - actions.split('{"remove":').length).toBeLessThan(120);
+  expect(await lab.ids()).toHaveLength(305);
+}, 900_000);
