@@ -1,0 +1,37 @@
+import { readFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { limitHeapGrowth } from "../../src/cli/heap.js";
+import { Stagemerge } from "../../src/index.js";
+import { secondsOf } from "../contenders/contender.js";
+
+export interface LoadRequest {
+  files: string[];
+  /** A table whose changes are to be staged only. */
+  paused?: string;
+}
+
+export interface LoadReply {
+  seconds: number;
+  peakBytes: number;
+}
+
+/** Linux's `maxRSS` starts from the size of the parent process. */
+function peakBytes(): number {
+  if (process.platform !== "linux") return process.resourceUsage().maxRSS * 1024;
+  return Number(/VmHWM:\s*(\d+) kB/.exec(readFileSync("/proc/self/status", "utf8"))?.[1]) * 1024;
+}
+
+// As the command line does.
+limitHeapGrowth();
+const stagemerge = await Stagemerge.open(JSON.parse(process.argv[2] as string));
+for await (const line of createInterface(process.stdin)) {
+  const { files, paused }: LoadRequest = JSON.parse(line);
+  if (paused) await stagemerge.pause(paused);
+  const seconds = await secondsOf(async () => {
+    const { errors } = await stagemerge.load(files);
+    for (const error of errors) if (!paused || error.kind !== "held") throw error;
+  });
+  if (paused) await stagemerge.resume(paused);
+  console.log(JSON.stringify({ seconds, peakBytes: peakBytes() } satisfies LoadReply));
+}
+await stagemerge.close();

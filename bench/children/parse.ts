@@ -1,0 +1,27 @@
+import { createReadStream } from "node:fs";
+import { createInterface } from "node:readline";
+import { secondsOf } from "../contenders/contender.js";
+
+export interface ParseReply {
+  seconds: number;
+  records: number;
+}
+
+async function countRecords(file: string): Promise<number> {
+  let records = 0;
+  let rest = "";
+  for await (const chunk of createReadStream(file, { encoding: "utf8", highWaterMark: 1 << 20 })) {
+    const lines = (rest + chunk).split("\n");
+    rest = lines.pop() as string;
+    for (const line of lines) if (JSON.parse(line).op_type) records++;
+  }
+  return records;
+}
+
+let records = 0;
+for await (const line of createInterface(process.stdin)) {
+  const seconds = await secondsOf(async () => {
+    for (const file of JSON.parse(line)) records += await countRecords(file);
+  });
+  console.log(JSON.stringify({ seconds, records } satisfies ParseReply));
+}
