@@ -8,6 +8,7 @@ import { cellsOfKey, type Key } from "./keys.js";
 import { copyOf, type LazyCells } from "./lazy-cells.js";
 import { type FoldOptions, joinHalves, type NetRow, NetRows, type OldRow } from "./net-rows.js";
 import type { OwnName } from "./own-columns.js";
+import { keepsEveryChange, withoutRepeatedSnapshotRows } from "./repeats.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "./schema.js";
 import type { TypedChange } from "./typed-change.js";
 
@@ -48,7 +49,7 @@ export class Fold {
   /** How the fold sees a row of the table; undefined for a version of history that has ended. */
   oldRow(cells: Cells): OldRow | undefined {
     if (this.own(cells, "_cdc_valid_to")) return undefined;
-    return { cells, deleted: this.own(cells, "_cdc_deleted") === "true" };
+    return { cells, deleted: this.own(cells, "_cdc_deleted") === "true", isLoaded: !this.own(cells, "_cdc_position") };
   }
 
   /** What a truncate does to the rows that no change names. */
@@ -60,9 +61,10 @@ export class Fold {
       : undefined;
   }
 
-  /** Sorts `changes` in place. */
-  run(changes: TypedChange[], start: Pick<FoldOptions, "oldRows" | "fromNothing">): Folded {
-    changes.sort(compareOrder);
+  /** Sorts `unsorted` in place. */
+  run(unsorted: TypedChange[], start: Pick<FoldOptions, "oldRows" | "fromNothing">): Folded {
+    const sorted = unsorted.sort(compareOrder);
+    const changes = keepsEveryChange(this.mode) ? withoutRepeatedSnapshotRows(sorted) : sorted;
     if (this.mode === "append")
       return {
         rows: this.appendedRows(changes),
@@ -74,12 +76,11 @@ export class Fold {
     const isHistory = this.mode === "history";
     const ended: MergeRow[] = [];
     const onEnd = (row: NetRow, by: TypedChange): void => void ended.push(this.endedVersion(row, by));
-    const net = new NetRows({
+    const net = new NetRows(joinHalves(changes), {
       ...start,
       keepsDeletedRows: this.mode === "soft-delete",
       onEnd: isHistory ? onEnd : undefined,
     });
-    for (const change of joinHalves(changes)) net.apply(change);
 
     let [rowCount, inserts] = [ended.length, 0];
     for (const row of net.rows.values()) {

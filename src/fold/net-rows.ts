@@ -14,6 +14,8 @@ export interface NetRow {
   isNew: boolean;
   /** It was made by updates of a row that was missing, so its absent cells are unknown rather than NULL. */
   isStub?: boolean;
+  /** No change with a position has written it: it is from a snapshot, or from another tool. */
+  isLoaded?: boolean;
   /** The last change; undefined for a row as it was read from the table. */
   change: TypedChange | undefined;
 }
@@ -21,6 +23,7 @@ export interface NetRow {
 export interface OldRow {
   cells: Cells;
   deleted: boolean;
+  isLoaded: boolean;
 }
 
 export interface FoldOptions {
@@ -41,16 +44,23 @@ export class NetRows {
   readonly missed: TypedChange[] = [];
   /** Rows that a key change pushed off their key, by transaction and key. */
   private readonly displaced = new Map<string, NetRow>();
+  /** The keys that a key change leaves, by transaction and key. */
+  private readonly vacated = new Set<string>();
   private knowsAllRows: boolean;
 
-  constructor(private readonly options: FoldOptions) {
+  constructor(
+    changes: TypedChange[],
+    private readonly options: FoldOptions,
+  ) {
     this.knowsAllRows = options.fromNothing;
     for (const [key, old] of options.oldRows) {
       if (old) this.rows.set(key, { ...old, whole: true, isNew: false, change: undefined });
     }
+    for (const { from, xid } of changes) if (from !== undefined && xid !== undefined) this.vacated.add(slot(xid, from));
+    for (const change of changes) this.apply(change);
   }
 
-  apply(change: TypedChange): void {
+  private apply(change: TypedChange): void {
     if (change.from !== undefined) this.move(change.from, change);
     else if (change.operation === "insert") this.put(change.key, change.cells, true, change);
     else if (change.operation === "update") this.update(change);
@@ -73,16 +83,17 @@ export class NetRows {
   }
 
   private move(from: Key, change: TypedChange): void {
-    const slot = (key: Key): string => JSON.stringify([change.xid, key]);
-    let moved = this.displaced.get(slot(from));
-    if (!this.displaced.delete(slot(from))) {
+    const [origin, destination] = [slot(change.xid, from), slot(change.xid, change.key)];
+    let moved = this.displaced.get(origin);
+    if (!this.displaced.delete(origin)) {
       moved = this.live(from);
       this.remove(from, change);
     }
     const occupant = this.live(change.key);
-    if (occupant && change.xid !== undefined) this.displaced.set(slot(change.key), occupant);
+    if (occupant && change.xid !== undefined) this.displaced.set(destination, occupant);
     if (!moved && !occupant && change.operation === "update") this.missed.push(change);
-    // With the old row missing and the new key taken, a snapshot has already seen this change.
+    // A key cannot stay taken twice. So a loaded row that stays on it is this very row, loaded after it had moved.
+    if (occupant?.isLoaded && change.position !== undefined && !this.vacated.has(destination)) moved = occupant;
     const under = moved && !moved.isStub ? moved.cells : overlay(occupant?.cells ?? [], moved?.cells ?? []);
     this.put(change.key, overlay(under, change.cells), true, change, !occupant && (!moved || moved.isStub));
   }
@@ -104,7 +115,8 @@ export class NetRows {
   }
 
   private put(key: Key, cells: LazyCells, whole: boolean, change: TypedChange, isStub = false): void {
-    this.replace(key, { cells, whole, isStub, deleted: false, isNew: this.rows.get(key)?.isNew ?? whole, change });
+    const isNew = this.rows.get(key)?.isNew ?? whole;
+    this.replace(key, { cells, whole, isStub, isLoaded: change.position === undefined, deleted: false, isNew, change });
   }
 
   private replace(key: Key, row: NetRow): void {
@@ -121,6 +133,10 @@ export class NetRows {
   private isKnown(key: Key): boolean {
     return this.knowsAllRows || this.options.oldRows.has(key);
   }
+}
+
+function slot(xid: string | undefined, key: Key): string {
+  return JSON.stringify([xid, key]);
 }
 
 /** Joins each delete and insert that Debezium sent for one key change. `changes` are in order. */

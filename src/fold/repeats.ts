@@ -6,7 +6,10 @@ import { isValueObject, numberText, type Value, type ValueObject } from "../core
 import { type BatchSummary, summarize } from "../stage/manifest.js";
 import { type StagedChange, whereIs } from "../stage/staged-change.js";
 import { Hold } from "./hold.js";
+import type { Key } from "./keys.js";
+import { copyOf } from "./lazy-cells.js";
 import type { Cut, Past, Peaks } from "./past.js";
+import type { TypedChange } from "./typed-change.js";
 
 export interface RepeatRules {
   mode: Mode;
@@ -30,9 +33,9 @@ export async function findRepeats(
   past: RepeatPast,
   table: RepeatRules,
 ): Promise<Set<StagedChange>> {
-  const keepsEveryChange = table.mode === "history" || table.mode === "append";
+  const keepsSnapshotRows = keepsEveryChange(table.mode);
   const candidates = fresh.filter(
-    ({ position, snapshot, unranked }) => position !== undefined && (keepsEveryChange || unranked || !snapshot),
+    ({ position, snapshot, unranked }) => position !== undefined && (keepsSnapshotRows || unranked || !snapshot),
   );
   const index = new RepeatIndex(candidates, table);
   const range = rangeOf(candidates);
@@ -49,6 +52,22 @@ export async function findRepeats(
     }
   }
   return index.repeats;
+}
+
+export function keepsEveryChange(mode: Mode): boolean {
+  return mode === "history" || mode === "append";
+}
+
+/** Drops the repeats that were not looked for, since the table had another mode then. `changes` are in order. */
+export function withoutRepeatedSnapshotRows(changes: TypedChange[]): TypedChange[] {
+  const latest = new Map<Key, TypedChange>();
+  const valuesOf = ({ cells }: TypedChange): string => JSON.stringify(Object.entries(copyOf(cells)));
+  return changes.filter((change) => {
+    if (!change.snapshot || change.position === undefined) return true;
+    const earlier = latest.get(change.key);
+    latest.set(change.key, change);
+    return earlier?.rank !== change.rank || valuesOf(earlier) !== valuesOf(change);
+  });
 }
 
 /** Compares images only among changes that share a position. */

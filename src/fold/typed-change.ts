@@ -26,6 +26,7 @@ export interface TypedChange extends Ordered {
   from: Key | undefined;
   cells: LazyCells;
   half: boolean;
+  snapshot: boolean;
   xid: string | undefined;
   position: string | undefined;
   commitNumber: string | undefined;
@@ -75,9 +76,9 @@ export class Typist {
   }
 
   private type(change: StagedChange, isNew: boolean): TypedChange {
-    const { operation, rank, batch, index, half, xid, position, commitNumber, time } = change;
+    const { operation, rank, batch, index, half, snapshot, xid, position, commitNumber, time } = change;
     const { mode, nextId } = this.layout.schema;
-    if (mode === "history" && time === undefined && !change.snapshot) {
+    if (mode === "history" && time === undefined && !snapshot) {
       throw new Hold(
         `the record at ${whereIs(change)} has no commit time, which \`mode: history\` needs`,
         "Have the source send op_ts.",
@@ -99,13 +100,14 @@ export class Typist {
       from: undefined,
       cells: checked ?? cells,
       half,
+      snapshot,
       xid,
       position,
       commitNumber,
       time,
       weight: weightOf(change),
     };
-    if (mode === "append") Object.assign(typed, { half: false, key: `${batch}.${index}` });
+    if (mode === "append") Object.assign(typed, { half: false, key: appendedKey(change) });
     else if (operation !== "truncate") this.setKeys(typed, cells, change);
     if (image !== undefined) this.fillLaterColumns(cells, change);
     return typed;
@@ -203,6 +205,11 @@ export class Typist {
       [change],
     );
   }
+}
+
+/** Each change is a row of its own. Only a snapshot row that was sent again shares its key, to be folded beside it. */
+function appendedKey({ snapshot, position, place, batch, index }: StagedChange): Key {
+  return snapshot && position !== undefined ? `${position}@${place}` : `${batch}.${index}`;
 }
 
 function keyless(column: SchemaColumn, change: StagedChange): Hold {

@@ -1,14 +1,17 @@
-import { cpSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Lab, ogg } from "../support/lab.js";
-import { alter, dropTable, insert, labWith, remerge, statement, TABLE, update, valuesOf } from "./records.js";
-
-async function takenOver(first: Lab, rule: object) {
-  const lab = labWith(rule);
-  cpSync(join(first.folder, "lake"), join(lab.folder, "lake"), { recursive: true });
-  return lab;
-}
+import {
+  alter,
+  dropTable,
+  insert,
+  labWith,
+  remerge,
+  statement,
+  TABLE,
+  takenOver,
+  update,
+  valuesOf,
+} from "./records.js";
 
 test.each([
   ["double", "NaN", "-Infinity"],
@@ -88,3 +91,21 @@ test("a column SCN makes way when its table is rebuilt as append", async () => {
   await remerge(lab);
   expect(await lab.rows()).toMatchObject([{ SCN_2: "7", scn: null }]);
 });
+
+test.each(["history", "append"])(
+  "a snapshot that a mirror got twice is there once when rebuilt as %s",
+  async (mode) => {
+    const source = { connector: "oracle", schema: "SHOP", table: "ITEM", scn: "900", ts_ms: 1, snapshot: "true" };
+    const row = (ID: number) => ({ op: "r", source, after: { ID, V: "a" } });
+    const lab = labWith({ keys: "ID" });
+    // The second file differs, as it would where a connector stamps each event with the time of sending.
+    for (const ts_ms of [1, 2]) {
+      const records = [1, 2].map((id) => ({ ...row(id), ts_ms }));
+      await lab.use((stagemerge) => stagemerge.load([lab.write(records, "snapshot.jsonl")]));
+    }
+    dropTable(lab);
+    lab.settings.map[0].mode = mode;
+    await remerge(lab);
+    expect((await lab.rows()).map(({ ID }) => ID)).toEqual(["1", "2"]);
+  },
+);

@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Lab, ogg } from "../support/lab.js";
 
@@ -45,3 +45,10 @@ export const labWith = (rule: object) => new Lab({ map: [rule] });
 export const remerge = (lab: Lab, options = {}) => lab.use((stagemerge) => stagemerge.remerge(TABLE, options));
 export const dropTable = (lab: Lab) => rmSync(join(lab.folder, "lake/bronze/shop/item"), { recursive: true });
 export const valuesOf = async (lab: Lab) => (await lab.rows()).map(Object.values);
+
+/** A new stage over a copy of the tables of `first`. */
+export async function takenOver(first: Lab, rule: object) {
+  const lab = labWith(rule);
+  cpSync(join(first.folder, "lake"), join(lab.folder, "lake"), { recursive: true });
+  return lab;
+}
