@@ -12,6 +12,11 @@ import { folderSettings, logSettings, queueSettings, queueSourceSettings } from 
 
 const truncates = word("apply", "ignore");
 
+const SCN_EXPECTED = "expected an SCN such as 48211907; quote one of more than 15 digits";
+const scn = z
+  .union([z.int(SCN_EXPECTED).nonnegative(SCN_EXPECTED), z.string().regex(/^\d+$/, SCN_EXPECTED)], SCN_EXPECTED)
+  .transform(String);
+
 /** Each table needs a folder of its own, above the folders that change with time. */
 const landingPath = z
   .string()
@@ -40,6 +45,7 @@ const mapRule = z
     mode: word("mirror", "soft-delete", "history", "append").default("mirror"),
     landing: landingPath.optional(),
     truncates: truncates.optional(),
+    afterScn: scn.optional(),
   })
   .refine(({ mode, landing }) => landing === undefined || mode === "append", "`landing` needs `mode: append`");
 
@@ -96,6 +102,7 @@ export const settingsSchema = z.strictObject({
   onBadRecord: word("abort", "discard").default("abort"),
   ddl: ddlSettings,
   replicat: text.optional(),
+  afterScn: scn.optional(),
   map: listOf(mapRule).optional(),
 });
 

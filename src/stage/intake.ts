@@ -4,11 +4,12 @@ import type { Change } from "../core/change.js";
 import { isKind, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
 import { LONGEST_TIMER } from "../core/patience.js";
-import { formatSourceTable } from "../core/table-name.js";
+import { formatSourceTable, type TableName } from "../core/table-name.js";
 import type { Route, TableMap } from "../map/table-map.js";
 import type { Note, Source, SourceRecord } from "../source/source.js";
 import { describeReport, judgeDdl, judgeTruncate, rowArrival, type Verdict } from "./admission.js";
 import { BatchWriter } from "./batch-writer.js";
+import { precedesCutOver } from "./cut-over.js";
 import { ddlReportNote } from "./ddl-reports.js";
 import { type Discard, discardNote, withoutExcludedColumns } from "./discards.js";
 import { countOf, type Manifest } from "./manifest.js";
@@ -60,6 +61,7 @@ export async function runIntake<Delivered extends SourceRecord>(
 class Intake<Delivered extends SourceRecord> {
   private readonly result: IntakeResult = { staged: 0, discarded: 0, skipped: {}, stopped: false };
   private readonly clock: RollClock;
+  private readonly cutOver = new Set<TableName>();
   private notes: Note[] = [];
   private discards: Discard[] = [];
   private discardedBytes = 0;
@@ -118,7 +120,7 @@ class Intake<Delivered extends SourceRecord> {
       if (record.fault) this.takeBadRecord(record, record.fault);
       for (const change of record.changes) {
         const route = this.routeOf(change);
-        if (!route) continue;
+        if (!route || this.wasApplied(change, route, record)) continue;
         if (change.operation === "ddl" || change.operation === "truncate")
           await this.takeTableChange(change, record, route);
         else this.add(record, () => [rowArrival(change, record.place, route)]);
@@ -146,6 +148,20 @@ class Intake<Delivered extends SourceRecord> {
       this.result.skipped[name] = (this.result.skipped[name] ?? 0) + 1;
     }
     return route;
+  }
+
+  private wasApplied(change: Change, { rule, target }: Route, { place }: SourceRecord): boolean {
+    const afterScn = rule.afterScn ?? this.context.settings.afterScn;
+    try {
+      if (afterScn === undefined || !precedesCutOver(change, afterScn)) return false;
+    } catch (error) {
+      this.fail(error, place);
+      return true;
+    }
+    const message = `Passing over the changes of ${target} up to SCN ${afterScn}, as \`afterScn\` says`;
+    if (!this.cutOver.has(target)) this.context.listen({ type: "notice", message });
+    this.cutOver.add(target);
+    return true;
   }
 
   private add({ place }: SourceRecord, arrivals: () => Verdict["arrivals"]): void {

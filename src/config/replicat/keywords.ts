@@ -18,7 +18,7 @@ export const HARMLESS = words(`
 export const WITH_CREDENTIALS = words("USERID USERIDALIAS DBLOGIN TARGETDB SOURCEDB DECRYPTTRAIL SETENV DBOPTIONS");
 
 const ADVICE: [keywords: string, advice: string][] = [
-  ["WHERE FILTER", "Remove it, and filter in the Extract or in a view on the table."],
+  ["WHERE FILTER", "Remove it, and filter in the Extract or in a view on the table. For a CSN, set `afterScn`."],
   ["COLS COLSEXCEPT", "Remove it, and use `excludeColumns` in `map`."],
   ["IGNOREDELETES UPDATEDELETES", "Remove it; `mode: soft-delete` in `map` keeps deleted rows."],
   ["INSERTDELETES INSERTUPDATES", "Remove it; INSERTALLRECORDS keeps a row for every change."],

@@ -1,0 +1,105 @@
+import { describe, expect, test } from "vitest";
+import { checkSettings } from "../../src/config/load-settings.js";
+import { Lab, ogg } from "../support/lab.js";
+import { alter, insert, mysqlInsert, TABLE, takenOver, update, valuesOf } from "./records.js";
+
+const move = (pos: number, from: number, to: number, xid?: string) => ({
+  ...update(pos, { ID: to }, { ID: from }),
+  xid,
+});
+
+/** A table with these rows, of which none has a position. */
+async function filledWith(rows: object[], rule = {}) {
+  const other = new Lab();
+  await other.load(...rows.map((row) => insert(0, row, { pos: undefined })));
+  return takenOver(other, rule);
+}
+
+describe.each([
+  ["in one merge", (lab: Lab, changes: object[]) => lab.load(...changes)],
+  [
+    "in a merge each",
+    async (lab: Lab, changes: object[]) => {
+      for (const change of changes) await lab.load(change);
+    },
+  ],
+])("a key change onto a loaded row, %s", (_, load) => {
+  test("keeps that row's columns where it is the moved row itself", async () => {
+    const lab = await filledWith([{ ID: 3, V: "b", DOC: "kept" }]);
+    await load(lab, [update(1, { ID: 1, V: "b" }), move(2, 1, 2, "t1"), move(3, 2, 3, "t2")]);
+    expect(await valuesOf(lab)).toEqual([["3", "b", "kept"]]);
+  });
+
+  test("does not take the columns of a row that got the old key later", async () => {
+    const newcomer = { ID: 1, V: "new" };
+    const lab = await filledWith([newcomer, { ID: 2, V: "moved" }]);
+    await load(lab, [move(1, 1, 2), insert(2, newcomer)]);
+    expect(await lab.rows()).toEqual([
+      { ID: "1", V: "new" },
+      { ID: "2", V: "moved" },
+    ]);
+  });
+
+  test("displaces one that its transaction moves on", async () => {
+    const lab = await filledWith([
+      { ID: 1, V: null },
+      { ID: 2, V: "b" },
+    ]);
+    await load(lab, [move(1, 1, 2, "t"), move(2, 2, 3, "t")]);
+    expect(await lab.rows()).toEqual([
+      { ID: "2", V: null },
+      { ID: "3", V: "b" },
+    ]);
+  });
+});
+
+describe("afterScn", () => {
+  const at = (csn: number | string, record: object) => ({ ...record, csn });
+  const applied = [
+    at(8, alter(1, "rename column A to V")),
+    ...[move(2, 1, 9, "t"), move(3, 2, 1, "t"), move(4, 9, 2, "t")].map((record) => at(9, record)),
+  ];
+
+  test.each([
+    ["mirror", ["1 b", "2 c"]],
+    ["history", ["1 b", "2 a", "2 c"]],
+    ["append", ["1 b", "2 a", "2 c"]],
+  ])("passes over the swap and the DDL that a %s table has had", async (mode, expected) => {
+    const lab = await filledWith(
+      [
+        { ID: 1, V: "b" },
+        { ID: 2, V: "a" },
+      ],
+      { mode },
+    );
+    lab.settings.afterScn = 9;
+    await lab.load(...applied, at(10, update(5, { ID: 2, V: "c" })));
+    expect((await lab.rows()).map(({ ID, V }) => `${ID} ${V}`)).toEqual(expected);
+    expect(lab.events.filter(({ type }) => type === "notice").map(({ message }) => message)).toEqual([
+      `Passing over the changes of ${TABLE} up to SCN 9, as \`afterScn\` says`,
+    ]);
+  });
+
+  test("of a table wins, and is compared with every digit", async () => {
+    const lab = new Lab({ afterScn: 1, map: [{ afterScn: "9007199254740992" }] });
+    await lab.load(at("9007199254740992", insert(1, { ID: 1 })), at("9007199254740993", insert(2, { ID: 2 })));
+    expect(await valuesOf(lab)).toEqual([["2"]]);
+  });
+
+  test.each([
+    ["GoldenGate without csn", ogg("I", 1, { after: { ID: 1 } }), "ID"],
+    ["MySQL", mysqlInsert(1, { id: 1 }), "id"],
+  ])("stops at a record of %s, and loses nothing", async (_, record, keys) => {
+    const lab = new Lab({ afterScn: 9, map: [{ keys }] });
+    const file = lab.write([record]);
+    const load = () => lab.use((stagemerge) => stagemerge.load([file]));
+    expect((await load()).errors[0].message).toMatch(/1\.jsonl:1: the record has no Oracle commit SCN/);
+    lab.settings.afterScn = undefined;
+    await load();
+    expect(await valuesOf(lab)).toEqual([["1"]]);
+  });
+
+  test.each([2 ** 53, -1, 1.5, "0.4821", true])("refuses %j", async (afterScn) => {
+    await expect(checkSettings({ afterScn })).rejects.toThrow("afterScn: expected an SCN");
+  });
+});
