@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { parseJdbcUrl } from "../../src/engine/spark/jdbc-url.js";
 import { Session } from "../../src/engine/spark/session.js";
 import { openSparkEngine } from "../../src/engine/spark/spark-engine.js";
@@ -47,6 +47,31 @@ describe.skipIf(!hasSpark)("on Spark", () => {
       "delta.enableDeletionVectors": "true",
       "delta.columnMapping.mode": "name",
     });
+  });
+
+  it("describes a table rightly after its own merge, whatever has followed that", { timeout: 300_000 }, async () => {
+    const table = await newTable([ID, NAME]);
+    const { engine, name } = table;
+    const witness = openSparkEngine({ url, format: "parquet", store: table.store });
+    onTestFinished(() => witness.close());
+    const sequels = [
+      [],
+      [`ALTER TABLE ${name} ADD COLUMNS (added int)`],
+      [`DROP TABLE ${name}`, `CREATE TABLE ${name} (id bigint, name string) USING delta`],
+      // The new table reaches the very version that the merge made.
+      [
+        `DROP TABLE ${name}`,
+        `CREATE TABLE ${name} (id bigint, name string) USING delta`,
+        `INSERT INTO ${name} VALUES (1, 'a')`,
+      ],
+      [`DROP TABLE ${name}`],
+    ];
+    for (const [index, statements] of sequels.entries()) {
+      await engine.describe(name);
+      await table.merge([put(String(index), "a")]);
+      for (const statement of statements) await witness.query(statement);
+      expect(await engine.describe(name)).toEqual(await witness.describe(name));
+    }
   });
 
   it("a rewrite keeps clustering and constraints", async () => {

@@ -63,6 +63,7 @@ describe.skipIf(!hasSpark)("the statements that Spark runs", () => {
         }
       },
       merge: () => table.merge([put("1", "it's", undefined), remove("2", null)], { keys }),
+      "describe-after-merge": () => engine.describe(name),
       "merge-on-aidp": () =>
         aidp.merge([put("3")], { fence: table.nextFence(), others: { action: "flag", column: "gone" } }),
       "truncate-history": () => table.merge([], { others: { action: "close", column: "until", at: AT } }),

@@ -1,17 +1,12 @@
 import type { Cell } from "../../core/column.js";
 import { isKind, StagemergeError } from "../../core/errors.js";
 import type { TableName } from "../../core/table-name.js";
-import type { Commit, Fence, OtherWrite } from "../engine.js";
+import type { Commit, Fence, OtherWrite, TableInfo } from "../engine.js";
 import type { Session } from "./session.js";
 import { sql, tableIdentifier } from "./sql.js";
-import { detailOf, type TableDetail } from "./tables.js";
+import { detailOf } from "./tables.js";
 
 type HistoryEntry = Record<string, Cell>;
-
-/** A table as it was last described. */
-export interface SeenTable extends TableDetail {
-  version: number;
-}
 
 /** Each entry costs a read of the log, and ours is nearly always the newest. */
 const HISTORY_GROWTH = 16;
@@ -28,7 +23,7 @@ export function runFenced(session: Session, fence: Fence, statement: string): Pr
   const settings = {
     "spark.databricks.delta.write.txnAppId": fence.appId,
     "spark.databricks.delta.write.txnVersion": String(fence.version),
-    "spark.databricks.delta.commitInfo.userMetadata": labelPrefix(fence) + fence.version,
+    "spark.databricks.delta.commitInfo.userMetadata": labelOf(fence),
   };
   return session.withSettings(settings, () => session.records(statement));
 }
@@ -40,7 +35,7 @@ export function runFenced(session: Session, fence: Fence, statement: string): Pr
 export async function commitOfMerge(
   session: Session,
   [counts]: Record<string, Cell>[],
-  seen: SeenTable | undefined,
+  seen: TableInfo | undefined,
 ): Promise<Commit | undefined> {
   if (!counts || !(Number(counts.num_affected_rows) > 0) || !seen) return undefined;
   const [[, version] = []] = await session.rows(sql("get", { name: LAST_COMMIT }));
@@ -133,6 +128,10 @@ async function commitOf(session: Session, table: TableName, entry: HistoryEntry)
     updated: Number(metrics.numTargetRowsUpdated ?? 0),
     deleted: Number(metrics.numTargetRowsDeleted ?? 0),
   };
+}
+
+export function labelOf(fence: Fence): string {
+  return labelPrefix(fence) + fence.version;
 }
 
 function labelPrefix({ appId }: Fence): string {

@@ -15,25 +15,18 @@ import type {
   TableInfo,
 } from "../engine.js";
 import type { Signer } from "./channel.js";
-import {
-  commitOfMerge,
-  commitOnce,
-  findCommit,
-  findOtherWrite,
-  historyOf,
-  runFenced,
-  type SeenTable,
-} from "./fences.js";
+import { commitOfMerge, commitOnce, findCommit, findOtherWrite, labelOf, runFenced } from "./fences.js";
 import { parseJdbcUrl } from "./jdbc-url.js";
 import { compact, vacuum } from "./maintenance.js";
 import { lookUpStatement, MERGE_COLUMNS, mergeStatement } from "./row-statements.js";
+import { type SeenTable, seeTable } from "./seen-tables.js";
 import type { Session, Settings } from "./session.js";
 import { SessionPool } from "./session-pool.js";
 import { sql, tableIdentifier } from "./sql.js";
 import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
 import { failedWith } from "./statement-error.js";
 import { addColumns, createTable, defineExternal, rewriteTable } from "./table-changes.js";
-import { columnsOf, explainCatalog, findTable } from "./tables.js";
+import { explainCatalog, findTable } from "./tables.js";
 import { describeTuning, mergeTuning } from "./tuning.js";
 import { runQuery } from "./user-query.js";
 
@@ -87,17 +80,14 @@ class SparkEngine implements Engine {
   }
 
   describe(table: TableName): Promise<TableInfo | undefined> {
+    const earlier = this.seen.get(table);
     const describe = async (session: Session): Promise<TableInfo | undefined> => {
       this.seen.delete(table);
-      const detail = await findTable(session, table);
-      if (!detail) return undefined;
-      const [newest] = await historyOf(session, table, 1);
-      const columns = (await columnsOf(session, table)).map(({ name, type }) => ({ name, type }));
-      const version = Number(newest?.version);
-      this.seen.set(table, { ...detail, version });
-      return { id: detail.id, version, columns };
+      const seen = await seeTable(session, table, earlier);
+      if (seen) this.seen.set(table, seen);
+      return seen && { id: seen.id, version: seen.version, columns: seen.columns };
     };
-    return this.on("describe", table, describe, describeTuning(this.seen.get(table)));
+    return this.on("describe", table, describe, describeTuning(earlier));
   }
 
   isEmpty(table: TableName): Promise<boolean> {
@@ -138,6 +128,7 @@ class SparkEngine implements Engine {
   merge(request: MergeRequest): Promise<Commit> {
     const { table, fence } = request;
     const seen = this.seen.get(table);
+    if (seen) seen.mergeLabel = labelOf(fence);
     const merge = (session: Session): Promise<Commit> =>
       commitOnce(session, table, fence, async () => {
         const result = await this.staged.read(session, request, MERGE_COLUMNS, (source) =>

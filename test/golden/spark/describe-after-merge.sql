@@ -1,0 +1,3 @@
+SET spark.sql.session.timeZone;
+
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 1;
