@@ -49,7 +49,12 @@ export class Fold {
   /** How the fold sees a row of the table; undefined for a version of history that has ended. */
   oldRow(cells: Cells): OldRow | undefined {
     if (this.own(cells, "_cdc_valid_to")) return undefined;
-    return { cells, deleted: this.own(cells, "_cdc_deleted") === "true", isLoaded: !this.own(cells, "_cdc_position") };
+    return {
+      cells,
+      deleted: this.own(cells, "_cdc_deleted") === "true",
+      isStub: this.own(cells, "_cdc_op") === "U" && "maybe",
+      isLoaded: !this.own(cells, "_cdc_position"),
+    };
   }
 
   /** What a truncate does to the rows that no change names. */

@@ -1,5 +1,5 @@
 import type { Key } from "./keys.js";
-import { type LazyCells, overlay } from "./lazy-cells.js";
+import { copyOf, type LazyCells, overlay } from "./lazy-cells.js";
 import type { Cells } from "./schema.js";
 import type { TypedChange } from "./typed-change.js";
 
@@ -12,18 +12,19 @@ export interface NetRow {
   deleted: boolean;
   /** The table should have no row with this key. */
   isNew: boolean;
-  /** It was made by updates of a row that was missing, so its absent cells are unknown rather than NULL. */
-  isStub?: boolean;
+  /**
+   * It was made by updates of a row that was missing, so its absent cells are unknown rather than NULL. The table does
+   * not record that, so any row there that an update has written may be one.
+   */
+  isStub?: boolean | "maybe";
   /** No change with a position has written it: it is from a snapshot, or from another tool. */
   isLoaded?: boolean;
   /** The last change; undefined for a row as it was read from the table. */
   change: TypedChange | undefined;
 }
 
-export interface OldRow {
+export interface OldRow extends Pick<NetRow, "deleted" | "isStub" | "isLoaded"> {
   cells: Cells;
-  deleted: boolean;
-  isLoaded: boolean;
 }
 
 export interface FoldOptions {
@@ -92,9 +93,9 @@ export class NetRows {
     const occupant = this.live(change.key);
     if (occupant && change.xid !== undefined) this.displaced.set(destination, occupant);
     if (!moved && !occupant && change.operation === "update") this.missed.push(change);
-    // A key cannot stay taken twice. So a loaded row that stays on it is this very row, loaded after it had moved.
-    if (occupant?.isLoaded && change.position !== undefined && !this.vacated.has(destination)) moved = occupant;
-    const under = moved && !moved.isStub ? moved.cells : overlay(occupant?.cells ?? [], moved?.cells ?? []);
+    // No key stays taken twice, so a loaded row that stays on it is this very row, loaded after it had moved.
+    const wasSeen = occupant?.isLoaded && change.position !== undefined && !this.vacated.has(destination);
+    const under = cellsAfterMove(moved, occupant, wasSeen === true);
     this.put(change.key, overlay(under, change.cells), true, change, !occupant && (!moved || moved.isStub));
   }
 
@@ -114,7 +115,7 @@ export class NetRows {
     });
   }
 
-  private put(key: Key, cells: LazyCells, whole: boolean, change: TypedChange, isStub = false): void {
+  private put(key: Key, cells: LazyCells, whole: boolean, change: TypedChange, isStub: NetRow["isStub"] = false): void {
     const isNew = this.rows.get(key)?.isNew ?? whole;
     this.replace(key, { cells, whole, isStub, isLoaded: change.position === undefined, deleted: false, isNew, change });
   }
@@ -133,6 +134,15 @@ export class NetRows {
   private isKnown(key: Key): boolean {
     return this.knowsAllRows || this.options.oldRows.has(key);
   }
+}
+
+/** With the old row missing and the new key taken, a snapshot has already seen the change, and has the row's values. */
+function cellsAfterMove(moved: NetRow | undefined, occupant: NetRow | undefined, wasSeen: boolean): LazyCells {
+  if (!moved || !occupant) return moved?.cells ?? occupant?.cells ?? [];
+  if (moved.isStub === true) return overlay(occupant.cells, moved.cells);
+  if (!moved.isStub || !wasSeen) return moved.cells;
+  const withoutNulls = copyOf(moved.cells).map((cell) => cell ?? undefined);
+  return overlay(occupant.cells, withoutNulls);
 }
 
 function slot(xid: string | undefined, key: Key): string {

@@ -5,7 +5,7 @@ import { findByName } from "../core/names.js";
 import type { Ordered } from "../core/rank.js";
 import type { Value } from "../core/value.js";
 import { ImageCursor } from "../stage/image-cursor.js";
-import { type StagedChange, weightOf, whereIs } from "../stage/staged-change.js";
+import { type StagedChange, transactionOf, weightOf, whereIs } from "../stage/staged-change.js";
 import { Misfit } from "../types/to-cell.js";
 import type { CellReader } from "./cell-reader.js";
 import { Hold } from "./hold.js";
@@ -27,6 +27,7 @@ export interface TypedChange extends Ordered {
   cells: LazyCells;
   half: boolean;
   snapshot: boolean;
+  /** The transaction of what may be a key change. */
   xid: string | undefined;
   position: string | undefined;
   commitNumber: string | undefined;
@@ -76,7 +77,7 @@ export class Typist {
   }
 
   private type(change: StagedChange, isNew: boolean): TypedChange {
-    const { operation, rank, batch, index, half, snapshot, xid, position, commitNumber, time } = change;
+    const { operation, rank, batch, index, half, snapshot, position, commitNumber, time } = change;
     const { mode, nextId } = this.layout.schema;
     if (mode === "history" && time === undefined && !snapshot) {
       throw new Hold(
@@ -101,7 +102,7 @@ export class Typist {
       cells: checked ?? cells,
       half,
       snapshot,
-      xid,
+      xid: undefined,
       position,
       commitNumber,
       time,
@@ -175,6 +176,7 @@ export class Typist {
     if (change.operation === "update" && old.some((cell, part) => cell !== undefined && cell !== key[part])) {
       typed.from = keyOf(old.map((cell, part) => (cell === undefined ? (key[part] as Cell) : cell)));
     }
+    if (typed.from !== undefined || typed.half) typed.xid = transactionOf(change);
   }
 
   private keyPartAddedLater(column: SchemaColumn, change: StagedChange): Cell {

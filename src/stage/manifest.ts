@@ -3,7 +3,7 @@ import { compareRanks, type Rank, type RankRange, spanning } from "../core/rank.
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { FormatName } from "../files/file-format.js";
 import type { Note } from "../source/source.js";
-import { type StagedChange, weightOf } from "./staged-change.js";
+import { type StagedChange, transactionOf, weightOf } from "./staged-change.js";
 
 /** The version of everything in a stage. */
 export const STAGE_FORMAT = 1;
@@ -113,15 +113,13 @@ export function summarize(changes: StagedChange[]): BatchSummary {
     weight: 0,
     ranks: spanning(undefined, (changes[0] as StagedChange).rank),
   };
+  let highest = changes[0] as StagedChange;
   for (const change of changes) {
     const { rank, position, time } = change;
     summary.counts[change.operation]++;
     summary.weight += weightOf(change);
     spanning(summary.ranks, rank);
-    if (rank === summary.ranks.high) {
-      summary.lastXid = change.xid;
-      summary.lastPosition = position;
-    }
+    if (rank === summary.ranks.high) highest = change;
     if (change.operation === "truncate" && compareRanks(rank, summary.lastTruncate ?? rank) >= 0)
       summary.lastTruncate = rank;
     if (change.unranked && position !== undefined) summary.positions = spanning(summary.positions, position);
@@ -131,5 +129,5 @@ export function summarize(changes: StagedChange[]): BatchSummary {
       summary.times.last = Math.max(summary.times.last, time);
     }
   }
-  return summary;
+  return { ...summary, lastXid: transactionOf(highest), lastPosition: highest.position };
 }

@@ -118,6 +118,11 @@ export function weightOf({ before, after }: Pick<StagedChange, "before" | "after
   return 200 + (before?.length ?? 0) + (after?.length ?? 0);
 }
 
+/** GoldenGate sends no `xid` unless asked to, but a transaction's changes also share their commit. */
+export function transactionOf({ xid, commitNumber, time }: StagedChange): string | undefined {
+  return xid ?? commitNumber ?? time?.toString();
+}
+
 /** Where a user finds a change, for messages. */
 export function whereIs({ place, position }: Pick<StagedChange, "place" | "position">): string {
   return position === undefined ? place : `${place}, position ${position}`;

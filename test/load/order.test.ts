@@ -185,3 +185,16 @@ test("with order: arrival a snapshot row that comes again does not undo what fol
   await lab.load(row);
   expect(await lab.rows()).toEqual([{ ID: "1", V: "new" }]);
 });
+
+test.each([
+  ["commit number", { csn: 9 }],
+  ["commit time", { op_ts: "2026-03-01 10:00:00.000000" }],
+])("keys that shift in one statement without an xid are known by their %s", async (_, commit) => {
+  const lab = new Lab();
+  await lab.load(...[1, 2].map((ID) => ogg("I", ID, { after: { ID, V: `was ${ID}` } })));
+  for (const ID of [1, 2]) await lab.load(ogg("U", 2 + ID, { before: { ID }, after: { ID: ID + 1 }, ...commit }));
+  expect(await lab.rows()).toEqual([
+    { ID: "2", V: "was 1" },
+    { ID: "3", V: "was 2" },
+  ]);
+});
