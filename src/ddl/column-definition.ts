@@ -42,7 +42,7 @@ export function readColumnDefinition(cursor: Cursor, name = cursor.name()): Colu
   // MySQL logs even its virtual columns.
   const virtual = computed && cursor.dialect !== "mysql" && !own.has("STORED", "PERSISTED", "MATERIALIZED", "AS ROW");
   return {
-    column: dataType?.type ? { name, type: dataType.type } : { name },
+    column: { name, type: dataType?.type, declaredAs: dataType?.declaredAs },
     dataType,
     computed,
     virtual,
@@ -57,10 +57,16 @@ export function addColumn(cursor: Cursor): DdlEffect[] {
   if (definition.virtual) return [];
   const { column, dataType, options } = definition;
   if (!dataType && !options.has("REFERENCES", "AS")) throw options.notUnderstood();
-  const fill = valueOfOldRows(definition);
-  if (fill === null) return [{ kind: "add", column }];
-  if (conditional) throw new Unsupported(`it does not tell whether ${column.name} is new, and so gets its default`);
-  return [{ kind: "add", column, fill }];
+  try {
+    const fill = valueOfOldRows(definition);
+    if (fill === null) return [{ kind: "add", column }];
+    if (conditional) throw new Unsupported(`it does not tell whether ${column.name} is new, and so gets its default`);
+    return [{ kind: "add", column, fill }];
+  } catch (error) {
+    if (!(error instanceof Unsupported)) throw error;
+    // This concerns one column, which may be excluded.
+    return [{ kind: "add", column, risk: error.message }];
+  }
 }
 
 export function modifyColumn({ column, dataType, computed, virtual, options }: ColumnDefinition): DdlEffect[] {
@@ -68,8 +74,7 @@ export function modifyColumn({ column, dataType, computed, virtual, options }: C
   if (computed) throw new Unsupported(`the source computes ${column.name} anew for existing rows`);
   if (!dataType) return [];
   const risk = riskOfConversion(dataType, options.dialect);
-  if (risk) throw new Unsupported(`the new type of ${column.name} ${risk}`);
-  return [{ kind: "modify", column }];
+  return [{ kind: "modify", column, risk: risk && `the new type of ${column.name} ${risk}` }];
 }
 
 /** How a source may rewrite values, without logging them, in ways that the column's Delta type would not show. */

@@ -58,11 +58,14 @@ export class Cursor {
     return this.peek()?.kind === "string" ? this.next()?.text : undefined;
   }
 
+  seesName(): boolean {
+    return this.peek()?.kind === "word" || this.peek()?.kind === "quoted";
+  }
+
   /** A name, in the letter case in which the database keeps it. */
   name(): string {
-    const token = this.peek();
-    if (token?.kind !== "word" && token?.kind !== "quoted") throw this.notUnderstood();
-    this.index++;
+    if (!this.seesName()) throw this.notUnderstood();
+    const token = this.next() as Token;
     if (token.kind === "quoted") return token.text;
     if (this.dialect === "oracle") return token.text.toUpperCase();
     return this.dialect === "postgresql" ? token.text.toLowerCase() : token.text;

@@ -1,6 +1,7 @@
 import type { Dialect, SourceType } from "../core/change.js";
 import { MAX_PRECISION, nearestDecimal } from "../core/column.js";
 import { type Cursor, phrases } from "./cursor.js";
+import type { DeclaredAs } from "./parsed-ddl.js";
 
 /** A source's data type, with what decides the values that it stores. */
 export interface DataType {
@@ -17,6 +18,7 @@ export interface DataType {
   serial?: boolean;
   /** The first member of a MySQL ENUM. */
   firstMember?: string;
+  declaredAs?: DeclaredAs;
 }
 
 interface Declaration {
@@ -67,7 +69,8 @@ const BY_DIALECT: Record<Dialect, Map<string, Meaning>> = {
   }),
   mysql: meanings({
     "NUMERIC, DECIMAL, DEC, FIXED": ({ sizes }) => decimal(sizes[0] ?? 10, sizes[1]),
-    "FLOAT, DOUBLE, DOUBLE PRECISION, REAL": ({ sizes }) => ({ type: "double", scale: sizes[1] }),
+    FLOAT: ({ sizes: [bits = 0, scale] }) => ({ type: scale === undefined && bits <= 24 ? "float" : "double", scale }),
+    "DOUBLE, DOUBLE PRECISION, REAL": ({ sizes }) => ({ type: "double", scale: sizes[1] }),
     // MySQL takes the padding off again.
     "CHAR, CHARACTER, NCHAR, NATIONAL CHARACTER, NATIONAL CHAR": { type: "string" },
     ENUM: ({ details }) => ({ type: "string", firstMember: details[0] }),
@@ -105,7 +108,19 @@ export function readDataType(cursor: Cursor): DataType {
   while (cursor.sees(...SUFFIXES)) details.push(cursor.take(...SUFFIXES) ?? "");
   if (details.includes("[") || details.includes("ARRAY")) return {};
   const meaning = BY_DIALECT[cursor.dialect].get(name.toUpperCase()) ?? COMMON.get(name.toUpperCase()) ?? {};
-  return typeof meaning === "function" ? meaning({ sizes, details }) : meaning;
+  const dataType = typeof meaning === "function" ? meaning({ sizes, details }) : meaning;
+  return {
+    ...dataType,
+    declaredAs: declaredAs(`${cursor.dialect} ${name.toUpperCase()}`, { sizes, details }, dataType),
+  };
+}
+
+function declaredAs(name: string, { sizes, details }: Declaration, { type, scale, padding }: DataType): DeclaredAs {
+  const words = [name, ...details.filter(Boolean)];
+  if (type === "timestamp") return { family: words.join(" "), size: scale };
+  // A longer CHAR pads its values, and of an unknown type nothing can be said.
+  const mayGrow = type !== undefined && type !== "boolean" && !padding;
+  return { family: [...words, ...sizes.slice(mayGrow ? 1 : 0)].join(" "), size: mayGrow ? sizes[0] : undefined };
 }
 
 function readSize(item: Cursor): number | undefined {

@@ -3,6 +3,7 @@ import { alterTable, keyIsGone } from "./alter-table.js";
 import { createTable } from "./create-table.js";
 import { Cursor, phrases } from "./cursor.js";
 import { type DdlEffect, type ParsedDdl, Unsupported } from "./parsed-ddl.js";
+import { findRenames } from "./renames.js";
 import { is, nest, type Token, tokenize } from "./tokens.js";
 
 export type { DdlColumn, DdlEffect, ParsedDdl } from "./parsed-ddl.js";
@@ -30,14 +31,16 @@ const OBJECT_TYPES = [...HOLD_NO_ROWS, ...CONTAINERS, ...phrases("TABLE, MATERIA
 export function parseDdl(statement: string, dialect: Dialect): ParsedDdl {
   const tokens = [...tokenize(statement.slice(0, MAX_LENGTH), dialect)];
   const heading = readHeading(new Cursor(tokens, dialect));
+  const harmless: ParsedDdl = { ...named(heading), effects: [], renames: [] };
   try {
-    if (tokens.length === 0) throw new Unsupported("it is empty");
-    if (PROGRAMS.includes(heading.object ?? "") && heading.verb !== "DROP") return { ...named(heading), effects: [] };
+    if (tokens.length === 0) throw new Unsupported("the record has no statement, so what it does to rows is not known");
+    if (PROGRAMS.includes(heading.object ?? "") && heading.verb !== "DROP") return harmless;
     if (statement.length > MAX_LENGTH) throw new Unsupported(`it is longer than ${MAX_LENGTH} characters`);
-    return { ...named(heading), effects: effectsOf(new Cursor(onlyStatement(tokens), dialect)) };
+    const effects = effectsOf(new Cursor(onlyStatement(tokens), dialect));
+    return { ...harmless, effects, renames: effects.filter((effect) => effect.kind === "rename") };
   } catch (error) {
     if (!(error instanceof Unsupported)) throw error;
-    return { ...named(heading), effects: [], unsupported: error.message };
+    return { ...harmless, unsupported: error.message, renames: findRenames(new Cursor(tokens, dialect)) };
   }
 }
 

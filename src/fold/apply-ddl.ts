@@ -34,26 +34,28 @@ export class DdlApplication {
 
   private apply(effect: DdlEffect): void {
     if (effect.kind === "create") for (const column of effect.columns) this.ensure(column);
-    else if (effect.kind === "add") this.add(effect.column, effect.fill ?? null);
-    else if (effect.kind === "modify") this.modify(effect.column);
+    else if (effect.kind === "add") this.add(effect.column, effect.fill ?? null, effect.risk);
+    else if (effect.kind === "modify") this.modify(effect.column, effect.risk);
     else if (effect.kind === "rename") this.rename(effect.from, effect.to);
     else if (effect.kind === "drop") this.drop(effect.name);
   }
 
-  private ensure({ name, type }: DdlColumn): void {
-    const today = this.layout.nameToday(name, this.change);
+  private ensure(definition: DdlColumn): void {
+    const today = this.layout.nameToday(definition.name, this.change);
     if (today === undefined) return;
-    this.settle(this.layout.find(today) ?? this.layout.add(today), type);
+    this.settle(this.layout.find(today) ?? this.layout.add(today), definition);
   }
 
-  private settle(column: SchemaColumn, type: DdlColumn["type"]): void {
+  private settle(column: SchemaColumn, { type, declaredAs }: DdlColumn): void {
+    this.redeclare(column, declaredAs);
     if (!type) return;
     // Debezium's records say how they encode a value, or else are read as they come.
     if (!this.change.ddl.fromDebezium) offerType(column, type);
     else if (column.origin === "unknown" && type !== "number") column.type = type;
   }
 
-  private add(definition: DdlColumn, fill: Value): void {
+  private add(definition: DdlColumn, fill: Value, risk: string | undefined): void {
+    if (risk) throw this.hold(risk);
     const found = this.layout.find(definition.name);
     const wasDropped = isDropped(this.layout.schema.log, definition.name);
     // In another letter case it is another column, unless it has gone or came only after this DDL.
@@ -67,7 +69,7 @@ export class DdlApplication {
     this.record({ kind: "add", name, rewrites });
     if (existing && rewrites) this.discard(existing);
     const column = existing && !rewrites ? existing : this.layout.add(name);
-    this.settle(column, definition.type);
+    this.settle(column, definition);
     if (fill === null) return;
 
     if (definition.type) offerType(column, definition.type);
@@ -76,20 +78,33 @@ export class DdlApplication {
     if (misfit) throw this.hold(misfit);
   }
 
-  private modify(definition: DdlColumn): void {
+  private modify(definition: DdlColumn, risk: string | undefined): void {
     const { type } = definition;
     const column = this.layout.find(this.layout.nameToday(definition.name, this.change) ?? definition.name);
+    const relation = column && this.redeclare(column, definition.declaredAs);
+    if (risk && !relation) throw this.hold(risk);
     if (!column || column.origin === "unknown") {
       this.ensure(definition);
       return;
     }
+    if (relation === "restated") return;
     const { fromDebezium, dialect } = this.change.ddl;
     // Without schemas, Debezium's dates and times are numbers, whatever the statement calls them.
     const isEncoded =
       fromDebezium && column.origin === "inferred" && (type === "date" || type === "timestamp" || type === "boolean");
     // Oracle takes digits off an empty column only.
-    if (!type || isEncoded || followModify(column, type, dialect !== "oracle")) return;
+    if (!type || isEncoded || followModify(column, type, dialect !== "oracle") || relation) return;
     throw this.hold(`it changes ${column.source} from ${column.type} to ${type}, which may be no widening`);
+  }
+
+  /** Notes the column's type at the source. Says how it follows from the one before, if it surely keeps the values. */
+  private redeclare(column: SchemaColumn, next: DdlColumn["declaredAs"]): "restated" | "widened" | undefined {
+    const [old, { rank }] = [column.declaredAs, this.change];
+    if (old && compareRanks(rank, old.rank) < 0) return undefined;
+    column.declaredAs = next && { ...next, rank };
+    if (!old || old.family !== next?.family) return undefined;
+    if (old.size === next.size) return "restated";
+    return old.size !== undefined && next.size !== undefined && next.size > old.size ? "widened" : undefined;
   }
 
   private rename(from: string, to: string): void {

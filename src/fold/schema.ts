@@ -2,6 +2,7 @@ import type { Mode } from "../config/settings.js";
 import { type Cell, type Column, isColumnType } from "../core/column.js";
 import { findByName } from "../core/names.js";
 import type { Ordered, Rank } from "../core/rank.js";
+import type { DeclaredAs } from "../ddl/parsed-ddl.js";
 import type { TypedName } from "../engine/engine.js";
 import type { FormatName } from "../files/file-format.js";
 import type { Reading } from "../types/declared-type.js";
@@ -43,6 +44,8 @@ export interface SchemaColumn extends Column {
   isRespelled?: boolean;
   /** Of a boolean: the source has since called it something else. */
   wasRetyped?: boolean;
+  /** Its type by the newest DDL that stated one, and that DDL's rank. */
+  declaredAs?: DeclaredAs & { rank: Rank };
   /** The rank of the record that first had it. */
   firstSeen?: Rank;
   /** What the source gave to the rows that were there before the column: as JSON, and in today's type. */

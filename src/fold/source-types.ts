@@ -21,6 +21,7 @@ export function followModify(column: SchemaColumn, type: SourceType, sourceRound
   const isRawText = column.type === "string" && column.origin !== "source";
   const scale = type === "number" ? undefined : capacityOf(type)?.fraction;
   if (scale !== undefined && (isRawText ? sourceRounds : scale < fractionDigitsOf(column))) return false;
+  if (sourceRounds && type === "float" && column.type === "double") return false;
   if (type === column.type || column.origin === "declared" || isRawText) return true;
   if (type === "number") return letGrow(column);
 

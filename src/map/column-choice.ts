@@ -64,11 +64,11 @@ export class ColumnChoice {
     return effects.flatMap((effect): DdlEffect[] => {
       switch (effect.kind) {
         case "create": {
-          const columns = this.named(effect.columns.map((column) => [column.name, column.type]));
+          const columns = this.named(effect.columns.map((column) => [column.name, column]));
           return [
             {
               ...effect,
-              columns: columns.map(([name, type]) => ({ name, type })),
+              columns: columns.map(([name, column]) => ({ ...column, name })),
               keys: effect.keys && this.keys(effect.keys),
             },
           ];

@@ -64,6 +64,7 @@ export async function judgeDdl(
   route: Route,
   settings: Settings,
   store: Store,
+  { wasApplied }: { wasApplied: boolean },
 ): Promise<Verdict> {
   const parsed = parseDdl(change.ddl.statement, change.ddl.dialect);
   const identity = identify(change, change.ddl.statement, place);
@@ -81,7 +82,7 @@ export async function judgeDdl(
   };
 
   // Debezium describes the tables of a snapshot with DROP and CREATE statements that never ran.
-  if (change.snapshot) return { arrivals: parsed.operation === "create" ? stage(parsed.effects) : [] };
+  if (change.snapshot) return { arrivals: stage(parsed.operation === "create" && !wasApplied ? parsed.effects : []) };
   if (await isSkipped(store, identity.id)) return { arrivals: [] };
 
   const leak = revealedColumn(parsed, route);
@@ -93,6 +94,8 @@ export async function judgeDdl(
       abort: aborted(report, `Add ${leak} to \`excludeColumns\`, so that it stays excluded`),
     };
   }
+
+  if (wasApplied) return { arrivals: stage([]) };
 
   const report: DdlReport = {
     ...identity,
@@ -142,12 +145,8 @@ function identify(
 }
 
 /** The new name of an excluded column, under which it would be staged from here on. */
-function revealedColumn({ effects }: ParsedDdl, { columns }: Route): string | undefined {
-  for (const effect of effects) {
-    if (effect.kind !== "rename") continue;
-    if (columns.nameOf(effect.from) === undefined && columns.nameOf(effect.to) !== undefined) return effect.to;
-  }
-  return undefined;
+function revealedColumn({ renames }: ParsedDdl, { columns }: Route): string | undefined {
+  return renames.find(({ from, to }) => columns.nameOf(from) === undefined && columns.nameOf(to) !== undefined)?.to;
 }
 
 function aborted(report: DdlReport, remedy: string): StagemergeError {

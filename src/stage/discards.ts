@@ -1,7 +1,7 @@
 import type { Settings } from "../config/settings.js";
 import { sha256 } from "../core/digest.js";
 import { parseExact, stringifyExact } from "../core/exact-json.js";
-import { isValueObject, type Value } from "../core/value.js";
+import { isValueObject, type Value, type ValueObject } from "../core/value.js";
 import type { Note } from "../source/source.js";
 import { listJson } from "../store/json.js";
 import type { Store } from "../store/store.js";
@@ -48,11 +48,18 @@ export function withoutExcludedColumns(record: string, map: Settings["map"]): st
   };
   try {
     const value = parseExact(record);
-    if (!isValueObject(value)) return undefined;
+    if (!isValueObject(value) || hasNamelessValues(value)) return undefined;
     const stripped = stringifyExact(strip(value));
     // A name that is still there sits inside a string, such as redo SQL or an image sent as text.
     return [...excluded].some((name) => stripped.toLowerCase().includes(name)) ? undefined : stripped;
   } catch {
     return undefined;
   }
+}
+
+/** Values that cannot be told apart by column: an image that is no object, or the SQL that made the change. */
+function hasNamelessValues({ payload, before, after, source }: ValueObject): boolean {
+  if (isValueObject(payload) && hasNamelessValues(payload)) return true;
+  if (isValueObject(source) && (source.query || source.redo_sql)) return true;
+  return [before, after].some((image) => image !== undefined && image !== null && !isValueObject(image));
 }

@@ -120,9 +120,12 @@ class Intake<Delivered extends SourceRecord> {
       if (record.fault) this.takeBadRecord(record, record.fault);
       for (const change of record.changes) {
         const route = this.routeOf(change);
-        if (!route || this.wasApplied(change, route, record)) continue;
+        if (!route) continue;
+        const wasApplied = this.wasApplied(change, route, record);
+        // A DDL that was applied may still name the key, or rename an excluded column.
+        if (this.result.failure || (wasApplied && !change.ddl)) continue;
         if (change.operation === "ddl" || change.operation === "truncate")
-          await this.takeTableChange(change, record, route);
+          await this.takeTableChange(change, record, route, wasApplied);
         else this.add(record, () => [rowArrival(change, record.place, route)]);
       }
       if (this.result.failure) return;
@@ -177,11 +180,16 @@ class Intake<Delivered extends SourceRecord> {
     }
   }
 
-  private async takeTableChange(change: Change, record: SourceRecord, route: Route): Promise<void> {
+  private async takeTableChange(
+    change: Change,
+    record: SourceRecord,
+    route: Route,
+    wasApplied: boolean,
+  ): Promise<void> {
     const { settings, stage, listen } = this.context;
     const { ddl } = change;
     const { arrivals, report, stops, abort } = ddl
-      ? await judgeDdl({ ...change, ddl }, record.place, route, settings, stage.store)
+      ? await judgeDdl({ ...change, ddl }, record.place, route, settings, stage.store, { wasApplied })
       : judgeTruncate(change, record.place, route, settings);
     // A DDL meets its table with all that precedes it merged, wherever the batches would have been cut.
     if (arrivals.some(({ ddl: staged }) => staged) && this.writer.batch.hasChangesOf(route.target)) await this.roll();

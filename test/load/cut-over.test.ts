@@ -30,13 +30,14 @@ describe.each([
     expect(await valuesOf(lab)).toEqual([["3", "b", "kept"]]);
   });
 
-  test("does not take the columns of a row that got the old key later", async () => {
-    const newcomer = { ID: 1, V: "new" };
-    const lab = await filledWith([newcomer, { ID: 2, V: "moved" }]);
-    await load(lab, [move(1, 1, 2), insert(2, newcomer)]);
+  test("takes along a row that the stream has inserted, whatever has its keys now", async () => {
+    const newcomer = { ID: 2, V: "new" };
+    const lab = await filledWith([newcomer, { ID: 3, V: "moved" }]);
+    const gone = ogg("D", 1, { before: { ID: 3 } });
+    await load(lab, [gone, insert(2, { ID: 1, V: "moved" }), move(3, 1, 2), move(4, 2, 3), insert(5, newcomer)]);
     expect(await lab.rows()).toEqual([
-      { ID: "1", V: "new" },
-      { ID: "2", V: "moved" },
+      { ID: "2", V: "new" },
+      { ID: "3", V: "moved" },
     ]);
   });
 
@@ -45,7 +46,7 @@ describe.each([
       { ID: 1, V: null },
       { ID: 2, V: "b" },
     ]);
-    await load(lab, [move(1, 1, 2, "t"), move(2, 2, 3, "t")]);
+    await load(lab, [update(1, { ID: 1 }), move(2, 1, 2, "t"), move(3, 2, 3, "t")]);
     expect(await lab.rows()).toEqual([
       { ID: "2", V: null },
       { ID: "3", V: "b" },
@@ -55,6 +56,11 @@ describe.each([
 
 describe("afterScn", () => {
   const at = (csn: number | string, record: object) => ({ ...record, csn });
+  const fromOracle = (op: string | undefined, source: object, rest: object) => ({
+    op,
+    source: { connector: "oracle", schema: "SHOP", table: "ITEM", ...source },
+    ...rest,
+  });
   const applied = [
     at(8, alter(1, "rename column A to V")),
     ...[move(2, 1, 9, "t"), move(3, 2, 1, "t"), move(4, 9, 2, "t")].map((record) => at(9, record)),
@@ -80,6 +86,24 @@ describe("afterScn", () => {
     ]);
   });
 
+  test("passes over an older snapshot too, but takes the key from it", async () => {
+    const lab = new Lab({ afterScn: 9 });
+    const snapshot = { scn: "5", snapshot: "true" };
+    const tableChanges = [{ id: '"SHOP"."ITEM"', table: { primaryKeyColumnNames: ["ID"] } }];
+    await lab.load(
+      fromOracle(undefined, snapshot, { ddl: "CREATE TABLE ITEM (ID NUMBER)", tableChanges }),
+      fromOracle("r", snapshot, { after: { ID: 1 } }),
+      fromOracle("c", { scn: "8", commit_scn: "10" }, { after: { ID: 2 } }),
+    );
+    expect(await valuesOf(lab)).toEqual([["2"]]);
+  });
+
+  test("still stops at the rename of an excluded column", async () => {
+    const lab = new Lab({ afterScn: 9, map: [{ excludeColumns: "A" }] });
+    const { errors } = await lab.tryLoad(...applied, at(10, insert(5, { ID: 1, V: "secret" })));
+    expect(errors[0].fix).toContain("Add V to `excludeColumns`");
+  });
+
   test("of a table wins, and is compared with every digit", async () => {
     const lab = new Lab({ afterScn: 1, map: [{ afterScn: "9007199254740992" }] });
     await lab.load(at("9007199254740992", insert(1, { ID: 1 })), at("9007199254740993", insert(2, { ID: 2 })));
@@ -88,6 +112,7 @@ describe("afterScn", () => {
 
   test.each([
     ["GoldenGate without csn", ogg("I", 1, { after: { ID: 1 } }), "ID"],
+    ["Debezium without commit_scn", fromOracle("c", { scn: "10" }, { after: { ID: 1 } }), "ID"],
     ["MySQL", mysqlInsert(1, { id: 1 }), "id"],
   ])("stops at a record of %s, and loses nothing", async (_, record, keys) => {
     const lab = new Lab({ afterScn: 9, map: [{ keys }] });

@@ -22,12 +22,14 @@ const mysql = (pos: number) => ({
   ts_ms: pos,
 });
 
-export const mysqlAlter = (pos: number, clause: string) => ({
+export const mysqlStatement = (pos: number, ddl: string) => ({
   source: mysql(pos),
   databaseName: "shop",
-  ddl: `ALTER TABLE item ${clause}`,
+  ddl,
   tableChanges: [],
 });
+
+export const mysqlAlter = (pos: number, clause: string) => mysqlStatement(pos, `ALTER TABLE item ${clause}`);
 
 /** A Debezium insert; with `schemaOfV` it comes with a schema for `id` and `v`. */
 export function mysqlInsert(pos: number, after: object, schemaOfV?: object) {

@@ -236,3 +236,13 @@ test("a paused table is staged but not merged, and the log outlives retention", 
   expect(log.map(({ event }) => event)).toEqual(["create", "merge", "pause", "resume", "merge", "remerge"]);
   expect(log[4]).toMatchObject({ batches: [2, 2], counts: { update: 1 } });
 });
+
+test.each([
+  ["an image that is a list", { after: [1, "secret"] }],
+  ["the SQL that made it", { after: { ID: 1 }, source: { query: "INSERT INTO item VALUES (1, 'secret')" } }],
+  ["such SQL in an envelope", { schema: null, payload: { op: "z", source: { redo_sql: "values (1, 'secret')" } } }],
+])("with excluded columns, only the place is kept of a bad record with %s", async (_, fields) => {
+  const lab = new Lab({ onBadRecord: "discard", map: [{ excludeColumns: "CARD" }] });
+  await lab.load(ogg("Z", 1, fields));
+  expect((await discardsOf(lab)).map(({ record }) => record)).toEqual([undefined]);
+});

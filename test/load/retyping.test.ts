@@ -1,0 +1,83 @@
+import { expect, test } from "vitest";
+import { Lab } from "../support/lab.js";
+import { alter, insert, labWith, mysqlAlter, mysqlInsert, mysqlStatement, statement, valuesOf } from "./records.js";
+
+const TEXT = { type: "string" };
+const MILLIS = { type: "int64", name: "io.debezium.time.Timestamp" };
+
+async function afterAlter(type: string, value: unknown, schema: object, ...clauses: string[]) {
+  const lab = new Lab();
+  const create = mysqlStatement(1, `CREATE TABLE item (id int PRIMARY KEY, v ${type})`);
+  await lab.load(create, mysqlInsert(2, { id: 1, v: value }, schema));
+  const before = await valuesOf(lab);
+  const { errors } = await lab.tryLoad(...clauses.map((clause, index) => mysqlAlter(3 + index, clause)));
+  return { hold: errors[0]?.message, before, after: await valuesOf(lab) };
+}
+
+test.each<[string, string, unknown, object]>([
+  ["datetime", "MODIFY v DATETIME NOT NULL", 1000, MILLIS],
+  ["datetime", "MODIFY v datetime(3)", 1000, MILLIS],
+  ["datetime", "CHANGE v w datetime", 1000, MILLIS],
+  ["json", "CHANGE v w json", "{}", TEXT],
+  ["time", "MODIFY v time COMMENT 'x'", "09:15:02", TEXT],
+  ["boolean", "MODIFY v boolean NOT NULL", 1, { type: "int16" }],
+  ["decimal(10,2)", "MODIFY v decimal(12,2)", "1.50", TEXT],
+  ["decimal(10,2)", "MODIFY v decimal(12,2)", 1.5, { type: "double" }],
+  ["float", "MODIFY v float NOT NULL", 1.1, { type: "float" }],
+  ["float", "MODIFY v float NOT NULL", 1.5, { type: "double" }],
+])("MySQL's %s keeps its values through %s", async (type, clause, value, schema) => {
+  const { hold, before, after } = await afterAlter(type, value, schema, clause);
+  expect({ hold, after }).toEqual({ hold: undefined, after: before });
+});
+
+test.each<[string, string[], unknown, object]>([
+  ["datetime(3)", ["MODIFY v datetime"], 1001, MILLIS],
+  ["datetime", ["MODIFY v datetime(3)", "MODIFY v datetime"], 1000, MILLIS],
+  ["datetime", ["MODIFY v timestamp"], 1000, MILLIS],
+  ["text", ["MODIFY v json"], "{ }", TEXT],
+  ["binary(2)", ["MODIFY v binary(4)"], "AAA=", { type: "bytes" }],
+  ["decimal(10,2)", ["MODIFY v decimal(12,1)"], "1.55", TEXT],
+  ["double", ["MODIFY v float"], 1.23456789012, { type: "double" }],
+])("MySQL's %s is held at %j", async (type, clauses, value, schema) => {
+  expect((await afterAlter(type, value, schema, ...clauses)).hold).toContain(clauses.at(-1));
+});
+
+test("Oracle's DATE and CHAR may be restated, but a CHAR may not grow", async () => {
+  const lab = new Lab();
+  await lab.load(
+    statement(1, "create table shop.item (id number(9) primary key, d date, c char(1))"),
+    insert(2, { ID: 1, D: "2026-03-01 09:15:02", C: "Y" }),
+    alter(3, "modify (d date not null, c char(1) default 'N')"),
+  );
+  expect(await valuesOf(lab)).toEqual([["1", "2026-03-01T09:15:02.000000Z", "Y"]]);
+  expect((await lab.tryLoad(alter(4, "modify (c char(2))"))).errors[0].message).toContain("may pad");
+});
+
+test("what happens to an excluded column holds nothing", async () => {
+  const lab = labWith({ excludeColumns: "CARD" });
+  await lab.load(insert(1, { ID: 1 }), alter(2, "add card date default sysdate"), alter(3, "modify (card char(20))"));
+  expect(await valuesOf(lab)).toEqual([["1"]]);
+});
+
+test.each([
+  "CHANGE card pan json",
+  "CHANGE COLUMN `card` `pan` text, ENGINE=BLACKHOLE",
+  "DROP PRIMARY KEY, RENAME COLUMN card TO pan",
+])("an excluded column stays out after %s, whatever the policy", async (clause) => {
+  const lab = new Lab({ ddl: "report", map: [{ keys: "id", excludeColumns: "card" }] });
+  const { errors } = await lab.tryLoad(
+    mysqlInsert(1, { id: 1, card: "secret" }),
+    mysqlAlter(2, clause),
+    mysqlInsert(3, { id: 2, pan: "secret" }),
+  );
+  expect(errors[0].fix).toContain("Add pan to `excludeColumns`");
+  expect(await lab.rows()).toEqual([{ id: "1" }]);
+});
+
+test("a snapshot's schema event names the key even without a statement, as SQL Server's do", async () => {
+  const source = { connector: "sqlserver", schema: "shop", table: "item", commit_lsn: "1:1:1", snapshot: "true" };
+  const tableChanges = [{ type: "CREATE", id: '"shop"."item"', table: { primaryKeyColumnNames: ["id"] } }];
+  const lab = new Lab();
+  await lab.load({ source, ddl: null, tableChanges }, { op: "r", source, after: { id: 1 } });
+  expect(await lab.rows()).toEqual([{ id: "1" }]);
+});
