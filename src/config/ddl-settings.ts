@@ -1,11 +1,12 @@
 import { z } from "zod";
-import { listOf, tablePattern, text, word } from "./fields.js";
+import { DDL_WORDS } from "../ddl/parse-ddl.js";
+import { listOf, tablePattern, word } from "./fields.js";
 
 const ddlAction = word("apply", "report", "abort", "stop", "ignore");
 
 const ddlRule = z.strictObject({
-  operation: listOf(text).optional(),
-  objectType: listOf(text).optional(),
+  operation: listOf(word(...DDL_WORDS.operations)).optional(),
+  objectType: listOf(word(...DDL_WORDS.objectTypes)).optional(),
   object: tablePattern.optional(),
   target: tablePattern.optional(),
   action: ddlAction,

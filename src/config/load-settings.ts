@@ -45,9 +45,9 @@ export async function checkSettings(
     return (await import("./replicat/apply-replicat.js")).applyReplicat(settings, written);
   }
   const faults = result.error.issues.map((issue) => describeIssue(issue, placeOf));
-  throw new StagemergeError("config", faults.join("\n"), {
-    fix: 'docs/settings.md lists the settings. Inside { } or [ ], quote a value that has a comma: "decimal(12,2)".',
-  });
+  const isAboutTypes = result.error.issues.some(({ path }) => path.includes("types"));
+  const quoting = isAboutTypes ? ' Inside { } or [ ], quote a value that has a comma: "decimal(12,2)".' : "";
+  throw new StagemergeError("config", faults.join("\n"), { fix: `docs/settings.md lists the settings.${quoting}` });
 }
 
 function describeIssue(issue: z.core.$ZodIssue, placeOf: (path: Path) => string): string {

@@ -27,6 +27,12 @@ const HOLD_NO_ROWS = [
 const CONTAINERS = phrases("DATABASE, SCHEMA, USER, TABLESPACE, CLUSTER");
 const OBJECT_TYPES = [...HOLD_NO_ROWS, ...CONTAINERS, ...phrases("TABLE, MATERIALIZED VIEW, TYPE, COLUMN")];
 
+/** All that a `ParsedDdl` can have as its `operation` and its `objectType`. */
+export const DDL_WORDS = {
+  operations: ["unknown", ...VERBS.map((verb) => verb.toLowerCase())] as const,
+  objectTypes: OBJECT_TYPES.map((type) => type.toLowerCase()) as [string, ...string[]],
+};
+
 /** What a DDL statement does to a table. Whatever may change rows and is not understood comes back as `unsupported`. */
 export function parseDdl(statement: string, dialect: Dialect): ParsedDdl {
   const tokens = [...tokenize(statement.slice(0, MAX_LENGTH), dialect)];

@@ -7,6 +7,7 @@ import { type ExportOptions, openExport } from "../database/exports/open-export.
 import type { SourceDatabase } from "../database/source-database.js";
 import type { SourceRows } from "../database/source-rows.js";
 import { parseSourceTable } from "../decode/table-names.js";
+import { strayColumns } from "../map/stray-columns.js";
 import type { MergeContext } from "../plan/context.js";
 import { dictionaryOf, expectationOf, findTable } from "../verify/expectation.js";
 import { fingerprintOf } from "./export-load.js";
@@ -19,7 +20,11 @@ export async function mappedTables(
   return (await context.patiently(() => database.tables())).flatMap((described) => {
     const route = context.map.route(described.table);
     if (!route) return [];
-    const open = async (): Promise<DatabaseTable> => new DatabaseTable(database, described, route.columns);
+    const open = async (): Promise<DatabaseTable> => {
+      const columns = described.columns.map(({ name }) => name);
+      for (const message of strayColumns(route, columns)) context.listen({ type: "notice", message });
+      return new DatabaseTable(database, described, route.columns);
+    };
     return [{ table: described.table, route, from: "database", open }];
   });
 }

@@ -1,8 +1,30 @@
+import type { Settings } from "../config/settings.js";
 import type { Change } from "../core/change.js";
 import { StagemergeError } from "../core/errors.js";
+import type { Listener } from "../core/events.js";
+import type { TableName } from "../core/table-name.js";
+import type { Route } from "../map/table-map.js";
 
-/** Whether another tool has applied this change, by `afterScn`. */
-export function precedesCutOver(change: Change, afterScn: string): boolean {
+/** Tells the changes that another tool has applied, by `afterScn`, and says once for each table that there are such. */
+export class CutOver {
+  private readonly announced = new Set<TableName>();
+
+  constructor(
+    private readonly settings: Pick<Settings, "afterScn">,
+    private readonly listen: Listener,
+  ) {}
+
+  wasApplied(change: Change, { rule, target }: Route): boolean {
+    const afterScn = rule.afterScn ?? this.settings.afterScn;
+    if (afterScn === undefined || !precedes(change, afterScn)) return false;
+    const message = `Passing over the changes of ${target} up to SCN ${afterScn}, as \`afterScn\` says`;
+    if (!this.announced.has(target)) this.listen({ type: "notice", message });
+    this.announced.add(target);
+    return true;
+  }
+}
+
+function precedes(change: Change, afterScn: string): boolean {
   const scn = commitScnOf(change);
   if (scn !== undefined) return scn <= BigInt(afterScn);
   // These are the rows that `stagemerge snapshot` reads, which show the present.

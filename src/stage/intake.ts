@@ -1,15 +1,16 @@
 import pTimeout from "p-timeout";
 import type { Settings } from "../config/settings.js";
-import type { Change } from "../core/change.js";
+import { type Change, parsedImage } from "../core/change.js";
 import { isKind, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
 import { LONGEST_TIMER } from "../core/patience.js";
-import { formatSourceTable, type TableName } from "../core/table-name.js";
+import { formatSourceTable } from "../core/table-name.js";
+import { strayColumns } from "../map/stray-columns.js";
 import type { Route, TableMap } from "../map/table-map.js";
 import type { Note, Source, SourceRecord } from "../source/source.js";
 import { describeReport, judgeDdl, judgeTruncate, rowArrival, type Verdict } from "./admission.js";
 import { BatchWriter } from "./batch-writer.js";
-import { precedesCutOver } from "./cut-over.js";
+import { CutOver } from "./cut-over.js";
 import { ddlReportNote } from "./ddl-reports.js";
 import { type Discard, discardNote, withoutExcludedColumns } from "./discards.js";
 import { countOf, type Manifest } from "./manifest.js";
@@ -61,7 +62,8 @@ export async function runIntake<Delivered extends SourceRecord>(
 class Intake<Delivered extends SourceRecord> {
   private readonly result: IntakeResult = { staged: 0, discarded: 0, skipped: {}, stopped: false };
   private readonly clock: RollClock;
-  private readonly cutOver = new Set<TableName>();
+  private readonly cutOver: CutOver;
+  private readonly checked = new Set<Route>();
   private notes: Note[] = [];
   private discards: Discard[] = [];
   private discardedBytes = 0;
@@ -73,6 +75,7 @@ class Intake<Delivered extends SourceRecord> {
     private readonly options: IntakeOptions,
   ) {
     this.clock = new RollClock(context.settings.stage);
+    this.cutOver = new CutOver(context.settings, context.listen);
   }
 
   async run(): Promise<IntakeResult> {
@@ -124,6 +127,7 @@ class Intake<Delivered extends SourceRecord> {
         const wasApplied = this.wasApplied(change, route, record);
         // A DDL that was applied may still name the key, or rename an excluded column.
         if (this.result.failure || (wasApplied && !change.ddl)) continue;
+        this.checkColumns(change, route);
         if (change.operation === "ddl" || change.operation === "truncate")
           await this.takeTableChange(change, record, route, wasApplied);
         else this.add(record, () => [rowArrival(change, record.place, route)]);
@@ -153,18 +157,21 @@ class Intake<Delivered extends SourceRecord> {
     return route;
   }
 
-  private wasApplied(change: Change, { rule, target }: Route, { place }: SourceRecord): boolean {
-    const afterScn = rule.afterScn ?? this.context.settings.afterScn;
+  private wasApplied(change: Change, route: Route, { place }: SourceRecord): boolean {
     try {
-      if (afterScn === undefined || !precedesCutOver(change, afterScn)) return false;
+      return this.cutOver.wasApplied(change, route);
     } catch (error) {
       this.fail(error, place);
       return true;
     }
-    const message = `Passing over the changes of ${target} up to SCN ${afterScn}, as \`afterScn\` says`;
-    if (!this.cutOver.has(target)) this.context.listen({ type: "notice", message });
-    this.cutOver.add(target);
-    return true;
+  }
+
+  /** The first insert shows a table's columns. A snapshot of ours has left out the excluded ones. */
+  private checkColumns({ operation, after, snapshot, position }: Change, route: Route): void {
+    if (operation !== "insert" || !after || (snapshot && !position) || this.checked.has(route)) return;
+    this.checked.add(route);
+    for (const message of strayColumns(route, Object.keys(parsedImage(after))))
+      this.context.listen({ type: "notice", message });
   }
 
   private add({ place }: SourceRecord, arrivals: () => Verdict["arrivals"]): void {

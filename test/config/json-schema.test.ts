@@ -25,6 +25,8 @@ test.each([
   ["{ ddl: abort, stage: { rollInterval: 3m }, map: [{ keys: ID }] }", true],
   ["{ ddl: [{ operation: create, action: report }], merge: { concurrency: 2 } }", true],
   ["{ ddl: never }", false],
+  ["{ ddl: [{ operation: trunacte, action: abort }] }", false],
+  ["{ ddl: [{ objectType: tabel, action: abort }] }", false],
   ["{ stage: { rollIntervall: 3m } }", false],
 ])("the schema and the program agree on %j", async (text, isValid) => {
   expect(new Ajv({ validateFormats: false }).validate(schema, parse(text))).toBe(isValid);

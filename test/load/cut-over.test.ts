@@ -104,6 +104,15 @@ describe("afterScn", () => {
     expect(errors[0].fix).toContain("Add V to `excludeColumns`");
   });
 
+  test("that was too high is mended by loading the file again", async () => {
+    const lab = new Lab({ afterScn: 20, map: [{ mode: "append" }] });
+    const file = lab.write([10, 20, 30].map((csn) => at(csn, insert(csn, { ID: csn }))));
+    await lab.use((stagemerge) => stagemerge.load([file]));
+    lab.settings.afterScn = 10;
+    await lab.use((stagemerge) => stagemerge.load([file], { again: true }));
+    expect((await lab.rows()).map(({ ID }) => ID)).toEqual(["20", "30"]);
+  });
+
   test("of a table wins, and is compared with every digit", async () => {
     const lab = new Lab({ afterScn: 1, map: [{ afterScn: "9007199254740992" }] });
     await lab.load(at("9007199254740992", insert(1, { ID: 1 })), at("9007199254740993", insert(2, { ID: 2 })));

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { maintainJob } from "../../jobs/maintain.js";
@@ -245,4 +245,17 @@ test.each([
   const lab = new Lab({ onBadRecord: "discard", map: [{ excludeColumns: "CARD" }] });
   await lab.load(ogg("Z", 1, fields));
   expect((await discardsOf(lab)).map(({ record }) => record)).toEqual([undefined]);
+});
+
+test("loading the same file after its table was deleted says how to get that back", async () => {
+  const lab = new Lab();
+  const file = lab.write([ogg("I", 1, { after: { ID: 1 } })]);
+  const noticesOfLoad = async () => {
+    await lab.use((stagemerge) => stagemerge.load([file]));
+    return lab.events.filter(({ type }) => type === "notice").map(({ message }) => message);
+  };
+  await noticesOfLoad();
+  expect(await noticesOfLoad()).toEqual([]);
+  rmSync(join(lab.folder, "lake"), { recursive: true });
+  expect(await noticesOfLoad()).toEqual([expect.stringContaining("the table is gone. `stagemerge remerge")]);
 });

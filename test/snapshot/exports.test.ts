@@ -73,7 +73,11 @@ describe("CSV as people save it", () => {
     ["ID,NAME\n1,NULL\n", /:2, .* NULL or text/, "--null 'NULL'"],
     ['ID,NAME\n1,"a"\n2,""\n', /:3, .* NULL or an empty text/, "--null"],
     ["ID,RAW\n1,00FF\n", /:2, .* hex or Base64/, "--binary"],
-    ["ID,ZIP\n1,12345\n", /:2, column ZIP, value "12345": CSV does not say which type/, '{ "ZIP": "bigint" }'],
+    [
+      "ID,ZIP\n1,12345\n",
+      /:2, column ZIP, value "12345": CSV has no types, and none is known for ZIP/,
+      '{ "ZIP": "bigint" }',
+    ],
     ["ID,NAME\n1,a,b\n", /:2: the row has 3 values/, "quote"],
     ['ID,NAME\n1,"a\n', /:2: a quote/, "double its quotes"],
     ["ID,NAME\n1,a\n2 rows selected.\n", /:3: the footer counts 2 rows, but 1/, "again"],

@@ -34,7 +34,7 @@ export const verify = withExportOptions(
         onDifference,
       });
       if (shown.length > 0) await printDifferences(shown);
-      conclude(table, result);
+      conclude(table, result, exports.length > 0);
     }),
   );
 
@@ -61,6 +61,7 @@ async function printDifferences(differences: Difference[]): Promise<void> {
 function conclude(
   table: string,
   { sourceRows, targetRows, differingRows, waitingBatches, notCompared }: VerifyResult,
+  isFromExport: boolean,
 ): void {
   if (notCompared.length > 0) terminal.say(`Not compared, as the source lacks them: ${notCompared.join(", ")}`);
   if (differingRows === 0) {
@@ -74,6 +75,6 @@ function conclude(
   terminal.say(
     waitingBatches > 0
       ? `${plural(waitingBatches, "batch")} waited to be merged, which may explain this. Verify again afterwards.`
-      : `If the stream is not just behind, \`stagemerge snapshot --replace ${table}\` puts it right.`,
+      : `If the stream is not just behind, \`stagemerge snapshot ${isFromExport ? "EXPORT " : ""}--replace ${table}\` puts it right.`,
   );
 }

@@ -31,7 +31,7 @@ export class UntypedColumns {
     const types = doubtful.map(([name, { likeness }]) => `${JSON.stringify(name)}: "${likeness}"`).join(", ");
     throw csvFault(
       `${place}, column ${column}, value ${JSON.stringify(text.slice(0, 80))}`,
-      `CSV does not say which type ${doubtful.map(([name]) => name).join(", ")} ${doubtful.length > 1 ? "have" : "has"}`,
+      `CSV has no types, and none is known for ${doubtful.map(([name]) => name).join(", ")}`,
       `Give --dictionary FILE, or declare them in the table's \`map\` entry, with string for what is text at the source: types: { ${types} }`,
     );
   }

@@ -27,7 +27,7 @@ export async function readableSnapshot(log: DeltaLog): Promise<Snapshot> {
   const snapshot = await log.latest();
   if (!snapshot) {
     throw new StagemergeError("engine", `it does not exist in ${log.tableFolder}`, {
-      fix: "Check the name against `stagemerge status`, and the setting `lake`.",
+      fix: "Check the name against `stagemerge status`, and the setting `lake`. If the table was deleted, `stagemerge remerge` builds it again.",
     });
   }
   assertReadable(snapshot);
