@@ -37,7 +37,9 @@ export function isConstraint(item: Cursor): boolean {
 
 export function readColumnDefinition(cursor: Cursor, name = cursor.name()): ColumnDefinition {
   const dataType = cursor.done || cursor.sees(...NOT_A_TYPE) ? undefined : readDataType(cursor);
-  const [own = cursor] = cursor.cutBefore("STORE AS");
+  // What follows these is no option of the column, and may be any name.
+  if (cursor.take("AFTER")) cursor.name();
+  const [own = cursor] = cursor.cutBefore("STORE AS", "AFTER");
   const computed = own.has("AS") && !own.has("AS IDENTITY");
   // MySQL logs even its virtual columns.
   const virtual = computed && cursor.dialect !== "mysql" && !own.has("STORED", "PERSISTED", "MATERIALIZED", "AS ROW");

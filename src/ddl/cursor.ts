@@ -2,7 +2,7 @@ import type { Dialect } from "../core/change.js";
 import { Unsupported } from "./parsed-ddl.js";
 import { is, type Token } from "./tokens.js";
 
-/** Reads tokens from left to right. A phrase is upper-case keywords with spaces between, such as `NOT NULL`. */
+/** Reads tokens from left to right. A phrase is upper-case keywords with spaces between, such as `LOB (...)`. */
 export class Cursor {
   private index = 0;
 

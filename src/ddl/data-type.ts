@@ -116,6 +116,7 @@ export function readDataType(cursor: Cursor): DataType {
 }
 
 function declaredAs(name: string, { sizes, details }: Declaration, { type, scale, padding }: DataType): DeclaredAs {
+  if (name === "mysql BOOL" || name === "mysql BOOLEAN") return { family: "mysql TINYINT", size: 1 };
   const words = [name, ...details.filter(Boolean)];
   if (type === "timestamp") return { family: words.join(" "), size: scale };
   // A longer CHAR pads its values, and of an unknown type nothing can be said.

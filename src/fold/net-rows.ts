@@ -1,3 +1,4 @@
+import { mayBeSeveral } from "../stage/staged-change.js";
 import type { Key } from "./keys.js";
 import { copyOf, type LazyCells, overlay } from "./lazy-cells.js";
 import type { Cells } from "./schema.js";
@@ -91,7 +92,9 @@ export class NetRows {
       this.remove(from, change);
     }
     const occupant = this.live(change.key);
-    if (occupant && change.xid !== undefined) this.displaced.set(destination, occupant);
+    // A snapshot may have come between two transactions, and then the occupant is the row that is missing.
+    const displaces = change.xid !== undefined && ((moved && moved.isStub !== true) || !mayBeSeveral(change.xid));
+    if (occupant && displaces) this.displaced.set(destination, occupant);
     if (!moved && !occupant && change.operation === "update") this.missed.push(change);
     // No key stays taken twice, so a loaded row that stays on it is this very row, loaded after it had moved.
     const wasSeen = occupant?.isLoaded && change.position !== undefined && !this.vacated.has(destination);

@@ -1,6 +1,6 @@
 import type { SourceType } from "../core/change.js";
 import { type ColumnType, isInteger } from "../core/column.js";
-import { capacityOf, commonType, convertsExactly } from "../types/widening.js";
+import { capacityOf, commonType, convertsExactly, WIDER_TYPES } from "../types/widening.js";
 import type { SchemaColumn } from "./schema.js";
 
 /** A source's type settles a column that has none, and widens one that it settled before. */
@@ -21,7 +21,7 @@ export function followModify(column: SchemaColumn, type: SourceType, sourceRound
   const isRawText = column.type === "string" && column.origin !== "source";
   const scale = type === "number" ? undefined : capacityOf(type)?.fraction;
   if (scale !== undefined && (isRawText ? sourceRounds : scale < fractionDigitsOf(column))) return false;
-  if (sourceRounds && type === "float" && column.type === "double") return false;
+  if (sourceRounds && WIDER_TYPES[type as ColumnType] === column.type) return false;
   if (type === column.type || column.origin === "declared" || isRawText) return true;
   if (type === "number") return letGrow(column);
 

@@ -84,7 +84,8 @@ export class ColumnChoice {
         }
         case "rename": {
           const [from, to] = [this.nameOf(effect.from), this.nameOf(effect.to)];
-          return from === undefined || to === undefined || from === to ? [] : [{ ...effect, from, to }];
+          if (from === undefined || from === to) return [];
+          return [to === undefined ? { kind: "drop", name: from } : { ...effect, from, to }];
         }
         default:
           return [effect];

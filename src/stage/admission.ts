@@ -1,8 +1,9 @@
 import type { Settings } from "../config/settings.js";
-import type { Change } from "../core/change.js";
+import type { Change, Dialect } from "../core/change.js";
 import { sha256 } from "../core/digest.js";
 import { StagemergeError } from "../core/errors.js";
 import { stringifyExact } from "../core/exact-json.js";
+import { findByName } from "../core/names.js";
 import { LOWEST_RANK } from "../core/rank.js";
 import { formatSourceTable } from "../core/table-name.js";
 import type { Value } from "../core/value.js";
@@ -82,28 +83,26 @@ export async function judgeDdl(
   };
 
   // Debezium describes the tables of a snapshot with DROP and CREATE statements that never ran.
-  if (change.snapshot) return { arrivals: stage(parsed.operation === "create" && !wasApplied ? parsed.effects : []) };
-  if (await isSkipped(store, identity.id)) return { arrivals: [] };
+  if (change.snapshot && !wasApplied) return { arrivals: stage(parsed.operation === "create" ? parsed.effects : []) };
 
-  const leak = revealedColumn(parsed, route);
+  const leak = revealedColumn(parsed, change.ddl.dialect, route);
   if (leak) {
     const report: DdlReport = { ...identity, action: "abort", rule: "excludeColumns" };
-    return {
-      arrivals: [],
-      report,
-      abort: aborted(report, `Add ${leak} to \`excludeColumns\`, so that it stays excluded`),
-    };
+    const abort = aborted(report, `Add ${leak} to \`excludeColumns\`, so that it stays excluded`);
+    return { arrivals: [], report, abort };
   }
-
-  if (wasApplied) return { arrivals: stage([]) };
+  if (await isSkipped(store, identity.id)) return { arrivals: [] };
+  if (wasApplied) return { arrivals: stage(onlyKeys(parsed.effects)) };
 
   const report: DdlReport = {
     ...identity,
     ...decideDdl(settings.ddl, { table: change.table, target: route.target, ...parsed }),
   };
   switch (report.action) {
-    case "abort":
-      return { arrivals: [], report, abort: aborted(report, "Change the `ddl` policy") };
+    case "abort": {
+      const remedy = `Change the \`ddl\` policy, or mend the target table and run \`stagemerge ddl skip ${report.id}\``;
+      return { arrivals: [], report, abort: aborted(report, remedy) };
+    }
     case "stop":
       return { arrivals: stage([]), report, stops: !(await wasReported(store, report)) };
     case "ignore":
@@ -145,14 +144,19 @@ function identify(
 }
 
 /** The new name of an excluded column, under which it would be staged from here on. */
-function revealedColumn({ renames }: ParsedDdl, { columns }: Route): string | undefined {
-  return renames.find(({ from, to }) => columns.nameOf(from) === undefined && columns.nameOf(to) !== undefined)?.to;
+function revealedColumn({ renames }: ParsedDdl, dialect: Dialect, { columns, rule }: Route): string | undefined {
+  const ignoresCase = dialect === "mysql" || dialect === "sqlserver";
+  const isExcluded = (name: string): boolean =>
+    columns.nameOf(name) === undefined || (ignoresCase && findByName(rule.excludeColumns, name, String) !== undefined);
+  return renames.find(({ from, to }) => isExcluded(from) && columns.nameOf(to) !== undefined)?.to;
+}
+
+function onlyKeys(effects: DdlEffect[]): DdlEffect[] {
+  return effects.flatMap((effect) => (effect.kind === "create" && effect.keys ? [{ ...effect, columns: [] }] : []));
 }
 
 function aborted(report: DdlReport, remedy: string): StagemergeError {
-  return new StagemergeError("input", describeReport(report), {
-    fix: `${remedy}, or mend the target table and run \`stagemerge ddl skip ${report.id}\`. Then run again.`,
-  });
+  return new StagemergeError("input", describeReport(report), { fix: `${remedy}. Then run again.` });
 }
 
 function withoutUndefined(effect: DdlEffect): Value {

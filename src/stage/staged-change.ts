@@ -37,6 +37,8 @@ export interface StagedChange extends Ordered {
   ddl: StagedDdl | undefined;
 }
 
+const BY_TIME = "at ";
+
 /** The columns of a batch file, all of type string. */
 const FIELDS = [
   "operation",
@@ -120,7 +122,12 @@ export function weightOf({ before, after }: Pick<StagedChange, "before" | "after
 
 /** GoldenGate sends no `xid` unless asked to, but a transaction's changes also share their commit. */
 export function transactionOf({ xid, commitNumber, time }: StagedChange): string | undefined {
-  return xid ?? commitNumber ?? time?.toString();
+  return xid ?? commitNumber ?? (time === undefined ? undefined : `${BY_TIME}${time}`);
+}
+
+/** Several transactions can commit at one time. */
+export function mayBeSeveral(transaction: string): boolean {
+  return transaction.startsWith(BY_TIME);
 }
 
 /** Where a user finds a change, for messages. */

@@ -8,7 +8,7 @@ export interface Digits {
 
 const INTEGER_DIGITS: Partial<Record<ColumnType, number>> = { tinyint: 3, smallint: 5, int: 10, bigint: 19 };
 
-const WIDER_TYPES: Partial<Record<ColumnType, ColumnType>> = { float: "double", date: "timestamp" };
+export const WIDER_TYPES: Partial<Record<ColumnType, ColumnType>> = { float: "double", date: "timestamp" };
 
 /** Each change of scale rewrites the table, so it grows in few, large steps. */
 const SCALE_STEPS = [0, 10, 18, 28, 38];

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { checkSettings } from "../../src/config/load-settings.js";
 import { Lab, ogg } from "../support/lab.js";
-import { alter, insert, mysqlInsert, TABLE, takenOver, update, valuesOf } from "./records.js";
+import { alter, insert, mysqlInsert, statement, TABLE, takenOver, update, valuesOf } from "./records.js";
 
 const move = (pos: number, from: number, to: number, xid?: string) => ({
   ...update(pos, { ID: to }, { ID: from }),
@@ -39,6 +39,16 @@ describe.each([
       { ID: "2", V: "new" },
       { ID: "3", V: "moved" },
     ]);
+  });
+
+  test("does not displace it for another transaction of the same commit time", async () => {
+    const lab = await filledWith([{ ID: 2, V: "a" }]);
+    const op_ts = "2026-03-01 10:00:00.000000";
+    await load(
+      lab,
+      [move(1, 1, 2), move(2, 2, 3)].map((change) => ({ ...change, op_ts })),
+    );
+    expect(await valuesOf(lab)).toEqual([["3", "a"]]);
   });
 
   test("displaces one that its transaction moves on", async () => {
@@ -96,6 +106,15 @@ describe("afterScn", () => {
       fromOracle("c", { scn: "8", commit_scn: "10" }, { after: { ID: 2 } }),
     );
     expect(await valuesOf(lab)).toEqual([["2"]]);
+  });
+
+  test("takes the key from a CREATE TABLE that it passes over, and nothing else", async () => {
+    const lab = new Lab({ afterScn: 9 });
+    await lab.load(
+      at(1, statement(1, "create table shop.item (id number primary key, gone date)")),
+      at(10, insert(2, { ID: 1 }, { primary_keys: undefined })),
+    );
+    expect(await lab.rows()).toEqual([{ ID: "1" }]);
   });
 
   test("still stops at the rename of an excluded column", async () => {

@@ -21,6 +21,8 @@ test.each<[string, string, unknown, object]>([
   ["json", "CHANGE v w json", "{}", TEXT],
   ["time", "MODIFY v time COMMENT 'x'", "09:15:02", TEXT],
   ["boolean", "MODIFY v boolean NOT NULL", 1, { type: "int16" }],
+  ["tinyint(1)", "MODIFY v bool NULL", 1, { type: "int16" }],
+  ["bool", "CHANGE v w tinyint(1)", true, { type: "boolean" }],
   ["decimal(10,2)", "MODIFY v decimal(12,2)", "1.50", TEXT],
   ["decimal(10,2)", "MODIFY v decimal(12,2)", 1.5, { type: "double" }],
   ["float", "MODIFY v float NOT NULL", 1.1, { type: "float" }],
@@ -34,6 +36,7 @@ test.each<[string, string[], unknown, object]>([
   ["datetime(3)", ["MODIFY v datetime"], 1001, MILLIS],
   ["datetime", ["MODIFY v datetime(3)", "MODIFY v datetime"], 1000, MILLIS],
   ["datetime", ["MODIFY v timestamp"], 1000, MILLIS],
+  ["datetime", ["MODIFY v date"], 1000, MILLIS],
   ["text", ["MODIFY v json"], "{ }", TEXT],
   ["binary(2)", ["MODIFY v binary(4)"], "AAA=", { type: "bytes" }],
   ["decimal(10,2)", ["MODIFY v decimal(12,1)"], "1.55", TEXT],
@@ -61,6 +64,7 @@ test("what happens to an excluded column holds nothing", async () => {
 
 test.each([
   "CHANGE card pan json",
+  "CHANGE CARD pan text",
   "CHANGE COLUMN `card` `pan` text, ENGINE=BLACKHOLE",
   "DROP PRIMARY KEY, RENAME COLUMN card TO pan",
 ])("an excluded column stays out after %s, whatever the policy", async (clause) => {
@@ -72,6 +76,23 @@ test.each([
   );
   expect(errors[0].fix).toContain("Add pan to `excludeColumns`");
   expect(await lab.rows()).toEqual([{ id: "1" }]);
+});
+
+test("skipping the rename of an excluded column does not let it in", async () => {
+  const lab = labWith({ excludeColumns: "CARD" });
+  const file = lab.write([alter(1, "rename column card to pan"), insert(2, { ID: 1, PAN: "secret" })]);
+  const { errors } = await lab.use(async (stagemerge) => {
+    await stagemerge.load([file]);
+    await stagemerge.skipDdl((await stagemerge.ddlReports())[0].id);
+    return stagemerge.load([file]);
+  });
+  expect(errors[0].fix).toContain("Add PAN to `excludeColumns`");
+});
+
+test("a column that is renamed to an excluded name does not pass its values to a new one of its old name", async () => {
+  const lab = labWith({ excludeColumns: "V_OLD" });
+  await lab.load(insert(1, { ID: 1, V: "old" }), alter(2, "rename column v to v_old"), alter(3, "add v number"));
+  expect(await lab.rows()).toEqual([{ ID: "1", V: null }]);
 });
 
 test("a snapshot's schema event names the key even without a statement, as SQL Server's do", async () => {
