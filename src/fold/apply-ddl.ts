@@ -1,5 +1,5 @@
 import { parseExact, stringifyExact } from "../core/exact-json.js";
-import { compareOrder, compareRanks } from "../core/rank.js";
+import { compareOrder, compareRanks, LOWEST_RANK, type Ordered, type Rank } from "../core/rank.js";
 import type { Value } from "../core/value.js";
 import type { DdlColumn, DdlEffect } from "../ddl/parse-ddl.js";
 import { type StagedChange, type StagedDdl, whereIs } from "../stage/staged-change.js";
@@ -15,7 +15,7 @@ export type DdlChange = StagedChange & { ddl: StagedDdl };
 type EventDetail = { name: string } & (
   | { kind: "add"; rewrites: boolean }
   | { kind: "drop" }
-  | { kind: "rename"; to: string }
+  | { kind: "rename"; to: string; loadedAt?: Rank }
 );
 
 /** Applies one DDL to a layout, or holds the table. */
@@ -24,6 +24,8 @@ export class DdlApplication {
     private readonly change: DdlChange,
     private readonly layout: Layout,
     private readonly cells: CellReader,
+    /** Whether the table had rows when it was taken over. */
+    private readonly wasFilled: boolean,
   ) {}
 
   run(): void {
@@ -111,7 +113,9 @@ export class DdlApplication {
     const column = this.layout.find(from);
     const holder = this.layout.sourceColumns().find((other) => other.source === to && other !== column);
     const wasDropped = isDropped(this.layout.schema.log, to);
-    this.record({ kind: "rename", name: column?.source ?? from, to });
+    const rival = column && !column.lost && !wasDropped ? holder : undefined;
+    const loadedAt = rival && column && this.loadedBefore(rival, column);
+    this.record({ kind: "rename", name: column?.source ?? from, to, loadedAt });
     if (!column || column.lost) {
       // Its records are still to come, or the table was created or mended after the rename.
       if (holder && wasDropped) this.discard(holder);
@@ -120,6 +124,16 @@ export class DdlApplication {
     // Records that overtook this DDL made a column of the new name. They are replayed into the renamed one.
     if (holder) this.discard(holder, column);
     this.layout.rename(column, to);
+  }
+
+  /** A stream may begin before the load that it goes on from. `holder` then has values that no later record brings. */
+  private loadedBefore(holder: SchemaColumn, renamed: SchemaColumn): Rank | undefined {
+    if (this.wasFilled && holder.id < renamed.id && holder.origin === "table" && renamed.origin !== "table") {
+      const fix = "Pass over this DDL, and then mend the table with `stagemerge snapshot --replace`.";
+      throw this.hold(`the table had ${holder.name} already when it was taken over. ${fix}`);
+    }
+    const rank = holder.isExported ? LOWEST_RANK : holder.firstSeen;
+    return rank !== undefined && compareRanks(rank, this.change.rank) < 0 ? rank : undefined;
   }
 
   private drop(name: string): void {
@@ -165,9 +179,10 @@ export function convertDefault(column: SchemaColumn, { schema }: Layout, cells: 
   return undefined;
 }
 
-/** Whether a DDL changed every row, so that all changes that rank above it must be folded again. */
-export function rewritesRows(log: ColumnEvent[], ddl: string): boolean {
-  return log.some(
-    (event) => event.ddl === ddl && (event.kind === "rename" || (event.kind === "add" && event.rewrites)),
-  );
+/** If a DDL changed every row, all changes from here up must be folded again. */
+export function foldsAgainFrom(log: ColumnEvent[], ddl: string): Ordered[] {
+  return log.flatMap((event) => {
+    if (event.ddl !== ddl || event.kind === "drop" || (event.kind === "add" && !event.rewrites)) return [];
+    return event.kind === "rename" && event.loadedAt ? { rank: event.loadedAt, batch: 0, index: 0 } : event;
+  });
 }

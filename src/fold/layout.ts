@@ -141,6 +141,7 @@ export class Layout {
     const named = (spelling: string): SchemaColumn | undefined =>
       findByName(free, spelling, ({ source }) => source as string);
     const column = named(name) ?? named(legalColumnName(name)) ?? this.add(name);
+    column.isExported = true;
     this.borrowed.set(name, column);
     return column;
   }

@@ -48,6 +48,7 @@ export interface SchemaColumn extends Column {
   declaredAs?: DeclaredAs & { rank: Rank };
   /** The rank of the record that first had it. */
   firstSeen?: Rank;
+  isExported?: boolean;
   /** What the source gave to the rows that were there before the column: as JSON, and in today's type. */
   default?: string;
   fill?: Cell;
@@ -58,7 +59,8 @@ export interface SchemaColumn extends Column {
 export type ColumnEvent = Ordered & { ddl: string; name: string } & (
     | { kind: "add"; rewrites: boolean }
     | { kind: "drop" }
-    | { kind: "rename"; to: string }
+    /** `loadedAt` is the rank of a load that ranks before this DDL, yet has the new name. */
+    | { kind: "rename"; to: string; loadedAt?: Rank }
   );
 
 /** A row's cells by column id. A column that is absent has undefined. */

@@ -5,7 +5,7 @@ import { compareOrder, type Ordered } from "../core/rank.js";
 import type { SourceTable } from "../core/table-name.js";
 import { decideDdl } from "../ddl/policy.js";
 import type { TableInfo, TypedName } from "../engine/engine.js";
-import { convertDefault, DdlApplication, type DdlChange, rewritesRows } from "../fold/apply-ddl.js";
+import { convertDefault, DdlApplication, type DdlChange, foldsAgainFrom } from "../fold/apply-ddl.js";
 import { CellReader } from "../fold/cell-reader.js";
 import { Hold } from "../fold/hold.js";
 import { chooseKeys, sameKeys } from "../fold/keys.js";
@@ -75,16 +75,16 @@ export class SchemaDraft {
     };
   }
 
-  /** Returns the lowest of these DDLs that changes every row. */
-  async applyDdl(changes: StagedChange[]): Promise<Ordered | undefined> {
+  /** Returns the place from which these DDLs need all changes folded again. `wasFilled`: it was taken over with rows. */
+  async applyDdl(changes: StagedChange[], wasFilled: boolean): Promise<Ordered | undefined> {
     const statements = changes.filter((change): change is DdlChange => change.ddl !== undefined).sort(compareOrder);
     for (const change of statements) {
       // A crash can come between the plan that applies a DDL and the one that merges its batch.
       if (this.after.ddl.includes(change.ddl.id)) continue;
-      if (await this.stillApplies(change)) new DdlApplication(change, this.layout, this.reader).run();
+      if (await this.stillApplies(change)) new DdlApplication(change, this.layout, this.reader, wasFilled).run();
       this.after.ddl.push(change.ddl.id);
     }
-    return statements.find(({ ddl }) => rewritesRows(this.after.log, ddl.id));
+    return statements.flatMap(({ ddl }) => foldsAgainFrom(this.after.log, ddl.id)).sort(compareOrder)[0];
   }
 
   /** Returns whether rows that were merged before may be wrong under the key that is now chosen. */

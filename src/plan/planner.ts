@@ -148,7 +148,7 @@ class Planner {
     const { mode } = draft.after;
     const [first = [], ...later] = inGroupsOf(groupWeight(context.settings), entries);
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
-    const rewritingDdl = await draft.applyDdl(changes);
+    const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
     const rebuilds = await this.mustRebuild(draft.chooseKeys(await this.changesNamingKeys(changes)));
 
     const options: ReplayOptions = {

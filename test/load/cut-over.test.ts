@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { checkSettings } from "../../src/config/load-settings.js";
+import { LoadLab } from "../snapshot/support.js";
 import { Lab, ogg } from "../support/lab.js";
 import { alter, insert, mysqlInsert, statement, TABLE, takenOver, update, valuesOf } from "./records.js";
 
@@ -61,6 +62,33 @@ describe.each([
       { ID: "2", V: null },
       { ID: "3", V: "b" },
     ]);
+  });
+});
+
+describe("a stream that renames a column which the load has under its new name", () => {
+  const before = insert(1, { ID: 1, V: "a" });
+  const rest = [alter(2, "rename column v to w"), insert(3, { ID: 2, W: "b" })];
+
+  test("keeps the values of an export", async () => {
+    const lab = new LoadLab({ map: [{ keys: "ID", types: { ID: "bigint" } }] });
+    await lab.snapshot({ exports: [lab.file("SHOP.ITEM.csv", "ID,W\n0,z\n1,a\n2,b\n")] });
+    await lab.load(before);
+    await lab.load(...rest);
+    expect((await lab.rows()).map(({ W }) => W)).toEqual(["z", "a", "b"]);
+  });
+
+  test("keeps the values of a snapshot", async () => {
+    const lab = new Lab();
+    await lab.load(insert(0, { ID: 0, W: "z" }));
+    await lab.load(before);
+    await lab.load(...rest);
+    expect((await lab.rows()).map(({ W }) => W)).toEqual(["z", "a", "b"]);
+  });
+
+  test("holds a table that another tool filled, and leaves its column", async () => {
+    const lab = await filledWith([{ ID: 0, W: "z" }]);
+    expect((await lab.tryLoad(before, ...rest)).errors[0].message).toContain("had W already");
+    expect((await lab.rows())[0]).toMatchObject({ W: "z" });
   });
 });
 

@@ -163,3 +163,9 @@ describe("the user's own settings", () => {
     expect(await refusalOf("MAP a.x*, TARGET b.*;", { map: { source: "a.*y" } })).toContain("overlaps only in part");
   });
 });
+
+test("a MAP's threads and error handling are passed over, and what follows them is read", async () => {
+  const settings = await read("MAP a.b, TARGET c.d, THREADRANGE (1-3, ID), REPERROR (1403, DISCARD), KEYCOLS (ID);");
+  expect(routeOf(settings, "A.B")?.rule.keys).toEqual(["ID"]);
+  expect(settings.notices.join()).toContain("THREADRANGE, REPERROR");
+});

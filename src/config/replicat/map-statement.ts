@@ -13,6 +13,7 @@ export interface Mapping {
 export type Switches = Pick<MapRule, "mode" | "truncates">;
 
 const HARMLESS_OPTIONS = ["HANDLECOLLISIONS", "NOHANDLECOLLISIONS", "INSERTAPPEND", "NOINSERTAPPEND"];
+const HARMLESS_WITH_ARGUMENTS = ["REPERROR", "THREAD", "THREADRANGE"];
 const APPEND_COLUMNS = ["optype", "scn", "rsn"];
 
 export function readMap(statement: Statement, switches: Switches, passOver: (what: string) => void): Mapping {
@@ -30,7 +31,10 @@ export function readMap(statement: Statement, switches: Switches, passOver: (wha
     else if (option === "COLMAP") fillsAppendColumns ||= readColumnMap(statement, rule.renameColumns);
     else if (option === "INSERTALLRECORDS") rule.mode = "append";
     else if (HARMLESS_OPTIONS.includes(option)) passOver(option);
-    else throw unsupported(statement, option) ?? statement.unexpected(option, "a supported option or the MAP's ;");
+    else if (HARMLESS_WITH_ARGUMENTS.includes(option)) {
+      statement.skipParentheses();
+      passOver(option);
+    } else throw unsupported(statement, option) ?? statement.unexpected(option, "a supported option or the MAP's ;");
   }
   if (fillsAppendColumns && rule.mode !== "append")
     throw statement.refuse("COLMAP can fill optype, scn and rsn only with INSERTALLRECORDS");

@@ -61,6 +61,14 @@ export class Statement {
     return items;
   }
 
+  skipParentheses(): void {
+    this.expect("(");
+    for (let depth = 1; depth > 0; ) {
+      const text = this.next();
+      depth += Number(text === "(") - Number(text === ")");
+    }
+  }
+
   /** A name of so many parts, without its quotes. */
   name(what: string, ...parts: number[]): string {
     const text = this.next();
