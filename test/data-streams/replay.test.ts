@@ -94,14 +94,41 @@ test("changes older than the kept batches are passed over, and the run says so",
   expect(lab.notices.match(/older than its kept batches are passed over/g)).toHaveLength(2);
 });
 
-test("a change that belongs in the middle of a batch stops the replay", async () => {
-  const lab = await labWith([insert(1), update(1, "x".repeat(64_000)), update(1, "last")]);
+test.each([
+  [1, 2, 3],
+  [1, 1, 3],
+  [1, 3, 3],
+  [1, 1, 1],
+])("a change in the middle of a batch of the seconds %i, %i and %i stops the replay", async (...seconds) => {
+  const changes = [insert(1), update(1, "x".repeat(64_000)), update(1, "last")];
+  const lab = await labWith(changes.map((change, index) => ({ ...change, op_ts: second(seconds[index]) })));
   lab.settings.onBadRecord = "discard";
   await lab.read(3);
   lab.settings.onBadRecord = "abort";
   lab.configure({ replayFrom: "earliest", acceptCutLobs: true });
   expect((await lab.failure())?.message).toContain("never staged, and belongs in the middle of a batch");
   expect(await lab.notes()).toEqual(["1 last"]);
+});
+
+test("a change between two batches that share its commit time goes between them", async () => {
+  const atOnce = { op_ts: second(1) };
+  const lab = await labWith([
+    insert(1, "new", atOnce),
+    update(1, "missed", atOnce),
+    update(1, "last", atOnce),
+    insert(2),
+  ]);
+  for (const [source, records] of [
+    ["SHOP.ITEM", 1],
+    ["SHOP.NONE", 1],
+    ["SHOP.ITEM", 2],
+  ] as const) {
+    lab.settings.map = { source };
+    await lab.read(records);
+  }
+  lab.configure({ replayFrom: "earliest" });
+  expect(await lab.read(4)).toMatchObject({ staged: 1 });
+  expect(await lab.notes()).toEqual(["1 last", "2 new"]);
 });
 
 test("a start that the trail may not reach back to is pointed out", async () => {

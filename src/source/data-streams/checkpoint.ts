@@ -1,4 +1,5 @@
 import { StagemergeError } from "../../core/errors.js";
+import type { Rank } from "../../core/rank.js";
 import { formatTimestamp, parseTimestamp } from "../../core/time.js";
 import type { TableKeys } from "./stream-decoder.js";
 
@@ -32,8 +33,15 @@ export interface Replay {
   until: Mark;
   /** The newest batch from before the replay. */
   batch: number;
-  /** Per table, the commit time of the last change that was found among those batches. */
-  found: Readonly<Record<string, number>>;
+  /** Per table, the last change that was found among those batches. */
+  found: Readonly<Record<string, Found>>;
+}
+
+export interface Found {
+  time: number;
+  /** The highest rank of its batch, and whether it is that batch's last change. */
+  rank: Rank;
+  endsBatch: boolean;
 }
 
 export const FIRST_RUN: Checkpoint = { begin: EARLIEST, keys: {}, applied: [] };

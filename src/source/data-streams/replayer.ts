@@ -45,13 +45,12 @@ export class Replayer {
     const table = this.context.map.route(change.table)?.target;
     if (!table) return { change, replay };
     this.staged ??= new StagedBefore(this.context.stage, replay.batch);
-    const followsStaged = replay.found[table] === time;
-    const known = await this.staged.recall(table, position, time, followsStaged);
+    const known = await this.staged.recall(table, position, time, replay.found[table]);
     switch (known.kind) {
       case "new":
         return { change: { ...change, rank: known.rank }, replay };
       case "staged":
-        return { replay: followsStaged ? replay : { ...replay, found: { ...replay.found, [table]: time } } };
+        return { replay: { ...replay, found: { ...replay.found, [table]: known.found } } };
       case "forgotten":
         this.warnOfForgotten(table);
         return { replay };

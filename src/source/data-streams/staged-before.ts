@@ -1,9 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { isKind } from "../../core/errors.js";
-import type { Rank } from "../../core/rank.js";
+import { compareRanks, type Rank } from "../../core/rank.js";
 import type { TableName } from "../../core/table-name.js";
 import type { BatchEntry } from "../../stage/manifest.js";
 import type { Stage } from "../../stage/stage.js";
+import type { Found } from "./checkpoint.js";
 
 /**
  * What the stage knows of a replayed change:
@@ -12,7 +13,8 @@ import type { Stage } from "../../stage/stage.js";
  * - `skipped`: it lacks it, though one batch holds the changes before and after it.
  * - `new`: it lacks it. With a `rank`, it has later ones, and that rank puts the change before them.
  */
-export type Recollection = { kind: "staged" | "forgotten" | "skipped" } | { kind: "new"; rank?: Rank };
+export type Recollection =
+  { kind: "staged"; found: Found } | { kind: "forgotten" | "skipped" } | { kind: "new"; rank?: Rank };
 
 type StreamEntry = BatchEntry & Required<Pick<BatchEntry, "times">>;
 
@@ -40,20 +42,25 @@ export class StagedBefore {
     private readonly batch: number,
   ) {}
 
-  /** `followsStaged`: the replay has already met a staged change of this table with this commit time. */
-  async recall(table: TableName, position: string, time: number, followsStaged: boolean): Promise<Recollection> {
+  /** `previous` is the last staged change of this table that the replay has met. */
+  async recall(table: TableName, position: string, time: number, previous: Found | undefined): Promise<Recollection> {
     const past = this.tables.get(table) ?? (await this.readPast(table));
     if (past.near?.time !== time)
       past.near = { time, entries: past.entries.filter(({ times }) => times.first <= time && time <= times.last) };
     let isForgotten = !past.isComplete && time <= (past.entries[0]?.times.first ?? time);
     for (const entry of past.near.entries) {
       const positions = await this.positionsIn(entry);
-      if (positions.has(position)) return { kind: "staged" };
+      if (positions.has(position))
+        return { kind: "staged", found: { time, rank: entry.ranks.high, endsBatch: position === entry.lastPosition } };
       isForgotten ||= positions.size === 0;
     }
     if (isForgotten) return { kind: "forgotten" };
-    if (past.near.entries.some(({ times }) => times.first < time && time < times.last)) return { kind: "skipped" };
-    const next = past.entries.find(({ times }) => times.first > time || (times.first === time && !followsStaged));
+    // Among the changes of one commit time, only those that have been met are known to come before this one.
+    const sameTime = previous?.time === time ? previous : undefined;
+    const isBehind = ({ times, ranks }: StreamEntry): boolean =>
+      times.last < time || (times.last === time && !!sameTime && compareRanks(ranks.high, sameTime.rank) <= 0);
+    const next = past.entries.find((entry) => !isBehind(entry));
+    if (sameTime?.endsBatch === false || (next && next.times.first < time)) return { kind: "skipped" };
     return { kind: "new", rank: next && justBelow(next.ranks.low) };
   }
 
