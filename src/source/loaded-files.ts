@@ -1,6 +1,6 @@
 import { createHash, type Hash } from "node:crypto";
 import { sha256 } from "../core/digest.js";
-import { isKind } from "../core/errors.js";
+import { isKind, StagemergeError } from "../core/errors.js";
 import type { Decoder } from "../decode/decoder.js";
 import { listJson, sortable } from "../store/json.js";
 import type { Store } from "../store/store.js";
@@ -55,7 +55,7 @@ export class Fingerprinter {
 
 /**
  * The fingerprints, in the store or among the `uncommitted`, that the start of this file matches.
- * Unless there are candidates, only its first record is read.
+ * Unless there are candidates, only its first record is read. It throws for what may be half a copy of a known file.
  */
 export async function matchingFingerprints(
   store: Store,
@@ -67,7 +67,10 @@ export async function matchingFingerprints(
   const matching: Fingerprint[] = [];
   const candidates: Fingerprint[] = [];
   let count = 0;
-  for await (const text of recordTexts(file)) {
+  let endsShort = false;
+  for await (const { text, fault } of undecodedRecords(file)) {
+    endsShort = fault !== undefined && candidates.length > 0;
+    if (text === undefined) break;
     if (count++ === 0) {
       const folder = folderFor(text);
       for (const other of uncommitted) if (other.folder === folder) candidates.push(other.note().body);
@@ -77,19 +80,25 @@ export async function matchingFingerprints(
     hash.update(text);
     while (candidates[0]?.count === count) {
       const candidate = candidates.shift() as Fingerprint;
-      if (candidate.digest === hash.copy().digest("hex")) matching.push(candidate);
+      if (candidate.digest !== hash.copy().digest("hex")) continue;
+      matching.push(candidate);
+      endsShort = false;
     }
-    if (candidates.length === 0) break;
+    if (candidates.length === 0 && !endsShort) break;
   }
-  return matching;
+  if (!endsShort) return matching;
+  throw new StagemergeError("input", `${file.name} begins like a longer file that was loaded, and is cut off`, {
+    fix: "Load it once it is whole, or remove it.",
+  });
 }
 
-async function* recordTexts(file: InputFile): AsyncIterable<string> {
+/** What makes the rest unreadable comes last, without a text. The reading proper meets it after staging what precedes. */
+async function* undecodedRecords(file: InputFile): AsyncIterable<{ text?: string; fault?: StagemergeError }> {
   try {
-    for await (const group of readRecords(file.open(), file.name, UNDECODED)) for (const { text } of group) yield text;
+    for await (const group of readRecords(file.open(), file.name, UNDECODED)) yield* group;
   } catch (error) {
     if (!isKind(error, "input")) throw error;
-    // The reading proper meets the same fault, after it has staged what precedes it.
+    yield { fault: error };
   }
 }
 

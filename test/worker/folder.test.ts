@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import avsc from "avsc";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { ogg } from "../support/lab.js";
 import { insert, jsonLines, startBucket, until, WorkerLab } from "../support/worker.js";
 
@@ -91,6 +91,35 @@ test("a file that stays cut off is a bad record in the end, and is read on once 
   writeFileSync(lab.path("a.jsonl"), text);
   expect(await lab.start({ maxEvents: 1 }).result).toEqual({ errors: [] });
   expect([await lab.ids(), lab.staged]).toEqual([[1, 2], 2]);
+});
+
+test("a file that was cut off long before the run began is a bad record at once", async () => {
+  const lab = new WorkerLab({ source: { folder: { url: "in", cutOffAfter: "1h" } } });
+  writeFileSync(lab.path("a.jsonl"), jsonLines(insert(1)).slice(0, -20));
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 2 * 3_600_000, shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  expect((await lab.start().result).errors[0]?.message).toMatch(/a\.jsonl:1: the record is cut off/);
+});
+
+test.each([
+  ["a.jsonl", (text: string) => Buffer.from(text)],
+  ["a.jsonl.gz", (text: string) => gzipSync(text, { level: 0 })],
+])("a known file that is written again as %s, in two steps, stages nothing", async (name, encode) => {
+  const lab = new WorkerLab({ stage: { rollInterval: "20ms" } });
+  const text = jsonLines(...[1, 2, 3].map((id) => insert(id, { pos: undefined })));
+  writeFileSync(lab.path("a.jsonl"), text);
+  const worker = lab.start();
+  await lab.merged(3);
+  const bytes = encode(text);
+  for (const [step, length] of [bytes.length - 40, bytes.length].entries()) {
+    writeFileSync(lab.path(".next"), bytes.subarray(0, length));
+    renameSync(lab.path(".next"), lab.path(name));
+    // Once a later file is merged, the worker has seen this one.
+    lab.drop(`z${step}.jsonl`, insert(step + 1, OTHER));
+    await lab.merged(4 + step);
+  }
+  expect(await worker.stop()).toEqual({ errors: [] });
+  expect(lab.staged).toBe(5);
 });
 
 test("a file that is replaced, renamed or removed gives each record once, even before the roll", async () => {

@@ -18,9 +18,8 @@ const NOTICE_AFTER_MS = 10_000;
 
 interface Watch {
   reader: WatchedFile;
-  /** The version that was last read, and when. */
+  /** The version that was last read. */
   version?: string;
-  readAt: number;
   noticed?: boolean;
 }
 
@@ -96,7 +95,7 @@ class FolderSource implements Source<FolderRecord> {
             if (signal.aborted || mustWait) return;
             yield group;
           }
-          Object.assign(watch, { version: file.version, readAt: performance.now(), noticed: false });
+          Object.assign(watch, { version: file.version, noticed: false });
           if (!watch.reader.unfinished)
             yield [{ place: file.name, text: "", changes: [], receipt: this.receiptOf(file) }];
         } else yield* this.giveUpIfCutOff(file, watch);
@@ -110,7 +109,8 @@ class FolderSource implements Source<FolderRecord> {
   private *giveUpIfCutOff(file: ListedFile, watch: Watch): Iterable<FolderRecord[]> {
     const { unfinished } = watch.reader;
     if (!unfinished) return;
-    const quiet = performance.now() - watch.readAt;
+    // By the file's own time, since scheduled runs may each be shorter than `cutOffAfter`.
+    const quiet = Date.now() - (file.growth?.changedAt ?? 0);
     if (quiet >= this.cutOffAfter) {
       if ("error" in unfinished) throw unfinished.error;
       watch.reader.unfinished = undefined;
@@ -128,7 +128,7 @@ class FolderSource implements Source<FolderRecord> {
     let watch = this.watches.get(file.location);
     if (!watch) {
       const version = this.receipts.has(this.receiptOf(file)) ? file.version : undefined;
-      watch = { reader: new WatchedFile(this.ledger, this.decoder), version, readAt: 0 };
+      watch = { reader: new WatchedFile(this.ledger, this.decoder), version };
       this.watches.set(file.location, watch);
     }
     return watch;

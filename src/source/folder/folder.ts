@@ -13,7 +13,7 @@ export interface ListedFile extends InputFile {
   version: string;
   size: number;
   /** Only for a file that can grow in place. */
-  growth?: { inode: number; openAt(offset: number): AsyncIterable<Uint8Array> };
+  growth?: { inode: number; changedAt: number; openAt(offset: number): AsyncIterable<Uint8Array> };
 }
 
 /** A local folder or a bucket prefix into which another program puts change files. */
@@ -80,7 +80,7 @@ class LocalFolder implements Folder {
     if (info.isDirectory()) return this.listBelow(path);
     if (!info.isFile()) return [];
     const { ino: inode, size, ctimeMs } = info;
-    const growth = { inode, openAt: (offset: number) => readBytes(path, offset) };
+    const growth = { inode, changedAt: ctimeMs, openAt: (offset: number) => readBytes(path, offset) };
     return [{ ...localFile(path), location: path, version: `${inode} ${size} ${ctimeMs}`, size, growth }];
   }
 }

@@ -18,8 +18,14 @@ export class WatchedFile {
   ) {}
 
   async *read(file: ListedFile): AsyncIterable<FileRecord[]> {
-    const { bookmark, recognize } = await this.startingPoint(file);
-    [this.resumable, this.unfinished] = [undefined, undefined];
+    this.unfinished = undefined;
+    const start = await this.startingPoint(file).catch((error: unknown) => {
+      if (!(file.growth && isKind(error, "input"))) throw error;
+      this.unfinished = { error };
+    });
+    this.resumable = undefined;
+    if (!start) return;
+    const { bookmark, recognize } = start;
     let cut: SourceRecord | undefined;
     try {
       for await (const group of readRecords(bookmark.readOn(file), file.name, this.decoder)) {
