@@ -8,7 +8,7 @@ import type { CellReader } from "./cell-reader.js";
 import { Hold } from "./hold.js";
 import type { Layout } from "./layout.js";
 import { type ColumnEvent, isDropped, namesIn, type SchemaColumn } from "./schema.js";
-import { followModify, offerType } from "./source-types.js";
+import { followModify, offerType, redeclare } from "./source-types.js";
 
 export type DdlChange = StagedChange & { ddl: StagedDdl };
 
@@ -49,7 +49,7 @@ export class DdlApplication {
   }
 
   private settle(column: SchemaColumn, { type, declaredAs }: DdlColumn): void {
-    this.redeclare(column, declaredAs);
+    redeclare(column, declaredAs, this.change.rank);
     if (!type) return;
     // Debezium's records say how they encode a value, or else are read as they come.
     if (!this.change.ddl.fromDebezium) offerType(column, type);
@@ -83,7 +83,7 @@ export class DdlApplication {
   private modify(definition: DdlColumn, risk: string | undefined): void {
     const { type } = definition;
     const column = this.layout.find(this.layout.nameToday(definition.name, this.change) ?? definition.name);
-    const relation = column && this.redeclare(column, definition.declaredAs);
+    const relation = column && redeclare(column, definition.declaredAs, this.change.rank);
     if (risk && !relation) throw this.hold(risk);
     if (!column || column.origin === "unknown") {
       this.ensure(definition);
@@ -99,22 +99,11 @@ export class DdlApplication {
     throw this.hold(`it changes ${column.source} from ${column.type} to ${type}, which may be no widening`);
   }
 
-  /** Notes the column's type at the source. Says how it follows from the one before, if it surely keeps the values. */
-  private redeclare(column: SchemaColumn, next: DdlColumn["declaredAs"]): "restated" | "widened" | undefined {
-    const [old, { rank }] = [column.declaredAs, this.change];
-    if (old && compareRanks(rank, old.rank) < 0) return undefined;
-    column.declaredAs = next && { ...next, rank };
-    if (!old || old.family !== next?.family) return undefined;
-    if (old.size === next.size) return "restated";
-    return old.size !== undefined && next.size !== undefined && next.size > old.size ? "widened" : undefined;
-  }
-
   private rename(from: string, to: string): void {
     const column = this.layout.find(from);
     const holder = this.layout.sourceColumns().find((other) => other.source === to && other !== column);
     const wasDropped = isDropped(this.layout.schema.log, to);
-    const rival = column && !column.lost && !wasDropped ? holder : undefined;
-    const loadedAt = rival && column && this.loadedBefore(rival, column);
+    const loadedAt = holder && column && !column.lost && !wasDropped ? this.loadedBefore(holder, column) : undefined;
     this.record({ kind: "rename", name: column?.source ?? from, to, loadedAt });
     if (!column || column.lost) {
       // Its records are still to come, or the table was created or mended after the rename.

@@ -1,5 +1,7 @@
 import type { SourceType } from "../core/change.js";
 import { type ColumnType, isInteger } from "../core/column.js";
+import { compareRanks, type Rank } from "../core/rank.js";
+import type { DeclaredAs } from "../ddl/parsed-ddl.js";
 import { capacityOf, commonType, convertsExactly, WIDER_TYPES } from "../types/widening.js";
 import type { SchemaColumn } from "./schema.js";
 
@@ -30,6 +32,20 @@ export function followModify(column: SchemaColumn, type: SourceType, sourceRound
   if (column.digits && scale !== undefined) return true;
   if (widened) Object.assign(column, { type: widened, digits: undefined });
   return widened !== undefined;
+}
+
+/** Notes the column's type at the source. Says how it follows from the one before, if it surely keeps the values. */
+export function redeclare(
+  column: SchemaColumn,
+  next: DeclaredAs | undefined,
+  rank: Rank,
+): "restated" | "widened" | undefined {
+  const old = column.declaredAs;
+  if (old && compareRanks(rank, old.rank) < 0) return undefined;
+  column.declaredAs = next && { ...next, rank };
+  if (!old || old.family !== next?.family) return undefined;
+  if (old.size === next.size) return "restated";
+  return old.size !== undefined && next.size !== undefined && next.size > old.size ? "widened" : undefined;
 }
 
 /** From now on the column widens with its values. False if it is no exact number. */

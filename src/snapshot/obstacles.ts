@@ -56,6 +56,16 @@ export function renamingsIn(source: TableDescription, target: TargetTable): stri
     .map(({ name }) => `${target.name}: the column ${name} is called ${target.planned(name).name}`);
 }
 
+/** The stream has filled these as text, and the load will spell its own rows' times in another way. */
+export function timesHeldAsText(source: TableDescription, target: TargetTable): string[] {
+  return source.columns.flatMap(({ name, type }) => {
+    const stored = target.stored(name);
+    if ((type !== "timestamp" && type !== "date") || stored?.origin !== "inferred" || stored.type !== "string")
+      return [];
+    return `${target.name} holds ${name} as text, which will have two spellings. Declare it as ${type} under \`types\`.`;
+  });
+}
+
 /** Of two rows with one key the table would keep one, and nobody would know. */
 export async function refuseRepeatedKeys(source: SourceRows, keys: string[], signal: AbortSignal): Promise<void> {
   const indexes = keys.map((key) => source.columns.findIndex(({ name }) => name === key));

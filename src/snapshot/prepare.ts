@@ -6,7 +6,7 @@ import type { Route } from "../map/table-map.js";
 import { TableLog } from "../plan/table-log.js";
 import { TargetTable } from "../verify/target-table.js";
 import { hasStream, isSettled, type LoadState, stateOf } from "./load-state.js";
-import { obstaclesTo, renamingsIn } from "./obstacles.js";
+import { obstaclesTo, renamingsIn, timesHeldAsText } from "./obstacles.js";
 import { type LoadRun, TableLoad } from "./table-load.js";
 
 /** A mapped table that might be loaded. */
@@ -47,8 +47,8 @@ export async function prepare<Rows extends SourceRows>(
       const obstacles = obstaclesTo(source, target, rivals.concat(heads[route.target]?.source ?? []));
       prepared.errors.push(...obstacles);
       if (obstacles.length > 0) continue;
-      if (state.step === "rows")
-        for (const message of renamingsIn(source, target)) run.context.listen({ type: "notice", message });
+      const notices = state.step === "rows" ? [...renamingsIn(source, target), ...timesHeldAsText(source, target)] : [];
+      for (const message of notices) run.context.listen({ type: "notice", message });
       prepared.loads.push(new TableLoad(run, source, route, target.keysFor(source), state));
     } catch (error) {
       if (!isKind(error, "input", "config", "held")) throw error;

@@ -26,6 +26,19 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
     expect(findings.at(-1)).toMatchObject({ check: "database", status: "ok", message: "Tables that it shows: 1" });
   });
 
+  test("tells of a misspelled setting, and of a time that the stream has filled as text", async () => {
+    await postgres.query('CREATE TABLE "SHOP"."ITEM" ("ID" int PRIMARY KEY, "MADE" timestamp, "PIN" int)');
+    const map = [{ source: "SHOP.ITEM", excludeColumns: ["PIN", "CARDNO"] }];
+    const lab = new LoadLab(inSmallSteps(postgres, { map }));
+    await lab.load(ogg("U", 1, { after: { ID: 1, MADE: "2026-03-01:09:15:02" } }));
+    await lab.snapshot();
+    expect(lab.events.filter(({ type }) => type === "notice").map(({ message }) => message)).toEqual([
+      expect.stringContaining("`excludeColumns` names CARDNO"),
+      expect.stringContaining("holds MADE as text"),
+      expect.stringContaining("all rows are read"),
+    ]);
+  });
+
   test("keeps every digit, time and byte, whatever the role's own settings", async () => {
     await postgres.query(`CREATE TYPE "SHOP".mood AS ENUM ('ok'); CREATE DOMAIN "SHOP".price AS numeric(7,2);
       CREATE TABLE "SHOP"."ITEM" (id bigint PRIMARY KEY, exact numeric(38,10), free numeric, price "SHOP".price,
