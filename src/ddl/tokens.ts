@@ -83,7 +83,8 @@ export function nest(tokens: Token[]): Token[] {
 
 /** Whether `token` is this upper-case keyword or symbol, and not a quoted name or a string that reads the same. */
 export function is(token: Token | undefined, keyword: string): boolean {
-  return ["word", "symbol", "group"].includes(token?.kind ?? "") && token?.text.toUpperCase() === keyword;
+  const isBare = token?.kind === "word" || token?.kind === "symbol" || token?.kind === "group";
+  return isBare && token.text.toUpperCase() === keyword;
 }
 
 function undoubled(quote: string): (match: RegExpExecArray) => string {

@@ -7,7 +7,8 @@ export interface MergeRow {
   cells: (Cell | undefined)[];
 }
 
-const MARKERS: Column[] = [
+/** The columns that the files of a merge have after those of the table. */
+export const MARKERS: Column[] = [
   { name: "deleted", type: "boolean" },
   { name: "absent", type: "string" },
 ];

@@ -7,16 +7,10 @@ import { Misfit } from "../types/to-cell.js";
 import type { CellReader } from "./cell-reader.js";
 import { Hold } from "./hold.js";
 import type { Layout } from "./layout.js";
-import { type ColumnEvent, isDropped, namesIn, type SchemaColumn } from "./schema.js";
+import { type ColumnEvent, type EventDetail, isDropped, namesIn, type SchemaColumn } from "./schema.js";
 import { followModify, offerType, redeclare } from "./source-types.js";
 
 export type DdlChange = StagedChange & { ddl: StagedDdl };
-
-type EventDetail = { name: string } & (
-  | { kind: "add"; rewrites: boolean }
-  | { kind: "drop" }
-  | { kind: "rename"; to: string; loadedAt?: Rank }
-);
 
 /** Applies one DDL to a layout, or holds the table. */
 export class DdlApplication {

@@ -48,6 +48,7 @@ export interface SchemaColumn extends Column {
   declaredAs?: DeclaredAs & { rank: Rank };
   /** The rank of the record that first had it. */
   firstSeen?: Rank;
+  /** An export has it. Its rows rank lowest, and do not set `firstSeen`. */
   isExported?: boolean;
   /** What the source gave to the rows that were there before the column: as JSON, and in today's type. */
   default?: string;
@@ -56,12 +57,14 @@ export interface SchemaColumn extends Column {
   lost?: boolean;
 }
 
-export type ColumnEvent = Ordered & { ddl: string; name: string } & (
-    | { kind: "add"; rewrites: boolean }
-    | { kind: "drop" }
-    /** `loadedAt` is the rank of a load that ranks before this DDL, yet has the new name. */
-    | { kind: "rename"; to: string; loadedAt?: Rank }
-  );
+export type ColumnEvent = Ordered & { ddl: string } & EventDetail;
+
+export type EventDetail = { name: string } & (
+  | { kind: "add"; rewrites: boolean }
+  | { kind: "drop" }
+  /** `loadedAt` is the rank of a load that ranks before this DDL, yet has the new name. */
+  | { kind: "rename"; to: string; loadedAt?: Rank }
+);
 
 /** A row's cells by column id. A column that is absent has undefined. */
 export type Cells = (Cell | undefined)[];

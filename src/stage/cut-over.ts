@@ -17,8 +17,9 @@ export class CutOver {
   wasApplied(change: Change, { rule, target }: Route): boolean {
     const afterScn = rule.afterScn ?? this.settings.afterScn;
     if (afterScn === undefined || !precedes(change, afterScn)) return false;
+    if (this.announced.has(target)) return true;
     const message = `Passing over the changes of ${target} up to SCN ${afterScn}, as \`afterScn\` says`;
-    if (!this.announced.has(target)) this.listen({ type: "notice", message });
+    this.listen({ type: "notice", message });
     this.announced.add(target);
     return true;
   }

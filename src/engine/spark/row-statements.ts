@@ -2,12 +2,6 @@ import type { Column } from "../../core/column.js";
 import type { KeyColumn, LookupRequest, MergeRequest, OtherRows } from "../engine.js";
 import { identifier, list, literal, sql, tableIdentifier } from "./sql.js";
 
-/** The columns that the files of a merge have after those of the table. */
-export const MERGE_COLUMNS: Column[] = [
-  { name: "deleted", type: "boolean" },
-  { name: "absent", type: "string" },
-];
-
 export function mergeStatement(request: MergeRequest, source: string): string {
   const { table, files, keys, others } = request;
   return sql("merge", {

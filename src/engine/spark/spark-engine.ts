@@ -14,11 +14,12 @@ import type {
   RewrittenColumn,
   TableInfo,
 } from "../engine.js";
+import { MARKERS } from "../row-files.js";
 import type { Signer } from "./channel.js";
 import { commitOfMerge, commitOnce, findCommit, findOtherWrite, labelOf, runFenced } from "./fences.js";
 import { parseJdbcUrl } from "./jdbc-url.js";
 import { compact, vacuum } from "./maintenance.js";
-import { lookUpStatement, MERGE_COLUMNS, mergeStatement } from "./row-statements.js";
+import { lookUpStatement, mergeStatement } from "./row-statements.js";
 import { type SeenTable, seeTable } from "./seen-tables.js";
 import type { Session, Settings } from "./session.js";
 import { SessionPool } from "./session-pool.js";
@@ -131,7 +132,7 @@ class SparkEngine implements Engine {
     if (seen) seen.mergeLabel = labelOf(fence);
     const merge = (session: Session): Promise<Commit> =>
       commitOnce(session, table, fence, async () => {
-        const result = await this.staged.read(session, request, MERGE_COLUMNS, (source) =>
+        const result = await this.staged.read(session, request, MARKERS, (source) =>
           runFenced(session, fence, mergeStatement(request, source)),
         );
         return commitOfMerge(session, result, seen);
