@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { FILE_FIXTURES, type Fixture, MISTYPED, recordsOf, settingsOf } from "./fixtures.js";
+import { FILE_FIXTURES, type Fixture, fixtureNamed, MISTYPED, recordsOf, settingsOf } from "./fixtures.js";
 import { logOf, targetTable, withoutPositions } from "./records.js";
 import { STEPS, type Step, without } from "./story.js";
 import { Upgraded } from "./upgraded.js";
@@ -14,7 +14,6 @@ const STATUS: Partial<Record<string, string>> = {
   "held for a key": "held",
 };
 
-const named = (name: string) => FILE_FIXTURES.find((fixture) => fixture.name === name) as Fixture;
 const hasMistypedRecord = ({ state }: Fixture) => state === "released" || state === "held by a value";
 const stepsToCome = ({ batches, late }: Fixture) => without(STEPS, [...batches.flat(), ...late]);
 
@@ -120,7 +119,7 @@ describe.for(FILE_FIXTURES)("$name", (fixture) => {
 test.for(["goldengate", "mysql-gtid", "sql-server", "waiting", "plan-before-merge", "plan-after-merge", "discards"])(
   "%s: the first thing after the upgrade may be to rebuild dropped tables",
   async (name) => {
-    const lab = new Upgraded(named(name));
+    const lab = new Upgraded(fixtureNamed(name));
     await lab.remerge({ drop: true });
     await lab.load();
     await lab.expectRows("after the tables were dropped and rebuilt");
@@ -130,7 +129,7 @@ test.for(["goldengate", "mysql-gtid", "sql-server", "waiting", "plan-before-merg
 test.for(["oracle", "postgresql-total-order", "mysql-gtid", "waiting"])(
   "%s: a connector that restarts sends the cut statement again, and goes on",
   async (name) => {
-    const lab = new Upgraded(named(name));
+    const lab = new Upgraded(fixtureNamed(name));
     await send(
       lab,
       STEPS.filter(({ transaction }) => transaction >= 6),
@@ -140,7 +139,7 @@ test.for(["oracle", "postgresql-total-order", "mysql-gtid", "waiting"])(
 );
 
 test("what is behind the retention horizon neither changes rows nor rebuilds a table", async () => {
-  const lab = new Upgraded(named("horizon"));
+  const lab = new Upgraded(fixtureNamed("horizon"));
   await lab.use((stagemerge) => stagemerge.load([join(lab.folder, "old/1.jsonl")], { again: true }));
   await lab.expectRows("after a repeat from behind the horizon");
   lab.drop(targetTable("mirror"));
@@ -148,7 +147,7 @@ test("what is behind the retention horizon neither changes rows nor rebuilds a t
 });
 
 test("a stage whose batches are all past the default retention goes on", async () => {
-  const lab = new Upgraded(named("waiting"));
+  const lab = new Upgraded(fixtureNamed("waiting"));
   lab.settings.stage = {};
   for (const steps of [stepsToCome(lab.fixture).slice(0, 1), stepsToCome(lab.fixture).slice(1)]) await send(lab, steps);
   await lab.expectRows("after new records");

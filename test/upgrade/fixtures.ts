@@ -82,6 +82,10 @@ export const FILE_FIXTURES: Fixture[] = [
   },
 ];
 
+export function fixtureNamed(name: string): Fixture {
+  return FILE_FIXTURES.find((fixture) => fixture.name === name) as Fixture;
+}
+
 /** The release stopped in the middle of a message, which holds a transaction. */
 export const KAFKA: Fixture = {
   ...cutAt(["update 8 twice"]),
@@ -93,7 +97,7 @@ export const KAFKA_DEBEZIUM: Fixture = { ...usual, name: "kafka-postgresql", sou
 
 const stream = { source: sources.dataStream, modes: THREE_MODES };
 
-/** The release's first run began at transaction 2, and later ones at the start of the trail. */
+/** But for `plain`, the release's first run began at transaction 2. Its replays began at the start of the trail. */
 export const DATA_STREAMS = {
   plain: { ...stream, ...cutAt(["update 8 twice"]), name: "data-stream" },
   lateStart: {

@@ -1,5 +1,5 @@
 /** Makes the archives with the released program. Vitest runs it, as the test servers need: see test/fixtures/format-1. */
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -10,7 +10,8 @@ import type { SettingsInput } from "../../src/index.js";
 import { DataStreamServer, type StreamChange } from "../support/data-stream.js";
 import { startKafka } from "../support/kafka.js";
 import { startPostgres } from "../support/postgres.js";
-import { archiveOf } from "./archive.js";
+import { pack } from "./archive.js";
+import { DDL_BATCHES, DDL_FIXTURES, DDL_SETTINGS } from "./ddl-story.js";
 import {
   DATA_STREAMS,
   FILE_FIXTURES,
@@ -77,16 +78,7 @@ class Workshop {
   }
 
   pack(): void {
-    const neutral = ["--sort=name", "--owner=0", "--group=0", "--numeric-owner", "--mtime=2026-03-01 10:00Z"];
-    execFileSync("tar", [
-      ...neutral,
-      "--exclude=stagemerge.yaml",
-      "-czf",
-      archiveOf(this.name),
-      "-C",
-      this.folder,
-      ".",
-    ]);
+    pack(this.name, this.folder);
   }
 }
 
@@ -123,6 +115,13 @@ test.for(FILE_FIXTURES)("$name", async (fixture) => {
     await shop.run(["load", shop.write("bad.jsonl", [...mistyped, '{"table":"SHOP.HISTORY","op_type":"?"}'])], 1);
   }
   if (state === "released") await eachTable("release");
+  shop.pack();
+});
+
+test.for(DDL_FIXTURES)("$name", async ({ name, recordOf }) => {
+  const shop = new Workshop(name, DDL_SETTINGS);
+  for (const [index, events] of DDL_BATCHES.entries())
+    await shop.run(["load", shop.write(`${index + 1}.jsonl`, events.map(recordOf))]);
   shop.pack();
 });
 

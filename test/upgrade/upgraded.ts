@@ -1,10 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
 import type { Stagemerge } from "../../src/index.js";
 import { Lab, rowsOf } from "../support/lab.js";
-import { archiveOf } from "./archive.js";
+import { unpack } from "./archive.js";
 import { type Fixture, settingsOf } from "./fixtures.js";
 import { targetTable } from "./records.js";
 import { commitTime, expectedRows, type Mode, type Step, spelled } from "./story.js";
@@ -17,7 +16,7 @@ export class Upgraded extends Lab {
   constructor(readonly fixture: Fixture) {
     super(settingsOf(fixture));
     this.sent = fixture.batches.flat();
-    execFileSync("tar", ["-xzf", archiveOf(fixture.name), "-C", this.folder]);
+    unpack(fixture.name, this.folder);
   }
 
   async rowsByMode(): Promise<Record<string, string[]>> {
