@@ -135,7 +135,7 @@ export function toProduce(topic: string, { partition = 0, key, value, timestamp 
   return { topic, partition, key: text(key), value: text(value), timestamp: BigInt(timestamp) };
 }
 
-export function writeProperties(file: string, properties: Record<string, string | number>): void {
+export function writeProperties(file: string, properties: Record<string, string | number | boolean>): void {
   const lines = Object.entries(properties).map(([name, value]) => `${name}=${value}\n`);
   writeFileSync(file, lines.join(""));
 }

@@ -1,12 +1,12 @@
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import pg from "pg";
 import { prerequisite } from "./prerequisite.js";
+import { freePort } from "./spark-server.js";
 
 const DEBIAN = "/usr/lib/postgresql";
 const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).sort((a, b) => Number(b) - Number(a)) : [];
@@ -26,13 +26,16 @@ export interface Postgres {
   stop(): Promise<void>;
 }
 
-/** A server of its own on loopback. `logical` sets `wal_level=logical`. */
-export async function startPostgres({ logical = false } = {}): Promise<Postgres> {
+/** A server of its own on loopback. `logical` sets `wal_level=logical`; `standbyOf` makes it follow that server. */
+export async function startPostgres(options: { logical?: boolean; standbyOf?: Postgres } = {}): Promise<Postgres> {
+  const { logical, standbyOf } = options;
   const folder = mkdtempSync(join(tmpdir(), "stagemerge-postgres-"));
   const owner = { cwd: folder, ...unprivileged() };
   if (owner.uid !== undefined) chownSync(folder, owner.uid, owner.gid as number);
   const initdb = ["-D", folder, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"];
-  await promisify(execFile)(join(bin as string, "initdb"), initdb, owner);
+  const backup = ["-D", folder, "-d", standbyOf?.url ?? "", "--write-recovery-conf", "-c", "fast", "--no-sync"];
+  const [program, args] = standbyOf ? ["pg_basebackup", backup] : ["initdb", initdb];
+  await promisify(execFile)(join(bin as string, program), args, owner);
 
   const port = await freePort();
   const settings = [`port=${port}`, "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"];
@@ -46,7 +49,7 @@ export async function startPostgres({ logical = false } = {}): Promise<Postgres>
     let log = "";
     server.stderr.on("data", (text) => {
       log = (log + text).slice(-4000);
-      if (log.includes("ready to accept connections")) resolve();
+      if (/ready to accept (read-only )?connections/.test(log)) resolve();
     });
     closed.then(() => reject(new Error(`PostgreSQL did not start:\n${log}`)), reject);
   });
@@ -72,12 +75,4 @@ function unprivileged(): { uid?: number; gid?: number } {
   if (process.getuid?.() !== 0) return {};
   const idOf = (flag: string): number => Number(execFileSync("id", [flag, "nobody"]));
   return { uid: idOf("-u"), gid: idOf("-g") };
-}
-
-async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), "close");
-  return port;
 }

@@ -1,0 +1,73 @@
+import type { SourceType } from "./database.js";
+import type { Action, Scene } from "./row-changes.js";
+import type { Column } from "./source-table.js";
+
+function alter({ session, table }: Scene, clause: string): Promise<number> {
+  return session.run(`ALTER TABLE ${table.name} ${clause}`);
+}
+
+function replace({ table }: Scene, old: Column, column: Column): void {
+  table.columns = table.columns.map((other) => (other === old ? column : other));
+}
+
+const addColumn: Action = async (scene) => {
+  const { database, session, table, random } = scene;
+  const isMysql = database.dialect === "mysql";
+  // PostgreSQL sends no DDL, so nothing would show that a column of an old name is a new one.
+  const again = isMysql && random.chance(0.5) ? table.dropped.pop() : undefined;
+  const column = table.newColumn(again?.type ?? random.pick(database.types), again?.name);
+  const { defaults, sql } = column.type;
+  const fill = defaults && random.chance(0.7) ? random.pick(defaults) : undefined;
+  column.required = fill !== undefined && random.chance(0.5);
+  const options = [column.required && "NOT NULL", fill && `DEFAULT ${fill}`];
+  if (isMysql) options.push(random.pick(["", "", "FIRST", "AFTER id"]));
+  await alter(scene, `ADD COLUMN ${column.name} ${sql} ${options.filter(Boolean).join(" ")}`);
+  table.columns.push(column);
+  if (isMysql || !fill) return;
+  // As docs/sources.md asks, since no record tells of the default.
+  const count = await session.run(`UPDATE ${table.name} SET ${column.name} = ${column.name}`);
+  table.writes += count;
+};
+
+const dropColumn: Action = async (scene) => {
+  const { table, random } = scene;
+  if (table.columns.length < 2) return;
+  const column = random.pick(table.columns);
+  await alter(scene, `DROP COLUMN ${column.name}`);
+  table.columns = table.columns.filter((other) => other !== column);
+  table.dropped.push(column);
+};
+
+const widenColumn: Action = async (scene) => {
+  const { database, table, random } = scene;
+  const old = random.pick(table.columns.filter(({ type }) => type.widensTo));
+  if (!old) return;
+  const type = database.types.find(({ sql }) => sql === old.type.widensTo) as SourceType;
+  const isMysql = database.dialect === "mysql";
+  await alter(scene, isMysql ? `MODIFY ${old.name} ${type.sql}` : `ALTER ${old.name} TYPE ${type.sql}`);
+  replace(scene, old, { ...old, ...table.newColumn(type, old.name) });
+};
+
+const renameColumn: Action = async (scene) => {
+  const old = scene.random.pick(scene.table.columns);
+  const column = { ...old, ...scene.table.newColumn(old.type) };
+  const clauses = [`RENAME COLUMN ${old.name} TO ${column.name}`, `CHANGE ${old.name} ${column.name} ${old.type.sql}`];
+  await alter(scene, scene.random.pick(clauses));
+  replace(scene, old, column);
+};
+
+const restateColumn: Action = (scene) => {
+  const { name, type } = scene.random.pick(scene.table.columns);
+  return alter(scene, `MODIFY ${name} ${type.sql} NULL COMMENT 'it''s; restated'`);
+};
+
+const harmless: Action = (scene) =>
+  alter(scene, scene.random.pick(["ADD INDEX (id)", "ENGINE = InnoDB", "COMMENT = 'a, b'", "ALTER id SET DEFAULT 0"]));
+
+const ALTERATIONS = {
+  // Nothing that PostgreSQL sends would show a rename.
+  postgresql: [addColumn, addColumn, dropColumn, widenColumn],
+  mysql: [addColumn, addColumn, addColumn, dropColumn, widenColumn, widenColumn, renameColumn, restateColumn, harmless],
+};
+
+export const alterTable: Action = (scene) => scene.random.pick(ALTERATIONS[scene.database.dialect])(scene);

@@ -1,0 +1,66 @@
+import type { QueryResult } from "../../src/index.js";
+import type { CapturedTable, Mode } from "./capture.js";
+import type { Row } from "./database.js";
+import { FAMILIES } from "./families.js";
+
+const IS_LIVE: Record<Exclude<Mode, "append">, (row: Row) => boolean> = {
+  mirror: () => true,
+  "soft-delete": (row) => row._cdc_deleted === "false",
+  history: (row) => row._cdc_valid_to === null,
+};
+
+/** How a Delta table breaks what its mode promises. `isTyped` says whether the records gave a column its type. */
+export async function compareTable(
+  source: CapturedTable,
+  { columns, rows: cells }: QueryResult,
+  isTyped: (column: string) => boolean,
+): Promise<string[]> {
+  const rows: Row[] = [];
+  for await (const row of cells) rows.push(Object.fromEntries(columns.map(({ name }, at) => [name, row[at] ?? null])));
+
+  const differences = source.columns.flatMap(({ name, sql, family }) => {
+    const type = columns.find((column) => column.name === name)?.type ?? "missing";
+    const isChecked = isTyped(name) && rows.some((row) => row[name] != null);
+    return isChecked && !FAMILIES[family].delta.test(type) ? [`${name}, a ${sql}, became ${type}`] : [];
+  });
+  if (source.mode === "append") {
+    const [inserted, deleted] = ["I", "D"].map((type) => rows.filter(({ optype }) => optype === type)) as [
+      Row[],
+      Row[],
+    ];
+    differences.push(...compareRows(source, [...source.rows, ...source.retiredRows, ...deleted], inserted));
+    if (inserted.length !== source.writes) differences.push(`${inserted.length} inserts for ${source.writes}`);
+    return differences;
+  }
+  if (source.mode === "history" && rows.length !== source.writes)
+    differences.push(`${rows.length} versions for ${source.writes} rows that were written`);
+  return [...differences, ...compareRows(source, source.rows, rows.filter(IS_LIVE[source.mode]))];
+}
+
+/** Equal rows count as often as they occur. */
+function compareRows({ columns }: CapturedTable, expected: Row[], actual: Row[]): string[] {
+  const cellsOf = (row: Row): (string | null)[] =>
+    columns.map(({ name, family }) => (row[name] == null ? null : FAMILIES[family].canonical(row[name])));
+  const surplus = [...actual];
+  const missing = expected.filter((row) => {
+    const text = JSON.stringify(cellsOf(row));
+    const at = surplus.findIndex((other) => other.id === row.id && JSON.stringify(cellsOf(other)) === text);
+    if (at >= 0) surplus.splice(at, 1);
+    return at < 0;
+  });
+
+  const differences = missing.flatMap((row) => {
+    const at = surplus.findIndex(({ id }) => id === row.id);
+    const [other] = at < 0 ? [] : surplus.splice(at, 1);
+    if (!other) return `id ${row.id} is missing`;
+    const [want, got] = [cellsOf(row), cellsOf(other)];
+    return columns
+      .filter((_, index) => want[index] !== got[index])
+      .map(({ name, sql }) => `id ${row.id}: ${name}, a ${sql}, is ${shown(other[name])} for ${shown(row[name])}`);
+  });
+  return [...differences, ...surplus.map(({ id }) => `id ${id} is there too often`)];
+}
+
+function shown(cell: string | null | undefined): string {
+  return JSON.stringify(cell?.slice(0, 80) ?? null);
+}

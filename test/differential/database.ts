@@ -1,0 +1,47 @@
+import type { Properties } from "../support/debezium-host.js";
+import type { FAMILIES } from "./families.js";
+import type { Random } from "./random.js";
+
+export type Row = Record<string, string | null>;
+
+/** A column type of a source database, and the values to try in it. */
+export interface SourceType {
+  sql: string;
+  family: keyof typeof FAMILIES;
+  /** SQL expressions. */
+  values: string[];
+  /** The expression that gives a value as text, with `?` for the column. By default, the family's. */
+  read?: string;
+  /** Constants to try as the default of an added column. */
+  defaults?: string[];
+  /** The `sql` of a type that keeps all values of this one. */
+  widensTo?: string;
+  /** Some of its values fit no Delta type of its family, so a stop is right. */
+  exceedsDelta?: boolean;
+}
+
+/** One connection. */
+export interface Session {
+  /** Resolves to the number of rows for which the statement logs a change. */
+  run(sql: string): Promise<number>;
+  rows(select: string): Promise<Row[]>;
+}
+
+/** A source database with a replica to fail over to, and what differs between kinds of them. */
+export interface Database {
+  readonly dialect: "postgresql" | "mysql";
+  readonly types: SourceType[];
+  /** Two connections to the server that is the primary now. */
+  readonly sessions: [Session, Session];
+  /** Forgets all earlier rounds. */
+  reset(options: { gtids: boolean; replica: boolean }, random: Random): Promise<void>;
+  /** Promotes the replica, once it has every change. */
+  failOver(): Promise<void>;
+  /** What docs/sources.md asks for, and the primary's address. */
+  connectorProperties(folder: string): Properties;
+  /** An expression for a column's value as text. */
+  read(column: string, type: SourceType): string;
+  /** Inserts rows of SQL expressions in the database's fastest way, and resolves to their number. */
+  bulkLoad(session: Session, table: string, columns: string[], rows: string[][]): Promise<number>;
+  stop(): Promise<void>;
+}

@@ -1,0 +1,56 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { hasMaven } from "../support/maven.js";
+import { hasMysql } from "../support/mysql.js";
+import { hasPostgres } from "../support/postgres.js";
+import { readCapture, saveCapture } from "./capture.js";
+import { Captures } from "./captures.js";
+import { CaptureLoad } from "./load-capture.js";
+import { describeRound, roundOf } from "./round.js";
+
+const { MODE, SEED, RUNS, KEEP, REPLAY } = process.env;
+const isFull = MODE === "full";
+
+const SHORT_FORM = [0, 1, 10, 11, 20, 21, 30, 31];
+
+const first = Number(SEED ?? Math.floor(Math.random() * 100_000) * 10);
+const count = Number(RUNS ?? (SEED === undefined ? 200 : 1));
+const seeds = isFull ? Array.from({ length: count }, (_, index) => first + index) : SHORT_FORM;
+
+describe.runIf(REPLAY || (hasMaven && hasPostgres && hasMysql))("tables equal a real database", () => {
+  let captures: Captures | undefined;
+  let equal = 0;
+  let stops = 0;
+
+  beforeAll(() => {
+    if (!REPLAY) captures = new Captures(seeds);
+  });
+
+  afterAll(async () => {
+    await captures?.stop();
+    if (isFull) console.log(`SEED=${first} RUNS=${count}: ${equal} ended equal, after ${stops} stops`);
+  });
+
+  test.for(seeds)("seed %i", { timeout: 600_000 }, async (seed) => {
+    const capture = captures ? await captures.of(seed) : readCapture(join(REPLAY as string, String(seed)));
+    if (KEEP) saveCapture(join(KEEP, String(seed)), capture);
+    const folder = mkdtempSync(join(tmpdir(), "stagemerge-differential-"));
+    const load = new CaptureLoad(capture, folder);
+    const differences = await load.run().then(
+      () => load.differences(),
+      (error: Error) => [error.stack],
+    );
+
+    const outcome = `${differences.length === 0 ? "equal" : "FAILED"}, ${load.stops.length} stops`;
+    if (isFull) console.log(`Seed ${seed} (${describeRound(roundOf(seed))}): ${outcome}`);
+    stops += load.stops.length;
+    if (differences.length === 0) {
+      equal++;
+      rmSync(folder, { recursive: true });
+    } else saveCapture(join(folder, String(seed)), capture);
+    const repeat = `Repeat it with \`SEED=${seed} npm run differential\`; add REPLAY=${folder} for the same records`;
+    expect(differences.slice(0, 12), repeat).toEqual([]);
+  });
+});

@@ -1,0 +1,68 @@
+/** Column types whose values are compared in the same way. */
+export interface Family {
+  /** One spelling for each value, from the database's text or the table's. Shares no code with stagemerge. */
+  canonical(text: string): string;
+  /** The Delta types that docs/types.md promises where records have schemas. */
+  delta: RegExp;
+  /** The `types` entry that a user needs where records have none. */
+  declared?: string;
+}
+
+const asItIs = (text: string): string => text;
+const timestamp = { canonical: instant, delta: /^timestamp$/ };
+
+export const FAMILIES = {
+  number: { canonical: plainNumber, delta: /^(\w*int|decimal.*)$/ },
+  float: { canonical: (text) => String(Math.fround(Number(text))), delta: /^(float|double)$/ },
+  double: { canonical: (text) => String(Number(text)), delta: /^double$/ },
+  // MySQL's BOOLEAN is a TINYINT(1), and Debezium sends it as either.
+  boolean: { canonical: (text) => ({ true: "1", false: "0" })[text] ?? text, delta: /^(boolean|smallint)$/ },
+  text: { canonical: asItIs, delta: /^string$/ },
+  json: { canonical: compactJson, delta: /^string$/ },
+  binary: { canonical: (text) => text.replaceAll("\n", ""), delta: /^binary$/, declared: "binary" },
+  bits: { canonical: bitsNumber, delta: /^binary$/, declared: "binary" },
+  date: { canonical: asItIs, delta: /^date$/, declared: "date" },
+  millis: { ...timestamp, declared: "timestamp(millis)" },
+  micros: { ...timestamp, canonical: (text) => instant(uncounted(text)), declared: "timestamp(micros)" },
+  zoned: { ...timestamp, declared: "timestamp" },
+  // Without schemas, a time of day stays a count of microseconds.
+  time: { canonical: microsOfDay, delta: /^string$/ },
+} satisfies Record<string, Family>;
+
+function plainNumber(text: string): string {
+  const [, sign, whole, fraction = "", exponent = "0"] = /^(-?)(\d+)(?:\.(\d*))?(?:e([+-]?\d+))?$/i.exec(text) ?? [];
+  if (whole === undefined) return text;
+  const digits = (whole + fraction).replace(/0+$/, "");
+  return digits ? `${sign}${BigInt(digits)}e${Number(exponent) + whole.length - digits.length}` : "0";
+}
+
+function compactJson(text: string): string {
+  return text.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*|\s+/g, (token) =>
+    token.startsWith('"') ? JSON.stringify(JSON.parse(token)) : plainNumber(token.trim()),
+  );
+}
+
+/** Debezium sends bits as little-endian bytes. The databases are asked for `#` and binary digits. */
+function bitsNumber(text: string): string {
+  if (text.startsWith("#")) return String(BigInt(`0b0${text.slice(1)}`));
+  return String(BigInt(`0x0${Buffer.from(text, "base64").reverse().toString("hex")}`));
+}
+
+function instant(text: string): string {
+  const [, day, time, fraction = ""] = /^([\d-]+)[T ]([\d:]+)(?:\.(\d+))?(?:Z|\+00)?$/.exec(text) ?? [];
+  return day ? `${day} ${time}.${fraction.padEnd(6, "0")}` : text;
+}
+
+/** Without schemas, a timestamp that had to be declared `string` stays a count of microseconds. */
+function uncounted(text: string): string {
+  if (!/^-?\d+$/.test(text)) return text;
+  if (text === String(2n ** 63n - 1n)) return "infinity";
+  return text === String(-(2n ** 63n)) ? "-infinity" : new Date(Number(text) / 1000).toISOString();
+}
+
+function microsOfDay(text: string): string {
+  const [, sign, hours, minutes, seconds, fraction = ""] = /^(-?)(\d+):(\d\d):(\d\d)(?:\.(\d+))?$/.exec(text) ?? [];
+  if (hours === undefined) return text;
+  const whole = (Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds);
+  return `${sign}${whole * 1e6 + Number(fraction.padEnd(6, "0"))}`;
+}

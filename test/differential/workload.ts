@@ -1,0 +1,116 @@
+import { alterTable } from "./alterations.js";
+import type { CapturedTable, Mode } from "./capture.js";
+import type { Database, Session } from "./database.js";
+import { Random } from "./random.js";
+import { changeRows, insertRows, type Scene } from "./row-changes.js";
+import { SourceTable } from "./source-table.js";
+
+export const KEYLESS_TABLE = "keyless";
+
+const KEYED_MODES: Mode[] = ["mirror", "mirror", "soft-delete", "history"];
+
+/** One seed's schema in the source database, and the random work on it. */
+export class Workload {
+  readonly schema: string;
+  readonly random: Random;
+  readonly script: string[] = [];
+  private readonly keyed: SourceTable[];
+  private readonly keyless: SourceTable;
+  private readonly tables: SourceTable[];
+  private readonly sessions: [Session, Session];
+
+  constructor(
+    readonly seed: number,
+    private readonly database: Database,
+  ) {
+    this.schema = `seed_${seed}`;
+    this.random = new Random(`workload ${seed}`);
+    const table = (name: string, mode: Mode) => new SourceTable(database, this.random, this.schema, name, mode);
+    this.keyed = ["item", "part"].map((name) => table(name, this.random.pick(KEYED_MODES)));
+    this.keyless = table(KEYLESS_TABLE, "append");
+    this.tables = [...this.keyed, this.keyless];
+    this.sessions = [this.scripted(0), this.scripted(1)];
+  }
+
+  async create(): Promise<void> {
+    await this.sessions[0].run(`CREATE SCHEMA ${this.schema}`);
+    for (const table of this.tables) await table.create(this.sessions[0]);
+    await this.insertIntoAll();
+  }
+
+  /** Some transactions, with now and then a truncate or an ALTER between them. */
+  async work(): Promise<void> {
+    for (let left = this.random.integer(3, 7); left > 0; left--) {
+      if (this.random.chance(0.25)) await alterTable(this.scene(this.random.pick(this.keyed)));
+      if (this.random.chance(0.06)) await this.truncate(this.random.pick(this.tables));
+      await (this.random.chance(0.2) ? this.overlappingTransactions() : this.transaction(this.tables));
+    }
+  }
+
+  /** Changes that the connector never sends, before it takes a new snapshot. */
+  async workUnseen(): Promise<void> {
+    await this.keyless.retireRows();
+    const writes = this.tables.map((table) => table.writes);
+    for (let left = 3; left > 0; left--) await this.transaction(this.tables);
+    // A snapshot of PostgreSQL says nothing at all of an empty table.
+    if (this.database.dialect === "postgresql") await this.insertIntoAll();
+    for (const [index, table] of this.tables.entries())
+      table.writes = (writes[index] as number) + (await table.rows()).length;
+  }
+
+  async finish(): Promise<CapturedTable[]> {
+    return Promise.all(this.tables.map((table) => table.capture()));
+  }
+
+  private async insertIntoAll(): Promise<void> {
+    for (const table of this.tables) await insertRows(this.scene(table));
+  }
+
+  private async truncate(table: SourceTable): Promise<void> {
+    await table.retireRows();
+    await this.sessions[0].run(`TRUNCATE TABLE ${table.name}`);
+  }
+
+  private async transaction(tables: SourceTable[]): Promise<void> {
+    const { run } = this.sessions[0];
+    if (this.database.dialect === "mysql") await run(`SET binlog_transaction_compression = ${this.random.chance(0.4)}`);
+    await run("BEGIN");
+    for (let left = this.random.integer(1, 4); left > 0; left--) {
+      const table = this.random.pick(tables);
+      const { writes } = table;
+      const isUndone = this.random.chance(0.05);
+      if (isUndone) await run("SAVEPOINT undone");
+      await changeRows(this.scene(table));
+      if (!isUndone) continue;
+      await run("ROLLBACK TO SAVEPOINT undone");
+      table.writes = writes;
+    }
+    await run("COMMIT");
+  }
+
+  /** The one that writes first commits last. They share no table, so neither waits for the other. */
+  private async overlappingTransactions(): Promise<void> {
+    const table = this.random.pick(this.tables);
+    const outer = this.scene(table, this.sessions[1]);
+    await outer.session.run("BEGIN");
+    await changeRows(outer);
+    await this.transaction(this.tables.filter((other) => other !== table));
+    await changeRows(outer);
+    await outer.session.run("COMMIT");
+  }
+
+  private scene(table: SourceTable, session = this.sessions[0]): Scene {
+    return { database: this.database, session, table, random: this.random };
+  }
+
+  private scripted(index: 0 | 1): Session {
+    const { run, rows } = this.database.sessions[index];
+    return {
+      rows,
+      run: (sql) => {
+        this.script.push(`${index === 1 ? "/* second session */ " : ""}${sql};`);
+        return run(sql).catch((cause) => Promise.reject(new Error(`Seed ${this.seed} cannot run ${sql}`, { cause })));
+      },
+    };
+  }
+}
