@@ -33,6 +33,10 @@ const PLAIN_TYPES = new Map<Value | undefined, SourceType>([
   ["bytes", "binary"],
 ]);
 
+/** PostgreSQL keeps a scale of -1000 to 1000 in 11 bits, which Debezium reads as unsigned: it sends -2 as 2046. */
+const MAX_DECLARED_SCALE = 1000;
+const SCALE_MODULUS = 2048;
+
 /** For caches whose keys are the texts of schemas. */
 export const SCHEMA_CACHE_SIZE = { maxSize: 32 * 2 ** 20, sizeCalculation: (_: unknown, text: string) => text.length };
 
@@ -102,7 +106,8 @@ function decimalType(parameters: Value | undefined): FieldType {
   const precision = Number(textOf(stated["connect.decimal.precision"]));
   if (!Number.isInteger(scale)) throw fault("the record's schema has a decimal without a scale");
   const digits = Number.isInteger(precision) && precision > 0 ? precision : MAX_PRECISION;
-  return { type: nearestDecimal(digits, scale), convert: (value) => decimal(value, scale) };
+  const declaredScale = scale > MAX_DECLARED_SCALE ? scale - SCALE_MODULUS : scale;
+  return { type: nearestDecimal(digits, declaredScale), convert: (value) => decimal(value, scale) };
 }
 
 /** Converts the logical types within a struct, an array or a map, if it has any. */

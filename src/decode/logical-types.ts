@@ -22,8 +22,10 @@ const FIRST_DAY = -719_162;
 const LAST_DAY = 2_932_896;
 const SECONDS_PER_DAY = 86_400;
 
-/** What Debezium sends for PostgreSQL's infinite timestamps, in any unit. */
+/** What Debezium sends for PostgreSQL's infinite timestamps, in any unit. It depends on the version. */
 const INFINITIES = new Map([
+  [2n ** 63n - 1n, "infinity"],
+  [-(2n ** 63n), "-infinity"],
   [9223372036825200000n, "infinity"],
   [-9223372036832400000n, "-infinity"],
 ]);

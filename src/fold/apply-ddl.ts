@@ -51,7 +51,7 @@ export class DdlApplication {
   }
 
   private add(definition: DdlColumn, fill: Value, risk: string | undefined): void {
-    if (risk) throw this.hold(risk);
+    if (risk) throw this.hold(risk, this.resendFix());
     const found = this.layout.find(definition.name);
     const wasDropped = isDropped(this.layout.schema.log, definition.name);
     // In another letter case it is another column, unless it has gone or came only after this DDL.
@@ -141,11 +141,17 @@ export class DdlApplication {
     this.layout.schema.log = [...this.layout.schema.log, event].sort(compareOrder);
   }
 
-  private hold(reason: string): Hold {
+  /** For values that only the source knows. */
+  private resendFix(): string {
+    return `Run \`stagemerge ddl skip ${this.change.ddl.id}\`, and then load the table's rows again: with an incremental snapshot of Debezium, or with \`stagemerge snapshot --replace\`.`;
+  }
+
+  private hold(reason: string, fix?: string): Hold {
     const { id, statement } = this.change.ddl;
     return new Hold(
       `the DDL at ${whereIs(this.change)} cannot be applied: ${reason}\n  ${statement}`,
-      `Make the same change in the target by hand and run \`stagemerge ddl skip ${id}\`, or let such DDL pass with a \`ddl\` rule whose action is report. docs/ddl.md has the steps for a renamed table.`,
+      fix ??
+        `Make the same change in the target by hand and run \`stagemerge ddl skip ${id}\`, or let such DDL pass with a \`ddl\` rule whose action is report. docs/ddl.md has the steps for a renamed table.`,
       [this.change],
     );
   }

@@ -4,6 +4,8 @@ import { numberText, type Value } from "../core/value.js";
 import { type Converter, converterFor, fitsInteger, Misfit, toPlainNumber } from "../types/to-cell.js";
 import { capacityOf, covers, type Digits, inferredDecimal, widest } from "../types/widening.js";
 import type { SchemaColumn } from "./schema.js";
+import { offerType } from "./source-types.js";
+import { decodeUnsigned, isUnsignedBigint } from "./unsigned-bigint.js";
 
 /** Text such as `007` or `+44` is a code, and would not read back as it was sent. */
 const CODE = /^(\+|-?0\d)/;
@@ -20,8 +22,12 @@ export class CellReader {
 
   constructor(readonly timeZone: string) {}
 
-  read(column: SchemaColumn, value: Value): Cell | Misfit {
-    if (value === null) return null;
+  read(column: SchemaColumn, sent: Value): Cell | Misfit {
+    if (sent === null) return null;
+    const unsigned = isUnsignedBigint(column) ? decodeUnsigned(sent) : undefined;
+    // Most such columns never pass a bigint, so they widen only when they must.
+    if (unsigned && column.origin === "source") offerType(column, "decimal(20,0)");
+    const value = unsigned ?? sent;
     if (column.origin === "unknown") inferType(column, value);
     const { convert, isExactNumber } = this.conversionFor(column);
     if (column.type === "boolean" && typeof value !== "boolean" && isStrictlyBoolean(column)) {

@@ -2,6 +2,7 @@ import { isInteger } from "../core/column.js";
 import { JSON_ESCAPED_TEXT } from "../core/json-patterns.js";
 import { capacityOf, type Digits } from "../types/widening.js";
 import type { SchemaColumn } from "./schema.js";
+import { isUnsignedBigint } from "./unsigned-bigint.js";
 
 /** The values of a column that `CellReader` would take as they are: none is a misfit, and none changes the column. */
 export interface PlainValues {
@@ -30,6 +31,7 @@ export function plainValuesOf(column: SchemaColumn, timeZone: string): PlainValu
   if (column.origin === "unknown") return NO_VALUE;
   const capacity = capacityOf(column.type);
   if (capacity) return plainNumbers(column, capacity);
+  if (isUnsignedBigint(column)) return NO_VALUE;
   switch (column.type) {
     case "string":
       return { ...QUOTED, value: JSON_ESCAPED_TEXT, toCell: unescaped };
@@ -53,7 +55,7 @@ function plainNumbers(column: SchemaColumn, capacity: Digits): PlainValues {
   // An integer type holds only some of the numbers with its most digits.
   const whole = Math.min(digits.whole, capacity.whole - (isInteger(type) ? 1 : 0));
   const fraction = Math.min(digits.fraction, mostFractionDigits);
-  const signUnlessZero = "(?:-(?=[0.]*[1-9]))?";
+  const signUnlessZero = isUnsignedBigint(column) ? "" : "(?:-(?=[0.]*[1-9]))?";
   const wholePart = whole > 0 ? String.raw`(?:0|[1-9]\d{0,${whole - 1}})` : "0";
   const fractionPart = fraction > 0 ? String.raw`(?:\.\d{0,${fraction - 1}}[1-9])?` : "";
   const zerosAfterPoint = String.raw`(?:(?<=\.\d+)0+|(?<!\.\d+)\.0+)?`;

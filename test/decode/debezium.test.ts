@@ -116,6 +116,7 @@ describe("values", () => {
   test.each([
     [decimal("4", "9"), '"/Y8="', "decimal(9,4)", "-0.0625"],
     [decimal("-3", "4"), '"Jw8="', "decimal(7,0)", "9999000"],
+    [decimal("2046", "5"), "9999900", "decimal(7,0)", "9999900"],
     [decimal("0"), '"AP//////////"', "decimal(38,0)", "18446744073709551615"],
     [decimal("2", "5"), "10.50", "decimal(5,2)", "10.50"],
     [decimal("2", "5"), "null", "decimal(5,2)", "null"],
@@ -127,6 +128,8 @@ describe("values", () => {
     [time("MicroTimestamp"), "1679581805000001", "timestamp", '"2023-03-23 14:30:05.000001"'],
     [time("NanoTimestamp"), "1679581805123456789", "timestamp", '"2023-03-23 14:30:05.123456789"'],
     [time("MicroTimestamp"), "9223372036825200000", "timestamp", '"infinity"'],
+    [time("MicroTimestamp"), "9223372036854775807", "timestamp", '"infinity"'],
+    [time("MicroTimestamp"), "-9223372036854775808", "timestamp", '"-infinity"'],
     [time("Timestamp"), "253402300800000", "timestamp", '"2932897 days from 1970 00:00:00.000"'],
     [time("ZonedTimestamp"), '"2023-03-23T07:10:00+01:00"', "timestamp", '"2023-03-23T07:10:00+01:00"'],
     [time("IsoTimestamp"), '"2023-03-23T07:10:00Z"', "timestamp", '"2023-03-23T07:10:00"'],
