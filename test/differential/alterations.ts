@@ -29,6 +29,15 @@ const addColumn: Action = async (scene) => {
   table.writes += count;
 };
 
+const addUnknownDefault: Action = async (scene) => {
+  const { database, table, random } = scene;
+  const column = table.newColumn(random.pick(database.types.filter((type) => type.unknownDefault)));
+  const clause = `ADD COLUMN ${column.name} ${column.type.sql} DEFAULT ${column.type.unknownDefault}`;
+  await alter(scene, clause);
+  table.columns.push(column);
+  table.unknownDefaults.push(clause);
+};
+
 const dropColumn: Action = async (scene) => {
   const { table, random } = scene;
   if (table.columns.length < 2) return;
@@ -67,7 +76,18 @@ const harmless: Action = (scene) =>
 const ALTERATIONS = {
   // Nothing that PostgreSQL sends would show a rename.
   postgresql: [addColumn, addColumn, dropColumn, widenColumn],
-  mysql: [addColumn, addColumn, addColumn, dropColumn, widenColumn, widenColumn, renameColumn, restateColumn, harmless],
+  mysql: [
+    addColumn,
+    addColumn,
+    addColumn,
+    addUnknownDefault,
+    dropColumn,
+    widenColumn,
+    widenColumn,
+    renameColumn,
+    restateColumn,
+    harmless,
+  ],
 };
 
 export const alterTable: Action = (scene) => scene.random.pick(ALTERATIONS[scene.database.dialect])(scene);

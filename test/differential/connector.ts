@@ -11,8 +11,10 @@ const LONGEST_WAIT_MS = 120_000;
 /** A line that the connector wrote, and the little that the harness reads of it. */
 export interface SentRecord {
   line: string;
+  /** Undefined for a record of no table, and for the first and last of a snapshot, which concern all tables. */
+  schema?: string;
   /** Of a row that was streamed. */
-  change?: { op: string; schema: string; table: string; position: string };
+  change?: { op: string; table: string; position: string };
 }
 
 /** A round's Debezium connector, and what it has sent. */
@@ -34,11 +36,12 @@ export class Connector {
     this.markSchema = `marks_${round.number}`;
   }
 
-  /** The table by whose rows the harness sees how far the connector is. */
+  /** The table by whose rows the harness sees how far the connector is, and the one by which it asks for snapshots. */
   async createMarks(): Promise<void> {
     const { run } = this.database.sessions[0];
     await run(`CREATE SCHEMA ${this.markSchema}`);
     await run(`CREATE TABLE ${this.markSchema}.mark (name varchar(20) PRIMARY KEY)`);
+    await run(`CREATE TABLE ${this.markSchema}.signals (id varchar(64) PRIMARY KEY, type text, data text)`);
     await run(`INSERT INTO ${this.markSchema}.mark VALUES ('first')`);
   }
 
@@ -50,12 +53,13 @@ export class Connector {
       "database.hostname": "127.0.0.1",
       [dialect === "mysql" ? "database.include.list" : "schema.include.list"]: `${this.markSchema},${this.schemas}`,
       "snapshot.mode": snapshotMode,
+      "signal.data.collection": `${this.markSchema}.signals`,
       "skipped.operations": "none",
       "provide.transaction.metadata": transactionMetadata,
       "converter.schemas.enable": schemas,
       "converter.replace.null.with.default": false,
       "decimal.handling.mode": schemas ? "precise" : "string",
-      ...this.database.connectorProperties(this.folder),
+      ...this.database.connectorProperties(this.folder, this.round),
     });
     this.isRunning = true;
   }
@@ -76,6 +80,15 @@ export class Connector {
     const name = `mark ${this.marks++}`;
     await this.mark(name);
     await this.readUntil(`"${name}"`);
+  }
+
+  async snapshotIncrementally(table: string, rows: number): Promise<void> {
+    if (rows === 0) return;
+    const signal = `'${table}', 'execute-snapshot', '{"data-collections": ["${table}"]}'`;
+    await this.database.sessions[0].run(`INSERT INTO ${this.markSchema}.signals VALUES (${signal})`);
+    // All rows fit in one window, and are sent when it closes.
+    await this.readUntil('"snapshot":"incremental"');
+    await this.catchUp();
   }
 
   /** Returns the index of the first record whose offset is not saved. */
@@ -139,7 +152,8 @@ function readFrom(path: string, start: number): Buffer {
 function sentRecord(line: string): SentRecord {
   const record = JSON.parse(line);
   const { op, source } = record?.payload ?? record ?? {};
-  if (!op || op === "r") return { line };
+  const schema = /^(first|last)$/.test(source?.snapshot) ? undefined : (source?.schema ?? source?.db);
+  if (!op || op === "r") return { line, schema };
   const position = String(source.lsn ?? `${source.file}:${source.pos}`);
-  return { line, change: { op, schema: source.schema ?? source.db, table: source.table, position } };
+  return { line, schema, change: { op, table: source.table, position } };
 }

@@ -1,6 +1,7 @@
 import type { Properties } from "../support/debezium-host.js";
 import type { FAMILIES } from "./families.js";
 import type { Random } from "./random.js";
+import type { Round } from "./round.js";
 
 export type Row = Record<string, string | null>;
 
@@ -14,6 +15,8 @@ export interface SourceType {
   read?: string;
   /** Constants to try as the default of an added column. */
   defaults?: string[];
+  /** A default from which stagemerge cannot tell what old rows get, so a stop is right. */
+  unknownDefault?: string;
   /** The `sql` of a type that keeps all values of this one. */
   widensTo?: string;
   /** Some of its values fit no Delta type of its family, so a stop is right. */
@@ -38,7 +41,7 @@ export interface Database {
   /** Promotes the replica, once it has every change. */
   failOver(): Promise<void>;
   /** What docs/sources.md asks for, and the primary's address. */
-  connectorProperties(folder: string): Properties;
+  connectorProperties(folder: string, round: Round): Properties;
   /** An expression for a column's value as text. */
   read(column: string, type: SourceType): string;
   /** Inserts rows of SQL expressions in the database's fastest way, and resolves to their number. */

@@ -16,7 +16,7 @@ export const FAMILIES = {
   float: { canonical: (text) => String(Math.fround(Number(text))), delta: /^(float|double)$/ },
   double: { canonical: (text) => String(Number(text)), delta: /^double$/ },
   // MySQL's BOOLEAN is a TINYINT(1), and Debezium sends it as either.
-  boolean: { canonical: (text) => ({ true: "1", false: "0" })[text] ?? text, delta: /^(boolean|smallint)$/ },
+  boolean: { canonical: (text) => ({ true: "1", false: "0" })[text] ?? text, delta: /^(boolean|tinyint|smallint)$/ },
   text: { canonical: asItIs, delta: /^string$/ },
   json: { canonical: compactJson, delta: /^string$/ },
   binary: { canonical: (text) => text.replaceAll("\n", ""), delta: /^binary$/, declared: "binary" },

@@ -67,8 +67,9 @@ export class CaptureLoad {
     const isNew = this.stops.at(-1) !== stop && this.stops.length < MOST_STOPS;
     this.stops.push(stop);
     if (!isNew) throw new Error(`Following the fix did not help: ${stop}`);
-    if (!this.declareType(error) && !(await this.beginEpoch(stagemerge, error)))
-      throw new Error(`A stop that the input does not justify: ${stop}`);
+    const isFixed =
+      this.declareType(error) || (await this.skipDdl(stagemerge, error)) || (await this.beginEpoch(stagemerge, error));
+    if (!isFixed) throw new Error(`A stop that the input does not justify: ${stop}`);
     return false;
   }
 
@@ -83,6 +84,15 @@ export class CaptureLoad {
     );
     if (!table || !isJustified || !advice.includes("string")) return false;
     this.types[table.name] = { ...this.types[table.name], [name]: "string" };
+    return true;
+  }
+
+  /** Justified by a default that only the source can evaluate. The snapshot that the fix asks for is in the capture. */
+  private async skipDdl(stagemerge: Stagemerge, { message, fix = "" }: StagemergeError): Promise<boolean> {
+    const [, id] = /`stagemerge ddl skip (\w+)`.* incremental snapshot/.exec(fix) ?? [];
+    const clauses = this.capture.tables.flatMap(({ unknownDefaults }) => unknownDefaults);
+    if (!id || !clauses.some((clause) => message.includes(clause))) return false;
+    await stagemerge.skipDdl(id);
     return true;
   }
 

@@ -19,7 +19,8 @@ function integer(sql: string, bits: bigint, widensTo?: string): SourceType[] {
 }
 
 const SECONDS = quoted("1970-01-01 00:00:00", "1969-12-31 23:59:59", "1000-01-01 00:00:00", "9999-12-31 23:59:59");
-const MILLIS = [...SECONDS, ...quoted("2026-03-29 02:30:00.5", "1582-10-10 12:00:00.001")];
+// Debezium moves 5 to 14 October 1582, which the Gregorian reform skipped, by ten days.
+const MILLIS = [...SECONDS, ...quoted("2026-03-29 02:30:00.5", "1582-10-04 12:00:00.001")];
 const INSTANTS = quoted("1970-01-01 00:00:01", "2026-10-25 02:30:00", "2038-01-19 03:14:07");
 
 export const MYSQL_TYPES: SourceType[] = [
@@ -52,7 +53,7 @@ export const MYSQL_TYPES: SourceType[] = [
     defaults: ["0.5"],
   },
   { sql: "bit(1)", family: "boolean", values: ["b'0'", "b'1'"], defaults: ["b'1'"], read: "bin(?)" },
-  { sql: "bit(10)", family: "bits", values: ["b'0'", "b'1000000010'", "b'1111111111'"], defaults: ["b'101'"] },
+  { sql: "bit(10)", family: "bits", values: ["b'0'", "b'1000000010'", "b'1111111111'"], unknownDefault: "b'101'" },
   { sql: "bit(64)", family: "bits", values: ["1", "18446744073709551615"] },
   { sql: "char(5)", family: "text", values: quoted("", "ab ", "注文😀de"), defaults: ["'x'"], widensTo: "varchar(20)" },
   { sql: "varchar(20)", family: "text", values: quoted(...TEXTS), defaults: quoted("", "it's"), widensTo: "text" },
@@ -83,15 +84,21 @@ export const MYSQL_TYPES: SourceType[] = [
     defaults: ["'2020-01-01'"],
   },
   { sql: "datetime", family: "millis", values: SECONDS, defaults: ["'2020-01-01 10:00:00'"], widensTo: "datetime(3)" },
-  { sql: "datetime(3)", family: "millis", values: MILLIS },
+  { sql: "datetime(3)", family: "millis", values: MILLIS, unknownDefault: "CURRENT_TIMESTAMP(3)" },
   { sql: "datetime(6)", family: "micros", values: [...MILLIS, "'9999-12-31 23:59:59.999999'"] },
-  { sql: "timestamp", family: "zoned", values: INSTANTS, widensTo: "timestamp(6)" },
+  {
+    sql: "timestamp",
+    family: "zoned",
+    values: INSTANTS,
+    unknownDefault: "CURRENT_TIMESTAMP",
+    widensTo: "timestamp(6)",
+  },
   { sql: "timestamp(6)", family: "zoned", values: [...INSTANTS, "'2024-02-29 09:15:02.123456'"] },
   {
     sql: "time(6)",
     family: "time",
     values: quoted("00:00:00", "14:30:05.000001", "838:59:59", "-838:59:59", "-01:00:00.5"),
-    defaults: ["'09:00:00'"],
+    unknownDefault: "'09:00:00'",
   },
   { sql: "year", family: "number", values: ["1901", "2026", "2155"], defaults: ["2020"] },
 ];

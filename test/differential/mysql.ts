@@ -50,7 +50,7 @@ export async function openMysql(): Promise<Database> {
       for (const client of clients) client.destroy();
       clients = await connect(primary);
     },
-    connectorProperties: (folder) => ({
+    connectorProperties: (folder, round) => ({
       "connector.class": "io.debezium.connector.mysql.MySqlConnector",
       "database.port": primary.port,
       "database.user": "root",
@@ -58,7 +58,7 @@ export async function openMysql(): Promise<Database> {
       "database.server.id": 99,
       "schema.history.internal": "io.debezium.storage.file.history.FileSchemaHistory",
       "schema.history.internal.file.filename": join(folder, "history"),
-      "bigint.unsigned.handling.mode": "precise",
+      "bigint.unsigned.handling.mode": round.number % 3 === 0 ? "precise" : "long",
       "enable.time.adjuster": false,
     }),
     read: (column, type) => `CAST(${(type.read ?? READ[type.family] ?? "?").replaceAll("?", column)} AS CHAR)`,

@@ -28,6 +28,8 @@ export async function playRound(
     await incident(workloads, connector, database, round);
     for (const workload of workloads) await work(workload, connector, round);
     await connector.catchUp();
+    for (const workload of workloads)
+      await workload.resend((table, rows) => connector.snapshotIncrementally(table, rows));
 
     const captures: Capture[] = [];
     for (const workload of workloads) {
@@ -100,11 +102,12 @@ async function incident(workloads: Workload[], connector: Connector, database: D
   await connector.startAfresh("initial");
 }
 
-/** All but the streamed rows of other seeds and their tombstones, which would only cost time. */
+/** All but the records of other seeds, which would only cost time. */
 function recordsFor(schema: string, records: SentRecord[]): string[] {
   let isKept = true;
-  return records.flatMap(({ line, change }) => {
-    if (line !== "null") isKept = !change?.schema.startsWith("seed_") || change.schema === schema;
+  return records.flatMap(({ line, schema: its }) => {
+    // A tombstone goes with the delete before it.
+    if (line !== "null") isKept = !its?.startsWith("seed_") || its === schema;
     return isKept ? [line] : [];
   });
 }

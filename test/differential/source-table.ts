@@ -15,6 +15,7 @@ export class SourceTable {
   /** All but the key's and `id`. */
   columns: Column[] = [];
   readonly dropped: Column[] = [];
+  readonly unknownDefaults: string[] = [];
   /** No row has a higher `id`. */
   highestId = 0;
   writes = 0;
@@ -90,9 +91,9 @@ export class SourceTable {
   }
 
   async capture(): Promise<CapturedTable> {
-    const { shortName: name, mode, keys, everyColumn, retiredRows, writes } = this;
+    const { shortName: name, mode, keys, everyColumn, retiredRows, unknownDefaults, writes } = this;
     const columns = this.allColumns.map(captured);
-    return { name, mode, keys, columns, everyColumn, rows: await this.rows(), retiredRows, writes };
+    return { name, mode, keys, columns, everyColumn, rows: await this.rows(), retiredRows, unknownDefaults, writes };
   }
 }
 

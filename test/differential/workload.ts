@@ -58,6 +58,16 @@ export class Workload {
       table.writes = (writes[index] as number) + (await table.rows()).length;
   }
 
+  /** Has the connector read the tables again whose stops will ask for that. */
+  async resend(snapshot: (table: string, rows: number) => Promise<void>): Promise<void> {
+    for (const table of this.keyed.filter(({ unknownDefaults }) => unknownDefaults.length > 0)) {
+      const { length } = await table.rows();
+      this.script.push(`-- An incremental snapshot of ${table.name}`);
+      await snapshot(table.name, length);
+      table.writes += length;
+    }
+  }
+
   async finish(): Promise<CapturedTable[]> {
     return Promise.all(this.tables.map((table) => table.capture()));
   }
