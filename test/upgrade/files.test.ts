@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { FILE_FIXTURES, type Fixture, fixtureNamed, MISTYPED, recordsOf, settingsOf } from "./fixtures.js";
@@ -137,6 +138,15 @@ test.for(["oracle", "postgresql-total-order", "mysql-gtid", "waiting"])(
     await lab.expectRows("after the restart");
   },
 );
+
+// Running a MERGE twice would give the same rows, so this counts commits.
+test.for(["plan-before-merge", "plan-after-merge"])("%s: the open plan commits once", async (name) => {
+  const lab = new Upgraded(fixtureNamed(name));
+  await lab.load();
+  const log = join(lab.folder, "lake/bronze/shop/mirror/_delta_log");
+  const commits = readdirSync(log).map((file) => readFileSync(join(log, file), "utf8"));
+  expect(commits.filter((commit) => commit.includes('"operation":"MERGE"'))).toHaveLength(lab.fixture.batches.length);
+});
 
 test("what is behind the retention horizon neither changes rows nor rebuilds a table", async () => {
   const lab = new Upgraded(fixtureNamed("horizon"));
