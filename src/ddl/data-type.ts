@@ -16,9 +16,14 @@ export interface DataType {
   normalizes?: boolean;
   /** The database numbers the rows itself. */
   serial?: boolean;
-  /** The first member of a MySQL ENUM. */
-  firstMember?: string;
+  members?: Members;
   declaredAs?: DeclaredAs;
+}
+
+/** Of a MySQL ENUM, whose value is one of them, or of a SET, whose value is any number of them. */
+export interface Members {
+  names: string[];
+  isSet: boolean;
 }
 
 interface Declaration {
@@ -41,7 +46,7 @@ const COMMON = meanings({
   "NATIONAL CHARACTER VARYING, NATIONAL CHAR VARYING, LONG VARCHAR, LONG, CLOB, NCLOB": { type: "string" },
   "TEXT, NTEXT, TINYTEXT, MEDIUMTEXT, LONGTEXT": { type: "string" },
   "CHAR, CHARACTER, NCHAR, NATIONAL CHARACTER, NATIONAL CHAR": padded("string", "characters"),
-  "JSON, JSONB, XML, XMLTYPE, UUID, UNIQUEIDENTIFIER, ROWID, UROWID, SET": { type: "string", normalizes: true },
+  "JSON, JSONB, XML, XMLTYPE, UUID, UNIQUEIDENTIFIER, ROWID, UROWID": { type: "string", normalizes: true },
   "RAW, LONG RAW, BLOB, TINYBLOB, MEDIUMBLOB, LONGBLOB, VARBINARY, BYTEA, IMAGE": { type: "binary" },
   BINARY: padded("binary", "bytes"),
   "BOOLEAN, BOOL": { type: "boolean" },
@@ -73,7 +78,8 @@ const BY_DIALECT: Record<Dialect, Map<string, Meaning>> = {
     "DOUBLE, DOUBLE PRECISION, REAL": ({ sizes }) => ({ type: "double", scale: sizes[1] }),
     // MySQL takes the padding off again.
     "CHAR, CHARACTER, NCHAR, NATIONAL CHARACTER, NATIONAL CHAR": { type: "string" },
-    ENUM: ({ details }) => ({ type: "string", firstMember: details[0] }),
+    ENUM: ({ details }) => ({ type: "string", members: members(details, false) }),
+    SET: ({ details }) => ({ type: "string", normalizes: true, members: members(details, true) }),
     BIT: ({ sizes }) => ((sizes[0] ?? 1) === 1 ? { type: "boolean" } : {}),
     SERIAL: { type: "decimal(20,0)", serial: true },
     DATETIME: timestamp(0),
@@ -146,6 +152,11 @@ function integer(signed: SourceType, unsigned: SourceType): Meaning {
     type: details.includes("UNSIGNED") || details.includes("ZEROFILL") ? unsigned : signed,
     scale: 0,
   });
+}
+
+/** MySQL takes the spaces off the end of each member. */
+function members(names: string[], isSet: boolean): Members {
+  return { names: names.map((name) => name.replace(/ +$/, "")), isSet };
 }
 
 function padded(type: SourceType, unit: "bytes" | "characters"): (declaration: Declaration) => DataType {

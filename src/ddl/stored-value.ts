@@ -3,7 +3,7 @@ import { digitsOf, plainDecimal } from "../core/decimal.js";
 import { parseTimestamp } from "../core/time.js";
 import { ExactNumber, type Value } from "../core/value.js";
 import type { Constant } from "./constant.js";
-import type { DataType } from "./data-type.js";
+import type { DataType, Members } from "./data-type.js";
 
 const TIME = /^(\d{4}[-/]\d\d[-/]\d\d)(?:[T ](\d\d?:\d\d(?::\d\d(?:\.(\d+))?)?) ?(.*))?$/;
 
@@ -14,6 +14,7 @@ const MAX_PADDING = 10_485_760;
 export function storedValue(constant: Constant, dataType: DataType, dialect: Dialect): Value | undefined {
   if (constant.kind === "null") return null;
   if (dataType.type === undefined || (dataType.padding?.length ?? 0) > MAX_PADDING) return undefined;
+  if (dataType.members) return storedMembers(constant, dataType.members);
   if (dataType.normalizes) return constant.text === "{}" || constant.text === "[]" ? constant.text : undefined;
   switch (dataType.type) {
     case "string":
@@ -34,12 +35,23 @@ export function storedValue(constant: Constant, dataType: DataType, dialect: Dia
 /** What MySQL gives old rows in a new NOT NULL column that has no default. Its zero date is no date. */
 export function zeroValue(dataType: DataType): Value | undefined {
   const empty = dataType.type === "string" || dataType.type === "binary";
-  return dataType.firstMember ?? storedValue({ kind: "text", text: empty ? "" : "0" }, dataType, "mysql");
+  const firstMember = dataType.members?.isSet === false ? dataType.members.names[0] : undefined;
+  return storedValue({ kind: "text", text: firstMember ?? (empty ? "" : "0") }, dataType, "mysql");
 }
 
-function storedText({ kind, text }: Constant, { padding, firstMember }: DataType): string | undefined {
-  // Databases print fractions differently, and a number picks an ENUM's member.
-  const plainInteger = kind === "number" && firstMember === undefined && /^(0|-?[1-9]\d*)$/.test(text);
+/** MySQL stores members as they were declared, and in that order. A number would pick them by their places. */
+function storedMembers({ kind, text }: Constant, { names, isSet }: Members): string | undefined {
+  if (kind !== "text") return undefined;
+  const given = isSet ? text.split(",").filter(Boolean) : [text];
+  const chosen = given.map((one) =>
+    names.includes(one) ? one : names.find((name) => name.toLowerCase() === one.toLowerCase()),
+  );
+  return chosen.includes(undefined) ? undefined : names.filter((name) => chosen.includes(name)).join(",");
+}
+
+function storedText({ kind, text }: Constant, { padding }: DataType): string | undefined {
+  // Databases print fractions differently.
+  const plainInteger = kind === "number" && /^(0|-?[1-9]\d*)$/.test(text);
   if (kind !== "text" && kind !== "empty" && !plainInteger) return undefined;
   if (!padding) return text;
   const missing = padding.length - [...text].length;

@@ -30,10 +30,15 @@ const INFINITIES = new Map([
   [-9223372036832400000n, "-infinity"],
 ]);
 
+const INFINITE_DATES = new Map([
+  [2146033979n, "infinity"],
+  [-2147472691n, "-infinity"],
+]);
+
 /** By the `name` in a Kafka Connect schema. Decimal is not here, since it has parameters. */
 export const LOGICAL_TYPES = new Map<Value | undefined, FieldType>([
   ["io.debezium.data.VariableScaleDecimal", { type: "number", convert: variableScaleDecimal }],
-  ["io.debezium.time.Date", { type: "date", convert: counted(dateText) }],
+  ["io.debezium.time.Date", { type: "date", convert: counted((days) => INFINITE_DATES.get(days) ?? dateText(days)) }],
   ["io.debezium.time.Timestamp", timestamp(3)],
   ["io.debezium.time.MicroTimestamp", timestamp(6)],
   ["io.debezium.time.NanoTimestamp", timestamp(9)],

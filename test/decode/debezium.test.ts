@@ -124,6 +124,7 @@ describe("values", () => {
     [{ name: "io.debezium.data.VariableScaleDecimal" }, '{"scale":"1","value":"AQ=="}', "number", "0.1"],
     [time("Date"), "19439", "date", '"2023-03-23"'],
     [time("Date"), "-2147472692", "date", '"-2147472692 days from 1970"'],
+    [time("Date"), "2146033979", "date", '"infinity"'],
     [time("Timestamp"), "-1", "timestamp", '"1969-12-31 23:59:59.999"'],
     [time("MicroTimestamp"), "1679581805000001", "timestamp", '"2023-03-23 14:30:05.000001"'],
     [time("NanoTimestamp"), "1679581805123456789", "timestamp", '"2023-03-23 14:30:05.123456789"'],

@@ -15,10 +15,12 @@ const addColumn: Action = async (scene) => {
   const isMysql = database.dialect === "mysql";
   // PostgreSQL sends no DDL, so nothing would show that a column of an old name is a new one.
   const again = isMysql && random.chance(0.5) ? table.dropped.pop() : undefined;
-  const column = table.newColumn(again?.type ?? random.pick(database.types), again?.name);
+  const column = table.newColumn(again?.type ?? random.pick(table.types), again?.name);
   const { defaults, sql } = column.type;
   const fill = defaults && random.chance(0.7) ? random.pick(defaults) : undefined;
-  column.required = fill !== undefined && random.chance(0.5);
+  // Without a default, MySQL gives old rows a zero or an empty value. Its zero date is no date.
+  const hasZero = isMysql && defaults && /number|text|binary|boolean/.test(column.type.family);
+  column.required = Boolean(fill || hasZero) && random.chance(0.4);
   const options = [column.required && "NOT NULL", fill && `DEFAULT ${fill}`];
   if (isMysql) options.push(random.pick(["", "", "FIRST", "AFTER id"]));
   await alter(scene, `ADD COLUMN ${column.name} ${sql} ${options.filter(Boolean).join(" ")}`);

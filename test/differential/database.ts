@@ -19,6 +19,8 @@ export interface SourceType {
   unknownDefault?: string;
   /** The `sql` of a type that keeps all values of this one. */
   widensTo?: string;
+  /** Without a schema, no `types` entry can say how its values are encoded. */
+  needsSchemas?: boolean;
   /** Some of its values fit no Delta type of its family, so a stop is right. */
   exceedsDelta?: boolean;
 }
@@ -34,6 +36,8 @@ export interface Session {
 export interface Database {
   readonly dialect: "postgresql" | "mysql";
   readonly types: SourceType[];
+  /** For the first column of a composite key. */
+  readonly keyTypes: SourceType[];
   /** Two connections to the server that is the primary now. */
   readonly sessions: [Session, Session];
   /** Forgets all earlier rounds. */

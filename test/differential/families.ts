@@ -20,6 +20,7 @@ export const FAMILIES = {
   text: { canonical: asItIs, delta: /^string$/ },
   json: { canonical: compactJson, delta: /^string$/ },
   binary: { canonical: (text) => text.replaceAll("\n", ""), delta: /^binary$/, declared: "binary" },
+  geometry: { canonical: (text) => (text[0] === "{" ? JSON.parse(text).wkb : text), delta: /^string$/ },
   bits: { canonical: bitsNumber, delta: /^binary$/, declared: "binary" },
   date: { canonical: asItIs, delta: /^date$/, declared: "date" },
   millis: { ...timestamp, declared: "timestamp(millis)" },

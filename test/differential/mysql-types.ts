@@ -67,11 +67,11 @@ export const MYSQL_TYPES: SourceType[] = [
     sql: "enum('s','m','x l')",
     family: "text",
     values: quoted("s", "m", "x l"),
-    defaults: ["'m'"],
+    defaults: ["'m'", "'X L'"],
     widensTo: "enum('s','m','x l','é')",
   },
   { sql: "enum('s','m','x l','é')", family: "text", values: quoted("s", "é") },
-  { sql: "set('a','b','c')", family: "text", values: quoted("", "b", "c,a"), defaults: ["'a'", "''"] },
+  { sql: "set('a','b','c')", family: "text", values: quoted("", "b", "c,a"), defaults: ["'c,A'", "''"] },
   {
     sql: "json",
     family: "json",
@@ -80,7 +80,7 @@ export const MYSQL_TYPES: SourceType[] = [
   {
     sql: "date",
     family: "date",
-    values: quoted("1970-01-01", "1969-12-31", "2024-02-29", "1000-01-01", "9999-12-31"),
+    values: quoted("1970-01-01", "1969-12-31", "2024-02-29", "0050-01-01", "1000-01-01", "9999-12-31"),
     defaults: ["'2020-01-01'"],
   },
   { sql: "datetime", family: "millis", values: SECONDS, defaults: ["'2020-01-01 10:00:00'"], widensTo: "datetime(3)" },
@@ -100,5 +100,8 @@ export const MYSQL_TYPES: SourceType[] = [
     values: quoted("00:00:00", "14:30:05.000001", "838:59:59", "-838:59:59", "-01:00:00.5"),
     unknownDefault: "'09:00:00'",
   },
-  { sql: "year", family: "number", values: ["1901", "2026", "2155"], defaults: ["2020"] },
+  { sql: "time", family: "time", values: quoted("00:00:00", "23:59:59", "-00:00:01") },
+  { sql: "decimal(5,0) unsigned", family: "number", values: ["0", "99999"], defaults: ["1"] },
+  { sql: "point", family: "geometry", values: ["point(0, 0)", "point(-1.5, 1e300)"] },
+  { sql: "year", family: "number", values: ["1901", "2026", "2155"], unknownDefault: "2020" },
 ];

@@ -4,7 +4,13 @@ import { type Mysql, startMysql } from "../support/mysql.js";
 import type { Database, Row, Session } from "./database.js";
 import { MYSQL_TYPES } from "./mysql-types.js";
 
-const READ: Record<string, string> = { binary: "to_base64(?)", bits: "concat('#', bin(?))" };
+const READ: Record<string, string> = {
+  binary: "to_base64(?)",
+  bits: "concat('#', bin(?))",
+  geometry: "to_base64(ST_AsBinary(?))",
+};
+
+const KEY_TYPES = ["bigint unsigned", "decimal(12,2)", "varchar(20)", "binary(4)", "date", "datetime(6)"];
 
 /** A running server goes through these one at a time. */
 const GTID_MODES = ["OFF", "OFF_PERMISSIVE", "ON_PERMISSIVE", "ON"];
@@ -25,6 +31,7 @@ export async function openMysql(): Promise<Database> {
   return {
     dialect: "mysql",
     types: MYSQL_TYPES,
+    keyTypes: MYSQL_TYPES.filter(({ sql }) => KEY_TYPES.includes(sql)),
     sessions: [session(0), session(1)],
     async reset({ gtids, replica: replicates }, random) {
       const modes = gtids === hasGtids ? [] : gtids ? GTID_MODES : GTID_MODES.toReversed();

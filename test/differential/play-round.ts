@@ -17,7 +17,8 @@ export async function playRound(
     { gtids: round.gtids, replica: round.incident.startsWith("failover") },
     new Random(`servers ${round.number}`),
   );
-  const workloads = seeds.map((seed) => new Workload(seed, database));
+  const types = database.types.filter(({ needsSchemas }) => round.schemas || !needsSchemas);
+  const workloads = seeds.map((seed) => new Workload(seed, database, types));
   const schemas = workloads.map(({ schema }) => schema);
   const connector = new Connector(host, database, round, schemas);
   try {

@@ -5,9 +5,12 @@ import { POSTGRES_TYPES } from "./postgres-types.js";
 
 const READ: Record<string, string> = { binary: "encode(?, 'base64')", bits: "'#' || ?::text" };
 
+const KEY_TYPES = ["bigint", "numeric(12,2)", "varchar(20)", "char(5)", "uuid", "date", "timestamp", "timestamptz"];
+
 export async function openPostgres(): Promise<Database> {
   let server = await startPostgres({ logical: true });
   await server.query("CREATE TYPE mood AS ENUM ('sad', 'so, so'); CREATE DOMAIN positive AS integer CHECK (VALUE > 0)");
+  await server.query("CREATE EXTENSION citext; CREATE EXTENSION hstore");
   let clients = await connect(server);
   let rounds = 0;
 
@@ -23,6 +26,7 @@ export async function openPostgres(): Promise<Database> {
   return {
     dialect: "postgresql",
     types: POSTGRES_TYPES,
+    keyTypes: POSTGRES_TYPES.filter(({ sql, exceedsDelta }) => KEY_TYPES.includes(sql) && !exceedsDelta),
     sessions: [session(0), session(1)],
     async reset() {
       rounds++;

@@ -27,6 +27,8 @@ export class SourceTable {
 
   constructor(
     private readonly database: Database,
+    /** Those that its columns are drawn from. */
+    readonly types: SourceType[],
     private readonly random: Random,
     schema: string,
     private readonly shortName: string,
@@ -34,13 +36,11 @@ export class SourceTable {
   ) {
     this.name = `${schema}.${shortName}`;
     this.fixed = [{ name: "id", type: { sql: "integer", family: "number", values: [] } }];
-    if (mode !== "append" && random.chance(0.3)) {
-      const type: SourceType = { sql: "varchar(8)", family: "text", values: ["''", "'a'", "'注 b'"] };
-      this.fixed.unshift({ name: "region", type, required: true });
-    }
+    if (mode !== "append" && random.chance(0.4))
+      this.fixed.unshift({ ...this.newColumn(random.pick(database.keyTypes)), required: true });
     this.keys = mode === "append" ? [] : this.fixed.map(({ name }) => name);
     this.hasDeferrableKey = mode !== "append" && database.dialect === "postgresql" && random.chance(0.25);
-    this.columns = random.several(2, 7, () => this.newColumn(random.pick(database.types)));
+    this.columns = random.several(2, 7, () => this.newColumn(random.pick(types)));
   }
 
   get allColumns(): Column[] {

@@ -1,6 +1,6 @@
 import { alterTable } from "./alterations.js";
 import type { CapturedTable, Mode } from "./capture.js";
-import type { Database, Session } from "./database.js";
+import type { Database, Session, SourceType } from "./database.js";
 import { Random } from "./random.js";
 import { changeRows, insertRows, type Scene } from "./row-changes.js";
 import { SourceTable } from "./source-table.js";
@@ -17,29 +17,33 @@ export class Workload {
   private readonly keyed: SourceTable[];
   private readonly keyless: SourceTable;
   private readonly tables: SourceTable[];
+  private readonly uncreated: SourceTable[];
   private readonly sessions: [Session, Session];
 
   constructor(
     readonly seed: number,
     private readonly database: Database,
+    types: SourceType[],
   ) {
     this.schema = `seed_${seed}`;
     this.random = new Random(`workload ${seed}`);
-    const table = (name: string, mode: Mode) => new SourceTable(database, this.random, this.schema, name, mode);
+    const table = (name: string, mode: Mode) => new SourceTable(database, types, this.random, this.schema, name, mode);
     this.keyed = ["item", "part"].map((name) => table(name, this.random.pick(KEYED_MODES)));
     this.keyless = table(KEYLESS_TABLE, "append");
     this.tables = [...this.keyed, this.keyless];
+    this.uncreated = [this.keyless, ...this.keyed];
     this.sessions = [this.scripted(0), this.scripted(1)];
   }
 
+  /** What the first snapshot finds. A table may be left for the stream to bring. */
   async create(): Promise<void> {
     await this.sessions[0].run(`CREATE SCHEMA ${this.schema}`);
-    for (const table of this.tables) await table.create(this.sessions[0]);
-    await this.insertIntoAll();
+    await this.createTables(this.random.integer(2, 3));
   }
 
   /** Some transactions, with now and then a truncate or an ALTER between them. */
   async work(): Promise<void> {
+    await this.createTables(this.uncreated.length);
     for (let left = this.random.integer(3, 7); left > 0; left--) {
       if (this.random.chance(0.25)) await alterTable(this.scene(this.random.pick(this.keyed)));
       if (this.random.chance(0.06)) await this.truncate(this.random.pick(this.tables));
@@ -53,7 +57,7 @@ export class Workload {
     const writes = this.tables.map((table) => table.writes);
     for (let left = 3; left > 0; left--) await this.transaction(this.tables);
     // A snapshot of PostgreSQL says nothing at all of an empty table.
-    if (this.database.dialect === "postgresql") await this.insertIntoAll();
+    if (this.database.dialect === "postgresql") for (const table of this.tables) await insertRows(this.scene(table));
     for (const [index, table] of this.tables.entries())
       table.writes = (writes[index] as number) + (await table.rows()).length;
   }
@@ -72,8 +76,11 @@ export class Workload {
     return Promise.all(this.tables.map((table) => table.capture()));
   }
 
-  private async insertIntoAll(): Promise<void> {
-    for (const table of this.tables) await insertRows(this.scene(table));
+  private async createTables(count: number): Promise<void> {
+    for (const table of this.uncreated.splice(0, count)) {
+      await table.create(this.sessions[0]);
+      await insertRows(this.scene(table));
+    }
   }
 
   private async truncate(table: SourceTable): Promise<void> {

@@ -30,6 +30,17 @@ test("a signed bigint keeps its sign", async () => {
   expect(await valuesOf(lab)).toEqual([["1", "-1"]]);
 });
 
+test.each([
+  ["enum('Small','Large') DEFAULT 'large'", "Large"],
+  ["enum('Small ','Large') NOT NULL", "Small"],
+  ["set('a','b','c') DEFAULT 'c,A'", "a,c"],
+  ["set('a','b') NOT NULL", ""],
+])("a new %s gives old rows what MySQL stores", async (definition, stored) => {
+  const lab = new Lab();
+  await lab.load(create("int"), mysqlInsert(2, { id: 1, v: 5 }), mysqlAlter(3, `ADD w ${definition}`));
+  expect(await valuesOf(lab)).toEqual([["1", "5", stored]]);
+});
+
 test("a default that only the source can evaluate asks for the rows again", async () => {
   const lab = new Lab();
   const { errors } = await lab.tryLoad(
