@@ -4,6 +4,7 @@ import type { Store } from "../store/store.js";
 import { FileLedger, type FileRecord } from "./file-ledger.js";
 import type { InputFile } from "./loaded-files.js";
 import { readRecords } from "./read-records.js";
+import { inRotationOrder } from "./rotated-names.js";
 import type { Progress, Source } from "./source.js";
 
 export interface FilesSourceOptions {
@@ -29,7 +30,9 @@ export class FilesSource implements Source<FileRecord> {
 
   async *read(_: unknown, signal: AbortSignal): AsyncIterable<FileRecord[]> {
     const { files, decoder, again } = this.options;
-    for await (const file of files(signal)) {
+    const given: InputFile[] = [];
+    for await (const file of files(signal)) given.push(file);
+    for (const file of inRotationOrder(given)) {
       const recognize = await this.ledger.open(file, again);
       for await (const group of readRecords(file.open(), file.name, decoder)) {
         yield group.map(recognize);

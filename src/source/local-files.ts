@@ -1,17 +1,15 @@
-import { createReadStream } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import type { Stats } from "node:fs";
+import { open, readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { codeOf, messageOf, StagemergeError } from "../core/errors.js";
 import type { InputFile } from "./loaded-files.js";
+import { byNameAndNumber } from "./rotated-names.js";
 
 const CHUNK_BYTES = 256 * 1024;
 
 /** What lies beside change files, and files that their writer has not finished. */
 const NOT_CHANGES =
   /^[._]|~$|^thumbs\.db$|^desktop\.ini$|^readme\b|\.(md|ya?ml|prm|props|properties|crc|md5|sha256|tmp|part|active|crdownload)$/i;
-
-/** With 9 before 10, which matters where records have no positions. */
-export const byNameAndNumber = new Intl.Collator("en", { numeric: true }).compare;
 
 export interface FoundFiles {
   files: InputFile[];
@@ -24,7 +22,7 @@ export async function findFiles(paths: string[], ownFolders: string[]): Promise<
   const found: FoundFiles = { files: [], passedOver: [] };
   const visit = async (path: string): Promise<void> => {
     const info = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
-    if (!info.isDirectory()) found.files.push(localFile(path, info.isFile()));
+    if (!info.isDirectory()) found.files.push(localFile(path, info));
     else if (!ownFolders.includes(resolve(path))) {
       const names = await readdir(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
       for (const name of names.sort(byNameAndNumber)) {
@@ -44,26 +42,45 @@ export function mayHoldChanges(name: string): boolean {
   return !NOT_CHANGES.test(name);
 }
 
-export function localFile(path: string, canBeReadTwice = true): InputFile {
+export function localFile(path: string, info: Stats): InputFile {
+  if (!info.isFile()) return { name: path, location: undefined, open: () => readBytes(path) };
   return {
     name: path,
-    location: canBeReadTwice ? resolve(path) : undefined,
-    open: () => readBytes(path),
+    location: resolve(path),
+    // An inode's number alone is soon used again.
+    identity: info.birthtimeMs > 0 ? `${info.ino} ${info.birthtimeMs}` : undefined,
+    modified: info.mtimeMs,
+    open: () => readBytes(path, info.ino),
   };
 }
 
-export async function* readBytes(path: string, start?: number): AsyncIterable<Uint8Array> {
+/** With `inode`, a file that has been moved away counts as gone, even if another has taken its name. */
+export async function* readBytes(path: string, inode?: number, start?: number): AsyncIterable<Uint8Array> {
+  const handle = await open(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   try {
-    yield* createReadStream(path, { highWaterMark: CHUNK_BYTES, start });
+    if (inode !== undefined && (await handle.stat()).ino !== inode) throw new Replaced();
+    yield* handle.createReadStream({ highWaterMark: CHUNK_BYTES, start });
   } catch (error) {
     throw unreadable(path, error);
+  } finally {
+    await handle.close();
   }
+}
+
+/** Whether a file was moved, removed or replaced between being listed and being read. */
+export function hasVanished(error: unknown): boolean {
+  const cause = error instanceof StagemergeError ? error.cause : error;
+  return cause instanceof Replaced || codeOf(cause) === "ENOENT";
+}
+
+class Replaced extends Error {
+  override message = "another file has taken its name since it was listed";
 }
 
 export function unreadable(path: string, cause: unknown): StagemergeError {
   const reason = codeOf(cause) === "ENOENT" ? "there is no such file or folder" : messageOf(cause);
   return new StagemergeError("input", `Cannot read ${path}: ${reason}`, {
-    fix: "Check the path and its permissions.",
+    fix: cause instanceof Replaced ? "Run again." : "Check the path and its permissions.",
     cause,
   });
 }

@@ -7,7 +7,7 @@ import { createDecoder } from "../../src/decode/decoder.js";
 import type { MergeContext } from "../../src/plan/context.js";
 import { TableLog } from "../../src/plan/table-log.js";
 import { FilesSource } from "../../src/source/files-source.js";
-import { localFile } from "../../src/source/local-files.js";
+import { findFiles } from "../../src/source/local-files.js";
 import { runIntake } from "../../src/stage/intake.js";
 import { Stage } from "../../src/stage/stage.js";
 import type { Store } from "../../src/store/store.js";
@@ -153,7 +153,7 @@ test("a writer that slept past the retention cannot commit into the removed rang
   const source = new FilesSource({
     name: "sleeper",
     async *files() {
-      yield localFile(lab.write([insert(9)]));
+      yield* (await findFiles([lab.write([insert(9)])], [])).files;
     },
     store: context.stage.store,
     map: context.map,

@@ -4,8 +4,10 @@ import { pause } from "../../core/patience.js";
 import { createDecoder, type Decoder } from "../../decode/decoder.js";
 import type { IntakeContext } from "../../stage/intake.js";
 import { FileLedger, type FileRecord } from "../file-ledger.js";
+import { hasVanished } from "../local-files.js";
+import { inRotationOrder, type Rotation } from "../rotated-names.js";
 import { goesByArrival, type Note, type Progress, type Source, type SourceRecord } from "../source.js";
-import { type Folder, hasVanished, type ListedFile, openFolder } from "./folder.js";
+import { type Folder, type ListedFile, openFolder } from "./folder.js";
 import { WatchedFile } from "./watched-file.js";
 
 type FolderSettings = NonNullable<Settings["source"]["folder"]>;
@@ -30,7 +32,7 @@ export async function openFolderSource(
   return new FolderSource(context, await openFolder(settings.url, context.settings), settings.cutOffAfter);
 }
 
-/** Polls a folder, and reads what is new in it in the order of the files' names. */
+/** Polls a folder, and reads what is new in it in the order of the files' names, with rotated files before their log. */
 class FolderSource implements Source<FolderRecord> {
   readonly name = "folder";
   private readonly ledger: FileLedger;
@@ -57,7 +59,7 @@ class FolderSource implements Source<FolderRecord> {
     for await (const path of stage.store.list(RECEIPTS)) this.receipts.add(path);
     while (!signal.aborted) {
       const started = performance.now();
-      const files = await this.folder.list();
+      const files = inRotationOrder(await this.folder.list());
       const listing = performance.now() - started;
       await this.forgetAllBut(files);
       yield* this.readChanged(files, signal);
@@ -85,10 +87,14 @@ class FolderSource implements Source<FolderRecord> {
 
   private async *readChanged(files: ListedFile[], signal: AbortSignal): AsyncIterable<FolderRecord[]> {
     let isBehindUnfinished = false;
+    const rotated = new Set<Rotation | undefined>();
     for (const file of files) {
       const watch = this.watchOf(file);
       try {
         if (watch.version !== file.version) {
+          // A log that was copied and truncated can look as if it had only grown.
+          if (file.rotation && rotated.has(file.rotation)) watch.reader.startOver();
+          rotated.add(file.rotation);
           for await (const group of watch.reader.read(file)) {
             // A record without a position must not overtake an earlier file's: nothing would put them back in order.
             const mustWait = isBehindUnfinished && group.some((record) => goesByArrival(record, this.context.settings));
@@ -101,6 +107,8 @@ class FolderSource implements Source<FolderRecord> {
         } else yield* this.giveUpIfCutOff(file, watch);
       } catch (error) {
         if (!hasVanished(error)) throw error;
+        // Its records may be back under another name at the next listing.
+        isBehindUnfinished = true;
       }
       isBehindUnfinished ||= watch.reader.unfinished !== undefined;
     }

@@ -1,11 +1,12 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import type { Settings } from "../../config/settings.js";
-import { codeOf, StagemergeError } from "../../core/errors.js";
+import { StagemergeError } from "../../core/errors.js";
 import { localFolder, ociSettings } from "../../operations/workspace.js";
 import type { OciStore } from "../../store/oci-store.js";
 import type { InputFile } from "../loaded-files.js";
-import { byNameAndNumber, localFile, mayHoldChanges, readBytes, unreadable } from "../local-files.js";
+import { hasVanished, localFile, mayHoldChanges, readBytes, unreadable } from "../local-files.js";
+import { byNameAndNumber } from "../rotated-names.js";
 
 export interface ListedFile extends InputFile {
   location: string;
@@ -32,11 +33,6 @@ export async function openFolder(url: string, settings: Settings): Promise<Folde
   return new BucketFolder(await openOciStore(url, ociSettings(settings)), stage);
 }
 
-/** Whether a file was moved or removed between being listed and being read. */
-export function hasVanished(error: unknown): boolean {
-  return codeOf(error instanceof StagemergeError ? error.cause : error) === "ENOENT";
-}
-
 class LocalFolder implements Folder {
   constructor(
     private readonly root: string,
@@ -59,7 +55,7 @@ class LocalFolder implements Folder {
         .every(mayHoldChanges)
     )
       throw notInFolder();
-    return localFile(path);
+    return localFile(path, await stat(path));
   }
 
   private async listBelow(folder: string): Promise<ListedFile[]> {
@@ -80,8 +76,8 @@ class LocalFolder implements Folder {
     if (info.isDirectory()) return this.listBelow(path);
     if (!info.isFile()) return [];
     const { ino: inode, size, ctimeMs } = info;
-    const growth = { inode, changedAt: ctimeMs, openAt: (offset: number) => readBytes(path, offset) };
-    return [{ ...localFile(path), location: path, version: `${inode} ${size} ${ctimeMs}`, size, growth }];
+    const growth = { inode, changedAt: ctimeMs, openAt: (offset: number) => readBytes(path, inode, offset) };
+    return [{ ...localFile(path, info), location: path, version: `${inode} ${size} ${ctimeMs}`, size, growth }];
   }
 }
 

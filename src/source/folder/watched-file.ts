@@ -1,6 +1,7 @@
 import { isKind } from "../../core/errors.js";
 import type { Decoder } from "../../decode/decoder.js";
 import type { FileLedger, FileRecord, Recognizer } from "../file-ledger.js";
+import { hasVanished } from "../local-files.js";
 import { readRecords } from "../read-records.js";
 import type { SourceRecord } from "../source.js";
 import { Bookmark } from "./bookmark.js";
@@ -20,7 +21,7 @@ export class WatchedFile {
   async *read(file: ListedFile): AsyncIterable<FileRecord[]> {
     this.unfinished = undefined;
     const start = await this.startingPoint(file).catch((error: unknown) => {
-      if (!(file.growth && isKind(error, "input"))) throw error;
+      if (!(file.growth && isKind(error, "input")) || hasVanished(error)) throw error;
       this.unfinished = { error };
     });
     this.resumable = undefined;
@@ -42,6 +43,10 @@ export class WatchedFile {
     }
     if (cut) this.unfinished = { fault: cut };
     if (bookmark.isBetweenRecords(cut?.text)) this.resumable = { file, bookmark, recognize };
+  }
+
+  startOver(): void {
+    this.resumable = undefined;
   }
 
   /** A file that has only grown is read on. Any other is read from its start, and its fingerprints say what is new. */
