@@ -23,7 +23,16 @@ export function cellsOfKey(key: Key, keyCount: number): Cell[] {
 export function chooseKeys(layout: Layout, declared: string[] | undefined, changes: StagedChange[]): void {
   const { schema } = layout;
   const row = changes.find(hasImage);
+  const namings = changes
+    .filter((change, at) => (change.ddl || change.shape !== changes[at - 1]?.shape) && keysNamedBy(change)?.length)
+    .sort(compareOrder);
   if (declared?.length) {
+    const newest = namings.at(-1);
+    if (newest) schema.recordKeys = keysNamedBy(newest);
+    else if (schema.keysFrom && "named" in schema.keysFrom)
+      schema.recordKeys = schema.columns
+        .filter(({ id }) => schema.keys.includes(id))
+        .flatMap(({ source }) => source ?? []);
     // The same setting goes on meaning the same columns, whatever DDL has done to their names.
     const isKnown =
       schema.keysFrom && "declared" in schema.keysFrom && schema.keysFrom.declared.join() === declared.join();
@@ -36,11 +45,7 @@ export function chooseKeys(layout: Layout, declared: string[] | undefined, chang
     return;
   }
 
-  const namings = changes.filter(
-    (change, at) => (change.ddl || change.shape !== changes[at - 1]?.shape) && keysNamedBy(change)?.length,
-  );
-  for (const naming of namings.sort(compareOrder))
-    followNamedKey(layout, naming, hasImage(naming) ? naming : undefined);
+  for (const naming of namings) followNamedKey(layout, naming, hasImage(naming) ? naming : undefined);
   if (schema.keys.length > 0 || !row) return;
   throw new Hold(
     `its records name no key, the first at ${whereIs(row)}`,

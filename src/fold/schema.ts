@@ -18,6 +18,8 @@ export interface TableSchema {
   keys: number[];
   /** Where the key came from: the `keys` setting as it was then, or the first record that named it. */
   keysFrom?: { declared: string[] } | { named: Ordered };
+  /** With a declared key: the one that the records name, which shows whether rows share the declared one. */
+  recordKeys?: string[];
   /** The zone in which its timestamps were read. */
   timeZone?: string;
   nextId: number;

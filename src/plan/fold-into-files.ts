@@ -14,6 +14,7 @@ import { replayWeight } from "./merge-size.js";
 import { readOldRows, type TableVersion } from "./old-rows.js";
 import { partitions } from "./partitions.js";
 import type { Done, Merge } from "./plan.js";
+import { SharedKeyCheck } from "./shared-keys.js";
 import type { TableLog } from "./table-log.js";
 
 export interface FoldJob {
@@ -37,9 +38,13 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
   const files = new FoldedFiles(context, fold, log.foldedFolder(plan.number, plan.id));
   let [expectedInserts, missing] = [0, 0];
   let truncate: TypedChange | undefined;
+  const sharedKeys = SharedKeyCheck.for(job);
+  await sharedKeys?.checkTable();
   for await (const changes of partitions(job.fresh, replay, replayWeight(context.settings))) {
     truncate ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder)[0];
-    const folded = fold.run(changes, { fromNothing, oldRows: await oldRowsFor(changes, job) });
+    const oldRows = await oldRowsFor(changes, job);
+    await sharedKeys?.checkChanges(changes, oldRows);
+    const folded = fold.run(changes, { fromNothing, oldRows });
     await files.add(folded);
     expectedInserts += folded.expectedInserts;
     missing += folded.missed.filter(({ batch }) => batch > through).length;

@@ -42,7 +42,8 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     this.target = route.target;
     this.place = `the snapshot of ${formatSourceTable(source.table)}`;
     const types = source.columns.flatMap(({ name, type }): [string, SourceType][] => (type ? [[name, type]] : []));
-    this.shape = { keys, types };
+    // Beside declared keys, the source's own key shows whether later rows share them.
+    this.shape = { keys: route.rule.keys && source.primaryKey.length > 0 ? source.primaryKey : keys, types };
   }
 
   get isExport(): boolean {

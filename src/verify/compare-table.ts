@@ -37,7 +37,7 @@ export async function compareTable(
     }
   }
   async function* ofTarget(): AsyncIterable<Cell[]> {
-    for await (const row of target.liveRows(stored, keys.length)) {
+    for await (const row of target.liveRows.read(stored, keys.length)) {
       signal?.throwIfAborted();
       yield row;
     }

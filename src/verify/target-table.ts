@@ -1,33 +1,30 @@
 import type { SourceType } from "../core/change.js";
 import type { Cell } from "../core/column.js";
 import { findByName } from "../core/names.js";
-import { partsOf, type SourceTable, type TableName } from "../core/table-name.js";
+import type { SourceTable, TableName } from "../core/table-name.js";
 import type { SourceColumn, TableDescription } from "../database/source-rows.js";
-import { quoted, sqlFile } from "../database/sql-file.js";
 import type { TableInfo } from "../engine/engine.js";
-import { identifier } from "../engine/spark/sql.js";
 import { Layout } from "../fold/layout.js";
 import { isDropped, type SchemaColumn, storedColumns, type TableSchema } from "../fold/schema.js";
 import type { Route } from "../map/table-map.js";
 import type { MergeContext } from "../plan/context.js";
 import { SchemaDraft } from "../plan/draft.js";
+import { LiveRows } from "../plan/live-rows.js";
 import type { Done } from "../plan/plan.js";
 import { FROM_THE_START } from "../plan/scope.js";
 import { TableLog } from "../plan/table-log.js";
 import type { DeclaredType } from "../types/declared-type.js";
 
-/** Spark's Thrift server gathers a whole result in its driver before it sends a row. */
-const ROWS_PER_SPARK_QUERY = 1_000_000;
-
 /** A Delta table as it is now, seen from its source table. Columns are named as at the source. */
 export class TargetTable {
   readonly name: TableName;
+  readonly liveRows: LiveRows;
   readonly isDropped: (source: string) => boolean;
   private readonly schema: TableSchema;
   private readonly layout: Layout;
 
   private constructor(
-    private readonly context: MergeContext,
+    context: MergeContext,
     readonly route: Route,
     source: SourceTable,
     readonly info: TableInfo | undefined,
@@ -37,6 +34,7 @@ export class TargetTable {
     const draft = new SchemaDraft(context, source, done?.table && done.state.schema, info, { restoresColumns: false });
     // Without the log of renames, a name means what it means today.
     this.schema = { ...draft.before, log: [] };
+    this.liveRows = new LiveRows(context, this.name, this.schema);
     this.isDropped = (name) => isDropped(draft.before.log, name);
     const declared = Object.entries(route.rule.types).map(([name, type]): [string, DeclaredType] => [
       this.stagedName(name),
@@ -83,19 +81,9 @@ export class TargetTable {
     return keys.map((key) => findByName(columns, this.sourceName(key), ({ name }) => name)?.name ?? key);
   }
 
-  /** The rows that the source should have too. A column that the table lacks is NULL. */
-  async *liveRows(columns: (SchemaColumn | undefined)[], keyCount: number): AsyncIterable<Cell[]> {
-    const selected = columns.map((column) => (column ? this.quote(column.name) : "CAST(NULL AS INT)"));
-    const slices = this.context.settings.engine ? Math.ceil((await this.count()) / ROWS_PER_SPARK_QUERY) : 1;
-    for (let index = 0; index < slices; index++) {
-      const slice = slices === 1 ? "true" : `pmod(hash(${selected.slice(0, keyCount)}), ${slices}) = ${index}`;
-      yield* this.query("rows", { columns: selected.join(", "), slice });
-    }
-  }
-
   /** A few keys that several live rows have, each after its count. */
   duplicateKeys(keys: SchemaColumn[]): AsyncIterable<Cell[]> {
-    return this.query("duplicate-keys", { keys: keys.map(({ name }) => this.quote(name)).join(", ") });
+    return this.liveRows.duplicateKeys(keys);
   }
 
   stagedName(name: string): string {
@@ -108,28 +96,5 @@ export class TargetTable {
 
   private sourceName(staged: string): string {
     return Object.entries(this.route.rule.renameColumns).find(([, renamed]) => renamed === staged)?.[0] ?? staged;
-  }
-
-  private async count(): Promise<number> {
-    let count = 0;
-    for await (const [cell] of this.query("count", {})) count = Number(cell);
-    return count;
-  }
-
-  private async *query(template: string, values: Record<string, string>): AsyncIterable<Cell[]> {
-    const table = partsOf(this.name).map((part) => this.quote(part));
-    const sql = sqlFile(`verify/${template}`, { ...values, table: table.join("."), live: this.isLive() });
-    yield* (await this.context.patiently(() => this.context.engine.query(sql))).rows;
-  }
-
-  /** A table that another tool filled lacks these columns until its first merge. */
-  private isLive(): string {
-    const has = (name: string): boolean => storedColumns(this.schema).some((own) => !own.source && own.name === name);
-    if (has("_cdc_deleted")) return "_cdc_deleted IS NOT TRUE";
-    return has("_cdc_valid_to") ? "_cdc_valid_to IS NULL" : "true";
-  }
-
-  private quote(name: string): string {
-    return this.context.settings.engine ? identifier(name) : quoted(name);
   }
 }
