@@ -8,6 +8,7 @@ import { NoCleanCut, type Replay } from "../fold/replay.js";
 import type { TypedChange } from "../fold/typed-change.js";
 import type { MergeContext } from "./context.js";
 import type { SchemaDraft } from "./draft.js";
+import { checkExportGap } from "./export-gap.js";
 import { FoldedFiles } from "./folded-files.js";
 import type { DoneCut } from "./kept-batches.js";
 import { replayWeight } from "./merge-size.js";
@@ -43,6 +44,7 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
   for await (const changes of partitions(job.fresh, replay, replayWeight(context.settings))) {
     truncate ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder)[0];
     const oldRows = await oldRowsFor(changes, job);
+    await checkExportGap(job, changes, oldRows);
     await sharedKeys?.checkChanges(changes, oldRows);
     const folded = fold.run(changes, { fromNothing, oldRows });
     await files.add(folded);

@@ -32,8 +32,9 @@ export async function mappedTables(
 export async function exportedTables(
   { stage, settings, map }: MergeContext,
   paths: string[],
-  options: ExportOptions & { table?: string },
+  options: ExportOptions & { table?: string; asOf?: string },
 ): Promise<Candidate<SourceRows>[]> {
+  const asOf = options.asOf === undefined ? undefined : parseAsOf(options.asOf);
   const dictionary = await dictionaryOf(options);
   // A file's name may be in another letter case than the stream's.
   const spellings = [
@@ -59,6 +60,7 @@ export async function exportedTables(
       table,
       route,
       from: await fingerprintOf(found.paths),
+      asOf,
       async open(target) {
         const expected = expectationOf(table, target, columns);
         return whole(await openExport(found.paths, { table, primaryKey }, expected, options), expected, found.paths);
@@ -66,6 +68,16 @@ export async function exportedTables(
     });
   }
   return candidates;
+}
+
+/** An SCN, or an LSN as PostgreSQL prints it, as the decimal number that change records carry. */
+function parseAsOf(text: string): string {
+  if (/^\d+$/.test(text)) return String(BigInt(text));
+  const [, high, low] = /^([\da-f]{1,8})\/([\da-f]{1,8})$/i.exec(text) ?? [];
+  if (low !== undefined) return String(BigInt(`0x${high}${low.padStart(8, "0")}`));
+  throw new StagemergeError("config", `--as-of is ${text}, which is neither an SCN nor an LSN`, {
+    fix: "Give a number such as 48213377, or an LSN such as 16/B374D848.",
+  });
 }
 
 /** A column that an export lacks would be NULL in all its rows. */

@@ -21,7 +21,8 @@ export async function advanceDatabaseLoad(load: Load): Promise<void> {
   if (isAt("rows")) await load.stage(chunks(load));
   if (isAt("sweep")) await load.stage(reconcile(load, "extra", () => afterReading(load.state, { step: "done" })));
   if (isAt("done") && load.state.watch) await load.stage(movedRows(load, load.state.watch));
-  if (isAt("done") && load.state.mayHaveGap && hasStream(await context.stage.newest())) {
+  const canCloseGap = hasStream(await context.stage.newest(), context.settings, load.state.beganAfter ?? 0);
+  if (isAt("done") && load.state.mayHaveGap && canCloseGap) {
     context.listen({ type: "notice", message: `${load.target}: comparing it with its source, to close any gap` });
     const watch = load.state.watch ?? { batch: (await context.stage.newest()).number, until: 0 };
     await load.stage(reconcile(load, "all", () => afterReading({ ...load.state, watch }, { mayHaveGap: false })));

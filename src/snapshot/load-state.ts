@@ -1,3 +1,4 @@
+import type { Settings } from "../config/settings.js";
 import type { Cell } from "../core/column.js";
 import type { TableName } from "../core/table-name.js";
 import type { Manifest } from "../stage/manifest.js";
@@ -16,6 +17,10 @@ export interface LoadState {
   mark?: Cell[];
   /** Changes may have gone past both the load and the stream, so the table is yet to be compared with its source. */
   mayHaveGap?: boolean;
+  /** The newest batch when a load from the database began. */
+  beganAfter?: number;
+  /** The SCN or LSN as of which an export was made, in decimal. */
+  asOf?: string;
   /** Key changes in batches after `batch` that were committed by `until`, in microseconds, may have crossed the load. */
   watch?: { batch: number; until: number };
 }
@@ -28,9 +33,20 @@ export function stateOf(manifest: Manifest, table: TableName): LoadState | undef
   return manifest.sources[sourceNameOf(table)]?.checkpoint as LoadState | undefined;
 }
 
-/** A source that has committed once goes on from there, and so will deliver every change that is made from now on. */
-export function hasStream({ sources }: Manifest): boolean {
-  return Object.keys(sources).some((name) => !name.startsWith(SNAPSHOT_SOURCE));
+/** The sources that go on from where they last committed. Each has its setting's name. */
+const STREAMS = ["folder", "queue", "dataStream", "kafka"] as const;
+
+/**
+ * Whether every change from now on will be delivered, as it is once a stream has committed. `load` reads only what it is
+ * given, so it counts only where no stream is set up, and only if it has committed after the batch `since`.
+ */
+export function hasStream({ sources }: Manifest, { source }: Settings, since = Number.POSITIVE_INFINITY): boolean {
+  const configured = STREAMS.filter((name) => source[name]);
+  if (configured.length > 0) return configured.some((name) => sources[name]);
+  return Object.entries(sources).some(
+    ([name, { batch }]) =>
+      STREAMS.some((stream) => stream === name) || (!name.startsWith(SNAPSHOT_SOURCE) && batch > since),
+  );
 }
 
 export function isSettled({ step, watch, mayHaveGap }: LoadState): boolean {

@@ -7,6 +7,7 @@ import { TableLog } from "../plan/table-log.js";
 import { TargetTable } from "../verify/target-table.js";
 import { hasStream, isSettled, type LoadState, stateOf } from "./load-state.js";
 import { obstaclesTo, renamingsIn, timesHeldAsText } from "./obstacles.js";
+import { refuseGap } from "./stream-gap.js";
 import { type LoadRun, TableLoad } from "./table-load.js";
 
 /** A mapped table that might be loaded. */
@@ -15,6 +16,8 @@ export interface Candidate<Rows extends SourceRows> {
   route: Route;
   /** `database`, or the fingerprint of an export. */
   from: string;
+  /** The SCN or LSN as of which an export was made. */
+  asOf?: string;
   open(target: TargetTable): Promise<Rows>;
 }
 
@@ -47,6 +50,7 @@ export async function prepare<Rows extends SourceRows>(
       const obstacles = obstaclesTo(source, target, rivals.concat(heads[route.target]?.source ?? []));
       prepared.errors.push(...obstacles);
       if (obstacles.length > 0) continue;
+      if (state.asOf !== undefined && state.rows === 0) await refuseGap(run.context, source, target, state.asOf);
       const notices = state.step === "rows" ? [...renamingsIn(source, target), ...timesHeldAsText(source, target)] : [];
       for (const message of notices) run.context.listen({ type: "notice", message });
       prepared.loads.push(new TableLoad(run, source, route, target.keysFor(source), state));
@@ -62,7 +66,7 @@ export async function prepare<Rows extends SourceRows>(
 /** Undefined if there is nothing to do for the table. */
 async function begin(
   { context }: LoadRun,
-  { table, route, from }: Candidate<SourceRows>,
+  { table, route, from, asOf }: Candidate<SourceRows>,
   replaces: boolean,
 ): Promise<{ target: TargetTable; state: LoadState } | undefined> {
   const manifest = await context.stage.newest();
@@ -92,9 +96,11 @@ async function begin(
     throw refusal(`${route.target} had rows before stagemerge took it over`, replaceFix(route));
   }
 
-  const state: LoadState = { from, step: "rows", replaces, rows: 0 };
+  const state: LoadState = { from, step: "rows", replaces, rows: 0, asOf };
   if (from !== "database" || route.rule.mode === "append") return { target, state };
-  return { target, state: { ...state, mayHaveGap: !hasStream(manifest), watch: { batch: manifest.number, until: 0 } } };
+  const watch = { batch: manifest.number, until: 0 };
+  const mayHaveGap = !hasStream(manifest, context.settings);
+  return { target, state: { ...state, mayHaveGap, beganAfter: manifest.number, watch } };
 }
 
 /** `beforeExport` is what an export would replace; it is undefined if the rows come from the database. */

@@ -21,6 +21,8 @@ export interface SnapshotOptions extends ExportOptions {
   exports?: string[];
   /** The source table of all `exports`, where their names do not give it. */
   table?: string;
+  /** The SCN or LSN as of which `exports` were made. The stream's first changes are then checked for a gap. */
+  asOf?: string;
   /** Loads these targets afresh, and no others. */
   replace?: string[];
   /** Stops reading. What has been read is staged and merged, and the next run goes on from there. */
@@ -30,7 +32,7 @@ export interface SnapshotOptions extends ExportOptions {
 export interface SnapshotTable {
   table: TableName;
   /**
-   * `awaits the stream`: it was read before any change had been staged, and is compared with its source once one has.
+   * `awaits the stream`: it was read before the stream had started, and is compared with its source once it has.
    * `ahead of the stream`: rows whose keys changed while it was read are read again when those changes have come.
    */
   state: "loaded" | "ahead of the stream" | "awaits the stream" | "unfinished" | "filled before";
@@ -53,6 +55,8 @@ export async function snapshot(context: MergeContext, options: SnapshotOptions =
     context.listen({ type: "notice", message });
     return loadAll(context, candidates, options, EXPORTS_AT_A_TIME, advanceExportLoad);
   }
+  if (options.asOf !== undefined)
+    throw new StagemergeError("config", "--as-of is for exports", { fix: "Name the exports, or leave it out." });
   return SourceDatabase.use(requireDatabase(context.settings), async (database) =>
     loadAll(
       context,

@@ -46,7 +46,10 @@ export async function compareTable(
 }
 
 /** A value that does not fit its column stays as it is, and so differs from whatever the table has. */
-function readerFor(column: SchemaColumn | undefined, timeZone: string): (value: Value) => Cell {
+export function readerFor(
+  column: Pick<SchemaColumn, "type" | "reading"> | undefined,
+  timeZone: string,
+): (value: Value) => Cell {
   const convert = converterFor(column ?? { type: "string" }, timeZone);
   return (value) => {
     const cell = value === null ? null : convert(value);

@@ -134,7 +134,8 @@ describe.runIf(hasPostgres)("a table that keeps changing", () => {
     let pos = 0;
     const deliver = (changes: Logged[]) => lab.load(...changes.map((change) => ogg(change.op_type, ++pos, change)));
     const lagging = (): unknown => shop.log.length >= 15 && deliver(shop.log.splice(0, 10));
-    while (pos === 0) await shop.change().then(lagging);
+    while (shop.log.length < 10) await shop.change();
+    await lab.startStream(...shop.log.splice(0).map((change) => ogg(change.op_type, ++pos, change)));
 
     expect(await shop.during(lab.snapshotPart(2), lagging)).toMatchObject([{ state: "unfinished" }]);
     expect(await shop.during(lab.snapshot(), lagging)).toMatchObject([{ state: "ahead of the stream" }]);

@@ -119,7 +119,7 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
   test("reads again a row that moved from an unread range into a read one with only its key logged", async () => {
     await items(40);
     const lab = new LoadLab(inSmallSteps(postgres));
-    await lab.load(started);
+    await lab.startStream(started);
     await lab.snapshotPart(1);
     await postgres.query(`UPDATE "SHOP"."ITEM" SET "ID" = 0 WHERE "ID" = 40`);
     expect(await lab.snapshot()).toMatchObject([{ state: "ahead of the stream", rows: 39 }]);
@@ -135,7 +135,7 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
   test("does not let a late key change carry off the row that has since taken its old key", async () => {
     await items(1);
     const lab = new LoadLab(inSmallSteps(postgres));
-    await lab.load(started);
+    await lab.startStream(started);
     await postgres.query(`UPDATE "SHOP"."ITEM" SET "ID" = 2; INSERT INTO "SHOP"."ITEM" VALUES (1, 'new', 0)`);
     await lab.snapshot();
     await lab.load(moved(2, 1, 2), ogg("I", 3, { after: { ID: 1, NAME: "new", QTY: 0 } }));

@@ -1,9 +1,10 @@
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach } from "vitest";
 import type { PipelineEvent, SettingsInput } from "../../src/index.js";
 import { type SnapshotOptions, snapshot } from "../../src/snapshot/snapshot.js";
 import { type Difference, type VerifyOptions, verify } from "../../src/verify/verify.js";
+import { runWorker } from "../../src/worker/run-worker.js";
 import { Lab } from "../support/lab.js";
 import { type Postgres, startPostgres } from "../support/postgres.js";
 
@@ -27,6 +28,16 @@ export class LoadLab extends Lab {
   file(name: string, content: string | Uint8Array): string {
     writeFileSync(join(this.folder, name), content);
     return join(this.folder, name);
+  }
+
+  /** Has a worker commit these records from a watched folder, which makes that a stream that goes on. */
+  async startStream(...records: object[]): Promise<void> {
+    const url = join(this.folder, "in");
+    mkdirSync(url);
+    this.write(records, "in/first.jsonl");
+    await this.use(({ settings }) =>
+      runWorker({ ...settings, source: { folder: { url, cutOffAfter: 1000 } } }, { maxEvents: records.length }),
+    );
   }
 
   /** `onEvent` may stop the run. */

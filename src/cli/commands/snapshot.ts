@@ -8,7 +8,7 @@ import { withExportOptions } from "./export-options.js";
 const ADVICE: Partial<Record<SnapshotTable["state"], string>> = {
   unfinished: "Not all is loaded yet. The same command goes on from here.",
   "awaits the stream":
-    "No change has been staged yet, so changes made before the stream starts may be missed. Once it has started, " +
+    "No stream is known to be running, so changes made before it starts may be missed. Once it has brought changes, " +
     "`stagemerge run` or another `stagemerge snapshot` compares these tables with the source and closes the gap.",
   "ahead of the stream":
     "All rows are loaded. If keys change at the source, run this once more when the stream has caught up: " +
@@ -25,6 +25,7 @@ export const snapshot = withExportOptions(
     )
     .argument("[exports...]", "files or folders named SCHEMA.TABLE; with none, source.database")
     .option("--replace <table>", "load this target afresh, and remove rows that the source lacks", collect)
+    .option("--as-of <scn|lsn>", "when the exports were made, to check the stream for a gap after them")
     .option("--max-duration <duration>", "stop reading after this long, such as 30m"),
 )
   .addHelpText(
@@ -32,7 +33,7 @@ export const snapshot = withExportOptions(
     examples(
       "stagemerge snapshot --max-duration 2h",
       "stagemerge snapshot --replace bronze.shop.item",
-      "stagemerge snapshot items.csv --table SHOP.ITEM",
+      "stagemerge snapshot items.csv --table SHOP.ITEM --as-of 48213377",
     ),
   )
   .action((exports: string[], options: SnapshotOptions & { maxDuration?: string }, command: Command) =>
