@@ -3,10 +3,15 @@ import type { SourceColumn } from "./source-rows.js";
 
 export const ROWS_PER_FETCH = 1000;
 
+/** A value as the database's own text, and the type of the column that it is compared with. */
+export interface Parameter extends Pick<SourceColumn, "sqlType"> {
+  text: Cell;
+}
+
 /** One read-only session. Values come and go as the database's own text, so that none passes through a float. */
 export interface Session {
   /** One statement's rows, all as of one moment. Binary values are hex. */
-  rows(sql: string, parameters: Cell[]): AsyncIterable<Cell[][]>;
+  rows(sql: string, parameters: Parameter[]): AsyncIterable<Cell[][]>;
   close(): Promise<void>;
 }
 

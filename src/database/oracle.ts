@@ -1,7 +1,7 @@
 import oracledb from "oracledb";
 import type { Cell } from "../core/column.js";
 import { codeOf } from "../core/errors.js";
-import { type Driver, ROWS_PER_FETCH, type Session } from "./driver.js";
+import { type Driver, type Parameter, ROWS_PER_FETCH, type Session } from "./driver.js";
 import type { SourceColumn } from "./source-rows.js";
 import { quoted, sqlFile } from "./sql-file.js";
 
@@ -30,9 +30,26 @@ function selected({ name, type, sqlType = "" }: SourceColumn): string {
   const column = quoted(name);
   if (sqlType === "XMLTYPE") return `XMLSERIALIZE(CONTENT ${column} AS CLOB)`;
   if (sqlType === "JSON") return `JSON_SERIALIZE(${column} RETURNING CLOB)`;
-  if (sqlType.endsWith("LOCAL TIME ZONE")) return `TO_CHAR(CAST(${column} AS TIMESTAMP(9) WITH TIME ZONE))`;
+  if (sqlType.endsWith("LOCAL TIME ZONE")) return `LTRIM(TO_CHAR(CAST(${column} AS TIMESTAMP(9) WITH TIME ZONE)))`;
   if (type === "string" || type === "binary" || type === "boolean") return column;
-  return /^(NUMBER|FLOAT)/.test(sqlType) ? `TO_CHAR(${column}, 'TM9')` : `TO_CHAR(${column})`;
+  return /^(NUMBER|FLOAT)/.test(sqlType) ? `TO_CHAR(${column}, 'TM9')` : `LTRIM(TO_CHAR(${column}))`;
+}
+
+const TEXT_TYPES = new Map<string, oracledb.DbType>([
+  ["CHAR", oracledb.DB_TYPE_CHAR],
+  ["NCHAR", oracledb.DB_TYPE_NCHAR],
+  ["NVARCHAR2", oracledb.DB_TYPE_NVARCHAR],
+]);
+
+/**
+ * Beside a VARCHAR2, Oracle would turn a RAW column into upper-case text, compare a CHAR without padding, and pass national
+ * text through the database's character set. Numbers and times it reads from text, by the session's formats.
+ */
+export function bindOf({ text, sqlType = "" }: Parameter): oracledb.BindParameter {
+  if (sqlType === "RAW") return { type: oracledb.DB_TYPE_RAW, val: text === null ? null : Buffer.from(text, "hex") };
+  // That type's format has no zone, and the session's zone is UTC.
+  const val = text !== null && sqlType.endsWith("LOCAL TIME ZONE") ? text.replace(/ \+00:00$/, "") : text;
+  return { type: TEXT_TYPES.get(sqlType) ?? oracledb.DB_TYPE_VARCHAR, val };
 }
 
 async function connect(url: URL, password: string | undefined): Promise<Session> {
@@ -45,7 +62,7 @@ async function connect(url: URL, password: string | undefined): Promise<Session>
   await connection.execute(sqlFile("source/oracle-session"));
   return {
     async *rows(sql, parameters) {
-      const binds = Object.fromEntries(parameters.map((value, index) => [`p${index + 1}`, value]));
+      const binds = Object.fromEntries(parameters.map((value, index) => [`p${index + 1}`, bindOf(value)]));
       const result = await connection.execute<unknown[]>(sql, binds, { resultSet: true, fetchTypeHandler: wholeLobs });
       const resultSet = result.resultSet as oracledb.ResultSet<unknown[]>;
       const fetch = (): Promise<unknown[][]> => resultSet.getRows(ROWS_PER_FETCH);

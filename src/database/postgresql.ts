@@ -56,7 +56,10 @@ async function connect(url: URL, password: string | undefined): Promise<Session>
     async *rows(sql, parameters) {
       await run("BEGIN");
       try {
-        await run(`DECLARE rows NO SCROLL CURSOR FOR ${sql}`, parameters);
+        await run(
+          `DECLARE rows NO SCROLL CURSOR FOR ${sql}`,
+          parameters.map(({ text }) => text),
+        );
         const fetch = (): Promise<Cell[][]> => run(`FETCH ${ROWS_PER_FETCH} FROM rows`);
         for (let page = await fetch(); page.length > 0; page = await fetch()) yield page;
       } finally {

@@ -3,7 +3,7 @@ import type { Settings } from "../config/settings.js";
 import type { Cell } from "../core/column.js";
 import { codeOf, messageOf, StagemergeError } from "../core/errors.js";
 import { type DatabaseKind, describeTables } from "./dictionary.js";
-import type { Driver, Session } from "./driver.js";
+import type { Driver, Parameter, Session } from "./driver.js";
 import type { TableDescription } from "./source-rows.js";
 import { sqlFile } from "./sql-file.js";
 
@@ -39,7 +39,7 @@ export class SourceDatabase {
   }
 
   /** `what` is named if the statement fails. */
-  async *rows(what: string, sql: string, parameters: Cell[] = []): AsyncIterable<Cell[][]> {
+  async *rows(what: string, sql: string, parameters: Parameter[] = []): AsyncIterable<Cell[][]> {
     let session: Session | undefined;
     try {
       session = this.idle.pop() ?? (await this.driver.connect(this.url, this.settings.password));

@@ -97,6 +97,8 @@ export class SharedKeyCheck {
     const wanted = changes.filter(
       (change) => continues(change) || (isNamed && !change.snapshot && change.operation !== "delete"),
     );
+    const occupants = new Map<Key, Occupant>();
+    if (wanted.length === 0) return occupants;
     const rows = await presentRows(
       this.job,
       wanted.map(({ key }) => key),
@@ -104,7 +106,6 @@ export class SharedKeyCheck {
       oldRows,
     );
     const loadedBy = await this.loadTimes();
-    const occupants = new Map<Key, Occupant>();
     for (const [key, row] of rows) {
       if (!row) continue;
       const insertedAt = (this.own(row.cells, "_cdc_op") === "I" && this.own(row.cells, "_cdc_position")) || undefined;

@@ -37,7 +37,7 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
   const beforeChunk = async (): Promise<void> => {
     rank = await load.nextRank();
   };
-  for await (const rows of load.source.readAfter(state.mark, beforeChunk)) {
+  for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
     yield rows.map((row) => {
       state = { ...state, mark: row.mark, rows: state.rows + 1 };
       return { place: row.place, change: load.insertOf(row, rank), state };

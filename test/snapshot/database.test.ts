@@ -2,9 +2,11 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import oracledb from "oracledb";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { databaseSettings } from "../../src/config/database-settings.js";
-import { oracle } from "../../src/database/oracle.js";
+import { bindOf, oracle } from "../../src/database/oracle.js";
+import { postgresql } from "../../src/database/postgresql.js";
 import { SourceDatabase } from "../../src/database/source-database.js";
 import { diagnose } from "../../src/doctor/doctor.js";
 import { ogg } from "../support/lab.js";
@@ -193,6 +195,33 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
     expect(await ending).toHaveLength(1);
     expect([errors, lab.events.some(({ type }) => type === "retrying")]).toEqual([[], true]);
     expect(await lab.verify()).toMatchObject({ targetRows: 60, differences: [] });
+  });
+
+  test("a reader that skips rows stops snapshot and verify, and the printed fix loads them all", async () => {
+    await items(25);
+    const lab = new LoadLab(inSmallSteps(postgres));
+    const skipping = vi.spyOn(postgresql, "after").mockImplementation(([column]) => `${column} > $1::int + 2`);
+    onTestFinished(() => skipping.mockRestore());
+    const message = "SHOP.ITEM has 25 rows, and reading it in chunks by (ID) gave 21";
+    for (const attempt of [() => lab.snapshot(), () => lab.snapshot(), () => lab.verify()])
+      await expect(attempt()).rejects.toThrow(message);
+    lab.settings.source = { database: { url: postgres.url, chunkRows: 26 } };
+    await lab.snapshot({ replace: [ITEM] });
+    expect(await lab.verify()).toMatchObject({ targetRows: 25, differences: [] });
+  });
+
+  test.each([
+    ["RAW", "00ff", oracledb.DB_TYPE_RAW, Buffer.of(0, 255)],
+    ["CHAR", "a ", oracledb.DB_TYPE_CHAR, "a "],
+    ["NVARCHAR2", "注", oracledb.DB_TYPE_NVARCHAR, "注"],
+    [
+      "TIMESTAMP(6) WITH LOCAL TIME ZONE",
+      "2026-03-01 09:00:00.5 +00:00",
+      oracledb.DB_TYPE_VARCHAR,
+      "2026-03-01 09:00:00.5",
+    ],
+  ])("an Oracle key of type %s is bound so that the column is not converted", (sqlType, text, type, val) => {
+    expect(bindOf({ sqlType, text })).toEqual({ type, val });
   });
 
   test("the condition that stands in for a tuple's > in Oracle selects the same keys", async () => {
