@@ -1,6 +1,7 @@
 import type { ColumnType } from "./column.js";
 import { parseExact } from "./exact-json.js";
-import type { Rank } from "./rank.js";
+import type { Position } from "./position.js";
+import type { Placement } from "./rank.js";
 import type { SourceTable } from "./table-name.js";
 import type { ValueObject } from "./value.js";
 
@@ -16,16 +17,6 @@ export function parsedImage(image: SentImage): Image {
   return typeof image === "string" ? (parseExact(image) as Image) : image;
 }
 
-/** A place in the source's log. */
-export interface Position {
-  /** Positions compare only within one kind. `opaque` ones are only ever equal or not. */
-  kind: "goldengate" | "oracle" | "postgresql" | "mysql" | "sqlserver" | "opaque";
-  /** Whole numbers without leading zeros, coarsest first, joined by dots: `905.900.12.0`. Any text if opaque. */
-  text: string;
-  /** The first number never falls from one commit to the next, unless the log was re-created. */
-  commitOrdered: boolean;
-}
-
 /** `number` is an exact number whose precision the source does not state, such as Oracle's bare NUMBER. */
 export type SourceType = ColumnType | "number";
 
@@ -37,6 +28,15 @@ export interface Shape {
 
 export type Dialect = "oracle" | "mysql" | "postgresql" | "sqlserver";
 
+/** Where a row stands in a connector's snapshot. */
+export interface InitialSnapshotRow {
+  beginsTable: boolean;
+  endsTable: boolean;
+  endsSnapshot: boolean;
+  /** It may instead be of a snapshot that was asked for in mid-stream, which can have a filter. */
+  mayBeFiltered: boolean;
+}
+
 /** The one record type behind all decoders. */
 export interface Change {
   table: SourceTable;
@@ -44,20 +44,29 @@ export interface Change {
   position?: Position;
   /** Commit time, in microseconds since 1970. */
   time?: number;
+  /** Set where `time` is the first reading of a wall-clock time that its zone has twice: the second reading. */
+  laterTime?: number;
+  /** When the connector sent the record, in microseconds since 1970. It tells one sending from another. */
+  sentAt?: number;
   /** The source's transaction id. */
   xid?: string;
   /** The source's commit number (SCN, LSN), if it gives one. */
   commitNumber?: string;
+  /** That number is the Oracle SCN at which the change was committed, or the row was read. */
+  hasCommitScn?: boolean;
   /** Whether this is its transaction's last change; undefined where the source does not say. */
   endsTransaction?: boolean;
   /** An insert that was read from the table, not from the log. */
   snapshot?: boolean;
+  /** Set on the rows of a snapshot that a connector takes before it streams. */
+  initialSnapshot?: InitialSnapshotRow;
   /** This source sends a key change as a delete and an insert at one position, as Debezium does. */
   splitsKeyChanges?: boolean;
-  /** For a snapshot row without a position: where it belongs among the changes. Else it ranks by arrival. */
-  rank?: Rank;
+  /** Where it belongs among its table's changes, if not by its position or by arrival. */
+  placement?: Placement;
   before?: SentImage;
   after?: SentImage;
   shape?: Shape;
-  ddl?: { statement: string; dialect: Dialect };
+  /** `fromDebezium`: the table's records will be in Debezium's encodings, which the statement's types do not describe. */
+  ddl?: { statement: string; dialect: Dialect; fromDebezium: boolean };
 }

@@ -2,15 +2,30 @@
  * A change's place in its table's order: whole numbers joined by dots, compared part by part.
  * A prefix sorts first. Equal ranks are ordered by arrival.
  *
- * | Change | Rank |
- * |---|---|
- * | has a comparable position | `EPOCH.POSITION` |
- * | ordered by arrival | `FLOOR.BATCH`, where the floor is the highest rank of the first form so far |
- * | a row of an export | `0` |
+ * A change with a position has the rank `EPOCH.ORDER.ORDINAL`, where the epoch numbers its log. Any other is placed.
  */
 export type Rank = string;
 
 export const LOWEST_RANK: Rank = "0";
+
+/** Where a change goes that has no position to go by. Without a placement it follows all that has arrived. */
+export type Placement =
+  /** The rows of an export, which is older than the stream. */
+  | { kind: "before-all" }
+  /** Rows that were read from the database once `batch` was staged, when the highest position had the rank `floor`. */
+  | { kind: "after-batch"; batch: number; floor: Rank }
+  /** Just before a batch that was ordered by arrival, and whose lowest rank is `rank`. */
+  | { kind: "before-batch"; rank: Rank }
+  /** A record that was staged with this rank, and then set aside. */
+  | { kind: "as-before"; rank: Rank };
+
+/** Above any number that a rank has in its place. */
+export const HIGHEST_PART = "9".repeat(200);
+
+/** The rank that all changes of one position share, whatever their ordinals. */
+export function positionRank({ rank, ordinal }: { rank: Rank; ordinal: string | undefined }): Rank {
+  return ordinal === undefined ? rank : rank.slice(0, -ordinal.length - 1);
+}
 
 /** Names a staged change, and gives its order of arrival. */
 export interface ChangeId {

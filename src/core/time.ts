@@ -14,6 +14,8 @@ export interface Instant {
   truncated: boolean;
   /** The clocks of its zone skipped this time of day, so `micros` is the time after the jump. */
   skipped: boolean;
+  /** Where the clocks of its zone go back and show this time again: how many microseconds later. Else 0. */
+  repeatsAfter: number;
 }
 
 /** Reads a timestamp; one without a zone is read in `timeZone`. A time that occurs twice there is the first one. */
@@ -27,11 +29,20 @@ export function parseTimestamp(text: string, timeZone: string): Instant | undefi
 
   const zone = sign ? undefined : zoneNamed(match[12] ?? timeZone);
   if (!sign && !zone) return undefined;
-  const { offset, skipped } = zone
+  const {
+    offset,
+    skipped,
+    repeatsAfter = 0,
+  } = zone
     ? offsetAt(wallClock, zone)
     : { offset: (sign === "-" ? -1 : 1) * toMillis(match[9], match[10], match[11]), skipped: false };
   const micros = BigInt(wallClock - offset) * 1000n + BigInt(fraction.slice(0, 6).padEnd(6, "0"));
-  return { micros, truncated: fraction.length > 6 && /[1-9]/.test(fraction.slice(6)), skipped };
+  return {
+    micros,
+    truncated: fraction.length > 6 && /[1-9]/.test(fraction.slice(6)),
+    skipped,
+    repeatsAfter: repeatsAfter * 1000,
+  };
 }
 
 /** The times of a batch mostly share their minute, and the calendar is slow. */

@@ -20,13 +20,14 @@ export function zoneNamed(name: string): Zone | undefined {
 }
 
 /** In milliseconds. A time that occurs twice is the first one, and one that the clocks skipped is read as before the jump. */
-export function offsetAt(wallClock: number, zone: Zone): { offset: number; skipped: boolean } {
+export function offsetAt(wallClock: number, zone: Zone): { offset: number; skipped: boolean; repeatsAfter?: number } {
   const steady = zone.isUniversal ? offsetOf(zone, 0) : steadyOffset(zone, Math.floor(wallClock / MILLIS_PER_DAY));
   if (steady !== null) return { offset: steady, skipped: false };
   const before = offsetOf(zone, wallClock - MILLIS_PER_DAY);
-  if (offsetOf(zone, wallClock - before) === before) return { offset: before, skipped: false };
   const after = offsetOf(zone, wallClock + MILLIS_PER_DAY);
   const skipped = offsetOf(zone, wallClock - after) !== after;
+  if (offsetOf(zone, wallClock - before) === before)
+    return { offset: before, skipped: false, repeatsAfter: skipped ? 0 : before - after };
   return { offset: skipped ? before : after, skipped };
 }
 

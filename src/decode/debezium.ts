@@ -1,9 +1,9 @@
-import type { Change, Image, Operation } from "../core/change.js";
+import type { Change, Image, InitialSnapshotRow, Operation } from "../core/change.js";
 import type { SourceTable } from "../core/table-name.js";
 import { isValueObject, type Value, type ValueObject } from "../core/value.js";
 import type { RowSchema } from "./connect-schema.js";
 import { type Connector, connectorOf } from "./connectors.js";
-import { fault, imageOf, keysOf, shown, textOf } from "./fields.js";
+import { fault, imageOf, keysOf, shown, textOf, wholeNumber } from "./fields.js";
 import { variableScaleDecimal } from "./logical-types.js";
 import { parseSourceTable } from "./table-names.js";
 import { isUnavailable } from "./unavailable.js";
@@ -40,6 +40,7 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   const snapshot = event.op === "r" || (event.op === "c" && INITIAL_SNAPSHOT.has(source.snapshot));
   const change = changeAt(event, connector, table, operation, snapshot);
   change.shape = schema?.shape;
+  if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
 
   change.before = plainImage(event.before, "before", schema);
@@ -51,12 +52,24 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   return [change];
 }
 
+function initialSnapshotRow(source: ValueObject, connector: Connector): InitialSnapshotRow | undefined {
+  const { snapshot: mark } = source;
+  const isMidStream = mark === "incremental" || connector.isMidStream(source);
+  if (isMidStream) return undefined;
+  return {
+    beginsTable: mark === "first" || mark === "first_in_data_collection",
+    endsTable: mark === "last" || mark === "last_in_data_collection",
+    endsSnapshot: mark === "last",
+    mayBeFiltered: isMidStream === undefined,
+  };
+}
+
 /** Decodes an event that has `ddl`, to one change for each table that it names. */
 export function decodeSchemaChange(event: ValueObject): Change[] {
   const source = sourceOf(event);
   const connector = connectorOf(source);
   // SQL Server's events describe the table, but may lack the statement.
-  const ddl = { statement: textOf(event.ddl) ?? "", dialect: connector.dialect };
+  const ddl = { statement: textOf(event.ddl) ?? "", dialect: connector.dialect, fromDebezium: true };
   return changedTables(event, connector).map(({ table, keys }) => ({
     ...changeAt(event, connector, table, "ddl", INITIAL_SNAPSHOT.has(source.snapshot)),
     shape: keys && { keys },
@@ -118,17 +131,27 @@ function changeAt(
   snapshot: boolean,
 ): Change {
   const source = sourceOf(event);
-  const place = connector.locate(source, snapshot && source.snapshot !== "incremental");
-  const transaction = isValueObject(event.transaction) ? event.transaction.id : undefined;
+  const transaction = isValueObject(event.transaction) ? event.transaction : undefined;
+  const place = connector.locate(source, {
+    isInsert: operation === "insert",
+    isSnapshotRow: snapshot && source.snapshot !== "incremental",
+    totalOrder: snapshot ? undefined : wholeNumber(transaction?.total_order, "transaction.total_order"),
+  });
+  const sentAt = micros(event.ts_us, 1) ?? micros(event.ts_ms, 1000);
   return {
     table,
     operation,
-    position: place && snapshot ? { ...place.position, commitOrdered: false } : place?.position,
-    // MySQL's snapshot rows have a source time of 0. They show the table as it was when they were read.
-    time: commitTime(source) ?? (snapshot ? micros(event.ts_ms, 1000) : undefined),
-    xid: textOf(source.txId ?? source.gtid ?? transaction ?? source.commit_lsn),
+    // A snapshot row is of no transaction, whatever it keeps of the stream's.
+    position: place && snapshot ? { ...place.position, commitOrdered: false, gtid: undefined } : place?.position,
+    // MySQL's snapshot rows may have a source time of 0. They show the table as it was when they were read.
+    time: commitTime(source) ?? (snapshot ? sentAt : undefined),
+    sentAt,
+    xid: textOf(source.txId ?? source.gtid ?? transaction?.id ?? source.commit_lsn),
     commitNumber: place?.commitNumber,
+    // Without `commit_scn`, the number says when a change was written.
+    hasCommitScn: connector.dialect === "oracle" && (snapshot || place?.position.commitOrdered),
     snapshot: snapshot || undefined,
+    initialSnapshot: undefined,
     splitsKeyChanges: undefined,
     before: undefined,
     after: undefined,

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { Change, Operation, Position } from "../core/change.js";
+import type { Change, Operation } from "../core/change.js";
+import type { Log, Position } from "../core/position.js";
 import type { SourceTable } from "../core/table-name.js";
 import type { Value, ValueObject } from "../core/value.js";
 import { CommitClock } from "./commit-clock.js";
@@ -28,6 +29,11 @@ const PLACES_IN_TRANSACTION = new Map<string | undefined, { begins: boolean; end
   ...["2", "END", "LAST"].map((word) => [word, { begins: false, ends: true }] as const),
   ...["3", "WHOLE", "ONLY"].map((word) => [word, { begins: true, ends: true }] as const),
 ]);
+
+const TRAIL: Log = { kind: "goldengate" };
+
+/** Commit numbers must never be compared with the positions of a trail. */
+const REDO_LOG: Log = { kind: "oracle" };
 
 export interface MarkedChange extends Change {
   /** Whether this is its transaction's first change; undefined where the source does not say. */
@@ -62,8 +68,10 @@ export class GoldenGateDecoder {
       operation,
       position: positionOf(record),
       time: this.timeOf(record.op_ts),
+      laterTime: typeof record.op_ts === "string" ? this.clock.secondReading(record.op_ts) : undefined,
       xid: textOf(record.xid),
       commitNumber: textOf(record.csn),
+      hasCommitScn: true,
       beginsTransaction: place?.begins,
       endsTransaction: place?.ends,
       before: hasRow && matched ? matched.before : before,
@@ -71,7 +79,7 @@ export class GoldenGateDecoder {
       shape: this.shapes.withKeys(keysOf(record.primary_keys, "primary_keys"), schema?.shape),
     };
     if (hasRow) requireImage(change);
-    if (operation === "ddl") change.ddl = { statement: statementOf(record), dialect: "oracle" };
+    if (operation === "ddl") change.ddl = { statement: statementOf(record), dialect: "oracle", fromDebezium: false };
     schema?.decode(before);
     schema?.decode(after);
     return change;
@@ -109,13 +117,13 @@ function readTable(text: string): SourceTable {
 
 function positionOf(record: ValueObject): Position | undefined {
   const trail = wholeNumber(record.pos, "pos");
-  if (trail !== undefined) return { kind: "goldengate", text: trail, commitOrdered: true };
+  if (trail !== undefined) return { log: TRAIL, text: trail, order: trail, unique: true, commitOrdered: true };
   if (record.csn === undefined || record.opseqno === undefined) return undefined;
   const commit = wholeNumber(record.csn, "csn");
   const index = wholeNumber(record.opseqno, "opseqno");
   if (commit === undefined || index === undefined) return undefined;
-  // Of another kind than a trail position, with which it must never be compared.
-  return { kind: "oracle", text: `${commit}.${commit}.0.${index}`, commitOrdered: true };
+  const text = `${commit}.${commit}.0.${index}`;
+  return { log: REDO_LOG, text, order: text, unique: true, commitOrdered: true };
 }
 
 function requireImage({ operation, before, after }: Change): void {

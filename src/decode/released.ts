@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Change, SourceType } from "../core/change.js";
 import { isColumnType } from "../core/column.js";
+import { LOG_KINDS, splitPositionText } from "../core/position.js";
 import { isValueObject, type ValueObject } from "../core/value.js";
 import { fault } from "./fields.js";
 
@@ -11,8 +12,9 @@ const released = z.strictObject({
   operation: z.enum(["insert", "update", "delete", "truncate", "ddl"]),
   position: z
     .strictObject({
-      kind: z.enum(["goldengate", "oracle", "postgresql", "mysql", "sqlserver", "opaque"]),
+      kind: z.enum(LOG_KINDS),
       text: z.string(),
+      ordinal: z.string().regex(/^\d+$/).optional(),
       commitOrdered: z.boolean(),
     })
     .refine(({ kind, text }) => kind === "opaque" || numbers.test(text))
@@ -32,7 +34,11 @@ const released = z.strictObject({
     })
     .optional(),
   ddl: z
-    .strictObject({ statement: z.string(), dialect: z.enum(["oracle", "mysql", "postgresql", "sqlserver"]) })
+    .strictObject({
+      statement: z.string(),
+      dialect: z.enum(["oracle", "mysql", "postgresql", "sqlserver"]),
+      fromDebezium: z.boolean().optional(),
+    })
     .optional(),
 });
 
@@ -44,8 +50,23 @@ export function decodeReleased({ released: about, before, after }: ValueObject):
       `the record's "released" is not as stagemerge wrote it, at ${error.issues[0]?.path.join(".")}`,
       'Mend only "before" and "after".',
     );
+  const { position, rank, ddl, ...rest } = data;
   return {
-    ...data,
+    ...rest,
+    position: position && {
+      log: { kind: position.kind },
+      text: position.text,
+      ordinal: position.ordinal,
+      ...(position.kind === "opaque" ? { order: undefined } : splitPositionText(position.text, position.ordinal)),
+      unique: true,
+      commitOrdered: false,
+    },
+    ddl: ddl && {
+      ...ddl,
+      fromDebezium: ddl.fromDebezium ?? !["goldengate", "opaque"].includes(position?.kind ?? "opaque"),
+    },
+    hasCommitScn: ["goldengate", "oracle", "opaque"].includes(position?.kind ?? "opaque"),
+    placement: rank === undefined ? undefined : { kind: "as-before", rank },
     before: isValueObject(before) ? before : undefined,
     after: isValueObject(after) ? after : undefined,
   };

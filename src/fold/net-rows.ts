@@ -1,3 +1,4 @@
+import { positionRank } from "../core/rank.js";
 import { mayBeSeveral } from "../stage/staged-change.js";
 import type { Key } from "./keys.js";
 import { copyOf, type LazyCells, overlay } from "./lazy-cells.js";
@@ -161,12 +162,15 @@ export function joinHalves(changes: TypedChange[]): TypedChange[] {
     const isPair =
       previous?.half &&
       change.half &&
-      previous.rank === change.rank &&
       previous.operation !== change.operation &&
+      sharePosition(previous, change) &&
       previous.key !== change.key;
     // The halves travel in different partitions, so the insert may come first. That is clear only if they are alone.
-    const alone = changes[index - 2]?.rank !== change.rank && changes[index + 1]?.rank !== change.rank;
-    if (isPair && (change.operation === "insert" || alone)) {
+    const isAlone = (): boolean =>
+      previous?.rank === change.rank &&
+      changes[index - 2]?.rank !== change.rank &&
+      changes[index + 1]?.rank !== change.rank;
+    if (isPair && (change.operation === "insert" || isAlone())) {
       const [deletion, insertion] = change.operation === "insert" ? [previous, change] : [change, previous];
       joined[joined.length - 1] = { ...insertion, from: deletion.key, half: false };
     } else {
@@ -174,4 +178,10 @@ export function joinHalves(changes: TypedChange[]): TypedChange[] {
     }
   }
   return joined;
+}
+
+/** The two halves have one position as users see it, or are numbered 1 and 2 within one. */
+function sharePosition(first: TypedChange, second: TypedChange): boolean {
+  if (positionRank(first) !== positionRank(second)) return false;
+  return first.position === second.position || (first.ordinal === "1" && second.ordinal === "2");
 }

@@ -17,6 +17,8 @@ export interface Peaks {
 export interface MergedBatch extends BatchEntry {
   /** Runs of indexes, `[first, last]`, of the changes that were repeats. */
   repeats: [number, number][];
+  /** The changes whose ordinal was out of order, by index, with the rank and the ordinal that they have instead. */
+  moved?: [number, Rank, string][];
 }
 
 /** Table versions after plan `to` are out of date for these keys, or for all: they must not serve as cuts. */

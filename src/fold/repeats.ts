@@ -1,57 +1,72 @@
 import type { Mode } from "../config/settings.js";
-import { plainDecimal } from "../core/decimal.js";
-import { parseExact } from "../core/exact-json.js";
-import { compareRanks, overlaps, type RankRange, spanning } from "../core/rank.js";
-import { isValueObject, numberText, type Value, type ValueObject } from "../core/value.js";
+import { compareRanks, HIGHEST_PART, overlaps, positionRank, type RankRange, spanning } from "../core/rank.js";
+import type { Route } from "../map/table-map.js";
+import { contentOf } from "../stage/compare-changes.js";
 import { type BatchSummary, summarize } from "../stage/manifest.js";
 import { type StagedChange, whereIs } from "../stage/staged-change.js";
 import { Hold } from "./hold.js";
 import type { Key } from "./keys.js";
 import { copyOf } from "./lazy-cells.js";
 import type { Cut, Past, Peaks } from "./past.js";
+import { judgeSharedPosition, type Member } from "./shared-position.js";
 import type { TypedChange } from "./typed-change.js";
 
 export interface RepeatRules {
   mode: Mode;
-  /** An original may have been staged before one of its columns was excluded. */
-  isExcluded(column: string): boolean;
+  route: Route | undefined;
+  /** The key as far as it is known before the new changes are read; empty if it is not. */
+  keys: string[];
 }
 
 export interface RepeatPast extends Pick<Past<StagedChange>, "read"> {
   cuts(): AsyncIterable<Pick<Cut, "batches" | "peaks" | "isHorizon">>;
 }
 
+export interface Repeats {
+  repeats: Set<StagedChange>;
+  /** Changes whose ordinal is out of order, each with the change that it must follow. */
+  moved: Map<StagedChange, StagedChange>;
+}
+
 /**
- * The new changes whose position, operation and images equal those of an earlier change.
+ * The new changes that were delivered before: those whose position, ordinal, operation and images equal an earlier one's.
  * Earlier batches are read only where their positions overlap, so input in order reads none.
  *
  * A snapshot row that is applied twice changes nothing, unless the table keeps every change or goes by arrival.
  * As a snapshot's rows share one position, looking for them means reading the whole snapshot again for each batch.
  */
-export async function findRepeats(
-  fresh: StagedChange[],
-  past: RepeatPast,
-  table: RepeatRules,
-): Promise<Set<StagedChange>> {
+export async function findRepeats(fresh: StagedChange[], past: RepeatPast, table: RepeatRules): Promise<Repeats> {
   const keepsSnapshotRows = keepsEveryChange(table.mode);
   const candidates = fresh.filter(
     ({ position, snapshot, unranked }) => position !== undefined && (keepsSnapshotRows || unranked || !snapshot),
   );
-  const index = new RepeatIndex(candidates, table);
+  const keys = table.keys.length > 0 ? table.keys : (fresh.findLast(({ shape }) => shape?.keys)?.shape?.keys ?? []);
+  const index = new RepeatIndex(candidates, { ...table, keys });
   const range = rangeOf(candidates);
+  let horizon: Peaks | undefined;
   for await (const cut of past.cuts()) {
     if (!cut.peaks || !mayReach(range, cut.peaks)) break;
-    if (cut.isHorizon)
-      refuseOlderThan(
-        cut.peaks,
-        candidates.filter((change) => !index.repeats.has(change)),
-      );
+    if (cut.isHorizon) horizon = cut.peaks;
     for (const batch of cut.batches) {
       if (!overlaps(batch.ranks, range.ranks) && !overlaps(batch.positions, range.positions)) continue;
-      for (const earlier of await past.read(batch)) index.markCopyOf(earlier);
+      const repeated = indexesIn(batch.repeats);
+      for (const earlier of await past.read({ ...batch, repeats: [] }))
+        index.meet(earlier, repeated.has(earlier.index));
     }
   }
-  return index.repeats;
+  const found = index.finish();
+  if (horizon)
+    refuseOlderThan(
+      horizon,
+      candidates.filter((change) => !found.repeats.has(change)),
+    );
+  return found;
+}
+
+export function indexesIn(runs: [number, number][]): Set<number> {
+  const indexes = new Set<number>();
+  for (const [first, last] of runs) for (let index = first; index <= last; index++) indexes.add(index);
+  return indexes;
 }
 
 export function keepsEveryChange(mode: Mode): boolean {
@@ -70,77 +85,104 @@ export function withoutRepeatedSnapshotRows(changes: TypedChange[]): TypedChange
   });
 }
 
+/** The changes at one position. */
+interface Group {
+  fresh: StagedChange[];
+  /** Only where a change's position and ordinal do not identify it. */
+  earlier: Member[] | undefined;
+  byContent?: Map<string, StagedChange[]>;
+}
+
 /** Compares images only among changes that share a position. */
 class RepeatIndex {
-  readonly repeats = new Set<StagedChange>();
-  private readonly byPosition = new Map<string, StagedChange | Map<string, StagedChange>>();
-  private isFilled = false;
+  private readonly found: Repeats = { repeats: new Set(), moved: new Map() };
+  private groups: Map<string, Group> | undefined;
 
   constructor(
     private readonly changes: StagedChange[],
     private readonly table: RepeatRules,
   ) {
-    const isRising = changes.every(
-      ({ unranked, rank }, at) =>
-        !unranked && (at === 0 || compareRanks((changes[at - 1] as StagedChange).rank, rank) < 0),
-    );
-    if (!isRising) this.fill();
+    if (!isRising(changes)) this.grouped();
   }
 
-  private fill(): void {
-    this.isFilled = true;
-    for (const change of this.changes) {
-      const peers = this.peersOf(change);
-      if (!peers) this.byPosition.set(placeInLog(change), change);
-      else if (peers.has(contentOf(change, this.table))) this.repeats.add(change);
-      else peers.set(contentOf(change, this.table), change);
+  meet(earlier: StagedChange, isRepeat: boolean): void {
+    const group = earlier.position === undefined ? undefined : this.grouped().get(placeInLog(earlier));
+    if (group?.earlier) group.earlier.push({ change: earlier, isRepeat });
+    if (!group || group.earlier || isRepeat) return;
+    const { repeats } = this.found;
+    const equal = this.byContent(group).get(this.contentOf(earlier)) ?? [];
+    // An original without an ordinal of its own stands for any one of its equals.
+    const copy = equal.find((change) =>
+      earlier.unique && earlier.ordinal ? change.ordinal === earlier.ordinal : !repeats.has(change),
+    );
+    if (copy) repeats.add(copy);
+  }
+
+  finish(): Repeats {
+    for (const group of this.groups?.values() ?? []) {
+      if (group.earlier) this.judgeShared(group.earlier, group.fresh);
+      else if (!isRising(group.fresh)) this.byContent(group);
+    }
+    return this.found;
+  }
+
+  private judgeShared(earlier: Member[], fresh: StagedChange[]): void {
+    earlier.sort((a, b) => a.change.batch - b.change.batch || a.change.index - b.change.index);
+    const members = fresh.map((change): Member => ({ change }));
+    const all = [...earlier, ...members];
+    if (all.length === 1 || isRising(all.map(({ change }) => change))) return;
+    judgeSharedPosition(all, this.table.keys, this.table.route);
+    for (const { change, isRepeat, mustFollow } of members) {
+      if (isRepeat) this.found.repeats.add(change);
+      else if (mustFollow) this.found.moved.set(change, mustFollow);
     }
   }
 
-  markCopyOf(earlier: StagedChange): void {
-    if (!this.isFilled) this.fill();
-    const copy =
-      earlier.position === undefined ? undefined : this.peersOf(earlier)?.get(contentOf(earlier, this.table));
-    if (copy) this.repeats.add(copy);
+  private grouped(): Map<string, Group> {
+    if (this.groups) return this.groups;
+    this.groups = new Map();
+    for (const change of this.changes) {
+      const group = this.groups.get(placeInLog(change)) ?? { fresh: [], earlier: undefined };
+      if (group.fresh.push(change) === 1) this.groups.set(placeInLog(change), group);
+      if (mayHaveEquals(change)) group.earlier = [];
+    }
+    return this.groups;
   }
 
-  private peersOf(change: StagedChange): Map<string, StagedChange> | undefined {
-    const found = this.byPosition.get(placeInLog(change));
-    if (found === undefined || found instanceof Map) return found;
-    const peers = new Map([[contentOf(found, this.table), found]]);
-    this.byPosition.set(placeInLog(change), peers);
-    return peers;
+  /** Making it finds the repeats among the new changes themselves. */
+  private byContent(group: Group): Map<string, StagedChange[]> {
+    if (group.byContent) return group.byContent;
+    group.byContent = new Map();
+    const seen = new Set<string>();
+    for (const change of group.fresh) {
+      const content = this.contentOf(change);
+      if (seen.size === seen.add(`${change.ordinal} ${content}`).size) this.found.repeats.add(change);
+      else if (!group.byContent.get(content)?.push(change)) group.byContent.set(content, [change]);
+    }
+    return group.byContent;
   }
+
+  /** A table without a key can hold the same row twice, so the rows of its snapshot go by their place in the input. */
+  private contentOf(change: StagedChange): string {
+    const { mode, route } = this.table;
+    return `${change.position} ${contentOf(change, route)} ${change.snapshot && mode === "append" ? change.place : ""}`;
+  }
+}
+
+function isRising(changes: StagedChange[]): boolean {
+  return changes.every(
+    ({ unranked, rank }, at) =>
+      !unranked && (at === 0 || compareRanks((changes[at - 1] as StagedChange).rank, rank) < 0),
+  );
+}
+
+function mayHaveEquals({ unique, snapshot, operation }: StagedChange): boolean {
+  return !unique && !snapshot && operation !== "ddl" && operation !== "truncate";
 }
 
 /** The rank has the epoch in it, which tells apart equal positions of a re-created trail. */
-function placeInLog({ unranked, position, rank }: StagedChange): string {
-  return unranked ? `@${position}` : rank;
-}
-
-/** The same for equal changes, however their images were spaced, ordered or their numbers spelled. */
-function contentOf(
-  { operation, before, after, ddl, snapshot, place }: StagedChange,
-  { mode, isExcluded }: RepeatRules,
-): string {
-  const images = [before, after].map((image) => {
-    const columns = Object.entries(parseExact(image ?? "{}") as ValueObject);
-    return canonical(Object.fromEntries(columns.filter(([name]) => !isExcluded(name))));
-  });
-  // A table without a key can hold the same row twice.
-  return JSON.stringify([operation, images, ddl?.statement, snapshot && mode === "append" ? place : ""]);
-}
-
-function canonical(value: Value): unknown {
-  const number = numberText(value);
-  if (number !== undefined) return { number: plainDecimal(number) ?? number };
-  if (Array.isArray(value)) return value.map(canonical);
-  if (!isValueObject(value)) return value;
-  return {
-    members: Object.keys(value)
-      .sort()
-      .map((name) => [name, canonical(value[name] as Value)]),
-  };
+function placeInLog(change: StagedChange): string {
+  return change.unranked ? `@${change.position}` : positionRank(change);
 }
 
 type Range = Partial<Pick<BatchSummary, "ranks" | "positions" | "times">>;
@@ -149,8 +191,12 @@ function rangeOf(changes: StagedChange[]): Range {
   const ranked = changes.filter((change) => !change.unranked);
   const unranked = changes.filter((change) => change.unranked);
   const byArrival = unranked.length > 0 ? summarize(unranked) : undefined;
+  const ranks = ranked.reduce<RankRange | undefined>(
+    (range, change) => spanning(range, positionRank(change)),
+    undefined,
+  );
   return {
-    ranks: ranked.reduce<RankRange | undefined>((range, { rank }) => spanning(range, rank), undefined),
+    ranks: ranks && { low: ranks.low, high: `${ranks.high}.${HIGHEST_PART}` },
     positions: byArrival?.positions,
     // Opaque positions have no order to search by, but a repeat has the commit time of its original.
     times: unranked.every(({ opaque, time }) => opaque && time !== undefined) ? byArrival?.times : undefined,

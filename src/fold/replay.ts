@@ -1,4 +1,4 @@
-import { compareOrder, compareRanks, type Ordered, type Rank } from "../core/rank.js";
+import { compareOrder, compareRanks, type Ordered, positionRank, type Rank } from "../core/rank.js";
 import type { Key } from "./keys.js";
 import type { Cut, MergedBatch, Past, Rewind } from "./past.js";
 import type { TypedChange } from "./typed-change.js";
@@ -44,6 +44,7 @@ export class Replay {
   private readonly cuts = new Map<Key, Cut>();
   private readonly firstBatchOf = new Map<Key, number>();
   private readonly halvesAt = new Map<Rank, number>();
+  private lowestHalf: Rank | undefined;
   private readonly movingTransactions = new Set<string | undefined>();
   /** All concerned keys are replayed from here up, at least. */
   private floor: Ordered | undefined;
@@ -138,7 +139,8 @@ export class Replay {
 
   /** Whether batches up to `batch`, whose highest change has this rank and transaction, can hold anything to replay. */
   private mayMatter(rank: Rank, xid: string | undefined, batch: number): boolean {
-    return this.reachesUnder(rank, batch) || this.halvesAt.has(rank) || this.movingTransactions.has(xid);
+    const hasHalves = this.lowestHalf !== undefined && compareRanks(rank, this.lowestHalf) >= 0;
+    return this.reachesUnder(rank, batch) || hasHalves || this.movingTransactions.has(xid);
   }
 
   private reachesUnder(rank: Rank, batch: number): boolean {
@@ -151,7 +153,7 @@ export class Replay {
       return isAtOrAbove(change, this.lowest) || change.batch > (this.oldestCut?.through ?? change.batch);
     if (this.reaches(change, change.key)) return true;
     if (change.from !== undefined) return this.reaches(change, change.from) || this.movingTransactions.has(change.xid);
-    return change.half && (this.halvesAt.has(change.rank) || this.movingTransactions.has(change.xid));
+    return change.half && (this.halvesAt.has(positionRank(change)) || this.movingTransactions.has(change.xid));
   }
 
   private reaches(change: TypedChange, key: Key): boolean {
@@ -190,18 +192,20 @@ export class Replay {
   }
 
   private hasOtherHalf(change: TypedChange): boolean {
-    const seen = this.halvesAt.get(change.rank) ?? 0;
+    const position = positionRank(change);
+    const seen = this.halvesAt.get(position) ?? 0;
     // In a re-merge its other half is replayed anyway, and remembering every insert would take much memory.
     if (
       seen === 0 &&
       change.operation === "insert" &&
       this.everything &&
-      compareRanks(change.rank, this.floor?.rank ?? change.rank) > 0
+      compareRanks(position, this.floor?.rank ?? position) > 0
     )
       return false;
     const halves = seen | (change.operation === "delete" ? DELETE_HALF : INSERT_HALF);
     this.grew ||= halves !== seen;
-    this.halvesAt.set(change.rank, halves);
+    this.halvesAt.set(position, halves);
+    if (compareRanks(position, this.lowestHalf ?? position) <= 0) this.lowestHalf = position;
     return halves === (DELETE_HALF | INSERT_HALF);
   }
 

@@ -25,6 +25,8 @@ export interface TypedChange extends Ordered {
   /** Set on a key change only: the key that the row had. */
   from: Key | undefined;
   cells: LazyCells;
+  /** The last number of the rank, if that orders the changes of one position. */
+  ordinal: string | undefined;
   half: boolean;
   snapshot: boolean;
   /** The transaction of what may be a key change. */
@@ -65,7 +67,7 @@ export class Typist {
     for (const change of changes) {
       try {
         if (this.layout.readShape(change.shape, change)) this.patterns.forget();
-        if (change.operation !== "ddl") typed.push(this.type(change, isNew));
+        if (change.operation !== "ddl" && !this.isUnloggedSweep(change)) typed.push(this.type(change, isNew));
       } catch (error) {
         if (!(error instanceof Hold)) throw error;
         first ??= error;
@@ -76,8 +78,13 @@ export class Typist {
     return typed;
   }
 
+  /** The truncate that goes before a second snapshot was never made at the source, so it is no row of an `append` table. */
+  private isUnloggedSweep({ operation, snapshot }: StagedChange): boolean {
+    return snapshot && operation === "truncate" && this.layout.schema.mode === "append";
+  }
+
   private type(change: StagedChange, isNew: boolean): TypedChange {
-    const { operation, rank, batch, index, half, snapshot, position, commitNumber, time } = change;
+    const { operation, rank, ordinal, batch, index, half, snapshot, position, commitNumber, time } = change;
     const { mode, nextId } = this.layout.schema;
     if (mode === "history" && time === undefined && !snapshot) {
       throw new Hold(
@@ -94,6 +101,7 @@ export class Typist {
 
     const typed: TypedChange = {
       rank,
+      ordinal,
       batch,
       index,
       operation,

@@ -68,11 +68,9 @@ export class SchemaDraft {
   }
 
   get repeatRules(): RepeatRules {
-    const { route } = this;
-    return {
-      mode: this.after.mode,
-      isExcluded: (column) => route !== undefined && route.columns.nameOf(column) === undefined,
-    };
+    const { mode, keys, columns } = this.after;
+    const known = keys.flatMap((id) => columns.find((column) => column.id === id)?.source ?? []);
+    return { mode, route: this.route, keys: this.declaredKeys ?? known };
   }
 
   /** Returns the place from which these DDLs need all changes folded again. `wasFilled`: it was taken over with rows. */

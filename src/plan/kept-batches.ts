@@ -1,6 +1,7 @@
 import { isKind, StagemergeError } from "../core/errors.js";
 import { Hold, WHOLE_BATCH } from "../fold/hold.js";
 import type { Cut, MergedBatch, Past, Peaks } from "../fold/past.js";
+import { indexesIn } from "../fold/repeats.js";
 import type { BatchEntry } from "../stage/manifest.js";
 import type { Stage } from "../stage/stage.js";
 import type { StagedChange } from "../stage/staged-change.js";
@@ -47,11 +48,10 @@ export class KeptBatches implements Past<StagedChange> {
   }
 
   async read(batch: BatchEntry & Partial<MergedBatch>): Promise<StagedChange[]> {
-    const omitted = new Set(this.released.get(batch.batch));
+    const omitted = new Set([...(this.released.get(batch.batch) ?? []), ...indexesIn(batch.repeats ?? [])]);
     if (omitted.has(WHOLE_BATCH)) return [];
-    for (const [first, last] of batch.repeats ?? []) for (let index = first; index <= last; index++) omitted.add(index);
     try {
-      const changes = await this.stage.readChanges(batch);
+      const changes = withMoves(await this.stage.readChanges(batch), batch.moved);
       return omitted.size === 0 ? changes : changes.filter(({ index }) => !omitted.has(index));
     } catch (error) {
       if (!isKind(error, "damaged")) throw error;
@@ -75,4 +75,10 @@ export class KeptBatches implements Past<StagedChange> {
       done,
     };
   }
+}
+
+/** `changes` are all those of one batch. */
+function withMoves(changes: StagedChange[], moved: MergedBatch["moved"] = []): StagedChange[] {
+  for (const [index, rank, ordinal] of moved) changes[index] = { ...(changes[index] as StagedChange), rank, ordinal };
+  return changes;
 }

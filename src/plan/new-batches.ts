@@ -1,5 +1,5 @@
 import { type MergeCounts, NO_MERGE_COUNTS } from "../core/events.js";
-import { higherRank } from "../core/rank.js";
+import { higherRank, spanning } from "../core/rank.js";
 import type { MergedBatch, Peaks } from "../fold/past.js";
 import { findRepeats, type RepeatPast, type RepeatRules } from "../fold/repeats.js";
 import type { TableSchema } from "../fold/schema.js";
@@ -24,14 +24,22 @@ export async function readNewBatches(
 ): Promise<NewBatches> {
   let all: StagedChange[] = [];
   for (const entry of entries) all = all.concat(await kept.read(entry));
-  const repeats = await findRepeats(all, followedBy(kept, earlier), table);
-  const changes = repeats.size === 0 ? all : all.filter((change) => !repeats.has(change));
+  const { repeats, moved } = await findRepeats(all, followedBy(kept, earlier), table);
+  const inPlace = (change: StagedChange): StagedChange => {
+    const { rank, ordinal } = moved.get(change) ?? change;
+    return rank === change.rank ? change : { ...change, rank, ordinal };
+  };
+  const changes = repeats.size + moved.size === 0 ? all : all.filter((change) => !repeats.has(change)).map(inPlace);
   const counts = { ...NO_MERGE_COUNTS, repeats: repeats.size };
   for (const { operation } of changes) counts[operation]++;
-  const batches = entries.map((entry) => ({
-    ...entry,
-    repeats: runsOf([...repeats].filter(({ batch }) => batch === entry.batch)),
-  }));
+  const batches = entries.map((entry): MergedBatch => {
+    const isInEntry = ({ batch }: StagedChange): boolean => batch === entry.batch;
+    const merged = { ...entry, repeats: runsOf([...repeats].filter(isInEntry)) };
+    const movedHere = [...moved.keys()].filter(isInEntry).map(inPlace);
+    if (movedHere.length === 0) return merged;
+    const ranks = movedHere.reduce((range, { rank }) => spanning(range, rank), { ...entry.ranks });
+    return { ...merged, ranks, moved: movedHere.map(({ index, rank, ordinal }) => [index, rank, ordinal as string]) };
+  });
   return { batches, changes, counts };
 }
 

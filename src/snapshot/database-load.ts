@@ -1,5 +1,5 @@
 import { isKind } from "../core/errors.js";
-import { LOWEST_RANK } from "../core/rank.js";
+import type { Placement } from "../core/rank.js";
 import type { Value } from "../core/value.js";
 import type { DatabaseTable } from "../database/database-table.js";
 import type { SourceColumn } from "../database/source-rows.js";
@@ -33,14 +33,14 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
   let state = load.state;
   // Between two statements, an update can give a row an address that has been passed.
   if (state.mark && !load.source.isChunked && load.keys.length > 0) state = { ...state, mayHaveGap: true };
-  let rank = LOWEST_RANK;
+  let placement: Placement;
   const beforeChunk = async (): Promise<void> => {
-    rank = await load.nextRank();
+    placement = await load.nextPlacement();
   };
   for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
     yield rows.map((row) => {
       state = { ...state, mark: row.mark, rows: state.rows + 1 };
-      return { place: row.place, change: load.insertOf(row, rank), state };
+      return { place: row.place, change: load.insertOf(row, placement), state };
     });
   }
   yield [
@@ -55,11 +55,11 @@ async function* movedRows(load: Load, watch: NonNullable<LoadState["watch"]>): A
   let moved = 0;
   try {
     entries = await load.run.context.stage.entriesAfter(load.target, watch.batch);
-    const rank = await load.nextRank();
+    const placement = await load.nextPlacement();
     for await (const key of movedKeys(load, entries, watch.until)) {
       moved++;
       for await (const rows of load.source.rowsWith(key))
-        yield rows.map((row) => ({ place, change: load.insertOf(row, rank), state: load.state }));
+        yield rows.map((row) => ({ place, change: load.insertOf(row, placement), state: load.state }));
     }
   } catch (error) {
     if (!isKind(error, "damaged")) throw error;

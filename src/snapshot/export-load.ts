@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { LOWEST_RANK } from "../core/rank.js";
 import { reconcile } from "./reconcile.js";
 import type { Step, TableLoad } from "./table-load.js";
 
@@ -23,7 +22,7 @@ async function* unstagedRows(load: TableLoad): AsyncIterable<Step[]> {
   for await (const rows of load.source.read()) {
     yield rows.flatMap((row) =>
       ++count > start.rows
-        ? [{ place: row.place, change: load.insertOf(row, LOWEST_RANK), state: { ...start, rows: count } }]
+        ? [{ place: row.place, change: load.insertOf(row, { kind: "before-all" }), state: { ...start, rows: count } }]
         : [],
     );
   }

@@ -15,13 +15,13 @@ import type { Step, TableLoad } from "./table-load.js";
 export async function* reconcile(load: TableLoad, rows: "extra" | "all", end: () => LoadState): AsyncIterable<Step[]> {
   const { context, signal } = load.run;
   const { source, keys, place } = load;
-  const rank = await load.nextRank();
+  const placement = await load.nextPlacement();
   await mergeAll(load);
   const target = await TargetTable.open(context, source.table, load.route);
   const options = { keys, keysOnly: rows === "extra", timeZone: context.settings.timeZone, signal };
   const { columns, mismatches } = await compareTable(source, target, options);
   const change = (operation: "insert" | "delete", cells: Cell[]): Change =>
-    load.change(operation, Object.fromEntries(cells.map((cell, index) => [columns[index], cell])), rank);
+    load.change(operation, Object.fromEntries(cells.map((cell, index) => [columns[index], cell])), placement);
 
   for await (const {
     key,

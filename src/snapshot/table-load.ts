@@ -1,6 +1,6 @@
 import type { Change, Image, Shape, SourceType } from "../core/change.js";
 import { StagemergeError } from "../core/errors.js";
-import { LOWEST_RANK, type Rank } from "../core/rank.js";
+import { LOWEST_RANK, type Placement } from "../core/rank.js";
 import { formatSourceTable, type TableName } from "../core/table-name.js";
 import type { SourceRow, SourceRows } from "../database/source-rows.js";
 import { quoted } from "../database/sql-file.js";
@@ -55,24 +55,28 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
   }
 
   /**
-   * The rank of rows that are read after this call returns: just after all that is staged, which they have seen.
+   * The place of rows that are read after this call returns: just after all that is staged, which they have seen.
    * They may have seen later changes too, but the fold applies those over them again, which does no harm.
    */
-  async nextRank(): Promise<Rank> {
-    if (this.isExport) return LOWEST_RANK;
+  async nextPlacement(): Promise<Placement> {
+    if (this.isExport) return { kind: "before-all" };
     const { heads, number } = await this.run.context.stage.newest();
-    return `${heads[this.target]?.floor ?? LOWEST_RANK}.${number}.0`;
+    return { kind: "after-batch", batch: number, floor: heads[this.target]?.floor ?? LOWEST_RANK };
   }
 
-  insertOf({ values }: SourceRow, rank: Rank): Change {
+  insertOf({ values }: SourceRow, placement: Placement): Change {
     const { columns } = this.source;
-    return this.change("insert", Object.fromEntries(columns.map(({ name }, at) => [name, values[at] ?? null])), rank);
+    return this.change(
+      "insert",
+      Object.fromEntries(columns.map(({ name }, at) => [name, values[at] ?? null])),
+      placement,
+    );
   }
 
-  change(operation: "insert" | "delete", image: Image, rank: Rank): Change {
+  change(operation: "insert" | "delete", image: Image, placement: Placement): Change {
     // A version of history that replaces another must begin where that one ends.
     const time = this.route.rule.mode === "history" && !this.isExport ? Date.now() * 1000 : undefined;
-    const change = { table: this.source.table, operation, snapshot: true, rank, time, shape: this.shape };
+    const change = { table: this.source.table, operation, snapshot: true, placement, time, shape: this.shape };
     return operation === "insert" ? { ...change, after: image } : { ...change, before: image };
   }
 
@@ -83,9 +87,9 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     return {
       table: this.source.table,
       operation: "ddl",
-      ddl: { statement, dialect: "postgresql" },
+      ddl: { statement, dialect: "postgresql", fromDebezium: true },
       snapshot: true,
-      rank: this.isExport ? LOWEST_RANK : undefined,
+      placement: this.isExport ? { kind: "before-all" } : undefined,
       shape: this.shape,
     };
   }

@@ -15,7 +15,7 @@ export interface SourceRecord {
 
 /** Whether nothing but the order in which it is read says where a record belongs. */
 export function goesByArrival({ changes }: SourceRecord, { order }: Pick<Settings, "order">): boolean {
-  return changes.some(({ position }) => order === "arrival" || !position || position.kind === "opaque");
+  return changes.some(({ position }) => order === "arrival" || position?.order === undefined);
 }
 
 /** A small JSON object that is committed with a manifest and then copied to `path`, where retention leaves it. */

@@ -11,8 +11,8 @@ import { type DdlEffect, type ParsedDdl, parseDdl } from "../ddl/parse-ddl.js";
 import { decideDdl } from "../ddl/policy.js";
 import type { Route } from "../map/table-map.js";
 import type { Store } from "../store/store.js";
+import type { Arrival } from "./arrival.js";
 import { type DdlReport, isSkipped, wasReported } from "./ddl-reports.js";
-import type { Arrival } from "./open-batch.js";
 import { whereIs } from "./staged-change.js";
 
 /** What becomes of a DDL or a truncate. */
@@ -25,20 +25,28 @@ export interface Verdict {
 
 type Ddl = NonNullable<Change["ddl"]>;
 
-export function rowArrival(change: Change, place: string, { target, columns }: Route): Arrival {
+export function rowArrival(change: Change, place: string, route: Route): Arrival {
   const { position } = change;
+  const { columns } = route;
   return {
-    target,
+    route,
     source: change.table,
     sourcePosition: position,
-    givenRank: change.rank,
+    placement: change.placement,
+    initialSnapshot: change.initialSnapshot,
+    laterTime: change.laterTime,
     batch: 0,
     index: 0,
     rank: LOWEST_RANK,
     unranked: true,
     operation: change.operation,
     position: position?.text,
-    opaque: position?.kind === "opaque",
+    ordinal: undefined,
+    unique: position?.unique === true,
+    continues: false,
+    sentAt: change.sentAt,
+    rewoundAt: undefined,
+    opaque: position !== undefined && position.order === undefined,
     snapshot: change.snapshot === true,
     half: change.splitsKeyChanges === true && position !== undefined,
     time: change.time,
@@ -74,11 +82,7 @@ export async function judgeDdl(
     if (effects.length === 0 && !unsupported && !change.shape?.keys?.length) return [];
     const { operation, objectType } = parsed;
     const chosen = stringifyExact(route.columns.effects(effects).map(withoutUndefined));
-    const fromDebezium =
-      change.position === undefined
-        ? change.shape !== undefined
-        : !["goldengate", "opaque"].includes(change.position.kind);
-    const ddl = { ...change.ddl, id: identity.id, operation, objectType, effects: chosen, unsupported, fromDebezium };
+    const ddl = { ...change.ddl, id: identity.id, operation, objectType, effects: chosen, unsupported };
     return [{ ...rowArrival(change, place, route), ddl }];
   };
 

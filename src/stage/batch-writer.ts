@@ -4,12 +4,14 @@ import type { Note, Progress, Source } from "../source/source.js";
 import type { Manifest } from "./manifest.js";
 import { OpenBatch } from "./open-batch.js";
 import type { Stage } from "./stage.js";
+import { StagedHistory } from "./staged-history.js";
 
 type Reader = Pick<Source, "name" | "shared">;
 
 /** Commits one source's batches into the sequence that all sources share. */
 export class BatchWriter {
   batch: OpenBatch;
+  private readonly history: StagedHistory;
 
   private constructor(
     private readonly stage: Stage,
@@ -17,7 +19,8 @@ export class BatchWriter {
     private readonly settings: Settings,
     base: Manifest,
   ) {
-    this.batch = new OpenBatch(base, settings);
+    this.history = new StagedHistory(stage);
+    this.batch = new OpenBatch(base, settings, this.history);
   }
 
   static async open(stage: Stage, source: Reader, settings: Settings): Promise<BatchWriter> {
@@ -35,7 +38,7 @@ export class BatchWriter {
       await this.catchUp();
       const manifest = await this.batch.write(this.stage, this.source.name, progress, notes).catch(writeAgain);
       if (await this.stage.commit(manifest, this.batch.base)) {
-        this.batch = new OpenBatch(manifest, this.settings);
+        this.batch = new OpenBatch(manifest, this.settings, this.history);
         return manifest;
       }
       for (const { file } of manifest.entries) await this.stage.store.delete(file.path);
@@ -55,7 +58,7 @@ export class BatchWriter {
         },
       );
     }
-    this.batch = this.batch.rebase(newest);
+    this.batch = await this.batch.rebase(newest);
   }
 }
 

@@ -8,7 +8,8 @@ import { formatSourceTable } from "../core/table-name.js";
 import { strayColumns } from "../map/stray-columns.js";
 import type { Route, TableMap } from "../map/table-map.js";
 import type { Note, Source, SourceRecord } from "../source/source.js";
-import { describeReport, judgeDdl, judgeTruncate, rowArrival, type Verdict } from "./admission.js";
+import { describeReport, judgeDdl, judgeTruncate, rowArrival } from "./admission.js";
+import type { Arrival } from "./arrival.js";
 import { BatchWriter } from "./batch-writer.js";
 import { CutOver } from "./cut-over.js";
 import { ddlReportNote } from "./ddl-reports.js";
@@ -128,9 +129,11 @@ class Intake<Delivered extends SourceRecord> {
         // A DDL that was applied may still name the key, or rename an excluded column.
         if (this.result.failure || (wasApplied && !change.ddl)) continue;
         this.checkColumns(change, route);
-        if (change.operation === "ddl" || change.operation === "truncate")
-          await this.takeTableChange(change, record, route, wasApplied);
-        else this.add(record, () => [rowArrival(change, record.place, route)]);
+        const isRow = change.operation !== "ddl" && change.operation !== "truncate";
+        const adding = isRow
+          ? this.add(record, () => rowArrival(change, record.place, route))
+          : this.takeTableChange(change, record, route, wasApplied);
+        if (adding) await adding;
       }
       if (this.result.failure) return;
       this.source.take(record);
@@ -174,17 +177,20 @@ class Intake<Delivered extends SourceRecord> {
       this.context.listen({ type: "notice", message });
   }
 
-  private add({ place }: SourceRecord, arrivals: () => Verdict["arrivals"]): void {
-    if (this.result.failure) return;
+  /** Gives a promise only where there is something to wait for, which for most records there is not. */
+  private add({ place }: SourceRecord, arrival: () => Arrival): Promise<void> | undefined {
+    const count = (): void => {
+      this.result.staged++;
+      if (this.options.allowance) this.options.allowance.changes--;
+    };
     try {
-      for (const arrival of arrivals()) {
-        this.writer.batch.add(arrival);
-        this.result.staged++;
-        if (this.options.allowance) this.options.allowance.changes--;
-      }
+      const adding = this.writer.batch.add(arrival());
+      if (adding) return adding.then(count, (error: unknown) => this.fail(error, place));
+      count();
     } catch (error) {
       this.fail(error, place);
     }
+    return undefined;
   }
 
   private async takeTableChange(
@@ -200,7 +206,7 @@ class Intake<Delivered extends SourceRecord> {
       : judgeTruncate(change, record.place, route, settings);
     // A DDL meets its table with all that precedes it merged, wherever the batches would have been cut.
     if (arrivals.some(({ ddl: staged }) => staged) && this.writer.batch.hasChangesOf(route.target)) await this.roll();
-    this.add(record, () => arrivals);
+    for (const arrival of arrivals) await this.add(record, () => arrival);
     if (!report || this.result.failure) return;
     this.notes.push(ddlReportNote(report));
     if (abort) {

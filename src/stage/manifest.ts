@@ -1,4 +1,5 @@
-import type { Operation, Position } from "../core/change.js";
+import type { Operation } from "../core/change.js";
+import type { Log, Position } from "../core/position.js";
 import { compareRanks, type Rank, type RankRange, spanning } from "../core/rank.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { FormatName } from "../files/file-format.js";
@@ -6,7 +7,7 @@ import type { Note } from "../source/source.js";
 import { type StagedChange, transactionOf, weightOf } from "./staged-change.js";
 
 /** The version of everything in a stage. */
-export const STAGE_FORMAT = 1;
+export const STAGE_FORMAT = 2;
 
 /** The commit point of a batch. The newest one alone says where every source and every table stands. */
 export interface Manifest {
@@ -19,6 +20,7 @@ export interface Manifest {
   /** Per source: its checkpoint, and the batch that last moved it. */
   sources: Record<string, { batch: number; checkpoint?: unknown }>;
   heads: Record<TableName, TableHead>;
+  repeatedHours?: Record<string, RepeatedHour>;
   entries: BatchEntry[];
   notes: Note[];
 }
@@ -35,20 +37,67 @@ export interface TableHead {
   /** The highest rank that came from a position. */
   floor: Rank;
   epochs: Epoch[];
-  /** PostgreSQL's snapshots: the rank of their position, the rank they got, and the floor before them. */
-  snapshots?: { sent: Rank; rank: Rank; floor: Rank }[];
+  /** The connector's latest snapshots. */
+  snapshots?: TakenSnapshot[];
   /** Until a snapshot arrives, the lowest change that may have to follow it. */
   opening?: { rank: Rank; time?: number };
+  /** The first row that arrived. One without a position counts as older than all. */
+  firstRow?: { order: string; sentAt?: number };
+  /** A later snapshot of the connector has ended, and has not shown which of this table's rows are gone. */
+  missedSnapshot?: MissedSnapshot;
+  /** The last change that arrived with a position. */
+  delivery?: { position: string; place: string; sentAt?: number; rewoundAt?: number };
   counts: Counts;
 }
 
-/** A stretch of the source's log within which positions compare. */
-export interface Epoch {
-  kind: Position["kind"];
-  /** The highest commit-ordered position, and the latest commit time. */
+export interface TakenSnapshot {
+  /** The rank of its position, and the rank that it got. */
+  sent: Rank;
+  rank: Rank;
+  /** The table's floor before it. */
+  floor: Rank;
+  /** The marks on its first and its last row of this table, once they have arrived. */
+  hasFirst?: boolean;
+  hasLast?: boolean;
+}
+
+export interface MissedSnapshot {
+  position: Position;
+  time: number | undefined;
+  sentAt: number | undefined;
+}
+
+/** What the changes of one log have shown of the last hour that the time zone had twice. */
+export interface RepeatedHour {
+  /** The last change of the first pass. */
+  first: { order: string; time: number };
+  /** The lowest position that is known to be of the second. */
+  secondFrom?: string;
+}
+
+/** One log, as far as a table has followed it. Its number, from 1, leads the ranks of its changes. */
+export interface Epoch extends Pick<Log, "kind" | "connector" | "name"> {
+  /** The highest commit-ordered position, and when it was sent. */
   high?: string;
-  time?: number;
+  sentAt?: number;
+  /** The lowest commit with a time, and the last few. */
+  commits: TimedCommit[];
+  /** The servers on which its changes were made. */
+  servers?: string[];
+  /** For each source of GTIDs, where its lowest and its highest transaction lie. */
+  gtids?: Record<string, { low: GtidPlace; high: GtidPlace }>;
+  /** `stagemerge epoch` has ended it. */
   closed?: boolean;
+}
+
+export interface TimedCommit {
+  order: string;
+  time: number;
+}
+
+export interface GtidPlace {
+  number: string;
+  order: string;
 }
 
 /** A file in the store that is checked whenever it is read. */

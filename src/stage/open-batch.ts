@@ -1,13 +1,14 @@
 import pLimit from "p-limit";
 import type { Settings } from "../config/settings.js";
-import type { Position } from "../core/change.js";
 import { attemptId } from "../core/digest.js";
-import { StagemergeError } from "../core/errors.js";
-import { higherRank, LOWEST_RANK, type Rank } from "../core/rank.js";
-import { formatSourceTable, type SourceTable, type TableName } from "../core/table-name.js";
-import { sameSourceTable } from "../map/table-pattern.js";
+import { LOWEST_RANK } from "../core/rank.js";
+import type { SourceTable, TableName } from "../core/table-name.js";
 import type { Note, Progress } from "../source/source.js";
-import { enterEpoch } from "./epochs.js";
+import type { Arrival, PositionedArrival } from "./arrival.js";
+import { claim } from "./claim.js";
+import { noteDelivery } from "./delivery.js";
+import { EarlierChanges } from "./earlier-changes.js";
+import { currentEpoch, findEpoch } from "./epochs.js";
 import {
   addCounts,
   type BatchEntry,
@@ -17,21 +18,16 @@ import {
   summarize,
   type TableHead,
 } from "./manifest.js";
-import { rankAroundSnapshots } from "./snapshot-ranks.js";
+import { rankByPlacement, rankByPosition } from "./ranking.js";
+import { settleRepeatedHour } from "./repeated-hour.js";
+import { completesSnapshot, hasMissedSnapshot, sweepBefore } from "./snapshots.js";
 import { batchFolder, type Stage } from "./stage.js";
-import { type StagedChange, weightOf } from "./staged-change.js";
-
-/** A mapped change. The batch that takes it sets `batch`, `index`, `rank` and `unranked`. */
-export interface Arrival extends StagedChange {
-  target: TableName;
-  source: SourceTable;
-  sourcePosition: Position | undefined;
-  givenRank: Rank | undefined;
-}
+import { weightOf } from "./staged-change.js";
+import { ChangeIndex, type StagedHistory } from "./staged-history.js";
 
 interface OpenTable {
   head: TableHead;
-  changes: StagedChange[];
+  index: ChangeIndex;
 }
 
 type BatchSettings = Pick<Settings, "order" | "stage">;
@@ -45,31 +41,73 @@ export class OpenBatch {
   private readonly arrivals: Arrival[] = [];
   private detached = { count: 0, weight: 0 };
   private readonly tables = new Map<TableName, OpenTable>();
+  private readonly repeatedHours: NonNullable<Manifest["repeatedHours"]>;
 
   constructor(
     readonly base: Manifest,
     private readonly settings: BatchSettings,
-  ) {}
+    private readonly history: StagedHistory,
+  ) {
+    this.repeatedHours = structuredClone(base.repeatedHours ?? {});
+  }
 
   get number(): number {
     return this.base.number + 1;
   }
 
-  /** Throws, and adds nothing, if the change cannot be put in order with its table's others. */
-  add(arrival: Arrival): void {
-    const { target } = arrival;
-    const known = this.tables.get(target);
-    const table = known ?? { head: this.copyOfHead(target, arrival.source), changes: [] };
+  /**
+   * Throws, and adds nothing, if the change cannot be put in order with its table's others. A change that is in order
+   * is added at once. For any other the stage may have to be read, and the promise is to be awaited before the next.
+   */
+  add(arrival: Arrival): Promise<void> | undefined {
+    const table = this.tableOf(arrival.route.target, arrival.source);
     claim(table.head, arrival);
-    const ranked = this.rankOf(arrival, table.head);
+    if (!this.goesByPosition(arrival)) {
+      rankByPlacement(table.head, arrival, this.number);
+      return void this.append(table, arrival);
+    }
+    const epoch = currentEpoch(table.head.epochs, arrival);
+    return epoch === undefined ? this.addOutOfOrder(table, arrival) : void this.addInEpoch(table, arrival, epoch);
+  }
+
+  private goesByPosition(arrival: Arrival): arrival is PositionedArrival {
+    return arrival.sourcePosition?.order !== undefined && !arrival.placement && this.settings.order !== "arrival";
+  }
+
+  private async addOutOfOrder(table: OpenTable, arrival: PositionedArrival): Promise<void> {
+    const earlier = new EarlierChanges(this.history, table.head.batch, table.index, arrival);
+    const epoch = await findEpoch(table.head.epochs, arrival, earlier);
+    if (epoch !== undefined) this.addInEpoch(table, arrival, epoch);
+  }
+
+  private addInEpoch(table: OpenTable, arrival: PositionedArrival, epoch: number): void {
+    rankByPosition(table.head, arrival, epoch);
+    this.append(table, arrival);
+    if (!arrival.initialSnapshot) return;
+    if (completesSnapshot(table.head, arrival)) this.append(table, sweepBefore(arrival));
+    if (arrival.initialSnapshot.endsSnapshot) this.noteEndOfSnapshot(arrival);
+  }
+
+  private append(table: OpenTable, arrival: Arrival): void {
+    const { head, index } = table;
+    noteDelivery(head, arrival);
+    settleRepeatedHour(this.repeatedHours, arrival);
     arrival.batch = this.number;
-    arrival.index = table.changes.length;
-    arrival.rank = ranked ?? arrival.givenRank ?? `${table.head.floor}.${this.number}`;
-    arrival.unranked = ranked === undefined;
-    table.changes.push(arrival);
-    if (!known) this.tables.set(target, table);
+    arrival.index = index.changes.length;
+    index.changes.push(arrival);
+    if (arrival.index === 0) this.tables.set(arrival.route.target, table);
     this.arrivals.push(arrival);
     this.weight += weightOf(arrival);
+  }
+
+  private noteEndOfSnapshot(last: PositionedArrival): void {
+    const names = new Set([...(Object.keys(this.base.heads) as TableName[]), ...this.tables.keys()]);
+    for (const name of names) {
+      const table = this.tableOf(name, last.source);
+      if (!hasMissedSnapshot(table.head, last)) continue;
+      table.head.missedSnapshot = { position: last.sourcePosition, time: last.time, sentAt: last.sentAt };
+      this.tables.set(name, table);
+    }
   }
 
   /**
@@ -88,13 +126,13 @@ export class OpenBatch {
   }
 
   hasChangesOf(target: TableName): boolean {
-    return this.tables.has(target);
+    return (this.tables.get(target)?.index.changes.length ?? 0) > 0;
   }
 
   /** The same changes, after a manifest that another source has committed meanwhile. */
-  rebase(base: Manifest): OpenBatch {
-    const batch = new OpenBatch(base, this.settings);
-    for (const arrival of this.arrivals) batch.add(arrival);
+  async rebase(base: Manifest): Promise<OpenBatch> {
+    const batch = new OpenBatch(base, this.settings, this.history);
+    for (const arrival of this.arrivals) if (!arrival.isSweep) await batch.add(arrival);
     return batch;
   }
 
@@ -104,7 +142,10 @@ export class OpenBatch {
     const { format } = this.settings.stage;
     const [id, at] = [attemptId(), new Date().toISOString()];
     const heads = { ...base.heads };
-    const entries = await pLimit(FILES_AT_ONCE).map(this.tables, async ([table, { head, changes }]) => {
+    for (const [table, { head }] of this.tables) heads[table] = head;
+    const changed = [...this.tables].filter(([table]) => this.hasChangesOf(table));
+    const entries = await pLimit(FILES_AT_ONCE).map(changed, async ([table, { head, index }]) => {
+      const { changes } = index;
       const summary = summarize(changes);
       const path = `${batchFolder(number)}/${table}-${id}.${format}`;
       const file = await stage.writeChanges(path, format, changes, summary.weight);
@@ -121,51 +162,24 @@ export class OpenBatch {
       at,
       sources,
       heads,
+      repeatedHours: this.repeatedHours,
       entries,
       notes: [...notes, ...(progress.notes ?? [])],
     };
   }
 
-  private copyOfHead(target: TableName, source: SourceTable): TableHead {
-    return (
-      structuredClone(this.base.heads[target]) ?? {
-        source,
-        onlyExports: true,
-        batch: 0,
-        floor: LOWEST_RANK,
-        epochs: [],
-        counts: noCounts(),
-      }
-    );
+  /** The table counts as part of the batch only once something is added to it. */
+  private tableOf(target: TableName, source: SourceTable): OpenTable {
+    const known = this.tables.get(target);
+    if (known) return known;
+    const head: TableHead = structuredClone(this.base.heads[target]) ?? {
+      source,
+      onlyExports: true,
+      batch: 0,
+      floor: LOWEST_RANK,
+      epochs: [],
+      counts: noCounts(),
+    };
+    return { head, index: new ChangeIndex([]) };
   }
-
-  private rankOf({ sourcePosition: position, snapshot, time }: Arrival, head: TableHead): Rank | undefined {
-    if (!position || position.kind === "opaque" || this.settings.order === "arrival") return undefined;
-    const epoch = enterEpoch(head.epochs, position, time);
-    const rank = rankAroundSnapshots(head, { position, snapshot, time }, `${epoch}.${position.text}`);
-    head.floor = higherRank(head.floor, rank);
-    return rank;
-  }
-}
-
-function claim(head: TableHead, { target, source, givenRank }: Arrival): void {
-  // An export is named by its file, in any letter case. The stream has the last word on the spelling.
-  const isExport = givenRank === LOWEST_RANK;
-  const isSame =
-    isExport || head.onlyExports
-      ? sameSourceTable(lowered(head.source), lowered(source))
-      : sameSourceTable(head.source, source);
-  if (!isSame) {
-    const names = `${formatSourceTable(head.source)} and ${formatSourceTable(source)}`;
-    throw new StagemergeError("config", `the source tables ${names} would both go to ${target}`, {
-      fix: `Give one of them its own \`target\` in \`map\`. If the source table was renamed, run \`stagemerge epoch ${target} --source NEW.NAME\`.`,
-    });
-  }
-  if (isExport) return;
-  if (head.onlyExports || source.container !== undefined) head.source = source;
-  head.onlyExports = undefined;
-}
-
-function lowered({ container, schema, name }: SourceTable): SourceTable {
-  return { container: container?.toLowerCase(), schema: schema.toLowerCase(), name: name.toLowerCase() };
 }

@@ -1,16 +1,13 @@
-import type { Position } from "../core/change.js";
 import type { TableHead } from "./manifest.js";
 import type { StagedChange } from "./staged-change.js";
 
 /** A staged change as a JSON record that a user can mend and load again; `decode/released.ts` reads it. */
 export function releasedRecord(change: StagedChange, { source, epochs }: TableHead): string {
-  const { operation, time, xid, commitNumber, snapshot, half, shape, ddl, before, after } = change;
-  const kind = change.unranked ? "opaque" : (epochs[Number.parseInt(change.rank, 10) - 1]?.kind ?? "opaque");
-  const position: Position | undefined =
-    change.position === undefined ? undefined : { kind, text: change.position, commitOrdered: false };
-  const statement = ddl && { statement: ddl.statement, dialect: ddl.dialect };
-  // A change that was ordered by arrival keeps its place, or it would undo those that came after it.
-  const rank = change.unranked ? change.rank : undefined;
+  const { operation, rank, ordinal, time, xid, commitNumber, snapshot, half, shape, ddl, before, after } = change;
+  const kind = change.unranked ? "opaque" : (epochs[Number.parseInt(rank, 10) - 1]?.kind ?? "opaque");
+  const position =
+    change.position === undefined ? undefined : { kind, text: change.position, ordinal, commitOrdered: false };
+  const statement = ddl && { statement: ddl.statement, dialect: ddl.dialect, fromDebezium: ddl.fromDebezium };
   const released = {
     table: source,
     operation,

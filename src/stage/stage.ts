@@ -1,16 +1,17 @@
 import { LRUCache } from "lru-cache";
-import { sha256OfFile } from "../core/digest.js";
+import { attemptId, sha256OfFile } from "../core/digest.js";
 import { StagemergeError } from "../core/errors.js";
 import type { TableName } from "../core/table-name.js";
 import type { FormatName } from "../files/file-format.js";
 import { putJson, sortable } from "../store/json.js";
 import { NumberedLog } from "../store/numbered-log.js";
 import type { Store } from "../store/store.js";
+import { manifestAfterFormat1 } from "./format-1.js";
 import { type BatchEntry, type Manifest, NO_MANIFEST, STAGE_FORMAT, type StoredFile } from "./manifest.js";
 import { decodeBatchFile, encodeBatchFile, type StagedChange } from "./staged-change.js";
 
-/** Enough for one merge by the default caps, and only for a merge that follows at once. */
-const JUST_WRITTEN = { maxSize: 66 << 20, ttl: 5000, ttlAutopurge: true };
+/** Enough for one merge by the default caps. */
+const JUST_WRITTEN = { maxSize: 66 << 20 };
 
 /** The batches in a store, and the one sequence of manifests that commits them. */
 export class Stage {
@@ -35,8 +36,8 @@ export class Stage {
         fix: "Upgrade stagemerge.",
       });
     }
-    this.newestSeen = manifest;
-    return manifest;
+    this.newestSeen = manifest.format === 1 ? manifestAfterFormat1(manifest) : manifest;
+    return this.newestSeen;
   }
 
   /** False if another writer has the number. `parent` is the manifest that this one follows. */
@@ -50,6 +51,23 @@ export class Stage {
     }
     await this.publishNotes(manifest);
     return true;
+  }
+
+  /** Commits a manifest without a batch, in which `change` has altered the heads. */
+  async amend(change: (heads: Manifest["heads"]) => void): Promise<void> {
+    for (;;) {
+      const base = await this.newest();
+      const heads = structuredClone(base.heads);
+      change(heads);
+      if (base.number === 0) return;
+      const fresh = { number: base.number + 1, id: attemptId(), parent: base.id, at: new Date().toISOString() };
+      if (await this.commit({ ...base, ...fresh, format: STAGE_FORMAT, heads, entries: [], notes: [] }, base)) return;
+    }
+  }
+
+  /** To be called before anything else is written. Older versions look only at the newest manifest to see the format. */
+  async claimFormat(): Promise<void> {
+    if ((await this.newest()).format < STAGE_FORMAT) await this.amend(() => {});
   }
 
   async publishNotes(manifest: Manifest): Promise<void> {

@@ -2,6 +2,7 @@ import type { Dialect, Operation, Shape } from "../core/change.js";
 import type { Cell, Column } from "../core/column.js";
 import type { Ordered } from "../core/rank.js";
 import { type FileRow, type FormatName, fileFormat } from "../files/file-format.js";
+import { columnsAfterFormat1 } from "./format-1.js";
 
 /** A DDL that is to be applied, with its column names as `excludeColumns` and `renameColumns` leave them. */
 export interface StagedDdl {
@@ -21,6 +22,15 @@ export interface StagedDdl {
 export interface StagedChange extends Ordered {
   operation: Operation;
   position: string | undefined;
+  /** The last number of the rank, if that orders the changes of one position. */
+  ordinal: string | undefined;
+  /** An equal record with this position and ordinal is a repeat. If not, the next three fields tell. */
+  unique: boolean;
+  /** It came straight after another change of its table at this position, in the same input. */
+  continues: boolean;
+  sentAt: number | undefined;
+  /** When the connector last went back in its log, to send again. */
+  rewoundAt: number | undefined;
   /** The rank does not come from the position. */
   unranked: boolean;
   opaque: boolean;
@@ -53,6 +63,9 @@ const FIELDS = [
   "after",
   "shape",
   "ddl",
+  "ordinal",
+  "sent_at",
+  "rewound_at",
 ] as const;
 
 export async function encodeBatchFile(format: FormatName, changes: StagedChange[]): Promise<Uint8Array> {
@@ -63,12 +76,17 @@ export async function encodeBatchFile(format: FormatName, changes: StagedChange[
 function* rowsOf(changes: StagedChange[]): Iterable<FileRow> {
   let shape: Shape | undefined;
   for (const change of changes) {
-    const { unranked, opaque, snapshot, half } = change;
+    const { unranked, opaque, snapshot, half, unique, continues } = change;
     yield [
       change.operation,
       change.rank,
       change.position,
-      (unranked ? "u" : "") + (opaque ? "o" : "") + (snapshot ? "s" : "") + (half ? "h" : ""),
+      (unranked ? "u" : "") +
+        (opaque ? "o" : "") +
+        (snapshot ? "s" : "") +
+        (half ? "h" : "") +
+        (unique ? "q" : "") +
+        (continues ? "c" : ""),
       change.time?.toString(),
       change.xid,
       change.commitNumber,
@@ -78,6 +96,9 @@ function* rowsOf(changes: StagedChange[]): Iterable<FileRow> {
       // A schema is often longer than its record, so NULL stands for that of the row above.
       change.shape === shape ? null : JSON.stringify(change.shape ?? null),
       change.ddl && JSON.stringify(change.ddl),
+      change.ordinal,
+      change.sentAt?.toString(),
+      change.rewoundAt?.toString(),
     ];
     shape = change.shape;
   }
@@ -88,10 +109,11 @@ export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: 
     (typeof FIELDS)[number],
     Cell[]
   >;
+  if (!file.ordinal) Object.assign(file, columnsAfterFormat1(file));
   let shape: Shape | undefined;
   return file.operation.map((operation, index): StagedChange => {
     const flags = file.flags[index] as string;
-    const [time, newShape, ddl] = [file.time[index], file.shape[index], file.ddl[index]];
+    const [newShape, ddl] = [file.shape[index], file.ddl[index]];
     if (newShape) shape = JSON.parse(newShape) ?? undefined;
     return {
       batch,
@@ -99,11 +121,16 @@ export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: 
       rank: file.rank[index] as string,
       operation: operation as Operation,
       position: file.position[index] ?? undefined,
+      ordinal: file.ordinal[index] ?? undefined,
+      unique: flags.includes("q"),
+      continues: flags.includes("c"),
+      sentAt: numberIn(file.sent_at[index]),
+      rewoundAt: numberIn(file.rewound_at[index]),
       unranked: flags.includes("u"),
       opaque: flags.includes("o"),
       snapshot: flags.includes("s"),
       half: flags.includes("h"),
-      time: time ? Number(time) : undefined,
+      time: numberIn(file.time[index]),
       xid: file.xid[index] ?? undefined,
       commitNumber: file.commit_number[index] ?? undefined,
       place: file.place[index] as string,
@@ -113,6 +140,10 @@ export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: 
       ddl: ddl ? JSON.parse(ddl) : undefined,
     };
   });
+}
+
+function numberIn(cell: Cell | undefined): number | undefined {
+  return cell ? Number(cell) : undefined;
 }
 
 /** Roughly what a change takes in memory; batches and merges are capped by this measure. */

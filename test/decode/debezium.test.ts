@@ -19,8 +19,16 @@ describe("events", () => {
     expect(changeOf(debezium({}, { scn: "900", commit_scn: "905", txId: "0a", commit_ts_ms: 1772356502500 }))).toEqual({
       table: { container: "PDB1", schema: "SHOP", name: "ITEM" },
       operation: "insert",
-      position: { kind: "oracle", text: "905.900.0.0", commitOrdered: true },
+      position: {
+        log: { kind: "oracle", timeSlack: 0 },
+        text: "905.900.0.0",
+        order: "905.900.0.0",
+        unique: false,
+        commitOrdered: true,
+      },
       time: 1772356502500000,
+      sentAt: 1772356503120000,
+      hasCommitScn: true,
       xid: "0a",
       commitNumber: "905",
       splitsKeyChanges: true,

@@ -9,7 +9,14 @@ test("an update with all its metadata", () => {
   expect(changeOf(record)).toEqual({
     table: { container: "PDB1", schema: "SHOP", name: "ITEM" },
     operation: "update",
-    position: { kind: "goldengate", text: "99999999990000012345", commitOrdered: true },
+    position: {
+      log: { kind: "goldengate" },
+      text: "99999999990000012345",
+      order: "99999999990000012345",
+      unique: true,
+      commitOrdered: true,
+    },
+    hasCommitScn: true,
     time: 1772356502000001,
     xid: "1.2.3",
     commitNumber: "905",
@@ -38,7 +45,7 @@ test.each([
   [{ primary_keys: [] }, { shape: undefined }],
   [{}, { position: { text: "70000012345" } }],
   [{ pos: undefined, csn: "905" }, { position: undefined }],
-  [{ pos: undefined, csn: "905", opseqno: 4 }, { position: { kind: "oracle", text: "905.905.0.4" } }],
+  [{ pos: undefined, csn: "905", opseqno: 4 }, { position: { log: { kind: "oracle" }, text: "905.905.0.4" } }],
 ])("%j", (fields, expected) => {
   expect(changeOf(goldenGate(fields))).toMatchObject(expected);
 });

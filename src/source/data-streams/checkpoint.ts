@@ -100,6 +100,8 @@ export class CatchUp {
   passesOver(position: string | undefined, time: number | undefined): boolean {
     const { last } = this.saved;
     if (!last || this.isDone) return false;
+    // A stream that was re-created may give the same position to another change.
+    if (position === last.position && last.time !== undefined && isLater(time, last)) throw gone(last);
     if (position === last.position) this.isDone = ++this.met === last.count;
     else if (position !== undefined && this.met > 0) this.isDone = true;
     else if (position !== undefined && position !== this.saved.begin && isLater(time, last)) throw gone(last);
@@ -118,7 +120,7 @@ export function describeMark({ position, time }: Mark): string {
 function gone(last: Mark): StagemergeError {
   return new StagemergeError("input", `The saved position ${describeMark(last)} is no longer in the stream`, {
     fix:
-      "Its trail files were purged, or the stream was re-created. Restore them and run again. Or set `replayFrom` to " +
-      "a time that the trail still has, and reload the tables with `stagemerge snapshot --replace`.",
+      "If the stream was re-created, set `replayFrom: earliest`. If its trail files were purged, restore them and run " +
+      "again; or set `replayFrom` to a time that the trail still has, and reload the tables with `stagemerge snapshot --replace`.",
   });
 }

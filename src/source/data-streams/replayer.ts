@@ -1,10 +1,21 @@
 import type { Change } from "../../core/change.js";
 import { StagemergeError } from "../../core/errors.js";
+import { compareRanks } from "../../core/rank.js";
 import type { TableName } from "../../core/table-name.js";
 import { fault } from "../../decode/fields.js";
+import type { Route } from "../../map/table-map.js";
+import { rowArrival } from "../../stage/admission.js";
 import type { IntakeContext } from "../../stage/intake.js";
-import { describeMark, type Mark, type Replay } from "./checkpoint.js";
-import { StagedBefore } from "./staged-before.js";
+import type { BatchEntry } from "../../stage/manifest.js";
+import type { StagedDdl } from "../../stage/staged-change.js";
+import { type KeptEntries, StagedHistory, spansTime } from "../../stage/staged-history.js";
+import { describeMark, type Found, type Mark, type Replay } from "./checkpoint.js";
+
+type TimedEntry = BatchEntry & Required<Pick<BatchEntry, "times">>;
+
+interface StreamBatches extends KeptEntries {
+  entries: TimedEntry[];
+}
 
 export interface Replayed {
   /** Undefined if it is not to be staged again. */
@@ -19,45 +30,78 @@ export interface Replayed {
  * undo the newer ones.
  */
 export class Replayer {
-  private staged: StagedBefore | undefined;
+  private readonly history: StagedHistory;
+  private readonly tables = new Map<TableName, StreamBatches>();
   private readonly warned = new Set<TableName>();
 
-  constructor(private readonly context: IntakeContext) {}
+  constructor(private readonly context: IntakeContext) {
+    this.history = new StagedHistory(context.stage);
+  }
 
   async judge(change: Change, mark: Mark, replay: Replay): Promise<Replayed> {
     const { until } = replay;
     const { time } = change;
     if (time === undefined || until.time === undefined) throw withoutCommitTimes();
     if (time > until.time) {
-      this.notify(
-        `The replay has not met the position ${describeMark(until)}, where the stream had been. Changes between ` +
-          "that and the start of the replay, if any, are missing: check the tables with `stagemerge verify`.",
-      );
+      if (!Object.values(replay.found).some((found) => found.time === until.time)) this.warnOfGap(until);
       return { change };
     }
-    const replayed = await this.place(change, mark.position, time, replay);
-    if (mark.position !== until.position || mark.count < until.count) return replayed;
+    const route = this.context.map.route(change.table);
+    const replayed = route ? await this.place({ ...change, time }, route, replay) : { change, replay };
+    if (mark.position !== until.position || mark.count < until.count || time < until.time) return replayed;
     this.notify("The replay has caught up with where the stream had been.");
     return { ...replayed, replay: undefined };
   }
 
-  private async place(change: Change, position: string, time: number, replay: Replay): Promise<Replayed> {
-    const table = this.context.map.route(change.table)?.target;
-    if (!table) return { change, replay };
-    this.staged ??= new StagedBefore(this.context.stage, replay.batch);
-    const known = await this.staged.recall(table, position, time, replay.found[table]);
-    switch (known.kind) {
-      case "new":
-        return { change: { ...change, rank: known.rank }, replay };
-      case "staged":
-        return { replay: { ...replay, found: { ...replay.found, [table]: known.found } } };
-      case "forgotten":
-        this.warnOfForgotten(table);
-        return { replay };
-      case "skipped":
-        // A DDL or a truncate that was only reported has had its decision.
-        return change.before || change.after ? { fault: cannotBePlaced(table), replay } : { replay };
+  /** Passes over a change that is staged, and puts any other between the batches that surround it. */
+  private async place(change: Change & { time: number }, route: Route, replay: Replay): Promise<Replayed> {
+    const { target } = route;
+    const { time } = change;
+    const { entries, isComplete } = await this.batchesOf(target, replay);
+    const arrival = { ...rowArrival(change, "", route), ddl: change.ddl as StagedDdl | undefined };
+    let isForgotten = !isComplete && time <= (entries[0]?.times.first ?? time);
+    for (const entry of entries.filter((other) => spansTime(other, change))) {
+      const batch = await this.history.changesOf(entry);
+      const original = this.history.originalIn(batch, arrival);
+      if (original) {
+        const found: Found = { time, rank: entry.ranks.high, endsBatch: original.position === entry.lastPosition };
+        return { replay: { ...replay, found: { ...replay.found, [target]: found } } };
+      }
+      isForgotten ||= batch.changes.length === 0;
     }
+    if (isForgotten) {
+      this.warnOfForgotten(target);
+      return { replay };
+    }
+
+    // Among the changes of one commit time, only those that have been met are known to come before this one.
+    const previous = replay.found[target]?.time === time ? replay.found[target] : undefined;
+    const isBehind = ({ times, ranks }: TimedEntry): boolean =>
+      times.last < time || (times.last === time && !!previous && compareRanks(ranks.high, previous.rank) <= 0);
+    const next = entries.find((entry) => !isBehind(entry));
+    if (previous?.endsBatch !== false && !(next && next.times.first < time))
+      return { change: { ...change, placement: next && { kind: "before-batch", rank: next.ranks.low } }, replay };
+    // A DDL or a truncate that was only reported has had its decision.
+    return change.before || change.after ? { fault: cannotBePlaced(target), replay } : { replay };
+  }
+
+  /** The stream's batches from before the replay, by their first commit time. */
+  private async batchesOf(table: TableName, replay: Replay): Promise<StreamBatches> {
+    const known = this.tables.get(table);
+    if (known) return known;
+    const kept = await this.history.kept(table, (await this.context.stage.newest()).heads[table]?.batch ?? 0);
+    const entries = kept.entries
+      .filter((entry): entry is TimedEntry => entry.batch <= replay.batch && !!entry.positions && !!entry.times)
+      .sort((a, b) => a.times.first - b.times.first);
+    this.tables.set(table, { ...kept, entries });
+    return { ...kept, entries };
+  }
+
+  private warnOfGap(until: Mark): void {
+    this.notify(
+      `The replay has not met the position ${describeMark(until)}, where the stream had been. Changes between ` +
+        "that and the start of the replay, if any, are missing: check the tables with `stagemerge verify`.",
+    );
   }
 
   private warnOfForgotten(table: TableName): void {
@@ -77,7 +121,7 @@ export class Replayer {
 function cannotBePlaced(table: TableName): StagemergeError {
   return fault(
     `the replayed change was never staged, and belongs in the middle of a batch of ${table}`,
-    `It was discarded, or the stream was re-created. Set \`replayFrom\` to a later time, and reload ${table}.`,
+    `It was discarded, or its table was not mapped then. Set \`replayFrom\` to a later time, and reload ${table}.`,
   );
 }
 

@@ -62,7 +62,7 @@ export class StreamDecoder {
       ddl: memberOf(record.ddl, /statement|text|sql/i) ?? record.ddl,
     };
     const change = this.operations.decode(operation as ValueObject, undefined);
-    change.position = { kind: "opaque", text: position, commitOrdered: false };
+    change.position = { log: { kind: "opaque" }, text: position, order: undefined, unique: true, commitOrdered: false };
     return change;
   }
 

@@ -1,4 +1,4 @@
-import type { Position } from "../../core/change.js";
+import type { Position } from "../../core/position.js";
 import { compareRanks } from "../../core/rank.js";
 import type { SourceRecord } from "../source.js";
 import type { Bookmark } from "./bookmarks.js";
@@ -63,8 +63,11 @@ export class Lane {
   precedes(other: Lane): boolean {
     const [a, b] = [this.head as Head, other.head as Head];
     const millis = a.timestamp - b.timestamp;
-    if (!a.position || a.position.kind !== b.position?.kind || Math.abs(millis) > COMPARABLE_MILLIS) return millis < 0;
-    return (compareRanks(a.position.text, b.position.text) || millis) < 0;
+    const isOneLog =
+      a.position?.log.kind === b.position?.log.kind && a.position?.log.connector === b.position?.log.connector;
+    if (!a.position?.order || !b.position?.order || !isOneLog || Math.abs(millis) > COMPARABLE_MILLIS)
+      return millis < 0;
+    return (compareRanks(a.position.order, b.position.order) || millis) < 0;
   }
 
   private async advance(): Promise<void> {

@@ -1,0 +1,17 @@
+import type { Change } from "../core/change.js";
+import type { Position } from "../core/position.js";
+import type { SourceTable } from "../core/table-name.js";
+import type { Route } from "../map/table-map.js";
+import type { StagedChange } from "./staged-change.js";
+
+/** A mapped change on its way into a batch, which numbers it and gives it its rank. */
+export interface Arrival extends StagedChange, Pick<Change, "placement" | "initialSnapshot" | "laterTime"> {
+  route: Route;
+  source: SourceTable;
+  sourcePosition: Position | undefined;
+  /** It was made for a snapshot that is whole, and no source sent it. */
+  isSweep?: boolean;
+}
+
+/** One whose position has an order. */
+export type PositionedArrival = Arrival & { sourcePosition: Position & { order: string } };

@@ -1,0 +1,33 @@
+// Where several equal changes can share a position, only the way in which they were delivered tells them from repeats.
+import { compareRanks, positionRank } from "../core/rank.js";
+import type { Arrival } from "./arrival.js";
+import type { TableHead } from "./manifest.js";
+
+/** A connector that sends nothing for this long, in the middle of one position, has been restarted. */
+export const RESTART_MICROS = 500_000;
+
+/** Notes on a change, which has its rank, how it follows the one that arrived before it. */
+export function noteDelivery(head: TableHead, arrival: Arrival): void {
+  const { sourcePosition, place, sentAt } = arrival;
+  if (sourcePosition?.order === undefined || arrival.snapshot) return;
+  const last = head.delivery;
+  if (arrival.unique && (!last || sentAt === undefined)) return;
+  const position = arrival.unranked ? sourcePosition.order : positionRank(arrival);
+  const side = last ? compareRanks(position, last.position) : 1;
+  // A record that is only late, as from another partition, was sent before the one that overtook it.
+  const rewinds = side < 0 && sentAt !== undefined && sentAt > (last?.sentAt ?? sentAt);
+  arrival.rewoundAt = rewinds ? sentAt : last?.rewoundAt;
+  arrival.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
+  head.delivery = { position, place, sentAt, rewoundAt: arrival.rewoundAt };
+}
+
+/** Places in a file or a job are `NAME:LINE`. All others are in a stream, which is never read twice. */
+function isFurtherOn(before: string, after: string): boolean {
+  const [[input, line], [nextInput, nextLine]] = [splitPlace(before), splitPlace(after)];
+  return input === nextInput && (input === "" || nextLine >= line);
+}
+
+function splitPlace(place: string): [input: string, line: number] {
+  const colon = place.lastIndexOf(":");
+  return colon < 0 ? ["", 0] : [place.slice(0, colon), Number(place.slice(colon + 1))];
+}
