@@ -2,6 +2,7 @@ import { StagemergeError } from "../src/core/errors.js";
 import type { TableName } from "../src/core/table-name.js";
 import type { MergeContext } from "../src/plan/context.js";
 import { maintenanceInterval, removeOldBatches, removeOldManifests } from "../src/plan/retention.js";
+import { readClock } from "../src/plan/retention-clock.js";
 import { TableLog } from "../src/plan/table-log.js";
 import { NumberedLog } from "../src/store/numbered-log.js";
 
@@ -34,8 +35,11 @@ export async function maintainIfDue(context: MergeContext, tables: TableName[]):
 export async function maintainJob(context: MergeContext, table: TableName, { isIdle = false } = {}): Promise<void> {
   const { stage, engine, settings, patiently } = context;
   await context.binding.check();
-  const before = new Date(Date.now() - settings.stage.retention);
-  const oldestCut = await removeOldBatches(stage, new TableLog(stage.store, table), before);
+  const log = new TableLog(stage.store, table);
+  const newest = await log.done.newest();
+  const clock = newest && (await readClock(log, newest, settings.stage.retention));
+  const before = new Date((clock?.at ?? Date.now()) - settings.stage.retention);
+  const oldestCut = await removeOldBatches(stage, log, before, clock);
   await removeOldManifests(stage, before);
   // An idle table is left without commits, and its cluster without work.
   if (!oldestCut || (isIdle && !oldestCut.hasMoved)) return;
@@ -55,7 +59,7 @@ async function claimTurn(
   const [last, plan] = await Promise.all([turns.newest(), new TableLog(stage.store, table).done.newestNumber()]);
   const isDue =
     plan - (last?.plan ?? 0) >= PLANS_PER_MAINTENANCE ||
-    (last !== undefined && Date.now() - Date.parse(last.at) >= maintenanceInterval(settings));
+    (last !== undefined && Math.abs(Date.now() - Date.parse(last.at)) >= maintenanceInterval(settings));
   if (isDue || !last) await turns.replace({ at: new Date().toISOString(), plan: isDue ? plan : 0 });
   return isDue ? { isIdle: plan === last?.plan } : undefined;
 }

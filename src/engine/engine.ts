@@ -6,7 +6,8 @@ import type { FormatName } from "../files/file-format.js";
  * Runs statements on Delta tables. Both engines give the same table for the same calls.
  *
  * Calls for different tables may overlap. A call fails with a `StagemergeError`: `transient` where its outcome is
- * unknown or it may work later, `engine` where it was refused and changed nothing. No call hangs, and none retries.
+ * unknown or it may work later, `engine` where it was refused and changed nothing, `damaged` where a data file of the
+ * table is lost. No call hangs, and none retries.
  */
 export interface Engine {
   /** The format in which this engine reads `RowFiles`. */
@@ -14,14 +15,18 @@ export interface Engine {
   /** Undefined only if the table does not exist. */
   describe(table: TableName): Promise<TableInfo | undefined>;
   isEmpty(table: TableName): Promise<boolean>;
-  /** The newest commit after `version` that changed rows and was not stagemerge's. */
-  lastOtherWrite(table: TableName, version: number): Promise<OtherWrite | undefined>;
+  /** The commits from `version` on, newest first, as far as the table's log still has them. */
+  history(table: TableName, version: number): Promise<HistoryEntry[]>;
+  /** A data file that the table names and its storage lacks, if there is one. On Spark this opens every file. */
+  findLostFile(table: TableName): Promise<string | undefined>;
   /** Creates the schema and the table, unless they exist. */
   create(table: TableName, columns: Column[]): Promise<void>;
   /** Adds, as NULL, those of the columns that the table lacks. */
   addColumns(table: TableName, columns: Column[]): Promise<void>;
   /** Gives the table exactly these columns in one commit, keeping its rows, properties, partitioning and history. */
   rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit>;
+  /** Takes the data files that are lost, and so their rows, out of the table. */
+  dropLostFiles(table: TableName, fence: Fence): Promise<Commit>;
   /** Applies one net change per key in one commit. */
   merge(request: MergeRequest): Promise<Commit>;
   /** The SQL of that merge, for people to read. */
@@ -34,8 +39,8 @@ export interface Engine {
   lookUp(request: LookupRequest): Promise<Cell[][] | undefined>;
   /** Runs a user's SQL, in the engine's own dialect, with three-part table names. */
   query(sql: string): Promise<QueryResult>;
-  /** Compacts if small files have piled up, and removes files that no version since `keepSince` needs. */
-  maintain(table: TableName, keepSince: Date): Promise<void>;
+  /** Compacts if small files have piled up. Given `keepSince`, removes the files that no version since then needs. */
+  maintain(table: TableName, keepSince: Date | undefined): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -44,12 +49,23 @@ export interface TableInfo {
   id: string;
   version: number;
   columns: TypedName[];
+  /** The fence of the commit that made this version, if it had one. */
+  fence?: Fence;
 }
 
-export interface OtherWrite {
+export interface HistoryEntry {
   version: number;
   operation: string;
+  /** Milliseconds since 1970, by the engine's clock. */
+  at: number;
+  changesRows: boolean;
+  /** Set if stagemerge made the commit under a fence. */
+  fence?: Fence;
+  /** The version that a RESTORE went back to. The log does not have it where a time was given. */
+  restoredVersion?: number;
 }
+
+export type OtherWrite = Pick<HistoryEntry, "version" | "operation">;
 
 /** The files at any depth below a folder of the store, whose columns have the table's names. */
 export interface ExternalTable {

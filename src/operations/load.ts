@@ -9,8 +9,6 @@ import { createDecoder } from "../decode/decoder.js";
 import { publishFreshness } from "../monitor/freshness/freshness.js";
 import type { MergeContext } from "../plan/context.js";
 import { mergeWeight } from "../plan/merge-size.js";
-import { lossOf } from "../plan/scope.js";
-import { TableLog } from "../plan/table-log.js";
 import { LocalQueue } from "../queue/local-queue.js";
 import { FilesSource } from "../source/files-source.js";
 import { findFiles } from "../source/local-files.js";
@@ -60,18 +58,7 @@ export async function load(
     again,
   });
   const result = await stageAndMerge(context, source, { signal });
-  if (source.alreadyLoaded > 0 && result.errors.length === 0 && !settings.engine) await tellOfLostTables(context);
   return { ...result, alreadyLoaded: source.alreadyLoaded };
-}
-
-/** People delete a local lake and load the same files to start over, and the stage remembers those files. */
-async function tellOfLostTables({ stage, engine, listen }: MergeContext): Promise<void> {
-  for (const table of Object.keys((await stage.newest()).heads) as TableName[]) {
-    const last = await new TableLog(stage.store, table).done.newest();
-    const loss = !last?.state.schema.landing && lossOf(last, await engine.describe(table));
-    if (loss)
-      listen({ type: "notice", message: `${table}: ${loss}. \`stagemerge remerge ${table}\` builds it again.` });
-  }
 }
 
 /** Reads a source to its end while merging what it has staged, and then merges all that waits in the stage. */

@@ -26,6 +26,7 @@ export async function previewRemerge(
   const { plans, replayed } = await refusable(table, () => merger.preview(remerge));
   const stepOf = ({ action }: Plan): string => {
     if (action.kind === "adopt" || action.kind === "land") return "-- take the table as it is";
+    if (action.kind === "drop-lost-files") return "-- take the lost data files out of the table";
     if (action.kind !== "merge")
       return `-- ${action.kind}: ${action.columns.map(({ name, type }) => `${name} ${type}`).join(", ")}`;
     if (action.files.length === 0) return "-- no rows to merge";

@@ -35,15 +35,14 @@ export async function status(stage: Stage): Promise<TableStatus[]> {
 
 async function statusOf(stage: Stage, table: TableName, head: TableHead): Promise<TableStatus> {
   const log = new TableLog(stage.store, table);
-  const [done, lastHold, paused] = await Promise.all([log.done.newest(), log.holds.newest(), log.isPaused()]);
-  const pending = await stage.entriesAfter(table, done?.state.through ?? 0);
-  const hold =
-    lastHold?.after === (done?.number ?? 0) ? { message: lastHold.message, fix: lastHold.fix ?? null } : null;
+  const [done, paused] = await Promise.all([log.done.newest(), log.isPaused()]);
+  const [pending, held] = await Promise.all([stage.entriesAfter(table, done?.state.through ?? 0), log.holdAfter(done)]);
+  const hold = held ? { message: held.message, fix: held.fix ?? null } : null;
   const time = done?.state.peaks?.time;
   return {
     table,
     source: formatSourceTable(head.source),
-    state: paused ? "paused" : hold ? "held" : pending.length > 0 ? "behind" : "merged",
+    state: paused ? "paused" : hold ? "held" : pending.length > 0 || done?.state.needsRebuild ? "behind" : "merged",
     counts: done?.state.totals ?? NO_MERGE_COUNTS,
     pendingBatches: pending.length,
     pendingChanges: pending.reduce((sum, { counts }) => sum + countOf(counts), 0),

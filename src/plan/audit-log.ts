@@ -39,14 +39,14 @@ export async function readLog(store: Store, table: TableName): Promise<LogEntry[
   const entries = new Map<string | number, LogEntry>();
   // Done records first: one that retention removes meanwhile is then in the archive.
   const { done } = new TableLog(store, table);
-  for (let record = await done.newest(); record; record = await done.get(record.number - 1))
+  for (let record = await done.newest(); record; record = await done.asWritten(record.number - 1))
     entries.set(record.number, entryOf(record));
   for await (const { path, value } of listJson<LogEntry[]>(store, `log/${table}`))
     for (const entry of value) entries.set(entry.plan ?? path, entry);
   return [...entries.values()].sort((a, b) => a.at.localeCompare(b.at) || (a.plan ?? 0) - (b.plan ?? 0));
 }
 
-function entryOf({ at, kind, isRemerge, number, batches, counts }: Done): LogEntry {
+function entryOf({ at, kind, isRemerge, number, batches, counts, notice }: Done): LogEntry {
   const [first, last] = [batches[0], batches.at(-1)];
   return {
     at,
@@ -54,5 +54,6 @@ function entryOf({ at, kind, isRemerge, number, batches, counts }: Done): LogEnt
     plan: number,
     batches: first && last && [first.batch, last.batch],
     counts,
+    detail: notice,
   };
 }

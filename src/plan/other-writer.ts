@@ -1,4 +1,4 @@
-import type { TableInfo } from "../engine/engine.js";
+import type { OtherWrite } from "../engine/engine.js";
 import type { MergeContext } from "./context.js";
 import type { TableState } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
@@ -7,14 +7,12 @@ import type { PlanRequest } from "./planner.js";
  * The last change that somebody else made to the table's rows, such as a Replicat that still runs. People also mend
  * rows on purpose, so it is said and stays in `status`, until a re-merge, but it does not hold the table.
  */
-export async function findOtherWriter(
-  { engine, listen }: MergeContext,
+export function noteOtherWriter(
+  { listen }: MergeContext,
   { log, last, remerge }: PlanRequest,
-  table: TableInfo | undefined,
-): Promise<TableState["otherWriter"]> {
-  if (remerge || !last?.table || !table) return undefined;
-  if (table.version <= last.table.version) return last.state.otherWriter;
-  const write = await engine.lastOtherWrite(log.table, last.table.version);
+  write: OtherWrite | undefined,
+): TableState["otherWriter"] {
+  if (remerge || !last) return undefined;
   if (!write) return last.state.otherWriter;
   const message =
     `Another writer changed ${log.table} (${write.operation}, version ${write.version}), so it may differ from the source. ` +

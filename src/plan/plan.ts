@@ -1,6 +1,6 @@
 import type { Column } from "../core/column.js";
 import type { MergeCounts } from "../core/events.js";
-import type { ExternalTable, KeyColumn, OtherRows, OtherWrite, RewrittenColumn } from "../engine/engine.js";
+import type { ExternalTable, Fence, KeyColumn, OtherRows, OtherWrite, RewrittenColumn } from "../engine/engine.js";
 import type { FormatName } from "../files/file-format.js";
 import type { MergedBatch, Peaks, Rewind } from "../fold/past.js";
 import type { TableSchema } from "../fold/schema.js";
@@ -23,11 +23,37 @@ export interface TableState {
   mergedAt?: string;
   /** The last change to its rows that was not ours, since the last re-merge. */
   otherWriter?: OtherWrite;
+  /** The newest commit under a fence, by which the table is recognised. */
+  committed?: { fence: Fence; version: number };
+  /** Set by a take-over, after which plan and batch numbers may come again. It keeps fences and change ids unique. */
+  writerId?: string;
+  /** Set if the table was taken over with rows, so that the source may send changes which it has had. */
+  overlap?: Overlap;
+  /** Runs of plans, `[first, last]`, that no longer describe the table. See `DoneLog`. */
+  voided?: [number, number][];
+  /** The newest transaction, if it moves keys. Should it go on, it is folded again from the table as of plan `cut`. */
+  openKeyShift?: { xid: string; cut: number };
+}
+
+/** How far the changes reach that a table had when it was taken over. */
+export interface Overlap {
+  /** The plan that took it over. */
+  plan: number;
+  /** No change that the table had was committed later, in microseconds since 1970. Undefined if that is not known. */
+  time?: number;
+  /** The `_cdc_position` and the `_cdc_op` of its newest row. */
+  position?: string;
+  operation?: string;
+  /** The highest `scn` in a Replicat's append table. */
+  scn?: string;
+  /** The user has said that a change is new unless the table proves otherwise. */
+  isDenied?: boolean;
 }
 
 export type Reshape =
   /** Only notes the table as it is. */
   | { kind: "adopt" }
+  | { kind: "drop-lost-files" }
   | { kind: "create"; columns: Column[] }
   | { kind: "add-columns"; columns: Column[] }
   | { kind: "rewrite"; columns: RewrittenColumn[] };
@@ -68,10 +94,13 @@ export interface Plan {
   rewind: Rewind | undefined;
   counts: MergeCounts;
   isRemerge?: boolean;
+  /** What the user is told once it is done. */
+  notice?: string;
 }
 
 /** The record that a plan has ended. Only then may the next be written, as Delta silently skips a lower version. */
-export interface Done extends Pick<Plan, "number" | "state" | "batches" | "rewind" | "counts" | "isRemerge"> {
+export interface Done
+  extends Pick<Plan, "number" | "state" | "batches" | "rewind" | "counts" | "isRemerge" | "notice"> {
   at: string;
   /** `abandoned`: it was refused and changed nothing; the rest of this record repeats the one before. */
   kind: Plan["action"]["kind"] | "abandoned";

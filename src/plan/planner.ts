@@ -1,8 +1,8 @@
 import { attemptId } from "../core/digest.js";
-import { NO_MERGE_COUNTS } from "../core/events.js";
 import { compareRanks } from "../core/rank.js";
 import type { SourceTable } from "../core/table-name.js";
 import type { TableInfo } from "../engine/engine.js";
+import { lostFileError } from "../engine/lost-file.js";
 import { Fold } from "../fold/fold.js";
 import { Hold } from "../fold/hold.js";
 import type { MergedBatch } from "../fold/past.js";
@@ -16,12 +16,16 @@ import { SchemaDraft } from "./draft.js";
 import { foldIntoFiles } from "./fold-into-files.js";
 import { type FreshChanges, withFurtherBatches } from "./fresh-changes.js";
 import { KeptBatches } from "./kept-batches.js";
+import { openKeyShift } from "./key-shift.js";
 import { groupWeight, inGroupsOf } from "./merge-size.js";
 import { readNewBatches, stateAfter } from "./new-batches.js";
-import { findOtherWriter } from "./other-writer.js";
-import type { Done, Plan, Reshape, TableState } from "./plan.js";
+import { noteOtherWriter } from "./other-writer.js";
+import { findApplied, withApplied } from "./overlap.js";
+import type { Done, Plan, TableState } from "./plan.js";
+import { planRealignment, reshapePlan } from "./realign.js";
 import { columnsToRefill, reshapeFor, staleColumns } from "./reshape.js";
-import { cannotRebuild, canRebuild, FROM_THE_START, lossOf, type Remerge, remergeScope } from "./scope.js";
+import { cannotRebuild, canRebuild, FROM_THE_START, type Remerge, remergeScope } from "./scope.js";
+import { checkTable, RESTORED } from "./table-check.js";
 import type { TableLog } from "./table-log.js";
 
 export interface PlanRequest {
@@ -34,7 +38,7 @@ export interface PlanRequest {
 }
 
 export interface Planned {
-  /** The merge, after the plan that reshapes the table if one must. Neither is in the stage yet. */
+  /** The merge, after the plan that reshapes the table if one must. Neither is in the stage yet. None if all is merged. */
   plans: Plan[];
   /** The earlier batches that were folded again, oldest first. */
   replayed: MergedBatch[];
@@ -42,19 +46,26 @@ export interface Planned {
 
 /** Works out the next plans of a table and writes their folded files. It changes no table, so a hold costs nothing. */
 export async function planMerge(context: MergeContext, request: PlanRequest): Promise<Planned> {
-  const { log, last } = request;
+  const { log, last, entries, remerge } = request;
   const [table, kept] = await Promise.all([
     context.engine.describe(log.table),
     KeptBatches.open(context.stage, log, last),
   ]);
-  const planner = new Planner(context, request, table, kept);
-  if (planner.meetsTableFirst()) return planner.adopt();
-  const otherWriter = await findOtherWriter(context, request, table);
-  return context.foldTurn(() => planner.plan(otherWriter));
+  const finding = await checkTable(context, log, last, table);
+  const realignment = table && (await planRealignment(context, request, table, finding, kept));
+  if (realignment) return { plans: [realignment], replayed: [] };
+
+  const loss = finding.kind === "lost" ? finding.cause : finding.kind === "behind" ? RESTORED : undefined;
+  if (loss && !remerge)
+    throw new Hold(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
+  const isIdle = entries.length === 0 && !last?.state.needsRebuild;
+  if (!loss && isIdle && (!remerge || remerge.overlap === false || !last?.state.through))
+    return { plans: [], replayed: [] };
+  const otherWriter = noteOtherWriter(context, request, finding.kind === "agrees" ? finding.otherWrite : undefined);
+  return context.foldTurn(() => new Planner(context, request, table, kept, loss).plan(otherWriter));
 }
 
 class Planner {
-  private readonly loss: string | undefined;
   private readonly draft: SchemaDraft;
   private readonly number: number;
   private readonly found: Plan["found"];
@@ -64,42 +75,22 @@ class Planner {
     private readonly request: PlanRequest,
     private readonly table: TableInfo | undefined,
     private readonly kept: KeptBatches,
+    /** How the table that was merged into is no longer there, if so. */
+    private readonly loss: string | undefined,
   ) {
-    const { log, source, last, remerge } = request;
-    this.loss = lossOf(last, table);
-    if (this.loss && !remerge)
-      throw new Hold(this.loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
+    const { source, last, remerge } = request;
     const restoresColumns = remerge !== undefined || last?.state.needsRebuild === true;
     this.draft = new SchemaDraft(context, source, last?.table && last.state.schema, table, { restoresColumns });
     this.number = (last?.number ?? 0) + 1;
     this.found = table && { tableId: table.id, version: table.version };
   }
 
-  /** Somebody else created the table, and nothing has been merged yet. */
-  meetsTableFirst(): boolean {
-    return this.table !== undefined && !this.loss && this.request.last?.table?.tableId !== this.table.id;
-  }
-
-  /** The table as it was found is the oldest cut there can be, so it is recorded before anything is folded. */
-  async adopt(): Promise<Planned> {
-    const beganEmpty = await this.context.engine.isEmpty(this.request.log.table);
-    return {
-      plans: [
-        this.reshaping(
-          { kind: "adopt" },
-          { ...stateAfter(this.request.last, this.draft.before), since: this.number, beganEmpty },
-        ),
-      ],
-      replayed: [],
-    };
-  }
-
   async plan(otherWriter: TableState["otherWriter"]): Promise<Planned> {
     const { context, draft, table } = this;
     const { log, last, remerge } = this.request;
     const { batches, counts, fresh, rebuilds, options } = await this.readNewChanges();
-    const noCleanCut = (error: unknown): never => {
-      throw error instanceof NoCleanCut ? this.noCleanCut(fresh) : error;
+    const noCleanCut = async (error: unknown): Promise<never> => {
+      throw error instanceof NoCleanCut ? await this.noCleanCut(fresh) : error;
     };
     const replay = await Replay.choose(fresh, draft.typedPast(this.kept), options).catch(noCleanCut);
 
@@ -107,7 +98,7 @@ class Planner {
     const reshape =
       reshapeFor(table, draft.before, draft.after) ?? (this.loss ? { kind: "adopt" as const } : undefined);
     const plan = { number: reshape ? this.number + 1 : this.number, id: attemptId() };
-    const fold = new Fold(draft.after, await context.binding.stageId());
+    const fold = new Fold(draft.after, last?.state.writerId ?? (await context.binding.stageId()));
     const job = {
       context,
       log,
@@ -123,20 +114,24 @@ class Planner {
     const { merge, missing } = await foldIntoFiles(job).catch(noCleanCut);
 
     const before = stateAfter(last, draft.after);
-    const since = this.loss || !table ? this.number : before.since;
-    const shared = { otherWriter, since, beganEmpty: before.beganEmpty || (!table && before.through === 0) };
+    const shared = {
+      otherWriter,
+      beganEmpty: before.beganEmpty || (!table && before.through === 0),
+      ...((this.loss || !table) && { since: this.number, committed: undefined, overlap: undefined }),
+    };
+    const after = { ...stateAfter(last, draft.after, batches), ...shared, mergedAt: fold.mergedAt };
     const merging: Plan = {
       ...plan,
       action: merge,
       found: this.found,
-      state: { ...stateAfter(last, draft.after, batches), ...shared, mergedAt: fold.mergedAt },
+      state: { ...after, openKeyShift: openKeyShift(last, after, fresh, replay) },
       batches,
       rewind: replay.rewind(),
       counts: { ...counts, missing, replayed: replay.replayed.count },
       isRemerge: remerge !== undefined,
     };
     const plans = reshape
-      ? [this.reshaping(reshape, { ...before, ...shared, needsRebuild: rebuilds }), merging]
+      ? [reshapePlan(last, table, reshape, { ...before, ...shared, needsRebuild: rebuilds }), merging]
       : [merging];
     return { plans, replayed: replay.batches.map(({ batch }) => batch).reverse() };
   }
@@ -144,7 +139,8 @@ class Planner {
   /** A DDL can only be in a plan's first batch, so that group settles what is rebuilt or replayed. */
   private async readNewChanges(): Promise<FreshChanges & { rebuilds: boolean; options: ReplayOptions }> {
     const { context, draft, kept } = this;
-    const { entries, remerge } = this.request;
+    const { remerge } = this.request;
+    const entries = await findApplied(context, this.request, this.table, kept);
     const { mode } = draft.after;
     const [first = [], ...later] = inGroupsOf(groupWeight(context.settings), entries);
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
@@ -163,7 +159,7 @@ class Planner {
     // Emptied, so that the staged changes do not stay in memory beside the later groups.
     let read: FreshChanges = { batches, counts, fresh: draft.typeNew(changes.splice(0)) };
     for (const group of later) read = await withFurtherBatches(read, group, kept, draft);
-    return { ...read, rebuilds, options };
+    return { ...withApplied(read, entries), rebuilds, options };
   }
 
   /** An append table that is rebuilt in another mode has no key yet, and no new changes to take one from. */
@@ -204,12 +200,10 @@ class Planner {
     );
   }
 
-  private reshaping(action: Reshape, state: TableState): Plan {
-    const { number, found } = this;
-    return { number, id: attemptId(), action, found, state, batches: [], rewind: undefined, counts: NO_MERGE_COUNTS };
-  }
-
-  private noCleanCut(fresh: TypedChange[]): Hold {
+  private async noCleanCut(fresh: TypedChange[]): Promise<Error> {
+    const { table } = this.request.log;
+    const lostFile = this.table && (await this.context.engine.findLostFile(table));
+    if (lostFile) return lostFileError(table, lostFile);
     if (this.request.remerge) {
       return new Hold(
         "a re-merge from there needs rows as they were before the oldest kept batch or table version. Nothing was changed",

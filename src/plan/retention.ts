@@ -4,10 +4,8 @@ import { batchFolder, type Stage } from "../stage/stage.js";
 import { NumberedLog } from "../store/numbered-log.js";
 import { archivePlans } from "./audit-log.js";
 import type { Done } from "./plan.js";
+import { CLOCK_MARGIN_MS, type ClockReading, dateOf } from "./retention-clock.js";
 import { TableLog } from "./table-log.js";
-
-/** The engine's clock and ours differ, and a plan is recorded some time after its commit. */
-const CLOCK_MARGIN_MS = 3_600_000;
 
 const BATCH_FILE = /\/[\w.]+-[0-9a-f]{16}\.(parquet|avro)$/;
 
@@ -19,29 +17,36 @@ export function maintenanceInterval({ stage }: Settings): number {
 /**
  * Removes the batches that were merged before `before`, oldest first, and their plans. The new horizon is recorded
  * first, so no replay relies on what is about to go, and a later call finishes after a crash.
- * Returns since when the table's versions are still needed; undefined if it has none, as a landing table.
+ * Returns since when the table's versions are still needed, unless a jump of the clock has made their dates doubtful.
+ * Undefined if it has none, as a landing table.
  */
 export async function removeOldBatches(
   stage: Stage,
   log: TableLog,
   before: Date,
-): Promise<{ tableId: string; keepSince: Date; hasMoved: boolean } | undefined> {
+  clock?: ClockReading,
+): Promise<{ tableId: string; keepSince: Date | undefined; hasMoved: boolean } | undefined> {
   const newest = await log.done.newest();
   if (!newest?.table) return undefined;
   const oldHorizon = await log.horizon();
   let horizon = oldHorizon;
   // The way out of a hold or a pause may be a re-merge, which needs all that is kept.
-  const isStuck =
-    newest.state.needsRebuild || (await log.holds.newest())?.after === newest.number || (await log.isPaused());
-  for (let next = await log.done.get(horizon + 1); next && new Date(next.at) < before && !isStuck; ) {
-    horizon = next.number;
-    next = await log.done.get(horizon + 1);
+  const isStuck = newest.state.needsRebuild || (await log.holdAfter(newest)) || (await log.isPaused());
+  const limit = isStuck ? horizon : (newest.state.openKeyShift?.cut ?? newest.number);
+  for (; horizon < limit; horizon++) {
+    const next = await log.done.get(horizon + 1);
+    if (!next || dateOf(next, clock) >= before.getTime()) break;
   }
   await advance(log.horizons, oldHorizon, horizon, { plan: horizon });
 
   const expired: Done[] = [];
   for (let done = await log.done.get(horizon); done; done = await log.done.get(done.number - 1)) expired.unshift(done);
-  await archivePlans(stage.store, log.table, expired.slice(0, -1));
+  const written = await Promise.all(expired.slice(0, -1).map(({ number }) => log.done.asWritten(number)));
+  await archivePlans(
+    stage.store,
+    log.table,
+    written.filter((done) => done !== undefined),
+  );
   for (const { number, batches } of expired) {
     for (const { file } of batches) await stage.store.delete(file.path);
     // The horizon's own records stay: it is the oldest cut, and its number must stay taken.
@@ -55,7 +60,8 @@ export async function removeOldBatches(
   const oldestCut = await log.done.get(Math.max(horizon, 1));
   // Another process has moved the horizon further, and goes on from here.
   if (!oldestCut || newest.state.schema.landing) return undefined;
-  const keepSince = new Date(Date.parse(oldestCut.at) - CLOCK_MARGIN_MS);
+  const isDoubtful = clock?.jump !== undefined && clock.jump.plan > horizon;
+  const keepSince = isDoubtful ? undefined : new Date(dateOf(oldestCut, clock) - CLOCK_MARGIN_MS);
   return { tableId: newest.table.tableId, keepSince, hasMoved: horizon > oldHorizon };
 }
 
@@ -74,7 +80,9 @@ export async function removeOldManifests(stage: Stage, before: Date): Promise<vo
   let through = start;
   while (through + 1 < newest) {
     const manifest = await stage.manifests.get(through + 1);
-    if (manifest && new Date(manifest.at) >= before) break;
+    const at = manifest ? Date.parse(manifest.at) : 0;
+    // A date in the future is wrong, and then the tables' horizons alone decide.
+    if (at >= before.getTime() && at <= Date.now() + CLOCK_MARGIN_MS) break;
     let isNeeded = false;
     for (const { table, batch } of manifest?.entries ?? []) isNeeded ||= batch > (await horizonOf(table));
     if (isNeeded) break;

@@ -4,6 +4,7 @@ import type { Commit, Fence, MergeRequest } from "../engine/engine.js";
 import { addCounts } from "../stage/manifest.js";
 import type { MergeContext } from "./context.js";
 import type { Done, Merge, Plan } from "./plan.js";
+import { checkTable, fenceFor } from "./table-check.js";
 import type { TableLog } from "./table-log.js";
 
 type Outcome = Pick<Commit, "tableId" | "version"> & Partial<Commit>;
@@ -20,10 +21,10 @@ export async function runPlan(
   last: Done | undefined,
   resumed: boolean,
 ): Promise<Done> {
-  const fence = { appId: `stagemerge-${await context.binding.stageId()}`, version: plan.number };
+  const fence = fenceFor(await context.binding.stageId(), plan.state, plan.number);
   let outcome: Outcome | undefined;
   try {
-    if (resumed) await checkStillValid(context, log, plan);
+    if (resumed) await checkStillValid(context, log, plan, last);
     outcome = await execute(context, log, plan, fence);
   } catch (error) {
     if (!isKind(error, "engine", "damaged", "conflict")) throw error;
@@ -35,7 +36,7 @@ export async function runPlan(
       throw error;
     }
   }
-  return finish(context, log, plan, completion(plan, outcome));
+  return finish(context, log, plan, completion(plan, outcome, fence, last));
 }
 
 /** The request that a merge plan makes of the engine. */
@@ -52,9 +53,28 @@ export function mergeRequest({ table }: TableLog, merge: Merge, fence: Fence): M
 }
 
 /** Anything may have happened since a crashed worker wrote the plan. */
-async function checkStillValid({ engine, stage }: MergeContext, log: TableLog, { action, found }: Plan): Promise<void> {
-  if (found && (await engine.describe(log.table))?.id !== found.tableId) {
-    throw new StagemergeError("conflict", "the table was dropped or replaced while a plan was under way");
+async function checkStillValid(
+  context: MergeContext,
+  log: TableLog,
+  { action, found }: Plan,
+  last: Done | undefined,
+): Promise<void> {
+  const { engine, stage } = context;
+  if (found) {
+    const table = await engine.describe(log.table);
+    // An `adopt` describes one version of the table. Any other plan builds on the one before it.
+    const isAsFound =
+      table?.id === found.tableId &&
+      (action.kind === "adopt"
+        ? table.version === found.version
+        : (await checkTable(context, log, last, table)).kind === "agrees");
+    if (!isAsFound)
+      throw new StagemergeError("conflict", "the table was dropped, replaced or restored while a plan was under way");
+  }
+  if (action.kind === "create") {
+    const table = await engine.describe(log.table);
+    if (table && (table.fence || !(await engine.isEmpty(log.table))))
+      throw new StagemergeError("conflict", "the table was filled while the plan to create it was under way");
   }
   if (action.kind !== "merge") return;
   if (action.format !== engine.format)
@@ -80,6 +100,7 @@ async function execute(
     return { tableId: "external", version: number };
   }
   if (action.kind === "rewrite") return engine.rewrite(table, action.columns, fence);
+  if (action.kind === "drop-lost-files") return engine.dropLostFiles(table, fence);
   if (action.kind === "merge" && action.files.length > 0) return engine.merge(mergeRequest(log, action, fence));
   if (action.kind === "merge" || action.kind === "adopt") return found as Outcome;
 
@@ -95,29 +116,39 @@ async function whatWasDone(
   { number, action }: Plan,
   fence: Fence,
 ): Promise<Outcome | undefined> {
-  if (action.kind !== "land") return engine.committed(table, fence);
+  if (action.kind !== "land") return commitsUnderFence(action) ? engine.committed(table, fence) : undefined;
   return (await stage.store.get(action.path)) && { tableId: "external", version: number };
 }
 
+function commitsUnderFence(action: Plan["action"]): boolean {
+  return action.kind === "merge" ? action.files.length > 0 : ["rewrite", "drop-lost-files"].includes(action.kind);
+}
+
 function completion(
-  { number, action, found, state, batches, rewind, counts, isRemerge }: Plan,
+  { number, action, found, state, batches, rewind, counts, isRemerge, notice }: Plan,
   outcome: Outcome,
+  fence: Fence,
+  last: Done | undefined,
 ): Done {
   const unexpected =
     action.kind === "merge" && batches.length > 0 ? (outcome.inserted ?? 0) - action.expectedInserts : 0;
   const allCounts = addCounts(counts, { missing: Math.max(unexpected, 0) });
   // If the table was replaced under this merge, keeping the old id makes the next plan notice.
   const tableId = action.kind === "merge" ? (found?.tableId ?? outcome.tableId) : outcome.tableId;
+  // A merge is planned before the plan that reshapes the table for it has run.
+  const inherited = action.kind === "merge" ? last?.state.committed : state.committed;
+  const committed = commitsUnderFence(action) ? { fence, version: outcome.version } : inherited;
   return {
     number,
     at: new Date().toISOString(),
     kind: action.kind,
     table: { tableId, version: outcome.version },
-    state: { ...state, totals: addCounts(state.totals, allCounts) },
+    state: { ...state, committed, totals: addCounts(state.totals, allCounts) },
     batches,
     rewind,
     counts: allCounts,
     isRemerge,
+    notice,
   };
 }
 

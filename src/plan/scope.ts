@@ -1,6 +1,5 @@
 import { StagemergeError } from "../core/errors.js";
 import { compareRanks, LOWEST_RANK, type Ordered } from "../core/rank.js";
-import type { TableInfo } from "../engine/engine.js";
 import { Hold } from "../fold/hold.js";
 import type { ReplayOptions } from "../fold/replay.js";
 import type { DoneCut, KeptBatches } from "./kept-batches.js";
@@ -11,17 +10,13 @@ export interface Remerge {
   from?: number | Date;
   /** Builds a dropped table from the kept batches even if earlier ones are gone. */
   partial?: boolean;
-  /** Takes a replaced table as it is, and folds nothing again. */
+  /** Takes a replaced, restored or damaged table as it is, and folds nothing again. */
   accept?: boolean;
+  /** False says that a table which was taken over has had none of the changes that hold it. Nothing is folded again. */
+  overlap?: boolean;
 }
 
 export const FROM_THE_START: Ordered = { rank: LOWEST_RANK, batch: 0, index: 0 };
-
-/** How the table that was merged into is no longer there, if so. */
-export function lossOf(last: Done | undefined, table: TableInfo | undefined): string | undefined {
-  if (!last?.table || last.table.tableId === table?.id || last.state.through === 0) return undefined;
-  return table ? "the table was replaced by another of the same name" : "the table is gone";
-}
 
 /** Whether the kept batches hold every row: the table began empty and none was removed, or one of them truncates it. */
 export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<boolean> {
@@ -35,7 +30,7 @@ export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<bo
 export function cannotRebuild(loss: string): Hold {
   return new Hold(
     `${loss}, and the kept batches do not reach back to its first row. Nothing was changed`,
-    "Restore the table and run `stagemerge remerge` on it with --accept. Or use --partial to build it from what is kept, or `stagemerge snapshot --replace` to load it afresh.",
+    "Put back a newer copy of the table. Or run `stagemerge remerge` on it with --accept to go on with it as it is, or with --partial to build it from what is kept. `stagemerge snapshot --replace` then loads what it lacks.",
   );
 }
 

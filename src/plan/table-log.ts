@@ -4,9 +4,11 @@ import type { TableName } from "../core/table-name.js";
 import { listJson, putJson, sortable } from "../store/json.js";
 import { NumberedLog } from "../store/numbered-log.js";
 import type { Store } from "../store/store.js";
+import { DoneLog } from "./done-log.js";
 import type { Done, Plan } from "./plan.js";
+import type { ClockReading } from "./retention-clock.js";
 
-/** Why a table did not go on from plan `after`. It lapses as soon as a later plan is done. */
+/** Why a table did not go on from plan `after`. It lapses as soon as a later plan is done, or the table is found right. */
 export interface HoldRecord {
   after: number;
   at: string;
@@ -17,10 +19,11 @@ export interface HoldRecord {
 /** Everything that the stage keeps about one table's merges. */
 export class TableLog {
   readonly plans: NumberedLog<Plan>;
-  readonly done: NumberedLog<Done>;
+  readonly done: DoneLog;
   readonly holds: NumberedLog<HoldRecord>;
   /** The newest plan whose batches retention has removed, or is removing. */
   readonly horizons: NumberedLog<{ plan: number }>;
+  readonly clock: NumberedLog<ClockReading>;
   private readonly root: string;
 
   constructor(
@@ -29,9 +32,10 @@ export class TableLog {
   ) {
     this.root = `tables/${table}`;
     this.plans = new NumberedLog(store, `${this.root}/plans`);
-    this.done = new NumberedLog(store, `${this.root}/done`);
+    this.done = new DoneLog(store, `${this.root}/done`);
     this.holds = new NumberedLog(store, `${this.root}/hold`);
     this.horizons = new NumberedLog(store, `${this.root}/horizon`);
+    this.clock = new NumberedLog(store, `${this.root}/clock`);
   }
 
   get foldedRoot(): string {
@@ -54,6 +58,12 @@ export class TableLog {
     await (paused
       ? putJson(this.store, `${this.root}/paused.json`, {})
       : this.store.delete(`${this.root}/paused.json`));
+  }
+
+  /** The hold that stands while `last` is the newest done record. */
+  async holdAfter(last: Done | undefined): Promise<HoldRecord | undefined> {
+    const hold = await this.holds.newest();
+    return hold?.after === (last?.number ?? 0) ? hold : undefined;
   }
 
   async horizon(): Promise<number> {

@@ -1,5 +1,6 @@
 import { isKind, StagemergeError } from "../core/errors.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
+import type { Engine } from "../engine/engine.js";
 import { Hold } from "../fold/hold.js";
 import type { BatchEntry } from "../stage/manifest.js";
 import type { MergeContext } from "./context.js";
@@ -10,6 +11,9 @@ import { type Planned, planMerge } from "./planner.js";
 import { runPlan } from "./run-plan.js";
 import type { Remerge } from "./scope.js";
 import { TableLog } from "./table-log.js";
+
+/** Per engine, the tables that this process has compared with the stage. */
+const checkedTables = new WeakMap<Engine, Set<TableName>>();
 
 /** Brings one table up to date. Any number of them may work on one table: the plan numbers decide who does what. */
 export class TableMerger {
@@ -23,19 +27,29 @@ export class TableMerger {
     this.log = new TableLog(context.stage.store, table);
   }
 
-  /** Merges the next of the waiting batches, as many as one plan takes. False if none waits, or the table is paused. */
+  /**
+   * Merges the next of the waiting batches, as many as one plan takes. False if none waits, or the table is paused.
+   * Every merge compares the table with the stage. With nothing to merge that is done once, and while it is held.
+   */
   async mergeNext(): Promise<boolean> {
     await this.finishOpenPlan();
+    const { engine } = this.context;
+    const checked = checkedTables.get(engine) ?? new Set();
+    checkedTables.set(engine, checked);
     const entries = await this.nextEntries();
-    if (entries.length === 0 && !this.last?.state.needsRebuild) return false;
+    const isIdle = entries.length === 0 && !this.last?.state.needsRebuild;
+    const hold = isIdle && (await this.log.holdAfter(this.last));
+    if (isIdle && (!this.last || this.last.state.schema.landing || (checked.has(this.table) && !hold))) return false;
     if (await this.log.isPaused()) return false;
-    await this.carryOut(() => this.planAsFarAsPossible(entries));
-    return true;
+    const outcome = await this.carryOut(() => this.planAsFarAsPossible(entries));
+    if (outcome !== "unfinished") checked.add(this.table);
+    if (outcome === "idle" && hold) await this.log.holds.delete(await this.log.holds.newestNumber());
+    return outcome !== "idle";
   }
 
   async remerge(remerge: Remerge): Promise<void> {
     do await this.finishOpenPlan();
-    while (this.last?.state.through && !(await this.carryOut(() => this.plan([], remerge))));
+    while (this.last && (await this.carryOut(() => this.plan([], remerge))) === "unfinished");
   }
 
   /** The plans that would be made next, without making them. */
@@ -96,25 +110,26 @@ export class TableMerger {
       : context.foldTurn(() => planLanding(context, request, template));
   }
 
-  /** False if another worker was quicker, or if there is more to plan before the merge. */
-  private async carryOut(prepare: () => Promise<Planned>): Promise<boolean> {
+  /** `unfinished` if another worker was quicker, or if there is more to plan before the merge. */
+  private async carryOut(prepare: () => Promise<Planned>): Promise<"merged" | "idle" | "unfinished"> {
     const started = performance.now();
     let plans: Plan[];
     try {
       ({ plans } = await prepare());
     } catch (error) {
       // What looked wrong may have been another worker's plan, half seen.
-      if ((await this.log.plans.newestNumber()) > (this.last?.number ?? 0)) return false;
+      if ((await this.log.plans.newestNumber()) > (this.last?.number ?? 0)) return "unfinished";
       throw error;
     }
+    if (plans.length === 0) return "idle";
     for (const [step, draft] of plans.entries()) {
       // A merge finds the table as the plan before it has left it.
       const plan = step === 0 ? draft : { ...draft, found: this.last?.table };
-      if (!(await this.log.propose(plan))) return false;
+      if (!(await this.log.propose(plan))) return "unfinished";
       await this.run(plan, started, false);
-      if (this.last?.kind === "abandoned") return false;
+      if (this.last?.kind === "abandoned") return "unfinished";
     }
-    return this.last?.kind === "merge";
+    return this.last?.kind === "merge" ? "merged" : "unfinished";
   }
 
   private async run(plan: Plan, started: number, resumed: boolean): Promise<void> {
@@ -125,6 +140,7 @@ export class TableMerger {
       throw error;
     }
     const { kind, number, counts } = this.last;
+    if (plan.notice && kind !== "abandoned") this.context.listen({ type: "notice", message: plan.notice });
     if (kind !== "merge" && kind !== "land") return;
     const millis = Math.round(performance.now() - started);
     this.context.listen({ type: "merged", table: this.table, plan: number, counts, millis });

@@ -1,8 +1,9 @@
 import { parquetReadObjects } from "hyparquet";
 import pLimit from "p-limit";
 import { checkSettings } from "../../src/config/load-settings.js";
+import { compareRanks } from "../../src/core/rank.js";
 import { formatTimestamp } from "../../src/core/time.js";
-import type { Engine, RowFiles } from "../../src/engine/engine.js";
+import type { Engine, Fence, RowFiles } from "../../src/engine/engine.js";
 import { TableMap } from "../../src/map/table-map.js";
 import type { MergeContext } from "../../src/plan/context.js";
 import { Binding } from "../../src/stage/binding.js";
@@ -11,10 +12,20 @@ import type { Store } from "../../src/store/store.js";
 
 type Row = Record<string, string | null>;
 
+type Version = { columns: { name: string; type: string }[]; rows: Row[]; fence?: Fence };
+
+/** All that is stored: the stage's objects and the table's versions. */
+export interface Memory {
+  objects: Map<string, Buffer>;
+  versions: Version[];
+}
+
 /** The real pipeline over a store and a table in memory, quick enough for thousands of runs. */
-export async function inMemory(written: object): Promise<MergeContext> {
+export async function inMemory(
+  written: object,
+  { objects, versions }: Memory = { objects: new Map(), versions: [] },
+): Promise<MergeContext> {
   const settings = await checkSettings(written);
-  const objects = new Map<string, Buffer>();
   const store: Store = {
     async putIfAbsent(path, bytes) {
       if (!objects.has(path)) objects.set(path, Buffer.from(bytes));
@@ -33,7 +44,7 @@ export async function inMemory(written: object): Promise<MergeContext> {
     stage,
     map,
     binding,
-    engine: oneTable(store),
+    engine: oneTable(store, versions),
     listen() {},
     patiently: (work) => work(),
     foldTurn: pLimit(1),
@@ -41,10 +52,9 @@ export async function inMemory(written: object): Promise<MergeContext> {
 }
 
 /** One table with all its versions, as the comments of `Engine` describe it. */
-function oneTable(store: Store): Engine {
-  const versions: { columns: { name: string; type: string }[]; rows: Row[] }[] = [];
+function oneTable(store: Store, versions: Version[]): Engine {
   const now = () => versions.at(-1);
-  const commit = (version: (typeof versions)[number], inserted = 0) => ({
+  const commit = (version: Version, inserted = 0) => ({
     tableId: "t",
     version: versions.push(version) - 1,
     inserted,
@@ -55,15 +65,24 @@ function oneTable(store: Store): Engine {
 
   return {
     format: "parquet",
-    describe: async () => now() && { id: "t", version: versions.length - 1, columns: now().columns },
+    describe: async () =>
+      now() && { id: "t", version: versions.length - 1, columns: now().columns, fence: now().fence },
+    history: async (_, first) =>
+      versions
+        .map(({ fence }, version) => ({ version, operation: "MERGE", at: 0, changesRows: fence !== undefined, fence }))
+        .slice(first)
+        .reverse(),
+    isEmpty: async () => now().rows.length === 0,
+    committed: async () => undefined,
+    findLostFile: async () => undefined,
     create: async (_, columns) => void commit({ columns, rows: [] }),
-    addColumns: async (_, columns) => void commit({ ...now(), columns: [...now().columns, ...columns] }),
-    async rewrite(_, columns) {
+    addColumns: async (_, columns) => void commit({ rows: now().rows, columns: [...now().columns, ...columns] }),
+    async rewrite(_, columns, fence) {
       const copy = (row: Row) =>
         Object.fromEntries(columns.map((column) => [column.name, "from" in column ? row[column.from] : column.fill]));
-      return commit({ columns: columns.map(({ name, type }) => ({ name, type })), rows: now().rows.map(copy) });
+      return commit({ columns: columns.map(({ name, type }) => ({ name, type })), rows: now().rows.map(copy), fence });
     },
-    async merge({ files, keys, others, partialColumns }) {
+    async merge({ files, keys, others, partialColumns, fence }) {
       const staged = await readRows(store, files);
       const changes = new Map(staged.map((change) => [keyIn(keys, change.row), change]));
       if (changes.size !== staged.length) throw new Error("A key is in the files twice");
@@ -83,7 +102,7 @@ function oneTable(store: Store): Engine {
           : row;
       });
       const inserted = [...changes.values()].filter(({ deleted }) => !deleted).map(({ row }) => row);
-      return commit({ ...now(), rows: [...rows, ...inserted] }, inserted.length);
+      return commit({ ...now(), fence, rows: [...rows, ...inserted] }, inserted.length);
     },
     async lookUp({ version, files, keys, columns }) {
       const wanted = new Set((await readRows(store, files)).map(({ row }) => keyIn(keys, row)));
@@ -91,10 +110,14 @@ function oneTable(store: Store): Engine {
         .filter((row) => wanted.has(keyIn(keys, row)))
         .map((row) => columns.map(({ name }) => row[name] ?? null));
     },
-    query: async () => ({
-      columns: now().columns,
-      rows: now().rows.map((row) => now().columns.map(({ name }) => row[name] ?? null)),
-    }),
+    async query(sql) {
+      const { columns, rows } = now();
+      if (sql.includes("max(")) return { columns: [], rows: [[null]] };
+      if (!sql.includes("ORDER BY"))
+        return { columns, rows: rows.map((row) => columns.map(({ name }) => row[name] ?? null)) };
+      const stamps = rows.map((row) => [row._cdc_position, row._cdc_time, row._cdc_op]);
+      return { columns: [], rows: stamps.sort((a, b) => compareRanks(b[0], a[0])) };
+    },
   } as Engine;
 }
 

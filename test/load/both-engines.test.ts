@@ -1,9 +1,11 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import type { SettingsInput } from "../../src/index.js";
 import { Lab, ogg } from "../support/lab.js";
 import { hasSpark, sparkUrl, uniqueSchema } from "../support/spark.js";
+import { backUp } from "./records.js";
 
 async function labOn(engine: string, rule: object = {}, settings: SettingsInput = {}) {
   const table = `${uniqueSchema()}.item` as const;
@@ -87,5 +89,30 @@ describe.runIf(hasSpark)("on Spark", { timeout: 600_000 }, () => {
     await lab.use((stagemerge) => stagemerge.remerge(table));
     expect(await lab.rows(table)).toEqual([{ id: "1", v: "a" }]);
     expect((await statusOf(lab)).otherWriter).toBeNull();
+  });
+
+  test("a restored table, a restored stage and a lost data file are each put right", async () => {
+    const { lab, table } = await labOn("Spark", { types: { ID: "int" } });
+    const put = (pos: number, ID: number, V: string) => ogg("I", pos, { after: { ID, V } });
+    const values = async () => (await lab.rows(table)).map(({ V }) => V).join();
+    await lab.load(put(1, 1, "a"));
+    const restoreStage = backUp(lab, ".stagemerge");
+    await lab.load(put(2, 1, "b"), put(3, 2, "c"));
+
+    await run(lab, `RESTORE TABLE ${table} TO VERSION AS OF 1`);
+    await lab.load();
+    expect(await values()).toBe("b,c");
+
+    const location = await lab.use(async (stagemerge) => {
+      for await (const [file] of (await stagemerge.query(`SELECT input_file_name() FROM ${table}`)).rows) return file;
+    });
+    rmSync(fileURLToPath(location));
+    expect((await lab.tryLoad(put(4, 1, "d"), put(5, 2, "e"))).errors[0].message).toMatch(/data file .* is lost/);
+    await lab.use((stagemerge) => stagemerge.remerge(table));
+    expect(await values()).toBe("d,e");
+
+    restoreStage();
+    await lab.load(put(2, 1, "b"), put(6, 3, "f"));
+    expect(await values()).toBe("d,e,f");
   });
 });

@@ -1,6 +1,7 @@
 import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Lab, ogg } from "../support/lab.js";
+import { scratchFolder } from "../support/scratch.js";
 
 export const TABLE = "bronze.shop.item";
 
@@ -53,4 +54,14 @@ export async function takenOver(first: Lab, rule: object) {
   const lab = labWith(rule);
   cpSync(join(first.folder, "lake"), join(lab.folder, "lake"), { recursive: true });
   return lab;
+}
+
+/** Copies a folder of the lab, and answers with a function that puts the copy back. */
+export function backUp(lab: Lab, name: "lake" | ".stagemerge") {
+  const [folder, copy] = [join(lab.folder, name), scratchFolder()];
+  cpSync(folder, copy, { recursive: true });
+  return () => {
+    rmSync(folder, { recursive: true });
+    cpSync(copy, folder, { recursive: true });
+  };
 }

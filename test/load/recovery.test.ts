@@ -38,10 +38,10 @@ describe("remerge", () => {
     await lab.load(row("I", 2, 2, "b"), ogg("D", 3, { before: { ID: 3 } }));
     await tamper(
       lab,
-      row("I", 1, 1, "wrong"),
-      row("I", 2, 2, "wrong"),
-      row("I", 3, 3, "wrong"),
-      row("I", 4, 9, "theirs"),
+      row("I", 11, 1, "wrong"),
+      row("I", 12, 2, "wrong"),
+      row("I", 13, 3, "wrong"),
+      row("I", 14, 9, "theirs"),
     );
 
     await remerge(lab, { from: 2 });
@@ -53,7 +53,7 @@ describe("remerge", () => {
   test("a late key change after it does not bring the damage back", async () => {
     const lab = new Lab();
     await lab.load(ogg("I", 1, { after: { ID: 1, V: "a", DOC: "right" } }));
-    await tamper(lab, ogg("U", 1, { after: { ID: 1, DOC: "wrong" } }));
+    await tamper(lab, ogg("U", 11, { after: { ID: 1, DOC: "wrong" } }));
     await lab.load(row("I", 2, 5, "other"));
     await lab.load(row("I", 4, 1, "reused"));
     await remerge(lab);
@@ -250,12 +250,11 @@ test.each([
 test("loading the same file after its table was deleted says how to get that back", async () => {
   const lab = new Lab();
   const file = lab.write([ogg("I", 1, { after: { ID: 1 } })]);
-  const noticesOfLoad = async () => {
-    await lab.use((stagemerge) => stagemerge.load([file]));
-    return lab.events.filter(({ type }) => type === "notice").map(({ message }) => message);
-  };
-  await noticesOfLoad();
-  expect(await noticesOfLoad()).toEqual([]);
+  const errorsOfLoad = async () => (await lab.use((stagemerge) => stagemerge.load([file]))).errors;
+  await errorsOfLoad();
+  expect(await errorsOfLoad()).toEqual([]);
   rmSync(join(lab.folder, "lake"), { recursive: true });
-  expect(await noticesOfLoad()).toEqual([expect.stringContaining("the table is gone. `stagemerge remerge")]);
+  expect(await errorsOfLoad()).toMatchObject([
+    { message: expect.stringContaining("the table is gone"), fix: expect.stringContaining("stagemerge remerge") },
+  ]);
 });

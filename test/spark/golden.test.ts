@@ -54,7 +54,11 @@ describe.skipIf(!hasSpark)("the statements that Spark runs", () => {
       "connect-and-create": () => engine.create(name, table.columns),
       "add-columns": () => engine.addColumns(name, [ID, ...added]),
       describe: () => engine.describe(name),
-      "adopt-and-check": async () => [await engine.isEmpty(name), await engine.lastOtherWrite(name, 0)],
+      "adopt-and-check": async () => [
+        await engine.isEmpty(name),
+        await engine.history(name, 0),
+        await engine.findLostFile(name),
+      ],
       async landing() {
         await store.putIfAbsent("landing/item/_landing", Buffer.of());
         for (const format of ["avro", "parquet"] as const) {

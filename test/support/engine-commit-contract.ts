@@ -55,10 +55,12 @@ export function commitContract(open: EngineFactory): void {
         { name: "bytes", type: "binary", fill: "//8A" },
         { name: "note", type: "date", fill: null },
       ] as const;
-      const commit = await table.engine.rewrite(table.name, [...columns], table.nextFence());
+      const fence = table.nextFence();
+      const commit = await table.engine.rewrite(table.name, [...columns], fence);
       expect(await table.engine.describe(table.name)).toEqual({
         id: commit.tableId,
         version: commit.version,
+        fence,
         columns: columns.map(({ name, type }) => ({ name, type })),
       });
       const filled = ["it's \\ ${x}", "//8A", null];

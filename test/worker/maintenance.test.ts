@@ -204,6 +204,65 @@ test("maintenance is done when it is due, and leaves an idle table alone", async
   expect([await runsAfter(7), await runsAfter(7)]).toEqual([2, 2]);
 });
 
+test.each([365, -365])("a run with the clock off by %i days removes nothing, and retention goes on", async (days) => {
+  const lab = new WorkerLab();
+  const update = (pos: number) => ogg("U", pos, { after: { ID: 1, NAME: `at ${pos}` } });
+  await lab.load(insert(1));
+  await lab.load(update(2));
+  const files = filesIn(lab, "lake");
+  passDays(days);
+  await lab.load(update(3));
+  await maintain(lab);
+  files.push(...filesIn(lab, "lake"));
+  passDays(1 - days);
+  await lab.load(update(4));
+  expect(await keptBatches(lab)).toEqual([1, 2, 3, 4]);
+  expect(filesIn(lab, "lake")).toEqual(expect.arrayContaining(files));
+
+  passDays(8);
+  await lab.load(update(5));
+  expect(await keptBatches(lab)).toEqual([5]);
+  expect(filesIn(lab, ".stagemerge/manifests")).toHaveLength(1);
+  expect(filesIn(lab, "lake")).not.toEqual(expect.arrayContaining(files));
+});
+
+test("a wrong date is noticed even if no maintenance ran at that time", async () => {
+  const lab = new WorkerLab();
+  await lab.load(insert(1));
+  await maintain(lab);
+  passDays(6);
+  passDays(-365);
+  await mergeOnly(lab, insert(2));
+  passDays(365 + 2);
+  await maintain(lab);
+  expect(await keptBatches(lab)).toContain(2);
+});
+
+test("a table that is loaded every few months does not keep everything", async () => {
+  const lab = new WorkerLab();
+  for (const id of [1, 2, 3]) {
+    await lab.load(insert(id));
+    passDays(90);
+  }
+  expect(await keptBatches(lab)).toEqual([3]);
+});
+
+test("retention keeps a transaction that moves keys until another follows it", async () => {
+  const lab = new WorkerLab();
+  const move = (pos: number, ID: number) => ogg("U", pos, { before: { ID }, after: { ID: ID + 1 }, xid: "9" });
+  await lab.load(...[1, 2, 3].map((ID) => ogg("I", ID, { after: { ID, V: `was ${ID}` } })));
+  for (const id of [1, 2, 3]) {
+    await lab.load(move(3 + id, id));
+    passDays(8);
+    await maintain(lab);
+  }
+  expect(await lab.rows()).toEqual([1, 2, 3].map((id) => ({ ID: String(id + 1), V: `was ${id}` })));
+  expect(await keptBatches(lab)).toEqual([2, 3, 4]);
+  await lab.load(insert(9));
+  await maintain(lab);
+  expect(await keptBatches(lab)).toEqual([5]);
+});
+
 test("a load applies the retention", async () => {
   const lab = new WorkerLab();
   await lab.load(insert(1));

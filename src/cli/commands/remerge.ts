@@ -11,17 +11,26 @@ interface Options {
   dryRun?: boolean;
   partial?: boolean;
   accept?: boolean;
+  overlap: boolean;
 }
 
 export const remerge = new Command("remerge")
   .summary("merge a table's kept batches again")
-  .description("Repairs the rows and columns that the kept batches hold, and rebuilds a table that was dropped.")
+  .description(
+    "Repairs the rows and columns that the kept batches hold, and rebuilds a table that was dropped or has lost a data file.",
+  )
   .argument("<table>", "catalog.schema.table")
   .option("--from <batch|time>", "start at this batch, or with those staged since this time")
   .option("--dry-run", "show the batches and the SQL, and change nothing")
   .option("--partial", "rebuild a dropped table even if the kept batches lack some of its rows")
   .addOption(
     new Option("--accept", "take a table that was restored or replaced as it is").conflicts(["from", "partial"]),
+  )
+  .addOption(
+    new Option(
+      "--no-overlap",
+      "merge the changes that hold a table which was taken over: it has not had them",
+    ).conflicts(["from", "partial", "accept"]),
   )
   .addHelpText(
     "after",

@@ -10,9 +10,9 @@ import type {
   Engine,
   ExternalTable,
   Fence,
+  HistoryEntry,
   LookupRequest,
   MergeRequest,
-  OtherWrite,
   QueryResult,
   RewrittenColumn,
   TableInfo,
@@ -21,7 +21,14 @@ import { Database } from "./database.js";
 import { assertReadable } from "./delta/features.js";
 import { DeltaLog } from "./delta/log.js";
 import { findField, formatSchema, newField, typeName } from "./delta/schema.js";
-import { commitInfo, type Edit, findCommit, findOtherWrite, readableSnapshot, transact } from "./delta/transaction.js";
+import {
+  commitInfo,
+  type Edit,
+  findCommit,
+  readableSnapshot,
+  readHistoryEntry,
+  transact,
+} from "./delta/transaction.js";
 import { vacuum } from "./delta/vacuum.js";
 import { explainMerge } from "./explain.js";
 import { defineExternal, selectExternal } from "./external.js";
@@ -65,7 +72,8 @@ class EmbeddedEngine implements Engine {
       const snapshot = await log.latest();
       if (!snapshot) return undefined;
       const columns = snapshot.fields.map(({ name, type }) => ({ name, type: typeName(type) }));
-      return { id: snapshot.metadata.id, version: snapshot.version, columns };
+      const fence = (await readHistoryEntry(log, snapshot.version))?.fence;
+      return { id: snapshot.metadata.id, version: snapshot.version, columns, fence };
     });
   }
 
@@ -73,8 +81,23 @@ class EmbeddedEngine implements Engine {
     return this.onTable(table, async (log) => (await readableSnapshot(log)).files.size === 0);
   }
 
-  lastOtherWrite(table: TableName, version: number): Promise<OtherWrite | undefined> {
-    return this.onTable(table, (log) => findOtherWrite(log, version));
+  history(table: TableName, first: number): Promise<HistoryEntry[]> {
+    return this.onTable(table, async (log) => {
+      const entries: HistoryEntry[] = [];
+      for (let { version } = await readableSnapshot(log); version >= first; version--) {
+        const entry = await readHistoryEntry(log, version);
+        if (!entry) break;
+        entries.push(entry);
+      }
+      return entries;
+    });
+  }
+
+  findLostFile(table: TableName): Promise<string | undefined> {
+    return this.onTable(table, async (log) => {
+      const [file] = await log.lostFiles(await readableSnapshot(log));
+      return file && log.pathOf(file);
+    });
   }
 
   defineExternal(table: TableName, files: ExternalTable): Promise<void> {
@@ -121,6 +144,12 @@ class EmbeddedEngine implements Engine {
     return this.onTable(table, (log) => this.edit(log, (version) => prepareRewrite(version, columns), fence));
   }
 
+  dropLostFiles(table: TableName, fence: Fence): Promise<Commit> {
+    return this.onTable(table, (log) =>
+      transact(log, async (snapshot) => ({ operation: "FSCK", removed: await log.lostFiles(snapshot) }), fence),
+    );
+  }
+
   merge(request: MergeRequest): Promise<Commit> {
     const { store, database } = this;
     // The files are fetched only once the fence is known to be new: those of an old plan may be gone.
@@ -159,10 +188,10 @@ class EmbeddedEngine implements Engine {
     );
   }
 
-  maintain(table: TableName, keepSince: Date): Promise<void> {
+  maintain(table: TableName, keepSince: Date | undefined): Promise<void> {
     return this.onTable(table, async (log) => {
       await this.edit(log, prepareCompaction);
-      await vacuum(log, await readableSnapshot(log), keepSince.getTime());
+      if (keepSince) await vacuum(log, await readableSnapshot(log), keepSince.getTime());
     });
   }
 

@@ -1,18 +1,20 @@
 import type { Cell } from "../../core/column.js";
 import { isKind, StagemergeError } from "../../core/errors.js";
 import type { TableName } from "../../core/table-name.js";
-import type { Commit, Fence, OtherWrite, TableInfo } from "../engine.js";
+import type { Commit, Fence, HistoryEntry, TableInfo } from "../engine.js";
 import type { Session } from "./session.js";
 import { sql, tableIdentifier } from "./sql.js";
 import { detailOf } from "./tables.js";
 
-type HistoryEntry = Record<string, Cell>;
+/** A row of DESCRIBE HISTORY. */
+type HistoryRow = Record<string, Cell>;
 
 /** Each entry costs a read of the log, and ours is nearly always the newest. */
 const HISTORY_GROWTH = 16;
 
 const LAST_COMMIT = "spark.databricks.delta.lastCommitVersionInSession";
 const LABEL = "stagemerge txnAppId=";
+const LABELLED_FENCE = new RegExp(`^${LABEL}(.+) txnVersion=(\\d+)$`);
 const CHANGES_ROWS = /^(WRITE|MERGE|UPDATE|DELETE|TRUNCATE|RESTORE|COPY INTO|STREAMING UPDATE|.*REPLACE TABLE.*)$/;
 
 /**
@@ -71,7 +73,7 @@ export async function commitOnce(
   if (entry) return commitOf(session, table, entry);
   if (refusal && !overtaken) throw refusal;
   throw new StagemergeError("conflict", `${table} has already passed commit ${fence.version} of ${fence.appId}`, {
-    fix: "Another worker has gone ahead. If none runs, the stage is older than the table: restore the newest stage.",
+    fix: "Another worker has gone ahead, or the stage is older than the table. Run again.",
   });
 }
 
@@ -80,24 +82,35 @@ export async function findCommit(session: Session, table: TableName, fence: Fenc
   return entry && commitOf(session, table, entry);
 }
 
-export async function findOtherWrite(
-  session: Session,
-  table: TableName,
-  after: number,
-): Promise<OtherWrite | undefined> {
+export async function historySince(session: Session, table: TableName, first: number): Promise<HistoryEntry[]> {
   for (let limit = HISTORY_GROWTH; ; limit *= HISTORY_GROWTH) {
-    const newer = (await historyOf(session, table, limit)).filter(({ version }) => Number(version) > after);
-    const write = newer.find(
-      ({ operation, userMetadata }) => CHANGES_ROWS.test(operation ?? "") && !userMetadata?.startsWith(LABEL),
-    );
-    if (write) return { version: Number(write.version), operation: write.operation as string };
-    if (newer.length < limit) return undefined;
+    const rows = (await historyOf(session, table, limit)).filter(({ version }) => Number(version) >= first);
+    if (rows.length < limit) return rows.map(entryOf);
   }
 }
 
 /** Newest first. */
-export function historyOf(session: Session, table: TableName, limit: number): Promise<HistoryEntry[]> {
+export function historyOf(session: Session, table: TableName, limit: number): Promise<HistoryRow[]> {
   return session.records(sql("describe-history", { table: tableIdentifier(table), limit }));
+}
+
+export function fenceOf({ operation, userMetadata }: HistoryRow): Fence | undefined {
+  const [, appId, version] = LABELLED_FENCE.exec(userMetadata ?? "") ?? [];
+  // An automatic compaction carries the label of the commit that set it off.
+  return appId === undefined || operation === "OPTIMIZE" ? undefined : { appId, version: Number(version) };
+}
+
+function entryOf(row: HistoryRow): HistoryEntry {
+  const operation = row.operation ?? "";
+  const restored = operation === "RESTORE" ? /"version":"(\d+)"/.exec(row.operationParameters ?? "") : null;
+  return {
+    version: Number(row.version),
+    operation,
+    at: Date.parse(row.timestamp ?? ""),
+    changesRows: CHANGES_ROWS.test(operation),
+    fence: fenceOf(row),
+    restoredVersion: restored ? Number(restored[1]) : undefined,
+  };
 }
 
 /** An application's fences only rise, so the search ends at the first that is not above this one. */
@@ -105,13 +118,11 @@ async function searchHistory(
   session: Session,
   table: TableName,
   fence: Fence,
-): Promise<{ entry?: HistoryEntry; overtaken: boolean }> {
-  const prefix = labelPrefix(fence);
-  const versionOf = (entry: HistoryEntry): number => Number(entry.userMetadata?.slice(prefix.length));
+): Promise<{ entry?: HistoryRow; overtaken: boolean }> {
+  const versionOf = (entry: HistoryRow): number => (fenceOf(entry) as Fence).version;
   for (let limit = 1; ; limit *= HISTORY_GROWTH) {
     const history = await historyOf(session, table, limit);
-    // An automatic compaction carries the label of the commit that set it off.
-    const ours = history.filter((entry) => entry.userMetadata?.startsWith(prefix) && entry.operation !== "OPTIMIZE");
+    const ours = history.filter((entry) => fenceOf(entry)?.appId === fence.appId);
     const entry = ours.find((candidate) => versionOf(candidate) === fence.version);
     if (history.length < limit || ours.some((candidate) => versionOf(candidate) <= fence.version)) {
       return { entry, overtaken: ours.some((candidate) => versionOf(candidate) > fence.version) };
@@ -119,7 +130,7 @@ async function searchHistory(
   }
 }
 
-async function commitOf(session: Session, table: TableName, entry: HistoryEntry): Promise<Commit> {
+async function commitOf(session: Session, table: TableName, entry: HistoryRow): Promise<Commit> {
   const metrics: Record<string, string> = JSON.parse(entry.operationMetrics ?? "{}");
   return {
     tableId: (await detailOf(session, table)).id,
@@ -130,10 +141,6 @@ async function commitOf(session: Session, table: TableName, entry: HistoryEntry)
   };
 }
 
-export function labelOf(fence: Fence): string {
-  return labelPrefix(fence) + fence.version;
-}
-
-function labelPrefix({ appId }: Fence): string {
-  return `${LABEL}${appId} txnVersion=`;
+export function labelOf({ appId, version }: Fence): string {
+  return `${LABEL}${appId} txnVersion=${version}`;
 }

@@ -1,7 +1,7 @@
 import { isKind } from "../../core/errors.js";
 import type { TableName } from "../../core/table-name.js";
 import type { TableInfo } from "../engine.js";
-import { historyOf } from "./fences.js";
+import { fenceOf, historyOf } from "./fences.js";
 import type { Session } from "./session.js";
 import { columnsOf, findTable, type TableDetail } from "./tables.js";
 
@@ -23,7 +23,7 @@ export async function seeTable(
   if (!detail) return undefined;
   const [newest] = await historyOf(session, table, 1);
   const columns = (await columnsOf(session, table)).map(({ name, type }) => ({ name, type }));
-  return { ...detail, version: Number(newest?.version), columns };
+  return { ...detail, version: Number(newest?.version), columns, fence: newest && fenceOf(newest) };
 }
 
 /** If the only commit since is our MERGE, one statement tells all: the table has the same id and the same columns. */
@@ -42,5 +42,6 @@ async function afterOwnMerge(
   const growth = (unit: string): number =>
     Number(metrics[`numTarget${unit}Added`]) - Number(metrics[`numTarget${unit}Removed`]);
   const [fileCount, bytes] = [earlier.fileCount + growth("Files"), earlier.bytes + growth("Bytes")];
-  return Number.isNaN(fileCount + bytes) ? undefined : { ...earlier, version, fileCount, bytes };
+  const fence = newest && fenceOf(newest);
+  return Number.isNaN(fileCount + bytes) ? undefined : { ...earlier, version, fence, fileCount, bytes };
 }

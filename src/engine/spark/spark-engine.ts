@@ -7,17 +7,18 @@ import type {
   Engine,
   ExternalTable,
   Fence,
+  HistoryEntry,
   LookupRequest,
   MergeRequest,
-  OtherWrite,
   QueryResult,
   RewrittenColumn,
   TableInfo,
 } from "../engine.js";
 import { MARKERS } from "../row-files.js";
 import type { Signer } from "./channel.js";
-import { commitOfMerge, commitOnce, findCommit, findOtherWrite, labelOf, runFenced } from "./fences.js";
+import { commitOfMerge, commitOnce, findCommit, historySince, labelOf, runFenced } from "./fences.js";
 import { parseJdbcUrl } from "./jdbc-url.js";
+import { blameLostFile, dropLostFiles, FILE_NOT_FOUND, findLostFile } from "./lost-files.js";
 import { compact, vacuum } from "./maintenance.js";
 import { lookUpStatement, mergeStatement } from "./row-statements.js";
 import { type SeenTable, seeTable } from "./seen-tables.js";
@@ -49,12 +50,7 @@ export interface SparkEngineOptions {
 }
 
 /** The log no longer reaches back to a version, or VACUUM has removed its files. */
-const VERSION_GONE = [
-  "VersionNotFoundException",
-  "DELTA_TRUNCATED_TRANSACTION_LOG",
-  "FileNotFoundException",
-  "SparkFileNotFoundException",
-];
+const VERSION_GONE = ["VersionNotFoundException", "DELTA_TRUNCATED_TRANSACTION_LOG", ...FILE_NOT_FOUND];
 
 /** Checks the URL, but connects only at the first call. */
 export function openSparkEngine(options: SparkEngineOptions): Engine {
@@ -86,7 +82,7 @@ class SparkEngine implements Engine {
       this.seen.delete(table);
       const seen = await seeTable(session, table, earlier);
       if (seen) this.seen.set(table, seen);
-      return seen && { id: seen.id, version: seen.version, columns: seen.columns };
+      return seen && { id: seen.id, version: seen.version, columns: seen.columns, fence: seen.fence };
     };
     return this.on("describe", table, describe, describeTuning(earlier));
   }
@@ -99,8 +95,12 @@ class SparkEngine implements Engine {
     );
   }
 
-  lastOtherWrite(table: TableName, version: number): Promise<OtherWrite | undefined> {
-    return this.on("read the history of", table, (session) => findOtherWrite(session, table, version));
+  history(table: TableName, version: number): Promise<HistoryEntry[]> {
+    return this.on("read the history of", table, (session) => historySince(session, table, version));
+  }
+
+  findLostFile(table: TableName): Promise<string | undefined> {
+    return this.on("read", table, (session) => findLostFile(session, table));
   }
 
   defineExternal(table: TableName, files: ExternalTable): Promise<void> {
@@ -122,7 +122,15 @@ class SparkEngine implements Engine {
 
   rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit> {
     return this.on("rewrite", table, (session) =>
-      commitOnce(session, table, fence, () => rewriteTable(session, table, columns, fence)),
+      commitOnce(session, table, fence, () => rewriteTable(session, table, columns, fence)).catch((error: unknown) =>
+        blameLostFile(session, table, error),
+      ),
+    );
+  }
+
+  dropLostFiles(table: TableName, fence: Fence): Promise<Commit> {
+    return this.on("rewrite", table, (session) =>
+      commitOnce(session, table, fence, () => dropLostFiles(session, table, fence)),
     );
   }
 
@@ -136,7 +144,7 @@ class SparkEngine implements Engine {
           runFenced(session, fence, mergeStatement(request, source)),
         );
         return commitOfMerge(session, result, seen);
-      });
+      }).catch((error: unknown) => blameLostFile(session, table, error));
     return this.on("merge into", table, merge, mergeTuning(seen, request));
   }
 
@@ -169,11 +177,11 @@ class SparkEngine implements Engine {
     }
   }
 
-  maintain(table: TableName, keepSince: Date): Promise<void> {
+  maintain(table: TableName, keepSince: Date | undefined): Promise<void> {
     return this.on("maintain", table, async (session) => {
       await this.staged.dropLeftovers(session, table);
       await compact(session, table);
-      await vacuum(session, table, keepSince);
+      if (keepSince) await vacuum(session, table, keepSince);
     });
   }
 

@@ -5,3 +5,7 @@ SELECT 1 FROM `spark_catalog`.`shop`.`item` LIMIT 1;
 SET spark.sql.session.timeZone;
 
 DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 16;
+
+SET spark.sql.session.timeZone;
+
+SELECT count(*) FROM `spark_catalog`.`shop`.`item` WHERE input_file_name() <> '';

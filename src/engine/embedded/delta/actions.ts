@@ -14,6 +14,7 @@ export interface CommitInfo {
   operationParameters: Record<string, string>;
   operationMetrics?: Record<string, string | number>;
   engineInfo: string;
+  userMetadata?: string;
 }
 
 export interface Protocol {

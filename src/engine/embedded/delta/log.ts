@@ -1,8 +1,9 @@
+import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Database } from "../database.js";
-import type { Action } from "./actions.js";
+import type { Action, AddFile } from "./actions.js";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "./disk.js";
 import { advance, damagedLog, type Snapshot } from "./snapshot.js";
@@ -109,6 +110,12 @@ export class DeltaLog {
   /** Where on the disk the file of an `add` or `remove` action is. */
   pathOf({ path }: { path: string }): string {
     return path.startsWith("file:") ? fileURLToPath(path) : resolve(this.tableFolder, decodeURIComponent(path));
+  }
+
+  /** The data files of a snapshot that are not on the disk. */
+  async lostFiles({ files }: Snapshot): Promise<AddFile[]> {
+    const listed = new Set(await readdir(this.tableFolder));
+    return [...files.values()].filter((file) => !listed.has(file.path) && !existsSync(this.pathOf(file)));
   }
 
   private async load(): Promise<Snapshot | undefined> {

@@ -1,6 +1,6 @@
 import { rm } from "node:fs/promises";
 import { StagemergeError } from "../../../core/errors.js";
-import type { Commit, Fence, OtherWrite } from "../../engine.js";
+import type { Commit, Fence, HistoryEntry } from "../../engine.js";
 import type { Action, AddFile, CommitInfo, Metadata } from "./actions.js";
 import { assertReadable, assertWritable } from "./features.js";
 import type { DeltaLog } from "./log.js";
@@ -16,7 +16,7 @@ const NO_ROWS: Counts = { inserted: 0, updated: 0, deleted: 0 };
 
 /** What one commit does. The files in `added` have been written. */
 export interface Edit {
-  operation: "MERGE" | "ADD COLUMNS" | "REPLACE TABLE AS SELECT" | "OPTIMIZE";
+  operation: "MERGE" | "ADD COLUMNS" | "REPLACE TABLE AS SELECT" | "OPTIMIZE" | "FSCK";
   metadata?: Metadata;
   added?: AddFile[];
   removed?: AddFile[];
@@ -73,15 +73,26 @@ export async function findCommit(log: DeltaLog, snapshot: Snapshot, fence: Fence
   }
 }
 
-export async function findOtherWrite(log: DeltaLog, after: number): Promise<OtherWrite | undefined> {
-  for (let version = (await readableSnapshot(log)).version; version > after; version--) {
-    const actions = await log.readCommit(version);
-    if (!actions) return undefined;
-    const info = actions.find((action) => action.commitInfo)?.commitInfo;
-    const changesRows = actions.some(({ add, remove }) => (add ?? remove)?.dataChange);
-    if (changesRows && info?.engineInfo !== ENGINE_NAME) return { version, operation: info?.operation ?? "WRITE" };
-  }
-  return undefined;
+/** Undefined if the log no longer has that commit. */
+export async function readHistoryEntry(log: DeltaLog, version: number): Promise<HistoryEntry | undefined> {
+  const actions = await log.readCommit(version);
+  if (!actions) return undefined;
+  const info = actions.find((action) => action.commitInfo)?.commitInfo;
+  const txn = actions.find((action) => action.txn)?.txn;
+  const restored = info?.operation === "RESTORE" ? info.operationParameters?.version : undefined;
+  return {
+    version,
+    operation: info?.operation ?? "WRITE",
+    at: info?.timestamp ?? Date.now(),
+    changesRows: actions.some(({ add, remove }) => (add ?? remove)?.dataChange),
+    fence: txn && isOurs(info) ? { appId: txn.appId, version: txn.version } : undefined,
+    restoredVersion: /^\d+$/.test(restored ?? "") ? Number(restored) : undefined,
+  };
+}
+
+/** On Spark, stagemerge labels its commits. */
+function isOurs(info: CommitInfo | undefined): boolean {
+  return info?.engineInfo === ENGINE_NAME || info?.userMetadata?.startsWith(`${ENGINE_NAME} `) === true;
 }
 
 export function commitInfo(operation: string): CommitInfo {
@@ -96,7 +107,7 @@ async function firstCommit(log: DeltaLog, snapshot: Snapshot, fence: Fence): Pro
   const commit = await findCommit(log, snapshot, fence);
   if (commit) return commit;
   throw new StagemergeError("conflict", `a later plan than number ${fence.version} has been committed`, {
-    fix: "Check whether another worker uses this stage, or whether the stage was restored from an older copy.",
+    fix: "Another worker has gone ahead, or the stage is older than the table. Run again.",
   });
 }
 

@@ -1,0 +1,1 @@
+SELECT max(TRY_CAST(scn AS DECIMAL(38, 0))) FROM {{table}} WHERE {{foreign}}
