@@ -1,8 +1,10 @@
 import { StagemergeError } from "../src/core/errors.js";
 import type { TableName } from "../src/core/table-name.js";
 import type { MergeContext } from "../src/plan/context.js";
+import type { Done } from "../src/plan/plan.js";
 import { maintenanceInterval, removeOldBatches, removeOldManifests } from "../src/plan/retention.js";
 import { readClock } from "../src/plan/retention-clock.js";
+import { checkTable } from "../src/plan/table-check.js";
 import { TableLog } from "../src/plan/table-log.js";
 import { NumberedLog } from "../src/store/numbered-log.js";
 
@@ -39,7 +41,13 @@ export async function maintainJob(context: MergeContext, table: TableName, { isI
   const newest = await log.done.newest();
   const clock = newest && (await readClock(log, newest, settings.stage.retention));
   const before = new Date((clock?.at ?? Date.now()) - settings.stage.retention);
-  const oldestCut = await removeOldBatches(stage, log, before, clock);
+  const tableAgrees = async (last: Done): Promise<boolean> => {
+    if (last.state.schema.landing) return true;
+    const { kind } = await patiently(async () => checkTable(context, log, last, await engine.describe(table)));
+    // On a busy table, `ahead` is only the next merge.
+    return kind !== "behind" && kind !== "lost";
+  };
+  const oldestCut = await removeOldBatches(stage, log, before, { clock, tableAgrees });
   await removeOldManifests(stage, before);
   // An idle table is left without commits, and its cluster without work.
   if (!oldestCut || (isIdle && !oldestCut.hasMoved)) return;

@@ -1,2 +1,2 @@
--- Without the condition, Delta would count from its log and open no file.
-SELECT count(*) FROM {{table}} WHERE input_file_name() <> ''
+-- Delta answers a count from its log. This opens every file, and reads none of its columns.
+SELECT max(file) FROM (SELECT input_file_name() AS file FROM {{table}})

@@ -56,8 +56,10 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
   if (realignment) return { plans: [realignment], replayed: [] };
 
   const loss = finding.kind === "lost" ? finding.cause : finding.kind === "behind" ? RESTORED : undefined;
-  if (loss && !remerge)
+  if (loss && last && !remerge) {
+    if (!(await canRebuild(kept, last))) throw cannotRebuild(log.table, loss);
     throw new Hold(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
+  }
   const isIdle = entries.length === 0 && !last?.state.needsRebuild;
   if (!loss && isIdle && (!remerge || remerge.overlap === false || !last?.state.through))
     return { plans: [], replayed: [] };
@@ -184,7 +186,7 @@ class Planner {
     const stale = staleColumns(before, after);
     if (!loss && !refill && !keyChanged && stale.length === 0) return false;
     if ((await canRebuild(this.kept, last)) || (loss && remerge?.partial)) return true;
-    if (loss) throw cannotRebuild(loss);
+    if (loss) throw cannotRebuild(this.request.log.table, loss);
     const staleKey = stale.find(({ id }) => after.keys.includes(id));
     if (staleKey) {
       throw new Hold(

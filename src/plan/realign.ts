@@ -102,9 +102,10 @@ async function planDropOfLostFiles(
   const searches = !settings.engine || remerge || (entries.length === 0 && (await log.holdAfter(last)));
   const path = searches ? await engine.findLostFile(log.table) : undefined;
   if (path === undefined) return undefined;
+  const needsRebuild = !remerge?.accept;
+  if (needsRebuild && !remerge?.partial && !(await canRebuild(kept, last)))
+    throw cannotRebuild(log.table, describeLostFile(path));
   if (!remerge) throw lostFileError(log.table, path);
-  const needsRebuild = !remerge.accept;
-  if (needsRebuild && !remerge.partial && !(await canRebuild(kept, last))) throw cannotRebuild(describeLostFile(path));
   const state = { ...last.state, since: nextNumber(last), needsRebuild };
   return reshapePlan(last, table, { kind: "drop-lost-files" }, state);
 }

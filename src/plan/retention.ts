@@ -24,7 +24,7 @@ export async function removeOldBatches(
   stage: Stage,
   log: TableLog,
   before: Date,
-  clock?: ClockReading,
+  { clock, tableAgrees }: { clock?: ClockReading; tableAgrees?: (newest: Done) => Promise<boolean> } = {},
 ): Promise<{ tableId: string; keepSince: Date | undefined; hasMoved: boolean } | undefined> {
   const newest = await log.done.newest();
   if (!newest?.table) return undefined;
@@ -37,6 +37,8 @@ export async function removeOldBatches(
     const next = await log.done.get(horizon + 1);
     if (!next || dateOf(next, clock) >= before.getTime()) break;
   }
+  // A table that was restored or dropped needs these batches, and no merge may have noticed yet.
+  if (horizon > oldHorizon && (await tableAgrees?.(newest)) === false) horizon = oldHorizon;
   await advance(log.horizons, oldHorizon, horizon, { plan: horizon });
 
   const expired: Done[] = [];

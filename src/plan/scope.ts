@@ -1,5 +1,6 @@
 import { StagemergeError } from "../core/errors.js";
 import { compareRanks, LOWEST_RANK, type Ordered } from "../core/rank.js";
+import type { TableName } from "../core/table-name.js";
 import { Hold } from "../fold/hold.js";
 import type { ReplayOptions } from "../fold/replay.js";
 import type { DoneCut, KeptBatches } from "./kept-batches.js";
@@ -27,10 +28,10 @@ export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<bo
   return state.schema.mode === "mirror" && truncates.some((rank) => compareRanks(rank, removed ?? LOWEST_RANK) > 0);
 }
 
-export function cannotRebuild(loss: string): Hold {
+export function cannotRebuild(table: TableName, loss: string): Hold {
   return new Hold(
     `${loss}, and the kept batches do not reach back to its first row. Nothing was changed`,
-    "Put back a newer copy of the table. Or run `stagemerge remerge` on it with --accept to go on with it as it is, or with --partial to build it from what is kept. `stagemerge snapshot --replace` then loads what it lacks.",
+    `Put back a newer copy of the table. Or run \`stagemerge remerge ${table}\` with --accept to go on with it as it is, or with --partial to build it from what is kept. \`stagemerge snapshot --replace\` then loads what it lacks.`,
   );
 }
 

@@ -136,18 +136,32 @@ test("a table from before the kept batches is held until a newer copy is back, o
   expect(await valuesOf(lab)).toEqual([["1"], ["3"]]);
 });
 
-test("retention goes on past the plans that a restore has voided", async () => {
+test("retention waits until a restored table is put right, and then goes on past the voided plans", async () => {
   const lab = new Lab();
   await lab.load(insert(1, { ID: 1 }));
   const restoreLake = backUp(lab, "lake");
   await lab.load(insert(2, { ID: 2 }));
   restoreLake();
+  await expireBatches(lab);
   await lab.load();
   expect((await lab.use((stagemerge) => stagemerge.batches())).map(({ batch }) => batch)).toEqual([1, 2]);
   await expireBatches(lab);
   expect(await lab.use((stagemerge) => stagemerge.batches())).toEqual([]);
   const log = await lab.use((stagemerge) => stagemerge.log(TABLE));
   expect(log.map(({ event }) => event)).toEqual(["create", "merge", "merge", "adopt", "merge"]);
+});
+
+test("a table that has lost a file from before the kept batches can go on with its other rows", async () => {
+  const lab = labWith({ mode: "append" });
+  const folder = join(lab.folder, "lake/bronze/shop/item");
+  await lab.load(insert(1, { ID: 1 }));
+  const [file] = readdirSync(folder).filter((name) => name.endsWith(".parquet"));
+  await lab.load(insert(2, { ID: 2 }));
+  await expireBatches(lab);
+  rmSync(join(folder, file));
+  expect((await lab.tryLoad(insert(3, { ID: 3 }))).errors[0].fix).toContain("--accept");
+  await remerge(lab, { accept: true });
+  expect((await lab.rows()).map(({ ID }) => ID)).toEqual(["2", "3"]);
 });
 
 test("a stage from before its table was created does not take the table for empty", async () => {

@@ -8,4 +8,4 @@ DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 16;
 
 SET spark.sql.session.timeZone;
 
-SELECT count(*) FROM `spark_catalog`.`shop`.`item` WHERE input_file_name() <> '';
+SELECT max(file) FROM (SELECT input_file_name() AS file FROM `spark_catalog`.`shop`.`item`);
