@@ -78,7 +78,7 @@ export class DdlApplication {
     const { type } = definition;
     const column = this.layout.find(this.layout.nameToday(definition.name, this.change) ?? definition.name);
     const relation = column && redeclare(column, definition.declaredAs, this.change.rank);
-    if (risk && !relation) throw this.hold(risk);
+    if (risk && !relation) throw this.hold(risk, this.resendFix());
     if (!column || column.origin === "unknown") {
       this.ensure(definition);
       return;

@@ -2,7 +2,8 @@ import type { SourceType } from "./database.js";
 import type { Action, Scene } from "./row-changes.js";
 import type { Column } from "./source-table.js";
 
-function alter({ session, table }: Scene, clause: string): Promise<number> {
+function alter({ session, table }: Scene, clause: string, column?: Column): Promise<number> {
+  if (column?.hasUnknownDefault) table.doubtfulClauses.push(clause);
   return session.run(`ALTER TABLE ${table.name} ${clause}`);
 }
 
@@ -35,9 +36,9 @@ const addUnknownDefault: Action = async (scene) => {
   const { database, table, random } = scene;
   const column = table.newColumn(random.pick(database.types.filter((type) => type.unknownDefault)));
   const clause = `ADD COLUMN ${column.name} ${column.type.sql} DEFAULT ${column.type.unknownDefault}`;
-  await alter(scene, clause);
+  column.hasUnknownDefault = true;
+  await alter(scene, clause, column);
   table.columns.push(column);
-  table.unknownDefaults.push(clause);
 };
 
 const dropColumn: Action = async (scene) => {
@@ -55,7 +56,7 @@ const widenColumn: Action = async (scene) => {
   if (!old) return;
   const type = database.types.find(({ sql }) => sql === old.type.widensTo) as SourceType;
   const isMysql = database.dialect === "mysql";
-  await alter(scene, isMysql ? `MODIFY ${old.name} ${type.sql}` : `ALTER ${old.name} TYPE ${type.sql}`);
+  await alter(scene, isMysql ? `MODIFY ${old.name} ${type.sql}` : `ALTER ${old.name} TYPE ${type.sql}`, old);
   replace(scene, old, { ...old, ...table.newColumn(type, old.name) });
 };
 
@@ -63,13 +64,13 @@ const renameColumn: Action = async (scene) => {
   const old = scene.random.pick(scene.table.columns);
   const column = { ...old, ...scene.table.newColumn(old.type) };
   const clauses = [`RENAME COLUMN ${old.name} TO ${column.name}`, `CHANGE ${old.name} ${column.name} ${old.type.sql}`];
-  await alter(scene, scene.random.pick(clauses));
+  await alter(scene, scene.random.pick(clauses), old);
   replace(scene, old, column);
 };
 
 const restateColumn: Action = (scene) => {
-  const { name, type } = scene.random.pick(scene.table.columns);
-  return alter(scene, `MODIFY ${name} ${type.sql} NULL COMMENT 'it''s; restated'`);
+  const column = scene.random.pick(scene.table.columns);
+  return alter(scene, `MODIFY ${column.name} ${column.type.sql} NULL COMMENT 'it''s; restated'`, column);
 };
 
 const harmless: Action = (scene) =>

@@ -18,8 +18,8 @@ export interface CapturedTable {
   rows: Row[];
   /** Of an append table: rows that no delete was sent for, as they were truncated or a new snapshot began. */
   retiredRows: Row[];
-  /** The statements that added a column with an `unknownDefault`. A snapshot of the table then ends the records. */
-  unknownDefaults: string[];
+  /** The ALTERs of columns that were added with an `unknownDefault`. A snapshot of the table then ends the records. */
+  doubtfulClauses: string[];
   /** How many rows were inserted, updated or read by a snapshot. */
   writes: number;
 }

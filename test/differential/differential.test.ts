@@ -13,7 +13,8 @@ import { describeRound, roundOf } from "./round.js";
 const { MODE, SEED, RUNS, KEEP, REPLAY } = process.env;
 const isFull = MODE === "full";
 
-const SHORT_FORM = [0, 1, 10, 11, 20, 21, 30, 31];
+/** A failover and lost offsets on each database, and a failover of MySQL without GTIDs. */
+const SHORT_FORM = [0, 1, 10, 11, 20, 21, 30, 31, 70, 71];
 
 const first = Number(SEED ?? Math.floor(Math.random() * 100_000) * 10);
 const count = Number(RUNS ?? (SEED === undefined ? 200 : 1));

@@ -90,7 +90,7 @@ export class CaptureLoad {
   /** Justified by a default that only the source can evaluate. The snapshot that the fix asks for is in the capture. */
   private async skipDdl(stagemerge: Stagemerge, { message, fix = "" }: StagemergeError): Promise<boolean> {
     const [, id] = /`stagemerge ddl skip (\w+)`.* incremental snapshot/.exec(fix) ?? [];
-    const clauses = this.capture.tables.flatMap(({ unknownDefaults }) => unknownDefaults);
+    const clauses = this.capture.tables.flatMap(({ doubtfulClauses }) => doubtfulClauses);
     if (!id || !clauses.some((clause) => message.includes(clause))) return false;
     await stagemerge.skipDdl(id);
     return true;

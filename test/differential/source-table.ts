@@ -6,6 +6,8 @@ export interface Column {
   name: string;
   type: SourceType;
   required?: boolean;
+  /** The statement that added it will be skipped, so stagemerge will not know its type either. */
+  hasUnknownDefault?: boolean;
 }
 
 /** A table of the source database. It has the integer `id`; unless its mode is `append`, that is in its key. */
@@ -15,7 +17,7 @@ export class SourceTable {
   /** All but the key's and `id`. */
   columns: Column[] = [];
   readonly dropped: Column[] = [];
-  readonly unknownDefaults: string[] = [];
+  readonly doubtfulClauses: string[] = [];
   /** No row has a higher `id`. */
   highestId = 0;
   writes = 0;
@@ -91,9 +93,9 @@ export class SourceTable {
   }
 
   async capture(): Promise<CapturedTable> {
-    const { shortName: name, mode, keys, everyColumn, retiredRows, unknownDefaults, writes } = this;
+    const { shortName: name, mode, keys, everyColumn, retiredRows, doubtfulClauses, writes } = this;
     const columns = this.allColumns.map(captured);
-    return { name, mode, keys, columns, everyColumn, rows: await this.rows(), retiredRows, unknownDefaults, writes };
+    return { name, mode, keys, columns, everyColumn, rows: await this.rows(), retiredRows, doubtfulClauses, writes };
   }
 }
 

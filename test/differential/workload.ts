@@ -64,7 +64,7 @@ export class Workload {
 
   /** Has the connector read the tables again whose stops will ask for that. */
   async resend(snapshot: (table: string, rows: number) => Promise<void>): Promise<void> {
-    for (const table of this.keyed.filter(({ unknownDefaults }) => unknownDefaults.length > 0)) {
+    for (const table of this.keyed.filter(({ doubtfulClauses }) => doubtfulClauses.length > 0)) {
       const { length } = await table.rows();
       this.script.push(`-- An incremental snapshot of ${table.name}`);
       await snapshot(table.name, length);

@@ -41,6 +41,15 @@ test.each([
   expect(await valuesOf(lab)).toEqual([["1", "5", stored]]);
 });
 
+test("a type that may have changed values asks for the rows again", async () => {
+  const { errors } = await new Lab().tryLoad(
+    create("text"),
+    mysqlInsert(2, { id: 1, v: "{ }" }),
+    mysqlAlter(3, "MODIFY v json"),
+  );
+  expect(errors[0].fix).toMatch(/`stagemerge ddl skip \w+`.* incremental snapshot/);
+});
+
 test("a default that only the source can evaluate asks for the rows again", async () => {
   const lab = new Lab();
   const { errors } = await lab.tryLoad(
