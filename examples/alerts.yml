@@ -24,6 +24,13 @@ groups:
         annotations:
           summary: "{{ $labels.table }} is held. stagemerge status gives the cause and the fix."
 
+      - alert: StagemergeTableUntrusted
+        expr: max without (instance) (stagemerge_table_state{state="untrusted"}) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.table }} may differ from its source. stagemerge status gives the cause and the fix."
+
       - alert: StagemergeTableBehind
         expr: >
           max without (instance) (stagemerge_table_lag_seconds) > 900

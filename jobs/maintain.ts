@@ -37,6 +37,7 @@ export async function maintainIfDue(context: MergeContext, tables: TableName[]):
 export async function maintainJob(context: MergeContext, table: TableName, { isIdle = false } = {}): Promise<void> {
   const { stage, engine, settings, patiently } = context;
   await context.binding.check();
+  await stage.claimFormat();
   const log = new TableLog(stage.store, table);
   const newest = await log.done.newest();
   const clock = newest && (await readClock(log, newest, settings.stage.retention));

@@ -14,6 +14,7 @@ import { counting, type LoadOptions, type LoadResult, load } from "./operations/
 import { type ReleaseResult, release } from "./operations/release.js";
 import { previewRemerge, type RemergePreview } from "./operations/remerge.js";
 import { status, type TableStatus } from "./operations/status.js";
+import { type SweepOptions, sweep } from "./operations/sweep.js";
 import { openEngine, openStage, type StageContext } from "./operations/workspace.js";
 import { type LogEntry, logAction, readLog } from "./plan/audit-log.js";
 import type { MergeContext } from "./plan/context.js";
@@ -145,8 +146,14 @@ export class Stagemerge {
 
   async beginEpoch(options: EpochOptions = {}): Promise<string[]> {
     const tables = await beginEpoch(this.context.stage, options);
-    for (const table of tables) await logAction(this.context.stage.store, table, "epoch");
+    for (const table of tables)
+      await logAction(this.context.stage.store, table, "epoch", options.same ? "The log goes on" : undefined);
     return tables;
+  }
+
+  async sweep(table: string, options: SweepOptions = {}): Promise<void> {
+    await sweep(await this.withEngine(), await this.stagedTable(table), options);
+    await publishFreshness(this.context);
   }
 
   /** Stops merging into a table, in every worker. Its changes are still staged. */

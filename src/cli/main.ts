@@ -10,7 +10,7 @@ import { init } from "./commands/init.js";
 import { load } from "./commands/load.js";
 import { log, pause, resume } from "./commands/operate.js";
 import { query } from "./commands/query.js";
-import { epoch, rebind, release } from "./commands/recovery.js";
+import { epoch, rebind, release, sweep } from "./commands/recovery.js";
 import { remerge } from "./commands/remerge.js";
 import { run } from "./commands/run.js";
 import { snapshot } from "./commands/snapshot.js";
@@ -54,6 +54,7 @@ for (const command of [
   resume,
   release,
   epoch,
+  sweep,
   rebind,
 ]) {
   program.addCommand(command.configureHelp({ showGlobalOptions: true }));

@@ -103,3 +103,8 @@ function pairAt(text: string, at: number): number {
 function toMillis(hours = "0", minutes = "0", seconds = "0"): number {
   return ((Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000;
 }
+
+/** Whether a source's time, in microseconds, is further ahead than any time zone explains. */
+export function isInTheFuture(micros: number): boolean {
+  return micros > (Date.now() + 86_400_000) * 1000;
+}

@@ -146,8 +146,8 @@ export type OtherRows =
   | { action: "delete" }
   /** Sets a boolean column to true where it is not. */
   | { action: "flag"; column: string }
-  /** Sets a timestamp column to `at` where it is NULL or later. */
-  | { action: "close"; column: string; at: string };
+  /** Sets a timestamp column to `at` where it is NULL, or one of the times that `at` `replaces`. */
+  | { action: "close"; column: string; at: string; replaces?: string[] };
 
 export interface LookupRequest {
   table: TableName;

@@ -57,13 +57,14 @@ export class Fold {
     };
   }
 
-  /** What a truncate does to the rows that no change names. */
-  otherRows({ time }: TypedChange): OtherRows | undefined {
+  /** What truncates, which are in order, do to the rows that no change names. */
+  otherRows(truncates: TypedChange[]): OtherRows | undefined {
+    const [at, ...later] = new Set(truncates.map((truncate) => this.endTime(truncate)));
+    if (at === undefined || this.mode === "append") return undefined;
     if (this.mode === "mirror") return { action: "delete" };
     if (this.mode === "soft-delete") return { action: "flag", column: "_cdc_deleted" };
-    return this.mode === "history"
-      ? { action: "close", column: "_cdc_valid_to", at: this.timeCell(time) as string }
-      : undefined;
+    // Where the first came late, one of the others has ended the versions already.
+    return { action: "close", column: "_cdc_valid_to", at, replaces: later };
   }
 
   /** Sorts `unsorted` in place. */
@@ -121,8 +122,12 @@ export class Fold {
 
   private endedVersion({ cells, change }: NetRow, by: TypedChange): MergeRow {
     const version = change ? this.stamped(cells, change) : copyOf(cells);
-    this.setOwn(version, "_cdc_valid_to", by.time === undefined ? this.mergedAt : this.timeCell(by.time));
+    this.setOwn(version, "_cdc_valid_to", this.endTime(by));
     return this.mergeRow(version, true);
+  }
+
+  private endTime({ time }: TypedChange): string {
+    return this.timeCell(time) ?? this.mergedAt;
   }
 
   /** Fills in stagemerge's own columns. */

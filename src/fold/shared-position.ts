@@ -24,6 +24,8 @@ interface Delivery {
 interface Compared {
   member: Member;
   content: string;
+  /** It is known to be another message than the one before it, and not that one read again. */
+  continues: boolean;
 }
 
 /** `members` are in the order of their arrival. `keys` is empty for a table whose rows may be equal. */
@@ -67,7 +69,7 @@ function deliveriesOf(members: Member[], route: Route | undefined): Delivery[] {
     else if (sentAt - lastSent > RESTART_MICROS) start = "restarted";
     else if (isPrecise ? lastSent - sentAt > RESTART_MICROS : !continues) start = "unknown";
     if (start || deliveries.length === 0) deliveries.push({ members: [], start: start ?? "unknown" });
-    deliveries.at(-1)?.members.push({ member, content });
+    deliveries.at(-1)?.members.push({ member, content, continues: continues || (isPrecise && !start) });
     lastSent = sentAt;
   }
   return deliveries;
@@ -128,11 +130,11 @@ class RowChanges {
     return undefined;
   }
 
-  private canComeAgain({ member: { change }, content }: Compared): boolean {
+  private canComeAgain({ member: { change }, content, continues }: Compared): boolean {
     const last = this.taken.at(-1) as Compared;
     const fit = follows(last.member.change, change, this.keys);
     // An update that changes nothing can be made twice.
-    return last.content === content ? fit === "likely" && change.continues : fit !== "no";
+    return last.content === content ? fit === "likely" && continues : fit !== "no";
   }
 
   private add(compared: Compared): void {

@@ -4,7 +4,7 @@ import type { TableStatus } from "../operations/status.js";
 import { stateOf } from "./freshness/rows.js";
 import type { Reading } from "./stage-reader.js";
 
-const STATES = ["quiet", "behind", "held", "paused"];
+const STATES = ["quiet", "behind", "untrusted", "held", "paused"];
 const OPERATIONS = ["insert", "update", "delete", "truncate", "ddl"] as const;
 
 const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) => number | undefined]> = {

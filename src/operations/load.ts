@@ -96,7 +96,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
     if (!fault) await maintainIfDue(context, Object.keys(tables) as TableName[]);
     const statuses = await status(context.stage);
     await publishFreshness(fault ? { ...context, engine: undefined } : context, statuses);
-    const errors = [...held.values(), ...pausedTables(statuses), fault as StagemergeError | undefined, failure];
+    const errors = [...held.values(), ...statuses.flatMap(warningsOf), fault as StagemergeError | undefined, failure];
     return { ...intake, tables, errors: errors.filter((error) => error !== undefined) };
   } finally {
     await queue.close();
@@ -119,14 +119,13 @@ function mergeTrigger(settings: Settings): (entries: BatchEntry[]) => TableName[
   };
 }
 
-function pausedTables(statuses: TableStatus[]): StagemergeError[] {
-  const waiting = statuses.filter(({ state, pendingBatches }) => state === "paused" && pendingBatches > 0);
-  return waiting.map(
-    ({ table }) =>
-      new StagemergeError("held", `${table} is paused, so its changes are staged but not merged`, {
-        fix: `Run \`stagemerge resume ${table}\`.`,
-      }),
-  );
+/** Why a table that is not held may still differ from its source. */
+function warningsOf({ table, state, pendingBatches, doubt }: TableStatus): StagemergeError[] {
+  if (state === "paused" && pendingBatches > 0) {
+    const fix = `Run \`stagemerge resume ${table}\`.`;
+    return [new StagemergeError("held", `${table} is paused, so its changes are staged but not merged`, { fix })];
+  }
+  return doubt ? [new StagemergeError("held", doubt.message, doubt)] : [];
 }
 
 /** A context that adds up, per table, what is merged through it. */

@@ -10,7 +10,7 @@ import type { Stage } from "../stage/stage.js";
 export interface TableStatus {
   table: TableName;
   source: string;
-  state: "merged" | "behind" | "held" | "paused";
+  state: "merged" | "behind" | "untrusted" | "held" | "paused";
   /** All that has been merged. */
   counts: MergeCounts;
   pendingBatches: number;
@@ -25,6 +25,8 @@ export interface TableStatus {
   /** The last change to its rows that was not stagemerge's, since the last re-merge. */
   otherWriter: OtherWrite | null;
   hold: { message: string; fix: string | null } | null;
+  /** Why it may differ from its source, although its merges go on. */
+  doubt: { message: string; fix: string } | null;
 }
 
 /** Reads the stage alone, so it works while the engine is down. */
@@ -38,11 +40,13 @@ async function statusOf(stage: Stage, table: TableName, head: TableHead): Promis
   const [done, paused] = await Promise.all([log.done.newest(), log.isPaused()]);
   const [pending, held] = await Promise.all([stage.entriesAfter(table, done?.state.through ?? 0), log.holdAfter(done)]);
   const hold = held ? { message: held.message, fix: held.fix ?? null } : null;
+  const doubt = done?.state.schema.mode === "append" ? null : doubtOf(table, head);
+  const isBehind = pending.length > 0 || done?.state.needsRebuild;
   const time = done?.state.peaks?.time;
   return {
     table,
     source: formatSourceTable(head.source),
-    state: paused ? "paused" : hold ? "held" : pending.length > 0 || done?.state.needsRebuild ? "behind" : "merged",
+    state: paused ? "paused" : hold ? "held" : doubt ? "untrusted" : isBehind ? "behind" : "merged",
     counts: done?.state.totals ?? NO_MERGE_COUNTS,
     pendingBatches: pending.length,
     pendingChanges: pending.reduce((sum, { counts }) => sum + countOf(counts), 0),
@@ -52,5 +56,18 @@ async function statusOf(stage: Stage, table: TableName, head: TableHead): Promis
     lastMerge: done?.state.mergedAt ?? null,
     otherWriter: done?.state.otherWriter ?? null,
     hold,
+    doubt,
+  };
+}
+
+function doubtOf(table: TableName, { missedSnapshot }: TableHead): TableStatus["doubt"] {
+  if (!missedSnapshot) return null;
+  return {
+    message:
+      `${table} may have rows that its source has lost: the connector took another snapshot, at ` +
+      `${missedSnapshot.position.text}, which has not shown that it sent all of this table`,
+    fix:
+      "If more of the snapshot is to come, load it. If it is all there, as when the table has no row or only one, " +
+      `run \`stagemerge sweep ${table}\`. If it left out this table or some of its rows, add --keep.`,
   };
 }

@@ -38,11 +38,11 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
   const through = job.last?.state.through ?? 0;
   const files = new FoldedFiles(context, fold, log.foldedFolder(plan.number, plan.id));
   let [expectedInserts, missing] = [0, 0];
-  let truncate: TypedChange | undefined;
+  let truncates: TypedChange[] | undefined;
   const sharedKeys = SharedKeyCheck.for(job);
   await sharedKeys?.checkTable();
   for await (const changes of partitions(job.fresh, replay, replayWeight(context.settings))) {
-    truncate ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder)[0];
+    truncates ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder);
     const oldRows = await oldRowsFor(changes, job);
     await checkExportGap(job, changes, oldRows);
     await sharedKeys?.checkChanges(changes, oldRows);
@@ -51,7 +51,7 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
     expectedInserts += folded.expectedInserts;
     missing += folded.missed.filter(({ batch }) => batch > through).length;
   }
-  const truncated = replay.everything && truncate ? fold.otherRows(truncate) : undefined;
+  const truncated = replay.everything ? fold.otherRows(truncates ?? []) : undefined;
   const others = !job.table ? undefined : fromNothing && through > 0 ? ({ action: "delete" } as const) : truncated;
   return { merge: await files.finish({ others, expectedInserts }), missing };
 }

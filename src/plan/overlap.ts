@@ -1,4 +1,5 @@
 import { type ChangeId, compareOrder } from "../core/rank.js";
+import { isInTheFuture } from "../core/time.js";
 import type { TableInfo } from "../engine/engine.js";
 import { Hold } from "../fold/hold.js";
 import type { Key } from "../fold/keys.js";
@@ -18,6 +19,9 @@ import { OverlapJudge, type Suspect } from "./overlap-judge.js";
 import type { Done, Overlap } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
 
+/** Covers the times of statements, and an hour that the zone has twice. */
+const TIME_SLACK = 2 * 3_600_000_000;
+
 /** A new batch. Its `repeats` are the changes that the table had when it was taken over, and are not read. */
 export type JudgedBatch = BatchEntry & Partial<MergedBatch>;
 
@@ -34,7 +38,8 @@ export async function findApplied(
   const { log, last, entries } = request;
   const overlap = last?.state.overlap;
   if (!table || !last || !overlap || isOver(overlap, last, kept)) return entries;
-  const mayOverlap = ({ times }: BatchEntry): boolean => isWithin(overlap, times?.first);
+  const mayOverlap = ({ times }: BatchEntry): boolean =>
+    isWithin(overlap, times?.first, true) || isWithin(overlap, times?.last, true);
   const newest = entries.at(-1)?.batch ?? 0;
   if (!entries.some(mayOverlap)) return entries;
 
@@ -43,7 +48,8 @@ export async function findApplied(
     for (const entry of batches) changes = changes.concat(await kept.read(entry));
     return changes;
   };
-  const isSuspect = ({ batch, time }: StagedChange): boolean => batch <= newest && isWithin(overlap, time);
+  const isSuspect = ({ batch, time, position }: StagedChange): boolean =>
+    batch <= newest && isWithin(overlap, time, position !== undefined);
   const judge = (changes: StagedChange[]): Promise<OverlapJudge> =>
     judgeChanges(context, { ...request, last }, table, overlap, changes);
   let verdict = await judge((await read(entries.filter(mayOverlap))).filter(isSuspect));
@@ -86,8 +92,10 @@ function isOver({ plan, time }: Overlap, { state }: Done, { horizon }: KeptBatch
   return plan < horizon && (time === undefined || (state.peaks?.time ?? Number.POSITIVE_INFINITY) > time);
 }
 
-function isWithin(overlap: Overlap, time: number | undefined): boolean {
-  return time === undefined || overlap.time === undefined || time <= overlap.time;
+/** Where positions can settle it, a time that is a little later or plainly wrong does not clear a change. */
+function isWithin(overlap: Overlap, time: number | undefined, hasPosition: boolean): boolean {
+  if (time === undefined || overlap.time === undefined || time <= overlap.time) return true;
+  return hasPosition && overlap.position !== undefined && (time <= overlap.time + TIME_SLACK || isInTheFuture(time));
 }
 
 async function judgeChanges(

@@ -70,6 +70,7 @@ export class TableMerger {
 
   private async finishOpenPlan(): Promise<void> {
     await this.context.binding.check();
+    await this.context.stage.claimFormat();
     this.last = await this.log.done.newest();
     const open = await this.log.plans.get((this.last?.number ?? 0) + 1);
     if (!open) return;

@@ -4,6 +4,7 @@ import { parseTableName, type TableName } from "../core/table-name.js";
 import type { ExportOptions } from "../database/exports/open-export.js";
 import { requireDatabase, SourceDatabase } from "../database/source-database.js";
 import type { SourceRows } from "../database/source-rows.js";
+import { trustAgain } from "../operations/sweep.js";
 import type { MergeContext } from "../plan/context.js";
 import { TableLog } from "../plan/table-log.js";
 import { exportedTables, mappedTables } from "./candidates.js";
@@ -96,6 +97,7 @@ async function loadAll<Rows extends SourceRows>(
   const failures = await runLoads(run, loads, concurrency, async (load) => {
     await advance(load);
     await merge(load.target);
+    if (replace.includes(load.target) && load.state.step === "done") await trustAgain(context.stage, load.target);
   });
   for (const table of passedOver) await merge(table);
   const all = [...errors, ...failures, ...holds.values()];

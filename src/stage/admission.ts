@@ -124,7 +124,7 @@ export function describeReport({ action, statement, table, place, position, rule
   return `DDL on ${table} at ${whereIs({ place, position })}: ${action}, by ${rule}\n  ${statement}`;
 }
 
-function appliesTruncates({ rule }: Route, settings: Settings): boolean {
+export function appliesTruncates({ rule }: Route, settings: Pick<Settings, "truncates">): boolean {
   return (rule.truncates ?? settings.truncates) === "apply";
 }
 

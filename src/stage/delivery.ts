@@ -14,8 +14,9 @@ export function noteDelivery(head: TableHead, arrival: Arrival): void {
   if (arrival.unique && (!last || sentAt === undefined)) return;
   const position = arrival.unranked ? sourcePosition.order : positionRank(arrival);
   const side = last ? compareRanks(position, last.position) : 1;
+  const pause = sentAt === undefined ? 0 : sentAt - (last?.sentAt ?? sentAt);
   // A record that is only late, as from another partition, was sent before the one that overtook it.
-  const rewinds = side < 0 && sentAt !== undefined && sentAt > (last?.sentAt ?? sentAt);
+  const rewinds = side < 0 ? pause > 0 : side > 0 && pause > RESTART_MICROS;
   arrival.rewoundAt = rewinds ? sentAt : last?.rewoundAt;
   arrival.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
   head.delivery = { position, place, sentAt, rewoundAt: arrival.rewoundAt };

@@ -55,11 +55,11 @@ export async function findEpoch(
   if (ended) return ended;
   if (current.closed) return epochs.length + 1;
   if (!isSameLog(current, log)) throw otherLog(current, arrival);
-  const sign =
-    isBehind(current, arrival) && (await signOfNewLog(current, arrival, `${epochs.length}.${order}`, earlier));
+  const isSuspect = isBehind(current, arrival) && !current.takesLateRecords;
+  const sign = isSuspect && (await signOfNewLog(current, arrival, `${epochs.length}.${order}`, earlier));
   if (!sign) return epochs.length;
   throw new StagemergeError("input", `the position falls back from ${current.high} to ${order}, while ${sign}`, {
-    fix: NEW_EPOCH_FIX,
+    fix: `${NEW_EPOCH_FIX} If the record is only late, run \`stagemerge epoch ${arrival.route.target} --same\`.`,
   });
 }
 
@@ -73,6 +73,7 @@ export function enterEpoch(epochs: Epoch[], number: number, arrival: PositionedA
   if (!marksCommit(arrival)) return;
   if (gtid) noteGtid(epoch, gtid, order);
   if (epoch.high !== undefined && compareRanks(order, epoch.high) < 0) return;
+  if (order !== epoch.high) epoch.takesLateRecords = undefined;
   epoch.high = order;
   epoch.sentAt = arrival.sentAt;
   if (server !== undefined && !epoch.servers?.includes(server)) epoch.servers = [...(epoch.servers ?? []), server];

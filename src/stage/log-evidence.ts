@@ -1,6 +1,7 @@
 // A position below the highest is a repeat, a late record, or the start of a new log. This file weighs the signs.
 // None of them is proof: times can be wrong, and rows can return to earlier values.
-import { compareRanks, type Rank } from "../core/rank.js";
+import { compareRanks, positionRank, type Rank } from "../core/rank.js";
+import { isInTheFuture } from "../core/time.js";
 import type { PositionedArrival } from "./arrival.js";
 import { follows } from "./compare-changes.js";
 import type { EarlierChanges, RowHistory } from "./earlier-changes.js";
@@ -57,9 +58,8 @@ export function timeLead(
   { commits }: Epoch,
   { time, laterTime, sourcePosition }: PositionedArrival,
 ): number | undefined {
-  const latestTrueTime = Date.now() * 1000 + DAY;
-  if (time === undefined || time > latestTrueTime) return undefined;
-  const credible = commits.filter((commit) => commit.time <= latestTrueTime);
+  if (time === undefined || isInTheFuture(time)) return undefined;
+  const credible = commits.filter((commit) => !isInTheFuture(commit.time));
   const above = credible.filter(({ order }) => compareRanks(order, sourcePosition.order) >= 0);
   const times = above.map((commit) => commit.time).sort((a, b) => a - b);
   const middle = times[(times.length - 1) >> 1];
@@ -85,7 +85,7 @@ function placeInRow(
   arrival: PositionedArrival,
   rank: Rank,
 ): "here" | "last" | undefined {
-  const next = changes.find((change) => compareRanks(change.rank, rank) > 0);
+  const next = changes.find((change) => compareRanks(positionRank(change), rank) > 0);
   const last = changes.at(-1);
   if (!next || !last) return undefined;
   const [fitsHere, fitsLast] = [follows(arrival, next, keys), follows(last, arrival, keys)];

@@ -64,7 +64,8 @@ export interface TakenSnapshot {
 export interface MissedSnapshot {
   position: Position;
   time: number | undefined;
-  sentAt: number | undefined;
+  /** The rank of a truncate just before its rows. */
+  rank: Rank;
 }
 
 /** What the changes of one log have shown of the last hour that the time zone had twice. */
@@ -88,6 +89,8 @@ export interface Epoch extends Pick<Log, "kind" | "connector" | "name"> {
   gtids?: Record<string, { low: GtidPlace; high: GtidPlace }>;
   /** `stagemerge epoch` has ended it. */
   closed?: boolean;
+  /** `stagemerge epoch --same` has said that what falls back is late. That holds until the log moves on. */
+  takesLateRecords?: boolean;
 }
 
 export interface TimedCommit {

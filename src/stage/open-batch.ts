@@ -1,9 +1,10 @@
 import pLimit from "p-limit";
 import type { Settings } from "../config/settings.js";
 import { attemptId } from "../core/digest.js";
-import { LOWEST_RANK } from "../core/rank.js";
+import { compareRanks, LOWEST_RANK } from "../core/rank.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { Note, Progress } from "../source/source.js";
+import { appliesTruncates } from "./admission.js";
 import type { Arrival, PositionedArrival } from "./arrival.js";
 import { claim } from "./claim.js";
 import { noteDelivery } from "./delivery.js";
@@ -20,7 +21,13 @@ import {
 } from "./manifest.js";
 import { rankByPlacement, rankByPosition } from "./ranking.js";
 import { settleRepeatedHour } from "./repeated-hour.js";
-import { completesSnapshot, hasMissedSnapshot, sweepBefore } from "./snapshots.js";
+import {
+  completesSnapshot,
+  hasMissedSnapshot,
+  noteMissedSnapshot,
+  settleMissedSnapshot,
+  sweepBefore,
+} from "./snapshots.js";
 import { batchFolder, type Stage } from "./stage.js";
 import { weightOf } from "./staged-change.js";
 import { ChangeIndex, type StagedHistory } from "./staged-history.js";
@@ -30,7 +37,7 @@ interface OpenTable {
   index: ChangeIndex;
 }
 
-type BatchSettings = Pick<Settings, "order" | "stage">;
+type BatchSettings = Pick<Settings, "order" | "stage" | "truncates">;
 
 /** A batch has a file for each of hundreds of tables, and a bucket takes tens of milliseconds for one. */
 const FILES_AT_ONCE = 8;
@@ -84,13 +91,19 @@ export class OpenBatch {
     rankByPosition(table.head, arrival, epoch);
     this.append(table, arrival);
     if (!arrival.initialSnapshot) return;
-    if (completesSnapshot(table.head, arrival)) this.append(table, sweepBefore(arrival));
+    if (completesSnapshot(table.head, arrival)) {
+      // Such a table has rows that the source lacks on purpose, so only the user can say whether they are to go.
+      if (appliesTruncates(arrival.route, this.settings)) this.append(table, sweepBefore(arrival));
+      else noteMissedSnapshot(table.head, arrival);
+    }
     if (arrival.initialSnapshot.endsSnapshot) this.noteEndOfSnapshot(arrival);
   }
 
   private append(table: OpenTable, arrival: Arrival): void {
     const { head, index } = table;
     noteDelivery(head, arrival);
+    const missed = arrival.operation === "truncate" && head.missedSnapshot;
+    if (missed && compareRanks(arrival.rank, missed.rank) >= 0) settleMissedSnapshot(head);
     settleRepeatedHour(this.repeatedHours, arrival);
     arrival.batch = this.number;
     arrival.index = index.changes.length;
@@ -104,8 +117,12 @@ export class OpenBatch {
     const names = new Set([...(Object.keys(this.base.heads) as TableName[]), ...this.tables.keys()]);
     for (const name of names) {
       const table = this.tableOf(name, last.source);
-      if (!hasMissedSnapshot(table.head, last)) continue;
-      table.head.missedSnapshot = { position: last.sourcePosition, time: last.time, sentAt: last.sentAt };
+      const { head } = table;
+      if (!hasMissedSnapshot(head, last)) continue;
+      // The snapshot takes its place in this table's log too, as if it had sent a row.
+      const row = { ...last, after: undefined };
+      rankByPosition(head, row, head.epochs.length + (head.epochs.at(-1)?.closed ? 1 : 0));
+      noteMissedSnapshot(head, row);
       this.tables.set(name, table);
     }
   }

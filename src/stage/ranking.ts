@@ -1,5 +1,5 @@
 // Gives a change its rank. Nothing after this asks what kind of source a change came from.
-import { compareRanks, higherRank, LOWEST_RANK, type Placement, type Rank } from "../core/rank.js";
+import { higherRank, LOWEST_RANK, type Placement, type Rank } from "../core/rank.js";
 import type { Arrival, PositionedArrival } from "./arrival.js";
 import { enterEpoch } from "./epochs.js";
 import type { TableHead } from "./manifest.js";
@@ -16,9 +16,6 @@ export function rankByPosition(head: TableHead, arrival: PositionedArrival, epoc
   arrival.unranked = false;
   head.floor = higherRank(head.floor, arrival.rank);
   if (arrival.after !== undefined) head.firstRow ??= { order, sentAt: arrival.sentAt };
-  if (head.missedSnapshot && arrival.operation === "truncate" && !arrival.snapshot) {
-    if (compareRanks(order, head.missedSnapshot.position.order ?? order) > 0) head.missedSnapshot = undefined;
-  }
 }
 
 export function rankByPlacement(head: TableHead, arrival: Arrival, batch: number): void {

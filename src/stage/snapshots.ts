@@ -55,6 +55,18 @@ export function sweepBefore(row: Arrival): Arrival {
   return { ...row, ...images, operation: "truncate", rank, ordinal: undefined, unique: true, isSweep: true };
 }
 
+/** Notes that the table may have rows which the snapshot of `row` lacks. `row` has its rank in this table. */
+export function noteMissedSnapshot(head: TableHead, row: PositionedArrival): void {
+  head.missedSnapshot = { position: row.sourcePosition, time: row.time, rank: sweepBefore(row).rank };
+}
+
+/** The table no longer has rows that the missed snapshot lacks, or they are to stay. */
+export function settleMissedSnapshot(head: TableHead): void {
+  const taken = head.missedSnapshot && snapshotAt(head, head.missedSnapshot.position);
+  if (taken) taken.hasFirst = taken.hasLast = true;
+  head.missedSnapshot = undefined;
+}
+
 /**
  * Whether a table may have rows that are gone, now that its connector's snapshot has ended with `last`. A table that
  * was empty sends nothing, and one of a single row has only one of the two marks.
@@ -73,7 +85,7 @@ export function isMidStream(head: TableHead, row: PositionedArrival, rank: Rank)
   return compareRanks(rank, `${head.epochs.length}.${head.epochs.at(-1)?.high ?? 0}`) < 0;
 }
 
-export function snapshotAt({ snapshots }: TableHead, { order }: Pick<Position, "order">): TakenSnapshot | undefined {
+function snapshotAt({ snapshots }: TableHead, { order }: Pick<Position, "order">): TakenSnapshot | undefined {
   return snapshots?.findLast(({ sent }) => sent.slice(sent.indexOf(".") + 1) === order);
 }
 

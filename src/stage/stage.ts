@@ -67,6 +67,7 @@ export class Stage {
 
   /** To be called before anything else is written. Older versions look only at the newest manifest to see the format. */
   async claimFormat(): Promise<void> {
+    if (this.newestSeen !== NO_MANIFEST && this.newestSeen.format === STAGE_FORMAT) return;
     if ((await this.newest()).format < STAGE_FORMAT) await this.amend(() => {});
   }
 

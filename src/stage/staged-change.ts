@@ -29,7 +29,7 @@ export interface StagedChange extends Ordered {
   /** It came straight after another change of its table at this position, in the same input. */
   continues: boolean;
   sentAt: number | undefined;
-  /** When the connector last went back in its log, to send again. */
+  /** When the connector last left a position by a step back or after a pause. It does not go on with that one. */
   rewoundAt: number | undefined;
   /** The rank does not come from the position. */
   unranked: boolean;

@@ -68,7 +68,10 @@ export class CaptureLoad {
     this.stops.push(stop);
     if (!isNew) throw new Error(`Following the fix did not help: ${stop}`);
     const isFixed =
-      this.declareType(error) || (await this.skipDdl(stagemerge, error)) || (await this.beginEpoch(stagemerge, error));
+      this.declareType(error) ||
+      (await this.skipDdl(stagemerge, error)) ||
+      (await this.beginEpoch(stagemerge, error)) ||
+      (await this.sweep(stagemerge, error));
     if (!isFixed) throw new Error(`A stop that the input does not justify: ${stop}`);
     return false;
   }
@@ -103,6 +106,20 @@ export class CaptureLoad {
     if (!isNewLog || this.hasBegunEpoch || !fix.includes("`stagemerge epoch`")) return false;
     this.hasBegunEpoch = true;
     await stagemerge.beginEpoch();
+    return true;
+  }
+
+  /** Justified where a second snapshot sent at most one row of the table, which has no room for both marks. */
+  private async sweep(stagemerge: Stagemerge, { fix = "" }: StagemergeError): Promise<boolean> {
+    const [, table = "", name] = /`stagemerge sweep (\w+\.\w+\.(\w+))`/.exec(fix) ?? [];
+    const rows = this.capture.records
+      .map((line) => JSON.parse(line))
+      .map((record) => record?.payload ?? record)
+      .filter((event) => event?.op === "r" && event.source.snapshot !== "incremental");
+    const placeOf = ({ source }) => `${source.lsn} ${source.file} ${source.pos}`;
+    const second = rows.filter((row) => placeOf(row) === placeOf(rows.at(-1)));
+    if (!name || second.filter(({ source }) => source.table === name).length > 1) return false;
+    await stagemerge.sweep(table);
     return true;
   }
 

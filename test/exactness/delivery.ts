@@ -2,8 +2,10 @@ import fc from "fast-check";
 import { expect } from "vitest";
 import { mergeJob } from "../../jobs/merge.js";
 import { remergeJob } from "../../jobs/remerge.js";
+import type { StagemergeError } from "../../src/core/errors.js";
 import type { TableName } from "../../src/core/table-name.js";
 import { createDecoder } from "../../src/decode/decoder.js";
+import { beginEpoch } from "../../src/operations/epoch.js";
 import type { MergeContext } from "../../src/plan/context.js";
 import { runIntake } from "../../src/stage/intake.js";
 import { type History, SourceModel } from "./source-model.js";
@@ -12,12 +14,16 @@ const perRecord = fc.record({
   /** How far it falls behind. */
   delay: fc.oneof({ weight: 3, arbitrary: fc.constant(0) }, fc.nat(6), fc.nat(60)),
   repeatedAfter: fc.option(fc.nat(40), { freq: 2 }).map((delay) => (delay !== null && delay % 3 === 0 ? delay : null)),
+  /** The repeat is sent anew by the connector, and is not a copy of the message. */
+  isSentAgain: fc.boolean(),
   followedBy: fc.constantFrom("nothing", "nothing", "nothing", "roll", "merge", "merge"),
 });
 
 export const deliveries = fc.record({
   records: fc.array(perRecord, { minLength: 1, maxLength: 60, size: "max" }),
   inOrder: fc.nat(4).map((roll) => roll === 0),
+  /** An append table needs no key. */
+  declaresKey: fc.boolean(),
   remergeAt: fc.nat(60),
   remergeFrom: fc.option(fc.nat(8), { nil: undefined }),
   /** So small that a replay is folded in several parts. */
@@ -26,8 +32,11 @@ export const deliveries = fc.record({
 
 export type Delivery = typeof deliveries extends fc.Arbitrary<infer Value> ? Value : never;
 
-export function settingsFor({ mode }: History, { tinyMerges }: Delivery, target: TableName) {
-  return { map: [{ target, keys: ["ID"], mode }], merge: { maxBytes: tinyMerges ? "1KB" : "64MB" } };
+export function settingsFor({ mode }: History, { tinyMerges, declaresKey }: Delivery, target: TableName) {
+  return {
+    map: [{ target, keys: mode !== "append" || declaresKey ? ["ID"] : undefined, mode }],
+    merge: { maxBytes: tinyMerges ? "1KB" : "64MB" },
+  };
 }
 
 /** Sends a history through the real intake, plans and engine, and compares the table with the source. */
@@ -41,7 +50,7 @@ export async function deliverAndCompare(context: MergeContext, table: TableName,
     const remerges = index === delivery.remergeAt % arrivals.length;
     const next = isLast || remerges ? "merge" : delivery.records[index % delivery.records.length].followedBy;
     if (next === "nothing") continue;
-    await stageRecords(context, open);
+    await stageRecords(context, open, (stop) => passLateRecord(context, table, model, stop));
     open = [];
     if (next === "roll" || !(await context.stage.newest()).heads[table]) continue;
     expect(await mergeJob(context, table)).toBeUndefined();
@@ -58,32 +67,64 @@ export async function deliverAndCompare(context: MergeContext, table: TableName,
   expect(compared(actual)).toEqual(compared(model.expected));
 }
 
-export async function stageRecords(context: MergeContext, texts: string[]) {
+/** `goOn` follows the fix of a stop, or throws it. */
+export async function stageRecords(
+  context: MergeContext,
+  texts: string[],
+  goOn?: (stop: StagemergeError) => Promise<void>,
+) {
   const decoder = createDecoder(context.settings);
-  const { failure } = await runIntake(context, {
-    name: "test",
-    async *read() {
-      yield texts.map((text, index) => decoder.decode(text, `test:${index + 1}`));
-    },
-    take() {},
-    progress: () => undefined,
-  });
-  expect(failure).toBeUndefined();
+  const records = texts.map((text, index) => decoder.decode(text, `test:${index + 1}`));
+  for (let stoppedAt = -1; ; stoppedAt = records.length) {
+    const { failure } = await runIntake(context, {
+      name: "test",
+      async *read() {
+        yield [...records];
+      },
+      take: () => void records.shift(),
+      progress: () => undefined,
+    });
+    if (!failure) return;
+    if (!goOn || stoppedAt === records.length) throw failure;
+    await goOn(failure);
+  }
 }
+
+/**
+ * A late record cannot be told from a new log where too few commits are known to outvote a wrong time, or where the
+ * times are those of statements and the row has come back to the record's before image.
+ */
+async function passLateRecord({ stage }: MergeContext, table: TableName, model: SourceModel, stop: StagemergeError) {
+  const { commits } = (await stage.newest()).heads[table].epochs[0];
+  const isOutvoted = !commits.slice(0, 2).some(({ time }) => time === model.wrongTime);
+  if (isOutvoted && !(model.hasWrongTimes && stop.message.includes("its before image"))) throw stop;
+  await beginEpoch(stage, { table, same: true });
+}
+
+const SENT_FROM = Date.UTC(2026, 2, 1, 10) * 1000;
 
 /** DDL may overtake records and be overtaken, but keeps its own order, as it does in a topic of its own. */
 function arrivalOrder({ records }: SourceModel, delivery: Delivery): string[] {
+  const groups = new Map<number, ((typeof records)[number] & { index: number })[]>();
+  for (const [index, one] of records.entries())
+    groups.set(one.group, [...(groups.get(one.group) ?? []), { ...one, index }]);
   let lastDdl = 0;
-  const timed = records.flatMap(({ text, isDdl }, index) => {
-    const { delay, repeatedAfter } = delivery.records[index % delivery.records.length];
-    const at = Math.max(index + (delivery.inOrder ? 0 : delay), isDdl ? lastDdl : 0);
-    if (isDdl) lastDdl = at;
-    return repeatedAfter === null
-      ? [{ text, at }]
-      : [
-          { text, at },
-          { text, at: at + repeatedAfter },
-        ];
+  const timed = [...groups.values()].flatMap((group, number) => {
+    const { delay, repeatedAfter, isSentAgain } = delivery.records[number % delivery.records.length];
+    const at = Math.max(number + (delivery.inOrder ? 0 : delay), group[0].isDdl ? lastDdl : 0);
+    if (group[0].isDdl) lastDdl = at;
+    const sent = (pause: number) =>
+      group.map(({ record, index }) =>
+        JSON.stringify("source" in record ? { ...record, ts_us: SENT_FROM + pause + 37 * index + 1 } : record),
+      );
+    if (repeatedAfter === null) return [{ texts: sent(0), at }];
+    // Sent again straight after itself, a position could as well go on. It has a test of its own.
+    const again = { texts: sent(0), resent: isSentAgain && sent, at: at + repeatedAfter, number };
+    return [{ texts: sent(0), at, number }, again];
   });
-  return timed.sort((a, b) => a.at - b.at).map(({ text }) => text);
+  return timed
+    .sort((a, b) => a.at - b.at)
+    .flatMap(({ texts, resent, number }, turn) =>
+      resent && timed[turn - 1].number !== number ? resent(turn * 60_000_000) : texts,
+    );
 }

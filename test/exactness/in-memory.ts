@@ -97,7 +97,7 @@ function oneTable(store: Store, versions: Version[]): Engine {
           return { ...row, ...Object.fromEntries(sent.map(({ name }) => [name, change.row[name]])) };
         }
         if (others?.action === "flag") return { ...row, [others.column]: "true" };
-        return others?.action === "close" && (row[others.column] ?? "9") > others.at
+        return others?.action === "close" && (!row[others.column] || others.replaces.includes(row[others.column]))
           ? { ...row, [others.column]: others.at }
           : row;
       });
@@ -112,6 +112,7 @@ function oneTable(store: Store, versions: Version[]): Engine {
     },
     async query(sql) {
       const { columns, rows } = now();
+      if (sql.includes("HAVING")) return { columns: [], rows: [] };
       if (sql.includes("max(")) return { columns: [], rows: [[null]] };
       if (!sql.includes("ORDER BY"))
         return { columns, rows: rows.map((row) => columns.map(({ name }) => row[name] ?? null)) };

@@ -41,7 +41,7 @@ describe("changes that arrive cut, repeated and shuffled, with a re-merge on the
   ] as const)("on Spark: %s, from %s, staged as %s", { timeout: 15 * MINUTES }, async (mode, format, staging) => {
     const engine = { url: await sparkUrl() };
     const property = fc.asyncProperty(histories, deliveries, async (drawn, delivery) => {
-      const history = { format, mode, statements: drawn.statements.slice(0, 12) };
+      const history = { ...drawn, format, mode, statements: drawn.statements.slice(0, 12) };
       const table: TableName = `${uniqueSchema()}.item`;
       const lab = new Lab({ ...settingsFor(history, delivery, table), engine, stage: { format: staging } });
       await lab.use(async (stagemerge) =>
@@ -56,12 +56,7 @@ test("transactions that arrive in order are merged without reading an earlier ba
   const property = fc.asyncProperty(histories, async (history) => {
     const context = await inMemory({ map: [{ keys: ["ID"], mode: history.mode }] });
     const reads = vi.spyOn(context.stage, "readChanges");
-    const transactions = new Map<string, string[]>();
-    for (const { text } of new SourceModel(history).records) {
-      const xid = /"x\d+"/.exec(text)[0];
-      transactions.set(xid, [...(transactions.get(xid) ?? []), text]);
-    }
-    for (const texts of transactions.values()) {
+    for (const texts of new SourceModel(history).transactions) {
       await stageRecords(context, texts);
       expect(await mergeJob(context, TABLE)).toBeUndefined();
     }

@@ -24,12 +24,7 @@ test("after a restore or a lost stage, with changes sent again, the table is the
     const isDdl = (step: { kind: string }) => ["add", "rename", "drop"].includes(step.kind);
     const statements = drawn.statements.filter((step) => kind === "table restored" || !isDdl(step));
     const model = new SourceModel({ ...drawn, statements });
-    const byXid = new Map<string, string[]>();
-    for (const { text } of model.records) {
-      const xid = /"x\d+"/.exec(text)[0];
-      byXid.set(xid, [...(byXid.get(xid) ?? []), text]);
-    }
-    const transactions = [...byXid.values()];
+    const { transactions } = model;
     const backupAt = 1 + (when.backupAt % transactions.length);
     const strikesAt = Math.min(backupAt + when.strikesAfter, transactions.length);
 
@@ -44,6 +39,8 @@ test("after a restore or a lost stage, with changes sent again, the table is the
       }
       // Rows cannot show whether the newest key shift was whole. Here every transaction is.
       const hold = await mergeJob(context, TABLE);
+      // With the stage gone, only the rows' times tell an old log from a new one. Where they lie, it must ask.
+      fc.pre(!(hold && kind !== "table restored" && model.hasWrongTimes));
       if (hold) expect(hold.message).toContain("move another row");
       if (hold) expect((await release(context, TABLE)).error).toBeUndefined();
     };

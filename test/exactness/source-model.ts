@@ -26,8 +26,15 @@ const statement = fc.oneof(
   },
 );
 
+/** The last three give a whole transaction one position. Only "numbered" says in which order its changes were made. */
+const FORMATS = ["goldengate", "goldengate", "debezium", "numbered", "one-scn", "compressed"] as const;
+
 export const histories = fc.record({
-  format: fc.constantFrom("goldengate", "debezium"),
+  format: fc.constantFrom(...FORMATS),
+  /** Which statements go on with the transaction before them, as bits. */
+  joined: fc.oneof(fc.constant(0), fc.nat(2 ** 24 - 1)),
+  /** One transaction's time may be off by years. */
+  wrongTime: fc.option(fc.record({ transaction: fc.nat(12), years: fc.constantFrom(-1, -50, 100) }), { freq: 2 }),
   mode: fc.constantFrom("mirror", "mirror", "soft-delete", "history", "append"),
   statements: fc.array(statement, { minLength: 4, maxLength: 24, size: "max" }),
 });
@@ -36,7 +43,8 @@ export type History = typeof histories extends fc.Arbitrary<infer Value> ? Value
 
 /** A source table that runs statements, logs them, and knows what each mode's table must hold. It shares no code with the fold. */
 export class SourceModel {
-  readonly records: { text: string; isDdl: boolean }[] = [];
+  /** Records of one `group` have nothing but their order of arrival to tell which came first. */
+  readonly records: { record: object; isDdl: boolean; transaction: number; group: number }[] = [];
   private columns = ["A", "B", "DOC"];
   private readonly live = new Map<number, Row>();
   private readonly deleted = new Map<number, Row>();
@@ -44,11 +52,15 @@ export class SourceModel {
   private readonly appended: Row[] = [];
   private transaction = 0;
   private position = 0;
+  private row = 0;
 
   constructor(private readonly history: History) {
     this.write(0, 15, 0);
-    for (const step of history.statements) {
-      this.transaction++;
+    let mayJoin = false;
+    for (const [index, step] of history.statements.entries()) {
+      const isRowChange = ["write", "delete", "move", "permute"].includes(step.kind);
+      if (!(mayJoin && isRowChange && history.joined & (1 << index))) this.transaction++;
+      [mayJoin, this.row] = [isRowChange, 0];
       if (step.kind === "write") this.write(step.key, step.carried, step.nulls);
       else if (step.kind === "delete") this.delete(step.key);
       else if (step.kind === "truncate") this.truncate();
@@ -60,6 +72,14 @@ export class SourceModel {
       else if (step.kind !== "move") this.alter(step.kind, step.column, step.withDefault);
       else if (this.live.has(step.key) && !this.live.has(step.to)) this.move([[step.key, step.to]], step.carried);
     }
+  }
+
+  /** The records of each transaction, as JSON. */
+  get transactions(): string[][] {
+    const texts = new Map<number, string[]>();
+    for (const { record, transaction } of this.records)
+      texts.set(transaction, [...(texts.get(transaction) ?? []), JSON.stringify(record)]);
+    return [...texts.values()];
   }
 
   /** The columns to compare: a dropped one stays in the table, with values that mean nothing. */
@@ -90,17 +110,20 @@ export class SourceModel {
       nulls & (1 << bit) ? null : `${column}${this.transaction}`,
     ]);
     const image = { ID: String(id), ...Object.fromEntries(values.filter((_, bit) => !old || carried & (1 << bit))) };
+    const before = old && this.sharesPositions ? this.wholeImage(old) : undefined;
     this.end(id);
     this.begin(id, { ...old, ...image });
-    this.log(old ? "U" : "I", undefined, image);
+    this.log(old ? "U" : "I", before, before ? this.wholeImage(this.live.get(id)) : image);
   }
 
   private delete(id: number) {
-    if (this.end(id)) this.log("D", { ID: String(id) }, undefined);
+    const row = this.end(id);
+    if (row) this.log("D", this.sharesPositions ? this.wholeImage(row) : { ID: String(id) }, undefined);
   }
 
   /** All rows move at once, as in SET id = id + 1. */
   private move(moves: number[][], carried: number) {
+    if (this.sharesPositions) return this.moveInTurn(moves);
     const rows = moves.map(([from]) => this.end(from));
     for (const [index, [from, to]] of moves.entries()) {
       const sent = this.columns
@@ -109,6 +132,24 @@ export class SourceModel {
       this.begin(to, { ...rows[index], ID: String(to) });
       this.log("U", { ID: String(from) }, { ID: String(to), ...Object.fromEntries(sent) });
     }
+  }
+
+  /** As MySQL does it, where no key is ever taken twice. */
+  private moveInTurn(moves: number[][]) {
+    for (const [from, to] of moves) {
+      if (this.live.has(to)) continue;
+      const row = this.end(from);
+      this.begin(to, { ...row, ID: String(to) });
+      this.log("U", this.wholeImage(row), this.wholeImage(this.live.get(to)));
+    }
+  }
+
+  get sharesPositions() {
+    return this.history.format !== "goldengate" && this.history.format !== "debezium";
+  }
+
+  private wholeImage(row: Row): Row {
+    return Object.fromEntries(["ID", ...this.columns].map((column) => [column, row[column] ?? null]));
   }
 
   private truncate() {
@@ -149,13 +190,31 @@ export class SourceModel {
     return row;
   }
 
+  get hasWrongTimes() {
+    return this.history.wrongTime !== null || this.history.format === "compressed";
+  }
+
+  /** The time that is years too early, if there is one, in microseconds. */
+  get wrongTime() {
+    const { wrongTime } = this.history;
+    return wrongTime?.years < 0 ? Date.parse(this.timeOf(wrongTime.transaction)) * 1000 : undefined;
+  }
+
   private get time() {
-    return new Date(Date.UTC(2026, 2, 1, 9, 0, this.transaction)).toISOString().replace("Z", "000Z");
+    return this.timeOf(this.transaction);
+  }
+
+  private timeOf(transaction: number) {
+    const { wrongTime, format } = this.history;
+    const year = 2026 + (wrongTime?.transaction === transaction ? wrongTime.years : 0);
+    // Without GTIDs MySQL has the time of the statement, which a long transaction makes early.
+    const early = format === "compressed" && transaction % 3 === 2 ? 5 : 0;
+    return new Date(Date.UTC(year, 2, 1, 9, 0, transaction - early)).toISOString().replace("Z", "000Z");
   }
 
   private log(op: string, before: Row | undefined, after: Row | undefined) {
     this.position++;
-    const isSplit = this.history.format === "debezium" && before && after;
+    const isSplit = this.history.format !== "goldengate" && before && after && before.ID !== after.ID;
     const parts: [string, Row?, Row?][] = isSplit
       ? [
           ["D", before],
@@ -176,29 +235,39 @@ export class SourceModel {
         },
       );
     }
+    this.row++;
   }
 
   private logDdl(clause: string) {
     this.position++;
-    const ddl = `alter table SHOP.ITEM ${clause}`;
+    const isMySql = this.history.format === "compressed";
+    const ddl = `alter table SHOP.ITEM ${isMySql ? clause.replace("varchar2", "varchar") : clause}`;
     this.push({ op_type: "DDL", ddl }, { ddl, tableChanges: [{ type: "ALTER", id: '"PDB"."SHOP"."ITEM"' }] });
   }
 
   private push(goldenGate: object, debezium: object) {
-    const [xid, position] = [`x${this.transaction}`, String(this.position)];
-    const source = {
-      connector: "oracle",
-      db: "PDB",
-      schema: "SHOP",
-      table: "ITEM",
-      txId: xid,
-      scn: position,
-      ts_ms: Date.parse(this.time),
-    };
+    const { transaction, position } = this;
+    const { format } = this.history;
     const record =
-      this.history.format === "goldengate"
-        ? { table: "SHOP.ITEM", pos: position, op_ts: this.time.slice(0, -1), xid, ...goldenGate }
-        : { source: { ...source, commit_scn: String(1000 + this.transaction) }, ...debezium };
-    this.records.push({ text: JSON.stringify(record), isDdl: "ddl" in goldenGate });
+      format === "goldengate"
+        ? {
+            table: "SHOP.ITEM",
+            pos: String(position),
+            op_ts: this.time.slice(0, -1),
+            xid: `x${transaction}`,
+            ...goldenGate,
+          }
+        : { source: { table: "ITEM", ts_ms: Date.parse(this.time), ...this.place }, ...debezium };
+    const group = format === "one-scn" || format === "compressed" ? transaction : this.records.length;
+    this.records.push({ record, isDdl: "ddl" in goldenGate, transaction, group });
+  }
+
+  private get place() {
+    const [scn, commit_scn] = [String(this.position), String(1000 + this.transaction)];
+    const oracle = { connector: "oracle", db: "PDB", schema: "SHOP", txId: `x${this.transaction}`, commit_scn };
+    if (this.history.format === "debezium") return { ...oracle, scn };
+    if (this.history.format === "numbered") return { ...oracle, scn: commit_scn, txSeq: this.position };
+    if (this.history.format === "one-scn") return { ...oracle, scn: commit_scn };
+    return { connector: "mysql", db: "SHOP", file: "bin.000001", pos: 1000 + this.transaction, row: this.row };
   }
 }

@@ -118,7 +118,8 @@ export function engineContract(open: EngineFactory): void {
       await table.merge([put("1", null, null), put("2", "false", late), put("3", "true", early)]);
       const flagged = await table.merge([put("4", "false", at)], { others: { action: "flag", column: "gone" } });
       const closed = await table.merge([], { others: { action: "close", column: "until", at } });
-      expect([flagged.updated, closed.updated]).toEqual([2, 2]);
+      const moved = await table.merge([], { others: { action: "close", column: "until", at, replaces: [late] } });
+      expect([flagged.updated, closed.updated, moved.updated]).toEqual([2, 1, 1]);
       expect(await table.rows()).toEqual([
         ["1", "true", at],
         ["2", "true", at],

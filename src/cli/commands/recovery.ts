@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { StagemergeError } from "../../core/errors.js";
 import { parseTableName, type SourceTable } from "../../core/table-name.js";
 import { examples, withStagemerge } from "../session.js";
@@ -24,18 +24,41 @@ export const epoch = new Command("epoch")
   .description("Begins a new epoch, as after a re-created trail: what is loaded next ranks above all that is staged.")
   .argument("[table]", "catalog.schema.table; by default every table")
   .option("--source <schema.table>", "the source table that fills this table from now on", sourceTable)
+  .addOption(
+    new Option("--same", "begin none: the log is the same, and the record that stopped the run is late").conflicts(
+      "source",
+    ),
+  )
   .addHelpText("after", examples("stagemerge epoch", "stagemerge epoch bronze.shop.item --source SHOP.ARTICLE"))
-  .action((table: string | undefined, { source }: { source?: SourceTable }, command: Command) =>
+  .action((table: string | undefined, { source, same }: { source?: SourceTable; same?: boolean }, command: Command) =>
     withStagemerge(command, async (stagemerge) => {
-      if (source && !table)
-        throw new StagemergeError("config", "--source needs a table", {
+      if ((source || same) && !table)
+        throw new StagemergeError("config", `${same ? "--same" : "--source"} needs a table`, {
           fix: "Name the target as catalog.schema.table.",
         });
       const tables = await stagemerge.beginEpoch({
         table: table === undefined ? undefined : parseTableName(table),
         source,
+        same,
       });
-      terminal.say(`A new epoch begins for ${plural(tables.length, "table")}.`);
+      if (same) terminal.say(`${table} takes lower positions as late records, until its log moves on.`);
+      else terminal.say(`A new epoch begins for ${plural(tables.length, "table")}.`);
+    }),
+  );
+
+export const sweep = new Command("sweep")
+  .summary("remove the rows that a second snapshot did not send")
+  .description(
+    "Settles a table that is untrusted because a later snapshot of its connector did not show that it was whole. " +
+      "Removes the rows that are older than that snapshot and were not in it.",
+  )
+  .argument("<table>", "catalog.schema.table")
+  .option("--keep", "remove no row, as the snapshot left out this table or some of its rows")
+  .addHelpText("after", examples("stagemerge sweep bronze.shop.item", "stagemerge sweep bronze.shop.item --keep"))
+  .action((table: string, options: { keep?: boolean }, command: Command) =>
+    withStagemerge(command, async (stagemerge) => {
+      await stagemerge.sweep(table, options);
+      terminal.say(`${table} is trusted again.`);
     }),
   );
 

@@ -165,7 +165,9 @@ class Merge {
     if (!others || others.action === "delete") return undefined;
     const column = this.table.column(others.column);
     if (others.action === "flag") return { column, value: "true", affected: `old.${column.alias} IS NOT TRUE` };
-    const value = `${literal(others.at)}::${column.sqlType}`;
-    return { column, value, affected: `old.${column.alias} IS NULL OR old.${column.alias} > ${value}` };
+    const typed = (time: string): string => `${literal(time)}::${column.sqlType}`;
+    const conditions = ["IS NULL", ...(others.replaces ?? []).map((time) => `= ${typed(time)}`)];
+    const affected = conditions.map((condition) => `old.${column.alias} ${condition}`).join(" OR ");
+    return { column, value: typed(others.at), affected };
   }
 }

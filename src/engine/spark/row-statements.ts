@@ -38,7 +38,10 @@ function rowClauses({ files: { columns }, partialColumns }: MergeRequest): strin
 function othersClause(others: OtherRows): string {
   return sql(`merge-others-${others.action}`, {
     ...("column" in others && { column: target(others.column) }),
-    ...("at" in others && { at: literal(others.at, "timestamp") }),
+    ...("at" in others && {
+      at: literal(others.at, "timestamp"),
+      replaces: others.replaces?.map((time) => literal(time, "timestamp")).join(", ") || "NULL",
+    }),
   });
 }
 

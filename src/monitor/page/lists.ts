@@ -9,7 +9,7 @@ import { type Content, type Html, html } from "./html.js";
 type View<Item> = Record<string, [style: "plain" | "number" | "text", cell: (item: Item) => Content]>;
 
 const MOST_SHOWN = 20;
-const WORST_FIRST: TableStatus["state"][] = ["held", "paused", "behind", "merged"];
+const WORST_FIRST: TableStatus["state"][] = ["held", "untrusted", "paused", "behind", "merged"];
 
 export function card(title: string, aside: Content, body: Content): Html {
   return html`<section aria-label="${title}">
@@ -32,10 +32,14 @@ export function tablesCard(tables: TableStatus[]): Html {
     "Merged up to": ["number", ({ mergedUpTo }) => moment(mergedUpTo)],
     "Last merge": ["number", ({ lastMerge }) => moment(lastMerge)],
   };
-  const why = ({ hold }: TableStatus): Content =>
-    hold &&
-    html`<tr class="why"><td colspan="${Object.keys(view).length}"><div class="alert">
-      <p class="text">${shortened(hold.message)}</p><p class="text"><b>Fix:</b> ${withCode(hold.fix ?? "")}</p></div></td></tr>`;
+  const why = ({ hold, doubt }: TableStatus): Content => {
+    const cause = hold ?? doubt;
+    return (
+      cause &&
+      html`<tr class="why"><td colspan="${Object.keys(view).length}"><div class="alert">
+      <p class="text">${shortened(cause.message)}</p><p class="text"><b>Fix:</b> ${withCode(cause.fix ?? "")}</p></div></td></tr>`
+    );
+  };
   const sorted = tables.toSorted((a, b) => WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state));
   return card("Tables", "Times are UTC", list(sorted, view, "Nothing is staged yet.", why));
 }

@@ -42,7 +42,7 @@ ${reloads && html`<meta http-equiv="refresh" content="${RELOAD_SECONDS}">`}
 }
 
 function verdictOn(tables: TableStatus[]): [kind: string, verdict: string] {
-  for (const state of ["held", "paused", "behind"]) {
+  for (const state of ["held", "untrusted", "paused", "behind"]) {
     const { length } = tables.filter((table) => table.state === state);
     if (length > 0) return [state, `${length} ${length === 1 ? "table" : "tables"} ${state}`];
   }

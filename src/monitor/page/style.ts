@@ -38,7 +38,7 @@ td { border-top: 1px solid var(--rule) }
   background: color-mix(in srgb, currentColor 13%, transparent) }
 .pill.quiet, .pill.apply { color: var(--good) }
 .pill.behind, .pill.retrying { color: var(--warn) }
-.pill.held, .pill.abort { color: var(--bad) }
+.pill.held, .pill.untrusted, .pill.abort { color: var(--bad) }
 svg { display: block; width: 100% }
 svg line { stroke: var(--rule) }
 svg text { fill: var(--soft); font-size: 11px }

@@ -1,0 +1,26 @@
+import fc from "fast-check";
+import { test, vi } from "vitest";
+import { deliverAndCompare, deliveries, settingsFor } from "./delivery.js";
+import { inMemory } from "./in-memory.js";
+import { histories } from "./source-model.js";
+
+// A history has too few records for a pattern to be made, so here, and only here, one is made from the first.
+vi.mock(import("../../src/core/learner.js"), async (original) => {
+  const { Learner, ...rest } = await original();
+  return {
+    ...rest,
+    Learner: class extends Learner {
+      constructor(make) {
+        super(make, 1);
+      }
+    },
+  };
+});
+
+test("records that are read by learned patterns give the source's table too", { timeout: 600_000 }, async () => {
+  const table = "bronze.shop.item";
+  const property = fc.asyncProperty(histories, deliveries, async (history, delivery) => {
+    await deliverAndCompare(await inMemory(settingsFor(history, delivery, table)), table, history, delivery);
+  });
+  await fc.assert(property, { seed: 20260302, numRuns: 500 });
+});
