@@ -57,14 +57,15 @@ export class Fold {
     };
   }
 
-  /** What truncates, which are in order, do to the rows that no change names. */
-  otherRows(truncates: TypedChange[]): OtherRows | undefined {
-    const [at, ...later] = new Set(truncates.map((truncate) => this.endTime(truncate)));
-    if (at === undefined || this.mode === "append") return undefined;
+  /** What truncates, which are in order, do to the rows that no change names. The table has the batches up to `through`. */
+  otherRows([first, ...later]: TypedChange[], through: number): OtherRows | undefined {
+    if (!first || this.mode === "append") return undefined;
     if (this.mode === "mirror") return { action: "delete" };
     if (this.mode === "soft-delete") return { action: "flag", column: "_cdc_deleted" };
     // Where the first came late, one of the others has ended the versions already.
-    return { action: "close", column: "_cdc_valid_to", at, replaces: later };
+    const overtaking = later.filter(({ batch }) => batch <= through && through < first.batch);
+    const replaces = [...new Set(overtaking.map((truncate) => this.endTime(truncate)))];
+    return { action: "close", column: "_cdc_valid_to", at: this.endTime(first), replaces };
   }
 
   /** Sorts `unsorted` in place. */

@@ -51,7 +51,7 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
     expectedInserts += folded.expectedInserts;
     missing += folded.missed.filter(({ batch }) => batch > through).length;
   }
-  const truncated = replay.everything ? fold.otherRows(truncates ?? []) : undefined;
+  const truncated = replay.everything ? fold.otherRows(truncates ?? [], through) : undefined;
   const others = !job.table ? undefined : fromNothing && through > 0 ? ({ action: "delete" } as const) : truncated;
   return { merge: await files.finish({ others, expectedInserts }), missing };
 }

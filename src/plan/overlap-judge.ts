@@ -142,7 +142,7 @@ export class OverlapJudge {
       const { staged } = suspect;
       const rows = this.keysOf(suspect).flatMap((key) => this.rows.get(key) ?? []);
       // The changes of one position may have been cut off midway, if it is the newest. Then their values tell.
-      const isNewest = staged.position === this.overlap.position;
+      const isNewest = isAt(staged, this.overlap.position);
       const own = rows.find(
         (row) => this.place(row, staged) === "same" && (!isNewest || (!claimed.has(row) && this.wrote(suspect, row))),
       );
@@ -190,6 +190,8 @@ export class OverlapJudge {
       changesOf.delete(from);
       // Either way the row ends deleted, and its old changes may name columns that are gone.
       if (typed.operation === "delete" && !this.overlap.isDenied) for (const old of changes) this.applied.add(old);
+      // A key change that is in doubt may never take the row away again.
+      else if (this.doubts.has(staged)) for (const old of changes) this.doubts.set(old, HARM.revives);
       if (typed.operation === "delete" || present.has(key)) continue;
       if (this.isBeforeNewest(staged)) changes.push(staged);
       changesOf.set(key, changes);
@@ -218,7 +220,7 @@ export class OverlapJudge {
   private isBeforeNewest(change: StagedChange): boolean {
     const { position = "", time = 0 } = this.overlap;
     if (change.position === undefined || !this.isOrdered(change)) return (change.time ?? time) < time;
-    return compareRanks(change.position, position) < 0;
+    return compareRanks(change.position, position) < 0 && !isAt(change, position);
   }
 
   private place(stamp: Stamp, change: StagedChange): Placing {
@@ -226,7 +228,7 @@ export class OverlapJudge {
     if (change.position === undefined) return byTime !== undefined && byTime > 0 ? "unclear" : "earlier";
     // The row was loaded, and a stream may begin before its load.
     if (stamp.position === undefined) return "earlier";
-    if (stamp.position === change.position) return byTime ? "unclear" : "same";
+    if (isAt(change, stamp.position)) return byTime ? "unclear" : "same";
     if (!this.isOrdered(change)) return !byTime ? "unclear" : byTime > 0 ? "later" : "earlier";
     if (compareRanks(stamp.position, change.position) < 0) return (byTime ?? 0) > 0 ? "unclear" : "earlier";
     return byTime !== undefined && byTime >= 0 ? "later" : "unclear";
@@ -249,4 +251,10 @@ export class OverlapJudge {
   private idOf(own: OwnName): number {
     return this.schema.columns.find(({ name, source }) => source === undefined && name.toLowerCase() === own)?.id ?? -1;
   }
+}
+
+/** An ordinal that does not identify its change may start again within a position, so it is left out. */
+function isAt({ position, ordinal, unique }: StagedChange, stamped: string | undefined): boolean {
+  if (unique || ordinal === undefined || !position?.endsWith(`.${ordinal}`)) return stamped === position;
+  return stamped?.startsWith(position.slice(0, -ordinal.length)) === true;
 }

@@ -1,4 +1,4 @@
-import { type ChangeId, compareOrder } from "../core/rank.js";
+import { type ChangeId, compareOrder, type Ordered, positionRank } from "../core/rank.js";
 import { isInTheFuture } from "../core/time.js";
 import type { TableInfo } from "../engine/engine.js";
 import { Hold } from "../fold/hold.js";
@@ -109,7 +109,7 @@ async function judgeChanges(
   const draft = new SchemaDraft(context, source, last.state.schema, table, { restoresColumns: true });
   const afterScn = context.map.route(source)?.rule.afterScn ?? context.settings.afterScn;
   const judge = new OverlapJudge(overlap, draft.after, { afterScn, byArrival: context.settings.order === "arrival" });
-  const open = judge.byBounds(changes.toSorted(compareOrder));
+  const open = judge.byBounds(changes.toSorted(inSourceOrder));
   if (open.length === 0) return judge;
 
   await draft.applyDdl(
@@ -131,6 +131,13 @@ async function judgeChanges(
   if (!rows) throw new Hold("its data files cannot be read", `Run \`stagemerge remerge ${log.table}\`.`);
   judge.byRows(suspects, rows);
   return judge;
+}
+
+/** Changes that their position does not number were made in the order of their arrival. */
+function inSourceOrder(a: StagedChange, b: StagedChange): number {
+  const ordered = (change: StagedChange): Ordered =>
+    change.unique ? change : { ...change, rank: positionRank(change) };
+  return compareOrder(ordered(a), ordered(b));
 }
 
 /** `typed` are the same changes as `staged`. Debezium's two records for a key change make one suspect. */

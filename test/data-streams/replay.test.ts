@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import type { Mode } from "../../src/config/settings.js";
 import { removeOldBatches, removeOldManifests } from "../../src/plan/retention.js";
 import { TableLog } from "../../src/plan/table-log.js";
-import type { StreamChange } from "../support/data-stream.js";
+import { DataStreamServer, type StreamChange } from "../support/data-stream.js";
 import { insert, remove, StreamLab, second, update } from "./support.js";
 
 const MODES: Mode[] = ["mirror", "soft-delete", "history", "append"];
@@ -189,3 +189,20 @@ test("a change that was never staged, and precedes batches that are gone, holds 
   expect((await lab.tryRead(2)).errors).toMatchObject([{ kind: "held" }]);
   expect(await lab.notes()).toEqual(["1 second"]);
 });
+
+test.each(MODES)(
+  "%s: a re-created stream, whose positions are all new, doubles nothing and undoes nothing",
+  async (mode) => {
+    const lab = await labWith(CHANGES.slice(0, 5), mode);
+    await lab.read(2);
+    await lab.read(3);
+    const recreated = await DataStreamServer.start();
+    recreated.append(CHANGES.map((change, index) => ({ ...change, pos: `anew${index}` })));
+    lab.configure(recreated.settings);
+    expect((await lab.failure())?.fix).toContain("`replayFrom: earliest`");
+    lab.configure({ ...recreated.settings, replayFrom: "earliest" });
+    expect(await lab.read(CHANGES.length)).toMatchObject({ staged: 2 });
+    const withoutPositions = (rows: unknown[]) => rows.map((row) => String(row).replace(/"_cdc_position":"[^"]*"/, ""));
+    expect(withoutPositions(await rowsOf(lab))).toEqual(withoutPositions(await readInOrder(CHANGES, mode)));
+  },
+);

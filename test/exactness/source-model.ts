@@ -208,8 +208,8 @@ export class SourceModel {
     const { wrongTime, format } = this.history;
     const year = 2026 + (wrongTime?.transaction === transaction ? wrongTime.years : 0);
     // Without GTIDs MySQL has the time of the statement, which a long transaction makes early.
-    const early = format === "compressed" && transaction % 3 === 2 ? 5 : 0;
-    return new Date(Date.UTC(year, 2, 1, 9, 0, transaction - early)).toISOString().replace("Z", "000Z");
+    const early = format === "compressed" && transaction % 3 === 2 ? 4500 : 0;
+    return new Date(Date.UTC(year, 2, 1, 9, 0, transaction) - early).toISOString().replace("Z", "000Z");
   }
 
   private log(op: string, before: Row | undefined, after: Row | undefined) {

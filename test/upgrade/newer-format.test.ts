@@ -49,3 +49,11 @@ test.for(Object.keys(COMMANDS))(
     expect(files()).toEqual(before);
   },
 );
+
+test("a merge alone moves a stage to this format, so that the release refuses it from then on", async () => {
+  const lab = new Upgraded(fixtureNamed("plan-before-merge"));
+  const format = () => lab.use(async ({ context }) => (await context.stage.newest()).format);
+  expect(await format()).toBe(1);
+  await lab.load();
+  expect(await format()).toBe(2);
+});

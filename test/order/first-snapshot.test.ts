@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { debezium } from "../decode/records.js";
 import { Lab } from "../support/lab.js";
-import { debezium } from "./records.js";
 
 function event(op: string, [lastCommit, lsn]: (number | null)[], second: number, ID: number, V: string): object {
   const sequence = JSON.stringify([lastCommit && String(lastCommit), String(lsn)]);
