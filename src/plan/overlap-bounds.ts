@@ -29,9 +29,15 @@ export async function measureOverlap(
 
   const isStamped = has("_cdc_position", "_cdc_time", "_cdc_op");
   const [position, time, operation] = isStamped ? await firstRow("newest-row") : [];
+  const [highest] = position ? await firstRow("highest-position") : [];
   const foreign = isStamped ? "_cdc_position IS NULL" : "true";
   const [scn] = mode === "append" && has("optype", "scn") ? await firstRow("highest-scn", { foreign }) : [];
-  const bounds = { position: position ?? undefined, operation: operation ?? undefined, scn: scn ?? undefined };
+  const bounds = {
+    position: position ?? undefined,
+    highest: highest ?? undefined,
+    operation: operation ?? undefined,
+    scn: scn ?? undefined,
+  };
   if (position || time) return { ...bounds, time: time ? Number(timestampMicros(time)) : undefined };
   // Another tool's rows say nothing, but it cannot have applied what was committed after it last wrote.
   const [newest] = await engine.history(name, table.version);

@@ -172,7 +172,7 @@ export class OverlapJudge {
       const { xid, key, from } = typed;
       if (from === undefined) continue;
       if (!this.applied.has(staged) && filled.get(xid)?.has(from)) {
-        if (this.isBeforeNewest(staged)) this.applied.add(staged);
+        if (this.isBefore(staged, this.overlap.position)) this.applied.add(staged);
         else this.doubts.set(staged, HARM.movesAnother);
       }
       if (this.applied.has(staged)) filled.set(xid, (filled.get(xid) ?? new Set<Key>()).add(key));
@@ -181,6 +181,7 @@ export class OverlapJudge {
 
   /** A mirror shows no trace of a deleted row. An old change to one is harmless only if its delete comes again too. */
   private doubtMissingRows(suspects: Suspect[]): void {
+    const { position, highest } = this.overlap;
     const present = new Set(this.rows.keys());
     const changesOf = new Map<Key, StagedChange[]>();
     for (const { staged, typed } of suspects) {
@@ -193,7 +194,7 @@ export class OverlapJudge {
       // A key change that is in doubt may never take the row away again.
       else if (this.doubts.has(staged)) for (const old of changes) this.doubts.set(old, HARM.revives);
       if (typed.operation === "delete" || present.has(key)) continue;
-      if (this.isBeforeNewest(staged)) changes.push(staged);
+      if (this.isBefore(staged, position) || this.isBefore(staged, highest)) changes.push(staged);
       changesOf.set(key, changes);
     }
     for (const change of [...changesOf.values()].flat()) this.doubts.set(change, HARM.revives);
@@ -217,8 +218,8 @@ export class OverlapJudge {
     }
   }
 
-  private isBeforeNewest(change: StagedChange): boolean {
-    const { position = "", time = 0 } = this.overlap;
+  private isBefore(change: StagedChange, position = ""): boolean {
+    const { time = 0 } = this.overlap;
     if (change.position === undefined || !this.isOrdered(change)) return (change.time ?? time) < time;
     return compareRanks(change.position, position) < 0 && !isAt(change, position);
   }

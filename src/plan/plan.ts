@@ -44,6 +44,8 @@ export interface Overlap {
   /** The `_cdc_position` and the `_cdc_op` of its newest row. */
   position?: string;
   operation?: string;
+  /** Its highest `_cdc_position`. Where that is another, it is of an earlier log, or its row has a wrong time. */
+  highest?: string;
   /** The highest `scn` in a Replicat's append table. */
   scn?: string;
   /** The user has said that a change is new unless the table proves otherwise. */

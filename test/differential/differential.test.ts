@@ -20,7 +20,7 @@ const first = Number(SEED ?? Math.floor(Math.random() * 100_000) * 10);
 const count = Number(RUNS ?? (SEED === undefined ? 200 : 1));
 const seeds = isFull ? Array.from({ length: count }, (_, index) => first + index) : SHORT_FORM;
 
-describe.runIf(isFull && (REPLAY || (hasMaven && hasPostgres && hasMysql)))("tables equal a real database", () => {
+describe.runIf(REPLAY || (hasMaven && hasPostgres && hasMysql))("tables equal a real database", () => {
   let captures: Captures | undefined;
   let equal = 0;
   let stops = 0;

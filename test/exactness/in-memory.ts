@@ -117,7 +117,9 @@ function oneTable(store: Store, versions: Version[]): Engine {
       if (!sql.includes("ORDER BY"))
         return { columns, rows: rows.map((row) => columns.map(({ name }) => row[name] ?? null)) };
       const stamps = rows.map((row) => [row._cdc_position, row._cdc_time, row._cdc_op]);
-      return { columns: [], rows: stamps.sort((a, b) => compareRanks(b[0], a[0])) };
+      stamps.sort((a, b) => compareRanks(b[0], a[0]));
+      if (sql.includes("_cdc_time DESC")) stamps.sort((a, b) => b[1].localeCompare(a[1]));
+      return { columns: [], rows: stamps };
     },
   } as Engine;
 }

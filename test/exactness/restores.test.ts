@@ -23,7 +23,9 @@ test("after a restore or a lost stage, with changes sent again, the table is the
     // A DDL that no row follows leaves no trace in the rows, and holds the table when it is sent again.
     const isDdl = (step: { kind: string }) => ["add", "rename", "drop"].includes(step.kind);
     const statements = drawn.statements.filter((step) => kind === "table restored" || !isDdl(step));
-    const model = new SourceModel({ ...drawn, statements });
+    // Rows whose times are a year early are all that a table with a new log would show, too.
+    const wrongTime = kind === "table restored" || drawn.wrongTime?.years > 0 ? drawn.wrongTime : null;
+    const model = new SourceModel({ ...drawn, statements, wrongTime });
     const { transactions } = model;
     const backupAt = 1 + (when.backupAt % transactions.length);
     const strikesAt = Math.min(backupAt + when.strikesAfter, transactions.length);
