@@ -56,7 +56,9 @@ export class CellReader {
 }
 
 /** Unless somebody said that it is a boolean, a 1 may be the first of other numbers. */
-function isStrictlyBoolean({ origin, wasRetyped }: SchemaColumn): boolean {
+function isStrictlyBoolean({ origin, wasRetyped, declaredAs }: SchemaColumn): boolean {
+  // MySQL's BOOLEAN is a TINYINT(1), and Debezium sends it as one once it has read the schema anew.
+  if (declaredAs?.family === "mysql TINYINT" && declaredAs.size === 1) return false;
   return origin === "inferred" || (origin === "source" && wasRetyped === true);
 }
 

@@ -8,6 +8,7 @@ import { Hold } from "./hold.js";
 import type { Key } from "./keys.js";
 import { copyOf } from "./lazy-cells.js";
 import type { Cut, Past, Peaks } from "./past.js";
+import { judgeRenumbered } from "./renumbered.js";
 import { judgeSharedPosition, type Member } from "./shared-position.js";
 import type { TypedChange } from "./typed-change.js";
 
@@ -88,8 +89,9 @@ export function withoutRepeatedSnapshotRows(changes: TypedChange[]): TypedChange
 /** The changes at one position. */
 interface Group {
   fresh: StagedChange[];
-  /** Only where a change's position and ordinal do not identify it. */
-  earlier: Member[] | undefined;
+  earlier: Member[];
+  /** Position and ordinal do not identify a change. */
+  mayHaveEquals: boolean;
   byContent?: Map<string, StagedChange[]>;
 }
 
@@ -107,8 +109,8 @@ class RepeatIndex {
 
   meet(earlier: StagedChange, isRepeat: boolean): void {
     const group = earlier.position === undefined ? undefined : this.grouped().get(placeInLog(earlier));
-    if (group?.earlier) group.earlier.push({ change: earlier, isRepeat });
-    if (!group || group.earlier || isRepeat) return;
+    if (group?.mayHaveEquals || isNumbered(earlier)) group?.earlier.push({ change: earlier, isRepeat });
+    if (!group || group.mayHaveEquals || isRepeat) return;
     const { repeats } = this.found;
     const equal = this.byContent(group).get(this.contentOf(earlier)) ?? [];
     // An original without an ordinal of its own stands for any one of its equals.
@@ -119,22 +121,23 @@ class RepeatIndex {
   }
 
   finish(): Repeats {
-    for (const group of this.groups?.values() ?? []) {
-      if (group.earlier) this.judgeShared(group.earlier, group.fresh);
-      else if (!isRising(group.fresh)) this.byContent(group);
-    }
+    for (const group of this.groups?.values() ?? []) this.judge(group);
     return this.found;
   }
 
-  private judgeShared(earlier: Member[], fresh: StagedChange[]): void {
+  private judge(group: Group): void {
+    const { earlier, fresh } = group;
+    if (earlier.length === 0 && (fresh.length === 1 || isRising(fresh))) return;
     earlier.sort((a, b) => a.change.batch - b.change.batch || a.change.index - b.change.index);
     const members = fresh.map((change): Member => ({ change }));
     const all = [...earlier, ...members];
-    if (all.length === 1 || isRising(all.map(({ change }) => change))) return;
-    judgeSharedPosition(all, this.table.keys, this.table.route);
+    if (isRising(all.map(({ change }) => change))) return;
+    if (group.mayHaveEquals) judgeSharedPosition(all, this.table.keys, this.table.route);
+    else if (!(fresh.every(isNumbered) && judgeRenumbered(all, this.table.route))) return void this.byContent(group);
     for (const { change, isRepeat, mustFollow } of members) {
       if (isRepeat) this.found.repeats.add(change);
-      else if (mustFollow) this.found.moved.set(change, mustFollow);
+      else this.found.repeats.delete(change);
+      if (mustFollow) this.found.moved.set(change, mustFollow);
     }
   }
 
@@ -142,9 +145,9 @@ class RepeatIndex {
     if (this.groups) return this.groups;
     this.groups = new Map();
     for (const change of this.changes) {
-      const group = this.groups.get(placeInLog(change)) ?? { fresh: [], earlier: undefined };
+      const group = this.groups.get(placeInLog(change)) ?? { fresh: [], earlier: [], mayHaveEquals: false };
       if (group.fresh.push(change) === 1) this.groups.set(placeInLog(change), group);
-      if (mayHaveEquals(change)) group.earlier = [];
+      group.mayHaveEquals ||= mayHaveEquals(change);
     }
     return this.groups;
   }
@@ -174,6 +177,10 @@ function isRising(changes: StagedChange[]): boolean {
     ({ unranked, rank }, at) =>
       !unranked && (at === 0 || compareRanks((changes[at - 1] as StagedChange).rank, rank) < 0),
   );
+}
+
+function isNumbered({ unique, ordinal, sentAt }: StagedChange): boolean {
+  return unique && ordinal !== undefined && sentAt !== undefined;
 }
 
 function mayHaveEquals({ unique, snapshot, operation }: StagedChange): boolean {

@@ -15,3 +15,9 @@ export interface Arrival extends StagedChange, Pick<Change, "placement" | "initi
 
 /** One whose position has an order. */
 export type PositionedArrival = Arrival & { sourcePosition: Position & { order: string } };
+
+/** As much of it as says where it lies in its log. */
+export type LogPoint = Pick<
+  PositionedArrival,
+  "sourcePosition" | "initialSnapshot" | "snapshot" | "time" | "sentAt" | "after" | "rank" | "ordinal" | "unranked"
+>;

@@ -1,15 +1,17 @@
 // Where several equal changes can share a position, only the way in which they were delivered tells them from repeats.
+import type { Position } from "../core/position.js";
 import { compareRanks, positionRank } from "../core/rank.js";
 import type { Arrival } from "./arrival.js";
-import type { TableHead } from "./manifest.js";
+import type { LastSent, TableHead } from "./manifest.js";
 
 /** A connector that sends nothing for this long, in the middle of one position, has been restarted. */
 export const RESTART_MICROS = 500_000;
 
 /** Notes on a change, which has its rank, how it follows the one that arrived before it. */
-export function noteDelivery(head: TableHead, arrival: Arrival): void {
+export function noteDelivery(head: TableHead, connectors: Record<string, LastSent>, arrival: Arrival): void {
   const { sourcePosition, place, sentAt } = arrival;
   if (sourcePosition?.order === undefined || arrival.snapshot) return;
+  const stepBack = noteSending(connectors, sourcePosition, sentAt);
   const last = head.delivery;
   if (arrival.unique && (!last || sentAt === undefined)) return;
   const position = arrival.unranked ? sourcePosition.order : positionRank(arrival);
@@ -17,9 +19,23 @@ export function noteDelivery(head: TableHead, arrival: Arrival): void {
   const pause = sentAt === undefined ? 0 : sentAt - (last?.sentAt ?? sentAt);
   // A record that is only late, as from another partition, was sent before the one that overtook it.
   const rewinds = side < 0 ? pause > 0 : side > 0 && pause > RESTART_MICROS;
-  arrival.rewoundAt = rewinds ? sentAt : last?.rewoundAt;
+  arrival.rewoundAt = rewinds ? sentAt : Math.max(stepBack ?? 0, last?.rewoundAt ?? 0) || undefined;
   arrival.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
   head.delivery = { position, place, sentAt, rewoundAt: arrival.rewoundAt };
+}
+
+/** Returns when the change's connector last went back in its log before it. Often only its other tables show that. */
+export function noteSending(
+  connectors: Record<string, LastSent>,
+  { order, log: { connector } }: Position,
+  sentAt: number | undefined,
+): number | undefined {
+  if (connector === undefined || order === undefined || sentAt === undefined) return undefined;
+  const last = Object.hasOwn(connectors, connector) ? connectors[connector] : undefined;
+  if (last && sentAt <= last.sentAt) return (last.rewoundAt ?? 0) <= sentAt ? last.rewoundAt : undefined;
+  const rewoundAt = last && compareRanks(order, last.order) < 0 ? sentAt : last?.rewoundAt;
+  connectors[connector] = { order, sentAt, rewoundAt };
+  return rewoundAt;
 }
 
 /** Places in a file or a job are `NAME:LINE`. All others are in a stream, which is never read twice. */

@@ -2,7 +2,7 @@
 import { StagemergeError } from "../core/errors.js";
 import { commitOf, type Log } from "../core/position.js";
 import { compareRanks } from "../core/rank.js";
-import type { PositionedArrival } from "./arrival.js";
+import type { LogPoint, PositionedArrival } from "./arrival.js";
 import type { EarlierChanges } from "./earlier-changes.js";
 import { binlogOf, continuesGtids, isKnownGtid, noteGtid, stagedFromElsewhere } from "./gtids.js";
 import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";
@@ -45,7 +45,9 @@ export async function findEpoch(
     const isKnown = isKnownGtid(open, gtid);
     if (isKnown && earlier.originals.take(arrival, await stagedFromElsewhere(arrival, earlier, binlog >= 0)))
       return undefined;
-    const mayBeReset = isKnown && (timeLead(current, arrival) ?? 0) > (log.timeSlack ?? 0);
+    // The rest of a transaction that the old server sent in part has a known GTID too, but no newer time.
+    const isNewest = (arrival.time ?? 0) > (current.commits.at(-1)?.time ?? 0);
+    const mayBeReset = isKnown && isNewest && (timeLead(current, arrival) ?? 0) > (log.timeSlack ?? 0);
     if (binlog >= 0 && binlog < open.length - 1) return ended + binlog + 1;
     if (binlog < 0 && !mayBeReset && !(await endedEpochOf(epochs, arrival, earlier)))
       return epochs.length + (isSameLog(current, log) && !isBehind(current, arrival) ? 0 : 1);
@@ -64,7 +66,7 @@ export async function findEpoch(
 }
 
 /** Notes a change in its epoch, which it may begin. */
-export function enterEpoch(epochs: Epoch[], number: number, arrival: PositionedArrival): void {
+export function enterEpoch(epochs: Epoch[], number: number, arrival: LogPoint): void {
   const { log, order, gtid, server } = arrival.sourcePosition;
   if (number > epochs.length) epochs.push({ kind: log.kind, commits: [] });
   const epoch = epochs[number - 1] as Epoch;
@@ -101,7 +103,7 @@ async function endedEpochOf(
 }
 
 /** A snapshot that a connector begins with is at a commit of the log too. */
-function marksCommit({ sourcePosition, initialSnapshot }: PositionedArrival): boolean {
+function marksCommit({ sourcePosition, initialSnapshot }: LogPoint): boolean {
   return sourcePosition.commitOrdered || initialSnapshot?.mayBeFiltered === false;
 }
 

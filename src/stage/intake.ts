@@ -124,7 +124,10 @@ class Intake<Delivered extends SourceRecord> {
       if (record.fault) this.takeBadRecord(record, record.fault);
       for (const change of record.changes) {
         const route = this.routeOf(change);
-        if (!route) continue;
+        if (!route) {
+          this.writer.batch.noteSkipped(change);
+          continue;
+        }
         const wasApplied = this.wasApplied(change, route, record);
         // A DDL that was applied may still name the key, or rename an excluded column.
         if (this.result.failure || (wasApplied && !change.ddl)) continue;

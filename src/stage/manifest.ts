@@ -21,6 +21,8 @@ export interface Manifest {
   sources: Record<string, { batch: number; checkpoint?: unknown }>;
   heads: Record<TableName, TableHead>;
   repeatedHours?: Record<string, RepeatedHour>;
+  /** By the connector's name. */
+  lastSent?: Record<string, LastSent>;
   entries: BatchEntry[];
   notes: Note[];
 }
@@ -74,6 +76,13 @@ export interface RepeatedHour {
   first: { order: string; time: number };
   /** The lowest position that is known to be of the second. */
   secondFrom?: string;
+}
+
+/** The change that a connector sent last, and when it last went back in its log. */
+export interface LastSent {
+  order: string;
+  sentAt: number;
+  rewoundAt?: number;
 }
 
 /** One log, as far as a table has followed it. Its number, from 1, leads the ranks of its changes. */

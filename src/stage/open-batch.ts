@@ -1,13 +1,14 @@
 import pLimit from "p-limit";
 import type { Settings } from "../config/settings.js";
+import type { Change } from "../core/change.js";
 import { attemptId } from "../core/digest.js";
 import { compareRanks, LOWEST_RANK } from "../core/rank.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { Note, Progress } from "../source/source.js";
 import { appliesTruncates } from "./admission.js";
-import type { Arrival, PositionedArrival } from "./arrival.js";
+import type { Arrival, LogPoint, PositionedArrival } from "./arrival.js";
 import { claim } from "./claim.js";
-import { noteDelivery } from "./delivery.js";
+import { noteDelivery, noteSending } from "./delivery.js";
 import { EarlierChanges } from "./earlier-changes.js";
 import { currentEpoch, findEpoch } from "./epochs.js";
 import {
@@ -46,9 +47,11 @@ const FILES_AT_ONCE = 8;
 export class OpenBatch {
   weight = 0;
   private readonly arrivals: Arrival[] = [];
+  private readonly snapshotEnds = new Set<LogPoint>();
   private detached = { count: 0, weight: 0 };
   private readonly tables = new Map<TableName, OpenTable>();
   private readonly repeatedHours: NonNullable<Manifest["repeatedHours"]>;
+  private readonly lastSent: NonNullable<Manifest["lastSent"]>;
 
   constructor(
     readonly base: Manifest,
@@ -56,6 +59,7 @@ export class OpenBatch {
     private readonly history: StagedHistory,
   ) {
     this.repeatedHours = structuredClone(base.repeatedHours ?? {});
+    this.lastSent = { ...base.lastSent };
   }
 
   get number(): number {
@@ -75,6 +79,16 @@ export class OpenBatch {
     }
     const epoch = currentEpoch(table.head.epochs, arrival);
     return epoch === undefined ? this.addOutOfOrder(table, arrival) : void this.addInEpoch(table, arrival, epoch);
+  }
+
+  /** A change of a table that the map leaves out may still show that its connector has gone back, or ended a snapshot. */
+  noteSkipped({ position, initialSnapshot, snapshot, time, sentAt }: Change): void {
+    if (position?.order === undefined || this.settings.order === "arrival") return;
+    if (!snapshot) noteSending(this.lastSent, position, sentAt);
+    if (!initialSnapshot?.endsSnapshot) return;
+    const sourcePosition = { ...position, order: position.order };
+    const unranked = { after: undefined, rank: LOWEST_RANK, ordinal: undefined, unranked: true };
+    this.noteEndOfSnapshot({ sourcePosition, initialSnapshot, snapshot: true, time, sentAt, ...unranked });
   }
 
   private goesByPosition(arrival: Arrival): arrival is PositionedArrival {
@@ -101,7 +115,7 @@ export class OpenBatch {
 
   private append(table: OpenTable, arrival: Arrival): void {
     const { head, index } = table;
-    noteDelivery(head, arrival);
+    noteDelivery(head, this.lastSent, arrival);
     const missed = arrival.operation === "truncate" && head.missedSnapshot;
     if (missed && compareRanks(arrival.rank, missed.rank) >= 0) settleMissedSnapshot(head);
     settleRepeatedHour(this.repeatedHours, arrival);
@@ -113,10 +127,10 @@ export class OpenBatch {
     this.weight += weightOf(arrival);
   }
 
-  private noteEndOfSnapshot(last: PositionedArrival): void {
-    const names = new Set([...(Object.keys(this.base.heads) as TableName[]), ...this.tables.keys()]);
-    for (const name of names) {
-      const table = this.tableOf(name, last.source);
+  private noteEndOfSnapshot(last: LogPoint): void {
+    this.snapshotEnds.add(last);
+    for (const [name, { source }] of this.heads()) {
+      const table = this.tableOf(name, source);
       const { head } = table;
       if (!hasMissedSnapshot(head, last)) continue;
       // The snapshot takes its place in this table's log too, as if it had sent a row.
@@ -150,6 +164,7 @@ export class OpenBatch {
   async rebase(base: Manifest): Promise<OpenBatch> {
     const batch = new OpenBatch(base, this.settings, this.history);
     for (const arrival of this.arrivals) if (!arrival.isSweep) await batch.add(arrival);
+    for (const last of this.snapshotEnds) batch.noteEndOfSnapshot(last);
     return batch;
   }
 
@@ -158,8 +173,7 @@ export class OpenBatch {
     const { number, base } = this;
     const { format } = this.settings.stage;
     const [id, at] = [attemptId(), new Date().toISOString()];
-    const heads = { ...base.heads };
-    for (const [table, { head }] of this.tables) heads[table] = head;
+    const heads = Object.fromEntries(this.heads());
     const changed = [...this.tables].filter(([table]) => this.hasChangesOf(table));
     const entries = await pLimit(FILES_AT_ONCE).map(changed, async ([table, { head, index }]) => {
       const { changes } = index;
@@ -180,9 +194,16 @@ export class OpenBatch {
       sources,
       heads,
       repeatedHours: this.repeatedHours,
+      lastSent: this.lastSent,
       entries,
       notes: [...notes, ...(progress.notes ?? [])],
     };
+  }
+
+  private heads(): Map<TableName, TableHead> {
+    const heads = new Map(Object.entries(this.base.heads) as [TableName, TableHead][]);
+    for (const [table, { head }] of this.tables) heads.set(table, head);
+    return heads;
   }
 
   /** The table counts as part of the batch only once something is added to it. */

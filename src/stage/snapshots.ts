@@ -1,7 +1,7 @@
 // The snapshots that a connector takes: where their rows rank, and which rows a second one shows to be gone.
 import type { Position } from "../core/position.js";
 import { compareRanks, LOWEST_RANK, type Rank } from "../core/rank.js";
-import type { Arrival, PositionedArrival } from "./arrival.js";
+import type { Arrival, LogPoint } from "./arrival.js";
 import type { TableHead, TakenSnapshot } from "./manifest.js";
 
 const KEPT_SNAPSHOTS = 16;
@@ -11,7 +11,7 @@ const KEPT_SNAPSHOTS = 16;
  * and Oracle's without `commit_scn`. That can be before a snapshot that they were committed after. Whichever of the two
  * arrives second is moved to the right side of the other, and the head remembers how, so that a repeat gets the same rank.
  */
-export function rankAroundSnapshots(head: TableHead, arrival: PositionedArrival, rank: Rank): Rank {
+export function rankAroundSnapshots(head: TableHead, arrival: LogPoint, rank: Rank): Rank {
   if (arrival.initialSnapshot) return rankOfSnapshot(head, rank, arrival.time);
   return arrival.sourcePosition.commitOrdered || arrival.snapshot ? rank : rankOfChange(head, rank, arrival.time);
 }
@@ -39,7 +39,7 @@ function rankOfSnapshot(head: TableHead, sent: Rank, time: number | undefined): 
  * Notes the marks on a snapshot row that has its rank. Once the table's first and last row have arrived, the rows that
  * the snapshot lacks are gone from the source. True if that is so now, and the table may have such rows.
  */
-export function completesSnapshot(head: TableHead, row: PositionedArrival): boolean {
+export function completesSnapshot(head: TableHead, row: LogPoint): boolean {
   const { beginsTable, endsTable, mayBeFiltered } = row.initialSnapshot ?? {};
   const taken = (beginsTable || endsTable) && !mayBeFiltered ? snapshotAt(head, row.sourcePosition) : undefined;
   if (!taken || isWhole(taken)) return false;
@@ -50,14 +50,21 @@ export function completesSnapshot(head: TableHead, row: PositionedArrival): bool
 
 /** A truncate just before a snapshot's rows, which removes all others. `row` has the snapshot's position and rank. */
 export function sweepBefore(row: Arrival): Arrival {
-  const rank = row.rank.slice(0, row.rank.lastIndexOf("."));
   const images = { before: undefined, after: undefined, shape: undefined };
-  return { ...row, ...images, operation: "truncate", rank, ordinal: undefined, unique: true, isSweep: true };
+  return {
+    ...row,
+    ...images,
+    operation: "truncate",
+    rank: justBefore(row.rank),
+    ordinal: undefined,
+    unique: true,
+    isSweep: true,
+  };
 }
 
 /** Notes that the table may have rows which the snapshot of `row` lacks. `row` has its rank in this table. */
-export function noteMissedSnapshot(head: TableHead, row: PositionedArrival): void {
-  head.missedSnapshot = { position: row.sourcePosition, time: row.time, rank: sweepBefore(row).rank };
+export function noteMissedSnapshot(head: TableHead, row: LogPoint): void {
+  head.missedSnapshot = { position: row.sourcePosition, time: row.time, rank: justBefore(row.rank) };
 }
 
 /** The table no longer has rows that the missed snapshot lacks, or they are to stay. */
@@ -71,7 +78,7 @@ export function settleMissedSnapshot(head: TableHead): void {
  * Whether a table may have rows that are gone, now that its connector's snapshot has ended with `last`. A table that
  * was empty sends nothing, and one of a single row has only one of the two marks.
  */
-export function hasMissedSnapshot(head: TableHead, last: PositionedArrival): boolean {
+export function hasMissedSnapshot(head: TableHead, last: LogPoint): boolean {
   const { kind, connector } = last.sourcePosition.log;
   const epoch = head.epochs.at(-1);
   if (epoch?.kind !== kind || (epoch.connector ?? connector) !== connector) return false;
@@ -80,7 +87,7 @@ export function hasMissedSnapshot(head: TableHead, last: PositionedArrival): boo
 }
 
 /** One that was asked for in mid-stream has the position of a change that has been sent. */
-export function isMidStream(head: TableHead, row: PositionedArrival, rank: Rank): boolean {
+export function isMidStream(head: TableHead, row: LogPoint, rank: Rank): boolean {
   if (!row.initialSnapshot?.mayBeFiltered || snapshotAt(head, row.sourcePosition)) return false;
   return compareRanks(rank, `${head.epochs.length}.${head.epochs.at(-1)?.high ?? 0}`) < 0;
 }
@@ -89,11 +96,15 @@ function snapshotAt({ snapshots }: TableHead, { order }: Pick<Position, "order">
   return snapshots?.findLast(({ sent }) => sent.slice(sent.indexOf(".") + 1) === order);
 }
 
+function justBefore(rank: Rank): Rank {
+  return rank.slice(0, rank.lastIndexOf("."));
+}
+
 function isWhole({ hasFirst, hasLast }: TakenSnapshot): boolean {
   return hasFirst === true && hasLast === true;
 }
 
-function hasOlderRows({ firstRow, epochs }: TableHead, { sourcePosition, sentAt }: PositionedArrival): boolean {
+function hasOlderRows({ firstRow, epochs }: TableHead, { sourcePosition, sentAt }: LogPoint): boolean {
   if (!firstRow || firstRow.order === sourcePosition.order) return false;
   if (firstRow.sentAt !== undefined && sentAt !== undefined && firstRow.sentAt !== sentAt)
     return firstRow.sentAt < sentAt;

@@ -58,6 +58,9 @@ const widenColumn: Action = async (scene) => {
   const isMysql = database.dialect === "mysql";
   await alter(scene, isMysql ? `MODIFY ${old.name} ${type.sql}` : `ALTER ${old.name} TYPE ${type.sql}`, old);
   replace(scene, old, { ...old, ...table.newColumn(type, old.name) });
+  // As docs/sources.md asks, since a connector that is behind sends NULL for the column.
+  if (!isMysql && type.family !== old.type.family)
+    table.writes += await scene.session.run(`UPDATE ${table.name} SET ${old.name} = ${old.name}`);
 };
 
 const renameColumn: Action = async (scene) => {

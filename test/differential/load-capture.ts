@@ -118,7 +118,12 @@ export class CaptureLoad {
       .filter((event) => event?.op === "r" && event.source.snapshot !== "incremental");
     const placeOf = ({ source }) => `${source.lsn} ${source.file} ${source.pos}`;
     const second = rows.filter((row) => placeOf(row) === placeOf(rows.at(-1)));
-    if (!name || second.filter(({ source }) => source.table === name).length > 1) return false;
+    if (
+      !name ||
+      second.filter(({ source }) => source.table === name && (source.schema ?? source.db) === this.capture.schema)
+        .length > 1
+    )
+      return false;
     await stagemerge.sweep(table);
     return true;
   }

@@ -31,6 +31,14 @@ describe("a MySQL failover with GTIDs", () => {
     expect(await rowsOf(lab)).toEqual(["1 4"]);
   });
 
+  test("takes the rest of a transaction that the primary sent in part", async () => {
+    const lab = keyed({ mode: "append" });
+    const rest = { ...onReplica(3), ...insert(2, "rest") };
+    await lab.load(...sent(1, [1, 2, 3].map(onPrimary)));
+    await lab.load(...sent(60, [onReplica(3), { ...rest, source: { ...rest.source, row: 1 } }]));
+    expect(await rowsOf(lab)).toEqual(["1 1", "1 2", "1 3", "2 rest"]);
+  });
+
   test("stops where the GTIDs were reset", async () => {
     const lab = keyed();
     await lab.load(...[1, 2, 3].map(onPrimary));

@@ -102,6 +102,12 @@ describe("a table of which a second snapshot sends no row, or only one", () => {
     await expect(sweep(lab)).rejects.toThrow("No snapshot has left");
   });
 
+  test("is untrusted also where the snapshot ends with a table that the map leaves out", async () => {
+    const lab = await labAfterFirst({ source: "shop.other" });
+    await lab.tryLoad(...snapshot(900, ITEMS));
+    expect(await statesOf(lab)).toEqual(["untrusted"]);
+  });
+
   test("keeps its rows with --keep", async () => {
     const lab = await labAfterFirst();
     await lab.tryLoad(...snapshot(900, ITEMS));

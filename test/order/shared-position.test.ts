@@ -6,8 +6,11 @@ describe("the equal rows of one COPY", () => {
   const copy = [insert(1, "a"), insert(1, "a"), insert(2, "b"), insert(1, "a")].map((row) =>
     postgres(row, 1, [90, 100]),
   );
-  const numbered = copy.map((record, index) => ({ ...record, transaction: { id: "7:100", total_order: index + 1 } }));
+  const from = (first: number) =>
+    copy.map((record, index) => ({ ...record, transaction: { id: "7:100", total_order: first + index } }));
+  const numbered = from(1);
   const next = postgres(insert(3, "c"), 2, [110, 120]);
+  const elsewhere = postgres(insert(9, "z"), 1, [90, 105], { table: "unmapped" });
   const ALL = ["1 a", "1 a", "1 a", "2 b", "3 c"];
 
   test.each([
@@ -17,8 +20,11 @@ describe("the equal rows of one COPY", () => {
     ["sent in part, and then whole", [sent(1, copy.slice(0, 2)), sent(60, [...copy, next])]],
     ["with each message doubled", [sent(1, [...copy, next]).flatMap((record) => [record, record])]],
     ["numbered, in any order", [numbered.slice(2), [next], numbered, numbered.slice(1, 2)]],
+    ["numbered anew after a restart", [sent(1, from(5).slice(0, 2)), sent(60, [...from(1), next]), sent(90, from(1))]],
+    ["numbered anew, and the old ones late", [sent(60, [...from(1), next]), sent(1, from(3))]],
+    ["sent again at once, as a skipped table shows", [sent(1, [...copy, elsewhere, ...copy, next])]],
   ])("all count once: %s", async (_, loads) => {
-    const lab = new Lab({ map: [{ mode: "append" }] });
+    const lab = new Lab({ map: [{ source: "shop.item", mode: "append" }] });
     for (const records of loads) await lab.load(...records);
     expect(await rowsOf(lab)).toEqual(ALL);
     await lab.use((stagemerge) => stagemerge.remerge(TABLE));
