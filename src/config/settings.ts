@@ -41,6 +41,7 @@ const mapRule = z
     keys: listOf(text).optional(),
     types: z.record(z.string(), parsed(`one of ${TYPE_SPELLINGS}`, parseDeclaredType)).default({}),
     excludeColumns: listOf(text).default([]),
+    excludeIfPresent: listOf(text).default([]),
     renameColumns: z.record(z.string(), text).default({}),
     mode: word("mirror", "soft-delete", "history", "append").default("mirror"),
     landing: landingPath.optional(),

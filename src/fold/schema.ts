@@ -20,6 +20,8 @@ export interface TableSchema {
   keysFrom?: { declared: string[] } | { named: Ordered };
   /** With a declared key: the one that the records name, which shows whether rows share the declared one. */
   recordKeys?: string[];
+  /** For each excluded name in the settings, the source column that is kept out of the table. */
+  exclusions?: Record<string, string>;
   /** The zone in which its timestamps were read. */
   timeZone?: string;
   nextId: number;

@@ -5,6 +5,10 @@ import { stringifyExact } from "../core/exact-json.js";
 import { findByName } from "../core/names.js";
 import type { DdlEffect } from "../ddl/parse-ddl.js";
 
+export function excludedNames({ excludeColumns, excludeIfPresent }: MapRule): string[] {
+  return [...excludeColumns, ...excludeIfPresent];
+}
+
 /** One table's `excludeColumns` and `renameColumns`, applied to everything before it is staged. */
 export class ColumnChoice {
   /** A new name, or undefined to exclude. */
@@ -12,10 +16,10 @@ export class ColumnChoice {
   private readonly shapes = new WeakMap<Shape, Shape>();
   private readonly seen = new Set<string>();
 
-  constructor({ excludeColumns, renameColumns }: Pick<MapRule, "excludeColumns" | "renameColumns">) {
+  constructor(rule: MapRule) {
     this.choices = [
-      ...excludeColumns.map((name): [string, undefined] => [name, undefined]),
-      ...Object.entries(renameColumns),
+      ...excludedNames(rule).map((name): [string, undefined] => [name, undefined]),
+      ...Object.entries(rule.renameColumns),
     ];
   }
 

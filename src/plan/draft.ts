@@ -7,6 +7,7 @@ import { decideDdl } from "../ddl/policy.js";
 import type { TableInfo, TypedName } from "../engine/engine.js";
 import { convertDefault, DdlApplication, type DdlChange, foldsAgainFrom } from "../fold/apply-ddl.js";
 import { CellReader } from "../fold/cell-reader.js";
+import { exclusionsOf } from "../fold/exclusions.js";
 import { Hold } from "../fold/hold.js";
 import { chooseKeys, sameKeys } from "../fold/keys.js";
 import { Layout } from "../fold/layout.js";
@@ -52,6 +53,7 @@ export class SchemaDraft {
       type,
     ]);
     this.layout = new Layout(this.before, declared, this.foreign);
+    this.layout.exclude(exclusionsOf(this.before, this.route?.rule));
     this.reader = new CellReader(context.settings.timeZone);
     this.declaredKeys = this.route?.rule.keys?.map((name) => this.stagedName(name));
     this.typist = new Typist(this.layout, this.reader, { restoresColumns, declaredKeys: this.declaredKeys });

@@ -3,6 +3,7 @@ import { compareRanks } from "../core/rank.js";
 import type { SourceTable } from "../core/table-name.js";
 import type { TableInfo } from "../engine/engine.js";
 import { lostFileError } from "../engine/lost-file.js";
+import { excludedColumns, exclusionsOf } from "../fold/exclusions.js";
 import { Fold } from "../fold/fold.js";
 import { Hold } from "../fold/hold.js";
 import type { MergedBatch } from "../fold/past.js";
@@ -60,11 +61,16 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
     if (!(await canRebuild(kept, last))) throw cannotRebuild(log.table, loss);
     throw new Hold(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
   }
-  const isIdle = entries.length === 0 && !last?.state.needsRebuild;
+  const isIdle = entries.length === 0 && !last?.state.needsRebuild && !hasExcludedColumns(context, request);
   if (!loss && isIdle && (!remerge || remerge.overlap === false || !last?.state.through))
     return { plans: [], replayed: [] };
   const otherWriter = noteOtherWriter(context, request, finding.kind === "agrees" ? finding.otherWrite : undefined);
   return context.foldTurn(() => new Planner(context, request, table, kept, loss).plan(otherWriter));
+}
+
+function hasExcludedColumns({ map }: MergeContext, { source, last }: PlanRequest): boolean {
+  const schema = last?.state.schema;
+  return schema !== undefined && excludedColumns(schema, exclusionsOf(schema, map.route(source)?.rule)).length > 0;
 }
 
 class Planner {

@@ -7,7 +7,7 @@ import { type ExportOptions, openExport } from "../database/exports/open-export.
 import type { SourceDatabase } from "../database/source-database.js";
 import type { SourceRows } from "../database/source-rows.js";
 import { parseSourceTable } from "../decode/table-names.js";
-import { strayColumns } from "../map/stray-columns.js";
+import { refuseMisspelledExclusion, strayColumns } from "../map/stray-columns.js";
 import type { MergeContext } from "../plan/context.js";
 import { dictionaryOf, expectationOf, findTable } from "../verify/expectation.js";
 import { fingerprintOf } from "./export-load.js";
@@ -22,6 +22,8 @@ export async function mappedTables(
     if (!route) return [];
     const open = async (): Promise<DatabaseTable> => {
       const columns = described.columns.map(({ name }) => name);
+      const isNew = !(await context.stage.newest()).heads[route.target]?.counts.insert;
+      refuseMisspelledExclusion(route, columns, { isWhole: true, isNew });
       for (const message of strayColumns(route, columns)) context.listen({ type: "notice", message });
       return new DatabaseTable(database, described, route.columns);
     };

@@ -9,6 +9,7 @@ import { formatSourceTable } from "../core/table-name.js";
 import type { Value } from "../core/value.js";
 import { type DdlEffect, type ParsedDdl, parseDdl } from "../ddl/parse-ddl.js";
 import { decideDdl } from "../ddl/policy.js";
+import { excludedNames } from "../map/column-choice.js";
 import type { Route } from "../map/table-map.js";
 import type { Store } from "../store/store.js";
 import type { Arrival } from "./arrival.js";
@@ -151,7 +152,7 @@ function identify(
 function revealedColumn({ renames }: ParsedDdl, dialect: Dialect, { columns, rule }: Route): string | undefined {
   const ignoresCase = dialect === "mysql" || dialect === "sqlserver";
   const isExcluded = (name: string): boolean =>
-    columns.nameOf(name) === undefined || (ignoresCase && findByName(rule.excludeColumns, name, String) !== undefined);
+    columns.nameOf(name) === undefined || (ignoresCase && findByName(excludedNames(rule), name, String) !== undefined);
   return renames.find(({ from, to }) => isExcluded(from) && columns.nameOf(to) !== undefined)?.to;
 }
 

@@ -2,6 +2,7 @@ import type { Settings } from "../config/settings.js";
 import { sha256 } from "../core/digest.js";
 import { parseExact, stringifyExact } from "../core/exact-json.js";
 import { isValueObject, type Value, type ValueObject } from "../core/value.js";
+import { excludedNames } from "../map/column-choice.js";
 import type { Note } from "../source/source.js";
 import { listJson } from "../store/json.js";
 import type { Store } from "../store/store.js";
@@ -38,7 +39,7 @@ export function deleteDiscards(store: Store, id: string): Promise<void> {
 
 /** A bad record's table may be unknown, so it loses every column that any rule excludes. */
 export function withoutExcludedColumns(record: string, map: Settings["map"]): string | undefined {
-  const excluded = new Set(map?.flatMap((rule) => rule.excludeColumns.map((name) => name.toLowerCase())));
+  const excluded = new Set(map?.flatMap(excludedNames).map((name) => name.toLowerCase()));
   if (excluded.size === 0) return record;
   const strip = (value: Value): Value => {
     if (Array.isArray(value)) return value.map(strip);

@@ -1,16 +1,16 @@
 import pTimeout from "p-timeout";
 import type { Settings } from "../config/settings.js";
-import { type Change, parsedImage } from "../core/change.js";
+import type { Change } from "../core/change.js";
 import { isKind, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
 import { LONGEST_TIMER } from "../core/patience.js";
 import { formatSourceTable } from "../core/table-name.js";
-import { strayColumns } from "../map/stray-columns.js";
 import type { Route, TableMap } from "../map/table-map.js";
 import type { Note, Source, SourceRecord } from "../source/source.js";
 import { describeReport, judgeDdl, judgeTruncate, rowArrival } from "./admission.js";
 import type { Arrival } from "./arrival.js";
 import { BatchWriter } from "./batch-writer.js";
+import { ColumnCheck } from "./column-check.js";
 import { CutOver } from "./cut-over.js";
 import { ddlReportNote } from "./ddl-reports.js";
 import { type Discard, discardNote, withoutExcludedColumns } from "./discards.js";
@@ -64,7 +64,7 @@ class Intake<Delivered extends SourceRecord> {
   private readonly result: IntakeResult = { staged: 0, discarded: 0, skipped: {}, stopped: false };
   private readonly clock: RollClock;
   private readonly cutOver: CutOver;
-  private readonly checked = new Set<Route>();
+  private readonly columns: ColumnCheck;
   private notes: Note[] = [];
   private discards: Discard[] = [];
   private discardedBytes = 0;
@@ -77,6 +77,7 @@ class Intake<Delivered extends SourceRecord> {
   ) {
     this.clock = new RollClock(context.settings.stage);
     this.cutOver = new CutOver(context.settings, context.listen);
+    this.columns = new ColumnCheck(context.listen);
   }
 
   async run(): Promise<IntakeResult> {
@@ -131,10 +132,9 @@ class Intake<Delivered extends SourceRecord> {
         const wasApplied = this.wasApplied(change, route, record);
         // A DDL that was applied may still name the key, or rename an excluded column.
         if (this.result.failure || (wasApplied && !change.ddl)) continue;
-        this.checkColumns(change, route);
         const isRow = change.operation !== "ddl" && change.operation !== "truncate";
         const adding = isRow
-          ? this.add(record, () => rowArrival(change, record.place, route))
+          ? this.add(record, () => this.rowArrival(change, record, route))
           : this.takeTableChange(change, record, route, wasApplied);
         if (adding) await adding;
       }
@@ -172,12 +172,9 @@ class Intake<Delivered extends SourceRecord> {
     }
   }
 
-  /** The first insert shows a table's columns. A snapshot of ours has left out the excluded ones. */
-  private checkColumns({ operation, after, snapshot, position }: Change, route: Route): void {
-    if (operation !== "insert" || !after || (snapshot && !position) || this.checked.has(route)) return;
-    this.checked.add(route);
-    for (const message of strayColumns(route, Object.keys(parsedImage(after))))
-      this.context.listen({ type: "notice", message });
+  private rowArrival(change: Change, { place }: SourceRecord, route: Route): Arrival {
+    this.columns.check(change, route, () => !this.writer.batch.hasRowsOf(route.target));
+    return rowArrival(change, place, route);
   }
 
   /** Gives a promise only where there is something to wait for, which for most records there is not. */

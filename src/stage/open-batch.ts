@@ -156,6 +156,12 @@ export class OpenBatch {
     this.detached = { count: this.arrivals.length, weight: this.weight };
   }
 
+  /** Whether this batch or an earlier one has a whole row of the table. */
+  hasRowsOf(target: TableName): boolean {
+    const changes = this.tables.get(target)?.index.changes ?? [];
+    return (this.base.heads[target]?.counts.insert ?? 0) > 0 || changes.some(({ operation }) => operation === "insert");
+  }
+
   hasChangesOf(target: TableName): boolean {
     return (this.tables.get(target)?.index.changes.length ?? 0) > 0;
   }

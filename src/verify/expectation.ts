@@ -5,6 +5,7 @@ import type { Expectation } from "../database/exports/export-file.js";
 import type { ExportOptions } from "../database/exports/open-export.js";
 import type { SourceColumn, TableDescription } from "../database/source-rows.js";
 import type { SchemaColumn } from "../fold/schema.js";
+import { refuseMisspelledExclusion } from "../map/stray-columns.js";
 import { sameSourceTable } from "../map/table-pattern.js";
 import type { TargetTable } from "./target-table.js";
 
@@ -54,11 +55,14 @@ export function expectationOf(table: SourceTable, target: TargetTable, described
     names: [...certain, ...known.map(({ source }) => source), ...settings],
     required: [...new Set(certain)].filter((name) => columns.nameOf(name) !== undefined),
     sentAsText: new Set(known.filter(({ origin }) => origin === "inferred").map(({ source }) => source)),
-    columnsOf: (header) =>
-      header.map((written) => {
+    columnsOf: (header) => {
+      // An export may have left out the excluded columns itself.
+      refuseMisspelledExclusion(target.route, header, { isWhole: true, isNew: false });
+      return header.map((written) => {
         const name = header.includes(spell(written)) ? written : spell(written);
         return columns.nameOf(name) === undefined ? undefined : { name, type: typeOf(name) };
-      }),
+      });
+    },
   };
 }
 

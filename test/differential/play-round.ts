@@ -69,7 +69,9 @@ async function work(workload: Workload, connector: Connector, round: Round): Pro
 function drawCrash(records: SentRecord[], random: Random, { transactionMetadata }: Round): [number, number] {
   let saved = random.integer(0, records.length);
   // A delete, its tombstone and the create of a key change have one offset, so Debezium would skip the rest of them.
-  while (records[saved - 1]?.change?.op === "d" || records[saved - 1]?.line === "null") saved--;
+  // After the offset of a DDL it would apply that to its own schema history again, and fail.
+  const isUnsafe = ({ change, line }: SentRecord) => change?.op === "d" || line === "null" || line.includes('"ddl":');
+  while (saved > 0 && isUnsafe(records[saved - 1])) saved--;
   let sent = random.chance(0.3) ? saved : random.integer(saved, records.length);
   if (transactionMetadata || sent === saved) return [saved, sent];
 

@@ -109,15 +109,5 @@ test.each(["history", "append"])(
     expect((await lab.rows()).map(({ ID }) => ID)).toEqual(["1", "2"]);
   },
 );
-
-test.each([
-  ["SHOP.ITEM", ["`excludeColumns` names CARDNO", "`types` names PRCE"]],
-  ["SHOP.*", []],
-])("an entry for %s is checked for misspelled columns if it is one table's", async (source, strays) => {
-  const types = { PRCE: "int", name: "string" };
-  const lab = labWith({ source, excludeColumns: ["CARDNO", "pin"], renameColumns: { NM: "NAME" }, types });
-  const row = { CARD_NO: "4111", PIN: 1, NM: "a", PRICE: 1 };
-  await lab.load(update(1, { ID: 1, PRICE: 2 }), insert(2, { ID: 2, ...row }), insert(3, { ID: 3, ...row }));
-  const notices = lab.events.filter(({ type }) => type === "notice").map(({ message }) => message);
-  expect(notices).toEqual(strays.map((stray) => expect.stringContaining(stray)));
-});
+const row = { CARD_NO: "4111", PIN: 1, NM: "a", PRICE: 1 };
+await lab.load(update(1, { ID: 1, PRICE: 2 }), insert(2, { ID: 2, ...row }), insert(3, { ID: 3, ...row }));

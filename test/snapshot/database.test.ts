@@ -30,12 +30,12 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
 
   test("tells of a misspelled setting, and of a time that the stream has filled as text", async () => {
     await postgres.query('CREATE TABLE "SHOP"."ITEM" ("ID" int PRIMARY KEY, "MADE" timestamp, "PIN" int)');
-    const map = [{ source: "SHOP.ITEM", excludeColumns: ["PIN", "CARDNO"] }];
+    const map = [{ source: "SHOP.ITEM", excludeColumns: ["PIN"], types: { CARDNO: "string" } }];
     const lab = new LoadLab(inSmallSteps(postgres, { map }));
     await lab.load(ogg("U", 1, { after: { ID: 1, MADE: "2026-03-01:09:15:02" } }));
     await lab.snapshot();
     expect(lab.events.filter(({ type }) => type === "notice").map(({ message }) => message)).toEqual([
-      expect.stringContaining("`excludeColumns` names CARDNO"),
+      expect.stringContaining("`types` names CARDNO"),
       expect.stringContaining("holds MADE as text"),
       expect.stringContaining("all rows are read"),
     ]);
