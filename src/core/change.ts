@@ -62,6 +62,8 @@ export interface Change {
   initialSnapshot?: InitialSnapshotRow;
   /** This source sends a key change as a delete and an insert at one position, as Debezium does. */
   splitsKeyChanges?: boolean;
+  /** The columns of an insert for which the connector has sent only a placeholder, as it does not capture them. */
+  unsentColumns?: string[];
   /** Where it belongs among its table's changes, if not by its position or by arrival. */
   placement?: Placement;
   before?: SentImage;

@@ -6,7 +6,7 @@ import { type Connector, connectorOf } from "./connectors.js";
 import { fault, imageOf, keysOf, shown, textOf, wholeNumber } from "./fields.js";
 import { variableScaleDecimal } from "./logical-types.js";
 import { parseSourceTable } from "./table-names.js";
-import { isUnavailable } from "./unavailable.js";
+import { isUnavailable, unavailableIn } from "./unavailable.js";
 
 const OPERATIONS = new Map<Value | undefined, Operation>([
   ["c", "insert"],
@@ -43,6 +43,8 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
 
+  // Elsewhere such an insert is half of a key change. Oracle's connector reads the LOBs for that, if it captures them.
+  if (operation === "insert" && connector.dialect === "oracle") change.unsentColumns = unavailableIn(event.after);
   change.before = plainImage(event.before, "before", schema);
   change.after = plainImage(event.after, "after", schema);
   const needed = operation === "delete" ? "before" : "after";

@@ -4,6 +4,7 @@ import { parseJdbcUrl } from "../engine/spark/jdbc-url.js";
 import { withStageNamespace } from "../operations/workspace.js";
 import type { Finding } from "./check.js";
 import { checkCluster, checkLake } from "./check-engine.js";
+import { checkProducer } from "./check-producer.js";
 import type { RedisUse } from "./check-redis.js";
 import { checkSources } from "./check-sources.js";
 import { checkStage } from "./check-stage.js";
@@ -12,6 +13,8 @@ import { Examination, type Outcome } from "./examination.js";
 export interface DoctorOptions {
   /** For each check. Two minutes by default. */
   timeoutMs?: number;
+  /** Configurations of Debezium or of a Replicat: files, or URLs of Kafka Connect. */
+  connectors?: string[];
   /** Told each finding as soon as it is made. */
   onFinding?: (finding: Finding) => void;
 }
@@ -19,7 +22,7 @@ export interface DoctorOptions {
 /** Tries all that a worker would use. A check that depends on one that failed is left out. */
 export async function diagnose(
   readSettings: () => Promise<Settings> | Settings,
-  { timeoutMs = 120_000, onFinding = () => {} }: DoctorOptions = {},
+  { timeoutMs = 120_000, connectors = [], onFinding = () => {} }: DoctorOptions = {},
 ): Promise<Finding[]> {
   const examination = new Examination(timeoutMs, onFinding);
   let settings: Settings | undefined;
@@ -28,6 +31,7 @@ export async function diagnose(
     return verdictOn(settings);
   });
   if (settings && areValid) await checkParts(examination, settings);
+  for (const place of connectors) await checkProducer(examination, place);
   return examination.findings;
 }
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
-import { dirname, relative, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import querystring from "node:querystring";
 import { parse } from "yaml";
 import { checkSettings, loadSettings } from "../config/load-settings.js";
@@ -10,6 +10,8 @@ import { patience } from "../core/patience.js";
 import { parseDatabaseUrl } from "../database/source-database.js";
 import { TableMap } from "../map/table-map.js";
 import { openEngine, openStage } from "../operations/workspace.js";
+import type { ConnectorName } from "../producer/debezium-settings.js";
+import { connectorFile } from "./connector-file.js";
 import { type Inputs, sortInputs, tablesIn } from "./inputs.js";
 import { previewTargets, type TargetPreview } from "./preview.js";
 import type { SeenTable } from "./sample.js";
@@ -20,24 +22,52 @@ export interface InitOptions {
   inputs: string[];
   /** The settings file; by default `stagemerge.yaml` in the working folder. */
   config?: string;
+  /** The Debezium connector to write a configuration for; by default that of the database, if no Replicat is given. */
+  debezium?: ConnectorName;
+}
+
+export interface InitResult {
+  file: string;
+  tables: number;
+  /** Where the connector's configuration was written. */
+  connectorFile?: string;
 }
 
 /** Writes a commented settings file, and never over another. */
-export async function init({ inputs, config }: InitOptions): Promise<{ file: string; tables: number }> {
+export async function init({ inputs, config, debezium }: InitOptions): Promise<InitResult> {
   const file = settingsFile(config);
   if (existsSync(file)) {
     throw new StagemergeError("config", `${file} exists already`, {
       fix: "Name another file with --config, or check this one with --dry-run.",
     });
   }
-  const { text, tables } = await propose(sortInputs(inputs), dirname(resolve(file)));
+  const sorted = sortInputs(inputs);
+  const { text, tables } = await propose(sorted, dirname(resolve(file)));
+  await writeNew(file, text);
+
+  const url = sorted.database === undefined ? undefined : parseDatabaseUrl(sorted.database);
+  const ofDatabase = url?.protocol.startsWith("oracle") ? "oracle" : "postgresql";
+  const connector = debezium ?? (url && !sorted.replicat ? ofDatabase : undefined);
+  const path = join(dirname(file), "debezium.json");
+  if (!connector || existsSync(path)) return { file, tables: tables.length };
+  await writeNew(
+    path,
+    connectorFile(
+      connector,
+      url,
+      tables.map(({ table }) => table),
+    ),
+  );
+  return { file, tables: tables.length, connectorFile: path };
+}
+
+async function writeNew(file: string, text: string): Promise<void> {
   await writeFile(file, text, { flag: "wx" }).catch((cause: unknown) => {
     throw new StagemergeError("config", `Cannot write ${file}: ${messageOf(cause)}`, {
       fix: "Check its folder.",
       cause,
     });
   });
-  return { file, tables: tables.length };
 }
 
 /** What the first merge would do to each target: under the settings file if there is one, else under what `init` would write. */

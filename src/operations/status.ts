@@ -5,6 +5,7 @@ import { formatTimestamp } from "../core/time.js";
 import type { OtherWrite } from "../engine/engine.js";
 import { TableLog } from "../plan/table-log.js";
 import { countOf, type TableHead } from "../stage/manifest.js";
+import { describeRisks } from "../stage/risks.js";
 import type { Stage } from "../stage/stage.js";
 
 export interface TableStatus {
@@ -27,6 +28,8 @@ export interface TableStatus {
   hold: { message: string; fix: string | null } | null;
   /** Why it may differ from its source, although its merges go on. */
   doubt: { message: string; fix: string } | null;
+  /** How its source may lose changes before it sends them, each with the fix. */
+  risks: string[];
 }
 
 /** Reads the stage alone, so it works while the engine is down. */
@@ -57,6 +60,7 @@ async function statusOf(stage: Stage, table: TableName, head: TableHead): Promis
     otherWriter: done?.state.otherWriter ?? null,
     hold,
     doubt,
+    risks: describeRisks(table, Object.values(head.risks ?? {})),
   };
 }
 

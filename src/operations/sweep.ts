@@ -10,7 +10,6 @@ import { rowArrival } from "../stage/admission.js";
 import { BatchWriter } from "../stage/batch-writer.js";
 import type { MissedSnapshot, TableHead } from "../stage/manifest.js";
 import { settleMissedSnapshot } from "../stage/snapshots.js";
-import type { Stage } from "../stage/stage.js";
 
 export interface SweepOptions {
   /** The snapshot left out the table or some of its rows, so none is removed. */
@@ -26,15 +25,11 @@ export async function sweep(context: MergeContext, table: TableName, { keep }: S
       fix: "`stagemerge status` shows the tables to sweep as `untrusted`.",
     });
   }
-  await (keep ? trustAgain(stage, table) : stageSweep(context, table, head, head.missedSnapshot));
+  if (keep) await stage.amend((heads) => settleMissedSnapshot(heads[table] as TableHead));
+  else await stageSweep(context, table, head, head.missedSnapshot);
   await logAction(stage.store, table, "sweep", keep ? "The rows were kept" : undefined);
   const held = await mergeJob(context, table);
   if (held) throw held;
-}
-
-export async function trustAgain(stage: Stage, table: TableName): Promise<void> {
-  if ((await stage.newest()).heads[table]?.missedSnapshot)
-    await stage.amend((heads) => settleMissedSnapshot(heads[table] as TableHead));
 }
 
 async function stageSweep(

@@ -4,9 +4,11 @@ import { parseTableName, type TableName } from "../core/table-name.js";
 import type { ExportOptions } from "../database/exports/open-export.js";
 import { requireDatabase, SourceDatabase } from "../database/source-database.js";
 import type { SourceRows } from "../database/source-rows.js";
-import { trustAgain } from "../operations/sweep.js";
 import type { MergeContext } from "../plan/context.js";
 import { TableLog } from "../plan/table-log.js";
+import type { TableHead } from "../stage/manifest.js";
+import { settleMissedSnapshot } from "../stage/snapshots.js";
+import type { Stage } from "../stage/stage.js";
 import { exportedTables, mappedTables } from "./candidates.js";
 import { advanceDatabaseLoad } from "./database-load.js";
 import { advanceExportLoad } from "./export-load.js";
@@ -105,6 +107,16 @@ async function loadAll<Rows extends SourceRows>(
     tables: [...loads.map(summaryOf), ...passedOver.map((table) => ({ table, state: "filled before" as const }))],
     errors: [...new Map(all.map((error) => [error.message, error])).values()],
   };
+}
+
+/** A table that has been replaced has nothing left of what its source had failed to send. */
+async function trustAgain(stage: Stage, table: TableName): Promise<void> {
+  const head = (await stage.newest()).heads[table];
+  if (!head?.missedSnapshot && !head?.risks) return;
+  await stage.amend((heads) => {
+    settleMissedSnapshot(heads[table] as TableHead);
+    (heads[table] as TableHead).risks = undefined;
+  });
 }
 
 function chosen<Item extends Candidate<SourceRows>>(candidates: Item[], replace: TableName[]): Item[] {

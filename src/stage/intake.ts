@@ -15,6 +15,7 @@ import { CutOver } from "./cut-over.js";
 import { ddlReportNote } from "./ddl-reports.js";
 import { type Discard, discardNote, withoutExcludedColumns } from "./discards.js";
 import { countOf, type Manifest } from "./manifest.js";
+import { RiskWatch } from "./risk-watch.js";
 import { RollClock } from "./roll-clock.js";
 import type { Stage } from "./stage.js";
 
@@ -65,6 +66,7 @@ class Intake<Delivered extends SourceRecord> {
   private readonly clock: RollClock;
   private readonly cutOver: CutOver;
   private readonly columns: ColumnCheck;
+  private readonly risks: RiskWatch;
   private notes: Note[] = [];
   private discards: Discard[] = [];
   private discardedBytes = 0;
@@ -78,6 +80,7 @@ class Intake<Delivered extends SourceRecord> {
     this.clock = new RollClock(context.settings.stage);
     this.cutOver = new CutOver(context.settings, context.listen);
     this.columns = new ColumnCheck(context.listen);
+    this.risks = new RiskWatch(context.listen);
   }
 
   async run(): Promise<IntakeResult> {
@@ -127,6 +130,7 @@ class Intake<Delivered extends SourceRecord> {
         const route = this.routeOf(change);
         if (!route) {
           this.writer.batch.noteSkipped(change);
+          this.risks.see(change, undefined, this.writer.batch);
           continue;
         }
         const wasApplied = this.wasApplied(change, route, record);
@@ -137,6 +141,7 @@ class Intake<Delivered extends SourceRecord> {
           ? this.add(record, () => this.rowArrival(change, record, route))
           : this.takeTableChange(change, record, route, wasApplied);
         if (adding) await adding;
+        this.risks.see(change, route.target, this.writer.batch);
       }
       if (this.result.failure) return;
       this.source.take(record);

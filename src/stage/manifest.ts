@@ -47,6 +47,8 @@ export interface TableHead {
   firstRow?: { order: string; sentAt?: number };
   /** A later snapshot of the connector has ended, and has not shown which of this table's rows are gone. */
   missedSnapshot?: MissedSnapshot;
+  /** How the source may lose its changes before it sends them, by what each risk is about. */
+  risks?: Record<string, string>;
   /** The last change that arrived with a position. */
   delivery?: { position: string; place: string; sentAt?: number; rewoundAt?: number };
   counts: Counts;

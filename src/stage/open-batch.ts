@@ -22,6 +22,7 @@ import {
 } from "./manifest.js";
 import { rankByPlacement, rankByPosition } from "./ranking.js";
 import { settleRepeatedHour } from "./repeated-hour.js";
+import { noteRisks, type Risks } from "./risks.js";
 import {
   completesSnapshot,
   hasMissedSnapshot,
@@ -47,7 +48,8 @@ const FILES_AT_ONCE = 8;
 export class OpenBatch {
   weight = 0;
   private readonly arrivals: Arrival[] = [];
-  private readonly snapshotEnds = new Set<LogPoint>();
+  /** What was noted in the heads without a change of theirs, to be done again after a rebase. */
+  private readonly headEdits: ((batch: OpenBatch) => void)[] = [];
   private detached = { count: 0, weight: 0 };
   private readonly tables = new Map<TableName, OpenTable>();
   private readonly repeatedHours: NonNullable<Manifest["repeatedHours"]>;
@@ -128,7 +130,7 @@ export class OpenBatch {
   }
 
   private noteEndOfSnapshot(last: LogPoint): void {
-    this.snapshotEnds.add(last);
+    this.headEdits.push((batch) => batch.noteEndOfSnapshot(last));
     for (const [name, { source }] of this.heads()) {
       const table = this.tableOf(name, source);
       const { head } = table;
@@ -139,6 +141,19 @@ export class OpenBatch {
       noteMissedSnapshot(head, row);
       this.tables.set(name, table);
     }
+  }
+
+  /** Returns the risks that are new to the table. One that has nothing staged has nowhere to keep them. */
+  noteRisks(target: TableName, risks: Risks): string[] {
+    const known = this.tables.get(target)?.head ?? this.base.heads[target];
+    if (!known) return [];
+    const table = this.tableOf(target, known.source);
+    const before = JSON.stringify(known.risks ?? {});
+    const news = noteRisks(table.head, risks);
+    if (JSON.stringify(table.head.risks) === before) return news;
+    this.tables.set(target, table);
+    this.headEdits.push((batch) => batch.noteRisks(target, risks));
+    return news;
   }
 
   /**
@@ -170,7 +185,7 @@ export class OpenBatch {
   async rebase(base: Manifest): Promise<OpenBatch> {
     const batch = new OpenBatch(base, this.settings, this.history);
     for (const arrival of this.arrivals) if (!arrival.isSweep) await batch.add(arrival);
-    for (const last of this.snapshotEnds) batch.noteEndOfSnapshot(last);
+    for (const edit of this.headEdits) edit(batch);
     return batch;
   }
 
@@ -206,7 +221,7 @@ export class OpenBatch {
     };
   }
 
-  private heads(): Map<TableName, TableHead> {
+  heads(): Map<TableName, TableHead> {
     const heads = new Map(Object.entries(this.base.heads) as [TableName, TableHead][]);
     for (const [table, { head }] of this.tables) heads.set(table, head);
     return heads;

@@ -54,6 +54,7 @@ describe("the stream's own settings", () => {
   test.each([
     [{ qualityOfService: "atMostOnce" }, "qualityOfService atMostOnce"],
     [{ encoding: { options: { omitNullColumnValues: true } } }, "set to NULL would keep its old value"],
+    [{ encoding: { operationStrings: { insert: "INSERT", delete: "UPDATE" } } }, "operationStrings.delete UPDATE"],
     [{ encoding: { options: { model: "row" } } }, "model row"],
     [{ encoding: { options: { metaFields: { pos: false } } } }, "could not be resumed"],
   ])("%j stops a run before it stages anything", async (configuration, cause) => {

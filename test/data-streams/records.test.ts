@@ -69,3 +69,10 @@ test("a cut LOB does not matter in an excluded column", async () => {
   lab.server.append([insert(1, "x".repeat(64_000))]);
   expect(await lab.read(1)).toMatchObject({ staged: 1 });
 });
+
+test("a record of the size at which the stream cuts records is a bad one", async () => {
+  const configuration = { maxRecordSize: 131_072, maxLobSize: 1_000_000 };
+  const lab = await StreamLab.start({ configuration, recordsPerMessage: 2 });
+  lab.server.append([insert(1, "x".repeat(120_000)), insert(2, "x".repeat(130_900))]);
+  expect(await lab.tryRead()).toMatchObject({ staged: 1, errors: [{ fix: expect.stringContaining("maxRecordSize") }] });
+});

@@ -55,6 +55,7 @@ export class Connector {
       "snapshot.mode": snapshotMode,
       "signal.data.collection": `${this.markSchema}.signals`,
       "skipped.operations": "none",
+      "event.converting.failure.handling.mode": "fail",
       "provide.transaction.metadata": transactionMetadata,
       "converter.schemas.enable": schemas,
       "converter.replace.null.with.default": false,

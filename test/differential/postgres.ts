@@ -47,6 +47,8 @@ export async function openPostgres(): Promise<Database> {
       "database.user": "postgres",
       "database.dbname": "postgres",
       "interval.handling.mode": "string",
+      "include.unknown.datatypes": true,
+      "publish.via.partition.root": true,
     }),
     read: (column, type) => (type.read ?? READ[type.family] ?? "?::text").replaceAll("?", column),
     async bulkLoad({ run, rows: select }, table, columns, rows) {

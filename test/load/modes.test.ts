@@ -109,5 +109,3 @@ test.each(["history", "append"])(
     expect((await lab.rows()).map(({ ID }) => ID)).toEqual(["1", "2"]);
   },
 );
-const row = { CARD_NO: "4111", PIN: 1, NM: "a", PRICE: 1 };
-await lab.load(update(1, { ID: 1, PRICE: 2 }), insert(2, { ID: 2, ...row }), insert(3, { ID: 3, ...row }));

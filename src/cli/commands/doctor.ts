@@ -13,22 +13,32 @@ export const doctor = new Command("doctor")
     "Tries the stage, the engine, Redis and the sources, and says how to mend what fails. It removes its probes, and may run beside a worker.",
   )
   .option("--timeout <duration>", "how long each check may take", "2m")
+  .option("--connector <places...>", "also check Debezium's or a Replicat's settings: files, or URLs of Kafka Connect")
   .option("--json", "print JSON")
-  .addHelpText("after", examples("stagemerge doctor", "stagemerge doctor --timeout 10m"))
-  .action(async ({ timeout, json }: { timeout: string; json?: boolean }, command: Command) => {
-    const { loadSettings } = await import("../../config/load-settings.js");
-    const { diagnose } = await import("../../doctor/doctor.js");
-    const { config } = command.optsWithGlobals<{ config?: string }>();
-    const findings = await diagnose(() => loadSettings(config), {
-      timeoutMs: await parseTimeout(timeout),
-      onFinding: json ? undefined : (finding) => void print(describe(finding)),
-    });
-    if (json) await print(JSON.stringify({ findings }, null, 2));
-    const { length: failed } = findings.filter(({ status }) => status === "failed");
-    terminal.say(failed > 0 ? `${plural(failed, "check")} failed.` : "No check failed.");
-    // A call that ran out of time may still be waiting, and would keep the process alive.
-    process.stdout.write("", () => process.exit(failed > 0 ? 1 : 0));
-  });
+  .addHelpText(
+    "after",
+    examples("stagemerge doctor", "stagemerge doctor --connector http://connect:8083 --timeout 10m"),
+  )
+  .action(
+    async (
+      { timeout, connector, json }: { timeout: string; connector?: string[]; json?: boolean },
+      command: Command,
+    ) => {
+      const { loadSettings } = await import("../../config/load-settings.js");
+      const { diagnose } = await import("../../doctor/doctor.js");
+      const { config } = command.optsWithGlobals<{ config?: string }>();
+      const findings = await diagnose(() => loadSettings(config), {
+        timeoutMs: await parseTimeout(timeout),
+        connectors: connector,
+        onFinding: json ? undefined : (finding) => void print(describe(finding)),
+      });
+      if (json) await print(JSON.stringify({ findings }, null, 2));
+      const { length: failed } = findings.filter(({ status }) => status === "failed");
+      terminal.say(failed > 0 ? `${plural(failed, "check")} failed.` : "No check failed.");
+      // A call that ran out of time may still be waiting, and would keep the process alive.
+      process.stdout.write("", () => process.exit(failed > 0 ? 1 : 0));
+    },
+  );
 
 async function parseTimeout(typed: string): Promise<number> {
   const { duration } = await import("../../config/fields.js");

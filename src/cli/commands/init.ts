@@ -1,5 +1,6 @@
 import { Command, Option } from "commander";
 import type { TargetPreview } from "../../init/preview.js";
+import { CONNECTOR_CLASSES, type ConnectorName } from "../../producer/debezium-settings.js";
 import { print, printable } from "../output.js";
 import { examples } from "../session.js";
 import { plural, terminal } from "../terminal.js";
@@ -8,6 +9,7 @@ interface Options {
   config?: string;
   dryRun?: boolean;
   dictionarySql?: string;
+  debezium?: ConnectorName;
 }
 
 export const init = new Command("init")
@@ -23,6 +25,12 @@ export const init = new Command("init")
       "postgresql",
     ]),
   )
+  .addOption(
+    new Option(
+      "--debezium <database>",
+      "also write debezium.json, a connector's configuration with safe values",
+    ).choices(Object.keys(CONNECTOR_CLASSES)),
+  )
   .addHelpText(
     "after",
     examples(
@@ -32,15 +40,16 @@ export const init = new Command("init")
     ),
   )
   .action(async (inputs: string[], _: Options, command: Command) => {
-    const { config, dryRun, dictionarySql } = command.optsWithGlobals<Options>();
+    const { config, dryRun, dictionarySql, debezium } = command.optsWithGlobals<Options>();
     if (dictionarySql) {
       const { sqlFile } = await import("../../database/sql-file.js");
       return print(`${sqlFile(`source/${dictionarySql}-dictionary`)};`);
     }
     const setup = await import("../../init/init.js");
     if (dryRun) return printPreviews(await setup.previewInit({ inputs, config }));
-    const { file, tables } = await setup.init({ inputs, config });
+    const { file, tables, connectorFile } = await setup.init({ inputs, config, debezium });
     terminal.say(`Wrote ${file}, with ${plural(tables, "table")}. Read its comments: guesses are not in force.`);
+    if (connectorFile) terminal.say(`Wrote ${connectorFile} for Kafka Connect. Fill in what is in capitals.`);
   });
 
 async function printPreviews(previews: TargetPreview[]): Promise<void> {

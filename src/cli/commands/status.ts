@@ -32,6 +32,7 @@ export const status = new Command("status")
             printable(`\nAnother writer changed ${table} (${write.operation}, version ${write.version}).`, "\n"),
           );
       }
+      for (const risk of tables.flatMap(({ risks }) => risks)) await print(printable(`\n${risk}`, "\n"));
       for (const { message, fix } of tables.flatMap(({ hold, doubt }) => hold ?? doubt ?? []))
         await print(printable(`\n${message}\nFix: ${fix}`, "\n"));
     }),

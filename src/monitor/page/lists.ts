@@ -71,9 +71,9 @@ export function messagesCard(messages: Message[]): Html {
   return card("Recent messages", "Of this worker", list(messages, view, "There are none."));
 }
 
-function nameOf({ table, source, otherWriter: write }: TableStatus): Html {
+function nameOf({ table, source, otherWriter: write, risks }: TableStatus): Html {
   const warning = write && html`<small>Another writer: ${write.operation}, version ${write.version}</small>`;
-  return html`<b>${table}</b><small>${shortened(source)}</small>${warning}`;
+  return html`<b>${table}</b><small>${shortened(source)}</small>${warning}${risks.length > 0 && html`<small>At risk: see <code>stagemerge status</code></small>`}`;
 }
 
 /** A fix has its settings and commands in backticks. */

@@ -8,7 +8,16 @@ import type { Finding } from "../../doctor/check.js";
 import { Connection } from "./connection.js";
 import { type Endpoint, endpointOf, networkError, statusError, streamSettingsOf } from "./endpoint.js";
 
+/** The sizes in bytes at which a stream cuts a LOB and a record. */
+export interface SizeLimits {
+  lob: number;
+  record: number;
+}
+
+export const NO_LIMITS: SizeLimits = { lob: Number.POSITIVE_INFINITY, record: Number.POSITIVE_INFINITY };
+
 const DEFAULT_LOB_LIMIT = 64_000;
+const DEFAULT_RECORD_LIMIT = 1_048_576;
 
 /** Options that must keep their defaults, and what any other value does. */
 const REQUIRED: [option: string, value: string, harm: string][] = [
@@ -25,8 +34,7 @@ const REQUIRED: [option: string, value: string, harm: string][] = [
 
 export interface Inspection {
   findings: Finding[];
-  /** The size at which the stream cuts a LOB. */
-  lobLimit: number;
+  limits: SizeLimits;
 }
 
 /** For `doctor`: whether the stream can be read, and whether its settings damage data. It stages nothing. */
@@ -53,10 +61,11 @@ export async function inspectStream(
 ): Promise<Inspection> {
   const options = await readOptions(endpoint, signal);
   const lobLimit = Number(options?.get("maxLobSize")) || DEFAULT_LOB_LIMIT;
+  const limits = { lob: lobLimit, record: Number(options?.get("maxRecordSize")) || DEFAULT_RECORD_LIMIT };
   if (!options) {
     const message = `The settings of ${endpoint.shown} cannot be read, so they are taken to be the defaults`;
     const fix = "Give the user the Operator role, or make sure by hand that omitNullColumnValues is false.";
-    return { lobLimit, findings: [finding("warning", message, fix)] };
+    return { limits, findings: [finding("warning", message, fix)] };
   }
   const findings = harmsOf(options);
   if (findings.length === 0) findings.push(finding("ok", "NULLs are sent, and no change is skipped"));
@@ -65,7 +74,7 @@ export async function inspectStream(
     const message = `The stream cuts LOBs at ${lobLimit} bytes; values of that size ${outcome}`;
     findings.push(finding("warning", message, "If a table has longer LOBs, raise maxLobSize and maxRecordSize."));
   }
-  return { lobLimit, findings };
+  return { limits, findings };
 }
 
 function harmsOf(options: Map<string, string>): Finding[] {
@@ -75,6 +84,12 @@ function harmsOf(options: Map<string, string>): Finding[] {
   const findings = REQUIRED.filter(([option, value]) => (setTo(option) ?? value) !== value).map((required) =>
     harm("failed", ...required),
   );
+  for (const option of options.keys()) {
+    const [, operation] = /^operationStrings\..*(insert|upsert|update|delete|truncate)/i.exec(option) ?? [];
+    const usual = operation?.toLowerCase();
+    if (usual && setTo(option) !== usual && setTo(option) !== usual[0])
+      findings.push(harm("failed", option, usual.toUpperCase(), "that operation would not be recognised"));
+  }
   if (setTo("qualityOfService") === "atmostonce")
     findings.push(harm("failed", "qualityOfService", "exactlyOnce", "it skips changes whose trail files are gone"));
   if (setTo("qualityOfService") === "atleastonce")
@@ -114,7 +129,8 @@ async function readOptions(endpoint: Endpoint, signal?: AbortSignal): Promise<Ma
 /** Oracle documents the options' names but not how the answer nests them. */
 function leavesOf(value: unknown): [name: string, value: string][] {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return [];
-  return Object.entries(value).flatMap(([name, member]): [string, string][] =>
-    typeof member === "object" ? leavesOf(member) : [[name, String(member)]],
-  );
+  return Object.entries(value).flatMap(([name, member]): [string, string][] => {
+    if (typeof member !== "object") return [[name, String(member)]];
+    return leavesOf(member).map(([leaf, text]) => [name === "operationStrings" ? `${name}.${leaf}` : leaf, text]);
+  });
 }

@@ -2,7 +2,7 @@ import { StagemergeError } from "../../core/errors.js";
 import { formatTimestamp, parseTimestamp } from "../../core/time.js";
 import type { IntakeContext } from "../../stage/intake.js";
 import type { Progress, Source } from "../source.js";
-import { inspectStream } from "./check-stream.js";
+import { inspectStream, NO_LIMITS, type SizeLimits } from "./check-stream.js";
 import { beginOf, type Checkpoint, EARLIEST, FIRST_RUN, startingPoint } from "./checkpoint.js";
 import { Connection } from "./connection.js";
 import { type Endpoint, endpointOf, Refusal, streamSettingsOf } from "./endpoint.js";
@@ -28,9 +28,9 @@ class DataStreamSource implements Source<StreamRecord> {
   async *read(saved: unknown, signal: AbortSignal): AsyncIterable<StreamRecord[]> {
     const start = await this.startOf(saved as Checkpoint | undefined);
     try {
-      const lobLimit = await this.checkSettings(signal);
+      const limits = await this.checkSettings(signal);
       if (!start.last) await this.checkReach(start.begin, signal);
-      yield* this.follow(start, lobLimit, signal);
+      yield* this.follow(start, limits, signal);
     } catch (error) {
       if (!signal.aborted) throw error;
     }
@@ -56,10 +56,10 @@ class DataStreamSource implements Source<StreamRecord> {
     return start;
   }
 
-  /** Returns the size of a LOB that counts as cut. */
-  private async checkSettings(signal: AbortSignal): Promise<number> {
+  /** Returns the sizes at which a LOB or a record counts as cut. */
+  private async checkSettings(signal: AbortSignal): Promise<SizeLimits> {
     const { acceptCutLobs } = streamSettingsOf(this.context.settings);
-    const { findings, lobLimit } = await inspectStream(this.endpoint, acceptCutLobs, signal);
+    const { findings, limits } = await inspectStream(this.endpoint, acceptCutLobs, signal);
     const failed = findings.filter(({ status }) => status === "failed");
     if (failed.length > 0) {
       throw new StagemergeError("config", failed.map(({ message }) => message).join("\n"), {
@@ -67,14 +67,14 @@ class DataStreamSource implements Source<StreamRecord> {
       });
     }
     for (const { status, message, fix } of findings) if (status === "warning") this.notify(`${message}. ${fix}`);
-    return acceptCutLobs ? Number.POSITIVE_INFINITY : lobLimit;
+    return acceptCutLobs ? NO_LIMITS : limits;
   }
 
   /** A server may answer a time that its trail no longer has by starting later, and say nothing. */
   private async checkReach(begin: string, signal: AbortSignal): Promise<void> {
     const wanted = parseTimestamp(begin, "UTC");
     if (!wanted) return;
-    for await (const records of this.follow(FIRST_RUN, Number.POSITIVE_INFINITY, signal)) {
+    for await (const records of this.follow(FIRST_RUN, NO_LIMITS, signal)) {
       if (records.length === 0) continue;
       const oldest = records[0]?.checkpoint.last?.time;
       if (oldest === undefined || oldest <= wanted.micros) return;
@@ -87,7 +87,7 @@ class DataStreamSource implements Source<StreamRecord> {
 
   private async *follow(
     start: Checkpoint,
-    lobLimit: number,
+    limits: SizeLimits,
     signal: AbortSignal,
     begin = start.begin,
   ): AsyncIterable<StreamRecord[]> {
@@ -95,7 +95,7 @@ class DataStreamSource implements Source<StreamRecord> {
       this.context,
       `stream ${this.endpoint.url.pathname.split("/").at(-1)}`,
       start,
-      lobLimit,
+      limits,
     );
     try {
       for await (const message of new Connection(this.endpoint, begin).messages(signal))
@@ -105,7 +105,7 @@ class DataStreamSource implements Source<StreamRecord> {
       if (!start.last) throw refusedStart(error, begin);
       // A refusal does not tell a purged position from a passing fault. The trail's oldest records do.
       this.notify(`${error.message}. Looking for the saved position from the start of the trail.`);
-      yield* this.follow(start, lobLimit, signal, EARLIEST);
+      yield* this.follow(start, limits, signal, EARLIEST);
     }
   }
 

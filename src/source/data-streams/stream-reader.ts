@@ -1,10 +1,16 @@
+import type { StagemergeError } from "../../core/errors.js";
 import { stringifyExact } from "../../core/exact-json.js";
+import { fault } from "../../decode/fields.js";
 import type { IntakeContext } from "../../stage/intake.js";
 import type { SourceRecord } from "../source.js";
+import type { SizeLimits } from "./check-stream.js";
 import { advance, CatchUp, type Checkpoint, type Mark } from "./checkpoint.js";
 import { type Item, itemsOf } from "./messages.js";
 import { Replayer } from "./replayer.js";
 import { type Decoded, StreamDecoder } from "./stream-decoder.js";
+
+/** How far below `maxRecordSize` a record that was cut may end. */
+const CUT_MARGIN = 1024;
 
 export class StreamRecord implements SourceRecord {
   readonly changes: SourceRecord["changes"];
@@ -39,10 +45,10 @@ export class StreamReader {
     context: IntakeContext,
     private readonly name: string,
     private checkpoint: Checkpoint,
-    lobLimit: number,
+    private readonly limits: SizeLimits,
   ) {
     const { settings, map } = context;
-    this.decoder = new StreamDecoder(checkpoint.keys, { timeZone: settings.timeZone, map, lobLimit });
+    this.decoder = new StreamDecoder(checkpoint.keys, { timeZone: settings.timeZone, map, lobLimit: limits.lob });
     this.catchUp = new CatchUp(checkpoint);
     this.replayer = new Replayer(context);
   }
@@ -52,6 +58,7 @@ export class StreamReader {
     for (const item of itemsOf(message)) {
       const decoded: Decoded | undefined = "value" in item ? this.decoder.decode(item.value) : item;
       if (!decoded) continue;
+      if (message.length >= this.limits.record - CUT_MARGIN) decoded.fault ??= this.cutRecord(item);
       const { position, change } = decoded;
       this.hasBegun ||= position !== undefined;
       if (this.catchUp.passesOver(position, change?.time)) continue;
@@ -60,6 +67,16 @@ export class StreamReader {
       records.push(new StreamRecord(this.placeOf(decoded), item, outcome, this.checkpoint));
     }
     return records;
+  }
+
+  /** The stream does not mark a record that it has cut, so only its size gives it away. */
+  private cutRecord(item: Item): StagemergeError | undefined {
+    const { record: limit } = this.limits;
+    if (!("value" in item) || Buffer.byteLength(stringifyExact(item.value)) < limit - CUT_MARGIN) return undefined;
+    return fault(
+      `the record has the size at which the stream cuts records, ${limit} bytes`,
+      "Raise the stream's maxRecordSize, or set `acceptCutLobs: true`.",
+    );
   }
 
   private async replayed(decoded: Decoded): Promise<Decoded> {

@@ -1,0 +1,39 @@
+import { Cursor } from "./cursor.js";
+import { Unsupported } from "./parsed-ddl.js";
+import { nest, tokenize } from "./tokens.js";
+
+export interface ForeignKeyAction {
+  name: string;
+  /** Such as `ON DELETE CASCADE`. Undefined if the key is dropped. */
+  action: string | undefined;
+}
+
+const ACTIONS = ["DELETE", "UPDATE"].flatMap((event) => [`ON ${event} CASCADE`, `ON ${event} SET NULL`]);
+
+/** The foreign keys that a MySQL statement drops, and those that it adds with an action that changes rows. */
+export function foreignKeyActions(statement: string): ForeignKeyAction[] {
+  try {
+    const cursor = new Cursor(nest([...tokenize(statement, "mysql")]), "mysql");
+    const verb = cursor.take("CREATE", "ALTER");
+    if (!verb || !cursor.skipPast("TABLE")) return [];
+    cursor.take("IF NOT EXISTS", "IF EXISTS");
+    cursor.skipQualifiedName();
+    return ((verb === "CREATE" ? cursor.group() : cursor)?.items() ?? []).flatMap(actionIn);
+  } catch (error) {
+    if (error instanceof Unsupported) return [];
+    throw error;
+  }
+}
+
+function actionIn(item: Cursor): ForeignKeyAction[] {
+  if (item.take("DROP FOREIGN KEY", "DROP CONSTRAINT")) {
+    item.take("IF EXISTS");
+    return [{ name: item.name(), action: undefined }];
+  }
+  const action = ACTIONS.filter((phrase) => item.has(phrase)).join(" ");
+  if (!action) return [];
+  item.take("ADD");
+  if (item.take("CONSTRAINT") && !item.sees("FOREIGN KEY")) return [{ name: item.name(), action }];
+  item.skipPast("REFERENCES");
+  return [{ name: `to ${item.name()}`, action }];
+}
