@@ -1,5 +1,13 @@
 import type { Mode } from "../config/settings.js";
-import { compareRanks, HIGHEST_PART, overlaps, positionRank, type RankRange, spanning } from "../core/rank.js";
+import {
+  type ChangeId,
+  compareRanks,
+  HIGHEST_PART,
+  overlaps,
+  positionRank,
+  type RankRange,
+  spanning,
+} from "../core/rank.js";
 import type { Route } from "../map/table-map.js";
 import { contentOf } from "../stage/compare-changes.js";
 import { type BatchSummary, summarize } from "../stage/manifest.js";
@@ -62,6 +70,17 @@ export async function findRepeats(fresh: StagedChange[], past: RepeatPast, table
       candidates.filter((change) => !found.repeats.has(change)),
     );
   return found;
+}
+
+/** The indexes of changes of one batch, in runs, each as `[first, last]`. */
+export function runsOf(changes: ChangeId[]): [number, number][] {
+  const runs: [number, number][] = [];
+  for (const index of changes.map((change) => change.index).sort((a, b) => a - b)) {
+    const run = runs.at(-1);
+    if (run?.[1] === index - 1) run[1] = index;
+    else runs.push([index, index]);
+  }
+  return runs;
 }
 
 export function indexesIn(runs: [number, number][]): Set<number> {

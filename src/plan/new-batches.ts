@@ -1,7 +1,7 @@
 import { type MergeCounts, NO_MERGE_COUNTS } from "../core/events.js";
 import { higherRank, spanning } from "../core/rank.js";
 import type { MergedBatch, Peaks } from "../fold/past.js";
-import { findRepeats, type RepeatPast, type RepeatRules } from "../fold/repeats.js";
+import { findRepeats, type RepeatPast, type RepeatRules, runsOf } from "../fold/repeats.js";
 import type { TableSchema } from "../fold/schema.js";
 import type { BatchEntry } from "../stage/manifest.js";
 import type { StagedChange } from "../stage/staged-change.js";
@@ -70,14 +70,4 @@ function raisedBy(peaks: Peaks | undefined, { ranks, lastXid, lastPosition, posi
     position: positions ? higherRank(peaks?.position, positions.high) : peaks?.position,
     time: times ? Math.max(peaks?.time ?? times.last, times.last) : peaks?.time,
   };
-}
-
-function runsOf(changes: StagedChange[]): [number, number][] {
-  const runs: [number, number][] = [];
-  for (const index of changes.map((change) => change.index).sort((a, b) => a - b)) {
-    const run = runs.at(-1);
-    if (run?.[1] === index - 1) run[1] = index;
-    else runs.push([index, index]);
-  }
-  return runs;
 }

@@ -5,6 +5,7 @@ import { Hold } from "../fold/hold.js";
 import type { Key } from "../fold/keys.js";
 import { joinHalves } from "../fold/net-rows.js";
 import type { MergedBatch } from "../fold/past.js";
+import { runsOf } from "../fold/repeats.js";
 import type { Cells } from "../fold/schema.js";
 import type { TypedChange } from "../fold/typed-change.js";
 import { addCounts, type BatchEntry } from "../stage/manifest.js";
@@ -151,14 +152,4 @@ function suspectsOf(staged: StagedChange[], typed: TypedChange[]): Suspect[] {
     const otherHalf = staged[[place - 1, place + 1].find(isOtherHalf) ?? -1];
     return { staged: staged[place] as StagedChange, typed: change, otherHalf };
   });
-}
-
-function runsOf(changes: ChangeId[]): [number, number][] {
-  const runs: [number, number][] = [];
-  for (const index of changes.map((change) => change.index).sort((a, b) => a - b)) {
-    const run = runs.at(-1);
-    if (run?.[1] === index - 1) run[1] = index;
-    else runs.push([index, index]);
-  }
-  return runs;
 }

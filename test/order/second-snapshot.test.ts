@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { runCli } from "../support/cli.js";
 import type { Lab } from "../support/lab.js";
 import { insert, keyed, mysql, postgres, read, rowsOf, TABLE, update } from "./records.js";
 
@@ -34,7 +35,7 @@ async function labAfterFirst(rule = {}, settings = {}) {
 }
 
 const statesOf = (lab: Lab) => lab.use(async (stagemerge) => (await stagemerge.status()).map(({ state }) => state));
-const sweep = (lab: Lab, options = {}) => lab.use((stagemerge) => stagemerge.sweep(OTHER, options));
+const sweep = (lab: Lab) => lab.use((stagemerge) => stagemerge.sweep(OTHER));
 
 describe("a whole second snapshot", () => {
   test("removes the rows that are gone, and no later one, however often it comes", async () => {
@@ -111,7 +112,9 @@ describe("a table of which a second snapshot sends no row, or only one", () => {
   test("keeps its rows with --keep", async () => {
     const lab = await labAfterFirst();
     await lab.tryLoad(...snapshot(900, ITEMS));
-    await sweep(lab, { keep: true });
+    expect((await runCli(lab.folder, ["status"])).stdout).toMatch(/other +untrusted.*stagemerge sweep/s);
+    expect(await runCli(lab.folder, ["sweep"])).toMatchObject({ code: 1 });
+    expect(await runCli(lab.folder, ["sweep", "--all", "--keep"])).toMatchObject({ code: 0 });
     await lab.load(...snapshot(900, ITEMS));
     expect(await rowsOf(lab, OTHER)).toEqual(["1 at 100", "2 at 100"]);
   });

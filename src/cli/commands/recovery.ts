@@ -52,13 +52,21 @@ export const sweep = new Command("sweep")
     "Settles a table that is untrusted because a later snapshot of its connector did not show that it was whole. " +
       "Removes the rows that are older than that snapshot and were not in it.",
   )
-  .argument("<table>", "catalog.schema.table")
-  .option("--keep", "remove no row, as the snapshot left out this table or some of its rows")
-  .addHelpText("after", examples("stagemerge sweep bronze.shop.item", "stagemerge sweep bronze.shop.item --keep"))
-  .action((table: string, options: { keep?: boolean }, command: Command) =>
+  .argument("[table]", "catalog.schema.table")
+  .option("--all", "every table that is untrusted")
+  .option("--keep", "remove no row, as the snapshot left out the table or some of its rows")
+  .addHelpText("after", examples("stagemerge sweep bronze.shop.item", "stagemerge sweep --all --keep"))
+  .action((table: string | undefined, { all, keep }: { all?: boolean; keep?: boolean }, command: Command) =>
     withStagemerge(command, async (stagemerge) => {
-      await stagemerge.sweep(table, options);
-      terminal.say(`${table} is trusted again.`);
+      if ((table === undefined) === !all)
+        throw new StagemergeError("config", "Name one table, or give --all", {
+          fix: "`stagemerge status` lists them.",
+        });
+      const untrusted = (await stagemerge.status()).filter(({ doubt }) => doubt).map((status) => status.table);
+      for (const name of table === undefined ? untrusted : [table]) {
+        await stagemerge.sweep(name, { keep });
+        terminal.say(`${name} is trusted again.`);
+      }
     }),
   );
 
