@@ -6,6 +6,7 @@ import { maintenanceInterval, removeOldBatches, removeOldManifests } from "../sr
 import { readClock } from "../src/plan/retention-clock.js";
 import { checkTable } from "../src/plan/table-check.js";
 import { TableLog } from "../src/plan/table-log.js";
+import { tidyTable } from "../src/plan/table-upkeep.js";
 import { NumberedLog } from "../src/store/numbered-log.js";
 
 /** A table that is merged often gathers small files before the interval is over. */
@@ -48,15 +49,9 @@ export async function maintainJob(context: MergeContext, table: TableName, { isI
     // On a busy table, `ahead` is only the next merge.
     return kind !== "behind" && kind !== "lost";
   };
-  const oldestCut = await removeOldBatches(stage, log, before, { clock, tableAgrees });
+  const needed = await removeOldBatches(stage, log, before, { clock, tableAgrees });
   await removeOldManifests(stage, before);
-  // An idle table is left without commits, and its cluster without work.
-  if (!oldestCut || (isIdle && !oldestCut.hasMoved)) return;
-  await patiently(async () => {
-    // A table that was dropped or replaced is not ours to tidy.
-    const isOurs = (await engine.describe(table))?.id === oldestCut.tableId;
-    if (isOurs) await engine.maintain(table, oldestCut.keepSince);
-  });
+  if (needed) await patiently(() => tidyTable(context, log, needed, isIdle));
 }
 
 /** The first call for a new table only starts its clock. */

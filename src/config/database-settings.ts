@@ -1,18 +1,43 @@
 import { z } from "zod";
-import { count, text } from "./fields.js";
+import { count, duration, text } from "./fields.js";
+import { localPath } from "./local-path.js";
 
-export const databaseSettings = z.strictObject({
-  url: z
-    .string()
-    .regex(
-      /^(postgres(ql)?|oracle(\+tcps)?):\/\/./,
-      "expected postgresql://USER@HOST:5432/DATABASE or oracle://USER@HOST:1521/SERVICE",
-    ),
-  /** Spares a password the percent-encoding that it needs in a URL. */
-  password: text.optional(),
-  initialLoad: z.boolean().default(true),
-  chunkRows: count.default(50_000),
-  concurrency: count.default(4),
-});
+export const databaseSettings = z
+  .strictObject({
+    url: z
+      .string()
+      .regex(
+        /^(postgres(ql)?|oracle(\+tcps)?):\/\/./,
+        "expected postgresql://USER@HOST:5432/DATABASE or oracle://USER@HOST:1521/SERVICE",
+      ),
+    /** Spares a password the percent-encoding that it needs in a URL. */
+    password: text.optional(),
+    /** Oracle: the folder of an unpacked wallet, with its tnsnames.ora. */
+    wallet: text.optional(),
+    walletPassword: text.optional(),
+    /** Oracle: use its client libraries, from the system's search path or from this folder. */
+    thick: z.union([z.boolean(), text]).default(false),
+    /** Oracle: how long one round trip may take. */
+    callTimeout: duration.prefault("1h"),
+    initialLoad: z.boolean().default(true),
+    chunkRows: count.default(50_000),
+    concurrency: count.default(4),
+  })
+  .refine(
+    ({ url, wallet, thick }) => url.startsWith("oracle") || !(wallet || thick),
+    "`wallet` and `thick` are for Oracle only",
+  );
 
 export type DatabaseSettings = z.output<typeof databaseSettings>;
+
+/** The same settings, with their folders taken from that of the settings file. */
+export function withDatabasePaths(settings: DatabaseSettings, base: string): DatabaseSettings {
+  const path = (name: string, written: string): string =>
+    localPath(written, base, `Set \`source.database.${name}\` to a folder on this machine.`);
+  const { wallet, thick } = settings;
+  return {
+    ...settings,
+    ...(wallet !== undefined && { wallet: path("wallet", wallet) }),
+    ...(typeof thick === "string" && { thick: path("thick", thick) }),
+  };
+}

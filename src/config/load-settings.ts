@@ -4,6 +4,7 @@ import { dirname, resolve } from "node:path";
 import { LineCounter, parseDocument } from "yaml";
 import type { z } from "zod";
 import { messageOf, StagemergeError } from "../core/errors.js";
+import { withDatabasePaths } from "./database-settings.js";
 import { type Settings, settingsSchema } from "./settings.js";
 
 const DEFAULT_FILES = ["stagemerge.yaml", "stagemerge.yml"];
@@ -41,6 +42,7 @@ export async function checkSettings(
   const result = settingsSchema.safeParse(written);
   if (result.success) {
     const settings = { ...result.data, folder, notices: [] };
+    if (settings.source.database) settings.source.database = withDatabasePaths(settings.source.database, folder);
     if (settings.replicat === undefined) return settings;
     return (await import("./replicat/apply-replicat.js")).applyReplicat(settings, written);
   }

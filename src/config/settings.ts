@@ -73,7 +73,13 @@ export const settingsSchema = z.strictObject({
   merge: z.strictObject({ concurrency: count.default(4), maxBytes: size.optional() }).prefault({}),
   oci: z
     .strictObject({
-      auth: word("config-file", "session-token", "instance-principal", "resource-principal").optional(),
+      auth: word(
+        "config-file",
+        "session-token",
+        "instance-principal",
+        "resource-principal",
+        "oke-workload-identity",
+      ).optional(),
       configFile: text.optional(),
       profile: text.optional(),
       region: text.optional(),

@@ -1,3 +1,4 @@
+import type { DatabaseSettings } from "../config/database-settings.js";
 import type { Cell } from "../core/column.js";
 import type { SourceColumn } from "./source-rows.js";
 
@@ -17,9 +18,11 @@ export interface Session {
 
 /** What differs between databases. */
 export interface Driver {
-  connect(url: URL, password: string | undefined): Promise<Session>;
+  connect(url: URL, settings: DatabaseSettings): Promise<Session>;
   /** Whether the same call may work later. */
   isOutage(error: unknown): boolean;
+  /** The way on from a fault that needs more than a look at the address and the password. */
+  fixFor?(error: unknown): string | undefined;
   /** The expression that reads a column as text. */
   selected(column: SourceColumn): string;
   /** The place of a parameter, counted from 1. */

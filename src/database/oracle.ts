@@ -1,16 +1,15 @@
 import oracledb from "oracledb";
+import type { DatabaseSettings } from "../config/database-settings.js";
 import type { Cell } from "../core/column.js";
-import { codeOf } from "../core/errors.js";
 import { type Driver, type Parameter, ROWS_PER_FETCH, type Session } from "./driver.js";
+import { fixFor, isOutage, openConnection } from "./oracle-connection.js";
 import type { SourceColumn } from "./source-rows.js";
 import { quoted, sqlFile } from "./sql-file.js";
 
-/** A connection that is refused, lost or timed out; an instance that starts or stops; undo that was overwritten. */
-const OUTAGES = /^(NJS-(003|50[0134]|510|521)|ORA-(01033|01034|01089|01555|0311[34]|03135))$/;
-
 export const oracle: Driver = {
   connect,
-  isOutage: (error) => OUTAGES.test(codeOf(error) ?? ""),
+  isOutage,
+  fixFor,
   selected,
   parameter: (number) => `:p${number}`,
   after(columns) {
@@ -52,14 +51,14 @@ export function bindOf({ text, sqlType = "" }: Parameter): oracledb.BindParamete
   return { type: TEXT_TYPES.get(sqlType) ?? oracledb.DB_TYPE_VARCHAR, val };
 }
 
-async function connect(url: URL, password: string | undefined): Promise<Session> {
-  const protocol = url.protocol === "oracle+tcps:" ? "tcps://" : "";
-  const connection = await oracledb.getConnection({
-    user: decodeURIComponent(url.username),
-    password: password ?? decodeURIComponent(url.password),
-    connectString: `${protocol}${url.host}${url.pathname}${decodeURIComponent(url.search)}`,
+async function connect(url: URL, settings: DatabaseSettings): Promise<Session> {
+  const connection = await openConnection(url, settings);
+  // A connection that is lost cannot be closed.
+  const close = (): Promise<void> => connection.close().catch(() => {});
+  await connection.execute(sqlFile("source/oracle-session")).catch(async (error: unknown) => {
+    await close();
+    throw error;
   });
-  await connection.execute(sqlFile("source/oracle-session"));
   return {
     async *rows(sql, parameters) {
       const binds = Object.fromEntries(parameters.map((value, index) => [`p${index + 1}`, bindOf(value)]));
@@ -72,8 +71,7 @@ async function connect(url: URL, password: string | undefined): Promise<Session>
         await resultSet.close().catch(() => {});
       }
     },
-    // A connection that is lost cannot be closed.
-    close: () => connection.close().catch(() => {}),
+    close,
   };
 }
 

@@ -1,4 +1,5 @@
 import pg from "pg";
+import type { DatabaseSettings } from "../config/database-settings.js";
 import type { Cell } from "../core/column.js";
 import { codeOf } from "../core/errors.js";
 import { PLAIN_ARRAY } from "./dictionary.js";
@@ -26,7 +27,7 @@ export const postgresql: Driver = {
   hexPrefix: "\\x",
 };
 
-async function connect(url: URL, password: string | undefined): Promise<Session> {
+async function connect(url: URL, { password }: DatabaseSettings): Promise<Session> {
   const address = new URL(url);
   if (password !== undefined) address.searchParams.set("password", password);
   const client = new pg.Client({

@@ -42,14 +42,15 @@ export class SourceDatabase {
   async *rows(what: string, sql: string, parameters: Parameter[] = []): AsyncIterable<Cell[][]> {
     let session: Session | undefined;
     try {
-      session = this.idle.pop() ?? (await this.driver.connect(this.url, this.settings.password));
+      session = this.idle.pop() ?? (await this.driver.connect(this.url, this.settings));
       yield* session.rows(sql, parameters);
     } catch (cause) {
       // After an outage the idle sessions are lost too.
       await Promise.all([session?.close(), this.closeIdle()]);
       session = undefined;
       const message = `Cannot read ${what} at ${this.url.host}${this.url.pathname}: ${messageOf(cause) || codeOf(cause)}`;
-      throw new StagemergeError(this.driver.isOutage(cause) ? "transient" : "config", message, { fix: URL_FIX, cause });
+      const fix = this.driver.fixFor?.(cause) ?? URL_FIX;
+      throw new StagemergeError(this.driver.isOutage(cause) ? "transient" : "config", message, { fix, cause });
     } finally {
       if (session) this.idle.push(session);
     }

@@ -1,14 +1,14 @@
 import type { Settings } from "../config/settings.js";
 import type { Column } from "../core/column.js";
 import { attemptId } from "../core/digest.js";
-import { messageOf } from "../core/errors.js";
+import { isKind, messageOf } from "../core/errors.js";
 import type { TableName } from "../core/table-name.js";
 import type { Engine } from "../engine/engine.js";
 import { encodeMergeRows } from "../engine/row-files.js";
 import { parseJdbcUrl } from "../engine/spark/jdbc-url.js";
 import { tableIdentifier } from "../engine/spark/sql.js";
 import { OWN_SCHEMA, targetCatalogs } from "../monitor/freshness/catalogs.js";
-import { localFolder, openEngine } from "../operations/workspace.js";
+import { lakeFolder, openEngine } from "../operations/workspace.js";
 import { FolderStore } from "../store/folder-store.js";
 import type { Store } from "../store/store.js";
 import type { Examination, Outcome } from "./examination.js";
@@ -16,14 +16,15 @@ import { openProbePlace } from "./probe-place.js";
 
 const COLUMNS: Column[] = [{ name: "id", type: "bigint" }];
 
+const APP_ID = "stagemerge-doctor";
+
 const REACH_IT = "Check `engine.url`, and that the cluster is running: a start takes minutes.";
 const GRANT_IT = "Let this user create schemas and tables in the catalog. docs/aidp.md lists the grants.";
 
 export async function checkLake(examination: Examination, settings: Settings): Promise<void> {
   const fix = "Set `lake` to a folder on a local disk that this user may write to.";
   await examination.check("lake", fix, async () => {
-    const folder = localFolder(settings.lake, settings);
-    if (folder === undefined) throw new Error("The embedded engine does not write to a bucket");
+    const folder = lakeFolder(settings);
     const { store, tidy } = await openProbePlace(folder, settings);
     try {
       await store.putIfAbsent("probe", Buffer.from("probe"));
@@ -62,6 +63,7 @@ async function checkCatalog(examination: Examination, engine: Engine, catalog: s
 
   const path = `rows/probe.${engine.format}`;
   if (store) await examination.check("staged file", REACH_IT, () => mergeProbe(engine, table, store, path));
+  await examination.check("rewrite", GRANT_IT, () => rewriteProbe(engine, table));
   await examination.check("clean-up", GRANT_IT, async () => {
     await store?.delete(path);
     return engine.query(drop).then(
@@ -76,10 +78,26 @@ async function mergeProbe(engine: Engine, table: TableName, store: Store, path: 
   await store.putIfAbsent(path, await encodeMergeRows(engine.format, COLUMNS, [{ deleted: false, cells: ["1"] }]));
   await engine.merge({
     table,
-    fence: { appId: "stagemerge-doctor", version: 1 },
+    fence: { appId: APP_ID, version: 1 },
     files: { folder: "rows", paths: [path], columns: COLUMNS, rowCount: 1 },
     keys: [{ name: "id", hasNull: false }],
     partialColumns: [],
   });
   return `The cluster read a staged ${engine.format} file and merged it`;
+}
+
+/** Only a warning, since tables merge without it until a column is renamed, dropped or given another type. */
+async function rewriteProbe(engine: Engine, table: TableName): Promise<Outcome> {
+  try {
+    await engine.rewrite(table, [{ name: "renamed", type: "string", from: "id" }], { appId: APP_ID, version: 2 });
+  } catch (error) {
+    if (!isKind(error, "engine")) throw error;
+    const fix =
+      "A table will be held when a column is renamed, dropped or given another type. docs/aidp.md has the ways on.";
+    return { status: "warning", message: error.message, fix };
+  }
+  const [column] = (await engine.describe(table))?.columns ?? [];
+  if (column?.name === "renamed") return "Changed a column's name and type in one commit";
+  const fix = "Set `ddl` to abort on changes of columns, and load such a table afresh.";
+  return { status: "failed", message: "The table was rewritten, but its catalog still shows the old columns", fix };
 }

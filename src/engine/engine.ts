@@ -39,9 +39,21 @@ export interface Engine {
   lookUp(request: LookupRequest): Promise<Cell[][] | undefined>;
   /** Runs a user's SQL, in the engine's own dialect, with three-part table names. */
   query(sql: string): Promise<QueryResult>;
-  /** Compacts if small files have piled up. Given `keepSince`, removes the files that no version since then needs. */
-  maintain(table: TableName, keepSince: Date | undefined): Promise<void>;
+  /**
+   * Compacts if small files have piled up. Given `keepSince`, removes the data files and log entries that no version
+   * since then needs. Answers with the time at which another call would remove more, if the table stays as it is.
+   */
+  maintain(table: TableName, keepSince: Date | undefined, options?: MaintenanceOptions): Promise<Date | undefined>;
   close(): Promise<void>;
+}
+
+export interface MaintenanceOptions {
+  /** The rows of this version must stay readable, however old it is. */
+  oldestVersion?: number;
+  /** The newest version that the caller has recorded. It still needs the history after that. */
+  knownVersion?: number;
+  /** Also writes anew every file in which rows are only marked as deleted. */
+  purge?: boolean;
 }
 
 export interface TableInfo {

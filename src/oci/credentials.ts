@@ -1,11 +1,11 @@
 import { createPrivateKey, type KeyObject } from "node:crypto";
-import pTimeout from "p-timeout";
-import { codeOf, messageOf, StagemergeError } from "../core/errors.js";
+import { codeOf, StagemergeError } from "../core/errors.js";
+import { type PrincipalKind, principalCredentials } from "./principal.js";
 import { type Profile, readProfile } from "./profile.js";
 
 export interface OciSettings {
   /** By default `config-file`, under which a profile with a `security_token_file` is a session token too. */
-  auth?: "config-file" | "session-token" | "instance-principal" | "resource-principal";
+  auth?: "config-file" | "session-token" | PrincipalKind;
   /** By default `$OCI_CONFIG_FILE`, else `~/.oci/config`. */
   configFile?: string;
   profile?: string;
@@ -26,20 +26,12 @@ export interface Credentials {
   signingKey(): Promise<SigningKey>;
 }
 
-/** What the SDK's providers of instance and resource principals have in common. */
-interface Principal {
-  getKeyId(): Promise<string>;
-  getPrivateKey(): string;
-  getRegion(): { regionId: string } | undefined;
-}
-
-const PRINCIPAL_TIMEOUT_MS = 60_000;
-
 export async function loadCredentials(settings: OciSettings): Promise<Credentials> {
+  const { auth = "config-file" } = settings;
   const { region, signingKey } =
-    settings.auth === "instance-principal" || settings.auth === "resource-principal"
-      ? await fromPrincipal(settings.auth)
-      : fromProfile(await readProfile(settings.configFile, settings.profile), settings.auth === "session-token");
+    auth === "config-file" || auth === "session-token"
+      ? fromProfile(await readProfile(settings.configFile, settings.profile), auth === "session-token")
+      : await principalCredentials(auth);
   return { region: settings.region ?? region ?? process.env.OCI_REGION, signingKey };
 }
 
@@ -67,36 +59,6 @@ function parseKey(pem: string, profile: Profile): KeyObject {
       : `is encrypted, and its pass_phrase is ${passphrase === undefined ? "missing" : "wrong"}`;
     throw new StagemergeError("config", `The key_file of ${profile.place} ${cause}`, {
       fix: "Set key_file to the private half of the API key, not the public one, and pass_phrase if it has one.",
-    });
-  }
-}
-
-async function fromPrincipal(auth: "instance-principal" | "resource-principal"): Promise<Credentials> {
-  const { default: sdk } = await import("oci-common");
-  const principal = await askPrincipal<Principal>("config", auth, async () =>
-    auth === "instance-principal"
-      ? new sdk.InstancePrincipalsAuthenticationDetailsProviderBuilder().build()
-      : sdk.ResourcePrincipalAuthenticationDetailsProvider.builder(),
-  );
-  const parse = rememberingLast(createPrivateKey);
-  return {
-    region: principal.getRegion()?.regionId,
-    signingKey: () =>
-      // The id comes first, because renewing the token also replaces the key.
-      askPrincipal("transient", auth, async () => ({
-        keyId: (await principal.getKeyId()).trim(),
-        privateKey: parse(principal.getPrivateKey()),
-      })),
-  };
-}
-
-/** The SDK's calls for a principal's token have no time limit of their own. */
-async function askPrincipal<T>(kind: "config" | "transient", auth: string, ask: () => Promise<T>): Promise<T> {
-  try {
-    return await pTimeout(ask(), { milliseconds: PRINCIPAL_TIMEOUT_MS });
-  } catch (error) {
-    throw new StagemergeError(kind, `Cannot sign in to OCI by ${auth}: ${messageOf(error)}`, {
-      fix: "This works only inside OCI, on a resource in a dynamic group. Elsewhere, use an OCI config file.",
     });
   }
 }

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { type ClientRequest, type IncomingMessage, request as plainRequest } from "node:http";
+import { type Agent, type ClientRequest, type IncomingMessage, request as plainRequest } from "node:http";
 import { request as tlsRequest } from "node:https";
 import { buffer } from "node:stream/consumers";
 import { codeOf, messageOf } from "../core/errors.js";
@@ -19,14 +19,15 @@ export interface Outgoing {
   url: URL;
   headers: Record<string, string>;
   body?: Uint8Array;
+  agent?: Agent;
 }
 
 /**
  * One exchange, which fails once the server has been silent for `silenceMs` at any point. `fetch` has no such limit,
  * and would unpack an object that is stored with a content encoding. The body of a reply to a GET must be read.
  */
-export async function exchange({ method, url, headers, body }: Outgoing, silenceMs: number): Promise<Response> {
-  const request = (url.protocol === "https:" ? tlsRequest : plainRequest)(url, { method, headers, timeout: silenceMs });
+export async function exchange({ url, body, ...options }: Outgoing, silenceMs: number): Promise<Response> {
+  const request = (url.protocol === "https:" ? tlsRequest : plainRequest)(url, { ...options, timeout: silenceMs });
   let reply: IncomingMessage | undefined;
   request.on("timeout", () => (reply ?? request).destroy(new Error(`no answer for ${silenceMs / 1000} s`)));
   // Once the reply has begun, its body reports the same error.
@@ -37,7 +38,7 @@ export async function exchange({ method, url, headers, body }: Outgoing, silence
     throw new ConnectionFault(error);
   }
   const chunks = chunksOf(request, reply, silenceMs);
-  const content = method === "GET" ? chunks : await buffer(chunks);
+  const content = options.method === "GET" ? chunks : await buffer(chunks);
   const init = { status: reply.statusCode, headers: reply.headers as Record<string, string> };
   return new Response(reply.statusCode === 204 ? null : content, init);
 }

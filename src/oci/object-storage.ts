@@ -6,6 +6,7 @@ import { StagemergeError } from "../core/errors.js";
 import { type Credentials, loadCredentials, type OciSettings } from "./credentials.js";
 import { explain, isFault, isWorthRetrying, Refusal } from "./faults.js";
 import { exchange } from "./http.js";
+import { proxyFor, TunnelAgent } from "./proxy.js";
 import { signedHeaders } from "./signer.js";
 
 export interface Patience {
@@ -28,6 +29,7 @@ const LONGEST_RETRY_AFTER_MS = 30_000;
 /** Runs calls of the OCI SDK with our own signing, time limits and retries, in place of the SDK's. */
 export class ObjectStorage {
   private hasWorked = false;
+  private tunnel: TunnelAgent | undefined;
 
   private constructor(
     private readonly credentials: Credentials,
@@ -78,7 +80,10 @@ export class ObjectStorage {
   private async signAndSend({ method, uri, headers, body }: HttpRequest): Promise<Response> {
     const request = { method, url: new URL(uri), headers: Object.fromEntries(headers) };
     const signed = signedHeaders(request, await this.credentials.signingKey());
-    const response = await exchange({ ...request, headers: signed, body }, this.patience.silenceMs);
+    const { silenceMs } = this.patience;
+    const proxy = proxyFor(request.url);
+    if (proxy) this.tunnel ??= new TunnelAgent(proxy, { timeoutMs: silenceMs });
+    const response = await exchange({ ...request, headers: signed, body, agent: proxy && this.tunnel }, silenceMs);
     if (!response.ok) throw await Refusal.from(response);
     return response;
   }

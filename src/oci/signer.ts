@@ -14,10 +14,13 @@ export type Signer = (request: UnsignedRequest) => Promise<Record<string, string
 
 /** Credentials are read at the first request, and again at the next if that fails. */
 export function ociSigner(settings: OciSettings): Signer {
-  let credentials: Credentials | undefined;
+  let credentials: Promise<Credentials> | undefined;
   return async (request) => {
-    credentials ??= await loadCredentials(settings);
-    return signedHeaders(request, await credentials.signingKey());
+    credentials ??= loadCredentials(settings).catch((error: unknown) => {
+      credentials = undefined;
+      throw error;
+    });
+    return signedHeaders(request, await (await credentials).signingKey());
   };
 }
 

@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import { maintainIfDue } from "../../jobs/maintain.js";
 import { mergeJob } from "../../jobs/merge.js";
 import type { Settings } from "../config/settings.js";
@@ -16,7 +15,7 @@ import type { Source, SourceRecord } from "../source/source.js";
 import { type IntakeOptions, type IntakeResult, runIntake } from "../stage/intake.js";
 import { addCounts, type BatchEntry } from "../stage/manifest.js";
 import { status, type TableStatus } from "./status.js";
-import { localFolder } from "./workspace.js";
+import { lakeFolder, localFolder } from "./workspace.js";
 
 export interface LoadOptions {
   /** Reads files even if they were loaded before. Changes with a position still take effect only once. */
@@ -43,7 +42,7 @@ export async function load(
   { again, signal }: LoadOptions,
 ): Promise<LoadResult> {
   const { settings, stage, map, listen } = context;
-  const ownFolders = [resolve(settings.folder, settings.lake), localFolder(settings.stage.url, settings) ?? ""];
+  const ownFolders = [lakeFolder(settings), localFolder(settings.stage.url, settings) ?? ""];
   const { files, passedOver } = await findFiles(paths, ownFolders);
   if (passedOver.length > 0)
     listen({ type: "notice", message: `Passed over, as no change files: ${passedOver.join(", ")}` });
@@ -90,10 +89,11 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
       ...options,
       onCommit: ({ entries }) => merge(worthMerging(entries).filter((table) => !held.get(table))),
     });
-    await merge(Object.keys((await context.stage.newest()).heads) as TableName[]);
+    const allTables = Object.keys((await context.stage.newest()).heads) as TableName[];
+    await merge(allTables);
     await queue.drain();
     if (fault && !(fault instanceof StagemergeError)) throw fault;
-    if (!fault) await maintainIfDue(context, Object.keys(tables) as TableName[]);
+    if (!fault) await maintainIfDue(context, allTables);
     const statuses = await status(context.stage);
     await publishFreshness(fault ? { ...context, engine: undefined } : context, statuses);
     const errors = [...held.values(), ...statuses.flatMap(warningsOf), fault as StagemergeError | undefined, failure];

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { relative, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import pLimit from "p-limit";
+import { localPath } from "../config/local-path.js";
 import type { Settings } from "../config/settings.js";
 import { messageOf, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
@@ -56,7 +56,7 @@ export async function openEngine(settings: Settings, store: Store): Promise<Engi
   const { engine, stage, folder } = settings;
   if (!engine) {
     const { openEmbeddedEngine } = await import("../engine/embedded/embedded-engine.js");
-    return openEmbeddedEngine({ lake: resolve(folder, settings.lake), store });
+    return openEmbeddedEngine({ lake: lakeFolder(settings), store });
   }
   const { openSparkEngine } = await import("../engine/spark/spark-engine.js");
   const { aidp } = parseJdbcUrl(engine.url);
@@ -82,11 +82,13 @@ export async function openStore(url: string, settings: Settings): Promise<Store>
 /** The folder that a setting names; undefined if it names a bucket. */
 export function localFolder(url: string, { folder }: Settings): string | undefined {
   if (url.startsWith("oci://")) return undefined;
-  if (url.startsWith("file:")) return fileURLToPath(url);
-  if (!/^\w+:\/\//.test(url)) return resolve(folder, url);
-  throw new StagemergeError("config", `${url.split("://")[0]}:// is not a kind of store that stagemerge knows`, {
-    fix: "Give a folder, or oci://bucket@namespace/prefix.",
-  });
+  return localPath(url, folder, "Give a folder, or oci://bucket@namespace/prefix.");
+}
+
+/** Where the embedded engine keeps its tables. With `engine` set, nothing reads or writes there. */
+export function lakeFolder({ lake, folder, engine }: Settings): string {
+  if (engine) return resolve(folder, lake);
+  return localPath(lake, folder, "Set `lake` to a folder. For tables in a bucket, use Spark (`engine.url`).");
 }
 
 /** The `oci` settings, with what AIDP's JDBC URL says where they are silent. */
@@ -112,7 +114,7 @@ export function readCertificates(path: string): Promise<Buffer> {
 /** A local lake is named from the stage's folder, so that the two can be moved together. */
 function targetOf(settings: Settings): string {
   if (settings.engine) return parseJdbcUrl(settings.engine.url).identity;
-  const lake = resolve(settings.folder, settings.lake);
+  const lake = lakeFolder(settings);
   const stage = localFolder(settings.stage.url, settings);
   return `the embedded engine's lake at ${stage === undefined ? lake : relative(stage, lake).replaceAll("\\", "/")}`;
 }

@@ -9,6 +9,15 @@ import { TableLog } from "./table-log.js";
 
 const BATCH_FILE = /\/[\w.]+-[0-9a-f]{16}\.(parquet|avro)$/;
 
+export interface NeededVersions {
+  /** That of the oldest kept plan. */
+  oldestVersion: number | undefined;
+  /** Undefined if a jump of the clock has made the plans' dates doubtful. */
+  keepSince: Date | undefined;
+  /** More is kept than the retention asks for, as for a table that is held. */
+  isHeldBack: boolean;
+}
+
 /** How often a table is maintained: hourly, or more often where little is kept. */
 export function maintenanceInterval({ stage }: Settings): number {
   return Math.min(Math.max(stage.retention / 2, 1000), 3_600_000);
@@ -17,15 +26,14 @@ export function maintenanceInterval({ stage }: Settings): number {
 /**
  * Removes the batches that were merged before `before`, oldest first, and their plans. The new horizon is recorded
  * first, so no replay relies on what is about to go, and a later call finishes after a crash.
- * Returns since when the table's versions are still needed, unless a jump of the clock has made their dates doubtful.
- * Undefined if it has none, as a landing table.
+ * Returns which of the table's versions are still needed. Undefined if it has none, as a landing table.
  */
 export async function removeOldBatches(
   stage: Stage,
   log: TableLog,
   before: Date,
   { clock, tableAgrees }: { clock?: ClockReading; tableAgrees?: (newest: Done) => Promise<boolean> } = {},
-): Promise<{ tableId: string; keepSince: Date | undefined; hasMoved: boolean } | undefined> {
+): Promise<NeededVersions | undefined> {
   const newest = await log.done.newest();
   if (!newest?.table) return undefined;
   const oldHorizon = await log.horizon();
@@ -63,8 +71,14 @@ export async function removeOldBatches(
   // Another process has moved the horizon further, and goes on from here.
   if (!oldestCut || newest.state.schema.landing) return undefined;
   const isDoubtful = clock?.jump !== undefined && clock.jump.plan > horizon;
-  const keepSince = isDoubtful ? undefined : new Date(dateOf(oldestCut, clock) - CLOCK_MARGIN_MS);
-  return { tableId: newest.table.tableId, keepSince, hasMoved: horizon > oldHorizon };
+  // The horizon's version is current until the next plan, so what its own merge replaced is no longer needed.
+  const next = await log.done.get(horizon + 1);
+  const since = Math.min(next ? dateOf(next, clock) : Infinity, before.getTime());
+  return {
+    oldestVersion: oldestCut.table?.version,
+    keepSince: isDoubtful ? undefined : new Date(since - CLOCK_MARGIN_MS),
+    isHeldBack: isDoubtful || Boolean(isStuck) || since < before.getTime(),
+  };
 }
 
 /** Removes the manifests from before `before` whose batches are gone, and what writers that lost their number left. */

@@ -30,7 +30,7 @@ describe.runIf(hasSpark)("on Spark", SLOW, () => {
   test("all passes, and neither table nor file is left", async () => {
     const [lab, { statements }] = await behindGateway();
     const { checks, troubles } = await examine(lab);
-    expect([checks.slice(-4), troubles]).toEqual([["endpoint", "catalog", "staged file", "clean-up"], {}]);
+    expect([checks.slice(-5), troubles]).toEqual([["endpoint", "catalog", "staged file", "rewrite", "clean-up"], {}]);
     expect(readdirSync(lab.folder).sort()).toEqual(["ca.pem", "stagemerge.yaml"]);
     const probe = /^MERGE INTO .*(doctor_\w+)/m.exec(statements.join("\n"))?.[1];
     const reading = lab.use((stagemerge) => stagemerge.query(`SELECT * FROM spark_catalog.stagemerge.${probe}`));

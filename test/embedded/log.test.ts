@@ -119,7 +119,7 @@ describe("maintenance", () => {
     const restarted = await Lake.open(lake.root);
     await restarted.engine.maintain(TABLE, soon());
     expect(lake.dataFiles()).toHaveLength(live);
-    expect(readdirSync(lake.logFolder).filter((name) => name.endsWith(".json"))).toHaveLength(2);
+    expect(readdirSync(lake.logFolder).filter((name) => name.endsWith(".json"))).toHaveLength(1);
     expect(await rowsOf(lake.engine, `SELECT count(*), sum(id) FROM ${TABLE}`)).toEqual([["300", "45150"]]);
   });
 
@@ -130,6 +130,16 @@ describe("maintenance", () => {
     await lake.engine.maintain(TABLE, new Date(lake.actions(3)[0]?.commitInfo?.timestamp as number));
     expect(await lake.lookUp(ITEM, 1, "1")).toBeUndefined();
     expect(await lake.lookUp(ITEM, 2, "1")).toEqual([["1", "second"]]);
+  });
+
+  test("keeps the oldest version that is asked for, however old, and a restart reads it", async () => {
+    const lake = await Lake.with(ITEM, [put("1", "first")]);
+    for (const name of ["second", "third"]) await lake.merge(ITEM, [put("1", name)]);
+    await lake.engine.maintain(TABLE, soon(), { oldestVersion: 2 });
+    const restarted = await Lake.open(lake.root);
+    expect(await restarted.lookUp(ITEM, 1, "1")).toBeUndefined();
+    expect(await restarted.lookUp(ITEM, 2, "1")).toEqual([["1", "second"]]);
+    expect(await restarted.rows()).toEqual([["1", "third"]]);
   });
 
   test("removes a file that no commit names only after a week", async () => {

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { parseJdbcUrl } from "../../src/engine/spark/jdbc-url.js";
@@ -7,6 +7,8 @@ import { openSparkEngine } from "../../src/engine/spark/spark-engine.js";
 import { ID, NAME, NOTE, put, queryRows, remove, TestTable, tableMaker } from "../support/engine-table.js";
 import { scratchFolder } from "../support/scratch.js";
 import { hasSpark, sparkUrl } from "../support/spark.js";
+
+const DAY = 86_400_000;
 
 async function newestCommit({ engine, name }: TestTable): Promise<string> {
   return (await queryRows(engine, `DESCRIBE HISTORY ${name} LIMIT 1`)).join();
@@ -137,8 +139,79 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     await engine.maintain(name, new Date(Date.now() + 3_600_000));
     expect(readdirSync(location).filter((file) => file.endsWith(".parquet"))).toHaveLength(1);
     expect(await table.rows()).toHaveLength(40);
+    // The files of that version are gone, but the compacted one has the same rows.
     const old = await new TestTable(engine, table.store, name, [ID]).lookUp(0, [["1"]], [ID]);
-    expect(old).toBeUndefined();
+    expect(old).toEqual([["1"]]);
+  });
+
+  it("a deleted row leaves the data files and then the log of a quiet table", { timeout: 300_000 }, async () => {
+    const { engine, name, store } = await newTable();
+    const location = scratchFolder();
+    await engine.query(`CREATE TABLE ${name} USING delta LOCATION '${location}' TBLPROPERTIES (
+      'delta.enableDeletionVectors' = 'true', 'delta.deletedFileRetentionDuration' = 'interval 0 seconds',
+      'delta.checkpointInterval' = '50') AS SELECT id, if(id = 1, 'top secret', 'a') AS name FROM range(0, 100, 1, 1)`);
+    const table = new TestTable(engine, store, name, [ID, NAME]);
+    await table.merge([remove("1")]);
+    const files = (folder: string) =>
+      readdirSync(folder, { withFileTypes: true })
+        .filter((entry) => entry.isFile())
+        .map((entry) => join(folder, entry.name));
+    const holdsIt = (folder: string) => files(folder).some((path) => readFileSync(path).includes("top secret"));
+    const log = join(location, "_delta_log");
+    const soon = new Date(Date.now() + 3_600_000);
+    expect(holdsIt(location)).toBe(true);
+
+    const dueAt = await engine.maintain(name, soon, { purge: true });
+    expect([holdsIt(location), holdsIt(log)]).toEqual([false, true]);
+    expect(((dueAt?.getTime() ?? 0) - Date.now()) / DAY).toBeCloseTo(31, 0);
+
+    // Delta dates a commit by its file. A copy of the table is one of which it remembers nothing.
+    const aged = `${name}_aged` as const;
+    const copy = scratchFolder();
+    cpSync(location, copy, { recursive: true });
+    const agedLog = join(copy, "_delta_log");
+    for (const [index, path] of files(agedLog).sort().entries())
+      utimesSync(path, 0, (Date.now() - 40 * DAY) / 1000 + index);
+    await engine.query(`CREATE TABLE ${aged} USING delta LOCATION '${copy}'`);
+    const known = (await engine.describe(aged))?.version as number;
+    await engine.maintain(aged, soon, { knownVersion: 1 });
+    expect(holdsIt(agedLog)).toBe(true);
+    expect(await engine.maintain(aged, soon, { knownVersion: known })).toBeUndefined();
+    expect(holdsIt(agedLog)).toBe(false);
+    const properties = String(await queryRows(engine, `SHOW TBLPROPERTIES ${aged}`));
+    expect([properties.includes("delta.checkpointInterval,50"), properties.includes("stagemerge")]).toEqual([
+      true,
+      false,
+    ]);
+    expect(await new TestTable(engine, store, aged, [ID]).lookUp(known, [["1"], ["2"]], [ID])).toEqual([["2"]]);
+  });
+
+  it("a rewrite that only adds columns keeps the table's id and its change data feed", async () => {
+    const table = await newTable();
+    const { engine, name } = table;
+    await engine.query(
+      `CREATE TABLE ${name} USING delta TBLPROPERTIES ('delta.enableChangeDataFeed' = 'true') AS SELECT 1L AS id`,
+    );
+    const tableId = (await engine.describe(name))?.id;
+    const commit = await engine.rewrite(
+      name,
+      [
+        { ...ID, from: "id" },
+        { ...NAME, fill: "new" },
+      ],
+      table.nextFence(),
+    );
+    expect(commit).toMatchObject({ tableId, version: 1 });
+    expect(
+      await queryRows(
+        engine,
+        `SELECT id, name, _change_type FROM table_changes('${name}', 0) ORDER BY _commit_version, 3`,
+      ),
+    ).toEqual([
+      ["1", null, "insert"],
+      ["1", null, "delete"],
+      ["1", "new", "insert"],
+    ]);
   });
 
   it.each([0, 120])(

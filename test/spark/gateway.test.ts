@@ -74,8 +74,8 @@ describe.skipIf(!hasSpark)("through a gateway", () => {
     ["web-page", "transient", "not a Thrift message"],
     [503, "transient", "503"],
     [429, "transient", "429"],
-    [401, "config", "401"],
-    [404, "config", "404"],
+    [401, "transient", "401"],
+    [404, "transient", "404"],
   ] as const)("fails on %s as %s, and works at the next call", async (fault, kind, words) => {
     const { gateway, newTable } = await throughGateway();
     const { engine, name } = await newTable(undefined, fault === "hang" ? { requestTimeoutMs: 8000 } : {});
@@ -83,6 +83,13 @@ describe.skipIf(!hasSpark)("through a gateway", () => {
     await expect(engine.describe(name)).rejects.toMatchObject({ kind, message: expect.stringContaining(words) });
     gateway.fault = () => undefined;
     expect(await engine.describe(name)).toBeUndefined();
+  });
+
+  it("takes a 404 for a wrong setting only if the endpoint has never worked", async () => {
+    const { gateway, newTable } = await throughGateway();
+    const { engine, name } = await newTable();
+    gateway.fault = () => 404;
+    await expect(engine.describe(name)).rejects.toMatchObject({ kind: "config" });
   });
 
   it("cancels a statement that takes too long", async () => {

@@ -81,7 +81,7 @@ describe.skipIf(!hasSpark)("the statements that Spark runs", () => {
           `CREATE TABLE ${name}_vectors (id int) USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')`,
         );
         gateway.statements.length = 0;
-        await engine.maintain(`${name}_vectors`, new Date("2200-01-01"));
+        await engine.maintain(`${name}_vectors`, new Date("2200-01-01"), { purge: true });
       },
       async freshness() {
         const location = join(scratchFolder(), "my stage");

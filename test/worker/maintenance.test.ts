@@ -1,5 +1,8 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
+import { inspect } from "node:util";
+import { decompress } from "fzstd";
+import { parquetReadObjects } from "hyparquet";
 import { beforeEach, expect, test, vi } from "vitest";
 import { maintainIfDue, maintainJob } from "../../jobs/maintain.js";
 import { mergeJob } from "../../jobs/merge.js";
@@ -17,6 +20,7 @@ import { insert, startBucket, until, WorkerLab } from "../support/worker.js";
 
 const ITEM = "bronze.shop.item";
 const DAY = 86_400_000;
+const compressors = { ZSTD: (bytes: Uint8Array) => decompress(bytes) };
 
 beforeEach(() => {
   vi.useFakeTimers({ toFake: ["Date"], shouldAdvanceTime: true });
@@ -201,7 +205,81 @@ test("maintenance is done when it is due, and leaves an idle table alone", async
     return engineRuns.mock.calls.length;
   };
   expect([await runsAfter(0), await runsAfter(0), await runsAfter(1), await runsAfter(1)]).toEqual([0, 0, 1, 1]);
-  expect([await runsAfter(7), await runsAfter(7)]).toEqual([2, 2]);
+  expect([await runsAfter(7), await runsAfter(7), await runsAfter(7)]).toEqual([2, 2, 2]);
+});
+
+/** The files of the lake and the stage that hold a text, in their bytes or in their decoded rows. */
+async function filesWith(lab: Lab, text: string): Promise<string[]> {
+  const found: string[] = [];
+  for (const path of filesIn(lab, ".").filter((path) => /^(lake|\.stagemerge)\//.test(path))) {
+    const bytes = readFileSync(join(lab.folder, path));
+    const rows = path.endsWith(".parquet")
+      ? await parquetReadObjects({ file: new Uint8Array(bytes).buffer, compressors })
+      : [];
+    if (bytes.includes(text) || inspect(rows, { depth: null, maxArrayLength: null }).includes(text)) found.push(path);
+  }
+  return found;
+}
+
+test.each([
+  ["stays quiet", undefined],
+  ["has one more merge within the retention", 6],
+])("a deleted row leaves the data files and the log of a table that %s", async (_, dayOfMerge) => {
+  const lab = new WorkerLab();
+  await lab.load(insert(1, { after: { ID: 1, NAME: "kept" } }), insert(2, { after: { ID: 2, NAME: "top secret" } }));
+  await lab.load(ogg("D", 3, { before: { ID: 2, NAME: "top secret" } }));
+  for (let day = 1; day <= 8; day++) {
+    if (day === 7) expect(String(await filesWith(lab, "top secret"))).toMatch(/_delta_log.*item\/[^_]+\.parquet/);
+    passDays(1);
+    await (day === dayOfMerge ? lab.load(insert(10)) : lab.load());
+  }
+  expect(await filesWith(lab, "top secret")).toEqual([]);
+
+  // A late record needs the rows as they were at the oldest version that is left.
+  await lab.load(ogg("U", 20, { after: { ID: 1, NAME: "last" } }));
+  await lab.load(ogg("U", 15, { after: { ID: 1, NAME: "late", NOTE: "late" } }));
+  expect((await lab.rows())[0]).toEqual({ ID: "1", NAME: "last", NOTE: "late" });
+  expect(lab.events.filter(({ type }) => type === "notice")).toEqual([]);
+});
+
+test("deletion vectors are purged once a day, and once more after the last merge", async () => {
+  const lab = new WorkerLab();
+  await lab.load(insert(1));
+  const context = await (await lab.open()).withEngine();
+  const runs = vi.spyOn(context.engine, "maintain");
+  for (let turn = 1; turn <= 12; turn++) {
+    passDays(0.3);
+    if (turn <= 6) await mergeOnly(lab, insert(turn + 1));
+    await maintainIfDue(context, [ITEM]);
+  }
+  expect(runs.mock.calls.map(([, , options]) => options?.purge)).toEqual([
+    true,
+    false,
+    false,
+    false,
+    true,
+    false,
+    true,
+  ]);
+});
+
+test("a compaction of a quiet table is recorded, so that its log can be cut without looking restored", async () => {
+  const lab = new WorkerLab();
+  await lab.load(insert(1));
+  const commit = (version: number) =>
+    join(lab.folder, "lake/bronze/shop/item/_delta_log", `${String(version).padStart(20, "0")}.json`);
+  const compaction = JSON.stringify({ commitInfo: { timestamp: Date.now(), operation: "OPTIMIZE" } });
+  for (const version of [2, 3]) writeFileSync(commit(version), compaction);
+  for (const days of [1, 8, 8]) {
+    passDays(days);
+    await lab.load();
+  }
+  const { stage } = (await lab.open()).context;
+  expect(await new TableLog(stage.store, ITEM).done.newest()).toMatchObject({ kind: "adopt", table: { version: 3 } });
+  await maintain(lab);
+  expect([existsSync(commit(2)), existsSync(commit(3))]).toEqual([false, true]);
+  await lab.load(insert(2));
+  expect([await lab.ids(), lab.events.filter(({ type }) => type === "notice")]).toEqual([[1, 2], []]);
 });
 
 test.each([365, -365])("a run with the clock off by %i days removes nothing, and retention goes on", async (days) => {

@@ -12,6 +12,7 @@ import type {
   Fence,
   HistoryEntry,
   LookupRequest,
+  MaintenanceOptions,
   MergeRequest,
   QueryResult,
   RewrittenColumn,
@@ -188,10 +189,10 @@ class EmbeddedEngine implements Engine {
     );
   }
 
-  maintain(table: TableName, keepSince: Date | undefined): Promise<void> {
+  maintain(table: TableName, keepSince: Date | undefined, options: MaintenanceOptions = {}): Promise<Date | undefined> {
     return this.onTable(table, async (log) => {
       await this.edit(log, prepareCompaction);
-      if (keepSince) await vacuum(log, await readableSnapshot(log), keepSince.getTime());
+      return keepSince && vacuum(log, await readableSnapshot(log), keepSince.getTime(), options.oldestVersion);
     });
   }
 

@@ -21,6 +21,8 @@ export interface ChannelOptions {
   signer?: Signer;
   /** PEM certificates to trust in place of Node's. */
   ca?: string | Buffer;
+  /** Whether these settings have served before, and so are not simply wrong. */
+  hasWorked?: () => boolean;
 }
 
 /** OpenSSL's and Node's codes for a certificate that fails its check. */

@@ -89,6 +89,18 @@ export async function historySince(session: Session, table: TableName, first: nu
   }
 }
 
+export async function newestCommit(
+  session: Session,
+  table: TableName,
+  matches: (entry: HistoryEntry) => boolean,
+): Promise<HistoryEntry | undefined> {
+  for (let limit = HISTORY_GROWTH; ; limit *= HISTORY_GROWTH) {
+    const entries = (await historyOf(session, table, limit)).map(entryOf);
+    const found = entries.find(matches);
+    if (found || entries.length < limit) return found;
+  }
+}
+
 /** Newest first. */
 export function historyOf(session: Session, table: TableName, limit: number): Promise<HistoryRow[]> {
   return session.records(sql("describe-history", { table: tableIdentifier(table), limit }));

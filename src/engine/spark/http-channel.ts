@@ -2,10 +2,10 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { StagemergeError } from "../../core/errors.js";
+import { KEEP_ALIVE, proxyFor, TunnelAgent } from "../../oci/proxy.js";
 import type { Channel, ChannelOptions } from "./channel.js";
 
-/** Shorter than a load balancer's, so that no request goes to a socket that it is closing. */
-const IDLE_SOCKET_MS = 5000;
+const TUNNEL_TIMEOUT_MS = 30_000;
 
 /** HiveServer2's HTTP mode, which AIDP's gateway speaks too: one POST for each message. */
 export class HttpChannel implements Channel {
@@ -17,10 +17,11 @@ export class HttpChannel implements Channel {
   constructor(private readonly options: ChannelOptions) {
     const { tls, host, port, httpPath } = options.endpoint;
     this.url = new URL(`${tls ? "https" : "http"}://${host}:${port}${httpPath}`);
-    const settings = { keepAlive: true, timeout: IDLE_SOCKET_MS };
-    this.agent = tls
-      ? new https.Agent({ ...settings, ca: options.ca, rejectUnauthorized: true })
-      : new http.Agent(settings);
+    const { ca } = options;
+    const proxy = proxyFor(this.url);
+    if (proxy) this.agent = new TunnelAgent(proxy, { timeoutMs: TUNNEL_TIMEOUT_MS, ca });
+    else if (tls) this.agent = new https.Agent({ ...KEEP_ALIVE, ca, rejectUnauthorized: true });
+    else this.agent = new http.Agent(KEEP_ALIVE);
   }
 
   async exchange(body: Buffer): Promise<Buffer> {
@@ -70,6 +71,8 @@ export class HttpChannel implements Channel {
       ? "Check the OCI profile's key, that its user may use the cluster, and that this machine's clock is right to 5 minutes."
       : "Check user and password in `engine.url`.";
     const fix = status === 401 || status === 403 ? login : "Check the host and httpPath in `engine.url`.";
-    return new StagemergeError("config", message, { fix });
+    // A gateway also answers so while a token is renewed, a policy spreads or a cluster restarts.
+    const mayPass = [401, 403, 404].includes(status) && this.options.hasWorked?.();
+    return new StagemergeError(mayPass ? "transient" : "config", message, { fix });
   }
 }

@@ -1,10 +1,10 @@
 import type { TableName } from "../../core/table-name.js";
 import type { Fence } from "../engine.js";
 import { lostFileError } from "../lost-file.js";
+import { rewriteTable } from "./rewrite.js";
 import type { Session } from "./session.js";
 import { sql, tableIdentifier } from "./sql.js";
 import { failedWith } from "./statement-error.js";
-import { rewriteTable } from "./table-changes.js";
 import { columnsOf } from "./tables.js";
 
 export const FILE_NOT_FOUND = ["FileNotFoundException", "SparkFileNotFoundException"];

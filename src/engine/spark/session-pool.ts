@@ -36,6 +36,7 @@ export class SessionPool {
   private readonly all = new Set<Session>();
   private readonly idle: Session[] = [];
   private isolationChecked = false;
+  private hasWorked = false;
   private isClosed = false;
 
   constructor(private readonly options: SessionOptions) {}
@@ -85,10 +86,11 @@ export class SessionPool {
 
   private async connect(prepare: (session: Session) => Promise<void>): Promise<Session> {
     if (this.isClosed) throw new StagemergeError("transient", "The Spark engine has been closed");
-    const session = new Session(this.options);
+    const session = new Session({ ...this.options, hasWorked: () => this.hasWorked });
     this.all.add(session);
     try {
       await session.open();
+      this.hasWorked = true;
       await prepare(session);
       return session;
     } catch (error) {

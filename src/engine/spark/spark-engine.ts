@@ -9,6 +9,7 @@ import type {
   Fence,
   HistoryEntry,
   LookupRequest,
+  MaintenanceOptions,
   MergeRequest,
   QueryResult,
   RewrittenColumn,
@@ -18,16 +19,17 @@ import { MARKERS } from "../row-files.js";
 import type { Signer } from "./channel.js";
 import { commitOfMerge, commitOnce, findCommit, historySince, labelOf, runFenced } from "./fences.js";
 import { parseJdbcUrl } from "./jdbc-url.js";
-import { blameLostFile, dropLostFiles, FILE_NOT_FOUND, findLostFile } from "./lost-files.js";
-import { compact, vacuum } from "./maintenance.js";
-import { lookUpStatement, mergeStatement } from "./row-statements.js";
+import { lookUpRows } from "./look-up.js";
+import { blameLostFile, dropLostFiles, findLostFile } from "./lost-files.js";
+import { maintainTable } from "./maintenance.js";
+import { rewriteTable } from "./rewrite.js";
+import { mergeStatement } from "./row-statements.js";
 import { type SeenTable, seeTable } from "./seen-tables.js";
 import type { Session, Settings } from "./session.js";
 import { SessionPool } from "./session-pool.js";
 import { sql, tableIdentifier } from "./sql.js";
 import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
-import { failedWith } from "./statement-error.js";
-import { addColumns, createTable, defineExternal, rewriteTable } from "./table-changes.js";
+import { addColumns, createTable, defineExternal } from "./table-changes.js";
 import { explainCatalog, findTable } from "./tables.js";
 import { describeTuning, mergeTuning } from "./tuning.js";
 import { runQuery } from "./user-query.js";
@@ -48,9 +50,6 @@ export interface SparkEngineOptions {
   /** For a whole statement, which is then cancelled; 6 hours by default. */
   statementTimeoutMs?: number;
 }
-
-/** The log no longer reaches back to a version, or VACUUM has removed its files. */
-const VERSION_GONE = ["VersionNotFoundException", "DELTA_TRUNCATED_TRANSACTION_LOG", ...FILE_NOT_FOUND];
 
 /** Checks the URL, but connects only at the first call. */
 export function openSparkEngine(options: SparkEngineOptions): Engine {
@@ -156,12 +155,7 @@ class SparkEngine implements Engine {
 
   lookUp(request: LookupRequest): Promise<Cell[][] | undefined> {
     return this.on("look up rows in", request.table, (session) =>
-      this.staged.read(session, request, [], (source) =>
-        session.rows(lookUpStatement(request, source)).catch((error: unknown) => {
-          if (failedWith(error, ...VERSION_GONE)) return undefined;
-          throw error;
-        }),
-      ),
+      this.staged.read(session, request, [], (source) => lookUpRows(session, request, source)),
     );
   }
 
@@ -177,11 +171,10 @@ class SparkEngine implements Engine {
     }
   }
 
-  maintain(table: TableName, keepSince: Date | undefined): Promise<void> {
+  maintain(table: TableName, keepSince: Date | undefined, options: MaintenanceOptions = {}): Promise<Date | undefined> {
     return this.on("maintain", table, async (session) => {
       await this.staged.dropLeftovers(session, table);
-      await compact(session, table);
-      if (keepSince) await vacuum(session, table, keepSince);
+      return maintainTable(session, table, keepSince, options);
     });
   }
 

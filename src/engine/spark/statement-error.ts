@@ -2,7 +2,14 @@ import { StagemergeError } from "../../core/errors.js";
 
 /** Delta's lost races, and faults of the cluster or its storage. */
 const PASSING =
-  /^(Concurrent\w+Exception|(Metadata|Protocol)ChangedException|\w*IOException|FileNotFoundException|Socket\w*Exception|ConnectException|UnknownHostException|\w*TimeoutException|InterruptedException|RejectedExecutionException|IllegalStateException|OutOfMemoryError|FetchFailedException|BmcException)$/;
+  /^(Concurrent\w+Exception|(Metadata|Protocol)ChangedException|\w*IOException|FileNotFoundException|Socket\w*Exception|ConnectException|UnknownHostException|\w*TimeoutException|InterruptedException|RejectedExecutionException|IllegalStateException|OutOfMemoryError|FetchFailedException)$/;
+
+/** The cluster's Object Storage client gives the HTTP status, or -1 if no reply came. */
+const STORAGE_STATUS = /\((-?\d+), \w+, (?:true|false)\)/;
+const LASTING_STATUS = /^4(?!01|08|09|29)/;
+
+const GRANT_IT =
+  "The cluster reaches Object Storage under its own identity: check the bucket's name, and the policies in docs/aidp.md.";
 
 const JAVA_CLASS = /(?:[a-z]\w*\.)+([\w$]*(?:Exception|Error))\b/;
 
@@ -24,9 +31,12 @@ export class StatementError extends StagemergeError {
     // The root cause decides: a SparkException also wraps a task's failure on a bad value.
     // One with neither cause nor error class is a job that the cluster lost or cancelled.
     const root = classes.at(-1) ?? "";
-    const passing = root === "SparkException" ? errorClasses.length === 0 : PASSING.test(root);
+    const storage = heads.findLast((head) => JAVA_CLASS.exec(head)?.[1] === "BmcException");
+    const isDenied = LASTING_STATUS.test(STORAGE_STATUS.exec(storage ?? "")?.[1] ?? "");
+    const passing = storage ? !isDenied : root === "SparkException" ? errorClasses.length === 0 : PASSING.test(root);
+    const fix = isDenied ? GRANT_IT : "Mend what Spark names, then run again.";
     super(passing ? "transient" : "engine", `Spark could not ${task}: ${reason}`, {
-      fix: passing ? "If this lasts, see the cluster's log." : "Mend what Spark names, then run again.",
+      fix: passing ? "If this lasts, see the cluster's log." : fix,
     });
     this.codes = [...classes, ...errorClasses];
     this.reason = reason;

@@ -1,16 +1,10 @@
-import { type Column, decimalOf, isColumnType } from "../../core/column.js";
+import type { Column } from "../../core/column.js";
 import { StagemergeError } from "../../core/errors.js";
 import type { TableName } from "../../core/table-name.js";
-import type { ExternalTable, Fence, RewrittenColumn } from "../engine.js";
-import { runFenced } from "./fences.js";
+import type { ExternalTable } from "../engine.js";
 import type { Session } from "./session.js";
-import { identifier, list, literal, schemaIdentifier, sql, tableIdentifier, text } from "./sql.js";
-import { type CommentedColumn, columnsOf, detailOf, findTable, propertiesOf } from "./tables.js";
-
-const VIEW = "_rewritten_rows";
-
-/** Delta keeps the protocol through a replacement, and manages these itself. */
-const DELTAS_OWN = /^(delta\.(feature\..*|min(Reader|Writer)Version|columnMapping\.maxColumnId)|clusteringColumns)$/;
+import { identifier, list, schemaIdentifier, sql, tableIdentifier, text } from "./sql.js";
+import { columnsOf, findTable, named } from "./tables.js";
 
 /** IF NOT EXISTS does not hold against another session that creates the same thing at the same moment. */
 export async function createTable(
@@ -72,39 +66,6 @@ export async function addColumns(session: Session, table: TableName, columns: Co
   });
 }
 
-export async function rewriteTable(
-  session: Session,
-  name: TableName,
-  columns: RewrittenColumn[],
-  fence: Fence,
-): Promise<undefined> {
-  const table = tableIdentifier(name);
-  const detail = await detailOf(session, name);
-  const old = await columnsOf(session, name);
-  const properties = [...(await propertiesOf(session, name))].filter(([key]) => !DELTAS_OWN.test(key));
-  const renamed = (names: string[]): string[] =>
-    names.map((from) => columns.find((column) => "from" in column && column.from === from)?.name ?? from);
-
-  const headings = columns.map((column) => {
-    const comment = named(old, "from" in column ? column.from : column.name)?.comment;
-    return identifier(column.name) + (comment ? ` COMMENT ${text(comment)}` : "");
-  });
-  const values = columns.map((column) => selected(column, old));
-  await session.run(sql("rewrite-view", { view: VIEW, columns: list(headings), values: list(values), table }));
-  const statement = sql("rewrite", {
-    table,
-    partitioning: clause("PARTITIONED BY", renamed(detail.partitionColumns).map(identifier)),
-    clustering: clause("CLUSTER BY", renamed(detail.clusteringColumns).map(clusteringKey)),
-    comment: detail.comment ? `COMMENT ${text(detail.comment)}` : "",
-    properties: clause(
-      "TBLPROPERTIES",
-      properties.map(([key, value]) => `${text(key)} = ${text(value)}`),
-    ),
-    view: VIEW,
-  });
-  await runFenced(session, fence, statement);
-}
-
 async function createSchema(session: Session, table: TableName): Promise<void> {
   const schema = schemaIdentifier(table);
   await session.run(sql("create-schema", { schema })).catch(async (error: unknown) => {
@@ -112,30 +73,6 @@ async function createSchema(session: Session, table: TableName): Promise<void> {
   });
 }
 
-function selected(column: RewrittenColumn, old: CommentedColumn[]): string {
-  if ("fill" in column) return literal(column.fill, column.type);
-  const value = `t.${identifier(column.from)}`;
-  const oldType = named(old, column.from)?.type ?? "";
-  if (oldType === column.type || !isColumnType(column.type)) return value;
-  const converted = `CAST(${value} AS ${column.type})`;
-  // In ANSI mode a decimal's text has no exponent, but it has the scale's trailing zeros.
-  const padded = column.type === "string" && (decimalOf(oldType)?.scale ?? 0) > 0;
-  return padded ? `regexp_replace(${converted}, '[.]?0+$', '')` : converted;
-}
-
-/** AIDP refuses a clustering key in backticks. */
-function clusteringKey(name: string): string {
-  return /^\w+$/.test(name) ? name : identifier(name);
-}
-
-function clause(keyword: string, items: string[]): string {
-  return items.length > 0 ? `${keyword} (${items.join(", ")})` : "";
-}
-
 function definitions(columns: Column[]): string {
   return list(columns.map(({ name, type }) => `${identifier(name)} ${type}`));
-}
-
-function named(columns: CommentedColumn[], name: string): CommentedColumn | undefined {
-  return columns.find((column) => column.name.toLowerCase() === name.toLowerCase());
 }

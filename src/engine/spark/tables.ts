@@ -8,6 +8,7 @@ import { failedWith } from "./statement-error.js";
 
 export interface TableDetail {
   id: string;
+  location: string;
   comment: string | null;
   partitionColumns: string[];
   clusteringColumns: string[];
@@ -41,6 +42,7 @@ export async function detailOf(session: Session, table: TableName): Promise<Tabl
   }
   return {
     id: detail.id as string,
+    location: detail.location as string,
     comment: detail.description ?? null,
     partitionColumns: namesIn(detail.partitionColumns ?? "[]"),
     clusteringColumns: namesIn(detail.clusteringColumns ?? "[]"),
@@ -58,6 +60,10 @@ export async function columnsOf(session: Session, table: TableName): Promise<Com
   return rows
     .slice(0, end < 0 ? undefined : end)
     .map(([name, type, comment = null]) => ({ name: name as string, type: plainType(type as string), comment }));
+}
+
+export function named(columns: CommentedColumn[], name: string): CommentedColumn | undefined {
+  return columns.find((column) => column.name.toLowerCase() === name.toLowerCase());
 }
 
 export async function propertiesOf(session: Session, table: TableName): Promise<Map<string, string>> {

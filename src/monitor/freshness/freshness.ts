@@ -1,11 +1,10 @@
-import { resolve } from "node:path";
 import { sha256 } from "../../core/digest.js";
 import { messageOf, StagemergeError } from "../../core/errors.js";
 import { partsOf, type TableName } from "../../core/table-name.js";
 import type { Engine } from "../../engine/engine.js";
 import { parseJdbcUrl } from "../../engine/spark/jdbc-url.js";
 import { status, type TableStatus } from "../../operations/status.js";
-import type { StageContext } from "../../operations/workspace.js";
+import { lakeFolder, type StageContext } from "../../operations/workspace.js";
 import { FolderStore } from "../../store/folder-store.js";
 import { putJson } from "../../store/json.js";
 import { OWN_SCHEMA, targetCatalogs } from "./catalogs.js";
@@ -37,10 +36,9 @@ export class Freshness {
     private readonly context: StageContext,
     private readonly name: TableName,
   ) {
-    const { engine, folder, lake } = context.settings;
-    this.table = engine
+    this.table = context.settings.engine
       ? new SmallTable(context.stage.store, "freshness/table", COLUMNS)
-      : new SmallTable(new FolderStore(resolve(folder, lake)), partsOf(name).join("/"), COLUMNS);
+      : new SmallTable(new FolderStore(lakeFolder(context.settings)), partsOf(name).join("/"), COLUMNS);
   }
 
   /** Undefined if the settings turn it off. */

@@ -2,7 +2,7 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import type { Settings } from "../../config/settings.js";
 import { StagemergeError } from "../../core/errors.js";
-import { localFolder, ociSettings } from "../../operations/workspace.js";
+import { lakeFolder, localFolder, ociSettings } from "../../operations/workspace.js";
 import type { OciStore } from "../../store/oci-store.js";
 import type { InputFile } from "../loaded-files.js";
 import { hasVanished, localFile, mayHoldChanges, readBytes, unreadable } from "../local-files.js";
@@ -28,7 +28,7 @@ export interface Folder {
 export async function openFolder(url: string, settings: Settings): Promise<Folder> {
   const stage = localFolder(settings.stage.url, settings) ?? settings.stage.url.replace(/\/+$/, "");
   const root = localFolder(url, settings);
-  if (root !== undefined) return new LocalFolder(root, [stage, resolve(settings.folder, settings.lake)]);
+  if (root !== undefined) return new LocalFolder(root, [stage, lakeFolder(settings)]);
   const { openOciStore } = await import("../../store/oci-store.js");
   return new BucketFolder(await openOciStore(url, ociSettings(settings)), stage);
 }

@@ -82,8 +82,13 @@ export class DeltaLog {
       ...[...tombstones].filter(([path]) => onDisk.has(path)).map(([, remove]) => ({ remove })),
     ];
     const path = join(this.logFolder, `${padded(version)}.checkpoint.parquet`);
-    if (!(await createOnce(path, (draft) => writeCheckpoint(this.database, draft, actions)))) return;
-    await this.pointAtCheckpoint(version, actions.length);
+    const isNew = await createOnce(path, (draft) => writeCheckpoint(this.database, draft, actions));
+    if ((await this.list()).checkpoints.at(-1)?.version !== version) return;
+    // A crash may have left the pointer at an earlier checkpoint, which is about to be removed.
+    await this.pointAtCheckpoint(
+      version,
+      isNew ? actions.length : (await readCheckpoint(this.database, [path])).length,
+    );
     const trimmed = advance(undefined, version, actions);
     this.newest = await this.stamped(trimmed);
   }

@@ -6,20 +6,33 @@ import type { Snapshot } from "./snapshot.js";
 
 /** A file that the log does not know may belong to a commit in the making. Delta's VACUUM waits as long. */
 const IN_FLIGHT_MILLIS = 7 * 24 * 60 * 60 * 1000;
+const CLOCK_TOLERANCE_MILLIS = 24 * 60 * 60 * 1000;
 
-/** Removes the data files and log entries that no version since `keepSince`, in milliseconds, needs. */
-export async function vacuum(log: DeltaLog, snapshot: Snapshot, keepSince: number): Promise<void> {
+/**
+ * Removes the data files and log entries that neither `oldestVersion` nor a version since `keepSince`, in milliseconds,
+ * needs. Answers with the time at which the next of the others will be as old.
+ */
+export async function vacuum(
+  log: DeltaLog,
+  snapshot: Snapshot,
+  keepSince: number,
+  oldestVersion = snapshot.version,
+): Promise<Date | undefined> {
   const listing = await log.list();
-  const live = new Set(Array.from(snapshot.files.values(), (file) => log.pathOf(file)));
+  const oldest = oldestVersion < snapshot.version ? await log.at(oldestVersion) : undefined;
+  const live = new Set([...snapshot.files.values(), ...(oldest?.files.values() ?? [])].map((file) => log.pathOf(file)));
   const removedAt = new Map(Array.from(snapshot.tombstones.values(), (t) => [log.pathOf(t), t.deletionTimestamp]));
   const abandonedBefore = Math.min(keepSince, Date.now() - IN_FLIGHT_MILLIS);
 
   const strays = new Set<string>();
+  let next = Infinity;
   for (const path of await dataFilesIn(log.tableFolder)) {
     if (live.has(path)) continue;
     const time = removedAt.get(path);
-    if (time === undefined && (await isOlder(path, abandonedBefore))) strays.add(path);
-    else if (time && time < keepSince) await removeWithChecksum(path);
+    if (time === undefined || isWrong(time)) {
+      if (await isOlder(path, abandonedBefore)) strays.add(path);
+    } else if (time && time < keepSince) await removeWithChecksum(path);
+    else if (time) next = Math.min(next, time);
   }
   await spareRecentlyRemoved(log, listing, strays, keepSince);
   for (const path of strays) await removeWithChecksum(path);
@@ -27,7 +40,8 @@ export async function vacuum(log: DeltaLog, snapshot: Snapshot, keepSince: numbe
   for (const name of listing.names.filter((name) => name.startsWith(DRAFT_PREFIX))) {
     if (await isOlder(join(log.logFolder, name), abandonedBefore)) await rm(join(log.logFolder, name), { force: true });
   }
-  await trimLog(log, listing, keepSince);
+  next = Math.min(next, await trimLog(log, listing, keepSince, oldestVersion));
+  return next < Infinity ? new Date(Date.now() + next - keepSince) : undefined;
 }
 
 /** Other writers drop tombstones from their checkpoints, so only the commits tell that a stray was lately in use. */
@@ -43,17 +57,44 @@ async function spareRecentlyRemoved(
   }
 }
 
-/** Keeps the newest checkpoint from before `keepSince`, and all after it. */
-async function trimLog(log: DeltaLog, { names, checkpoints }: Listing, keepSince: number): Promise<void> {
+/**
+ * Makes the log begin with the version that was current at `keepSince`, since the statistics in earlier entries hold
+ * values of rows that are gone. Answers with the time of the first commit that is not yet so old.
+ */
+async function trimLog(
+  log: DeltaLog,
+  { names, commits }: Listing,
+  keepSince: number,
+  oldestVersion: number,
+): Promise<number> {
   let firstKept = 0;
-  for (const { version, parts } of checkpoints) {
-    if (!(await isOlder(parts[0] as string, keepSince))) break;
+  let next = Infinity;
+  for (const version of commits) {
+    const time = await commitTime(log, version);
+    if (isWrong(time)) continue;
+    if (time >= keepSince) next = time;
+    if (time >= keepSince || version > oldestVersion) break;
     firstKept = version;
   }
+  const first = names.some((name) => Number.parseInt(name, 10) < firstKept) ? await log.at(firstKept) : undefined;
+  if (!first) return next;
+  await log.checkpoint(first);
   // Oldest first: a writer that finds its base commit in place then knows that the next one was not trimmed.
   for (const name of names) {
     if (Number.parseInt(name, 10) < firstKept) await removeWithChecksum(join(log.logFolder, name));
   }
+  return next;
+}
+
+/** A date in the future must not keep a file until then. */
+function isWrong(time: number): boolean {
+  return time > Date.now() + CLOCK_TOLERANCE_MILLIS;
+}
+
+/** 0 if another process has just removed the commit. */
+async function commitTime(log: DeltaLog, version: number): Promise<number> {
+  const info = (await log.readCommit(version))?.find((action) => action.commitInfo)?.commitInfo;
+  return info?.timestamp ?? (await ifExists(stat(log.commitPath(version))))?.mtimeMs ?? 0;
 }
 
 async function dataFilesIn(folder: string): Promise<string[]> {

@@ -1,0 +1,1 @@
+INSERT OVERWRITE {{table}} SELECT * FROM {{view}}

@@ -1,0 +1,1 @@
+REORG TABLE {{table}} APPLY (PURGE)

@@ -1,1 +1,0 @@
-SELECT current_timestamp() - CAST({{retention}} AS INTERVAL) <= {{since}}

@@ -1,0 +1,1 @@
+ALTER TABLE {{table}} UNSET TBLPROPERTIES IF EXISTS ({{names}})
