@@ -176,7 +176,7 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     const known = (await engine.describe(aged))?.version as number;
     await engine.maintain(aged, soon, { knownVersion: 1 });
     expect(holdsIt(agedLog)).toBe(true);
-    expect(await engine.maintain(aged, soon, { knownVersion: known })).toBeUndefined();
+    await engine.maintain(aged, soon, { knownVersion: known });
     expect(holdsIt(agedLog)).toBe(false);
     const properties = String(await queryRows(engine, `SHOW TBLPROPERTIES ${aged}`));
     expect([properties.includes("delta.checkpointInterval,50"), properties.includes("stagemerge")]).toEqual([

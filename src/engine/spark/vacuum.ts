@@ -59,7 +59,8 @@ export async function vacuum(
   if (unknown.every(({ at }) => at > now - logRetention + DAY_MS)) {
     await cleanLog(session, table, properties.get(OWN_INTERVAL) ?? properties.get(CHECKPOINT_INTERVAL));
   }
-  return undefined;
+  // A Delta that keeps the entries until a checkpoint has itself expired needs a second turn.
+  return new Date(now + logRetention);
 }
 
 /**

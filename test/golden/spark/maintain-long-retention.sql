@@ -14,10 +14,18 @@ RESET spark.databricks.delta.optimize.maxFileSize;
 
 SHOW TBLPROPERTIES `spark_catalog`.`shop`.`item`;
 
-SELECT current_timestamp() - CAST('interval 7 days' AS INTERVAL) <= CAST('2020-01-01T00:00:00.000000Z' AS timestamp);
+SELECT unix_millis(current_timestamp()) - unix_millis(current_timestamp() - CAST('interval 7 days' AS INTERVAL));
 
 ALTER TABLE `spark_catalog`.`shop`.`item` SET TBLPROPERTIES ('delta.deletedFileRetentionDuration' = 'interval N days');
 
-SELECT current_timestamp() - CAST('interval 30 days' AS INTERVAL) <= CAST('2020-01-01T00:00:00.000000Z' AS timestamp);
+SELECT unix_millis(current_timestamp()) - unix_millis(current_timestamp() - CAST('interval 30 days' AS INTERVAL));
 
 ALTER TABLE `spark_catalog`.`shop`.`item` SET TBLPROPERTIES ('delta.logRetentionDuration' = 'interval N days');
+
+SET spark.sql.sources.parallelPartitionDiscovery.parallelism = `32`;
+
+VACUUM `spark_catalog`.`shop`.`item`;
+
+RESET spark.sql.sources.parallelPartitionDiscovery.parallelism;
+
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 16;

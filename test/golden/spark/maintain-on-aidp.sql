@@ -16,12 +16,14 @@ RESET spark.databricks.delta.optimize.maxFileSize;
 
 SHOW TBLPROPERTIES `spark_catalog`.`shop`.`item`;
 
-SELECT current_timestamp() - CAST('interval N days' AS INTERVAL) <= CAST('2020-01-02T00:00:00.000000Z' AS timestamp);
+SELECT unix_millis(current_timestamp()) - unix_millis(current_timestamp() - CAST('interval N days' AS INTERVAL));
 
-SELECT current_timestamp() - CAST('interval N days' AS INTERVAL) <= CAST('2020-01-02T00:00:00.000000Z' AS timestamp);
+SELECT unix_millis(current_timestamp()) - unix_millis(current_timestamp() - CAST('interval N days' AS INTERVAL));
 
 SET spark.sql.sources.parallelPartitionDiscovery.parallelism = `32`;
 
 VACUUM `spark_catalog`.`shop`.`item`;
 
 RESET spark.sql.sources.parallelPartitionDiscovery.parallelism;
+
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 16;

@@ -1,10 +1,6 @@
 SET spark.sql.session.timeZone;
 
-DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
-
 DESCRIBE TABLE `spark_catalog`.`shop`.`item`;
-
-SHOW TBLPROPERTIES `spark_catalog`.`shop`.`item`;
 
 CREATE OR REPLACE TEMPORARY VIEW _rewritten_rows (
   `key`,
@@ -15,6 +11,14 @@ CREATE OR REPLACE TEMPORARY VIEW _rewritten_rows (
   regexp_replace(CAST(t.`price` AS string), '[.]?0+$', ''),
   'new'
 FROM `spark_catalog`.`shop`.`item` AS t;
+
+DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
+
+SHOW TBLPROPERTIES `spark_catalog`.`shop`.`item`;
+
+EXPLAIN CREATE OR REPLACE TABLE `spark_catalog`.`shop`.`item` USING delta
+TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')
+AS SELECT * FROM _rewritten_rows;
 
 SET spark.databricks.delta.write.txnAppId = `test`;
 
