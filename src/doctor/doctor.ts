@@ -1,7 +1,7 @@
 import type { Settings } from "../config/settings.js";
 import { StagemergeError } from "../core/errors.js";
 import { parseJdbcUrl } from "../engine/spark/jdbc-url.js";
-import { withStageNamespace } from "../operations/workspace.js";
+import { lakeFolder, withStageNamespace } from "../operations/workspace.js";
 import type { Finding } from "./check.js";
 import { checkCluster, checkLake } from "./check-engine.js";
 import type { RedisUse } from "./check-redis.js";
@@ -31,7 +31,10 @@ export async function diagnose(
   return examination.findings;
 }
 
-function verdictOn({ engine, stage, notices }: Settings): Outcome {
+function verdictOn(settings: Settings): Outcome {
+  const { engine, stage, notices } = settings;
+  // Throws if `lake` is a URL.
+  lakeFolder(settings);
   if (engine && parseJdbcUrl(engine.url).aidp && !stage.url.startsWith("oci://")) {
     throw new StagemergeError("config", "An AIDP cluster cannot read a stage on this machine's disk", {
       fix: "Set `stage.url` to oci://bucket@namespace/prefix.",

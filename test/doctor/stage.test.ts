@@ -35,7 +35,7 @@ describe("on a local disk", () => {
     [{ stage: { url: "s3://key:hunter2@bucket" } }, "stage", "s3:// is not a kind of store"],
     [{ stage: { url: "stagemerge.yaml/stage" } }, "stage write", "`stage.url`"],
     [{ lake: "stagemerge.yaml/lake" }, "lake", "Set `lake`"],
-    [{ lake: "oci://bucket@space" }, "lake", "Set `lake`"],
+    [{ lake: "oci://bucket@space" }, "settings", "Set `lake` to a folder"],
     [
       { source: { database: { url: "postgresql://me:hunter2/x@127.0.0.1/shop" } } },
       "database",
