@@ -20,9 +20,6 @@ import { OverlapJudge, type Suspect } from "./overlap-judge.js";
 import type { Done, Overlap } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
 
-/** Covers the times of statements, and an hour that the zone has twice. */
-const TIME_SLACK = 2 * 3_600_000_000;
-
 /** A new batch. Its `repeats` are the changes that the table had when it was taken over, and are not read. */
 export type JudgedBatch = BatchEntry & Partial<MergedBatch>;
 
@@ -39,8 +36,9 @@ export async function findApplied(
   const { log, last, entries } = request;
   const overlap = last?.state.overlap;
   if (!table || !last || !overlap || isOver(overlap, last, kept)) return entries;
+  const slack = (await context.stage.newest()).heads[log.table]?.epochs.at(-1)?.timeSlack ?? 0;
   const mayOverlap = ({ times }: BatchEntry): boolean =>
-    isWithin(overlap, times?.first, true) || isWithin(overlap, times?.last, true);
+    isWithin(overlap, times?.first, slack) || isWithin(overlap, times?.last, slack);
   const newest = entries.at(-1)?.batch ?? 0;
   if (!entries.some(mayOverlap)) return entries;
 
@@ -50,7 +48,7 @@ export async function findApplied(
     return changes;
   };
   const isSuspect = ({ batch, time, position }: StagedChange): boolean =>
-    batch <= newest && isWithin(overlap, time, position !== undefined);
+    batch <= newest && isWithin(overlap, time, position === undefined ? undefined : slack);
   const judge = (changes: StagedChange[]): Promise<OverlapJudge> =>
     judgeChanges(context, { ...request, last }, table, overlap, changes);
   let verdict = await judge((await read(entries.filter(mayOverlap))).filter(isSuspect));
@@ -93,10 +91,13 @@ function isOver({ plan, time }: Overlap, { state }: Done, { horizon }: KeptBatch
   return plan < horizon && (time === undefined || (state.peaks?.time ?? Number.POSITIVE_INFINITY) > time);
 }
 
-/** Where positions can settle it, a time that is a little later or plainly wrong does not clear a change. */
-function isWithin(overlap: Overlap, time: number | undefined, hasPosition: boolean): boolean {
+/**
+ * Whether the table may have had a change of this time. `slack` is how far its log's times can be off, and undefined for
+ * a change without a position. With one, a time that is plainly wrong does not clear it either.
+ */
+function isWithin(overlap: Overlap, time: number | undefined, slack: number | undefined): boolean {
   if (time === undefined || overlap.time === undefined || time <= overlap.time) return true;
-  return hasPosition && overlap.position !== undefined && (time <= overlap.time + TIME_SLACK || isInTheFuture(time));
+  return slack !== undefined && overlap.position !== undefined && (time <= overlap.time + slack || isInTheFuture(time));
 }
 
 async function judgeChanges(

@@ -72,6 +72,7 @@ export function enterEpoch(epochs: Epoch[], number: number, arrival: LogPoint): 
   const epoch = epochs[number - 1] as Epoch;
   epoch.connector ??= log.connector;
   epoch.name ??= log.name;
+  if ((log.timeSlack ?? 0) > (epoch.timeSlack ?? 0)) epoch.timeSlack = log.timeSlack;
   if (!marksCommit(arrival)) return;
   if (gtid) noteGtid(epoch, gtid, order);
   if (epoch.high !== undefined && compareRanks(order, epoch.high) < 0) return;

@@ -88,7 +88,7 @@ export interface LastSent {
 }
 
 /** One log, as far as a table has followed it. Its number, from 1, leads the ranks of its changes. */
-export interface Epoch extends Pick<Log, "kind" | "connector" | "name"> {
+export interface Epoch extends Pick<Log, "kind" | "connector" | "name" | "timeSlack"> {
   /** The highest commit-ordered position, and when it was sent. */
   high?: string;
   sentAt?: number;
