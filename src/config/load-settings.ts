@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { LineCounter, parseDocument } from "yaml";
 import type { z } from "zod";
 import { messageOf, StagemergeError } from "../core/errors.js";
+import { readTextFile } from "../core/text.js";
 import { type Settings, settingsSchema } from "./settings.js";
 
 const DEFAULT_FILES = ["stagemerge.yaml", "stagemerge.yml"];
@@ -60,7 +60,7 @@ function describeIssue(issue: z.core.$ZodIssue, placeOf: (path: Path) => string)
 /** The parser does not take a lone CR for the end of a line, and would read a file as its first comment. */
 async function readText(file: string): Promise<string> {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(await readFile(file)).replace(/\r\n?/g, "\n");
+    return (await readTextFile(file)).replace(/\r\n?/g, "\n");
   } catch (cause) {
     throw new StagemergeError("config", `Cannot read ${file}: ${messageOf(cause)}`, {
       fix: "Check the path, and that the file is saved as UTF-8.",

@@ -5,6 +5,7 @@ import { fault } from "./fields.js";
 const ESCAPED_SURROGATE = /\\ud[89a-f]/i;
 
 const COMMON_SLIPS: [RegExp, string][] = [
+  [/\0/, "NUL characters, as in UTF-16"],
   [/,\s*[}\]]/, "a comma before a closing bracket"],
   [/":\s*-?(?:NaN|Infinity)\s*[,}]/, "NaN or Infinity without quotes"],
 ];

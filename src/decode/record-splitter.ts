@@ -53,9 +53,9 @@ export class RecordSplitter {
     return [...records, { place: this.place(), text: "", changes: [], fault: cutOff }];
   }
 
-  /** Where the text pushed so far ends. */
-  lastPlace(): string {
-    return `${this.name}:${this.line + countLineEnds(this.text)}`;
+  /** The place that is so many lines after the end of the text pushed so far. */
+  placeAhead(lines: number): string {
+    return `${this.name}:${this.line + countLineEnds(this.text) + lines}`;
   }
 
   private place(): string {
@@ -151,6 +151,8 @@ export class RecordSplitter {
 
 function brokenFault(reason: NoEnd, text: string): StagemergeError {
   if (reason === "too deep") return fault(`the record is nested more than ${MAX_DEPTH} levels deep`);
+  if (text.includes("\0"))
+    return fault("the text has NUL characters, as in UTF-16 or a damaged file", "Save the file as UTF-8, or mend it.");
   if (text.startsWith("{"))
     return fault("the record is not valid JSON: it is cut short, or its quotes or brackets do not match");
   return fault(

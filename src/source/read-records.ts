@@ -1,8 +1,9 @@
 import { StagemergeError } from "../core/errors.js";
+import { EncodingError } from "../core/text.js";
 import { byMagic } from "../decode/by-magic.js";
 import type { Decoder } from "../decode/decoder.js";
 import { RecordSplitter } from "../decode/record-splitter.js";
-import { EncodingError, textChunks } from "../decode/text-chunks.js";
+import { textChunks, withLineFeeds } from "../decode/text-chunks.js";
 import type { SourceRecord } from "./source.js";
 
 const AVRO_MAGIC = Buffer.from("Obj\x01").toString("hex");
@@ -18,6 +19,12 @@ export function readRecords(
   decoder: Decoder,
 ): AsyncIterable<SourceRecord[]> {
   return byMagic(input, 4, (magic, bytes) => (magic === AVRO_MAGIC ? readAvro : readJson)(bytes, name, decoder));
+}
+
+/** The JSON records in a text that is at hand as a whole. */
+export function recordsInText(text: string, name: string, decoder: Decoder): SourceRecord[] {
+  const splitter = new RecordSplitter(name, decoder);
+  return [...splitter.push(withLineFeeds(text)), ...splitter.end()];
 }
 
 /** A record's number stands in for its line. */
@@ -43,7 +50,7 @@ async function* readJson(
   } catch (error) {
     yield* unlessEmpty(splitter.flush());
     if (!(error instanceof EncodingError)) throw error;
-    throw new StagemergeError("input", `${splitter.lastPlace()}: ${error.message}`, {
+    throw new StagemergeError("input", `${splitter.placeAhead(error.linesBefore)}: ${error.message}`, {
       fix: "Save the file as UTF-8, for example with `iconv -f ENCODING -t UTF-8`, and load it again.",
     });
   }

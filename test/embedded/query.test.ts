@@ -22,6 +22,13 @@ test("gives nested values as exact JSON", async () => {
   ]);
 });
 
+test("keeps a U+FEFF at the start of a text, also within a nested value", async () => {
+  const { engine } = await Lake.open();
+  const sql = "SELECT v, [v, NULL], {s: v}, MAP {v: v} FROM (SELECT chr(65279) || 'a' AS v)";
+  const v = "\ufeffa";
+  expect(await rowsOf(engine, sql)).toEqual([[v, `["${v}",null]`, `{"s":"${v}"}`, `{"${v}":"${v}"}`]]);
+});
+
 test("streams a result that would not fit in memory, and can be left early", async () => {
   const { engine } = await Lake.open();
   for await (const row of (await engine.query("FROM range(1000000000000)")).rows) {

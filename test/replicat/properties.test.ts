@@ -64,3 +64,8 @@ test.each([
   expect(refusal).toContain(message);
   expect(refusal).not.toContain("hunter2");
 });
+
+test("refuses properties that are not UTF-8, at their line", async () => {
+  const latin1 = Buffer.from(`${PROPERTIES}gg.handler.files.format.insertOpKey=Ä`, "latin1");
+  expect(await refusalOf(PARAMETERS, {}, latin1)).toContain("r.properties:7: the text is not UTF-8");
+});

@@ -8,7 +8,11 @@ import { type Route, TableMap } from "../../src/map/table-map.js";
 import { scratchFolder } from "../support/scratch.js";
 
 /** The settings that r.prm and r.properties give. */
-export function read(parameters: string | Buffer, own: SettingsInput = {}, properties?: string): Promise<Settings> {
+export function read(
+  parameters: string | Buffer,
+  own: SettingsInput = {},
+  properties?: string | Buffer,
+): Promise<Settings> {
   const folder = scratchFolder();
   writeFileSync(join(folder, "r.prm"), parameters);
   if (properties !== undefined) writeFileSync(join(folder, "r.properties"), properties);

@@ -41,6 +41,20 @@ describe.skipIf(!hasRedis)("the queue as a source", () => {
     expect(lab.staged).toBe(5);
   });
 
+  test("replaces no character: bytes that are not UTF-8 and half a character are bad records", async () => {
+    const { redis, lab, changes } = await queueLab({ onBadRecord: "discard" });
+    const withName = (ID: number, N: string) =>
+      JSON.stringify(insert(ID, { after: { ID, N: "?" } })).replace('"?"', `"${N}"`);
+    const { id } = await changes.add("Latin-1", {});
+    await redis.client().hset(changes.toKey(`${id}`), "data", Buffer.from(withName(1, "é"), "latin1"));
+    await changes.add("half", withName(2, "\ud83d"));
+    await changes.add("meant", withName(3, "\ufffd😀"));
+    const worker = lab.start();
+    await until(async () => (await changes.getCompletedCount()) === 3);
+    await worker.stop();
+    expect(await lab.rows()).toEqual([{ ID: "3", N: "\ufffd😀" }]);
+  });
+
   test("completes a job only after its manifest is written", async () => {
     const bucket = await startBucket();
     const { lab, changes } = await queueLab({ stage: { url: bucket.url }, oci: bucket.settings });

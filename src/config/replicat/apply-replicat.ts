@@ -1,6 +1,6 @@
-import { readFile } from "node:fs/promises";
 import { basename, dirname, join, parse, resolve, win32 } from "node:path";
 import { messageOf, StagemergeError } from "../../core/errors.js";
+import { readTextFile } from "../../core/text.js";
 import { commonPattern } from "../../map/table-pattern.js";
 import type { Settings, SettingsInput } from "../settings.js";
 import { type Addition, mapRulesOf } from "./map-rules.js";
@@ -27,9 +27,7 @@ export async function applyReplicat(settings: Settings, written: unknown): Promi
 
 async function readText(path: string, shown: string): Promise<string> {
   try {
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path));
-    if (text.includes("\0")) throw new Error("it is not UTF-8 text");
-    return text;
+    return await readTextFile(path);
   } catch (cause) {
     throw new StagemergeError("config", `Cannot read ${shown}: ${messageOf(cause)}`, {
       fix: "Check the path in `replicat`, and that the file is saved as UTF-8.",

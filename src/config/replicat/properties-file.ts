@@ -1,6 +1,6 @@
-import { readFile } from "node:fs/promises";
 import { type Pair, parseLines } from "dot-properties";
 import { codeOf, messageOf, StagemergeError } from "../../core/errors.js";
+import { EncodingError, readTextFile } from "../../core/text.js";
 
 export interface Property {
   name: string;
@@ -28,12 +28,15 @@ export class PropertiesFile {
 
   /** Undefined if there is no such file. */
   static async read(path: string, shown: string): Promise<PropertiesFile | undefined> {
-    const bytes = await readFile(path).catch((cause: unknown) => {
+    const text = await readTextFile(path).catch((cause: unknown) => {
       if (codeOf(cause) === "ENOENT") return undefined;
+      if (cause instanceof EncodingError) {
+        const fix = "Save it as UTF-8. Outside comments, write other characters than ASCII as Java's \\uXXXX.";
+        throw new StagemergeError("config", `${shown}:${cause.linesBefore + 1}: ${cause.message}`, { fix });
+      }
       throw new StagemergeError("config", `Cannot read ${shown}: ${messageOf(cause)}`, { fix: "Check its rights." });
     });
-    if (!bytes?.includes(0)) return bytes && new PropertiesFile(new TextDecoder().decode(bytes), shown);
-    throw new StagemergeError("config", `${shown} is not UTF-8 text`, { fix: "Save it as UTF-8." });
+    return text === undefined ? undefined : new PropertiesFile(text, shown);
   }
 
   /** A handler's property. `setting` is what the user can write instead. */

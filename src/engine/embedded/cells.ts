@@ -18,6 +18,7 @@ import { floatText, fromUnscaled } from "../../core/decimal.js";
 import { formatDate, formatTimestamp } from "../../core/time.js";
 import type { TypedName } from "../engine.js";
 import { typeNameOfSql } from "./delta/schema.js";
+import { readValues, textOf } from "./read-values.js";
 
 export function resultColumns(result: DuckDBResult): TypedName[] {
   return result.columnTypes().map((type, index) => ({
@@ -29,13 +30,14 @@ export function resultColumns(result: DuckDBResult): TypedName[] {
 
 export async function* resultRows(result: DuckDBResult): AsyncIterable<Cell[]> {
   const types = result.columnTypes();
-  for await (const rows of result.yieldRows()) {
+  for await (const rows of readValues(result)) {
     for (const row of rows) yield row.map((value, index) => toCell(value, types[index] as DuckDBType));
   }
 }
 
 function toCell(value: DuckDBValue, type: DuckDBType): Cell {
   if (value === null || typeof value === "string") return value;
+  if (type.typeId === DuckDBTypeId.VARCHAR) return textOf(value);
   if (type.typeId === DuckDBTypeId.FLOAT) return floatText(value as number);
   if (value instanceof DuckDBDecimalValue) return fromUnscaled(value.value, value.scale);
   if (value instanceof DuckDBBlobValue) return Buffer.from(value.bytes).toString("base64");

@@ -1,13 +1,19 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
-import { type DuckDBConnection, DuckDBInstance, type DuckDBValue } from "@duckdb/node-api";
-import accessors from "@duckdb/node-api/lib/vectors/dataAccessors.js";
+import {
+  type DuckDBConnection,
+  DuckDBInstance,
+  type DuckDBType,
+  DuckDBTypeId,
+  type DuckDBValue,
+  type DuckDBValueConverter,
+  type JS,
+  JSDuckDBValueConverter,
+} from "@duckdb/node-api";
 import pLimit from "p-limit";
 import { messageOf } from "../../core/errors.js";
-
-// The client's own decoder drops a byte order mark from the start of a value, and it has no option for that.
-Object.assign(accessors, { textDecoder: new TextDecoder("utf-8", { ignoreBOM: true }) });
+import { readValues, textOf } from "./read-values.js";
 
 const MEBIBYTES = 320;
 
@@ -109,8 +115,18 @@ export async function rowsOf<Row>(
   sql: string,
   parameters?: Record<string, DuckDBValue>,
 ): Promise<Row[]> {
-  return (await (await connection.run(sql, parameters)).getRowObjectsJS()) as Row[];
+  const result = await connection.run(sql, parameters);
+  const [names, types] = [result.deduplicatedColumnNames(), result.columnTypes()];
+  const rows: Row[] = [];
+  for await (const chunk of readValues(result)) {
+    for (const row of chunk)
+      rows.push(Object.fromEntries(row.map((value, at) => [names[at], toJs(value, types[at] as DuckDBType, toJs)])));
+  }
+  return rows;
 }
+
+const toJs: DuckDBValueConverter<JS> = (value, type) =>
+  value !== null && type.typeId === DuckDBTypeId.VARCHAR ? textOf(value) : JSDuckDBValueConverter(value, type, toJs);
 
 /** DuckDB's errors have no code, but begin with their class. */
 export function isOutOfMemory(error: unknown): boolean {

@@ -1,5 +1,5 @@
-import { isUtf8 } from "node:buffer";
 import { isKind, type StagemergeError } from "../../core/errors.js";
+import { utf8Text } from "../../core/text.js";
 import { isValueObject, type Value } from "../../core/value.js";
 import { fault } from "../../decode/fields.js";
 import { parseRecord } from "../../decode/parse-record.js";
@@ -12,15 +12,14 @@ const BETWEEN_RECORDS = /[\s,[\]]*/y;
 
 /** The records of a message, out of their CloudEvents envelopes. */
 export function itemsOf(message: Buffer): Item[] {
-  const text = message.toString();
-  const isSound = isUtf8(message);
-  const whole = parse(text, isSound);
-  const items = "value" in whole ? [whole] : splitRecords(text).map((record) => parse(record, isSound));
+  const whole = parse(message);
+  const items = "value" in whole ? [whole] : splitRecords(message).map(parse);
   return items.flatMap((item): Item[] => ("value" in item ? unwrap(item.value).map((value) => ({ value })) : [item]));
 }
 
-function parse(text: string, isSound: boolean): Item {
-  if (!isSound && text.includes("\ufffd")) return { text, fault: fault("the record is not valid UTF-8") };
+function parse(bytes: Buffer): Item {
+  const text = utf8Text(bytes);
+  if (text === undefined) return { text: bytes.toString(), fault: fault("the record is not valid UTF-8") };
   try {
     return { value: parseRecord(text) };
   } catch (error) {
@@ -30,12 +29,14 @@ function parse(text: string, isSound: boolean): Item {
 }
 
 /** So that one bad record does not take its neighbours along. What has no clear end stays in one piece. */
-function splitRecords(text: string): string[] {
-  const records: string[] = [];
+function splitRecords(message: Buffer): Buffer[] {
+  // One character for each byte, since only brackets and quotes are looked at.
+  const text = message.toString("latin1");
+  const records: Buffer[] = [];
   for (let start = nextStart(text, 0); start < text.length; ) {
     const found = recordEnd(text, start, true);
     const end = typeof found === "number" ? found : text.length;
-    records.push(text.slice(start, end));
+    records.push(message.subarray(start, end));
     start = nextStart(text, end);
   }
   return records;

@@ -1,6 +1,6 @@
-import { isUtf8 } from "node:buffer";
 import { Readable } from "node:stream";
 import { isKind } from "../../core/errors.js";
+import { utf8Text } from "../../core/text.js";
 import type { Decoder } from "../../decode/decoder.js";
 import { fault } from "../../decode/fields.js";
 import { MessageKeys } from "../../decode/message-keys.js";
@@ -23,19 +23,26 @@ export class MessageDecoder {
     if (records.length === 0) return [{ place, text: "null", changes: [] }];
     if (records.length > 1) return records.map((record, index) => ({ ...record, place: `${place}#${index + 1}` }));
     const record = { ...(records[0] as SourceRecord), place };
-    if (key) for (const change of record.changes) this.keys.nameKeys(change, key.toString());
+    if (key) for (const change of record.changes) this.keys.nameKeys(change, utf8Text(key) ?? "");
     return [record];
   }
 
   private async recordsIn(value: Buffer, place: string): Promise<SourceRecord[]> {
-    const text = value.toString();
-    const whole = isUtf8(value) ? this.decoder.decode(text, place) : undefined;
+    const text = utf8Text(value);
+    const whole = text === undefined ? undefined : this.decoder.decode(text, place);
     if (whole && !whole.fault) return [whole];
     const records = await this.readLikeAFile(value, place);
     const isForeign =
       !records || (records.length > 0 && records.every((one) => one.fault && !one.text.startsWith("{")));
     return isForeign
-      ? [{ place, text, changes: [], fault: fault("the message is not JSON in UTF-8", SEND_JSON) }]
+      ? [
+          {
+            place,
+            text: text ?? value.toString(),
+            changes: [],
+            fault: fault("the message is not JSON in UTF-8", SEND_JSON),
+          },
+        ]
       : records;
   }
 

@@ -4,6 +4,7 @@ import { type Job, type JobJsonRaw, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { isKind } from "../../core/errors.js";
 import type { Listener } from "../../core/events.js";
+import { utf8Text } from "../../core/text.js";
 import { briefly, connectRedis, redisFault, whenReady } from "../../queue/redis.js";
 
 /** A job whose data is the JSON text that its producer sent. */
@@ -21,6 +22,7 @@ export class JobFeed {
   private readonly redis: Redis;
   private readonly token = randomUUID();
   private readonly held = new Set<TextJob>();
+  private readonly notUtf8 = new WeakSet<TextJob>();
   private readonly refused = new AbortController();
   private worker: TextWorker | undefined;
   private renewal: NodeJS.Timeout | undefined;
@@ -52,6 +54,10 @@ export class JobFeed {
     return undefined;
   }
 
+  isNotUtf8(job: TextJob): boolean {
+    return this.notUtf8.has(job);
+  }
+
   /** A job that cannot be completed is gone or has been taken over. At worst it comes again, as a repeat. */
   async complete(jobs: TextJob[]): Promise<void> {
     const completions = jobs.map((job) =>
@@ -77,6 +83,11 @@ export class JobFeed {
       this.worker ??= await this.startWorker();
       const job = await this.worker.getNextJob(this.token);
       if (job) this.held.add(job);
+      // BullMQ has replaced what is not UTF-8 by this character. Only the bytes tell whether the producer meant it.
+      if (job?.data.includes("\ufffd")) {
+        const bytes = await this.redis.hgetBuffer(this.worker.toKey(job.id as string), "data");
+        if (bytes && utf8Text(bytes) === undefined) this.notUtf8.add(job);
+      }
       return job;
     } catch (error) {
       throw redisFault(this.options.url, error);

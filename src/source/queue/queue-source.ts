@@ -1,13 +1,13 @@
-import { Readable } from "node:stream";
 import type { Settings } from "../../config/settings.js";
 import { isKind, StagemergeError } from "../../core/errors.js";
 import { createDecoder, type Decoder } from "../../decode/decoder.js";
+import { fault } from "../../decode/fields.js";
 import { briefly } from "../../queue/redis.js";
 import type { IntakeContext } from "../../stage/intake.js";
 import { FileLedger, type FileRecord } from "../file-ledger.js";
 import { type Folder, openFolder } from "../folder/folder.js";
 import type { InputFile } from "../loaded-files.js";
-import { readRecords } from "../read-records.js";
+import { readRecords, recordsInText } from "../read-records.js";
 import { goesByArrival, type Progress, type Source, type SourceRecord } from "../source.js";
 import { JobFeed, type TextJob } from "./job-feed.js";
 
@@ -18,6 +18,8 @@ type JobRecord = (SourceRecord | FileRecord) & { job: TextJob; staged?: number; 
 
 /** Each job that waits for the roll holds a lock, which has to be renewed. */
 const JOBS_PER_BATCH = 5000;
+
+const NOT_UTF8 = fault("the job's data is not UTF-8", "Have the producer send UTF-8, and remove the job.");
 
 export async function openQueueSource(context: IntakeContext, settings: QueueSourceSettings): Promise<Source> {
   const url = settings.url ?? context.settings.queue?.url;
@@ -53,7 +55,8 @@ class QueueSource implements Source<JobRecord> {
     for (let job = await this.feed.next(signal); job; job = await this.feed.next(signal)) {
       const place = `job ${job.id} of ${job.queueName}`;
       const content = contentOf(job.data);
-      if ("text" in content) yield await this.recordsIn(job, content.text, place);
+      if (this.feed.isNotUtf8(job)) yield [{ place, text: job.data, changes: [], fault: NOT_UTF8, job, ends: true }];
+      else if ("text" in content) yield this.recordsIn(job, content.text, place);
       else yield* this.readFile(job, content.file, place, signal);
     }
   }
@@ -89,10 +92,10 @@ class QueueSource implements Source<JobRecord> {
     return this.feed.close();
   }
 
-  private async recordsIn(job: TextJob, text: string, place: string): Promise<JobRecord[]> {
-    const records: JobRecord[] = [];
-    for await (const group of readRecords(Readable.from([Buffer.from(text)]), place, this.decoder))
-      for (const record of group) records.push({ ...record, job, staged: records.length + 1 });
+  private recordsIn(job: TextJob, text: string, place: string): JobRecord[] {
+    const records = recordsInText(text, place, this.decoder).map(
+      (record, index): JobRecord => ({ ...record, job, staged: index + 1 }),
+    );
     const rest = records.slice((job.progress as { staged?: number }).staged ?? 0);
     return [...rest.slice(0, -1), { ...(rest.at(-1) ?? { place, text: "", changes: [], job }), ends: true }];
   }
@@ -119,11 +122,16 @@ class QueueSource implements Source<JobRecord> {
   }
 }
 
+/** Half a character goes back to the escape that it was, for the decoder to refuse its record. */
+const LONE_SURROGATE = /\p{Surrogate}/gu;
+const escaped = (half: string): string => JSON.stringify(half).slice(1, -1);
+
 /** A job's data is `{"file": NAME}`, records as text (one string or a list), or a record or a list of them as JSON. */
 function contentOf(json: string): { file: string } | { text: string } {
   const data = parsedOrUndefined(json);
   const texts = [data].flat();
-  if (texts.every((text) => typeof text === "string")) return { text: texts.join("\n") };
+  if (texts.every((text) => typeof text === "string"))
+    return { text: texts.join("\n").replace(LONE_SURROGATE, escaped) };
   const { file, ...others } = Object(data) as { file?: unknown };
   return typeof file === "string" && Object.keys(others).length === 0 ? { file } : { text: json };
 }
