@@ -17,7 +17,7 @@ function parseTemplate(template: string): MetaColumn[] | undefined {
   return columns.some(([keyword]) => keyword === "optype") ? columns : undefined;
 }
 
-/** How the Replicat's formatter is set, under the names of its own properties. */
+/** How the Replicat's formatter or Debezium is set, mostly under the names of their own properties. */
 export const formatSettings = z
   .strictObject({
     metaColumnsTemplate: parsed(
@@ -30,6 +30,8 @@ export const formatSettings = z
     truncateOpKey: text.optional(),
     pkUpdateHandling: word("abend", "delete-insert").optional(),
     fullImages: z.boolean().optional(),
+    binaryHandlingMode: word("base64", "base64-url-safe", "hex").optional(),
+    withoutDeletes: z.boolean().optional(),
   })
   .refine(({ pkUpdateHandling, fullImages }) => pkUpdateHandling !== "delete-insert" || fullImages, {
     path: ["pkUpdateHandling"],

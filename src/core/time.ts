@@ -10,6 +10,8 @@ const TIMESTAMP =
 export interface Instant {
   /** Since 1970 in UTC, on the proleptic Gregorian calendar. */
   micros: bigint;
+  /** How many milliseconds the text's clock is ahead of UTC. */
+  offset: number;
   /** The text had non-zero digits below a microsecond, which `micros` lacks. */
   truncated: boolean;
   /** The clocks of its zone skipped this time of day, so `micros` is the time after the jump. */
@@ -39,6 +41,7 @@ export function parseTimestamp(text: string, timeZone: string): Instant | undefi
   const micros = BigInt(wallClock - offset) * 1000n + BigInt(fraction.slice(0, 6).padEnd(6, "0"));
   return {
     micros,
+    offset,
     truncated: fraction.length > 6 && /[1-9]/.test(fraction.slice(6)),
     skipped,
     repeatsAfter: repeatsAfter * 1000,

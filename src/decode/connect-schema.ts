@@ -1,11 +1,15 @@
 import { LRUCache } from "lru-cache";
-import type { Image, Shape, SourceType } from "../core/change.js";
+import type { FormatSettings } from "../config/format-settings.js";
+import type { Dialect, Image, Shape, SourceType } from "../core/change.js";
 import { MAX_PRECISION, nearestDecimal } from "../core/column.js";
 import { stringifyExact } from "../core/exact-json.js";
 import { isValueObject, type Value, type ValueObject } from "../core/value.js";
 import { fault, textOf } from "./fields.js";
 import { type Convert, decimal, type FieldType, LOGICAL_TYPES } from "./logical-types.js";
 import type { MetaColumns } from "./meta-columns.js";
+import { propagatedType } from "./propagated-types.js";
+import { namesSavedMessage } from "./saved-messages.js";
+import { isAddedField } from "./unwrapped.js";
 
 /** What a Kafka Connect schema says about a table's columns. */
 export interface RowSchema {
@@ -13,7 +17,7 @@ export interface RowSchema {
   /** Kafka Connect writes every field of a struct, and so does Avro: null for a column that GoldenGate did not send. */
   nullMayBeMissing: boolean;
   /** Replaces the values of logical types by plain ones, in place. */
-  decode(image: Image | undefined): void;
+  decode(image: Image | undefined, dialect?: Dialect): void;
 }
 
 /** The name of a struct whose values leave missing columns out. */
@@ -44,36 +48,44 @@ export const SCHEMA_CACHE_SIZE = { maxSize: 32 * 2 ** 20, sizeCalculation: (_: u
 export class RowSchemas {
   private readonly known = new LRUCache<string, RowSchema>(SCHEMA_CACHE_SIZE);
 
-  constructor(private readonly templates: MetaColumns[]) {}
+  constructor(
+    private readonly templates: MetaColumns[],
+    private readonly format: FormatSettings,
+  ) {}
 
   /** Undefined for a schema that describes no row, such as a heartbeat's. */
   of(envelope: Value | undefined): RowSchema | undefined {
     const fields = fieldsOf(envelope);
-    const image = fields.find(({ field }) => field === "after") ?? fields.find(({ field }) => field === "before");
-    const columns = image ? fieldsOf(image) : this.besideMetadata(fields);
+    if (namesSavedMessage(fields.map(({ field }) => field)))
+      return this.of(fields.find(({ field }) => field === "value"));
+    const isUnwrapped = fields.some(({ field }) => field === "__op");
+    const image = isUnwrapped
+      ? undefined
+      : (fields.find(({ field }) => field === "after") ?? fields.find(({ field }) => field === "before"));
+    const columns = image ? fieldsOf(image) : this.besideMetadata(fields, isUnwrapped);
     if (columns.length === 0) return undefined;
     const nullMayBeMissing = image?.name !== OMITS_MISSING;
     const id = stringifyExact([nullMayBeMissing, columns]);
-    const schema = this.known.get(id) ?? rowSchema(columns, nullMayBeMissing);
+    const schema = this.known.get(id) ?? rowSchema(namedTypes(columns, this.format), nullMayBeMissing);
     this.known.set(id, schema);
     return schema;
   }
 
-  /** The columns of GoldenGate's row model. */
-  private besideMetadata(fields: ValueObject[]): ValueObject[] {
+  /** The columns of GoldenGate's row model, or of an unwrapped Debezium record. */
+  private besideMetadata(fields: ValueObject[], isUnwrapped: boolean): ValueObject[] {
+    if (isUnwrapped) return fields.filter(({ field }) => !isAddedField(field));
     const meta = this.templates.find(({ operationField }) => fields.some(({ field }) => field === operationField));
     return meta ? fields.filter(({ field }) => !meta.fields.has(field as string)) : [];
   }
 }
 
-function rowSchema(fields: ValueObject[], nullMayBeMissing: boolean): RowSchema {
-  const columns = namedTypes(fields);
+function rowSchema(columns: NamedType[], nullMayBeMissing: boolean): RowSchema {
   const logical = columns.filter(({ convert }) => convert);
   return {
     shape: { types: columns.map(({ name, type }) => [name, type]) },
     nullMayBeMissing,
-    decode(image) {
-      const misfit = image && convertMembers(image, logical);
+    decode(image, dialect) {
+      const misfit = image && convertMembers(image, logical, dialect);
       if (misfit !== undefined) {
         throw fault(`the value of column ${JSON.stringify(misfit)} is not of the type that the record's schema states`);
       }
@@ -87,10 +99,10 @@ function fieldsOf(struct: Value | undefined): ValueObject[] {
   return isValueObject(struct) && Array.isArray(struct.fields) ? struct.fields.filter(isValueObject) : [];
 }
 
-function namedTypes(fields: ValueObject[]): NamedType[] {
+function namedTypes(fields: ValueObject[], format: FormatSettings = {}): NamedType[] {
   return fields.map((field) => {
     if (typeof field.field !== "string") throw fault("the record's schema has a field without a name");
-    return { name: field.field, ...fieldType(field) };
+    return { name: field.field, ...(propagatedType(field, format) ?? fieldType(field)) };
   });
 }
 
@@ -138,10 +150,10 @@ function convertedObject(value: Value, members: NamedType[]): Value | undefined 
 }
 
 /** Converts in place. Returns the name of the first member that is not of its type. */
-function convertMembers(object: ValueObject, members: NamedType[]): string | undefined {
+function convertMembers(object: ValueObject, members: NamedType[], dialect?: Dialect): string | undefined {
   for (const { name, convert } of members) {
     if (!Object.hasOwn(object, name) || object[name] === null) continue;
-    const plain = convert?.(object[name] as Value);
+    const plain = convert?.(object[name] as Value, dialect);
     if (plain === undefined) return name;
     object[name] = plain;
   }

@@ -5,6 +5,7 @@ import type { RowSchema } from "./connect-schema.js";
 import { type Connector, connectorOf } from "./connectors.js";
 import { fault, imageOf, keysOf, shown, textOf, wholeNumber } from "./fields.js";
 import { variableScaleDecimal } from "./logical-types.js";
+import { structuredTime } from "./structured-times.js";
 import { parseSourceTable } from "./table-names.js";
 import { isUnavailable } from "./unavailable.js";
 
@@ -43,8 +44,8 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
 
-  change.before = plainImage(event.before, "before", schema);
-  change.after = plainImage(event.after, "after", schema);
+  change.before = plainImage(event.before, "before", schema, connector);
+  change.after = plainImage(event.after, "after", schema, connector);
   const needed = operation === "delete" ? "before" : "after";
   if (!change[needed])
     throw fault(`the ${operation} has no "${needed}" image, so its row is unknown`, connector.logging);
@@ -104,7 +105,7 @@ function sourceOf({ source }: ValueObject): ValueObject {
   if (isValueObject(source)) return source;
   throw fault(
     'the Debezium event has no "source"',
-    "Send whole events, without a transformation that unwraps them. If it is GoldenGate's, set `format.metaColumnsTemplate`.",
+    "Send whole events, or unwrapped ones whose added fields begin with __. If it is GoldenGate's, set `format.metaColumnsTemplate`.",
   );
 }
 
@@ -170,13 +171,19 @@ function micros(value: Value | undefined, perUnit: number): number | undefined {
   return time > 0 ? time : undefined;
 }
 
-function plainImage(value: Value | undefined, field: string, schema: RowSchema | undefined): Image | undefined {
+function plainImage(
+  value: Value | undefined,
+  field: string,
+  schema: RowSchema | undefined,
+  { dialect }: Connector,
+): Image | undefined {
   const image = imageOf(value, field);
   for (const name in image) {
     const cell = image[name] as Value;
     if (isUnavailable(cell)) delete image[name];
-    else if (!schema && isValueObject(cell)) image[name] = variableScaleDecimal(cell) ?? cell;
+    else if (!schema && isValueObject(cell))
+      image[name] = variableScaleDecimal(cell) ?? structuredTime(cell, dialect) ?? cell;
   }
-  schema?.decode(image);
+  schema?.decode(image, dialect);
   return imageOf(image, field);
 }

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { FormatSettings } from "../config/format-settings.js";
 import { isKind } from "../core/errors.js";
 import { isValueObject, type Value, type ValueObject } from "../core/value.js";
 import { type RowSchema, RowSchemas, SCHEMA_CACHE_SIZE } from "./connect-schema.js";
@@ -19,8 +20,8 @@ export class Envelopes {
   /** By the text before the payload. That is most of a record, and need not be parsed a second time. */
   private readonly heads = new LRUCache<string, { schema?: RowSchema }>(SCHEMA_CACHE_SIZE);
 
-  constructor(templates: MetaColumns[] = []) {
-    this.schemas = new RowSchemas(templates);
+  constructor(templates: MetaColumns[] = [], format: FormatSettings = {}) {
+    this.schemas = new RowSchemas(templates, format);
   }
 
   open(text: string): Opened {

@@ -1,12 +1,13 @@
-import type { SourceType } from "../core/change.js";
+import type { Dialect, SourceType } from "../core/change.js";
 import { fromTwosComplement, withScale } from "../core/decimal.js";
 import { exactNumber } from "../core/exact-json.js";
 import { formatDate } from "../core/time.js";
 import { isValueObject, numberText, type Value } from "../core/value.js";
 import { textOf } from "./fields.js";
+import { STRUCTURED_TIMES } from "./structured-times.js";
 
 /** Makes a plain value of one that is not NULL. Gives undefined if it is not of the expected form. */
-export type Convert = (value: Value) => Value | undefined;
+export type Convert = (value: Value, dialect?: Dialect) => Value | undefined;
 
 export interface FieldType {
   type: SourceType;
@@ -35,22 +36,32 @@ const INFINITE_DATES = new Map([
   [-2147472691n, "-infinity"],
 ]);
 
+/** The same counts, as `time.precision.mode=isostring` spells them. */
+const INFINITE_TEXTS = new Map([
+  ["+5877611-06-21Z", "infinity"],
+  ["-5877611-06-22Z", "-infinity"],
+  ["+292278994-08-16T23:00:00Z", "infinity"],
+  ["-292275055-05-16T23:00:00Z", "-infinity"],
+]);
+
 /** By the `name` in a Kafka Connect schema. Decimal is not here, since it has parameters. */
 export const LOGICAL_TYPES = new Map<Value | undefined, FieldType>([
   ["io.debezium.data.VariableScaleDecimal", { type: "number", convert: variableScaleDecimal }],
-  ["io.debezium.time.Date", { type: "date", convert: counted((days) => INFINITE_DATES.get(days) ?? dateText(days)) }],
+  ["io.debezium.time.Date", { type: "date", convert: counted(dayText) }],
   ["io.debezium.time.Timestamp", timestamp(3)],
   ["io.debezium.time.MicroTimestamp", timestamp(6)],
   ["io.debezium.time.NanoTimestamp", timestamp(9)],
   ["io.debezium.time.ZonedTimestamp", { type: "timestamp" }],
   ["io.debezium.time.IsoDate", { type: "date", convert: withoutZone }],
   ["io.debezium.time.IsoTimestamp", { type: "timestamp", convert: withoutZone }],
+  ["io.debezium.time.IsoTime", { type: "string", convert: withoutZone }],
   ["io.debezium.time.Time", timeOfDay(3)],
   ["io.debezium.time.MicroTime", timeOfDay(6)],
   ["io.debezium.time.NanoTime", timeOfDay(9)],
-  ["org.apache.kafka.connect.data.Date", { type: "date", convert: counted(dateText) }],
+  ["org.apache.kafka.connect.data.Date", { type: "date", convert: counted(dayText) }],
   ["org.apache.kafka.connect.data.Timestamp", timestamp(3)],
   ["org.apache.kafka.connect.data.Time", timeOfDay(3)],
+  ...STRUCTURED_TIMES,
 ]);
 
 /** A decimal comes as a bare number, or as the Base64 of its unscaled integer. */
@@ -68,7 +79,7 @@ export function variableScaleDecimal(value: Value): Value | undefined {
 
 /** Debezium's ISO forms end in Z although the column has no zone. */
 function withoutZone(value: Value): Value | undefined {
-  return typeof value === "string" ? value.replace(/Z$/, "") : undefined;
+  return typeof value === "string" ? (INFINITE_TEXTS.get(value) ?? value.replace(/Z$/, "")) : undefined;
 }
 
 function counted(format: (count: bigint) => string): Convert {
@@ -76,6 +87,10 @@ function counted(format: (count: bigint) => string): Convert {
     const text = numberText(value);
     return text !== undefined && /^-?\d{1,20}$/.test(text) ? format(BigInt(text)) : undefined;
   };
+}
+
+function dayText(days: bigint): string {
+  return INFINITE_DATES.get(days) ?? dateText(days);
 }
 
 function dateText(days: bigint): string {

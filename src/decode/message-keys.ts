@@ -15,7 +15,7 @@ export class MessageKeys {
   /** Has effect if the record names no key itself, and `key` is an object of the row's columns. */
   nameKeys(change: Change, key: string): void {
     const { before = {}, after = {}, shape } = change;
-    if (shape?.keys || !key.startsWith("{")) return;
+    if (shape?.keys) return;
     const names = this.membersOf(key).filter((name) => name !== TABLE_IN_KEY);
     const images = [after, before].map(parsedImage);
     if (names.length > 0 && names.every((name) => images.some((image) => Object.hasOwn(image, name)))) {
@@ -24,6 +24,9 @@ export class MessageKeys {
   }
 
   private membersOf(key: string): string[] {
+    // As the StringConverter prints a key.
+    if (key.startsWith("Struct{")) return [...key.matchAll(/(?:^Struct\{|,)([^=,]+)=/g)].map(([, name]) => `${name}`);
+    if (!key.startsWith("{")) return [];
     try {
       const { payload } = this.envelopes.open(key);
       return isValueObject(payload) ? Object.keys(payload) : [];

@@ -13,13 +13,30 @@ export function recordEnd(text: string, start: number, isLast: boolean): number 
   return typeof end === "number" ? confirmEnd(text, end, isLast) : end;
 }
 
+const BETWEEN_RECORDS = /[\s,[\]]*/y;
+
+/** The bounds of the records in a whole message. What has no clear end stays in one piece. */
+export function splitRecords(text: string): [start: number, end: number][] {
+  const bounds: [number, number][] = [];
+  for (let end = 0; ; ) {
+    BETWEEN_RECORDS.lastIndex = end;
+    BETWEEN_RECORDS.test(text);
+    const start = BETWEEN_RECORDS.lastIndex;
+    if (start === text.length) return bounds;
+    const found = recordEnd(text, start, true);
+    end = typeof found === "number" ? found : text.length;
+    bounds.push([start, end]);
+  }
+}
+
 function tombstoneEnd(text: string, start: number): number | NoEnd {
   const word = text.slice(start, start + "null".length);
   if (word === "null") return start + word.length;
   return "null".startsWith(word) ? "unfinished" : "broken";
 }
 
-function objectEnd(text: string, start: number): number | NoEnd {
+/** Where the object at `start` ends, whatever follows it. */
+export function objectEnd(text: string, start: number): number | NoEnd {
   const closers = ["}"];
   STRUCTURE.lastIndex = start + 1;
   while (STRUCTURE.test(text)) {

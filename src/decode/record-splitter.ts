@@ -2,8 +2,9 @@ import { StagemergeError } from "../core/errors.js";
 import { MAX_DEPTH } from "../core/exact-json.js";
 import type { SourceRecord } from "../source/source.js";
 import type { Decoder } from "./decoder.js";
+import { mayBeKey, splitDumpLine } from "./dump-lines.js";
 import { fault } from "./fields.js";
-import { type Indents, likelyEnd, type NoEnd, nextRecordStart, recordEnd } from "./record-bounds.js";
+import { type Indents, likelyEnd, type NoEnd, nextRecordStart, objectEnd, recordEnd } from "./record-bounds.js";
 
 /** In characters. A 50 MB LOB in Base64, in both images, takes about half of this. */
 export const MAX_RECORD_LENGTH = 256 * 2 ** 20;
@@ -23,6 +24,8 @@ export class RecordSplitter {
   private readonly indents: Indents = { record: 0, line: 0 };
   /** Whether the current line has had only indentation so far. */
   private inIndent = true;
+  /** Whether nothing has been taken from the current line. */
+  private beginsLine = true;
   /** Whether the last record was a line. A wrong guess is dear, so the next is made by the same layout. */
   private expectLines = true;
 
@@ -84,6 +87,7 @@ export class RecordSplitter {
         this.line++;
         this.indents.line = 0;
         this.inIndent = true;
+        this.beginsLine = true;
       } else if (mark === " " || mark === "\t") {
         if (this.inIndent) this.indents.line++;
       } else if (mark !== "\ufeff") {
@@ -108,7 +112,28 @@ export class RecordSplitter {
     return record;
   }
 
+  /** Where the line ends, if it is a message with its key. Only a whole line shows that. */
+  private dumpLineEnd(isLast: boolean): number | "unfinished" | undefined {
+    const { text, at } = this;
+    if (this.openArrays > 0 || !this.beginsLine) return undefined;
+    if (text[at] === "{") {
+      const end = objectEnd(text, at);
+      if (typeof end !== "number" || !mayBeKey(text.slice(at, end)) || text[end] === "{") return undefined;
+    }
+    const lineEnd = text.indexOf("\n", at);
+    if (lineEnd < 0 && !isLast) return "unfinished";
+    // Without its line end, a key alone may be the start of a line that is being written.
+    const line = lineEnd < 0 ? text.slice(at).replace(/[^\w}]+$/, "") : text.slice(at, lineEnd);
+    return splitDumpLine(line) && at + line.length;
+  }
+
   private takeScanned(isLast: boolean): SourceRecord | undefined {
+    const lineEnd = this.dumpLineEnd(isLast);
+    if (lineEnd === "unfinished") return undefined;
+    if (lineEnd !== undefined) {
+      this.expectLines = true;
+      return this.decoder.decode(this.take(lineEnd), this.place());
+    }
     const end = recordEnd(this.text, this.at, isLast);
     if (typeof end !== "number") return this.takeBroken(end, isLast);
     if (end - this.at > MAX_RECORD_LENGTH) return undefined;
@@ -138,6 +163,7 @@ export class RecordSplitter {
     const text = this.text.slice(this.at, end);
     this.at = end;
     this.line += countLineEnds(text);
+    this.beginsLine = /\n[ \t]*$/.test(text.slice(-80));
     return text;
   }
 

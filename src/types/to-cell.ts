@@ -27,6 +27,14 @@ const EARLIEST = timestampMicros("0001-01-01T00:00:00.000000Z");
 const LATEST = timestampMicros("9999-12-31T23:59:59.999999Z");
 const NOT_A_NUMBER = new Misfit("is not a number", "string");
 const OUT_OF_YEARS = new Misfit("is outside the years 1 to 9999", "string");
+const NOT_A_DATE = new Misfit("is not a date", "string");
+const NOT_BASE64 = new Misfit("is not Base64", "string");
+
+/** Debezium's `isostring` ends a date in Z. */
+const ISO_DATE_ZONE = /(?<=^.{10})Z$/;
+
+/** Hex is valid Base64 too, of other bytes. Real Base64 of 24 characters looks like it once in 10^14 values. */
+const LIKE_HEX = /^(?=[a-f]*\d)(?=\d*[a-f])[\da-f]+$/;
 
 export function converterFor({ type, reading }: DeclaredType, timeZone: string): Converter {
   const bits = INTEGER_BITS[type];
@@ -81,24 +89,32 @@ function toDecimal(value: Value, wholeDigits: number, fractionDigits: number): s
   return fraction > fractionDigits ? new Misfit(`has ${fraction} digits after the point`) : plain;
 }
 
-/** A number fits a binary type if the nearest value, printed to as many digits as were sent, is that number. */
+/**
+ * A number fits a binary type if the nearest value, printed to as many digits as were sent, is that number. Java may
+ * cut the last digit where JavaScript would round it up.
+ */
 function toFloat(value: Value, nearest: (exact: number) => number, reading?: Reading): string | Misfit {
   if (value === "NaN" || value === "Infinity" || value === "-Infinity") return value;
   const plain = toPlainNumber(value);
   if (plain === undefined) return NOT_A_NUMBER;
   const stored = nearest(Number(plain));
   if (!Number.isFinite(stored)) return new Misfit("is too large");
-  const sent = plain.replace(/\D/g, "").replace(/^0+|0+$/g, "").length || 1;
+  const sent = plain.replace(/\D/g, "").replace(/^0+|0+$/g, "") || "0";
   const exact =
-    plainDecimal(String(stored)) === plain || (sent <= 100 && plainDecimal(stored.toPrecision(sent)) === plain);
+    plainDecimal(String(stored)) === plain ||
+    (sent.length <= 100 && plainDecimal(stored.toPrecision(sent.length)) === plain) ||
+    plainDecimal(stored.toExponential(100).replace(/(?<=\.)\d+/, (rest) => rest.slice(0, sent.length - 1))) === plain;
   if (!exact && reading !== "round") return new Misfit("would be rounded", "a decimal, string or double(round)");
   return nearest === Number ? String(stored) : floatText(stored);
 }
 
 function toBinary(value: Value): string | Misfit {
-  const text = typeof value === "string" ? value.replace(/[\r\n]/g, "") : undefined;
-  const cell = Buffer.from(text ?? "", "base64").toString("base64");
-  return cell === text?.padEnd(cell.length, "=") ? cell : new Misfit("is not Base64", "string");
+  if (typeof value !== "string") return NOT_BASE64;
+  if (value.length >= 24 && LIKE_HEX.test(value)) return new Misfit("is hex, not Base64", "string");
+  const text = value.replace(/[\r\n]/g, "");
+  const cell = Buffer.from(text, "base64").toString("base64");
+  const padded = text.padEnd(cell.length, "=");
+  return cell === padded || cell === padded.replaceAll("-", "+").replaceAll("_", "/") ? cell : NOT_BASE64;
 }
 
 function toDate(value: Value): string | Misfit {
@@ -107,12 +123,12 @@ function toDate(value: Value): string | Misfit {
   if (Number.isInteger(days)) {
     return days >= dateDays("0001-01-01") && days <= dateDays("9999-12-31") ? formatDate(days) : OUT_OF_YEARS;
   }
-  // A date has no zone, and converting one would move it to another day.
-  const timestamp =
-    typeof value === "string" && !/:\d\d(\.\d+)? ?[+-](?!00:?00)/.test(value)
-      ? toTimestamp(value, "UTC")
-      : new Misfit("is not a date", "string");
+  if (typeof value !== "string") return NOT_A_DATE;
+  const timestamp = toTimestamp(value.replace(ISO_DATE_ZONE, ""), "UTC");
   if (timestamp instanceof Misfit) return timestamp;
+  // A date has no zone, and converting one would move it to another day.
+  if (value.length > 11 && parseTimestamp(value, "UTC")?.offset !== 0)
+    return new Misfit("has a time zone, so it is no date", "timestamp");
   return timestamp.endsWith("T00:00:00.000000Z")
     ? timestamp.slice(0, 10)
     : new Misfit("has a time of day", "timestamp");

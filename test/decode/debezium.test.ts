@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { stringifyExact } from "../../src/core/exact-json.js";
+import { createDecoder } from "../../src/decode/decoder.js";
 import { changeOf, debezium, decode, faultOf, withSchema } from "./records.js";
 
 const MYSQL = {
@@ -118,6 +119,15 @@ describe("values", () => {
     name: "org.apache.kafka.connect.data.Decimal",
     parameters: { scale, "connect.decimal.precision": precision },
   });
+  const propagated = (type: string, length?: string, scale?: string): object => ({
+    type: "string",
+    parameters: Object.fromEntries(
+      Object.entries({ type, length, scale }).map(([name, value]) => [`__debezium.source.column.${name}`, value]),
+    ),
+  });
+  const DAY = '"year":2026,"month":3,"day":1';
+  const CLOCK = '"hour":9,"minute":15,"second":2,"nanos":120000000';
+  const SPAN = '"hours":-838,"minutes":-59,"seconds":-58,"nanos":-500000000';
   const recordWith = (field: object, json: string): string =>
     JSON.stringify(withSchema([{ ...field, field: "V" }], debezium({ after: { ID: 7, V: "?" } }))).replace('"?"', json);
 
@@ -143,6 +153,28 @@ describe("values", () => {
     [time("ZonedTimestamp"), '"2023-03-23T07:10:00+01:00"', "timestamp", '"2023-03-23T07:10:00+01:00"'],
     [time("IsoTimestamp"), '"2023-03-23T07:10:00Z"', "timestamp", '"2023-03-23T07:10:00"'],
     [time("MicroTime"), "-90000000001", "string", '"-25:00:00.000001"'],
+    [time("IsoTime"), '"09:15:02.123Z"', "string", '"09:15:02.123"'],
+    [time("IsoDate"), '"+5877611-06-21Z"', "date", '"infinity"'],
+    [time("IsoTimestamp"), '"-292275055-05-16T23:00:00Z"', "timestamp", '"-infinity"'],
+    [{ name: "org.apache.kafka.connect.data.Date" }, "2146033979", "date", '"infinity"'],
+    [time("StructuredDate"), `{${DAY},"specialValue":null}`, "date", '"2026-03-01"'],
+    [time("StructuredDate"), '{"year":0,"month":0,"day":0}', "date", '"0000-00-00"'],
+    [time("StructuredDate"), '{"year":-43,"month":3,"day":15}', "date", '"-0043-03-15"'],
+    [time("StructuredDate"), '{"year":null,"specialValue":"POSITIVE_INFINITY"}', "date", '"infinity"'],
+    [time("StructuredTime"), `{${CLOCK},"precision":3}`, "string", '"09:15:02.120"'],
+    [time("StructuredTime"), '{"hour":0,"minute":0,"second":0,"nanos":1}', "string", '"00:00:00.000000001"'],
+    [time("StructuredTimestamp"), `{${DAY},${CLOCK},"precision":6}`, "timestamp", '"2026-03-01 09:15:02.120000"'],
+    [time("StructuredZonedTime"), `{${CLOCK},"offsetSeconds":0}`, "string", '"09:15:02.120000Z"'],
+    [
+      time("StructuredZonedTimestamp"),
+      `{${DAY},${CLOCK},"offsetSeconds":-12600,"zoneId":"America/St_Johns"}`,
+      "timestamp",
+      '"2026-03-01T09:15:02.120000-03:30"',
+    ],
+    [time("StructuredDuration"), `{"years":1,"months":2,"days":-3,${SPAN}}`, "string", '"P1Y2M-3DT-838H-59M-58.5S"'],
+    [propagated("NUMERIC", "10", "2"), '"-12.50"', "decimal(10,2)", '"-12.50"'],
+    [propagated("NUMERIC", "0"), '"NAN"', "string", '"NAN"'],
+    [propagated("BYTEA"), '"00fffe10"', "string", '"00fffe10"'],
     [{ type: "bytes" }, '"AP8="', "binary", '"AP8="'],
     [{ type: "int8" }, "1", "tinyint", "1"],
     [{ type: "float64" }, '"NaN"', "double", '"NaN"'],
@@ -165,6 +197,26 @@ describe("values", () => {
   test("a variable-scale decimal is known without a schema", () => {
     const after = { N: { scale: 1, value: "DA==" }, OTHER: { scale: 1, value: "DA==", unit: "kg" } };
     expect(changeOf(debezium({ after })).after).toEqual({ ...after, N: 1.2 });
+  });
+
+  test("structured times are known without a schema, and MySQL's duration is a TIME", () => {
+    const after = JSON.parse(
+      `{"D":{${DAY},"specialValue":null},"T":{"years":0,"months":0,"days":0,${SPAN}},"X":{${DAY}}}`,
+    );
+    expect(changeOf(debezium({ after }, MYSQL)).after).toEqual({ D: "2026-03-01", T: "-838:59:58.500000", X: after.X });
+  });
+
+  test.each([
+    ["hex", "00fffe10"],
+    ["base64", "AP/+EA=="],
+    ["base64-url-safe", "AP_-EA=="],
+  ] as const)("binary.handling.mode=%s is read where the source's types are propagated", (binaryHandlingMode, text) => {
+    const told = createDecoder({ timeZone: "UTC", format: { binaryHandlingMode } });
+    const decode = (json: string) => told.decode(recordWith(propagated("BYTEA"), json), "here");
+    expect(decode(`"${text}"`).changes).toMatchObject([
+      { after: { V: "AP/+EA==" }, shape: { types: [["V", "binary"]] } },
+    ]);
+    expect(decode('"no such text!"').fault?.message).toContain('column "V"');
   });
 
   test("equal schemas share a shape, however they are printed", () => {

@@ -11,12 +11,17 @@ export type AvroSchema = string | AvroSchema[] | Definition;
 interface Definition {
   type: AvroSchema;
   name?: string;
+  namespace?: string;
   fields?: { name: string; type: AvroSchema }[];
   items?: AvroSchema;
   values?: AvroSchema;
   logicalType?: string;
   precision?: number;
   scale?: number;
+  /** Kafka Connect's converters keep what Avro has no word for in these. */
+  "connect.name"?: string;
+  "connect.type"?: string;
+  "connect.parameters"?: ValueObject;
 }
 
 /** A Kafka Connect schema, and how a value that avsc has read is written under it. */
@@ -63,41 +68,63 @@ const PLAIN = new Map<unknown, Translation>([
   ["timestamp-nanos", instant(9)],
 ]);
 
-/** Throws for what GoldenGate never writes: a union of several types, or a type that contains itself. */
-export function asConnect(avro: AvroSchema, named = new Map<string, Translation>()): Translation {
-  if (Array.isArray(avro)) return nullable(avro, named);
+/** The named types so far, by their full names, and the namespace in which a name without dots lies. */
+interface Scope {
+  named: Map<string, Translation>;
+  namespace: string;
+}
+
+/** Throws for what neither GoldenGate nor Debezium writes: a union of several types, or a type that contains itself. */
+export function asConnect(avro: AvroSchema, scope: Scope = { named: new Map(), namespace: "" }): Translation {
+  if (Array.isArray(avro)) return nullable(avro, scope);
   if (typeof avro === "string") {
-    const known = PLAIN.get(avro) ?? named.get(localName(avro));
+    const known = PLAIN.get(avro) ?? scope.named.get(fullName(avro, scope.namespace)) ?? scope.named.get(avro);
     if (known) return known;
     throw new Error(`the type ${avro} contains itself`);
   }
-  const translation = define(avro, named);
-  if (avro.name) named.set(localName(avro.name), translation);
+  const name = avro.name && fullName(avro.name, avro.namespace ?? scope.namespace);
+  const inner = name ? { ...scope, namespace: name.replace(/\.?[^.]*$/, "") } : scope;
+  const translation = ofConnect(avro, name, inner) ?? define(avro, inner);
+  if (name) scope.named.set(name, translation);
   return translation;
 }
 
-function define(avro: Definition, named: Map<string, Translation>): Translation {
+/** Connect's own type counts before `logicalType`, which calls a timestamp without a zone an instant. */
+function ofConnect(avro: Definition, recordName: string | undefined, scope: Scope): Translation | undefined {
+  const { "connect.type": type, "connect.parameters": parameters } = avro;
+  const name = avro["connect.name"] ?? (recordName?.startsWith("io.debezium.") ? recordName : undefined);
+  if (!name && !type && !parameters) return undefined;
+  const { schema, write } = define({ ...avro, logicalType: name ? undefined : avro.logicalType }, scope);
+  // Apicurio's and Confluent's converters also give a decimal's scale in Avro's own way.
+  const stated = avro.scale === undefined ? parameters : { scale: avro.scale, ...parameters };
+  return {
+    schema: { ...schema, ...(name && { name }), ...(type && { type }), ...(stated && { parameters: stated }) },
+    write,
+  };
+}
+
+function define(avro: Definition, scope: Scope): Translation {
   if (avro.logicalType === "decimal") return decimal(avro);
-  if (avro.fields) return struct(avro.fields, named);
+  if (avro.fields) return struct(avro.fields, scope);
   if (avro.items) {
-    const { schema, write } = asConnect(avro.items, named);
+    const { schema, write } = asConnect(avro.items, scope);
     return { schema: { type: "array", items: schema }, write: (items: never[]) => items.map(write) };
   }
   if (avro.values) {
-    const { schema, write } = asConnect(avro.values, named);
+    const { schema, write } = asConnect(avro.values, scope);
     return {
       schema: { type: "map", values: schema },
       write: (map: Record<string, never>) =>
         Object.fromEntries(Object.entries(map).map(([key, one]) => [key, write(one)])),
     };
   }
-  return PLAIN.get(avro.logicalType) ?? asConnect(avro.type, named);
+  return PLAIN.get(avro.logicalType) ?? asConnect(avro.type, scope);
 }
 
-function nullable(union: AvroSchema[], named: Map<string, Translation>): Translation {
+function nullable(union: AvroSchema[], scope: Scope): Translation {
   const [only = "null", ...others] = union.filter((branch) => branch !== "null");
   if (others.length > 0) throw new Error("a field has a union of several types");
-  const { schema, write } = asConnect(only, named);
+  const { schema, write } = asConnect(only, scope);
   return { schema, write: (datum) => (datum === null ? null : write(datum)) };
 }
 
@@ -117,12 +144,12 @@ function decimal({ precision = MAX_PRECISION, scale = 0 }: Definition): Translat
 }
 
 /** In the operation model each column `X` has a flag `X_isMissing`. A column whose flag is set is left out. */
-function struct(fields: NonNullable<Definition["fields"]>, named: Map<string, Translation>): Translation {
+function struct(fields: NonNullable<Definition["fields"]>, scope: Scope): Translation {
   const names = new Set(fields.map(({ name }) => name));
   const isFlag = (name: string): boolean => name.endsWith(MISSING) && names.has(name.slice(0, -MISSING.length));
   const members = fields
     .filter(({ name }) => !isFlag(name))
-    .map(({ name, type }) => ({ name, flag: name + MISSING, ...asConnect(type, named) }));
+    .map(({ name, type }) => ({ name, flag: name + MISSING, ...asConnect(type, scope) }));
   const described = members.map(({ name, schema }) => ({ ...schema, field: name }));
   return {
     schema: { type: "struct", ...(members.length < fields.length && { name: OMITS_MISSING }), fields: described },
@@ -133,6 +160,6 @@ function struct(fields: NonNullable<Definition["fields"]>, named: Map<string, Tr
   };
 }
 
-function localName(name: string): string {
-  return name.slice(name.lastIndexOf(".") + 1);
+function fullName(name: string, namespace: string): string {
+  return name.includes(".") || namespace === "" ? name : `${namespace}.${name}`;
 }

@@ -36,7 +36,7 @@ export async function* avroTexts(input: AsyncIterable<Uint8Array>, name: string)
 
 function readerOf(json: string, name: string): Reader {
   try {
-    const type = avsc.Type.forSchema(JSON.parse(json) as Schema, {
+    const type = avsc.Type.forSchema(JSON.parse(json, withoutDefaults) as Schema, {
       registry: { long: exactLong },
       typeHook: plainLong,
     });
@@ -44,9 +44,14 @@ function readerOf(json: string, name: string): Reader {
     const head = `{"schema":${stringifyExact(schema)},"payload":`;
     return { type, textOf: (datum) => `${head}${stringifyExact(write(datum as never))}}` };
   } catch (error) {
-    const fix = "Have the Replicat write avro_op_ocf or avro_row_ocf.";
+    const fix = "Have the Replicat write avro_op_ocf or avro_row_ocf, or the sink write Debezium's events unchanged.";
     throw unreadable(name, `has a schema that cannot be read: ${messageOf(error)}`, fix);
   }
+}
+
+/** Reading needs no defaults, and avsc refuses a schema over ones that Java's writers let pass. */
+function withoutDefaults(name: string, value: unknown): unknown {
+  return name === "default" ? undefined : value;
 }
 
 /** A long with a logical type is not looked up in the registry. */

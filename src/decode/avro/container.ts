@@ -1,5 +1,6 @@
 import { crc32, inflateRawSync } from "node:zlib";
 import avsc from "avsc";
+import { Decompress } from "fzstd";
 import snappy from "snappyjs";
 import { StagemergeError } from "../../core/errors.js";
 
@@ -44,6 +45,7 @@ const CODECS = new Map<string, (data: Buffer) => Buffer>([
   ["null", (data) => data],
   ["deflate", (data) => inflateRawSync(data, { maxOutputLength: MAX_BLOCK_BYTES })],
   ["snappy", unsnap],
+  ["zstandard", unzstd],
 ]);
 
 /** The unpacked blocks of an Avro container file. avsc's own reader takes a file that is cut off for a whole one. */
@@ -94,7 +96,22 @@ function codecOf({ meta }: Header, name: string): (data: Buffer) => Buffer {
   const codec = String(meta["avro.codec"] ?? "null");
   const unpack = CODECS.get(codec);
   if (unpack) return unpack;
-  throw unreadable(name, `is packed with ${JSON.stringify(codec)}`, "Write it with deflate, snappy or no codec.");
+  throw unreadable(
+    name,
+    `is packed with ${JSON.stringify(codec)}`,
+    "Write it with deflate, snappy, zstandard or no codec.",
+  );
+}
+
+function unzstd(data: Buffer): Buffer {
+  const parts: Uint8Array[] = [];
+  let length = 0;
+  new Decompress((part) => {
+    length += part.length;
+    if (length > MAX_BLOCK_BYTES) throw new Error("too long");
+    parts.push(part.slice());
+  }).push(data, true);
+  return Buffer.concat(parts);
 }
 
 function unsnap(data: Buffer): Buffer {

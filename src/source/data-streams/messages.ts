@@ -3,17 +3,15 @@ import { utf8Text } from "../../core/text.js";
 import { isValueObject, type Value } from "../../core/value.js";
 import { fault } from "../../decode/fields.js";
 import { parseRecord } from "../../decode/parse-record.js";
-import { recordEnd } from "../../decode/record-bounds.js";
+import { splitRecords } from "../../decode/record-bounds.js";
 
 /** One record of a message: parsed, or else as it came. */
 export type Item = { value: Value } | { text: string; fault: StagemergeError };
 
-const BETWEEN_RECORDS = /[\s,[\]]*/y;
-
 /** The records of a message, out of their CloudEvents envelopes. */
 export function itemsOf(message: Buffer): Item[] {
   const whole = parse(message);
-  const items = "value" in whole ? [whole] : splitRecords(message).map(parse);
+  const items = "value" in whole ? [whole] : recordsOf(message).map(parse);
   return items.flatMap((item): Item[] => ("value" in item ? unwrap(item.value).map((value) => ({ value })) : [item]));
 }
 
@@ -28,24 +26,10 @@ function parse(bytes: Buffer): Item {
   }
 }
 
-/** So that one bad record does not take its neighbours along. What has no clear end stays in one piece. */
-function splitRecords(message: Buffer): Buffer[] {
+/** So that one bad record does not take its neighbours along. */
+function recordsOf(message: Buffer): Buffer[] {
   // One character for each byte, since only brackets and quotes are looked at.
-  const text = message.toString("latin1");
-  const records: Buffer[] = [];
-  for (let start = nextStart(text, 0); start < text.length; ) {
-    const found = recordEnd(text, start, true);
-    const end = typeof found === "number" ? found : text.length;
-    records.push(message.subarray(start, end));
-    start = nextStart(text, end);
-  }
-  return records;
-}
-
-function nextStart(text: string, from: number): number {
-  BETWEEN_RECORDS.lastIndex = from;
-  BETWEEN_RECORDS.test(text);
-  return BETWEEN_RECORDS.lastIndex;
+  return splitRecords(message.toString("latin1")).map(([start, end]) => message.subarray(start, end));
 }
 
 function unwrap(value: Value): Value[] {
