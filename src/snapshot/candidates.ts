@@ -30,7 +30,7 @@ export async function mappedTables(
 }
 
 export async function exportedTables(
-  { stage, settings, map }: MergeContext,
+  { stage, settings, map, listen }: MergeContext,
   paths: string[],
   options: ExportOptions & { table?: string; asOf?: string },
 ): Promise<Candidate<SourceRows>[]> {
@@ -63,7 +63,11 @@ export async function exportedTables(
       asOf,
       async open(target) {
         const expected = expectationOf(table, target, columns);
-        return whole(await openExport(found.paths, { table, primaryKey }, expected, options), expected, found.paths);
+        return whole(
+          await openExport(found.paths, { table, primaryKey }, expected, options, listen),
+          expected,
+          found.paths,
+        );
       },
     });
   }

@@ -54,6 +54,7 @@ export function expectationOf(table: SourceTable, target: TargetTable, described
     names: [...certain, ...known.map(({ source }) => source), ...settings],
     required: [...new Set(certain)].filter((name) => columns.nameOf(name) !== undefined),
     sentAsText: new Set(known.filter(({ origin }) => origin === "inferred").map(({ source }) => source)),
+    keysOf: (columns, primaryKey) => target.keysFor({ table, columns, primaryKey }),
     columnsOf: (header) =>
       header.map((written) => {
         const name = header.includes(spell(written)) ? written : spell(written);

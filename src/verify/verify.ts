@@ -66,7 +66,13 @@ export async function verify(context: MergeContext, table: string, options: Veri
   const target = await openTarget(context, name, source);
   const { columns = [], primaryKey = [] } = findTable(dictionary, source, ({ table }) => table) ?? {};
   const expected = expectationOf(source, target, columns);
-  const rows = await openExport(await exportFiles(options.exports), { table: source, primaryKey }, expected, options);
+  const rows = await openExport(
+    await exportFiles(options.exports),
+    { table: source, primaryKey },
+    expected,
+    options,
+    context.listen,
+  );
   return compare(context, rows, target, options);
 }
 

@@ -212,6 +212,12 @@ describe("Avro containers of a storage sink", () => {
     return Buffer.concat([head, data]);
   }
 
+  test("a string that is not UTF-8 is refused", async () => {
+    const file = await buffer(new avsc.streams.BlockEncoder(ENVELOPE as Schema).end(event));
+    file[file.lastIndexOf("ITEM")] = 0xe9;
+    await expect(read(file)).rejects.toThrow("has a string that is not UTF-8");
+  });
+
   test.each([
     ["events", ENVELOPE, event, "undefined"],
     [

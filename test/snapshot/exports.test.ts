@@ -20,7 +20,13 @@ describe("CSV as people save it", () => {
 
   async function read(content: string | Uint8Array, options: CsvOptions = {}): Promise<string> {
     const columnsOf = (header: string[]) => header.map((name) => ({ name, type: TYPES[name] }));
-    const expected = { names: Object.keys(TYPES), required: [], columnsOf, sentAsText: new Set<string>() };
+    const expected = {
+      names: Object.keys(TYPES),
+      required: [],
+      columnsOf,
+      keysOf: () => ["ID"],
+      sentAsText: new Set<string>(),
+    };
     const file = await openCsvExport(new LoadLab().file("t.csv", content), expected, options);
     const rows: string[] = [];
     for await (const page of file.read()) rows.push(...page.map(({ values }) => stringifyExact(values)));
@@ -58,6 +64,9 @@ describe("CSV as people save it", () => {
     ],
     ["Oracle's NULL", 'ID,NAME\n1,""\n2,"a"\n', '[1,null][2,"a"]', { null: '""' }],
     ["a word for NULL", 'ID,NAME\n1,\\N\n2,\n3,"\\N"\n', '[1,null][2,""][3,"\\\\N"]', { null: "\\N" }],
+    ["doubtful lines as rows", "NAME\nNAME\n\n(1 row)\n", '["NAME"][null]["(1 row)"]', { doubtfulLines: "keep" }],
+    ["a total that is to be skipped", "ID,PRICE\n1,2\n,2\n", "[1,2]", { doubtfulLines: "skip" }],
+    ["a header that is pointed out", "Made,today\nID,NAME\n1,a\n", '[1,"a"]', { headerLine: 2 }],
     ["binary", "ID,RAW\n1,\\x00ff10\n2,AP8Q\n", '[1,"AP8Q"][2,"AP8Q"]'],
   ])("reads %s", async (_, content, rows, options) => {
     expect(await read(content, options)).toBe(rows);
@@ -84,7 +93,14 @@ describe("CSV as people save it", () => {
     ["  ID,NAME\n----,----\n   1,a   \n", /:1: this is a padded listing/, "MARKUP CSV"],
     ['Title\r\n\r\nID,NAME\r\n1,"a\r\nb"\r\n\r\nx,c\r\n', /:7, column ID/, "Mend"],
     ["1,a\n", /no header/, "with a header"],
-    [Buffer.from("ID,NAME\n1,ä\n", "latin1"), /not UTF-8/, "iconv"],
+    ["1,a\nID,NAME\n2,b\n", /:2: .* line 1 above it may be a header or a row/, "--header-line"],
+    ["ID,NAME,PRICE\n1,a,2\n,Total,2\n", /:3: this may be a row or a line without a key/, "--doubtful-lines"],
+    ["NAME,PRICE\na,2\nTotal,2\n", /:3: this may be a row or a total/, "--doubtful-lines"],
+    ["NAME,PRICE\na,2\n,\n", /:3: this may be a row or an empty line/, "--doubtful-lines"],
+    ["NAME\na\n\nb\n", /:3: this may be a row or an empty line/, "--doubtful-lines"],
+    ["NAME,NOTE\nNAME,NOTE\n", /:2: this may be a row or a repeated header/, "--doubtful-lines"],
+    ["NAME,NOTE\nSQL> quit,\n", /:2: this may be a row or a tool's output/, "--doubtful-lines"],
+    [Buffer.from("ID,NAME\n1,ä\n", "latin1"), /:2: the text is not UTF-8/, "iconv"],
   ])("refuses %j", async (content, message, fix) => {
     await expect(read(content)).rejects.toMatchObject({
       message: expect.stringMatching(message),
@@ -127,6 +143,35 @@ PDB1,SHOP,ITEM,PRICE,NUMBER,
     expect(await lab.snapshot({ exports })).toMatchObject([{ state: "loaded", rows: 2500 }]);
     expect(await lab.snapshot({ exports })).toMatchObject([{ state: "filled before" }]);
     expect(await lab.rows()).toHaveLength(2500);
+  });
+
+  test.each([
+    ["WHO,PATH\nann,home\ncy,a|b|c|d\n", ["ann home", "cy a|b|c|d"]],
+    ["People\n\nWHO;PATH\nann;a,b,c\n", ["ann a,b,c"]],
+    ["WHO\nann\n", ["ann"]],
+    ["WHO\nann\na|b\ncy\n", /:3: .* line 1 above it/],
+    ["1,ann\n2,bob\n", /:1: this may be the header or a row/],
+    ["As of March, final\n\nWHO,PATH\nann,home\n", /:1: this may be the header or a title/],
+  ])("without any known name, takes no row for the header: %j", async (content, expected) => {
+    const lab = new LoadLab({ map: { mode: "append" } });
+    const loading = lab.snapshot({ exports: [lab.file("SHOP.ITEM.csv", content)] });
+    if (expected instanceof RegExp) return expect(loading).rejects.toThrow(expected);
+    await loading;
+    expect((await lab.rows()).map(({ WHO, PATH = "" }) => `${WHO} ${PATH}`.trim())).toEqual(expected);
+  });
+
+  test("counts and shows the lines that it skips", async () => {
+    const lab = new LoadLab({ map });
+    await lab.snapshot({ exports: [lab.file("SHOP.ITEM.csv", "Items\nID,NAME\n1,a\n,\nID,NAME\n2,b\n\n(2 rows)\n")] });
+    expect(
+      lab.events.flatMap((event) => (event.type === "notice" ? event.message.split(".csv:").slice(1) : [])),
+    ).toEqual([
+      "1: skipped a line above the header",
+      "4: skipped an empty line, and 1 more",
+      "5: skipped a repeated header",
+      "8: skipped a tool's output",
+    ]);
+    expect(await lab.rows()).toHaveLength(2);
   });
 
   test("refuses a key that repeats, and stages nothing", async () => {

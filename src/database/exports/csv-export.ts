@@ -1,21 +1,29 @@
 import { ROWS_PER_FETCH } from "../driver.js";
 import type { SourceRow } from "../source-rows.js";
-import { type Field, openCsv, readCsv } from "./csv-file.js";
+import type { Field } from "./csv-file.js";
+import { openCsv } from "./csv-header.js";
+import { type RowRules, readRows } from "./csv-rows.js";
 import { type CsvOptions, CsvValues } from "./csv-values.js";
 import type { Expectation, ExportFile } from "./export-file.js";
 import { UntypedColumns } from "./untyped-columns.js";
 
 /** Reads the whole file once, so that one which cannot be loaded right is refused before any row is staged. */
-export async function openCsvExport(path: string, expected: Expectation, options: CsvOptions): Promise<ExportFile> {
-  const file = await openCsv(path, expected.names);
-  const picked = expected
-    .columnsOf(file.header)
-    .flatMap((column, index) => (column?.name ? [{ ...column, index }] : []));
+export async function openCsvExport(
+  path: string,
+  expected: Expectation,
+  options: CsvOptions,
+  primaryKey: string[] = [],
+): Promise<ExportFile> {
+  const file = await openCsv(path, expected.names, options.headerLine);
+  const meant = expected.columnsOf(file.header);
+  const picked = meant.flatMap((column, index) => (column?.name ? [{ ...column, index }] : []));
+  const keys = expected.keysOf(picked, primaryKey);
+  const columns = meant.map((column) => column && { ...column, isKey: keys.includes(column.name) });
   const values = new CsvValues(file.separator, options);
 
-  async function* read(): AsyncIterable<SourceRow[]> {
+  async function* read(onSkip?: RowRules["onSkip"]): AsyncIterable<SourceRow[]> {
     let rows: SourceRow[] = [];
-    for await (const { place, fields } of readCsv(file)) {
+    for await (const { place, fields } of readRows(file, { columns, doubtfulLines: options.doubtfulLines, onSkip })) {
       rows.push({ place, values: picked.map((column) => values.read(fields[column.index] as Field, column, place)) });
       if (rows.length < ROWS_PER_FETCH) continue;
       yield rows;
@@ -25,7 +33,13 @@ export async function openCsvExport(path: string, expected: Expectation, options
   }
 
   const untyped = new UntypedColumns();
-  for await (const rows of read()) {
+  const skipped = new Map<string, { first: number; count: number }>();
+  if (file.headerLine > 1) skipped.set("a line above the header", { first: 1, count: file.headerLine - 1 });
+  const onSkip = (line: number, what: string): void => {
+    const { first = line, count = 0 } = skipped.get(what) ?? {};
+    skipped.set(what, { first, count: count + 1 });
+  };
+  for await (const rows of read(onSkip)) {
     for (const row of rows) {
       for (const [index, { name, type }] of picked.entries())
         if (!type) untyped.note(name, row.values[index] ?? null, row.place);
@@ -33,5 +47,8 @@ export async function openCsvExport(path: string, expected: Expectation, options
   }
   untyped.settle(expected.sentAsText);
   values.settle();
-  return { columns: picked.map(({ name, type }) => ({ name, type })), read };
+  const notices = [...skipped].map(
+    ([what, { first, count }]) => `${path}:${first}: skipped ${what}${count > 1 ? `, and ${count - 1} more` : ""}`,
+  );
+  return { columns: picked.map(({ name, type }) => ({ name, type })), read, notices };
 }

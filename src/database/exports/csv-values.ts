@@ -15,6 +15,10 @@ export interface CsvOptions {
   /** How NULL is written, with its quotes if it has any. */
   null?: string;
   binary?: "hex" | "base64";
+  /** The header's line, counted from 1. */
+  headerLine?: number;
+  /** What to do with lines that may be rows or something else, such as a total. */
+  doubtfulLines?: "keep" | "skip";
 }
 
 const NULL_WORDS = /^(NULL|null|\(null\)|\\N)$/;

@@ -1,6 +1,8 @@
 import { DICTIONARY_COLUMNS, describeTables } from "../dictionary.js";
 import type { TableDescription } from "../source-rows.js";
-import { csvFault, openCsv, readCsv } from "./csv-file.js";
+import { csvFault } from "./csv-file.js";
+import { openCsv } from "./csv-header.js";
+import { type RowRules, readRows } from "./csv-rows.js";
 
 const FIX = "Export the result of the query that `stagemerge init --dictionary-sql oracle` (or postgresql) prints.";
 
@@ -12,7 +14,12 @@ export async function readDictionaryExport(path: string): Promise<TableDescripti
   if (missing.length > 0) throw csvFault(`${path}:${file.headerLine}`, `the header lacks ${missing.join(", ")}`, FIX);
 
   const rows: string[][] = [];
-  for await (const { place, fields } of readCsv(file)) {
+  const columns = file.header.map((name, index): RowRules["columns"][number] => ({
+    name,
+    type: index === places[5] ? "int" : "string",
+    isKey: index === places[3],
+  }));
+  for await (const { place, fields } of readRows(file, { columns, doubtfulLines: "keep" })) {
     const row = places.map((index) => fields[index]?.text ?? "");
     const [, schema, table, column, type, keyPosition = ""] = row;
     const [, position] = /^\s*(?:(\d{1,3})(?:[.,]0+)?|\(?null\)?|\\N|)\s*$/i.exec(keyPosition) ?? [undefined, null];

@@ -1,7 +1,7 @@
 import type { SourceColumn, SourceRows } from "../source-rows.js";
 
-/** One file of an export. */
-export type ExportFile = Pick<SourceRows, "columns" | "read">;
+/** One file of an export. `notices` count the lines that are skipped. */
+export type ExportFile = Pick<SourceRows, "columns" | "read"> & { notices?: string[] };
 
 /** What is known of a table before its export is opened. */
 export interface Expectation {
@@ -11,6 +11,8 @@ export interface Expectation {
   required: string[];
   /** The columns that a header means, spelled as the stream spells them; undefined where one is excluded. */
   columnsOf(header: string[]): (SourceColumn | undefined)[];
+  /** The key among these columns, given the one that the dictionary states. Empty if the table has none. */
+  keysOf(columns: SourceColumn[], primaryKey: string[]): string[];
   /** Columns without a stated type, whose values the stream has sent as text. */
   sentAsText: Set<string>;
 }

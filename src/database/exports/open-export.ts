@@ -1,4 +1,5 @@
 import { StagemergeError } from "../../core/errors.js";
+import type { Listener } from "../../core/events.js";
 import type { SourceRows, TableDescription } from "../source-rows.js";
 import { openCsvExport } from "./csv-export.js";
 import type { CsvOptions } from "./csv-values.js";
@@ -15,12 +16,14 @@ export async function openExport(
   { table, primaryKey }: Omit<TableDescription, "columns">,
   expected: Expectation,
   options: CsvOptions,
+  listen: Listener,
 ): Promise<SourceRows> {
   const files: ExportFile[] = [];
   for (const path of paths) {
     const file = /\.parquet$/i.test(path)
       ? await (await import("./parquet-export.js")).openParquetExport(path, expected)
-      : await openCsvExport(path, expected, options);
+      : await openCsvExport(path, expected, options, primaryKey);
+    for (const message of file.notices ?? []) listen({ type: "notice", message });
     if (JSON.stringify(file.columns) !== JSON.stringify((files[0] ?? file).columns)) {
       throw new StagemergeError("input", `${path} has other columns or types than ${paths[0]}`, {
         fix: "Export all parts of a table in the same way.",

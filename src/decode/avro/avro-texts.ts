@@ -26,8 +26,12 @@ export async function* avroTexts(input: AsyncIterable<Uint8Array>, name: string)
       yield Array.from({ length: Math.min(left, GROUP_SIZE) }, () => {
         const { value, offset } = undamaged(name, () => type.decode(data, at));
         if (offset <= at) throw unreadable(name, "is damaged: a block has fewer records than it says");
+        const text = textOf(value);
+        // avsc puts this character in place of what is not UTF-8, and cannot be told not to.
+        if (text.includes("\ufffd") && !data.subarray(at, offset).includes("\ufffd"))
+          throw unreadable(name, "has a string that is not UTF-8", "Have its writer send UTF-8, or bytes.");
         at = offset;
-        return textOf(value);
+        return text;
       });
     }
     if (at !== data.length) throw unreadable(name, "is damaged: a block has more records than it says");

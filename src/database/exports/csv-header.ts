@@ -1,0 +1,83 @@
+import { parse } from "csv-parse/sync";
+import { type CsvFile, csvFault, TOOL_LINE, textOf } from "./csv-file.js";
+
+const SEPARATORS = [",", ";", "\t", "|"];
+const MAX_TITLE_LINES = 100;
+
+/**
+ * The header is the first line with the most of the `expected` names. If none is known, it is the first line that
+ * has several values, else the first of all. No later line has a say in that, or in the separator.
+ */
+export async function openCsv(path: string, expected: string[], headerLine?: number): Promise<CsvFile> {
+  const names = new Set(expected.map((name) => name.toLowerCase()));
+  const known = ({ header }: CsvFile): number => header.filter((name) => names.has(name.toLowerCase())).length;
+  const lines = await firstLines(path, headerLine ?? MAX_TITLE_LINES);
+  const readings = lines.flatMap((line, index) =>
+    (headerLine ? headerLine !== index + 1 : TOOL_LINE.test(line.trim()))
+      ? []
+      : SEPARATORS.map((separator) => readingOf(path, line, index + 1, separator))
+          .sort((a, b) => known(b) - known(a) || widthOf(b) - widthOf(a))
+          .slice(0, 1),
+  );
+  const most = Math.max(...readings.map(known), headerLine ? 0 : 1);
+  const file =
+    names.size > 0 || headerLine
+      ? readings.find((one) => known(one) === most)
+      : (readings.find((one) => widthOf(one) > 1) ?? readings.find(widthOf));
+  if (!file) {
+    const cause =
+      names.size > 0
+        ? `no header line names any of the columns ${[...new Set(expected)].slice(0, 5).join(", ")}`
+        : "there is no header";
+    throw csvFault(path, cause, "Export with a header, and with commas, semicolons, tabs or | between the columns.");
+  }
+  checkNames(file, lines[file.headerLine] ?? "");
+  const doubt = headerLine ? undefined : doubtOf(file, readings, lines, names.size > 0);
+  if (doubt) throw csvFault(`${path}:${file.headerLine}`, doubt, "Say which line is the header: --header-line N.");
+  return file;
+}
+
+/** Why this may not be the header, or the lines above it may be rows. */
+function doubtOf(file: CsvFile, readings: CsvFile[], lines: string[], isKnown: boolean): string | undefined {
+  const titles = readings.filter((one) => one.headerLine < file.headerLine && widthOf(one) > 0);
+  const isSetOff = lines[file.headerLine - 2]?.replace(/[,;|\s]/g, "") === "";
+  const isAsWide = ({ path, headerLine }: CsvFile): boolean =>
+    widthOf(readingOf(path, lines[headerLine - 1] as string, headerLine, file.separator)) >= widthOf(file);
+  const row = titles.find((one) => (isKnown ? isAsWide(one) : !isSetOff));
+  if (row) return `this seems to be the header, but line ${row.headerLine} above it may be a header or a row too`;
+  const isValue = file.header.some((name) => /^[-+]?\d[\d\s.,:/-]*$/.test(name));
+  const isTitle = lines[file.headerLine] === "" && file.header.some((name) => name.includes(" "));
+  return !isKnown && (isValue || isTitle) ? `this may be the header or a ${isValue ? "row" : "title"}` : undefined;
+}
+
+function checkNames({ path, headerLine, header }: CsvFile, nextLine: string): void {
+  const place = `${path}:${headerLine}`;
+  const twice = header.find((name, index) => name !== "" && header.indexOf(name) < index);
+  if (twice) throw csvFault(place, `the header names ${twice} twice`, "Export each column once.");
+  if (/^[-+,;|\t ]*--[-+,;|\t ]*$/.test(nextLine)) {
+    const fix =
+      "Export with SET MARKUP CSV ON in SQL*Plus, SET SQLFORMAT CSV in SQLcl, or \\copy … CSV HEADER in psql.";
+    throw csvFault(place, "this is a padded listing, in which long values and names may be cut short", fix);
+  }
+}
+
+function readingOf(path: string, line: string, headerLine: number, separator: string): CsvFile {
+  const options = {
+    delimiter: separator,
+    ltrim: separator !== "\t",
+    relax_quotes: true,
+    skip_records_with_error: true,
+  };
+  const [fields = []] = parse(line, options);
+  const isSpaced = line.includes(`${separator} `) && !new RegExp(`[${separator}][^ ${separator}]`).test(line);
+  return { path, separator, headerLine, header: fields.map((field) => field.trim()), isSpaced };
+}
+
+function widthOf({ header }: CsvFile): number {
+  return header.filter(Boolean).length;
+}
+
+async function firstLines(path: string, count: number): Promise<string[]> {
+  for await (const text of textOf(path)) return text.split(/\r\n?|\n/, count + 1);
+  return [];
+}
