@@ -60,8 +60,8 @@ const SETTINGS: SafeSetting[] = [
     name: "time.precision.mode",
     safe: "adaptive_time_microseconds",
     byDefault: "adaptive",
-    harm: "times are cut to milliseconds",
-    isUnsafe: (value) => value === "connect",
+    harm: "times are cut to milliseconds, or timestamps before 1678 and after 2261 are lost",
+    isUnsafe: (value) => value === "connect" || value === "nanoseconds",
   },
   {
     name: "unavailable.value.placeholder",

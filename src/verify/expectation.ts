@@ -55,6 +55,7 @@ export function expectationOf(table: SourceTable, target: TargetTable, described
     names: [...certain, ...known.map(({ source }) => source), ...settings],
     required: [...new Set(certain)].filter((name) => columns.nameOf(name) !== undefined),
     sentAsText: new Set(known.filter(({ origin }) => origin === "inferred").map(({ source }) => source)),
+    keysOf: (columns, primaryKey) => target.keysFor({ table, columns, primaryKey }),
     columnsOf: (header) => {
       // An export may have left out the excluded columns itself.
       refuseMisspelledExclusion(target.route, header, { isWhole: true, isNew: false });

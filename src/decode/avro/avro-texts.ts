@@ -26,8 +26,12 @@ export async function* avroTexts(input: AsyncIterable<Uint8Array>, name: string)
       yield Array.from({ length: Math.min(left, GROUP_SIZE) }, () => {
         const { value, offset } = undamaged(name, () => type.decode(data, at));
         if (offset <= at) throw unreadable(name, "is damaged: a block has fewer records than it says");
+        const text = textOf(value);
+        // avsc puts this character in place of what is not UTF-8, and cannot be told not to.
+        if (text.includes("\ufffd") && !data.subarray(at, offset).includes("\ufffd"))
+          throw unreadable(name, "has a string that is not UTF-8", "Have its writer send UTF-8, or bytes.");
         at = offset;
-        return textOf(value);
+        return text;
       });
     }
     if (at !== data.length) throw unreadable(name, "is damaged: a block has more records than it says");
@@ -36,7 +40,7 @@ export async function* avroTexts(input: AsyncIterable<Uint8Array>, name: string)
 
 function readerOf(json: string, name: string): Reader {
   try {
-    const type = avsc.Type.forSchema(JSON.parse(json) as Schema, {
+    const type = avsc.Type.forSchema(JSON.parse(json, withoutDefaults) as Schema, {
       registry: { long: exactLong },
       typeHook: plainLong,
     });
@@ -44,9 +48,14 @@ function readerOf(json: string, name: string): Reader {
     const head = `{"schema":${stringifyExact(schema)},"payload":`;
     return { type, textOf: (datum) => `${head}${stringifyExact(write(datum as never))}}` };
   } catch (error) {
-    const fix = "Have the Replicat write avro_op_ocf or avro_row_ocf.";
+    const fix = "Have the Replicat write avro_op_ocf or avro_row_ocf, or the sink write Debezium's events unchanged.";
     throw unreadable(name, `has a schema that cannot be read: ${messageOf(error)}`, fix);
   }
+}
+
+/** Reading needs no defaults, and avsc refuses a schema over ones that Java's writers let pass. */
+function withoutDefaults(name: string, value: unknown): unknown {
+  return name === "default" ? undefined : value;
 }
 
 /** A long with a logical type is not looked up in the registry. */
