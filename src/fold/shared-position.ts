@@ -65,7 +65,7 @@ function deliveriesOf(members: Member[], route: Route | undefined): Delivery[] {
     }
     let start: Delivery["start"] | undefined;
     if (sentAt === undefined || lastSent === undefined) start = continues ? undefined : "unknown";
-    else if (rewoundAt > lastSent) start = "rewound";
+    else if (rewoundAt > lastSent && rewoundAt <= sentAt) start = "rewound";
     else if (sentAt - lastSent > RESTART_MICROS) start = "restarted";
     else if (isPrecise ? lastSent - sentAt > RESTART_MICROS : !continues) start = "unknown";
     if (start || deliveries.length === 0) deliveries.push({ members: [], start: start ?? "unknown" });
