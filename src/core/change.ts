@@ -67,6 +67,27 @@ export interface Change {
   before?: SentImage;
   after?: SentImage;
   shape?: Shape;
-  /** `fromDebezium`: the table's records will be in Debezium's encodings, which the statement's types do not describe. */
-  ddl?: { statement: string; dialect: Dialect; fromDebezium: boolean };
+  /** Set on a row that Debezium sent without a schema: the kind of database that it is from. */
+  untypedFrom?: Dialect;
+  ddl?: Ddl;
+}
+
+export interface Ddl {
+  /** Empty if the source only describes the table. */
+  statement: string;
+  dialect: Dialect;
+  /** The table's records will be in Debezium's encodings. */
+  fromDebezium: boolean;
+  /** All columns that the table has after it. */
+  columns?: DescribedColumn[];
+  /** The source says that the table has no primary key after it. */
+  leavesNoKey?: boolean;
+}
+
+export interface DescribedColumn {
+  name: string;
+  /** Its type and its default, as a CREATE TABLE would have them. */
+  type: string;
+  fill?: string;
+  isRequired?: boolean;
 }

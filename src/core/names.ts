@@ -1,3 +1,5 @@
+import { sha256 } from "./digest.js";
+
 /** The candidate that a user means by `wanted`: the one spelled exactly so, else the first in another letter case. */
 export function findByName<T>(
   candidates: readonly T[],
@@ -14,6 +16,17 @@ export function findByName<T>(
 /** A schema or table name as every catalog accepts it. */
 export function foldTablePart(name: string): string {
   return name.toLowerCase().replace(/[^a-z0-9_]/gu, "_");
+}
+
+/**
+ * A source's schema or table name in a target. Folding leaves nothing of a name in another script than Latin,
+ * so such a name ends in a digest of itself.
+ */
+export function targetPart(name: string): string {
+  if (!/(?!\p{Script=Latin})\p{L}/u.test(name)) return foldTablePart(name);
+  // Hadoop hides a folder that begins with an underscore.
+  const readable = name.toLowerCase().match(/[a-z0-9]+/g) ?? ["t"];
+  return [...readable, sha256(name.normalize().toLowerCase()).slice(0, 10)].join("_");
 }
 
 /** A source column's name, less the characters that Delta refuses. */

@@ -10,6 +10,9 @@ export interface SourceTable {
   name: string;
 }
 
+/** In place of a table's name, where a DDL concerns a whole schema. */
+export const ALL_TABLES = "*";
+
 export function parseTableName(text: string): TableName {
   const name = text.toLowerCase();
   if (/^\w+\.\w+\.\w+$/.test(name)) return name as TableName;

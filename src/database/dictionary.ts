@@ -1,8 +1,7 @@
 import type { SourceType } from "../core/change.js";
 import type { Cell } from "../core/column.js";
-import { Cursor } from "../ddl/cursor.js";
+import { cursorOver } from "../ddl/cursor.js";
 import { readDataType } from "../ddl/data-type.js";
-import { nest, tokenize } from "../ddl/tokens.js";
 import type { TableDescription } from "./source-rows.js";
 
 export type DatabaseKind = "oracle" | "postgresql";
@@ -40,5 +39,5 @@ export function describeTables(rows: Cell[][], kind: DatabaseKind): TableDescrip
 /** The type that a CREATE TABLE in the stream would give the column. */
 function typeOf(sqlType: string, kind: DatabaseKind): SourceType | undefined {
   if ([TIME_OF_DAY, PLAIN_ARRAY, OTHER_TEXT].some((pattern) => pattern.test(sqlType))) return "string";
-  return readDataType(new Cursor(nest([...tokenize(sqlType, kind)]), kind)).type;
+  return readDataType(cursorOver(sqlType, kind)).type;
 }

@@ -1,8 +1,9 @@
 import type { Dialect } from "../core/change.js";
+import { findByName } from "../core/names.js";
 import { addColumn, isConstraint, modifyColumn, readColumnDefinition } from "./column-definition.js";
 import { readPrimaryKey } from "./create-table.js";
 import { type Cursor, phrases } from "./cursor.js";
-import { type DdlEffect, Unsupported } from "./parsed-ddl.js";
+import { type DdlEffect, KEY_IS_GONE, Unsupported } from "./parsed-ddl.js";
 
 /** Oracle puts nothing between clauses, so each of these begins one. */
 const ORACLE_CLAUSES = phrases(`ADD, MODIFY, DROP, RENAME, SET UNUSED, TRUNCATE PARTITION, TRUNCATE SUBPARTITION,
@@ -16,24 +17,34 @@ const MOVES_ROWS = phrases(`DROP PARTITION, DROP PARTITIONS, DROP SUBPARTITION, 
 const HARMLESS = phrases(`ADD PARTITION, ADD SUBPARTITION, ADD VALUES, SPLIT, MERGE, COALESCE, REORGANIZE,
   REBUILD, ANALYZE, OPTIMIZE, PARTITION BY, REMOVE PARTITIONING, SET INTERVAL, SET SUBPARTITION, SET PARTITIONING,
   MODIFY PARTITION, MODIFY SUBPARTITION, MODIFY DEFAULT ATTRIBUTES, MODIFY LOB (...), MODIFY CONSTRAINT, MODIFY PRIMARY KEY,
-  MODIFY UNIQUE, DROP CONSTRAINT, DROP UNIQUE, DROP INDEX, DROP FOREIGN KEY, DROP CHECK, DROP SUPPLEMENTAL LOG,
-  DROP VALUES, DROP UNUSED COLUMNS, DROP COLUMNS CONTINUE, RENAME CONSTRAINT, RENAME INDEX, RENAME KEY,
+  MODIFY UNIQUE, DROP UNIQUE, DROP INDEX, DROP FOREIGN KEY, DROP CHECK, DROP SUPPLEMENTAL LOG,
+  DROP VALUES, DROP UNUSED COLUMNS, DROP COLUMNS CONTINUE, RENAME INDEX, RENAME KEY,
   RENAME PARTITION, RENAME SUBPARTITION, ALTER INDEX, ALTER CONSTRAINT, ALTER CHECK, VALIDATE, CHECK, NOCHECK,
   ENABLE, DISABLE, MOVE, SHRINK, ALLOCATE, DEALLOCATE, STORAGE, PCTFREE, PCTUSED, INITRANS, LOGGING, NOLOGGING, CACHE,
   NOCACHE, RESULT_CACHE, COMPRESS, NOCOMPRESS, ROW STORE, COLUMN STORE, PARALLEL, NOPARALLEL, MONITORING, NOMONITORING,
   INMEMORY, NO INMEMORY, READ ONLY, READ WRITE, FLASHBACK ARCHIVE, NO FLASHBACK ARCHIVE, ANNOTATIONS, COMMENT,
   ALGORITHM, LOCK, FORCE, AUTO_INCREMENT, ROW_FORMAT, KEY_BLOCK_SIZE, STATS_PERSISTENT, DEFAULT CHARACTER SET,
   DEFAULT CHARSET, DEFAULT COLLATE, CHARACTER SET, CHARSET, COLLATE, ENGINE = INNODB, ENGINE INNODB, OWNER TO,
-  REPLICA IDENTITY, CLUSTER ON, SET TABLESPACE, SET LOGGED, RESET, CONVERT TO CHARACTER SET UTF8MB4`);
+  REPLICA IDENTITY, CLUSTER ON, SET TABLESPACE, SET LOGGED, RESET, CONVERT TO CHARACTER SET UTF8MB4, TABLESPACE, SET (...),
+  SET ACCESS METHOD, SET WITHOUT CLUSTER`);
 
 /** In another dialect, the last word may be a column's name. */
 const HARMLESS_IN: Partial<Record<Dialect, string[]>> = {
-  oracle: phrases("DROP IDENTITY, ADD OVERFLOW TABLESPACE, ADD OVERFLOW STORAGE, ADD OVERFLOW PCTFREE"),
-  mysql: phrases("DROP KEY"),
+  oracle: phrases(`DROP IDENTITY, ADD OVERFLOW TABLESPACE, ADD OVERFLOW STORAGE, ADD OVERFLOW PCTFREE, OVERFLOW, ILM,
+    MAXTRANS, PCTTHRESHOLD, MAPPING TABLE, FILESYSTEM_LIKE_LOGGING, MEMOPTIMIZE, NO MEMOPTIMIZE, MINIMIZE, NOMINIMIZE,
+    ROW ARCHIVAL, NO ROW ARCHIVAL, INDEXING, DEFAULT COLLATION, SET STORE IN, FOR STAGING, NOT FOR STAGING,
+    ADD CLUSTERING BY, MODIFY CLUSTERING BY, MODIFY CLUSTERING YES ON, MODIFY CLUSTERING NO ON, DROP CLUSTERING,
+    MODIFY NESTED TABLE, MODIFY VARRAY, MODIFY NONPARTITIONED`),
+  mysql: phrases(`DROP KEY, COMPRESSION, ENCRYPTION, PAGE_COMPRESSED, PAGE_COMPRESSION_LEVEL, AUTOEXTEND_SIZE, MAX_ROWS,
+    MIN_ROWS, AVG_ROW_LENGTH, PACK_KEYS, CHECKSUM, DELAY_KEY_WRITE, STATS_AUTO_RECALC, STATS_SAMPLE_PAGES,
+    SECONDARY_ENGINE, SECONDARY_LOAD, SECONDARY_UNLOAD, ENGINE = MYISAM, ENGINE MYISAM`),
 };
 
 const HARMLESS_COLUMN_CHANGES = phrases(`SET DEFAULT, DROP DEFAULT, SET NOT NULL, DROP NOT NULL, SET VISIBLE,
   SET INVISIBLE, SET STATISTICS, SET STORAGE, SET COMPRESSION, SET GENERATED, ADD GENERATED, DROP IDENTITY, RESTART`);
+
+const DROPS_KEY = phrases("DROP PRIMARY KEY, DISABLE PRIMARY KEY, MODIFY PRIMARY KEY DISABLE");
+const ENDS_CONSTRAINT = phrases("DROP CONSTRAINT, DISABLE CONSTRAINT, DISABLE NOVALIDATE CONSTRAINT");
 
 const AFTER_DROP = phrases("CASCADE CONSTRAINTS, CASCADE, RESTRICT, INVALIDATE, ONLINE");
 
@@ -44,26 +55,45 @@ export function alterTable(cursor: Cursor): DdlEffect[] {
   cursor.skipQualifiedName();
   cursor.take("WITH CHECK", "WITH NOCHECK");
   const effects = effectsOf(cursor);
+  // A key that takes the old one's place is judged where the table's key is known.
+  const hasNewKey = effects.some(({ kind }) => kind === "create");
+  if (!hasNewKey && cursor.cutBefore(",", ...ORACLE_CLAUSES).some(dropsKey)) throw new Unsupported(KEY_IS_GONE);
   if (cursor.dialect === "mysql" || cursor.dialect === "sqlserver") checkIndependent(effects, cursor);
-  return effects;
+  return hasNewKey ? effects.filter(({ kind }) => kind !== "constraint") : effects;
+}
+
+function dropsKey(clause: Cursor): boolean {
+  clause.take(",");
+  return clause.has(...DROPS_KEY) || (clause.take("DROP INDEX", "DROP KEY") !== undefined && isPrimaryIndex(clause));
+}
+
+/** MySQL's name for the index of a primary key. */
+export function isPrimaryIndex(cursor: Cursor): boolean {
+  return cursor.peek()?.text.toUpperCase() === "PRIMARY";
 }
 
 function effectsOf(cursor: Cursor): DdlEffect[] {
-  if (cursor.dialect === "oracle") return cursor.cutBefore(...ORACLE_CLAUSES).flatMap(readClause);
+  if (cursor.dialect === "oracle") {
+    // A lifecycle policy runs to the end of the statement, and has the words of other clauses in it.
+    const [clauses = cursor] = cursor.cutBefore("ILM ADD POLICY");
+    return clauses.sees("ILM") ? [] : clauses.cutBefore(...ORACLE_CLAUSES).flatMap(readClause);
+  }
   if (cursor.dialect !== "sqlserver") return cursor.items().flatMap(readClause);
   // SQL Server has one verb, then a list.
   const [statement = cursor] = cursor.cutBefore();
   if (statement.take("ADD")) return statement.items().flatMap(addItem);
   if (statement.take("DROP COLUMN")) return statement.items().flatMap(drop);
   if (statement.sees("DROP") && statement.has("COLUMN")) throw statement.notUnderstood();
-  return readClause(statement);
+  return statement.take("DROP CONSTRAINT") ? statement.items().map(constraint) : readClause(statement);
 }
 
 function readClause(clause: Cursor): DdlEffect[] {
   if (clause.sees(...MOVES_ROWS) || clause.has("INCLUDING ROWS")) {
     throw new Unsupported("it removes or brings in rows without a record of each");
   }
-  if (clause.sees("DROP PRIMARY KEY", "DISABLE PRIMARY KEY", "MODIFY PRIMARY KEY DISABLE")) throw keyIsGone();
+  if (clause.sees(...DROPS_KEY)) return [];
+  if (clause.take(...ENDS_CONSTRAINT, "RENAME CONSTRAINT")) return [constraint(clause)];
+  if (clause.has("DISABLE") && clause.take("MODIFY CONSTRAINT")) return [constraint(clause)];
   if (clause.sees(...HARMLESS, ...(HARMLESS_IN[clause.dialect] ?? []))) return [];
   if (clause.take("ADD COLUMN", "ADD")) return listed(clause).flatMap(addItem);
   if (clause.take("MODIFY COLUMN", "MODIFY"))
@@ -76,8 +106,11 @@ function readClause(clause: Cursor): DdlEffect[] {
   throw clause.notUnderstood();
 }
 
-export function keyIsGone(): Unsupported {
-  return new Unsupported("it takes away the primary key, so rows may no longer be told apart by it");
+function constraint(clause: Cursor): DdlEffect {
+  clause.take("CONSTRAINT");
+  clause.take("IF EXISTS");
+  const name = clause.name();
+  return { kind: "constraint", name, to: clause.take("TO") && clause.name() };
 }
 
 /** The items in the parentheses that come next, else the one item that does. */
@@ -92,8 +125,8 @@ function listed(clause: Cursor): Cursor[] {
 function addItem(item: Cursor): DdlEffect[] {
   if (!isConstraint(item)) return addColumn(item);
   // A key is all that such a statement tells of its table.
-  const keys = item.sees("SUPPLEMENTAL") ? undefined : readPrimaryKey(item);
-  return keys ? [{ kind: "create", columns: [], keys }] : [];
+  const key = item.sees("SUPPLEMENTAL") ? undefined : readPrimaryKey(item);
+  return key ? [{ kind: "create", columns: [], ...key }] : [];
 }
 
 function drop(clause: Cursor): DdlEffect[] {
@@ -140,13 +173,16 @@ function checkIndependent(effects: DdlEffect[], statement: Cursor): void {
     if (effect.kind === "rename") introduced.add(effect.to.toLowerCase());
     if (effect.kind === "add") introduced.add(effect.column.name.toLowerCase());
   }
-  if (effects.some(({ kind }) => kind === "add") && statement.items().some(mayFillNewColumn)) {
+  const added = effects.filter((effect) => effect.kind === "add");
+  // MySQL makes a key's columns NOT NULL, which fills a new one with zeros.
+  const keys = effects.flatMap((effect) => (effect.kind === "create" && effect.keys) || []);
+  const isFilledByKey = added.some(({ column, fill }) => fill === undefined && findByName(keys, column.name, String));
+  if (isFilledByKey || (added.length > 0 && statement.items().some(setsDefault))) {
     throw new Unsupported("it adds a column and, apart from that, a default or a key that may fill it");
   }
 }
 
-function mayFillNewColumn(clause: Cursor): boolean {
-  // MySQL makes a key's columns NOT NULL, which fills a new one with zeros.
-  if (clause.dialect === "mysql") return clause.has("SET DEFAULT", "PRIMARY KEY");
+function setsDefault(clause: Cursor): boolean {
+  if (clause.dialect === "mysql") return clause.has("SET DEFAULT");
   return clause.has("DEFAULT") && clause.has("FOR");
 }

@@ -4,6 +4,7 @@ import { readConstant } from "./constant.js";
 import { type Cursor, phrases } from "./cursor.js";
 import { type DataType, readDataType } from "./data-type.js";
 import { type DdlColumn, type DdlEffect, Unsupported } from "./parsed-ddl.js";
+import { statedTypeOf } from "./stated-type.js";
 import { storedValue, zeroValue } from "./stored-value.js";
 
 export interface ColumnDefinition {
@@ -44,7 +45,12 @@ export function readColumnDefinition(cursor: Cursor, name = cursor.name()): Colu
   // MySQL logs even its virtual columns.
   const virtual = computed && cursor.dialect !== "mysql" && !own.has("STORED", "PERSISTED", "MATERIALIZED", "AS ROW");
   return {
-    column: { name, type: dataType?.type, declaredAs: dataType?.declaredAs },
+    column: {
+      name,
+      type: dataType?.type,
+      declaredAs: dataType?.declaredAs,
+      stated: dataType && statedTypeOf(dataType, cursor.dialect),
+    },
     dataType,
     computed,
     virtual,
@@ -76,12 +82,16 @@ export function modifyColumn({ column, dataType, computed, virtual, options }: C
   if (computed) throw new Unsupported(`the source computes ${column.name} anew for existing rows`);
   if (!dataType) return [];
   const risk = riskOfConversion(dataType, options.dialect);
-  return [{ kind: "modify", column, risk: risk && `the new type of ${column.name} ${risk}` }];
+  // Outside strict mode, MySQL puts a zero or an empty value for each NULL. Other databases refuse.
+  const replacesNulls = (options.dialect === "mysql" && options.has("NOT NULL", "PRIMARY KEY")) || undefined;
+  return [{ kind: "modify", column, risk: risk && `the new type of ${column.name} ${risk}`, replacesNulls }];
 }
 
 /** How a source may rewrite values, without logging them, in ways that the column's Delta type would not show. */
-function riskOfConversion({ type, scale, padding, zoned, normalizes }: DataType, dialect: Dialect): string | undefined {
-  if (type === undefined || normalizes) return "may rewrite existing values";
+function riskOfConversion(dataType: DataType, dialect: Dialect): string | undefined {
+  const { type, scale, padding, trims, zoned, normalizes, members } = dataType;
+  if (type === undefined || normalizes || members) return "may rewrite existing values";
+  if (trims) return "may take the spaces off the end of existing values";
   if (padding) return "may pad existing values";
   if (zoned) return "may shift existing times";
   // Oracle refuses to lower a precision, except to that of DATE.

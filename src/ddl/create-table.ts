@@ -14,18 +14,18 @@ export function createTable(cursor: Cursor): DdlEffect[] {
   if (!list) throw cursor.notUnderstood();
 
   const columns: DdlColumn[] = [];
-  let keys: string[] | undefined;
+  let key: PrimaryKey | undefined;
   for (const item of list.items()) {
-    if (isConstraint(item)) keys = readPrimaryKey(item) ?? keys;
+    if (isConstraint(item)) key = readPrimaryKey(item) ?? key;
     else if (!item.sees("PERIOD FOR")) {
       const { column, virtual, options } = readColumnDefinition(item);
       if (!virtual) columns.push(column);
-      if (options.has("PRIMARY KEY")) keys = [column.name];
+      if (options.has("PRIMARY KEY")) key = { keys: [column.name], keyName: readKeyName(options) };
     }
   }
   // A constraint may spell a column in another letter case than its definition does.
-  const spelled = keys?.map((key) => spellingOf(key, columns));
-  return [spelled ? { kind: "create", columns, keys: spelled } : { kind: "create", columns }];
+  const spelled = key?.keys.map((name) => spellingOf(name, columns));
+  return [{ kind: "create", columns, keys: spelled, keyName: key?.keyName }];
 }
 
 /** MySQL may leave out the AS, and Oracle has another in a LOB's STORE AS. */
@@ -36,12 +36,30 @@ function hasQuery(cursor: Cursor): boolean {
   });
 }
 
-export function readPrimaryKey(constraint: Cursor): string[] | undefined {
-  if (!constraint.skipPast("PRIMARY KEY")) return undefined;
+interface PrimaryKey {
+  keys: string[];
+  keyName: string | undefined;
+}
+
+export function readPrimaryKey(constraint: Cursor): PrimaryKey | undefined {
+  if (!constraint.has("PRIMARY KEY")) return undefined;
+  const keyName = readKeyName(constraint);
   while (!constraint.done && constraint.peek()?.kind !== "group") constraint.next();
   const parts = constraint.group()?.items();
   if (!parts) throw constraint.notUnderstood();
-  return parts.map((part) => part.name());
+  return { keys: parts.map((part) => part.name()), keyName };
+}
+
+/** Passes PRIMARY KEY, and returns the name of the constraint that is just before it. */
+function readKeyName(cursor: Cursor): string | undefined {
+  let name: string | undefined;
+  while (!cursor.done && !cursor.take("PRIMARY KEY")) {
+    name = undefined;
+    if (!cursor.take("CONSTRAINT")) cursor.next();
+    else if (!cursor.sees("PRIMARY KEY")) name = cursor.name();
+  }
+  // MySQL calls every primary key PRIMARY.
+  return cursor.dialect === "mysql" ? "PRIMARY" : name;
 }
 
 function spellingOf(key: string, columns: DdlColumn[]): string {

@@ -1,6 +1,6 @@
 import type { Dialect } from "../core/change.js";
 import { Unsupported } from "./parsed-ddl.js";
-import { is, type Token } from "./tokens.js";
+import { is, nest, type Token, tokenize } from "./tokens.js";
 
 /** Reads tokens from left to right. A phrase is upper-case keywords with spaces between, such as `LOB (...)`. */
 export class Cursor {
@@ -107,6 +107,10 @@ export class Cursor {
   private phraseAt(index: number, phrases: string[]): string | undefined {
     return phrases.find((phrase) => phrase.split(" ").every((word, offset) => is(this.tokens[index + offset], word)));
   }
+}
+
+export function cursorOver(text: string, dialect: Dialect): Cursor {
+  return new Cursor(nest([...tokenize(text, dialect)]), dialect);
 }
 
 /** A list of phrases, written with commas between them. */

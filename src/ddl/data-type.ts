@@ -1,7 +1,7 @@
 import type { Dialect, SourceType } from "../core/change.js";
 import { MAX_PRECISION, nearestDecimal } from "../core/column.js";
 import { type Cursor, phrases } from "./cursor.js";
-import type { DeclaredAs } from "./parsed-ddl.js";
+import type { DeclaredAs, StatedType } from "./parsed-ddl.js";
 
 /** A source's data type, with what decides the values that it stores. */
 export interface DataType {
@@ -17,6 +17,10 @@ export interface DataType {
   /** The database numbers the rows itself. */
   serial?: boolean;
   members?: Members;
+  /** The database takes the spaces off the end of a value. */
+  trims?: boolean;
+  /** How Debezium sends a type that is otherwise left to inference. */
+  sentAs?: StatedType;
   declaredAs?: DeclaredAs;
 }
 
@@ -40,6 +44,8 @@ const LONG_NAMES = phrases(`DOUBLE PRECISION, LONG RAW, LONG VARCHAR, CHARACTER 
 const SUFFIXES = phrases(
   "WITH TIME ZONE, WITH LOCAL TIME ZONE, WITHOUT TIME ZONE, UNSIGNED, SIGNED, ZEROFILL, [, ARRAY",
 );
+
+const BYTES: DataType = { sentAs: { type: "binary" } };
 
 const COMMON = meanings({
   "VARCHAR, VARCHAR2, NVARCHAR, NVARCHAR2, CHARACTER VARYING, CHAR VARYING, NCHAR VARYING": { type: "string" },
@@ -77,10 +83,11 @@ const BY_DIALECT: Record<Dialect, Map<string, Meaning>> = {
     FLOAT: ({ sizes: [bits = 0, scale] }) => ({ type: scale === undefined && bits <= 24 ? "float" : "double", scale }),
     "DOUBLE, DOUBLE PRECISION, REAL": ({ sizes }) => ({ type: "double", scale: sizes[1] }),
     // MySQL takes the padding off again.
-    "CHAR, CHARACTER, NCHAR, NATIONAL CHARACTER, NATIONAL CHAR": { type: "string" },
+    "CHAR, CHARACTER, NCHAR, NATIONAL CHARACTER, NATIONAL CHAR": { type: "string", trims: true },
     ENUM: ({ details }) => ({ type: "string", members: members(details, false) }),
     SET: ({ details }) => ({ type: "string", normalizes: true, members: members(details, true) }),
-    BIT: ({ sizes }) => ((sizes[0] ?? 1) === 1 ? { type: "boolean" } : {}),
+    BIT: ({ sizes }) => ((sizes[0] ?? 1) === 1 ? { type: "boolean" } : BYTES),
+    TIME: { sentAs: { type: "string", scale: 6 } },
     SERIAL: { type: "decimal(20,0)", serial: true },
     DATETIME: timestamp(0),
     TIMESTAMP: timestamp(0, true),
@@ -90,6 +97,10 @@ const BY_DIALECT: Record<Dialect, Map<string, Meaning>> = {
     "SMALLSERIAL, SERIAL2, SERIAL, SERIAL4": { type: "int", serial: true },
     "BIGSERIAL, SERIAL8": { type: "bigint", serial: true },
     TIMESTAMPTZ: timestamp(6, true),
+    TIME: timeOfDay(6),
+    BIT: ({ sizes }) => ((sizes[0] ?? 1) === 1 ? {} : BYTES),
+    "BIT VARYING, VARBIT": BYTES,
+    MONEY: { sentAs: { type: "decimal(19,2)", scale: 2 } },
   }),
   sqlserver: meanings({
     "NUMERIC, DECIMAL, DEC": ({ sizes }) => decimal(sizes[0] ?? 18, sizes[1]),
@@ -99,6 +110,7 @@ const BY_DIALECT: Record<Dialect, Map<string, Meaning>> = {
     // It counts in 300ths of a second, so only two digits are always kept as written.
     DATETIME: timestamp(2),
     SMALLDATETIME: { type: "timestamp", scale: 0, normalizes: true },
+    TIME: timeOfDay(7),
     DATETIME2: timestamp(7),
     DATETIMEOFFSET: timestamp(7, true),
     "TIMESTAMP, ROWVERSION": { type: "binary", serial: true },
@@ -121,13 +133,21 @@ export function readDataType(cursor: Cursor): DataType {
   };
 }
 
-function declaredAs(name: string, { sizes, details }: Declaration, { type, scale, padding }: DataType): DeclaredAs {
+function declaredAs(
+  name: string,
+  { sizes, details }: Declaration,
+  { type, scale, padding, members }: DataType,
+): DeclaredAs {
   if (name === "mysql BOOL" || name === "mysql BOOLEAN") return { family: "mysql TINYINT", size: 1 };
   const words = [name, ...details.filter(Boolean)];
   if (type === "timestamp") return { family: words.join(" "), size: scale };
   // A longer CHAR pads its values, and of an unknown type nothing can be said.
   const mayGrow = type !== undefined && type !== "boolean" && !padding;
-  return { family: [...words, ...sizes.slice(mayGrow ? 1 : 0)].join(" "), size: mayGrow ? sizes[0] : undefined };
+  return {
+    family: [...words, ...sizes.slice(mayGrow ? 1 : 0)].join(" "),
+    size: mayGrow ? sizes[0] : undefined,
+    members: members?.names,
+  };
 }
 
 function readSize(item: Cursor): number | undefined {
@@ -161,6 +181,16 @@ function members(names: string[], isSet: boolean): Members {
 
 function padded(type: SourceType, unit: "bytes" | "characters"): (declaration: Declaration) => DataType {
   return ({ sizes }) => ({ type, padding: { length: sizes[0] ?? 1, unit } });
+}
+
+/** Milliseconds, microseconds or nanoseconds: the first that has these fraction digits. */
+export function unitFor(digits: number): number {
+  return Math.max(Math.ceil(digits / 3), 1) * 3;
+}
+
+function timeOfDay(defaultScale: number): Meaning {
+  return ({ sizes, details }) =>
+    details.includes("WITH TIME ZONE") ? {} : { sentAs: { type: "string", scale: unitFor(sizes[0] ?? defaultScale) } };
 }
 
 function timestamp(defaultScale: number, zoned = false): Meaning {

@@ -1,8 +1,9 @@
 import type { Dialect } from "../core/change.js";
-import { alterTable, keyIsGone } from "./alter-table.js";
+import { alterTable, isPrimaryIndex } from "./alter-table.js";
 import { createTable } from "./create-table.js";
 import { Cursor, phrases } from "./cursor.js";
-import { type DdlEffect, type ParsedDdl, Unsupported } from "./parsed-ddl.js";
+import { findNamedTables } from "./named-tables.js";
+import { type DdlEffect, KEY_IS_GONE, type ParsedDdl, Unsupported } from "./parsed-ddl.js";
 import { findRenames } from "./renames.js";
 import { is, nest, type Token, tokenize } from "./tokens.js";
 
@@ -22,6 +23,7 @@ const PROGRAMS = phrases("TRIGGER, PROCEDURE, FUNCTION, PACKAGE, TYPE BODY, EVEN
 const HOLD_NO_ROWS = [
   ...PROGRAMS,
   ...phrases("INDEX, VIEW, MATERIALIZED VIEW LOG, SEQUENCE, SYNONYM, DATABASE LINK, ROLE, STATISTICS, TEMPORARY TABLE"),
+  ...phrases("PROFILE, DIRECTORY"),
 ];
 /** Dropping one of these may take tables or columns along. */
 const CONTAINERS = phrases("DATABASE, SCHEMA, USER, TABLESPACE, CLUSTER");
@@ -36,8 +38,12 @@ export const DDL_WORDS = {
 /** What a DDL statement does to a table. Whatever may change rows and is not understood comes back as `unsupported`. */
 export function parseDdl(statement: string, dialect: Dialect): ParsedDdl {
   const tokens = [...tokenize(statement.slice(0, MAX_LENGTH), dialect)];
-  const heading = readHeading(new Cursor(tokens, dialect));
-  const harmless: ParsedDdl = { ...named(heading), effects: [], renames: [] };
+  const rest = new Cursor(tokens, dialect);
+  const heading = readHeading(rest);
+  const harmless: ParsedDdl = { ...named(heading), effects: [], renames: [], tables: [] };
+  if (heading.object === "TABLE" && heading.verb === "CREATE")
+    harmless.creates = heading.replaces ? "replacing" : rest.sees("IF NOT EXISTS") ? "if-missing" : "new";
+  else if (heading.object === "TABLE") harmless.tables = findNamedTables(heading.verb, rest);
   try {
     if (tokens.length === 0) throw new Unsupported("the record has no statement, so what it does to rows is not known");
     if (PROGRAMS.includes(heading.object ?? "") && heading.verb !== "DROP") return harmless;
@@ -88,7 +94,7 @@ function effectsOf(cursor: Cursor): DdlEffect[] {
   if (cursor.has("ALTER TABLE", "DROP TABLE", "TRUNCATE TABLE")) throw new Unsupported(SEVERAL_STATEMENTS);
   if (verb === "SP_RENAME") return renameByProcedure(cursor);
   if (object === "TABLE") return tableEffects(replaces ? "DROP" : verb, cursor);
-  if (verb === "DROP" && object === "INDEX" && cursor.peek()?.text === "PRIMARY") throw keyIsGone();
+  if (verb === "DROP" && object === "INDEX" && isPrimaryIndex(cursor)) throw new Unsupported(KEY_IS_GONE);
   // PostgreSQL's CASCADE also drops the columns that depend on the object.
   if (HOLD_NO_ROWS.includes(object) && !(verb === "DROP" && object === "FUNCTION" && cursor.has("CASCADE"))) return [];
   if (CONTAINERS.includes(object) && (verb === "CREATE" || (verb === "ALTER" && !cursor.has("RENAME")))) return [];

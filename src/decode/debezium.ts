@@ -1,8 +1,9 @@
 import type { Change, Image, InitialSnapshotRow, Operation } from "../core/change.js";
-import type { SourceTable } from "../core/table-name.js";
+import { ALL_TABLES, type SourceTable } from "../core/table-name.js";
 import { isValueObject, type Value, type ValueObject } from "../core/value.js";
 import type { RowSchema } from "./connect-schema.js";
 import { type Connector, connectorOf } from "./connectors.js";
+import { describedColumns } from "./described-columns.js";
 import { fault, imageOf, keysOf, shown, textOf, wholeNumber } from "./fields.js";
 import { variableScaleDecimal } from "./logical-types.js";
 import { parseSourceTable } from "./table-names.js";
@@ -40,6 +41,7 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   const snapshot = event.op === "r" || (event.op === "c" && INITIAL_SNAPSHOT.has(source.snapshot));
   const change = changeAt(event, connector, table, operation, snapshot);
   change.shape = schema?.shape;
+  if (!schema) change.untypedFrom = connector.dialect;
   if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
 
@@ -68,34 +70,42 @@ function initialSnapshotRow(source: ValueObject, connector: Connector): InitialS
 export function decodeSchemaChange(event: ValueObject): Change[] {
   const source = sourceOf(event);
   const connector = connectorOf(source);
-  // SQL Server's events describe the table, but may lack the statement.
-  const ddl = { statement: textOf(event.ddl) ?? "", dialect: connector.dialect, fromDebezium: true };
-  return changedTables(event, connector).map(({ table, keys }) => ({
-    ...changeAt(event, connector, table, "ddl", INITIAL_SNAPSHOT.has(source.snapshot)),
-    shape: keys && { keys },
-    ddl,
-  }));
+  const { dialect } = connector;
+  // SQL Server's events describe the table, and have no statement or "N/A".
+  const statement = event.ddl === "N/A" ? "" : (textOf(event.ddl) ?? "");
+  return changedTables(event, connector).map(({ table, description }) => {
+    const keys = keysOf(description?.primaryKeyColumnNames, "primaryKeyColumnNames");
+    const leavesNoKey = (!keys && Array.isArray(description?.primaryKeyColumnNames)) || undefined;
+    return {
+      ...changeAt(event, connector, table, "ddl", INITIAL_SNAPSHOT.has(source.snapshot)),
+      shape: keys && { keys },
+      ddl: { statement, dialect, fromDebezium: true, columns: describedColumns(description, dialect), leavesNoKey },
+    };
+  });
 }
+
+const DROPS_SCHEMA = /^\s*DROP\s+(DATABASE|SCHEMA)\b/i;
 
 /** A rename's id holds both names, with a comma between them. */
 const TABLE_ID = /(?:"[^"]*"|[^,"])+/g;
 
-function changedTables(event: ValueObject, connector: Connector): { table: SourceTable; keys?: string[] }[] {
+function changedTables(event: ValueObject, connector: Connector): { table: SourceTable; description?: ValueObject }[] {
   const source = sourceOf(event);
   const described = Array.isArray(event.tableChanges) ? event.tableChanges.filter(isValueObject) : [];
   if (described.length === 0) {
-    const tables = (textOf(source.table)?.split(",") ?? []).map((name) => tableOf(source, connector, name));
+    const dropsSchema = DROPS_SCHEMA.test(textOf(event.ddl) ?? "") && !INITIAL_SNAPSHOT.has(source.snapshot);
+    const tables = (textOf(source.table)?.split(",") ?? (dropsSchema ? [ALL_TABLES] : [])).map((name) =>
+      tableOf(source, connector, name),
+    );
     return tables.filter((table) => table !== undefined).map((table) => ({ table }));
   }
   return described.flatMap(({ id, table: definition }) => {
-    const keys = isValueObject(definition)
-      ? keysOf(definition.primaryKeyColumnNames, "primaryKeyColumnNames")
-      : undefined;
+    const description = isValueObject(definition) ? definition : undefined;
     return (textOf(id)?.match(TABLE_ID) ?? [""]).map((text) => {
       const named = parseSourceTable(text);
       if (!named) throw fault(`the schema change has the id ${shown(id)}, which is not a table's name`);
       // The container is the one that the table's rows will name.
-      return { table: tableIn(source, connector, named.schema, named.name), keys };
+      return { table: tableIn(source, connector, named.schema, named.name), description };
     });
   });
 }
@@ -156,6 +166,7 @@ function changeAt(
     before: undefined,
     after: undefined,
     shape: undefined,
+    untypedFrom: undefined,
   };
 }
 

@@ -2,15 +2,18 @@ import { parseExact, stringifyExact } from "../core/exact-json.js";
 import { compareOrder, compareRanks, LOWEST_RANK, type Ordered, type Rank } from "../core/rank.js";
 import type { Value } from "../core/value.js";
 import type { DdlColumn, DdlEffect } from "../ddl/parse-ddl.js";
-import { type StagedChange, type StagedDdl, whereIs } from "../stage/staged-change.js";
+import { KEY_IS_GONE } from "../ddl/parsed-ddl.js";
 import { Misfit } from "../types/to-cell.js";
 import type { CellReader } from "./cell-reader.js";
-import { Hold } from "./hold.js";
+import { type DdlChange, ddlHold, type Remedy } from "./ddl-hold.js";
+import { effectsOfDescription } from "./description.js";
+import type { Hold } from "./hold.js";
 import type { Layout } from "./layout.js";
 import { type ColumnEvent, type EventDetail, isDropped, namesIn, type SchemaColumn } from "./schema.js";
 import { followModify, offerType, redeclare } from "./source-types.js";
 
-export type DdlChange = StagedChange & { ddl: StagedDdl };
+/** How people and databases name a primary key's constraint. */
+const KEY_NAME = /^PRIMARY$|^PK_|_PK$|_PKEY$/i;
 
 /** Applies one DDL to a layout, or holds the table. */
 export class DdlApplication {
@@ -22,18 +25,55 @@ export class DdlApplication {
     private readonly wasFilled: boolean,
   ) {}
 
+  /** The columns in which the source has put a value for each NULL. */
+  readonly withoutNulls: SchemaColumn[] = [];
+
   run(): void {
-    const { unsupported, effects } = this.change.ddl;
+    const { unsupported, effects, describes } = this.change.ddl;
     if (unsupported !== undefined) throw this.hold(unsupported);
-    for (const effect of parseExact(effects) as unknown as DdlEffect[]) this.apply(effect);
+    const staged = parseExact(effects) as unknown as DdlEffect[];
+    for (const effect of describes ? effectsOfDescription(staged, this.layout, this.change.rank) : staged)
+      this.apply(effect);
   }
 
   private apply(effect: DdlEffect): void {
-    if (effect.kind === "create") for (const column of effect.columns) this.ensure(column);
+    if (effect.kind === "create") this.create(effect);
+    else if (effect.kind === "constraint") this.alterConstraint(effect);
     else if (effect.kind === "add") this.add(effect.column, effect.fill ?? null, effect.risk);
     else if (effect.kind === "modify") this.modify(effect.column, effect.risk);
     else if (effect.kind === "rename") this.rename(effect.from, effect.to);
     else if (effect.kind === "drop") this.drop(effect.name);
+    const required = effect.kind === "modify" && effect.replacesNulls && this.layout.find(effect.column.name);
+    if (required) this.withoutNulls.push(required);
+  }
+
+  private create({ columns, keys, keyName }: DdlEffect & { kind: "create" }): void {
+    const { layout, change } = this;
+    for (const column of columns) {
+      if (change.ddl.recreates && this.hadOtherType(column)) {
+        this.drop(column.name);
+        this.add(column, null, undefined);
+      } else this.ensure(column);
+    }
+    if (!keys) return;
+    layout.schema.keyName = keyName;
+    if (change.ddl.dialect === "mysql" && columns.length === 0)
+      this.withoutNulls.push(...keys.flatMap((name) => layout.find(name) ?? []));
+  }
+
+  private hadOtherType({ name, declaredAs }: DdlColumn): boolean {
+    const old = this.layout.find(name);
+    const isKey = old !== undefined && this.layout.schema.keys.includes(old.id);
+    return !isKey && old?.declaredAs !== undefined && old.declaredAs.family !== declaredAs?.family;
+  }
+
+  private alterConstraint({ name, to, leavesNoKey }: DdlEffect & { kind: "constraint" }): void {
+    const { schema } = this.layout;
+    const isKey = schema.keyName ? schema.keyName.toLowerCase() === name.toLowerCase() : KEY_NAME.test(name);
+    const hadKey = schema.keysFrom !== undefined && ("named" in schema.keysFrom || Boolean(schema.recordKeys?.length));
+    if (to !== undefined && isKey) schema.keyName = to;
+    else if (to === undefined && (isKey || (leavesNoKey && hadKey)) && schema.mode !== "append")
+      throw this.hold(KEY_IS_GONE);
   }
 
   private ensure(definition: DdlColumn): void {
@@ -45,13 +85,13 @@ export class DdlApplication {
   private settle(column: SchemaColumn, { type, declaredAs }: DdlColumn): void {
     redeclare(column, declaredAs, this.change.rank);
     if (!type) return;
-    // Debezium's records say how they encode a value, or else are read as they come.
+    // Debezium's records say how they encode a value, or else the stated type does, once one has a value.
     if (!this.change.ddl.fromDebezium) offerType(column, type);
     else if (column.origin === "unknown" && type !== "number") column.type = type;
   }
 
   private add(definition: DdlColumn, fill: Value, risk: string | undefined): void {
-    if (risk) throw this.hold(risk, this.resendFix());
+    if (risk) throw this.hold(risk, "resend");
     const found = this.layout.find(definition.name);
     const wasDropped = isDropped(this.layout.schema.log, definition.name);
     // In another letter case it is another column, unless it has gone or came only after this DDL.
@@ -78,14 +118,14 @@ export class DdlApplication {
     const { type } = definition;
     const column = this.layout.find(this.layout.nameToday(definition.name, this.change) ?? definition.name);
     const relation = column && redeclare(column, definition.declaredAs, this.change.rank);
-    if (risk && !relation) throw this.hold(risk, this.resendFix());
+    if (risk && !relation) throw this.hold(risk, "resend");
     if (!column || column.origin === "unknown") {
       this.ensure(definition);
       return;
     }
     if (relation === "restated") return;
     const { fromDebezium, dialect } = this.change.ddl;
-    // Without schemas, Debezium's dates and times are numbers, whatever the statement calls them.
+    // A column that takes Debezium's values as they are sent has numbers, whatever the statement calls them.
     const isEncoded =
       fromDebezium && column.origin === "inferred" && (type === "date" || type === "timestamp" || type === "boolean");
     // Oracle takes digits off an empty column only.
@@ -112,8 +152,7 @@ export class DdlApplication {
   /** A stream may begin before the load that it goes on from. `holder` then has values that no later record brings. */
   private loadedBefore(holder: SchemaColumn, renamed: SchemaColumn): Rank | undefined {
     if (this.wasFilled && holder.id < renamed.id && holder.origin === "table" && renamed.origin !== "table") {
-      const fix = "Pass over this DDL, and then mend the table with `stagemerge snapshot --replace`.";
-      throw this.hold(`the table had ${holder.name} already when it was taken over. ${fix}`);
+      throw this.hold(`the table had ${holder.name} already when it was taken over`, "resend");
     }
     const rank = holder.isExported ? LOWEST_RANK : holder.firstSeen;
     return rank !== undefined && compareRanks(rank, this.change.rank) < 0 ? rank : undefined;
@@ -141,19 +180,8 @@ export class DdlApplication {
     this.layout.schema.log = [...this.layout.schema.log, event].sort(compareOrder);
   }
 
-  /** For values that only the source knows. */
-  private resendFix(): string {
-    return `Run \`stagemerge ddl skip ${this.change.ddl.id}\`, and then load the table's rows again: with an incremental snapshot of Debezium, or with \`stagemerge snapshot --replace\`.`;
-  }
-
-  private hold(reason: string, fix?: string): Hold {
-    const { id, statement } = this.change.ddl;
-    return new Hold(
-      `the DDL at ${whereIs(this.change)} cannot be applied: ${reason}\n  ${statement}`,
-      fix ??
-        `Make the same change in the target by hand and run \`stagemerge ddl skip ${id}\`, or let such DDL pass with a \`ddl\` rule whose action is report. docs/ddl.md has the steps for a renamed table.`,
-      [this.change],
-    );
+  private hold(reason: string, remedy?: Remedy): Hold {
+    return ddlHold(this.change, reason, remedy);
   }
 }
 

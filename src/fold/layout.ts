@@ -84,6 +84,11 @@ export class Layout {
       origin: this.schema.landing ? "table" : "unknown",
       unclaimed: true,
     };
+    const awaited = findByName(this.schema.awaited ?? [], source, ({ name }) => name);
+    if (awaited) {
+      Object.assign(column, { stated: awaited.stated, followsStated: true });
+      this.schema.awaited = this.schema.awaited?.filter((other) => other !== awaited);
+    }
     this.schema.columns.push(column);
     this.declare(column);
     return column;

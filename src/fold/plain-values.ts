@@ -31,7 +31,7 @@ export function plainValuesOf(column: SchemaColumn, timeZone: string): PlainValu
   if (column.origin === "unknown") return NO_VALUE;
   const capacity = capacityOf(column.type);
   if (capacity) return plainNumbers(column, capacity);
-  if (isUnsignedBigint(column)) return NO_VALUE;
+  if (isUnsignedBigint(column) || mayBeEncoded(column, timeZone)) return NO_VALUE;
   switch (column.type) {
     case "string":
       return { ...QUOTED, value: JSON_ESCAPED_TEXT, toCell: unescaped };
@@ -49,6 +49,13 @@ export function plainValuesOf(column: SchemaColumn, timeZone: string): PlainValu
   }
 }
 
+/** Whether a value that looks plain may mean another one: Base64 in a `string`, a float in a `double`, a Z that is no zone. */
+function mayBeEncoded({ type, origin, stated = [], widenedFrom }: SchemaColumn, timeZone: string): boolean {
+  if (type === "double") return widenedFrom !== undefined || stated.some((one) => one.type === "float");
+  const isScaled = stated.some(({ scale }) => scale !== undefined);
+  return isScaled && (type === "string" ? origin !== "source" : type === "timestamp" && timeZone !== "UTC");
+}
+
 /** Numbers, in quotes or not, with no more digits than the column has noted. Of `1.50`, `1.5` is captured. */
 function plainNumbers(column: SchemaColumn, capacity: Digits): PlainValues {
   const { type, digits = capacity, mostFractionDigits = 0, isRespelled } = column;
@@ -60,7 +67,8 @@ function plainNumbers(column: SchemaColumn, capacity: Digits): PlainValues {
   const fractionPart = fraction > 0 ? String.raw`(?:\.\d{0,${fraction - 1}}[1-9])?` : "";
   const zerosAfterPoint = String.raw`(?:(?<=\.\d+)0+|(?<!\.\d+)\.0+)?`;
   return {
-    prefix: String.raw`(?:"(?=[-.\d]+"))?`,
+    // Digits in fours may be Base64.
+    prefix: String.raw`(?:"(?=[-.\d]+")${column.stated ? String.raw`(?!(?:\d{4})+")` : ""})?`,
     value: signUnlessZero + wholePart + fractionPart,
     suffix: `${isRespelled ? zerosAfterPoint : ""}"?`,
   };

@@ -1,5 +1,5 @@
 import type { Mode } from "../config/settings.js";
-import { type Cell, type Column, isColumnType } from "../core/column.js";
+import { type Cell, type Column, type ColumnType, isColumnType } from "../core/column.js";
 import { findByName } from "../core/names.js";
 import type { Ordered, Rank } from "../core/rank.js";
 import type { DeclaredAs } from "../ddl/parsed-ddl.js";
@@ -7,6 +7,8 @@ import type { TypedName } from "../engine/engine.js";
 import type { FormatName } from "../files/file-format.js";
 import type { Reading } from "../types/declared-type.js";
 import type { Digits } from "../types/widening.js";
+import type { DecimalForms } from "./decimal-forms.js";
+import type { Statement } from "./stated-types.js";
 
 /** What stagemerge knows of a table's columns. It is data, and travels with each plan. */
 export interface TableSchema {
@@ -20,6 +22,11 @@ export interface TableSchema {
   keysFrom?: { declared: string[] } | { named: Ordered };
   /** With a declared key: the one that the records name, which shows whether rows share the declared one. */
   recordKeys?: string[];
+  /** The name of the primary key's constraint, if DDL has given it. */
+  keyName?: string;
+  /** What has been stated of columns that the table does not have yet. */
+  awaited?: { name: string; stated?: Statement[] }[];
+  decimals?: DecimalForms;
   /** The zone in which its timestamps were read. */
   timeZone?: string;
   nextId: number;
@@ -48,6 +55,13 @@ export interface SchemaColumn extends Column {
   wasRetyped?: boolean;
   /** Its type by the newest DDL that stated one, and that DDL's rank. */
   declaredAs?: DeclaredAs & { rank: Rank };
+  /** How Debezium sends it, in rank order. Its values are read by that only once it `followsStated`. */
+  stated?: Statement[];
+  followsStated?: boolean;
+  /** Of a timestamp that is sent as a count: one was too large to be in milliseconds. */
+  hasShownUnit?: boolean;
+  /** The source has widened it from this type, whose values need converting. */
+  widenedFrom?: ColumnType;
   /** The rank of the record that first had it. */
   firstSeen?: Rank;
   /** An export has it. Its rows rank lowest, and do not set `firstSeen`. */

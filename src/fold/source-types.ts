@@ -13,7 +13,7 @@ export function offerType(column: SchemaColumn, type: SourceType): void {
     else Object.assign(column, { type, origin: "source" });
   } else if (column.origin === "source") {
     if (type === "number") letGrow(column);
-    else column.type = commonType(column.type, type) ?? column.type;
+    else widen(column, commonType(column.type, type) ?? column.type, type);
     if (column.type === "boolean" && type !== "boolean" && type !== "string") column.wasRetyped = true;
   }
 }
@@ -30,8 +30,16 @@ export function followModify(column: SchemaColumn, type: SourceType, sourceRound
   const widened: ColumnType | undefined =
     type === "string" && convertsExactly(column.type, type) ? type : commonType(column.type, type);
   if (column.digits && scale !== undefined) return true;
-  if (widened) Object.assign(column, { type: widened, digits: undefined });
-  return widened !== undefined;
+  if (!widened) return false;
+  widen(column, widened, type);
+  column.digits = undefined;
+  return true;
+}
+
+/** The narrower type is the `offered` one where its records come late. */
+function widen(column: SchemaColumn, type: ColumnType, offered: ColumnType): void {
+  column.widenedFrom ??= [column.type, offered].find((one) => WIDER_TYPES[one] === type);
+  column.type = type;
 }
 
 /** Notes the column's type at the source. Says how it follows from the one before, if it surely keeps the values. */
@@ -43,9 +51,23 @@ export function redeclare(
   const old = column.declaredAs;
   if (old && compareRanks(rank, old.rank) < 0) return undefined;
   column.declaredAs = next && { ...next, rank };
-  if (!old || old.family !== next?.family) return undefined;
+  if (!old || !next) return undefined;
+  if (old.family !== next.family) return keepsValues(old, next) ? "widened" : undefined;
   if (old.size === next.size) return "restated";
   return old.size !== undefined && next.size !== undefined && next.size > old.size ? "widened" : undefined;
+}
+
+/** A date gets a time of day, or an ENUM or a SET more members. */
+function keepsValues(old: DeclaredAs, next: DeclaredAs): boolean {
+  if (/^\w+ DATE$/.test(old.family) && !old.family.startsWith("oracle"))
+    return /^\w+ DATETIME2?$|^postgresql TIMESTAMP( WITHOUT TIME ZONE)?$/.test(next.family);
+  const [kind] = /^mysql (ENUM|SET) /.exec(old.family) ?? [];
+  if (!kind || !next.family.startsWith(kind)) return false;
+  // Earlier versions noted the members only in the family.
+  if (!old.members) return next.family.startsWith(`${old.family.trimEnd()} `);
+  const kept = next.members?.filter((name) => old.members?.includes(name)) ?? [];
+  // A SET's value lists its members in their order.
+  return kind.includes("SET") ? kept.join() === old.members.join() : kept.length === old.members.length;
 }
 
 /** From now on the column widens with its values. False if it is no exact number. */

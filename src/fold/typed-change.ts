@@ -15,6 +15,8 @@ import type { Layout } from "./layout.js";
 import type { LazyCells } from "./lazy-cells.js";
 import { PatternKeeper } from "./pattern-keeper.js";
 import type { Cells, SchemaColumn } from "./schema.js";
+import { readSentValue } from "./sent-values.js";
+import { inForce } from "./stated-types.js";
 
 const LONGEST_QUOTED_VALUE = 80;
 
@@ -204,9 +206,19 @@ export class Typist {
     return cells;
   }
 
+  /** The source gave its floats all their digits when it made the column a double. */
+  private wasFloat(column: SchemaColumn, change: StagedChange): boolean {
+    if (column.widenedFrom !== "float" || column.type !== "double") return false;
+    const sent = change.shape?.types?.find(([name]) => this.layout.nameToday(name, change) === column.source)?.[1];
+    return (sent ?? inForce(column.stated, change.rank)?.type) === "float";
+  }
+
   private cell(column: SchemaColumn, value: Value, change: StagedChange): Cell {
-    const cell = this.reader.read(column, value);
-    if (!(cell instanceof Misfit)) return cell;
+    const isUntyped = column.stated !== undefined && hasSentValues(change);
+    const plain = isUntyped ? readSentValue(this.layout.schema, column, value, change.rank) : value;
+    const cell = plain instanceof Misfit ? plain : this.reader.read(column, plain);
+    if (!(cell instanceof Misfit))
+      return cell !== null && this.wasFloat(column, change) ? String(Math.fround(Number(cell))) : cell;
     const text = stringifyExact(value);
     const quoted = text.length > LONGEST_QUOTED_VALUE ? `${text.slice(0, LONGEST_QUOTED_VALUE)}…` : text;
     throw new Hold(
@@ -215,6 +227,11 @@ export class Typist {
       [change],
     );
   }
+}
+
+/** A schema has made a record's values plain already, and so have our own snapshots. */
+function hasSentValues({ shape, snapshot, position }: StagedChange): boolean {
+  return !shape?.types && !(snapshot && position === undefined);
 }
 
 /** Each change is a row of its own. Only a snapshot row that was sent again shares its key, to be folded beside it. */
@@ -233,6 +250,6 @@ function keyless(column: SchemaColumn, change: StagedChange): Hold {
 function lostColumn(column: SchemaColumn, change: StagedChange): Hold {
   return new Hold(
     `the record at ${whereIs(change)} has the column ${column.source}, which was removed from the table`,
-    "Run `stagemerge remerge` on the table to bring it back from the kept batches, or add the column by hand.",
+    "Run `stagemerge remerge` on the table to bring it back from the kept batches, or drop the table and load it afresh with `stagemerge snapshot --replace`.",
   );
 }

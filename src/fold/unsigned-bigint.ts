@@ -1,14 +1,17 @@
 import { fromTwosComplement } from "../core/decimal.js";
 import { ExactNumber, numberText, type Value } from "../core/value.js";
+import { UNSIGNED_BIGINT } from "../ddl/stated-type.js";
 import type { SchemaColumn } from "./schema.js";
 
-const FAMILY = /^mysql (SERIAL|(BIGINT|INT8) (UNSIGNED|ZEROFILL))/;
 /** The Base64 of a number that is not negative begins with one of these letters, so it is never a number's own text. */
 const BASE64 = /^[A-Za-f][A-Za-z0-9+/]{1,11}={0,2}$/;
 
 /** Whether the stream's DDL made the column a BIGINT UNSIGNED of MySQL. */
-export function isUnsignedBigint({ declaredAs }: SchemaColumn): boolean {
-  return declaredAs !== undefined && FAMILY.test(declaredAs.family);
+export function isUnsignedBigint({ stated, declaredAs }: SchemaColumn): boolean {
+  // Earlier versions noted it only in the family.
+  return stated
+    ? stated.at(-1)?.unsigned === true
+    : declaredAs !== undefined && UNSIGNED_BIGINT.test(declaredAs.family);
 }
 
 /**

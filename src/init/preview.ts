@@ -21,6 +21,8 @@ export interface TargetPreview {
 
 /** What the first merge would do to each target. It changes nothing. */
 export async function previewTargets(context: MergeContext, tables: SeenTable[]): Promise<TargetPreview[]> {
+  // The map goes by the targets that the stage has.
+  await context.stage.newest();
   const mapped = tables.flatMap((source) => {
     const route = context.map.route(source.table);
     return route ? [{ source, route }] : [];

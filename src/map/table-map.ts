@@ -1,8 +1,8 @@
 import { type MapRule, type Settings, settingsSchema } from "../config/settings.js";
-import { foldTablePart } from "../core/names.js";
+import { foldTablePart, targetPart } from "../core/names.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import { ColumnChoice } from "./column-choice.js";
-import { matchesTable } from "./table-pattern.js";
+import { matchesTable, sameInAnyCase } from "./table-pattern.js";
 
 /** Where a source table goes, and how. */
 export interface Route {
@@ -17,7 +17,11 @@ export class TableMap {
   private readonly routes = new Map<string, Route | undefined>();
   private last: { table: SourceTable; route: Route | undefined } | undefined;
 
-  constructor(private readonly settings: Pick<Settings, "map" | "catalog">) {}
+  /** `sourceOf` tells which source table the stage has for a target. */
+  constructor(
+    private readonly settings: Pick<Settings, "map" | "catalog">,
+    private readonly sourceOf: (target: TableName) => SourceTable | undefined = () => undefined,
+  ) {}
 
   /** Undefined for a table that the map leaves out. */
   route(table: SourceTable): Route | undefined {
@@ -31,9 +35,16 @@ export class TableMap {
   private findRoute(table: SourceTable): Route | undefined {
     const rule = (this.settings.map ?? EVERY_TABLE).find(({ source }) => matchesTable(source, table));
     if (!rule || rule.skip) return undefined;
-    const [name = "*", schema = "*", catalog = "*"] = rule.target.split(".").reverse();
-    const fill = (part: string, whole: string): string => foldTablePart(part.replaceAll("*", () => whole));
-    const target: TableName = `${fill(catalog, this.settings.catalog)}.${fill(schema, table.schema)}.${fill(name, table.name)}`;
+    // Earlier versions only folded a name. A table that got its target from them keeps it.
+    const folded = this.targetOf(rule, table, foldTablePart);
+    const owner = this.sourceOf(folded);
+    const target = owner && sameInAnyCase(owner, table) ? folded : this.targetOf(rule, table, targetPart);
     return { target, rule, columns: new ColumnChoice(rule) };
+  }
+
+  private targetOf({ target }: MapRule, table: SourceTable, spell: (name: string) => string): TableName {
+    const [name = "*", schema = "*", catalog = "*"] = target.split(".").reverse();
+    const fill = (part: string, whole: string): string => part.replaceAll("*", () => whole);
+    return `${foldTablePart(fill(catalog, this.settings.catalog))}.${spell(fill(schema, table.schema))}.${spell(fill(name, table.name))}`;
   }
 }

@@ -13,6 +13,14 @@ export function sameSourceTable(a: SourceTable, b: SourceTable): boolean {
   return sameContainer && a.schema === b.schema && a.name === b.name;
 }
 
+export function sameInAnyCase(a: SourceTable, b: SourceTable): boolean {
+  return sameSourceTable(lowered(a), lowered(b));
+}
+
+function lowered({ container, schema, name }: SourceTable): SourceTable {
+  return { container: container?.toLowerCase(), schema: schema.toLowerCase(), name: name.toLowerCase() };
+}
+
 /** Whether some table could match both patterns. */
 export function patternsOverlap(a: string, b: string): boolean {
   return pairsOf(a, b).every(([ours, theirs]) => partsOverlap(ours.toLowerCase(), theirs.toLowerCase()));

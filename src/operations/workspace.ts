@@ -6,6 +6,7 @@ import type { Settings } from "../config/settings.js";
 import { messageOf, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
 import type { Patience } from "../core/patience.js";
+import { DictionaryReader } from "../database/dictionary-reader.js";
 import type { Engine } from "../engine/engine.js";
 import { parseJdbcUrl } from "../engine/spark/jdbc-url.js";
 import { TableMap } from "../map/table-map.js";
@@ -29,13 +30,15 @@ export async function openStage(given: Settings, listen: Listener, patiently: Pa
   const settings = await withStageNamespace(given);
   const store = patientStore(await openStore(settings.stage.url, settings), patiently);
   const binding = new Binding(store, targetOf(settings));
+  const stage = new Stage(store);
   return {
     settings,
     listen,
     patiently,
     binding,
-    stage: new Stage(store),
-    map: new TableMap(settings),
+    stage,
+    map: new TableMap(settings, (target) => stage.sourceOf(target)),
+    dictionary: settings.source.database && new DictionaryReader(settings.source.database, patiently),
     foldTurn: pLimit(1),
   };
 }

@@ -5,15 +5,16 @@ import { compareOrder, type Ordered } from "../core/rank.js";
 import type { SourceTable } from "../core/table-name.js";
 import { decideDdl } from "../ddl/policy.js";
 import type { TableInfo, TypedName } from "../engine/engine.js";
-import { convertDefault, DdlApplication, type DdlChange, foldsAgainFrom } from "../fold/apply-ddl.js";
+import { convertDefault, DdlApplication, foldsAgainFrom } from "../fold/apply-ddl.js";
 import { CellReader } from "../fold/cell-reader.js";
+import { type DdlChange, ddlHold } from "../fold/ddl-hold.js";
 import { Hold } from "../fold/hold.js";
 import { chooseKeys, sameKeys } from "../fold/keys.js";
 import { Layout } from "../fold/layout.js";
 import { OWN_COLUMNS, type OwnName } from "../fold/own-columns.js";
 import type { MergedBatch, Past } from "../fold/past.js";
 import type { RepeatRules } from "../fold/repeats.js";
-import { emptySchema, reconcile, type TableSchema } from "../fold/schema.js";
+import { emptySchema, reconcile, storedColumns, type TableSchema } from "../fold/schema.js";
 import { type TypedChange, Typist } from "../fold/typed-change.js";
 import type { Route } from "../map/table-map.js";
 import { isSkipped } from "../stage/ddl-reports.js";
@@ -21,7 +22,9 @@ import type { StagedChange } from "../stage/staged-change.js";
 import type { DeclaredType } from "../types/declared-type.js";
 import type { MergeContext } from "./context.js";
 import type { KeptBatches } from "./kept-batches.js";
+import { LiveRows } from "./live-rows.js";
 import { replayWeight } from "./merge-size.js";
+import { noteStatedTypes } from "./restatement.js";
 
 /** A table's schema on its way from what the table has to what the new changes need. */
 export class SchemaDraft {
@@ -39,7 +42,7 @@ export class SchemaDraft {
     private readonly context: MergeContext,
     private readonly source: SourceTable,
     known: TableSchema | undefined,
-    table: TableInfo | undefined,
+    private readonly table: TableInfo | undefined,
     { restoresColumns }: { restoresColumns: boolean },
   ) {
     this.route = context.map.route(source);
@@ -76,13 +79,24 @@ export class SchemaDraft {
   /** Returns the place from which these DDLs need all changes folded again. `wasFilled`: it was taken over with rows. */
   async applyDdl(changes: StagedChange[], wasFilled: boolean): Promise<Ordered | undefined> {
     const statements = changes.filter((change): change is DdlChange => change.ddl !== undefined).sort(compareOrder);
+    const overtaken: Ordered[] = [];
     for (const change of statements) {
       // A crash can come between the plan that applies a DDL and the one that merges its batch.
       if (this.after.ddl.includes(change.ddl.id)) continue;
-      if (await this.stillApplies(change)) new DdlApplication(change, this.layout, this.reader, wasFilled).run();
+      const skipped = await isSkipped(this.context.stage.store, change.ddl.id);
+      if (!skipped && this.isToBeApplied(change)) await this.apply(change, wasFilled);
+      if (noteStatedTypes(this.layout, change, skipped)) overtaken.push(change);
       this.after.ddl.push(change.ddl.id);
     }
-    return statements.flatMap(({ ddl }) => foldsAgainFrom(this.after.log, ddl.id)).sort(compareOrder)[0];
+    const rewritten = statements.flatMap(({ ddl }) => foldsAgainFrom(this.after.log, ddl.id));
+    return [...rewritten, ...overtaken].sort(compareOrder)[0];
+  }
+
+  /** Takes only the types from DDL that changes have overtaken. Returns the places from which to read changes again. */
+  anticipate(changes: StagedChange[]): Ordered[] {
+    return changes.filter(
+      (change) => !change.ddl?.fromDictionary && noteStatedTypes(this.layout, change as DdlChange, true),
+    );
   }
 
   /** Returns whether rows that were merged before may be wrong under the key that is now chosen. */
@@ -108,11 +122,27 @@ export class SchemaDraft {
     return { cuts: () => kept.cuts(), read };
   }
 
-  /** The user may have changed the policy or skipped the DDL since it was staged. */
-  private async stillApplies({ ddl, snapshot }: DdlChange): Promise<boolean> {
+  /** The user may have changed the policy since the DDL was staged. */
+  private isToBeApplied({ ddl, snapshot }: DdlChange): boolean {
     const { action } = decideDdl(this.context.settings.ddl, { table: this.source, target: this.route?.target, ...ddl });
-    const passes = !snapshot && (action === "report" || action === "ignore");
-    return !passes && !(await isSkipped(this.context.stage.store, ddl.id));
+    return snapshot || (action !== "report" && action !== "ignore");
+  }
+
+  private async apply(change: DdlChange, wasFilled: boolean): Promise<void> {
+    const application = new DdlApplication(change, this.layout, this.reader, wasFilled);
+    application.run();
+    if (!this.table || !this.route || this.after.mode === "append") return;
+    // The table has all that precedes the DDL, and as a rule no NULL: people replace those before such a statement.
+    const rows = new LiveRows(this.context, this.route.target, this.before);
+    for (const { id, source } of application.withoutNulls) {
+      const stored = storedColumns(this.before).find((column) => column.id === id);
+      if (stored && (await rows.hasNull(stored)))
+        throw ddlHold(
+          change,
+          `it makes ${source} NOT NULL, and the source sent no rows for the NULLs that it replaced`,
+          "resend",
+        );
+    }
   }
 
   private stagedName(name: string): string {

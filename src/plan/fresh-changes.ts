@@ -10,6 +10,13 @@ export interface FreshChanges extends Omit<NewBatches, "changes"> {
   fresh: TypedChange[];
 }
 
+/** For where a later change has altered what the earlier ones mean. */
+export async function typedAgain(read: FreshChanges, kept: KeptBatches, draft: SchemaDraft): Promise<FreshChanges> {
+  let fresh: TypedChange[] = [];
+  for (const batch of read.batches) fresh = fresh.concat(draft.typeNew(await kept.read(batch)));
+  return { ...read, fresh };
+}
+
 /** A plan reads its batches group by group and keeps only the typed changes, which halves its memory. */
 export async function withFurtherBatches(
   read: FreshChanges,
@@ -20,11 +27,7 @@ export async function withFurtherBatches(
   const { batches, changes, counts } = await readNewBatches(entries, kept, draft.repeatRules, read.batches);
   const { keys } = draft.after;
   draft.chooseKeys(changes);
-  let { fresh } = read;
-  if (!sameKeys(keys, draft.after.keys)) {
-    fresh = [];
-    for (const batch of read.batches) fresh = fresh.concat(draft.typeNew(await kept.read(batch)));
-  }
+  const { fresh } = sameKeys(keys, draft.after.keys) ? read : await typedAgain(read, kept, draft);
   return {
     batches: [...read.batches, ...batches],
     counts: addCounts(read.counts, counts),

@@ -31,6 +31,12 @@ export class LiveRows {
     return this.query("duplicate-keys", { keys: keys.map(({ name }) => this.quote(name)).join(", ") });
   }
 
+  async hasNull({ name }: SchemaColumn): Promise<boolean> {
+    let found = false;
+    for await (const _ of this.query("any-null", { column: this.quote(name) })) found = true;
+    return found;
+  }
+
   private async count(): Promise<number> {
     let count = 0;
     for await (const [cell] of this.query("count", {})) count = Number(cell);

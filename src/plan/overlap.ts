@@ -18,6 +18,7 @@ import { readOldRows } from "./old-rows.js";
 import { OverlapJudge, type Suspect } from "./overlap-judge.js";
 import type { Done, Overlap } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
+import { followStatedTypes } from "./restatement.js";
 
 /** Covers the times of statements, and an hour that the zone has twice. */
 const TIME_SLACK = 2 * 3_600_000_000;
@@ -116,6 +117,7 @@ async function judgeChanges(
     changes.filter((change) => !judge.applied.has(change)),
     true,
   );
+  await followStatedTypes(draft.before, draft.after, async () => false);
   draft.chooseKeys(changes);
   const suspects = suspectsOf(open, draft.typeNew(open));
 

@@ -1,8 +1,9 @@
 import { attemptId } from "../core/digest.js";
-import { compareRanks } from "../core/rank.js";
+import { compareOrder, compareRanks, higherRank } from "../core/rank.js";
 import type { SourceTable } from "../core/table-name.js";
 import type { TableInfo } from "../engine/engine.js";
 import { lostFileError } from "../engine/lost-file.js";
+import { takeWrongAssumption } from "../fold/decimal-forms.js";
 import { Fold } from "../fold/fold.js";
 import { Hold } from "../fold/hold.js";
 import type { MergedBatch } from "../fold/past.js";
@@ -14,7 +15,7 @@ import type { StagedChange } from "../stage/staged-change.js";
 import type { MergeContext } from "./context.js";
 import { SchemaDraft } from "./draft.js";
 import { foldIntoFiles } from "./fold-into-files.js";
-import { type FreshChanges, withFurtherBatches } from "./fresh-changes.js";
+import { type FreshChanges, typedAgain, withFurtherBatches } from "./fresh-changes.js";
 import { KeptBatches } from "./kept-batches.js";
 import { openKeyShift } from "./key-shift.js";
 import { groupWeight, inGroupsOf } from "./merge-size.js";
@@ -24,6 +25,7 @@ import { findApplied, withApplied } from "./overlap.js";
 import type { Done, Plan, TableState } from "./plan.js";
 import { planRealignment, reshapePlan } from "./realign.js";
 import { columnsToRefill, reshapeFor, staleColumns } from "./reshape.js";
+import { followStatedTypes } from "./restatement.js";
 import { cannotRebuild, canRebuild, FROM_THE_START, type Remerge, remergeScope } from "./scope.js";
 import { checkTable, RESTORED } from "./table-check.js";
 import type { TableLog } from "./table-log.js";
@@ -147,8 +149,25 @@ class Planner {
     const [first = [], ...later] = inGroupsOf(groupWeight(context.settings), entries);
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
     const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
-    const rebuilds = await this.mustRebuild(draft.chooseKeys(await this.changesNamingKeys(changes)));
+    const laterDdl = draft.anticipate(await this.overtakenDdl(entries));
+    const isConverted = await this.followStatedTypes();
+    const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes));
 
+    const widened = (): number => draft.after.columns.filter(({ widenedFrom }) => widenedFrom).length;
+    const widenedBefore = widened();
+    // Emptied, so that the staged changes do not stay in memory beside the later groups.
+    let read: FreshChanges = { batches, counts, fresh: draft.typeNew(changes.splice(0)) };
+    for (const group of later) read = await withFurtherBatches(read, group, kept, draft);
+    const wasMisread = takeWrongAssumption(draft.after);
+    if (wasMisread || widened() > widenedBefore) read = await typedAgain(read, kept, draft);
+
+    // Only now, since a record's schema can change a type too.
+    const hasMisreadRows = wasMisread && draft.before.decimals?.assumed !== undefined;
+    const rebuilds = await this.mustRebuild(keyChanged || isConverted || hasMisreadRows);
+    if (hasMisreadRows && !rebuilds)
+      this.notify(
+        "some decimals were read as digits and were Base64, or the reverse. Run `stagemerge snapshot --replace`",
+      );
     const options: ReplayOptions = {
       needsEveryOldRow: mode === "history",
       truncatesAreRows: mode === "append",
@@ -156,12 +175,37 @@ class Planner {
     };
     if (rebuilds) Object.assign(options, { everythingFrom: FROM_THE_START, fromNothing: true });
     else if (remerge && !remerge.accept) Object.assign(options, await remergeScope(kept, remerge));
-    else options.everythingFrom = rewritingDdl;
-
-    // Emptied, so that the staged changes do not stay in memory beside the later groups.
-    let read: FreshChanges = { batches, counts, fresh: draft.typeNew(changes.splice(0)) };
-    for (const group of later) read = await withFurtherBatches(read, group, kept, draft);
+    else options.everythingFrom = [rewritingDdl ?? [], laterDdl].flat().sort(compareOrder)[0];
     return { ...withApplied(read, entries), rebuilds, options };
+  }
+
+  /** The later batches with DDL that changes of these have overtaken, as is usual where Kafka has it in a topic of its own. */
+  private async overtakenDdl(entries: BatchEntry[]): Promise<StagedChange[]> {
+    const last = entries.at(-1);
+    if (!last) return [];
+    const highest = entries.map(({ ranks }) => ranks.high).reduce(higherRank);
+    const changes: StagedChange[][] = [];
+    for (const entry of await this.context.stage.entriesAfter(last.table, last.batch))
+      if (entry.counts.ddl > 0 && compareRanks(entry.ranks.low, highest) <= 0)
+        changes.push((await this.kept.read(entry)).filter(({ ddl }) => ddl));
+    return changes.flat();
+  }
+
+  /** Returns whether stored values must be read again. */
+  private async followStatedTypes(): Promise<boolean> {
+    const { last } = this.request;
+    const mayRebuild = async (): Promise<boolean> => !this.table || (last !== undefined && canRebuild(this.kept, last));
+    const { converted, kept } = await followStatedTypes(this.draft.before, this.draft.after, mayRebuild);
+    if (kept.length > 0) {
+      this.notify(
+        `${kept.join(", ")} will go on having values as Debezium sends them, since the kept batches do not hold all rows. For the source's types, drop the table and run \`stagemerge snapshot --replace\``,
+      );
+    }
+    return converted.length > 0;
+  }
+
+  private notify(message: string): void {
+    this.context.listen({ type: "notice", message: `${this.request.log.table}: ${message}.` });
   }
 
   /** An append table that is rebuilt in another mode has no key yet, and no new changes to take one from. */
@@ -176,7 +220,7 @@ class Planner {
     return naming.flat();
   }
 
-  private async mustRebuild(keyChanged: boolean): Promise<boolean> {
+  private async mustRebuild(meaningChanged: boolean): Promise<boolean> {
     const { last, remerge } = this.request;
     if (!last) return false;
     if (last.state.needsRebuild) return true;
@@ -184,7 +228,7 @@ class Planner {
     const [refill] = this.table ? columnsToRefill(before, after) : [];
     const loss = remerge?.accept && this.table ? undefined : this.loss;
     const stale = staleColumns(before, after);
-    if (!loss && !refill && !keyChanged && stale.length === 0) return false;
+    if (!loss && !refill && !meaningChanged && stale.length === 0) return false;
     if ((await canRebuild(this.kept, last)) || (loss && remerge?.partial)) return true;
     if (loss) throw cannotRebuild(this.request.log.table, loss);
     const staleKey = stale.find(({ id }) => after.keys.includes(id));
@@ -198,7 +242,7 @@ class Planner {
     const { old, column } = refill;
     throw new Hold(
       `column ${column.source} is ${old.type} in the table. Making it ${column.type} could change its values, and the kept batches do not hold them all`,
-      "Take it out of `types`, or convert the column in the table by hand.",
+      "Declare the type that it has under `types`, or drop the table and load it afresh with `stagemerge snapshot --replace`.",
     );
   }
 

@@ -11,9 +11,9 @@ export function columnsToRefill(
 ): { old: SchemaColumn; column: SchemaColumn }[] {
   return storedColumns(after).flatMap((column) => {
     const old = storedColumns(before).find(({ id }) => id === column.id);
-    return old && old.origin !== "unknown" && !convertsExactly(old.type, column.type, old.digits)
-      ? [{ old, column }]
-      : [];
+    if (!old || old.origin === "unknown" || convertsExactly(old.type, column.type, old.digits)) return [];
+    // An engine gives a date its midnight in UTC.
+    return old.type === "date" && column.type === "timestamp" && after.timeZone === "UTC" ? [] : [{ old, column }];
   });
 }
 

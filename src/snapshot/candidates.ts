@@ -17,6 +17,8 @@ export async function mappedTables(
   context: MergeContext,
   database: SourceDatabase,
 ): Promise<Candidate<DatabaseTable>[]> {
+  // The map goes by the targets that the stage has.
+  await context.stage.newest();
   return (await context.patiently(() => database.tables())).flatMap((described) => {
     const route = context.map.route(described.table);
     if (!route) return [];

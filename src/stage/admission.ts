@@ -7,13 +7,17 @@ import { findByName } from "../core/names.js";
 import { LOWEST_RANK } from "../core/rank.js";
 import { formatSourceTable } from "../core/table-name.js";
 import type { Value } from "../core/value.js";
-import { type DdlEffect, type ParsedDdl, parseDdl } from "../ddl/parse-ddl.js";
+import type { DdlEffect, ParsedDdl } from "../ddl/parse-ddl.js";
 import { decideDdl } from "../ddl/policy.js";
+import { type ReadDdl, readDdl } from "../ddl/read-ddl.js";
 import type { Route } from "../map/table-map.js";
 import type { Store } from "../store/store.js";
 import type { Arrival } from "./arrival.js";
 import { type DdlReport, isSkipped, wasReported } from "./ddl-reports.js";
-import { whereIs } from "./staged-change.js";
+import type { DdlSubject } from "./ddl-subjects.js";
+import { followDrop } from "./dropped-table.js";
+import { BY_STREAM, type TableHead } from "./manifest.js";
+import { type StagedDdl, whereIs } from "./staged-change.js";
 
 /** What becomes of a DDL or a truncate. */
 export interface Verdict {
@@ -22,8 +26,6 @@ export interface Verdict {
   stops?: boolean;
   abort?: StagemergeError;
 }
-
-type Ddl = NonNullable<Change["ddl"]>;
 
 export function rowArrival(change: Change, place: string, route: Route): Arrival {
   const { position } = change;
@@ -68,26 +70,46 @@ export function judgeTruncate(change: Change, place: string, route: Route, setti
 }
 
 export async function judgeDdl(
-  change: Change & { ddl: Ddl },
+  change: DdlSubject,
   place: string,
   route: Route,
   settings: Settings,
   store: Store,
-  { wasApplied }: { wasApplied: boolean },
+  { wasApplied, head }: { wasApplied: boolean; head: TableHead | undefined },
 ): Promise<Verdict> {
-  const parsed = parseDdl(change.ddl.statement, change.ddl.dialect);
-  const identity = identify(change, change.ddl.statement, place);
+  const parsed = readDdl(change.ddl);
+  const identity = identify(change, parsed.text, place);
+  const { dropped, empties } = followDrop(head, change, parsed);
+  // Whatever the policy says of the statement, a table that is created again must not have the old one's rows.
+  const emptying =
+    empties && !wasApplied
+      ? judgeTruncate({ ...change, operation: "truncate", shape: undefined }, place, route, settings)
+      : undefined;
   const stage = (effects: DdlEffect[], unsupported?: string): Arrival[] => {
-    // A schema event names the key even where its statement is not applied.
-    if (effects.length === 0 && !unsupported && !change.shape?.keys?.length) return [];
-    const { operation, objectType } = parsed;
-    const chosen = stringifyExact(route.columns.effects(effects).map(withoutUndefined));
-    const ddl = { ...change.ddl, id: identity.id, operation, objectType, effects: chosen, unsupported };
-    return [{ ...rowArrival(change, place, route), ddl }];
+    const stated = statedFor(parsed, route);
+    const isWhole = stated.length > 0 && (change.ddl.columns !== undefined || parsed.creates !== undefined);
+    // Even where its statement is not applied, a DDL may name the key, state types or drop the table.
+    const tells = change.shape?.keys?.length || stated.length > 0 || (head && dropped !== head.dropped);
+    if (effects.length === 0 && !unsupported && !tells) return emptying?.arrivals ?? [];
+    const { operation, objectType, text: statement, describes } = parsed;
+    const { dialect, fromDebezium } = change.ddl;
+    const ddl: StagedDdl = {
+      ...{ id: identity.id, statement, dialect, fromDebezium, operation, objectType, unsupported, stated },
+      effects: stringifyExact(route.columns.effects(effects).map(withoutUndefined)),
+      describes: describes && !change.snapshot && effects.length > 0,
+      recreates: emptying?.arrivals.length ? true : undefined,
+      endsTable: change.fate === "gone" || undefined,
+    };
+    const arrival = {
+      ...rowArrival(change, place, route),
+      ddl,
+      tells: { dropped, ...(isWhole && { described: BY_STREAM }) },
+    };
+    return [...(emptying?.arrivals ?? []), arrival];
   };
 
   // Debezium describes the tables of a snapshot with DROP and CREATE statements that never ran.
-  if (change.snapshot && !wasApplied) return { arrivals: stage(parsed.operation === "create" ? parsed.effects : []) };
+  if (change.snapshot && !wasApplied) return { arrivals: stage(onlyColumns(parsed)) };
 
   const leak = revealedColumn(parsed, change.ddl.dialect, route);
   if (leak) {
@@ -95,7 +117,7 @@ export async function judgeDdl(
     const abort = aborted(report, `Add ${leak} to \`excludeColumns\`, so that it stays excluded`);
     return { arrivals: [], report, abort };
   }
-  if (await isSkipped(store, identity.id)) return { arrivals: [] };
+  if (await isSkipped(store, identity.id)) return { arrivals: stage([]) };
   if (wasApplied) return { arrivals: stage(onlyKeys(parsed.effects)) };
 
   const report: DdlReport = {
@@ -104,7 +126,7 @@ export async function judgeDdl(
   };
   switch (report.action) {
     case "abort": {
-      const remedy = `Change the \`ddl\` policy, or mend the target table and run \`stagemerge ddl skip ${report.id}\``;
+      const remedy = `Change the \`ddl\` policy, or pass over this statement with \`stagemerge ddl skip ${report.id}\``;
       return { arrivals: [], report, abort: aborted(report, remedy) };
     }
     case "stop":
@@ -120,6 +142,14 @@ export async function judgeDdl(
   return { arrivals: stage(parsed.effects, parsed.unsupported), report };
 }
 
+/** Under the columns' staged names. */
+export function statedFor({ stated }: ReadDdl, { columns }: Route): ReadDdl["stated"] {
+  return stated.flatMap(([column, type]): ReadDdl["stated"] => {
+    const name = columns.nameOf(column);
+    return name === undefined ? [] : [[name, type]];
+  });
+}
+
 export function describeReport({ action, statement, table, place, position, rule }: DdlReport): string {
   return `DDL on ${table} at ${whereIs({ place, position })}: ${action}, by ${rule}\n  ${statement}`;
 }
@@ -128,7 +158,7 @@ export function appliesTruncates({ rule }: Route, settings: Pick<Settings, "trun
   return (rule.truncates ?? settings.truncates) === "apply";
 }
 
-function identify(
+export function identify(
   { table, position, time }: Change,
   statement: string,
   place: string,
@@ -153,6 +183,11 @@ function revealedColumn({ renames }: ParsedDdl, dialect: Dialect, { columns, rul
   const isExcluded = (name: string): boolean =>
     columns.nameOf(name) === undefined || (ignoresCase && findByName(rule.excludeColumns, name, String) !== undefined);
   return renames.find(({ from, to }) => isExcluded(from) && columns.nameOf(to) !== undefined)?.to;
+}
+
+function onlyColumns({ operation, describes, effects }: ReadDdl): DdlEffect[] {
+  if (!describes) return operation === "create" ? effects : [];
+  return [{ kind: "create", columns: effects.flatMap((effect) => (effect.kind === "add" ? [effect.column] : [])) }];
 }
 
 function onlyKeys(effects: DdlEffect[]): DdlEffect[] {

@@ -2,6 +2,7 @@ import type { Change } from "../core/change.js";
 import type { Position } from "../core/position.js";
 import type { SourceTable } from "../core/table-name.js";
 import type { Route } from "../map/table-map.js";
+import type { TableHead } from "./manifest.js";
 import type { StagedChange } from "./staged-change.js";
 
 /** A mapped change on its way into a batch, which numbers it and gives it its rank. */
@@ -11,6 +12,8 @@ export interface Arrival extends StagedChange, Pick<Change, "placement" | "initi
   sourcePosition: Position | undefined;
   /** It was made for a snapshot that is whole, and no source sent it. */
   isSweep?: boolean;
+  /** What a DDL tells of its table. */
+  tells?: Pick<TableHead, "dropped" | "described">;
 }
 
 /** One whose position has an order. */

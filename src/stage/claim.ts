@@ -1,6 +1,6 @@
 import { StagemergeError } from "../core/errors.js";
-import { formatSourceTable, type SourceTable } from "../core/table-name.js";
-import { sameSourceTable } from "../map/table-pattern.js";
+import { formatSourceTable } from "../core/table-name.js";
+import { sameInAnyCase, sameSourceTable } from "../map/table-pattern.js";
 import type { Arrival } from "./arrival.js";
 import type { TableHead } from "./manifest.js";
 
@@ -9,9 +9,7 @@ export function claim(head: TableHead, { route: { target }, source, placement }:
   // An export is named by its file, in any letter case. The stream has the last word on the spelling.
   const isExport = placement?.kind === "before-all";
   const isSame =
-    isExport || head.onlyExports
-      ? sameSourceTable(lowered(head.source), lowered(source))
-      : sameSourceTable(head.source, source);
+    isExport || head.onlyExports ? sameInAnyCase(head.source, source) : sameSourceTable(head.source, source);
   if (!isSame) {
     const names = `${formatSourceTable(head.source)} and ${formatSourceTable(source)}`;
     throw new StagemergeError("config", `the source tables ${names} would both go to ${target}`, {
@@ -21,8 +19,4 @@ export function claim(head: TableHead, { route: { target }, source, placement }:
   if (isExport) return;
   if (head.onlyExports || source.container !== undefined) head.source = source;
   head.onlyExports = undefined;
-}
-
-function lowered({ container, schema, name }: SourceTable): SourceTable {
-  return { container: container?.toLowerCase(), schema: schema.toLowerCase(), name: name.toLowerCase() };
 }

@@ -7,12 +7,15 @@ import { LONGEST_TIMER } from "../core/patience.js";
 import { formatSourceTable } from "../core/table-name.js";
 import { strayColumns } from "../map/stray-columns.js";
 import type { Route, TableMap } from "../map/table-map.js";
+import { sameInAnyCase } from "../map/table-pattern.js";
 import type { Note, Source, SourceRecord } from "../source/source.js";
 import { describeReport, judgeDdl, judgeTruncate, rowArrival } from "./admission.js";
 import type { Arrival } from "./arrival.js";
 import { BatchWriter } from "./batch-writer.js";
 import { CutOver } from "./cut-over.js";
 import { ddlReportNote } from "./ddl-reports.js";
+import { type DdlSubject, subjectsOf } from "./ddl-subjects.js";
+import { type Dictionary, DictionaryTypes } from "./dictionary-types.js";
 import { type Discard, discardNote, withoutExcludedColumns } from "./discards.js";
 import { countOf, type Manifest } from "./manifest.js";
 import { RollClock } from "./roll-clock.js";
@@ -23,6 +26,8 @@ export interface IntakeContext {
   settings: Settings;
   map: TableMap;
   listen: Listener;
+  /** Of `source.database`, if that is set. */
+  dictionary?: Dictionary;
 }
 
 export interface IntakeOptions {
@@ -64,6 +69,7 @@ class Intake<Delivered extends SourceRecord> {
   private readonly result: IntakeResult = { staged: 0, discarded: 0, skipped: {}, stopped: false };
   private readonly clock: RollClock;
   private readonly cutOver: CutOver;
+  private readonly dictionaryTypes: DictionaryTypes;
   private readonly checked = new Set<Route>();
   private notes: Note[] = [];
   private discards: Discard[] = [];
@@ -77,6 +83,7 @@ class Intake<Delivered extends SourceRecord> {
   ) {
     this.clock = new RollClock(context.settings.stage);
     this.cutOver = new CutOver(context.settings, context.listen);
+    this.dictionaryTypes = new DictionaryTypes(context.dictionary);
   }
 
   async run(): Promise<IntakeResult> {
@@ -122,13 +129,17 @@ class Intake<Delivered extends SourceRecord> {
     for (const record of group) {
       if (this.isOver()) return;
       if (record.fault) this.takeBadRecord(record, record.fault);
-      for (const change of record.changes) {
+      for (const change of record.changes[0]?.ddl ? this.subjectsIn(record, group) : record.changes) {
         const route = this.routeOf(change);
         if (!route) continue;
         const wasApplied = this.wasApplied(change, route, record);
         // A DDL that was applied may still name the key, or rename an excluded column.
         if (this.result.failure || (wasApplied && !change.ddl)) continue;
         this.checkColumns(change, route);
+        if (this.dictionaryTypes.isDue(change, route, now)) {
+          await this.takeDictionary(change, route, record);
+          if (this.result.failure) return;
+        }
         const isRow = change.operation !== "ddl" && change.operation !== "truncate";
         const adding = isRow
           ? this.add(record, () => rowArrival(change, record.place, route))
@@ -143,6 +154,17 @@ class Intake<Delivered extends SourceRecord> {
         now = performance.now();
       }
     }
+  }
+
+  /** A record of DDL, as one change for each table that it concerns. */
+  private subjectsIn({ changes }: SourceRecord, group: SourceRecord[]): Change[] {
+    const known = Object.values(this.writer.batch.heads).map(({ source }) => source);
+    const nearby = (): Change[] => group.flatMap((record) => record.changes);
+    const subjects = changes.flatMap((change) => subjectsOf(change as DdlSubject, known, nearby));
+    const filed = subjects.filter(({ table }) => changes.some((change) => change.table === table));
+    const isFurther = ({ table }: Change): boolean =>
+      this.context.map.route(table) !== undefined && !filed.some((other) => sameInAnyCase(other.table, table));
+    return [...subjects.filter(isFurther), ...filed];
   }
 
   private isFull(): boolean {
@@ -201,12 +223,11 @@ class Intake<Delivered extends SourceRecord> {
   ): Promise<void> {
     const { settings, stage, listen } = this.context;
     const { ddl } = change;
+    const head = this.writer.batch.heads[route.target];
     const { arrivals, report, stops, abort } = ddl
-      ? await judgeDdl({ ...change, ddl }, record.place, route, settings, stage.store, { wasApplied })
+      ? await judgeDdl({ ...change, ddl }, record.place, route, settings, stage.store, { wasApplied, head })
       : judgeTruncate(change, record.place, route, settings);
-    // A DDL meets its table with all that precedes it merged, wherever the batches would have been cut.
-    if (arrivals.some(({ ddl: staged }) => staged) && this.writer.batch.hasChangesOf(route.target)) await this.roll();
-    for (const arrival of arrivals) await this.add(record, () => arrival);
+    await this.addAll(arrivals, record);
     if (!report || this.result.failure) return;
     this.notes.push(ddlReportNote(report));
     if (abort) {
@@ -216,6 +237,22 @@ class Intake<Delivered extends SourceRecord> {
       listen({ type: "notice", message: describeReport(report) });
       this.result.stopped ||= stops === true;
     }
+  }
+
+  private async takeDictionary(row: Change, route: Route, record: SourceRecord): Promise<void> {
+    try {
+      const { arrivals, report } = await this.dictionaryTypes.check(row, route, this.writer.batch.heads[route.target]);
+      await this.addAll(arrivals, record);
+      if (report && !this.result.failure) this.notes.push(ddlReportNote(report));
+    } catch (error) {
+      this.fail(error, record.place);
+    }
+  }
+
+  /** A DDL meets its table with all that precedes it merged, wherever the batches would have been cut. */
+  private async addAll(arrivals: Arrival[], record: SourceRecord): Promise<void> {
+    if (arrivals.some(({ ddl, route }) => ddl && this.writer.batch.hasChangesOf(route.target))) await this.roll();
+    for (const arrival of arrivals) await this.add(record, () => arrival);
   }
 
   private takeBadRecord({ place, text }: SourceRecord, fault: StagemergeError): void {

@@ -47,8 +47,14 @@ export interface TableHead {
   missedSnapshot?: MissedSnapshot;
   /** The last change that arrived with a position. */
   delivery?: { position: string; place: string; sentAt?: number; rewoundAt?: number };
+  /** The source has dropped or renamed the table, and has not created it again. */
+  dropped?: { name: string; order?: string; time?: number };
+  /** What has listed its columns with their types: `BY_STREAM`, or the digest of a reading of the dictionary. */
+  described?: string;
   counts: Counts;
 }
+
+export const BY_STREAM = "stream";
 
 export interface TakenSnapshot {
   /** The rank of its position, and the rank that it got. */

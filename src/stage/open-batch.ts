@@ -104,6 +104,7 @@ export class OpenBatch {
     noteDelivery(head, arrival);
     const missed = arrival.operation === "truncate" && head.missedSnapshot;
     if (missed && compareRanks(arrival.rank, missed.rank) >= 0) settleMissedSnapshot(head);
+    if (arrival.tells) Object.assign(head, arrival.tells);
     settleRepeatedHour(this.repeatedHours, arrival);
     arrival.batch = this.number;
     arrival.index = index.changes.length;
@@ -142,6 +143,13 @@ export class OpenBatch {
     this.detached = { count: this.arrivals.length, weight: this.weight };
   }
 
+  /** The heads as they are with this batch. */
+  get heads(): Manifest["heads"] {
+    const heads = { ...this.base.heads };
+    for (const [table, { head }] of this.tables) heads[table] = head;
+    return heads;
+  }
+
   hasChangesOf(target: TableName): boolean {
     return (this.tables.get(target)?.index.changes.length ?? 0) > 0;
   }
@@ -158,8 +166,7 @@ export class OpenBatch {
     const { number, base } = this;
     const { format } = this.settings.stage;
     const [id, at] = [attemptId(), new Date().toISOString()];
-    const heads = { ...base.heads };
-    for (const [table, { head }] of this.tables) heads[table] = head;
+    const { heads } = this;
     const changed = [...this.tables].filter(([table]) => this.hasChangesOf(table));
     const entries = await pLimit(FILES_AT_ONCE).map(changed, async ([table, { head, index }]) => {
       const { changes } = index;

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { attemptId, sha256OfFile } from "../core/digest.js";
 import { StagemergeError } from "../core/errors.js";
-import type { TableName } from "../core/table-name.js";
+import type { SourceTable, TableName } from "../core/table-name.js";
 import type { FormatName } from "../files/file-format.js";
 import { putJson, sortable } from "../store/json.js";
 import { NumberedLog } from "../store/numbered-log.js";
@@ -38,6 +38,11 @@ export class Stage {
     }
     this.newestSeen = manifest.format === 1 ? manifestAfterFormat1(manifest) : manifest;
     return this.newestSeen;
+  }
+
+  /** The source table of a target, by the manifest that `newest` last read. */
+  sourceOf(target: TableName): SourceTable | undefined {
+    return this.newestSeen.heads[target]?.source;
   }
 
   /** False if another writer has the number. `parent` is the manifest that this one follows. */

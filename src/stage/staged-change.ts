@@ -1,6 +1,7 @@
 import type { Dialect, Operation, Shape } from "../core/change.js";
 import type { Cell, Column } from "../core/column.js";
 import type { Ordered } from "../core/rank.js";
+import type { StatedType } from "../ddl/parsed-ddl.js";
 import { type FileRow, type FormatName, fileFormat } from "../files/file-format.js";
 import { columnsAfterFormat1 } from "./format-1.js";
 
@@ -14,8 +15,18 @@ export interface StagedDdl {
   /** `DdlEffect[]` as exact JSON, since a default may be a long number. */
   effects: string;
   unsupported?: string;
-  /** Its records will be in Debezium's encodings, which the statement's SQL types do not describe. */
+  /** Its records will be in Debezium's encodings. */
   fromDebezium: boolean;
+  /** How they send each column from here on. This holds even where the DDL is not applied. */
+  stated?: [column: string, type: StatedType][];
+  /** It is no statement but a list of all columns, with an `add` and a `modify` for each. */
+  describes?: boolean;
+  /** It was read from the source database, some time after its columns got these types. */
+  fromDictionary?: boolean;
+  /** The source has no table of this name after it. */
+  endsTable?: boolean;
+  /** It creates the table again, and follows a truncate of the old one. */
+  recreates?: boolean;
 }
 
 /** A change as a batch file holds it. The images are JSON text, with the values as the source gave them. */

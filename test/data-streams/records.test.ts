@@ -29,6 +29,19 @@ test.each([false, true])(
   },
 );
 
+test("a DDL that concerns no table is passed over, and its password is not kept", async () => {
+  const lab = await StreamLab.start();
+  const ddl = "alter user shop identified by secret";
+  lab.server.append([insert(1), { op_type: "DDL", ddl }]);
+  lab.server.append([{ op_type: "DDL", ddl: { objectName: "SHOP", statement: ddl } }], (json) =>
+    json.replace('"qual_table":"SHOP.ITEM",', ""),
+  );
+  lab.server.append([insert(2)]);
+  await lab.read(4);
+  expect(await lab.rows()).toHaveLength(2);
+  expect(await lab.use((stagemerge) => stagemerge.ddlReports())).toEqual([]);
+});
+
 test.each<[string, (json: string) => string | Buffer, RegExp]>([
   ["an unknown operation", (json) => json.replace("INSERT", "MERGE"), /stream shop, at \+\/.*"MERGE"/],
   ["broken JSON", (json) => json.replace('"new"', "NaN"), /stream shop, after \+\/.*not valid JSON/],

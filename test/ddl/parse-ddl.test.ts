@@ -9,19 +9,22 @@ const add = (name: string, type: Type, fill?: Value): DdlEffect => ({ kind: "add
 const modify = (name: string, type: Type): DdlEffect => ({ kind: "modify", column: { name, type } });
 const drop = (name: string): DdlEffect => ({ kind: "drop", name });
 const rename = (from: string, to: string): DdlEffect => ({ kind: "rename", from, to });
-const create = (types: Record<string, Type>, keys?: string[]): DdlEffect => ({
+const create = (types: Record<string, Type>, keys?: string[], keyName?: string): DdlEffect => ({
   kind: "create",
   columns: Object.entries(types).map(([name, type]) => ({ name, type })),
   keys,
+  keyName,
 });
+const constraint = (name: string, to?: string): DdlEffect => ({ kind: "constraint", name, to });
 
 /** A column's risk counts as the statement's, as it does for a column of which nothing else is known. */
 function parseDdl(statement: string, dialect: Dialect) {
   const parsed = parse(statement, dialect);
   const risk = parsed.effects.find((effect) => effect.risk)?.risk;
-  const plain = (column: DdlColumn) => ({ ...column, declaredAs: undefined });
+  const plain = (column: DdlColumn) => ({ ...column, declaredAs: undefined, stated: undefined });
   const effects = parsed.effects.map((effect) => ({
     ...effect,
+    replacesNulls: undefined,
     column: effect.column && plain(effect.column),
     columns: effect.columns?.map(plain),
   }));
@@ -61,11 +64,25 @@ const STATEMENTS: Record<Dialect, Record<string, DdlEffect[] | string>> = {
       create({ ID: "bigint", AT: "timestamp" }, ["ID"]),
     ],
     "create table t (a int, b blob, constraint k primary key (b, a) using index, supplemental log data (primary key) columns) lob (b) store as securefile":
-      [create({ A: "decimal(38,0)", B: "binary" }, ["B", "A"])],
+      [create({ A: "decimal(38,0)", B: "binary" }, ["B", "A"], "K")],
     "… add supplemental log data (primary key, unique) columns": [],
     "… drop supplemental log group g": [],
-    "… add constraint k primary key (a) using index": [{ kind: "create", columns: [], keys: ["A"] }],
-    "… drop constraint c drop index": [],
+    "… add constraint k primary key (a) using index": [{ kind: "create", columns: [], keys: ["A"], keyName: "K" }],
+    "… drop constraint c drop index": [constraint("C")],
+    "… disable constraint c cascade": [constraint("C")],
+    "… modify constraint c disable": [constraint("C")],
+    "… modify constraint c rely": [],
+    "… rename constraint c to d": [constraint("C", "D")],
+    "… drop constraint c add constraint d primary key (a, b)": [create({}, ["A", "B"], "D")],
+    "create table t (a date constraint n not null constraint k primary key)": [create({ A: "timestamp" }, ["A"], "K")],
+    "create table t (a date constraint n not null primary key)": [create({ A: "timestamp" }, ["A"])],
+    "… ilm add policy row store compress advanced row after 45 days of no modification": [],
+    "… modify partition p ilm add policy modify inmemory memcompress for query high segment after 9 days of creation":
+      [],
+    "… ilm delete_all": [],
+    "… add policy number(3)": [add("POLICY", "bigint")],
+    "… add clustering by linear order (a)": [],
+    "… memoptimize for read": [],
     "… modify (a not null, b default sysdate, c invisible)": [],
     "… add partition p values less than (10), partition q values less than (20)": [],
     "… split partition p at (5) into (partition a, partition b)": [],
@@ -122,10 +139,20 @@ const STATEMENTS: Record<Dialect, Record<string, DdlEffect[] | string>> = {
     "… CONVERT TO CHARACTER SET latin1": "not understood",
     "… DROP a, ADD a date": [drop("a"), add("a", "date")],
     "CREATE TABLE IF NOT EXISTS `t` (Id int, v text, PRIMARY KEY (id), KEY k (v(9))) ENGINE=InnoDB": [
-      create({ Id: "int", v: "string" }, ["Id"]),
+      create({ Id: "int", v: "string" }, ["Id"], "PRIMARY"),
     ],
     "… DROP KEY k, ALTER a SET DEFAULT 1, COMMENT = 'x'": [],
     "CREATE DEFINER=`u`@`%` TRIGGER g BEFORE INSERT ON t FOR EACH ROW BEGIN SET @a = 1; END": [],
+    "… DROP PRIMARY KEY, ADD PRIMARY KEY (id, a)": [create({}, ["id", "a"], "PRIMARY")],
+    "… ADD a int NOT NULL, DROP PRIMARY KEY, ADD PRIMARY KEY (id, a)": [
+      add("a", "int", 0),
+      create({}, ["id", "a"], "PRIMARY"),
+    ],
+    "… COMPRESSION='zlib', TABLESPACE ts, STATS_AUTO_RECALC=1": [],
+    "… ADD b int, DROP PRIMARY KEY": "primary key",
+    "… DROP INDEX `PRIMARY`": "primary key",
+    "… MODIFY a char(9)": "spaces",
+    "… MODIFY a enum('x')": "rewrite",
     "… /*!50100 DROP PARTITION p */": "without a record",
     "… RENAME COLUMN a TO b, RENAME COLUMN b TO a": "another column",
     "… ADD a int NOT NULL, ALTER a SET DEFAULT 5": "apart from that",

@@ -32,6 +32,7 @@ describe("events", () => {
       xid: "0a",
       commitNumber: "905",
       splitsKeyChanges: true,
+      untypedFrom: "oracle",
       after: { ID: 7 },
     });
   });

@@ -73,8 +73,41 @@ const restateColumn: Action = (scene) => {
   return alter(scene, `MODIFY ${column.name} ${column.type.sql} NULL COMMENT 'it''s; restated'`, column);
 };
 
+/** MySQL takes the spaces off the end of the values, and sends no rows. */
+const trimColumn: Action = async (scene) => {
+  const old = scene.random.pick(scene.table.columns.filter(({ type }) => type.sql === "varchar(20)"));
+  if (!old) return;
+  const type = { ...old.type, sql: "char(20)", widensTo: undefined, defaults: undefined };
+  const column = { ...scene.table.newColumn(type, old.name), required: old.required, hasUnknownDefault: true };
+  await alter(scene, `MODIFY ${old.name} char(20)`, column);
+  replace(scene, old, column);
+};
+
+/** As people do it: the NULLs are replaced first. */
+const requireColumn: Action = async (scene) => {
+  const { session, table, random } = scene;
+  const old = random.pick(table.columns.filter(({ type, hasUnknownDefault }) => type.defaults && !hasUnknownDefault));
+  if (!old) return;
+  const { name, type } = old;
+  const count = await session.run(`UPDATE ${table.name} SET ${name} = ${type.defaults?.[0]} WHERE ${name} IS NULL`);
+  table.writes += count;
+  await alter(scene, `MODIFY ${name} ${type.sql} NOT NULL`);
+  replace(scene, old, { ...old, required: true });
+};
+
+const restateKey: Action = (scene) => alter(scene, `DROP PRIMARY KEY, ADD PRIMARY KEY (${scene.table.keys})`);
+
 const harmless: Action = (scene) =>
-  alter(scene, scene.random.pick(["ADD INDEX (id)", "ENGINE = InnoDB", "COMMENT = 'a, b'", "ALTER id SET DEFAULT 0"]));
+  alter(
+    scene,
+    scene.random.pick([
+      "ADD INDEX (id)",
+      "ENGINE = InnoDB",
+      "COMMENT = 'a, b'",
+      "ALTER id SET DEFAULT 0",
+      "STATS_AUTO_RECALC = 1",
+    ]),
+  );
 
 const ALTERATIONS = {
   // Nothing that PostgreSQL sends would show a rename.
@@ -89,6 +122,9 @@ const ALTERATIONS = {
     widenColumn,
     renameColumn,
     restateColumn,
+    trimColumn,
+    requireColumn,
+    restateKey,
     harmless,
   ],
 };

@@ -58,7 +58,8 @@ export class Connector {
       "provide.transaction.metadata": transactionMetadata,
       "converter.schemas.enable": schemas,
       "converter.replace.null.with.default": false,
-      "decimal.handling.mode": schemas ? "precise" : "string",
+      // Only MySQL's DDL tells the scale of a decimal that has no schema.
+      "decimal.handling.mode": schemas || (dialect === "mysql" && !transactionMetadata) ? "precise" : "string",
       ...this.database.connectorProperties(this.folder, this.round),
     });
     this.isRunning = true;

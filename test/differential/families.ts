@@ -2,9 +2,9 @@
 export interface Family {
   /** One spelling for each value, from the database's text or the table's. Shares no code with stagemerge. */
   canonical(text: string): string;
-  /** The Delta types that docs/types.md promises where records have schemas. */
+  /** The Delta types that docs/types.md promises where the stream has schemas or DDL. */
   delta: RegExp;
-  /** The `types` entry that a user needs where records have none. */
+  /** The `types` entry that a user needs where it has neither. */
   declared?: string;
 }
 
@@ -16,7 +16,7 @@ export const FAMILIES = {
   float: { canonical: (text) => String(Math.fround(Number(text))), delta: /^(float|double)$/ },
   double: { canonical: (text) => String(Number(text)), delta: /^double$/ },
   // MySQL's BOOLEAN is a TINYINT(1), and Debezium sends it as either.
-  boolean: { canonical: (text) => ({ true: "1", false: "0" })[text] ?? text, delta: /^(boolean|tinyint|smallint)$/ },
+  boolean: { canonical: (text) => ({ true: "1", false: "0" })[text] ?? text, delta: /^(boolean|\w*int)$/ },
   text: { canonical: asItIs, delta: /^string$/ },
   json: { canonical: compactJson, delta: /^string$/ },
   binary: { canonical: (text) => text.replaceAll("\n", ""), delta: /^binary$/, declared: "binary" },
@@ -26,7 +26,7 @@ export const FAMILIES = {
   millis: { ...timestamp, declared: "timestamp(millis)" },
   micros: { ...timestamp, canonical: (text) => instant(uncounted(text)), declared: "timestamp(micros)" },
   zoned: { ...timestamp, declared: "timestamp" },
-  // Without schemas, a time of day stays a count of microseconds.
+  // Without schemas or DDL, a time of day stays a count of microseconds.
   time: { canonical: microsOfDay, delta: /^string$/ },
 } satisfies Record<string, Family>;
 

@@ -14,6 +14,8 @@ export class CaptureLoad {
   readonly stops: string[] = [];
   /** The `types` of each table. */
   private readonly types: Record<string, Record<string, string>>;
+  /** Whether the stream gives them, by schemas or by DDL. */
+  private readonly hasTypes: boolean;
   private readonly random: Random;
   private readonly maxBytes: string;
   private hasBegunEpoch = false;
@@ -26,7 +28,8 @@ export class CaptureLoad {
     this.random = new Random(`load ${capture.seed}`);
     this.maxBytes = this.random.pick(["32MB", "32MB", "64KB"]);
     const { tables, round } = capture;
-    this.types = Object.fromEntries(tables.map((table) => [table.name, round.schemas ? {} : typesOf(table)]));
+    this.hasTypes = round.schemas || round.dialect === "mysql";
+    this.types = Object.fromEntries(tables.map((table) => [table.name, this.hasTypes ? {} : typesOf(table)]));
   }
 
   async run(): Promise<void> {
@@ -40,12 +43,12 @@ export class CaptureLoad {
 
   /** How the tables differ from the source's. */
   differences(): Promise<string[]> {
-    const { schema, tables, round } = this.capture;
+    const { schema, tables } = this.capture;
     return this.use(async (stagemerge) => {
       const differences: string[] = [];
       for (const table of tables) {
         const result = await stagemerge.query(`SELECT * FROM bronze.${schema}.${table.name}`);
-        const isTyped = (column: string): boolean => round.schemas && !this.types[table.name]?.[column];
+        const isTyped = (column: string): boolean => this.hasTypes && !this.types[table.name]?.[column];
         const found = await compareTable(table, result, isTyped);
         differences.push(...found.map((difference) => `${table.name} (${table.mode}): ${difference}`));
       }
@@ -76,21 +79,21 @@ export class CaptureLoad {
     return false;
   }
 
-  /** Justified by a value that no Delta type of its kind holds, or by a float whose type no schema gave. */
+  /** Justified by a value that no Delta type of its kind holds, or by a float whose type nothing gave. */
   private declareType({ message, fix = "" }: StagemergeError): boolean {
-    const { schema, tables, round } = this.capture;
+    const { schema, tables } = this.capture;
     const [, name = "", advice = ""] = /^Declare (\w+) under `types` .*, as (.*)\.$/.exec(fix) ?? [];
     const table = tables.find((one) => message.includes(`${schema}.${one.name}`));
     const isJustified = table?.everyColumn.some(
       (column) =>
-        column.name === name && (column.exceedsDelta || (!round.schemas && /float|double/.test(column.family))),
+        column.name === name && (column.exceedsDelta || (!this.hasTypes && /float|double/.test(column.family))),
     );
     if (!table || !isJustified || !advice.includes("string")) return false;
     this.types[table.name] = { ...this.types[table.name], [name]: "string" };
     return true;
   }
 
-  /** Justified by a default that only the source can evaluate. The snapshot that the fix asks for is in the capture. */
+  /** Justified by a default or a new type whose values only the source knows. The snapshot that the fix asks for is in the capture. */
   private async skipDdl(stagemerge: Stagemerge, { message, fix = "" }: StagemergeError): Promise<boolean> {
     const [, id] = /`stagemerge ddl skip (\w+)`.* incremental snapshot/.exec(fix) ?? [];
     const clauses = this.capture.tables.flatMap(({ doubtfulClauses }) => doubtfulClauses);
@@ -142,7 +145,7 @@ export class CaptureLoad {
   }
 }
 
-/** What a user declares for records without schemas, which send dates as numbers and bytes as text. */
+/** What a user declares for records without schemas or DDL, which send dates as numbers and bytes as text. */
 function typesOf({ everyColumn }: CapturedTable): Record<string, string> {
   return Object.fromEntries(
     everyColumn.flatMap(({ name, family }) => {

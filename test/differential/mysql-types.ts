@@ -82,9 +82,16 @@ export const MYSQL_TYPES: SourceType[] = [
     family: "date",
     values: quoted("1970-01-01", "1969-12-31", "2024-02-29", "0050-01-01", "1000-01-01", "9999-12-31"),
     defaults: ["'2020-01-01'"],
+    widensTo: "datetime",
   },
   { sql: "datetime", family: "millis", values: SECONDS, defaults: ["'2020-01-01 10:00:00'"], widensTo: "datetime(3)" },
-  { sql: "datetime(3)", family: "millis", values: MILLIS, unknownDefault: "CURRENT_TIMESTAMP(3)" },
+  {
+    sql: "datetime(3)",
+    family: "millis",
+    values: MILLIS,
+    unknownDefault: "CURRENT_TIMESTAMP(3)",
+    widensTo: "datetime(6)",
+  },
   { sql: "datetime(6)", family: "micros", values: [...MILLIS, "'9999-12-31 23:59:59.999999'"] },
   {
     sql: "timestamp",

@@ -6,7 +6,7 @@ export interface Column {
   name: string;
   type: SourceType;
   required?: boolean;
-  /** The statement that added it will be skipped, so stagemerge will not know its type either. */
+  /** A statement that gave it its type will be skipped, so stagemerge will not know its type either. */
   hasUnknownDefault?: boolean;
 }
 

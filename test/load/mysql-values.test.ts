@@ -61,5 +61,5 @@ test("a default that only the source can evaluate asks for the rows again", asyn
   await lab.use((stagemerge) => stagemerge.skipDdl(id));
   const row = mysqlInsert(4, { id: 1, v: 5, made: "2026-03-01T09:00:00Z" });
   await lab.load({ ...row, op: "r", source: { ...row.source, snapshot: "incremental" } });
-  expect(await valuesOf(lab)).toEqual([["1", "5", "2026-03-01T09:00:00Z"]]);
+  expect(await valuesOf(lab)).toEqual([["1", "5", "2026-03-01T09:00:00.000000Z"]]);
 });

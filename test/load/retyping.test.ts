@@ -1,6 +1,16 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Lab } from "../support/lab.js";
-import { alter, insert, labWith, mysqlAlter, mysqlInsert, mysqlStatement, statement, valuesOf } from "./records.js";
+import {
+  alter,
+  insert,
+  labWith,
+  mysqlAlter,
+  mysqlInsert,
+  mysqlStatement,
+  remerge,
+  statement,
+  valuesOf,
+} from "./records.js";
 
 const TEXT = { type: "string" };
 const MILLIS = { type: "int64", name: "io.debezium.time.Timestamp" };
@@ -18,6 +28,9 @@ test.each<[string, string, unknown, object]>([
   ["datetime", "MODIFY v DATETIME NOT NULL", 1000, MILLIS],
   ["datetime", "MODIFY v datetime(3)", 1000, MILLIS],
   ["datetime", "CHANGE v w datetime", 1000, MILLIS],
+  ["char(2)", "MODIFY v char(9)", "a", TEXT],
+  ["enum('a','b')", "MODIFY v enum('c','b','a')", "a", TEXT],
+  ["set('a','b')", "MODIFY v set('a','c','b')", "a,b", TEXT],
   ["json", "CHANGE v w json", "{}", TEXT],
   ["time", "MODIFY v time COMMENT 'x'", "09:15:02", TEXT],
   ["boolean", "MODIFY v boolean NOT NULL", 1, { type: "int16" }],
@@ -37,6 +50,10 @@ test.each<[string, string[], unknown, object]>([
   ["datetime", ["MODIFY v datetime(3)", "MODIFY v datetime"], 1000, MILLIS],
   ["datetime", ["MODIFY v timestamp"], 1000, MILLIS],
   ["datetime", ["MODIFY v date"], 1000, MILLIS],
+  ["varchar(9)", ["MODIFY v char(9)"], "a ", TEXT],
+  ["varchar(9)", ["MODIFY v enum('A')"], "a", TEXT],
+  ["enum('a','b')", ["MODIFY v enum('A','b')"], "a", TEXT],
+  ["set('a','b')", ["MODIFY v set('b','a')"], "a,b", TEXT],
   ["text", ["MODIFY v json"], "{ }", TEXT],
   ["binary(2)", ["MODIFY v binary(4)"], "AAA=", { type: "bytes" }],
   ["decimal(10,2)", ["MODIFY v decimal(12,1)"], "1.55", TEXT],
@@ -95,10 +112,39 @@ test("a column that is renamed to an excluded name does not pass its values to a
   expect(await lab.rows()).toEqual([{ ID: "1", V: null }]);
 });
 
-test("a snapshot's schema event names the key even without a statement, as SQL Server's do", async () => {
-  const source = { connector: "sqlserver", schema: "shop", table: "item", commit_lsn: "1:1:1", snapshot: "true" };
-  const tableChanges = [{ type: "CREATE", id: '"shop"."item"', table: { primaryKeyColumnNames: ["id"] } }];
-  const lab = new Lab();
-  await lab.load({ source, ddl: null, tableChanges }, { op: "r", source, after: { id: 1 } });
-  expect(await lab.rows()).toEqual([{ id: "1" }]);
+const DAYS = { type: "int32", name: "io.debezium.time.Date" };
+
+describe.each([
+  ["in one batch", (lab: Lab, records: object[]) => lab.load(...records)],
+  [
+    "one by one",
+    async (lab: Lab, records: object[]) => {
+      for (const record of records) await lab.load(record);
+    },
+  ],
+])("a column that only schemas widen, %s", (_, load) => {
+  test.each<[string, string, [unknown, object], [unknown, object], string[]]>([
+    ["a float", "UTC", [1.1, { type: "float" }], [1.1, { type: "double" }], ["1.100000023841858", "1.1"]],
+    ["a date", "UTC", [1, DAYS], [1000, MILLIS], ["1970-01-02T00:00:00.000000Z", "1970-01-01T00:00:01.000000Z"]],
+    ["a date", "Asia/Tokyo", [1, DAYS], [0, MILLIS], ["1970-01-01T15:00:00.000000Z", "1969-12-31T15:00:00.000000Z"]],
+  ])("%s in %s has the source's values", async (_type, timeZone, [old, narrow], [v, wide], values) => {
+    const lab = new Lab({ timeZone, map: [{ keys: "id" }] });
+    await load(lab, [mysqlInsert(1, { id: 1, v: old }, narrow), mysqlInsert(2, { id: 2, v }, wide)]);
+    expect((await lab.rows()).map((row) => row.v)).toEqual(values);
+    await remerge(lab);
+    expect((await lab.rows()).map((row) => row.v)).toEqual(values);
+  });
+});
+
+test("a DATE that becomes a DATETIME is at midnight", async () => {
+  const { hold, after } = await afterAlter("date", 20513, DAYS, "MODIFY v datetime");
+  expect({ hold, after }).toEqual({ hold: undefined, after: [["1", "2026-03-01T00:00:00.000000Z"]] });
+});
+
+test.each([
+  [null, "NOT NULL"],
+  [5, undefined],
+])("MySQL's NOT NULL over the value %j holds for %j", async (value, reason) => {
+  const { hold } = await afterAlter("int", value, { type: "int32" }, "MODIFY v int NOT NULL DEFAULT 7");
+  expect(hold?.match(/(?<=makes v )NOT NULL/)?.[0] ?? hold).toBe(reason);
 });

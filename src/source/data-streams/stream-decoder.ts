@@ -1,8 +1,10 @@
 import { type Change, parsedImage } from "../../core/change.js";
 import { isKind, type StagemergeError } from "../../core/errors.js";
 import { isValueObject, type Value, type ValueObject } from "../../core/value.js";
+import { parseDdl } from "../../ddl/parse-ddl.js";
 import { fault, textOf } from "../../decode/fields.js";
 import { GoldenGateDecoder } from "../../decode/goldengate.js";
+import { parseSourceTable } from "../../decode/table-names.js";
 import type { TableMap } from "../../map/table-map.js";
 
 /** The key columns of each `qual_table`. */
@@ -35,6 +37,7 @@ export class StreamDecoder {
     if (kind === "OBJECT_METADATA") return void this.learnKeys(record);
     if (kind === "STREAM_METADATA" || (kind === undefined && record.$schema !== undefined)) return undefined;
     const position = textOf(record.pos);
+    if (kind === "DDL" && concernsNoTable(record)) return { position };
     try {
       const change = this.changeOf(record, kind, position);
       return { position, change, fault: this.cutLob(change) };
@@ -45,7 +48,7 @@ export class StreamDecoder {
   }
 
   private changeOf(record: ValueObject, kind: string | undefined, position: string | undefined): Change {
-    const table = textOf(record.qual_table) ?? textOf(memberOf(record.ddl, /object|table/i));
+    const table = tableOf(record);
     if (table === undefined) throw fault('the record has no "qual_table"');
     if (position === undefined) throw fault('the record has no "pos"');
     const operation = {
@@ -59,7 +62,7 @@ export class StreamDecoder {
       after: record.after,
       txind: record.trans_ind,
       primary_keys: record.primary_keys ?? this.keys[table],
-      ddl: memberOf(record.ddl, /statement|text|sql/i) ?? record.ddl,
+      ddl: statementOf(record),
     };
     const change = this.operations.decode(operation as ValueObject, undefined);
     change.position = { log: { kind: "opaque" }, text: position, order: undefined, unique: true, commitOrdered: false };
@@ -85,6 +88,21 @@ export class StreamDecoder {
     }
     return undefined;
   }
+}
+
+function tableOf(record: ValueObject): string | undefined {
+  return textOf(record.qual_table) ?? textOf(memberOf(record.ddl, /object|table/i));
+}
+
+function statementOf({ ddl }: ValueObject): Value | undefined {
+  return memberOf(ddl, /statement|text|sql/i) ?? ddl;
+}
+
+/** As with ALTER USER or CREATE ROLE. Such a statement may hold a password, so it is not reported either. */
+function concernsNoTable(record: ValueObject): boolean {
+  const { objectType, unsupported, effects } = parseDdl(textOf(statementOf(record)) ?? "", "oracle");
+  if (unsupported !== undefined || effects.length > 0) return false;
+  return objectType === "user" || objectType === "role" || !parseSourceTable(tableOf(record)?.trim() ?? "");
 }
 
 /** A DDL record's `ddl` is taken as text or as an object, since its shape is not documented. */

@@ -1,0 +1,52 @@
+// What it means for a table's stored values when DDL or a dictionary says how its columns are sent.
+import { type DdlChange, ddlHold } from "../fold/ddl-hold.js";
+import type { Layout } from "../fold/layout.js";
+import type { SchemaColumn, TableSchema } from "../fold/schema.js";
+import { changesUnit, holdsSentValues, isTime, state } from "../fold/stated-types.js";
+
+/**
+ * Notes the types that a DDL states. Returns whether the changes that overtook it must be read again.
+ * Unless the DDL was `skipped`, it holds the table where values in two units would be mixed.
+ */
+export function noteStatedTypes(layout: Layout, change: DdlChange, skipped: boolean): boolean {
+  let readsAgain = false;
+  for (const [name, type] of change.ddl.stated ?? []) {
+    const restated = state(layout, name, { ...type, rank: change.rank });
+    if (!restated || restated.column.origin === "unknown") continue;
+    const { column, old } = restated;
+    readsAgain ||= old.scale !== type.scale || old.unsigned !== type.unsigned || old.type === "float";
+    const isBase64 = layout.schema.decimals?.shown?.at(-1)?.form === "base64";
+    if (skipped || !changesUnit(old, type) || !(isTime(type) || isBase64)) continue;
+    if (isTime(type) && keepsCounts(column))
+      throw ddlHold(change, `${name} now has a type that Debezium sends in another unit`, "retype");
+    if (change.ddl.fromDictionary && column.followsStated)
+      throw ddlHold(change, `${name} is now sent in another unit, and no record shows since when`, "caughtUp");
+  }
+  return readsAgain;
+}
+
+function keepsCounts(column: SchemaColumn): boolean {
+  const hasUnit = column.reading !== undefined && column.reading !== "truncate";
+  return column.origin !== "source" && (!isTime(column) || hasUnit || !column.followsStated);
+}
+
+/**
+ * Lets columns follow their stated types. One that has values as they were sent does so only if `mayRebuild` allows
+ * them all to be read again; else it goes on as it is. Returns the names of either kind.
+ */
+export async function followStatedTypes(
+  before: TableSchema,
+  after: TableSchema,
+  mayRebuild: () => Promise<boolean>,
+): Promise<{ converted: string[]; kept: string[] }> {
+  const waiting = after.columns.filter(({ stated, followsStated }) => stated && !followsStated);
+  const oldOf = ({ id }: SchemaColumn): SchemaColumn | undefined => before.columns.find((old) => old.id === id);
+  const raw = waiting.filter((column) => oldOf(column) && holdsSentValues(column));
+  const converted = raw.length > 0 && (await mayRebuild()) ? raw : [];
+  for (const column of waiting) if (!raw.includes(column) || converted.includes(column)) column.followsStated = true;
+  for (const column of converted)
+    if (column.origin === "inferred") Object.assign(column, { origin: "unknown", digits: undefined });
+  const kept = raw.filter((column) => !column.followsStated && !oldOf(column)?.stated);
+  const namesOf = (columns: SchemaColumn[]): string[] => columns.map(({ name }) => name);
+  return { converted: namesOf(converted), kept: namesOf(kept) };
+}
