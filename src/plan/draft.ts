@@ -92,11 +92,9 @@ export class SchemaDraft {
     return [...rewritten, ...overtaken].sort(compareOrder)[0];
   }
 
-  /** Takes only the types from DDL that changes have overtaken. Returns the places from which to read changes again. */
+  /** Takes only the types from DDL that is not applied now. Returns the places from which to read changes again. */
   anticipate(changes: StagedChange[]): Ordered[] {
-    return changes.filter(
-      (change) => !change.ddl?.fromDictionary && noteStatedTypes(this.layout, change as DdlChange, true),
-    );
+    return changes.filter((change) => change.ddl && noteStatedTypes(this.layout, change as DdlChange, true));
   }
 
   /** Returns whether rows that were merged before may be wrong under the key that is now chosen. */

@@ -62,8 +62,8 @@ export class OverlapJudge {
       const isStamped = this.overlap.position !== undefined;
       // A load shows the present, unless it has waited in a restored stage.
       if (snapshot && position === undefined && (!isStamped || time === undefined)) continue;
-      // These name the key, and change no table that is there.
-      if (change.ddl && (snapshot || change.ddl.operation === "create")) continue;
+      // These name the key or the types, and change no table that is there.
+      if (change.ddl && (snapshot || change.ddl.fromDictionary || change.ddl.operation === "create")) continue;
       const byScn = this.precedesCutOver(change);
       if (byScn) this.applied.add(change);
       else if (byScn === false && !isStamped) continue;

@@ -117,6 +117,7 @@ async function judgeChanges(
     changes.filter((change) => !judge.applied.has(change)),
     true,
   );
+  draft.anticipate([...judge.applied]);
   await followStatedTypes(draft.before, draft.after, async () => false);
   draft.chooseKeys(changes);
   const suspects = suspectsOf(open, draft.typeNew(open));

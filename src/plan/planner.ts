@@ -1,5 +1,5 @@
 import { attemptId } from "../core/digest.js";
-import { compareOrder, compareRanks, higherRank } from "../core/rank.js";
+import { compareOrder, compareRanks } from "../core/rank.js";
 import type { SourceTable } from "../core/table-name.js";
 import type { TableInfo } from "../engine/engine.js";
 import { lostFileError } from "../engine/lost-file.js";
@@ -29,6 +29,7 @@ import { followStatedTypes } from "./restatement.js";
 import { cannotRebuild, canRebuild, FROM_THE_START, type Remerge, remergeScope } from "./scope.js";
 import { checkTable, RESTORED } from "./table-check.js";
 import type { TableLog } from "./table-log.js";
+import { unappliedDdl } from "./unapplied-ddl.js";
 
 export interface PlanRequest {
   log: TableLog;
@@ -149,7 +150,7 @@ class Planner {
     const [first = [], ...later] = inGroupsOf(groupWeight(context.settings), entries);
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
     const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
-    const laterDdl = draft.anticipate(await this.overtakenDdl(entries));
+    const laterDdl = draft.anticipate(await unappliedDdl(context.stage, kept, entries, changes));
     const isConverted = await this.followStatedTypes();
     const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes));
 
@@ -177,18 +178,6 @@ class Planner {
     else if (remerge && !remerge.accept) Object.assign(options, await remergeScope(kept, remerge));
     else options.everythingFrom = [rewritingDdl ?? [], laterDdl].flat().sort(compareOrder)[0];
     return { ...withApplied(read, entries), rebuilds, options };
-  }
-
-  /** The later batches with DDL that changes of these have overtaken, as is usual where Kafka has it in a topic of its own. */
-  private async overtakenDdl(entries: BatchEntry[]): Promise<StagedChange[]> {
-    const last = entries.at(-1);
-    if (!last) return [];
-    const highest = entries.map(({ ranks }) => ranks.high).reduce(higherRank);
-    const changes: StagedChange[][] = [];
-    for (const entry of await this.context.stage.entriesAfter(last.table, last.batch))
-      if (entry.counts.ddl > 0 && compareRanks(entry.ranks.low, highest) <= 0)
-        changes.push((await this.kept.read(entry)).filter(({ ddl }) => ddl));
-    return changes.flat();
   }
 
   /** Returns whether stored values must be read again. */

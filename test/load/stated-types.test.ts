@@ -110,6 +110,14 @@ test("day counts do not join the numbers that a column had before", async () => 
   expect(errors[0].message).toContain("has had numbers");
 });
 
+test("a DDL that is released still gives the scale of the records after it", async () => {
+  const lab = new Lab();
+  const alter = mysqlAlter(3, "MODIFY v decimal(12,4), ADD at datetime DEFAULT now()");
+  await lab.tryLoad(create("v decimal(10,2)"), row(2, "BOI="), alter, row(4, "AehI"));
+  await lab.use((stagemerge) => stagemerge.release(TABLE));
+  expect(await vOf(lab)).toEqual(["12.5", "12.5"]);
+});
+
 test("milliseconds in a column of microseconds hold the table until the unit is declared", async () => {
   const lab = new Lab();
   const { errors } = await lab.tryLoad(create("v datetime(6)"), row(2, NINE_MILLIS));
