@@ -27,6 +27,8 @@ export interface TableSchema {
   /** What has been stated of columns that the table does not have yet. */
   awaited?: { name: string; stated?: Statement[] }[];
   decimals?: DecimalForms;
+  /** For each excluded name in the settings, the source column that is kept out of the table. */
+  exclusions?: Record<string, string>;
   /** The zone in which its timestamps were read. */
   timeZone?: string;
   nextId: number;

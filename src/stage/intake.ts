@@ -1,23 +1,24 @@
 import pTimeout from "p-timeout";
 import type { Settings } from "../config/settings.js";
-import { type Change, parsedImage } from "../core/change.js";
+import type { Change } from "../core/change.js";
 import { isKind, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
 import { LONGEST_TIMER } from "../core/patience.js";
 import { formatSourceTable } from "../core/table-name.js";
-import { strayColumns } from "../map/stray-columns.js";
 import type { Route, TableMap } from "../map/table-map.js";
 import { sameInAnyCase } from "../map/table-pattern.js";
 import type { Note, Source, SourceRecord } from "../source/source.js";
 import { describeReport, judgeDdl, judgeTruncate, rowArrival } from "./admission.js";
 import type { Arrival } from "./arrival.js";
 import { BatchWriter } from "./batch-writer.js";
+import { ColumnCheck } from "./column-check.js";
 import { CutOver } from "./cut-over.js";
 import { ddlReportNote } from "./ddl-reports.js";
 import { type DdlSubject, subjectsOf } from "./ddl-subjects.js";
 import { type Dictionary, DictionaryTypes } from "./dictionary-types.js";
 import { type Discard, discardNote, withoutExcludedColumns } from "./discards.js";
 import { countOf, type Manifest } from "./manifest.js";
+import { RiskWatch } from "./risk-watch.js";
 import { RollClock } from "./roll-clock.js";
 import type { Stage } from "./stage.js";
 
@@ -70,7 +71,8 @@ class Intake<Delivered extends SourceRecord> {
   private readonly clock: RollClock;
   private readonly cutOver: CutOver;
   private readonly dictionaryTypes: DictionaryTypes;
-  private readonly checked = new Set<Route>();
+  private readonly columns: ColumnCheck;
+  private readonly risks: RiskWatch;
   private notes: Note[] = [];
   private discards: Discard[] = [];
   private discardedBytes = 0;
@@ -84,6 +86,8 @@ class Intake<Delivered extends SourceRecord> {
     this.clock = new RollClock(context.settings.stage);
     this.cutOver = new CutOver(context.settings, context.listen);
     this.dictionaryTypes = new DictionaryTypes(context.dictionary);
+    this.columns = new ColumnCheck(context.listen);
+    this.risks = new RiskWatch(context.listen);
   }
 
   async run(): Promise<IntakeResult> {
@@ -131,20 +135,24 @@ class Intake<Delivered extends SourceRecord> {
       if (record.fault) this.takeBadRecord(record, record.fault);
       for (const change of record.changes[0]?.ddl ? this.subjectsIn(record, group) : record.changes) {
         const route = this.routeOf(change);
-        if (!route) continue;
+        if (!route) {
+          this.writer.batch.noteSkipped(change);
+          this.risks.see(change, undefined, this.writer.batch);
+          continue;
+        }
         const wasApplied = this.wasApplied(change, route, record);
         // A DDL that was applied may still name the key, or rename an excluded column.
         if (this.result.failure || (wasApplied && !change.ddl)) continue;
-        this.checkColumns(change, route);
         if (this.dictionaryTypes.isDue(change, route, now)) {
           await this.takeDictionary(change, route, record);
           if (this.result.failure) return;
         }
         const isRow = change.operation !== "ddl" && change.operation !== "truncate";
         const adding = isRow
-          ? this.add(record, () => rowArrival(change, record.place, route))
+          ? this.add(record, () => this.rowArrival(change, record, route))
           : this.takeTableChange(change, record, route, wasApplied);
         if (adding) await adding;
+        this.risks.see(change, route.target, this.writer.batch);
       }
       if (this.result.failure) return;
       this.source.take(record);
@@ -158,7 +166,7 @@ class Intake<Delivered extends SourceRecord> {
 
   /** A record of DDL, as one change for each table that it concerns. */
   private subjectsIn({ changes }: SourceRecord, group: SourceRecord[]): Change[] {
-    const known = Object.values(this.writer.batch.heads).map(({ source }) => source);
+    const known = [...this.writer.batch.heads().values()].map(({ source }) => source);
     const nearby = (): Change[] => group.flatMap((record) => record.changes);
     const subjects = changes.flatMap((change) => subjectsOf(change as DdlSubject, known, nearby));
     const filed = subjects.filter(({ table }) => changes.some((change) => change.table === table));
@@ -191,12 +199,9 @@ class Intake<Delivered extends SourceRecord> {
     }
   }
 
-  /** The first insert shows a table's columns. A snapshot of ours has left out the excluded ones. */
-  private checkColumns({ operation, after, snapshot, position }: Change, route: Route): void {
-    if (operation !== "insert" || !after || (snapshot && !position) || this.checked.has(route)) return;
-    this.checked.add(route);
-    for (const message of strayColumns(route, Object.keys(parsedImage(after))))
-      this.context.listen({ type: "notice", message });
+  private rowArrival(change: Change, { place }: SourceRecord, route: Route): Arrival {
+    this.columns.check(change, route, () => !this.writer.batch.hasRowsOf(route.target));
+    return rowArrival(change, place, route);
   }
 
   /** Gives a promise only where there is something to wait for, which for most records there is not. */
@@ -223,7 +228,7 @@ class Intake<Delivered extends SourceRecord> {
   ): Promise<void> {
     const { settings, stage, listen } = this.context;
     const { ddl } = change;
-    const head = this.writer.batch.heads[route.target];
+    const head = this.writer.batch.heads().get(route.target);
     const { arrivals, report, stops, abort } = ddl
       ? await judgeDdl({ ...change, ddl }, record.place, route, settings, stage.store, { wasApplied, head })
       : judgeTruncate(change, record.place, route, settings);
@@ -241,7 +246,11 @@ class Intake<Delivered extends SourceRecord> {
 
   private async takeDictionary(row: Change, route: Route, record: SourceRecord): Promise<void> {
     try {
-      const { arrivals, report } = await this.dictionaryTypes.check(row, route, this.writer.batch.heads[route.target]);
+      const { arrivals, report } = await this.dictionaryTypes.check(
+        row,
+        route,
+        this.writer.batch.heads().get(route.target),
+      );
       await this.addAll(arrivals, record);
       if (report && !this.result.failure) this.notes.push(ddlReportNote(report));
     } catch (error) {

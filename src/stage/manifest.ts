@@ -21,6 +21,8 @@ export interface Manifest {
   sources: Record<string, { batch: number; checkpoint?: unknown }>;
   heads: Record<TableName, TableHead>;
   repeatedHours?: Record<string, RepeatedHour>;
+  /** By the connector's name. */
+  lastSent?: Record<string, LastSent>;
   entries: BatchEntry[];
   notes: Note[];
 }
@@ -45,6 +47,8 @@ export interface TableHead {
   firstRow?: { order: string; sentAt?: number };
   /** A later snapshot of the connector has ended, and has not shown which of this table's rows are gone. */
   missedSnapshot?: MissedSnapshot;
+  /** How the source may lose its changes before it sends them, by what each risk is about. */
+  risks?: Record<string, string>;
   /** The last change that arrived with a position. */
   delivery?: { position: string; place: string; sentAt?: number; rewoundAt?: number };
   /** The source has dropped or renamed the table, and has not created it again. */
@@ -80,6 +84,13 @@ export interface RepeatedHour {
   first: { order: string; time: number };
   /** The lowest position that is known to be of the second. */
   secondFrom?: string;
+}
+
+/** The change that a connector sent last, and when it last went back in its log. */
+export interface LastSent {
+  order: string;
+  sentAt: number;
+  rewoundAt?: number;
 }
 
 /** One log, as far as a table has followed it. Its number, from 1, leads the ranks of its changes. */

@@ -1,13 +1,14 @@
 import pLimit from "p-limit";
 import type { Settings } from "../config/settings.js";
+import type { Change } from "../core/change.js";
 import { attemptId } from "../core/digest.js";
 import { compareRanks, LOWEST_RANK } from "../core/rank.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { Note, Progress } from "../source/source.js";
 import { appliesTruncates } from "./admission.js";
-import type { Arrival, PositionedArrival } from "./arrival.js";
+import type { Arrival, LogPoint, PositionedArrival } from "./arrival.js";
 import { claim } from "./claim.js";
-import { noteDelivery } from "./delivery.js";
+import { noteDelivery, noteSending } from "./delivery.js";
 import { EarlierChanges } from "./earlier-changes.js";
 import { currentEpoch, findEpoch } from "./epochs.js";
 import {
@@ -21,6 +22,7 @@ import {
 } from "./manifest.js";
 import { rankByPlacement, rankByPosition } from "./ranking.js";
 import { settleRepeatedHour } from "./repeated-hour.js";
+import { noteRisks, type Risks } from "./risks.js";
 import {
   completesSnapshot,
   hasMissedSnapshot,
@@ -46,9 +48,12 @@ const FILES_AT_ONCE = 8;
 export class OpenBatch {
   weight = 0;
   private readonly arrivals: Arrival[] = [];
+  /** What was noted in the heads without a change of theirs, to be done again after a rebase. */
+  private readonly headEdits: ((batch: OpenBatch) => void)[] = [];
   private detached = { count: 0, weight: 0 };
   private readonly tables = new Map<TableName, OpenTable>();
   private readonly repeatedHours: NonNullable<Manifest["repeatedHours"]>;
+  private readonly lastSent: NonNullable<Manifest["lastSent"]>;
 
   constructor(
     readonly base: Manifest,
@@ -56,6 +61,7 @@ export class OpenBatch {
     private readonly history: StagedHistory,
   ) {
     this.repeatedHours = structuredClone(base.repeatedHours ?? {});
+    this.lastSent = { ...base.lastSent };
   }
 
   get number(): number {
@@ -75,6 +81,16 @@ export class OpenBatch {
     }
     const epoch = currentEpoch(table.head.epochs, arrival);
     return epoch === undefined ? this.addOutOfOrder(table, arrival) : void this.addInEpoch(table, arrival, epoch);
+  }
+
+  /** A change of a table that the map leaves out may still show that its connector has gone back, or ended a snapshot. */
+  noteSkipped({ position, initialSnapshot, snapshot, time, sentAt }: Change): void {
+    if (position?.order === undefined || this.settings.order === "arrival") return;
+    if (!snapshot) noteSending(this.lastSent, position, sentAt);
+    if (!initialSnapshot?.endsSnapshot) return;
+    const sourcePosition = { ...position, order: position.order };
+    const unranked = { after: undefined, rank: LOWEST_RANK, ordinal: undefined, unranked: true };
+    this.noteEndOfSnapshot({ sourcePosition, initialSnapshot, snapshot: true, time, sentAt, ...unranked });
   }
 
   private goesByPosition(arrival: Arrival): arrival is PositionedArrival {
@@ -101,7 +117,7 @@ export class OpenBatch {
 
   private append(table: OpenTable, arrival: Arrival): void {
     const { head, index } = table;
-    noteDelivery(head, arrival);
+    noteDelivery(head, this.lastSent, arrival);
     const missed = arrival.operation === "truncate" && head.missedSnapshot;
     if (missed && compareRanks(arrival.rank, missed.rank) >= 0) settleMissedSnapshot(head);
     if (arrival.tells) Object.assign(head, arrival.tells);
@@ -114,10 +130,10 @@ export class OpenBatch {
     this.weight += weightOf(arrival);
   }
 
-  private noteEndOfSnapshot(last: PositionedArrival): void {
-    const names = new Set([...(Object.keys(this.base.heads) as TableName[]), ...this.tables.keys()]);
-    for (const name of names) {
-      const table = this.tableOf(name, last.source);
+  private noteEndOfSnapshot(last: LogPoint): void {
+    this.headEdits.push((batch) => batch.noteEndOfSnapshot(last));
+    for (const [name, { source }] of this.heads()) {
+      const table = this.tableOf(name, source);
       const { head } = table;
       if (!hasMissedSnapshot(head, last)) continue;
       // The snapshot takes its place in this table's log too, as if it had sent a row.
@@ -126,6 +142,19 @@ export class OpenBatch {
       noteMissedSnapshot(head, row);
       this.tables.set(name, table);
     }
+  }
+
+  /** Returns the risks that are new to the table. One that has nothing staged has nowhere to keep them. */
+  noteRisks(target: TableName, risks: Risks): string[] {
+    const known = this.tables.get(target)?.head ?? this.base.heads[target];
+    if (!known) return [];
+    const table = this.tableOf(target, known.source);
+    const before = JSON.stringify(known.risks ?? {});
+    const news = noteRisks(table.head, risks);
+    if (JSON.stringify(table.head.risks) === before) return news;
+    this.tables.set(target, table);
+    this.headEdits.push((batch) => batch.noteRisks(target, risks));
+    return news;
   }
 
   /**
@@ -143,11 +172,10 @@ export class OpenBatch {
     this.detached = { count: this.arrivals.length, weight: this.weight };
   }
 
-  /** The heads as they are with this batch. */
-  get heads(): Manifest["heads"] {
-    const heads = { ...this.base.heads };
-    for (const [table, { head }] of this.tables) heads[table] = head;
-    return heads;
+  /** Whether this batch or an earlier one has a whole row of the table. */
+  hasRowsOf(target: TableName): boolean {
+    const changes = this.tables.get(target)?.index.changes ?? [];
+    return (this.base.heads[target]?.counts.insert ?? 0) > 0 || changes.some(({ operation }) => operation === "insert");
   }
 
   hasChangesOf(target: TableName): boolean {
@@ -158,6 +186,7 @@ export class OpenBatch {
   async rebase(base: Manifest): Promise<OpenBatch> {
     const batch = new OpenBatch(base, this.settings, this.history);
     for (const arrival of this.arrivals) if (!arrival.isSweep) await batch.add(arrival);
+    for (const edit of this.headEdits) edit(batch);
     return batch;
   }
 
@@ -166,7 +195,7 @@ export class OpenBatch {
     const { number, base } = this;
     const { format } = this.settings.stage;
     const [id, at] = [attemptId(), new Date().toISOString()];
-    const { heads } = this;
+    const heads = Object.fromEntries(this.heads());
     const changed = [...this.tables].filter(([table]) => this.hasChangesOf(table));
     const entries = await pLimit(FILES_AT_ONCE).map(changed, async ([table, { head, index }]) => {
       const { changes } = index;
@@ -187,9 +216,16 @@ export class OpenBatch {
       sources,
       heads,
       repeatedHours: this.repeatedHours,
+      lastSent: this.lastSent,
       entries,
       notes: [...notes, ...(progress.notes ?? [])],
     };
+  }
+
+  heads(): Map<TableName, TableHead> {
+    const heads = new Map(Object.entries(this.base.heads) as [TableName, TableHead][]);
+    for (const [table, { head }] of this.tables) heads.set(table, head);
+    return heads;
   }
 
   /** The table counts as part of the batch only once something is added to it. */
