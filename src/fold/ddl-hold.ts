@@ -15,7 +15,7 @@ const AFTER_SKIP = {
   gone: ". The target keeps its rows until the source creates the table again, which empties it. docs/ddl.md has the steps to follow a renamed table.",
   key: " if the old key still tells the rows apart. If not, first name the columns that do under `keys` in the table's `map` entry.",
   retype:
-    " if the connector goes on with the old unit. If not, take the column out of `types`. Where the table has it as a number, also drop the table and run `stagemerge snapshot --replace`.",
+    " if the connector goes on with the old unit. If not, take the column out of `types`. Where the table has it as counts or Base64, also drop the table and run `stagemerge snapshot --replace`.",
   caughtUp:
     ". Records from around that change may be read in the wrong unit, so once the stream has caught up, load the table again with `stagemerge snapshot --replace`.",
 };

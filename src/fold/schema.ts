@@ -60,6 +60,8 @@ export interface SchemaColumn extends Column {
   /** How Debezium sends it, in rank order. Its values are read by that only once it `followsStated`. */
   stated?: Statement[];
   followsStated?: boolean;
+  /** The first DDL that stated its type also changed it, so the unit of its older values is not known. */
+  hasUnknownPast?: boolean;
   /** Of a timestamp that is sent as a count: one was too large to be in milliseconds. */
   hasShownUnit?: boolean;
   /** The source has widened it from this type, whose values need converting. */

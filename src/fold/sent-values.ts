@@ -9,7 +9,7 @@ import { capacityOf, commonType, widest } from "../types/widening.js";
 import { readDecimalText } from "./decimal-forms.js";
 import type { SchemaColumn, TableSchema } from "./schema.js";
 import { offerType } from "./source-types.js";
-import { inForce, isTime } from "./stated-types.js";
+import { hasUnit, inForce, isTime } from "./stated-types.js";
 
 /** The names that a schema would have had, by type and scale. */
 const COUNTED: Record<string, string> = {
@@ -63,8 +63,7 @@ function follow(column: SchemaColumn, type: NonNullable<StatedType["type"]>): vo
 function readCount(column: SchemaColumn, { type, scale }: StatedType, count: Value): Value | Misfit {
   if (column.digits) return new Misfit("is a date or a time, and the column has had numbers", "string");
   // A column that was given a number type, or a unit, takes the count itself.
-  const takesCount = !isTime(column) || (column.reading !== undefined && column.reading !== "truncate");
-  if (takesCount) return count;
+  if (!isTime(column) || hasUnit(column)) return count;
   if (type === "timestamp" && scale !== 3 && !column.hasShownUnit) {
     // With `time.precision.mode=connect`, every timestamp is in milliseconds.
     const size = Math.abs(Number(numberText(count)));

@@ -29,12 +29,13 @@ export function state(layout: Layout, name: string, statement: Statement): Resta
   const isSame = old?.type === statement.type && old?.scale === statement.scale && old?.unsigned === statement.unsigned;
   if (old && isSame) return undefined;
   holder.stated = withEntry(holder.stated, statement);
-  return column && old && { column, old };
+  return column && { column, old };
 }
 
 export interface Restated {
   column: SchemaColumn;
-  old: StatedType;
+  /** Undefined if nothing had been stated. */
+  old: StatedType | undefined;
 }
 
 /** A connector may leave a column out, so the table gets it only from a record or a statement. */
@@ -53,6 +54,11 @@ export function changesUnit(old: StatedType, next: StatedType): boolean {
 
 export function isTime({ type }: StatedType): boolean {
   return type === "date" || type === "timestamp" || type === "string";
+}
+
+/** Whether `types` gives the unit of its counts. */
+export function hasUnit({ reading }: SchemaColumn): boolean {
+  return reading !== undefined && reading !== "truncate";
 }
 
 /** Whether a column that has values may have them as they were sent: a date as a count, a decimal as Base64. */

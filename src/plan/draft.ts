@@ -87,7 +87,7 @@ export class SchemaDraft {
       if (this.after.ddl.includes(change.ddl.id)) continue;
       const skipped = await isSkipped(this.context.stage.store, change.ddl.id);
       if (!skipped && this.isToBeApplied(change)) await this.apply(change, wasFilled);
-      if (noteStatedTypes(this.layout, change, skipped)) overtaken.push(change);
+      if (noteStatedTypes(this.before, this.layout, change, skipped)) overtaken.push(change);
       this.after.ddl.push(change.ddl.id);
     }
     const rewritten = statements.flatMap(({ ddl }) => foldsAgainFrom(this.after.log, ddl.id));
@@ -96,7 +96,9 @@ export class SchemaDraft {
 
   /** Takes only the types from DDL that is not applied now. Returns the places from which to read changes again. */
   anticipate(changes: StagedChange[]): Ordered[] {
-    return changes.filter((change) => change.ddl && noteStatedTypes(this.layout, change as DdlChange, true));
+    return changes.filter(
+      (change) => change.ddl && noteStatedTypes(this.before, this.layout, change as DdlChange, true),
+    );
   }
 
   /** Returns whether rows that were merged before may be wrong under the key that is now chosen. */

@@ -10,6 +10,7 @@ import { Hold } from "../fold/hold.js";
 import type { MergedBatch } from "../fold/past.js";
 import { beyondHorizon } from "../fold/repeats.js";
 import { NoCleanCut, Replay, type ReplayOptions } from "../fold/replay.js";
+import type { SchemaColumn } from "../fold/schema.js";
 import type { TypedChange } from "../fold/typed-change.js";
 import type { BatchEntry } from "../stage/manifest.js";
 import type { StagedChange } from "../stage/staged-change.js";
@@ -189,11 +190,12 @@ class Planner {
   /** Returns whether stored values must be read again. */
   private async followStatedTypes(): Promise<boolean> {
     const { last } = this.request;
-    const mayRebuild = async (): Promise<boolean> => !this.table || (last !== undefined && canRebuild(this.kept, last));
+    const mayRebuild = async ({ hasUnknownPast }: SchemaColumn): Promise<boolean> =>
+      !this.table || (last !== undefined && !hasUnknownPast && canRebuild(this.kept, last));
     const { converted, kept } = await followStatedTypes(this.draft.before, this.draft.after, mayRebuild);
     if (kept.length > 0) {
       this.notify(
-        `${kept.join(", ")} will go on having values as Debezium sends them, since the kept batches do not hold all rows. For the source's types, drop the table and run \`stagemerge snapshot --replace\``,
+        `${kept.join(", ")} will go on having values as Debezium sends them, since its older rows cannot all be read again. For the source's types, drop the table and run \`stagemerge snapshot --replace\``,
       );
     }
     return converted.length > 0;

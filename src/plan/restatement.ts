@@ -1,19 +1,30 @@
 // What it means for a table's stored values when DDL or a dictionary says how its columns are sent.
+import { findByName } from "../core/names.js";
+import { unitFor } from "../ddl/data-type.js";
+import type { StatedType } from "../ddl/parsed-ddl.js";
+import { tokenize } from "../ddl/tokens.js";
 import { type DdlChange, ddlHold } from "../fold/ddl-hold.js";
 import type { Layout } from "../fold/layout.js";
 import type { SchemaColumn, TableSchema } from "../fold/schema.js";
-import { changesUnit, holdsSentValues, isTime, state } from "../fold/stated-types.js";
+import { changesUnit, hasUnit, holdsSentValues, isTime, state } from "../fold/stated-types.js";
 
 /**
  * Notes the types that a DDL states. Returns whether the changes that overtook it must be read again.
  * Unless the DDL was `skipped`, it holds the table where values in two units would be mixed.
  */
-export function noteStatedTypes(layout: Layout, change: DdlChange, skipped: boolean): boolean {
+export function noteStatedTypes(before: TableSchema, layout: Layout, change: DdlChange, skipped: boolean): boolean {
   let readsAgain = false;
   for (const [name, type] of change.ddl.stated ?? []) {
     const restated = state(layout, name, { ...type, rank: change.rank });
     if (!restated || restated.column.origin === "unknown") continue;
     const { column, old } = restated;
+    if (!old) {
+      const stored = before.columns.find(({ id }) => id === column.id);
+      if (!stored || !mayChangeUnit(change, stored, column, type)) continue;
+      column.hasUnknownPast = true;
+      if (!skipped) throw ddlHold(change, `Debezium may now send ${name} in another unit`, "retype");
+      continue;
+    }
     readsAgain ||= old.scale !== type.scale || old.unsigned !== type.unsigned || old.type === "float";
     const isBase64 = layout.schema.decimals?.shown?.at(-1)?.form === "base64";
     if (skipped || !changesUnit(old, type) || !(isTime(type) || isBase64)) continue;
@@ -25,9 +36,20 @@ export function noteStatedTypes(layout: Layout, change: DdlChange, skipped: bool
   return readsAgain;
 }
 
+/** Whether a statement that is the first to state a column's type may also be the one that gave it that unit. */
+function mayChangeUnit({ ddl }: DdlChange, stored: SchemaColumn, column: SchemaColumn, type: StatedType): boolean {
+  if (type.scale === undefined || ddl.operation !== "alter" || ddl.describes || ddl.fromDictionary) return false;
+  if (!holdsSentValues({ ...stored, stated: column.stated }) && !hasUnit(column)) return false;
+  // A statement that is not applied, or not understood, has no effects to go by.
+  const words = [...tokenize(ddl.statement, ddl.dialect)].map(({ text }) => text);
+  if (findByName(words, column.source as string, String) === undefined) return false;
+  const [old, next] = [stored.declaredAs, column.declaredAs];
+  if (!old || old.rank === next?.rank || old.family !== next?.family) return true;
+  return type.type === "timestamp" && unitFor(old.size ?? 0) !== type.scale;
+}
+
 function keepsCounts(column: SchemaColumn): boolean {
-  const hasUnit = column.reading !== undefined && column.reading !== "truncate";
-  return column.origin !== "source" && (!isTime(column) || hasUnit || !column.followsStated);
+  return column.origin !== "source" && (!isTime(column) || hasUnit(column) || !column.followsStated);
 }
 
 /**
@@ -37,12 +59,13 @@ function keepsCounts(column: SchemaColumn): boolean {
 export async function followStatedTypes(
   before: TableSchema,
   after: TableSchema,
-  mayRebuild: () => Promise<boolean>,
+  mayRebuild: (column: SchemaColumn) => Promise<boolean>,
 ): Promise<{ converted: string[]; kept: string[] }> {
   const waiting = after.columns.filter(({ stated, followsStated }) => stated && !followsStated);
   const oldOf = ({ id }: SchemaColumn): SchemaColumn | undefined => before.columns.find((old) => old.id === id);
   const raw = waiting.filter((column) => oldOf(column) && holdsSentValues(column));
-  const converted = raw.length > 0 && (await mayRebuild()) ? raw : [];
+  const converted: SchemaColumn[] = [];
+  for (const column of raw) if (await mayRebuild(column)) converted.push(column);
   for (const column of waiting) if (!raw.includes(column) || converted.includes(column)) column.followsStated = true;
   for (const column of converted)
     if (column.origin === "inferred") Object.assign(column, { origin: "unknown", digits: undefined });

@@ -60,7 +60,7 @@ export class Connector {
       "converter.schemas.enable": schemas,
       "converter.replace.null.with.default": false,
       // Only MySQL's DDL tells the scale of a decimal that has no schema.
-      "decimal.handling.mode": schemas || (dialect === "mysql" && !transactionMetadata) ? "precise" : "string",
+      "decimal.handling.mode": schemas || (dialect === "mysql" && !this.round.gtids) ? "precise" : "string",
       ...this.database.connectorProperties(this.folder, this.round),
     });
     this.isRunning = true;

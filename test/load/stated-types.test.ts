@@ -149,12 +149,22 @@ describe("a table that has a column as it was sent", () => {
     expect(await vOf(lab)).toEqual([stored, stored]);
   });
 
+  test("is not read in the unit of a statement that may have changed it", async () => {
+    const lab = labWith({ keys: "id" });
+    await lab.load(row(2, 1000));
+    const { errors } = await lab.tryLoad(mysqlAlter(3, "MODIFY v datetime(6)"));
+    expect(errors[0].message).toContain("another unit");
+    await lab.use(async (stagemerge) => stagemerge.skipDdl((await stagemerge.ddlReports())[0].id));
+    await lab.load();
+    expect(await vOf(lab)).toEqual(["1000"]);
+  });
+
   test("goes on as it is, and says so, if the kept batches lack rows", async () => {
     const first = labWith({ keys: "id" });
     await first.load(mysqlInsert(2, { id: 2, w: 1 }));
     const lab = await takenOver(first, { keys: "id" });
     await lab.load(row(3000, 20513));
-    await lab.load(mysqlAlter(4000, "MODIFY v date"), row(5000, 20514));
+    await lab.load(mysqlStatement(4000, "CREATE TABLE IF NOT EXISTS item (id int, v date)"), row(5000, 20514));
     expect(await vOf(lab)).toEqual([null, "20513", "20514"]);
     expect(JSON.stringify(lab.events)).toContain("v will go on having values as Debezium sends them");
 
