@@ -1,14 +1,14 @@
 // Reads the configuration of what sends the records, from a file or from Kafka Connect.
-import { readFile } from "node:fs/promises";
 import { parse as parseProperties } from "dot-properties";
 import { parse as parseYaml } from "yaml";
 import { StagemergeError } from "../core/errors.js";
+import { readTextFile } from "../core/text.js";
 import type { Properties } from "./debezium-settings.js";
 
 /** `place` is a file, or the URL of Kafka Connect or of one of its connectors. */
 export async function readConfigurations(place: string): Promise<Properties[]> {
   if (/^https?:\/\//i.test(place)) return configurationsIn(await askConnect(new URL(place)));
-  const text = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(place));
+  const text = await readTextFile(place);
   // YAML's errors would quote a line, which may have a password.
   const isProperties = /\.(properties|props)$/i.test(place);
   return configurationsIn(
