@@ -19,6 +19,7 @@ import { readOldRows } from "./old-rows.js";
 import { OverlapJudge, type Suspect } from "./overlap-judge.js";
 import type { Done, Overlap } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
+import { followStatedTypes } from "./restatement.js";
 
 /** A new batch. Its `repeats` are the changes that the table had when it was taken over, and are not read. */
 export type JudgedBatch = BatchEntry & Partial<MergedBatch>;
@@ -118,6 +119,8 @@ async function judgeChanges(
     changes.filter((change) => !judge.applied.has(change)),
     true,
   );
+  draft.anticipate([...judge.applied]);
+  await followStatedTypes(draft.before, draft.after, async () => false);
   draft.chooseKeys(changes);
   const suspects = suspectsOf(open, draft.typeNew(open));
 

@@ -120,6 +120,7 @@ export class OpenBatch {
     noteDelivery(head, this.lastSent, arrival);
     const missed = arrival.operation === "truncate" && head.missedSnapshot;
     if (missed && compareRanks(arrival.rank, missed.rank) >= 0) settleMissedSnapshot(head);
+    if (arrival.tells) Object.assign(head, arrival.tells);
     settleRepeatedHour(this.repeatedHours, arrival);
     arrival.batch = this.number;
     arrival.index = index.changes.length;
