@@ -55,9 +55,11 @@ export async function isOfEndedLog(
  * It goes by the middle one of those, so that one wrong time among them counts for nothing.
  */
 export function timeLead(
-  { commits }: Epoch,
-  { time, laterTime, sourcePosition }: PositionedArrival,
+  { commits, sentAt: lastSent = 0 }: Epoch,
+  { time, laterTime, sourcePosition, snapshot, sentAt }: PositionedArrival,
 ): number | undefined {
+  // A snapshot row has the time at which it was read, which may be after commits that follow it.
+  if (snapshot && sentAt !== undefined && sentAt <= lastSent) return 0;
   if (time === undefined || isInTheFuture(time)) return undefined;
   const credible = commits.filter((commit) => !isInTheFuture(commit.time));
   const above = credible.filter(({ order }) => compareRanks(order, sourcePosition.order) >= 0);

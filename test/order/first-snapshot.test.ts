@@ -43,3 +43,10 @@ describe("PostgreSQL's first transaction follows the snapshot", () => {
     expect(await values(lab)).toEqual(["anew", "anew", "after"]);
   });
 });
+
+test("a snapshot row that was read after later commits, and arrives after them, is late and no new log", async () => {
+  const lab = newLab();
+  await lab.load({ ...event("u", [520, 600], 5, 1, "streamed"), ts_ms: 1e12 + 9000 });
+  await lab.load(...[1, 2].map((id) => ({ ...event("r", [null, 500], 7, id, "snapshot"), ts_ms: 1e12 + 7000 })));
+  expect(await values(lab)).toEqual(["streamed", "snapshot"]);
+});
