@@ -15,10 +15,13 @@ export interface Member {
   mustFollow?: StagedChange;
 }
 
-/** Members that were sent in one go. `rewound`: after a step back in the log. `restarted`: after a pause. */
+/** A full queue or a garbage collection rarely stalls a connector for this long. */
+const LONG_PAUSE_MICROS = 5_000_000;
+
+/** Members that were sent in one go, after a step back in the log (`rewound`), a long pause (`restarted`) or a short one. */
 interface Delivery {
   members: Compared[];
-  start: "rewound" | "restarted" | "unknown";
+  start: "rewound" | "restarted" | "paused" | "unknown";
 }
 
 interface Compared {
@@ -66,7 +69,7 @@ function deliveriesOf(members: Member[], route: Route | undefined): Delivery[] {
     let start: Delivery["start"] | undefined;
     if (sentAt === undefined || lastSent === undefined) start = continues ? undefined : "unknown";
     else if (rewoundAt > lastSent && rewoundAt <= sentAt) start = "rewound";
-    else if (sentAt - lastSent > RESTART_MICROS) start = "restarted";
+    else if (sentAt - lastSent > RESTART_MICROS) start = sentAt - lastSent > LONG_PAUSE_MICROS ? "restarted" : "paused";
     else if (isPrecise ? lastSent - sentAt > RESTART_MICROS : !continues) start = "unknown";
     if (start || deliveries.length === 0) deliveries.push({ members: [], start: start ?? "unknown" });
     deliveries.at(-1)?.members.push({ member, content, continues: continues || (isPrecise && !start) });
@@ -78,19 +81,27 @@ function deliveriesOf(members: Member[], route: Route | undefined): Delivery[] {
 /** Without a key, the nth of equal changes in a delivery is a repeat if the deliveries before it have had n. */
 function countEqualChanges(deliveries: Delivery[]): void {
   const taken = new Map<string, number>();
+  let counts = new Map<string, number>();
+  // A connector that goes on within the position sends nothing old after something new.
+  let isPastRepeats = false;
   for (const { members, start } of deliveries) {
-    const counts = new Map<string, number>();
-    // A connector that goes on within the position sends nothing old after something new.
-    let isPastRepeats = false;
+    if (start !== "paused" || repeatsSeveral(members, taken)) [counts, isPastRepeats] = [new Map(), false];
     for (const { member, content } of members) {
       const [count, known] = [(counts.get(content) ?? 0) + 1, taken.get(content) ?? 0];
       counts.set(content, count);
       member.isRepeat ??= count <= known && !isPastRepeats;
       if (member.isRepeat) continue;
       taken.set(content, known + 1);
-      isPastRepeats = start === "restarted";
+      isPastRepeats = start === "restarted" || start === "paused";
     }
   }
+}
+
+/** After a short pause, equal rows may simply go on. Different ones that all come again were sent again. */
+function repeatsSeveral(members: Compared[], taken: Map<string, number>): boolean {
+  const first = members[0]?.content as string;
+  const second = members.find(({ content }) => content !== first)?.content;
+  return second !== undefined && taken.has(first) && taken.has(second);
 }
 
 /**

@@ -1,9 +1,10 @@
-import { bareColumn, type Cell } from "../core/column.js";
+import { bareColumn, type Cell, type ColumnType } from "../core/column.js";
 import { attemptId } from "../core/digest.js";
 import { encodeKeys } from "../engine/row-files.js";
 import { cellsOfKey, type Key, keyOf } from "../fold/keys.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../fold/schema.js";
 import { converterFor, Misfit } from "../types/to-cell.js";
+import { WIDER_TYPES } from "../types/widening.js";
 import type { MergeContext } from "./context.js";
 import { KeyRanges } from "./key-ranges.js";
 import type { TableLog } from "./table-log.js";
@@ -45,11 +46,20 @@ export async function readOldRows(
 
   const defaults: Cells = [];
   for (const { id, fill } of today.columns) defaults[id] = fill;
+  const types = columns.map(({ id }) => (today.columns.find((column) => column.id === id) as SchemaColumn).type);
   return rows?.map((row) => {
     const cells = defaults.slice();
-    for (const [index, { id }] of columns.entries()) cells[id] = row[index];
+    for (const [index, { id, type }] of columns.entries())
+      cells[id] = widenedCell(row[index] ?? null, type, types[index] ?? type, today.timeZone ?? "UTC");
     return [keyOf(today.keys.map((id) => cells[id] ?? null)), cells];
   });
+}
+
+/** A cell as its column has held it since it was widened. Exact numbers are spelled the same in every type. */
+function widenedCell(cell: Cell, from: ColumnType, to: ColumnType, timeZone: string): Cell {
+  if (cell === null || WIDER_TYPES[from] !== to) return cell;
+  const wider = converterFor({ type: to }, timeZone)(from === "float" ? String(Math.fround(Number(cell))) : cell);
+  return wider instanceof Misfit ? cell : wider;
 }
 
 /** Leaves out keys that the columns could not hold before they were widened. */

@@ -8,10 +8,9 @@ import type { LastSent, TableHead } from "./manifest.js";
 export const RESTART_MICROS = 500_000;
 
 /** Notes on a change, which has its rank, how it follows the one that arrived before it. */
-export function noteDelivery(head: TableHead, connectors: Record<string, LastSent>, arrival: Arrival): void {
+export function noteDelivery(head: TableHead, arrival: Arrival): void {
   const { sourcePosition, place, sentAt } = arrival;
   if (sourcePosition?.order === undefined || arrival.snapshot) return;
-  const stepBack = noteSending(connectors, sourcePosition, sentAt);
   const last = head.delivery;
   if (arrival.unique && (!last || sentAt === undefined)) return;
   const position = arrival.unranked ? sourcePosition.order : positionRank(arrival);
@@ -19,7 +18,7 @@ export function noteDelivery(head: TableHead, connectors: Record<string, LastSen
   const pause = sentAt === undefined ? 0 : sentAt - (last?.sentAt ?? sentAt);
   // A record that is only late, as from another partition, was sent before the one that overtook it.
   const rewinds = side < 0 ? pause > 0 : side > 0 && pause > RESTART_MICROS;
-  arrival.rewoundAt = rewinds ? sentAt : Math.max(stepBack ?? 0, last?.rewoundAt ?? 0) || undefined;
+  arrival.rewoundAt = rewinds ? sentAt : Math.max(arrival.rewoundAt ?? 0, last?.rewoundAt ?? 0) || undefined;
   arrival.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
   head.delivery = { position, place, sentAt, rewoundAt: arrival.rewoundAt };
 }
@@ -27,15 +26,22 @@ export function noteDelivery(head: TableHead, connectors: Record<string, LastSen
 /** Returns when the change's connector last went back in its log before it. Often only its other tables show that. */
 export function noteSending(
   connectors: Record<string, LastSent>,
-  { order, log: { connector } }: Position,
+  { order, ordinal, unique, gtid, log: { connector } }: Position,
   sentAt: number | undefined,
 ): number | undefined {
   if (connector === undefined || order === undefined || sentAt === undefined) return undefined;
   const last = Object.hasOwn(connectors, connector) ? connectors[connector] : undefined;
   if (last && sentAt <= last.sentAt) return (last.rewoundAt ?? 0) <= sentAt ? last.rewoundAt : undefined;
-  const rewoundAt = last && compareRanks(order, last.order) < 0 ? sentAt : last?.rewoundAt;
-  connectors[connector] = { order, sentAt, rewoundAt };
+  const sent = { order, gtid: gtid && { ...gtid, number: `${gtid.number}.${unique ? ordinal : 0}` }, sentAt };
+  const rewoundAt = last && precedes(sent, last) ? sentAt : last?.rewoundAt;
+  connectors[connector] = { ...sent, rewoundAt };
   return rewoundAt;
+}
+
+/** After a failover the position may rise while the GTID falls. */
+function precedes({ order, gtid }: LastSent, last: LastSent): boolean {
+  if (compareRanks(order, last.order) < 0) return true;
+  return gtid !== undefined && gtid.source === last.gtid?.source && compareRanks(gtid.number, last.gtid.number) < 0;
 }
 
 /** Places in a file or a job are `NAME:LINE`. All others are in a stream, which is never read twice. */

@@ -26,7 +26,9 @@ export function isKnownGtid(epochs: Epoch[], { source, number }: Gtid): boolean 
 export function continuesGtids(epochs: Epoch[], arrival: PositionedArrival, gtid: Gtid): boolean {
   if (!isKnownGtid(epochs, gtid)) return true;
   const epoch = epochs.at(-1) as Epoch;
-  return gtid.number === epoch.gtids?.[gtid.source]?.high.number && isInStep(epoch, arrival, gtid);
+  // Another server may have the same transaction further on in a file of the same name.
+  const mayBeResent = (arrival.rewoundAt ?? 0) > (epoch.sentAt ?? 0);
+  return gtid.number === epoch.gtids?.[gtid.source]?.high.number && !mayBeResent && isInStep(epoch, arrival, gtid);
 }
 
 /** The index of the epoch in whose binlog a change lies, or -1 if it is of a new one. */
@@ -55,7 +57,9 @@ export async function stagedFromElsewhere(
   if (staged.some(({ position }) => position === arrival.position)) return [];
   return staged.filter(
     ({ position, sentAt = 0 }) =>
-      fileOf(position) !== fileOf(arrival.position) || (arrival.sentAt ?? 0) - sentAt > RESTART_MICROS,
+      fileOf(position) !== fileOf(arrival.position) ||
+      (arrival.rewoundAt ?? 0) > sentAt ||
+      (arrival.sentAt ?? 0) - sentAt > RESTART_MICROS,
   );
 }
 

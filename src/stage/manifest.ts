@@ -1,5 +1,5 @@
 import type { Operation } from "../core/change.js";
-import type { Log, Position } from "../core/position.js";
+import type { Gtid, Log, Position } from "../core/position.js";
 import { compareRanks, type Rank, type RankRange, spanning } from "../core/rank.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { FormatName } from "../files/file-format.js";
@@ -89,6 +89,8 @@ export interface RepeatedHour {
 /** The change that a connector sent last, and when it last went back in its log. */
 export interface LastSent {
   order: string;
+  /** Its number ends in the change's own within the transaction, where the connector counts them. */
+  gtid?: Gtid;
   sentAt: number;
   rewoundAt?: number;
 }

@@ -75,6 +75,9 @@ export class OpenBatch {
   add(arrival: Arrival): Promise<void> | undefined {
     const table = this.tableOf(arrival.route.target, arrival.source);
     claim(table.head, arrival);
+    const { sourcePosition, snapshot, sentAt } = arrival;
+    if (sourcePosition && !snapshot)
+      arrival.rewoundAt = noteSending(this.lastSent, sourcePosition, sentAt) ?? arrival.rewoundAt;
     if (!this.goesByPosition(arrival)) {
       rankByPlacement(table.head, arrival, this.number);
       return void this.append(table, arrival);
@@ -117,7 +120,7 @@ export class OpenBatch {
 
   private append(table: OpenTable, arrival: Arrival): void {
     const { head, index } = table;
-    noteDelivery(head, this.lastSent, arrival);
+    noteDelivery(head, arrival);
     const missed = arrival.operation === "truncate" && head.missedSnapshot;
     if (missed && compareRanks(arrival.rank, missed.rank) >= 0) settleMissedSnapshot(head);
     if (arrival.tells) Object.assign(head, arrival.tells);

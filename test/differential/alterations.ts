@@ -56,11 +56,13 @@ const widenColumn: Action = async (scene) => {
   if (!old) return;
   const type = database.types.find(({ sql }) => sql === old.type.widensTo) as SourceType;
   const isMysql = database.dialect === "mysql";
+  // A connector that is behind sends NULL for such a column. An append table would keep those.
+  const losesValues = !isMysql && old.type.sql === "bigint";
+  if (losesValues && table.mode === "append") return;
   await alter(scene, isMysql ? `MODIFY ${old.name} ${type.sql}` : `ALTER ${old.name} TYPE ${type.sql}`, old);
   replace(scene, old, { ...old, ...table.newColumn(type, old.name) });
-  // As docs/sources.md asks, since a connector that is behind sends NULL for the column.
-  if (!isMysql && type.family !== old.type.family)
-    table.writes += await scene.session.run(`UPDATE ${table.name} SET ${old.name} = ${old.name}`);
+  // As docs/sources.md asks.
+  if (losesValues) table.writes += await scene.session.run(`UPDATE ${table.name} SET ${old.name} = ${old.name}`);
 };
 
 const renameColumn: Action = async (scene) => {

@@ -91,6 +91,8 @@ async function incident(workloads: Workload[], connector: Connector, database: D
   if (round.incident === "failover" && round.gtids) {
     // The replica then sends changes of the old primary, some of them for the second time.
     const held = await connector.holdOffsets();
+    // A seed's capture lacks the other seeds' records, so this mark shows it where the connector goes back.
+    await connector.catchUp();
     for (const workload of workloads) await workload.work();
     await connector.catchUp();
     await connector.crash(held, 0, Math.floor((connector.records.length - held) * 0.6));

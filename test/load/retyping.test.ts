@@ -148,3 +148,20 @@ test.each([
   const { hold } = await afterAlter("int", value, { type: "int32" }, "MODIFY v int NOT NULL DEFAULT 7");
   expect(hold?.match(/(?<=makes v )NOT NULL/)?.[0] ?? hold).toBe(reason);
 });
+
+test.each([
+  ["in the batch that has a date", 0],
+  ["before a key change takes a date along", 1],
+])("a schema widens a date to a timestamp %s", async (_, cut) => {
+  const [day, time] = [
+    { type: "int32", name: "io.debezium.time.Date" },
+    { type: "int64", name: "io.debezium.time.Timestamp" },
+  ];
+  const moved = mysqlInsert(2, { id: 2, v: "__debezium_unavailable_value" }, { type: "int64" });
+  const removed = { ...moved.payload, op: "d", before: { id: 1 }, after: null };
+  const records = [mysqlInsert(1, { id: 1, v: 1 }, day), removed, moved.payload, mysqlInsert(3, { id: 3, v: 5 }, time)];
+  const lab = labWith({ keys: "id" });
+  await lab.load(...records.slice(0, cut));
+  await lab.load(...records.slice(cut));
+  expect((await lab.rows()).map(({ v }) => v)).toEqual(["1970-01-02T00:00:00.000000Z", "1970-01-01T00:00:00.005000Z"]);
+});

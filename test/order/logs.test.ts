@@ -39,6 +39,17 @@ describe("a MySQL failover with GTIDs", () => {
     expect(await rowsOf(lab)).toEqual(["1 1", "1 2", "1 3", "2 rest"]);
   });
 
+  test("knows a transaction that the replica has further on in a file of the same name", async () => {
+    const lab = keyed({ source: "shop.item", mode: "append" });
+    const withSource = (n: number, source: object) => ({
+      ...onPrimary(n),
+      source: { ...onPrimary(n).source, ...source },
+    });
+    const from = (pos: number) => [withSource(1, { pos, table: "unmapped" }), withSource(2, { pos: pos + 10 })];
+    await lab.load(...sent(1, [...from(100), ...from(900), withSource(3, { pos: 950 })]));
+    expect(await rowsOf(lab)).toEqual(["1 2", "1 3"]);
+  });
+
   test("stops where the GTIDs were reset", async () => {
     const lab = keyed();
     await lab.load(...[1, 2, 3].map(onPrimary));

@@ -17,6 +17,8 @@ describe("the equal rows of one COPY", () => {
     ["in one file, loaded twice", [[...copy, next], copy]],
     ["cut in the middle", [sent(1, copy).slice(0, 1), [...sent(1, copy).slice(1), next]]],
     ["sent again after a crash", [sent(1, [...copy, next]), sent(60, [...copy, next])]],
+    ["with a stall among equal rows", [[...sent(1, copy.slice(0, 1)), ...sent(3, [...copy.slice(1), next])]]],
+    ["sent again after a quick restart", [[...sent(1, copy.slice(0, 3)), ...sent(3, [...copy, next])]]],
     ["sent in part, and then whole", [sent(1, copy.slice(0, 2)), sent(60, [...copy, next])]],
     ["with each message doubled", [sent(1, [...copy, next]).flatMap((record) => [record, record])]],
     ["numbered, in any order", [numbered.slice(2), [next], numbered, numbered.slice(1, 2)]],
