@@ -3,13 +3,25 @@ import type { Change, Ddl } from "../core/change.js";
 import { ALL_TABLES, type SourceTable } from "../core/table-name.js";
 import { parseDdl } from "../ddl/parse-ddl.js";
 import type { NamedTable } from "../ddl/parsed-ddl.js";
+import type { TableMap } from "../map/table-map.js";
 import { sameInAnyCase } from "../map/table-pattern.js";
 
 /** A DDL as it concerns one table. */
 export type DdlSubject = Change & { ddl: Ddl; fate?: NamedTable["fate"] };
 
-/** One change for each table that a DDL concerns. `known` are the source tables that the stage has, and `nearby` gives the changes that were read together with it. */
-export function subjectsOf(change: Change & { ddl: Ddl }, known: SourceTable[], nearby: () => Change[]): DdlSubject[] {
+/**
+ * A record of DDL, as one change for each table that it concerns. `known` are the source tables that the stage has, and
+ * `nearby` gives the changes that were read together with it.
+ */
+export function ddlSubjects(changes: Change[], map: TableMap, known: SourceTable[], nearby: () => Change[]): Change[] {
+  const subjects = changes.flatMap((change) => subjectsOf(change as DdlSubject, known, nearby));
+  const filed = subjects.filter(({ table }) => changes.some((change) => change.table === table));
+  const isFurther = ({ table }: Change): boolean =>
+    map.route(table) !== undefined && !filed.some((other) => sameInAnyCase(other.table, table));
+  return [...subjects.filter(isFurther), ...filed];
+}
+
+function subjectsOf(change: Change & { ddl: Ddl }, known: SourceTable[], nearby: () => Change[]): DdlSubject[] {
   if (change.snapshot || describesSnapshot(change, nearby)) return [{ ...change, snapshot: true }];
   const { table, ddl } = change;
   const other = (named: SourceTable, fate?: DdlSubject["fate"]): DdlSubject => {

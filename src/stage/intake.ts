@@ -6,7 +6,6 @@ import type { Listener } from "../core/events.js";
 import { LONGEST_TIMER } from "../core/patience.js";
 import { formatSourceTable } from "../core/table-name.js";
 import type { Route, TableMap } from "../map/table-map.js";
-import { sameInAnyCase } from "../map/table-pattern.js";
 import type { Note, Source, SourceRecord } from "../source/source.js";
 import { describeReport, judgeDdl, judgeTruncate, rowArrival } from "./admission.js";
 import type { Arrival } from "./arrival.js";
@@ -14,7 +13,7 @@ import { BatchWriter } from "./batch-writer.js";
 import { ColumnCheck } from "./column-check.js";
 import { CutOver } from "./cut-over.js";
 import { ddlReportNote } from "./ddl-reports.js";
-import { type DdlSubject, subjectsOf } from "./ddl-subjects.js";
+import { ddlSubjects } from "./ddl-subjects.js";
 import { type Dictionary, DictionaryTypes } from "./dictionary-types.js";
 import { type Discard, discardNote, withoutExcludedColumns } from "./discards.js";
 import { countOf, type Manifest } from "./manifest.js";
@@ -164,15 +163,9 @@ class Intake<Delivered extends SourceRecord> {
     }
   }
 
-  /** A record of DDL, as one change for each table that it concerns. */
   private subjectsIn({ changes }: SourceRecord, group: SourceRecord[]): Change[] {
     const known = [...this.writer.batch.heads().values()].map(({ source }) => source);
-    const nearby = (): Change[] => group.flatMap((record) => record.changes);
-    const subjects = changes.flatMap((change) => subjectsOf(change as DdlSubject, known, nearby));
-    const filed = subjects.filter(({ table }) => changes.some((change) => change.table === table));
-    const isFurther = ({ table }: Change): boolean =>
-      this.context.map.route(table) !== undefined && !filed.some((other) => sameInAnyCase(other.table, table));
-    return [...subjects.filter(isFurther), ...filed];
+    return ddlSubjects(changes, this.context.map, known, () => group.flatMap((record) => record.changes));
   }
 
   private isFull(): boolean {
