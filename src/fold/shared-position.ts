@@ -70,7 +70,7 @@ function deliveriesOf(members: Member[], route: Route | undefined): Delivery[] {
     if (sentAt === undefined || lastSent === undefined) start = continues ? undefined : "unknown";
     else if (rewoundAt > lastSent && rewoundAt <= sentAt) start = "rewound";
     else if (sentAt - lastSent > RESTART_MICROS) start = sentAt - lastSent > LONG_PAUSE_MICROS ? "restarted" : "paused";
-    else if (isPrecise ? lastSent - sentAt > RESTART_MICROS : !continues) start = "unknown";
+    else if (isPrecise ? lastSent - sentAt > RESTART_MICROS : !continues && sentAt <= lastSent) start = "unknown";
     if (start || deliveries.length === 0) deliveries.push({ members: [], start: start ?? "unknown" });
     deliveries.at(-1)?.members.push({ member, content, continues: continues || (isPrecise && !start) });
     lastSent = sentAt;

@@ -3,6 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import querystring from "node:querystring";
 import { parse } from "yaml";
+import { type DatabaseSettings, databaseSettings } from "../config/database-settings.js";
 import { checkSettings, loadSettings } from "../config/load-settings.js";
 import type { Settings } from "../config/settings.js";
 import { messageOf, StagemergeError } from "../core/errors.js";
@@ -117,12 +118,12 @@ async function propose(inputs: Inputs, folder: string): Promise<{ text: string; 
 }
 
 /** Takes the password out of the URL, which is written to the file. */
-function loginOf({ database }: Inputs): { url: string; password?: string } | undefined {
+function loginOf({ database }: Inputs): DatabaseSettings | undefined {
   if (database === undefined) return undefined;
   const url = parseDatabaseUrl(database);
   const password =
     querystring.unescape(url.password) || url.searchParams.get("password") || process.env[PASSWORD_VARIABLE];
   url.password = "";
   if (url.searchParams.has("password")) url.searchParams.delete("password");
-  return { url: url.href, password: password || undefined };
+  return databaseSettings.parse({ url: url.href, password: password || undefined });
 }

@@ -1,4 +1,4 @@
-import { databaseSettings } from "../config/database-settings.js";
+import { type DatabaseSettings, databaseSettings } from "../config/database-settings.js";
 import { StagemergeError } from "../core/errors.js";
 import { readDictionaryExport } from "../database/exports/dictionary-export.js";
 import { SourceDatabase } from "../database/source-database.js";
@@ -31,11 +31,9 @@ export function sortInputs(given: string[]): Inputs {
 /** Where several inputs describe a table, a dictionary counts before a sample. */
 export async function tablesIn(
   { dictionaries, samples }: Inputs,
-  database: { url: string; password?: string } | undefined,
+  database: DatabaseSettings | undefined,
 ): Promise<SeenTable[]> {
-  const tables = database
-    ? await SourceDatabase.use(databaseSettings.parse(database), (source) => source.tables())
-    : [];
+  const tables = database ? await SourceDatabase.use(database, (source) => source.tables()) : [];
   for (const path of dictionaries) tables.push(...(await readDictionaryExport(path)));
   if (samples.length > 0) tables.push(...(await tablesInSample(samples)));
   return tables.filter(

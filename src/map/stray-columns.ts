@@ -17,9 +17,10 @@ export function refuseMisspelledExclusion(route: Route, columns: string[], { isW
   const { rule, target } = route;
   for (const name of rule.excludeColumns) {
     if (findByName(columns, name, String) !== undefined) continue;
-    const isMeant = (column: string): boolean =>
-      isWhole || isNew ? isSimilar(name, column) : bare(name) === bare(column);
-    const meant = columns.find((column) => isMeant(column) && route.columns.nameOf(column) !== undefined);
+    const meant = columns.find((column) => {
+      const staged = route.columns.nameOf(column);
+      return staged !== undefined && (isSimilar(name, column) || bare(name) === bare(staged));
+    });
     if (meant === undefined && !(isWhole && isNew && isForOneTable(route))) continue;
     const instead = meant === undefined ? "" : `, but ${meant}, which would be loaded`;
     throw new StagemergeError(

@@ -10,6 +10,7 @@ import type { Done, Plan } from "./plan.js";
 import { type Planned, planMerge } from "./planner.js";
 import { runPlan } from "./run-plan.js";
 import type { Remerge } from "./scope.js";
+import { doubtSnapshotAfterTakeOver } from "./snapshot-after-take-over.js";
 import { TableLog } from "./table-log.js";
 
 /** Per engine, the tables that this process has compared with the stage. */
@@ -33,7 +34,8 @@ export class TableMerger {
    */
   async mergeNext(): Promise<boolean> {
     await this.finishOpenPlan();
-    const { engine } = this.context;
+    const { engine, stage } = this.context;
+    if (this.last?.state.overlap) await doubtSnapshotAfterTakeOver(stage, this.table, this.last.state.overlap);
     const checked = checkedTables.get(engine) ?? new Set();
     checkedTables.set(engine, checked);
     const entries = await this.nextEntries();

@@ -16,7 +16,9 @@ export class ColumnCheck {
     const { operation, before, after, snapshot, position } = change;
     // A snapshot of ours has left out the excluded columns, and has been checked.
     if (snapshot && !position) return;
-    const isWhole = operation === "insert";
+    // Debezium's updates have every column too.
+    const isWhole =
+      operation === "insert" || (operation === "update" && (change.untypedFrom ?? change.shape?.types) !== undefined);
     const isFirstWhole = isWhole && !this.told.has(route);
     if (!isFirstWhole && route.rule.excludeColumns.length === 0) return;
 

@@ -29,10 +29,14 @@ export async function signOfNewLog(
   const place = row && placeInRow(row, arrival, rank);
   if (place === "last") return "its before image is the row as the later positions have left it";
   if (place === "here" || lead === undefined || lead <= 0) return undefined;
-  if (lead > (arrival.sourcePosition.log.timeSlack ?? 0)) return "the commit time moves on";
+  if (arrival.snapshot || lead > (arrival.sourcePosition.log.timeSlack ?? 0)) return "the commit time moves on";
   // A record that was only held up on its way was sent before those that overtook it.
   const isHarmless = row?.isAllThatFollows && row.changes.every((change) => compareRanks(change.rank, rank) < 0);
-  return wasSentLater(epoch, arrival) && !isHarmless ? "it was made and sent later" : undefined;
+  if (isHarmless) return undefined;
+  if (wasSentLater(epoch, arrival)) return "it was made and sent later";
+  // Of two changes to one row, the later statement is nearly always the later commit.
+  const isOverruled = row !== undefined || arrival.operation === "truncate";
+  return arrival.sentAt === undefined && isOverruled ? "it was made later" : undefined;
 }
 
 /** Whether a change is a repeat or a late record of an epoch that has ended, as when an old file is loaded again. */

@@ -4,6 +4,7 @@ import { compareRanks, type Rank, type RankRange, spanning } from "../core/rank.
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { FormatName } from "../files/file-format.js";
 import type { Note } from "../source/source.js";
+import type { LogPoint } from "./arrival.js";
 import { type StagedChange, transactionOf, weightOf } from "./staged-change.js";
 
 /** The version of everything in a stage. */
@@ -23,6 +24,8 @@ export interface Manifest {
   repeatedHours?: Record<string, RepeatedHour>;
   /** By the connector's name. */
   lastSent?: Record<string, LastSent>;
+  /** The end of each connector's latest snapshot, for the tables whose older rows arrive only after it. */
+  snapshotEnds?: LogPoint[];
   entries: BatchEntry[];
   notes: Note[];
 }
@@ -43,7 +46,7 @@ export interface TableHead {
   snapshots?: TakenSnapshot[];
   /** Until a snapshot arrives, the lowest change that may have to follow it. */
   opening?: { rank: Rank; time?: number };
-  /** The first row that arrived. One without a position counts as older than all. */
+  /** The oldest row that has arrived. One without a position counts as older than all. */
   firstRow?: { order: string; sentAt?: number };
   /** A later snapshot of the connector has ended, and has not shown which of this table's rows are gone. */
   missedSnapshot?: MissedSnapshot;
@@ -69,6 +72,8 @@ export interface TakenSnapshot {
   /** The marks on its first and its last row of this table, once they have arrived. */
   hasFirst?: boolean;
   hasLast?: boolean;
+  /** The rows that it lacks have been removed, or are to stay. */
+  isSettled?: boolean;
 }
 
 export interface MissedSnapshot {

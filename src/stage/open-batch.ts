@@ -26,7 +26,9 @@ import { noteRisks, type Risks } from "./risks.js";
 import {
   completesSnapshot,
   hasMissedSnapshot,
+  lastSnapshotEnd,
   noteMissedSnapshot,
+  noteOldestRow,
   settleMissedSnapshot,
   sweepBefore,
 } from "./snapshots.js";
@@ -38,6 +40,8 @@ interface OpenTable {
   head: TableHead;
   index: ChangeIndex;
 }
+
+type SnapshotEnd = Pick<LogPoint, "sourcePosition" | "initialSnapshot" | "time" | "sentAt">;
 
 type BatchSettings = Pick<Settings, "order" | "stage" | "truncates">;
 
@@ -54,6 +58,7 @@ export class OpenBatch {
   private readonly tables = new Map<TableName, OpenTable>();
   private readonly repeatedHours: NonNullable<Manifest["repeatedHours"]>;
   private readonly lastSent: NonNullable<Manifest["lastSent"]>;
+  private snapshotEnds: LogPoint[];
 
   constructor(
     readonly base: Manifest,
@@ -62,6 +67,7 @@ export class OpenBatch {
   ) {
     this.repeatedHours = structuredClone(base.repeatedHours ?? {});
     this.lastSent = { ...base.lastSent };
+    this.snapshotEnds = base.snapshotEnds ?? [];
   }
 
   get number(): number {
@@ -91,9 +97,7 @@ export class OpenBatch {
     if (position?.order === undefined || this.settings.order === "arrival") return;
     if (!snapshot) noteSending(this.lastSent, position, sentAt);
     if (!initialSnapshot?.endsSnapshot) return;
-    const sourcePosition = { ...position, order: position.order };
-    const unranked = { after: undefined, rank: LOWEST_RANK, ordinal: undefined, unranked: true };
-    this.noteEndOfSnapshot({ sourcePosition, initialSnapshot, snapshot: true, time, sentAt, ...unranked });
+    this.noteEndOfSnapshot({ sourcePosition: { ...position, order: position.order }, initialSnapshot, time, sentAt });
   }
 
   private goesByPosition(arrival: Arrival): arrival is PositionedArrival {
@@ -109,6 +113,8 @@ export class OpenBatch {
   private addInEpoch(table: OpenTable, arrival: PositionedArrival, epoch: number): void {
     rankByPosition(table.head, arrival, epoch);
     this.append(table, arrival);
+    const end = noteOldestRow(table.head, arrival) && lastSnapshotEnd(table.head, this.snapshotEnds);
+    if (end && hasMissedSnapshot(table.head, end)) noteMissedSnapshot(table.head, end);
     if (!arrival.initialSnapshot) return;
     if (completesSnapshot(table.head, arrival)) {
       // Such a table has rows that the source lacks on purpose, so only the user can say whether they are to go.
@@ -133,16 +139,19 @@ export class OpenBatch {
     this.weight += weightOf(arrival);
   }
 
-  private noteEndOfSnapshot(last: LogPoint): void {
-    this.headEdits.push((batch) => batch.noteEndOfSnapshot(last));
-    for (const [name, { source }] of this.heads()) {
-      const table = this.tableOf(name, source);
-      const { head } = table;
-      if (!hasMissedSnapshot(head, last)) continue;
-      // The snapshot takes its place in this table's log too, as if it had sent a row.
-      const row = { ...last, after: undefined };
-      rankByPosition(head, row, head.epochs.length + (head.epochs.at(-1)?.closed ? 1 : 0));
-      noteMissedSnapshot(head, row);
+  private noteEndOfSnapshot({ sourcePosition, initialSnapshot, time, sentAt }: SnapshotEnd): void {
+    const unranked = { after: undefined, rank: LOWEST_RANK, ordinal: undefined, unranked: true };
+    const end = { sourcePosition, initialSnapshot, snapshot: true, time, sentAt, ...unranked };
+    this.headEdits.push((batch) => batch.noteEndOfSnapshot(end));
+    const known = this.snapshotEnds.find(
+      (other) => other.sourcePosition.log.connector === sourcePosition.log.connector,
+    );
+    if (!known || (sentAt ?? time ?? 0) >= (known.sentAt ?? known.time ?? 0))
+      this.snapshotEnds = [...this.snapshotEnds.filter((other) => other !== known), end];
+    for (const [name, head] of this.heads()) {
+      if (!hasMissedSnapshot(head, end)) continue;
+      const table = this.tableOf(name, head.source);
+      noteMissedSnapshot(table.head, end);
       this.tables.set(name, table);
     }
   }
@@ -220,6 +229,7 @@ export class OpenBatch {
       heads,
       repeatedHours: this.repeatedHours,
       lastSent: this.lastSent,
+      snapshotEnds: this.snapshotEnds,
       entries,
       notes: [...notes, ...(progress.notes ?? [])],
     };

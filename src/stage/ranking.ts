@@ -15,7 +15,6 @@ export function rankByPosition(head: TableHead, arrival: LogPoint, epoch: number
   arrival.ordinal = ordinal;
   arrival.unranked = false;
   head.floor = higherRank(head.floor, arrival.rank);
-  if (arrival.after !== undefined) head.firstRow ??= { order, sentAt: arrival.sentAt };
 }
 
 export function rankByPlacement(head: TableHead, arrival: Arrival, batch: number): void {

@@ -1,8 +1,9 @@
 // The snapshots that a connector takes: where their rows rank, and which rows a second one shows to be gone.
 import type { Position } from "../core/position.js";
-import { compareRanks, LOWEST_RANK, type Rank } from "../core/rank.js";
+import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../core/rank.js";
 import type { Arrival, LogPoint } from "./arrival.js";
-import type { TableHead, TakenSnapshot } from "./manifest.js";
+import { enterEpoch } from "./epochs.js";
+import type { Manifest, TableHead, TakenSnapshot } from "./manifest.js";
 
 const KEPT_SNAPSHOTS = 16;
 
@@ -42,10 +43,11 @@ function rankOfSnapshot(head: TableHead, sent: Rank, time: number | undefined): 
 export function completesSnapshot(head: TableHead, row: LogPoint): boolean {
   const { beginsTable, endsTable, mayBeFiltered } = row.initialSnapshot ?? {};
   const taken = (beginsTable || endsTable) && !mayBeFiltered ? snapshotAt(head, row.sourcePosition) : undefined;
-  if (!taken || isWhole(taken)) return false;
+  if (!taken || taken.isSettled || isWhole(taken)) return false;
   taken.hasFirst ||= beginsTable;
   taken.hasLast ||= endsTable;
-  return isWhole(taken) && hasOlderRows(head, row);
+  taken.isSettled = isWhole(taken) && hasOlderRows(head, row);
+  return taken.isSettled;
 }
 
 /** A truncate just before a snapshot's rows, which removes all others. `row` has the snapshot's position and rank. */
@@ -62,28 +64,61 @@ export function sweepBefore(row: Arrival): Arrival {
   };
 }
 
-/** Notes that the table may have rows which the snapshot of `row` lacks. `row` has its rank in this table. */
-export function noteMissedSnapshot(head: TableHead, row: LogPoint): void {
-  head.missedSnapshot = { position: row.sourcePosition, time: row.time, rank: justBefore(row.rank) };
+/** Notes that the table may have rows which a snapshot lacks. The snapshot takes its place in the table's log as a row would. */
+export function noteMissedSnapshot(head: TableHead, point: LogPoint): void {
+  const { order, ordinal } = point.sourcePosition;
+  const epoch = head.epochs.length + (head.epochs.at(-1)?.closed ? 1 : 0);
+  const known = snapshotAt(head, point.sourcePosition);
+  if (!known) enterEpoch(head.epochs, epoch, point);
+  const rank = known?.rank ?? rankOfSnapshot(head, `${epoch}.${order}`, point.time);
+  head.floor = higherRank(head.floor, rank);
+  const { sourcePosition: position, time } = point;
+  head.missedSnapshot = { position, time, rank: ordinal === undefined ? justBefore(rank) : rank };
 }
 
 /** The table no longer has rows that the missed snapshot lacks, or they are to stay. */
 export function settleMissedSnapshot(head: TableHead): void {
   const taken = head.missedSnapshot && snapshotAt(head, head.missedSnapshot.position);
-  if (taken) taken.hasFirst = taken.hasLast = true;
+  if (taken) taken.isSettled = true;
   head.missedSnapshot = undefined;
 }
 
 /**
- * Whether a table may have rows that are gone, now that its connector's snapshot has ended with `last`. A table that
- * was empty sends nothing, and one of a single row has only one of the two marks.
+ * Whether a table may have rows that are gone, now that a snapshot has ended with `last`. A table that was empty sends
+ * nothing, and one of a single row has only one of the two marks.
  */
 export function hasMissedSnapshot(head: TableHead, last: LogPoint): boolean {
-  const { kind, connector } = last.sourcePosition.log;
-  const epoch = head.epochs.at(-1);
-  if (epoch?.kind !== kind || (epoch.connector ?? connector) !== connector) return false;
-  const taken = snapshotAt(head, last.sourcePosition);
-  return !(taken && isWhole(taken)) && hasOlderRows(head, last);
+  return isOfTablesConnector(head, last) && isUnsettled(head, last) && hasOlderRows(head, last);
+}
+
+export function isUnsettled(head: TableHead, point: LogPoint): boolean {
+  return snapshotAt(head, point.sourcePosition)?.isSettled !== true;
+}
+
+export function lastSnapshotEnd(head: TableHead, ends: Manifest["snapshotEnds"] = []): LogPoint | undefined {
+  return ends.findLast((end) => isOfTablesConnector(head, end));
+}
+
+/** After `stagemerge epoch`, another connector may have taken the place of the table's own. */
+function isOfTablesConnector({ epochs }: TableHead, { sourcePosition: { log } }: LogPoint): boolean {
+  const epoch = epochs.at(-1);
+  return epoch?.kind === log.kind && (epoch.closed || (epoch.connector ?? log.connector) === log.connector);
+}
+
+/** Notes a row that has its rank, if it is older than all that the table has had. True if so. */
+export function noteOldestRow(
+  head: TableHead,
+  { sourcePosition: { order }, sentAt, after, initialSnapshot }: LogPoint,
+): boolean {
+  const { firstRow } = head;
+  if (after === undefined || order === firstRow?.order) return false;
+  const isOlder =
+    !firstRow ||
+    (sentAt !== undefined && firstRow.sentAt !== undefined
+      ? sentAt < firstRow.sentAt
+      : initialSnapshot !== undefined && head.epochs.length === 1 && compareRanks(order, firstRow.order) < 0);
+  if (isOlder) head.firstRow = { order, sentAt };
+  return isOlder;
 }
 
 /** One that was asked for in mid-stream has the position of a change that has been sent. */

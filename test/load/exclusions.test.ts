@@ -24,6 +24,16 @@ describe("a misspelled exclusion", () => {
     expect([staged, errors[0].message]).toEqual([1, expect.stringContaining("but CARD_NO")]);
   });
 
+  test.each([{ excludeColumns: "CARD_NR" }, { excludeColumns: "CARD", renameColumns: { CARD_NO: "CARD" } }])(
+    "stops an update of a loaded table under %j",
+    async (rule) => {
+      const lab = labWith({});
+      await lab.load(insert(1, { ID: 1 }));
+      lab.settings.map = [rule];
+      expect((await lab.tryLoad(update(2, { ID: 1, CARD_NO: "4111" }))).errors[0]?.message).toContain("but CARD_NO");
+    },
+  );
+
   test("is not seen in a table that only lacks the column, or has others like it", async () => {
     const lab = labWith({ excludeColumns: ["SSN", "PHONE2", "PAN", "PASSWORD", "PASSWORDS"], excludeIfPresent: "pin" });
     await lab.load(insert(1, ROW));

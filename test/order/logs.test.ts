@@ -125,6 +125,13 @@ test("a statement that waited for its commit is late, and no new log", async () 
   expect(await rowsOf(lab)).toEqual(["1 a", "2 quick", "3 long"]);
 });
 
+test("a new binlog within the hour stops at a row that a higher position has changed", async () => {
+  const lab = keyed();
+  await lab.load(mysql(insert(1, "a"), 1, { file: "bin.000004", pos: 100 }));
+  const { errors } = await lab.tryLoad(mysql({ ...update(1, "a", "z"), before: null }, 600, { pos: 100 }));
+  expect(errors[0]?.fix).toContain("`stagemerge epoch`");
+});
+
 test("in the hour that a zone has twice, the positions tell which pass a time is of", async () => {
   const lab = new Lab({ timeZone: "Europe/Berlin", map: [{ mode: "history" }] });
   for (const [index, time] of ["02:10", "02:50", "02:05", "02:55"].entries())

@@ -1,3 +1,5 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { runCli } from "../support/cli.js";
 import type { Lab } from "../support/lab.js";
@@ -130,4 +132,46 @@ describe("a table of which a second snapshot sends no row, or only one", () => {
     await sweep(lab);
     expect([await rowsOf(lab), await rowsOf(lab, OTHER)]).toEqual([["1 new", "3 new"], ["7 after"]]);
   });
+});
+
+describe("a table is untrusted, and a sweep leaves the rows of the second snapshot,", () => {
+  const second = snapshot(900, [...OTHERS, ...ITEMS]);
+  const settle = async (lab: Lab) => {
+    expect((await statesOf(lab)).at(-1)).toBe("untrusted");
+    expect(await runCli(lab.folder, ["sweep", "--all"])).toMatchObject({ code: 0 });
+    await lab.load();
+    return rowsOf(lab, OTHER);
+  };
+
+  test("where the stage was lost before it", async () => {
+    const lab = await labAfterFirst();
+    rmSync(join(lab.folder, ".stagemerge"), { recursive: true });
+    await lab.tryLoad(...second);
+    expect(await settle(lab)).toEqual(["2 at 900", "4 at 900"]);
+  });
+
+  test.each([
+    [second, ["2 at 900", "4 at 900"]],
+    [snapshot(900, ITEMS), []],
+  ])("where the first snapshot arrives after it", async (records, rows) => {
+    const lab = keyed();
+    await lab.load(...records);
+    await lab.tryLoad(...FIRST);
+    expect(await settle(lab)).toEqual(rows);
+  });
+
+  test("where it comes from a connector that has another name", async () => {
+    const lab = await labAfterFirst();
+    await lab.use((stagemerge) => stagemerge.beginEpoch());
+    await lab.tryLoad(...snapshot(900, ITEMS).map((row) => ({ ...row, source: { ...row.source, name: "new" } })));
+    expect(await settle(lab)).toEqual([]);
+  });
+});
+
+test("the first snapshot, sent again after the stage was lost, leaves no doubt", async () => {
+  const lab = keyed();
+  await lab.load(...FIRST);
+  rmSync(join(lab.folder, ".stagemerge"), { recursive: true });
+  await lab.load(...FIRST);
+  expect(await rowsOf(lab)).toHaveLength(3);
 });

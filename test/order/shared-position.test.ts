@@ -17,6 +17,7 @@ describe("the equal rows of one COPY", () => {
     ["in one file, loaded twice", [[...copy, next], copy]],
     ["cut in the middle", [sent(1, copy).slice(0, 1), [...sent(1, copy).slice(1), next]]],
     ["sent again after a crash", [sent(1, [...copy, next]), sent(60, [...copy, next])]],
+    ["cut, with times in milliseconds", [...copy, next].map((record, index) => [{ ...record, ts_ms: 1e12 + index }])],
     ["with a stall among equal rows", [[...sent(1, copy.slice(0, 1)), ...sent(3, [...copy.slice(1), next])]]],
     ["sent again after a quick restart", [[...sent(1, copy.slice(0, 3)), ...sent(3, [...copy, next])]]],
     ["sent in part, and then whole", [sent(1, copy.slice(0, 2)), sent(60, [...copy, next])]],
