@@ -1,5 +1,5 @@
-// Debezium's PostgreSQL connector may count a transaction's changes from 1 again when it restarts inside it. It then
-// sends each position whole, so the nth of equal changes in one delivery is the nth in every other.
+// Debezium's PostgreSQL connector may count a transaction's changes from 1 again when it restarts inside it. Numbers
+// then show only where a delivery begins, and the nth of equal changes in one is taken for the nth in every other.
 import { compareRanks } from "../core/rank.js";
 import type { Route } from "../map/table-map.js";
 import { contentOf } from "../stage/compare-changes.js";

@@ -3,7 +3,7 @@
 import { compareRanks } from "../core/rank.js";
 import type { Route } from "../map/table-map.js";
 import { contentOf, follows, rowKeyOf } from "../stage/compare-changes.js";
-import { RESTART_MICROS } from "../stage/delivery.js";
+import { LONG_PAUSE_MICROS, RESTART_MICROS } from "../stage/delivery.js";
 import type { StagedChange } from "../stage/staged-change.js";
 
 /** One change at the position. */
@@ -14,9 +14,6 @@ export interface Member {
   /** Set on a change that must follow this one of its row, although its ordinal is lower. */
   mustFollow?: StagedChange;
 }
-
-/** A full queue or a garbage collection rarely stalls a connector for this long. */
-const LONG_PAUSE_MICROS = 5_000_000;
 
 /** Members that were sent in one go, after a step back in the log (`rewound`), a long pause (`restarted`) or a short one. */
 interface Delivery {

@@ -3,9 +3,13 @@ import type { Position } from "../core/position.js";
 import { compareRanks, positionRank } from "../core/rank.js";
 import type { Arrival } from "./arrival.js";
 import type { LastSent, TableHead } from "./manifest.js";
+import { noteRisks, restartRisk } from "./risks.js";
 
-/** A connector that sends nothing for this long, in the middle of one position, has been restarted. */
+/** A connector that sends nothing for this long, in the middle of one position, may have been restarted. */
 export const RESTART_MICROS = 500_000;
+
+/** A full queue or a garbage collection rarely stalls it for this long. */
+export const LONG_PAUSE_MICROS = 5_000_000;
 
 /** Notes on a change, which has its rank, how it follows the one that arrived before it. */
 export function noteDelivery(head: TableHead, arrival: Arrival): void {
@@ -20,6 +24,10 @@ export function noteDelivery(head: TableHead, arrival: Arrival): void {
   const rewinds = side < 0 ? pause > 0 : side > 0 && pause > RESTART_MICROS;
   arrival.rewoundAt = rewinds ? sentAt : Math.max(arrival.rewoundAt ?? 0, last?.rewoundAt ?? 0) || undefined;
   arrival.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
+  const isRestart = side === 0 && pause > LONG_PAUSE_MICROS && (arrival.rewoundAt ?? 0) <= (last?.sentAt ?? 0);
+  const { mode, keys } = arrival.route.rule;
+  if (isRestart && !arrival.unique && mode === "append" && !keys && !arrival.shape?.keys?.length)
+    noteRisks(head, restartRisk(sourcePosition.text));
   head.delivery = { position, place, sentAt, rewoundAt: arrival.rewoundAt };
 }
 

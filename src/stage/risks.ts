@@ -24,6 +24,15 @@ export function risksIn({ ddl, unsentColumns }: Change): Risks | undefined {
   return Object.fromEntries(keys.map(({ name, action }) => [`foreign key ${name}`, action && describe(name, action)]));
 }
 
+/** The risk of a table without a key, whose connector has restarted within a position and gone on at it. */
+export function restartRisk(position: string): Risks {
+  return {
+    restart:
+      `its connector restarted at ${position}, where nothing tells a row that is sent again from an equal one. If it ` +
+      "has equal rows there, some may be missing. Set provide.transaction.metadata=true, which numbers them",
+  };
+}
+
 /** PostgreSQL names a partition freely, but nearly always after its table, as in `orders_2026_01` or `orders_p3`. */
 const PARTITION_SUFFIX = /^_(default$|[a-z]{0,4}_?\d)/i;
 

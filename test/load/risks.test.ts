@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { insert, keyed, postgres } from "../order/records.js";
+import { insert, keyed, postgres, sent } from "../order/records.js";
 import type { Lab } from "../support/lab.js";
-import { mysqlAlter, mysqlInsert, mysqlStatement } from "./records.js";
+import { labWith, mysqlAlter, mysqlInsert, mysqlStatement } from "./records.js";
 
 const risksOf = (lab: Lab) => lab.use(async (stagemerge) => (await stagemerge.status()).flatMap(({ risks }) => risks));
 const told = (lab: Lab) => lab.events.filter(({ message }) => message?.includes("may differ from its source"));
@@ -40,4 +40,14 @@ test.each([
   expect((await lab.use((stagemerge) => stagemerge.snapshot({ exports }))).errors).toEqual([]);
   await lab.load(postgres(insert(2, "b"), 1, [1, 2], { table }));
   expect(await risksOf(lab)).toEqual(Array(count).fill(expect.stringContaining("publish.via.partition.root")));
+});
+
+test.each([
+  [{}, 1],
+  [{ transaction: { id: "7:2", total_order: 1 } }, 0],
+])("a restart among the rows of a COPY into a table without a key, with %j", async (numbering, count) => {
+  const lab = labWith({ mode: "append" });
+  const row = { ...postgres(insert(1, "a"), 1, [1, 2]), ...numbering };
+  await lab.load(...sent(1, [row]), ...sent(60, [row]));
+  expect(await risksOf(lab)).toEqual(Array(count).fill(expect.stringContaining("provide.transaction.metadata")));
 });
