@@ -73,12 +73,13 @@ function drawCrash(records: SentRecord[], random: Random, { transactionMetadata 
   const isUnsafe = ({ change, line }: SentRecord) => change?.op === "d" || line === "null" || line.includes('"ddl":');
   while (saved > 0 && isUnsafe(records[saved - 1])) saved--;
   let sent = random.chance(0.3) ? saved : random.integer(saved, records.length);
-  if (transactionMetadata || sent === saved) return [saved, sent];
+  if (transactionMetadata) return [saved, sent];
 
   // Without transaction metadata, nothing tells a keyless row that is sent again from an equal one at its position.
   const position = records[saved]?.change?.position;
   const run = records.filter(({ change }) => change?.position === position);
-  if (run.some(({ change }) => change?.table === KEYLESS_TABLE)) {
+  const isAmongKeylessRows = sent > saved || records[saved - 1]?.change?.position === position;
+  if (isAmongKeylessRows && run.some(({ change }) => change?.table === KEYLESS_TABLE)) {
     const next = records.findIndex(({ change }, index) => index > saved && change && change.position !== position);
     sent = Math.max(sent, next + 1);
   }
