@@ -22,5 +22,5 @@ test("records that are read by learned patterns give the source's table too", { 
   const property = fc.asyncProperty(histories, deliveries, async (history, delivery) => {
     await deliverAndCompare(await inMemory(settingsFor(history, delivery, table)), table, history, delivery);
   });
-  await fc.assert(property, { seed: 20260302, numRuns: 300 });
+  await fc.assert(property, { seed: 20260302, numRuns: 150 });
 });

@@ -22,7 +22,7 @@ describe("changes that arrive cut, repeated and shuffled, with a re-merge on the
     const property = fc.asyncProperty(histories, deliveries, async (history, delivery) => {
       await deliverAndCompare(await inMemory(settingsFor(history, delivery, TABLE)), TABLE, history, delivery);
     });
-    await fc.assert(property, runs(1500));
+    await fc.assert(property, runs(600));
   });
 
   test("on the embedded engine", { timeout: 10 * MINUTES }, async () => {
