@@ -59,7 +59,7 @@ export async function isOfEndedLog(
  * It goes by the middle one of those, so that one wrong time among them counts for nothing.
  */
 export function timeLead(
-  { commits, sentAt: lastSent = 0 }: Epoch,
+  { commits, sentAt: lastSent = commits.at(-1)?.time ?? 0 }: Epoch,
   { time, laterTime, sourcePosition, snapshot, sentAt }: PositionedArrival,
 ): number | undefined {
   // A snapshot row has the time at which it was read, which may be after commits that follow it.

@@ -44,9 +44,13 @@ describe("PostgreSQL's first transaction follows the snapshot", () => {
   });
 });
 
-test("a snapshot row that was read after later commits, and arrives after them, is late and no new log", async () => {
+// A stage of format 1 does not know when its changes were sent.
+test.each([
+  [1e12 + 9000, 1e12 + 7000],
+  [undefined, 1e12 + 4000],
+])("a snapshot row that was read after later commits, and arrives after them, is late", async (streamedAt, readAt) => {
   const lab = newLab();
-  await lab.load({ ...event("u", [520, 600], 5, 1, "streamed"), ts_ms: 1e12 + 9000 });
-  await lab.load(...[1, 2].map((id) => ({ ...event("r", [null, 500], 7, id, "snapshot"), ts_ms: 1e12 + 7000 })));
+  await lab.load({ ...event("u", [520, 600], 5, 1, "streamed"), ts_ms: streamedAt });
+  await lab.load(...[1, 2].map((id) => ({ ...event("r", [null, 500], 7, id, "snapshot"), ts_ms: readAt })));
   expect(await values(lab)).toEqual(["streamed", "snapshot"]);
 });
