@@ -1,6 +1,5 @@
-import { Cursor } from "./cursor.js";
+import { type Cursor, cursorOver } from "./cursor.js";
 import { Unsupported } from "./parsed-ddl.js";
-import { nest, tokenize } from "./tokens.js";
 
 export interface ForeignKeyAction {
   name: string;
@@ -13,7 +12,7 @@ const ACTIONS = ["DELETE", "UPDATE"].flatMap((event) => [`ON ${event} CASCADE`, 
 /** The foreign keys that a MySQL statement drops, and those that it adds with an action that changes rows. */
 export function foreignKeyActions(statement: string): ForeignKeyAction[] {
   try {
-    const cursor = new Cursor(nest([...tokenize(statement, "mysql")]), "mysql");
+    const cursor = cursorOver(statement, "mysql");
     const verb = cursor.take("CREATE", "ALTER");
     if (!verb || !cursor.skipPast("TABLE")) return [];
     cursor.take("IF NOT EXISTS", "IF EXISTS");

@@ -20,7 +20,4 @@ export interface Arrival extends StagedChange, Pick<Change, "placement" | "initi
 export type PositionedArrival = Arrival & { sourcePosition: Position & { order: string } };
 
 /** As much of it as says where it lies in its log. */
-export type LogPoint = Pick<
-  PositionedArrival,
-  "sourcePosition" | "initialSnapshot" | "snapshot" | "time" | "sentAt" | "after" | "rank" | "ordinal" | "unranked"
->;
+export type LogPoint = Pick<PositionedArrival, "sourcePosition" | "initialSnapshot" | "time" | "sentAt">;

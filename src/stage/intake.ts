@@ -221,7 +221,7 @@ class Intake<Delivered extends SourceRecord> {
   ): Promise<void> {
     const { settings, stage, listen } = this.context;
     const { ddl } = change;
-    const head = this.writer.batch.heads().get(route.target);
+    const head = this.writer.batch.headOf(route.target);
     const { arrivals, report, stops, abort } = ddl
       ? await judgeDdl({ ...change, ddl }, record.place, route, settings, stage.store, { wasApplied, head })
       : judgeTruncate(change, record.place, route, settings);
@@ -239,11 +239,7 @@ class Intake<Delivered extends SourceRecord> {
 
   private async takeDictionary(row: Change, route: Route, record: SourceRecord): Promise<void> {
     try {
-      const { arrivals, report } = await this.dictionaryTypes.check(
-        row,
-        route,
-        this.writer.batch.heads().get(route.target),
-      );
+      const { arrivals, report } = await this.dictionaryTypes.check(row, route, this.writer.batch.headOf(route.target));
       await this.addAll(arrivals, record);
       if (report && !this.result.failure) this.notes.push(ddlReportNote(report));
     } catch (error) {

@@ -41,8 +41,6 @@ interface OpenTable {
   index: ChangeIndex;
 }
 
-type SnapshotEnd = Pick<LogPoint, "sourcePosition" | "initialSnapshot" | "time" | "sentAt">;
-
 type BatchSettings = Pick<Settings, "order" | "stage" | "truncates">;
 
 /** A batch has a file for each of hundreds of tables, and a bucket takes tens of milliseconds for one. */
@@ -139,9 +137,9 @@ export class OpenBatch {
     this.weight += weightOf(arrival);
   }
 
-  private noteEndOfSnapshot({ sourcePosition, initialSnapshot, time, sentAt }: SnapshotEnd): void {
-    const unranked = { after: undefined, rank: LOWEST_RANK, ordinal: undefined, unranked: true };
-    const end = { sourcePosition, initialSnapshot, snapshot: true, time, sentAt, ...unranked };
+  private noteEndOfSnapshot({ sourcePosition, initialSnapshot, time, sentAt }: LogPoint): void {
+    // It goes into the manifest, so it must have nothing of the row.
+    const end = { sourcePosition, initialSnapshot, time, sentAt };
     this.headEdits.push((batch) => batch.noteEndOfSnapshot(end));
     const known = this.snapshotEnds.find(
       (other) => other.sourcePosition.log.connector === sourcePosition.log.connector,
@@ -158,7 +156,7 @@ export class OpenBatch {
 
   /** Returns the risks that are new to the table. One that has nothing staged has nowhere to keep them. */
   noteRisks(target: TableName, risks: Risks): string[] {
-    const known = this.tables.get(target)?.head ?? this.base.heads[target];
+    const known = this.headOf(target);
     if (!known) return [];
     const table = this.tableOf(target, known.source);
     const before = JSON.stringify(known.risks ?? {});
@@ -233,6 +231,10 @@ export class OpenBatch {
       entries,
       notes: [...notes, ...(progress.notes ?? [])],
     };
+  }
+
+  headOf(target: TableName): TableHead | undefined {
+    return this.tables.get(target)?.head ?? this.base.heads[target];
   }
 
   heads(): Map<TableName, TableHead> {

@@ -1,11 +1,11 @@
 // Gives a change its rank. Nothing after this asks what kind of source a change came from.
 import { higherRank, LOWEST_RANK, type Placement, type Rank } from "../core/rank.js";
-import type { Arrival, LogPoint } from "./arrival.js";
+import type { Arrival, PositionedArrival } from "./arrival.js";
 import { enterEpoch } from "./epochs.js";
 import type { TableHead } from "./manifest.js";
 import { isMidStream, rankAroundSnapshots } from "./snapshots.js";
 
-export function rankByPosition(head: TableHead, arrival: LogPoint, epoch: number): void {
+export function rankByPosition(head: TableHead, arrival: PositionedArrival, epoch: number): void {
   const { order, ordinal } = arrival.sourcePosition;
   const stated = `${epoch}.${order}`;
   if (isMidStream(head, arrival, stated)) arrival.initialSnapshot = undefined;

@@ -1,7 +1,7 @@
 // The snapshots that a connector takes: where their rows rank, and which rows a second one shows to be gone.
 import type { Position } from "../core/position.js";
 import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../core/rank.js";
-import type { Arrival, LogPoint } from "./arrival.js";
+import type { Arrival, LogPoint, PositionedArrival } from "./arrival.js";
 import { enterEpoch } from "./epochs.js";
 import type { Manifest, TableHead, TakenSnapshot } from "./manifest.js";
 
@@ -12,7 +12,7 @@ const KEPT_SNAPSHOTS = 16;
  * and Oracle's without `commit_scn`. That can be before a snapshot that they were committed after. Whichever of the two
  * arrives second is moved to the right side of the other, and the head remembers how, so that a repeat gets the same rank.
  */
-export function rankAroundSnapshots(head: TableHead, arrival: LogPoint, rank: Rank): Rank {
+export function rankAroundSnapshots(head: TableHead, arrival: PositionedArrival, rank: Rank): Rank {
   if (arrival.initialSnapshot) return rankOfSnapshot(head, rank, arrival.time);
   return arrival.sourcePosition.commitOrdered || arrival.snapshot ? rank : rankOfChange(head, rank, arrival.time);
 }
@@ -108,7 +108,7 @@ function isOfTablesConnector({ epochs }: TableHead, { sourcePosition: { log } }:
 /** Notes a row that has its rank, if it is older than all that the table has had. True if so. */
 export function noteOldestRow(
   head: TableHead,
-  { sourcePosition: { order }, sentAt, after, initialSnapshot }: LogPoint,
+  { sourcePosition: { order }, sentAt, after, initialSnapshot }: PositionedArrival,
 ): boolean {
   const { firstRow } = head;
   if (after === undefined || order === firstRow?.order) return false;

@@ -4,17 +4,9 @@ import { createDecoder } from "../../src/decode/decoder.js";
 import { withParsedImages } from "./records.js";
 
 // A pattern is made from the first record, so that the second can meet it.
-vi.mock(import("../../src/core/learner.js"), async (original) => {
-  const { Learner, ...rest } = await original();
-  return {
-    ...rest,
-    Learner: class extends Learner {
-      constructor(make) {
-        super(make, 1);
-      }
-    },
-  };
-});
+vi.mock("../../src/core/learner.js", async (original) =>
+  (await import("../support/quick-learner.js")).withQuickLearner(original),
+);
 
 const SAMPLE =
   '{"table":"SHOP.ITEM","op_type":"U","op_ts":"2026-03-01 09:15:02.000001","pos":"0012","xid":"1.2","csn":77,' +

@@ -1,12 +1,12 @@
-import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { checkProducer } from "../../src/doctor/check-producer.js";
 import { Examination } from "../../src/doctor/examination.js";
 import { init } from "../../src/init/init.js";
 import { CONNECTOR_CLASSES } from "../../src/producer/debezium-settings.js";
+import { listen } from "../support/listen.js";
 import { scratchFolder } from "../support/scratch.js";
 
 async function findingsAt(place: string) {
@@ -85,9 +85,7 @@ test("Kafka Connect is asked for all its connectors or for one, and no password 
     const isKnown = headers.authorization === `Basic ${btoa("ada:p@ss")}`;
     response.writeHead(isKnown ? 200 : 401).end(JSON.stringify(isKnown ? answers[url] : {}));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close());
-  const host = `127.0.0.1:${server.address().port}`;
+  const host = `127.0.0.1:${await listen(server)}`;
   for (const path of ["", "/connectors/", "/connectors/shop/config"]) {
     const findings = await findingsAt(`http://ada:p%40ss@${host}${path}`);
     expect(findings.filter(({ status }) => status === "failed")).toHaveLength(UNSAFE.length);

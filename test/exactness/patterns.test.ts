@@ -4,18 +4,10 @@ import { deliverAndCompare, deliveries, settingsFor } from "./delivery.js";
 import { inMemory } from "./in-memory.js";
 import { histories } from "./source-model.js";
 
-// A history has too few records for a pattern to be made, so here, and only here, one is made from the first.
-vi.mock(import("../../src/core/learner.js"), async (original) => {
-  const { Learner, ...rest } = await original();
-  return {
-    ...rest,
-    Learner: class extends Learner {
-      constructor(make) {
-        super(make, 1);
-      }
-    },
-  };
-});
+// A history has too few records for a pattern to be made, so here one is made from the first.
+vi.mock("../../src/core/learner.js", async (original) =>
+  (await import("../support/quick-learner.js")).withQuickLearner(original),
+);
 
 test("records that are read by learned patterns give the source's table too", { timeout: 600_000 }, async () => {
   const table = "bronze.shop.item";
