@@ -6,6 +6,7 @@ import { type Listener, type MergeCounts, NO_MERGE_COUNTS } from "./core/events.
 import { patience } from "./core/patience.js";
 import { parseTableName, type TableName } from "./core/table-name.js";
 import type { Engine, QueryResult } from "./engine/engine.js";
+import { targetOf } from "./engine/target.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
 import { publishFreshness } from "./monitor/freshness/freshness.js";
 import { type ListedBatch, type ListedChange, listBatches, listChanges, traceKey } from "./operations/batches.js";
@@ -15,7 +16,7 @@ import { type ReleaseResult, release } from "./operations/release.js";
 import { previewRemerge, type RemergePreview } from "./operations/remerge.js";
 import { status, type TableStatus } from "./operations/status.js";
 import { type SweepOptions, sweep } from "./operations/sweep.js";
-import { openEngine, openStage, type StageContext } from "./operations/workspace.js";
+import { openStage, type StageContext } from "./operations/workspace.js";
 import { type LogEntry, logAction, readLog } from "./plan/audit-log.js";
 import type { MergeContext } from "./plan/context.js";
 import type { Remerge } from "./plan/scope.js";
@@ -195,7 +196,7 @@ export class Stagemerge {
 
   /** @internal */
   async withEngine(): Promise<MergeContext> {
-    this.engine ??= openEngine(this.settings, this.context.stage.store);
+    this.engine ??= targetOf(this.settings).open(this.context.stage.store);
     return { ...this.context, engine: await this.engine };
   }
 }

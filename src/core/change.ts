@@ -93,3 +93,10 @@ export interface DescribedColumn {
   fill?: string;
   isRequired?: boolean;
 }
+
+/** As much of a change as says where it lies in its log. */
+export interface LogPoint extends Pick<Change, "initialSnapshot"> {
+  sourcePosition: Position & { order: string };
+  time: number | undefined;
+  sentAt: number | undefined;
+}

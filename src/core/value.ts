@@ -20,3 +20,8 @@ export function numberText(value: Value | undefined): string | undefined {
   if (typeof value === "number") return String(value);
   return value instanceof ExactNumber ? value.text : undefined;
 }
+
+/** A metadata field that may be a string or a number. An empty string counts as missing. */
+export function textOf(value: Value | undefined): string | undefined {
+  return typeof value === "string" ? value || undefined : numberText(value);
+}

@@ -1,7 +1,8 @@
 import type { Dialect } from "../core/change.js";
 import type { Gtid, Log, Position } from "../core/position.js";
 import type { Value, ValueObject } from "../core/value.js";
-import { fault, shown, textOf, wholeNumber } from "./fields.js";
+import { textOf } from "../core/value.js";
+import { fault, shown, wholeNumber } from "./fields.js";
 
 /** Where a Debezium event lies in the database's log. */
 export interface LogPlace {

@@ -1,10 +1,10 @@
 import type { Change, Image, InitialSnapshotRow, Operation } from "../core/change.js";
 import { ALL_TABLES, type SourceTable } from "../core/table-name.js";
-import { isValueObject, type Value, type ValueObject } from "../core/value.js";
+import { isValueObject, textOf, type Value, type ValueObject } from "../core/value.js";
 import type { RowSchema } from "./connect-schema.js";
 import { type Connector, connectorOf } from "./connectors.js";
 import { describedColumns } from "./described-columns.js";
-import { fault, imageOf, keysOf, shown, textOf, wholeNumber } from "./fields.js";
+import { fault, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
 import { variableScaleDecimal } from "./logical-types.js";
 import { structuredTime } from "./structured-times.js";
 import { parseSourceTable } from "./table-names.js";

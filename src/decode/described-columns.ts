@@ -1,6 +1,5 @@
 import type { DescribedColumn, Dialect } from "../core/change.js";
-import { isValueObject, type ValueObject } from "../core/value.js";
-import { textOf } from "./fields.js";
+import { isValueObject, textOf, type ValueObject } from "../core/value.js";
 
 /** The columns of a table in the `tableChanges` of Debezium's schema events. Undefined if it lists none. */
 export function describedColumns(table: ValueObject | undefined, dialect: Dialect): DescribedColumn[] | undefined {

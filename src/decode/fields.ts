@@ -1,15 +1,10 @@
 import type { Image } from "../core/change.js";
 import { StagemergeError } from "../core/errors.js";
-import { isValueObject, numberText, type Value } from "../core/value.js";
+import { isValueObject, textOf, type Value } from "../core/value.js";
 
 /** Why a record cannot be decoded. Neither text may quote a column's value. */
 export function fault(message: string, fix = "Mend the record, or remove it."): StagemergeError {
   return new StagemergeError("input", message, { fix });
-}
-
-/** A metadata field that may be a string or a number. An empty string counts as missing. */
-export function textOf(value: Value | undefined): string | undefined {
-  return typeof value === "string" ? value || undefined : numberText(value);
 }
 
 /** A metadata field's value, short enough for a message. */

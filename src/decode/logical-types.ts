@@ -2,8 +2,7 @@ import type { Dialect, SourceType } from "../core/change.js";
 import { fromTwosComplement, withScale } from "../core/decimal.js";
 import { exactNumber } from "../core/exact-json.js";
 import { formatDate } from "../core/time.js";
-import { isValueObject, numberText, type Value } from "../core/value.js";
-import { textOf } from "./fields.js";
+import { isValueObject, numberText, textOf, type Value } from "../core/value.js";
 import { STRUCTURED_TIMES } from "./structured-times.js";
 
 /** Makes a plain value of one that is not NULL. Gives undefined if it is not of the expected form. */

@@ -1,6 +1,6 @@
 import type { FormatSettings, MetaColumn } from "../config/format-settings.js";
 import type { ValueObject } from "../core/value.js";
-import { textOf } from "./fields.js";
+import { textOf } from "../core/value.js";
 
 /** The usual field of each keyword of `metaColumnsTemplate` that has a use here. */
 const USUAL_FIELDS = new Map([

@@ -1,7 +1,6 @@
 import type { FormatSettings } from "../config/format-settings.js";
 import { MAX_PRECISION, nearestDecimal } from "../core/column.js";
-import { isValueObject, type Value, type ValueObject } from "../core/value.js";
-import { textOf } from "./fields.js";
+import { isValueObject, textOf, type Value, type ValueObject } from "../core/value.js";
 import type { FieldType } from "./logical-types.js";
 
 const DECIMAL = /^(NUMERIC|DECIMAL|NUMBER)\b/i;

@@ -1,14 +1,13 @@
+import { lakeFolder } from "../config/local-path.js";
 import type { Settings } from "../config/settings.js";
 import type { Column } from "../core/column.js";
 import { attemptId } from "../core/digest.js";
 import { isKind, messageOf } from "../core/errors.js";
-import type { TableName } from "../core/table-name.js";
+import { partsOf, type TableName } from "../core/table-name.js";
 import type { Engine } from "../engine/engine.js";
 import { encodeMergeRows } from "../engine/row-files.js";
-import { parseJdbcUrl } from "../engine/spark/jdbc-url.js";
-import { tableIdentifier } from "../engine/spark/sql.js";
+import { targetOf } from "../engine/target.js";
 import { OWN_SCHEMA, targetCatalogs } from "../monitor/freshness/catalogs.js";
-import { lakeFolder, openEngine } from "../operations/workspace.js";
 import { FolderStore } from "../store/folder-store.js";
 import type { Store } from "../store/store.js";
 import type { Examination, Outcome } from "./examination.js";
@@ -40,11 +39,12 @@ export async function checkLake(examination: Examination, settings: Settings): P
 
 /** `store` is undefined if the stage cannot be used, and then nothing is merged. */
 export async function checkCluster(examination: Examination, settings: Settings, store?: Store): Promise<void> {
+  const target = targetOf(settings);
   let engine: Engine | undefined;
   const answers = await examination.check("endpoint", REACH_IT, async () => {
-    engine = await openEngine(settings, store ?? new FolderStore(settings.folder));
+    engine = await target.open(store ?? new FolderStore(settings.folder));
     await engine.query("SELECT 1");
-    return `${parseJdbcUrl(settings.engine?.url ?? "").identity} answers, and keeps its sessions apart`;
+    return `${target.identity} answers, and keeps its sessions apart`;
   });
   if (engine && answers)
     for (const catalog of targetCatalogs(settings)) await checkCatalog(examination, engine, catalog, store);
@@ -58,7 +58,7 @@ async function checkCatalog(examination: Examination, engine: Engine, catalog: s
     await engine.create(table, COLUMNS);
     return `Created a Delta table in ${catalog}`;
   });
-  const drop = `DROP TABLE IF EXISTS ${tableIdentifier(table)}`;
+  const drop = `DROP TABLE IF EXISTS ${partsOf(table).map(engine.capabilities.quote).join(".")}`;
   if (!isCreated) return void (await examination.limited(() => engine.query(drop)).catch(() => {}));
 
   const path = `rows/probe.${engine.format}`;

@@ -1,6 +1,7 @@
 import { opendir } from "node:fs/promises";
+import { localFolder } from "../config/local-path.js";
 import type { Settings } from "../config/settings.js";
-import { localFolder, openStore } from "../operations/workspace.js";
+import { openStore } from "../operations/workspace.js";
 import type { Examination } from "./examination.js";
 
 export async function checkSources(examination: Examination, settings: Settings): Promise<void> {

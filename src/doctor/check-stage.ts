@@ -1,7 +1,9 @@
+import { localFolder } from "../config/local-path.js";
+import { ociSettings } from "../config/oci-settings.js";
 import type { Settings } from "../config/settings.js";
 import { messageOf } from "../core/errors.js";
 import { patience } from "../core/patience.js";
-import { localFolder, ociSettings, openStage } from "../operations/workspace.js";
+import { openStage } from "../operations/workspace.js";
 import type { Store } from "../store/store.js";
 import type { Examination, Outcome } from "./examination.js";
 import { openProbePlace, type ProbePlace } from "./probe-place.js";

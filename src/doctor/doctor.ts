@@ -1,7 +1,7 @@
 import type { Settings } from "../config/settings.js";
 import { StagemergeError } from "../core/errors.js";
-import { parseJdbcUrl } from "../engine/spark/jdbc-url.js";
-import { lakeFolder, withStageNamespace } from "../operations/workspace.js";
+import { targetOf } from "../engine/target.js";
+import { withStageNamespace } from "../operations/workspace.js";
 import type { Finding } from "./check.js";
 import { checkCluster, checkLake } from "./check-engine.js";
 import { checkProducer } from "./check-producer.js";
@@ -36,10 +36,8 @@ export async function diagnose(
 }
 
 function verdictOn(settings: Settings): Outcome {
-  const { engine, stage, notices } = settings;
-  // Throws if `lake` is a URL.
-  lakeFolder(settings);
-  if (engine && parseJdbcUrl(engine.url).aidp && !stage.url.startsWith("oci://")) {
+  const { stage, notices } = settings;
+  if (targetOf(settings).needsBucket && !stage.url.startsWith("oci://")) {
     throw new StagemergeError("config", "An AIDP cluster cannot read a stage on this machine's disk", {
       fix: "Set `stage.url` to oci://bucket@namespace/prefix.",
     });
@@ -50,7 +48,7 @@ function verdictOn(settings: Settings): Outcome {
 
 async function checkParts(examination: Examination, settings: Settings): Promise<void> {
   const place = await checkStage(examination, settings);
-  if (settings.engine) await checkCluster(examination, settings, place?.store);
+  if (targetOf(settings).lake === undefined) await checkCluster(examination, settings, place?.store);
   else await checkLake(examination, settings);
   await place?.tidy();
   for (const use of redisUses(settings)) await (await import("./check-redis.js")).checkRedis(examination, use);

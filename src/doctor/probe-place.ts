@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { localFolder } from "../config/local-path.js";
 import type { Settings } from "../config/settings.js";
 import { attemptId } from "../core/digest.js";
-import { localFolder, openStore } from "../operations/workspace.js";
+import { openStore } from "../operations/workspace.js";
 import type { Store } from "../store/store.js";
 
 /** A store of the doctor's own inside a stage or a lake, so that it touches nothing that a worker may be using. */

@@ -1,6 +1,6 @@
 import type { Cell, Column } from "../core/column.js";
 import type { TableName } from "../core/table-name.js";
-import type { FormatName } from "../files/file-format.js";
+import type { FormatName } from "../store/store.js";
 
 /**
  * Runs statements on Delta tables. Both engines give the same table for the same calls.
@@ -12,12 +12,13 @@ import type { FormatName } from "../files/file-format.js";
 export interface Engine {
   /** The format in which this engine reads `RowFiles`. */
   readonly format: FormatName;
+  readonly capabilities: Capabilities;
   /** Undefined only if the table does not exist. */
   describe(table: TableName): Promise<TableInfo | undefined>;
   isEmpty(table: TableName): Promise<boolean>;
   /** The commits from `version` on, newest first, as far as the table's log still has them. */
   history(table: TableName, version: number): Promise<HistoryEntry[]>;
-  /** A data file that the table names and its storage lacks, if there is one. On Spark this opens every file. */
+  /** A data file that the table names and its storage lacks, if there is one. */
   findLostFile(table: TableName): Promise<string | undefined>;
   /** Creates the schema and the table, unless they exist. */
   create(table: TableName, columns: Column[]): Promise<void>;
@@ -45,6 +46,18 @@ export interface Engine {
    */
   maintain(table: TableName, keepSince: Date | undefined, options?: MaintenanceOptions): Promise<Date | undefined>;
   close(): Promise<void>;
+}
+
+/** What callers go by, so that none has to ask which engine it has. */
+export interface Capabilities {
+  /** How many bytes of changes suit one MERGE. */
+  mergeBytes: number;
+  /** `findLostFile` is quick enough to be asked before every merge. */
+  findsLostFilesQuickly: boolean;
+  /** Spells a name for `query`. */
+  quote(name: string): string;
+  /** Set where a result must be small: conditions that split so many rows into parts, by these quoted columns. */
+  splitRows?(rowCount: number, columns: string[]): string[];
 }
 
 export interface MaintenanceOptions {

@@ -1,5 +1,6 @@
 import type { Cell, Column } from "../core/column.js";
-import { type FileRow, type FormatName, fileFormat } from "../files/file-format.js";
+import { type FileRow, fileFormat } from "../files/file-format.js";
+import type { FormatName } from "../store/store.js";
 
 /** What a merge does to one key. A cell that is undefined keeps the table's value. */
 export interface MergeRow {

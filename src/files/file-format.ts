@@ -1,6 +1,5 @@
 import type { Cell, Column } from "../core/column.js";
-
-export type FormatName = "parquet" | "avro";
+import type { FormatName } from "../store/store.js";
 
 /** A cell for each column. One that is undefined is stored as NULL. */
 export type FileRow = readonly (Cell | undefined)[];

@@ -4,7 +4,7 @@ import { findByName } from "../core/names.js";
 import type { Ordered, Rank } from "../core/rank.js";
 import type { DeclaredAs } from "../ddl/parsed-ddl.js";
 import type { TypedName } from "../engine/engine.js";
-import type { FormatName } from "../files/file-format.js";
+import type { FormatName } from "../store/store.js";
 import type { Reading } from "../types/declared-type.js";
 import type { Digits } from "../types/widening.js";
 import type { DecimalForms } from "./decimal-forms.js";

@@ -9,8 +9,9 @@ import type { Settings } from "../config/settings.js";
 import { messageOf, StagemergeError } from "../core/errors.js";
 import { patience } from "../core/patience.js";
 import { parseDatabaseUrl } from "../database/source-database.js";
+import { targetOf } from "../engine/target.js";
 import { TableMap } from "../map/table-map.js";
-import { openEngine, openStage } from "../operations/workspace.js";
+import { openStage } from "../operations/workspace.js";
 import type { ConnectorName } from "../producer/debezium-settings.js";
 import { connectorFile } from "./connector-file.js";
 import { type Inputs, sortInputs, tablesIn } from "./inputs.js";
@@ -76,7 +77,7 @@ export async function previewInit({ inputs, config }: InitOptions): Promise<Targ
   const { settings, tables } = await settingsAndTables(sortInputs(inputs), settingsFile(config));
   const ignore = (): void => {};
   const context = await openStage(settings, ignore, patience(0, ignore));
-  const engine = await openEngine(settings, context.stage.store);
+  const engine = await targetOf(settings).open(context.stage.store);
   const previews = await previewTargets({ ...context, engine }, tables).finally(() => engine.close());
   if (previews.length > 0) return previews;
   throw new StagemergeError("config", "No mapped table is known", {

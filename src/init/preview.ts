@@ -1,8 +1,8 @@
 import type { SourceType } from "../core/change.js";
-import type { Column, ColumnType } from "../core/column.js";
+import type { ColumnType } from "../core/column.js";
 import { isKind } from "../core/errors.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
-import { identifier, list, sql, tableIdentifier } from "../engine/spark/sql.js";
+import { describeColumns } from "../engine/target.js";
 import type { SchemaColumn } from "../fold/schema.js";
 import type { Route } from "../map/table-map.js";
 import type { MergeContext } from "../plan/context.js";
@@ -49,20 +49,16 @@ async function previewOf(
   const target = await TargetTable.open(context, source.table, route);
   const conflicts = obstaclesTo(source, target, rivals).map(({ message, fix }) => `${message}. ${fix}`);
   const planned = target.plannedFor(source.columns.map(({ name, type, seen }) => ({ name, type: type ?? seen?.type })));
-  const table = tableIdentifier(target.name);
   const { info } = target;
-  if (!info) {
-    const deletionVectors = String(context.settings.engine?.deletionVectors ?? false);
-    const ddl = sql("create-table", { table, columns: definitions(planned), deletionVectors });
-    return { table: target.name, conflicts, ddl };
-  }
+  if (!info)
+    return { table: target.name, conflicts, ddl: describeColumns(context.settings, target.name, planned, false) };
 
   conflicts.push(
     ...source.columns.flatMap((column) => typeConflict(column, target) ?? []),
     ...(await keyConflicts(source, target)),
   );
   const added = planned.filter(({ name }) => !info.columns.some((column) => column.name === name));
-  const ddl = added.length > 0 ? sql("add-columns", { table, columns: definitions(added) }) : undefined;
+  const ddl = added.length > 0 ? describeColumns(context.settings, target.name, added, true) : undefined;
   return { table: target.name, conflicts, ddl };
 }
 
@@ -105,8 +101,4 @@ async function keyConflicts(source: SeenTable, target: TargetTable): Promise<str
     conflicts.push(`${count} rows have the key ${shown}. Remove the duplicates, or choose other \`keys\`.`);
   }
   return conflicts;
-}
-
-function definitions(columns: Column[]): string {
-  return list(columns.map(({ name, type }) => `${identifier(name)} ${type}`));
 }

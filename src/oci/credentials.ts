@@ -1,19 +1,8 @@
 import { createPrivateKey, type KeyObject } from "node:crypto";
+import type { OciSettings } from "../config/oci-settings.js";
 import { codeOf, StagemergeError } from "../core/errors.js";
-import { type PrincipalKind, principalCredentials } from "./principal.js";
+import { principalCredentials } from "./principal.js";
 import { type Profile, readProfile } from "./profile.js";
-
-export interface OciSettings {
-  /** By default `config-file`, under which a profile with a `security_token_file` is a session token too. */
-  auth?: "config-file" | "session-token" | PrincipalKind;
-  /** By default `$OCI_CONFIG_FILE`, else `~/.oci/config`. */
-  configFile?: string;
-  profile?: string;
-  /** By default that of the profile or the principal. */
-  region?: string;
-  /** Object Storage's URL, where it is not the region's public one. */
-  endpoint?: string;
-}
 
 export interface SigningKey {
   keyId: string;

@@ -1,9 +1,8 @@
 import { createPrivateKey } from "node:crypto";
 import pTimeout from "p-timeout";
+import type { PrincipalKind } from "../config/oci-settings.js";
 import { messageOf, StagemergeError } from "../core/errors.js";
 import type { Credentials, SigningKey } from "./credentials.js";
-
-export type PrincipalKind = "instance-principal" | "resource-principal" | "oke-workload-identity";
 
 /** What the SDK's providers of principals have in common. */
 interface Provider {

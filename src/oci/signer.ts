@@ -1,5 +1,6 @@
 import { createHash, sign } from "node:crypto";
-import { type Credentials, loadCredentials, type OciSettings, type SigningKey } from "./credentials.js";
+import type { OciSettings } from "../config/oci-settings.js";
+import { type Credentials, loadCredentials, type SigningKey } from "./credentials.js";
 
 export interface UnsignedRequest {
   method: string;

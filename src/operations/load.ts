@@ -1,6 +1,6 @@
 import { maintainIfDue } from "../../jobs/maintain.js";
 import { mergeJob } from "../../jobs/merge.js";
-import type { Settings } from "../config/settings.js";
+import { lakeFolder, localFolder } from "../config/local-path.js";
 import { StagemergeError } from "../core/errors.js";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../core/events.js";
 import type { TableName } from "../core/table-name.js";
@@ -15,7 +15,6 @@ import type { Source, SourceRecord } from "../source/source.js";
 import { type IntakeOptions, type IntakeResult, runIntake } from "../stage/intake.js";
 import { addCounts, type BatchEntry } from "../stage/manifest.js";
 import { status, type TableStatus } from "./status.js";
-import { lakeFolder, localFolder } from "./workspace.js";
 
 export interface LoadOptions {
   /** Reads files even if they were loaded before. Changes with a position still take effect only once. */
@@ -80,7 +79,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
     for (const table of names) await queue.add({ name: "merge", table });
   };
 
-  const worthMerging = mergeTrigger(context.settings);
+  const worthMerging = mergeTrigger(context);
 
   for (const message of context.settings.notices) context.listen({ type: "notice", message });
   await context.binding.check();
@@ -107,12 +106,12 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
  * A MERGE costs nearly as much for one batch as for several. So while input keeps filling batches, a table waits until
  * it has a full merge. A batch that rolled by time means that input is slow, and then nothing waits.
  */
-function mergeTrigger(settings: Settings): (entries: BatchEntry[]) => TableName[] {
-  const fullMerge = mergeWeight(settings);
+function mergeTrigger(context: MergeContext): (entries: BatchEntry[]) => TableName[] {
+  const fullMerge = mergeWeight(context);
   const waiting = new Map<TableName, number>();
   return (entries) => {
     for (const { table, weight } of entries) waiting.set(table, (waiting.get(table) ?? 0) + weight);
-    const isFull = entries.reduce((sum, { weight }) => sum + weight, 0) >= settings.stage.maxBytes;
+    const isFull = entries.reduce((sum, { weight }) => sum + weight, 0) >= context.settings.stage.maxBytes;
     const due = [...waiting].filter(([, weight]) => !isFull || weight >= fullMerge).map(([table]) => table);
     for (const table of due) waiting.delete(table);
     return due;

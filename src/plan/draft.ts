@@ -115,7 +115,7 @@ export class SchemaDraft {
 
   /** A replay goes over the same batches several times, so the last ones read are remembered. */
   typedPast(kept: KeptBatches): Past<TypedChange> {
-    const cache = new LRUCache<number, TypedChange[]>({ maxSize: replayWeight(this.context.settings) });
+    const cache = new LRUCache<number, TypedChange[]>({ maxSize: replayWeight(this.context) });
     const read = async (batch: MergedBatch): Promise<TypedChange[]> => {
       const changes = cache.get(batch.batch) ?? this.typist.typeAll(await kept.read(batch), false).sort(compareOrder);
       cache.set(batch.batch, changes, { size: batch.weight });

@@ -41,7 +41,7 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
   let truncates: TypedChange[] | undefined;
   const sharedKeys = SharedKeyCheck.for(job);
   await sharedKeys?.checkTable();
-  for await (const changes of partitions(job.fresh, replay, replayWeight(context.settings))) {
+  for await (const changes of partitions(job.fresh, replay, replayWeight(context))) {
     truncates ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder);
     const oldRows = await oldRowsFor(changes, job);
     await checkExportGap(job, changes, oldRows);

@@ -1,12 +1,8 @@
 import type { Cell } from "../core/column.js";
 import { partsOf, type TableName } from "../core/table-name.js";
-import { quoted, sqlFile } from "../database/sql-file.js";
-import { identifier } from "../engine/spark/sql.js";
+import { sqlFile } from "../database/sql-file.js";
 import { type SchemaColumn, storedColumns, type TableSchema } from "../fold/schema.js";
 import type { MergeContext } from "./context.js";
-
-/** Spark's Thrift server gathers a whole result in its driver before it sends a row. */
-const ROWS_PER_SPARK_QUERY = 1_000_000;
 
 /** Queries the rows of a table that its source should have too: neither flagged as deleted nor ended versions. */
 export class LiveRows {
@@ -19,11 +15,9 @@ export class LiveRows {
   /** A column that the table lacks is NULL. */
   async *read(columns: (SchemaColumn | undefined)[], keyCount: number): AsyncIterable<Cell[]> {
     const selected = columns.map((column) => (column ? this.quote(column.name) : "CAST(NULL AS INT)"));
-    const slices = this.context.settings.engine ? Math.ceil((await this.count()) / ROWS_PER_SPARK_QUERY) : 1;
-    for (let index = 0; index < slices; index++) {
-      const slice = slices === 1 ? "true" : `pmod(hash(${selected.slice(0, keyCount)}), ${slices}) = ${index}`;
+    const { splitRows } = this.context.engine.capabilities;
+    for (const slice of splitRows?.(await this.count(), selected.slice(0, keyCount)) ?? ["true"])
       yield* this.query("rows", { columns: selected.join(", "), slice });
-    }
   }
 
   /** A few keys that several live rows have, each after its count. */
@@ -57,6 +51,6 @@ export class LiveRows {
   }
 
   private quote(name: string): string {
-    return this.context.settings.engine ? identifier(name) : quoted(name);
+    return this.context.engine.capabilities.quote(name);
   }
 }

@@ -2,9 +2,8 @@ import type { Mode } from "../config/settings.js";
 import type { Cell } from "../core/column.js";
 import { partsOf, type TableName } from "../core/table-name.js";
 import { timestampMicros } from "../core/time.js";
-import { quoted, sqlFile } from "../database/sql-file.js";
+import { sqlFile } from "../database/sql-file.js";
 import type { TableInfo } from "../engine/engine.js";
-import { identifier } from "../engine/spark/sql.js";
 import type { MergeContext } from "./context.js";
 import type { Overlap } from "./plan.js";
 
@@ -13,7 +12,7 @@ const ZONE_MARGIN_MS = 14 * 3_600_000;
 
 /** Reads from a table's rows how far the changes reach that it has had. */
 export async function measureOverlap(
-  { engine, settings }: MergeContext,
+  { engine }: MergeContext,
   name: TableName,
   table: TableInfo,
   mode: Mode,
@@ -21,7 +20,7 @@ export async function measureOverlap(
   const has = (...columns: string[]): boolean =>
     columns.every((column) => table.columns.some(({ name }) => name.toLowerCase() === column));
   const firstRow = async (template: string, values: Record<string, string> = {}): Promise<Cell[]> => {
-    const parts = partsOf(name).map(settings.engine ? identifier : quoted);
+    const parts = partsOf(name).map(engine.capabilities.quote);
     const { rows } = await engine.query(sqlFile(`verify/${template}`, { ...values, table: parts.join(".") }));
     for await (const row of rows) return row;
     return [];

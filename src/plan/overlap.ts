@@ -56,7 +56,7 @@ export async function findApplied(
   if (verdict.doubts.size > 0 && overlap.position !== undefined) {
     // What came of a row later often settles a doubt, even if that still waits behind these batches.
     const waiting = await context.stage.entriesAfter(log.table, newest);
-    const [later = []] = inGroupsOf(mergeWeight(context.settings), waiting);
+    const [later = []] = inGroupsOf(mergeWeight(context), waiting);
     verdict = await judge(await read([...entries, ...later]));
   }
   const doubts = overlap.isDenied ? [] : [...verdict.doubts].filter(([change]) => isSuspect(change));

@@ -1,10 +1,10 @@
 import type { Column } from "../core/column.js";
 import type { MergeCounts } from "../core/events.js";
 import type { ExternalTable, Fence, KeyColumn, OtherRows, OtherWrite, RewrittenColumn } from "../engine/engine.js";
-import type { FormatName } from "../files/file-format.js";
 import type { MergedBatch, Peaks, Rewind } from "../fold/past.js";
 import type { TableSchema } from "../fold/schema.js";
 import type { StoredFile } from "../stage/manifest.js";
+import type { FormatName } from "../store/store.js";
 
 /** Where a table stands after a plan. */
 export interface TableState {

@@ -154,7 +154,7 @@ class Planner {
     const { remerge } = this.request;
     const entries = await findApplied(context, this.request, this.table, kept);
     const { mode } = draft.after;
-    const [first = [], ...later] = inGroupsOf(groupWeight(context.settings), entries);
+    const [first = [], ...later] = inGroupsOf(groupWeight(context), entries);
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
     const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
     const laterDdl = draft.anticipate(await unappliedDdl(context.stage, kept, entries, changes));

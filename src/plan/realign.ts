@@ -92,14 +92,15 @@ async function takeOver(context: MergeContext, request: PlanRequest, table: Tabl
 
 /** A lost file may be back in a minute, as when a disk is mounted late, so only a re-merge gives it up. */
 async function planDropOfLostFiles(
-  { engine, settings }: MergeContext,
+  { engine }: MergeContext,
   { log, remerge, entries }: PlanRequest,
   last: Done,
   table: TableInfo,
   kept: KeptBatches,
 ): Promise<Plan | undefined> {
-  // On Spark the search opens every file, so it is left to the MERGE to meet a lost one.
-  const searches = !settings.engine || remerge || (entries.length === 0 && (await log.holdAfter(last)));
+  // Where the search is slow, it is left to the MERGE to meet a lost one.
+  const searches =
+    engine.capabilities.findsLostFilesQuickly || remerge || (entries.length === 0 && (await log.holdAfter(last)));
   const path = searches ? await engine.findLostFile(log.table) : undefined;
   if (path === undefined) return undefined;
   const needsRebuild = !remerge?.accept;

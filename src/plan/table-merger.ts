@@ -84,7 +84,7 @@ export class TableMerger {
 
   private async nextEntries(): Promise<BatchEntry[]> {
     const waiting = await this.context.stage.entriesAfter(this.table, this.last?.state.through ?? 0);
-    const [entries = []] = inGroupsOf(mergeWeight(this.context.settings), waiting);
+    const [entries = []] = inGroupsOf(mergeWeight(this.context), waiting);
     // A DDL is applied to a table that has all before it.
     const next = entries.findIndex(({ counts }, index) => index > 0 && counts.ddl > 0);
     return next < 0 ? entries : entries.slice(0, next);

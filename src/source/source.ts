@@ -1,6 +1,9 @@
-import type { Settings } from "../config/settings.js";
 import type { Change } from "../core/change.js";
 import type { StagemergeError } from "../core/errors.js";
+import type { TableName } from "../core/table-name.js";
+import type { BatchEntry, KeptEntries, Manifest } from "../stage/manifest.js";
+import type { StagedChange } from "../stage/staged-change.js";
+import type { Store } from "../store/store.js";
 
 /** One record of a source, decoded. A heartbeat or a tombstone has neither changes nor a fault. */
 export interface SourceRecord {
@@ -14,7 +17,7 @@ export interface SourceRecord {
 }
 
 /** Whether nothing but the order in which it is read says where a record belongs. */
-export function goesByArrival({ changes }: SourceRecord, { order }: Pick<Settings, "order">): boolean {
+export function goesByArrival({ changes }: SourceRecord, { order }: { order: string }): boolean {
   return changes.some(({ position }) => order === "arrival" || position?.order === undefined);
 }
 
@@ -48,4 +51,19 @@ export interface Source<Delivered extends SourceRecord = SourceRecord> {
   isFull?(): boolean;
   /** Called last, after the final acknowledgement or a failure. */
   close?(): Promise<void>;
+}
+
+/** What a source may know of the stage. */
+export interface StageView<Route> {
+  readonly store: Store;
+  newest(): Promise<Manifest>;
+  search(): BatchSearch<Route>;
+}
+
+/** Finds changes in the kept batches, for a source whose positions do not say whether a change is staged. */
+export interface BatchSearch<Route> {
+  /** `newest` is the table's newest batch. */
+  kept(table: TableName, newest: number): Promise<KeptEntries>;
+  /** The staged change that this one is a repeat of; `gone` if the batch's file is no longer there. */
+  findOriginal(entry: BatchEntry, change: Change, route: Route): Promise<StagedChange | "gone" | undefined>;
 }

@@ -18,6 +18,3 @@ export interface Arrival extends StagedChange, Pick<Change, "placement" | "initi
 
 /** One whose position has an order. */
 export type PositionedArrival = Arrival & { sourcePosition: Position & { order: string } };
-
-/** As much of it as says where it lies in its log. */
-export type LogPoint = Pick<PositionedArrival, "sourcePosition" | "initialSnapshot" | "time" | "sentAt">;

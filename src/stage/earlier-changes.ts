@@ -2,8 +2,9 @@ import { compareOrder, compareRanks, HIGHEST_PART, overlaps, positionRank, type 
 import type { Arrival } from "./arrival.js";
 import { contentOf, rowKeyOf } from "./compare-changes.js";
 import type { BatchEntry } from "./manifest.js";
+import { spansTime } from "./manifest.js";
 import type { StagedChange } from "./staged-change.js";
-import { type ChangeIndex, HISTORY_WEIGHT, type Originals, type StagedHistory, spansTime } from "./staged-history.js";
+import { type ChangeIndex, HISTORY_WEIGHT, type Originals, type StagedHistory } from "./staged-history.js";
 
 /** The changes of an arrival's row in the newest batches. */
 export interface RowHistory {

@@ -1,8 +1,10 @@
 // An epoch is one log as a table has followed it. Every change of an epoch ranks above those of the epochs before it.
+
+import type { LogPoint } from "../core/change.js";
 import { StagemergeError } from "../core/errors.js";
 import { commitOf, type Log } from "../core/position.js";
 import { compareRanks } from "../core/rank.js";
-import type { LogPoint, PositionedArrival } from "./arrival.js";
+import type { PositionedArrival } from "./arrival.js";
 import type { EarlierChanges } from "./earlier-changes.js";
 import { binlogOf, continuesGtids, isKnownGtid, noteGtid, stagedFromElsewhere } from "./gtids.js";
 import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";

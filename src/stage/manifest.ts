@@ -1,10 +1,9 @@
-import type { Operation } from "../core/change.js";
+import type { Change, LogPoint, Operation } from "../core/change.js";
 import type { Gtid, Log, Position } from "../core/position.js";
 import { compareRanks, type Rank, type RankRange, spanning } from "../core/rank.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
-import type { FormatName } from "../files/file-format.js";
 import type { Note } from "../source/source.js";
-import type { LogPoint } from "./arrival.js";
+import type { FormatName } from "../store/store.js";
 import { type StagedChange, transactionOf, weightOf } from "./staged-change.js";
 
 /** The version of everything in a stage. */
@@ -206,4 +205,18 @@ export function summarize(changes: StagedChange[]): BatchSummary {
     }
   }
   return { ...summary, lastXid: transactionOf(highest), lastPosition: highest.position };
+}
+
+/** A table's batches whose manifests are kept, oldest first. */
+export interface KeptEntries {
+  entries: BatchEntry[];
+  /** They reach back to its first. */
+  isComplete: boolean;
+}
+
+/** Whether a batch can hold a change with this time. */
+export function spansTime({ times }: BatchEntry, { time, laterTime }: Pick<Change, "time" | "laterTime">): boolean {
+  return [time, laterTime].some(
+    (at) => at !== undefined && times !== undefined && times.first <= at && at <= times.last,
+  );
 }

@@ -1,12 +1,12 @@
 import pLimit from "p-limit";
 import type { Settings } from "../config/settings.js";
-import type { Change } from "../core/change.js";
+import type { Change, LogPoint } from "../core/change.js";
 import { attemptId } from "../core/digest.js";
 import { compareRanks, LOWEST_RANK } from "../core/rank.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { Note, Progress } from "../source/source.js";
 import { appliesTruncates } from "./admission.js";
-import type { Arrival, LogPoint, PositionedArrival } from "./arrival.js";
+import type { Arrival, PositionedArrival } from "./arrival.js";
 import { claim } from "./claim.js";
 import { noteDelivery, noteSending } from "./delivery.js";
 import { EarlierChanges } from "./earlier-changes.js";

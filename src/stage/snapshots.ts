@@ -1,7 +1,9 @@
 // The snapshots that a connector takes: where their rows rank, and which rows a second one shows to be gone.
+
+import type { LogPoint } from "../core/change.js";
 import type { Position } from "../core/position.js";
 import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../core/rank.js";
-import type { Arrival, LogPoint, PositionedArrival } from "./arrival.js";
+import type { Arrival, PositionedArrival } from "./arrival.js";
 import { enterEpoch } from "./epochs.js";
 import type { Manifest, TableHead, TakenSnapshot } from "./manifest.js";
 

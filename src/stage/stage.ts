@@ -2,13 +2,14 @@ import { LRUCache } from "lru-cache";
 import { attemptId, sha256OfFile } from "../core/digest.js";
 import { StagemergeError } from "../core/errors.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
-import type { FormatName } from "../files/file-format.js";
 import { putJson, sortable } from "../store/json.js";
 import { NumberedLog } from "../store/numbered-log.js";
-import type { Store } from "../store/store.js";
+import type { FormatName, Store } from "../store/store.js";
+import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
 import { manifestAfterFormat1 } from "./format-1.js";
 import { type BatchEntry, type Manifest, NO_MANIFEST, STAGE_FORMAT, type StoredFile } from "./manifest.js";
-import { decodeBatchFile, encodeBatchFile, type StagedChange } from "./staged-change.js";
+import type { StagedChange } from "./staged-change.js";
+import { StagedHistory } from "./staged-history.js";
 
 /** Enough for one merge by the default caps. */
 const JUST_WRITTEN = { maxSize: 66 << 20 };
@@ -38,6 +39,11 @@ export class Stage {
     }
     this.newestSeen = manifest.format === 1 ? manifestAfterFormat1(manifest) : manifest;
     return this.newestSeen;
+  }
+
+  /** Each search remembers what it has read and found. */
+  search(): StagedHistory {
+    return new StagedHistory(this);
   }
 
   /** The source table of a target, by the manifest that `newest` last read. */

@@ -3,21 +3,15 @@ import type { Change } from "../core/change.js";
 import { isKind } from "../core/errors.js";
 import type { TableName } from "../core/table-name.js";
 import type { Route } from "../map/table-map.js";
+import { rowArrival } from "./admission.js";
 import type { Arrival } from "./arrival.js";
 import { contentOf } from "./compare-changes.js";
-import type { BatchEntry } from "./manifest.js";
+import type { BatchEntry, KeptEntries } from "./manifest.js";
 import type { Stage } from "./stage.js";
-import type { StagedChange } from "./staged-change.js";
+import type { StagedChange, StagedDdl } from "./staged-change.js";
 
 /** The weight of the batches that stay in memory between look-ups. */
 export const HISTORY_WEIGHT = 64 << 20;
-
-/** A table's batches whose manifests are kept, oldest first. */
-export interface KeptEntries {
-  entries: BatchEntry[];
-  /** They reach back to its first. */
-  isComplete: boolean;
-}
 
 /** A list of changes, which may grow, that can be searched by any of their properties. */
 export class ChangeIndex {
@@ -69,13 +63,6 @@ export class Originals {
   }
 }
 
-/** Whether a batch can hold a change with this time. */
-export function spansTime({ times }: BatchEntry, { time, laterTime }: Pick<Change, "time" | "laterTime">): boolean {
-  return [time, laterTime].some(
-    (at) => at !== undefined && times !== undefined && times.first <= at && at <= times.last,
-  );
-}
-
 /** Looks into the kept batches during intake, for the few records whose positions do not say where they belong. */
 export class StagedHistory {
   readonly originals = new Originals();
@@ -100,6 +87,12 @@ export class StagedHistory {
     const kept = { entries: known.entries.concat(added.reverse()), isComplete: known.isComplete && next <= through };
     this.tables.set(table, kept);
     return kept;
+  }
+
+  async findOriginal(entry: BatchEntry, change: Change, route: Route): Promise<StagedChange | "gone" | undefined> {
+    const batch = await this.changesOf(entry);
+    if (batch.changes.length === 0) return "gone";
+    return this.originalIn(batch, { ...rowArrival(change, "", route), ddl: change.ddl as StagedDdl | undefined });
   }
 
   /** The staged change that one with an opaque position is a repeat of, also from a stream that was re-created. */

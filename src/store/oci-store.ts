@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { buffer } from "node:stream/consumers";
+import type { OciSettings } from "../config/oci-settings.js";
 import { StagemergeError } from "../core/errors.js";
 import { type BucketUrl, parseBucketUrl } from "../oci/bucket-url.js";
-import type { OciSettings } from "../oci/credentials.js";
 import { ChecksumMismatch, isRefusal } from "../oci/faults.js";
 import { threatens } from "../oci/lifecycle.js";
 import type { ObjectStorage, Patience, Sdk } from "../oci/object-storage.js";

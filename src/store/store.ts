@@ -1,3 +1,6 @@
+/** The kinds of file in which rows are staged. */
+export type FormatName = "parquet" | "avro";
+
 /**
  * Immutable objects under `/`-separated paths. Reads and listings see every finished write.
  * A call that fails with a `transient` error may or may not have taken effect, and is safe to repeat.

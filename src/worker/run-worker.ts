@@ -8,8 +8,9 @@ import { isKind, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
 import { patience, pause } from "../core/patience.js";
 import type { TableName } from "../core/table-name.js";
+import { targetOf } from "../engine/target.js";
 import type { Monitor } from "../monitor/monitor.js";
-import { openEngine, openStage } from "../operations/workspace.js";
+import { openStage } from "../operations/workspace.js";
 import type { MergeContext } from "../plan/context.js";
 import type { Manifest } from "../stage/manifest.js";
 import { Dispatcher } from "./dispatcher.js";
@@ -57,7 +58,7 @@ class Worker {
 
   async run(settings: Settings): Promise<WorkerResult> {
     const stage = await openStage(settings, this.listen, this.patiently);
-    const context = { ...stage, engine: await openEngine(settings, stage.stage.store) };
+    const context = { ...stage, engine: await targetOf(settings).open(stage.stage.store) };
     try {
       const work = this.work(context)
         .catch(this.fail)

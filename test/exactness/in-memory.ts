@@ -65,6 +65,7 @@ function oneTable(store: Store, versions: Version[]): Engine {
 
   return {
     format: "parquet",
+    capabilities: { mergeBytes: 64 << 20, findsLostFilesQuickly: true, quote: JSON.stringify },
     describe: async () =>
       now() && { id: "t", version: versions.length - 1, columns: now().columns, fence: now().fence },
     history: async (_, first) =>

@@ -6,7 +6,8 @@ import avsc from "avsc";
 import parquetjs from "parquetjs-lite";
 import { describe, expect, test } from "vitest";
 import type { Cell, Column } from "../../src/core/column.js";
-import { type FormatName, fileFormat } from "../../src/files/file-format.js";
+import { fileFormat } from "../../src/files/file-format.js";
+import type { FormatName } from "../../src/store/store.js";
 import { scratchFolder } from "../support/scratch.js";
 
 type FilledColumn = Column & { cells: Cell[] };

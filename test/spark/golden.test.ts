@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, describe, expect, it } from "vitest";
-import { registerOnSpark } from "../../src/monitor/freshness/register.js";
+import { registerOnSpark } from "../../src/engine/spark/register.js";
 import { ID, NAME, put, remove, TestTable } from "../support/engine-table.js";
 import type { Gateway } from "../support/gateway.js";
 import { scratchFolder } from "../support/scratch.js";

@@ -59,6 +59,7 @@ export async function openEmbeddedEngine({ lake, store }: EmbeddedOptions): Prom
 
 class EmbeddedEngine implements Engine {
   readonly format = "parquet";
+  readonly capabilities = { mergeBytes: 64 << 20, findsLostFilesQuickly: true, quote: identifier };
   private readonly logs = new Map<TableName, DeltaLog>();
   private readonly limitEdits = pLimit(MAX_EDITS);
 

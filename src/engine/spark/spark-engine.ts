@@ -1,8 +1,9 @@
+import { getHeapStatistics } from "node:v8";
 import type { Cell, Column } from "../../core/column.js";
 import type { TableName } from "../../core/table-name.js";
-import type { FormatName } from "../../files/file-format.js";
-import type { Store } from "../../store/store.js";
+import type { FormatName, Store } from "../../store/store.js";
 import type {
+  Capabilities,
   Commit,
   Engine,
   ExternalTable,
@@ -27,7 +28,7 @@ import { mergeStatement } from "./row-statements.js";
 import { type SeenTable, seeTable } from "./seen-tables.js";
 import type { Session, Settings } from "./session.js";
 import { SessionPool } from "./session-pool.js";
-import { sql, tableIdentifier } from "./sql.js";
+import { identifier, sql, tableIdentifier } from "./sql.js";
 import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
 import { addColumns, createTable, defineExternal } from "./table-changes.js";
 import { explainCatalog, findTable } from "./tables.js";
@@ -51,6 +52,23 @@ export interface SparkEngineOptions {
   statementTimeoutMs?: number;
 }
 
+/** Spark's Thrift server gathers a whole result in its driver before it sends a row. */
+const MAX_RESULT_ROWS = 1_000_000;
+
+const CAPABILITIES: Capabilities = {
+  // Each MERGE costs seconds, and the worker's heap is not shared with DuckDB.
+  mergeBytes: Math.min(256 << 20, getHeapStatistics().heap_size_limit / 8),
+  // The search opens every file.
+  findsLostFilesQuickly: false,
+  quote: identifier,
+  splitRows(rowCount, columns) {
+    const length = Math.ceil(rowCount / MAX_RESULT_ROWS);
+    return Array.from({ length }, (_, index) =>
+      length === 1 ? "true" : `pmod(hash(${columns}), ${length}) = ${index}`,
+    );
+  },
+};
+
 /** Checks the URL, but connects only at the first call. */
 export function openSparkEngine(options: SparkEngineOptions): Engine {
   return new SparkEngine(options);
@@ -58,6 +76,7 @@ export function openSparkEngine(options: SparkEngineOptions): Engine {
 
 class SparkEngine implements Engine {
   readonly format: FormatName;
+  readonly capabilities = CAPABILITIES;
   private readonly sessions: SessionPool;
   private readonly staged: StagedRows;
   private readonly store: Pick<Store, "locate">;

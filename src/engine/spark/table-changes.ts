@@ -3,7 +3,8 @@ import { StagemergeError } from "../../core/errors.js";
 import type { TableName } from "../../core/table-name.js";
 import type { ExternalTable } from "../engine.js";
 import type { Session } from "./session.js";
-import { identifier, list, schemaIdentifier, sql, tableIdentifier, text } from "./sql.js";
+import { schemaIdentifier, sql, tableIdentifier, text } from "./sql.js";
+import { addColumnsStatement, createStatement, definitions } from "./table-statements.js";
 import { columnsOf, findTable, named } from "./tables.js";
 
 /** IF NOT EXISTS does not hold against another session that creates the same thing at the same moment. */
@@ -15,12 +16,7 @@ export async function createTable(
 ): Promise<void> {
   if (await findTable(session, table)) return;
   await createSchema(session, table);
-  const statement = sql("create-table", {
-    table: tableIdentifier(table),
-    columns: definitions(columns),
-    deletionVectors: String(deletionVectors),
-  });
-  await session.run(statement).catch(async (error: unknown) => {
+  await session.run(createStatement(table, columns, deletionVectors)).catch(async (error: unknown) => {
     if (!(await findTable(session, table))) throw error;
   });
 }
@@ -60,8 +56,7 @@ export async function addColumns(session: Session, table: TableName, columns: Co
   };
   const added = await missing();
   if (added.length === 0) return;
-  const statement = sql("add-columns", { table: tableIdentifier(table), columns: definitions(added) });
-  await session.run(statement).catch(async (error: unknown) => {
+  await session.run(addColumnsStatement(table, added)).catch(async (error: unknown) => {
     if ((await missing()).length > 0) throw error;
   });
 }
@@ -71,8 +66,4 @@ async function createSchema(session: Session, table: TableName): Promise<void> {
   await session.run(sql("create-schema", { schema })).catch(async (error: unknown) => {
     await session.run(sql("describe-schema", { schema })).catch(() => Promise.reject(error));
   });
-}
-
-function definitions(columns: Column[]): string {
-  return list(columns.map(({ name, type }) => `${identifier(name)} ${type}`));
 }

@@ -2,17 +2,16 @@ import { sha256 } from "../../core/digest.js";
 import { messageOf, StagemergeError } from "../../core/errors.js";
 import { partsOf, type TableName } from "../../core/table-name.js";
 import type { Engine } from "../../engine/engine.js";
-import { parseJdbcUrl } from "../../engine/spark/jdbc-url.js";
+import { targetOf } from "../../engine/target.js";
 import { status, type TableStatus } from "../../operations/status.js";
-import { lakeFolder, type StageContext } from "../../operations/workspace.js";
+import type { StageContext } from "../../operations/workspace.js";
 import { FolderStore } from "../../store/folder-store.js";
 import { putJson } from "../../store/json.js";
 import { OWN_SCHEMA, targetCatalogs } from "./catalogs.js";
-import { registerOnSpark } from "./register.js";
 import { COLUMNS, type FreshnessRow, rowOf, withRows } from "./rows.js";
 import { SmallTable } from "./small-table.js";
 
-/** For the end of a command that changed a table's state. Given the engine, it also makes the table known to Spark. */
+/** For the end of a command that changed a table's state. Given the engine, it also makes the table known to its catalog. */
 export async function publishFreshness(
   context: StageContext & { engine?: Engine },
   known?: TableStatus[],
@@ -23,7 +22,7 @@ export async function publishFreshness(
 }
 
 /**
- * The table that tells analysts how fresh the others are: in the lake for the embedded engine, in the stage for Spark.
+ * The table that tells analysts how fresh the others are: in the lake where the worker writes that itself, else in the stage.
  * Writing it takes no engine, so a heartbeat wakes no cluster. No method fails: a fault becomes a notice, once.
  */
 export class Freshness {
@@ -36,9 +35,11 @@ export class Freshness {
     private readonly context: StageContext,
     private readonly name: TableName,
   ) {
-    this.table = context.settings.engine
-      ? new SmallTable(context.stage.store, "freshness/table", COLUMNS)
-      : new SmallTable(new FolderStore(lakeFolder(context.settings)), partsOf(name).join("/"), COLUMNS);
+    const { lake } = targetOf(context.settings);
+    this.table =
+      lake === undefined
+        ? new SmallTable(context.stage.store, "freshness/table", COLUMNS)
+        : new SmallTable(new FolderStore(lake), partsOf(name).join("/"), COLUMNS);
   }
 
   /** Undefined if the settings turn it off. */
@@ -61,12 +62,12 @@ export class Freshness {
   register(engine: Engine): Promise<void> {
     return this.noting("in the catalog", async () => {
       const { id, name, context } = this;
-      if (!context.settings.engine || id === undefined || this.isRegistered) return;
-      const { identity } = parseJdbcUrl(context.settings.engine.url);
+      const { identity, register } = targetOf(context.settings);
+      if (!register || id === undefined || this.isRegistered) return;
       const record = `freshness/registered/${sha256(`${identity} ${name}`).slice(0, 16)}.json`;
       let isOurs = true;
       if (!(await context.stage.store.get(record))) {
-        isOurs = await registerOnSpark(engine, name, { id, location: this.table.location });
+        isOurs = await register(engine, name, { id, location: this.table.location });
         await putJson(context.stage.store, record, { name });
       }
       this.isRegistered = true;

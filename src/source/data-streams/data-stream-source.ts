@@ -1,7 +1,7 @@
 import { StagemergeError } from "../../core/errors.js";
 import { formatTimestamp, parseTimestamp } from "../../core/time.js";
-import type { IntakeContext } from "../../stage/intake.js";
 import type { Progress, Source } from "../source.js";
+import type { SourceContext } from "../source-context.js";
 import { inspectStream, NO_LIMITS, type SizeLimits } from "./check-stream.js";
 import { beginOf, type Checkpoint, EARLIEST, FIRST_RUN, startingPoint } from "./checkpoint.js";
 import { Connection } from "./connection.js";
@@ -9,10 +9,10 @@ import { type Endpoint, endpointOf, Refusal, streamSettingsOf } from "./endpoint
 import { StreamReader, type StreamRecord } from "./stream-reader.js";
 
 /** What each run has been told, so that a reconnection does not say it again. */
-const told = new WeakMap<IntakeContext["stage"], Set<string>>();
+const told = new WeakMap<SourceContext["stage"], Set<string>>();
 
 /** A lost connection ends a read with a `transient` error; the next read goes on from the checkpoint. */
-export async function openDataStreamSource(context: IntakeContext): Promise<Source> {
+export async function openDataStreamSource(context: SourceContext): Promise<Source> {
   return new DataStreamSource(context, await endpointOf(context.settings));
 }
 
@@ -21,7 +21,7 @@ class DataStreamSource implements Source<StreamRecord> {
   private taken: Checkpoint | undefined;
 
   constructor(
-    private readonly context: IntakeContext,
+    private readonly context: SourceContext,
     private readonly endpoint: Endpoint,
   ) {}
 

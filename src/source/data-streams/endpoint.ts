@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import type { DataStreamSettings } from "../../config/data-stream-settings.js";
+import { readCertificates } from "../../config/local-path.js";
 import type { Settings } from "../../config/settings.js";
 import { codeOf, messageOf, StagemergeError } from "../../core/errors.js";
-import { readCertificates } from "../../operations/workspace.js";
 
 /** Where a stream is, and what every request to it carries. */
 export interface Endpoint {

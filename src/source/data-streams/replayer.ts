@@ -4,11 +4,10 @@ import { compareRanks } from "../../core/rank.js";
 import type { TableName } from "../../core/table-name.js";
 import { fault } from "../../decode/fields.js";
 import type { Route } from "../../map/table-map.js";
-import { rowArrival } from "../../stage/admission.js";
-import type { IntakeContext } from "../../stage/intake.js";
 import type { BatchEntry } from "../../stage/manifest.js";
-import type { StagedDdl } from "../../stage/staged-change.js";
-import { type KeptEntries, StagedHistory, spansTime } from "../../stage/staged-history.js";
+import { type KeptEntries, spansTime } from "../../stage/manifest.js";
+import type { BatchSearch } from "../source.js";
+import type { SourceContext } from "../source-context.js";
 import { describeMark, type Found, type Mark, type Replay } from "./checkpoint.js";
 
 type TimedEntry = BatchEntry & Required<Pick<BatchEntry, "times">>;
@@ -30,12 +29,12 @@ export interface Replayed {
  * undo the newer ones.
  */
 export class Replayer {
-  private readonly history: StagedHistory;
+  private readonly history: BatchSearch<Route>;
   private readonly tables = new Map<TableName, StreamBatches>();
   private readonly warned = new Set<TableName>();
 
-  constructor(private readonly context: IntakeContext) {
-    this.history = new StagedHistory(context.stage);
+  constructor(private readonly context: SourceContext) {
+    this.history = context.stage.search();
   }
 
   async judge(change: Change, mark: Mark, replay: Replay): Promise<Replayed> {
@@ -58,16 +57,14 @@ export class Replayer {
     const { target } = route;
     const { time } = change;
     const { entries, isComplete } = await this.batchesOf(target, replay);
-    const arrival = { ...rowArrival(change, "", route), ddl: change.ddl as StagedDdl | undefined };
     let isForgotten = !isComplete && time <= (entries[0]?.times.first ?? time);
     for (const entry of entries.filter((other) => spansTime(other, change))) {
-      const batch = await this.history.changesOf(entry);
-      const original = this.history.originalIn(batch, arrival);
-      if (original) {
+      const original = await this.history.findOriginal(entry, change, route);
+      if (original === "gone") isForgotten = true;
+      else if (original) {
         const found: Found = { time, rank: entry.ranks.high, endsBatch: original.position === entry.lastPosition };
         return { replay: { ...replay, found: { ...replay.found, [target]: found } } };
       }
-      isForgotten ||= batch.changes.length === 0;
     }
     if (isForgotten) {
       this.warnOfForgotten(target);

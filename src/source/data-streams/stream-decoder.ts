@@ -1,8 +1,8 @@
 import { type Change, parsedImage } from "../../core/change.js";
 import { isKind, type StagemergeError } from "../../core/errors.js";
-import { isValueObject, type Value, type ValueObject } from "../../core/value.js";
+import { isValueObject, textOf, type Value, type ValueObject } from "../../core/value.js";
 import { parseDdl } from "../../ddl/parse-ddl.js";
-import { fault, textOf } from "../../decode/fields.js";
+import { fault } from "../../decode/fields.js";
 import { GoldenGateDecoder } from "../../decode/goldengate.js";
 import { parseSourceTable } from "../../decode/table-names.js";
 import type { TableMap } from "../../map/table-map.js";

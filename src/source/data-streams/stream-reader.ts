@@ -1,8 +1,8 @@
 import type { StagemergeError } from "../../core/errors.js";
 import { stringifyExact } from "../../core/exact-json.js";
 import { fault } from "../../decode/fields.js";
-import type { IntakeContext } from "../../stage/intake.js";
 import type { SourceRecord } from "../source.js";
+import type { SourceContext } from "../source-context.js";
 import type { SizeLimits } from "./check-stream.js";
 import { advance, CatchUp, type Checkpoint, type Mark } from "./checkpoint.js";
 import { type Item, itemsOf } from "./messages.js";
@@ -42,7 +42,7 @@ export class StreamReader {
   private readonly replayer: Replayer;
 
   constructor(
-    context: IntakeContext,
+    context: SourceContext,
     private readonly name: string,
     private checkpoint: Checkpoint,
     private readonly limits: SizeLimits,

@@ -2,11 +2,11 @@ import type { Settings } from "../../config/settings.js";
 import { sha256 } from "../../core/digest.js";
 import { pause } from "../../core/patience.js";
 import { createDecoder, type Decoder } from "../../decode/decoder.js";
-import type { IntakeContext } from "../../stage/intake.js";
 import { FileLedger, type FileRecord } from "../file-ledger.js";
 import { hasVanished } from "../local-files.js";
 import { inRotationOrder, type Rotation } from "../rotated-names.js";
 import { goesByArrival, type Note, type Progress, type Source, type SourceRecord } from "../source.js";
+import type { SourceContext } from "../source-context.js";
 import { type Folder, type ListedFile, openFolder } from "./folder.js";
 import { WatchedFile } from "./watched-file.js";
 
@@ -26,7 +26,7 @@ interface Watch {
 }
 
 export async function openFolderSource(
-  context: IntakeContext,
+  context: SourceContext,
   settings: FolderSettings,
 ): Promise<Source<FolderRecord>> {
   return new FolderSource(context, await openFolder(settings.url, context.settings), settings.cutOffAfter);
@@ -43,7 +43,7 @@ class FolderSource implements Source<FolderRecord> {
   private readonly newReceipts = new Set<string>();
 
   constructor(
-    private readonly context: IntakeContext,
+    private readonly context: SourceContext,
     private readonly folder: Folder,
     private readonly cutOffAfter: number,
   ) {

@@ -1,8 +1,9 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
+import { lakeFolder, localFolder } from "../../config/local-path.js";
+import { ociSettings } from "../../config/oci-settings.js";
 import type { Settings } from "../../config/settings.js";
 import { StagemergeError } from "../../core/errors.js";
-import { lakeFolder, localFolder, ociSettings } from "../../operations/workspace.js";
 import type { OciStore } from "../../store/oci-store.js";
 import type { InputFile } from "../loaded-files.js";
 import { hasVanished, localFile, mayHoldChanges, readBytes, unreadable } from "../local-files.js";

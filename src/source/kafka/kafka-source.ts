@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BaseOptions } from "@platformatic/kafka";
-import type { Settings } from "../../config/settings.js";
 import { isKind } from "../../core/errors.js";
-import type { Listener } from "../../core/events.js";
 import { patience } from "../../core/patience.js";
 import { createDecoder } from "../../decode/decoder.js";
 import type { Progress, Source } from "../source.js";
+import type { SourceContext } from "../source-context.js";
 import { Bookmarks } from "./bookmarks.js";
 import { clientOptions } from "./client.js";
 import { Cluster, MAX_FETCH_BYTES, nameOf } from "./cluster.js";
@@ -20,12 +19,7 @@ const DISCOVERY_MILLIS = { least: 1000, most: 30_000 };
 /** Enough to ride out a change of leader. A longer outage is thrown. */
 const RETRIES = 3;
 
-interface KafkaContext {
-  settings: Settings;
-  listen: Listener;
-}
-
-export async function openKafkaSource(context: KafkaContext): Promise<Source<KafkaRecord>> {
+export async function openKafkaSource(context: SourceContext): Promise<Source<KafkaRecord>> {
   return new KafkaSource(context, await clientOptions(kafkaSettingsOf(context.settings), context.settings.folder));
 }
 
@@ -39,7 +33,7 @@ class KafkaSource implements Source<KafkaRecord> {
   private commitFailed = false;
 
   constructor(
-    private readonly context: KafkaContext,
+    private readonly context: SourceContext,
     private readonly options: BaseOptions,
   ) {
     this.decoder = new MessageDecoder(createDecoder(context.settings));

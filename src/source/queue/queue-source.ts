@@ -3,12 +3,12 @@ import { isKind, StagemergeError } from "../../core/errors.js";
 import { createDecoder, type Decoder } from "../../decode/decoder.js";
 import { fault } from "../../decode/fields.js";
 import { briefly } from "../../queue/redis.js";
-import type { IntakeContext } from "../../stage/intake.js";
 import { FileLedger, type FileRecord } from "../file-ledger.js";
 import { type Folder, openFolder } from "../folder/folder.js";
 import type { InputFile } from "../loaded-files.js";
 import { readRecords, recordsInText } from "../read-records.js";
 import { goesByArrival, type Progress, type Source, type SourceRecord } from "../source.js";
+import type { SourceContext } from "../source-context.js";
 import { JobFeed, type TextJob } from "./job-feed.js";
 
 type QueueSourceSettings = NonNullable<Settings["source"]["queue"]>;
@@ -21,7 +21,7 @@ const JOBS_PER_BATCH = 5000;
 
 const NOT_UTF8 = fault("the job's data is not UTF-8", "Have the producer send UTF-8, and remove the job.");
 
-export async function openQueueSource(context: IntakeContext, settings: QueueSourceSettings): Promise<Source> {
+export async function openQueueSource(context: SourceContext, settings: QueueSourceSettings): Promise<Source> {
   const url = settings.url ?? context.settings.queue?.url;
   if (url === undefined) {
     throw new StagemergeError("config", "`source.queue` has no Redis", {
@@ -43,7 +43,7 @@ class QueueSource implements Source<JobRecord> {
   private hasWarned = false;
 
   constructor(
-    private readonly context: IntakeContext,
+    private readonly context: SourceContext,
     private readonly feed: JobFeed,
     private readonly files: Folder | undefined,
   ) {

@@ -1,6 +1,6 @@
 import type { TableName } from "../../core/table-name.js";
-import type { Engine } from "../../engine/engine.js";
-import { schemaIdentifier, sql, tableIdentifier, text } from "../../engine/spark/sql.js";
+import type { Engine } from "../engine.js";
+import { schemaIdentifier, sql, tableIdentifier, text } from "./sql.js";
 
 /** Gives the Delta table at `location` a name in Spark's catalog. False if another table has that name. */
 export async function registerOnSpark(
