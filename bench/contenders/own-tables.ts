@@ -1,9 +1,9 @@
 import { copyFile, link, mkdir, readdir, rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import type { Column } from "../../src/core/column.js";
+import { MODES } from "../../src/core/modes.js";
 import { openEmbeddedEngine } from "../../src/engine/embedded/embedded-engine.js";
 import { openSparkEngine } from "../../src/engine/spark/spark-engine.js";
-import { OWN_COLUMNS } from "../../src/fold/own-columns.js";
 import { FolderStore } from "../../src/store/folder-store.js";
 import { CACHE, cached, codeKey, filesBelow, keyOf, scratchFolder } from "../cache.js";
 import type { Dataset } from "../dataset.js";
@@ -13,7 +13,7 @@ import { SparkTables } from "./spark.js";
 
 export const EMBEDDED_TABLE = "bronze.shop.orders_0";
 
-const ADDED: Column[] = Object.entries(OWN_COLUMNS.mirror).map(([name, type]) => ({ name, type }));
+const ADDED: Column[] = Object.entries(MODES.mirror.ownColumns).map(([name, type]) => ({ name, type }));
 
 /** SQL for stagemerge's own columns, which after an initial load are alike in all rows. */
 const ADDED_VALUES = ADDED.map(({ type }) => (type === "timestamp" ? "TIMESTAMP '2026-03-01 00:00:00'" : "'0'"));

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { MODES } from "../core/modes.js";
 import { isTimeZone } from "../core/zones.js";
 import { parseDeclaredType, TYPE_SPELLINGS } from "../types/declared-type.js";
 import { dataStreamSettings } from "./data-stream-settings.js";
@@ -48,7 +49,7 @@ const mapRule = z
     truncates: truncates.optional(),
     afterScn: scn.optional(),
   })
-  .refine(({ mode, landing }) => landing === undefined || mode === "append", "`landing` needs `mode: append`");
+  .refine(({ mode, landing }) => landing === undefined || !MODES[mode].keyed, "`landing` needs `mode: append`");
 
 export const settingsSchema = z.strictObject({
   catalog: z.string().regex(/^\w+$/, "expected letters, digits and _").toLowerCase().default("bronze"),
@@ -130,4 +131,3 @@ export interface StageCompartment {
 }
 
 export type MapRule = z.output<typeof mapRule>;
-export type Mode = MapRule["mode"];

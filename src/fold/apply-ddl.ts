@@ -1,4 +1,5 @@
 import { parseExact, stringifyExact } from "../core/exact-json.js";
+import { MODES } from "../core/modes.js";
 import { compareOrder, compareRanks, LOWEST_RANK, type Ordered, type Rank } from "../core/rank.js";
 import type { Value } from "../core/value.js";
 import type { DdlColumn, DdlEffect } from "../ddl/parse-ddl.js";
@@ -72,7 +73,7 @@ export class DdlApplication {
     const isKey = schema.keyName ? schema.keyName.toLowerCase() === name.toLowerCase() : KEY_NAME.test(name);
     const hadKey = schema.keysFrom !== undefined && ("named" in schema.keysFrom || Boolean(schema.recordKeys?.length));
     if (to !== undefined && isKey) schema.keyName = to;
-    else if (to === undefined && (isKey || (leavesNoKey && hadKey)) && schema.mode !== "append")
+    else if (to === undefined && (isKey || (leavesNoKey && hadKey)) && MODES[schema.mode].keyed)
       throw this.hold(KEY_IS_GONE);
   }
 
@@ -101,7 +102,7 @@ export class DdlApplication {
       compareRanks(found?.firstSeen ?? this.change.rank, this.change.rank) < 0;
     const existing = isTwin ? undefined : found;
     const name = existing?.source ?? definition.name;
-    const rewrites = (fill !== null && this.layout.schema.mode !== "append") || wasDropped;
+    const rewrites = (fill !== null && MODES[this.layout.schema.mode].keyed) || wasDropped;
     this.record({ kind: "add", name, rewrites });
     if (existing && rewrites) this.discard(existing);
     const column = existing && !rewrites ? existing : this.layout.add(name);
@@ -189,7 +190,7 @@ export class DdlApplication {
 export function convertDefault(column: SchemaColumn, { schema }: Layout, cells: CellReader): string | undefined {
   if (column.default === undefined) return undefined;
   // Each row of an append table shows a change as it was sent.
-  const cell = schema.mode === "append" ? undefined : cells.read(column, parseExact(column.default));
+  const cell = MODES[schema.mode].keyed ? cells.read(column, parseExact(column.default)) : undefined;
   if (cell instanceof Misfit)
     return `column ${column.source} is ${column.type}, and its default ${column.default} ${cell.reason}`;
   column.fill = cell;

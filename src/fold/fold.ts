@@ -1,5 +1,6 @@
-import type { Mode } from "../config/settings.js";
 import type { Cell } from "../core/column.js";
+import type { OwnName } from "../core/modes.js";
+import { MODES, type ModeRules } from "../core/modes.js";
 import { compareOrder } from "../core/rank.js";
 import { formatTimestamp } from "../core/time.js";
 import type { OtherRows } from "../engine/engine.js";
@@ -7,8 +8,7 @@ import type { MergeRow } from "../engine/row-files.js";
 import { cellsOfKey, type Key } from "./keys.js";
 import { copyOf, type LazyCells } from "./lazy-cells.js";
 import { type FoldOptions, joinHalves, type NetRow, NetRows, type OldRow } from "./net-rows.js";
-import type { OwnName } from "./own-columns.js";
-import { keepsEveryChange, withoutRepeatedSnapshotRows } from "./repeats.js";
+import { withoutRepeatedSnapshotRows } from "./repeats.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "./schema.js";
 import type { TypedChange } from "./typed-change.js";
 
@@ -29,7 +29,7 @@ export class Fold {
   readonly columns: SchemaColumn[];
   /** The columns that the MERGE matches by. */
   readonly matchColumns: SchemaColumn[];
-  private readonly mode: Mode;
+  private readonly mode: ModeRules;
   private readonly ownIds: Partial<Record<OwnName, number>>;
   private lastTime: { micros: number | undefined; cell: Cell } = { micros: undefined, cell: null };
 
@@ -38,11 +38,11 @@ export class Fold {
     private readonly schema: TableSchema,
     private readonly stageId: string,
   ) {
-    this.mode = schema.mode;
+    this.mode = MODES[schema.mode];
     this.columns = storedColumns(schema);
     const own = this.columns.filter(({ source }) => source === undefined);
     this.ownIds = Object.fromEntries(own.map(({ name, id }) => [name.toLowerCase(), id]));
-    const matchIds = [...(this.mode === "append" ? [] : schema.keys), this.ownIds._cdc_change_id];
+    const matchIds = [...(!this.mode.keyed ? [] : schema.keys), this.ownIds._cdc_change_id];
     this.matchColumns = matchIds.flatMap((id) => this.columns.filter((column) => column.id === id));
   }
 
@@ -59,9 +59,9 @@ export class Fold {
 
   /** What truncates, which are in order, do to the rows that no change names. The table has the batches up to `through`. */
   otherRows([first, ...later]: TypedChange[], through: number): OtherRows | undefined {
-    if (!first || this.mode === "append") return undefined;
-    if (this.mode === "mirror") return { action: "delete" };
-    if (this.mode === "soft-delete") return { action: "flag", column: "_cdc_deleted" };
+    if (!first || !this.mode.keyed) return undefined;
+    if (this.mode.removesDeleted) return { action: "delete" };
+    if (this.mode.flagsDeleted) return { action: "flag", column: "_cdc_deleted" };
     // Where the first came late, one of the others has ended the versions already.
     const overtaking = later.filter(({ batch }) => batch <= through && through < first.batch);
     const replaces = [...new Set(overtaking.map((truncate) => this.endTime(truncate)))];
@@ -71,8 +71,8 @@ export class Fold {
   /** Sorts `unsorted` in place. */
   run(unsorted: TypedChange[], start: Pick<FoldOptions, "oldRows" | "fromNothing">): Folded {
     const sorted = unsorted.sort(compareOrder);
-    const changes = keepsEveryChange(this.mode) ? withoutRepeatedSnapshotRows(sorted) : sorted;
-    if (this.mode === "append")
+    const changes = this.mode.keepsEveryChange ? withoutRepeatedSnapshotRows(sorted) : sorted;
+    if (!this.mode.keyed)
       return {
         rows: this.appendedRows(changes),
         rowCount: changes.length,
@@ -80,13 +80,12 @@ export class Fold {
         missed: [],
       };
 
-    const isHistory = this.mode === "history";
     const ended: MergeRow[] = [];
     const onEnd = (row: NetRow, by: TypedChange): void => void ended.push(this.endedVersion(row, by));
     const net = new NetRows(joinHalves(changes), {
       ...start,
-      keepsDeletedRows: this.mode === "soft-delete",
-      onEnd: isHistory ? onEnd : undefined,
+      keepsDeletedRows: this.mode.flagsDeleted,
+      onEnd: this.mode.keepsVersions ? onEnd : undefined,
     });
 
     let [rowCount, inserts] = [ended.length, 0];
@@ -96,7 +95,7 @@ export class Fold {
       if (row.isNew && !this.isRemoved(row)) inserts++;
     }
     const rows = this.netRows(ended, net.rows);
-    return { rows, rowCount, expectedInserts: isHistory ? rowCount : inserts, missed: net.missed };
+    return { rows, rowCount, expectedInserts: this.mode.keepsVersions ? rowCount : inserts, missed: net.missed };
   }
 
   private *appendedRows(changes: TypedChange[]): Iterable<MergeRow> {
@@ -114,11 +113,11 @@ export class Fold {
   }
 
   private isMerged({ change, deleted }: NetRow): boolean {
-    return change !== undefined && !(deleted && this.mode === "history");
+    return change !== undefined && !(deleted && this.mode.keepsVersions);
   }
 
   private isRemoved({ deleted }: NetRow): boolean {
-    return deleted && this.mode === "mirror";
+    return deleted && this.mode.removesDeleted;
   }
 
   private endedVersion({ cells, change }: NetRow, by: TypedChange): MergeRow {
@@ -139,7 +138,7 @@ export class Fold {
     this.setOwn(cells, "_cdc_position", change.position ?? null);
     this.setOwn(cells, "_cdc_time", this.timeCell(change.time));
     this.setOwn(cells, "_cdc_merged_at", this.mergedAt);
-    if (this.mode === "mirror") return cells;
+    if (this.mode.removesDeleted) return cells;
     this.setOwn(cells, "_cdc_deleted", String(deleted));
     this.setOwn(cells, "_cdc_valid_from", this.timeCell(change.time));
     this.setOwn(cells, "_cdc_valid_to", null);

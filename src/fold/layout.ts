@@ -1,12 +1,12 @@
 import type { Shape } from "../core/change.js";
 import type { ColumnType } from "../core/column.js";
+import { MODES } from "../core/modes.js";
 import { avroFieldName, distinctName, findByName, legalColumnName } from "../core/names.js";
 import { compareOrder, LOWEST_RANK, type Ordered } from "../core/rank.js";
 import type { TypedName } from "../engine/engine.js";
 import type { DeclaredType } from "../types/declared-type.js";
 import { excludedColumns } from "./exclusions.js";
 import { Hold } from "./hold.js";
-import { OWN_COLUMNS } from "./own-columns.js";
 import type { ColumnEvent, SchemaColumn, TableSchema } from "./schema.js";
 import { offerType } from "./source-types.js";
 
@@ -25,7 +25,7 @@ export class Layout {
     private readonly foreign: TypedName[],
   ) {
     this.schema = structuredClone(schema);
-    for (const [name, type] of Object.entries<ColumnType>(OWN_COLUMNS[schema.mode])) this.ensureOwn(name, type);
+    for (const [name, type] of Object.entries<ColumnType>(MODES[schema.mode].ownColumns)) this.ensureOwn(name, type);
     for (const column of this.schema.columns) this.declare(column);
   }
 

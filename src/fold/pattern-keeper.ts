@@ -1,4 +1,5 @@
 import { fitsInPattern, Learner } from "../core/learner.js";
+import { MODES } from "../core/modes.js";
 import { LOWEST_RANK } from "../core/rank.js";
 import type { StagedChange } from "../stage/staged-change.js";
 import { ImagePattern } from "./image-pattern.js";
@@ -49,7 +50,7 @@ export class PatternKeeper {
         return column && !column.lost ? [[name, column]] : [];
       });
       const { keys, nextId, mode } = layout.schema;
-      const pattern = new ImagePattern(columns, mode === "append" ? [] : keys, this.timeZone, nextId);
+      const pattern = new ImagePattern(columns, MODES[mode].keyed ? keys : [], this.timeZone, nextId);
       return { pattern, isExport: isExport(change) };
     });
   }

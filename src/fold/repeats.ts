@@ -1,4 +1,5 @@
-import type { Mode } from "../config/settings.js";
+import type { Mode } from "../core/modes.js";
+import { MODES } from "../core/modes.js";
 import {
   type ChangeId,
   compareRanks,
@@ -45,7 +46,7 @@ export interface Repeats {
  * As a snapshot's rows share one position, looking for them means reading the whole snapshot again for each batch.
  */
 export async function findRepeats(fresh: StagedChange[], past: RepeatPast, table: RepeatRules): Promise<Repeats> {
-  const keepsSnapshotRows = keepsEveryChange(table.mode);
+  const keepsSnapshotRows = MODES[table.mode].keepsEveryChange;
   const candidates = fresh.filter(
     ({ position, snapshot, unranked }) => position !== undefined && (keepsSnapshotRows || unranked || !snapshot),
   );
@@ -87,10 +88,6 @@ export function indexesIn(runs: [number, number][]): Set<number> {
   const indexes = new Set<number>();
   for (const [first, last] of runs) for (let index = first; index <= last; index++) indexes.add(index);
   return indexes;
-}
-
-export function keepsEveryChange(mode: Mode): boolean {
-  return mode === "history" || mode === "append";
 }
 
 /** Drops the repeats that were not looked for, since the table had another mode then. `changes` are in order. */
@@ -187,7 +184,7 @@ class RepeatIndex {
   /** A table without a key can hold the same row twice, so the rows of its snapshot go by their place in the input. */
   private contentOf(change: StagedChange): string {
     const { mode, route } = this.table;
-    return `${change.position} ${contentOf(change, route)} ${change.snapshot && mode === "append" ? change.place : ""}`;
+    return `${change.position} ${contentOf(change, route)} ${change.snapshot && !MODES[mode].keyed ? change.place : ""}`;
   }
 }
 

@@ -1,5 +1,5 @@
-import type { Mode } from "../config/settings.js";
 import { type Cell, type Column, type ColumnType, isColumnType } from "../core/column.js";
+import type { Mode } from "../core/modes.js";
 import { findByName } from "../core/names.js";
 import type { Ordered, Rank } from "../core/rank.js";
 import type { DeclaredAs } from "../ddl/parsed-ddl.js";

@@ -1,6 +1,7 @@
 import type { Operation } from "../core/change.js";
 import type { Cell } from "../core/column.js";
 import { stringifyExact } from "../core/exact-json.js";
+import { MODES } from "../core/modes.js";
 import { findByName } from "../core/names.js";
 import type { Ordered } from "../core/rank.js";
 import type { Value } from "../core/value.js";
@@ -82,13 +83,13 @@ export class Typist {
 
   /** The truncate that goes before a second snapshot was never made at the source, so it is no row of an `append` table. */
   private isUnloggedSweep({ operation, snapshot }: StagedChange): boolean {
-    return snapshot && operation === "truncate" && this.layout.schema.mode === "append";
+    return snapshot && operation === "truncate" && !MODES[this.layout.schema.mode].keyed;
   }
 
   private type(change: StagedChange, isNew: boolean): TypedChange {
     const { operation, rank, ordinal, batch, index, half, snapshot, position, commitNumber, time } = change;
     const { mode, nextId } = this.layout.schema;
-    if (mode === "history" && time === undefined && !snapshot) {
+    if (MODES[mode].keepsVersions && time === undefined && !snapshot) {
       throw new Hold(
         `the record at ${whereIs(change)} has no commit time, which \`mode: history\` needs`,
         "Have the source send op_ts.",
@@ -97,8 +98,8 @@ export class Typist {
     }
     const cells: Cells = new Array(nextId);
     const image =
-      operation !== "delete" ? change.after : mode === "append" ? (change.before ?? change.after) : undefined;
-    if (mode === "append" && operation === "update") this.readKeyOfAppended(cells, change);
+      operation !== "delete" ? change.after : MODES[mode].keyed ? undefined : (change.before ?? change.after);
+    if (!MODES[mode].keyed && operation === "update") this.readKeyOfAppended(cells, change);
     const checked = image === undefined ? undefined : this.readImage(image, cells, change, isNew);
 
     const typed: TypedChange = {
@@ -118,7 +119,7 @@ export class Typist {
       time,
       weight: weightOf(change),
     };
-    if (mode === "append") Object.assign(typed, { half: false, key: appendedKey(change) });
+    if (!MODES[mode].keyed) Object.assign(typed, { half: false, key: appendedKey(change) });
     else if (operation !== "truncate") this.setKeys(typed, cells, change);
     if (image !== undefined) this.fillLaterColumns(cells, change);
     return typed;

@@ -1,4 +1,5 @@
 import type { MapRule } from "../config/settings.js";
+import { MODES } from "../core/modes.js";
 import type { SourceTable } from "../core/table-name.js";
 import type { SeenColumn, SeenTable } from "./sample.js";
 
@@ -47,7 +48,7 @@ export function settingsText({ replicat, database, tables }: Proposal): string {
 function entryOf(described: Proposal["tables"][number]): string[] {
   const types = described.columns.map(typeLine);
   const lines = [
-    ...(described.rule.keys || described.rule.mode === "append" ? [] : keyLines(described)),
+    ...(described.rule.keys || !MODES[described.rule.mode].keyed ? [] : keyLines(described)),
     ...(types.length > 0 ? ["types:", ...types.map((line) => `  ${line}`)] : []),
   ];
   return [`  - source: ${scalar(patternOf(described.table))}`, ...lines.map((line) => `    ${line}`)];

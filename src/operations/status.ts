@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../core/events.js";
+import { MODES } from "../core/modes.js";
 import { formatSourceTable, type TableName } from "../core/table-name.js";
 import { formatTimestamp } from "../core/time.js";
 import type { OtherWrite } from "../engine/engine.js";
@@ -43,7 +44,7 @@ async function statusOf(stage: Stage, table: TableName, head: TableHead): Promis
   const [done, paused] = await Promise.all([log.done.newest(), log.isPaused()]);
   const [pending, held] = await Promise.all([stage.entriesAfter(table, done?.state.through ?? 0), log.holdAfter(done)]);
   const hold = held ? { message: held.message, fix: held.fix ?? null } : null;
-  const doubt = done?.state.schema.mode === "append" ? null : doubtOf(table, head);
+  const doubt = done && !MODES[done.state.schema.mode].keyed ? null : doubtOf(table, head);
   const isBehind = pending.length > 0 || done?.state.needsRebuild;
   const time = done?.state.peaks?.time;
   return {

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { MapRule } from "../config/settings.js";
 import { isColumnType } from "../core/column.js";
+import { MODES, type Mode, type OwnName } from "../core/modes.js";
 import { compareOrder, type Ordered } from "../core/rank.js";
 import type { SourceTable } from "../core/table-name.js";
 import { decideDdl } from "../ddl/policy.js";
@@ -12,7 +12,6 @@ import { exclusionsOf } from "../fold/exclusions.js";
 import { Hold } from "../fold/hold.js";
 import { chooseKeys, sameKeys } from "../fold/keys.js";
 import { Layout } from "../fold/layout.js";
-import { OWN_COLUMNS, type OwnName } from "../fold/own-columns.js";
 import type { MergedBatch, Past } from "../fold/past.js";
 import type { RepeatRules } from "../fold/repeats.js";
 import { emptySchema, reconcile, storedColumns, type TableSchema } from "../fold/schema.js";
@@ -49,7 +48,7 @@ export class SchemaDraft {
     this.route = context.map.route(source);
     const mode = this.route?.rule.mode ?? known?.mode ?? "mirror";
     const schema = inMode(known ?? emptySchema(modeOf(table) ?? mode), mode, table);
-    this.before = table ? reconcile(schema, table.columns, Object.keys(OWN_COLUMNS[mode])) : schema;
+    this.before = table ? reconcile(schema, table.columns, Object.keys(MODES[mode].ownColumns)) : schema;
     this.foreign = table?.columns.filter(({ type }) => !isColumnType(type)) ?? [];
     const declared = Object.entries(this.route?.rule.types ?? {}).map(([name, type]): [string, DeclaredType] => [
       this.stagedName(name),
@@ -103,7 +102,7 @@ export class SchemaDraft {
 
   /** Returns whether rows that were merged before may be wrong under the key that is now chosen. */
   chooseKeys(changes: StagedChange[]): boolean {
-    if (this.after.mode === "append") return false;
+    if (!MODES[this.after.mode].keyed) return false;
     const known = this.after.keys;
     chooseKeys(this.layout, this.declaredKeys, changes);
     return this.declaredKeys !== undefined && known.length > 0 && !sameKeys(known, this.after.keys);
@@ -133,7 +132,7 @@ export class SchemaDraft {
   private async apply(change: DdlChange, wasFilled: boolean): Promise<void> {
     const application = new DdlApplication(change, this.layout, this.reader, wasFilled);
     application.run();
-    if (!this.table || !this.route || this.after.mode === "append") return;
+    if (!this.table || !this.route || !MODES[this.after.mode].keyed) return;
     // The table has all that precedes the DDL, and as a rule no NULL: people replace those before such a statement.
     const rows = new LiveRows(this.context, this.route.target, this.before);
     for (const { id, source } of application.withoutNulls) {
@@ -153,13 +152,13 @@ export class SchemaDraft {
 }
 
 /** The mode in which another stage filled a table. A mirror can be taken over in any. */
-function modeOf(table: TableInfo | undefined): MapRule["mode"] | undefined {
+function modeOf(table: TableInfo | undefined): Mode | undefined {
   const has = (own: OwnName): boolean => table?.columns.some(({ name }) => name.toLowerCase() === own) === true;
   if (has("_cdc_change_id")) return has("_cdc_valid_to") ? "history" : "append";
   return has("_cdc_deleted") ? "soft-delete" : undefined;
 }
 
-function inMode(schema: TableSchema, mode: MapRule["mode"], table: TableInfo | undefined): TableSchema {
+function inMode(schema: TableSchema, mode: Mode, table: TableInfo | undefined): TableSchema {
   if (schema.mode === mode) return schema;
   if (!table) return { ...schema, mode, columns: schema.columns.filter(({ source }) => source !== undefined) };
   throw new Hold(

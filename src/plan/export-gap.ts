@@ -1,3 +1,4 @@
+import { MODES } from "../core/modes.js";
 import { compareOrder } from "../core/rank.js";
 import { Hold } from "../fold/hold.js";
 import { cellsOfKey, type Key } from "../fold/keys.js";
@@ -42,7 +43,7 @@ export async function checkExportGap(
 ): Promise<void> {
   const { context, log, last, draft } = job;
   const { update = 0, delete: deleted = 0 } = last?.state.totals ?? {};
-  if (draft.after.mode === "append" || update + deleted >= CHANGES_CHECKED) return;
+  if (!MODES[draft.after.mode].keyed || update + deleted >= CHANGES_CHECKED) return;
   const manifest = await context.stage.newest();
   const { asOf, step } = stateOf(manifest, log.table) ?? {};
   if (asOf === undefined || step !== "done") return;

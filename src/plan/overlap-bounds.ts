@@ -1,5 +1,6 @@
-import type { Mode } from "../config/settings.js";
 import type { Cell } from "../core/column.js";
+import type { Mode } from "../core/modes.js";
+import { MODES } from "../core/modes.js";
 import { partsOf, type TableName } from "../core/table-name.js";
 import { timestampMicros } from "../core/time.js";
 import { sqlFile } from "../database/sql-file.js";
@@ -30,7 +31,7 @@ export async function measureOverlap(
   const [position, time, operation] = isStamped ? await firstRow("newest-row") : [];
   const [highest] = position ? await firstRow("highest-position") : [];
   const foreign = isStamped ? "_cdc_position IS NULL" : "true";
-  const [scn] = mode === "append" && has("optype", "scn") ? await firstRow("highest-scn", { foreign }) : [];
+  const [scn] = !MODES[mode].keyed && has("optype", "scn") ? await firstRow("highest-scn", { foreign }) : [];
   const bounds = {
     position: position ?? undefined,
     highest: highest ?? undefined,

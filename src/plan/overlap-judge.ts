@@ -1,9 +1,9 @@
+import type { OwnName } from "../core/modes.js";
+import { MODES } from "../core/modes.js";
 import { compareRanks } from "../core/rank.js";
 import { timestampMicros } from "../core/time.js";
 import { type Key, keyOf } from "../fold/keys.js";
 import { copyOf } from "../fold/lazy-cells.js";
-import type { OwnName } from "../fold/own-columns.js";
-import { keepsEveryChange } from "../fold/repeats.js";
 import { type Cells, storedColumns, type TableSchema } from "../fold/schema.js";
 import type { TypedChange } from "../fold/typed-change.js";
 import type { StagedChange } from "../stage/staged-change.js";
@@ -68,12 +68,14 @@ export class OverlapJudge {
       if (byScn) this.applied.add(change);
       else if (byScn === false && !isStamped) continue;
       else if (operation === "ddl") this.judgeTableWide(change);
-      else if (keepsEveryChange(mode) && (!isStamped || position === undefined)) this.doubts.set(change, HARM.doubled);
-      else if (operation !== "truncate" || mode === "append") open.push(change);
+      else if (MODES[mode].keepsEveryChange && (!isStamped || position === undefined))
+        this.doubts.set(change, HARM.doubled);
+      else if (operation !== "truncate" || !MODES[mode].keyed) open.push(change);
       else {
         this.judgeTableWide(change);
         // Of what precedes a truncate, a mirror keeps nothing anyway.
-        const endsAll = this.applied.has(change) || (mode === "mirror" && isStamped && !this.doubts.has(change));
+        const endsAll =
+          this.applied.has(change) || (MODES[mode].removesDeleted && isStamped && !this.doubts.has(change));
         if (endsAll) for (const earlier of open.splice(0)) this.applied.add(earlier);
       }
     }
@@ -82,11 +84,11 @@ export class OverlapJudge {
 
   /** The columns by which a change finds its rows. */
   lookUpColumns(): number[] {
-    return this.schema.mode === "append" ? [this.idOf("_cdc_position")] : this.schema.keys;
+    return MODES[this.schema.mode].keyed ? this.schema.keys : [this.idOf("_cdc_position")];
   }
 
   keysOf({ typed: { key, from, position } }: Suspect): Key[] {
-    if (this.schema.mode === "append") return [keyOf([position ?? null])];
+    if (!MODES[this.schema.mode].keyed) return [keyOf([position ?? null])];
     return from === undefined ? [key] : [key, from];
   }
 
@@ -103,7 +105,7 @@ export class OverlapJudge {
       if (!this.rows.get(key)?.push(row)) this.rows.set(key, [row]);
     }
     this.compareStamps(suspects);
-    if (this.schema.mode === "append") return;
+    if (!MODES[this.schema.mode].keyed) return;
     for (let known = 0; known < this.applied.size; ) {
       known = this.applied.size;
       this.applyWhatCameBefore(suspects);
@@ -111,7 +113,7 @@ export class OverlapJudge {
     }
     const rest = suspects.filter(({ staged }) => !this.applied.has(staged));
     if (this.overlap.position === undefined) this.doubtReusedKeys(rest);
-    else if (this.schema.mode === "mirror") this.doubtMissingRows(rest);
+    else if (MODES[this.schema.mode].removesDeleted) this.doubtMissingRows(rest);
 
     for (const { staged, otherHalf } of suspects) {
       const harm = this.doubts.get(staged);
@@ -149,7 +151,7 @@ export class OverlapJudge {
       if (own) claimed.add(own);
       const placings = own ? [] : rows.filter((row) => !claimed.has(row)).map((row) => this.place(row, staged));
       if (own || placings.includes("later")) this.applied.add(staged);
-      else if (placings.includes("unclear") && this.schema.mode !== "append") this.doubts.set(staged, HARM.undoes);
+      else if (placings.includes("unclear") && MODES[this.schema.mode].keyed) this.doubts.set(staged, HARM.undoes);
     }
   }
 

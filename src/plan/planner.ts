@@ -1,4 +1,5 @@
 import { attemptId } from "../core/digest.js";
+import { MODES } from "../core/modes.js";
 import { compareOrder, compareRanks } from "../core/rank.js";
 import type { SourceTable } from "../core/table-name.js";
 import type { TableInfo } from "../engine/engine.js";
@@ -177,8 +178,8 @@ class Planner {
         "some decimals were read as digits and were Base64, or the reverse. Run `stagemerge snapshot --replace`",
       );
     const options: ReplayOptions = {
-      needsEveryOldRow: mode === "history",
-      truncatesAreRows: mode === "append",
+      needsEveryOldRow: MODES[mode].keepsVersions,
+      truncatesAreRows: !MODES[mode].keyed,
       fromNothing: !this.table,
     };
     if (rebuilds) Object.assign(options, { everythingFrom: FROM_THE_START, fromNothing: true });
@@ -208,7 +209,7 @@ class Planner {
   /** An append table that is rebuilt in another mode has no key yet, and no new changes to take one from. */
   private async changesNamingKeys(changes: StagedChange[]): Promise<StagedChange[]> {
     const { mode, keys } = this.draft.after;
-    if (changes.length > 0 || keys.length > 0 || mode === "append") return changes;
+    if (changes.length > 0 || keys.length > 0 || !MODES[mode].keyed) return changes;
     const merged = (await this.kept.allCuts()).flatMap(({ batches }) => batches);
     const withRows = merged.findLast(({ counts }) => counts.insert + counts.update + counts.delete > 0);
     const naming: StagedChange[][] = [];

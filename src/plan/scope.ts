@@ -1,4 +1,5 @@
 import { StagemergeError } from "../core/errors.js";
+import { MODES } from "../core/modes.js";
 import { compareRanks, LOWEST_RANK, type Ordered } from "../core/rank.js";
 import type { TableName } from "../core/table-name.js";
 import { Hold } from "../fold/hold.js";
@@ -25,7 +26,9 @@ export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<bo
   const removed = cuts[0]?.peaks && cuts[0].isHorizon ? cuts[0].peaks.rank : undefined;
   if (state.beganEmpty && removed === undefined) return true;
   const truncates = cuts.flatMap(({ batches }) => batches.flatMap(({ lastTruncate }) => lastTruncate ?? []));
-  return state.schema.mode === "mirror" && truncates.some((rank) => compareRanks(rank, removed ?? LOWEST_RANK) > 0);
+  return (
+    MODES[state.schema.mode].removesDeleted && truncates.some((rank) => compareRanks(rank, removed ?? LOWEST_RANK) > 0)
+  );
 }
 
 export function cannotRebuild(table: TableName, loss: string): Hold {

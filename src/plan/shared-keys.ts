@@ -2,6 +2,8 @@ import { parsedImage } from "../core/change.js";
 import type { Cell } from "../core/column.js";
 import { StagemergeError } from "../core/errors.js";
 import { stringifyExact } from "../core/exact-json.js";
+import type { OwnName } from "../core/modes.js";
+import { MODES } from "../core/modes.js";
 import { findByName } from "../core/names.js";
 import { compareOrder } from "../core/rank.js";
 import { Hold } from "../fold/hold.js";
@@ -9,7 +11,6 @@ import { type Collision, keyCollisions, type Occupant, type RowIdentity } from "
 import { cellsOfKey, type Key } from "../fold/keys.js";
 import { copyOf } from "../fold/lazy-cells.js";
 import { joinHalves, type OldRow } from "../fold/net-rows.js";
-import type { OwnName } from "../fold/own-columns.js";
 import { type Cells, type SchemaColumn, storedColumns } from "../fold/schema.js";
 import type { TypedChange } from "../fold/typed-change.js";
 import { stateOf } from "../snapshot/load-state.js";
@@ -41,7 +42,7 @@ export class SharedKeyCheck {
   /** Undefined if the table has no declared key. */
   static for(job: FoldJob): SharedKeyCheck | undefined {
     const { mode, keysFrom } = job.draft.after;
-    return mode !== "append" && keysFrom && "declared" in keysFrom ? new SharedKeyCheck(job) : undefined;
+    return MODES[mode].keyed && keysFrom && "declared" in keysFrom ? new SharedKeyCheck(job) : undefined;
   }
 
   /** Asks the table, when it first goes by this key. */

@@ -1,6 +1,7 @@
 import { crc32 } from "node:zlib";
 import { StagemergeError } from "../core/errors.js";
 import { stringifyExact } from "../core/exact-json.js";
+import { MODES } from "../core/modes.js";
 import { findByName } from "../core/names.js";
 import { formatSourceTable, type SourceTable } from "../core/table-name.js";
 import type { SourceRows, TableDescription } from "../database/source-rows.js";
@@ -25,7 +26,7 @@ export function obstaclesTo(source: TableDescription, target: TargetTable, rival
     );
 
   const keys = target.keysFor(source);
-  if (keys.length === 0 && rule.mode !== "append")
+  if (keys.length === 0 && MODES[rule.mode].keyed)
     refuse("has no key", "Name its key in `map`, as in `keys: [ID]`, or keep every change with `mode: append`.");
   for (const key of keys) {
     const column = source.columns.find(({ name }) => name === key);

@@ -1,5 +1,6 @@
 import { remergeJob } from "../../jobs/remerge.js";
 import { isKind, StagemergeError } from "../core/errors.js";
+import { MODES } from "../core/modes.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { SourceRows } from "../database/source-rows.js";
 import type { Route } from "../map/table-map.js";
@@ -97,7 +98,7 @@ async function begin(
   }
 
   const state: LoadState = { from, step: "rows", replaces, rows: 0, asOf };
-  if (from !== "database" || route.rule.mode === "append") return { target, state };
+  if (from !== "database" || !MODES[route.rule.mode].keyed) return { target, state };
   const watch = { batch: manifest.number, until: 0 };
   const mayHaveGap = !hasStream(manifest, context.settings);
   return { target, state: { ...state, mayHaveGap, beganAfter: manifest.number, watch } };
@@ -109,7 +110,7 @@ async function checkReplaceable(
   { target, rule }: Route,
   beforeExport?: string,
 ): Promise<void> {
-  if (rule.mode === "append") {
+  if (!MODES[rule.mode].keyed) {
     throw refusal(
       `${target} has \`mode: append\`, and its rows cannot be replaced`,
       "Load the source table into another `target`.",

@@ -1,5 +1,6 @@
 import type { Change, Image, Shape, SourceType } from "../core/change.js";
 import { StagemergeError } from "../core/errors.js";
+import { MODES } from "../core/modes.js";
 import { LOWEST_RANK, type Placement } from "../core/rank.js";
 import { formatSourceTable, type TableName } from "../core/table-name.js";
 import type { SourceRow, SourceRows } from "../database/source-rows.js";
@@ -75,7 +76,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
 
   change(operation: "insert" | "delete", image: Image, placement: Placement): Change {
     // A version of history that replaces another must begin where that one ends.
-    const time = this.route.rule.mode === "history" && !this.isExport ? Date.now() * 1000 : undefined;
+    const time = MODES[this.route.rule.mode].keepsVersions && !this.isExport ? Date.now() * 1000 : undefined;
     const change = { table: this.source.table, operation, snapshot: true, placement, time, shape: this.shape };
     return operation === "insert" ? { ...change, after: image } : { ...change, before: image };
   }

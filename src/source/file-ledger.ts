@@ -1,5 +1,6 @@
 import type { Change } from "../core/change.js";
 import { StagemergeError } from "../core/errors.js";
+import { MODES } from "../core/modes.js";
 import { formatSourceTable, type SourceTable } from "../core/table-name.js";
 import type { TableMap } from "../map/table-map.js";
 import type { Store } from "../store/store.js";
@@ -107,7 +108,7 @@ export class FileLedger {
   }
 
   private needsOrder({ table, position }: Change): boolean {
-    return position === undefined && (this.map.route(table)?.rule.mode ?? "append") !== "append";
+    return position === undefined && MODES[this.map.route(table)?.rule.mode ?? "append"].keyed;
   }
 
   private routesOf({ table }: Change): string[] {

@@ -1,4 +1,5 @@
 // Where several equal changes can share a position, only the way in which they were delivered tells them from repeats.
+import { MODES } from "../core/modes.js";
 import type { Position } from "../core/position.js";
 import { compareRanks, positionRank } from "../core/rank.js";
 import type { Arrival } from "./arrival.js";
@@ -26,7 +27,7 @@ export function noteDelivery(head: TableHead, arrival: Arrival): void {
   arrival.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
   const isRestart = side === 0 && pause > LONG_PAUSE_MICROS && (arrival.rewoundAt ?? 0) <= (last?.sentAt ?? 0);
   const { mode, keys } = arrival.route.rule;
-  if (isRestart && !arrival.unique && mode === "append" && !keys && !arrival.shape?.keys?.length)
+  if (isRestart && !arrival.unique && !MODES[mode].keyed && !keys && !arrival.shape?.keys?.length)
     noteRisks(head, restartRisk(sourcePosition.text));
   head.delivery = { position, place, sentAt, rewoundAt: arrival.rewoundAt };
 }

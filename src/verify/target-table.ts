@@ -1,5 +1,6 @@
 import type { SourceType } from "../core/change.js";
 import type { Cell } from "../core/column.js";
+import { MODES } from "../core/modes.js";
 import { findByName } from "../core/names.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { SourceColumn, TableDescription } from "../database/source-rows.js";
@@ -75,7 +76,7 @@ export class TargetTable {
 
   /** The declared key, else the one that the table is merged by, else the source's. A name may be no column's. */
   keysFor({ columns, primaryKey }: TableDescription): string[] {
-    if (this.route.rule.mode === "append") return [];
+    if (!MODES[this.route.rule.mode].keyed) return [];
     const merged = this.schema.keys.flatMap((id) => this.known().filter((column) => column.id === id));
     const keys = this.route.rule.keys ?? (merged.length > 0 ? merged.map(({ source }) => source) : primaryKey);
     return keys.map((key) => findByName(columns, this.sourceName(key), ({ name }) => name)?.name ?? key);

@@ -1,5 +1,6 @@
 import type { Cell } from "../core/column.js";
 import { StagemergeError } from "../core/errors.js";
+import { MODES } from "../core/modes.js";
 import { formatSourceTable, parseTableName, type SourceTable, type TableName } from "../core/table-name.js";
 import { DatabaseTable } from "../database/database-table.js";
 import { exportFiles } from "../database/exports/find-exports.js";
@@ -80,7 +81,7 @@ async function openTarget(context: MergeContext, name: TableName, source: Source
   const route = context.map.route(source);
   const target = route && (await TargetTable.open(context, source, route));
   if (!target?.info) throw new StagemergeError("config", `There is no table ${name}`, { fix: "Load it first." });
-  if (target.route.rule.mode !== "append") return target;
+  if (MODES[target.route.rule.mode].keyed) return target;
   throw new StagemergeError("config", `${name} has \`mode: append\`, so it holds changes and not the source's rows`, {
     fix: "Compare it with a query of your own.",
   });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { Mode } from "../../src/config/settings.js";
+import type { Mode } from "../../src/core/modes.js";
 import { removeOldBatches, removeOldManifests } from "../../src/plan/retention.js";
 import { TableLog } from "../../src/plan/table-log.js";
 import { DataStreamServer, type StreamChange } from "../support/data-stream.js";

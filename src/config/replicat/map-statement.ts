@@ -1,3 +1,4 @@
+import { MODES } from "../../core/modes.js";
 import { findByName } from "../../core/names.js";
 import type { MapRule } from "../settings.js";
 import { adviceOn } from "./keywords.js";
@@ -36,7 +37,7 @@ export function readMap(statement: Statement, switches: Switches, passOver: (wha
       passOver(option);
     } else throw unsupported(statement, option) ?? statement.unexpected(option, "a supported option or the MAP's ;");
   }
-  if (fillsAppendColumns && rule.mode !== "append")
+  if (fillsAppendColumns && MODES[rule.mode].keyed)
     throw statement.refuse("COLMAP can fill optype, scn and rsn only with INSERTALLRECORDS");
   // KEYCOLS names the target's columns, and `keys` the source's.
   rule.keys &&= rule.keys.map((key) => findByName(Object.entries(rule.renameColumns), key, ([, to]) => to)?.[0] ?? key);
