@@ -1,15 +1,14 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import common, { type HttpRequest } from "oci-common";
 import { ObjectStorageClient } from "oci-objectstorage/lib/client.js";
-import pRetry from "p-retry";
 import { StagemergeError } from "../core/errors.js";
+import { pause, retryPolicy } from "../core/retry.js";
 import { type Credentials, loadCredentials, type OciSettings } from "./credentials.js";
 import { explain, isFault, isWorthRetrying, Refusal } from "./faults.js";
 import { exchange } from "./http.js";
 import { proxyFor, TunnelAgent } from "./proxy.js";
 import { signedHeaders } from "./signer.js";
 
-export interface Patience {
+export interface Timing {
   /** How long the server may be silent. */
   silenceMs: number;
   /** The pause before the first retry; each later one is twice as long. */
@@ -22,7 +21,7 @@ export type Sdk = <T>(call: (client: ObjectStorageClient) => Promise<T>) => Prom
 /** Properties of the SDK's client, which works out a region's endpoint itself. */
 type Address = { endpoint: string } | { regionId: string };
 
-const PATIENCE: Patience = { silenceMs: 30_000, firstPauseMs: 200 };
+const TIMING: Timing = { silenceMs: 30_000, firstPauseMs: 200 };
 const RETRIES = 4;
 const LONGEST_RETRY_AFTER_MS = 30_000;
 
@@ -34,27 +33,19 @@ export class ObjectStorage {
   private constructor(
     private readonly credentials: Credentials,
     private readonly address: Address,
-    private readonly patience: Patience,
+    private readonly timing: Timing,
   ) {}
 
-  static async open(settings: OciSettings, patience = PATIENCE): Promise<ObjectStorage> {
+  static async open(settings: OciSettings, timing = TIMING): Promise<ObjectStorage> {
     const credentials = await loadCredentials(settings);
-    return new ObjectStorage(credentials, addressOf(settings.endpoint, credentials.region), patience);
+    return new ObjectStorage(credentials, addressOf(settings.endpoint, credentials.region), timing);
   }
 
   /** `operation` may run several times. `action` completes the words "Cannot ..." if it fails. */
   async call<T>(action: string, operation: (sdk: Sdk) => Promise<T>): Promise<T> {
     try {
-      const result = await pRetry(() => operation((call) => this.send(call)), {
-        retries: RETRIES,
-        minTimeout: this.patience.firstPauseMs,
-        randomize: true,
-        shouldRetry: ({ error }) => isFault(error) && isWorthRetrying(error),
-        onFailedAttempt: async ({ error, retriesLeft }) => {
-          if (error instanceof Refusal && retriesLeft > 0)
-            await sleep(Math.min(error.retryAfterMs, LONGEST_RETRY_AFTER_MS));
-        },
-      });
+      const withRetry = retryPolicy(RETRIES, shouldRetry, this.timing.firstPauseMs);
+      const result = await withRetry(() => operation((call) => this.send(call)));
       this.hasWorked = true;
       return result;
     } catch (error) {
@@ -80,13 +71,19 @@ export class ObjectStorage {
   private async signAndSend({ method, uri, headers, body }: HttpRequest): Promise<Response> {
     const request = { method, url: new URL(uri), headers: Object.fromEntries(headers) };
     const signed = signedHeaders(request, await this.credentials.signingKey());
-    const { silenceMs } = this.patience;
+    const { silenceMs } = this.timing;
     const proxy = proxyFor(request.url);
     if (proxy) this.tunnel ??= new TunnelAgent(proxy, { timeoutMs: silenceMs });
     const response = await exchange({ ...request, headers: signed, body, agent: proxy && this.tunnel }, silenceMs);
     if (!response.ok) throw await Refusal.from(response);
     return response;
   }
+}
+
+/** Says whether a failed call is tried again, after waiting as long as the server's Retry-After asks. */
+async function shouldRetry(error: Error): Promise<boolean> {
+  if (error instanceof Refusal) await pause(Math.min(error.retryAfterMs, LONGEST_RETRY_AFTER_MS));
+  return isFault(error) && isWorthRetrying(error);
 }
 
 function addressOf(endpoint: string | undefined, region: string | undefined): Address {

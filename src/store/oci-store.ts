@@ -5,7 +5,7 @@ import { type BucketUrl, parseBucketUrl } from "../oci/bucket-url.js";
 import type { OciSettings } from "../oci/credentials.js";
 import { ChecksumMismatch, isRefusal } from "../oci/faults.js";
 import { threatens } from "../oci/lifecycle.js";
-import type { ObjectStorage, Patience, Sdk } from "../oci/object-storage.js";
+import type { ObjectStorage, Sdk, Timing } from "../oci/object-storage.js";
 import type { Store } from "./store.js";
 
 export interface ObjectDetails {
@@ -22,10 +22,10 @@ const FIRST_PAGE = 16;
 const FULL_PAGE = 1000;
 
 /** Reads the credentials, and sends nothing to the bucket yet. */
-export async function openOciStore(url: string, settings: OciSettings, patience?: Patience): Promise<OciStore> {
+export async function openOciStore(url: string, settings: OciSettings, timing?: Timing): Promise<OciStore> {
   const location = parseBucketUrl(url);
   const { ObjectStorage } = await import("../oci/object-storage.js");
-  return new OciStore(location, await ObjectStorage.open(settings, patience));
+  return new OciStore(location, await ObjectStorage.open(settings, timing));
 }
 
 /** A store under a prefix of an OCI Object Storage bucket. */

@@ -8,7 +8,7 @@ import type { StorageFault } from "../support/object-storage.js";
 import { all, bucketStore, HASTY } from "./support.js";
 
 const BYTES = Buffer.from("some staged bytes");
-const IMPATIENT = { ...HASTY, silenceMs: 300 };
+const SHORT_SILENCE = { ...HASTY, silenceMs: 300 };
 
 describe("faults", () => {
   const passing: StorageFault[] = [
@@ -23,7 +23,7 @@ describe("faults", () => {
 
   test.each(passing)("every call outlives one %s, and prints nothing", async (fault) => {
     const { server } = await bucketStore();
-    const store = await openOciStore(server.url, server.settings, IMPATIENT);
+    const store = await openOciStore(server.url, server.settings, SHORT_SILENCE);
     const printers = (["log", "info", "warn", "error"] as const).map((method) => vi.spyOn(console, method));
     onTestFinished(() => void vi.restoreAllMocks());
     const despiteFault = <T>(call: () => Promise<T>): Promise<T> => {
@@ -43,8 +43,8 @@ describe("faults", () => {
     const { server, store } = await bucketStore("");
     await store.putIfAbsent("a/1", BYTES);
     server.faultFor = () => fault;
-    const impatient = await openOciStore(server.url, server.settings, IMPATIENT);
-    await expect(impatient.get("a/1")).rejects.toMatchObject({
+    const hasty = await openOciStore(server.url, server.settings, SHORT_SILENCE);
+    await expect(hasty.get("a/1")).rejects.toMatchObject({
       kind: "transient",
       message: expect.stringContaining("Cannot read oci://stage@testspace/a/1: "),
     });
@@ -124,8 +124,8 @@ describe("a watched prefix", () => {
     const bytes = randomBytes(32 << 20);
     await store.putIfAbsent("big", bytes);
     const chunks: Buffer[] = [];
-    for await (const chunk of (await openOciStore(server.url, server.settings, IMPATIENT)).stream("big")) {
-      if (chunks.push(chunk) === 1) await sleep(2 * IMPATIENT.silenceMs);
+    for await (const chunk of (await openOciStore(server.url, server.settings, SHORT_SILENCE)).stream("big")) {
+      if (chunks.push(chunk) === 1) await sleep(2 * SHORT_SILENCE.silenceMs);
     }
     expect(Buffer.concat(chunks).equals(bytes)).toBe(true);
   });

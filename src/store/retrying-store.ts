@@ -1,12 +1,12 @@
-import type { Patience } from "../core/patience.js";
+import type { RetryPolicy } from "../core/retry.js";
 import type { Store } from "./store.js";
 
-/** A store whose calls outlast `transient` faults. Each is safe to repeat, so its callers need not know. */
-export function patientStore(store: Store, patiently: Patience): Store {
+/** Wraps a store to retry its calls after `transient` faults. Each is safe to repeat, so its callers need not know. */
+export function retryingStore(store: Store, withRetry: RetryPolicy): Store {
   return {
-    putIfAbsent: (path, bytes) => patiently(() => store.putIfAbsent(path, bytes)),
-    get: (path) => patiently(() => store.get(path)),
-    delete: (path) => patiently(() => store.delete(path)),
+    putIfAbsent: (path, bytes) => withRetry(() => store.putIfAbsent(path, bytes)),
+    get: (path) => withRetry(() => store.get(path)),
+    delete: (path) => withRetry(() => store.delete(path)),
     locate: (path) => store.locate(path),
     async *list(folder) {
       let paths: AsyncIterator<string> | undefined;
@@ -19,7 +19,7 @@ export function patientStore(store: Store, patiently: Patience): Store {
           throw error;
         });
       };
-      for (let step = await patiently(next); !step.done; step = await patiently(next)) {
+      for (let step = await withRetry(next); !step.done; step = await withRetry(next)) {
         if (step.value <= last) continue;
         last = step.value;
         yield last;
