@@ -36,7 +36,7 @@ export async function maintainIfDue(context: MergeContext, tables: TableName[]):
 
 /** Applies `stage.retention` to one table, then compacts it and vacuums what no kept plan needs. Safe beside merges. */
 export async function maintainJob(context: MergeContext, table: TableName, { isIdle = false } = {}): Promise<void> {
-  const { stage, engine, settings, patiently } = context;
+  const { stage, engine, settings, withRetry } = context;
   await context.binding.check();
   await stage.claimFormat();
   const log = new TableLog(stage.store, table);
@@ -45,13 +45,13 @@ export async function maintainJob(context: MergeContext, table: TableName, { isI
   const before = new Date((clock?.at ?? Date.now()) - settings.stage.retention);
   const tableAgrees = async (last: Done): Promise<boolean> => {
     if (last.state.schema.landing) return true;
-    const { kind } = await patiently(async () => checkTable(context, log, last, await engine.describe(table)));
+    const { kind } = await withRetry(async () => checkTable(context, log, last, await engine.describe(table)));
     // On a busy table, `ahead` is only the next merge.
     return kind !== "behind" && kind !== "lost";
   };
   const needed = await removeOldBatches(stage, log, before, { clock, tableAgrees });
   await removeOldManifests(stage, before);
-  if (needed) await patiently(() => tidyTable(context, log, needed, isIdle));
+  if (needed) await withRetry(() => tidyTable(context, log, needed, isIdle));
 }
 
 /** The first call for a new table only starts its clock. */

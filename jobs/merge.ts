@@ -6,7 +6,7 @@ import { TableMerger } from "../src/plan/table-merger.js";
 
 /**
  * Merges a table's waiting batches until none is left or `signal` aborts. Returns why the table is held, if it is.
- * Throws only what concerns every table: an outage that outlasts the context's patience, or a wrong setting.
+ * Throws only what concerns every table: an outage that outlasts the context's retries, or a wrong setting.
  */
 export function mergeJob(
   context: MergeContext,
@@ -14,7 +14,7 @@ export function mergeJob(
   signal?: AbortSignal,
 ): Promise<StagemergeError | undefined> {
   return holding(context, table, async (merger) => {
-    while (!signal?.aborted && (await context.patiently(() => merger.mergeNext())));
+    while (!signal?.aborted && (await context.withRetry(() => merger.mergeNext())));
   });
 }
 

@@ -8,7 +8,7 @@ import { mergeJob } from "./merge.js";
 /** Folds a table's kept batches again, and then merges those that wait. It is safe beside running workers. */
 export async function remergeJob(context: MergeContext, table: TableName, remerge: Remerge): Promise<void> {
   const merger = new TableMerger(context, table);
-  await refusable(table, () => context.patiently(() => merger.remerge(remerge)));
+  await refusable(table, () => context.withRetry(() => merger.remerge(remerge)));
   const held = await mergeJob(context, table);
   if (held) throw held;
 }

@@ -1,6 +1,5 @@
-import { AFTER_OUTAGE, nextWait } from "../src/core/back-off.js";
 import { isKind } from "../src/core/errors.js";
-import { pause } from "../src/core/patience.js";
+import { AFTER_OUTAGE, nextWait, pause } from "../src/core/retry.js";
 import type { Source } from "../src/source/source.js";
 import { type IntakeContext, type IntakeOptions, type IntakeResult, runIntake } from "../src/stage/intake.js";
 

@@ -3,7 +3,7 @@ import { checkSettings, loadSettings } from "./config/load-settings.js";
 import type { Settings, SettingsInput } from "./config/settings.js";
 import { StagemergeError } from "./core/errors.js";
 import { type Listener, type MergeCounts, NO_MERGE_COUNTS } from "./core/events.js";
-import { patience } from "./core/patience.js";
+import { retryTransient } from "./core/retry.js";
 import { parseTableName, type TableName } from "./core/table-name.js";
 import type { Engine, QueryResult } from "./engine/engine.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
@@ -49,7 +49,7 @@ export class Stagemerge {
 
   static async open({ config, settings, listen = () => {} }: OpenOptions = {}): Promise<Stagemerge> {
     const checked = await (settings ? checkSettings(settings) : loadSettings(config));
-    return new Stagemerge(await openStage(checked, listen, patience(COMMAND_RETRIES, listen)));
+    return new Stagemerge(await openStage(checked, listen, retryTransient(COMMAND_RETRIES, listen)));
   }
 
   get settings(): Settings {

@@ -1,6 +1,6 @@
 import type { DatabaseSettings } from "../config/database-settings.js";
 import type { DescribedColumn, Dialect } from "../core/change.js";
-import type { Patience } from "../core/patience.js";
+import type { RetryPolicy } from "../core/retry.js";
 import type { SourceTable } from "../core/table-name.js";
 import { sameSourceTable } from "../map/table-pattern.js";
 import { SourceDatabase } from "./source-database.js";
@@ -16,7 +16,7 @@ export class DictionaryReader {
 
   constructor(
     private readonly settings: DatabaseSettings,
-    private readonly patiently: Patience,
+    private readonly withRetry: RetryPolicy,
   ) {
     this.dialect = settings.url.startsWith("oracle") ? "oracle" : "postgresql";
   }
@@ -27,7 +27,7 @@ export class DictionaryReader {
     const isFresh = this.last !== undefined && performance.now() - this.last.at < FRESH_MS;
     const known = find();
     if (!isFresh || !expected.every((name) => known?.some((column) => column.name === name))) {
-      const tables = await this.patiently(() => SourceDatabase.use(this.settings, (database) => database.tables()));
+      const tables = await this.withRetry(() => SourceDatabase.use(this.settings, (database) => database.tables()));
       this.last = { at: performance.now(), tables };
     }
     return find()?.map(({ name, sqlType = "" }) => ({ name, type: sqlType }));

@@ -1,6 +1,6 @@
 import type { Settings } from "../config/settings.js";
 import { messageOf } from "../core/errors.js";
-import { patience } from "../core/patience.js";
+import { retryTransient } from "../core/retry.js";
 import { localFolder, ociSettings, openStage } from "../operations/workspace.js";
 import type { Store } from "../store/store.js";
 import type { Examination, Outcome } from "./examination.js";
@@ -81,7 +81,7 @@ async function expiry(settings: Settings): Promise<Outcome> {
 
 async function binding(settings: Settings): Promise<Outcome> {
   const ignore = (): void => {};
-  const { stage, binding } = await openStage(settings, ignore, patience(0, ignore));
+  const { stage, binding } = await openStage(settings, ignore, retryTransient(0, ignore));
   await binding.check();
   const { number } = await stage.newest();
   return number === 0 ? "The stage is new" : `The stage is at batch ${number}, and merges into this engine`;

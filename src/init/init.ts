@@ -7,7 +7,7 @@ import { type DatabaseSettings, databaseSettings } from "../config/database-sett
 import { checkSettings, loadSettings } from "../config/load-settings.js";
 import type { Settings } from "../config/settings.js";
 import { messageOf, StagemergeError } from "../core/errors.js";
-import { patience } from "../core/patience.js";
+import { retryTransient } from "../core/retry.js";
 import { parseDatabaseUrl } from "../database/source-database.js";
 import { TableMap } from "../map/table-map.js";
 import { openEngine, openStage } from "../operations/workspace.js";
@@ -75,7 +75,7 @@ async function writeNew(file: string, text: string): Promise<void> {
 export async function previewInit({ inputs, config }: InitOptions): Promise<TargetPreview[]> {
   const { settings, tables } = await settingsAndTables(sortInputs(inputs), settingsFile(config));
   const ignore = (): void => {};
-  const context = await openStage(settings, ignore, patience(0, ignore));
+  const context = await openStage(settings, ignore, retryTransient(0, ignore));
   const engine = await openEngine(settings, context.stage.store);
   const previews = await previewTargets({ ...context, engine }, tables).finally(() => engine.close());
   if (previews.length > 0) return previews;

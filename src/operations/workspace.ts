@@ -5,7 +5,7 @@ import { localPath } from "../config/local-path.js";
 import type { Settings } from "../config/settings.js";
 import { messageOf, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
-import type { Patience } from "../core/patience.js";
+import type { RetryPolicy } from "../core/retry.js";
 import { DictionaryReader } from "../database/dictionary-reader.js";
 import type { Engine } from "../engine/engine.js";
 import { parseJdbcUrl } from "../engine/spark/jdbc-url.js";
@@ -15,7 +15,7 @@ import type { MergeContext } from "../plan/context.js";
 import { Binding } from "../stage/binding.js";
 import { Stage } from "../stage/stage.js";
 import { FolderStore } from "../store/folder-store.js";
-import { patientStore } from "../store/patient-store.js";
+import { retryingStore } from "../store/retrying-store.js";
 import type { Store } from "../store/store.js";
 
 const PRINCIPALS: Record<string, OciSettings["auth"]> = {
@@ -26,19 +26,19 @@ const PRINCIPALS: Record<string, OciSettings["auth"]> = {
 /** All that the pipeline needs but the engine, which is slow to load and not always wanted. */
 export type StageContext = Omit<MergeContext, "engine">;
 
-export async function openStage(given: Settings, listen: Listener, patiently: Patience): Promise<StageContext> {
+export async function openStage(given: Settings, listen: Listener, withRetry: RetryPolicy): Promise<StageContext> {
   const settings = await withStageNamespace(given);
-  const store = patientStore(await openStore(settings.stage.url, settings), patiently);
+  const store = retryingStore(await openStore(settings.stage.url, settings), withRetry);
   const binding = new Binding(store, targetOf(settings));
   const stage = new Stage(store);
   return {
     settings,
     listen,
-    patiently,
+    withRetry,
     binding,
     stage,
     map: new TableMap(settings, (target) => stage.sourceOf(target)),
-    dictionary: settings.source.database && new DictionaryReader(settings.source.database, patiently),
+    dictionary: settings.source.database && new DictionaryReader(settings.source.database, withRetry),
     foldTurn: pLimit(1),
   };
 }

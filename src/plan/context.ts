@@ -1,5 +1,5 @@
 import type { LimitFunction } from "p-limit";
-import type { Patience } from "../core/patience.js";
+import type { RetryPolicy } from "../core/retry.js";
 import type { Engine } from "../engine/engine.js";
 import type { Binding } from "../stage/binding.js";
 import type { IntakeContext } from "../stage/intake.js";
@@ -7,7 +7,7 @@ import type { IntakeContext } from "../stage/intake.js";
 export interface MergeContext extends IntakeContext {
   engine: Engine;
   binding: Binding;
-  patiently: Patience;
+  withRetry: RetryPolicy;
   /** Lets one table fold at a time: folding takes the memory and the one thread, while merging only waits. */
   foldTurn: LimitFunction;
 }

@@ -46,7 +46,7 @@ export class LiveRows {
   private async *query(template: string, values: Record<string, string>): AsyncIterable<Cell[]> {
     const table = partsOf(this.name).map((part) => this.quote(part));
     const sql = sqlFile(`verify/${template}`, { ...values, table: table.join("."), live: this.isLive() });
-    yield* (await this.context.patiently(() => this.context.engine.query(sql))).rows;
+    yield* (await this.context.withRetry(() => this.context.engine.query(sql))).rows;
   }
 
   /** A table that another tool filled lacks these columns until its first merge. */

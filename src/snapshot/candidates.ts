@@ -19,7 +19,7 @@ export async function mappedTables(
 ): Promise<Candidate<DatabaseTable>[]> {
   // The map goes by the targets that the stage has.
   await context.stage.newest();
-  return (await context.patiently(() => database.tables())).flatMap((described) => {
+  return (await context.withRetry(() => database.tables())).flatMap((described) => {
     const route = context.map.route(described.table);
     if (!route) return [];
     const open = async (): Promise<DatabaseTable> => {

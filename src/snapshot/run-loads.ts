@@ -28,7 +28,7 @@ export async function runLoads<Rows extends SourceRows>(
 
   const checked = await each(loads, async (load) => {
     if (load.isNew && !hasUniqueKey(load))
-      await context.patiently(() => refuseRepeatedKeys(load.source, load.keys, signal));
+      await context.withRetry(() => refuseRepeatedKeys(load.source, load.keys, signal));
   });
   if (!signal.aborted)
     await announce(
@@ -37,7 +37,7 @@ export async function runLoads<Rows extends SourceRows>(
     );
   await each(checked, async (load) => {
     const wasLoaded = load.state.step === "done";
-    await context.patiently(() => advance(load));
+    await context.withRetry(() => advance(load));
     const { step, rows } = load.state;
     if (!wasLoaded && step === "done")
       context.listen({ type: "notice", message: `${load.target}: all rows are read (${rows})` });

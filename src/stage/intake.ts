@@ -3,7 +3,7 @@ import type { Settings } from "../config/settings.js";
 import type { Change } from "../core/change.js";
 import { isKind, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
-import { LONGEST_TIMER } from "../core/patience.js";
+import { LONGEST_TIMER } from "../core/retry.js";
 import { formatSourceTable } from "../core/table-name.js";
 import type { Route, TableMap } from "../map/table-map.js";
 import type { Note, Source, SourceRecord } from "../source/source.js";

@@ -45,7 +45,7 @@ export class TargetTable {
 
   static async open(context: MergeContext, source: SourceTable, route: Route): Promise<TargetTable> {
     const done = await new TableLog(context.stage.store, route.target).done.newest();
-    const info = await context.patiently(() => context.engine.describe(route.target));
+    const info = await context.withRetry(() => context.engine.describe(route.target));
     return new TargetTable(context, route, source, info, done);
   }
 

@@ -51,7 +51,7 @@ export async function verify(context: MergeContext, table: string, options: Veri
 
   if (!options.exports?.length) {
     return SourceDatabase.use(requireDatabase(context.settings), async (database) => {
-      const tables = (await context.patiently(() => database.tables())).filter(({ table }) => goesThere(table));
+      const tables = (await context.withRetry(() => database.tables())).filter(({ table }) => goesThere(table));
       const described = staged ? findTable(tables, staged, ({ table }) => table) : tables[0];
       if (!described) throw noSource(name, "Check `map`, and that the user may SELECT from the source table.");
       const target = await openTarget(context, name, described.table);

@@ -1,8 +1,7 @@
 import { maintainIfDue, PLANS_PER_MAINTENANCE } from "../../jobs/maintain.js";
 import { mergeOnceJob } from "../../jobs/merge.js";
-import { AFTER_HOLD, AFTER_OUTAGE, type BackOff, nextWait } from "../core/back-off.js";
 import { isKind } from "../core/errors.js";
-import { patience, pause } from "../core/patience.js";
+import { AFTER_HOLD, AFTER_OUTAGE, type BackOff, nextWait, pause, retryTransient } from "../core/retry.js";
 import type { TableName } from "../core/table-name.js";
 import type { MergeContext } from "../plan/context.js";
 import { maintenanceInterval } from "../plan/retention.js";
@@ -34,7 +33,7 @@ export class Dispatcher {
   /** `fail` is told of a fault that neither passes nor concerns one table alone. */
   static async start(outer: MergeContext, fail: (error: unknown) => void): Promise<Dispatcher> {
     // A job does not wait out the engine's outage in its slot: its table rests instead.
-    const context = { ...outer, patiently: patience(0, outer.listen) };
+    const context = { ...outer, withRetry: retryTransient(0, outer.listen) };
     const queue = await openQueue(context, (job) => dispatcher.handle(job).catch(fail));
     const dispatcher: Dispatcher = new Dispatcher(context, queue);
     return dispatcher;

@@ -6,7 +6,7 @@ import { stageJob } from "../../jobs/stage.js";
 import type { Settings } from "../config/settings.js";
 import { isKind, StagemergeError } from "../core/errors.js";
 import type { Listener } from "../core/events.js";
-import { patience, pause } from "../core/patience.js";
+import { pause, retryTransient } from "../core/retry.js";
 import type { TableName } from "../core/table-name.js";
 import type { Monitor } from "../monitor/monitor.js";
 import { openEngine, openStage } from "../operations/workspace.js";
@@ -56,7 +56,7 @@ class Worker {
   }
 
   async run(settings: Settings): Promise<WorkerResult> {
-    const stage = await openStage(settings, this.listen, this.patiently);
+    const stage = await openStage(settings, this.listen, this.withRetry);
     const context = { ...stage, engine: await openEngine(settings, stage.stage.store) };
     try {
       const work = this.work(context)
@@ -103,13 +103,13 @@ class Worker {
     if (!context.settings.source.database) return;
     const { signal } = this.reading;
     const { initialLoad } = await import("../snapshot/initial-load.js");
-    await patience(Number.POSITIVE_INFINITY, this.listen, signal)(() => initialLoad(context, signal, onCommit));
+    await retryTransient(Number.POSITIVE_INFINITY, this.listen, signal)(() => initialLoad(context, signal, onCommit));
   }
 
   private async mergeTheRest(outer: MergeContext): Promise<void> {
     const context = {
       ...outer,
-      patiently: patience(this.wasTold ? 0 : LAST_RETRIES, this.listen, this.running.signal),
+      withRetry: retryTransient(this.wasTold ? 0 : LAST_RETRIES, this.listen, this.running.signal),
     };
     const tables = Object.keys((await context.stage.newest()).heads) as TableName[];
     let isDown = false;
@@ -157,9 +157,9 @@ class Worker {
     this.monitor?.listen(event);
   };
 
-  private readonly patiently = async <Result>(work: () => Promise<Result>): Promise<Result> => {
-    const lastTries = patience(LAST_RETRIES, this.listen, this.running.signal);
-    const forEver = patience(Number.POSITIVE_INFINITY, this.listen, this.reading.signal);
+  private readonly withRetry = async <Result>(work: () => Promise<Result>): Promise<Result> => {
+    const lastTries = retryTransient(LAST_RETRIES, this.listen, this.running.signal);
+    const forEver = retryTransient(Number.POSITIVE_INFINITY, this.listen, this.reading.signal);
     return forEver(work).catch((error: unknown) =>
       isKind(error, "transient") ? lastTries(work) : Promise.reject(error),
     );

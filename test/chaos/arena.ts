@@ -13,7 +13,7 @@ import { Producer } from "./producer.js";
 import { startRelay } from "./relay.js";
 import { itemTable, logTable, type SourceTable } from "./source-tables.js";
 
-export const PATIENCE_MS = 600_000;
+export const TIMEOUT_MS = 600_000;
 
 /** The place of one worker, which a new process takes when the last is killed. */
 export interface Seat {
@@ -88,7 +88,7 @@ export class Arena {
 
   /** Keeps the source changing until `work` is over. */
   async whileChanging(work: Promise<void>): Promise<void> {
-    const deadline = Date.now() + PATIENCE_MS;
+    const deadline = Date.now() + TIMEOUT_MS;
     const done = work.then(() => true);
     do {
       expect(this.crashes).toEqual([]);
@@ -101,14 +101,14 @@ export class Arena {
   async expectEqualTables(): Promise<void> {
     const stagemerge = await Stagemerge.open({ settings: this.settings(this.bucket.settings.endpoint) });
     try {
-      await until(() => this.producer.flush(), PATIENCE_MS);
+      await until(() => this.producer.flush(), TIMEOUT_MS);
       await until(async () => {
         await sleep(500);
         const statuses = await stagemerge.status();
         const logged = statuses.find(({ table }) => table.endsWith("file_log"))?.counts.insert ?? 0;
         expect(statuses.map(({ state }) => state)).toEqual(this.tables.map(() => "merged"));
         expect(logged).toBeGreaterThanOrEqual(this.fileLog.rows().length);
-      }, PATIENCE_MS);
+      }, TIMEOUT_MS);
       for (const table of this.tables) {
         const rows = await rowsOf(stagemerge, `${stagemerge.settings.catalog}.shop.${table.name.toLowerCase()}`);
         expect(comparable(rows), table.name).toEqual(comparable(table.rows()));

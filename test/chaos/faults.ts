@@ -6,7 +6,7 @@ import { Stage } from "../../src/stage/stage.js";
 import { FolderStore } from "../../src/store/folder-store.js";
 import type { StorageFault } from "../support/object-storage.js";
 import { until } from "../support/worker.js";
-import { type Arena, PATIENCE_MS, type Seat } from "./arena.js";
+import { type Arena, type Seat, TIMEOUT_MS } from "./arena.js";
 import { Dice } from "./dice.js";
 
 /** `strike` returns only when the fault has really been met. */
@@ -52,7 +52,7 @@ export function freeze(arena: Arena, moment: "before" | "after", step: Step): Fa
     const start = log.length;
     const tablesIn = (event: string): number =>
       new Set(log.slice(start).flatMap((line) => (line.event === event ? (line.tables ?? line.table) : []))).size;
-    await until(() => Math.min(tablesIn("staged"), tablesIn("merged")) === arena.tables.length, PATIENCE_MS);
+    await until(() => Math.min(tablesIn("staged"), tablesIn("merged")) === arena.tables.length, TIMEOUT_MS);
     seat.worker.signal("SIGCONT");
     release();
   };
@@ -81,7 +81,7 @@ function fullLake(arena: Arena): Fault {
   const strike = async (): Promise<void> => {
     const before = complaints();
     limit("0");
-    await until(() => complaints() > before, PATIENCE_MS);
+    await until(() => complaints() > before, TIMEOUT_MS);
     limit("unlimited");
   };
   return { kind: "full disk", detail: "lake", strike };
@@ -107,7 +107,7 @@ function damage(arena: Arena): Fault {
         const done = await new TableLog(stage.store, entry.table).done.newest();
         return (done?.state.through ?? 0) >= entry.batch;
       };
-      await until(() => isHeld() || isPassedOver(), PATIENCE_MS);
+      await until(() => isHeld() || isPassedOver(), TIMEOUT_MS);
       isDetected = isHeld();
       if (existsSync(path)) writeFileSync(path, sound);
     }

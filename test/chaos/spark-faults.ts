@@ -3,7 +3,7 @@ import { parseJdbcUrl } from "../../src/engine/spark/jdbc-url.js";
 import { Session } from "../../src/engine/spark/session.js";
 import type { GatewayFault } from "../support/gateway.js";
 import type { Cluster } from "../support/worker-on-spark.js";
-import { type Arena, PATIENCE_MS } from "./arena.js";
+import { type Arena, TIMEOUT_MS } from "./arena.js";
 import { type Fault, freeze, kill } from "./faults.js";
 
 export function sparkFaults(arena: Arena, { spark, gateway }: Cluster): Fault[] {
@@ -32,7 +32,7 @@ export function sparkFaults(arena: Arena, { spark, gateway }: Cluster): Fault[] 
     duringMerge("Spark restarted", () => {
       const restarting = spark.restart("SIGKILL");
       // A test that fails meanwhile must not leave the new server behind.
-      onTestFinished(() => restarting, PATIENCE_MS);
+      onTestFinished(() => restarting, TIMEOUT_MS);
       return restarting;
     }),
     duringMerge("OPTIMIZE", (table) => optimize(spark.url, table)),
@@ -46,7 +46,7 @@ export function sparkFaults(arena: Arena, { spark, gateway }: Cluster): Fault[] 
 
 /** Z-ordering rewrites the table even if it has one file. Either it or the MERGE may lose the race. */
 async function optimize(url: string, table: string): Promise<void> {
-  const limits = { requestTimeoutMs: PATIENCE_MS, statementTimeoutMs: PATIENCE_MS };
+  const limits = { requestTimeoutMs: TIMEOUT_MS, statementTimeoutMs: TIMEOUT_MS };
   const session = new Session({ endpoint: parseJdbcUrl(url), ...limits });
   await session.open();
   try {

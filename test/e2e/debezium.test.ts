@@ -17,7 +17,7 @@ const SIZE =
     ? { accounts: 100_000, rounds: 6, transactions: 2000 }
     : { accounts: 2000, rounds: 3, transactions: 400 };
 
-const PATIENCE = 600_000;
+const TIMEOUT_MS = 600_000;
 const topicOf = (table: string) => `bank.public.${table}`;
 const TOPICS = TABLES.map(topicOf);
 
@@ -57,13 +57,13 @@ class Replica {
 
   private async waitFor(check: () => boolean | Promise<boolean>): Promise<void> {
     const faults = () => ["failed", "held", "not JSON"].flatMap((event) => this.worker.events(event));
-    await until(() => faults().length > 0 || check(), PATIENCE);
+    await until(() => faults().length > 0 || check(), TIMEOUT_MS);
     expect(faults()).toEqual([]);
   }
 }
 
 describe.runIf(hasKafka && hasPostgres && hasSpark)("PostgreSQL, Debezium and Kafka", () => {
-  test("every table equals its source on both engines, whatever is killed", { timeout: 3 * PATIENCE }, async () => {
+  test("every table equals its source on both engines, whatever is killed", { timeout: 3 * TIMEOUT_MS }, async () => {
     const kafka = await startKafka({ "num.partitions": 4 });
     onTestFinished(() => kafka.stop());
     const postgres = await startPostgres({ logical: true });

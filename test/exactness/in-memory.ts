@@ -46,7 +46,7 @@ export async function inMemory(
     binding,
     engine: oneTable(store, versions),
     listen() {},
-    patiently: (work) => work(),
+    withRetry: (work) => work(),
     foldTurn: pLimit(1),
   };
 }

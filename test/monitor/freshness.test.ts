@@ -14,7 +14,7 @@ import { Lab } from "../support/lab.js";
 import { createOciIdentity } from "../support/oci-identity.js";
 import { scratchFolder } from "../support/scratch.js";
 import { hasSpark, sparkUrl, uniqueSchema } from "../support/spark.js";
-import { insert, keyless, notices, PATIENTLY, QUICK, watched } from "./support.js";
+import { insert, keyless, LONG_POLL, notices, QUICK, watched } from "./support.js";
 
 const FRESHNESS = "bronze.stagemerge.freshness";
 
@@ -158,7 +158,7 @@ test.runIf(hasSpark)("on Spark it is written without the cluster", { timeout: 90
   const { stop } = await watched(lab);
   const firstCommit = join(lab.folder, "my é stage/freshness/table/_delta_log", `${"0".repeat(20)}.json`);
   expect(existsSync(firstCommit)).toBe(true);
-  await expect.poll(() => existsSync(firstCommit), PATIENTLY).toBe(false);
+  await expect.poll(() => existsSync(firstCommit), LONG_POLL).toBe(false);
   await stop();
   expect(gateway.calls).toHaveLength(calls);
   await heartbeats(lab, 1);

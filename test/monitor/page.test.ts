@@ -4,7 +4,7 @@ import { StagemergeError } from "../../src/core/errors.js";
 import { load } from "../../src/operations/load.js";
 import { Lab, ogg } from "../support/lab.js";
 import { prerequisite } from "../support/prerequisite.js";
-import { insert, PATIENTLY, QUICK, watched, which } from "./support.js";
+import { insert, LONG_POLL, QUICK, watched, which } from "./support.js";
 
 const executablePath = process.env.STAGEMERGE_TEST_CHROMIUM ?? which("chromium");
 
@@ -74,7 +74,7 @@ describe.runIf(prerequisite("Chromium", executablePath !== ""))("the status page
 
   test("of an empty stage reloads itself until told to stop", async () => {
     const { url, get } = await watched(new Lab({ monitor: QUICK }));
-    await expect.poll(() => get("readyz"), PATIENTLY).toBe("ok\n");
+    await expect.poll(() => get("readyz"), LONG_POLL).toBe("ok\n");
     const { page, card } = await visit(url);
     expect(await card("Tables").innerText()).toContain("Nothing is staged yet.");
     expect(await page.locator("meta[http-equiv=refresh]").count()).toBe(1);

@@ -5,14 +5,14 @@ import { checkSettings } from "../../src/config/load-settings.js";
 import { StagemergeError } from "../../src/core/errors.js";
 import type { MergeContext } from "../../src/plan/context.js";
 import { Stage } from "../../src/stage/stage.js";
-import { patientStore } from "../../src/store/patient-store.js";
+import { retryingStore } from "../../src/store/retrying-store.js";
 import { Lab } from "../support/lab.js";
-import { insert, notices, PATIENTLY, QUICK, watched } from "./support.js";
+import { insert, LONG_POLL, notices, QUICK, watched } from "./support.js";
 
 /** Runs `before` ahead of every call to the stage's store. */
 function intercepted(before: () => unknown) {
   return (context: MergeContext): MergeContext => {
-    const store = patientStore(context.stage.store, async (work) => {
+    const store = retryingStore(context.stage.store, async (work) => {
       await before();
       return work();
     });
@@ -93,7 +93,7 @@ test("is alive but not ready while the stage cannot be read", async () => {
   let isDown = false;
   const fail = () => isDown && Promise.reject(new StagemergeError("store", "no such bucket"));
   const { url, get } = await watched(new Lab({ monitor: QUICK }), intercepted(fail));
-  const readiness = () => expect.poll(() => statusOf(`${url}readyz`), PATIENTLY);
+  const readiness = () => expect.poll(() => statusOf(`${url}readyz`), LONG_POLL);
   await readiness().toBe(200);
   isDown = true;
   await readiness().toBe(503);
@@ -110,9 +110,9 @@ test("a stage that hangs ends readiness, and does not keep the worker from stopp
     new Lab({ monitor: QUICK }),
     intercepted(() => hangs && hung()),
   );
-  await expect.poll(() => get("readyz"), PATIENTLY).toBe("ok\n");
+  await expect.poll(() => get("readyz"), LONG_POLL).toBe("ok\n");
   hangs = true;
-  await expect.poll(() => hung.mock.calls.length, PATIENTLY).toBeGreaterThan(0);
+  await expect.poll(() => hung.mock.calls.length, LONG_POLL).toBeGreaterThan(0);
   onTestFinished(() => void vi.useRealTimers());
   vi.setSystemTime(Date.now() + 60_000);
   expect(await get("readyz")).toBe("The stage has stopped answering.\n");

@@ -6,7 +6,7 @@ import { load } from "../../src/operations/load.js";
 import type { MergeContext } from "../../src/plan/context.js";
 import { type Lab, ogg } from "../support/lab.js";
 
-export const PATIENTLY = { timeout: 60_000 };
+export const LONG_POLL = { timeout: 60_000 };
 
 /** Any free port, and no long waits. */
 export const QUICK = { port: 0, refresh: "100ms" } as const;
@@ -31,7 +31,7 @@ export async function watched(lab: Lab, change = (context: MergeContext) => cont
     get,
     stop,
     load: (...records: (object | string)[]) => load(context, [lab.write(records)], {}),
-    untilMetric: (line: string) => expect.poll(() => get("metrics"), PATIENTLY).toContain(`\n${line}\n`),
+    untilMetric: (line: string) => expect.poll(() => get("metrics"), LONG_POLL).toContain(`\n${line}\n`),
   };
 }
 

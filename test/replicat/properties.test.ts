@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { patience } from "../../src/core/patience.js";
+import { retryTransient } from "../../src/core/retry.js";
 import { openStage } from "../../src/operations/workspace.js";
 import { createOciIdentity } from "../support/oci-identity.js";
 import { scratchFolder } from "../support/scratch.js";
@@ -40,7 +40,7 @@ test("with an engine, the stage is in the Replicat's bucket, whose namespace its
   const loaded = await read(PARAMETERS, { engine, oci }, PROPERTIES);
   expect(asked).toEqual([]);
   const ignore = (): void => {};
-  const { settings } = await openStage(loaded, ignore, patience(0, ignore));
+  const { settings } = await openStage(loaded, ignore, retryTransient(0, ignore));
   expect(settings.stage.url).toBe("oci://landing@testspace/stagemerge/lake");
 });
 

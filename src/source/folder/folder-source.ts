@@ -1,6 +1,6 @@
 import type { Settings } from "../../config/settings.js";
 import { sha256 } from "../../core/digest.js";
-import { pause } from "../../core/patience.js";
+import { pause } from "../../core/retry.js";
 import { createDecoder, type Decoder } from "../../decode/decoder.js";
 import type { IntakeContext } from "../../stage/intake.js";
 import { FileLedger, type FileRecord } from "../file-ledger.js";

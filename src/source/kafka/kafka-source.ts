@@ -3,7 +3,7 @@ import type { BaseOptions } from "@platformatic/kafka";
 import type { Settings } from "../../config/settings.js";
 import { isKind } from "../../core/errors.js";
 import type { Listener } from "../../core/events.js";
-import { patience } from "../../core/patience.js";
+import { retryTransient } from "../../core/retry.js";
 import { createDecoder } from "../../decode/decoder.js";
 import type { Progress, Source } from "../source.js";
 import { Bookmarks } from "./bookmarks.js";
@@ -50,13 +50,13 @@ class KafkaSource implements Source<KafkaRecord> {
     [this.bookmarks, this.lanes, this.nextDiscovery] = [new Bookmarks(checkpoint), [], 0];
     const cluster = new Cluster(this.options);
     const subscription = new Subscription(cluster, this.bookmarks, settings, listen);
-    const patiently = patience(RETRIES, (event) => signal.aborted || listen(event), signal);
+    const withRetry = retryTransient(RETRIES, (event) => signal.aborted || listen(event), signal);
     // Closing the connections ends a request that waits.
     const interrupt = (): void => void cluster.close();
     signal.addEventListener("abort", interrupt);
     try {
       while (!signal.aborted) {
-        await patiently(() => this.refill(cluster, subscription));
+        await withRetry(() => this.refill(cluster, subscription));
         yield* mergeLanes(this.lanes, GROUP_SIZE);
       }
     } catch (error) {
@@ -83,7 +83,7 @@ class KafkaSource implements Source<KafkaRecord> {
     if (cursors.length === 0) return;
     const cluster = new Cluster(this.options);
     try {
-      await patience(1, () => {})(() => cluster.commit(kafkaSettingsOf(this.context.settings).group, cursors));
+      await retryTransient(1, () => {})(() => cluster.commit(kafkaSettingsOf(this.context.settings).group, cursors));
       this.commitFailed = false;
     } catch (error) {
       if (!isKind(error, "transient", "config")) throw error;
