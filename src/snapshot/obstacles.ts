@@ -4,8 +4,8 @@ import { stringifyExact } from "../core/exact-json.js";
 import { findByName } from "../core/names.js";
 import { formatSourceTable, type SourceTable } from "../core/table-name.js";
 import type { SourceRows, TableDescription } from "../database/source-rows.js";
+import { Spill } from "../files/spill.js";
 import { sameSourceTable } from "../map/table-pattern.js";
-import { Spill } from "../verify/spill.js";
 import type { TargetTable } from "../verify/target-table.js";
 
 const KEY_PARTS = 512;
@@ -69,7 +69,7 @@ export function timesHeldAsText(source: TableDescription, target: TargetTable): 
 /** Of two rows with one key the table would keep one, and nobody would know. */
 export async function refuseRepeatedKeys(source: SourceRows, keys: string[], signal: AbortSignal): Promise<void> {
   const indexes = keys.map((key) => source.columns.findIndex(({ name }) => name === key));
-  const spill = new Spill();
+  const spill = new Spill<string>();
   try {
     for await (const rows of source.read()) {
       if (signal.aborted) return;
@@ -78,7 +78,7 @@ export async function refuseRepeatedKeys(source: SourceRows, keys: string[], sig
         await spill.add(crc32(key) % KEY_PARTS, `${key}\t${JSON.stringify(place)}`);
       }
     }
-    for (let part = 0; part < KEY_PARTS; part++) refuseRepeatsAmong(await spill.lines(part), keys);
+    for (let part = 0; part < KEY_PARTS; part++) refuseRepeatsAmong(await spill.read(part), keys);
   } finally {
     await spill.remove();
   }

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import type { Cell } from "../core/column.js";
-import { Spill } from "./spill.js";
+import { Spill } from "../files/spill.js";
 
 const RANGES = 2 ** 16;
 const PART_CHARACTERS = 16 * 2 ** 20;
@@ -74,7 +74,7 @@ async function* mismatchesIn(
   keyCount: number,
 ): AsyncIterable<Mismatch> {
   if (parts.size === 0) return;
-  const spill = new Spill();
+  const spill = new Spill<string>();
   try {
     for (const [name, side] of Object.entries(sides)) {
       for await (const row of side()) {
@@ -82,7 +82,7 @@ async function* mismatchesIn(
         if (part !== undefined) await spill.add(part, JSON.stringify([name, row]));
       }
     }
-    for (const part of new Set(parts.values())) yield* mismatchesAmong(await spill.lines(part), keyCount);
+    for (const part of new Set(parts.values())) yield* mismatchesAmong(await spill.read(part), keyCount);
   } finally {
     await spill.remove();
   }
