@@ -1,12 +1,8 @@
-import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
-
-const { resolve } = createRequire(import.meta.url);
+import { type SqlValues, sqlTemplate } from "../core/sql-template.js";
 
 /** A statement from sql/, with its `{{places}}` filled by values that are SQL already. */
-export function sqlFile(name: `${"source" | "verify"}/${string}`, values: Record<string, string> = {}): string {
-  const template = readFileSync(resolve(`#sql/${name}.sql`), "utf8");
-  return template.replace(/\{\{(\w+)\}\}/g, (_, place: string) => values[place] as string).trim();
+export function sqlFile(name: `${"source" | "verify"}/${string}`, values: SqlValues = {}): string {
+  return sqlTemplate(name, values).trim();
 }
 
 /** A name as Oracle, PostgreSQL and DuckDB quote it. */

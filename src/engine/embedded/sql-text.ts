@@ -1,19 +1,8 @@
-import { readFileSync } from "node:fs";
+import { type SqlValues, sqlTemplate } from "../../core/sql-template.js";
 
-/** The build puts this module one folder deeper, under dist/. */
-const TEMPLATES = new URL(`${import.meta.url.endsWith(".ts") ? "" : "../"}../../../sql/embedded/`, import.meta.url);
-
-const templates = new Map<string, string>();
-
-/** Fills the `{{name}}` places of a template in sql/embedded with SQL. Lists are joined by commas. */
-export function render(name: string, parts: Record<string, string | string[]>): string {
-  const template = templates.get(name) ?? readFileSync(new URL(`${name}.sql`, TEMPLATES), "utf8");
-  templates.set(name, template);
-  return template.replace(/\{\{(\w+)\}\}/g, (_, place: string) => {
-    const part = parts[place];
-    if (part === undefined) throw new Error(`Nothing given for ${place} in ${name}.sql`);
-    return typeof part === "string" ? part : part.join(", ");
-  });
+/** A statement from sql/embedded, with its places filled. */
+export function render(name: string, values: SqlValues): string {
+  return sqlTemplate(`embedded/${name}`, values);
 }
 
 export function identifier(name: string): string {

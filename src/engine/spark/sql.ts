@@ -1,25 +1,10 @@
-import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import type { Cell, ColumnType } from "../../core/column.js";
+import { compactSqlTemplate, type SqlValues } from "../../core/sql-template.js";
 import { partsOf, type TableName } from "../../core/table-name.js";
 
-const { resolve } = createRequire(import.meta.url);
-const templates = new Map<string, string>();
-
-/** Fills the `{{places}}` of a template in sql/spark. Values must be SQL already; a line left empty is dropped. */
-export function sql(template: string, values: Record<string, string | number> = {}): string {
-  if (!templates.has(template)) templates.set(template, readFileSync(resolve(`#sql/spark/${template}.sql`), "utf8"));
-  return (templates.get(template) as string)
-    .split(/\r?\n/)
-    .filter((line) => !line.startsWith("--"))
-    .map((line) =>
-      line.replace(/\{\{(\w+)\}\}/g, (_, place: string) => {
-        if (values[place] === undefined) throw new Error(`${template}.sql needs ${place}`);
-        return String(values[place]);
-      }),
-    )
-    .filter((line) => line.trim() !== "")
-    .join("\n");
+/** A statement from sql/spark, with its places filled. */
+export function sql(name: string, values: SqlValues = {}): string {
+  return compactSqlTemplate(`spark/${name}`, values);
 }
 
 export function identifier(name: string): string {
