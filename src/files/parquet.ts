@@ -2,11 +2,11 @@ import { type ColumnChunk, parquetMetadata, parquetRead, type RowGroup, type Sch
 import { ByteWriter } from "hyparquet-writer";
 import { writePageHeader } from "hyparquet-writer/src/datapage.js";
 import { writeMetadata } from "hyparquet-writer/src/metadata.js";
-import { uncompressSync } from "snappy";
 import type { Cell, Column } from "../core/column.js";
 import type { FileFormat, FileRow } from "./file-format.js";
 import { type Page, PageWriter } from "./parquet-pages.js";
 import { encodingOf } from "./parquet-values.js";
+import { uncompressSnappy } from "./snappy.js";
 
 const MAGIC = Buffer.from("PAR1");
 
@@ -29,7 +29,7 @@ export const parquet: FileFormat = {
     await parquetRead({
       file,
       metadata,
-      compressors: { SNAPPY: (page) => uncompressSync(page, { asBuffer: true }) as Buffer },
+      compressors: { SNAPPY: (page) => uncompressSnappy(page) },
       // hyparquet's own decoder is slower, and drops a byte order mark from the start of a value.
       parsers: { stringFromBytes: (text) => text && Buffer.prototype.utf8Slice.call(text) },
       onChunk({ columnName, columnData, rowStart }) {

@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { crc32, deflateRawSync } from "node:zlib";
 import avsc, { type Schema } from "avsc";
-import snappy from "snappyjs";
+import { compressSync } from "snappy";
 import { describe, expect, test } from "vitest";
 import { toTwosComplement } from "../../src/core/decimal.js";
 import { exactLong } from "../../src/files/avro.js";
@@ -21,7 +21,7 @@ const METADATA = [
 const PACKERS = {
   null: (data: Buffer) => data,
   deflate: deflateRawSync,
-  snappy: (data: Buffer) => Buffer.concat([snappy.compress(data), toTwosComplement(BigInt(crc32(data)), 4)]),
+  snappy: (data: Buffer) => Buffer.concat([compressSync(data), toTwosComplement(BigInt(crc32(data)), 4)]),
   bzip2: (data: Buffer) => data,
 };
 

@@ -1,8 +1,8 @@
 import { crc32, inflateRawSync } from "node:zlib";
 import avsc from "avsc";
 import { Decompress } from "fzstd";
-import snappy from "snappyjs";
 import { StagemergeError } from "../../core/errors.js";
+import { uncompressSnappy } from "../../files/snappy.js";
 
 /** Packed or not. GoldenGate's blocks have about 64 KB, or one long record. */
 export const MAX_BLOCK_BYTES = 128 * 2 ** 20;
@@ -115,7 +115,7 @@ function unzstd(data: Buffer): Buffer {
 }
 
 function unsnap(data: Buffer): Buffer {
-  const unpacked = snappy.uncompress(data.subarray(0, -4), MAX_BLOCK_BYTES);
+  const unpacked = uncompressSnappy(data.subarray(0, -4), MAX_BLOCK_BYTES);
   if (crc32(unpacked) !== data.readUInt32BE(data.length - 4)) throw new Error("wrong checksum");
   return unpacked;
 }

@@ -1,6 +1,6 @@
 import { compressionsAlgorithms } from "@platformatic/kafka";
 import { decompress } from "fzstd";
-import snappy from "snappyjs";
+import { uncompressSnappy } from "../../files/snappy.js";
 
 const FRAMED_SNAPPY = Buffer.from("\x82SNAPPY\0", "latin1");
 const FRAME_HEADER_BYTES = 16;
@@ -13,11 +13,11 @@ export function completeCodecs(): void {
 }
 
 function unsnap(data: Buffer): Buffer {
-  if (!data.subarray(0, FRAMED_SNAPPY.length).equals(FRAMED_SNAPPY)) return snappy.uncompress(data);
+  if (!data.subarray(0, FRAMED_SNAPPY.length).equals(FRAMED_SNAPPY)) return uncompressSnappy(data);
   const parts: Buffer[] = [];
   for (let start = FRAME_HEADER_BYTES; start < data.length; ) {
     const end = start + 4 + data.readUInt32BE(start);
-    parts.push(snappy.uncompress(data.subarray(start + 4, end)));
+    parts.push(uncompressSnappy(data.subarray(start + 4, end)));
     start = end;
   }
   return Buffer.concat(parts);
