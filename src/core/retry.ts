@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import pRetry, { AbortError } from "p-retry";
+import pRetry, { AbortError, type Options } from "p-retry";
 import { isKind } from "./errors.js";
 import type { Listener } from "./events.js";
 
@@ -16,15 +16,10 @@ export const AFTER_OUTAGE: BackOff = { shortest: 500, longest: 30_000 };
 export const AFTER_HOLD: BackOff = { shortest: 10_000, longest: 300_000 };
 export const LONGEST_TIMER = 2 ** 31 - 1;
 
-/** Retries the errors that `shouldRetry` accepts, after waits that double from `firstWaitMs`, with jitter. */
-export function retryPolicy(
-  retries: number,
-  shouldRetry: (error: Error) => Promise<boolean>,
-  firstWaitMs = 0,
-): RetryPolicy {
-  const options = { retries, minTimeout: firstWaitMs, randomize: true };
-  return (work) =>
-    pRetry(() => work().catch(keepAsThrown), { ...options, shouldRetry: ({ error }) => shouldRetry(error) });
+/** Retries the errors that `accepts` picks. After its answer comes a wait that doubles from `waitMs`, with jitter. */
+export function retryPolicy(retries: number, accepts: (error: Error) => Promise<boolean>, waitMs = 0): RetryPolicy {
+  const options: Options = { retries, minTimeout: waitMs, randomize: true, shouldRetry: ({ error }) => accepts(error) };
+  return (work) => pRetry(() => work().catch(keepAsThrown), options);
 }
 
 /** Lets through what is not an Error, such as a signal's reason. p-retry would replace it with a TypeError. */

@@ -7,31 +7,19 @@ export type SqlValues = Record<string, string | number | string[]>;
 const { resolve } = createRequire(import.meta.url);
 const templates = new Map<string, string>();
 
-/** Loads sql/`name`.sql and fills its places. */
-export function sqlTemplate(name: string, values: SqlValues): string {
-  return fill(load(name), name, values);
-}
-
-/** The same without the template's comment lines, and without the lines that an empty value leaves blank. */
-export function compactSqlTemplate(name: string, values: SqlValues): string {
-  return load(name)
-    .split(/\r?\n/)
-    .filter((line) => !line.startsWith("--"))
-    .map((line) => fill(line, name, values))
-    .filter((line) => line.trim() !== "")
-    .join("\n");
-}
-
-function load(name: string): string {
-  if (!templates.has(name)) templates.set(name, readFileSync(resolve(`#sql/${name}.sql`), "utf8"));
-  return templates.get(name) as string;
-}
-
-/** Fills in one pass, so that `{{...}}` or `$&` in a user's text stays text. */
-function fill(template: string, name: string, values: SqlValues): string {
-  return template.replace(/\{\{(\w+)\}\}/g, (_, place: string) => {
-    const value = values[place];
-    if (value === undefined) throw new Error(`${name}.sql needs ${place}`);
-    return Array.isArray(value) ? value.join(", ") : String(value);
-  });
+/**
+ * Loads sql/`name`.sql and fills its places, in one pass, so that `{{...}}` in a user's text stays text.
+ * `compact` drops the template's comment lines, and the lines that an empty value leaves blank.
+ */
+export function sqlTemplate(name: string, values: SqlValues, { compact = false } = {}): string {
+  const template = templates.get(name) ?? readFileSync(resolve(`#sql/${name}.sql`), "utf8");
+  templates.set(name, template);
+  const fill = (text: string): string =>
+    text.replace(/\{\{(\w+)\}\}/g, (_, place: string) => {
+      if (values[place] === undefined) throw new Error(`${name}.sql needs ${place}`);
+      return [values[place]].flat().join(", ");
+    });
+  if (!compact) return fill(template);
+  const lines = template.split(/\r?\n/).flatMap((line) => (line.startsWith("--") ? [] : fill(line)));
+  return lines.filter((line) => line.trim() !== "").join("\n");
 }

@@ -1,10 +1,10 @@
 import type { Cell, ColumnType } from "../../core/column.js";
-import { compactSqlTemplate, type SqlValues } from "../../core/sql-template.js";
+import { type SqlValues, sqlTemplate } from "../../core/sql-template.js";
 import { partsOf, type TableName } from "../../core/table-name.js";
 
 /** A statement from sql/spark, with its places filled. */
 export function sql(name: string, values: SqlValues = {}): string {
-  return compactSqlTemplate(`spark/${name}`, values);
+  return sqlTemplate(`spark/${name}`, values, { compact: true });
 }
 
 export function identifier(name: string): string {
