@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BaseOptions } from "@platformatic/kafka";
 import { isKind } from "../../core/errors.js";
-import { patience } from "../../core/patience.js";
+import { retryTransient } from "../../core/retry.js";
 import { createDecoder } from "../../decode/decoder.js";
 import type { Progress, Source } from "../source.js";
 import type { SourceContext } from "../source-context.js";
@@ -44,13 +44,13 @@ class KafkaSource implements Source<KafkaRecord> {
     [this.bookmarks, this.lanes, this.nextDiscovery] = [new Bookmarks(checkpoint), [], 0];
     const cluster = new Cluster(this.options);
     const subscription = new Subscription(cluster, this.bookmarks, settings, listen);
-    const patiently = patience(RETRIES, (event) => signal.aborted || listen(event), signal);
+    const withRetry = retryTransient(RETRIES, (event) => signal.aborted || listen(event), signal);
     // Closing the connections ends a request that waits.
     const interrupt = (): void => void cluster.close();
     signal.addEventListener("abort", interrupt);
     try {
       while (!signal.aborted) {
-        await patiently(() => this.refill(cluster, subscription));
+        await withRetry(() => this.refill(cluster, subscription));
         yield* mergeLanes(this.lanes, GROUP_SIZE);
       }
     } catch (error) {
@@ -77,7 +77,7 @@ class KafkaSource implements Source<KafkaRecord> {
     if (cursors.length === 0) return;
     const cluster = new Cluster(this.options);
     try {
-      await patience(1, () => {})(() => cluster.commit(kafkaSettingsOf(this.context.settings).group, cursors));
+      await retryTransient(1, () => {})(() => cluster.commit(kafkaSettingsOf(this.context.settings).group, cursors));
       this.commitFailed = false;
     } catch (error) {
       if (!isKind(error, "transient", "config")) throw error;
