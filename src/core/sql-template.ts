@@ -23,3 +23,13 @@ export function sqlTemplate(name: string, values: SqlValues, { compact = false }
   const lines = template.split(/\r?\n/).flatMap((line) => (line.startsWith("--") ? [] : fill(line)));
   return lines.filter((line) => line.trim() !== "").join("\n");
 }
+
+/** A statement from sql/, with its `{{places}}` filled by values that are SQL already. */
+export function sqlFile(name: `${"source" | "verify"}/${string}`, values: SqlValues = {}): string {
+  return sqlTemplate(name, values).trim();
+}
+
+/** A name as Oracle, PostgreSQL and DuckDB quote it. */
+export function quoted(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}

@@ -1,5 +1,6 @@
 import type { Cell } from "../core/column.js";
 import { StagemergeError } from "../core/errors.js";
+import { quoted } from "../core/sql-template.js";
 import { formatSourceTable, type SourceTable } from "../core/table-name.js";
 import type { Value } from "../core/value.js";
 import type { ColumnChoice } from "../map/column-choice.js";
@@ -8,7 +9,6 @@ import type { Parameter } from "./driver.js";
 import type { SourceDatabase } from "./source-database.js";
 import type { SourceColumn, SourceRow, SourceRows, TableDescription } from "./source-rows.js";
 import { isNumeric, spellerFor } from "./spelling.js";
-import { quoted } from "./sql-file.js";
 
 /** A row with its place in the reading order, as the database's own text. */
 export interface MarkedRow extends SourceRow {

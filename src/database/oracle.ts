@@ -1,10 +1,10 @@
 import oracledb from "oracledb";
 import type { DatabaseSettings } from "../config/database-settings.js";
 import type { Cell } from "../core/column.js";
+import { quoted, sqlFile } from "../core/sql-template.js";
 import { type Driver, type Parameter, ROWS_PER_FETCH, type Session } from "./driver.js";
 import { fixFor, isOutage, openConnection } from "./oracle-connection.js";
 import type { SourceColumn } from "./source-rows.js";
-import { quoted, sqlFile } from "./sql-file.js";
 
 export const oracle: Driver = {
   connect,

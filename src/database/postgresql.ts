@@ -2,9 +2,9 @@ import pg from "pg";
 import type { DatabaseSettings } from "../config/database-settings.js";
 import type { Cell } from "../core/column.js";
 import { codeOf } from "../core/errors.js";
+import { quoted, sqlFile } from "../core/sql-template.js";
 import { PLAIN_ARRAY } from "./dictionary.js";
 import { type Driver, ROWS_PER_FETCH, type Session } from "./driver.js";
-import { quoted, sqlFile } from "./sql-file.js";
 
 /** Connection faults, a lack of resources, a shutdown, a conflict with recovery, a lock not granted, an idle timeout. */
 const OUTAGE_STATES = /^(08|53|57P0[1-3]|40|55P03|25P03)/;

@@ -2,10 +2,10 @@ import type { DatabaseSettings } from "../config/database-settings.js";
 import type { Settings } from "../config/settings.js";
 import type { Cell } from "../core/column.js";
 import { codeOf, messageOf, StagemergeError } from "../core/errors.js";
+import { sqlFile } from "../core/sql-template.js";
 import { type DatabaseKind, describeTables } from "./dictionary.js";
 import type { Driver, Parameter, Session } from "./driver.js";
 import type { TableDescription } from "./source-rows.js";
-import { sqlFile } from "./sql-file.js";
 
 const URL_FIX = "Check `source.database`: the address, the password, and that the user may SELECT from the tables.";
 

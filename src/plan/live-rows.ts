@@ -1,6 +1,6 @@
 import type { Cell } from "../core/column.js";
+import { sqlFile } from "../core/sql-template.js";
 import { partsOf, type TableName } from "../core/table-name.js";
-import { sqlFile } from "../database/sql-file.js";
 import { type SchemaColumn, storedColumns, type TableSchema } from "../fold/schema.js";
 import type { MergeContext } from "./context.js";
 

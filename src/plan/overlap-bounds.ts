@@ -1,9 +1,9 @@
 import type { Cell } from "../core/column.js";
 import type { Mode } from "../core/modes.js";
 import { MODES } from "../core/modes.js";
+import { sqlFile } from "../core/sql-template.js";
 import { partsOf, type TableName } from "../core/table-name.js";
 import { timestampMicros } from "../core/time.js";
-import { sqlFile } from "../database/sql-file.js";
 import type { TableInfo } from "../engine/engine.js";
 import type { MergeContext } from "./context.js";
 import type { Overlap } from "./plan.js";

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { loadSettings } from "../../src/config/load-settings.js";
-import { sqlFile } from "../../src/database/sql-file.js";
+import { sqlFile } from "../../src/core/sql-template.js";
 import { init, previewInit } from "../../src/init/init.js";
 import { LoadLab, usePostgres } from "../snapshot/support.js";
 import { runCli } from "../support/cli.js";

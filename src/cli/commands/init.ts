@@ -1,4 +1,5 @@
 import { Command, Option } from "commander";
+import { sqlFile } from "../../core/sql-template.js";
 import type { TargetPreview } from "../../init/preview.js";
 import { CONNECTOR_CLASSES, type ConnectorName } from "../../producer/debezium-settings.js";
 import { print, printable } from "../output.js";
@@ -42,7 +43,6 @@ export const init = new Command("init")
   .action(async (inputs: string[], _: Options, command: Command) => {
     const { config, dryRun, dictionarySql, debezium } = command.optsWithGlobals<Options>();
     if (dictionarySql) {
-      const { sqlFile } = await import("../../database/sql-file.js");
       return print(`${sqlFile(`source/${dictionarySql}-dictionary`)};`);
     }
     const setup = await import("../../init/init.js");

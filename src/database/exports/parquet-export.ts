@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { SourceType } from "../../core/change.js";
 import { isColumnType } from "../../core/column.js";
 import { messageOf, StagemergeError } from "../../core/errors.js";
+import { quoted } from "../../core/sql-template.js";
 import type { Value } from "../../core/value.js";
 import { resultRows } from "../../engine/embedded/cells.js";
 import { Database } from "../../engine/embedded/database.js";
@@ -10,7 +11,6 @@ import { pathLiteral } from "../../engine/embedded/sql-text.js";
 import { ROWS_PER_FETCH } from "../driver.js";
 import type { SourceColumn, SourceRow } from "../source-rows.js";
 import { isNumeric, numberValue } from "../spelling.js";
-import { quoted } from "../sql-file.js";
 import type { Expectation, ExportFile } from "./export-file.js";
 
 interface ParquetColumn extends SourceColumn {
