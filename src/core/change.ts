@@ -64,6 +64,8 @@ export interface Change {
   splitsKeyChanges?: boolean;
   /** The columns of an insert for which the connector has sent only a placeholder, as it does not capture them. */
   unsentColumns?: string[];
+  /** The columns in which the connector may put an ordinary value for one that it cannot send. Only a schema shows them. */
+  lossyColumns?: string[];
   /** Where it belongs among its table's changes, if not by its position or by arrival. */
   placement?: Placement;
   before?: SentImage;

@@ -1,5 +1,5 @@
-import { type Cursor, cursorOver } from "./cursor.js";
-import { Unsupported } from "./parsed-ddl.js";
+import type { Cursor } from "./cursor.js";
+import { findInTableItems } from "./table-items.js";
 
 export interface ForeignKeyAction {
   name: string;
@@ -11,17 +11,7 @@ const ACTIONS = ["DELETE", "UPDATE"].flatMap((event) => [`ON ${event} CASCADE`, 
 
 /** The foreign keys that a MySQL statement drops, and those that it adds with an action that changes rows. */
 export function foreignKeyActions(statement: string): ForeignKeyAction[] {
-  try {
-    const cursor = cursorOver(statement, "mysql");
-    const verb = cursor.take("CREATE", "ALTER");
-    if (!verb || !cursor.skipPast("TABLE")) return [];
-    cursor.take("IF NOT EXISTS", "IF EXISTS");
-    cursor.skipQualifiedName();
-    return ((verb === "CREATE" ? cursor.group() : cursor)?.items() ?? []).flatMap(actionIn);
-  } catch (error) {
-    if (error instanceof Unsupported) return [];
-    throw error;
-  }
+  return findInTableItems(statement, actionIn);
 }
 
 function actionIn(item: Cursor): ForeignKeyAction[] {

@@ -6,6 +6,7 @@ import { stringifyExact } from "../core/exact-json.js";
 import { isValueObject, type Value, type ValueObject } from "../core/value.js";
 import { fault, textOf } from "./fields.js";
 import { type Convert, decimal, type FieldType, LOGICAL_TYPES } from "./logical-types.js";
+import { lossyColumns } from "./lossy-columns.js";
 import type { MetaColumns } from "./meta-columns.js";
 import { propagatedType } from "./propagated-types.js";
 import { namesSavedMessage } from "./saved-messages.js";
@@ -16,6 +17,7 @@ export interface RowSchema {
   shape: Shape;
   /** Kafka Connect writes every field of a struct, and so does Avro: null for a column that GoldenGate did not send. */
   nullMayBeMissing: boolean;
+  lossyColumns: Partial<Record<Dialect, string[]>>;
   /** Replaces the values of logical types by plain ones, in place. */
   decode(image: Image | undefined, dialect?: Dialect): void;
 }
@@ -66,7 +68,7 @@ export class RowSchemas {
     if (columns.length === 0) return undefined;
     const nullMayBeMissing = image?.name !== OMITS_MISSING;
     const id = stringifyExact([nullMayBeMissing, columns]);
-    const schema = this.known.get(id) ?? rowSchema(namedTypes(columns, this.format), nullMayBeMissing);
+    const schema = this.known.get(id) ?? rowSchema(columns, this.format, nullMayBeMissing);
     this.known.set(id, schema);
     return schema;
   }
@@ -79,11 +81,13 @@ export class RowSchemas {
   }
 }
 
-function rowSchema(columns: NamedType[], nullMayBeMissing: boolean): RowSchema {
+function rowSchema(fields: ValueObject[], format: FormatSettings, nullMayBeMissing: boolean): RowSchema {
+  const columns = namedTypes(fields, format);
   const logical = columns.filter(({ convert }) => convert);
   return {
     shape: { types: columns.map(({ name, type }) => [name, type]) },
     nullMayBeMissing,
+    lossyColumns: lossyColumns(fields),
     decode(image, dialect) {
       const misfit = image && convertMembers(image, logical, dialect);
       if (misfit !== undefined) {

@@ -42,6 +42,7 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   const snapshot = event.op === "r" || (event.op === "c" && INITIAL_SNAPSHOT.has(source.snapshot));
   const change = changeAt(event, connector, table, operation, snapshot);
   change.shape = schema?.shape;
+  change.lossyColumns = schema?.lossyColumns[connector.dialect];
   if (!schema) change.untypedFrom = connector.dialect;
   if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
@@ -170,6 +171,7 @@ function changeAt(
     after: undefined,
     shape: undefined,
     untypedFrom: undefined,
+    lossyColumns: undefined,
   };
 }
 

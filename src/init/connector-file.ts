@@ -4,6 +4,7 @@ import {
   type ConnectorName,
   isUnsafe,
   JSON_CONVERTER,
+  safeEntries,
   safeSettingsFor,
 } from "../producer/debezium-settings.js";
 import { PASSWORD_VARIABLE } from "./settings-text.js";
@@ -38,7 +39,7 @@ export function connectorFile(connector: ConnectorName, url: URL | undefined, ta
     ...own[connector],
     ...(patterns.length > 0 && { "table.include.list": patterns.join() }),
     "key.converter": JSON_CONVERTER,
-    ...Object.fromEntries(safe.map((setting) => [setting.name, setting.safe])),
+    ...Object.fromEntries(safe.flatMap(safeEntries)),
   };
   return `${JSON.stringify({ name, config }, null, 2)}\n`;
 }

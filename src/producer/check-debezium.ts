@@ -4,6 +4,7 @@ import {
   type ConnectorName,
   isUnsafe,
   type Properties,
+  safeEntries,
   safeSettingsFor,
 } from "./debezium-settings.js";
 
@@ -13,11 +14,14 @@ export function checkDebezium(properties: Properties): Omit<Finding, "check">[] 
   const [connector] = Object.entries(CONNECTOR_CLASSES).find(([, name]) => name.endsWith(`.${given}`)) ?? [];
   if (!connector) return undefined;
   const unsafe = safeSettingsFor(connector as ConnectorName, properties).flatMap((setting) => {
-    const { name, safe, byDefault, harm, isMinor } = setting;
+    const { name, byDefault, harm, isMinor } = setting;
     const value = properties[name]?.toLowerCase() ?? byDefault;
     if (!isUnsafe(setting, value)) return [];
     const message = `${name} is ${properties[name] ?? `not set, and so ${byDefault}`}: ${harm}`;
-    return { status: isMinor ? ("warning" as const) : ("failed" as const), message, fix: `Set ${name}=${safe}.` };
+    const fix = `Set ${safeEntries(setting)
+      .map((entry) => entry.join("="))
+      .join(" and ")}.`;
+    return { status: isMinor ? ("warning" as const) : ("failed" as const), message, fix };
   });
   const filtered = Object.keys(properties).filter((name) =>
     /^(snapshot\.select\.statement\.overrides$|column\.truncate\.)/.test(name),

@@ -18,6 +18,8 @@ export interface SafeSetting {
   isUnsafe?(value: string): boolean;
   /** It harms only some tables or types, and in a way that shows. */
   isMinor?: boolean;
+  /** What must be set with it. */
+  along?: Record<string, string>;
 }
 
 export const CONNECTOR_CLASSES = {
@@ -31,6 +33,8 @@ export const CONNECTOR_CLASSES = {
 export type ConnectorName = keyof typeof CONNECTOR_CLASSES;
 
 export const JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter";
+
+const ZERO_DATE_CONVERTER = "io.debezium.connector.binlog.converters.ZeroDateFallbackConverter";
 
 const NULL_HARM = "a column's default is sent in place of NULL";
 
@@ -46,7 +50,7 @@ const SETTINGS: SafeSetting[] = [
     name: "event.converting.failure.handling.mode",
     safe: "fail",
     byDefault: "warn",
-    harm: "a value that the connector cannot convert is sent as NULL",
+    harm: "a value that the connector cannot convert is sent as NULL, as is a large array of PostgreSQL that did not change",
   },
   { name: "event.processing.failure.handling.mode", safe: "fail", byDefault: "fail", harm: "changes are skipped" },
   {
@@ -154,6 +158,10 @@ export function isUnsafe(setting: SafeSetting, value: string): boolean {
   return setting.isUnsafe?.(value) ?? value !== setting.safe;
 }
 
+export function safeEntries({ name, safe, along }: SafeSetting): [name: string, value: string][] {
+  return Object.entries({ [name]: safe, ...along });
+}
+
 /** Those that apply to a connector, given its converter and its transforms. */
 export function safeSettingsFor(connector: ConnectorName, properties: Properties): SafeSetting[] {
   const dialect = connector === "mariadb" ? "mysql" : connector;
@@ -165,6 +173,32 @@ export function safeSettingsFor(connector: ConnectorName, properties: Properties
     ...converterSettings(properties["value.converter"]),
     ...unwrapping.map((name) => ({ name, safe: "false", byDefault: "true", harm: NULL_HARM })),
     ...own,
+    ...(dialect === "mysql" ? zeroDateSettings(properties) : []),
+  ];
+}
+
+/** Debezium has this converter from 3.6 on. The user gives it a name, with which its settings begin. */
+function zeroDateSettings(properties: Properties): SafeSetting[] {
+  const names = properties.converters?.split(",").map((name) => name.trim()) ?? [];
+  const given = names.find((name) => properties[`${name}.type`] === ZERO_DATE_CONVERTER);
+  const types: SafeSetting = {
+    name: `${given ?? "zerodates"}.target.types`,
+    safe: "DATE,TIMESTAMP",
+    byDefault: "DATE,DATETIME,TIMESTAMP",
+    harm: "a snapshot shifts each DATETIME by the connector's time zone, and those before 1582 by days",
+    isUnsafe: (value) => /datetime/i.test(value),
+  };
+  if (given) return [types];
+  return [
+    {
+      name: "converters",
+      safe: [...names, "zerodates"].join(),
+      byDefault: "none",
+      harm: "a zero DATE or TIMESTAMP in a NOT NULL column is sent as its default or as 1970. Debezium 3.6 can send NULL",
+      isUnsafe: () => true,
+      isMinor: true,
+      along: { "zerodates.type": ZERO_DATE_CONVERTER, [types.name]: types.safe },
+    },
   ];
 }
 

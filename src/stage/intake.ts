@@ -151,7 +151,7 @@ class Intake<Delivered extends SourceRecord> {
           ? this.add(record, () => this.rowArrival(change, record, route))
           : this.takeTableChange(change, record, route, wasApplied);
         if (adding) await adding;
-        this.risks.see(change, route.target, this.writer.batch);
+        this.risks.see(change, route, this.writer.batch);
       }
       if (this.result.failure) return;
       this.source.take(record);

@@ -52,6 +52,8 @@ export interface TableHead {
   missedSnapshot?: MissedSnapshot;
   /** How the source may lose its changes before it sends them, by what each risk is about. */
   risks?: Record<string, string>;
+  /** What is known of some columns, which decides whether a later value shows a risk. */
+  traits?: Record<string, "large arrays" | "epoch default">;
   /** The last change that arrived with a position. */
   delivery?: { position: string; place: string; sentAt?: number; rewoundAt?: number };
   /** The source has dropped or renamed the table, and has not created it again. */

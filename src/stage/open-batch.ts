@@ -167,6 +167,15 @@ export class OpenBatch {
     return news;
   }
 
+  noteTraits(target: TableName, traits: TableHead["traits"]): void {
+    const known = this.headOf(target);
+    if (!known) return;
+    const table = this.tableOf(target, known.source);
+    table.head.traits = { ...known.traits, ...traits };
+    this.tables.set(target, table);
+    this.headEdits.push((batch) => batch.noteTraits(target, traits));
+  }
+
   /**
    * A change's strings may be slices of the text that it was read with, and then keep all of that in memory.
    * Where the batch has taken little of that text, as when most tables are skipped, they are replaced by copies.

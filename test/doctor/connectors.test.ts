@@ -123,3 +123,15 @@ test("a file that is neither fails, without being quoted", async () => {
     expect(JSON.stringify(findings)).not.toContain("hunter2");
   }
 });
+
+test("the converter for MySQL's zero dates is asked for, and kept from DATETIME", async () => {
+  const config = join(scratchFolder(), "stagemerge.yaml");
+  const { connectorFile } = await init({ inputs: [], config, debezium: "mysql" });
+  const written = JSON.parse(readFileSync(connectorFile, "utf8")).config;
+  const without = (name: string) => JSON.stringify({ ...written, [name]: undefined });
+  expect(await failuresIn("c.json", without("zerodates.target.types"))).toEqual(["zerodates.target.types"]);
+  writeFileSync(connectorFile, without("converters"));
+  expect(await findingsAt(connectorFile)).toMatchObject([
+    { status: "warning", fix: expect.stringMatching(/converters=zerodates and .*ZeroDateFallbackConverter and/) },
+  ]);
+});
