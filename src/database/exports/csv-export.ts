@@ -33,12 +33,12 @@ export async function openCsvExport(
   }
 
   const untyped = new UntypedColumns();
-  const skipped = new Map<string, { first: number; count: number }>();
-  if (file.headerLine > 1) skipped.set("a line above the header", { first: 1, count: file.headerLine - 1 });
-  const onSkip = (line: number, what: string): void => {
-    const { first = line, count = 0 } = skipped.get(what) ?? {};
-    skipped.set(what, { first, count: count + 1 });
+  const skipped = new Map<string, { first: string; more: number }>();
+  const onSkip = (place: string, what: string): void => {
+    const earlier = skipped.get(what);
+    skipped.set(what, earlier ? { ...earlier, more: earlier.more + 1 } : { first: place, more: 0 });
   };
+  if (file.headerLine > 1) skipped.set("a line above the header", { first: `${path}:1`, more: file.headerLine - 2 });
   for await (const rows of read(onSkip)) {
     for (const row of rows) {
       for (const [index, { name, type }] of picked.entries())
@@ -48,7 +48,7 @@ export async function openCsvExport(
   untyped.settle(expected.sentAsText);
   values.settle();
   const notices = [...skipped].map(
-    ([what, { first, count }]) => `${path}:${first}: skipped ${what}${count > 1 ? `, and ${count - 1} more` : ""}`,
+    ([what, { first, more }]) => `${first}: skipped ${what}${more ? `, and ${more} more` : ""}`,
   );
   return { columns: picked.map(({ name, type }) => ({ name, type })), read, notices };
 }

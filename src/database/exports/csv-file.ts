@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream";
-import { CsvError, type Options, parse } from "csv-parse";
+import { CsvError, parse } from "csv-parse";
 import { messageOf, StagemergeError } from "../../core/errors.js";
 import { EncodingError, utf8Chunks } from "../../core/text.js";
 
@@ -17,13 +17,7 @@ export interface Field {
 
 export interface CsvRecord {
   place: string;
-  line: number;
   fields: Field[];
-}
-
-interface Parsed {
-  record: string[];
-  raw: string;
 }
 
 /** A CSV file whose separator and header have been found. */
@@ -39,19 +33,6 @@ export interface CsvFile {
 
 /** Every record below the header, whatever it holds. */
 export async function* readCsv(file: CsvFile): AsyncIterable<CsvRecord> {
-  let line = file.headerLine;
-  for await (const row of parsed(file)) {
-    const fields = fieldsOf(row, file);
-    if (line > file.headerLine) yield { place: `${file.path}:${line}`, line, fields };
-    line += 1 + fields.reduce((sum, { text, quoted }) => sum + (quoted ? lineEndsIn(text) : 0), 0);
-  }
-}
-
-export function csvFault(place: string, cause: string, fix: string): StagemergeError {
-  return new StagemergeError("input", `${place}: ${cause}`, { fix });
-}
-
-async function* parsed(file: CsvFile): AsyncIterable<Parsed> {
   const parser = parse({
     delimiter: file.separator,
     record_delimiter: ["\r\n", "\n", "\r"],
@@ -59,9 +40,13 @@ async function* parsed(file: CsvFile): AsyncIterable<Parsed> {
     ltrim: file.isSpaced,
     max_record_size: MAX_RECORD_BYTES,
     raw: true,
-  } satisfies Options);
+  });
+  let line = file.headerLine;
   try {
-    yield* pipeline(belowHeader(file), parser, () => {});
+    for await (const { record, raw } of pipeline(belowHeader(file), parser, () => {})) {
+      if (line > file.headerLine) yield { place: `${file.path}:${line}`, fields: fieldsOf(record, raw, file) };
+      line += lineEndsIn(raw);
+    }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     // The parser's own message quotes the value, which may belong to an excluded column.
@@ -70,6 +55,10 @@ async function* parsed(file: CsvFile): AsyncIterable<Parsed> {
       'Put a value that holds a quote, a separator or a line break in quotes, and double its quotes: "5"" disk".';
     throw csvFault(`${file.path}:${Number(error.lines) + file.headerLine - 1}`, `${cause}, or is not closed`, fix);
   }
+}
+
+export function csvFault(place: string, cause: string, fix: string): StagemergeError {
+  return new StagemergeError("input", `${place}: ${cause}`, { fix });
 }
 
 /**
@@ -86,7 +75,7 @@ async function* belowHeader({ path, headerLine, header, separator }: CsvFile): A
 }
 
 /** The parser's own way to tell which fields were quoted takes several times as long as the parsing. */
-function fieldsOf({ record, raw }: Parsed, { isSpaced }: CsvFile): Field[] {
+function fieldsOf(record: string[], raw: string, { isSpaced }: CsvFile): Field[] {
   let at = 0;
   return record.map((text) => {
     while (isSpaced && raw[at] === " ") at++;

@@ -3,6 +3,7 @@ import { type CsvFile, csvFault, TOOL_LINE, textOf } from "./csv-file.js";
 
 const SEPARATORS = [",", ";", "\t", "|"];
 const MAX_TITLE_LINES = 100;
+const LENIENT = { relax_quotes: true, skip_records_with_error: true };
 
 /**
  * The header is the first line with the most of the `expected` names. If none is known, it is the first line that
@@ -12,17 +13,13 @@ export async function openCsv(path: string, expected: string[], headerLine?: num
   const names = new Set(expected.map((name) => name.toLowerCase()));
   const known = ({ header }: CsvFile): number => header.filter((name) => names.has(name.toLowerCase())).length;
   const lines = await firstLines(path, headerLine ?? MAX_TITLE_LINES);
-  const readings = lines.flatMap((line, index) =>
-    (headerLine ? headerLine !== index + 1 : TOOL_LINE.test(line.trim()))
-      ? []
-      : SEPARATORS.map((separator) => readingOf(path, line, index + 1, separator))
-          .sort((a, b) => known(b) - known(a) || widthOf(b) - widthOf(a))
-          .slice(0, 1),
-  );
-  const most = Math.max(...readings.map(known), headerLine ? 0 : 1);
+  const mayBeHeader = (text: string, line: number) => (headerLine ? line === headerLine : !TOOL_LINE.test(text.trim()));
+  const readings = lines
+    .flatMap((line, index) => (mayBeHeader(line, index + 1) ? readingsOf(path, line, index + 1) : []))
+    .sort((a, b) => known(b) - known(a) || a.headerLine - b.headerLine || widthOf(b) - widthOf(a));
   const file =
     names.size > 0 || headerLine
-      ? readings.find((one) => known(one) === most)
+      ? readings.find((one) => headerLine || known(one) > 0)
       : (readings.find((one) => widthOf(one) > 1) ?? readings.find(widthOf));
   if (!file) {
     const cause =
@@ -41,8 +38,7 @@ export async function openCsv(path: string, expected: string[], headerLine?: num
 function doubtOf(file: CsvFile, readings: CsvFile[], lines: string[], isKnown: boolean): string | undefined {
   const titles = readings.filter((one) => one.headerLine < file.headerLine && widthOf(one) > 0);
   const isSetOff = lines[file.headerLine - 2]?.replace(/[,;|\s]/g, "") === "";
-  const isAsWide = ({ path, headerLine }: CsvFile): boolean =>
-    widthOf(readingOf(path, lines[headerLine - 1] as string, headerLine, file.separator)) >= widthOf(file);
+  const isAsWide = (one: CsvFile): boolean => one.separator === file.separator && widthOf(one) >= widthOf(file);
   const row = titles.find((one) => (isKnown ? isAsWide(one) : !isSetOff));
   if (row) return `this seems to be the header, but line ${row.headerLine} above it may be a header or a row too`;
   const isValue = file.header.some((name) => /^[-+]?\d[\d\s.,:/-]*$/.test(name));
@@ -61,16 +57,13 @@ function checkNames({ path, headerLine, header }: CsvFile, nextLine: string): vo
   }
 }
 
-function readingOf(path: string, line: string, headerLine: number, separator: string): CsvFile {
-  const options = {
-    delimiter: separator,
-    ltrim: separator !== "\t",
-    relax_quotes: true,
-    skip_records_with_error: true,
-  };
-  const [fields = []] = parse(line, options);
-  const isSpaced = line.includes(`${separator} `) && !new RegExp(`[${separator}][^ ${separator}]`).test(line);
-  return { path, separator, headerLine, header: fields.map((field) => field.trim()), isSpaced };
+/** The line as a header, under each separator. */
+function readingsOf(path: string, line: string, headerLine: number): CsvFile[] {
+  return SEPARATORS.map((separator) => {
+    const [fields = []] = parse(line, { ...LENIENT, delimiter: separator, ltrim: separator !== "\t" });
+    const isSpaced = line.includes(`${separator} `) && !new RegExp(`[${separator}][^ ${separator}]`).test(line);
+    return { path, separator, headerLine, header: fields.map((field) => field.trim()), isSpaced };
+  });
 }
 
 function widthOf({ header }: CsvFile): number {

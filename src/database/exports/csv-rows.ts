@@ -7,7 +7,7 @@ export interface RowRules {
   /** By their place in the header. A key or a type can show that a line is no row. */
   columns: ((SourceColumn & { isKey: boolean }) | undefined)[];
   doubtfulLines?: "keep" | "skip";
-  onSkip?(line: number, what: string): void;
+  onSkip?(place: string, what: string): void;
 }
 
 /** The rows below the header. A line that looks like something else is skipped only if it cannot be a row. */
@@ -16,7 +16,7 @@ export async function* readRows(file: CsvFile, { columns, doubtfulLines, onSkip 
   const keys = columns.flatMap((column, index) => (column?.isKey ? [index] : []));
   let count = 0;
   for await (const record of readCsv(file)) {
-    const { place, line, fields } = record;
+    const { place, fields } = record;
     const texts = fields.map(({ text, quoted }) => (quoted ? text || '""' : text.trim()));
     const lacksKey = keys.length > 0 && keys.every((index) => !texts[index]);
     const remark = remarkOf(record, texts, file);
@@ -26,7 +26,7 @@ export async function* readRows(file: CsvFile, { columns, doubtfulLines, onSkip 
     const isNoRow = remark !== undefined && (texts.length < width || lacksKey || texts.some(misfits));
     if (what && (isNoRow || doubtfulLines === "skip")) {
       checkCount(place, texts[0] as string, count);
-      onSkip?.(line, what);
+      onSkip?.(place, what);
       continue;
     }
     checkWidth(place, texts, width, file);
