@@ -113,7 +113,7 @@ export class RecordSplitter {
   }
 
   /** Where the line ends, if it is a message with its key. Only a whole line shows that. */
-  private dumpLineEnd(isLast: boolean): number | "unfinished" | undefined {
+  private dumpLineEnd(isLast: boolean): number | "unfinished" | "key alone" | undefined {
     const { text, at } = this;
     if (this.openArrays > 0 || !this.beginsLine) return undefined;
     if (text[at] === "{") {
@@ -124,12 +124,21 @@ export class RecordSplitter {
     if (lineEnd < 0 && !isLast) return "unfinished";
     // Without its line end, a key alone may be the start of a line that is being written.
     const line = lineEnd < 0 ? text.slice(at).replace(/[^\w}]+$/, "") : text.slice(at, lineEnd);
-    return splitDumpLine(line) && at + line.length;
+    if (splitDumpLine(line)) return at + line.length;
+    // UTF-16 ends in a NUL, which would pass for a separator.
+    return lineEnd < 0 && !text.endsWith("\0") && splitDumpLine(text.slice(at)) ? "key alone" : undefined;
   }
 
   private takeScanned(isLast: boolean): SourceRecord | undefined {
     const lineEnd = this.dumpLineEnd(isLast);
     if (lineEnd === "unfinished") return undefined;
+    if (lineEnd === "key alone") {
+      const cutOff = fault(
+        "the input ends after a key, so its value may be cut off",
+        "Load the file again once it is whole. If this is a tombstone, end its line.",
+      );
+      return { place: this.place(), text: this.take(this.text.length), changes: [], fault: cutOff };
+    }
     if (lineEnd !== undefined) {
       this.expectLines = true;
       return this.decoder.decode(this.take(lineEnd), this.place());

@@ -82,6 +82,13 @@ describe("dumps of a topic", () => {
     expect(keysOf(await read(text))).toEqual(expected);
   });
 
+  test("a last line that has only a key is named as such", async () => {
+    expect(await read(`${KEY}|${EVENT}\n${KEY}|`)).toMatchObject([
+      { changes: [{}] },
+      { place: "in:2", fault: { message: expect.stringContaining("ends after a key") } },
+    ]);
+  });
+
   test("a dump needs no `keys`, and is not loaded twice", async () => {
     const lab = new Lab();
     const line = (op: string, ID: number, scn: string) =>
