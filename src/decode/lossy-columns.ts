@@ -1,7 +1,6 @@
 // Debezium sends some values as others that look ordinary. A schema shows the columns in which that can happen.
 import type { Dialect } from "../core/change.js";
-import { isValueObject, type ValueObject } from "../core/value.js";
-import { textOf } from "./fields.js";
+import { isValueObject, textOf, type ValueObject } from "../core/value.js";
 
 /** The logical types whose arrays get a placeholder, as those of plain strings and of 32- and 64-bit integers do. */
 const WITH_PLACEHOLDER = /^io\.debezium\.(data\.(Json|Uuid)|time\.Date)$/;
