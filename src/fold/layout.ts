@@ -4,7 +4,7 @@ import { avroFieldName, distinctName, findByName, legalColumnName } from "../cor
 import { compareOrder, LOWEST_RANK, type Ordered } from "../core/rank.js";
 import type { TypedName } from "../engine/engine.js";
 import type { DeclaredType } from "../types/declared-type.js";
-import { excludedColumns } from "./exclusions.js";
+import { type Exclusions, excludedColumns } from "./exclusions.js";
 import { Hold } from "./hold.js";
 import { OWN_COLUMNS } from "./own-columns.js";
 import type { ColumnEvent, SchemaColumn, TableSchema } from "./schema.js";
@@ -15,7 +15,8 @@ export class Layout {
   readonly schema: TableSchema;
   private readonly claimed = new Map<string, SchemaColumn>();
   private readonly borrowed = new Map<string, SchemaColumn>();
-  private excluded = new Set<string>();
+  /** The names to pass over, each with the last batch in which it is an excluded column's. */
+  private excluded = new Map<string, number>();
   private readonly shapesSeen = new WeakSet<Shape>();
 
   /** `foreign` are the table's columns of types that stagemerge does not write. */
@@ -32,7 +33,7 @@ export class Layout {
   /** The column for a name in a record at `order`; undefined if DDL has since dropped it and reused the name. */
   columnFor(name: string, order: Ordered): SchemaColumn | undefined {
     const current = this.nameToday(name, order);
-    if (current === undefined || this.excluded.has(current)) return undefined;
+    if (current === undefined || order.batch <= (this.excluded.get(current) ?? -1)) return undefined;
     if (order.rank === LOWEST_RANK) return this.borrowed.get(current) ?? this.borrow(current);
     return this.claimed.get(current) ?? this.claim(current, order);
   }
@@ -111,11 +112,18 @@ export class Layout {
   }
 
   /** Takes these columns out of the table, and passes over them in all records. */
-  exclude(exclusions: Record<string, string>): void {
-    for (const column of excludedColumns(this.schema, exclusions)) this.remove(column);
+  exclude(exclusions: Exclusions): void {
+    for (const column of excludedColumns(this.schema, exclusions)) {
+      this.remove(column);
+      this.schema.removed = [...(this.schema.removed ?? []), column.source as string];
+    }
     const keys = this.schema.columns.filter(({ id }) => this.schema.keys.includes(id));
-    this.excluded = new Set(Object.values(exclusions).filter((name) => !keys.some(({ source }) => source === name)));
-    this.schema.exclusions = exclusions;
+    const { names, renames, former } = exclusions;
+    this.excluded = new Map(former.map(({ to, through = Infinity }) => [to, through]));
+    for (const name of Object.values(names)) this.excluded.set(name, Infinity);
+    for (const { source } of keys) this.excluded.delete(source as string);
+    this.schema.exclusions = names;
+    this.schema.renames = renames.map((rename) => (former.includes(rename) ? { ...rename, hasLeft: true } : rename));
   }
 
   /** Takes in the types that came with a record. False if it has none, or none that are new. */

@@ -27,8 +27,12 @@ export interface TableSchema {
   /** What has been stated of columns that the table does not have yet. */
   awaited?: { name: string; stated?: Statement[] }[];
   decimals?: DecimalForms;
-  /** For each excluded name in the settings, the source column that is kept out of the table. */
+  /** For each excluded name, and each that `renameColumns` gives one, the source column that is kept out of the table. */
   exclusions?: Record<string, string>;
+  /** Every entry that `renameColumns` has had, so that a column is found under all its names if it is excluded. */
+  renames?: StagedRename[];
+  /** The source columns that an exclusion has taken out of the table, which shows that it is spelled right. */
+  removed?: string[];
   /** The zone in which its timestamps were read. */
   timeZone?: string;
   nextId: number;
@@ -36,6 +40,15 @@ export interface TableSchema {
   ddl: string[];
   /** What DDL did to column names, in position order. It lets a record from before a DDL find its columns. */
   log: ColumnEvent[];
+}
+
+export interface StagedRename {
+  from: string;
+  to: string;
+  /** Set once the entry is gone: the last batch that may have the new name. In later ones that is another column's. */
+  through?: number;
+  /** The column has been excluded, and taken out of the table. */
+  hasLeft?: boolean;
 }
 
 export interface SchemaColumn extends Column {
@@ -48,6 +61,8 @@ export interface SchemaColumn extends Column {
   reading?: Reading;
   /** No record has named it yet, so a record's column may claim it in any letter case. */
   unclaimed?: boolean;
+  /** It was in the table when that was taken over from a stage that is lost, or that was newer than this one. */
+  isInherited?: boolean;
   /** Of an inferred number: the most digits seen. */
   digits?: Digits;
   /** Of an exact number: the most digits seen after the point, and whether one was sent otherwise, as `1.50` for `1.5`. */

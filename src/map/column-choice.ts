@@ -4,6 +4,7 @@ import { StagemergeError } from "../core/errors.js";
 import { stringifyExact } from "../core/exact-json.js";
 import { findByName } from "../core/names.js";
 import type { DdlEffect } from "../ddl/parse-ddl.js";
+import type { ColumnList } from "./source-columns.js";
 
 export function excludedNames({ excludeColumns, excludeIfPresent }: MapRule): string[] {
   return [...excludeColumns, ...excludeIfPresent];
@@ -11,6 +12,8 @@ export function excludedNames({ excludeColumns, excludeIfPresent }: MapRule): st
 
 /** One table's `excludeColumns` and `renameColumns`, applied to everything before it is staged. */
 export class ColumnChoice {
+  /** The columns of the table or export that a snapshot reads. Its rows lack the excluded ones. */
+  lastRead: ColumnList | undefined;
   /** A new name, or undefined to exclude. */
   private readonly choices: [setting: string, name: string | undefined][];
   private readonly shapes = new WeakMap<Shape, Shape>();

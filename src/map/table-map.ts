@@ -1,7 +1,8 @@
 import { type MapRule, type Settings, settingsSchema } from "../config/settings.js";
 import { foldTablePart, targetPart } from "../core/names.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
-import { ColumnChoice } from "./column-choice.js";
+import { ColumnChoice, excludedNames } from "./column-choice.js";
+import { originalsOf } from "./shadow-table.js";
 import { matchesTable, sameInAnyCase } from "./table-pattern.js";
 
 /** Where a source table goes, and how. */
@@ -9,6 +10,8 @@ export interface Route {
   target: TableName;
   rule: MapRule;
   columns: ColumnChoice;
+  /** Of a shadow table: the route of its original, whose exclusions it shares. */
+  original?: Route;
 }
 
 const EVERY_TABLE = settingsSchema.shape.map.parse([{}]) as MapRule[];
@@ -32,6 +35,12 @@ export class TableMap {
     return this.last.route;
   }
 
+  /** The route of the table that this one is a shadow copy of, if that has exclusions. */
+  originalOf(table: SourceTable): Route | undefined {
+    const routes = originalsOf(table).map((original) => this.route(original));
+    return routes.find((route) => route && excludedNames(route.rule).length > 0);
+  }
+
   private findRoute(table: SourceTable): Route | undefined {
     const rule = (this.settings.map ?? EVERY_TABLE).find(({ source }) => matchesTable(source, table));
     if (!rule || rule.skip) return undefined;
@@ -39,7 +48,10 @@ export class TableMap {
     const folded = this.targetOf(rule, table, foldTablePart);
     const owner = this.sourceOf(folded);
     const target = owner && sameInAnyCase(owner, table) ? folded : this.targetOf(rule, table, targetPart);
-    return { target, rule, columns: new ColumnChoice(rule) };
+    const original = this.originalOf(table);
+    const inherited = original ? excludedNames(original.rule) : [];
+    const own = original ? { ...rule, excludeIfPresent: [...rule.excludeIfPresent, ...inherited] } : rule;
+    return { target, rule: own, columns: new ColumnChoice(own), original };
   }
 
   private targetOf({ target }: MapRule, table: SourceTable, spell: (name: string) => string): TableName {

@@ -8,6 +8,10 @@ export function matchesTable(pattern: string, table: SourceTable): boolean {
   return inContainer && matches(schema, table.schema) && matches(name, table.name);
 }
 
+export function isForOneTable(pattern: string): boolean {
+  return !/[*?]/.test(pattern);
+}
+
 export function sameSourceTable(a: SourceTable, b: SourceTable): boolean {
   const sameContainer = a.container === undefined || b.container === undefined || a.container === b.container;
   return sameContainer && a.schema === b.schema && a.name === b.name;

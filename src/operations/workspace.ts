@@ -12,6 +12,7 @@ import { parseJdbcUrl } from "../engine/spark/jdbc-url.js";
 import { TableMap } from "../map/table-map.js";
 import type { OciSettings } from "../oci/credentials.js";
 import type { MergeContext } from "../plan/context.js";
+import { loadedColumns } from "../plan/loaded-columns.js";
 import { Binding } from "../stage/binding.js";
 import { Stage } from "../stage/stage.js";
 import { FolderStore } from "../store/folder-store.js";
@@ -38,6 +39,7 @@ export async function openStage(given: Settings, listen: Listener, patiently: Pa
     binding,
     stage,
     map: new TableMap(settings, (target) => stage.sourceOf(target)),
+    loadedColumns: (route) => loadedColumns(stage, route),
     dictionary: settings.source.database && new DictionaryReader(settings.source.database, patiently),
     foldTurn: pLimit(1),
   };

@@ -56,7 +56,8 @@ export class SchemaDraft {
       type,
     ]);
     this.layout = new Layout(this.before, declared, this.foreign);
-    this.layout.exclude(exclusionsOf(this.before, this.route?.rule));
+    const newestBatch = this.route ? context.stage.newestBatchOf(this.route.target) : 0;
+    this.layout.exclude(exclusionsOf(this.before, this.route?.rule, newestBatch));
     this.reader = new CellReader(context.settings.timeZone);
     this.declaredKeys = this.route?.rule.keys?.map((name) => this.stagedName(name));
     this.typist = new Typist(this.layout, this.reader, { restoresColumns, declaredKeys: this.declaredKeys });

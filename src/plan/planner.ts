@@ -72,9 +72,12 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
   return context.foldTurn(() => new Planner(context, request, table, kept, loss).plan(otherWriter));
 }
 
-function hasExcludedColumns({ map }: MergeContext, { source, last }: PlanRequest): boolean {
+function hasExcludedColumns({ map, stage }: MergeContext, { log, source, last }: PlanRequest): boolean {
   const schema = last?.state.schema;
-  return schema !== undefined && excludedColumns(schema, exclusionsOf(schema, map.route(source)?.rule)).length > 0;
+  if (!schema) return false;
+  return (
+    excludedColumns(schema, exclusionsOf(schema, map.route(source)?.rule, stage.newestBatchOf(log.table))).length > 0
+  );
 }
 
 class Planner {

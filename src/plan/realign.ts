@@ -2,6 +2,7 @@ import { attemptId } from "../core/digest.js";
 import { NO_MERGE_COUNTS } from "../core/events.js";
 import type { TableInfo } from "../engine/engine.js";
 import { describeLostFile, lostFileError } from "../engine/lost-file.js";
+import { markInherited } from "../fold/exclusions.js";
 import type { TableSchema } from "../fold/schema.js";
 import type { MergeContext } from "./context.js";
 import { SchemaDraft } from "./draft.js";
@@ -71,6 +72,7 @@ async function takeOver(context: MergeContext, request: PlanRequest, table: Tabl
   // Columns were renamed or dropped since, by DDL that will be skipped.
   const before =
     last?.state.through && remembered.columns.some(({ lost }) => lost) ? schemaFrom(undefined) : remembered;
+  markInherited(before, last?.state.schema);
   const since = nextNumber(last);
   const beganEmpty = await context.engine.isEmpty(log.table);
   const bounds = beganEmpty ? undefined : await measureOverlap(context, log.table, table, before.mode);

@@ -7,8 +7,10 @@ import { type ExportOptions, openExport } from "../database/exports/open-export.
 import type { SourceDatabase } from "../database/source-database.js";
 import type { SourceRows } from "../database/source-rows.js";
 import { parseSourceTable } from "../decode/table-names.js";
-import { refuseMisspelledExclusion, strayColumns } from "../map/stray-columns.js";
+import { refuseMisspelledExclusion, refuseRenamedExclusion } from "../map/exclusion-guard.js";
+import { strayColumns } from "../map/stray-columns.js";
 import type { MergeContext } from "../plan/context.js";
+import { recallColumns } from "../stage/column-evidence.js";
 import { dictionaryOf, expectationOf, findTable } from "../verify/expectation.js";
 import { fingerprintOf } from "./export-load.js";
 import type { Candidate } from "./prepare.js";
@@ -24,9 +26,16 @@ export async function mappedTables(
     if (!route) return [];
     const open = async (): Promise<DatabaseTable> => {
       const columns = described.columns.map(({ name }) => name);
-      const isNew = !(await context.stage.newest()).heads[route.target]?.counts.insert;
-      refuseMisspelledExclusion(route, columns, { isWhole: true, isNew });
-      for (const message of strayColumns(route, columns)) context.listen({ type: "notice", message });
+      const state = await recallColumns(
+        route,
+        (await context.stage.newest()).heads[route.target],
+        context.loadedColumns,
+      );
+      const list = { columns, extent: "all" } as const;
+      refuseMisspelledExclusion(route, state, list);
+      refuseRenamedExclusion(route, state, list);
+      route.columns.lastRead = list;
+      for (const message of strayColumns(route, columns, state)) context.listen({ type: "notice", message });
       return new DatabaseTable(database, described, route.columns);
     };
     return [{ table: described.table, route, from: "database", open }];

@@ -1,16 +1,15 @@
 import type { Settings } from "../config/settings.js";
-import type { Change, Dialect } from "../core/change.js";
+import type { Change } from "../core/change.js";
 import { sha256 } from "../core/digest.js";
 import { StagemergeError } from "../core/errors.js";
 import { stringifyExact } from "../core/exact-json.js";
-import { findByName } from "../core/names.js";
 import { LOWEST_RANK } from "../core/rank.js";
 import { formatSourceTable } from "../core/table-name.js";
 import type { Value } from "../core/value.js";
-import type { DdlEffect, ParsedDdl } from "../ddl/parse-ddl.js";
+import type { DdlEffect } from "../ddl/parse-ddl.js";
 import { decideDdl } from "../ddl/policy.js";
 import { type ReadDdl, readDdl } from "../ddl/read-ddl.js";
-import { excludedNames } from "../map/column-choice.js";
+import { revealedColumn } from "../map/exclusion-guard.js";
 import type { Route } from "../map/table-map.js";
 import type { Store } from "../store/store.js";
 import type { Arrival } from "./arrival.js";
@@ -176,14 +175,6 @@ export function identify(
     place,
     position: position?.text,
   };
-}
-
-/** The new name of an excluded column, under which it would be staged from here on. */
-function revealedColumn({ renames }: ParsedDdl, dialect: Dialect, { columns, rule }: Route): string | undefined {
-  const ignoresCase = dialect === "mysql" || dialect === "sqlserver";
-  const isExcluded = (name: string): boolean =>
-    columns.nameOf(name) === undefined || (ignoresCase && findByName(excludedNames(rule), name, String) !== undefined);
-  return renames.find(({ from, to }) => isExcluded(from) && columns.nameOf(to) !== undefined)?.to;
 }
 
 function onlyColumns({ operation, describes, effects }: ReadDdl): DdlEffect[] {

@@ -11,6 +11,7 @@ import { describeReport, judgeDdl, judgeTruncate, rowArrival } from "./admission
 import type { Arrival } from "./arrival.js";
 import { BatchWriter } from "./batch-writer.js";
 import { ColumnCheck } from "./column-check.js";
+import type { LoadedColumns } from "./column-evidence.js";
 import { CutOver } from "./cut-over.js";
 import { ddlReportNote } from "./ddl-reports.js";
 import { ddlSubjects } from "./ddl-subjects.js";
@@ -26,6 +27,7 @@ export interface IntakeContext {
   settings: Settings;
   map: TableMap;
   listen: Listener;
+  loadedColumns: LoadedColumns;
   /** Of `source.database`, if that is set. */
   dictionary?: Dictionary;
 }
@@ -85,7 +87,7 @@ class Intake<Delivered extends SourceRecord> {
     this.clock = new RollClock(context.settings.stage);
     this.cutOver = new CutOver(context.settings, context.listen);
     this.dictionaryTypes = new DictionaryTypes(context.dictionary);
-    this.columns = new ColumnCheck(context.listen);
+    this.columns = new ColumnCheck(context, () => writer.batch);
     this.risks = new RiskWatch(context.listen);
   }
 
@@ -129,19 +131,26 @@ class Intake<Delivered extends SourceRecord> {
 
   private async takeGroup(group: Delivered[]): Promise<void> {
     let now = performance.now();
+    const nearby = (): Change[] => group.flatMap((record) => record.changes);
     for (const record of group) {
       if (this.isOver()) return;
       if (record.fault) this.takeBadRecord(record, record.fault);
-      for (const change of record.changes[0]?.ddl ? this.subjectsIn(record, group) : record.changes) {
+      for (const change of record.changes[0]?.ddl ? this.subjectsIn(record, nearby) : record.changes) {
         const route = this.routeOf(change);
         if (!route) {
           this.writer.batch.noteSkipped(change);
           this.risks.see(change, undefined, this.writer.batch);
+          const { ddl } = change;
+          if (ddl)
+            await this.columns.checkSkippedDdl({ ...change, ddl }).catch((error) => this.fail(error, record.place));
           continue;
         }
         const wasApplied = this.wasApplied(change, route, record);
         // A DDL that was applied may still name the key, or rename an excluded column.
         if (this.result.failure || (wasApplied && !change.ddl)) continue;
+        const preparing = this.columns.prepare(change, route, nearby);
+        if (preparing) await preparing.catch((error) => this.fail(error, record.place));
+        if (this.result.failure) return;
         if (this.dictionaryTypes.isDue(change, route, now)) {
           await this.takeDictionary(change, route, record);
           if (this.result.failure) return;
@@ -151,6 +160,7 @@ class Intake<Delivered extends SourceRecord> {
           ? this.add(record, () => this.rowArrival(change, record, route))
           : this.takeTableChange(change, record, route, wasApplied);
         if (adding) await adding;
+        this.columns.save(route);
         this.risks.see(change, route.target, this.writer.batch);
       }
       if (this.result.failure) return;
@@ -163,9 +173,9 @@ class Intake<Delivered extends SourceRecord> {
     }
   }
 
-  private subjectsIn({ changes }: SourceRecord, group: SourceRecord[]): Change[] {
+  private subjectsIn({ changes }: SourceRecord, nearby: () => Change[]): Change[] {
     const known = [...this.writer.batch.heads().values()].map(({ source }) => source);
-    return ddlSubjects(changes, this.context.map, known, () => group.flatMap((record) => record.changes));
+    return ddlSubjects(changes, this.context.map, known, nearby);
   }
 
   private isFull(): boolean {
@@ -193,7 +203,7 @@ class Intake<Delivered extends SourceRecord> {
   }
 
   private rowArrival(change: Change, { place }: SourceRecord, route: Route): Arrival {
-    this.columns.check(change, route, () => !this.writer.batch.hasRowsOf(route.target));
+    this.columns.checkRow(change, route);
     return rowArrival(change, place, route);
   }
 
@@ -226,6 +236,7 @@ class Intake<Delivered extends SourceRecord> {
       ? await judgeDdl({ ...change, ddl }, record.place, route, settings, stage.store, { wasApplied, head })
       : judgeTruncate(change, record.place, route, settings);
     await this.addAll(arrivals, record);
+    if (ddl && !abort && !this.result.failure) this.columns.noteDdl({ ...change, ddl }, route);
     if (!report || this.result.failure) return;
     this.notes.push(ddlReportNote(report));
     if (abort) {
@@ -278,6 +289,7 @@ class Intake<Delivered extends SourceRecord> {
   }
 
   private async roll(): Promise<void> {
+    if (!this.result.failure) this.columns.tellOfStrays();
     const progress = this.source.progress();
     const notes = this.discards.length > 0 ? [...this.notes, discardNote(this.discards)] : this.notes;
     const worthIt = progress !== undefined || notes.length > 0 || this.writer.batch.weight > 0;

@@ -3,6 +3,7 @@ import type { Gtid, Log, Position } from "../core/position.js";
 import { compareRanks, type Rank, type RankRange, spanning } from "../core/rank.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
 import type { FormatName } from "../files/file-format.js";
+import type { SourceColumns } from "../map/source-columns.js";
 import type { Note } from "../source/source.js";
 import type { LogPoint } from "./arrival.js";
 import { type StagedChange, transactionOf, weightOf } from "./staged-change.js";
@@ -58,6 +59,8 @@ export interface TableHead {
   dropped?: { name: string; order?: string; time?: number };
   /** What has listed its columns with their types: `BY_STREAM`, or the digest of a reading of the dictionary. */
   described?: string;
+  /** Empty unless the table has had exclusions. */
+  sourceColumns?: SourceColumns;
   counts: Counts;
 }
 

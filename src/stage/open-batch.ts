@@ -4,6 +4,7 @@ import type { Change } from "../core/change.js";
 import { attemptId } from "../core/digest.js";
 import { compareRanks, LOWEST_RANK } from "../core/rank.js";
 import type { SourceTable, TableName } from "../core/table-name.js";
+import type { SourceColumns } from "../map/source-columns.js";
 import type { Note, Progress } from "../source/source.js";
 import { appliesTruncates } from "./admission.js";
 import type { Arrival, LogPoint, PositionedArrival } from "./arrival.js";
@@ -167,6 +168,17 @@ export class OpenBatch {
     return news;
   }
 
+  /** False for a table that has nothing staged, and so nowhere to keep them. */
+  noteColumns(target: TableName, columns: SourceColumns): boolean {
+    const known = this.headOf(target);
+    if (!known) return false;
+    const table = this.tableOf(target, known.source);
+    table.head.sourceColumns = columns;
+    this.tables.set(target, table);
+    this.headEdits.push((batch) => batch.noteColumns(target, columns));
+    return true;
+  }
+
   /**
    * A change's strings may be slices of the text that it was read with, and then keep all of that in memory.
    * Where the batch has taken little of that text, as when most tables are skipped, they are replaced by copies.
@@ -180,12 +192,6 @@ export class OpenBatch {
       for (const [index, copies] of structuredClone(texts).entries()) Object.assign(added[index] as Arrival, copies);
     }
     this.detached = { count: this.arrivals.length, weight: this.weight };
-  }
-
-  /** Whether this batch or an earlier one has a whole row of the table. */
-  hasRowsOf(target: TableName): boolean {
-    const changes = this.tables.get(target)?.index.changes ?? [];
-    return (this.base.heads[target]?.counts.insert ?? 0) > 0 || changes.some(({ operation }) => operation === "insert");
   }
 
   hasChangesOf(target: TableName): boolean {

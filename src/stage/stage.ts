@@ -45,6 +45,11 @@ export class Stage {
     return this.newestSeen.heads[target]?.source;
   }
 
+  /** The newest batch that has a file for a target, by the same manifest. */
+  newestBatchOf(target: TableName): number {
+    return this.newestSeen.heads[target]?.batch ?? 0;
+  }
+
   /** False if another writer has the number. `parent` is the manifest that this one follows. */
   async commit(manifest: Manifest, parent: Manifest): Promise<boolean> {
     // Its writer may have crashed. As no manifest is followed before its notes are out, only the newest can lack any.

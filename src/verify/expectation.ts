@@ -5,7 +5,7 @@ import type { Expectation } from "../database/exports/export-file.js";
 import type { ExportOptions } from "../database/exports/open-export.js";
 import type { SourceColumn, TableDescription } from "../database/source-rows.js";
 import type { SchemaColumn } from "../fold/schema.js";
-import { refuseMisspelledExclusion } from "../map/stray-columns.js";
+import { refuseMisspelledExclusion } from "../map/exclusion-guard.js";
 import { sameSourceTable } from "../map/table-pattern.js";
 import type { TargetTable } from "./target-table.js";
 
@@ -57,8 +57,8 @@ export function expectationOf(table: SourceTable, target: TargetTable, described
     sentAsText: new Set(known.filter(({ origin }) => origin === "inferred").map(({ source }) => source)),
     keysOf: (columns, primaryKey) => target.keysFor({ table, columns, primaryKey }),
     columnsOf: (header) => {
-      // An export may have left out the excluded columns itself.
-      refuseMisspelledExclusion(target.route, header, { isWhole: true, isNew: false });
+      columns.lastRead = { columns: header, extent: "export" };
+      refuseMisspelledExclusion(target.route, {}, columns.lastRead);
       return header.map((written) => {
         const name = header.includes(spell(written)) ? written : spell(written);
         return columns.nameOf(name) === undefined ? undefined : { name, type: typeOf(name) };
