@@ -8,6 +8,7 @@ import { DictionaryReader } from "../database/dictionary-reader.js";
 import { targetOf } from "../engine/target.js";
 import { TableMap } from "../map/table-map.js";
 import type { MergeContext } from "../plan/context.js";
+import { loadedColumns } from "../plan/loaded-columns.js";
 import { Binding } from "../stage/binding.js";
 import { Stage } from "../stage/stage.js";
 import { FolderStore } from "../store/folder-store.js";
@@ -29,6 +30,7 @@ export async function openStage(given: Settings, listen: Listener, withRetry: Re
     binding,
     stage,
     map: new TableMap(settings, (target) => stage.sourceOf(target)),
+    loadedColumns: (route) => loadedColumns(stage, route),
     dictionary: settings.source.database && new DictionaryReader(settings.source.database, withRetry),
     foldTurn: pLimit(1),
   };

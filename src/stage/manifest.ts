@@ -59,10 +59,28 @@ export interface TableHead {
   dropped?: { name: string; order?: string; time?: number };
   /** What has listed its columns with their types: `BY_STREAM`, or the digest of a reading of the dictionary. */
   described?: string;
+  /** Empty unless the table has had exclusions. */
+  sourceColumns?: SourceColumns;
   counts: Counts;
 }
 
 export const BY_STREAM = "stream";
+
+/** What is known of a table that has exclusions. It has the source's own names, and no values. */
+export interface SourceColumns {
+  /** The excluded names that have been compared with what was loaded before them. */
+  listed?: string[];
+  /** Every column that the table is known to have, or to have had. */
+  known?: string[];
+  /** The excluded columns that it has now. */
+  present?: string[];
+  /** Excluded names that an export lacked, as it may on purpose. */
+  leftOut?: string[];
+  /** Excluded names from before the stage kept this record. Their columns may have been dropped since. */
+  trusted?: string[];
+  /** Another table has taken its name, and no whole row has come since. */
+  isReplaced?: boolean;
+}
 
 export interface TakenSnapshot {
   /** The rank of its position, and the rank that it got. */

@@ -11,6 +11,7 @@ import { claim } from "./claim.js";
 import { noteDelivery, noteSending } from "./delivery.js";
 import { EarlierChanges } from "./earlier-changes.js";
 import { currentEpoch, findEpoch } from "./epochs.js";
+import type { SourceColumns } from "./manifest.js";
 import {
   addCounts,
   type BatchEntry,
@@ -176,6 +177,17 @@ export class OpenBatch {
     this.headEdits.push((batch) => batch.noteTraits(target, traits));
   }
 
+  /** False for a table that has nothing staged, and so nowhere to keep them. */
+  noteColumns(target: TableName, columns: SourceColumns): boolean {
+    const known = this.headOf(target);
+    if (!known) return false;
+    const table = this.tableOf(target, known.source);
+    table.head.sourceColumns = columns;
+    this.tables.set(target, table);
+    this.headEdits.push((batch) => batch.noteColumns(target, columns));
+    return true;
+  }
+
   /**
    * A change's strings may be slices of the text that it was read with, and then keep all of that in memory.
    * Where the batch has taken little of that text, as when most tables are skipped, they are replaced by copies.
@@ -189,12 +201,6 @@ export class OpenBatch {
       for (const [index, copies] of structuredClone(texts).entries()) Object.assign(added[index] as Arrival, copies);
     }
     this.detached = { count: this.arrivals.length, weight: this.weight };
-  }
-
-  /** Whether this batch or an earlier one has a whole row of the table. */
-  hasRowsOf(target: TableName): boolean {
-    const changes = this.tables.get(target)?.index.changes ?? [];
-    return (this.base.heads[target]?.counts.insert ?? 0) > 0 || changes.some(({ operation }) => operation === "insert");
   }
 
   hasChangesOf(target: TableName): boolean {
