@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError } from "commander";
-import { messageOf } from "../src/core/errors.js";
+import { messageOf } from "../src/model/errors.js";
 import { CACHE } from "./cache.js";
 import { type SparkServer, startSpark } from "./contenders/spark.js";
 import { machineFacts, sparkFacts } from "./environment.js";

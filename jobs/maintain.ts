@@ -1,13 +1,13 @@
-import { StagemergeError } from "../src/core/errors.js";
-import type { TableName } from "../src/core/table-name.js";
-import type { MergeContext } from "../src/plan/context.js";
-import type { Done } from "../src/plan/plan.js";
-import { maintenanceInterval, removeOldBatches, removeOldManifests } from "../src/plan/retention.js";
-import { readClock } from "../src/plan/retention-clock.js";
-import { checkTable } from "../src/plan/table-check.js";
-import { TableLog } from "../src/plan/table-log.js";
-import { tidyTable } from "../src/plan/table-upkeep.js";
-import { NumberedLog } from "../src/store/numbered-log.js";
+import { StagemergeError } from "../src/model/errors.js";
+import type { TableName } from "../src/model/table-name.js";
+import type { MergeContext } from "../src/pipeline/commit/context.js";
+import type { Done } from "../src/pipeline/commit/plan.js";
+import { maintenanceInterval, removeOldBatches, removeOldManifests } from "../src/pipeline/commit/retention.js";
+import { readClock } from "../src/pipeline/commit/retention-clock.js";
+import { checkTable } from "../src/pipeline/commit/table-check.js";
+import { TableLog } from "../src/pipeline/commit/table-log.js";
+import { tidyTable } from "../src/pipeline/commit/table-upkeep.js";
+import { NumberedLog } from "../src/storage/stores/numbered-log.js";
 
 /** A table that is merged often gathers small files before the interval is over. */
 export const PLANS_PER_MAINTENANCE = 100;

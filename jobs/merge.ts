@@ -1,8 +1,8 @@
-import { isKind, StagemergeError } from "../src/core/errors.js";
-import type { TableName } from "../src/core/table-name.js";
-import { Hold } from "../src/fold/hold.js";
-import type { MergeContext } from "../src/plan/context.js";
-import { TableMerger } from "../src/plan/table-merger.js";
+import { isKind, StagemergeError } from "../src/model/errors.js";
+import type { TableName } from "../src/model/table-name.js";
+import type { MergeContext } from "../src/pipeline/commit/context.js";
+import { TableMerger } from "../src/pipeline/commit/table-merger.js";
+import { Hold } from "../src/pipeline/schema/hold.js";
 
 /**
  * Merges a table's waiting batches until none is left or `signal` aborts. Returns why the table is held, if it is.

@@ -1,8 +1,8 @@
-import { isKind, StagemergeError } from "../src/core/errors.js";
-import type { TableName } from "../src/core/table-name.js";
-import type { MergeContext } from "../src/plan/context.js";
-import type { Remerge } from "../src/plan/scope.js";
-import { TableMerger } from "../src/plan/table-merger.js";
+import { isKind, StagemergeError } from "../src/model/errors.js";
+import type { TableName } from "../src/model/table-name.js";
+import type { MergeContext } from "../src/pipeline/commit/context.js";
+import type { Remerge } from "../src/pipeline/commit/scope.js";
+import { TableMerger } from "../src/pipeline/commit/table-merger.js";
 import { mergeJob } from "./merge.js";
 
 /** Folds a table's kept batches again, and then merges those that wait. It is safe beside running workers. */

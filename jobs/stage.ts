@@ -1,7 +1,7 @@
-import { isKind } from "../src/core/errors.js";
-import { AFTER_OUTAGE, nextWait, pause } from "../src/core/retry.js";
-import type { Source } from "../src/source/source.js";
-import { type IntakeContext, type IntakeOptions, type IntakeResult, runIntake } from "../src/stage/intake.js";
+import { isKind } from "../src/model/errors.js";
+import { AFTER_OUTAGE, nextWait, pause } from "../src/model/retry.js";
+import type { Source } from "../src/model/source.js";
+import { type IntakeContext, type IntakeOptions, type IntakeResult, runIntake } from "../src/pipeline/stage/intake.js";
 
 /** Time for the active reader's commit itself, beyond the interval between its rolls. */
 const TAKEOVER_MARGIN_MS = 2000;

@@ -2,8 +2,8 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { loadSettings } from "../src/config/load-settings.js";
-import { parseJdbcUrl } from "../src/engine/spark/jdbc-url.js";
+import { parseJdbcUrl } from "../src/settings/jdbc-url.js";
+import { loadSettings } from "../src/settings/load-settings.js";
 import { prerequisite } from "./support/prerequisite.js";
 
 interface Service {

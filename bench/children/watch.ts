@@ -1,5 +1,5 @@
-import { loadSettings } from "../../src/config/load-settings.js";
-import { runWorker } from "../../src/worker/run-worker.js";
+import { runWorker } from "../../src/app/worker/run-worker.js";
+import { loadSettings } from "../../src/settings/load-settings.js";
 
 const stop = new AbortController();
 process.stdin.resume().on("end", () => stop.abort());

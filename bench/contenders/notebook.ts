@@ -1,5 +1,5 @@
 import { basename, dirname } from "node:path";
-import { text } from "../../src/engine/spark/sql.js";
+import { text } from "../../src/targets/spark/sql.js";
 import { type Column, columnsOf } from "../workload/columns.js";
 import { type Contender, secondsOf } from "./contender.js";
 import { SparkTables } from "./spark.js";

@@ -1,10 +1,10 @@
 import { copyFile, link, mkdir, readdir, rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
-import type { Column } from "../../src/core/column.js";
-import { MODES } from "../../src/core/modes.js";
-import { openEmbeddedEngine } from "../../src/engine/embedded/embedded-engine.js";
-import { openSparkEngine } from "../../src/engine/spark/spark-engine.js";
-import { FolderStore } from "../../src/store/folder-store.js";
+import type { Column } from "../../src/model/column.js";
+import { MODES } from "../../src/model/modes.js";
+import { FolderStore } from "../../src/storage/stores/folder-store.js";
+import { openEmbeddedEngine } from "../../src/targets/embedded/embedded-engine.js";
+import { openSparkEngine } from "../../src/targets/spark/spark-engine.js";
 import { CACHE, cached, codeKey, filesBelow, keyOf, scratchFolder } from "../cache.js";
 import type { Dataset } from "../dataset.js";
 import { columnsOf } from "../workload/columns.js";
@@ -38,7 +38,7 @@ export async function ownSparkTables(url: string, data: Dataset): Promise<SparkT
 
 /** Puts into `lake` a table that the embedded engine has created and filled. */
 export async function copyOwnLake(data: Dataset, lake: string): Promise<void> {
-  const code = keyOf(ADDED, await codeKey("src/engine/embedded", "sql/embedded", "bench/contenders"));
+  const code = keyOf(ADDED, await codeKey("src/targets/embedded", "sql/embedded", "bench/contenders"));
   const original = await cached(`lakes/${code}/${basename(data.startingRows)}`, (draft) => fillLake(data, draft));
   for (const other of await readdir(join(CACHE, "lakes")))
     if (other !== code) await rm(join(CACHE, "lakes", other), { recursive: true });

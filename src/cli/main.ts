@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Command } from "commander";
-import { codeOf } from "../core/errors.js";
+import { codeOf } from "../model/errors.js";
 import { batches } from "./commands/batches.js";
 import { ddl } from "./commands/ddl.js";
 import { discards } from "./commands/discards.js";

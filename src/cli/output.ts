@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { Option } from "commander";
 import stringWidth from "string-width";
-import { type Cell, decimalOf, isInteger } from "../core/column.js";
-import type { TypedName } from "../engine/engine.js";
+import { type Cell, decimalOf, isInteger } from "../model/column.js";
+import type { TypedName } from "../model/engine.js";
 
 export type OutputFormat = "table" | "jsonl";
 

@@ -1,5 +1,5 @@
-import type { MergeCounts } from "../core/events.js";
-import type { RunResult } from "../operations/load.js";
+import type { RunResult } from "../app/operations/load.js";
+import type { MergeCounts } from "../model/events.js";
 import { printList } from "./output.js";
 import { plural, terminal } from "./terminal.js";
 

@@ -1,5 +1,5 @@
-import { messageOf, StagemergeError } from "../core/errors.js";
-import type { PipelineEvent } from "../core/events.js";
+import { messageOf, StagemergeError } from "../model/errors.js";
+import type { PipelineEvent } from "../model/events.js";
 import { printable } from "./output.js";
 
 const CLEAR_LINE = "\r\x1b[K";

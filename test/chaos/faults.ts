@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { TableLog } from "../../src/plan/table-log.js";
-import { Stage } from "../../src/stage/stage.js";
-import { FolderStore } from "../../src/store/folder-store.js";
+import { TableLog } from "../../src/pipeline/commit/table-log.js";
+import { Stage } from "../../src/pipeline/stage/stage.js";
+import { FolderStore } from "../../src/storage/stores/folder-store.js";
 import type { StorageFault } from "../support/object-storage.js";
 import { until } from "../support/worker.js";
 import { type Arena, type Seat, TIMEOUT_MS } from "./arena.js";

@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
-import { parseJdbcUrl } from "../../src/engine/spark/jdbc-url.js";
-import { Session } from "../../src/engine/spark/session.js";
+import { parseJdbcUrl } from "../../src/settings/jdbc-url.js";
+import { Session } from "../../src/targets/spark/session.js";
 import type { GatewayFault } from "../support/gateway.js";
 import type { Cluster } from "../support/worker-on-spark.js";
 import { type Arena, TIMEOUT_MS } from "./arena.js";

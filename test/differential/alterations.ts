@@ -27,7 +27,7 @@ const addColumn: Action = async (scene) => {
   await alter(scene, `ADD COLUMN ${column.name} ${sql} ${options.filter(Boolean).join(" ")}`);
   table.columns.push(column);
   if (isMysql || !fill) return;
-  // As docs/sources.md asks, since no record tells of the default.
+  // As docs/how-to/sources.md asks, since no record tells of the default.
   const count = await session.run(`UPDATE ${table.name} SET ${column.name} = ${column.name}`);
   table.writes += count;
 };
@@ -61,7 +61,7 @@ const widenColumn: Action = async (scene) => {
   if (losesValues && table.mode === "append") return;
   await alter(scene, isMysql ? `MODIFY ${old.name} ${type.sql}` : `ALTER ${old.name} TYPE ${type.sql}`, old);
   replace(scene, old, { ...old, ...table.newColumn(type, old.name) });
-  // As docs/sources.md asks.
+  // As docs/how-to/sources.md asks.
   if (losesValues) table.writes += await scene.session.run(`UPDATE ${table.name} SET ${old.name} = ${old.name}`);
 };
 

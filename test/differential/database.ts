@@ -44,7 +44,7 @@ export interface Database {
   reset(options: { gtids: boolean; replica: boolean }, random: Random): Promise<void>;
   /** Promotes the replica, once it has every change. */
   failOver(): Promise<void>;
-  /** What docs/sources.md asks for, and the primary's address. */
+  /** What docs/how-to/sources.md asks for, and the primary's address. */
   connectorProperties(folder: string, round: Round): Properties;
   /** An expression for a column's value as text. */
   read(column: string, type: SourceType): string;

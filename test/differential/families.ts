@@ -2,7 +2,7 @@
 export interface Family {
   /** One spelling for each value, from the database's text or the table's. Shares no code with stagemerge. */
   canonical(text: string): string;
-  /** The Delta types that docs/types.md promises where the stream has schemas or DDL. */
+  /** The Delta types that docs/reference/types.md promises where the stream has schemas or DDL. */
   delta: RegExp;
   /** The `types` entry that a user needs where it has neither. */
   declared?: string;

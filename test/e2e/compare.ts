@@ -1,7 +1,7 @@
 import { expect } from "vitest";
-import { compareRanks } from "../../src/core/rank.js";
 import type { Stagemerge } from "../../src/index.js";
-import type { SourceRecord } from "../../src/source/source.js";
+import { compareRanks } from "../../src/model/rank.js";
+import type { SourceRecord } from "../../src/model/source.js";
 import { rowsOf } from "../support/lab.js";
 import type { Postgres } from "../support/postgres.js";
 

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { SettingsInput } from "../../src/index.js";
-import { recordsUpTo } from "../kafka/support.js";
+import { recordsUpTo } from "../sources/kafka/support.js";
 import { startDebezium } from "../support/debezium.js";
 import { hasKafka, type Kafka, startKafka } from "../support/kafka.js";
 import type { JavaProcess } from "../support/maven-process.js";

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { connectorFile } from "../../src/init/connector-file.js";
+import { connectorFile } from "../../src/app/init/connector-file.js";
 import { DebeziumHost, type Properties } from "../support/debezium-host.js";
 import { hasMaven } from "../support/maven.js";
 import { hasMysql, startMysql } from "../support/mysql.js";

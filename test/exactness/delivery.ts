@@ -2,12 +2,12 @@ import fc from "fast-check";
 import { expect } from "vitest";
 import { mergeJob } from "../../jobs/merge.js";
 import { remergeJob } from "../../jobs/remerge.js";
-import type { StagemergeError } from "../../src/core/errors.js";
-import type { TableName } from "../../src/core/table-name.js";
-import { createDecoder } from "../../src/decode/decoder.js";
-import { beginEpoch } from "../../src/operations/epoch.js";
-import type { MergeContext } from "../../src/plan/context.js";
-import { runIntake } from "../../src/stage/intake.js";
+import { beginEpoch } from "../../src/app/operations/epoch.js";
+import type { StagemergeError } from "../../src/model/errors.js";
+import type { TableName } from "../../src/model/table-name.js";
+import type { MergeContext } from "../../src/pipeline/commit/context.js";
+import { runIntake } from "../../src/pipeline/stage/intake.js";
+import { createDecoder } from "../../src/sources/decode/decoder.js";
 import { type History, SourceModel } from "./source-model.js";
 
 const perRecord = fc.record({

@@ -1,14 +1,14 @@
 import { parquetReadObjects } from "hyparquet";
 import pLimit from "p-limit";
-import { checkSettings } from "../../src/config/load-settings.js";
-import { compareRanks } from "../../src/core/rank.js";
-import { formatTimestamp } from "../../src/core/time.js";
-import type { Engine, Fence, RowFiles } from "../../src/engine/engine.js";
-import { TableMap } from "../../src/map/table-map.js";
-import type { MergeContext } from "../../src/plan/context.js";
-import { Binding } from "../../src/stage/binding.js";
-import { Stage } from "../../src/stage/stage.js";
-import type { Store } from "../../src/store/store.js";
+import type { Engine, Fence, RowFiles } from "../../src/model/engine.js";
+import { compareRanks } from "../../src/model/rank.js";
+import type { Store } from "../../src/model/store.js";
+import { formatTimestamp } from "../../src/model/values/time.js";
+import type { MergeContext } from "../../src/pipeline/commit/context.js";
+import { Binding } from "../../src/pipeline/stage/binding.js";
+import { Stage } from "../../src/pipeline/stage/stage.js";
+import { checkSettings } from "../../src/settings/load-settings.js";
+import { TableMap } from "../../src/settings/map/table-map.js";
 
 type Row = Record<string, string | null>;
 

@@ -5,7 +5,7 @@ import { inMemory } from "./in-memory.js";
 import { histories } from "./source-model.js";
 
 // A history has too few records for a pattern to be made, so here one is made from the first.
-vi.mock("../../src/core/learner.js", async (original) =>
+vi.mock("../../src/model/values/learner.js", async (original) =>
   (await import("../support/quick-learner.js")).withQuickLearner(original),
 );
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { mergeJob } from "../../jobs/merge.js";
-import type { TableName } from "../../src/core/table-name.js";
+import type { TableName } from "../../src/model/table-name.js";
 import { Lab } from "../support/lab.js";
 import { hasSpark, sparkUrl, uniqueSchema } from "../support/spark.js";
 import { deliverAndCompare, deliveries, settingsFor, stageRecords } from "./delivery.js";

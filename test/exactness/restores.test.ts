@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { mergeJob } from "../../jobs/merge.js";
 import { remergeJob } from "../../jobs/remerge.js";
-import { release } from "../../src/operations/release.js";
+import { release } from "../../src/app/operations/release.js";
 import { stageRecords } from "./delivery.js";
 import { inMemory, type Memory } from "./in-memory.js";
 import { histories, SourceModel } from "./source-model.js";

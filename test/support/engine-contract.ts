@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import type { Column } from "../../src/core/column.js";
+import type { Column } from "../../src/model/column.js";
 import { commitContract } from "./engine-commit-contract.js";
 import { type EngineFactory, ID, NAME, NOTE, put, remove, TestTable, tableMaker } from "./engine-table.js";
 import { typeContract } from "./engine-type-contract.js";

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import type { Cell, Column } from "../../src/core/column.js";
-import type { TableName } from "../../src/core/table-name.js";
-import type { Commit, Engine, Fence, MergeRequest, RowFiles } from "../../src/engine/engine.js";
-import { encodeKeys, encodeMergeRows, type MergeRow } from "../../src/engine/row-files.js";
-import { FolderStore } from "../../src/store/folder-store.js";
-import type { Store } from "../../src/store/store.js";
+import type { Cell, Column } from "../../src/model/column.js";
+import type { Commit, Engine, Fence, MergeRequest, RowFiles } from "../../src/model/engine.js";
+import type { Store } from "../../src/model/store.js";
+import type { TableName } from "../../src/model/table-name.js";
+import { encodeKeys, encodeMergeRows, type MergeRow } from "../../src/storage/files/row-files.js";
+import { FolderStore } from "../../src/storage/stores/folder-store.js";
 import { scratchFolder } from "./scratch.js";
 
 export const ID: Column = { name: "id", type: "bigint" };

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import type { Cell, Column } from "../../src/core/column.js";
+import type { Cell, Column } from "../../src/model/column.js";
 import { type EngineFactory, ID, NOTE, put, tableMaker } from "./engine-table.js";
 
 /** Each type with its least value, its greatest, and an awkward one. */

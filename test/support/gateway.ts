@@ -6,8 +6,8 @@ import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import hive from "hive-driver";
 import thrift from "thrift";
-import { parseJdbcUrl } from "../../src/engine/spark/jdbc-url.js";
-import { SocketChannel } from "../../src/engine/spark/socket-channel.js";
+import { parseJdbcUrl } from "../../src/settings/jdbc-url.js";
+import { SocketChannel } from "../../src/targets/spark/socket-channel.js";
 import { selfSignedCertificate } from "./gateway-certificate.js";
 import { signatureFault } from "./oci-identity.js";
 

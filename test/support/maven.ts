@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { sha256 } from "../../src/core/digest.js";
+import { sha256 } from "../../src/model/digest.js";
 import { prerequisite } from "./prerequisite.js";
 
 const COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import type { SettingsInput } from "../../src/config/settings.js";
+import type { SettingsInput } from "../../src/settings/settings.js";
 import { type Gateway, startGateway } from "./gateway.js";
 import type { ObjectStorageServer } from "./object-storage.js";
 import { bucketSparkConf } from "./oci-spark.js";

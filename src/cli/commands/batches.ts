@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { StagemergeError } from "../../core/errors.js";
-import { formatTimestamp } from "../../core/time.js";
-import type { ListedBatch, ListedChange } from "../../operations/batches.js";
+import type { ListedBatch, ListedChange } from "../../app/operations/batches.js";
+import { StagemergeError } from "../../model/errors.js";
+import { formatTimestamp } from "../../model/values/time.js";
 import { formatOption, type OutputFormat, printList } from "../output.js";
 import { examples, withStagemerge } from "../session.js";
 

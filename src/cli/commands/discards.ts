@@ -1,7 +1,7 @@
 import { Command } from "commander";
-import { StagemergeError } from "../../core/errors.js";
-import type { Discard } from "../../stage/discards.js";
-import type { Stagemerge } from "../../stagemerge.js";
+import type { Stagemerge } from "../../app/stagemerge.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { Discard } from "../../pipeline/stage/discards.js";
 import { formatOption, type OutputFormat, print, printList } from "../output.js";
 import { examples, withStagemerge } from "../session.js";
 import { plural, terminal } from "../terminal.js";

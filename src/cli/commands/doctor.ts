@@ -1,6 +1,6 @@
 import { Command } from "commander";
-import { StagemergeError } from "../../core/errors.js";
-import type { Finding } from "../../doctor/check.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { Finding } from "../../model/finding.js";
 import { print, printable } from "../output.js";
 import { examples } from "../session.js";
 import { plural, terminal } from "../terminal.js";
@@ -24,8 +24,8 @@ export const doctor = new Command("doctor")
       { timeout, connector, json }: { timeout: string; connector?: string[]; json?: boolean },
       command: Command,
     ) => {
-      const { loadSettings } = await import("../../config/load-settings.js");
-      const { diagnose } = await import("../../doctor/doctor.js");
+      const { loadSettings } = await import("../../settings/load-settings.js");
+      const { diagnose } = await import("../../app/doctor/doctor.js");
       const { config } = command.optsWithGlobals<{ config?: string }>();
       const findings = await diagnose(() => loadSettings(config), {
         timeoutMs: await parseTimeout(timeout),
@@ -41,7 +41,7 @@ export const doctor = new Command("doctor")
   );
 
 async function parseTimeout(typed: string): Promise<number> {
-  const { duration } = await import("../../config/fields.js");
+  const { duration } = await import("../../settings/fields.js");
   const { data: millis = 0 } = duration.safeParse(typed);
   if (millis >= 1 && millis <= 86_400_000) return millis;
   throw new StagemergeError("config", `--timeout cannot be "${typed}"`, {

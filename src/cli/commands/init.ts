@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
-import { sqlFile } from "../../core/sql-template.js";
-import type { TargetPreview } from "../../init/preview.js";
-import { CONNECTOR_CLASSES, type ConnectorName } from "../../producer/debezium-settings.js";
+import type { TargetPreview } from "../../app/init/preview.js";
+import { CONNECTOR_CLASSES, type ConnectorName } from "../../app/producer/debezium-settings.js";
+import { sqlFile } from "../../model/sql-template.js";
 import { print, printable } from "../output.js";
 import { examples } from "../session.js";
 import { plural, terminal } from "../terminal.js";
@@ -45,7 +45,7 @@ export const init = new Command("init")
     if (dictionarySql) {
       return print(`${sqlFile(`source/${dictionarySql}-dictionary`)};`);
     }
-    const setup = await import("../../init/init.js");
+    const setup = await import("../../app/init/init.js");
     if (dryRun) return printPreviews(await setup.previewInit({ inputs, config }));
     const { file, tables, connectorFile } = await setup.init({ inputs, config, debezium });
     terminal.say(`Wrote ${file}, with ${plural(tables, "table")}. Read its comments: guesses are not in force.`);

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { StagemergeError } from "../../core/errors.js";
-import { parseTableName, type SourceTable } from "../../core/table-name.js";
+import { StagemergeError } from "../../model/errors.js";
+import { parseTableName, type SourceTable } from "../../model/table-name.js";
 import { examples, withStagemerge } from "../session.js";
 import { plural, terminal } from "../terminal.js";
 

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
-import { StagemergeError } from "../../core/errors.js";
-import { parseTimestamp } from "../../core/time.js";
+import { StagemergeError } from "../../model/errors.js";
+import { parseTimestamp } from "../../model/values/time.js";
 import { print, printable } from "../output.js";
 import { examples, withStagemerge } from "../session.js";
 import { printCounts } from "../summary.js";

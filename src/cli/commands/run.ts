@@ -21,9 +21,9 @@ export const run = new Command("run")
     const stop = new AbortController();
     for (const name of ["SIGTERM", "SIGINT"]) process.once(name, () => stop.abort());
     const [{ loadSettings }, { parseLimits }, { serve }] = await Promise.all([
-      import("../../config/load-settings.js"),
-      import("../../config/worker-settings.js"),
-      import("../../worker/serve.js"),
+      import("../../settings/load-settings.js"),
+      import("../../settings/worker-settings.js"),
+      import("../../app/worker/serve.js"),
     ]);
     const limits = parseLimits(maxEvents, maxDuration);
     const succeeded = await serve(await loadSettings(config), { ...limits, signal: stop.signal });

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import type { SnapshotOptions, SnapshotTable } from "../../snapshot/snapshot.js";
+import type { SnapshotOptions, SnapshotTable } from "../../app/initial-load/snapshot.js";
 import { printList } from "../output.js";
 import { examples, withStagemerge } from "../session.js";
 import { terminal } from "../terminal.js";
@@ -61,7 +61,7 @@ async function printTables(tables: SnapshotTable[]): Promise<void> {
 }
 
 async function timeLimit(text: string, command: Command): Promise<AbortSignal> {
-  const { data, error } = (await import("../../config/fields.js")).duration.safeParse(text);
+  const { data, error } = (await import("../../settings/fields.js")).duration.safeParse(text);
   if (error) command.error(`error: --max-duration: ${error.issues[0]?.message}`);
   const controller = new AbortController();
   setTimeout(() => controller.abort(), Math.min(data, 2 ** 31 - 1)).unref();

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import type { Difference, VerifyOptions, VerifyResult } from "../../verify/verify.js";
+import type { Difference, VerifyOptions, VerifyResult } from "../../app/verify/verify.js";
 import { formatOption, type OutputFormat, print, printList } from "../output.js";
 import { examples, withStagemerge } from "../session.js";
 import { plural, terminal } from "../terminal.js";

@@ -1,0 +1,103 @@
+import type { Column } from "../../model/column.js";
+import { attemptId } from "../../model/digest.js";
+import type { Engine } from "../../model/engine.js";
+import { isKind, messageOf } from "../../model/errors.js";
+import type { Store } from "../../model/store.js";
+import { partsOf, type TableName } from "../../model/table-name.js";
+import { lakeFolder } from "../../settings/local-path.js";
+import type { Settings } from "../../settings/settings.js";
+import { encodeMergeRows } from "../../storage/files/row-files.js";
+import { FolderStore } from "../../storage/stores/folder-store.js";
+import { targetOf } from "../../targets/target.js";
+import { OWN_SCHEMA, targetCatalogs } from "../monitor/freshness/catalogs.js";
+import type { Examination, Outcome } from "./examination.js";
+import { openProbePlace } from "./probe-place.js";
+
+const COLUMNS: Column[] = [{ name: "id", type: "bigint" }];
+
+const APP_ID = "stagemerge-doctor";
+
+const REACH_IT = "Check `engine.url`, and that the cluster is running: a start takes minutes.";
+const GRANT_IT = "Let this user create schemas and tables in the catalog. docs/how-to/aidp.md lists the grants.";
+
+export async function checkLake(examination: Examination, settings: Settings): Promise<void> {
+  const fix = "Set `lake` to a folder on a local disk that this user may write to.";
+  await examination.check("lake", fix, async () => {
+    const folder = lakeFolder(settings);
+    const { store, tidy } = await openProbePlace(folder, settings);
+    try {
+      await store.putIfAbsent("probe", Buffer.from("probe"));
+      return `The embedded engine can write to ${folder}`;
+    } catch (error) {
+      // The store's own fix names `stage.url`.
+      return { status: "failed", message: messageOf(error), fix };
+    } finally {
+      await tidy();
+    }
+  });
+}
+
+/** `store` is undefined if the stage cannot be used, and then nothing is merged. */
+export async function checkCluster(examination: Examination, settings: Settings, store?: Store): Promise<void> {
+  const target = targetOf(settings);
+  let engine: Engine | undefined;
+  const answers = await examination.check("endpoint", REACH_IT, async () => {
+    engine = await target.open(store ?? new FolderStore(settings.folder));
+    await engine.query("SELECT 1");
+    return `${target.identity} answers, and keeps its sessions apart`;
+  });
+  if (engine && answers)
+    for (const catalog of targetCatalogs(settings)) await checkCatalog(examination, engine, catalog, store);
+  await examination.limited(() => engine?.close()).catch(() => {});
+}
+
+/** Takes a merge's own steps on a table that is made for the purpose. */
+async function checkCatalog(examination: Examination, engine: Engine, catalog: string, store?: Store): Promise<void> {
+  const table: TableName = `${catalog}.${OWN_SCHEMA}.doctor_${attemptId()}`;
+  const isCreated = await examination.check("catalog", GRANT_IT, async () => {
+    await engine.create(table, COLUMNS);
+    return `Created a Delta table in ${catalog}`;
+  });
+  const drop = `DROP TABLE IF EXISTS ${partsOf(table).map(engine.capabilities.quote).join(".")}`;
+  if (!isCreated) return void (await examination.limited(() => engine.query(drop)).catch(() => {}));
+
+  const path = `rows/probe.${engine.format}`;
+  if (store) await examination.check("staged file", REACH_IT, () => mergeProbe(engine, table, store, path));
+  await examination.check("rewrite", GRANT_IT, () => rewriteProbe(engine, table));
+  await examination.check("clean-up", GRANT_IT, async () => {
+    await store?.delete(path);
+    return engine.query(drop).then(
+      (): Outcome => "Dropped the table",
+      (error: unknown): Outcome => ({ status: "failed", message: messageOf(error), fix: `Drop ${table}. ${GRANT_IT}` }),
+    );
+  });
+}
+
+/** The engine fails unless it finds as many rows as were staged. */
+async function mergeProbe(engine: Engine, table: TableName, store: Store, path: string): Promise<Outcome> {
+  await store.putIfAbsent(path, await encodeMergeRows(engine.format, COLUMNS, [{ deleted: false, cells: ["1"] }]));
+  await engine.merge({
+    table,
+    fence: { appId: APP_ID, version: 1 },
+    files: { folder: "rows", paths: [path], columns: COLUMNS, rowCount: 1 },
+    keys: [{ name: "id", hasNull: false }],
+    partialColumns: [],
+  });
+  return `The cluster read a staged ${engine.format} file and merged it`;
+}
+
+/** Only a warning, since tables merge without it until a column is renamed, dropped or given another type. */
+async function rewriteProbe(engine: Engine, table: TableName): Promise<Outcome> {
+  try {
+    await engine.rewrite(table, [{ name: "renamed", type: "string", from: "id" }], { appId: APP_ID, version: 2 });
+  } catch (error) {
+    if (!isKind(error, "engine")) throw error;
+    const fix =
+      "A table will be held when a column is renamed, dropped or given another type. docs/how-to/aidp.md has the ways on.";
+    return { status: "warning", message: error.message, fix };
+  }
+  const [column] = (await engine.describe(table))?.columns ?? [];
+  if (column?.name === "renamed") return "Changed a column's name and type in one commit";
+  const fix = "Set `ddl` to abort on changes of columns, and load such a table afresh.";
+  return { status: "failed", message: "The table was rewritten, but its catalog still shows the old columns", fix };
+}

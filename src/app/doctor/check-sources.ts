@@ -1,0 +1,37 @@
+import { opendir } from "node:fs/promises";
+import { localFolder } from "../../settings/local-path.js";
+import type { Settings } from "../../settings/settings.js";
+import { openStore } from "../operations/workspace.js";
+import type { Examination } from "./examination.js";
+
+export async function checkSources(examination: Examination, settings: Settings): Promise<void> {
+  const { folder, queue, dataStream, kafka, database } = settings.source;
+  const folders = { "source.folder": folder?.url, "source.queue.files": queue?.files };
+  for (const [setting, url] of Object.entries(folders)) {
+    const fix = `Create the folder and let this user read it, or correct \`${setting}\`.`;
+    if (url !== undefined) await examination.check("folder", fix, () => readFolder(url, settings));
+  }
+  if (dataStream) {
+    await examination.check("data stream", "Check `source.dataStream` and the network.", async () =>
+      (await import("../../sources/data-streams/check-stream.js")).checkDataStream(settings),
+    );
+  }
+  if (kafka) {
+    await examination.check("kafka", "Check `source.kafka` and the network.", async () =>
+      (await import("../../sources/kafka/check-kafka.js")).checkKafka(settings),
+    );
+  }
+  if (database) {
+    await examination.check("database", "Check `source.database` and the network.", async () => {
+      const { SourceDatabase } = await import("../../sources/database/source-database.js");
+      return `Tables that it shows: ${(await SourceDatabase.use(database, (open) => open.tables())).length}`;
+    });
+  }
+}
+
+async function readFolder(url: string, settings: Settings): Promise<string> {
+  const folder = localFolder(url, settings);
+  if (folder !== undefined) await (await opendir(folder)).close();
+  else await (await openStore(url, settings)).list("")[Symbol.asyncIterator]().next();
+  return `${folder ?? url} can be listed`;
+}

@@ -1,0 +1,90 @@
+import { messageOf } from "../../model/errors.js";
+import { retryTransient } from "../../model/retry.js";
+import type { Store } from "../../model/store.js";
+import { localFolder } from "../../settings/local-path.js";
+import { ociSettings } from "../../settings/oci-settings.js";
+import type { Settings } from "../../settings/settings.js";
+import { openStage } from "../operations/workspace.js";
+import type { Examination, Outcome } from "./examination.js";
+import { openProbePlace, type ProbePlace } from "./probe-place.js";
+
+const PROBE = "rights/probe";
+const FIRST = Buffer.from("first");
+
+const REACH_IT = "Check `stage.url`, the `oci` settings and the network. docs/how-to/aidp.md lists the policies.";
+const OTHER_STORE =
+  "Point `stage.url` at a local folder or straight at Object Storage, with no cache or proxy between.";
+
+/** Answers with a place for more probes, if the stage can be used. */
+export async function checkStage(examination: Examination, settings: Settings): Promise<ProbePlace | undefined> {
+  const { url } = settings.stage;
+  let place: ProbePlace | undefined;
+  await examination.check("stage", REACH_IT, async () => {
+    place = await openProbePlace(url, settings);
+    return localFolder(url, settings) ?? url;
+  });
+  if (!place) return undefined;
+  const hasRights = await checkRights(examination, place.store);
+  await place.tidy();
+  if (!hasRights) return undefined;
+  if (localFolder(url, settings) === undefined)
+    await examination.check("expiry rules", REACH_IT, () => expiry(settings));
+  await examination.check("binding", REACH_IT, () => binding(settings));
+  return place;
+}
+
+async function checkRights(examination: Examination, store: Store): Promise<boolean> {
+  const expect = (check: string, good: string, bad: string, holds: () => Promise<boolean>): Promise<boolean> =>
+    examination.check(`stage ${check}`, REACH_IT, async () =>
+      (await holds()) ? good : { status: "failed", message: bad, fix: OTHER_STORE },
+    );
+  const isListed = async (): Promise<boolean> => {
+    for await (const path of store.list("rights")) if (path === PROBE) return true;
+    return false;
+  };
+  const isKept = async (): Promise<boolean> => (await store.get(PROBE))?.equals(FIRST) === true;
+
+  if (!(await expect("write", "Wrote a probe", "A new name is taken", () => store.putIfAbsent(PROBE, FIRST)))) {
+    // The write may have taken effect, and only its reply been lost.
+    await examination.limited(() => store.delete(PROBE)).catch(() => {});
+    return false;
+  }
+  const passed = [
+    (await expect("read", "Read it back", "The probe does not read as it was written", isKept)) &&
+      (await expect("create-only", "A second write was refused", "A second write replaced the probe", async () => {
+        return !(await store.putIfAbsent(PROBE, Buffer.from("second"))) && isKept();
+      })),
+    await expect("list", "Found it in a listing", "A listing lacks the probe", isListed),
+    await examination.check("stage delete", REACH_IT, () => store.delete(PROBE).then(() => "Deleted it")),
+  ];
+  return !passed.includes(false);
+}
+
+async function expiry(settings: Settings): Promise<Outcome> {
+  const { openOciStore } = await import("../../storage/stores/oci-store.js");
+  const store = await openOciStore(settings.stage.url, ociSettings(settings));
+  return store.expiryRules().then(
+    (rules): Outcome =>
+      rules.length === 0
+        ? "No lifecycle rule deletes or archives the stage"
+        : {
+            status: "failed",
+            message: `These lifecycle rules would delete or archive checkpoints and unmerged batches: ${rules.join(", ")}`,
+            fix: "Disable them, or exclude the stage's prefix from them. `stage.retention` removes what is no longer needed.",
+          },
+    // A worker runs without this right.
+    (error: unknown): Outcome => ({
+      status: "warning",
+      message: messageOf(error),
+      fix: "Allow this user to read buckets, or see in the console that no lifecycle rule covers the stage.",
+    }),
+  );
+}
+
+async function binding(settings: Settings): Promise<Outcome> {
+  const ignore = (): void => {};
+  const { stage, binding } = await openStage(settings, ignore, retryTransient(0, ignore));
+  await binding.check();
+  const { number } = await stage.newest();
+  return number === 0 ? "The stage is new" : `The stage is at batch ${number}, and merges into this engine`;
+}

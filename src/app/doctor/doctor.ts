@@ -1,0 +1,65 @@
+import { StagemergeError } from "../../model/errors.js";
+import type { Finding } from "../../model/finding.js";
+import type { Settings } from "../../settings/settings.js";
+import { targetOf } from "../../targets/target.js";
+import { withStageNamespace } from "../operations/workspace.js";
+import { checkCluster, checkLake } from "./check-engine.js";
+import { checkProducer } from "./check-producer.js";
+import type { RedisUse } from "./check-redis.js";
+import { checkSources } from "./check-sources.js";
+import { checkStage } from "./check-stage.js";
+import { Examination, type Outcome } from "./examination.js";
+
+export interface DoctorOptions {
+  /** For each check. Two minutes by default. */
+  timeoutMs?: number;
+  /** Configurations of Debezium or of a Replicat: files, or URLs of Kafka Connect. */
+  connectors?: string[];
+  /** Told each finding as soon as it is made. */
+  onFinding?: (finding: Finding) => void;
+}
+
+/** Tries all that a worker would use. A check that depends on one that failed is left out. */
+export async function diagnose(
+  readSettings: () => Promise<Settings> | Settings,
+  { timeoutMs = 120_000, connectors = [], onFinding = () => {} }: DoctorOptions = {},
+): Promise<Finding[]> {
+  const examination = new Examination(timeoutMs, onFinding);
+  let settings: Settings | undefined;
+  const areValid = await examination.check("settings", "docs/reference/settings.md lists the settings.", async () => {
+    settings = await withStageNamespace(await readSettings());
+    return verdictOn(settings);
+  });
+  if (settings && areValid) await checkParts(examination, settings);
+  for (const place of connectors) await checkProducer(examination, place);
+  return examination.findings;
+}
+
+function verdictOn(settings: Settings): Outcome {
+  const { stage, notices } = settings;
+  if (targetOf(settings).needsBucket && !stage.url.startsWith("oci://")) {
+    throw new StagemergeError("config", "An AIDP cluster cannot read a stage on this machine's disk", {
+      fix: "Set `stage.url` to oci://bucket@namespace/prefix.",
+    });
+  }
+  if (notices.length === 0) return "They are valid";
+  return { status: "warning", message: notices.join("\n"), fix: "See that you need none of what is passed over." };
+}
+
+async function checkParts(examination: Examination, settings: Settings): Promise<void> {
+  const place = await checkStage(examination, settings);
+  if (targetOf(settings).lake === undefined) await checkCluster(examination, settings, place?.store);
+  else await checkLake(examination, settings);
+  await place?.tidy();
+  for (const use of redisUses(settings)) await (await import("./check-redis.js")).checkRedis(examination, use);
+  await checkSources(examination, settings);
+}
+
+function redisUses({ queue, source }: Settings): RedisUse[] {
+  const recordsUrl = source.queue && (source.queue.url ?? queue?.url);
+  const uses: RedisUse[] = [];
+  if (queue) uses.push({ setting: "queue.url", url: queue.url, holdsRecords: queue.url === recordsUrl });
+  if (recordsUrl && recordsUrl !== queue?.url)
+    uses.push({ setting: "source.queue.url", url: recordsUrl, holdsRecords: true });
+  return uses;
+}

@@ -1,0 +1,39 @@
+import ms from "ms";
+import pTimeout from "p-timeout";
+import { messageOf, StagemergeError } from "../../model/errors.js";
+import type { Finding } from "../../model/finding.js";
+
+/** A string is the message of a check that passed. */
+export type Outcome = string | Omit<Finding, "check"> | Finding[];
+
+/** Runs checks one by one. None can hang or throw, and each that fails has a fix. */
+export class Examination {
+  readonly findings: Finding[] = [];
+
+  constructor(
+    private readonly timeoutMs: number,
+    private readonly onFinding: (finding: Finding) => void,
+  ) {}
+
+  /** False if it failed. `fix` is for faults that bring none of their own. */
+  async check(check: string, fix: string, work: () => Promise<Outcome> | Outcome): Promise<boolean> {
+    const outcome = await this.limited(work).catch((error: unknown): Outcome => [failure(check, error, fix)]);
+    const verdict = typeof outcome === "string" ? { status: "ok" as const, message: outcome } : outcome;
+    const findings = Array.isArray(verdict) ? verdict : [{ check, ...verdict }];
+    for (const finding of findings) {
+      this.findings.push(finding);
+      this.onFinding(finding);
+    }
+    return findings.every(({ status }) => status !== "failed");
+  }
+
+  async limited<Result>(work: () => Promise<Result> | Result): Promise<Result> {
+    const message = `No answer within ${ms(this.timeoutMs)} (--timeout allows more)`;
+    return pTimeout(Promise.resolve(work()), { milliseconds: this.timeoutMs, message });
+  }
+}
+
+export function failure(check: string, error: unknown, fix: string): Finding {
+  const own = error instanceof StagemergeError ? error.fix : undefined;
+  return { check, status: "failed", message: messageOf(error), fix: own ?? fix };
+}

@@ -1,0 +1,130 @@
+import { existsSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { dirname, join, relative, resolve } from "node:path";
+import querystring from "node:querystring";
+import { parse } from "yaml";
+import { messageOf, StagemergeError } from "../../model/errors.js";
+import { retryTransient } from "../../model/retry.js";
+import { type DatabaseSettings, databaseSettings } from "../../settings/database-settings.js";
+import { checkSettings, loadSettings } from "../../settings/load-settings.js";
+import { TableMap } from "../../settings/map/table-map.js";
+import type { Settings } from "../../settings/settings.js";
+import { parseDatabaseUrl } from "../../sources/database/source-database.js";
+import { targetOf } from "../../targets/target.js";
+import { openStage } from "../operations/workspace.js";
+import type { ConnectorName } from "../producer/debezium-settings.js";
+import { connectorFile } from "./connector-file.js";
+import { type Inputs, sortInputs, tablesIn } from "./inputs.js";
+import { previewTargets, type TargetPreview } from "./preview.js";
+import type { SeenTable } from "./sample.js";
+import { PASSWORD_VARIABLE, settingsText } from "./settings-text.js";
+
+export interface InitOptions {
+  /** Files of change records, a `.prm` file, a `.csv` export of the dictionary, a database URL. */
+  inputs: string[];
+  /** The settings file; by default `stagemerge.yaml` in the working folder. */
+  config?: string;
+  /** The Debezium connector to write a configuration for; by default that of the database, if no Replicat is given. */
+  debezium?: ConnectorName;
+}
+
+export interface InitResult {
+  file: string;
+  tables: number;
+  /** Where the connector's configuration was written. */
+  connectorFile?: string;
+}
+
+/** Writes a commented settings file, and never over another. */
+export async function init({ inputs, config, debezium }: InitOptions): Promise<InitResult> {
+  const file = settingsFile(config);
+  if (existsSync(file)) {
+    throw new StagemergeError("config", `${file} exists already`, {
+      fix: "Name another file with --config, or check this one with --dry-run.",
+    });
+  }
+  const sorted = sortInputs(inputs);
+  const { text, tables } = await propose(sorted, dirname(resolve(file)));
+  await writeNew(file, text);
+
+  const url = sorted.database === undefined ? undefined : parseDatabaseUrl(sorted.database);
+  const ofDatabase = url?.protocol.startsWith("oracle") ? "oracle" : "postgresql";
+  const connector = debezium ?? (url && !sorted.replicat ? ofDatabase : undefined);
+  const path = join(dirname(file), "debezium.json");
+  if (!connector || existsSync(path)) return { file, tables: tables.length };
+  await writeNew(
+    path,
+    connectorFile(
+      connector,
+      url,
+      tables.map(({ table }) => table),
+    ),
+  );
+  return { file, tables: tables.length, connectorFile: path };
+}
+
+async function writeNew(file: string, text: string): Promise<void> {
+  await writeFile(file, text, { flag: "wx" }).catch((cause: unknown) => {
+    throw new StagemergeError("config", `Cannot write ${file}: ${messageOf(cause)}`, {
+      fix: "Check its folder.",
+      cause,
+    });
+  });
+}
+
+/** What the first merge would do to each target: under the settings file if there is one, else under what `init` would write. */
+export async function previewInit({ inputs, config }: InitOptions): Promise<TargetPreview[]> {
+  const { settings, tables } = await settingsAndTables(sortInputs(inputs), settingsFile(config));
+  const ignore = (): void => {};
+  const context = await openStage(settings, ignore, retryTransient(0, ignore));
+  const engine = await targetOf(settings).open(context.stage.store);
+  const previews = await previewTargets({ ...context, engine }, tables).finally(() => engine.close());
+  if (previews.length > 0) return previews;
+  throw new StagemergeError("config", "No mapped table is known", {
+    fix: "Give a file of records, an export of the dictionary or a database URL, and check `map`.",
+  });
+}
+
+function settingsFile(config: string | undefined): string {
+  return (
+    config ?? (existsSync("stagemerge.yml") && !existsSync("stagemerge.yaml") ? "stagemerge.yml" : "stagemerge.yaml")
+  );
+}
+
+async function settingsAndTables(inputs: Inputs, file: string): Promise<{ settings: Settings; tables: SeenTable[] }> {
+  if (existsSync(file)) {
+    const settings = await loadSettings(file);
+    const hasOwnTables = inputs.samples.length + inputs.dictionaries.length > 0;
+    return {
+      settings,
+      tables: await tablesIn(inputs, loginOf(inputs) ?? (hasOwnTables ? undefined : settings.source.database)),
+    };
+  }
+  const folder = dirname(resolve(file));
+  const { text, tables } = await propose(inputs, folder);
+  const written = parse(text, { reviver: (_, value) => value ?? undefined }) ?? {};
+  return { settings: await checkSettings(written, folder), tables };
+}
+
+async function propose(inputs: Inputs, folder: string): Promise<{ text: string; tables: SeenTable[] }> {
+  const replicat = inputs.replicat && relative(folder, inputs.replicat);
+  const map = new TableMap(await checkSettings({ replicat }, folder));
+  const login = loginOf(inputs);
+  const tables = (await tablesIn(inputs, login)).flatMap((described) => {
+    const rule = map.route(described.table)?.rule;
+    return rule ? [{ ...described, rule }] : [];
+  });
+  const database = login && { url: login.url, hasPassword: login.password !== undefined };
+  return { text: settingsText({ replicat, database, tables }), tables };
+}
+
+/** Takes the password out of the URL, which is written to the file. */
+function loginOf({ database }: Inputs): DatabaseSettings | undefined {
+  if (database === undefined) return undefined;
+  const url = parseDatabaseUrl(database);
+  const password =
+    querystring.unescape(url.password) || url.searchParams.get("password") || process.env[PASSWORD_VARIABLE];
+  url.password = "";
+  if (url.searchParams.has("password")) url.searchParams.delete("password");
+  return databaseSettings.parse({ url: url.href, password: password || undefined });
+}

@@ -1,0 +1,92 @@
+import { MODES } from "../../model/modes.js";
+import type { SourceTable } from "../../model/table-name.js";
+import type { MapRule } from "../../settings/settings.js";
+import type { SeenColumn, SeenTable } from "./sample.js";
+
+export const PASSWORD_VARIABLE = "DATABASE_PASSWORD";
+
+export interface Proposal {
+  replicat?: string;
+  /** `url` holds no password. */
+  database?: { url: string; hasPassword: boolean };
+  /** `rule` is what the parameter file says of the table already. */
+  tables: (SeenTable & { rule: MapRule })[];
+}
+
+const HEAD = `# Settings for stagemerge. Remove the # from a line to use it.
+
+# Tables go to CATALOG.SCHEMA.TABLE: by default with the embedded engine, into the folder lake.
+# catalog: bronze
+# engine: { url: "jdbc:hive2://127.0.0.1:10000" }
+# stage: { url: "oci://bucket@namespace/prefix" }
+
+# The zone of the source's times that state none.
+# timeZone: UTC`;
+
+/** Only what the source has stated becomes a setting. A guess is a comment, for the user to confirm. */
+export function settingsText({ replicat, database, tables }: Proposal): string {
+  const sections = [[HEAD]];
+  if (replicat !== undefined)
+    sections.push(["# Which tables are taken, their targets, and the rules for DDL.", `replicat: ${scalar(replicat)}`]);
+  if (database) {
+    sections.push([
+      "# Read by snapshot, by verify, and by run for a table that has never been loaded.",
+      "source:",
+      "  database:",
+      `    url: ${scalar(database.url)}`,
+      `    ${database.hasPassword ? "" : "# "}password: "\${${PASSWORD_VARIABLE}}"`,
+    ]);
+  }
+  if (tables.length > 0) {
+    const others = ["  # All other tables. Without this entry they are skipped.", '  - source: "*.*"'];
+    const map = ["# The first entry that matches a table counts.", "map:", ...tables.flatMap(entryOf)];
+    sections.push(replicat === undefined ? [...map, ...others] : map);
+  }
+  return `${sections.map((lines) => lines.join("\n")).join("\n\n")}\n`;
+}
+
+function entryOf(described: Proposal["tables"][number]): string[] {
+  const types = described.columns.map(typeLine);
+  const lines = [
+    ...(described.rule.keys || !MODES[described.rule.mode].keyed ? [] : keyLines(described)),
+    ...(types.length > 0 ? ["types:", ...types.map((line) => `  ${line}`)] : []),
+  ];
+  return [`  - source: ${scalar(patternOf(described.table))}`, ...lines.map((line) => `    ${line}`)];
+}
+
+/** A pattern has no escapes, so `?` stands for a character that would mean something in it. */
+function patternOf({ container, schema, name }: SourceTable): string {
+  const parts = container === undefined ? [schema, name] : [container, schema, name];
+  return parts.map((part) => part.replace(/[.*]|\$(?=\{)/g, "?")).join(".");
+}
+
+function keyLines({ primaryKey, columns }: SeenTable): string[] {
+  // A value in the settings cannot hold ${…} as text.
+  if (primaryKey.some((name) => name.includes("${"))) return ["# The key comes from the source."];
+  if (primaryKey.length > 0) return [`keys: [${primaryKey.map(scalar).join(", ")}]`];
+  return [
+    "# No key is known, so the table is held until you choose. A key that is not unique loses rows.",
+    `# keys: [${scalar(columns[0]?.name ?? "ID")}]`,
+    "# mode: append",
+  ];
+}
+
+function typeLine({ name, type, sqlType, seen }: SeenColumn): string {
+  const line = (spelled: string): string => `${scalar(name)}: ${scalar(spelled)}`;
+  if (type === "number") return `# ${line("decimal(38,10)")}  # has no stated scale; left alone, it widens as needed`;
+  if (type === "timestamp" && /\([7-9]\)/.test(sqlType ?? ""))
+    return `${line(type)}  # digits below a microsecond hold the table: choose timestamp(truncate) or string`;
+  if (type) return line(type);
+  if (sqlType) return `# ${line("string")}  # the type ${scalar(sqlType)} is not known: declare or exclude it`;
+  if (!seen) return `# ${line("string")}  # only NULL in the sample`;
+  if (seen.onlyTimes) return `# ${line("timestamp")}  # looks like a time; left alone, it is text`;
+  if (seen.type === "string" || seen.type === "boolean") return line(seen.type);
+  return `# ${line(seen.type)}  # fits the sample; left alone, it widens as needed`;
+}
+
+/** Always on one line, so that it can stand in a comment too. */
+function scalar(text: string): string {
+  const isPlain = /^[A-Za-z_][\w.]*$/.test(text) && !/^(null|true|false|y|n|yes|no|on|off)$/i.test(text);
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return isPlain ? text : JSON.stringify(text).replace(/[\x7f-\x9f\u2028\u2029\ufeff]/g, escaped);
+}

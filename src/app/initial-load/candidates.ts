@@ -1,0 +1,111 @@
+import { StagemergeError } from "../../model/errors.js";
+import { formatSourceTable } from "../../model/table-name.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
+import { recallColumns } from "../../pipeline/stage/column-evidence.js";
+import { refuseMisspelledExclusion, refuseRenamedExclusion } from "../../settings/map/exclusion-guard.js";
+import { strayColumns } from "../../settings/map/stray-columns.js";
+import { DatabaseTable } from "../../sources/database/database-table.js";
+import type { SourceDatabase } from "../../sources/database/source-database.js";
+import type { SourceRows } from "../../sources/database/source-rows.js";
+import { parseSourceTable } from "../../sources/decode/table-names.js";
+import type { Expectation } from "../../sources/exports/export-file.js";
+import { findExports } from "../../sources/exports/find-exports.js";
+import { type ExportOptions, openExport } from "../../sources/exports/open-export.js";
+import { dictionaryOf, expectationOf, findTable } from "../verify/expectation.js";
+import { fingerprintOf } from "./export-load.js";
+import type { Candidate } from "./prepare.js";
+
+export async function mappedTables(
+  context: MergeContext,
+  database: SourceDatabase,
+): Promise<Candidate<DatabaseTable>[]> {
+  // The map goes by the targets that the stage has.
+  await context.stage.newest();
+  return (await context.withRetry(() => database.tables())).flatMap((described) => {
+    const route = context.map.route(described.table);
+    if (!route) return [];
+    const open = async (): Promise<DatabaseTable> => {
+      const columns = described.columns.map(({ name }) => name);
+      const state = await recallColumns(
+        route,
+        (await context.stage.newest()).heads[route.target],
+        context.loadedColumns,
+      );
+      const list = { columns, extent: "all" } as const;
+      refuseMisspelledExclusion(route, state, list);
+      refuseRenamedExclusion(route, state, list);
+      route.columns.lastRead = list;
+      for (const message of strayColumns(route, columns, state)) context.listen({ type: "notice", message });
+      return new DatabaseTable(database, described, route.columns);
+    };
+    return [{ table: described.table, route, from: "database", open }];
+  });
+}
+
+export async function exportedTables(
+  { stage, settings, map, listen }: MergeContext,
+  paths: string[],
+  options: ExportOptions & { table?: string; asOf?: string },
+): Promise<Candidate<SourceRows>[]> {
+  const asOf = options.asOf === undefined ? undefined : parseAsOf(options.asOf);
+  const dictionary = await dictionaryOf(options);
+  // A file's name may be in another letter case than the stream's.
+  const spellings = [
+    ...Object.values((await stage.newest()).heads).map(({ source }) => source),
+    ...dictionary.map(({ table }) => table),
+    ...(settings.map ?? []).flatMap(({ source }) => parseSourceTable(source) ?? []),
+  ];
+  const candidates: Candidate<SourceRows>[] = [];
+  for (const found of await findExports(paths, options.table)) {
+    const table = spellings.find((known) => findTable([known], found.table, (one) => one)) ?? found.table;
+    const route = map.route(table);
+    if (!route) {
+      throw new StagemergeError(
+        "config",
+        `${found.paths[0]} holds ${formatSourceTable(table)}, which \`map\` leaves out`,
+        {
+          fix: "Add the table to `map`, or name the right one with --table.",
+        },
+      );
+    }
+    const { columns = [], primaryKey = [] } = findTable(dictionary, table, (described) => described.table) ?? {};
+    candidates.push({
+      table,
+      route,
+      from: await fingerprintOf(found.paths),
+      asOf,
+      async open(target) {
+        const expected = expectationOf(table, target, columns);
+        return whole(
+          await openExport(found.paths, { table, primaryKey }, expected, options, listen),
+          expected,
+          found.paths,
+        );
+      },
+    });
+  }
+  return candidates;
+}
+
+/** An SCN, or an LSN as PostgreSQL prints it, as the decimal number that change records carry. */
+function parseAsOf(text: string): string {
+  if (/^\d+$/.test(text)) return String(BigInt(text));
+  const [, high, low] = /^([\da-f]{1,8})\/([\da-f]{1,8})$/i.exec(text) ?? [];
+  if (low !== undefined) return String(BigInt(`0x${high}${low.padStart(8, "0")}`));
+  throw new StagemergeError("config", `--as-of is ${text}, which is neither an SCN nor an LSN`, {
+    fix: "Give a number such as 48213377, or an LSN such as 16/B374D848.",
+  });
+}
+
+/** A column that an export lacks would be NULL in all its rows. */
+function whole(rows: SourceRows, { required }: Expectation, [path]: string[]): SourceRows {
+  const missing = required.filter((name) => !rows.columns.some((column) => column.name === name));
+  if (missing.length === 0) return rows;
+  throw new StagemergeError(
+    "input",
+    `${path} lacks ${missing.join(", ")}, which ${formatSourceTable(rows.table)} has`,
+    {
+      fix: "Export every column, or put these in `excludeColumns`.",
+    },
+  );
+}

@@ -1,0 +1,99 @@
+import { isKind } from "../../model/errors.js";
+import type { BatchEntry } from "../../model/manifest.js";
+import type { Placement } from "../../model/rank.js";
+import type { Value } from "../../model/values/value.js";
+import { hasStream, type LoadState } from "../../pipeline/stage/load-state.js";
+import type { DatabaseTable } from "../../sources/database/database-table.js";
+import type { SourceColumn } from "../../sources/database/source-rows.js";
+import { partlyMovedRow } from "./key-changes.js";
+import { reconcile } from "./reconcile.js";
+import type { Step, TableLoad } from "./table-load.js";
+
+/** Commit times come from the source's clock, and the time of a read from this machine's. */
+const CLOCK_SLACK_MICROS = 60_000_000;
+
+type Load = TableLoad<DatabaseTable>;
+
+/** Does all that can be done for the table now. Its state says what is left. */
+export async function advanceDatabaseLoad(load: Load): Promise<void> {
+  const { context, signal } = load.run;
+  const isAt = (step: LoadState["step"]): boolean => load.state.step === step && !signal.aborted;
+  if (isAt("rows")) await load.stage(chunks(load));
+  if (isAt("sweep")) await load.stage(reconcile(load, "extra", () => afterReading(load.state, { step: "done" })));
+  if (isAt("done") && load.state.watch) await load.stage(movedRows(load, load.state.watch));
+  const canCloseGap = hasStream(await context.stage.newest(), context.settings, load.state.beganAfter ?? 0);
+  if (isAt("done") && load.state.mayHaveGap && canCloseGap) {
+    context.listen({ type: "notice", message: `${load.target}: comparing it with its source, to close any gap` });
+    const watch = load.state.watch ?? { batch: (await context.stage.newest()).number, until: 0 };
+    await load.stage(reconcile(load, "all", () => afterReading({ ...load.state, watch }, { mayHaveGap: false })));
+  }
+}
+
+async function* chunks(load: Load): AsyncIterable<Step[]> {
+  let state = load.state;
+  // Between two statements, an update can give a row an address that has been passed.
+  if (state.mark && !load.source.isChunked && load.keys.length > 0) state = { ...state, mayHaveGap: true };
+  let placement: Placement;
+  const beforeChunk = async (): Promise<void> => {
+    placement = await load.nextPlacement();
+  };
+  for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
+    yield rows.map((row) => {
+      state = { ...state, mark: row.mark, rows: state.rows + 1 };
+      return { place: row.place, change: load.insertOf(row, placement), state };
+    });
+  }
+  yield [
+    { place: load.place, state: afterReading(state, { mark: undefined, step: state.replaces ? "sweep" : "done" }) },
+  ];
+}
+
+/** Reads again the rows whose keys changed during the load, and ends the watch once the stream has passed the load. */
+async function* movedRows(load: Load, watch: NonNullable<LoadState["watch"]>): AsyncIterable<Step[]> {
+  const { place } = load;
+  let entries: BatchEntry[];
+  let moved = 0;
+  try {
+    entries = await load.run.context.stage.entriesAfter(load.target, watch.batch);
+    const placement = await load.nextPlacement();
+    for await (const key of movedKeys(load, entries, watch.until)) {
+      moved++;
+      for await (const rows of load.source.rowsWith(key))
+        yield rows.map((row) => ({ place, change: load.insertOf(row, placement), state: load.state }));
+    }
+  } catch (error) {
+    if (!isKind(error, "damaged")) throw error;
+    // Retention has removed those batches.
+    yield [{ place, state: { ...load.state, watch: undefined, mayHaveGap: true } }];
+    return;
+  }
+  const newest = entries.at(-1);
+  if (!newest) return;
+  const state = { ...load.state, watch: { ...watch, batch: newest.batch } };
+  const hasPassed = entries.some(({ times }) => times && times.last > watch.until);
+  yield [{ place, state: moved > 0 ? afterReading(state, {}) : hasPassed ? { ...state, watch: undefined } : state }];
+}
+
+async function* movedKeys(load: Load, entries: BatchEntry[], until: number): AsyncIterable<[SourceColumn, Value][]> {
+  const { source, keys, route } = load;
+  const staged = (name: string): string => route.columns.nameOf(name) ?? name;
+  const columns = {
+    all: source.columns.map(({ name }) => staged(name)),
+    placing: [...keys, ...source.primaryKey].map(staged),
+  };
+  const keyColumns = source.columns.filter(({ name }) => keys.includes(name));
+  for (const entry of entries) {
+    // The load's own batches have neither updates nor, as a rule, commit times.
+    if (entry.times ? entry.times.first > until : entry.counts.update === 0) continue;
+    for (const change of await load.run.context.stage.readChanges(entry)) {
+      const row = partlyMovedRow(change, columns);
+      if (row) yield keyColumns.map((column) => [column, row[staged(column.name)] ?? null]);
+    }
+  }
+}
+
+/** Any read can be crossed by a key change, so each one prolongs the watch. */
+function afterReading(state: LoadState, changes: Partial<LoadState>): LoadState {
+  const watch = state.watch && { ...state.watch, until: Date.now() * 1000 + CLOCK_SLACK_MICROS };
+  return { ...state, ...changes, watch };
+}

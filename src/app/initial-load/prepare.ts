@@ -1,0 +1,134 @@
+import { remergeJob } from "../../../jobs/remerge.js";
+import { isKind, StagemergeError } from "../../model/errors.js";
+import { MODES } from "../../model/modes.js";
+import type { SourceTable, TableName } from "../../model/table-name.js";
+import { TableLog } from "../../pipeline/commit/table-log.js";
+import { hasStream, isSettled, type LoadState, stateOf } from "../../pipeline/stage/load-state.js";
+import type { Route } from "../../settings/map/table-map.js";
+import type { SourceRows } from "../../sources/database/source-rows.js";
+import { TargetTable } from "../verify/target-table.js";
+import { obstaclesTo, renamingsIn, timesHeldAsText } from "./obstacles.js";
+import { refuseGap } from "./stream-gap.js";
+import { type LoadRun, TableLoad } from "./table-load.js";
+
+/** A mapped table that might be loaded. */
+export interface Candidate<Rows extends SourceRows> {
+  table: SourceTable;
+  route: Route;
+  /** `database`, or the fingerprint of an export. */
+  from: string;
+  /** The SCN or LSN as of which an export was made. */
+  asOf?: string;
+  open(target: TargetTable): Promise<Rows>;
+}
+
+export interface Prepared<Rows extends SourceRows> {
+  loads: TableLoad<Rows>[];
+  /** Tables that were loaded before, or filled by another tool. */
+  passedOver: TableName[];
+  errors: StagemergeError[];
+}
+
+/** Decides, before any row is staged, which tables are loaded, which are resumed and which cannot be. */
+export async function prepare<Rows extends SourceRows>(
+  run: LoadRun,
+  candidates: Candidate<Rows>[],
+  replace: TableName[],
+): Promise<Prepared<Rows>> {
+  const prepared: Prepared<Rows> = { loads: [], passedOver: [], errors: [] };
+  const { heads } = await run.context.stage.newest();
+  for (const candidate of candidates) {
+    const { route } = candidate;
+    const rivals = candidates.filter((other) => other.route.target === route.target).map(({ table }) => table);
+    try {
+      const begun = await begin(run, candidate, replace.includes(route.target));
+      if (!begun) {
+        prepared.passedOver.push(route.target);
+        continue;
+      }
+      const { target, state } = begun;
+      const source = await candidate.open(target);
+      const obstacles = obstaclesTo(source, target, rivals.concat(heads[route.target]?.source ?? []));
+      prepared.errors.push(...obstacles);
+      if (obstacles.length > 0) continue;
+      if (state.asOf !== undefined && state.rows === 0) await refuseGap(run.context, source, target, state.asOf);
+      const notices = state.step === "rows" ? [...renamingsIn(source, target), ...timesHeldAsText(source, target)] : [];
+      for (const message of notices) run.context.listen({ type: "notice", message });
+      prepared.loads.push(new TableLoad(run, source, route, target.keysFor(source), state));
+    } catch (error) {
+      if (!isKind(error, "input", "config", "held")) throw error;
+      const isPlaced = error.kind !== "held";
+      prepared.errors.push(isPlaced ? error : new StagemergeError("held", `${route.target}: ${error.message}`, error));
+    }
+  }
+  return prepared;
+}
+
+/** Undefined if there is nothing to do for the table. */
+async function begin(
+  { context }: LoadRun,
+  { table, route, from, asOf }: Candidate<SourceRows>,
+  replaces: boolean,
+): Promise<{ target: TargetTable; state: LoadState } | undefined> {
+  const manifest = await context.stage.newest();
+  const earlier = stateOf(manifest, route.target);
+  const isLoaded = earlier?.step === "done";
+  const resumes = earlier?.from === from && (replaces ? earlier.replaces && !isLoaded : !isSettled(earlier));
+  if (earlier && !resumes && !replaces) {
+    if (earlier.from === from || (from === "database" && isLoaded)) return undefined;
+    throw refusal(
+      `${route.target} was ${isLoaded ? "" : "partly "}loaded from another source or export`,
+      replaceFix(route),
+    );
+  }
+
+  let target = await TargetTable.open(context, table, route);
+  if (resumes) return { target, state: earlier };
+  if (replaces) {
+    await checkReplaceable(context, route, from === "database" ? undefined : (earlier?.from ?? from));
+    if (target.done?.state.through && !target.info) {
+      await remergeJob(context, route.target, { partial: true });
+      target = await TargetTable.open(context, table, route);
+    }
+  } else if (
+    target.done ? !target.done.state.beganEmpty : target.info && !(await context.engine.isEmpty(target.name))
+  ) {
+    if (from === "database") return undefined;
+    throw refusal(`${route.target} had rows before stagemerge took it over`, replaceFix(route));
+  }
+
+  const state: LoadState = { from, step: "rows", replaces, rows: 0, asOf };
+  if (from !== "database" || !MODES[route.rule.mode].keyed) return { target, state };
+  const watch = { batch: manifest.number, until: 0 };
+  const mayHaveGap = !hasStream(manifest, context.settings);
+  return { target, state: { ...state, mayHaveGap, beganAfter: manifest.number, watch } };
+}
+
+/** `beforeExport` is what an export would replace; it is undefined if the rows come from the database. */
+async function checkReplaceable(
+  { stage }: LoadRun["context"],
+  { target, rule }: Route,
+  beforeExport?: string,
+): Promise<void> {
+  if (!MODES[rule.mode].keyed) {
+    throw refusal(
+      `${target} has \`mode: append\`, and its rows cannot be replaced`,
+      "Load the source table into another `target`.",
+    );
+  }
+  if (beforeExport === undefined) return;
+  if (beforeExport === "database" || (await new TableLog(stage.store, target).horizon()) > 0) {
+    throw refusal(
+      `An export ranks before all else in ${target}, which has rows from the database or from batches that retention removed`,
+      "Replace it from `source.database`, or load the export into another `target`.",
+    );
+  }
+}
+
+function replaceFix({ target }: Route): string {
+  return `To load it afresh, add --replace ${target}.`;
+}
+
+function refusal(message: string, fix: string): StagemergeError {
+  return new StagemergeError("config", message, { fix });
+}

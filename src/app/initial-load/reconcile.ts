@@ -1,0 +1,45 @@
+import { mergeJob } from "../../../jobs/merge.js";
+import type { Change } from "../../model/change.js";
+import type { Cell } from "../../model/column.js";
+import { StagemergeError } from "../../model/errors.js";
+import { TableLog } from "../../pipeline/commit/table-log.js";
+import type { LoadState } from "../../pipeline/stage/load-state.js";
+import { compareTable } from "../verify/compare-table.js";
+import { TargetTable } from "../verify/target-table.js";
+import type { Step, TableLoad } from "./table-load.js";
+
+/**
+ * Steps that make the table equal to its source: `extra` rows alone are deleted, or `all` that differ are put right.
+ * A row that only differs because the stream is behind is no danger, as its changes rank above these.
+ */
+export async function* reconcile(load: TableLoad, rows: "extra" | "all", end: () => LoadState): AsyncIterable<Step[]> {
+  const { context, signal } = load.run;
+  const { source, keys, place } = load;
+  const placement = await load.nextPlacement();
+  await mergeAll(load);
+  const target = await TargetTable.open(context, source.table, load.route);
+  const options = { keys, keysOnly: rows === "extra", timeZone: context.settings.timeZone, signal };
+  const { columns, mismatches } = await compareTable(source, target, options);
+  const change = (operation: "insert" | "delete", cells: Cell[]): Change =>
+    load.change(operation, Object.fromEntries(cells.map((cell, index) => [columns[index], cell])), placement);
+
+  for await (const {
+    key,
+    source: [row],
+  } of mismatches) {
+    if (row && rows === "extra") continue;
+    yield [{ place, change: row ? change("insert", row) : change("delete", key), state: load.state }];
+  }
+  yield [{ place, state: end() }];
+}
+
+/** A row that is staged but not yet in the table would escape the comparison. */
+async function mergeAll({ run, target }: TableLoad): Promise<void> {
+  if (await new TableLog(run.context.stage.store, target).isPaused()) {
+    const fix = "Resume it, and run `stagemerge snapshot` again.";
+    throw new StagemergeError("held", `${target} is paused, so its load cannot finish`, { fix });
+  }
+  const held = await mergeJob(run.context, target, run.signal);
+  if (held) throw held;
+  run.signal.throwIfAborted();
+}

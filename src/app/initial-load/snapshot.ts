@@ -1,0 +1,135 @@
+import { mergeJob } from "../../../jobs/merge.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { TableHead } from "../../model/manifest.js";
+import { parseTableName, type TableName } from "../../model/table-name.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
+import { TableLog } from "../../pipeline/commit/table-log.js";
+import { settleMissedSnapshot } from "../../pipeline/stage/snapshots.js";
+import type { Stage } from "../../pipeline/stage/stage.js";
+import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
+import type { SourceRows } from "../../sources/database/source-rows.js";
+import type { ExportOptions } from "../../sources/exports/open-export.js";
+import { exportedTables, mappedTables } from "./candidates.js";
+import { advanceDatabaseLoad } from "./database-load.js";
+import { advanceExportLoad } from "./export-load.js";
+import { type Candidate, prepare } from "./prepare.js";
+import { runLoads } from "./run-loads.js";
+import type { LoadRun, TableLoad } from "./table-load.js";
+
+/** Reading files keeps the one thread busy, so a second table only fills the time in which the first is merged. */
+const EXPORTS_AT_A_TIME = 2;
+
+export interface SnapshotOptions extends ExportOptions {
+  /** CSV or Parquet files, or folders of them, in place of `source.database`. */
+  exports?: string[];
+  /** The source table of all `exports`, where their names do not give it. */
+  table?: string;
+  /** The SCN or LSN as of which `exports` were made. The stream's first changes are then checked for a gap. */
+  asOf?: string;
+  /** Loads these targets afresh, and no others. */
+  replace?: string[];
+  /** Stops reading. What has been read is staged and merged, and the next run goes on from there. */
+  signal?: AbortSignal;
+}
+
+export interface SnapshotTable {
+  table: TableName;
+  /**
+   * `awaits the stream`: it was read before the stream had started, and is compared with its source once it has.
+   * `ahead of the stream`: rows whose keys changed while it was read are read again when those changes have come.
+   */
+  state: "loaded" | "ahead of the stream" | "awaits the stream" | "unfinished" | "filled before";
+  /** Read so far, in all runs. */
+  rows?: number;
+}
+
+export interface SnapshotResult {
+  tables: SnapshotTable[];
+  /** Why tables could not be loaded, or are held. */
+  errors: StagemergeError[];
+}
+
+/** Loads the mapped tables that have not been loaded yet, and merges them. It is safe beside a running worker. */
+export async function snapshot(context: MergeContext, options: SnapshotOptions = {}): Promise<SnapshotResult> {
+  await context.binding.check();
+  if (options.exports?.length) {
+    const candidates = await exportedTables(context, options.exports, options);
+    const message = "An export ranks before the stream, which must bring every change since the export was made.";
+    context.listen({ type: "notice", message });
+    return loadAll(context, candidates, options, EXPORTS_AT_A_TIME, advanceExportLoad);
+  }
+  if (options.asOf !== undefined)
+    throw new StagemergeError("config", "--as-of is for exports", { fix: "Name the exports, or leave it out." });
+  return SourceDatabase.use(requireDatabase(context.settings), async (database) =>
+    loadAll(
+      context,
+      await mappedTables(context, database),
+      options,
+      database.settings.concurrency,
+      advanceDatabaseLoad,
+    ),
+  );
+}
+
+async function loadAll<Rows extends SourceRows>(
+  context: MergeContext,
+  candidates: Candidate<Rows>[],
+  options: SnapshotOptions,
+  concurrency: number,
+  advance: (load: TableLoad<Rows>) => Promise<void>,
+): Promise<SnapshotResult> {
+  const holds = new Map<TableName, StagemergeError>();
+  const merge = async (table: TableName): Promise<void> => {
+    if (holds.has(table) || (await new TableLog(context.stage.store, table).isPaused())) return;
+    const held = await mergeJob(context, table);
+    if (held) holds.set(table, held);
+  };
+  const run: LoadRun = {
+    context,
+    signal: options.signal ?? new AbortController().signal,
+    // Waiting for the merge keeps the load from running ahead. The batch that announces all tables is left to each.
+    onCommit: async ({ entries }) => {
+      for (const { table, counts } of entries) if (counts.ddl === 0) await merge(table);
+    },
+  };
+
+  const replace = options.replace?.map(parseTableName) ?? [];
+  const { loads, passedOver, errors } = await prepare(run, chosen(candidates, replace), replace);
+  for (const { message } of errors) context.listen({ type: "notice", message: `Not loading: ${message}` });
+  const failures = await runLoads(run, loads, concurrency, async (load) => {
+    await advance(load);
+    await merge(load.target);
+    if (replace.includes(load.target) && load.state.step === "done") await trustAgain(context.stage, load.target);
+  });
+  for (const table of passedOver) await merge(table);
+  const all = [...errors, ...failures, ...holds.values()];
+  return {
+    tables: [...loads.map(summaryOf), ...passedOver.map((table) => ({ table, state: "filled before" as const }))],
+    errors: [...new Map(all.map((error) => [error.message, error])).values()],
+  };
+}
+
+/** A table that has been replaced has nothing left of what its source had failed to send. */
+async function trustAgain(stage: Stage, table: TableName): Promise<void> {
+  const head = (await stage.newest()).heads[table];
+  if (!head?.missedSnapshot && !head?.risks) return;
+  await stage.amend((heads) => {
+    settleMissedSnapshot(heads[table] as TableHead);
+    (heads[table] as TableHead).risks = undefined;
+  });
+}
+
+function chosen<Item extends Candidate<SourceRows>>(candidates: Item[], replace: TableName[]): Item[] {
+  const unknown = replace.find((table) => !candidates.some(({ route }) => route.target === table));
+  if (unknown || candidates.length === 0) {
+    throw new StagemergeError("config", `No source table was found that goes to ${unknown ?? "any target"}`, {
+      fix: "Check `map`, and that the user may SELECT from the tables.",
+    });
+  }
+  return candidates.filter(({ route }) => replace.length === 0 || replace.includes(route.target));
+}
+
+function summaryOf({ target, state: { step, rows, mayHaveGap, watch } }: TableLoad): SnapshotTable {
+  if (step !== "done") return { table: target, state: "unfinished", rows };
+  return { table: target, state: mayHaveGap ? "awaits the stream" : watch ? "ahead of the stream" : "loaded", rows };
+}

@@ -1,0 +1,156 @@
+import type { Change, Image, Shape, SourceType } from "../../model/change.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { Manifest } from "../../model/manifest.js";
+import { MODES } from "../../model/modes.js";
+import { LOWEST_RANK, type Placement } from "../../model/rank.js";
+import type { SourceRecord } from "../../model/source.js";
+import { quoted } from "../../model/sql-template.js";
+import { formatSourceTable, type TableName } from "../../model/table-name.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
+import { runIntake } from "../../pipeline/stage/intake.js";
+import { type LoadState, SNAPSHOT_SOURCE, sourceNameOf } from "../../pipeline/stage/load-state.js";
+import type { Route } from "../../settings/map/table-map.js";
+import type { SourceRow, SourceRows } from "../../sources/database/source-rows.js";
+
+/** One run of loads. */
+export interface LoadRun {
+  context: MergeContext;
+  signal: AbortSignal;
+  onCommit(manifest: Manifest): Promise<void>;
+}
+
+/** A change, if any, and where the load stands once it is staged. */
+export interface Step {
+  place: string;
+  change?: Change;
+  state: LoadState;
+}
+
+/** One table on its way from a database or an export into the stage. */
+export class TableLoad<Rows extends SourceRows = SourceRows> {
+  readonly target: TableName;
+  readonly place: string;
+  private readonly shape: Shape;
+
+  constructor(
+    readonly run: LoadRun,
+    readonly source: Rows,
+    readonly route: Route,
+    readonly keys: string[],
+    /** As far as it is committed. */
+    public state: LoadState,
+  ) {
+    this.target = route.target;
+    this.place = `the snapshot of ${formatSourceTable(source.table)}`;
+    const types = source.columns.flatMap(({ name, type }): [string, SourceType][] => (type ? [[name, type]] : []));
+    // Beside declared keys, the source's own key shows whether later rows share them.
+    this.shape = { keys: route.rule.keys && source.primaryKey.length > 0 ? source.primaryKey : keys, types };
+  }
+
+  get isExport(): boolean {
+    return this.state.from !== "database";
+  }
+
+  get isNew(): boolean {
+    return this.state.step === "rows" && this.state.rows === 0;
+  }
+
+  /**
+   * The place of rows that are read after this call returns: just after all that is staged, which they have seen.
+   * They may have seen later changes too, but the fold applies those over them again, which does no harm.
+   */
+  async nextPlacement(): Promise<Placement> {
+    if (this.isExport) return { kind: "before-all" };
+    const { heads, number } = await this.run.context.stage.newest();
+    return { kind: "after-batch", batch: number, floor: heads[this.target]?.floor ?? LOWEST_RANK };
+  }
+
+  insertOf({ values }: SourceRow, placement: Placement): Change {
+    const { columns } = this.source;
+    return this.change(
+      "insert",
+      Object.fromEntries(columns.map(({ name }, at) => [name, values[at] ?? null])),
+      placement,
+    );
+  }
+
+  change(operation: "insert" | "delete", image: Image, placement: Placement): Change {
+    // A version of history that replaces another must begin where that one ends.
+    const time = MODES[this.route.rule.mode].keepsVersions && !this.isExport ? Date.now() * 1000 : undefined;
+    const change = { table: this.source.table, operation, snapshot: true, placement, time, shape: this.shape };
+    return operation === "insert" ? { ...change, after: image } : { ...change, before: image };
+  }
+
+  /** Creates the table even if it has no rows, and gives it the source's key and types before the stream's are inferred. */
+  announcement(): Change {
+    const columns = this.source.columns.map(({ name }) => `${quoted(name)} unknown`);
+    const statement = `CREATE TABLE ${quoted(this.source.table.name)} (${columns.join(", ")})`;
+    return {
+      table: this.source.table,
+      operation: "ddl",
+      ddl: { statement, dialect: "postgresql", fromDebezium: true },
+      snapshot: true,
+      placement: this.isExport ? { kind: "before-all" } : undefined,
+      shape: this.shape,
+    };
+  }
+
+  /** Stages steps until they end or the run is told to stop. */
+  async stage(steps: AsyncIterable<Step[]>): Promise<void> {
+    const { context, signal, onCommit } = this.run;
+    let taken: LoadState | undefined;
+    const { failure } = await runIntake<SourceRecord & Step>(
+      context,
+      {
+        name: sourceNameOf(this.target),
+        read: (checkpoint, stopping) => {
+          this.refuseOvertaken(checkpoint);
+          return recordsOf(steps, stopping);
+        },
+        take({ state }) {
+          taken = state;
+        },
+        progress: () => taken && { checkpoint: taken },
+        acknowledge: async () => {
+          this.state = taken ?? this.state;
+          taken = undefined;
+        },
+      },
+      { signal, onCommit },
+    );
+    if (failure) throw failure;
+  }
+
+  private refuseOvertaken(checkpoint: unknown): void {
+    if (this.isNew && (this.state.replaces || checkpoint === undefined)) return;
+    if (JSON.stringify(checkpoint) === JSON.stringify(this.state)) return;
+    const fix = "Nothing is lost or doubled. Run again when it has finished.";
+    throw new StagemergeError("conflict", `Another process is loading ${this.target} too`, { fix });
+  }
+}
+
+/** One batch for all tables, so that it comes early even for those whose turn comes late. */
+export async function announce({ context, onCommit }: LoadRun, loads: TableLoad[]): Promise<void> {
+  const records = loads.map((load) => ({ place: load.place, text: "", changes: [load.announcement()] }));
+  const source = {
+    name: SNAPSHOT_SOURCE,
+    async *read(): AsyncIterable<SourceRecord[]> {
+      yield records;
+    },
+    take: (): void => {},
+    progress: (): undefined => undefined,
+  };
+  const { failure } = await runIntake(context, source, { onCommit });
+  if (failure) throw failure;
+}
+
+async function* recordsOf(steps: AsyncIterable<Step[]>, signal: AbortSignal): AsyncIterable<(SourceRecord & Step)[]> {
+  try {
+    for await (const group of steps) {
+      yield group.map((step) => ({ ...step, text: "", changes: step.change ? [step.change] : [] }));
+      if (signal.aborted) return;
+    }
+  } catch (error) {
+    if (!signal.aborted || (error as Error).name !== (signal.reason as Error).name) throw error;
+  }
+}

@@ -1,0 +1,89 @@
+import { sha256 } from "../../../model/digest.js";
+import type { Engine } from "../../../model/engine.js";
+import { messageOf, StagemergeError } from "../../../model/errors.js";
+import { partsOf, type TableName } from "../../../model/table-name.js";
+import { FolderStore } from "../../../storage/stores/folder-store.js";
+import { putJson } from "../../../storage/stores/json.js";
+import { targetOf } from "../../../targets/target.js";
+import { status, type TableStatus } from "../../operations/status.js";
+import type { StageContext } from "../../operations/workspace.js";
+import { OWN_SCHEMA, targetCatalogs } from "./catalogs.js";
+import { COLUMNS, type FreshnessRow, rowOf, withRows } from "./rows.js";
+import { SmallTable } from "./small-table.js";
+
+/** For the end of a command that changed a table's state. Given the engine, it also makes the table known to its catalog. */
+export async function publishFreshness(
+  context: StageContext & { engine?: Engine },
+  known?: TableStatus[],
+): Promise<void> {
+  const freshness = Freshness.of(context);
+  await freshness?.publish(() => known ?? status(context.stage), Date.now());
+  if (context.engine) await freshness?.register(context.engine);
+}
+
+/**
+ * The table that tells analysts how fresh the others are: in the lake where the worker writes that itself, else in the stage.
+ * Writing it takes no engine, so a heartbeat wakes no cluster. No method fails: a fault becomes a notice, once.
+ */
+export class Freshness {
+  private readonly table: SmallTable<FreshnessRow>;
+  private id: string | undefined;
+  private isRegistered = false;
+  private readonly told = new Set<string>();
+
+  private constructor(
+    private readonly context: StageContext,
+    private readonly name: TableName,
+  ) {
+    const { lake } = targetOf(context.settings);
+    this.table =
+      lake === undefined
+        ? new SmallTable(context.stage.store, "freshness/table", COLUMNS)
+        : new SmallTable(new FolderStore(lake), partsOf(name).join("/"), COLUMNS);
+  }
+
+  /** Undefined if the settings turn it off. */
+  static of(context: StageContext): Freshness | undefined {
+    const { settings } = context;
+    const name = settings.monitor.freshness ?? (`${targetCatalogs(settings)[0]}.${OWN_SCHEMA}.freshness` as const);
+    return name === "off" ? undefined : new Freshness(context, name);
+  }
+
+  /** A worker promises to publish again before `workerUntil`. */
+  publish(read: () => Promise<TableStatus[]> | TableStatus[], checkedAt: number, workerUntil?: number): Promise<void> {
+    return this.noting("written", async () => {
+      await this.context.binding.check();
+      const rows = (await read()).map((table) => rowOf(table, checkedAt, workerUntil));
+      if (rows.length > 0) this.id = await this.table.update((stored) => withRows(stored, rows));
+    });
+  }
+
+  /** Asks the cluster once in a stage's life, and does nothing before the first `publish` that had rows. */
+  register(engine: Engine): Promise<void> {
+    return this.noting("in the catalog", async () => {
+      const { id, name, context } = this;
+      const { identity, register } = targetOf(context.settings);
+      if (!register || id === undefined || this.isRegistered) return;
+      const record = `freshness/registered/${sha256(`${identity} ${name}`).slice(0, 16)}.json`;
+      let isOurs = true;
+      if (!(await context.stage.store.get(record))) {
+        isOurs = await register(engine, name, { id, location: this.table.location });
+        await putJson(context.stage.store, record, { name });
+      }
+      this.isRegistered = true;
+      if (!isOurs) throw new StagemergeError("config", "another table has that name, perhaps another stage's");
+    });
+  }
+
+  private async noting(outcome: string, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+      this.told.delete(outcome);
+    } catch (error) {
+      if (this.told.has(outcome)) return;
+      this.told.add(outcome);
+      const message = `The freshness table ${this.name} is not ${outcome}: ${messageOf(error)}`;
+      this.context.listen({ type: "notice", message: `${message}\n\`monitor.freshness\` takes another name, or off.` });
+    }
+  }
+}

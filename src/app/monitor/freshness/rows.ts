@@ -1,0 +1,69 @@
+import type { Cell, Column, ColumnType } from "../../../model/column.js";
+import { formatTimestamp } from "../../../model/values/time.js";
+import type { TableStatus } from "../../operations/status.js";
+
+/** A hold's cause is not among them: it may quote a value that this table's readers have no right to see. */
+const TYPES = {
+  table_name: "string",
+  source_table: "string",
+  state: "string",
+  merged_up_to: "timestamp",
+  merged_position: "string",
+  last_merge_at: "timestamp",
+  pending_changes: "bigint",
+  waiting_since: "timestamp",
+  checked_at: "timestamp",
+  worker_until: "timestamp",
+} as const satisfies Record<string, ColumnType>;
+
+export const COLUMNS: Column[] = Object.entries(TYPES).map(([name, type]) => ({ name, type }));
+
+export type FreshnessRow = Record<keyof typeof TYPES, Cell>;
+
+/** Times are in milliseconds since 1970. */
+export function rowOf(status: TableStatus, checkedAt: number, workerUntil?: number): FreshnessRow {
+  return {
+    table_name: status.table,
+    source_table: status.source,
+    state: stateOf(status),
+    merged_up_to: status.mergedUpTo,
+    merged_position: status.mergedPosition,
+    last_merge_at: status.lastMerge && timestamp(Date.parse(status.lastMerge)),
+    pending_changes: String(status.pendingChanges),
+    waiting_since: status.pendingBatches > 0 ? timestamp(checkedAt - status.lagSeconds * 1000) : null,
+    checked_at: timestamp(checkedAt),
+    worker_until: workerUntil === undefined ? null : timestamp(workerUntil),
+  };
+}
+
+export function stateOf({ state }: TableStatus): string {
+  return state === "merged" ? "quiet" : state;
+}
+
+/**
+ * Rows of other stages stay, and so do a later reading and a worker's promise that lasts longer.
+ * Undefined if only `checked_at` would change.
+ */
+export function withRows(stored: FreshnessRow[], fresh: FreshnessRow[]): FreshnessRow[] | undefined {
+  const rows = new Map(stored.map((row) => [row.table_name, row]));
+  for (const row of fresh) {
+    const old = rows.get(row.table_name) ?? row;
+    const newer = isAfter(old.checked_at, row.checked_at) ? old : row;
+    const { worker_until } = isAfter(old.worker_until, row.worker_until) ? old : row;
+    rows.set(row.table_name, { ...newer, worker_until });
+  }
+  const all = [...rows.values()];
+  return substance(all) === substance(stored) ? undefined : all;
+}
+
+function substance(rows: FreshnessRow[]): string {
+  return JSON.stringify(rows.map((row) => ({ ...row, checked_at: null })));
+}
+
+function isAfter(time: Cell, other: Cell): boolean {
+  return (time ?? "") > (other ?? "");
+}
+
+function timestamp(millis: number): string {
+  return formatTimestamp(BigInt(Math.round(millis)) * 1000n);
+}

@@ -1,0 +1,101 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import type { PipelineEvent } from "../../model/events.js";
+import type { TableStatus } from "../operations/status.js";
+import { stateOf } from "./freshness/rows.js";
+import type { Reading } from "./stage-reader.js";
+
+const STATES = ["quiet", "behind", "untrusted", "held", "paused"];
+const OPERATIONS = ["insert", "update", "delete", "truncate", "ddl"] as const;
+
+const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) => number | undefined]> = {
+  table_lag_seconds: ["How long the oldest unmerged batch has waited.", ({ lagSeconds }) => lagSeconds],
+  table_pending_batches: ["Batches that are staged and not merged.", ({ pendingBatches }) => pendingBatches],
+  table_pending_changes: ["Changes that are staged and not merged.", ({ pendingChanges }) => pendingChanges],
+  table_merged_up_to_timestamp_seconds: ["The latest source commit time that is merged.", (t) => seconds(t.mergedUpTo)],
+  table_last_merge_timestamp_seconds: ["When the table was last merged into.", ({ lastMerge }) => seconds(lastMerge)],
+};
+
+/** Counters tell of this process. Gauges tell of the stage, and are the same on every worker. */
+export class Metrics {
+  readonly registry = new Registry();
+  private reading: Reading | undefined;
+
+  private readonly stagedBatches = this.counter("staged_batches", "Batches staged.");
+  private readonly stagedChanges = this.counter("staged_changes", "Changes staged.");
+  private readonly retries = this.counter("retries", "Calls that met a passing fault and are tried again.");
+  private readonly merged = this.counter("merged_changes", "Changes merged.", "table", "operation");
+  private readonly repeats = this.counter("repeated_changes", "Changes that had been staged before.", "table");
+  private readonly missing = this.counter("missing_rows", "Updates that found no row and inserted one.", "table");
+  private readonly durations = new Histogram({
+    name: "stagemerge_merge_duration_seconds",
+    help: "The time to fold and merge one plan.",
+    buckets: [0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000],
+    registers: [this.registry],
+  });
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry });
+    // Gauges named like counters, which Prometheus's own linter refuses.
+    for (const name of ["handles", "requests", "resources"])
+      this.registry.removeSingleMetric(`nodejs_active_${name}_total`);
+
+    for (const [name, [help, value]] of Object.entries(TABLE_GAUGES)) {
+      this.gauge(name, help, ["table"], ({ tables }) => tables.map((status) => [[status.table], value(status)]));
+    }
+    this.gauge("table_state", "1 for the state that the table is in.", ["table", "state"], ({ tables }) =>
+      tables.flatMap((status) => STATES.map((state) => [[status.table, state], Number(stateOf(status) === state)])),
+    );
+    this.gauge("discarded_records", "Records in the discards.", [], ({ discards }) => [
+      [[], discards.reduce((sum, { count }) => sum + count, 0)],
+    ]);
+    this.gauge("ddl_reports", "DDL reports in the stage.", [], ({ ddlReports }) => [[[], ddlReports.length]]);
+    this.gauge("stage_read_timestamp_seconds", "When the gauges were read.", [], ({ at }) => [[[], at / 1000]]);
+  }
+
+  listen(event: PipelineEvent): void {
+    if (event.type === "retrying") this.retries.inc();
+    else if (event.type === "staged") {
+      this.stagedBatches.inc();
+      this.stagedChanges.inc(event.changes);
+    } else if (event.type === "merged") {
+      const { table, counts, millis } = event;
+      for (const operation of OPERATIONS) this.merged.inc({ table, operation }, counts[operation]);
+      this.repeats.inc({ table }, counts.repeats);
+      this.missing.inc({ table }, counts.missing);
+      this.durations.observe(millis / 1000);
+    }
+  }
+
+  note(reading: Reading): void {
+    this.reading = reading;
+    // Prometheus sees a counter's first increase only if it has seen the zero.
+    for (const { table } of reading.tables) this.missing.inc({ table }, 0);
+  }
+
+  private counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name: `stagemerge_${name}_total`, help, labelNames, registers: [this.registry] });
+  }
+
+  private gauge(
+    name: string,
+    help: string,
+    labelNames: string[],
+    samples: (reading: Reading) => [labels: string[], value: number | undefined][],
+  ): void {
+    const gauge: Gauge = new Gauge({
+      name: `stagemerge_${name}`,
+      help,
+      labelNames,
+      registers: [this.registry],
+      collect: () => {
+        gauge.reset();
+        for (const [labels, value] of this.reading ? samples(this.reading) : [])
+          if (value !== undefined) gauge.labels(...labels).set(value);
+      },
+    });
+  }
+}
+
+function seconds(time: string | null): number | undefined {
+  return time === null ? undefined : Date.parse(time) / 1000;
+}

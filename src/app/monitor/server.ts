@@ -1,0 +1,79 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type Server } from "node:http";
+import { type AddressInfo, isIP, isIPv6 } from "node:net";
+import { messageOf, StagemergeError } from "../../model/errors.js";
+import type { MonitorSettings } from "../../settings/monitor-settings.js";
+import { STYLE_HASH } from "./page/style.js";
+
+export interface Reply {
+  status: number;
+  body: string;
+  /** Plain text by default. */
+  type?: string;
+}
+
+export type Routes = Record<string, () => Reply | Promise<Reply>>;
+
+export interface MonitorServer {
+  url: string;
+  close(): Promise<void>;
+}
+
+const DEFAULT_PORT = 9464;
+const ANY_FREE_PORT = 0;
+
+const HEADERS = {
+  allow: "GET, HEAD",
+  "cache-control": "no-store",
+  "content-security-policy": `default-src 'none'; style-src '${STYLE_HASH}'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'`,
+  "cross-origin-resource-policy": "same-origin",
+  "referrer-policy": "no-referrer",
+  "x-content-type-options": "nosniff",
+};
+
+/** A port that the user chose must be free. The default one may be another worker's, and then any will do. */
+export async function serve(routes: Routes, settings: MonitorSettings, port?: number): Promise<MonitorServer> {
+  const { host } = settings;
+  const names = ["localhost", host.toLowerCase(), ...settings.allowedHosts];
+  const server = createServer(async (request, response) => {
+    const reply = await answer(request, routes, names).catch(
+      (error): Reply => ({ status: 500, body: messageOf(error) }),
+    );
+    response.writeHead(reply.status, { ...HEADERS, "content-type": reply.type ?? "text/plain; charset=utf-8" });
+    response.end(reply.body);
+  });
+  try {
+    if (port !== undefined) await listen(server, host, port);
+    else await listen(server, host, DEFAULT_PORT).catch(() => listen(server, host, ANY_FREE_PORT));
+  } catch (cause) {
+    throw new StagemergeError("config", `Cannot serve the status page and metrics: ${messageOf(cause)}`, {
+      fix: "Give `monitor.host` an address of this machine, and `monitor.port` a free port or off.",
+      cause,
+    });
+  }
+  return {
+    url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}/`,
+    async close() {
+      server.close().closeAllConnections();
+      await once(server, "close");
+    },
+  };
+}
+
+async function listen(server: Server, host: string, port: number): Promise<void> {
+  await once(server.listen(port, host), "listening");
+}
+
+async function answer({ method, url = "", headers }: IncomingMessage, routes: Routes, names: string[]): Promise<Reply> {
+  if (!isOurHost(headers.host ?? "", names))
+    return { status: 403, body: "To reach this worker by that host name, add it to monitor.allowedHosts.\n" };
+  if (method !== "GET" && method !== "HEAD") return { status: 405, body: "This server only reads.\n" };
+  const route = Object.entries(routes).find(([path]) => path === url.split("?")[0])?.[1];
+  return route ? route() : { status: 404, body: `Try ${Object.keys(routes).join(", ")}\n` };
+}
+
+/** A web site can point its own name at this address and read the page as its own. With a bare address it cannot. */
+function isOurHost(header: string, names: string[]): boolean {
+  const name = header.toLowerCase().replace(/:\d+$/, "");
+  return names.includes(name) || isIP(name.replace(/^\[(.*)\]$/, "$1")) !== 0;
+}

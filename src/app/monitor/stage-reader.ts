@@ -1,0 +1,73 @@
+import type { Store } from "../../model/store.js";
+import type { DdlReport } from "../../pipeline/stage/ddl-reports.js";
+import type { Discard, DiscardGroup } from "../../pipeline/stage/discards.js";
+import type { Stage } from "../../pipeline/stage/stage.js";
+import { getJson } from "../../storage/stores/json.js";
+import { status, type TableStatus } from "../operations/status.js";
+
+/** What the stage held at one moment. */
+export interface Reading {
+  at: number;
+  tables: TableStatus[];
+  /** Newest first. */
+  ddlReports: DdlReport[];
+  discards: DiscardSummary[];
+}
+
+/** Without the records themselves: whoever reaches the port may not be entitled to them. */
+export interface DiscardSummary extends Omit<Discard, "record"> {
+  id: string;
+  /** `place` and `cause` are those of the first. */
+  count: number;
+}
+
+export class StageReader {
+  private readonly reports: ReadOnce<DdlReport, DdlReport>;
+  private readonly discards: ReadOnce<DiscardGroup, DiscardSummary>;
+
+  constructor(private readonly stage: Stage) {
+    this.reports = new ReadOnce(stage.store, "ddl/reports", (report) => report);
+    this.discards = new ReadOnce(stage.store, "discards", ({ id, discards }) => ({
+      id,
+      count: discards.length,
+      place: discards[0]?.place ?? "",
+      cause: discards[0]?.cause ?? "",
+    }));
+  }
+
+  async read(): Promise<Reading> {
+    const at = Date.now();
+    const [tables, reports, discards] = await Promise.all([
+      status(this.stage),
+      this.reports.all(),
+      this.discards.all(),
+    ]);
+    return { at, tables, ddlReports: reports.sort((a, b) => b.at.localeCompare(a.at)), discards };
+  }
+}
+
+/** The objects in a folder. They never change, so only new ones are fetched. */
+class ReadOnce<Stored, Kept> {
+  private kept = new Map<string, Kept>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly folder: string,
+    private readonly keep: (stored: Stored) => Kept,
+  ) {}
+
+  async all(): Promise<Kept[]> {
+    const present = new Map<string, Kept>();
+    for await (const path of this.store.list(this.folder)) {
+      const kept = this.kept.get(path) ?? (await this.fetch(path));
+      if (kept) present.set(path, kept);
+    }
+    this.kept = present;
+    return [...present.values()];
+  }
+
+  private async fetch(path: string): Promise<Kept | undefined> {
+    const stored = await getJson<Stored>(this.store, path);
+    return stored && this.keep(stored);
+  }
+}

@@ -1,0 +1,92 @@
+import type { Image } from "../../model/change.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { BatchEntry } from "../../model/manifest.js";
+import { findByName } from "../../model/names.js";
+import type { StagedChange } from "../../model/staged-change.js";
+import type { TableName } from "../../model/table-name.js";
+import { toPlainNumber } from "../../model/types/to-cell.js";
+import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
+import type { Value } from "../../model/values/value.js";
+import { KeptBatches } from "../../pipeline/commit/kept-batches.js";
+import { TableLog } from "../../pipeline/commit/table-log.js";
+import { unknownTable } from "../../pipeline/commit/table-merger.js";
+import type { MergedBatch } from "../../pipeline/fold/past.js";
+import { Layout } from "../../pipeline/schema/layout.js";
+import type { Stage } from "../../pipeline/stage/stage.js";
+
+export interface BatchFilter {
+  table?: TableName;
+  batch?: number;
+}
+
+/** One table's part of a batch. `plan` is the plan that merged it; undefined while it waits. */
+export type ListedBatch = BatchEntry & Partial<MergedBatch> & { plan?: number };
+
+export type ListedChange = StagedChange & { table: TableName; fate: "merged" | "waiting" | "repeat" | "released" };
+
+/** The kept batches, oldest first. */
+export async function listBatches(stage: Stage, { table, batch }: BatchFilter): Promise<ListedBatch[]> {
+  const tables = Object.keys((await stage.newest()).heads) as TableName[];
+  if (table && !tables.includes(table)) throw unknownTable(table);
+  const listed: ListedBatch[][] = [];
+  for (const name of table ? [table] : tables) {
+    const log = new TableLog(stage.store, name);
+    const last = await log.done.newest();
+    const cuts = await (await KeptBatches.open(stage, log, last)).allCuts();
+    listed.push(cuts.flatMap(({ plan, batches }) => batches.map((merged) => ({ ...merged, plan }))));
+    listed.push(await stage.entriesAfter(name, last?.state.through ?? 0));
+  }
+  const chosen = listed.flat().filter((entry) => batch === undefined || entry.batch === batch);
+  if (batch !== undefined && chosen.length === 0) {
+    throw new StagemergeError("config", `There is no batch ${batch}${table ? ` of ${table}` : ""}`, {
+      fix: "`stagemerge batches` lists those that are kept.",
+    });
+  }
+  return chosen.sort((a, b) => a.batch - b.batch || a.table.localeCompare(b.table));
+}
+
+/** The records of the chosen batches, in order of arrival. */
+export async function* listChanges(stage: Stage, filter: BatchFilter): AsyncIterable<ListedChange> {
+  for (const entry of await listBatches(stage, filter)) {
+    const released = (await new TableLog(stage.store, entry.table).released()).get(entry.batch);
+    for (const change of await stage.readChanges(entry)) {
+      const isRepeat = entry.repeats?.some(([first, last]) => change.index >= first && change.index <= last);
+      const fate = released?.has(change.index) ? "released" : isRepeat ? "repeat" : entry.plan ? "merged" : "waiting";
+      yield { ...change, table: entry.table, fate };
+    }
+  }
+}
+
+/** Every kept change that has these column values in either image, and every truncate. */
+export async function* traceKey(
+  stage: Stage,
+  table: TableName,
+  key: Record<string, string>,
+): AsyncIterable<ListedChange> {
+  const schema = (await new TableLog(stage.store, table).done.newest())?.state.schema;
+  const layout = schema && new Layout(schema, [], []);
+  const unknown = Object.keys(key).find((column) => layout && !layout.find(column));
+  if (unknown)
+    throw new StagemergeError("config", `${table} has no column ${unknown}`, {
+      fix: "Name it as the source does, as in --key ID=7.",
+    });
+
+  for await (const change of listChanges(stage, { table })) {
+    const [before, after] = [change.before, change.after].map((text) =>
+      Object.entries(parseExact(text ?? "{}") as Image),
+    );
+    const has = (cells: [string, Value][]): boolean =>
+      Object.entries(key).every(([column, wanted]) => {
+        const cell = findByName(cells, column, ([name]) => layout?.nameToday(name, change) ?? name);
+        return cell !== undefined && spells(wanted, cell[1]);
+      });
+    const images = [before, after] as [string, Value][][];
+    if (change.operation === "truncate" || has(images.flat()) || has(images.reverse().flat())) yield change;
+  }
+}
+
+function spells(wanted: string, value: Value): boolean {
+  if (typeof value === "string") return value === wanted;
+  const number = toPlainNumber(value);
+  return number === undefined ? stringifyExact(value) === wanted.toLowerCase() : number === toPlainNumber(wanted);
+}

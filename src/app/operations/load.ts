@@ -1,0 +1,138 @@
+import { maintainIfDue } from "../../../jobs/maintain.js";
+import { mergeJob } from "../../../jobs/merge.js";
+import { StagemergeError } from "../../model/errors.js";
+import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
+import { addCounts, type BatchEntry } from "../../model/manifest.js";
+import type { Source, SourceRecord } from "../../model/source.js";
+import type { TableName } from "../../model/table-name.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
+import { mergeWeight } from "../../pipeline/commit/merge-size.js";
+import { type IntakeOptions, type IntakeResult, runIntake } from "../../pipeline/stage/intake.js";
+import { lakeFolder, localFolder } from "../../settings/local-path.js";
+import { createDecoder } from "../../sources/decode/decoder.js";
+import { FilesSource } from "../../sources/files/files-source.js";
+import { findFiles } from "../../sources/files/local-files.js";
+import { publishFreshness } from "../monitor/freshness/freshness.js";
+import { LocalQueue } from "../queue/local-queue.js";
+import { status, type TableStatus } from "./status.js";
+
+export interface LoadOptions {
+  /** Reads files even if they were loaded before. Changes with a position still take effect only once. */
+  again?: boolean;
+  /** Stops reading; what has been read is staged and merged. */
+  signal?: AbortSignal;
+}
+
+export interface RunResult extends Omit<IntakeResult, "failure"> {
+  /** What this run merged. */
+  tables: Record<TableName, MergeCounts>;
+  /** What stopped the reading, and why tables are held. Empty if all is merged. */
+  errors: StagemergeError[];
+}
+
+export interface LoadResult extends RunResult {
+  /** Records that an earlier run had staged from the same files. */
+  alreadyLoaded: number;
+}
+
+export async function load(
+  context: MergeContext,
+  paths: string[],
+  { again, signal }: LoadOptions,
+): Promise<LoadResult> {
+  const { settings, stage, map, listen } = context;
+  const ownFolders = [lakeFolder(settings), localFolder(settings.stage.url, settings) ?? ""];
+  const { files, passedOver } = await findFiles(paths, ownFolders);
+  if (passedOver.length > 0)
+    listen({ type: "notice", message: `Passed over, as no change files: ${passedOver.join(", ")}` });
+  const source = new FilesSource({
+    name: "files",
+    async *files() {
+      yield* files;
+    },
+    store: stage.store,
+    map,
+    decoder: createDecoder(settings),
+    again,
+  });
+  const result = await stageAndMerge(context, source, { signal });
+  return { ...result, alreadyLoaded: source.alreadyLoaded };
+}
+
+/** Reads a source to its end while merging what it has staged, and then merges all that waits in the stage. */
+export async function stageAndMerge<Delivered extends SourceRecord>(
+  outer: MergeContext,
+  source: Source<Delivered>,
+  options: Omit<IntakeOptions, "onCommit">,
+): Promise<RunResult> {
+  const { context, tables } = counting(outer);
+  const held = new Map<TableName, StagemergeError | undefined>();
+  let fault: unknown;
+  const queue = new LocalQueue(async ({ table }) => {
+    if (fault) return;
+    await mergeJob(context, table).then(
+      (hold) => held.set(table, hold),
+      (error: unknown) => (fault ??= error),
+    );
+  }, context.settings.merge.concurrency);
+  const merge = async (names: TableName[]): Promise<void> => {
+    for (const table of names) await queue.add({ name: "merge", table });
+  };
+
+  const worthMerging = mergeTrigger(context);
+
+  for (const message of context.settings.notices) context.listen({ type: "notice", message });
+  await context.binding.check();
+  try {
+    const { failure, ...intake } = await runIntake(context, source, {
+      ...options,
+      onCommit: ({ entries }) => merge(worthMerging(entries).filter((table) => !held.get(table))),
+    });
+    const allTables = Object.keys((await context.stage.newest()).heads) as TableName[];
+    await merge(allTables);
+    await queue.drain();
+    if (fault && !(fault instanceof StagemergeError)) throw fault;
+    if (!fault) await maintainIfDue(context, allTables);
+    const statuses = await status(context.stage);
+    await publishFreshness(fault ? { ...context, engine: undefined } : context, statuses);
+    const errors = [...held.values(), ...statuses.flatMap(warningsOf), fault as StagemergeError | undefined, failure];
+    return { ...intake, tables, errors: errors.filter((error) => error !== undefined) };
+  } finally {
+    await queue.close();
+  }
+}
+
+/**
+ * A MERGE costs nearly as much for one batch as for several. So while input keeps filling batches, a table waits until
+ * it has a full merge. A batch that rolled by time means that input is slow, and then nothing waits.
+ */
+function mergeTrigger(context: MergeContext): (entries: BatchEntry[]) => TableName[] {
+  const fullMerge = mergeWeight(context);
+  const waiting = new Map<TableName, number>();
+  return (entries) => {
+    for (const { table, weight } of entries) waiting.set(table, (waiting.get(table) ?? 0) + weight);
+    const isFull = entries.reduce((sum, { weight }) => sum + weight, 0) >= context.settings.stage.maxBytes;
+    const due = [...waiting].filter(([, weight]) => !isFull || weight >= fullMerge).map(([table]) => table);
+    for (const table of due) waiting.delete(table);
+    return due;
+  };
+}
+
+/** Why a table that is not held may still differ from its source. */
+function warningsOf({ table, state, pendingBatches, doubt }: TableStatus): StagemergeError[] {
+  if (state === "paused" && pendingBatches > 0) {
+    const fix = `Run \`stagemerge resume ${table}\`.`;
+    return [new StagemergeError("held", `${table} is paused, so its changes are staged but not merged`, { fix })];
+  }
+  return doubt ? [new StagemergeError("held", doubt.message, doubt)] : [];
+}
+
+/** A context that adds up, per table, what is merged through it. */
+export function counting(outer: MergeContext): { context: MergeContext; tables: Record<TableName, MergeCounts> } {
+  const tables: Record<TableName, MergeCounts> = {};
+  const listen: MergeContext["listen"] = (event) => {
+    if (event.type === "merged") tables[event.table] = addCounts(tables[event.table] ?? NO_MERGE_COUNTS, event.counts);
+    outer.listen(event);
+  };
+  return { context: { ...outer, listen }, tables };
+}

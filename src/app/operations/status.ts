@@ -1,0 +1,78 @@
+import pLimit from "p-limit";
+import type { OtherWrite } from "../../model/engine.js";
+import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
+import { countOf, type TableHead } from "../../model/manifest.js";
+import { MODES } from "../../model/modes.js";
+import { formatSourceTable, type TableName } from "../../model/table-name.js";
+import { formatTimestamp } from "../../model/values/time.js";
+import { TableLog } from "../../pipeline/commit/table-log.js";
+import { describeRisks } from "../../pipeline/stage/risks.js";
+import type { Stage } from "../../pipeline/stage/stage.js";
+
+export interface TableStatus {
+  table: TableName;
+  source: string;
+  state: "merged" | "behind" | "untrusted" | "held" | "paused";
+  /** All that has been merged. */
+  counts: MergeCounts;
+  pendingBatches: number;
+  pendingChanges: number;
+  /** The latest commit time among the merged changes. */
+  mergedUpTo: string | null;
+  /** The highest position among them. */
+  mergedPosition: string | null;
+  /** How long the oldest pending batch has waited; 0 if none does. */
+  lagSeconds: number;
+  lastMerge: string | null;
+  /** The last change to its rows that was not stagemerge's, since the last re-merge. */
+  otherWriter: OtherWrite | null;
+  hold: { message: string; fix: string | null } | null;
+  /** Why it may differ from its source, although its merges go on. */
+  doubt: { message: string; fix: string } | null;
+  /** How its source may lose changes before it sends them, each with the fix. */
+  risks: string[];
+}
+
+/** Reads the stage alone, so it works while the engine is down. */
+export async function status(stage: Stage): Promise<TableStatus[]> {
+  const heads = Object.entries((await stage.newest()).heads).sort(([a], [b]) => a.localeCompare(b));
+  return pLimit(8).map(heads, ([table, head]) => statusOf(stage, table as TableName, head));
+}
+
+async function statusOf(stage: Stage, table: TableName, head: TableHead): Promise<TableStatus> {
+  const log = new TableLog(stage.store, table);
+  const [done, paused] = await Promise.all([log.done.newest(), log.isPaused()]);
+  const [pending, held] = await Promise.all([stage.entriesAfter(table, done?.state.through ?? 0), log.holdAfter(done)]);
+  const hold = held ? { message: held.message, fix: held.fix ?? null } : null;
+  const doubt = done && !MODES[done.state.schema.mode].keyed ? null : doubtOf(table, head);
+  const isBehind = pending.length > 0 || done?.state.needsRebuild;
+  const time = done?.state.peaks?.time;
+  return {
+    table,
+    source: formatSourceTable(head.source),
+    state: paused ? "paused" : hold ? "held" : doubt ? "untrusted" : isBehind ? "behind" : "merged",
+    counts: done?.state.totals ?? NO_MERGE_COUNTS,
+    pendingBatches: pending.length,
+    pendingChanges: pending.reduce((sum, { counts }) => sum + countOf(counts), 0),
+    mergedUpTo: time === undefined ? null : formatTimestamp(BigInt(time)),
+    mergedPosition: done?.state.peaks?.lastPosition ?? null,
+    lagSeconds: pending[0] ? Math.max(Math.round((Date.now() - Date.parse(pending[0].at)) / 1000), 0) : 0,
+    lastMerge: done?.state.mergedAt ?? null,
+    otherWriter: done?.state.otherWriter ?? null,
+    hold,
+    doubt,
+    risks: describeRisks(table, Object.values(head.risks ?? {})),
+  };
+}
+
+function doubtOf(table: TableName, { missedSnapshot }: TableHead): TableStatus["doubt"] {
+  if (!missedSnapshot) return null;
+  return {
+    message:
+      `${table} may have rows that its source has lost: the connector took another snapshot, at ` +
+      `${missedSnapshot.position.text}, which has not shown that it sent all of this table`,
+    fix:
+      "If more of the snapshot is to come, load it. If it is all there, as when the table has no row or only one, " +
+      `run \`stagemerge sweep ${table}\`. If it left out this table or some of its rows, add --keep.`,
+  };
+}

@@ -1,0 +1,52 @@
+// What a user can say of a second snapshot that did not show which of a table's rows are gone.
+import { mergeJob } from "../../../jobs/merge.js";
+import type { Change } from "../../model/change.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { MissedSnapshot, TableHead } from "../../model/manifest.js";
+import { formatSourceTable, type TableName } from "../../model/table-name.js";
+import { logAction } from "../../pipeline/commit/audit-log.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
+import { rowArrival } from "../../pipeline/stage/admission.js";
+import { BatchWriter } from "../../pipeline/stage/batch-writer.js";
+import { SNAPSHOT_SOURCE } from "../../pipeline/stage/load-state.js";
+import { settleMissedSnapshot } from "../../pipeline/stage/snapshots.js";
+
+export interface SweepOptions {
+  /** The snapshot left out the table or some of its rows, so none is removed. */
+  keep?: boolean;
+}
+
+/** Takes the snapshot that a table has missed for whole, and removes the rows that it did not send. */
+export async function sweep(context: MergeContext, table: TableName, { keep }: SweepOptions): Promise<void> {
+  const { stage } = context;
+  const head = (await stage.newest()).heads[table];
+  if (!head?.missedSnapshot) {
+    throw new StagemergeError("config", `No snapshot has left ${table} in doubt`, {
+      fix: "`stagemerge status` shows the tables to sweep as `untrusted`.",
+    });
+  }
+  if (keep) await stage.amend((heads) => settleMissedSnapshot(heads[table] as TableHead));
+  else await stageSweep(context, table, head, head.missedSnapshot);
+  await logAction(stage.store, table, "sweep", keep ? "The rows were kept" : undefined);
+  const held = await mergeJob(context, table);
+  if (held) throw held;
+}
+
+async function stageSweep(
+  { stage, settings, map }: MergeContext,
+  table: TableName,
+  { source }: TableHead,
+  { position, time, rank }: MissedSnapshot,
+): Promise<void> {
+  const route = map.route(source);
+  if (route?.target !== table) {
+    throw new StagemergeError("config", `\`map\` no longer sends ${formatSourceTable(source)} to ${table}`, {
+      fix: "Put its entry back, or add --keep.",
+    });
+  }
+  const placement = { kind: "as-before", rank } as const;
+  const change: Change = { table: source, operation: "truncate", snapshot: true, position, time, placement };
+  const writer = await BatchWriter.open(stage, { name: SNAPSHOT_SOURCE, shared: true }, settings);
+  await writer.batch.add(rowArrival(change, "stagemerge sweep", route));
+  await writer.commit({}, []);
+}

@@ -1,0 +1,55 @@
+import pLimit from "p-limit";
+import type { Listener } from "../../model/events.js";
+import type { RetryPolicy } from "../../model/retry.js";
+import type { Store } from "../../model/store.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
+import { loadedColumns } from "../../pipeline/commit/loaded-columns.js";
+import { Binding } from "../../pipeline/stage/binding.js";
+import { Stage } from "../../pipeline/stage/stage.js";
+import { localFolder } from "../../settings/local-path.js";
+import { TableMap } from "../../settings/map/table-map.js";
+import { ociSettings } from "../../settings/oci-settings.js";
+import type { Settings } from "../../settings/settings.js";
+import { DictionaryReader } from "../../sources/database/dictionary-reader.js";
+import { FolderStore } from "../../storage/stores/folder-store.js";
+import { retryingStore } from "../../storage/stores/retrying-store.js";
+import { targetOf } from "../../targets/target.js";
+
+/** All that the pipeline needs but the engine, which is slow to load and not always wanted. */
+export type StageContext = Omit<MergeContext, "engine">;
+
+export async function openStage(given: Settings, listen: Listener, withRetry: RetryPolicy): Promise<StageContext> {
+  const settings = await withStageNamespace(given);
+  const store = retryingStore(await openStore(settings.stage.url, settings), withRetry);
+  const binding = new Binding(store, targetOf(settings).identity);
+  const stage = new Stage(store);
+  return {
+    settings,
+    listen,
+    withRetry,
+    binding,
+    stage,
+    map: new TableMap(settings, (target) => stage.sourceOf(target)),
+    loadedColumns: (route) => loadedColumns(stage, route),
+    dictionary: settings.source.database && new DictionaryReader(settings.source.database, withRetry),
+    foldTurn: pLimit(1),
+  };
+}
+
+/** Asks OCI for the namespace where `stage.url` lacks it, as one from a Replicat's properties does. */
+export async function withStageNamespace({ stageCompartment, ...settings }: Settings): Promise<Settings> {
+  if (!stageCompartment) return settings;
+  const { id: compartmentId, place } = stageCompartment;
+  const { ObjectStorage } = await import("../../storage/oci/object-storage.js");
+  const storage = await ObjectStorage.open(ociSettings(settings));
+  const { value: namespace } = await storage.call(`find the namespace of the bucket at ${place}`, (sdk) =>
+    sdk((client) => client.getNamespace({ compartmentId })),
+  );
+  return { ...settings, stage: { ...settings.stage, url: settings.stage.url.replace("@/", `@${namespace}/`) } };
+}
+
+export async function openStore(url: string, settings: Settings): Promise<Store> {
+  const folder = localFolder(url, settings);
+  if (folder !== undefined) return new FolderStore(folder);
+  return (await import("../../storage/stores/oci-store.js")).openOciStore(url, ociSettings(settings));
+}

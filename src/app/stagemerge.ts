@@ -1,0 +1,202 @@
+import { remergeJob } from "../../jobs/remerge.js";
+import type { Engine, QueryResult } from "../model/engine.js";
+import { StagemergeError } from "../model/errors.js";
+import { type Listener, type MergeCounts, NO_MERGE_COUNTS } from "../model/events.js";
+import { retryTransient } from "../model/retry.js";
+import { parseTableName, type TableName } from "../model/table-name.js";
+import { type LogEntry, logAction, readLog } from "../pipeline/commit/audit-log.js";
+import type { MergeContext } from "../pipeline/commit/context.js";
+import type { Remerge } from "../pipeline/commit/scope.js";
+import { TableLog } from "../pipeline/commit/table-log.js";
+import { unknownTable } from "../pipeline/commit/table-merger.js";
+import { type DdlReport, listDdlReports, recordSkip } from "../pipeline/stage/ddl-reports.js";
+import { type DiscardGroup, deleteDiscards, listDiscards } from "../pipeline/stage/discards.js";
+import { checkSettings, loadSettings } from "../settings/load-settings.js";
+import type { Settings, SettingsInput } from "../settings/settings.js";
+import { targetOf } from "../targets/target.js";
+import type { FeedOptions, Transaction } from "./feed/transaction.js";
+import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js";
+import { publishFreshness } from "./monitor/freshness/freshness.js";
+import { type ListedBatch, type ListedChange, listBatches, listChanges, traceKey } from "./operations/batches.js";
+import { beginEpoch, type EpochOptions } from "./operations/epoch.js";
+import { counting, type LoadOptions, type LoadResult, load } from "./operations/load.js";
+import { type ReleaseResult, release } from "./operations/release.js";
+import { previewRemerge, type RemergePreview } from "./operations/remerge.js";
+import { status, type TableStatus } from "./operations/status.js";
+import { type SweepOptions, sweep } from "./operations/sweep.js";
+import { openStage, type StageContext } from "./operations/workspace.js";
+import type { VerifyOptions, VerifyResult } from "./verify/verify.js";
+import type { WorkerOptions, WorkerResult } from "./worker/run-worker.js";
+
+/** Rides out a short outage, and still tells of a wrong address within seconds. */
+const COMMAND_RETRIES = 4;
+
+export interface OpenOptions {
+  /** A settings file. By default `stagemerge.yaml` in the working folder, if there is one. */
+  config?: string;
+  /** Settings in place of a file. */
+  settings?: SettingsInput;
+  listen?: Listener;
+}
+
+/** One stage and its tables. Each method is a command of the CLI; a table is named `catalog.schema.table`. */
+export class Stagemerge {
+  private engine: Promise<Engine> | undefined;
+
+  private constructor(
+    /** @internal */
+    readonly context: StageContext,
+  ) {}
+
+  static async open({ config, settings, listen = () => {} }: OpenOptions = {}): Promise<Stagemerge> {
+    const checked = await (settings ? checkSettings(settings) : loadSettings(config));
+    return new Stagemerge(await openStage(checked, listen, retryTransient(COMMAND_RETRIES, listen)));
+  }
+
+  get settings(): Settings {
+    return this.context.settings;
+  }
+
+  /** Stages files and folders, and merges all that waits. Bad input and held tables are in the result's `errors`. */
+  async load(paths: string[], options: LoadOptions = {}): Promise<LoadResult> {
+    return load(await this.withEngine(), paths, options);
+  }
+
+  /** The worker: stages every source in the settings and merges, until a limit, `signal` or a record stops it. */
+  async run(options: Omit<WorkerOptions, "listen"> = {}): Promise<WorkerResult> {
+    const { runWorker } = await import("./worker/run-worker.js");
+    return runWorker(this.settings, { ...options, listen: this.context.listen });
+  }
+
+  /** Loads the rows that the source has now, from `source.database` or from exports. */
+  async snapshot(options: SnapshotOptions = {}): Promise<SnapshotResult> {
+    return (await import("./initial-load/snapshot.js")).snapshot(await this.withEngine(), options);
+  }
+
+  async verify(table: string, options: VerifyOptions = {}): Promise<VerifyResult> {
+    return (await import("./verify/verify.js")).verify(await this.withEngine(), table, options);
+  }
+
+  /** Reads `source.kafka` or `source.dataStream` as whole transactions, and stages nothing. */
+  async *transactions(options: FeedOptions = {}): AsyncIterable<Transaction> {
+    yield* (await import("./feed/read-transactions.js")).readTransactions(this.context, options);
+  }
+
+  async query(sql: string): Promise<QueryResult> {
+    return (await this.withEngine()).engine.query(sql);
+  }
+
+  status(): Promise<TableStatus[]> {
+    return status(this.context.stage);
+  }
+
+  async remerge(table: string, options: Remerge = {}): Promise<MergeCounts> {
+    const name = await this.stagedTable(table);
+    const { context, tables } = counting(await this.withEngine());
+    await remergeJob(context, name, options);
+    await publishFreshness(context);
+    return tables[name] ?? NO_MERGE_COUNTS;
+  }
+
+  async previewRemerge(table: string, options: Remerge = {}): Promise<RemergePreview> {
+    return previewRemerge(await this.withEngine(), parseTableName(table), options);
+  }
+
+  async release(table: string): Promise<ReleaseResult> {
+    const result = await release(await this.withEngine(), parseTableName(table));
+    await publishFreshness(this.context);
+    return result;
+  }
+
+  batches(table?: string): Promise<ListedBatch[]> {
+    return listBatches(this.context.stage, { table: table === undefined ? undefined : parseTableName(table) });
+  }
+
+  records(batch: number, table?: string): AsyncIterable<ListedChange> {
+    return listChanges(this.context.stage, { batch, table: table === undefined ? undefined : parseTableName(table) });
+  }
+
+  trace(table: string, key: Record<string, string>): AsyncIterable<ListedChange> {
+    return traceKey(this.context.stage, parseTableName(table), key);
+  }
+
+  discards(): AsyncIterable<DiscardGroup> {
+    return listDiscards(this.context.stage.store);
+  }
+
+  clearDiscards(id: string): Promise<void> {
+    return deleteDiscards(this.context.stage.store, id);
+  }
+
+  ddlReports(): Promise<DdlReport[]> {
+    return listDdlReports(this.context.stage.store);
+  }
+
+  /** Passes over one DDL from now on. What it held is merged by the next run. */
+  async skipDdl(id: string): Promise<DdlReport> {
+    const report = (await this.ddlReports()).find((other) => other.id === id);
+    if (!report)
+      throw new StagemergeError("config", `No DDL has the id ${id}`, { fix: "`stagemerge ddl` lists them." });
+    await recordSkip(this.context.stage.store, report);
+    const heads = Object.entries((await this.context.stage.newest()).heads);
+    const [table] =
+      heads.find(([, { source }]) => `.${report.table}`.endsWith(`.${source.schema}.${source.name}`)) ?? [];
+    if (table) await logAction(this.context.stage.store, table as TableName, "skip-ddl", report.statement);
+    return report;
+  }
+
+  async beginEpoch(options: EpochOptions = {}): Promise<string[]> {
+    const tables = await beginEpoch(this.context.stage, options);
+    for (const table of tables)
+      await logAction(this.context.stage.store, table, "epoch", options.same ? "The log goes on" : undefined);
+    return tables;
+  }
+
+  async sweep(table: string, options: SweepOptions = {}): Promise<void> {
+    await sweep(await this.withEngine(), await this.stagedTable(table), options);
+    await publishFreshness(this.context);
+  }
+
+  /** Stops merging into a table, in every worker. Its changes are still staged. */
+  pause(table: string): Promise<void> {
+    return this.setPaused(table, true);
+  }
+
+  resume(table: string): Promise<void> {
+    return this.setPaused(table, false);
+  }
+
+  async log(table: string): Promise<LogEntry[]> {
+    return readLog(this.context.stage.store, await this.stagedTable(table));
+  }
+
+  /** Ties the stage to the engine that the settings now name. */
+  rebind(): Promise<void> {
+    return this.context.binding.rebind();
+  }
+
+  async close(): Promise<void> {
+    const opening = this.engine;
+    this.engine = undefined;
+    await (await opening?.catch(() => undefined))?.close();
+  }
+
+  private async setPaused(table: string, paused: boolean): Promise<void> {
+    const name = await this.stagedTable(table);
+    await new TableLog(this.context.stage.store, name).setPaused(paused);
+    await logAction(this.context.stage.store, name, paused ? "pause" : "resume");
+    await publishFreshness(this.context);
+  }
+
+  private async stagedTable(table: string): Promise<TableName> {
+    const name = parseTableName(table);
+    if ((await this.context.stage.newest()).heads[name]) return name;
+    throw unknownTable(name);
+  }
+
+  /** @internal */
+  async withEngine(): Promise<MergeContext> {
+    this.engine ??= targetOf(this.settings).open(this.context.stage.store);
+    return { ...this.context, engine: await this.engine };
+  }
+}

@@ -1,0 +1,75 @@
+import { findByName } from "../../model/names.js";
+import type { SourceTable } from "../../model/table-name.js";
+import type { SchemaColumn } from "../../pipeline/schema/schema.js";
+import { refuseMisspelledExclusion } from "../../settings/map/exclusion-guard.js";
+import { sameSourceTable } from "../../settings/map/table-pattern.js";
+import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
+import { readDictionaryExport } from "../../sources/exports/dictionary-export.js";
+import type { Expectation } from "../../sources/exports/export-file.js";
+import type { ExportOptions } from "../../sources/exports/open-export.js";
+import type { TargetTable } from "./target-table.js";
+
+export async function dictionaryOf({ dictionary }: ExportOptions): Promise<TableDescription[]> {
+  return dictionary === undefined ? [] : readDictionaryExport(dictionary);
+}
+
+/** The one that has exactly this name, else one that has it in another letter case. */
+export function findTable<Item>(
+  items: Item[],
+  wanted: SourceTable,
+  tableOf: (item: Item) => SourceTable,
+): Item | undefined {
+  const folded = ({ container, schema, name }: SourceTable): SourceTable => ({
+    container: container?.toLowerCase(),
+    schema: schema.toLowerCase(),
+    name: name.toLowerCase(),
+  });
+  return (
+    items.find((item) => sameSourceTable(tableOf(item), wanted)) ??
+    items.find((item) => sameSourceTable(folded(tableOf(item)), folded(wanted)))
+  );
+}
+
+/** An export's columns get their types from `types`, else from the table, else from the dictionary: as the stream's do. */
+export function expectationOf(table: SourceTable, target: TargetTable, described: SourceColumn[]): Expectation {
+  const { rule, columns } = target.route;
+  const known = target.known();
+  const declared = Object.entries(rule.types);
+  const streamed = known
+    .filter(({ unclaimed, source }) => !unclaimed && !target.isDropped(source))
+    .map(({ source }) => source);
+  const certain = [...streamed, ...described.map(({ name }) => name)];
+  const settings = [...Object.keys(rule.types), ...(rule.keys ?? []), ...Object.keys(rule.renameColumns)];
+
+  const spell = (name: string): string => {
+    // Settings may be in any letter case. Where the table's name is in capitals, as in Oracle, a header in capitals is right.
+    const isLikely = `${table.name}${name}` === `${table.name}${name}`.toUpperCase();
+    return findByName(certain, name, String) ?? (isLikely ? name : findByName(settings, name, String)) ?? name;
+  };
+  const typeOf = (name: string): SourceColumn["type"] =>
+    findByName(declared, name, ([setting]) => setting)?.[1].type ??
+    statedType(findByName(known, name, ({ source }) => source)) ??
+    described.find((column) => column.name === name)?.type;
+
+  return {
+    names: [...certain, ...known.map(({ source }) => source), ...settings],
+    required: [...new Set(certain)].filter((name) => columns.nameOf(name) !== undefined),
+    sentAsText: new Set(known.filter(({ origin }) => origin === "inferred").map(({ source }) => source)),
+    keysOf: (columns, primaryKey) => target.keysFor({ table, columns, primaryKey }),
+    columnsOf: (header) => {
+      columns.lastRead = { columns: header, extent: "export" };
+      refuseMisspelledExclusion(target.route, {}, columns.lastRead);
+      return header.map((written) => {
+        const name = header.includes(spell(written)) ? written : spell(written);
+        return columns.nameOf(name) === undefined ? undefined : { name, type: typeOf(name) };
+      });
+    },
+  };
+}
+
+/** A column that has only been NULL or text may be of any type. */
+function statedType(column: SchemaColumn | undefined): SourceColumn["type"] {
+  if (!column || column.origin === "unknown") return undefined;
+  if (column.origin !== "inferred" || column.type === "boolean") return column.type;
+  return column.type === "string" ? undefined : "number";
+}

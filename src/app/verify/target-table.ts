@@ -1,0 +1,101 @@
+import type { SourceType } from "../../model/change.js";
+import type { Cell } from "../../model/column.js";
+import type { TableInfo } from "../../model/engine.js";
+import { MODES } from "../../model/modes.js";
+import { findByName } from "../../model/names.js";
+import type { SourceTable, TableName } from "../../model/table-name.js";
+import type { DeclaredType } from "../../model/types/declared-type.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
+import { SchemaDraft } from "../../pipeline/commit/draft.js";
+import { LiveRows } from "../../pipeline/commit/live-rows.js";
+import type { Done } from "../../pipeline/commit/plan.js";
+import { FROM_THE_START } from "../../pipeline/commit/scope.js";
+import { TableLog } from "../../pipeline/commit/table-log.js";
+import { Layout } from "../../pipeline/schema/layout.js";
+import { isDropped, type SchemaColumn, storedColumns, type TableSchema } from "../../pipeline/schema/schema.js";
+import type { Route } from "../../settings/map/table-map.js";
+import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
+
+/** A Delta table as it is now, seen from its source table. Columns are named as at the source. */
+export class TargetTable {
+  readonly name: TableName;
+  readonly liveRows: LiveRows;
+  readonly isDropped: (source: string) => boolean;
+  private readonly schema: TableSchema;
+  private readonly layout: Layout;
+
+  private constructor(
+    context: MergeContext,
+    readonly route: Route,
+    source: SourceTable,
+    readonly info: TableInfo | undefined,
+    readonly done: Done | undefined,
+  ) {
+    this.name = route.target;
+    const draft = new SchemaDraft(context, source, done?.table && done.state.schema, info, { restoresColumns: false });
+    // Without the log of renames, a name means what it means today.
+    this.schema = { ...draft.before, log: [] };
+    this.liveRows = new LiveRows(context, this.name, this.schema);
+    this.isDropped = (name) => isDropped(draft.before.log, name);
+    const declared = Object.entries(route.rule.types).map(([name, type]): [string, DeclaredType] => [
+      this.stagedName(name),
+      type,
+    ]);
+    this.layout = new Layout(this.schema, declared, draft.foreign);
+  }
+
+  static async open(context: MergeContext, source: SourceTable, route: Route): Promise<TargetTable> {
+    const done = await new TableLog(context.stage.store, route.target).done.newest();
+    const info = await context.withRetry(() => context.engine.describe(route.target));
+    return new TargetTable(context, route, source, info, done);
+  }
+
+  /** The source's columns that the table has. */
+  known(): (SchemaColumn & { source: string })[] {
+    return storedColumns(this.schema).flatMap((column) =>
+      column.source === undefined ? [] : [{ ...column, source: this.sourceName(column.source) }],
+    );
+  }
+
+  /** Undefined if the table lacks the column. */
+  stored(name: string): SchemaColumn | undefined {
+    const { id, reading } = this.planned(name);
+    const column = storedColumns(this.schema).find((other) => other.id === id);
+    return column && { ...column, reading };
+  }
+
+  /** The columns that the table would have after taking in these of its source. */
+  plannedFor(columns: SourceColumn[]): SchemaColumn[] {
+    const taken = columns.map(({ name }) => this.planned(name));
+    const types = columns.flatMap(({ name, type }): [string, SourceType][] =>
+      type ? [[this.stagedName(name), type]] : [],
+    );
+    this.layout.readShape({ types }, FROM_THE_START);
+    return [...new Set([...taken, ...storedColumns(this.layout.schema)])];
+  }
+
+  /** The declared key, else the one that the table is merged by, else the source's. A name may be no column's. */
+  keysFor({ columns, primaryKey }: TableDescription): string[] {
+    if (!MODES[this.route.rule.mode].keyed) return [];
+    const merged = this.schema.keys.flatMap((id) => this.known().filter((column) => column.id === id));
+    const keys = this.route.rule.keys ?? (merged.length > 0 ? merged.map(({ source }) => source) : primaryKey);
+    return keys.map((key) => findByName(columns, this.sourceName(key), ({ name }) => name)?.name ?? key);
+  }
+
+  /** A few keys that several live rows have, each after its count. */
+  duplicateKeys(keys: SchemaColumn[]): AsyncIterable<Cell[]> {
+    return this.liveRows.duplicateKeys(keys);
+  }
+
+  stagedName(name: string): string {
+    return this.route.columns.nameOf(name) ?? name;
+  }
+
+  planned(name: string): SchemaColumn {
+    return this.layout.columnFor(this.stagedName(name), FROM_THE_START) as SchemaColumn;
+  }
+
+  private sourceName(staged: string): string {
+    return Object.entries(this.route.rule.renameColumns).find(([, renamed]) => renamed === staged)?.[0] ?? staged;
+  }
+}

@@ -1,0 +1,173 @@
+import { once, setMaxListeners } from "node:events";
+import pLimit from "p-limit";
+import { maintainIfDue } from "../../../jobs/maintain.js";
+import { mergeJob } from "../../../jobs/merge.js";
+import { stageJob } from "../../../jobs/stage.js";
+import { isKind, StagemergeError } from "../../model/errors.js";
+import type { Listener } from "../../model/events.js";
+import type { Manifest } from "../../model/manifest.js";
+import { pause, retryTransient } from "../../model/retry.js";
+import type { TableName } from "../../model/table-name.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { Settings } from "../../settings/settings.js";
+import { targetOf } from "../../targets/target.js";
+import type { Monitor } from "../monitor/monitor.js";
+import { openStage } from "../operations/workspace.js";
+import { Dispatcher } from "./dispatcher.js";
+import { configuredSources } from "./sources.js";
+
+/** How long a worker that was told to stop may go on rolling and merging. Docker kills after ten seconds. */
+const GRACE_MS = 7000;
+
+/** Once the reading is over, an outage is no longer waited out. */
+const LAST_RETRIES = 4;
+
+export interface WorkerOptions {
+  listen?: Listener;
+  /** Stops the worker within seconds. What it has read is staged, and merged as far as that time allows. */
+  signal?: AbortSignal;
+  /** Stops reading after this many changes, and merges them. */
+  maxEvents?: number;
+  /** Stops reading after this many milliseconds, and merges what was read. */
+  maxDuration?: number;
+}
+
+export interface WorkerResult {
+  /** What stopped the reading and, unless `signal` did, why staged changes are not merged. */
+  errors: StagemergeError[];
+}
+
+type OnCommit = (manifest: Manifest) => Promise<void>;
+
+/** Stages every configured source and merges every table, until a limit, a signal or a record stops it. */
+export function runWorker(settings: Settings, options: WorkerOptions = {}): Promise<WorkerResult> {
+  return new Worker(options).run(settings);
+}
+
+class Worker {
+  /** Aborted when no more is to be read. */
+  private readonly reading = new AbortController();
+  /** Aborted when the run is over. Whatever that cuts short is as safe as after a crash. */
+  private readonly running = new AbortController();
+  private readonly failures: unknown[] = [];
+  private monitor: Monitor | undefined;
+
+  constructor(private readonly options: WorkerOptions) {
+    setMaxListeners(0, this.reading.signal, this.running.signal);
+  }
+
+  async run(settings: Settings): Promise<WorkerResult> {
+    const stage = await openStage(settings, this.listen, this.withRetry);
+    const context = { ...stage, engine: await targetOf(settings).open(stage.stage.store) };
+    try {
+      const work = this.work(context)
+        .catch(this.fail)
+        .then(() => this.closeMonitor());
+      await Promise.race([work, this.graceAfterSignal()]);
+      return this.result();
+    } finally {
+      this.reading.abort();
+      this.running.abort();
+      const closing = Promise.allSettled([this.closeMonitor(), context.engine.close()]);
+      await Promise.race([closing, once(AbortSignal.timeout(1000), "abort")]);
+    }
+  }
+
+  private async work(context: MergeContext): Promise<void> {
+    const { maxDuration } = this.options;
+    const { signal } = this.reading;
+    if (maxDuration !== undefined) void pause(maxDuration, signal).then(() => this.reading.abort());
+    for (const message of context.settings.notices) this.listen({ type: "notice", message });
+    this.monitor = await (await import("../monitor/monitor.js")).startMonitor(context);
+    await context.binding.check();
+    const dispatcher = await Dispatcher.start(context, this.fail);
+    const onCommit: OnCommit = ({ entries }) => dispatcher.merge(entries.map(({ table }) => table));
+    const tasks = [
+      dispatcher.sweep(signal),
+      ...this.stageSources(context, onCommit),
+      this.loadInitially(context, onCommit),
+    ];
+    await Promise.all(tasks.map((task) => task.catch(this.fail)));
+    await dispatcher.close();
+    await this.mergeTheRest(context);
+  }
+
+  private stageSources(context: MergeContext, onCommit: OnCommit): Promise<void>[] {
+    const allowance = { changes: this.options.maxEvents ?? Number.POSITIVE_INFINITY };
+    return configuredSources(context).map(async (open) => {
+      const { stopped } = await stageJob(context, open, { signal: this.reading.signal, allowance, onCommit });
+      if (stopped || allowance.changes <= 0) this.reading.abort();
+    });
+  }
+
+  private async loadInitially(context: MergeContext, onCommit: OnCommit): Promise<void> {
+    if (!context.settings.source.database) return;
+    const { signal } = this.reading;
+    const { initialLoad } = await import("../initial-load/initial-load.js");
+    await retryTransient(Number.POSITIVE_INFINITY, this.listen, signal)(() => initialLoad(context, signal, onCommit));
+  }
+
+  private async mergeTheRest(outer: MergeContext): Promise<void> {
+    const context = {
+      ...outer,
+      withRetry: retryTransient(this.wasTold ? 0 : LAST_RETRIES, this.listen, this.running.signal),
+    };
+    const tables = Object.keys((await context.stage.newest()).heads) as TableName[];
+    let isDown = false;
+    await pLimit(context.settings.merge.concurrency).map(tables, async (table) => {
+      if (isDown) return;
+      const failure = await mergeJob(context, table, this.running.signal).catch((error: unknown) => {
+        isDown = true;
+        return error;
+      });
+      if (failure) this.fail(failure);
+      else if (!this.wasTold) await maintainIfDue(context, [table]);
+    });
+  }
+
+  private async graceAfterSignal(): Promise<void> {
+    const { signal = new AbortController().signal } = this.options;
+    if (!signal.aborted) await once(signal, "abort", { signal: this.running.signal });
+    this.reading.abort();
+    await pause(GRACE_MS, this.running.signal);
+    this.listen({ type: "notice", message: "Stopping with work under way. Nothing is lost: the next run does it" });
+  }
+
+  private async closeMonitor(): Promise<void> {
+    const { monitor } = this;
+    this.monitor = undefined;
+    await monitor?.close();
+  }
+
+  /** A worker that was told to stop has not failed if it leaves work for the next. */
+  private result(): WorkerResult {
+    for (const failure of this.failures) if (!(failure instanceof StagemergeError)) throw failure;
+    const errors = (this.failures as StagemergeError[]).filter(
+      ({ kind }) => !this.wasTold || (kind !== "transient" && kind !== "held"),
+    );
+    return { errors: [...new Map(errors.map((error) => [error.message, error])).values()] };
+  }
+
+  private get wasTold(): boolean {
+    return this.options.signal?.aborted === true;
+  }
+
+  private readonly listen: Listener = (event) => {
+    if (this.running.signal.aborted) return;
+    this.options.listen?.(event);
+    this.monitor?.listen(event);
+  };
+
+  private readonly withRetry = async <Result>(work: () => Promise<Result>): Promise<Result> => {
+    const lastTries = retryTransient(LAST_RETRIES, this.listen, this.running.signal);
+    const forEver = retryTransient(Number.POSITIVE_INFINITY, this.listen, this.reading.signal);
+    return forEver(work).catch((error: unknown) =>
+      isKind(error, "transient") ? lastTries(work) : Promise.reject(error),
+    );
+  };
+
+  private readonly fail = (error: unknown): void => {
+    this.failures.push(error);
+    this.reading.abort();
+  };
+}

@@ -1,0 +1,191 @@
+import type { Cell, Column } from "./column.js";
+import type { FormatName } from "./store.js";
+import type { TableName } from "./table-name.js";
+
+/**
+ * Runs statements on Delta tables. Both engines give the same table for the same calls.
+ *
+ * Calls for different tables may overlap. A call fails with a `StagemergeError`: `transient` where its outcome is
+ * unknown or it may work later, `engine` where it was refused and changed nothing, `damaged` where a data file of the
+ * table is lost. No call hangs, and none retries.
+ */
+export interface Engine {
+  /** The format in which this engine reads `RowFiles`. */
+  readonly format: FormatName;
+  readonly capabilities: Capabilities;
+  /** Undefined only if the table does not exist. */
+  describe(table: TableName): Promise<TableInfo | undefined>;
+  isEmpty(table: TableName): Promise<boolean>;
+  /** The commits from `version` on, newest first, as far as the table's log still has them. */
+  history(table: TableName, version: number): Promise<HistoryEntry[]>;
+  /** A data file that the table names and its storage lacks, if there is one. */
+  findLostFile(table: TableName): Promise<string | undefined>;
+  /** Creates the schema and the table, unless they exist. */
+  create(table: TableName, columns: Column[]): Promise<void>;
+  /** Adds, as NULL, those of the columns that the table lacks. */
+  addColumns(table: TableName, columns: Column[]): Promise<void>;
+  /** Gives the table exactly these columns in one commit, keeping its rows, properties, partitioning and history. */
+  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit>;
+  /** Takes the data files that are lost, and so their rows, out of the table. */
+  dropLostFiles(table: TableName, fence: Fence): Promise<Commit>;
+  /** Applies one net change per key in one commit. */
+  merge(request: MergeRequest): Promise<Commit>;
+  /** The SQL of that merge, for people to read. */
+  explain(request: MergeRequest): string;
+  /** Creates a table over plain files, or adds to it the columns that it lacks. */
+  defineExternal(table: TableName, files: ExternalTable): Promise<void>;
+  /** The commit that was made under this fence, if any. */
+  committed(table: TableName, fence: Fence): Promise<Commit | undefined>;
+  /** The rows whose keys are in a file. Undefined if the table no longer has that version. */
+  lookUp(request: LookupRequest): Promise<Cell[][] | undefined>;
+  /** Runs a user's SQL, in the engine's own dialect, with three-part table names. */
+  query(sql: string): Promise<QueryResult>;
+  /**
+   * Compacts if small files have piled up. Given `keepSince`, removes the data files and log entries that no version
+   * since then needs. Answers with the time at which another call would remove more, if the table stays as it is.
+   */
+  maintain(table: TableName, keepSince: Date | undefined, options?: MaintenanceOptions): Promise<Date | undefined>;
+  close(): Promise<void>;
+}
+
+/** What callers go by, so that none has to ask which engine it has. */
+export interface Capabilities {
+  /** How many bytes of changes suit one MERGE. */
+  mergeBytes: number;
+  /** `findLostFile` is quick enough to be asked before every merge. */
+  findsLostFilesQuickly: boolean;
+  /** Spells a name for `query`. */
+  quote(name: string): string;
+  /** Set where a result must be small: conditions that split so many rows into parts, by these quoted columns. */
+  splitRows?(rowCount: number, columns: string[]): string[];
+}
+
+export interface MaintenanceOptions {
+  /** The rows of this version must stay readable, however old it is. */
+  oldestVersion?: number;
+  /** The newest version that the caller has recorded. It still needs the history after that. */
+  knownVersion?: number;
+  /** Also writes anew every file in which rows are only marked as deleted. */
+  purge?: boolean;
+}
+
+export interface TableInfo {
+  /** Delta's table id: a table that was dropped and created again has another, and so may one that was rewritten. */
+  id: string;
+  version: number;
+  columns: TypedName[];
+  /** The fence of the commit that made this version, if it had one. */
+  fence?: Fence;
+}
+
+export interface HistoryEntry {
+  version: number;
+  operation: string;
+  /** Milliseconds since 1970, by the engine's clock. */
+  at: number;
+  changesRows: boolean;
+  /** Set if stagemerge made the commit under a fence. */
+  fence?: Fence;
+  /** The version that a RESTORE went back to. The log does not have it where a time was given. */
+  restoredVersion?: number;
+}
+
+export type OtherWrite = Pick<HistoryEntry, "version" | "operation">;
+
+/** The files at any depth below a folder of the store, whose columns have the table's names. */
+export interface ExternalTable {
+  folder: string;
+  format: FormatName;
+  columns: Column[];
+}
+
+/** `type` is a `ColumnType` where one fits (`varchar(9)` is `string`), else the engine's own lower-case name. */
+export interface TypedName {
+  name: string;
+  type: string;
+}
+
+/**
+ * Delta's `txnAppId` and `txnVersion`. A statement whose fence has been committed changes nothing and answers with
+ * that first commit. One whose fence is below a committed one changes nothing either; if it was never committed
+ * itself, it fails with a `conflict` error.
+ */
+export interface Fence {
+  appId: string;
+  version: number;
+}
+
+export interface Commit {
+  tableId: string;
+  /** The table's version with this commit in it and no later one. */
+  version: number;
+  inserted: number;
+  updated: number;
+  deleted: number;
+}
+
+/**
+ * A column of a rewritten table. It is copied from the column `from`, or else holds `fill` in every row.
+ * The caller asks only for conversions that lose nothing: to a wider number or `double`, or from an integer, decimal or boolean to
+ * `string`, which gives the text of its `Cell`. A column of a type that is no `ColumnType` is copied as it is.
+ */
+export type RewrittenColumn = (TypedName & { from: string }) | (Column & { fill: Cell });
+
+/** Files of one layout, alone in a folder of the store. `columns[i]` is stored under the name `c<i>`. */
+export interface RowFiles {
+  folder: string;
+  paths: string[];
+  columns: Column[];
+  rowCount: number;
+}
+
+/** A key column, with what all keys in the files have in common, so that data files can be passed over. */
+export interface KeyColumn {
+  name: string;
+  /** Some key has NULL here. NULL matches NULL. */
+  hasNull: boolean;
+  /** Inclusive bounds of the other values, in Spark's order. Given for numbers, dates, timestamps and short strings. */
+  range?: { low: string; high: string };
+}
+
+/**
+ * Beside their columns the files have `deleted`, a boolean, and `absent`, a string. No key occurs twice.
+ *
+ * - A `deleted` row removes the table's row, if there is one.
+ * - Any other is inserted if the table lacks its key; table columns that the files lack are NULL.
+ * - Else it sets every column of the files but those for which `absent` has a `1`; character `i` stands for
+ *   `columns[i]`, and NULL means that none is absent.
+ */
+export interface MergeRequest {
+  table: TableName;
+  fence: Fence;
+  files: RowFiles;
+  keys: KeyColumn[];
+  /** The columns that are absent in at least one row. */
+  partialColumns: string[];
+  /** What a truncate does to the rows whose keys are not in the files, which may then be empty. */
+  others?: OtherRows;
+}
+
+export type OtherRows =
+  | { action: "delete" }
+  /** Sets a boolean column to true where it is not. */
+  | { action: "flag"; column: string }
+  /** Sets a timestamp column to `at` where it is NULL, or one of the times that `at` `replaces`. */
+  | { action: "close"; column: string; at: string; replaces?: string[] };
+
+export interface LookupRequest {
+  table: TableName;
+  version: number;
+  /** Distinct keys; the files' columns are `keys`, in that order. Several rows of the table may match one. */
+  files: RowFiles;
+  keys: KeyColumn[];
+  /** The columns to answer with, named and typed as at `version`. */
+  columns: Column[];
+}
+
+export interface QueryResult {
+  columns: TypedName[];
+  /** Fetched lazily; read it to its end or break out of the loop. A nested value is JSON text. */
+  rows: AsyncIterable<Cell[]>;
+}

@@ -1,0 +1,38 @@
+import { type ColumnType, isColumnType, nearestDecimal } from "../column.js";
+
+/** A leave that the user gave, or a unit that the values do not show. */
+export type Reading = "truncate" | "round" | "millis" | "micros" | "nanos" | "nanos,truncate";
+
+/** An entry of `types`. */
+export interface DeclaredType {
+  type: ColumnType;
+  reading?: Reading;
+}
+
+const SYNONYMS: Record<string, ColumnType> = {
+  long: "bigint",
+  integer: "int",
+  short: "smallint",
+  byte: "tinyint",
+  real: "float",
+  bool: "boolean",
+  text: "string",
+};
+
+export const TYPE_SPELLINGS =
+  "string, boolean, tinyint, smallint, int, bigint, decimal(P,S), float, double, double(round), binary, date, " +
+  "timestamp, timestamp(truncate), timestamp(millis), timestamp(micros) or timestamp(nanos)";
+
+export function parseDeclaredType(text: string): DeclaredType | undefined {
+  const spelled = text.toLowerCase().replace(/\s/g, "");
+  const read =
+    /^(timestamp)\((truncate|millis|micros|nanos|nanos,truncate)\)$/.exec(spelled) ??
+    /^(float|double)\((round)\)$/.exec(spelled);
+  if (read) return { type: read[1] as ColumnType, reading: read[2] as Reading };
+
+  const decimal = /^(?:decimal|numeric|number)\(([1-9]|[12]\d|3[0-8])(?:,(-?\d\d?))?\)$/.exec(spelled);
+  if (decimal) return { type: nearestDecimal(Number(decimal[1]), Number(decimal[2] ?? 0)) };
+  if (/^varchar2?(\(\d+\))?$/.test(spelled)) return { type: "string" };
+  const type = Object.hasOwn(SYNONYMS, spelled) ? (SYNONYMS[spelled] as ColumnType) : spelled;
+  return isColumnType(type) ? { type } : undefined;
+}

@@ -1,0 +1,13 @@
+import type { LimitFunction } from "p-limit";
+import type { Engine } from "../../model/engine.js";
+import type { RetryPolicy } from "../../model/retry.js";
+import type { Binding } from "../stage/binding.js";
+import type { IntakeContext } from "../stage/intake.js";
+
+export interface MergeContext extends IntakeContext {
+  engine: Engine;
+  binding: Binding;
+  withRetry: RetryPolicy;
+  /** Lets one table fold at a time: folding takes the memory and the one thread, while merging only waits. */
+  foldTurn: LimitFunction;
+}

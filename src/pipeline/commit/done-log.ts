@@ -1,0 +1,35 @@
+import { NumberedLog } from "../../storage/stores/numbered-log.js";
+import type { Done } from "./plan.js";
+
+/**
+ * A table's done records, as its past.
+ *
+ * After a table or its stage was restored, some records name batches and versions that the table does not have. The
+ * plan that follows them lists them as `voided`. Each then reads as a copy of that plan's record, which merged nothing,
+ * so whoever steps back through the past needs to know nothing of restores.
+ */
+export class DoneLog extends NumberedLog<Done> {
+  private voided: [number, number][] | undefined;
+
+  override async newest(): Promise<Done | undefined> {
+    // The search for it goes through `get`, which must not start another.
+    this.voided ??= [];
+    const newest = await super.newest();
+    this.voided = newest?.state.voided ?? [];
+    return newest;
+  }
+
+  /** The past as of the last call of `newest`. */
+  override async get(number: number): Promise<Done | undefined> {
+    const record = await this.asWritten(number);
+    if (!record) return undefined;
+    if (!this.voided) await this.newest();
+    const run = this.voided?.findLast(([first, last]) => first <= number && number <= last);
+    const successor = run && (await this.asWritten(run[1] + 1));
+    return run ? successor && { ...successor, number } : record;
+  }
+
+  asWritten(number: number): Promise<Done | undefined> {
+    return super.get(number);
+  }
+}

@@ -1,0 +1,169 @@
+import { LRUCache } from "lru-cache";
+import { isColumnType } from "../../model/column.js";
+import type { TableInfo, TypedName } from "../../model/engine.js";
+import { MODES, type Mode, type OwnName } from "../../model/modes.js";
+import { compareOrder, type Ordered } from "../../model/rank.js";
+import type { StagedChange } from "../../model/staged-change.js";
+import type { SourceTable } from "../../model/table-name.js";
+import type { DeclaredType } from "../../model/types/declared-type.js";
+import { decideDdl } from "../../settings/ddl-policy.js";
+import type { Route } from "../../settings/map/table-map.js";
+import type { MergedBatch, Past } from "../fold/past.js";
+import type { RepeatRules } from "../fold/repeats.js";
+import { convertDefault, DdlApplication, foldsAgainFrom } from "../schema/apply-ddl.js";
+import { CellReader } from "../schema/cell-reader.js";
+import { type DdlChange, ddlHold } from "../schema/ddl-hold.js";
+import { exclusionsOf } from "../schema/exclusions.js";
+import { Hold } from "../schema/hold.js";
+import { chooseKeys, sameKeys } from "../schema/keys.js";
+import { Layout } from "../schema/layout.js";
+import { emptySchema, reconcile, storedColumns, type TableSchema } from "../schema/schema.js";
+import { type TypedChange, Typist } from "../schema/typed-change.js";
+import { isSkipped } from "../stage/ddl-reports.js";
+import type { MergeContext } from "./context.js";
+import type { KeptBatches } from "./kept-batches.js";
+import { LiveRows } from "./live-rows.js";
+import { replayWeight } from "./merge-size.js";
+import { noteStatedTypes } from "./restatement.js";
+
+/** A table's schema on its way from what the table has to what the new changes need. */
+export class SchemaDraft {
+  /** As the table is now. */
+  readonly before: TableSchema;
+  /** The table's columns of types that stagemerge does not write. */
+  readonly foreign: TypedName[];
+  private readonly route: Route | undefined;
+  private readonly declaredKeys: string[] | undefined;
+  private readonly layout: Layout;
+  private readonly reader: CellReader;
+  private readonly typist: Typist;
+
+  constructor(
+    private readonly context: MergeContext,
+    private readonly source: SourceTable,
+    known: TableSchema | undefined,
+    private readonly table: TableInfo | undefined,
+    { restoresColumns }: { restoresColumns: boolean },
+  ) {
+    this.route = context.map.route(source);
+    const mode = this.route?.rule.mode ?? known?.mode ?? "mirror";
+    const schema = inMode(known ?? emptySchema(modeOf(table) ?? mode), mode, table);
+    this.before = table ? reconcile(schema, table.columns, Object.keys(MODES[mode].ownColumns)) : schema;
+    this.foreign = table?.columns.filter(({ type }) => !isColumnType(type)) ?? [];
+    const declared = Object.entries(this.route?.rule.types ?? {}).map(([name, type]): [string, DeclaredType] => [
+      this.stagedName(name),
+      type,
+    ]);
+    this.layout = new Layout(this.before, declared, this.foreign);
+    const newestBatch = this.route ? context.stage.newestBatchOf(this.route.target) : 0;
+    this.layout.exclude(exclusionsOf(this.before, this.route?.rule, newestBatch));
+    this.reader = new CellReader(context.settings.timeZone);
+    this.declaredKeys = this.route?.rule.keys?.map((name) => this.stagedName(name));
+    this.typist = new Typist(this.layout, this.reader, { restoresColumns, declaredKeys: this.declaredKeys });
+    this.after.timeZone = context.settings.timeZone;
+    for (const column of this.after.columns) {
+      const misfit = convertDefault(column, this.layout, this.reader);
+      if (misfit) throw new Hold(misfit, "Give it another type under `types`.");
+    }
+  }
+
+  /** It changes for as long as changes are read. */
+  get after(): TableSchema {
+    return this.layout.schema;
+  }
+
+  get repeatRules(): RepeatRules {
+    const { mode, keys, columns } = this.after;
+    const known = keys.flatMap((id) => columns.find((column) => column.id === id)?.source ?? []);
+    return { mode, route: this.route, keys: this.declaredKeys ?? known };
+  }
+
+  /** Returns the place from which these DDLs need all changes folded again. `wasFilled`: it was taken over with rows. */
+  async applyDdl(changes: StagedChange[], wasFilled: boolean): Promise<Ordered | undefined> {
+    const statements = changes.filter((change): change is DdlChange => change.ddl !== undefined).sort(compareOrder);
+    const overtaken: Ordered[] = [];
+    for (const change of statements) {
+      // A crash can come between the plan that applies a DDL and the one that merges its batch.
+      if (this.after.ddl.includes(change.ddl.id)) continue;
+      const skipped = await isSkipped(this.context.stage.store, change.ddl.id);
+      if (!skipped && this.isToBeApplied(change)) await this.apply(change, wasFilled);
+      if (noteStatedTypes(this.before, this.layout, change, skipped)) overtaken.push(change);
+      this.after.ddl.push(change.ddl.id);
+    }
+    const rewritten = statements.flatMap(({ ddl }) => foldsAgainFrom(this.after.log, ddl.id));
+    return [...rewritten, ...overtaken].sort(compareOrder)[0];
+  }
+
+  /** Takes only the types from DDL that is not applied now. Returns the places from which to read changes again. */
+  anticipate(changes: StagedChange[]): Ordered[] {
+    return changes.filter(
+      (change) => change.ddl && noteStatedTypes(this.before, this.layout, change as DdlChange, true),
+    );
+  }
+
+  /** Returns whether rows that were merged before may be wrong under the key that is now chosen. */
+  chooseKeys(changes: StagedChange[]): boolean {
+    if (!MODES[this.after.mode].keyed) return false;
+    const known = this.after.keys;
+    chooseKeys(this.layout, this.declaredKeys, changes);
+    return this.declaredKeys !== undefined && known.length > 0 && !sameKeys(known, this.after.keys);
+  }
+
+  typeNew(changes: StagedChange[]): TypedChange[] {
+    return this.typist.typeAll(changes, true);
+  }
+
+  /** A replay goes over the same batches several times, so the last ones read are remembered. */
+  typedPast(kept: KeptBatches): Past<TypedChange> {
+    const cache = new LRUCache<number, TypedChange[]>({ maxSize: replayWeight(this.context) });
+    const read = async (batch: MergedBatch): Promise<TypedChange[]> => {
+      const changes = cache.get(batch.batch) ?? this.typist.typeAll(await kept.read(batch), false).sort(compareOrder);
+      cache.set(batch.batch, changes, { size: batch.weight });
+      return changes;
+    };
+    return { cuts: () => kept.cuts(), read };
+  }
+
+  /** The user may have changed the policy since the DDL was staged. */
+  private isToBeApplied({ ddl, snapshot }: DdlChange): boolean {
+    const { action } = decideDdl(this.context.settings.ddl, { table: this.source, target: this.route?.target, ...ddl });
+    return snapshot || (action !== "report" && action !== "ignore");
+  }
+
+  private async apply(change: DdlChange, wasFilled: boolean): Promise<void> {
+    const application = new DdlApplication(change, this.layout, this.reader, wasFilled);
+    application.run();
+    if (!this.table || !this.route || !MODES[this.after.mode].keyed) return;
+    // The table has all that precedes the DDL, and as a rule no NULL: people replace those before such a statement.
+    const rows = new LiveRows(this.context, this.route.target, this.before);
+    for (const { id, source } of application.withoutNulls) {
+      const stored = storedColumns(this.before).find((column) => column.id === id);
+      if (stored && (await rows.hasNull(stored)))
+        throw ddlHold(
+          change,
+          `it makes ${source} NOT NULL, and the source sent no rows for the NULLs that it replaced`,
+          "resend",
+        );
+    }
+  }
+
+  private stagedName(name: string): string {
+    return this.route?.columns.nameOf(name) ?? name;
+  }
+}
+
+/** The mode in which another stage filled a table. A mirror can be taken over in any. */
+function modeOf(table: TableInfo | undefined): Mode | undefined {
+  const has = (own: OwnName): boolean => table?.columns.some(({ name }) => name.toLowerCase() === own) === true;
+  if (has("_cdc_change_id")) return has("_cdc_valid_to") ? "history" : "append";
+  return has("_cdc_deleted") ? "soft-delete" : undefined;
+}
+
+function inMode(schema: TableSchema, mode: Mode, table: TableInfo | undefined): TableSchema {
+  if (schema.mode === mode) return schema;
+  if (!table) return { ...schema, mode, columns: schema.columns.filter(({ source }) => source !== undefined) };
+  throw new Hold(
+    `it was filled with \`mode: ${schema.mode}\`, and the settings now say ${mode}`,
+    `Set \`mode: ${schema.mode}\`, or drop the table and run \`stagemerge remerge\` on it to build it anew.`,
+  );
+}

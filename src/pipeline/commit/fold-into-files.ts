@@ -1,0 +1,97 @@
+import type { TableInfo } from "../../model/engine.js";
+import { compareOrder } from "../../model/rank.js";
+import type { Fold } from "../fold/fold.js";
+import type { OldRow } from "../fold/net-rows.js";
+import { NoCleanCut, type Replay } from "../fold/replay.js";
+import { Hold } from "../schema/hold.js";
+import type { Key } from "../schema/keys.js";
+import type { TypedChange } from "../schema/typed-change.js";
+import type { MergeContext } from "./context.js";
+import type { SchemaDraft } from "./draft.js";
+import { checkExportGap } from "./export-gap.js";
+import { FoldedFiles } from "./folded-files.js";
+import type { DoneCut } from "./kept-batches.js";
+import { replayWeight } from "./merge-size.js";
+import { readOldRows, type TableVersion } from "./old-rows.js";
+import { partitions } from "./partitions.js";
+import type { Done, Merge } from "./plan.js";
+import { SharedKeyCheck } from "./shared-keys.js";
+import type { TableLog } from "./table-log.js";
+
+export interface FoldJob {
+  context: MergeContext;
+  log: TableLog;
+  last: Done | undefined;
+  table: TableInfo | undefined;
+  draft: SchemaDraft;
+  fold: Fold;
+  replay: Replay;
+  fresh: TypedChange[];
+  /** The table's rows count for nothing. */
+  fromNothing: boolean;
+  plan: { number: number; id: string };
+}
+
+/** Folds the new and the replayed changes, and writes the files of the MERGE. Also counts updates that found no row. */
+export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missing: number }> {
+  const { context, log, fold, replay, fromNothing, plan } = job;
+  const through = job.last?.state.through ?? 0;
+  const files = new FoldedFiles(context, fold, log.foldedFolder(plan.number, plan.id));
+  let [expectedInserts, missing] = [0, 0];
+  let truncates: TypedChange[] | undefined;
+  const sharedKeys = SharedKeyCheck.for(job);
+  await sharedKeys?.checkTable();
+  for await (const changes of partitions(job.fresh, replay, replayWeight(context))) {
+    truncates ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder);
+    const oldRows = await oldRowsFor(changes, job);
+    await checkExportGap(job, changes, oldRows);
+    await sharedKeys?.checkChanges(changes, oldRows);
+    const folded = fold.run(changes, { fromNothing, oldRows });
+    await files.add(folded);
+    expectedInserts += folded.expectedInserts;
+    missing += folded.missed.filter(({ batch }) => batch > through).length;
+  }
+  const truncated = replay.everything ? fold.otherRows(truncates ?? [], through) : undefined;
+  const others = !job.table ? undefined : fromNothing && through > 0 ? ({ action: "delete" } as const) : truncated;
+  return { merge: await files.finish({ others, expectedInserts }), missing };
+}
+
+async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Map<Key, OldRow | undefined>> {
+  const { context, log, draft, fold, replay, plan } = job;
+  const oldRows = new Map<Key, OldRow | undefined>();
+  const keysByCut = new Map<DoneCut, Key[]>();
+  const want = (key: Key): void => {
+    const cut = replay.cutOf(key) as DoneCut | undefined;
+    if (!cut || oldRows.has(key)) return;
+    oldRows.set(key, undefined);
+    if (!keysByCut.get(cut)?.push(key)) keysByCut.set(cut, [key]);
+  };
+  for (const change of changes) {
+    if (!replay.isTruncate(change)) want(change.key);
+    if (change.from !== undefined) want(change.from);
+  }
+  if (draft.foreign[0] && replay.linked.size > 0) {
+    const { name, type } = draft.foreign[0];
+    throw new Hold(
+      `a key change cannot take along the column ${name}, of type ${type}`,
+      "Drop that column, or keep it in a table of its own.",
+    );
+  }
+
+  for (const [cut, keys] of keysByCut) {
+    const at = versionAt(cut, job);
+    const rows = at ? await readOldRows(context, log, { plan: plan.number, at, today: draft.after, keys }) : [];
+    if (!rows) throw new NoCleanCut();
+    for (const [key, cells] of rows) oldRows.set(key, fold.oldRow(cells) ?? oldRows.get(key));
+  }
+  return oldRows;
+}
+
+/** Undefined where the table had no rows. */
+function versionAt({ done }: DoneCut, { last, table, draft }: FoldJob): TableVersion | undefined {
+  if (!table || (done.state.beganEmpty && done.state.through === 0 && done !== last)) return undefined;
+  // A worker that lost track of an abandoned plan could still commit it, so then the present is no clean cut.
+  if (done === last && done.kind !== "abandoned") return { version: table.version, schema: draft.before };
+  if (!done.table || done.number < (last?.state.since ?? 0)) throw new NoCleanCut();
+  return { version: done.table.version, schema: done.state.schema };
+}

@@ -1,0 +1,104 @@
+import { bareColumn } from "../../model/column.js";
+import { attemptId } from "../../model/digest.js";
+import { formatSourceTable, partsOf, type TableName } from "../../model/table-name.js";
+import { fileFormat } from "../../storage/files/file-format.js";
+import { sortable } from "../../storage/stores/json.js";
+import { Fold } from "../fold/fold.js";
+import { Hold } from "../schema/hold.js";
+import { emptySchema, type TableSchema } from "../schema/schema.js";
+import type { MergeContext } from "./context.js";
+import { SchemaDraft } from "./draft.js";
+import { KeptBatches } from "./kept-batches.js";
+import { readNewBatches, stateAfter } from "./new-batches.js";
+import type { Land } from "./plan.js";
+import type { Planned, PlanRequest } from "./planner.js";
+
+/** Everything that is landed lies below this folder of the stage, which retention leaves alone. */
+const LANDING_ROOT = "landing";
+
+/** Whether a table's changes go to plain files, by its settings or, if they no longer name it, by its past. */
+export function landingTemplate({ map }: MergeContext, { source, last }: PlanRequest): string | undefined {
+  const route = map.route(source);
+  const landed = last?.table && last.state.schema.landing;
+  const template = route ? route.rule.landing : landed?.template;
+  const unchanged = template === undefined ? !landed : landed && fixedPart(landed.template) === fixedPart(template);
+  if (unchanged || !last?.table) return template;
+  throw new Hold(
+    `\`landing\` for ${formatSourceTable(source)} is not as it was when the table was made`,
+    "Set it back, or give the source another `target`.",
+  );
+}
+
+/** Plans one file with a row for each new change, as `mode: append` has them, under an external table. */
+export async function planLanding(context: MergeContext, request: PlanRequest, template: string): Promise<Planned> {
+  const { log, source, last, entries, remerge } = request;
+  if (remerge) throw new Hold("it is a landing table, and nothing is merged into it", "Its files are written once.");
+  const known = last?.table ? last.state.schema : emptySchema("append");
+  const landing = { template, format: known.landing?.format ?? context.settings.stage.format };
+  const draft = new SchemaDraft(context, source, { ...known, landing }, undefined, { restoresColumns: false });
+  const { batches, changes, counts } = await readNewBatches(
+    entries,
+    await KeptBatches.open(context.stage, log, last),
+    draft.repeatRules,
+  );
+  const typed = draft.typeNew(changes);
+  refuseNewTypes(known, draft.after);
+
+  const stageId = await context.binding.stageId();
+  const fold = new Fold(draft.after, stageId);
+  const { rows, rowCount } = fold.run(typed, { oldRows: new Map(), fromNothing: true });
+  const columns = fold.columns.map(bareColumn);
+  const plan = { number: (last?.number ?? 0) + 1, id: attemptId() };
+  const name = `${stageId}-${sortable(plan.number)}.${landing.format}`;
+  const write = async (): Promise<Land["files"][0]> =>
+    context.stage.writeFile(
+      `${log.foldedFolder(plan.number, plan.id)}/${name}`,
+      await (await fileFormat(landing.format)).write(
+        columns,
+        Array.from(rows, ({ cells }) => cells),
+      ),
+    );
+  const action: Land = {
+    kind: "land",
+    files: rowCount > 0 ? [await write()] : [],
+    path: `${folderOf(template, log.table, fold.mergedAt)}/${name}`,
+    external:
+      last?.table && known.columns.length === columns.length
+        ? undefined
+        : { columns, format: landing.format, folder: folderOf(fixedPart(template), log.table, fold.mergedAt) },
+  };
+  const state = { ...stateAfter(last, draft.after, batches), mergedAt: fold.mergedAt };
+  return { plans: [{ ...plan, action, found: undefined, state, batches, rewind: undefined, counts }], replayed: [] };
+}
+
+/** The folders of a template that do not change with time: the external table's location. */
+function fixedPart(template: string): string {
+  return template.replace(/\/[^/]*\{(date|year|month|day|hour)\}.*$/, "");
+}
+
+function folderOf(template: string, name: TableName, at: string): string {
+  const [catalog, schema, table] = partsOf(name);
+  const [year, month, day, hour] = at.split(/\D/);
+  const values: Record<string, string | undefined> = {
+    catalog,
+    schema,
+    table,
+    date: at.slice(0, 10),
+    year,
+    month,
+    day,
+    hour,
+  };
+  return `${LANDING_ROOT}/${template.replace(/\{(\w+)\}/g, (_, place: string) => values[place] as string)}`;
+}
+
+function refuseNewTypes(before: TableSchema, after: TableSchema): void {
+  for (const old of before.columns) {
+    const type = after.columns.find(({ id }) => id === old.id)?.type;
+    if (type === old.type) continue;
+    throw new Hold(
+      `column ${old.source} is ${old.type} in the files that have landed, and cannot become ${type}`,
+      "Set its type back, or land it under a new name from now on with `renameColumns`.",
+    );
+  }
+}

@@ -1,0 +1,56 @@
+import type { Cell } from "../../model/column.js";
+import { sqlFile } from "../../model/sql-template.js";
+import { partsOf, type TableName } from "../../model/table-name.js";
+import { type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
+import type { MergeContext } from "./context.js";
+
+/** Queries the rows of a table that its source should have too: neither flagged as deleted nor ended versions. */
+export class LiveRows {
+  constructor(
+    private readonly context: MergeContext,
+    private readonly name: TableName,
+    private readonly schema: TableSchema,
+  ) {}
+
+  /** A column that the table lacks is NULL. */
+  async *read(columns: (SchemaColumn | undefined)[], keyCount: number): AsyncIterable<Cell[]> {
+    const selected = columns.map((column) => (column ? this.quote(column.name) : "CAST(NULL AS INT)"));
+    const { splitRows } = this.context.engine.capabilities;
+    for (const slice of splitRows?.(await this.count(), selected.slice(0, keyCount)) ?? ["true"])
+      yield* this.query("rows", { columns: selected.join(", "), slice });
+  }
+
+  /** A few keys that several live rows have, each after its count. */
+  duplicateKeys(keys: SchemaColumn[]): AsyncIterable<Cell[]> {
+    return this.query("duplicate-keys", { keys: keys.map(({ name }) => this.quote(name)).join(", ") });
+  }
+
+  async hasNull({ name }: SchemaColumn): Promise<boolean> {
+    let found = false;
+    for await (const _ of this.query("any-null", { column: this.quote(name) })) found = true;
+    return found;
+  }
+
+  private async count(): Promise<number> {
+    let count = 0;
+    for await (const [cell] of this.query("count", {})) count = Number(cell);
+    return count;
+  }
+
+  private async *query(template: string, values: Record<string, string>): AsyncIterable<Cell[]> {
+    const table = partsOf(this.name).map((part) => this.quote(part));
+    const sql = sqlFile(`verify/${template}`, { ...values, table: table.join("."), live: this.isLive() });
+    yield* (await this.context.withRetry(() => this.context.engine.query(sql))).rows;
+  }
+
+  /** A table that another tool filled lacks these columns until its first merge. */
+  private isLive(): string {
+    const has = (name: string): boolean => storedColumns(this.schema).some((own) => !own.source && own.name === name);
+    if (has("_cdc_deleted")) return "_cdc_deleted IS NOT TRUE";
+    return has("_cdc_valid_to") ? "_cdc_valid_to IS NULL" : "true";
+  }
+
+  private quote(name: string): string {
+    return this.context.engine.capabilities.quote(name);
+  }
+}

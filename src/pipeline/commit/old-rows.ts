@@ -1,0 +1,76 @@
+import { bareColumn, type Cell, type ColumnType } from "../../model/column.js";
+import { attemptId } from "../../model/digest.js";
+import { converterFor, Misfit } from "../../model/types/to-cell.js";
+import { WIDER_TYPES } from "../../model/types/widening.js";
+import { encodeKeys } from "../../storage/files/row-files.js";
+import { cellsOfKey, type Key, keyOf } from "../schema/keys.js";
+import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
+import type { MergeContext } from "./context.js";
+import { KeyRanges } from "./key-ranges.js";
+import type { TableLog } from "./table-log.js";
+
+/** A version of the table, with the schema that it had. */
+export interface TableVersion {
+  version: number;
+  schema: TableSchema;
+}
+
+/** Reads rows as they were at a version, in terms of today's schema. Undefined if that version is gone. */
+export async function readOldRows(
+  { engine, stage }: MergeContext,
+  log: TableLog,
+  request: { plan: number; at: TableVersion; today: TableSchema; keys: Key[] },
+): Promise<[Key, Cells][] | undefined> {
+  const { at, today } = request;
+  const columns = storedColumns(at.schema).filter((old) => today.columns.some(({ id }) => id === old.id));
+  // A key column that the table did not have yet was NULL in every row.
+  const keyColumns = today.keys.map((id) => columns.find((column) => column.id === id));
+  const storedKeyColumns = keyColumns.filter((column) => column !== undefined);
+  const keys = keysThatCouldExist(request.keys, keyColumns);
+  if (keys.length === 0 || storedKeyColumns.length === 0) return [];
+
+  const ranges = new KeyRanges(storedKeyColumns);
+  for (const key of keys) for (const [part, cell] of key.entries()) ranges.add(part, cell);
+  const folder = log.foldedFolder(request.plan, attemptId());
+  const path = `${folder}/keys.${engine.format}`;
+  await stage.writeFile(path, await encodeKeys(engine.format, storedKeyColumns, keys));
+  const files = { folder, paths: [path], columns: storedKeyColumns.map(bareColumn), rowCount: keys.length };
+  const rows = await engine.lookUp({
+    table: log.table,
+    version: at.version,
+    files,
+    keys: ranges.result(),
+    columns: columns.map(bareColumn),
+  });
+  await stage.store.delete(path);
+
+  const defaults: Cells = [];
+  for (const { id, fill } of today.columns) defaults[id] = fill;
+  const types = columns.map(({ id }) => (today.columns.find((column) => column.id === id) as SchemaColumn).type);
+  return rows?.map((row) => {
+    const cells = defaults.slice();
+    for (const [index, { id, type }] of columns.entries())
+      cells[id] = widenedCell(row[index] ?? null, type, types[index] ?? type, today.timeZone ?? "UTC");
+    return [keyOf(today.keys.map((id) => cells[id] ?? null)), cells];
+  });
+}
+
+/** A cell as its column has held it since it was widened. Exact numbers are spelled the same in every type. */
+function widenedCell(cell: Cell, from: ColumnType, to: ColumnType, timeZone: string): Cell {
+  if (cell === null || WIDER_TYPES[from] !== to) return cell;
+  const wider = converterFor({ type: to }, timeZone)(from === "float" ? String(Math.fround(Number(cell))) : cell);
+  return wider instanceof Misfit ? cell : wider;
+}
+
+/** Leaves out keys that the columns could not hold before they were widened. */
+function keysThatCouldExist(keys: Key[], columns: (SchemaColumn | undefined)[]): Cell[][] {
+  const converters = columns.map((column) => column && converterFor({ type: column.type }, "UTC"));
+  const fitted = (cell: Cell, position: number): boolean => {
+    const converted = cell === null ? null : converters[position]?.(cell);
+    return !(converted instanceof Misfit) && converted === cell;
+  };
+  return keys
+    .map((key) => cellsOfKey(key, columns.length))
+    .filter((cells) => cells.every(fitted))
+    .map((cells) => cells.filter((_, position) => columns[position]));
+}

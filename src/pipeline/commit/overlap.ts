@@ -1,0 +1,159 @@
+import type { TableInfo } from "../../model/engine.js";
+import { addCounts, type BatchEntry } from "../../model/manifest.js";
+import { type ChangeId, compareOrder, type Ordered, positionRank } from "../../model/rank.js";
+import { type StagedChange, whereIs } from "../../model/staged-change.js";
+import { isInTheFuture } from "../../model/values/time.js";
+import { joinHalves } from "../fold/net-rows.js";
+import type { MergedBatch } from "../fold/past.js";
+import { runsOf } from "../fold/repeats.js";
+import { Hold } from "../schema/hold.js";
+import type { Key } from "../schema/keys.js";
+import type { Cells } from "../schema/schema.js";
+import type { TypedChange } from "../schema/typed-change.js";
+import type { MergeContext } from "./context.js";
+import { SchemaDraft } from "./draft.js";
+import type { FreshChanges } from "./fresh-changes.js";
+import type { KeptBatches } from "./kept-batches.js";
+import { inGroupsOf, mergeWeight } from "./merge-size.js";
+import { readOldRows } from "./old-rows.js";
+import { OverlapJudge, type Suspect } from "./overlap-judge.js";
+import type { Done, Overlap } from "./plan.js";
+import type { PlanRequest } from "./planner.js";
+import { followStatedTypes } from "./restatement.js";
+
+/** A new batch. Its `repeats` are the changes that the table had when it was taken over, and are not read. */
+export type JudgedBatch = BatchEntry & Partial<MergedBatch>;
+
+/**
+ * Finds the changes in the new batches that a table had before it was taken over. Holds it at those which it may have
+ * had, where applying them again would do harm. Reads nothing once the source is past the overlap.
+ */
+export async function findApplied(
+  context: MergeContext,
+  request: PlanRequest,
+  table: TableInfo | undefined,
+  kept: KeptBatches,
+): Promise<JudgedBatch[]> {
+  const { log, last, entries } = request;
+  const overlap = last?.state.overlap;
+  if (!table || !last || !overlap || isOver(overlap, last, kept)) return entries;
+  const slack = (await context.stage.newest()).heads[log.table]?.epochs.at(-1)?.timeSlack ?? 0;
+  const mayOverlap = ({ times }: BatchEntry): boolean =>
+    isWithin(overlap, times?.first, slack) || isWithin(overlap, times?.last, slack);
+  const newest = entries.at(-1)?.batch ?? 0;
+  if (!entries.some(mayOverlap)) return entries;
+
+  const read = async (batches: BatchEntry[]): Promise<StagedChange[]> => {
+    let changes: StagedChange[] = [];
+    for (const entry of batches) changes = changes.concat(await kept.read(entry));
+    return changes;
+  };
+  const isSuspect = ({ batch, time, position }: StagedChange): boolean =>
+    batch <= newest && isWithin(overlap, time, position === undefined ? undefined : slack);
+  const judge = (changes: StagedChange[]): Promise<OverlapJudge> =>
+    judgeChanges(context, { ...request, last }, table, overlap, changes);
+  let verdict = await judge((await read(entries.filter(mayOverlap))).filter(isSuspect));
+  if (verdict.doubts.size > 0 && overlap.position !== undefined) {
+    // What came of a row later often settles a doubt, even if that still waits behind these batches.
+    const waiting = await context.stage.entriesAfter(log.table, newest);
+    const [later = []] = inGroupsOf(mergeWeight(context), waiting);
+    verdict = await judge(await read([...entries, ...later]));
+  }
+  const doubts = overlap.isDenied ? [] : [...verdict.doubts].filter(([change]) => isSuspect(change));
+  if (doubts[0]) {
+    const [change, harm] = doubts[0];
+    const cutOver = overlap.position === undefined ? " If it has had those up to an SCN, set `afterScn`." : "";
+    throw new Hold(
+      `it had rows when this stage took it over, and may have had the record at ${whereIs(change)}: ${harm}`,
+      `If it has not had these records, run \`stagemerge remerge ${log.table} --no-overlap\`.${cutOver} If it has had them all, release them.`,
+      doubts.map(([doubted]) => doubted),
+    );
+  }
+  const applied = [...verdict.applied].filter(isSuspect);
+  return entries.map((entry) => ({ ...entry, repeats: runsOf(applied.filter(({ batch }) => batch === entry.batch)) }));
+}
+
+/** Records the applied changes as repeats, so that no re-merge folds them either. */
+export function withApplied(read: FreshChanges, judged: JudgedBatch[]): FreshChanges {
+  const runsByBatch = new Map(judged.map(({ batch, repeats = [] }) => [batch, repeats]));
+  const repeats = [...runsByBatch.values()].flat().reduce((sum, [first, last]) => sum + last - first + 1, 0);
+  return {
+    ...read,
+    batches: read.batches.map((merged) => ({
+      ...merged,
+      repeats: [...merged.repeats, ...(runsByBatch.get(merged.batch) ?? [])].sort(([a], [b]) => a - b),
+    })),
+    counts: addCounts(read.counts, { repeats }),
+  };
+}
+
+/** From then on, retention's horizon stops an old record. */
+function isOver({ plan, time }: Overlap, { state }: Done, { horizon }: KeptBatches): boolean {
+  return plan < horizon && (time === undefined || (state.peaks?.time ?? Number.POSITIVE_INFINITY) > time);
+}
+
+/**
+ * Whether the table may have had a change of this time. `slack` is how far its log's times can be off, and undefined for
+ * a change without a position. With one, a time that is plainly wrong does not clear it either.
+ */
+function isWithin(overlap: Overlap, time: number | undefined, slack: number | undefined): boolean {
+  if (time === undefined || overlap.time === undefined || time <= overlap.time) return true;
+  return slack !== undefined && overlap.position !== undefined && (time <= overlap.time + slack || isInTheFuture(time));
+}
+
+async function judgeChanges(
+  context: MergeContext,
+  { log, source, last }: PlanRequest & { last: Done },
+  table: TableInfo,
+  overlap: Overlap,
+  changes: StagedChange[],
+): Promise<OverlapJudge> {
+  // A draft of its own, since the columns of records that are skipped must not reach the table.
+  const draft = new SchemaDraft(context, source, last.state.schema, table, { restoresColumns: true });
+  const afterScn = context.map.route(source)?.rule.afterScn ?? context.settings.afterScn;
+  const judge = new OverlapJudge(overlap, draft.after, { afterScn, byArrival: context.settings.order === "arrival" });
+  const open = judge.byBounds(changes.toSorted(inSourceOrder));
+  if (open.length === 0) return judge;
+
+  await draft.applyDdl(
+    changes.filter((change) => !judge.applied.has(change)),
+    true,
+  );
+  draft.anticipate([...judge.applied]);
+  await followStatedTypes(draft.before, draft.after, async () => false);
+  draft.chooseKeys(changes);
+  const suspects = suspectsOf(open, draft.typeNew(open));
+
+  const today = { ...draft.after, keys: judge.lookUpColumns() };
+  const keys = [...new Set(suspects.flatMap((suspect) => judge.keysOf(suspect)))];
+  const rowsAt = (version: number, { schema }: Done["state"]): Promise<[Key, Cells][] | undefined> =>
+    readOldRows(context, log, { plan: last.number + 1, at: { version, schema }, today, keys });
+  const takeOver = await log.done.get(overlap.plan);
+  // Where that version is gone, the present one has all that it had.
+  const rows =
+    (takeOver?.table && (await rowsAt(takeOver.table.version, takeOver.state))) ??
+    (await rowsAt(table.version, { ...last.state, schema: draft.before }));
+  if (!rows) throw new Hold("its data files cannot be read", `Run \`stagemerge remerge ${log.table}\`.`);
+  judge.byRows(suspects, rows);
+  return judge;
+}
+
+/** Changes that their position does not number were made in the order of their arrival. */
+function inSourceOrder(a: StagedChange, b: StagedChange): number {
+  const ordered = (change: StagedChange): Ordered =>
+    change.unique ? change : { ...change, rank: positionRank(change) };
+  return compareOrder(ordered(a), ordered(b));
+}
+
+/** `typed` are the same changes as `staged`. Debezium's two records for a key change make one suspect. */
+function suspectsOf(staged: StagedChange[], typed: TypedChange[]): Suspect[] {
+  const idOf = ({ batch, index }: ChangeId): string => `${batch}.${index}`;
+  const places = new Map(staged.map((change, place) => [idOf(change), place]));
+  return joinHalves(typed).map((change) => {
+    const place = places.get(idOf(change)) as number;
+    const isOtherHalf = (at: number): boolean =>
+      typed[at]?.operation === "delete" && typed[at].key === change.from && typed[at].rank === change.rank;
+    const otherHalf = staged[[place - 1, place + 1].find(isOtherHalf) ?? -1];
+    return { staged: staged[place] as StagedChange, typed: change, otherHalf };
+  });
+}

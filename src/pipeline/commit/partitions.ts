@@ -1,0 +1,47 @@
+import { Spill } from "../../storage/files/spill.js";
+import type { Replay } from "../fold/replay.js";
+import type { Key } from "../schema/keys.js";
+import { copyOf } from "../schema/lazy-cells.js";
+import type { TypedChange } from "../schema/typed-change.js";
+
+/**
+ * All changes to fold, in groups that share no key and hold about `maxWeight` of replayed changes each.
+ * A replay can be as large as all kept batches, so several groups wait their turn on disk. Each gets every truncate.
+ */
+export async function* partitions(
+  fresh: TypedChange[],
+  replay: Replay,
+  maxWeight: number,
+): AsyncIterable<TypedChange[]> {
+  const count = Math.ceil(replay.replayed.weight / maxWeight);
+  if (count <= 1) {
+    const earlier: TypedChange[][] = [];
+    for await (const changes of replay.earlierChanges()) earlier.push(changes);
+    yield earlier.reverse().flat().concat(fresh);
+    return;
+  }
+
+  const spill = new Spill<TypedChange>();
+  const distribute = async (changes: TypedChange[]): Promise<void> => {
+    const groups = Array.from({ length: count }, (): TypedChange[] => []);
+    for (const lazy of changes) {
+      const change = { ...lazy, cells: copyOf(lazy.cells) };
+      if (replay.isTruncate(change)) for (const group of groups) group.push(change);
+      else groups[replay.linked.has(change.key) ? 0 : hash(change.key) % count]?.push(change);
+    }
+    for (const [number, group] of groups.entries()) await spill.write(number, group);
+  };
+  try {
+    await distribute(fresh);
+    for await (const changes of replay.earlierChanges()) await distribute(changes);
+    for (let number = 0; number < count; number++) yield await spill.read(number);
+  } finally {
+    await spill.remove();
+  }
+}
+
+function hash(key: Key): number {
+  let sum = 0;
+  for (let at = 0; at < (key?.length ?? 0); at++) sum = Math.imul(sum ^ (key as string).charCodeAt(at), 16_777_619);
+  return sum >>> 8;
+}

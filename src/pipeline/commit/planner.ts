@@ -1,0 +1,264 @@
+import { attemptId } from "../../model/digest.js";
+import type { TableInfo } from "../../model/engine.js";
+import { lostFileError } from "../../model/lost-file.js";
+import type { BatchEntry } from "../../model/manifest.js";
+import { MODES } from "../../model/modes.js";
+import { compareOrder, compareRanks } from "../../model/rank.js";
+import type { StagedChange } from "../../model/staged-change.js";
+import type { SourceTable } from "../../model/table-name.js";
+import { Fold } from "../fold/fold.js";
+import type { MergedBatch } from "../fold/past.js";
+import { beyondHorizon } from "../fold/repeats.js";
+import { NoCleanCut, Replay, type ReplayOptions } from "../fold/replay.js";
+import { takeWrongAssumption } from "../schema/decimal-forms.js";
+import { excludedColumns, exclusionsOf } from "../schema/exclusions.js";
+import { Hold } from "../schema/hold.js";
+import type { SchemaColumn } from "../schema/schema.js";
+import type { TypedChange } from "../schema/typed-change.js";
+import type { MergeContext } from "./context.js";
+import { SchemaDraft } from "./draft.js";
+import { foldIntoFiles } from "./fold-into-files.js";
+import { type FreshChanges, typedAgain, withFurtherBatches } from "./fresh-changes.js";
+import { KeptBatches } from "./kept-batches.js";
+import { openKeyShift } from "./key-shift.js";
+import { groupWeight, inGroupsOf } from "./merge-size.js";
+import { readNewBatches, stateAfter } from "./new-batches.js";
+import { noteOtherWriter } from "./other-writer.js";
+import { findApplied, withApplied } from "./overlap.js";
+import type { Done, Plan, TableState } from "./plan.js";
+import { planRealignment, reshapePlan } from "./realign.js";
+import { columnsToRefill, reshapeFor, staleColumns } from "./reshape.js";
+import { followStatedTypes } from "./restatement.js";
+import { cannotRebuild, canRebuild, FROM_THE_START, type Remerge, remergeScope } from "./scope.js";
+import { checkTable, RESTORED } from "./table-check.js";
+import type { TableLog } from "./table-log.js";
+import { unappliedDdl } from "./unapplied-ddl.js";
+
+export interface PlanRequest {
+  log: TableLog;
+  source: SourceTable;
+  last: Done | undefined;
+  /** The new batches. */
+  entries: BatchEntry[];
+  remerge?: Remerge;
+}
+
+export interface Planned {
+  /** The merge, after the plan that reshapes the table if one must. Neither is in the stage yet. None if all is merged. */
+  plans: Plan[];
+  /** The earlier batches that were folded again, oldest first. */
+  replayed: MergedBatch[];
+}
+
+/** Works out the next plans of a table and writes their folded files. It changes no table, so a hold costs nothing. */
+export async function planMerge(context: MergeContext, request: PlanRequest): Promise<Planned> {
+  const { log, last, entries, remerge } = request;
+  const [table, kept] = await Promise.all([
+    context.engine.describe(log.table),
+    KeptBatches.open(context.stage, log, last),
+  ]);
+  const finding = await checkTable(context, log, last, table);
+  const realignment = table && (await planRealignment(context, request, table, finding, kept));
+  if (realignment) return { plans: [realignment], replayed: [] };
+
+  const loss = finding.kind === "lost" ? finding.cause : finding.kind === "behind" ? RESTORED : undefined;
+  if (loss && last && !remerge) {
+    if (!(await canRebuild(kept, last))) throw cannotRebuild(log.table, loss);
+    throw new Hold(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
+  }
+  const isIdle = entries.length === 0 && !last?.state.needsRebuild && !hasExcludedColumns(context, request);
+  if (!loss && isIdle && (!remerge || remerge.overlap === false || !last?.state.through))
+    return { plans: [], replayed: [] };
+  const otherWriter = noteOtherWriter(context, request, finding.kind === "agrees" ? finding.otherWrite : undefined);
+  return context.foldTurn(() => new Planner(context, request, table, kept, loss).plan(otherWriter));
+}
+
+function hasExcludedColumns({ map, stage }: MergeContext, { log, source, last }: PlanRequest): boolean {
+  const schema = last?.state.schema;
+  if (!schema) return false;
+  return (
+    excludedColumns(schema, exclusionsOf(schema, map.route(source)?.rule, stage.newestBatchOf(log.table))).length > 0
+  );
+}
+
+class Planner {
+  private readonly draft: SchemaDraft;
+  private readonly number: number;
+  private readonly found: Plan["found"];
+
+  constructor(
+    private readonly context: MergeContext,
+    private readonly request: PlanRequest,
+    private readonly table: TableInfo | undefined,
+    private readonly kept: KeptBatches,
+    /** How the table that was merged into is no longer there, if so. */
+    private readonly loss: string | undefined,
+  ) {
+    const { source, last, remerge } = request;
+    const restoresColumns = remerge !== undefined || last?.state.needsRebuild === true;
+    this.draft = new SchemaDraft(context, source, last?.table && last.state.schema, table, { restoresColumns });
+    this.number = (last?.number ?? 0) + 1;
+    this.found = table && { tableId: table.id, version: table.version };
+  }
+
+  async plan(otherWriter: TableState["otherWriter"]): Promise<Planned> {
+    const { context, draft, table } = this;
+    const { log, last, remerge } = this.request;
+    const { batches, counts, fresh, rebuilds, options } = await this.readNewChanges();
+    const noCleanCut = async (error: unknown): Promise<never> => {
+      throw error instanceof NoCleanCut ? await this.noCleanCut(fresh) : error;
+    };
+    const replay = await Replay.choose(fresh, draft.typedPast(this.kept), options).catch(noCleanCut);
+
+    // Only now has every change been read, and the schema is final.
+    const reshape =
+      reshapeFor(table, draft.before, draft.after) ?? (this.loss ? { kind: "adopt" as const } : undefined);
+    const plan = { number: reshape ? this.number + 1 : this.number, id: attemptId() };
+    const fold = new Fold(draft.after, last?.state.writerId ?? (await context.binding.stageId()));
+    const job = {
+      context,
+      log,
+      last,
+      table,
+      draft,
+      fold,
+      replay,
+      fresh,
+      fromNothing: options.fromNothing === true,
+      plan,
+    };
+    const { merge, missing } = await foldIntoFiles(job).catch(noCleanCut);
+
+    const before = stateAfter(last, draft.after);
+    const shared = {
+      otherWriter,
+      beganEmpty: before.beganEmpty || (!table && before.through === 0),
+      ...((this.loss || !table) && { since: this.number, committed: undefined, overlap: undefined }),
+    };
+    const after = { ...stateAfter(last, draft.after, batches), ...shared, mergedAt: fold.mergedAt };
+    const merging: Plan = {
+      ...plan,
+      action: merge,
+      found: this.found,
+      state: { ...after, openKeyShift: openKeyShift(last, after, fresh, replay) },
+      batches,
+      rewind: replay.rewind(),
+      counts: { ...counts, missing, replayed: replay.replayed.count },
+      isRemerge: remerge !== undefined,
+    };
+    const plans = reshape
+      ? [reshapePlan(last, table, reshape, { ...before, ...shared, needsRebuild: rebuilds }), merging]
+      : [merging];
+    return { plans, replayed: replay.batches.map(({ batch }) => batch).reverse() };
+  }
+
+  /** A DDL can only be in a plan's first batch, so that group settles what is rebuilt or replayed. */
+  private async readNewChanges(): Promise<FreshChanges & { rebuilds: boolean; options: ReplayOptions }> {
+    const { context, draft, kept } = this;
+    const { remerge } = this.request;
+    const entries = await findApplied(context, this.request, this.table, kept);
+    const { mode } = draft.after;
+    const [first = [], ...later] = inGroupsOf(groupWeight(context), entries);
+    const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
+    const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
+    const laterDdl = draft.anticipate(await unappliedDdl(context.stage, kept, entries, changes));
+    const isConverted = await this.followStatedTypes();
+    const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes));
+
+    const widened = (): number => draft.after.columns.filter(({ widenedFrom }) => widenedFrom).length;
+    const widenedBefore = widened();
+    // Emptied, so that the staged changes do not stay in memory beside the later groups.
+    let read: FreshChanges = { batches, counts, fresh: draft.typeNew(changes.splice(0)) };
+    for (const group of later) read = await withFurtherBatches(read, group, kept, draft);
+    const wasMisread = takeWrongAssumption(draft.after);
+    if (wasMisread || widened() > widenedBefore) read = await typedAgain(read, kept, draft);
+
+    // Only now, since a record's schema can change a type too.
+    const hasMisreadRows = wasMisread && draft.before.decimals?.assumed !== undefined;
+    const rebuilds = await this.mustRebuild(keyChanged || isConverted || hasMisreadRows);
+    if (hasMisreadRows && !rebuilds)
+      this.notify(
+        "some decimals were read as digits and were Base64, or the reverse. Run `stagemerge snapshot --replace`",
+      );
+    const options: ReplayOptions = {
+      needsEveryOldRow: MODES[mode].keepsVersions,
+      truncatesAreRows: !MODES[mode].keyed,
+      fromNothing: !this.table,
+    };
+    if (rebuilds) Object.assign(options, { everythingFrom: FROM_THE_START, fromNothing: true });
+    else if (remerge && !remerge.accept) Object.assign(options, await remergeScope(kept, remerge));
+    else options.everythingFrom = [rewritingDdl ?? [], laterDdl].flat().sort(compareOrder)[0];
+    return { ...withApplied(read, entries), rebuilds, options };
+  }
+
+  /** Returns whether stored values must be read again. */
+  private async followStatedTypes(): Promise<boolean> {
+    const { last } = this.request;
+    const mayRebuild = async ({ hasUnknownPast }: SchemaColumn): Promise<boolean> =>
+      !this.table || (last !== undefined && !hasUnknownPast && canRebuild(this.kept, last));
+    const { converted, kept } = await followStatedTypes(this.draft.before, this.draft.after, mayRebuild);
+    if (kept.length > 0) {
+      this.notify(
+        `${kept.join(", ")} will go on having values as Debezium sends them, since its older rows cannot all be read again. For the source's types, drop the table and run \`stagemerge snapshot --replace\``,
+      );
+    }
+    return converted.length > 0;
+  }
+
+  private notify(message: string): void {
+    this.context.listen({ type: "notice", message: `${this.request.log.table}: ${message}.` });
+  }
+
+  /** An append table that is rebuilt in another mode has no key yet, and no new changes to take one from. */
+  private async changesNamingKeys(changes: StagedChange[]): Promise<StagedChange[]> {
+    const { mode, keys } = this.draft.after;
+    if (changes.length > 0 || keys.length > 0 || !MODES[mode].keyed) return changes;
+    const merged = (await this.kept.allCuts()).flatMap(({ batches }) => batches);
+    const withRows = merged.findLast(({ counts }) => counts.insert + counts.update + counts.delete > 0);
+    const naming: StagedChange[][] = [];
+    for (const batch of merged)
+      if (batch === withRows || batch.counts.ddl > 0) naming.push(await this.kept.read(batch));
+    return naming.flat();
+  }
+
+  private async mustRebuild(meaningChanged: boolean): Promise<boolean> {
+    const { last, remerge } = this.request;
+    if (!last) return false;
+    if (last.state.needsRebuild) return true;
+    const { before, after } = this.draft;
+    const [refill] = this.table ? columnsToRefill(before, after) : [];
+    const loss = remerge?.accept && this.table ? undefined : this.loss;
+    const stale = staleColumns(before, after);
+    if (!loss && !refill && !meaningChanged && stale.length === 0) return false;
+    if ((await canRebuild(this.kept, last)) || (loss && remerge?.partial)) return true;
+    if (loss) throw cannotRebuild(this.request.log.table, loss);
+    const staleKey = stale.find(({ id }) => after.keys.includes(id));
+    if (staleKey) {
+      throw new Hold(
+        `with these \`types\` and \`timeZone\`, records would no longer find their rows by ${staleKey.source}, and the kept batches do not hold all rows`,
+        "Set them back, or drop the table and load it afresh with `stagemerge snapshot --replace`.",
+      );
+    }
+    if (!refill) return false;
+    const { old, column } = refill;
+    throw new Hold(
+      `column ${column.source} is ${old.type} in the table. Making it ${column.type} could change its values, and the kept batches do not hold them all`,
+      "Declare the type that it has under `types`, or drop the table and load it afresh with `stagemerge snapshot --replace`.",
+    );
+  }
+
+  private async noCleanCut(fresh: TypedChange[]): Promise<Error> {
+    const { table } = this.request.log;
+    const lostFile = this.table && (await this.context.engine.findLostFile(table));
+    if (lostFile) return lostFileError(table, lostFile);
+    if (this.request.remerge) {
+      return new Hold(
+        "a re-merge from there needs rows as they were before the oldest kept batch or table version. Nothing was changed",
+        "Start from a later batch with --from.",
+      );
+    }
+    const peak = this.request.last?.state.peaks?.rank;
+    const late = fresh.filter(({ rank }) => peak !== undefined && compareRanks(rank, peak) <= 0);
+    return beyondHorizon(late[0]?.position ? `the record at position ${late[0].position}` : "a new record", late);
+  }
+}

@@ -1,0 +1,118 @@
+import { attemptId } from "../../model/digest.js";
+import type { TableInfo } from "../../model/engine.js";
+import { NO_MERGE_COUNTS } from "../../model/events.js";
+import { describeLostFile, lostFileError } from "../../model/lost-file.js";
+import { markInherited } from "../schema/exclusions.js";
+import type { TableSchema } from "../schema/schema.js";
+import type { MergeContext } from "./context.js";
+import { SchemaDraft } from "./draft.js";
+import type { KeptBatches } from "./kept-batches.js";
+import { stateAfter } from "./new-batches.js";
+import { measureOverlap } from "./overlap-bounds.js";
+import type { Done, Plan, Reshape, TableState } from "./plan.js";
+import type { PlanRequest } from "./planner.js";
+import { cannotRebuild, canRebuild } from "./scope.js";
+import type { Finding } from "./table-check.js";
+
+// The plans that bring a stage and its table back into agreement. None merges anything: the next plan does.
+
+export function reshapePlan(
+  last: Done | undefined,
+  table: TableInfo | undefined,
+  action: Reshape,
+  state: TableState,
+): Plan {
+  const [number, found] = [nextNumber(last), table && { tableId: table.id, version: table.version }];
+  return { number, id: attemptId(), action, found, state, batches: [], rewind: undefined, counts: NO_MERGE_COUNTS };
+}
+
+/** The plan that must come before any merge into this table, if there is one. */
+export async function planRealignment(
+  context: MergeContext,
+  request: PlanRequest,
+  table: TableInfo,
+  finding: Finding,
+  kept: KeptBatches,
+): Promise<Plan | undefined> {
+  const { log, last, remerge } = request;
+  const adopt = (state: TableState, notice?: string): Plan => ({
+    ...reshapePlan(last, table, { kind: "adopt" }, state),
+    notice: notice && `${log.table} ${notice}`,
+  });
+  if (!last || finding.kind === "unknown") return adopt(await takeOver(context, request, table));
+  if (finding.kind === "ahead") {
+    return adopt(
+      await takeOver(context, request, table),
+      "is newer than the stage, which must have been restored. It is taken over as it is, and the changes that it has had are skipped",
+    );
+  }
+  if (finding.kind === "behind" && !remerge?.accept) {
+    const { state, number } = finding.to;
+    return adopt(
+      { ...state, voided: [...(last.state.voided ?? []), [number + 1, last.number]] },
+      `is older than the stage, so it must have been restored. The batches after ${state.through} are merged again`,
+    );
+  }
+  if (finding.kind !== "agrees") return undefined;
+  const { overlap } = last.state;
+  if (remerge?.overlap === false && overlap && !overlap.isDenied)
+    return adopt({ ...last.state, overlap: { ...overlap, isDenied: true } });
+  return planDropOfLostFiles(context, request, last, table, kept);
+}
+
+/**
+ * The table as it is becomes the start of its past. What the stage merged before cannot be folded again, since that
+ * would undo the changes which only the table has.
+ */
+async function takeOver(context: MergeContext, request: PlanRequest, table: TableInfo): Promise<TableState> {
+  const { log, source, last, remerge } = request;
+  const schemaFrom = (known: TableSchema | undefined): TableSchema =>
+    new SchemaDraft(context, source, known, table, { restoresColumns: false }).before;
+  const remembered = schemaFrom(last?.table && last.state.schema);
+  // Columns were renamed or dropped since, by DDL that will be skipped.
+  const before =
+    last?.state.through && remembered.columns.some(({ lost }) => lost) ? schemaFrom(undefined) : remembered;
+  markInherited(before, last?.state.schema);
+  const since = nextNumber(last);
+  const beganEmpty = await context.engine.isEmpty(log.table);
+  const bounds = beganEmpty ? undefined : await measureOverlap(context, log.table, table, before.mode);
+  const { through, totals, mergedAt } = stateAfter(last, before);
+  return {
+    through,
+    totals,
+    mergedAt,
+    schema: before,
+    peaks: undefined,
+    since,
+    beganEmpty,
+    needsRebuild: false,
+    writerId: attemptId(),
+    overlap: bounds && { ...bounds, plan: since, isDenied: remerge?.overlap === false },
+    voided: last && [[1, last.number]],
+  };
+}
+
+/** A lost file may be back in a minute, as when a disk is mounted late, so only a re-merge gives it up. */
+async function planDropOfLostFiles(
+  { engine }: MergeContext,
+  { log, remerge, entries }: PlanRequest,
+  last: Done,
+  table: TableInfo,
+  kept: KeptBatches,
+): Promise<Plan | undefined> {
+  // Where the search is slow, it is left to the MERGE to meet a lost one.
+  const searches =
+    engine.capabilities.findsLostFilesQuickly || remerge || (entries.length === 0 && (await log.holdAfter(last)));
+  const path = searches ? await engine.findLostFile(log.table) : undefined;
+  if (path === undefined) return undefined;
+  const needsRebuild = !remerge?.accept;
+  if (needsRebuild && !remerge?.partial && !(await canRebuild(kept, last)))
+    throw cannotRebuild(log.table, describeLostFile(path));
+  if (!remerge) throw lostFileError(log.table, path);
+  const state = { ...last.state, since: nextNumber(last), needsRebuild };
+  return reshapePlan(last, table, { kind: "drop-lost-files" }, state);
+}
+
+function nextNumber(last: Done | undefined): number {
+  return (last?.number ?? 0) + 1;
+}

@@ -1,0 +1,59 @@
+import { bareColumn } from "../../model/column.js";
+import type { RewrittenColumn, TableInfo } from "../../model/engine.js";
+import { convertsExactly } from "../../model/types/widening.js";
+import { type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
+import type { Reshape } from "./plan.js";
+
+/** The columns whose new type the engine cannot reach from their stored values. They are filled from the batches. */
+export function columnsToRefill(
+  before: TableSchema,
+  after: TableSchema,
+): { old: SchemaColumn; column: SchemaColumn }[] {
+  return storedColumns(after).flatMap((column) => {
+    const old = storedColumns(before).find(({ id }) => id === column.id);
+    if (!old || old.origin === "unknown" || convertsExactly(old.type, column.type, old.digits)) return [];
+    // An engine gives a date its midnight in UTC.
+    return old.type === "date" && column.type === "timestamp" && after.timeZone === "UTC" ? [] : [{ old, column }];
+  });
+}
+
+/** The columns whose stored values the records would no longer give: `1.5` for the text `1.50`, or a time in another zone. */
+export function staleColumns(before: TableSchema, after: TableSchema): SchemaColumn[] {
+  const zoneMoved = before.timeZone !== undefined && before.timeZone !== after.timeZone;
+  return storedColumns(after).filter(({ id, type, source }) => {
+    const old = source === undefined ? undefined : before.columns.find((column) => column.id === id);
+    if (!old) return false;
+    return type === "timestamp" ? zoneMoved : type === "string" && old.type !== type && old.isRespelled === true;
+  });
+}
+
+/** What turns a table with the schema `before` into one with `after`; undefined if nothing must. */
+export function reshapeFor(table: TableInfo | undefined, before: TableSchema, after: TableSchema): Reshape | undefined {
+  const oldColumns = new Map(storedColumns(before).map((column) => [column.id, column]));
+  const isOwn = (column: SchemaColumn): number => Number(column.source === undefined);
+  const added = storedColumns(after)
+    .filter(({ id }) => !table || !oldColumns.has(id))
+    .sort((a, b) => isOwn(a) - isOwn(b));
+  if (!table) return { kind: "create", columns: added.map(bareColumn) };
+
+  const refilled = columnsToRefill(before, after).map(({ column }) => column);
+  const kept = table.columns.flatMap(({ name, type }): RewrittenColumn[] => {
+    const old = [...oldColumns.values()].find((column) => column.name === name);
+    if (!old) return [{ name, type, from: name }];
+    const column = after.columns.find(({ id }) => id === old.id);
+    if (!column) return [];
+    const emptied = refilled.includes(column) || (old.origin === "unknown" && old.type !== column.type);
+    return [emptied ? { ...bareColumn(column), fill: column.fill ?? null } : { ...bareColumn(column), from: name }];
+  });
+
+  const unchanged = table.columns.every(
+    ({ name, type }, index) => kept[index]?.name === name && kept[index].type === type,
+  );
+  if (!unchanged || added.some(({ fill }) => fill !== undefined)) {
+    return {
+      kind: "rewrite",
+      columns: [...kept, ...added.map((column) => ({ ...bareColumn(column), fill: column.fill ?? null }))],
+    };
+  }
+  return added.length > 0 ? { kind: "add-columns", columns: added.map(bareColumn) } : undefined;
+}

@@ -1,0 +1,127 @@
+import type { TableName } from "../../model/table-name.js";
+import type { Settings } from "../../settings/settings.js";
+import { NumberedLog } from "../../storage/stores/numbered-log.js";
+import { batchFolder, type Stage } from "../stage/stage.js";
+import { archivePlans } from "./audit-log.js";
+import type { Done } from "./plan.js";
+import { CLOCK_MARGIN_MS, type ClockReading, dateOf } from "./retention-clock.js";
+import { TableLog } from "./table-log.js";
+
+const BATCH_FILE = /\/[\w.]+-[0-9a-f]{16}\.(parquet|avro)$/;
+
+export interface NeededVersions {
+  /** That of the oldest kept plan. */
+  oldestVersion: number | undefined;
+  /** Undefined if a jump of the clock has made the plans' dates doubtful. */
+  keepSince: Date | undefined;
+  /** More is kept than the retention asks for, as for a table that is held. */
+  isHeldBack: boolean;
+}
+
+/** How often a table is maintained: hourly, or more often where little is kept. */
+export function maintenanceInterval({ stage }: Settings): number {
+  return Math.min(Math.max(stage.retention / 2, 1000), 3_600_000);
+}
+
+/**
+ * Removes the batches that were merged before `before`, oldest first, and their plans. The new horizon is recorded
+ * first, so no replay relies on what is about to go, and a later call finishes after a crash.
+ * Returns which of the table's versions are still needed. Undefined if it has none, as a landing table.
+ */
+export async function removeOldBatches(
+  stage: Stage,
+  log: TableLog,
+  before: Date,
+  { clock, tableAgrees }: { clock?: ClockReading; tableAgrees?: (newest: Done) => Promise<boolean> } = {},
+): Promise<NeededVersions | undefined> {
+  const newest = await log.done.newest();
+  if (!newest?.table) return undefined;
+  const oldHorizon = await log.horizon();
+  let horizon = oldHorizon;
+  // The way out of a hold or a pause may be a re-merge, which needs all that is kept.
+  const isStuck = newest.state.needsRebuild || (await log.holdAfter(newest)) || (await log.isPaused());
+  const limit = isStuck ? horizon : (newest.state.openKeyShift?.cut ?? newest.number);
+  for (; horizon < limit; horizon++) {
+    const next = await log.done.get(horizon + 1);
+    if (!next || dateOf(next, clock) >= before.getTime()) break;
+  }
+  // A table that was restored or dropped needs these batches, and no merge may have noticed yet.
+  if (horizon > oldHorizon && (await tableAgrees?.(newest)) === false) horizon = oldHorizon;
+  await advance(log.horizons, oldHorizon, horizon, { plan: horizon });
+
+  const expired: Done[] = [];
+  for (let done = await log.done.get(horizon); done; done = await log.done.get(done.number - 1)) expired.unshift(done);
+  const written = await Promise.all(expired.slice(0, -1).map(({ number }) => log.done.asWritten(number)));
+  await archivePlans(
+    stage.store,
+    log.table,
+    written.filter((done) => done !== undefined),
+  );
+  for (const { number, batches } of expired) {
+    for (const { file } of batches) await stage.store.delete(file.path);
+    // The horizon's own records stay: it is the oldest cut, and its number must stay taken.
+    if (number === horizon) continue;
+    await log.plans.delete(number);
+    await log.done.delete(number);
+  }
+  await removeUpTo(stage, log.foldedRoot, newest.number);
+  await removeUpTo(stage, log.releasedRoot, expired.at(-1)?.state.through ?? 0);
+
+  const oldestCut = await log.done.get(Math.max(horizon, 1));
+  // Another process has moved the horizon further, and goes on from here.
+  if (!oldestCut || newest.state.schema.landing) return undefined;
+  const isDoubtful = clock?.jump !== undefined && clock.jump.plan > horizon;
+  // The horizon's version is current until the next plan, so what its own merge replaced is no longer needed.
+  const next = await log.done.get(horizon + 1);
+  const since = Math.min(next ? dateOf(next, clock) : Infinity, before.getTime());
+  return {
+    oldestVersion: oldestCut.table?.version,
+    keepSince: isDoubtful ? undefined : new Date(since - CLOCK_MARGIN_MS),
+    isHeldBack: isDoubtful || Boolean(isStuck) || since < before.getTime(),
+  };
+}
+
+/** Removes the manifests from before `before` whose batches are gone, and what writers that lost their number left. */
+export async function removeOldManifests(stage: Stage, before: Date): Promise<void> {
+  const removed = new NumberedLog<object>(stage.store, "removed-manifests");
+  const start = await removed.newestNumber();
+  const newest = (await stage.newest()).number;
+  const horizons = new Map<TableName, number>();
+  const horizonOf = async (table: TableName): Promise<number> => {
+    const log = new TableLog(stage.store, table);
+    if (!horizons.has(table)) horizons.set(table, (await log.done.get(await log.horizon()))?.state.through ?? 0);
+    return horizons.get(table) as number;
+  };
+
+  let through = start;
+  while (through + 1 < newest) {
+    const manifest = await stage.manifests.get(through + 1);
+    const at = manifest ? Date.parse(manifest.at) : 0;
+    // A date in the future is wrong, and then the tables' horizons alone decide.
+    if (at >= before.getTime() && at <= Date.now() + CLOCK_MARGIN_MS) break;
+    let isNeeded = false;
+    for (const { table, batch } of manifest?.entries ?? []) isNeeded ||= batch > (await horizonOf(table));
+    if (isNeeded) break;
+    through++;
+    for await (const path of stage.store.list(batchFolder(through)))
+      if (BATCH_FILE.test(path)) await stage.store.delete(path);
+    await stage.manifests.delete(through);
+  }
+  await advance(removed, start, through, {});
+}
+
+/** A mark has its own value for a number, so that one written by a slow process cannot move it back. */
+async function advance<Mark>(marks: NumberedLog<Mark>, from: number, to: number, mark: Mark): Promise<void> {
+  if (to <= from) return;
+  await marks.put(to, mark);
+  if (from > 0) await marks.delete(from);
+}
+
+/** Removes the files below `folder` whose names start with a number up to `last`. */
+async function removeUpTo({ store }: Stage, folder: string, last: number): Promise<void> {
+  for await (const path of store.list(folder)) {
+    const number = Number(/^(\d{12})-/.exec(path.slice(folder.length + 1))?.[1]);
+    if (number > last) return;
+    if (number <= last) await store.delete(path);
+  }
+}

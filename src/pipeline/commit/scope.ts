@@ -1,0 +1,80 @@
+import { StagemergeError } from "../../model/errors.js";
+import { MODES } from "../../model/modes.js";
+import { compareRanks, LOWEST_RANK, type Ordered } from "../../model/rank.js";
+import type { TableName } from "../../model/table-name.js";
+import type { ReplayOptions } from "../fold/replay.js";
+import { Hold } from "../schema/hold.js";
+import type { DoneCut, KeptBatches } from "./kept-batches.js";
+import type { Done } from "./plan.js";
+
+export interface Remerge {
+  /** A batch number, or the time from which batches were staged. By default all that are kept. */
+  from?: number | Date;
+  /** Builds a dropped table from the kept batches even if earlier ones are gone. */
+  partial?: boolean;
+  /** Takes a replaced, restored or damaged table as it is, and folds nothing again. */
+  accept?: boolean;
+  /** False says that a table which was taken over has had none of the changes that hold it. Nothing is folded again. */
+  overlap?: boolean;
+}
+
+export const FROM_THE_START: Ordered = { rank: LOWEST_RANK, batch: 0, index: 0 };
+
+/** Whether the kept batches hold every row: the table began empty and none was removed, or one of them truncates it. */
+export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<boolean> {
+  const cuts = await kept.allCuts();
+  const removed = cuts[0]?.peaks && cuts[0].isHorizon ? cuts[0].peaks.rank : undefined;
+  if (state.beganEmpty && removed === undefined) return true;
+  const truncates = cuts.flatMap(({ batches }) => batches.flatMap(({ lastTruncate }) => lastTruncate ?? []));
+  return (
+    MODES[state.schema.mode].removesDeleted && truncates.some((rank) => compareRanks(rank, removed ?? LOWEST_RANK) > 0)
+  );
+}
+
+export function cannotRebuild(table: TableName, loss: string): Hold {
+  return new Hold(
+    `${loss}, and the kept batches do not reach back to its first row. Nothing was changed`,
+    `Put back a newer copy of the table. Or run \`stagemerge remerge ${table}\` with --accept to go on with it as it is, or with --partial to build it from what is kept. \`stagemerge snapshot --replace\` then loads what it lacks.`,
+  );
+}
+
+/** The part of the past that a re-merge of a table that is still there folds again. */
+export async function remergeScope(
+  kept: KeptBatches,
+  { from }: Remerge,
+): Promise<Pick<ReplayOptions, "everythingFrom" | "newestUsablePlan">> {
+  const cuts = await kept.allCuts();
+  const horizon = cuts[0]?.isHorizon && cuts[0].peaks ? cuts[0] : undefined;
+  if (horizon && from !== undefined && startsBefore(horizon, from)) {
+    throw new StagemergeError(
+      "config",
+      `Batches up to ${horizon.through} were removed after \`stage.retention\`. Nothing was changed`,
+      {
+        fix: "Leave out --from to merge all kept batches again; `stagemerge batches` lists them.",
+      },
+    );
+  }
+  const chosen = cuts
+    .flatMap(({ plan, batches }) => batches.map((batch) => ({ plan, ...batch })))
+    .filter(({ batch, at }) => from === undefined || (typeof from === "number" ? batch >= from : new Date(at) >= from));
+  if (!chosen[0] && from === undefined) return {};
+  if (!chosen[0]) {
+    throw new StagemergeError("config", "No merged batch of this table is at or after --from", {
+      fix: "`stagemerge batches` lists those that are kept.",
+    });
+  }
+
+  const lowest = chosen.map(({ ranks }) => ranks.low).reduce((a, b) => (compareRanks(a, b) <= 0 ? a : b));
+  // What ranks under a removed change cannot be applied again: it would undo that change.
+  const everythingFrom =
+    horizon?.peaks && compareRanks(lowest, horizon.peaks.rank) <= 0
+      ? { rank: horizon.peaks.rank, batch: horizon.through + 1, index: 0 }
+      : { rank: lowest, batch: chosen[0].batch, index: 0 };
+  // Later versions may have the very damage that the re-merge is to mend.
+  return { everythingFrom, newestUsablePlan: chosen[0].plan - 1 };
+}
+
+function startsBefore(horizon: DoneCut, from: number | Date): boolean {
+  if (typeof from === "number") return from <= horizon.through;
+  return from <= new Date(horizon.done.batches.at(-1)?.at ?? horizon.done.at);
+}

@@ -1,0 +1,181 @@
+import { parsedImage } from "../../model/change.js";
+import type { Cell } from "../../model/column.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { OwnName } from "../../model/modes.js";
+import { MODES } from "../../model/modes.js";
+import { findByName } from "../../model/names.js";
+import { compareOrder } from "../../model/rank.js";
+import { type StagedChange, whereIs } from "../../model/staged-change.js";
+import { stringifyExact } from "../../model/values/exact-json.js";
+import { type Collision, keyCollisions, type Occupant, type RowIdentity } from "../fold/key-collisions.js";
+import { joinHalves, type OldRow } from "../fold/net-rows.js";
+import { Hold } from "../schema/hold.js";
+import { cellsOfKey, type Key } from "../schema/keys.js";
+import { copyOf } from "../schema/lazy-cells.js";
+import { type Cells, type SchemaColumn, storedColumns } from "../schema/schema.js";
+import type { TypedChange } from "../schema/typed-change.js";
+import { stateOf } from "../stage/load-state.js";
+import type { FoldJob } from "./fold-into-files.js";
+import { LiveRows } from "./live-rows.js";
+import { presentRows } from "./present-rows.js";
+
+/**
+ * Holds a table whose declared `keys` name columns that rows share, before a merge runs those rows together.
+ * Where `keys` include the key that the records name, no change is looked at.
+ */
+export class SharedKeyCheck {
+  private readonly keys: SchemaColumn[];
+  /** The columns of the key that the records name, as far as the table has them. */
+  private readonly named: SchemaColumn[];
+  private readonly isUnique: boolean;
+  private readonly batches = new Map<number, StagedChange[]>();
+
+  private constructor(private readonly job: FoldJob) {
+    const { keys, recordKeys = [] } = job.draft.after;
+    const columns = this.sourceColumns();
+    this.keys = keys.flatMap((id) => columns.filter((column) => column.id === id));
+    this.named = recordKeys.flatMap((name) => findByName(columns, name, ({ source }) => source as string) ?? []);
+    this.isUnique =
+      recordKeys.length > 0 && this.named.filter(({ id }) => keys.includes(id)).length === recordKeys.length;
+  }
+
+  /** Undefined if the table has no declared key. */
+  static for(job: FoldJob): SharedKeyCheck | undefined {
+    const { mode, keysFrom } = job.draft.after;
+    return MODES[mode].keyed && keysFrom && "declared" in keysFrom ? new SharedKeyCheck(job) : undefined;
+  }
+
+  /** Asks the table, when it first goes by this key. */
+  async checkTable(): Promise<void> {
+    const { context, log, table, draft, last, fromNothing } = this.job;
+    const known = draft.before.keys;
+    const isNew = known.length > 0 ? !known.every((id) => draft.after.keys.includes(id)) : !last?.state.beganEmpty;
+    if (!table || !isNew) return;
+    const stored = storedColumns(draft.before).filter(({ id }) => draft.after.keys.includes(id));
+    if (stored.length === 0) return;
+    for await (const [count, ...key] of new LiveRows(context, log.table, draft.before).duplicateKeys(stored)) {
+      // Even a rebuild would keep them all, as its MERGE updates each row that has a key.
+      const leftovers = fromNothing
+        ? `If an earlier key left these rows behind, drop the table and run \`stagemerge remerge ${log.table}\`.`
+        : "If the source has one such row, delete the others from the table.";
+      throw new Hold(
+        `\`keys\` do not tell its rows apart: ${count} rows have ${shown(stored, key)}. Nothing was changed`,
+        `${this.fix()} ${leftovers}`,
+      );
+    }
+  }
+
+  /** Sorts `changes` in place. `oldRows` are the rows that their fold starts from. */
+  async checkChanges(changes: TypedChange[], oldRows: Map<Key, OldRow | undefined>): Promise<void> {
+    if (this.isUnique) return;
+    const identity = this.identity();
+    const occupants = await this.occupants(changes, oldRows, identity);
+    for (const collision of keyCollisions(joinHalves(changes.sort(compareOrder)), occupants, identity)) {
+      const staged = await this.staged(collision.change);
+      if (!this.mayChangeNamedKey(collision.change, staged)) throw this.holdFor(collision, staged, identity);
+    }
+  }
+
+  private identity(): RowIdentity {
+    const named = this.named.filter((column) => !this.keys.includes(column));
+    const { before } = this.job.draft;
+    // A value that is read from the table may be spelled otherwise once its column has another type.
+    const keepsType = ({ id, type }: SchemaColumn): boolean =>
+      before.columns.every((old) => old.id !== id || old.type === type);
+    const columns = (named.length > 0 ? named : this.sourceColumns()).filter(keepsType);
+    return { columns: columns.map(({ id }) => id), isNamed: named.length > 0 };
+  }
+
+  /** The rows that the changes find on their keys, where that could show a collision. */
+  private async occupants(
+    changes: TypedChange[],
+    oldRows: Map<Key, OldRow | undefined>,
+    { isNamed }: RowIdentity,
+  ): Promise<Map<Key, Occupant>> {
+    const { last } = this.job;
+    const continues = ({ operation, position }: TypedChange): boolean =>
+      operation === "insert" && position !== undefined && position === last?.state.peaks?.lastPosition;
+    const wanted = changes.filter(
+      (change) => continues(change) || (isNamed && !change.snapshot && change.operation !== "delete"),
+    );
+    const occupants = new Map<Key, Occupant>();
+    if (wanted.length === 0) return occupants;
+    const rows = await presentRows(
+      this.job,
+      wanted.map(({ key }) => key),
+      changes,
+      oldRows,
+    );
+    const loadedBy = await this.loadTimes();
+    for (const [key, row] of rows) {
+      if (!row) continue;
+      const insertedAt = (this.own(row.cells, "_cdc_op") === "I" && this.own(row.cells, "_cdc_position")) || undefined;
+      occupants.set(key, { cells: row.cells, insertedAt, loadedBy: loadedBy(row) });
+    }
+    return occupants;
+  }
+
+  /** For a row that a snapshot or another tool put into the table, a time by which it was there. */
+  private async loadTimes(): Promise<(row: OldRow) => number | undefined> {
+    const { context, log, last } = this.job;
+    const takeover = last && !last.state.beganEmpty ? await log.done.get(last.state.since) : undefined;
+    const hasLoads = last?.state.beganEmpty === false || stateOf(await context.stage.newest(), log.table) !== undefined;
+    return ({ cells, isLoaded }) => {
+      if (!last || !hasLoads) return undefined;
+      const merged = Date.parse(this.own(cells, "_cdc_merged_at") ?? (takeover ?? last).at);
+      return isLoaded || (takeover && merged <= Date.parse(takeover.at)) ? merged * 1000 : undefined;
+    };
+  }
+
+  /** Whether an update is of the row that has its key, and gives that row other values in the key that records name. */
+  private mayChangeNamedKey({ operation, from }: TypedChange, { before, after = "{}" }: StagedChange): boolean {
+    if (operation !== "update" || from !== undefined) return false;
+    // GoldenGate names all columns of a table that has no key.
+    if (before === undefined) return this.named.length === this.sourceColumns().length;
+    const [old, now] = [before, after].map((image) => Object.entries(parsedImage(image)));
+    const valueIn = (image: typeof old = [], name: string): string =>
+      stringifyExact(findByName(image, name, ([column]) => column)?.[1] ?? null);
+    return this.named.some(({ source = "" }) => valueIn(old, source) !== valueIn(now, source));
+  }
+
+  private holdFor({ occupant, change, column }: Collision, staged: StagedChange, { isNamed }: RowIdentity): Hold {
+    const telling = this.sourceColumns().filter(({ id }) => id === column);
+    const [first, second] = [occupant, copyOf(change.cells)].map((cells) => shown(telling, [cells[column] ?? null]));
+    const key = shown(this.keys, cellsOfKey(change.key, this.keys.length));
+    const otherwise = isNamed ? " If a delete between the two is only late, the table goes on when it comes." : "";
+    return new Hold(
+      `\`keys\` do not tell its rows apart: the row with ${first} has ${key}, and so has the row with ${second} at ${whereIs(staged)}. Nothing was changed`,
+      `${this.fix()}${otherwise}`,
+    );
+  }
+
+  private fix(): string {
+    const names = this.named.map(({ source }) => source).join(", ");
+    const example = names && !this.isUnique ? `, as in \`keys: [${names}]\`` : "";
+    return `In the table's \`map\` entry, name columns that no two rows share${example}.`;
+  }
+
+  /** A typed change has neither its place nor its before image. */
+  private async staged({ batch, index }: TypedChange): Promise<StagedChange> {
+    const { context, log } = this.job;
+    if (!this.batches.has(batch)) {
+      const entry = (await context.stage.entriesOf(batch))?.find(({ table }) => table === log.table);
+      if (!entry) throw new StagemergeError("transient", `Batch ${batch} was removed while it was needed`);
+      this.batches.set(batch, await context.stage.readChanges(entry));
+    }
+    return this.batches.get(batch)?.[index] as StagedChange;
+  }
+
+  private sourceColumns(): SchemaColumn[] {
+    return storedColumns(this.job.draft.after).filter(({ source }) => source !== undefined);
+  }
+
+  private own(cells: Cells, name: OwnName): Cell | undefined {
+    const { columns } = this.job.draft.after;
+    return cells[columns.find((column) => !column.source && column.name.toLowerCase() === name)?.id ?? -1];
+  }
+}
+
+function shown(columns: SchemaColumn[], cells: Cell[]): string {
+  return columns.map(({ source }, at) => `${source} = ${cells[at] ?? "NULL"}`).join(", ");
+}

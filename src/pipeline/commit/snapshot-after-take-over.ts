@@ -1,0 +1,20 @@
+import type { TableHead } from "../../model/manifest.js";
+import type { TableName } from "../../model/table-name.js";
+import { isUnsettled, lastSnapshotEnd, noteMissedSnapshot } from "../stage/snapshots.js";
+import type { Stage } from "../stage/stage.js";
+import type { Overlap } from "./plan.js";
+
+/**
+ * To a stage that was lost or restored, a connector's second snapshot looks like the first. Only the take-over shows
+ * that the table has older rows, which may be gone from the source.
+ */
+export async function doubtSnapshotAfterTakeOver(stage: Stage, table: TableName, overlap: Overlap): Promise<void> {
+  const { position, time } = overlap;
+  if (position === undefined || time === undefined) return;
+  const { heads, snapshotEnds } = await stage.newest();
+  const head = heads[table];
+  const end = head && lastSnapshotEnd(head, snapshotEnds);
+  if (!head || !end || head.missedSnapshot || !isUnsettled(head, end)) return;
+  if (end.sourcePosition.text === position || (end.time ?? time) <= time) return;
+  await stage.amend((amended) => noteMissedSnapshot(amended[table] as TableHead, end));
+}

@@ -1,0 +1,118 @@
+import type { Fence, HistoryEntry, OtherWrite, TableInfo } from "../../model/engine.js";
+import type { MergeContext } from "./context.js";
+import type { Done, TableState } from "./plan.js";
+import type { TableLog } from "./table-log.js";
+
+/** How a table compares with the stage's last done record. */
+export type Finding =
+  /** `otherWrite` is the newest change to its rows since then. */
+  | { kind: "agrees"; otherWrite?: OtherWrite }
+  /** The stage has not merged into this table yet. */
+  | { kind: "unknown" }
+  /** It has commits of this stage that the stage does not know: the stage was restored. */
+  | { kind: "ahead" }
+  /** It was restored to what the plan `to` left. */
+  | { kind: "behind"; to: Done }
+  /** It is not, or no longer, what any kept plan left. */
+  | { kind: "lost"; cause: string };
+
+export const RESTORED = "the table was restored to an earlier version";
+
+export function fenceFor(stageId: string, { writerId }: TableState, plan: number): Fence {
+  return { appId: writerId ? `${appIdOf(stageId)}-${writerId}` : appIdOf(stageId), version: plan };
+}
+
+/** Asks the engine nothing if the table's newest commit is the one that `last` recorded. */
+export async function checkTable(
+  context: MergeContext,
+  log: TableLog,
+  last: Done | undefined,
+  table: TableInfo | undefined,
+): Promise<Finding> {
+  if (!table) return last?.table && last.state.through > 0 ? lost("the table is gone") : { kind: "agrees" };
+  if (!last?.table) return { kind: "unknown" };
+  const { committed } = last.state;
+  const { tableId, version } = last.table;
+  const isSameTable = table.id === tableId;
+  if (isSameTable && table.version === version && isSameFence(table.fence, committed?.fence)) return { kind: "agrees" };
+
+  const stageId = await context.binding.stageId();
+  const history = await context.engine.history(log.table, committed?.version ?? version);
+  const since = history.filter((entry) => entry.version > version);
+  // A worker that lost track of an abandoned plan may have committed it after all.
+  const known = fenceFor(stageId, last.state, last.number);
+  const isUnknown = ({ fence }: HistoryEntry): boolean =>
+    isOf(stageId, fence) && (fence.appId !== known.appId || fence.version > known.version);
+  const isLogCut = isSameTable && since.length < table.version - version;
+  if (since.some(isUnknown) || isLogCut) return { kind: "ahead" };
+
+  const recorded = history.find((entry) => entry.version === committed?.version);
+  const hasLastCommit = table.version >= version && (!recorded || isSameFence(recorded.fence, committed?.fence));
+  if (isSameTable && hasLastCommit && !since.some(isRestore)) return agreement(since, stageId);
+
+  const to = await findPlanOf(context, log, last, table);
+  if (to?.number === last.number) return agreement(since, stageId);
+  if (to) return { kind: "behind", to };
+  if (last.state.through === 0) return { kind: "unknown" };
+  if (!isSameTable) return lost("the table was replaced by another of the same name");
+  const byTime = since.some((entry) => isRestore(entry) && entry.restoredVersion === undefined);
+  return lost(byTime ? "the table was restored by a time, so its log does not say to which version" : RESTORED);
+}
+
+/** The newest kept plan whose result the table holds. Version numbers come again after a restore, so fences decide. */
+async function findPlanOf(
+  { engine, binding }: MergeContext,
+  log: TableLog,
+  last: Done,
+  table: TableInfo,
+): Promise<Done | undefined> {
+  const stageId = await binding.stageId();
+  let { version } = table;
+  let wasRestored = false;
+  let newestFenced: HistoryEntry | undefined;
+  for (const entry of await engine.history(log.table, 0)) {
+    if (entry.version > version) continue;
+    if (isOf(stageId, entry.fence)) {
+      newestFenced = entry;
+      break;
+    }
+    if (!isRestore(entry)) continue;
+    if (entry.restoredVersion === undefined) return undefined;
+    [version, wasRestored] = [entry.restoredVersion, true];
+  }
+
+  const horizon = await log.horizon();
+  for (let done: Done | undefined = last; done && done.number >= horizon; done = await log.done.get(done.number - 1)) {
+    // A rewrite on Spark changes the id, and RESTORE does not bring the old one back.
+    const isThisTable = done.table?.tableId === table.id || (wasRestored && done.number >= last.state.since);
+    if (!done.table || !isThisTable || done.table.version > version) continue;
+    const { committed } = done.state;
+    if (!committed || isSameFence(committed.fence, newestFenced?.fence)) return done;
+  }
+  return undefined;
+}
+
+function agreement(since: HistoryEntry[], stageId: string): Finding {
+  const write = since.find(({ changesRows, fence }) => changesRows && !isOf(stageId, fence));
+  return { kind: "agrees", otherWrite: write && { version: write.version, operation: write.operation } };
+}
+
+function lost(cause: string): Finding {
+  return { kind: "lost", cause };
+}
+
+function appIdOf(stageId: string): string {
+  return `stagemerge-${stageId}`;
+}
+
+function isOf(stageId: string, fence: Fence | undefined): fence is Fence {
+  return fence?.appId.startsWith(appIdOf(stageId)) === true;
+}
+
+function isSameFence(a: Fence | undefined, b: Fence | undefined): boolean {
+  return a?.appId === b?.appId && a?.version === b?.version;
+}
+
+function isRestore({ operation }: HistoryEntry): boolean {
+  return operation === "RESTORE";
+}

@@ -1,0 +1,96 @@
+import { sha256 } from "../../model/digest.js";
+import type { ChangeId } from "../../model/rank.js";
+import type { Store } from "../../model/store.js";
+import type { TableName } from "../../model/table-name.js";
+import { listJson, putJson, sortable } from "../../storage/stores/json.js";
+import { NumberedLog } from "../../storage/stores/numbered-log.js";
+import { DoneLog } from "./done-log.js";
+import type { Done, Plan } from "./plan.js";
+import type { ClockReading } from "./retention-clock.js";
+
+/** Why a table did not go on from plan `after`. It lapses as soon as a later plan is done, or the table is found right. */
+export interface HoldRecord {
+  after: number;
+  at: string;
+  message: string;
+  fix: string | undefined;
+}
+
+/** Everything that the stage keeps about one table's merges. */
+export class TableLog {
+  readonly plans: NumberedLog<Plan>;
+  readonly done: DoneLog;
+  readonly holds: NumberedLog<HoldRecord>;
+  /** The newest plan whose batches retention has removed, or is removing. */
+  readonly horizons: NumberedLog<{ plan: number }>;
+  readonly clock: NumberedLog<ClockReading>;
+  private readonly root: string;
+
+  constructor(
+    private readonly store: Store,
+    readonly table: TableName,
+  ) {
+    this.root = `tables/${table}`;
+    this.plans = new NumberedLog(store, `${this.root}/plans`);
+    this.done = new DoneLog(store, `${this.root}/done`);
+    this.holds = new NumberedLog(store, `${this.root}/hold`);
+    this.horizons = new NumberedLog(store, `${this.root}/horizon`);
+    this.clock = new NumberedLog(store, `${this.root}/clock`);
+  }
+
+  get foldedRoot(): string {
+    return `${this.root}/folded`;
+  }
+
+  get releasedRoot(): string {
+    return `${this.root}/released`;
+  }
+
+  foldedFolder(plan: number, id: string): string {
+    return `${this.foldedRoot}/${sortable(plan)}-${id}`;
+  }
+
+  async isPaused(): Promise<boolean> {
+    return (await this.store.get(`${this.root}/paused.json`)) !== undefined;
+  }
+
+  async setPaused(paused: boolean): Promise<void> {
+    await (paused
+      ? putJson(this.store, `${this.root}/paused.json`, {})
+      : this.store.delete(`${this.root}/paused.json`));
+  }
+
+  /** The hold that stands while `last` is the newest done record. */
+  async holdAfter(last: Done | undefined): Promise<HoldRecord | undefined> {
+    const hold = await this.holds.newest();
+    return hold?.after === (last?.number ?? 0) ? hold : undefined;
+  }
+
+  async horizon(): Promise<number> {
+    return (await this.horizons.newest())?.plan ?? 0;
+  }
+
+  /** False if another worker has this number, or has had it: retention may have made it free again. */
+  async propose(plan: Plan): Promise<boolean> {
+    return (await this.plans.put(plan.number, plan)) && (await this.plans.newestNumber()) === plan.number;
+  }
+
+  /** From now on these changes are not folded. */
+  async release(changes: ChangeId[]): Promise<void> {
+    const newestBatch = changes.reduce((newest, { batch }) => Math.max(newest, batch), 0);
+    await putJson(
+      this.store,
+      `${this.releasedRoot}/${sortable(newestBatch)}-${sha256(JSON.stringify(changes)).slice(0, 12)}.json`,
+      changes,
+    );
+  }
+
+  /** Indexes by batch. */
+  async released(): Promise<Map<number, Set<number>>> {
+    const released = new Map<number, Set<number>>();
+    for await (const { value } of listJson<ChangeId[]>(this.store, this.releasedRoot)) {
+      for (const { batch, index } of value) released.set(batch, (released.get(batch) ?? new Set()).add(index));
+    }
+    return released;
+  }
+}

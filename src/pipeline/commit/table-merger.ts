@@ -1,0 +1,169 @@
+import type { Engine } from "../../model/engine.js";
+import { isKind, StagemergeError } from "../../model/errors.js";
+import type { BatchEntry } from "../../model/manifest.js";
+import type { SourceTable, TableName } from "../../model/table-name.js";
+import { Hold } from "../schema/hold.js";
+import type { MergeContext } from "./context.js";
+import { landingTemplate, planLanding } from "./landing.js";
+import { inGroupsOf, mergeWeight } from "./merge-size.js";
+import type { Done, Plan } from "./plan.js";
+import { type Planned, planMerge } from "./planner.js";
+import { runPlan } from "./run-plan.js";
+import type { Remerge } from "./scope.js";
+import { doubtSnapshotAfterTakeOver } from "./snapshot-after-take-over.js";
+import { TableLog } from "./table-log.js";
+
+/** Per engine, the tables that this process has compared with the stage. */
+const checkedTables = new WeakMap<Engine, Set<TableName>>();
+
+/** Brings one table up to date. Any number of them may work on one table: the plan numbers decide who does what. */
+export class TableMerger {
+  readonly log: TableLog;
+  private last: Done | undefined;
+
+  constructor(
+    private readonly context: MergeContext,
+    private readonly table: TableName,
+  ) {
+    this.log = new TableLog(context.stage.store, table);
+  }
+
+  /**
+   * Merges the next of the waiting batches, as many as one plan takes. False if none waits, or the table is paused.
+   * Every merge compares the table with the stage. With nothing to merge that is done once, and while it is held.
+   */
+  async mergeNext(): Promise<boolean> {
+    await this.finishOpenPlan();
+    const { engine, stage } = this.context;
+    if (this.last?.state.overlap) await doubtSnapshotAfterTakeOver(stage, this.table, this.last.state.overlap);
+    const checked = checkedTables.get(engine) ?? new Set();
+    checkedTables.set(engine, checked);
+    const entries = await this.nextEntries();
+    const isIdle = entries.length === 0 && !this.last?.state.needsRebuild;
+    const hold = isIdle && (await this.log.holdAfter(this.last));
+    if (isIdle && (!this.last || this.last.state.schema.landing || (checked.has(this.table) && !hold))) return false;
+    if (await this.log.isPaused()) return false;
+    const outcome = await this.carryOut(() => this.planAsFarAsPossible(entries));
+    if (outcome !== "unfinished") checked.add(this.table);
+    if (outcome === "idle" && hold) await this.log.holds.delete(await this.log.holds.newestNumber());
+    return outcome !== "idle";
+  }
+
+  async remerge(remerge: Remerge): Promise<void> {
+    do await this.finishOpenPlan();
+    while (this.last && (await this.carryOut(() => this.plan([], remerge))) === "unfinished");
+  }
+
+  /** The plans that would be made next, without making them. */
+  async preview(remerge?: Remerge): Promise<Planned> {
+    this.last = await this.log.done.newest();
+    const planned = await this.plan(remerge ? [] : await this.nextEntries(), remerge);
+    await this.discard(planned.plans);
+    return planned;
+  }
+
+  /** Leaves the cause where `status` finds it. */
+  async recordHold({ message, fix }: StagemergeError): Promise<void> {
+    const after = this.last?.number ?? 0;
+    const known = await this.log.holds.newest();
+    if (known?.after !== after || known.message !== message)
+      await this.log.holds.replace({ after, at: new Date().toISOString(), message, fix });
+  }
+
+  private async finishOpenPlan(): Promise<void> {
+    await this.context.binding.check();
+    await this.context.stage.claimFormat();
+    this.last = await this.log.done.newest();
+    const open = await this.log.plans.get((this.last?.number ?? 0) + 1);
+    if (!open) return;
+    await this.run(open, performance.now(), true).catch((error: unknown) => {
+      // If it is refused it is abandoned, and the plan that is made next meets the cause, if that still stands.
+      if (!isKind(error, "engine", "damaged", "conflict")) throw error;
+    });
+  }
+
+  private async nextEntries(): Promise<BatchEntry[]> {
+    const waiting = await this.context.stage.entriesAfter(this.table, this.last?.state.through ?? 0);
+    const [entries = []] = inGroupsOf(mergeWeight(this.context), waiting);
+    // A DDL is applied to a table that has all before it.
+    const next = entries.findIndex(({ counts }, index) => index > 0 && counts.ddl > 0);
+    return next < 0 ? entries : entries.slice(0, next);
+  }
+
+  /** The batches before the one that holds the table are merged first. */
+  private async planAsFarAsPossible(entries: BatchEntry[]): Promise<Planned> {
+    try {
+      return await this.plan(entries);
+    } catch (error) {
+      const blocking = error instanceof Hold ? error.blocking : [];
+      const before = entries.filter(
+        (entry) => blocking.length > 0 && blocking.every(({ batch }) => entry.batch < batch),
+      );
+      if (before.length === 0) throw error;
+      return this.planAsFarAsPossible(before);
+    }
+  }
+
+  private async plan(entries: BatchEntry[], remerge?: Remerge): Promise<Planned> {
+    const { context } = this;
+    const request = { log: this.log, source: await this.source(), last: this.last, entries, remerge };
+    const template = landingTemplate(context, request);
+    return template === undefined
+      ? planMerge(context, request)
+      : context.foldTurn(() => planLanding(context, request, template));
+  }
+
+  /** `unfinished` if another worker was quicker, or if there is more to plan before the merge. */
+  private async carryOut(prepare: () => Promise<Planned>): Promise<"merged" | "idle" | "unfinished"> {
+    const started = performance.now();
+    let plans: Plan[];
+    try {
+      ({ plans } = await prepare());
+    } catch (error) {
+      // What looked wrong may have been another worker's plan, half seen.
+      if ((await this.log.plans.newestNumber()) > (this.last?.number ?? 0)) return "unfinished";
+      throw error;
+    }
+    if (plans.length === 0) return "idle";
+    for (const [step, draft] of plans.entries()) {
+      // A merge finds the table as the plan before it has left it.
+      const plan = step === 0 ? draft : { ...draft, found: this.last?.table };
+      if (!(await this.log.propose(plan))) return "unfinished";
+      await this.run(plan, started, false);
+      if (this.last?.kind === "abandoned") return "unfinished";
+    }
+    return this.last?.kind === "merge" ? "merged" : "unfinished";
+  }
+
+  private async run(plan: Plan, started: number, resumed: boolean): Promise<void> {
+    try {
+      this.last = await runPlan(this.context, this.log, plan, this.last, resumed);
+    } catch (error) {
+      if (!isKind(error, "transient")) this.last = await this.log.done.newest();
+      throw error;
+    }
+    const { kind, number, counts } = this.last;
+    if (plan.notice && kind !== "abandoned") this.context.listen({ type: "notice", message: plan.notice });
+    if (kind !== "merge" && kind !== "land") return;
+    const millis = Math.round(performance.now() - started);
+    this.context.listen({ type: "merged", table: this.table, plan: number, counts, millis });
+  }
+
+  private async discard(plans: Plan[]): Promise<void> {
+    for (const { action } of plans) {
+      if (action.kind === "merge") for (const { path } of action.files) await this.context.stage.store.delete(path);
+    }
+  }
+
+  private async source(): Promise<SourceTable> {
+    const head = (await this.context.stage.newest()).heads[this.table];
+    if (head) return head.source;
+    throw unknownTable(this.table);
+  }
+}
+
+export function unknownTable(table: TableName): StagemergeError {
+  return new StagemergeError("config", `Nothing has been staged for ${table}`, {
+    fix: "`stagemerge status` lists the tables.",
+  });
+}

@@ -1,0 +1,77 @@
+import type { TableInfo } from "../../model/engine.js";
+import { NumberedLog } from "../../storage/stores/numbered-log.js";
+import type { MergeContext } from "./context.js";
+import type { Done } from "./plan.js";
+import { reshapePlan } from "./realign.js";
+import type { NeededVersions } from "./retention.js";
+import { runPlan } from "./run-plan.js";
+import { checkTable } from "./table-check.js";
+import type { TableLog } from "./table-log.js";
+
+const DAY_MS = 86_400_000;
+
+/** What the engine's last maintenance of a table left to do. Times are milliseconds since 1970. */
+interface Upkeep {
+  at: number;
+  /** The newest plan then. */
+  plan: number;
+  /** When to come back if no plan follows. Undefined if nothing is left to remove. */
+  dueAt?: number;
+  /** The last purge of deletion vectors. */
+  purged: { at: number; plan: number };
+}
+
+/**
+ * Has the engine compact a table and remove what has expired. A quiet table is visited only when something expires, so
+ * that its deleted rows leave the disk, yet its cluster may sleep.
+ */
+export async function tidyTable(
+  context: MergeContext,
+  log: TableLog,
+  { oldestVersion, keepSince, isHeldBack }: NeededVersions,
+  isIdle: boolean,
+): Promise<void> {
+  const { engine, stage, settings } = context;
+  const records = new NumberedLog<Upkeep>(stage.store, `tables/${log.table}/upkeep`);
+  const [last, found] = await Promise.all([records.newest(), log.done.newest()]);
+  const now = Date.now();
+  // A record from the future was made by a wrong clock.
+  const upkeep = last && last.at <= now ? last : undefined;
+  const isResting = upkeep?.plan === found?.number && now < (upkeep?.dueAt ?? Infinity);
+  if (!found || (isIdle && (isHeldBack || isResting))) return;
+
+  const table = await engine.describe(log.table);
+  // A table that was dropped or replaced is not ours to tidy.
+  if (!table || table.id !== found.table?.tableId) {
+    const purged = upkeep?.purged ?? { at: 0, plan: 0 };
+    return records.replace({ at: now, plan: found.number, dueAt: now + DAY_MS, purged });
+  }
+  const hasMoved = table.version !== found.table?.version;
+  const newest = isIdle && hasMoved ? await recordVersion(context, log, found, table) : found;
+
+  // A purge writes anew every file that has a deleted row, which is too dear for each turn.
+  const purgeInterval = Math.min(DAY_MS, settings.stage.retention);
+  const isPurged = upkeep && (upkeep.purged.plan === found.number || now < upkeep.purged.at + purgeInterval);
+  const options = { oldestVersion, knownVersion: newest.table?.version, purge: !isPurged };
+  const expiry = await engine.maintain(log.table, keepSince, options);
+
+  const { at, plan } = isPurged ? upkeep.purged : { at: now, plan: found.number };
+  const purged = { at, plan: plan === found.number ? newest.number : plan };
+  const dueAt = Math.min(
+    isHeldBack ? now : (expiry?.getTime() ?? Infinity),
+    purged.plan === newest.number ? Infinity : at + purgeInterval,
+  );
+  await records.replace({ at: now, plan: newest.number, dueAt: dueAt < Infinity ? dueAt : undefined, purged });
+}
+
+/**
+ * Records the commits of maintenance on a table that has had no plan for a whole retention. They will leave its log,
+ * and a gap after the last recorded version looks like a restored stage.
+ */
+async function recordVersion(context: MergeContext, log: TableLog, last: Done, table: TableInfo): Promise<Done> {
+  if ((await log.horizon()) < last.number) return last;
+  const finding = await checkTable(context, log, last, table);
+  if (finding.kind !== "agrees" || finding.otherWrite) return last;
+  const plan = reshapePlan(last, table, { kind: "adopt" }, last.state);
+  return (await log.propose(plan)) ? runPlan(context, log, plan, last, false) : last;
+}

@@ -1,0 +1,187 @@
+import type { Cell } from "../../model/column.js";
+import type { OtherRows } from "../../model/engine.js";
+import type { OwnName } from "../../model/modes.js";
+import { MODES, type ModeRules } from "../../model/modes.js";
+import { compareOrder } from "../../model/rank.js";
+import { formatTimestamp } from "../../model/values/time.js";
+import type { MergeRow } from "../../storage/files/row-files.js";
+import { cellsOfKey, type Key } from "../schema/keys.js";
+import { copyOf, type LazyCells } from "../schema/lazy-cells.js";
+import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
+import type { TypedChange } from "../schema/typed-change.js";
+import { type FoldOptions, joinHalves, type NetRow, NetRows, type OldRow } from "./net-rows.js";
+import { withoutRepeatedSnapshotRows } from "./repeats.js";
+
+const OPERATION_LETTERS = { insert: "I", update: "U", delete: "D", truncate: "T", ddl: "" };
+
+export interface Folded {
+  /** Made one by one as they are read, once. */
+  rows: Iterable<MergeRow>;
+  rowCount: number;
+  /** How many of the rows should be new to the table. */
+  expectedInserts: number;
+  missed: TypedChange[];
+}
+
+/** Turns changes into the rows of one MERGE, as the table's mode has it. */
+export class Fold {
+  readonly mergedAt = formatTimestamp(BigInt(Date.now()) * 1000n);
+  readonly columns: SchemaColumn[];
+  /** The columns that the MERGE matches by. */
+  readonly matchColumns: SchemaColumn[];
+  private readonly mode: ModeRules;
+  private readonly ownIds: Partial<Record<OwnName, number>>;
+  private lastTime: { micros: number | undefined; cell: Cell } = { micros: undefined, cell: null };
+
+  /** `stageId` keeps the change ids of this stage apart from those of another that filled the same table. */
+  constructor(
+    private readonly schema: TableSchema,
+    private readonly stageId: string,
+  ) {
+    this.mode = MODES[schema.mode];
+    this.columns = storedColumns(schema);
+    const own = this.columns.filter(({ source }) => source === undefined);
+    this.ownIds = Object.fromEntries(own.map(({ name, id }) => [name.toLowerCase(), id]));
+    const matchIds = [...(!this.mode.keyed ? [] : schema.keys), this.ownIds._cdc_change_id];
+    this.matchColumns = matchIds.flatMap((id) => this.columns.filter((column) => column.id === id));
+  }
+
+  /** How the fold sees a row of the table; undefined for a version of history that has ended. */
+  oldRow(cells: Cells): OldRow | undefined {
+    if (this.own(cells, "_cdc_valid_to")) return undefined;
+    return {
+      cells,
+      deleted: this.own(cells, "_cdc_deleted") === "true",
+      isStub: this.own(cells, "_cdc_op") === "U" && "maybe",
+      isLoaded: !this.own(cells, "_cdc_position"),
+    };
+  }
+
+  /** What truncates, which are in order, do to the rows that no change names. The table has the batches up to `through`. */
+  otherRows([first, ...later]: TypedChange[], through: number): OtherRows | undefined {
+    if (!first || !this.mode.keyed) return undefined;
+    if (this.mode.removesDeleted) return { action: "delete" };
+    if (this.mode.flagsDeleted) return { action: "flag", column: "_cdc_deleted" };
+    // Where the first came late, one of the others has ended the versions already.
+    const overtaking = later.filter(({ batch }) => batch <= through && through < first.batch);
+    const replaces = [...new Set(overtaking.map((truncate) => this.endTime(truncate)))];
+    return { action: "close", column: "_cdc_valid_to", at: this.endTime(first), replaces };
+  }
+
+  /** Sorts `unsorted` in place. */
+  run(unsorted: TypedChange[], start: Pick<FoldOptions, "oldRows" | "fromNothing">): Folded {
+    const sorted = unsorted.sort(compareOrder);
+    const changes = this.mode.keepsEveryChange ? withoutRepeatedSnapshotRows(sorted) : sorted;
+    if (!this.mode.keyed)
+      return {
+        rows: this.appendedRows(changes),
+        rowCount: changes.length,
+        expectedInserts: changes.length,
+        missed: [],
+      };
+
+    const ended: MergeRow[] = [];
+    const onEnd = (row: NetRow, by: TypedChange): void => void ended.push(this.endedVersion(row, by));
+    const net = new NetRows(joinHalves(changes), {
+      ...start,
+      keepsDeletedRows: this.mode.flagsDeleted,
+      onEnd: this.mode.keepsVersions ? onEnd : undefined,
+    });
+
+    let [rowCount, inserts] = [ended.length, 0];
+    for (const row of net.rows.values()) {
+      if (!this.isMerged(row)) continue;
+      rowCount++;
+      if (row.isNew && !this.isRemoved(row)) inserts++;
+    }
+    const rows = this.netRows(ended, net.rows);
+    return { rows, rowCount, expectedInserts: this.mode.keepsVersions ? rowCount : inserts, missed: net.missed };
+  }
+
+  private *appendedRows(changes: TypedChange[]): Iterable<MergeRow> {
+    for (const change of changes) yield this.mergeRow(this.stamped(change.cells, change), true);
+  }
+
+  private *netRows(ended: MergeRow[], rows: Map<Key, NetRow>): Iterable<MergeRow> {
+    yield* ended;
+    for (const [key, row] of rows) {
+      if (!this.isMerged(row)) continue;
+      const removes = this.isRemoved(row);
+      const cells = removes ? [] : this.stamped(row.cells, row.change as TypedChange, row.deleted);
+      yield this.mergeRow(row.deleted ? this.withKey(cells, key) : cells, row.whole, removes);
+    }
+  }
+
+  private isMerged({ change, deleted }: NetRow): boolean {
+    return change !== undefined && !(deleted && this.mode.keepsVersions);
+  }
+
+  private isRemoved({ deleted }: NetRow): boolean {
+    return deleted && this.mode.removesDeleted;
+  }
+
+  private endedVersion({ cells, change }: NetRow, by: TypedChange): MergeRow {
+    const version = change ? this.stamped(cells, change) : copyOf(cells);
+    this.setOwn(version, "_cdc_valid_to", this.endTime(by));
+    return this.mergeRow(version, true);
+  }
+
+  private endTime({ time }: TypedChange): string {
+    return this.timeCell(time) ?? this.mergedAt;
+  }
+
+  /** Fills in stagemerge's own columns. */
+  private stamped(row: LazyCells, change: TypedChange, deleted = false): Cells {
+    const cells = copyOf(row);
+    const letter = deleted && change.operation !== "truncate" ? "D" : OPERATION_LETTERS[change.operation];
+    this.setOwn(cells, "_cdc_op", letter);
+    this.setOwn(cells, "_cdc_position", change.position ?? null);
+    this.setOwn(cells, "_cdc_time", this.timeCell(change.time));
+    this.setOwn(cells, "_cdc_merged_at", this.mergedAt);
+    if (this.mode.removesDeleted) return cells;
+    this.setOwn(cells, "_cdc_deleted", String(deleted));
+    this.setOwn(cells, "_cdc_valid_from", this.timeCell(change.time));
+    this.setOwn(cells, "_cdc_valid_to", null);
+    this.setOwn(cells, "_cdc_change_id", changeId(this.stageId, change));
+    this.setOwn(cells, "optype", letter);
+    this.setOwn(cells, "scn", change.commitNumber ?? null);
+    this.setOwn(cells, "rsn", orderWithinCommit(change));
+    return cells;
+  }
+
+  private withKey(cells: Cells, key: Key): Cells {
+    const { keys } = this.schema;
+    for (const [index, cell] of cellsOfKey(key, keys.length).entries()) cells[keys[index] as number] = cell;
+    return cells;
+  }
+
+  private mergeRow(cells: Cells, whole: boolean, deleted = false): MergeRow {
+    return { deleted, cells: this.columns.map(({ id }) => (whole ? (cells[id] ?? null) : cells[id])) };
+  }
+
+  private own(cells: Cells, name: OwnName): Cell | undefined {
+    return cells[this.ownIds[name] ?? -1];
+  }
+
+  private setOwn(cells: Cells, name: OwnName, cell: Cell): void {
+    const id = this.ownIds[name];
+    if (id !== undefined) cells[id] = cell;
+  }
+
+  /** The changes of a transaction share their time, and formatting it is slow. */
+  private timeCell(micros: number | undefined): Cell {
+    if (micros !== this.lastTime.micros)
+      this.lastTime = { micros, cell: micros === undefined ? null : formatTimestamp(BigInt(micros)) };
+    return this.lastTime.cell;
+  }
+}
+
+/** Grows with arrival, and is short enough for Delta's statistics, so that a MERGE of new ids reads no old file. */
+function changeId(stageId: string, { batch, index }: TypedChange): string {
+  return `${stageId.slice(0, 8)}-${String(batch).padStart(10, "0")}-${String(index).padStart(8, "0")}`;
+}
+
+function orderWithinCommit({ position, commitNumber }: TypedChange): Cell {
+  const commit = `${commitNumber}.`;
+  return position?.startsWith(commit) ? position.slice(commit.length) : (position ?? null);
+}

@@ -1,0 +1,92 @@
+import type { Key } from "../schema/keys.js";
+import { copyOf, type LazyCells, overlay } from "../schema/lazy-cells.js";
+import type { Cells } from "../schema/schema.js";
+import type { TypedChange } from "../schema/typed-change.js";
+
+/** Commit times come from the source's clock, and the time of a load from this machine's. */
+const CLOCK_SLACK_MICROS = 60_000_000;
+
+/** The live row that has a key. */
+export interface Occupant {
+  cells: LazyCells;
+  /** The position of the insert or snapshot row that made it, unless it has changed since. */
+  insertedAt?: string;
+  /** Set if it was loaded beside the stream: up to this time, in microseconds, it may be ahead of the changes. */
+  loadedBy?: number;
+}
+
+/** Two rows under one key. */
+export interface Collision {
+  occupant: Cells;
+  change: TypedChange;
+  /** The id of a column that tells the two apart. */
+  column: number;
+}
+
+export interface RowIdentity {
+  /** The ids of the columns that tell rows apart. */
+  columns: number[];
+  /** They are the key that the records name. Else only two inserts at one position are sure to be two rows. */
+  isNamed: boolean;
+}
+
+/**
+ * Follows which row has each key through `changes`, which are in order, and yields each that puts another row there.
+ * An update is yielded even if it may have changed the telling column itself, which only its before image shows.
+ */
+export function* keyCollisions(
+  changes: TypedChange[],
+  occupants: Map<Key, Occupant>,
+  identity: RowIdentity,
+): Iterable<Collision> {
+  // A statement may move a row onto a key before it moves that key's row away.
+  const displaced = new Map<Key, Collision>();
+  for (const change of changes) {
+    const { key, from, operation, snapshot, position } = change;
+    if (operation === "truncate") {
+      occupants.clear();
+      displaced.clear();
+      continue;
+    }
+    const vacated = operation === "delete" ? key : from;
+    const moved = vacated === undefined || displaced.delete(vacated) ? undefined : take(occupants, vacated);
+    if (operation === "delete") continue;
+
+    const occupant = occupants.get(key);
+    const collision = occupant && collisionWith(occupant, change, identity);
+    if (collision && from !== undefined) displaced.set(key, collision);
+    else if (collision) yield collision;
+    const isInsert = operation === "insert" && from === undefined;
+    const under = isInsert ? undefined : from === undefined ? occupant : moved;
+    occupants.set(key, {
+      cells: under ? overlay(under.cells, change.cells) : change.cells,
+      insertedAt: isInsert ? position : undefined,
+      loadedBy: snapshot && position === undefined ? Number.POSITIVE_INFINITY : undefined,
+    });
+  }
+  const last = changes.at(-1);
+  for (const collision of displaced.values()) if (last && hasEnded(collision.change, last)) yield collision;
+}
+
+function collisionWith(occupant: Occupant, change: TypedChange, identity: RowIdentity): Collision | undefined {
+  const { operation, from, snapshot, position, time = 0 } = change;
+  const cameTogether = operation === "insert" && from === undefined && !!position && position === occupant.insertedAt;
+  // A snapshot's row replaces whatever an earlier time left on its key.
+  if (!cameTogether && (snapshot || !identity.isNamed)) return undefined;
+  if (occupant.loadedBy !== undefined && time <= occupant.loadedBy + CLOCK_SLACK_MICROS) return undefined;
+  const [old, cells] = [copyOf(occupant.cells), copyOf(change.cells)];
+  const column = identity.columns.find((id) => old[id] != null && cells[id] != null && old[id] !== cells[id]);
+  return column === undefined ? undefined : { occupant: old, change, column };
+}
+
+/** Whether `last` is of a later transaction. If it is not, the rest of the transaction may be in the next batch. */
+function hasEnded(change: TypedChange, last: TypedChange): boolean {
+  if (last.xid !== undefined) return last.xid !== change.xid;
+  return last.commitNumber !== change.commitNumber || (last.commitNumber === undefined && last.time !== change.time);
+}
+
+function take(occupants: Map<Key, Occupant>, key: Key): Occupant | undefined {
+  const occupant = occupants.get(key);
+  occupants.delete(key);
+  return occupant;
+}

@@ -1,0 +1,187 @@
+import { positionRank } from "../../model/rank.js";
+import { mayBeSeveral } from "../../model/staged-change.js";
+import type { Key } from "../schema/keys.js";
+import { copyOf, type LazyCells, overlay } from "../schema/lazy-cells.js";
+import type { Cells } from "../schema/schema.js";
+import type { TypedChange } from "../schema/typed-change.js";
+
+/** What the changes so far make of one key. */
+export interface NetRow {
+  /** A deleted row keeps its last values here. */
+  cells: LazyCells;
+  /** Its absent cells are NULL. If not, they are whatever the table has. */
+  whole: boolean;
+  deleted: boolean;
+  /** The table should have no row with this key. */
+  isNew: boolean;
+  /**
+   * It was made by updates of a row that was missing, so its absent cells are unknown rather than NULL. The table does
+   * not record that, so any row there that an update has written may be one.
+   */
+  isStub?: boolean | "maybe";
+  /** No change with a position has written it: it is from a snapshot, or from another tool. */
+  isLoaded?: boolean;
+  /** The last change; undefined for a row as it was read from the table. */
+  change: TypedChange | undefined;
+}
+
+export interface OldRow extends Pick<NetRow, "deleted" | "isStub" | "isLoaded"> {
+  cells: Cells;
+}
+
+export interface FoldOptions {
+  /** The rows as they were, for the keys that need them; undefined where the table had none. */
+  oldRows: Map<Key, OldRow | undefined>;
+  /** The table starts with no rows. */
+  fromNothing: boolean;
+  /** An update of a deleted row brings back its other values, and a truncate leaves rows in the table. */
+  keepsDeletedRows: boolean;
+  /** Told of each live row that a change replaces or removes. */
+  onEnd?(row: NetRow, by: TypedChange): void;
+}
+
+/** Reduces changes, given in order, to one net change per key, column by column. */
+export class NetRows {
+  readonly rows = new Map<Key, NetRow>();
+  /** The updates that are known to have found no row. */
+  readonly missed: TypedChange[] = [];
+  /** Rows that a key change pushed off their key, by transaction and key. */
+  private readonly displaced = new Map<string, NetRow>();
+  /** The keys that a key change leaves, by transaction and key. */
+  private readonly vacated = new Set<string>();
+  private knowsAllRows: boolean;
+
+  constructor(
+    changes: TypedChange[],
+    private readonly options: FoldOptions,
+  ) {
+    this.knowsAllRows = options.fromNothing;
+    for (const [key, old] of options.oldRows) {
+      if (old) this.rows.set(key, { ...old, whole: true, isNew: false, change: undefined });
+    }
+    for (const { from, xid } of changes) if (from !== undefined && xid !== undefined) this.vacated.add(slot(xid, from));
+    for (const change of changes) this.apply(change);
+  }
+
+  private apply(change: TypedChange): void {
+    if (change.from !== undefined) this.move(change.from, change);
+    else if (change.operation === "insert") this.put(change.key, change.cells, true, change);
+    else if (change.operation === "update") this.update(change);
+    else if (change.operation === "delete") this.remove(change.key, change);
+    else this.truncate(change);
+  }
+
+  private update(change: TypedChange): void {
+    const row = this.rows.get(change.key);
+    const missing = row ? row.deleted : this.isKnown(change.key);
+    if (missing) this.missed.push(change);
+    const kept = row && (!row.deleted || this.options.keepsDeletedRows) ? row : undefined;
+    this.put(
+      change.key,
+      kept ? overlay(kept.cells, change.cells) : change.cells,
+      kept?.whole ?? missing,
+      change,
+      kept ? kept.isStub : missing,
+    );
+  }
+
+  private move(from: Key, change: TypedChange): void {
+    const [origin, destination] = [slot(change.xid, from), slot(change.xid, change.key)];
+    let moved = this.displaced.get(origin);
+    if (!this.displaced.delete(origin)) {
+      moved = this.live(from);
+      this.remove(from, change);
+    }
+    const occupant = this.live(change.key);
+    // A snapshot may have come between two transactions, and then the occupant is the row that is missing.
+    const displaces = change.xid !== undefined && ((moved && moved.isStub !== true) || !mayBeSeveral(change.xid));
+    if (occupant && displaces) this.displaced.set(destination, occupant);
+    if (!moved && !occupant && change.operation === "update") this.missed.push(change);
+    // No key stays taken twice, so a loaded row that stays on it is this very row, loaded after it had moved.
+    const wasSeen = occupant?.isLoaded && change.position !== undefined && !this.vacated.has(destination);
+    const under = cellsAfterMove(moved, occupant, wasSeen === true);
+    this.put(change.key, overlay(under, change.cells), true, change, !occupant && (!moved || moved.isStub));
+  }
+
+  private truncate(change: TypedChange): void {
+    for (const [key, row] of this.rows) if (!row.deleted) this.remove(key, change);
+    this.knowsAllRows ||= !this.options.keepsDeletedRows;
+  }
+
+  private remove(key: Key, change: TypedChange): void {
+    const row = this.rows.get(key);
+    this.replace(key, {
+      cells: row?.cells ?? [],
+      whole: row?.whole ?? this.isKnown(key),
+      deleted: true,
+      isNew: row?.isNew ?? false,
+      change,
+    });
+  }
+
+  private put(key: Key, cells: LazyCells, whole: boolean, change: TypedChange, isStub: NetRow["isStub"] = false): void {
+    const isNew = this.rows.get(key)?.isNew ?? whole;
+    this.replace(key, { cells, whole, isStub, isLoaded: change.position === undefined, deleted: false, isNew, change });
+  }
+
+  private replace(key: Key, row: NetRow): void {
+    const ended = this.options.onEnd && this.live(key);
+    if (ended) this.options.onEnd?.(ended, row.change as TypedChange);
+    this.rows.set(key, row);
+  }
+
+  private live(key: Key): NetRow | undefined {
+    const row = this.rows.get(key);
+    return row?.deleted ? undefined : row;
+  }
+
+  private isKnown(key: Key): boolean {
+    return this.knowsAllRows || this.options.oldRows.has(key);
+  }
+}
+
+/** With the old row missing and the new key taken, a snapshot has already seen the change, and has the row's values. */
+function cellsAfterMove(moved: NetRow | undefined, occupant: NetRow | undefined, wasSeen: boolean): LazyCells {
+  if (!moved || !occupant) return moved?.cells ?? occupant?.cells ?? [];
+  if (moved.isStub === true) return overlay(occupant.cells, moved.cells);
+  if (!moved.isStub || !wasSeen) return moved.cells;
+  const withoutNulls = copyOf(moved.cells).map((cell) => cell ?? undefined);
+  return overlay(occupant.cells, withoutNulls);
+}
+
+function slot(xid: string | undefined, key: Key): string {
+  return JSON.stringify([xid, key]);
+}
+
+/** Joins each delete and insert that Debezium sent for one key change. `changes` are in order. */
+export function joinHalves(changes: TypedChange[]): TypedChange[] {
+  if (!changes.some(({ half }) => half)) return changes;
+  const joined: TypedChange[] = [];
+  for (const [index, change] of changes.entries()) {
+    const previous = joined.at(-1);
+    const isPair =
+      previous?.half &&
+      change.half &&
+      previous.operation !== change.operation &&
+      sharePosition(previous, change) &&
+      previous.key !== change.key;
+    // The halves travel in different partitions, so the insert may come first. That is clear only if they are alone.
+    const isAlone = (): boolean =>
+      previous?.rank === change.rank &&
+      changes[index - 2]?.rank !== change.rank &&
+      changes[index + 1]?.rank !== change.rank;
+    if (isPair && (change.operation === "insert" || isAlone())) {
+      const [deletion, insertion] = change.operation === "insert" ? [previous, change] : [change, previous];
+      joined[joined.length - 1] = { ...insertion, from: deletion.key, half: false };
+    } else {
+      joined.push(change);
+    }
+  }
+  return joined;
+}
+
+/** The two halves have one position as users see it, or are numbered 1 and 2 within one. */
+function sharePosition(first: TypedChange, second: TypedChange): boolean {
+  if (positionRank(first) !== positionRank(second)) return false;
+  return first.position === second.position || (first.ordinal === "1" && second.ordinal === "2");
+}

@@ -1,0 +1,40 @@
+// Debezium's PostgreSQL connector may count a transaction's changes from 1 again when it restarts inside it. Numbers
+// then show only where a delivery begins, and the nth of equal changes in one is taken for the nth in every other.
+import { compareRanks } from "../../model/rank.js";
+import type { StagedChange } from "../../model/staged-change.js";
+import type { Route } from "../../settings/map/table-map.js";
+import { contentOf } from "../stage/compare-changes.js";
+import type { Member } from "./shared-position.js";
+
+/** Judges the numbered changes of one position, in the order of their arrival, if its numbers have changed. False if not. */
+export function judgeRenumbered(members: Member[], route: Route | undefined): boolean {
+  const deliveries = deliveriesOf(members.map(({ change }) => change));
+  const [first, ...later] = deliveries.map(([change]) => change as StagedChange);
+  if (!first || later.every(({ rank }) => compareRanks(rank, first.rank) >= 0)) return false;
+
+  const deliveryOf = new Map(deliveries.flatMap((changes, number) => changes.map((change) => [change, number])));
+  const ordinals = new Map<string, Set<string | undefined>>();
+  const taken = new Map<string, number>();
+  for (const member of members) {
+    const content = contentOf(member.change, route);
+    const name = `${deliveryOf.get(member.change)} ${content}`;
+    const equals = (ordinals.get(name) ?? new Set()).add(member.change.ordinal);
+    ordinals.set(name, equals);
+    const known = taken.get(content) ?? 0;
+    member.isRepeat ??= equals.size <= known;
+    if (!member.isRepeat) taken.set(content, known + 1);
+  }
+  return true;
+}
+
+/** Within a delivery, the ordinals rise with the time of sending. */
+function deliveriesOf(changes: StagedChange[]): StagedChange[][] {
+  const deliveries: StagedChange[][] = [];
+  let last: StagedChange | undefined;
+  for (const change of changes.toSorted((a, b) => (a.sentAt ?? 0) - (b.sentAt ?? 0) || compareRanks(a.rank, b.rank))) {
+    if (!last || (change.sentAt !== last.sentAt && compareRanks(change.rank, last.rank) <= 0)) deliveries.push([]);
+    deliveries.at(-1)?.push(change);
+    last = change;
+  }
+  return deliveries;
+}

@@ -1,0 +1,206 @@
+import type { DdlColumn, DdlEffect } from "../../model/ddl/parse-ddl.js";
+import { KEY_IS_GONE } from "../../model/ddl/parsed-ddl.js";
+import { MODES } from "../../model/modes.js";
+import { compareOrder, compareRanks, LOWEST_RANK, type Ordered, type Rank } from "../../model/rank.js";
+import { Misfit } from "../../model/types/to-cell.js";
+import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
+import type { Value } from "../../model/values/value.js";
+import type { CellReader } from "./cell-reader.js";
+import { type DdlChange, ddlHold, type Remedy } from "./ddl-hold.js";
+import { effectsOfDescription } from "./description.js";
+import type { Hold } from "./hold.js";
+import type { Layout } from "./layout.js";
+import { type ColumnEvent, type EventDetail, isDropped, namesIn, type SchemaColumn } from "./schema.js";
+import { followModify, offerType, redeclare } from "./source-types.js";
+
+/** How people and databases name a primary key's constraint. */
+const KEY_NAME = /^PRIMARY$|^PK_|_PK$|_PKEY$/i;
+
+/** Applies one DDL to a layout, or holds the table. */
+export class DdlApplication {
+  constructor(
+    private readonly change: DdlChange,
+    private readonly layout: Layout,
+    private readonly cells: CellReader,
+    /** Whether the table had rows when it was taken over. */
+    private readonly wasFilled: boolean,
+  ) {}
+
+  /** The columns in which the source has put a value for each NULL. */
+  readonly withoutNulls: SchemaColumn[] = [];
+
+  run(): void {
+    const { unsupported, effects, describes } = this.change.ddl;
+    if (unsupported !== undefined) throw this.hold(unsupported);
+    const staged = parseExact(effects) as unknown as DdlEffect[];
+    for (const effect of describes ? effectsOfDescription(staged, this.layout, this.change.rank) : staged)
+      this.apply(effect);
+  }
+
+  private apply(effect: DdlEffect): void {
+    if (effect.kind === "create") this.create(effect);
+    else if (effect.kind === "constraint") this.alterConstraint(effect);
+    else if (effect.kind === "add") this.add(effect.column, effect.fill ?? null, effect.risk);
+    else if (effect.kind === "modify") this.modify(effect.column, effect.risk);
+    else if (effect.kind === "rename") this.rename(effect.from, effect.to);
+    else if (effect.kind === "drop") this.drop(effect.name);
+    const required = effect.kind === "modify" && effect.replacesNulls && this.layout.find(effect.column.name);
+    if (required) this.withoutNulls.push(required);
+  }
+
+  private create({ columns, keys, keyName }: DdlEffect & { kind: "create" }): void {
+    const { layout, change } = this;
+    for (const column of columns) {
+      if (change.ddl.recreates && this.hadOtherType(column)) {
+        this.drop(column.name);
+        this.add(column, null, undefined);
+      } else this.ensure(column);
+    }
+    if (!keys) return;
+    layout.schema.keyName = keyName;
+    if (change.ddl.dialect === "mysql" && columns.length === 0)
+      this.withoutNulls.push(...keys.flatMap((name) => layout.find(name) ?? []));
+  }
+
+  private hadOtherType({ name, declaredAs }: DdlColumn): boolean {
+    const old = this.layout.find(name);
+    const isKey = old !== undefined && this.layout.schema.keys.includes(old.id);
+    return !isKey && old?.declaredAs !== undefined && old.declaredAs.family !== declaredAs?.family;
+  }
+
+  private alterConstraint({ name, to, leavesNoKey }: DdlEffect & { kind: "constraint" }): void {
+    const { schema } = this.layout;
+    const isKey = schema.keyName ? schema.keyName.toLowerCase() === name.toLowerCase() : KEY_NAME.test(name);
+    const hadKey = schema.keysFrom !== undefined && ("named" in schema.keysFrom || Boolean(schema.recordKeys?.length));
+    if (to !== undefined && isKey) schema.keyName = to;
+    else if (to === undefined && (isKey || (leavesNoKey && hadKey)) && MODES[schema.mode].keyed)
+      throw this.hold(KEY_IS_GONE);
+  }
+
+  private ensure(definition: DdlColumn): void {
+    const today = this.layout.nameToday(definition.name, this.change);
+    if (today === undefined) return;
+    this.settle(this.layout.find(today) ?? this.layout.add(today), definition);
+  }
+
+  private settle(column: SchemaColumn, { type, declaredAs }: DdlColumn): void {
+    redeclare(column, declaredAs, this.change.rank);
+    if (!type) return;
+    // Debezium's records say how they encode a value, or else the stated type does, once one has a value.
+    if (!this.change.ddl.fromDebezium) offerType(column, type);
+    else if (column.origin === "unknown" && type !== "number") column.type = type;
+  }
+
+  private add(definition: DdlColumn, fill: Value, risk: string | undefined): void {
+    if (risk) throw this.hold(risk, "resend");
+    const found = this.layout.find(definition.name);
+    const wasDropped = isDropped(this.layout.schema.log, definition.name);
+    // In another letter case it is another column, unless it has gone or came only after this DDL.
+    const isTwin =
+      found?.source !== definition.name &&
+      !wasDropped &&
+      compareRanks(found?.firstSeen ?? this.change.rank, this.change.rank) < 0;
+    const existing = isTwin ? undefined : found;
+    const name = existing?.source ?? definition.name;
+    const rewrites = (fill !== null && MODES[this.layout.schema.mode].keyed) || wasDropped;
+    this.record({ kind: "add", name, rewrites });
+    if (existing && rewrites) this.discard(existing);
+    const column = existing && !rewrites ? existing : this.layout.add(name);
+    this.settle(column, definition);
+    if (fill === null) return;
+
+    if (definition.type) offerType(column, definition.type);
+    column.default = stringifyExact(fill);
+    const misfit = convertDefault(column, this.layout, this.cells);
+    if (misfit) throw this.hold(misfit);
+  }
+
+  private modify(definition: DdlColumn, risk: string | undefined): void {
+    const { type } = definition;
+    const column = this.layout.find(this.layout.nameToday(definition.name, this.change) ?? definition.name);
+    const relation = column && redeclare(column, definition.declaredAs, this.change.rank);
+    if (risk && !relation) throw this.hold(risk, "resend");
+    if (!column || column.origin === "unknown") {
+      this.ensure(definition);
+      return;
+    }
+    if (relation === "restated") return;
+    const { fromDebezium, dialect } = this.change.ddl;
+    // A column that takes Debezium's values as they are sent has numbers, whatever the statement calls them.
+    const isEncoded =
+      fromDebezium && column.origin === "inferred" && (type === "date" || type === "timestamp" || type === "boolean");
+    // Oracle takes digits off an empty column only.
+    if (!type || isEncoded || followModify(column, type, dialect !== "oracle") || relation) return;
+    throw this.hold(`it changes ${column.source} from ${column.type} to ${type}, which may be no widening`);
+  }
+
+  private rename(from: string, to: string): void {
+    const column = this.layout.find(from);
+    const holder = this.layout.sourceColumns().find((other) => other.source === to && other !== column);
+    const wasDropped = isDropped(this.layout.schema.log, to);
+    const loadedAt = holder && column && !column.lost && !wasDropped ? this.loadedBefore(holder, column) : undefined;
+    this.record({ kind: "rename", name: column?.source ?? from, to, loadedAt });
+    if (!column || column.lost) {
+      // Its records are still to come, or the table was created or mended after the rename.
+      if (holder && wasDropped) this.discard(holder);
+      return;
+    }
+    // Records that overtook this DDL made a column of the new name. They are replayed into the renamed one.
+    if (holder) this.discard(holder, column);
+    this.layout.rename(column, to);
+  }
+
+  /** A stream may begin before the load that it goes on from. `holder` then has values that no later record brings. */
+  private loadedBefore(holder: SchemaColumn, renamed: SchemaColumn): Rank | undefined {
+    if (this.wasFilled && holder.id < renamed.id && holder.origin === "table" && renamed.origin !== "table") {
+      throw this.hold(`the table had ${holder.name} already when it was taken over`, "resend");
+    }
+    const rank = holder.isExported ? LOWEST_RANK : holder.firstSeen;
+    return rank !== undefined && compareRanks(rank, this.change.rank) < 0 ? rank : undefined;
+  }
+
+  private drop(name: string): void {
+    const column = this.layout.find(name);
+    if (column && this.layout.schema.keys.includes(column.id)) throw this.hold(`it drops the key column ${name}`);
+    this.record({ kind: "drop", name: column?.source ?? name });
+  }
+
+  private discard(column: SchemaColumn, successor?: SchemaColumn): void {
+    const { schema } = this.layout;
+    if (!successor && schema.keys.includes(column.id)) throw this.hold(`it adds the key column ${column.source} again`);
+    schema.keys = schema.keys.map((id) => (id === column.id && successor ? successor.id : id));
+    this.layout.remove(column);
+  }
+
+  private record(detail: EventDetail): void {
+    const { rank, batch, index, ddl } = this.change;
+    const event: ColumnEvent = { ...detail, rank, batch, index, ddl: ddl.id };
+    const later = this.layout.eventsAfter(event).flatMap(namesIn);
+    const shared = namesIn(event).find((name) => later.includes(name));
+    if (shared) throw this.hold(`it arrived after a later DDL on ${shared}`);
+    this.layout.schema.log = [...this.layout.schema.log, event].sort(compareOrder);
+  }
+
+  private hold(reason: string, remedy?: Remedy): Hold {
+    return ddlHold(this.change, reason, remedy);
+  }
+}
+
+/** Gives a column its `fill`, in the type that it has now. Returns why that cannot be done, if so. */
+export function convertDefault(column: SchemaColumn, { schema }: Layout, cells: CellReader): string | undefined {
+  if (column.default === undefined) return undefined;
+  // Each row of an append table shows a change as it was sent.
+  const cell = MODES[schema.mode].keyed ? cells.read(column, parseExact(column.default)) : undefined;
+  if (cell instanceof Misfit)
+    return `column ${column.source} is ${column.type}, and its default ${column.default} ${cell.reason}`;
+  column.fill = cell;
+  return undefined;
+}
+
+/** If a DDL changed every row, all changes from here up must be folded again. */
+export function foldsAgainFrom(log: ColumnEvent[], ddl: string): Ordered[] {
+  return log.flatMap((event) => {
+    if (event.ddl !== ddl || event.kind === "drop" || (event.kind === "add" && !event.rewrites)) return [];
+    return event.kind === "rename" && event.loadedAt ? { rank: event.loadedAt, batch: 0, index: 0 } : event;
+  });
+}

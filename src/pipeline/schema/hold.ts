@@ -1,0 +1,16 @@
+import { StagemergeError } from "../../model/errors.js";
+import type { ChangeId } from "../../model/rank.js";
+
+/** Stands for every change of a batch. */
+export const WHOLE_BATCH = -1;
+
+/** One table cannot go on. Its changes stay staged. */
+export class Hold extends StagemergeError {
+  /** The changes that `stagemerge release` would set aside. */
+  readonly blocking: ChangeId[];
+
+  constructor(message: string, fix: string, blocking: ChangeId[] = []) {
+    super("held", message, { fix });
+    this.blocking = blocking.map(({ batch, index }) => ({ batch, index }));
+  }
+}

@@ -1,0 +1,112 @@
+import type { Cell } from "../../model/column.js";
+import type { DdlEffect } from "../../model/ddl/parse-ddl.js";
+import { findByName } from "../../model/names.js";
+import { compareOrder, LOWEST_RANK } from "../../model/rank.js";
+import { type StagedChange, whereIs } from "../../model/staged-change.js";
+import { parseExact } from "../../model/values/exact-json.js";
+import { Hold } from "./hold.js";
+import type { Layout } from "./layout.js";
+import type { SchemaColumn, TableSchema } from "./schema.js";
+
+/** A row's key as one value that a `Map` can compare. */
+export type Key = string | null;
+
+export function keyOf(cells: Cell[]): Key {
+  return cells.length === 1 ? (cells[0] as Cell) : JSON.stringify(cells);
+}
+
+export function cellsOfKey(key: Key, keyCount: number): Cell[] {
+  return keyCount === 1 ? [key] : JSON.parse(key as string);
+}
+
+/** Settles a table's key in its schema: the declared one, else the one that its records name, which may only grow. */
+export function chooseKeys(layout: Layout, declared: string[] | undefined, changes: StagedChange[]): void {
+  const { schema } = layout;
+  const row = changes.find(hasImage);
+  const namings = changes
+    .filter((change, at) => (change.ddl || change.shape !== changes[at - 1]?.shape) && keysNamedBy(change)?.length)
+    .sort(compareOrder);
+  if (declared?.length) {
+    const newest = namings.at(-1);
+    if (newest) schema.recordKeys = keysNamedBy(newest);
+    else if (schema.keysFrom && "named" in schema.keysFrom)
+      schema.recordKeys = schema.columns
+        .filter(({ id }) => schema.keys.includes(id))
+        .flatMap(({ source }) => source ?? []);
+    // The same setting goes on meaning the same columns, whatever DDL has done to their names.
+    const isKnown =
+      schema.keysFrom && "declared" in schema.keysFrom && schema.keysFrom.declared.join() === declared.join();
+    if (isKnown || (!row && schema.keys.length === 0)) return;
+    setKeys(
+      schema,
+      declared.map((name) => keyColumn(layout, name, undefined, row).id),
+      { declared },
+    );
+    return;
+  }
+
+  for (const naming of namings) followNamedKey(layout, naming, hasImage(naming) ? naming : undefined);
+  if (schema.keys.length > 0 || !row) return;
+  throw new Hold(
+    `its records name no key, the first at ${whereIs(row)}`,
+    "Name the key columns in its `map` entry, as in `keys: [ID]`, or keep every change with `mode: append`.",
+  );
+}
+
+function followNamedKey(layout: Layout, naming: StagedChange, row: StagedChange | undefined): void {
+  const { keys, keysFrom } = layout.schema;
+  const names = keysNamedBy(naming) as string[];
+  const named = names.map((name) => keyColumn(layout, name, naming, row).id);
+  const isWithin = named.every((id) => keys.includes(id));
+  if (keys.every((id) => named.includes(id))) {
+    const { rank, batch, index } = naming;
+    if (!isWithin) setKeys(layout.schema, named, { named: { rank, batch, index } });
+  } else if (!(isWithin && keysFrom && "named" in keysFrom && compareOrder(naming, keysFrom.named) < 0)) {
+    throw new Hold(
+      `the record at ${whereIs(naming)} names the key (${names.join(", ")}), which is not the one that the table goes by`,
+      "Say which key to use with `keys` in the table's `map` entry.",
+    );
+  }
+}
+
+function setKeys(schema: TableSchema, ids: number[], from: TableSchema["keysFrom"]): void {
+  if (!sameKeys(schema.keys, ids)) schema.keys = [...new Set(ids)];
+  schema.keysFrom = from;
+}
+
+export function sameKeys(a: number[], b: number[]): boolean {
+  return a.every((id) => b.includes(id)) && b.every((id) => a.includes(id));
+}
+
+function hasImage({ before, after }: StagedChange): boolean {
+  return before !== undefined || after !== undefined;
+}
+
+function keysNamedBy({ shape, ddl }: StagedChange): string[] | undefined {
+  if (shape?.keys?.length || !ddl) return shape?.keys;
+  return (parseExact(ddl.effects) as unknown as DdlEffect[]).find((effect) => effect.kind === "create")?.keys;
+}
+
+/** `naming` is the record that names the key; a setting may use the column's name from any time. */
+function keyColumn(
+  layout: Layout,
+  name: string,
+  naming: StagedChange | undefined,
+  row: StagedChange | undefined,
+): SchemaColumn {
+  const sent = [row?.after, row?.before].flatMap((image) => Object.keys(JSON.parse(image ?? "{}")));
+  const spelled = findByName(sent, name, String);
+  const exact = layout.sourceColumns().find(({ source }) => source === name && !naming);
+  const formerName = findByName(layout.schema.log, name, (event) => event.name)?.name ?? name;
+  const column =
+    exact ??
+    (spelled !== undefined && row ? layout.columnFor(spelled, row) : undefined) ??
+    layout.find(layout.nameToday(formerName, naming ?? { rank: LOWEST_RANK, batch: 0, index: 0 }) ?? name);
+  if (column) return column;
+  // If its records lack that column too, each of them is held for it.
+  if (naming) return layout.add(name);
+  throw new Hold(
+    `the key column ${name} is not among its columns (${[...new Set(sent)].join(", ")})`,
+    "Correct `keys` in the table's `map` entry; a key column cannot be excluded.",
+  );
+}

@@ -1,0 +1,204 @@
+import type { Shape } from "../../model/change.js";
+import type { ColumnType } from "../../model/column.js";
+import type { TypedName } from "../../model/engine.js";
+import { MODES } from "../../model/modes.js";
+import { avroFieldName, distinctName, findByName, legalColumnName } from "../../model/names.js";
+import { compareOrder, LOWEST_RANK, type Ordered } from "../../model/rank.js";
+import type { DeclaredType } from "../../model/types/declared-type.js";
+import { type Exclusions, excludedColumns } from "./exclusions.js";
+import { Hold } from "./hold.js";
+import type { ColumnEvent, SchemaColumn, TableSchema } from "./schema.js";
+import { offerType } from "./source-types.js";
+
+/** A table's schema while changes are read into it: finds each source column's column, and adds new ones. */
+export class Layout {
+  readonly schema: TableSchema;
+  private readonly claimed = new Map<string, SchemaColumn>();
+  private readonly borrowed = new Map<string, SchemaColumn>();
+  /** The names to pass over, each with the last batch in which it is an excluded column's. */
+  private excluded = new Map<string, number>();
+  private readonly shapesSeen = new WeakSet<Shape>();
+
+  /** `foreign` are the table's columns of types that stagemerge does not write. */
+  constructor(
+    schema: TableSchema,
+    private readonly declared: [name: string, type: DeclaredType][],
+    private readonly foreign: TypedName[],
+  ) {
+    this.schema = structuredClone(schema);
+    for (const [name, type] of Object.entries<ColumnType>(MODES[schema.mode].ownColumns)) this.ensureOwn(name, type);
+    for (const column of this.schema.columns) this.declare(column);
+  }
+
+  /** The column for a name in a record at `order`; undefined if DDL has since dropped it and reused the name. */
+  columnFor(name: string, order: Ordered): SchemaColumn | undefined {
+    const current = this.nameToday(name, order);
+    if (current === undefined || order.batch <= (this.excluded.get(current) ?? -1)) return undefined;
+    if (order.rank === LOWEST_RANK) return this.borrowed.get(current) ?? this.borrow(current);
+    return this.claimed.get(current) ?? this.claim(current, order);
+  }
+
+  /** The column that a DDL added, if it is still there. */
+  columnOf(event: ColumnEvent): SchemaColumn | undefined {
+    const current = this.nameToday(event.name, event);
+    return this.schema.columns.find(({ source }) => source !== undefined && source === current);
+  }
+
+  /** Follows a name through the DDL after `order`. */
+  nameToday(name: string, order: Ordered): string | undefined {
+    if (this.schema.log.length === 0) return name;
+    let current = name;
+    let dropped = false;
+    for (const event of this.eventsAfter(order)) {
+      if (event.kind === "rename" && event.name === current && !dropped) current = event.to;
+      else if (event.kind === "drop") dropped ||= event.name === current;
+      else if (dropped && (event.kind === "add" ? event.name : event.to) === current) return undefined;
+    }
+    return current;
+  }
+
+  eventsAfter(order: Ordered): ColumnEvent[] {
+    const { log } = this.schema;
+    return log.length === 0 ? log : log.filter((event) => compareOrder(event, order) > 0);
+  }
+
+  /** The column that a setting or a statement means. */
+  find(name: string): SchemaColumn | undefined {
+    return findByName(this.sourceColumns(), name, (column) => column.source as string);
+  }
+
+  sourceColumns(): SchemaColumn[] {
+    return this.schema.columns.filter((column) => column.source !== undefined);
+  }
+
+  add(source: string): SchemaColumn {
+    const clash = findByName(this.foreign, legalColumnName(source), (column) => column.name);
+    if (clash) {
+      throw new Hold(
+        `column ${clash.name} has the type ${clash.type}, which stagemerge does not write`,
+        "Give the table's column another type (docs/reference/types.md lists them), or put it in `excludeColumns`.",
+      );
+    }
+    const column: SchemaColumn = {
+      id: this.schema.nextId++,
+      name: this.freeName(source),
+      type: "string",
+      source,
+      origin: this.schema.landing ? "table" : "unknown",
+      unclaimed: true,
+    };
+    const awaited = findByName(this.schema.awaited ?? [], source, ({ name }) => name);
+    if (awaited) {
+      Object.assign(column, { stated: awaited.stated, followsStated: true });
+      this.schema.awaited = this.schema.awaited?.filter((other) => other !== awaited);
+    }
+    this.schema.columns.push(column);
+    this.declare(column);
+    return column;
+  }
+
+  rename(column: SchemaColumn, source: string): void {
+    this.claimed.clear();
+    this.borrowed.clear();
+    column.name = "";
+    Object.assign(column, { name: this.freeName(source), source, unclaimed: true });
+    this.declare(column);
+  }
+
+  remove(column: SchemaColumn): void {
+    this.claimed.clear();
+    this.borrowed.clear();
+    this.schema.columns = this.schema.columns.filter((other) => other !== column);
+  }
+
+  /** Takes these columns out of the table, and passes over them in all records. */
+  exclude(exclusions: Exclusions): void {
+    for (const column of excludedColumns(this.schema, exclusions)) {
+      this.remove(column);
+      this.schema.removed = [...(this.schema.removed ?? []), column.source as string];
+    }
+    const keys = this.schema.columns.filter(({ id }) => this.schema.keys.includes(id));
+    const { names, renames, former } = exclusions;
+    this.excluded = new Map(former.map(({ to, through = Infinity }) => [to, through]));
+    for (const name of Object.values(names)) this.excluded.set(name, Infinity);
+    for (const { source } of keys) this.excluded.delete(source as string);
+    this.schema.exclusions = names;
+    this.schema.renames = renames.map((rename) => (former.includes(rename) ? { ...rename, hasLeft: true } : rename));
+  }
+
+  /** Takes in the types that came with a record. False if it has none, or none that are new. */
+  readShape(shape: Shape | undefined, order: Ordered): boolean {
+    if (!shape?.types || this.shapesSeen.has(shape)) return false;
+    this.shapesSeen.add(shape);
+    for (const [name, type] of shape.types) {
+      const column = this.columnFor(name, order);
+      if (column) offerType(column, type);
+    }
+    return true;
+  }
+
+  private claim(name: string, { rank }: Ordered): SchemaColumn {
+    const unclaimed = this.sourceColumns().filter((column) => column.unclaimed);
+    const column =
+      this.sourceColumns().find(({ source }) => source === name) ??
+      findByName(unclaimed, name, ({ source }) => source as string) ??
+      findByName(unclaimed, legalColumnName(name), ({ source }) => source as string) ??
+      this.add(name);
+    if (column.source !== name) this.respellInLog(column.source as string, name);
+    Object.assign(column, { source: name, unclaimed: undefined, firstSeen: column.firstSeen ?? rank });
+    this.declare(column);
+    this.claimed.set(name, column);
+    return column;
+  }
+
+  /** The DDL that gave a column its name spelled it in another letter case than the records do. */
+  private respellInLog(spelled: string, name: string): void {
+    const event = this.schema.log.findLast((other) => (other.kind === "rename" ? other.to : other.name) === spelled);
+    if (event) Object.assign(event, event.kind === "rename" ? { to: name } : { name });
+  }
+
+  /** An export's header may be in another letter case than the stream, which has the last word on the spelling. */
+  private borrow(name: string): SchemaColumn {
+    const taken = [...this.borrowed.values()];
+    const free = this.sourceColumns().filter((column) => !taken.includes(column) || column.source === name);
+    const named = (spelling: string): SchemaColumn | undefined =>
+      findByName(free, spelling, ({ source }) => source as string);
+    const column = named(name) ?? named(legalColumnName(name)) ?? this.add(name);
+    column.isExported = true;
+    this.borrowed.set(name, column);
+    return column;
+  }
+
+  private declare(column: SchemaColumn): void {
+    if (column.source === undefined) return;
+    // A setting may still have the name from before a rename, unless it is exactly another column's.
+    const names = [column.source];
+    for (const event of this.schema.log.toReversed())
+      if (event.kind === "rename" && event.to === names.at(-1)) names.push(event.name);
+    const settings = this.declared.filter(
+      ([name]) => !this.sourceColumns().some((other) => other !== column && other.source === name),
+    );
+    const [, declared] = names.map((name) => findByName(settings, name, ([setting]) => setting)).find(Boolean) ?? [];
+    Object.assign(column, { reading: undefined }, declared && { ...declared, origin: "declared", digits: undefined });
+  }
+
+  private ensureOwn(name: string, type: ColumnType): void {
+    const column = this.schema.columns.find((other) => other.source === undefined && other.name.toLowerCase() === name);
+    // Rows that were there before stagemerge are live.
+    const fill = name === "_cdc_deleted" ? "false" : undefined;
+    if (column) {
+      Object.assign(column, { type, lost: undefined });
+      return;
+    }
+    const namesake = this.schema.columns.find((other) => other.name.toLowerCase() === name);
+    this.schema.columns.push({ id: this.schema.nextId++, name, type, source: undefined, origin: "declared", fill });
+    if (namesake) namesake.name = this.freeName(namesake.name);
+  }
+
+  private freeName(source: string): string {
+    return distinctName(
+      this.schema.landing ? avroFieldName(source) : legalColumnName(source),
+      [...this.schema.columns, ...this.foreign].map(({ name }) => name),
+    );
+  }
+}

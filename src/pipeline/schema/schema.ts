@@ -1,0 +1,145 @@
+import { type Cell, type Column, type ColumnType, isColumnType } from "../../model/column.js";
+import type { DeclaredAs } from "../../model/ddl/parsed-ddl.js";
+import type { TypedName } from "../../model/engine.js";
+import type { Mode } from "../../model/modes.js";
+import { findByName } from "../../model/names.js";
+import type { Ordered, Rank } from "../../model/rank.js";
+import type { FormatName } from "../../model/store.js";
+import type { Reading } from "../../model/types/declared-type.js";
+import type { Digits } from "../../model/types/widening.js";
+import type { DecimalForms } from "./decimal-forms.js";
+import type { Statement } from "./stated-types.js";
+
+/** What stagemerge knows of a table's columns. It is data, and travels with each plan. */
+export interface TableSchema {
+  mode: Mode;
+  /** Set if the rows go to plain files. These are never rewritten, so their columns never change type. */
+  landing?: { template: string; format: FormatName };
+  columns: SchemaColumn[];
+  /** Column ids; empty while no key is known. */
+  keys: number[];
+  /** Where the key came from: the `keys` setting as it was then, or the first record that named it. */
+  keysFrom?: { declared: string[] } | { named: Ordered };
+  /** With a declared key: the one that the records name, which shows whether rows share the declared one. */
+  recordKeys?: string[];
+  /** The name of the primary key's constraint, if DDL has given it. */
+  keyName?: string;
+  /** What has been stated of columns that the table does not have yet. */
+  awaited?: { name: string; stated?: Statement[] }[];
+  decimals?: DecimalForms;
+  /** For each excluded name, and each that `renameColumns` gives one, the source column that is kept out of the table. */
+  exclusions?: Record<string, string>;
+  /** Every entry that `renameColumns` has had, so that a column is found under all its names if it is excluded. */
+  renames?: StagedRename[];
+  /** The source columns that an exclusion has taken out of the table, which shows that it is spelled right. */
+  removed?: string[];
+  /** The zone in which its timestamps were read. */
+  timeZone?: string;
+  nextId: number;
+  /** The DDL that has been dealt with, by id. */
+  ddl: string[];
+  /** What DDL did to column names, in position order. It lets a record from before a DDL find its columns. */
+  log: ColumnEvent[];
+}
+
+export interface StagedRename {
+  from: string;
+  to: string;
+  /** Set once the entry is gone: the last batch that may have the new name. In later ones that is another column's. */
+  through?: number;
+  /** The column has been excluded, and taken out of the table. */
+  hasLeft?: boolean;
+}
+
+export interface SchemaColumn extends Column {
+  /** Stays through renames and conversions, and is never used again. */
+  id: number;
+  /** Its name at the source today; undefined for stagemerge's own columns. */
+  source: string | undefined;
+  /** Where the type came from. `unknown`: nowhere yet, as the column has only been NULL. */
+  origin: "declared" | "table" | "source" | "inferred" | "unknown";
+  reading?: Reading;
+  /** No record has named it yet, so a record's column may claim it in any letter case. */
+  unclaimed?: boolean;
+  /** It was in the table when that was taken over from a stage that is lost, or that was newer than this one. */
+  isInherited?: boolean;
+  /** Of an inferred number: the most digits seen. */
+  digits?: Digits;
+  /** Of an exact number: the most digits seen after the point, and whether one was sent otherwise, as `1.50` for `1.5`. */
+  mostFractionDigits?: number;
+  isRespelled?: boolean;
+  /** Of a boolean: the source has since called it something else. */
+  wasRetyped?: boolean;
+  /** Its type by the newest DDL that stated one, and that DDL's rank. */
+  declaredAs?: DeclaredAs & { rank: Rank };
+  /** How Debezium sends it, in rank order. Its values are read by that only once it `followsStated`. */
+  stated?: Statement[];
+  followsStated?: boolean;
+  /** The first DDL that stated its type also changed it, so the unit of its older values is not known. */
+  hasUnknownPast?: boolean;
+  /** Of a timestamp that is sent as a count: one was too large to be in milliseconds. */
+  hasShownUnit?: boolean;
+  /** The source has widened it from this type, whose values need converting. */
+  widenedFrom?: ColumnType;
+  /** The rank of the record that first had it. */
+  firstSeen?: Rank;
+  /** An export has it. Its rows rank lowest, and do not set `firstSeen`. */
+  isExported?: boolean;
+  /** What the source gave to the rows that were there before the column: as JSON, and in today's type. */
+  default?: string;
+  fill?: Cell;
+  /** Somebody removed it from the table. */
+  lost?: boolean;
+}
+
+export type ColumnEvent = Ordered & { ddl: string } & EventDetail;
+
+export type EventDetail = { name: string } & (
+  | { kind: "add"; rewrites: boolean }
+  | { kind: "drop" }
+  /** `loadedAt` is the rank of a load that ranks before this DDL, yet has the new name. */
+  | { kind: "rename"; to: string; loadedAt?: Rank }
+);
+
+/** A row's cells by column id. A column that is absent has undefined. */
+export type Cells = (Cell | undefined)[];
+
+export function emptySchema(mode: Mode): TableSchema {
+  return { mode, columns: [], keys: [], nextId: 0, ddl: [], log: [] };
+}
+
+/** The columns that the table has, or is to have. */
+export function storedColumns(schema: TableSchema): SchemaColumn[] {
+  return schema.columns.filter((column) => !column.lost);
+}
+
+export function namesIn(event: ColumnEvent): string[] {
+  return event.kind === "rename" ? [event.name, event.to] : [event.name];
+}
+
+/** Whether the source has dropped a column; it stays in the table. Its first record may come after that DDL. */
+export function isDropped(log: ColumnEvent[], name: string): boolean {
+  return log.findLast((event) => findByName(namesIn(event), name, String) !== undefined)?.kind === "drop";
+}
+
+/** The schema as the table really is: people create tables beforehand, and mend them by hand. */
+export function reconcile(known: TableSchema, actual: TypedName[], ownNames: string[]): TableSchema {
+  const schema = structuredClone(known);
+  const unmatched = new Map(actual.map((column) => [column.name.toLowerCase(), column]));
+  for (const column of schema.columns) {
+    const found = unmatched.get(column.name.toLowerCase());
+    unmatched.delete(column.name.toLowerCase());
+    if (!found || !isColumnType(found.type)) {
+      column.lost = true;
+      continue;
+    }
+    if (found.type !== column.type) Object.assign(column, { type: found.type, origin: "table", digits: undefined });
+    Object.assign(column, { name: found.name, lost: undefined });
+  }
+  for (const [folded, { name, type }] of unmatched) {
+    if (!isColumnType(type)) continue;
+    const source = ownNames.includes(folded) ? undefined : name;
+    schema.columns.push({ id: schema.nextId++, name, type, source, origin: "table", unclaimed: true });
+  }
+  return schema;
+}

@@ -1,0 +1,78 @@
+// Reads the values of Debezium's records that have no schema, by the types that were stated for their columns.
+import { type ColumnType, decimalOf } from "../../model/column.js";
+import type { StatedType } from "../../model/ddl/parsed-ddl.js";
+import type { Rank } from "../../model/rank.js";
+import { LOGICAL_TYPES } from "../../model/types/logical-types.js";
+import { Misfit } from "../../model/types/to-cell.js";
+import { capacityOf, commonType, widest } from "../../model/types/widening.js";
+import { numberText, type Value } from "../../model/values/value.js";
+import { readDecimalText } from "./decimal-forms.js";
+import type { SchemaColumn, TableSchema } from "./schema.js";
+import { offerType } from "./source-types.js";
+import { hasUnit, inForce, isTime } from "./stated-types.js";
+
+/** The names that a schema would have had, by type and scale. */
+const COUNTED: Record<string, string> = {
+  date0: "Date",
+  timestamp3: "Timestamp",
+  timestamp6: "MicroTimestamp",
+  timestamp9: "NanoTimestamp",
+  string3: "Time",
+  string6: "MicroTime",
+  string9: "NanoTime",
+};
+
+/** `binary.handling.mode=hex`: lower-case hex of a length that Base64 cannot have, or too long to be Base64 by chance. */
+const HEX = /^(?:[0-9a-f]{2}(?:[0-9a-f]{4})?|[0-9a-f]{10}|(?:[0-9a-f]{2}){8,})$/;
+
+/** The years 2001 to 2100 in milliseconds, which in microseconds are five weeks of 1970. */
+const RECENT_MILLIS = [1e12, 4.2e12] as const;
+/** The year 10000 in milliseconds. */
+const BEYOND_MILLIS = 2.6e14;
+
+/** Gives the plain value that the same record would have had with a schema, and the column its type. */
+export function readSentValue(schema: TableSchema, column: SchemaColumn, sent: Value, rank: Rank): Value | Misfit {
+  const stated = inForce(column.stated, rank);
+  if (sent === null || stated?.type === undefined || !column.followsStated) return sent;
+  if (stated.type === "binary" && typeof sent === "string" && HEX.test(sent) && column.origin !== "declared") {
+    const isBase64Column = column.origin === "source" && column.type === "binary";
+    return isBase64Column ? new Misfit("looks like hex, not Base64", "string, or binary if it is Base64") : sent;
+  }
+  // A converter may send a NUMBER(1) as a boolean, and `time.precision.mode` a time as an object.
+  const isNumber = numberText(sent) !== undefined;
+  if (isNumber || typeof sent === "string") follow(column, stated.type);
+  if (stated.scale === undefined) return sent;
+  if (typeof sent !== "string") return isNumber && isTime(stated) ? readCount(column, stated, sent) : sent;
+  if (!isTime(stated)) return readDecimalText(schema, stated, sent, rank);
+  // `time.precision.mode=isostring` ends in Z although the column has no zone.
+  return column.origin === "source" && column.type !== "string" ? sent.replace(/Z$/, "") : sent;
+}
+
+function follow(column: SchemaColumn, type: NonNullable<StatedType["type"]>): void {
+  if (column.type === type && column.origin !== "unknown") return;
+  const digits = type !== "number" && decimalOf(type) && capacityOf(type);
+  if (!digits || column.origin === "source") offerType(column, type);
+  // It can still grow with its values, since a record may come before the DDL that widens it.
+  else if (column.origin === "unknown") Object.assign(column, { type, origin: "inferred", digits });
+  else if (column.digits) {
+    const wider = commonType(column.type, type as ColumnType);
+    if (wider) Object.assign(column, { type: wider, digits: widest(column.digits, digits) });
+  }
+}
+
+function readCount(column: SchemaColumn, { type, scale }: StatedType, count: Value): Value | Misfit {
+  if (column.digits) return new Misfit("is a date or a time, and the column has had numbers", "string");
+  // A column that was given a number type, or a unit, takes the count itself.
+  if (!isTime(column) || hasUnit(column)) return count;
+  if (type === "timestamp" && scale !== 3 && !column.hasShownUnit) {
+    // With `time.precision.mode=connect`, every timestamp is in milliseconds.
+    const size = Math.abs(Number(numberText(count)));
+    if (size > BEYOND_MILLIS) column.hasShownUnit = true;
+    else if (size >= RECENT_MILLIS[0] && size <= RECENT_MILLIS[1])
+      return new Misfit(
+        "may be in milliseconds",
+        `timestamp(millis) or timestamp(${scale === 6 ? "micros" : "nanos"})`,
+      );
+  }
+  return LOGICAL_TYPES.get(`io.debezium.time.${COUNTED[`${type}${scale}`]}`)?.convert?.(count) ?? count;
+}

@@ -1,0 +1,22 @@
+import { StagemergeError } from "../../model/errors.js";
+import type { TableHead } from "../../model/manifest.js";
+import { formatSourceTable } from "../../model/table-name.js";
+import { sameInAnyCase, sameSourceTable } from "../../settings/map/table-pattern.js";
+import type { Arrival } from "./arrival.js";
+
+/** Throws if a change is of another source table than the one that fills its target. */
+export function claim(head: TableHead, { route: { target }, source, placement }: Arrival): void {
+  // An export is named by its file, in any letter case. The stream has the last word on the spelling.
+  const isExport = placement?.kind === "before-all";
+  const isSame =
+    isExport || head.onlyExports ? sameInAnyCase(head.source, source) : sameSourceTable(head.source, source);
+  if (!isSame) {
+    const names = `${formatSourceTable(head.source)} and ${formatSourceTable(source)}`;
+    throw new StagemergeError("config", `the source tables ${names} would both go to ${target}`, {
+      fix: `Give one of them its own \`target\` in \`map\`. If the source table was renamed, run \`stagemerge epoch ${target} --source NEW.NAME\`.`,
+    });
+  }
+  if (isExport) return;
+  if (head.onlyExports || source.container !== undefined) head.source = source;
+  head.onlyExports = undefined;
+}

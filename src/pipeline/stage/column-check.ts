@@ -1,0 +1,192 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Change, parsedImage } from "../../model/change.js";
+import { readDdl } from "../../model/ddl/read-ddl.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { SourceColumns } from "../../model/manifest.js";
+import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
+import { excludedNames } from "../../settings/map/column-choice.js";
+import {
+  refuseMisspelledExclusion,
+  refuseRenamedExclusion,
+  revealedColumn,
+  unprovenNames,
+} from "../../settings/map/exclusion-guard.js";
+import { afterList, afterStatement, type ColumnList, hasName, withNames } from "../../settings/map/source-columns.js";
+import { strayColumns, strayExclusions } from "../../settings/map/stray-columns.js";
+import type { Route } from "../../settings/map/table-map.js";
+import { columnsIn, columnsListedBy, recallColumns } from "./column-evidence.js";
+import type { DdlSubject } from "./ddl-subjects.js";
+import type { IntakeContext } from "./intake.js";
+import type { OpenBatch } from "./open-batch.js";
+
+/** Partial updates can have any choice of columns, so only so many lists are remembered for a table. */
+const REMEMBERED_LISTS = 1000;
+
+interface Watched {
+  state: SourceColumns;
+  excludes: boolean;
+  isSaved: boolean;
+  /** The lists of columns that have passed under this state. */
+  passed: Set<string>;
+  /** Names that have not been shown have been looked for beyond the records so far. */
+  hasSearched?: boolean;
+  hasTold?: boolean;
+}
+
+/**
+ * Compares the column names in the settings with those that records have, before any value is staged.
+ * What a shadow table shows counts for its original, whose place it is about to take.
+ */
+export class ColumnCheck {
+  private readonly tables = new Map<Route, Watched>();
+  /** The entries whose exclusions a table has met for the first time, and whether that has been followed up. */
+  private readonly newRules = new Map<Route["rule"], "due" | "told">();
+
+  constructor(
+    private readonly context: IntakeContext,
+    private readonly batch: () => OpenBatch,
+  ) {}
+
+  /** To be awaited before a change is checked, if it gives a promise. `nearby` were read together with the change. */
+  prepare(change: Change, route: Route, nearby: () => Change[]): Promise<void> | undefined {
+    const table = this.tables.get(route);
+    if (table && (table.hasSearched || change.ddl)) return undefined;
+    return this.recall(route).then(async (recalled) => {
+      if (route.original) await this.recall(route.original);
+      if (change.ddl) return;
+      recalled.hasSearched = true;
+      await this.search(change.table, route, nearby);
+    });
+  }
+
+  /** Throws if the row may have a column that is meant to be excluded. */
+  checkRow(change: Change, route: Route): void {
+    const table = this.watched(route);
+    const { before, after, snapshot, position } = change;
+    // A snapshot of ours has left out the excluded columns, and has told what it saw.
+    const isOurs = snapshot && !position;
+    const extent = extentOf(change);
+    const tells = !table.hasTold && !isOurs && (extent === "all" || extent === "sent");
+    if (!tells && !table.excludes) return;
+
+    // The images are kept as parsed, since excluding a column needs them so too.
+    Object.assign(change, { before: before && parsedImage(before), after: after && parsedImage(after) });
+    const list = isOurs ? route.columns.lastRead : { columns: columnsIn(change), extent };
+    if (list && table.excludes) this.judge(route, list, route.rule.keys ?? change.shape?.keys);
+    if (!list || !tells) return;
+    table.hasTold = true;
+    for (const message of strayColumns(route, list.columns, table.state))
+      this.context.listen({ type: "notice", message });
+  }
+
+  /** Takes in a DDL that has not aborted. */
+  noteDdl({ ddl, fate }: DdlSubject, route: Route): void {
+    if (!this.watched(route).excludes) return;
+    const read = readDdl(ddl);
+    const columns = columnsListedBy(ddl, read);
+    for (const each of new Set([route, route.original ?? route])) {
+      let { state } = this.watched(each);
+      // A description has an `add` for every column, and so does not say that one is new.
+      if (!read.describes) state = afterStatement(each, state, read);
+      if (fate && each === route) state = { ...state, isReplaced: true };
+      else if (columns.length > 0) state = afterList(each, state, { columns, extent: "all" });
+      this.update(each, state);
+    }
+  }
+
+  /** Takes in a DDL of a table that the map leaves out. Throws if it renames an excluded column in a shadow table. */
+  async checkSkippedDdl(change: DdlSubject): Promise<void> {
+    const original = this.context.map.originalOf(change.table);
+    if (!original) return;
+    const read = readDdl(change.ddl);
+    const name = revealedColumn(read, change.ddl.dialect, original);
+    if (name !== undefined && !change.snapshot) {
+      throw new StagemergeError(
+        "config",
+        `${original.target}: an excluded column is renamed in its shadow table ${formatSourceTable(change.table)}\n  ${read.text}`,
+        { fix: `Add ${name} to \`excludeColumns\`, so that it stays excluded. Then run again.` },
+      );
+    }
+    await this.recall(original);
+    this.noteDdl({ ...change, fate: undefined }, original);
+    this.save(original);
+  }
+
+  /** Puts what has been learned in the table's head. It waits until the table has one. */
+  save(route: Route): void {
+    const table = this.watched(route);
+    table.isSaved ||= this.batch().noteColumns(route.target, table.state);
+    if (route.original) this.save(route.original);
+  }
+
+  /** Tells of the new exclusions of wildcard entries that no table has. That is no reason to stop: theirs may come later. */
+  tellOfStrays(): void {
+    for (const [rule, step] of this.newRules) {
+      if (step === "told") continue;
+      this.newRules.set(rule, "told");
+      const known = [...this.batch().heads().values()].flatMap(({ source, sourceColumns }) =>
+        this.context.map.route(source)?.rule.source === rule.source ? (sourceColumns?.known ?? []) : [],
+      );
+      if (known.length === 0) continue;
+      for (const message of strayExclusions(rule, known)) this.context.listen({ type: "notice", message });
+    }
+  }
+
+  private judge(route: Route, list: ColumnList, keys: string[] | undefined): void {
+    const table = this.watched(route);
+    const original = route.original ?? route;
+    const signature = `${list.extent}\0${list.columns.join("\0")}`;
+    if (table.passed.has(signature)) return;
+    refuseMisspelledExclusion(route, table.state, list, keys);
+    refuseRenamedExclusion(original, this.watched(original).state, list);
+    for (const each of new Set([route, original])) this.update(each, afterList(each, this.watched(each).state, list));
+    if (table.passed.size >= REMEMBERED_LISTS) table.passed.clear();
+    table.passed.add(signature);
+  }
+
+  private async recall(route: Route): Promise<Watched> {
+    const known = this.tables.get(route);
+    if (known) return known;
+    const head = this.batch().headOf(route.target);
+    const state = await recallColumns(route, head, this.context.loadedColumns);
+    const isNew = route.rule.excludeColumns.some((name) => !head?.sourceColumns?.listed?.includes(name));
+    if (isNew && !route.original && !this.newRules.has(route.rule)) this.newRules.set(route.rule, "due");
+    const table = { state, excludes: excludedNames(route.rule).length > 0, isSaved: false, passed: new Set<string>() };
+    this.tables.set(route, table);
+    return table;
+  }
+
+  /** A later record or the dictionary may show that a name is right, which spares a partial update the stop. */
+  private async search(source: SourceTable, route: Route, nearby: () => Change[]): Promise<void> {
+    const { map, dictionary } = this.context;
+    const table = this.watched(route);
+    const unproven = (): string[] => unprovenNames(route, table.state);
+    const learn = (columns: string[]): void => {
+      const found = unproven().filter((name) => hasName(columns, name));
+      if (found.length > 0) this.update(route, { ...table.state, known: withNames(table.state.known, found) });
+    };
+    if (unproven().length === 0 || route.columns.lastRead) return;
+    for (const change of nearby()) {
+      if ((map.originalOf(change.table) ?? map.route(change.table)) === route) learn(columnsIn(change));
+      if (unproven().length === 0) return;
+    }
+    learn((await dictionary?.columnsOf(source, []))?.map(({ name }) => name) ?? []);
+  }
+
+  private update(route: Route, state: SourceColumns): void {
+    const table = this.watched(route);
+    if (isDeepStrictEqual(state, table.state)) return;
+    Object.assign(table, { state, isSaved: false });
+    table.passed.clear();
+  }
+
+  private watched(route: Route): Watched {
+    return this.tables.get(route) as Watched;
+  }
+}
+
+function extentOf({ operation, untypedFrom, shape }: Change): ColumnList["extent"] {
+  if (operation === "insert") return "all";
+  if ((untypedFrom ?? shape?.types) === undefined) return "some";
+  return operation === "update" ? "sent" : "deleted";
+}

@@ -1,0 +1,66 @@
+// Where several equal changes can share a position, only the way in which they were delivered tells them from repeats.
+
+import type { LastSent, TableHead } from "../../model/manifest.js";
+import { MODES } from "../../model/modes.js";
+import type { Position } from "../../model/position.js";
+import { compareRanks, positionRank } from "../../model/rank.js";
+import type { Arrival } from "./arrival.js";
+import { noteRisks, restartRisk } from "./risks.js";
+
+/** A connector that sends nothing for this long, in the middle of one position, may have been restarted. */
+export const RESTART_MICROS = 500_000;
+
+/** A full queue or a garbage collection rarely stalls it for this long. */
+export const LONG_PAUSE_MICROS = 5_000_000;
+
+/** Notes on a change, which has its rank, how it follows the one that arrived before it. */
+export function noteDelivery(head: TableHead, arrival: Arrival): void {
+  const { sourcePosition, place, sentAt } = arrival;
+  if (sourcePosition?.order === undefined || arrival.snapshot) return;
+  const last = head.delivery;
+  if (arrival.unique && (!last || sentAt === undefined)) return;
+  const position = arrival.unranked ? sourcePosition.order : positionRank(arrival);
+  const side = last ? compareRanks(position, last.position) : 1;
+  const pause = sentAt === undefined ? 0 : sentAt - (last?.sentAt ?? sentAt);
+  // A record that is only late, as from another partition, was sent before the one that overtook it.
+  const rewinds = side < 0 ? pause > 0 : side > 0 && pause > RESTART_MICROS;
+  arrival.rewoundAt = rewinds ? sentAt : Math.max(arrival.rewoundAt ?? 0, last?.rewoundAt ?? 0) || undefined;
+  arrival.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
+  const isRestart = side === 0 && pause > LONG_PAUSE_MICROS && (arrival.rewoundAt ?? 0) <= (last?.sentAt ?? 0);
+  const { mode, keys } = arrival.route.rule;
+  if (isRestart && !arrival.unique && !MODES[mode].keyed && !keys && !arrival.shape?.keys?.length)
+    noteRisks(head, restartRisk(sourcePosition.text));
+  head.delivery = { position, place, sentAt, rewoundAt: arrival.rewoundAt };
+}
+
+/** Returns when the change's connector last went back in its log before it. Often only its other tables show that. */
+export function noteSending(
+  connectors: Record<string, LastSent>,
+  { order, ordinal, unique, gtid, log: { connector } }: Position,
+  sentAt: number | undefined,
+): number | undefined {
+  if (connector === undefined || order === undefined || sentAt === undefined) return undefined;
+  const last = Object.hasOwn(connectors, connector) ? connectors[connector] : undefined;
+  if (last && sentAt <= last.sentAt) return (last.rewoundAt ?? 0) <= sentAt ? last.rewoundAt : undefined;
+  const sent = { order, gtid: gtid && { ...gtid, number: `${gtid.number}.${unique ? ordinal : 0}` }, sentAt };
+  const rewoundAt = last && precedes(sent, last) ? sentAt : last?.rewoundAt;
+  connectors[connector] = { ...sent, rewoundAt };
+  return rewoundAt;
+}
+
+/** After a failover the position may rise while the GTID falls. */
+function precedes({ order, gtid }: LastSent, last: LastSent): boolean {
+  if (compareRanks(order, last.order) < 0) return true;
+  return gtid !== undefined && gtid.source === last.gtid?.source && compareRanks(gtid.number, last.gtid.number) < 0;
+}
+
+/** Places in a file or a job are `NAME:LINE`. All others are in a stream, which is never read twice. */
+function isFurtherOn(before: string, after: string): boolean {
+  const [[input, line], [nextInput, nextLine]] = [splitPlace(before), splitPlace(after)];
+  return input === nextInput && (input === "" || nextLine >= line);
+}
+
+function splitPlace(place: string): [input: string, line: number] {
+  const colon = place.lastIndexOf(":");
+  return colon < 0 ? ["", 0] : [place.slice(0, colon), Number(place.slice(colon + 1))];
+}

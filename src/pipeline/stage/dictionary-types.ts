@@ -1,0 +1,68 @@
+// Where Debezium sends neither schemas nor DDL, the source's dictionary is staged as if the stream had described the table.
+import type { Change, DescribedColumn, Dialect } from "../../model/change.js";
+import { parsedImage } from "../../model/change.js";
+import { readDdl } from "../../model/ddl/read-ddl.js";
+import { sha256 } from "../../model/digest.js";
+import { BY_STREAM, type TableHead } from "../../model/manifest.js";
+import type { SourceTable } from "../../model/table-name.js";
+import type { Route } from "../../settings/map/table-map.js";
+import { identify, rowArrival, statedFor, type Verdict } from "./admission.js";
+
+export interface Dictionary {
+  dialect: Dialect;
+  /** Undefined if the database has no such table. `expected` are columns that a record has. */
+  columnsOf(table: SourceTable, expected: string[]): Promise<DescribedColumn[] | undefined>;
+}
+
+const PLACE = "the dictionary of `source.database`";
+
+/** No record shows that a column's scale or unit has changed, so the dictionary is read again this often. */
+const RECHECK_MS = 60_000;
+
+export class DictionaryTypes {
+  private readonly checked = new Map<Route, { at: number; columns: Set<string> }>();
+
+  constructor(private readonly dictionary: Dictionary | undefined) {}
+
+  /** Whether the dictionary must be asked before this row is staged. */
+  isDue({ untypedFrom, after, before }: Change, route: Route, now: number): boolean {
+    if (!untypedFrom || untypedFrom !== this.dictionary?.dialect || route.rule.landing !== undefined) return false;
+    const last = this.checked.get(route);
+    if (!last || now - last.at > RECHECK_MS) return true;
+    for (const name in parsedImage(after ?? before ?? {})) if (!last.columns.has(name)) return true;
+    return false;
+  }
+
+  /** Gives a description of the row's table, unless the stage has it. */
+  async check(row: Change, route: Route, head: TableHead | undefined): Promise<Verdict> {
+    const { table } = row;
+    const { dialect } = this.dictionary as Dictionary;
+    const seen = this.checked.get(route)?.columns ?? new Set();
+    const unseen = Object.keys(parsedImage(row.after ?? row.before ?? {})).filter((name) => !seen.has(name));
+    const columns = head?.described === BY_STREAM ? undefined : await this.dictionary?.columnsOf(table, unseen);
+    this.checked.set(route, { at: performance.now(), columns: new Set([...seen, ...unseen]) });
+    if (!columns) return { arrivals: [] };
+
+    const read = readDdl({ statement: "", dialect, fromDebezium: true, columns });
+    const stated = statedFor(read, route);
+    const described = sha256(JSON.stringify(stated)).slice(0, 12);
+    if (described === head?.described) return { arrivals: [] };
+    // It has no position, and so follows all that has arrived.
+    const change: Change = { table, operation: "ddl" };
+    const identity = { ...identify(change, read.text, `${head?.batch}`), place: PLACE };
+    const ddl = {
+      id: identity.id,
+      statement: read.text,
+      dialect,
+      operation: read.operation,
+      effects: "[]",
+      fromDebezium: true,
+      fromDictionary: true,
+      stated,
+    };
+    return {
+      arrivals: [{ ...rowArrival(change, PLACE, route), ddl, tells: { described } }],
+      report: { ...identity, action: "apply", rule: "source.database" },
+    };
+  }
+}

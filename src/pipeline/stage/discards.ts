@@ -1,0 +1,66 @@
+import { sha256 } from "../../model/digest.js";
+import type { Note } from "../../model/source.js";
+import type { Store } from "../../model/store.js";
+import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
+import { isValueObject, type Value, type ValueObject } from "../../model/values/value.js";
+import { excludedNames } from "../../settings/map/column-choice.js";
+import type { Settings } from "../../settings/settings.js";
+import { listJson } from "../../storage/stores/json.js";
+
+const FOLDER = "discards";
+
+/** A record that was set aside. */
+export interface Discard {
+  place: string;
+  cause: string;
+  /** As `stagemerge load` reads it. Missing where excluded columns could not be taken out. */
+  record?: string;
+}
+
+/** The discards of one batch, release or abort. */
+export interface DiscardGroup {
+  id: string;
+  discards: Discard[];
+}
+
+/** The same discards always make the same note, so meeting them again adds nothing. */
+export function discardNote(discards: Discard[]): Note {
+  const id = sha256(JSON.stringify(discards)).slice(0, 12);
+  return { path: `${FOLDER}/${id}.json`, body: { id, discards } satisfies DiscardGroup };
+}
+
+export async function* listDiscards(store: Store): AsyncIterable<DiscardGroup> {
+  for await (const { value } of listJson<DiscardGroup>(store, FOLDER)) yield value;
+}
+
+export function deleteDiscards(store: Store, id: string): Promise<void> {
+  return store.delete(`${FOLDER}/${id}.json`);
+}
+
+/** A bad record's table may be unknown, so it loses every column that any rule excludes. */
+export function withoutExcludedColumns(record: string, map: Settings["map"]): string | undefined {
+  const excluded = new Set(map?.flatMap(excludedNames).map((name) => name.toLowerCase()));
+  if (excluded.size === 0) return record;
+  const strip = (value: Value): Value => {
+    if (Array.isArray(value)) return value.map(strip);
+    if (!isValueObject(value)) return value;
+    const kept = Object.entries(value).filter(([name]) => !excluded.has(name.toLowerCase()));
+    return Object.fromEntries(kept.map(([name, member]) => [name, strip(member)]));
+  };
+  try {
+    const value = parseExact(record);
+    if (!isValueObject(value) || hasNamelessValues(value)) return undefined;
+    const stripped = stringifyExact(strip(value));
+    // A name that is still there sits inside a string, such as redo SQL or an image sent as text.
+    return [...excluded].some((name) => stripped.toLowerCase().includes(name)) ? undefined : stripped;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Values that cannot be told apart by column: an image that is no object, or the SQL that made the change. */
+function hasNamelessValues({ payload, before, after, source }: ValueObject): boolean {
+  if (isValueObject(payload) && hasNamelessValues(payload)) return true;
+  if (isValueObject(source) && (source.query || source.redo_sql)) return true;
+  return [before, after].some((image) => image !== undefined && image !== null && !isValueObject(image));
+}

@@ -1,0 +1,154 @@
+// An epoch is one log as a table has followed it. Every change of an epoch ranks above those of the epochs before it.
+
+import type { LogPoint } from "../../model/change.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { Epoch } from "../../model/manifest.js";
+import { commitOf, type Log } from "../../model/position.js";
+import { compareRanks } from "../../model/rank.js";
+import type { PositionedArrival } from "./arrival.js";
+import type { EarlierChanges } from "./earlier-changes.js";
+import { binlogOf, continuesGtids, isKnownGtid, noteGtid, stagedFromElsewhere } from "./gtids.js";
+import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";
+
+/** Beside an epoch's first commit, so many of its last are remembered. */
+const RECENT_COMMITS = 5;
+
+const NEW_EPOCH_FIX =
+  "If the trail or log was re-created or replaced, run `stagemerge epoch` and load again: what follows will rank " +
+  "above all that came before. If this source's positions mean nothing, set `order: arrival`.";
+
+/** The number of the current epoch, if a change plainly goes on with it. Epochs count from 1. */
+export function currentEpoch(epochs: Epoch[], arrival: PositionedArrival): number | undefined {
+  const current = epochs.at(-1);
+  if (!current) return 1;
+  const { log, gtid } = arrival.sourcePosition;
+  if (current.closed || !isSameLog(current, log) || isBehind(current, arrival)) return undefined;
+  if (gtid) return continuesGtids(epochs, arrival, gtid) ? epochs.length : undefined;
+  const mayBeOlder = (epoch: Epoch): boolean => reaches(epoch, arrival) && (timeLead(epoch, arrival) ?? 0) <= 0;
+  return epochs.length > 1 && epochs.slice(0, -1).some(mayBeOlder) ? undefined : epochs.length;
+}
+
+/**
+ * The epoch of any other change, which is one more than there are if it begins a new one. Undefined if it is staged
+ * already, from another server's log. Throws if it is of a log that cannot be put in order with the table's others.
+ */
+export async function findEpoch(
+  epochs: Epoch[],
+  arrival: PositionedArrival,
+  earlier: EarlierChanges,
+): Promise<number | undefined> {
+  const { log, gtid, order } = arrival.sourcePosition;
+  const current = epochs.at(-1) as Epoch;
+  if (gtid && !current.closed && isSameSource(current, log)) {
+    // GTIDs do not go on across an epoch that the user began, as they may have been reset.
+    const ended = epochs.findLastIndex(({ closed }) => closed) + 1;
+    const open = epochs.slice(ended);
+    const binlog = binlogOf(open, arrival, gtid);
+    const isKnown = isKnownGtid(open, gtid);
+    if (isKnown && earlier.originals.take(arrival, await stagedFromElsewhere(arrival, earlier, binlog >= 0)))
+      return undefined;
+    // The rest of a transaction that the old server sent in part has a known GTID too, but no newer time.
+    const isNewest = (arrival.time ?? 0) > (current.commits.at(-1)?.time ?? 0);
+    const mayBeReset = isKnown && isNewest && (timeLead(current, arrival) ?? 0) > (log.timeSlack ?? 0);
+    if (binlog >= 0 && binlog < open.length - 1) return ended + binlog + 1;
+    if (binlog < 0 && !mayBeReset && !(await endedEpochOf(epochs, arrival, earlier)))
+      return epochs.length + (isSameLog(current, log) && !isBehind(current, arrival) ? 0 : 1);
+  }
+
+  const ended = await endedEpochOf(epochs, arrival, earlier);
+  if (ended) return ended;
+  if (current.closed) return epochs.length + 1;
+  if (!isSameLog(current, log)) throw otherLog(current, arrival);
+  const isSuspect = isBehind(current, arrival) && !current.takesLateRecords;
+  const sign = isSuspect && (await signOfNewLog(current, arrival, `${epochs.length}.${order}`, earlier));
+  if (!sign) return epochs.length;
+  throw new StagemergeError("input", `the position falls back from ${current.high} to ${order}, while ${sign}`, {
+    fix: `${NEW_EPOCH_FIX} If the record is only late, run \`stagemerge epoch ${arrival.route.target} --same\`.`,
+  });
+}
+
+/** Notes a change in its epoch, which it may begin. */
+export function enterEpoch(epochs: Epoch[], number: number, arrival: LogPoint): void {
+  const { log, order, gtid, server } = arrival.sourcePosition;
+  if (number > epochs.length) epochs.push({ kind: log.kind, commits: [] });
+  const epoch = epochs[number - 1] as Epoch;
+  epoch.connector ??= log.connector;
+  epoch.name ??= log.name;
+  if ((log.timeSlack ?? 0) > (epoch.timeSlack ?? 0)) epoch.timeSlack = log.timeSlack;
+  if (!marksCommit(arrival)) return;
+  if (gtid) noteGtid(epoch, gtid, order);
+  if (epoch.high !== undefined && compareRanks(order, epoch.high) < 0) return;
+  if (order !== epoch.high) epoch.takesLateRecords = undefined;
+  epoch.high = order;
+  epoch.sentAt = arrival.sentAt;
+  if (server !== undefined && !epoch.servers?.includes(server)) epoch.servers = [...(epoch.servers ?? []), server];
+  if (arrival.time !== undefined) noteCommit(epoch, order, arrival.time);
+}
+
+function noteCommit({ commits }: Epoch, order: string, time: number): void {
+  const last = commits.at(-1);
+  if (last && commits.length > 1 && last.time === time) last.order = order;
+  else if (commits.push({ order, time }) > RECENT_COMMITS + 1) commits.splice(1, 1);
+}
+
+async function endedEpochOf(
+  epochs: Epoch[],
+  arrival: PositionedArrival,
+  earlier: EarlierChanges,
+): Promise<number | undefined> {
+  for (let number = epochs.length; number > 0; number--) {
+    const epoch = epochs[number - 1] as Epoch;
+    const rank = `${number}.${arrival.sourcePosition.order}`;
+    const hasEnded = epoch.closed || number < epochs.length;
+    if (hasEnded && reaches(epoch, arrival) && (await isOfEndedLog(epoch, arrival, rank, earlier))) return number;
+  }
+  return undefined;
+}
+
+/** A snapshot that a connector begins with is at a commit of the log too. */
+function marksCommit({ sourcePosition, initialSnapshot }: LogPoint): boolean {
+  return sourcePosition.commitOrdered || initialSnapshot?.mayBeFiltered === false;
+}
+
+function compareCommits({ high = "" }: Epoch, { sourcePosition: { order, log } }: PositionedArrival): number {
+  return compareRanks(commitOf(order, log), commitOf(high, log));
+}
+
+function isBehind(epoch: Epoch, arrival: PositionedArrival): boolean {
+  if (epoch.high === undefined || !marksCommit(arrival)) return false;
+  return compareRanks(arrival.sourcePosition.order, epoch.high) < 0 && compareCommits(epoch, arrival) < 0;
+}
+
+/** Whether the epoch's log went as far as this position. */
+function reaches(epoch: Epoch, arrival: PositionedArrival): boolean {
+  return (
+    epoch.high !== undefined && isSameLog(epoch, arrival.sourcePosition.log) && compareCommits(epoch, arrival) <= 0
+  );
+}
+
+function isSameSource({ kind, connector }: Epoch, log: Log): boolean {
+  return kind === log.kind && (connector === undefined || log.connector === undefined || connector === log.connector);
+}
+
+function isSameLog(epoch: Epoch, log: Log): boolean {
+  return isSameSource(epoch, log) && (epoch.name === undefined || log.name === undefined || epoch.name === log.name);
+}
+
+function otherLog(epoch: Epoch, { sourcePosition: { log }, route }: PositionedArrival): StagemergeError {
+  if (epoch.kind === log.kind && !isSameSource(epoch, log)) {
+    const message = `it comes from the connector ${log.connector}, and ${route.target} is filled by ${epoch.connector}`;
+    return new StagemergeError("input", message, {
+      fix:
+        "Give each source database a stage and a `catalog` of its own. " +
+        "If the connector was only renamed or replaced, run `stagemerge epoch` and load again.",
+    });
+  }
+  const [theirs, ours] = epoch.kind === log.kind ? [epoch.name, log.name] : [epoch.kind, log.kind];
+  return new StagemergeError(
+    "input",
+    `its ${ours} position cannot be compared with the ${theirs} positions before it`,
+    {
+      fix: NEW_EPOCH_FIX,
+    },
+  );
+}

@@ -1,0 +1,25 @@
+// Reads what version 0.1 stored. The stage is never rewritten: its records are brought up to date as they are read.
+import type { Cell } from "../../model/column.js";
+import type { Epoch, Manifest } from "../../model/manifest.js";
+import { splitPositionText } from "../../model/position.js";
+
+/** An epoch had only its latest time in place of a list of commits. */
+export function manifestAfterFormat1(manifest: Manifest): Manifest {
+  for (const head of Object.values(manifest.heads)) {
+    head.epochs = head.epochs.map(({ time, ...epoch }: Epoch & { time?: number }) => ({
+      ...epoch,
+      commits: epoch.high === undefined || time === undefined ? [] : [{ order: epoch.high, time }],
+    }));
+    // The first row is not known, so only a snapshot beyond all that is staged is taken for a second one.
+    if (head.counts.insert + head.counts.update > 0) head.firstRow = { order: head.floor.replace(/^\d+\./, "") };
+  }
+  return manifest;
+}
+
+/** The columns that a batch file lacked. Its ranks stay as they are, since those of MySQL and SQL Server end in an ordinal. */
+export function columnsAfterFormat1({ position, flags }: Record<"position" | "flags", Cell[]>): Record<string, Cell[]> {
+  const ordinal = position.map((text, row) =>
+    text === null || flags[row]?.includes("u") ? null : (splitPositionText(text).ordinal ?? null),
+  );
+  return { ordinal, sent_at: [], rewound_at: [] };
+}

@@ -1,0 +1,101 @@
+// A position below the highest is a repeat, a late record, or the start of a new log. This file weighs the signs.
+// None of them is proof: times can be wrong, and rows can return to earlier values.
+
+import type { Epoch } from "../../model/manifest.js";
+import { compareRanks, positionRank, type Rank } from "../../model/rank.js";
+import { isInTheFuture } from "../../model/values/time.js";
+import type { PositionedArrival } from "./arrival.js";
+import { follows } from "./compare-changes.js";
+import type { EarlierChanges, RowHistory } from "./earlier-changes.js";
+
+const DAY = 86_400_000_000;
+
+/** A record that seems older than this may as well come from a server whose clock is wrong. */
+const LATEST_RECORD = 30 * DAY;
+
+/** Why a change cannot be of the epoch, or undefined if it is a repeat or late. `rank` is what it would have there. */
+export async function signOfNewLog(
+  epoch: Epoch,
+  arrival: PositionedArrival,
+  rank: Rank,
+  earlier: EarlierChanges,
+): Promise<string | undefined> {
+  const lead = timeLead(epoch, arrival);
+  if (isOtherServer(epoch, arrival) && !arrival.sourcePosition.gtid)
+    return `it was made on server ${arrival.sourcePosition.server}, and not on ${epoch.servers?.join(" or ")}`;
+  if ((lead !== undefined && lead <= 0 && lead > -LATEST_RECORD) || (await earlier.hasOriginalAt(rank)))
+    return undefined;
+
+  const row = await earlier.ofRow(rank);
+  const place = row && placeInRow(row, arrival, rank);
+  if (place === "last") return "its before image is the row as the later positions have left it";
+  if (place === "here" || lead === undefined || lead <= 0) return undefined;
+  if (arrival.snapshot || lead > (arrival.sourcePosition.log.timeSlack ?? 0)) return "the commit time moves on";
+  // A record that was only held up on its way was sent before those that overtook it.
+  const isHarmless = row?.isAllThatFollows && row.changes.every((change) => compareRanks(change.rank, rank) < 0);
+  if (isHarmless) return undefined;
+  if (wasSentLater(epoch, arrival)) return "it was made and sent later";
+  // Of two changes to one row, the later statement is nearly always the later commit.
+  const isOverruled = row !== undefined || arrival.operation === "truncate";
+  return arrival.sentAt === undefined && isOverruled ? "it was made later" : undefined;
+}
+
+/** Whether a change is a repeat or a late record of an epoch that has ended, as when an old file is loaded again. */
+export async function isOfEndedLog(
+  epoch: Epoch,
+  arrival: PositionedArrival,
+  rank: Rank,
+  earlier: EarlierChanges,
+): Promise<boolean> {
+  const lead = timeLead(epoch, arrival);
+  if (isOtherServer(epoch, arrival) || (lead ?? 0) > (arrival.sourcePosition.log.timeSlack ?? 0)) return false;
+  if (await earlier.hasOriginalAt(rank)) return true;
+  if (lead === undefined || lead > 0 || wasSentLater(epoch, arrival)) return false;
+  const row = await earlier.ofRow(rank);
+  return !row || placeInRow(row, arrival, rank) !== "last";
+}
+
+/**
+ * By how much a change seems to be newer than the commits that it would precede; undefined if the times do not tell.
+ * It goes by the middle one of those, so that one wrong time among them counts for nothing.
+ */
+export function timeLead(
+  { commits, sentAt: lastSent = commits.at(-1)?.time ?? 0 }: Epoch,
+  { time, laterTime, sourcePosition, snapshot, sentAt }: PositionedArrival,
+): number | undefined {
+  // A snapshot row has the time at which it was read, which may be after commits that follow it.
+  if (snapshot && sentAt !== undefined && sentAt <= lastSent) return 0;
+  if (time === undefined || isInTheFuture(time)) return undefined;
+  const credible = commits.filter((commit) => !isInTheFuture(commit.time));
+  const above = credible.filter(({ order }) => compareRanks(order, sourcePosition.order) >= 0);
+  const times = above.map((commit) => commit.time).sort((a, b) => a - b);
+  const middle = times[(times.length - 1) >> 1];
+  if (middle === undefined || credible.some((commit) => !above.includes(commit) && commit.time > middle + DAY))
+    return undefined;
+  // Below the log's first commit, it would precede that one too.
+  const bound = above[0] === commits[0] ? Math.min(middle, above[0]?.time ?? middle) : middle;
+  if (time > bound || laterTime === undefined) return time - bound;
+  return laterTime <= bound ? laterTime - bound : undefined;
+}
+
+export function wasSentLater(epoch: Epoch, { sentAt }: PositionedArrival): boolean {
+  return sentAt !== undefined && epoch.sentAt !== undefined && sentAt > epoch.sentAt;
+}
+
+function isOtherServer({ servers }: Epoch, { sourcePosition: { server } }: PositionedArrival): boolean {
+  return server !== undefined && servers !== undefined && !servers.includes(server);
+}
+
+/** Whether the images put a change where its position does, or after all others of its row. */
+function placeInRow(
+  { changes, keys }: RowHistory,
+  arrival: PositionedArrival,
+  rank: Rank,
+): "here" | "last" | undefined {
+  const next = changes.find((change) => compareRanks(positionRank(change), rank) > 0);
+  const last = changes.at(-1);
+  if (!next || !last) return undefined;
+  const [fitsHere, fitsLast] = [follows(arrival, next, keys), follows(last, arrival, keys)];
+  if (fitsHere === "no" && fitsLast === "likely") return "last";
+  return fitsHere === "likely" && fitsLast === "no" ? "here" : undefined;
+}

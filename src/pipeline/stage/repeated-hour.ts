@@ -1,0 +1,31 @@
+import type { RepeatedHour } from "../../model/manifest.js";
+import { compareRanks } from "../../model/rank.js";
+import type { Arrival } from "./arrival.js";
+
+/** A commit time that falls by less than this has only crossed another. */
+const SLACK_MICROS = 60_000_000;
+
+/**
+ * Chooses between the two readings of a commit time in the hour that its zone has twice. The second pass begins where
+ * the time falls while the position rises. `hours` has what each log has shown so far.
+ */
+export function settleRepeatedHour(hours: Record<string, RepeatedHour>, arrival: Arrival): void {
+  const { time, laterTime, sourcePosition, route } = arrival;
+  if (time === undefined || laterTime === undefined || time === laterTime) return;
+  // Without positions, only a table's own changes are sure to arrive in order.
+  const log = sourcePosition?.log.kind ?? route.target;
+  const order = sourcePosition?.order ?? "0";
+  const hour = hours[log];
+  if (!hour || Math.abs(time - hour.first.time) >= laterTime - time) {
+    if (!hour || time > hour.first.time) hours[log] = { first: { order, time } };
+    return;
+  }
+  if (compareRanks(order, hour.first.order) < 0) return;
+  const isAfterTheFall = hour.secondFrom !== undefined && compareRanks(order, hour.secondFrom) >= 0;
+  if (isAfterTheFall || time < hour.first.time - SLACK_MICROS) {
+    if (!isAfterTheFall) hour.secondFrom = order;
+    arrival.time = laterTime;
+  } else {
+    hour.first = { order, time: Math.max(time, hour.first.time) };
+  }
+}

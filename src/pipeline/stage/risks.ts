@@ -1,0 +1,61 @@
+// Some losses happen at the source, before a record is sent. Where the records show that one may, its table says so.
+import type { Change } from "../../model/change.js";
+import { foreignKeyActions } from "../../model/ddl/foreign-keys.js";
+import type { TableHead } from "../../model/manifest.js";
+import { formatSourceTable, type SourceTable, type TableName } from "../../model/table-name.js";
+
+/** By what each is about: its description with the fix, or undefined if it has ended. */
+export type Risks = Record<string, string | undefined>;
+
+const RELOAD = "load the table again";
+
+/** What a change shows of its own table. Undefined for nearly all. */
+export function risksIn({ ddl, unsentColumns }: Change): Risks | undefined {
+  if (unsentColumns) {
+    const describe = (column: string): string =>
+      `an insert has a placeholder for its LOB ${column}, so the connector does not send LOBs. Set lob.enabled=true, and ${RELOAD}`;
+    return Object.fromEntries(unsentColumns.map((column) => [`column ${column}`, describe(column)]));
+  }
+  const keys = ddl?.dialect === "mysql" ? foreignKeyActions(ddl.statement) : [];
+  if (keys.length === 0) return undefined;
+  const describe = (name: string, action: string): string =>
+    `its foreign key ${name} has ${action}, and InnoDB does not log the rows that such a cascade changes. Have the ` +
+    `application change them itself, or ${RELOAD} from time to time`;
+  return Object.fromEntries(keys.map(({ name, action }) => [`foreign key ${name}`, action && describe(name, action)]));
+}
+
+/** The risk of a table without a key, whose connector has restarted within a position and gone on at it. */
+export function restartRisk(position: string): Risks {
+  return {
+    restart:
+      `its connector restarted at ${position}, where nothing tells a row that is sent again from an equal one. If it ` +
+      "has equal rows there, some may be missing. Set provide.transaction.metadata=true, which numbers them",
+  };
+}
+
+/** PostgreSQL names a partition freely, but nearly always after its table, as in `orders_2026_01` or `orders_p3`. */
+const PARTITION_SUFFIX = /^_(default$|[a-z]{0,4}_?\d)/i;
+
+/** The risk of a table that was loaded and has had no change since, while what seems to be a partition of it has. */
+export function partitionRisk({ source, epochs }: TableHead, changed: SourceTable): Risks | undefined {
+  const isNamedAfter =
+    changed.name.startsWith(source.name) && PARTITION_SUFFIX.test(changed.name.slice(source.name.length));
+  if (epochs.length > 0 || changed.schema !== source.schema || !isNamedAfter) return undefined;
+  return {
+    partitions:
+      `it gets no changes, while ${formatSourceTable(changed)} does. If that is a partition of it, set ` +
+      `publish.via.partition.root=true, and ${RELOAD}`,
+  };
+}
+
+export function describeRisks(table: TableName, texts: string[]): string[] {
+  return texts.map((text) => `${table} may differ from its source: ${text}.`);
+}
+
+/** Returns the descriptions that are new. A risk keeps its first one. */
+export function noteRisks(head: TableHead, risks: Risks): string[] {
+  const news = Object.entries(risks).flatMap(([about, text]) => (text && !head.risks?.[about] ? [[about, text]] : []));
+  const kept = Object.entries(head.risks ?? {}).filter(([about]) => !(about in risks) || risks[about]);
+  head.risks = Object.fromEntries([...kept, ...news]);
+  return news.map(([, text]) => text as string);
+}

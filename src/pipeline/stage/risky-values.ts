@@ -1,0 +1,80 @@
+// Debezium sends null for some arrays that an update left alone, and 1970 for MySQL's zero date. Both may be real values
+// too, so what is known of the column decides whether they count as a risk.
+import type { Change, SentImage } from "../../model/change.js";
+import { EPOCH, epochDefaults } from "../../model/ddl/epoch-defaults.js";
+import type { TableHead } from "../../model/manifest.js";
+import type { Value } from "../../model/values/value.js";
+import type { Risks } from "./risks.js";
+
+type Traits = NonNullable<TableHead["traits"]>;
+
+/** Whether the column goes to the table. */
+type IsKept = (column: string) => boolean;
+
+/** PostgreSQL moves a row's largest values to TOAST once it has 2 kB, which several arrays may make up together. */
+const LARGE_ARRAY = 32;
+
+/** A snapshot of ours has arrays as text. This one holds numbers, times or booleans. */
+const ARRAY_TEXT = /^[[{]("?-?\d|[tf][,ra])/;
+
+const ZERO_DATE = "zero date in ";
+
+/** What a change shows of its columns that is not `known`. Undefined for nearly all. */
+export function newTraits(change: Change, known: Traits | undefined): Traits | undefined {
+  const { ddl, after, lossyColumns, position, snapshot } = change;
+  let traits: Traits | undefined;
+  if (ddl?.dialect === "mysql") {
+    for (const name of epochDefaults(ddl.statement))
+      if (!known?.[name]) traits = { ...traits, [name]: "epoch default" };
+  }
+  const isLoaded = snapshot === true && !position;
+  if (typeof after !== "object" || !(isLoaded || position?.log.kind === "postgresql")) return traits;
+  for (const name of lossyColumns ?? Object.keys(after))
+    if (isLargeArray(after[name], isLoaded) && !known?.[name]) traits = { ...traits, [name]: "large arrays" };
+  return traits;
+}
+
+function isLargeArray(value: Value | undefined, mayBeText: boolean): boolean {
+  if (Array.isArray(value)) return value.length >= LARGE_ARRAY;
+  if (!mayBeText || typeof value !== "string" || !ARRAY_TEXT.test(value)) return false;
+  return value.split(",", LARGE_ARRAY).length === LARGE_ARRAY;
+}
+
+/** For an update that has no old row, or the insert of a key change. `old` is what its delete had. */
+export function arrayRisks(
+  { after, lossyColumns }: Change,
+  old: SentImage | undefined,
+  { traits = {}, risks }: TableHead,
+  isKept: IsKept,
+): Risks | undefined {
+  if (typeof after !== "object" || typeof old === "string") return undefined;
+  const lost = (lossyColumns ?? Object.keys(traits))
+    .filter((name) => traits[name] === "large arrays" && after[name] === null && (old?.[name] ?? null) === null)
+    .filter((name) => isKept(name) && !risks?.[`array ${name}`]);
+  if (lost.length === 0) return undefined;
+  const describe = (name: string): string =>
+    `an update has NULL in ${name}, which is also what the connector sends for a large array that did not change. Set ` +
+    "REPLICA IDENTITY FULL on the table, and load it again";
+  return Object.fromEntries(lost.map((name) => [`array ${name}`, describe(name)]));
+}
+
+/** A risk ends with a snapshot in which its column can be null, since zero dates then come as that. */
+export function zeroDateRisks(change: Change, { traits, risks }: TableHead, isKept: IsKept): Risks | undefined {
+  const { after, lossyColumns, snapshot } = change;
+  if (typeof after !== "object" || !lossyColumns) return undefined;
+  let found: Risks | undefined;
+  for (const name of lossyColumns) {
+    const value = after[name];
+    if (typeof value !== "string" || !EPOCH.test(value)) continue;
+    if (traits?.[name] || risks?.[ZERO_DATE + name] || !isKept(name)) continue;
+    const text =
+      `${name} has 1970-01-01, which is also what the connector sends for a zero date. Let the column be NULL, or for a ` +
+      "DATE or TIMESTAMP add the converter that `stagemerge doctor --connector` names. Then have the connector take a snapshot";
+    found = { ...found, [ZERO_DATE + name]: text };
+  }
+  for (const about in snapshot ? risks : undefined) {
+    if (about.startsWith(ZERO_DATE) && !lossyColumns.includes(about.slice(ZERO_DATE.length)))
+      found = { ...found, [about]: undefined };
+  }
+  return found;
+}

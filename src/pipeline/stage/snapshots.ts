@@ -1,0 +1,149 @@
+// The snapshots that a connector takes: where their rows rank, and which rows a second one shows to be gone.
+
+import type { LogPoint } from "../../model/change.js";
+import type { Manifest, TableHead, TakenSnapshot } from "../../model/manifest.js";
+import type { Position } from "../../model/position.js";
+import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../../model/rank.js";
+import type { Arrival, PositionedArrival } from "./arrival.js";
+import { enterEpoch } from "./epochs.js";
+
+const KEPT_SNAPSHOTS = 16;
+
+/**
+ * Some changes rank by where they were written, not by their commit: PostgreSQL's first transaction after a snapshot,
+ * and Oracle's without `commit_scn`. That can be before a snapshot that they were committed after. Whichever of the two
+ * arrives second is moved to the right side of the other, and the head remembers how, so that a repeat gets the same rank.
+ */
+export function rankAroundSnapshots(head: TableHead, arrival: PositionedArrival, rank: Rank): Rank {
+  if (arrival.initialSnapshot) return rankOfSnapshot(head, rank, arrival.time);
+  return arrival.sourcePosition.commitOrdered || arrival.snapshot ? rank : rankOfChange(head, rank, arrival.time);
+}
+
+function rankOfChange(head: TableHead, rank: Rank, time: number | undefined): Rank {
+  const { snapshots, opening } = head;
+  if (!snapshots && (!opening || compareRanks(rank, opening.rank) < 0)) head.opening = { rank, time };
+  const missed = snapshots?.find((taken) => compareRanks(taken.floor, rank) < 0 && compareRanks(rank, taken.rank) < 0);
+  return missed ? [missed.rank, ...rank.split(".").slice(2)].join(".") : rank;
+}
+
+function rankOfSnapshot(head: TableHead, sent: Rank, time: number | undefined): Rank {
+  const { snapshots = [], opening } = head;
+  const known = snapshots.find((taken) => taken.sent === sent);
+  if (known) return known.rank;
+  const isOvertaken = opening?.time !== undefined && time !== undefined && opening.time >= time;
+  const isAbove = isOvertaken && compareRanks(opening.rank, sent) < 0;
+  const rank = isAbove ? `${opening.rank.split(".", 2).join(".")}.0` : sent;
+  head.snapshots = [...snapshots, { sent, rank, floor: isOvertaken ? LOWEST_RANK : head.floor }].slice(-KEPT_SNAPSHOTS);
+  head.opening = undefined;
+  return rank;
+}
+
+/**
+ * Notes the marks on a snapshot row that has its rank. Once the table's first and last row have arrived, the rows that
+ * the snapshot lacks are gone from the source. True if that is so now, and the table may have such rows.
+ */
+export function completesSnapshot(head: TableHead, row: LogPoint): boolean {
+  const { beginsTable, endsTable, mayBeFiltered } = row.initialSnapshot ?? {};
+  const taken = (beginsTable || endsTable) && !mayBeFiltered ? snapshotAt(head, row.sourcePosition) : undefined;
+  if (!taken || taken.isSettled || isWhole(taken)) return false;
+  taken.hasFirst ||= beginsTable;
+  taken.hasLast ||= endsTable;
+  taken.isSettled = isWhole(taken) && hasOlderRows(head, row);
+  return taken.isSettled;
+}
+
+/** A truncate just before a snapshot's rows, which removes all others. `row` has the snapshot's position and rank. */
+export function sweepBefore(row: Arrival): Arrival {
+  const images = { before: undefined, after: undefined, shape: undefined };
+  return {
+    ...row,
+    ...images,
+    operation: "truncate",
+    rank: justBefore(row.rank),
+    ordinal: undefined,
+    unique: true,
+    isSweep: true,
+  };
+}
+
+/** Notes that the table may have rows which a snapshot lacks. The snapshot takes its place in the table's log as a row would. */
+export function noteMissedSnapshot(head: TableHead, point: LogPoint): void {
+  const { order, ordinal } = point.sourcePosition;
+  const epoch = head.epochs.length + (head.epochs.at(-1)?.closed ? 1 : 0);
+  const known = snapshotAt(head, point.sourcePosition);
+  if (!known) enterEpoch(head.epochs, epoch, point);
+  const rank = known?.rank ?? rankOfSnapshot(head, `${epoch}.${order}`, point.time);
+  head.floor = higherRank(head.floor, rank);
+  const { sourcePosition: position, time } = point;
+  head.missedSnapshot = { position, time, rank: ordinal === undefined ? justBefore(rank) : rank };
+}
+
+/** The table no longer has rows that the missed snapshot lacks, or they are to stay. */
+export function settleMissedSnapshot(head: TableHead): void {
+  const taken = head.missedSnapshot && snapshotAt(head, head.missedSnapshot.position);
+  if (taken) taken.isSettled = true;
+  head.missedSnapshot = undefined;
+}
+
+/**
+ * Whether a table may have rows that are gone, now that a snapshot has ended with `last`. A table that was empty sends
+ * nothing, and one of a single row has only one of the two marks.
+ */
+export function hasMissedSnapshot(head: TableHead, last: LogPoint): boolean {
+  return isOfTablesConnector(head, last) && isUnsettled(head, last) && hasOlderRows(head, last);
+}
+
+export function isUnsettled(head: TableHead, point: LogPoint): boolean {
+  return snapshotAt(head, point.sourcePosition)?.isSettled !== true;
+}
+
+export function lastSnapshotEnd(head: TableHead, ends: Manifest["snapshotEnds"] = []): LogPoint | undefined {
+  return ends.findLast((end) => isOfTablesConnector(head, end));
+}
+
+/** After `stagemerge epoch`, another connector may have taken the place of the table's own. */
+function isOfTablesConnector({ epochs }: TableHead, { sourcePosition: { log } }: LogPoint): boolean {
+  const epoch = epochs.at(-1);
+  return epoch?.kind === log.kind && (epoch.closed || (epoch.connector ?? log.connector) === log.connector);
+}
+
+/** Notes a row that has its rank, if it is older than all that the table has had. True if so. */
+export function noteOldestRow(
+  head: TableHead,
+  { sourcePosition: { order }, sentAt, after, initialSnapshot }: PositionedArrival,
+): boolean {
+  const { firstRow } = head;
+  if (after === undefined || order === firstRow?.order) return false;
+  const isOlder =
+    !firstRow ||
+    (sentAt !== undefined && firstRow.sentAt !== undefined
+      ? sentAt < firstRow.sentAt
+      : initialSnapshot !== undefined && head.epochs.length === 1 && compareRanks(order, firstRow.order) < 0);
+  if (isOlder) head.firstRow = { order, sentAt };
+  return isOlder;
+}
+
+/** One that was asked for in mid-stream has the position of a change that has been sent. */
+export function isMidStream(head: TableHead, row: LogPoint, rank: Rank): boolean {
+  if (!row.initialSnapshot?.mayBeFiltered || snapshotAt(head, row.sourcePosition)) return false;
+  return compareRanks(rank, `${head.epochs.length}.${head.epochs.at(-1)?.high ?? 0}`) < 0;
+}
+
+function snapshotAt({ snapshots }: TableHead, { order }: Pick<Position, "order">): TakenSnapshot | undefined {
+  return snapshots?.findLast(({ sent }) => sent.slice(sent.indexOf(".") + 1) === order);
+}
+
+function justBefore(rank: Rank): Rank {
+  return rank.slice(0, rank.lastIndexOf("."));
+}
+
+function isWhole({ hasFirst, hasLast }: TakenSnapshot): boolean {
+  return hasFirst === true && hasLast === true;
+}
+
+function hasOlderRows({ firstRow, epochs }: TableHead, { sourcePosition, sentAt }: LogPoint): boolean {
+  if (!firstRow || firstRow.order === sourcePosition.order) return false;
+  if (firstRow.sentAt !== undefined && sentAt !== undefined && firstRow.sentAt !== sentAt)
+    return firstRow.sentAt < sentAt;
+  return epochs.length > 1 || epochs[0]?.closed === true || compareRanks(firstRow.order, sourcePosition.order) < 0;
+}

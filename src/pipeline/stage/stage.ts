@@ -1,0 +1,154 @@
+import { LRUCache } from "lru-cache";
+import { attemptId, sha256OfFile } from "../../model/digest.js";
+import { StagemergeError } from "../../model/errors.js";
+import { type BatchEntry, type Manifest, NO_MANIFEST, STAGE_FORMAT, type StoredFile } from "../../model/manifest.js";
+import type { StagedChange } from "../../model/staged-change.js";
+import type { FormatName, Store } from "../../model/store.js";
+import type { SourceTable, TableName } from "../../model/table-name.js";
+import { putJson, sortable } from "../../storage/stores/json.js";
+import { NumberedLog } from "../../storage/stores/numbered-log.js";
+import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
+import { manifestAfterFormat1 } from "./format-1.js";
+import { StagedHistory } from "./staged-history.js";
+
+/** Enough for one merge by the default caps. */
+const JUST_WRITTEN = { maxSize: 66 << 20 };
+
+/** The batches in a store, and the one sequence of manifests that commits them. */
+export class Stage {
+  readonly manifests: NumberedLog<Manifest>;
+  private readonly entriesByBatch = new LRUCache<number, BatchEntry[]>({
+    maxSize: 20_000,
+    sizeCalculation: (entries) => entries.length + 1,
+  });
+  private readonly justWritten = new LRUCache<string, StagedChange[]>(JUST_WRITTEN);
+  private newestSeen = NO_MANIFEST;
+  private publishedId = NO_MANIFEST.id;
+
+  constructor(readonly store: Store) {
+    this.manifests = new NumberedLog(store, "manifests");
+  }
+
+  async newest(): Promise<Manifest> {
+    if ((await this.manifests.newestNumber()) === this.newestSeen.number) return this.newestSeen;
+    const manifest = (await this.manifests.newest()) ?? NO_MANIFEST;
+    if (manifest.format > STAGE_FORMAT) {
+      throw new StagemergeError("config", `The stage has format ${manifest.format}, which this version cannot read`, {
+        fix: "Upgrade stagemerge.",
+      });
+    }
+    this.newestSeen = manifest.format === 1 ? manifestAfterFormat1(manifest) : manifest;
+    return this.newestSeen;
+  }
+
+  /** Each search remembers what it has read and found. */
+  search(): StagedHistory {
+    return new StagedHistory(this);
+  }
+
+  /** The source table of a target, by the manifest that `newest` last read. */
+  sourceOf(target: TableName): SourceTable | undefined {
+    return this.newestSeen.heads[target]?.source;
+  }
+
+  /** The newest batch that has a file for a target, by the same manifest. */
+  newestBatchOf(target: TableName): number {
+    return this.newestSeen.heads[target]?.batch ?? 0;
+  }
+
+  /** False if another writer has the number. `parent` is the manifest that this one follows. */
+  async commit(manifest: Manifest, parent: Manifest): Promise<boolean> {
+    // Its writer may have crashed. As no manifest is followed before its notes are out, only the newest can lack any.
+    await this.publishNotes(parent);
+    if (!(await this.manifests.put(manifest.number, manifest))) return false;
+    if (!(await this.isInChain(manifest))) {
+      await this.manifests.delete(manifest.number);
+      return false;
+    }
+    await this.publishNotes(manifest);
+    return true;
+  }
+
+  /** Commits a manifest without a batch, in which `change` has altered the heads. */
+  async amend(change: (heads: Manifest["heads"]) => void): Promise<void> {
+    for (;;) {
+      const base = await this.newest();
+      const heads = structuredClone(base.heads);
+      change(heads);
+      if (base.number === 0) return;
+      const fresh = { number: base.number + 1, id: attemptId(), parent: base.id, at: new Date().toISOString() };
+      if (await this.commit({ ...base, ...fresh, format: STAGE_FORMAT, heads, entries: [], notes: [] }, base)) return;
+    }
+  }
+
+  /** To be called before anything else is written. Older versions look only at the newest manifest to see the format. */
+  async claimFormat(): Promise<void> {
+    if (this.newestSeen !== NO_MANIFEST && this.newestSeen.format === STAGE_FORMAT) return;
+    if ((await this.newest()).format < STAGE_FORMAT) await this.amend(() => {});
+  }
+
+  async publishNotes(manifest: Manifest): Promise<void> {
+    if (manifest.id === this.publishedId) return;
+    for (const { path, body } of manifest.notes) await putJson(this.store, path, body);
+    this.publishedId = manifest.id;
+  }
+
+  /** A table's entries in the batches after `batch`, oldest first. */
+  async entriesAfter(table: TableName, batch: number): Promise<BatchEntry[]> {
+    const entries: BatchEntry[] = [];
+    let next = (await this.newest()).heads[table]?.batch ?? 0;
+    while (next > batch) {
+      const entry = (await this.entriesOf(next))?.find((other) => other.table === table);
+      if (!entry) throw lost(`The manifest of batch ${next} is gone, and ${table} has not merged it`);
+      entries.push(entry);
+      next = entry.previous;
+    }
+    return entries.reverse();
+  }
+
+  /** Undefined if the manifest is not, or no longer, there. */
+  async entriesOf(batch: number): Promise<BatchEntry[] | undefined> {
+    const entries = this.entriesByBatch.get(batch) ?? (await this.manifests.get(batch))?.entries;
+    this.entriesByBatch.set(batch, entries);
+    return entries;
+  }
+
+  async readChanges(entry: BatchEntry): Promise<StagedChange[]> {
+    const written = this.justWritten.get(entry.file.path);
+    this.justWritten.delete(entry.file.path);
+    return written ?? decodeBatchFile(entry.format, await this.readFile(entry.file), entry.batch);
+  }
+
+  /** Writes a batch file, and keeps its changes for the first reader: reading them back would cost as much again. */
+  async writeChanges(path: string, format: FormatName, changes: StagedChange[], weight: number): Promise<StoredFile> {
+    const file = await this.writeFile(path, await encodeBatchFile(format, changes));
+    this.justWritten.set(path, changes, { size: weight });
+    return file;
+  }
+
+  async writeFile(path: string, bytes: Uint8Array): Promise<StoredFile> {
+    const [sha256] = await Promise.all([sha256OfFile(bytes), this.store.putIfAbsent(path, bytes)]);
+    return { path, sha256 };
+  }
+
+  async readFile(file: StoredFile): Promise<Buffer> {
+    const bytes = await this.store.get(file.path);
+    if (bytes && (await sha256OfFile(bytes)) === file.sha256) return bytes;
+    throw lost(`${this.store.locate(file.path)} is ${bytes ? "damaged: its checksum does not match" : "gone"}`);
+  }
+
+  /** A writer that slept past the retention finds its number free again. The real chain does not go through it. */
+  private async isInChain({ number, id }: Manifest): Promise<boolean> {
+    return (await this.manifests.newestNumber()) === number || (await this.manifests.get(number + 1))?.parent === id;
+  }
+}
+
+export function batchFolder(batch: number): string {
+  return `batches/${sortable(batch)}`;
+}
+
+function lost(message: string): StagemergeError {
+  return new StagemergeError("damaged", message, {
+    fix: "Restore it from a backup or an earlier object version.",
+  });
+}

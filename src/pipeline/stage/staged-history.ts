@@ -1,0 +1,118 @@
+import { LRUCache } from "lru-cache";
+import type { Change } from "../../model/change.js";
+import { isKind } from "../../model/errors.js";
+import type { BatchEntry, KeptEntries } from "../../model/manifest.js";
+import type { StagedChange, StagedDdl } from "../../model/staged-change.js";
+import type { TableName } from "../../model/table-name.js";
+import type { Route } from "../../settings/map/table-map.js";
+import { rowArrival } from "./admission.js";
+import type { Arrival } from "./arrival.js";
+import { contentOf } from "./compare-changes.js";
+import type { Stage } from "./stage.js";
+
+/** The weight of the batches that stay in memory between look-ups. */
+export const HISTORY_WEIGHT = 64 << 20;
+
+/** A list of changes, which may grow, that can be searched by any of their properties. */
+export class ChangeIndex {
+  private readonly indexes = new Map<string, { groups: Map<unknown, StagedChange[]>; count: number }>();
+
+  constructor(readonly changes: StagedChange[]) {}
+
+  /** `name` stands for `propertyOf`, whose values are worked out only once. */
+  find<Value>(name: string, propertyOf: (change: StagedChange) => Value, value: Value): StagedChange[] {
+    const index = this.indexes.get(name) ?? { groups: new Map<unknown, StagedChange[]>(), count: 0 };
+    this.indexes.set(name, index);
+    for (; index.count < this.changes.length; index.count++) {
+      const change = this.changes[index.count] as StagedChange;
+      const property = propertyOf(change);
+      if (!index.groups.get(property)?.push(change)) index.groups.set(property, [change]);
+    }
+    return index.groups.get(value) ?? [];
+  }
+
+  ofTransaction(xid: string | undefined): StagedChange[] {
+    return this.find("xid", (change) => change.xid, xid);
+  }
+}
+
+/**
+ * Recognises changes that are delivered again under other positions, by another server or a re-created stream. Within
+ * its transaction, the nth of equal changes is a repeat of the nth that is staged.
+ */
+export class Originals {
+  private xid: string | undefined;
+  private readonly taken = new Set<string>();
+  private readonly contents = new WeakMap<StagedChange, string>();
+
+  /** The first of the `staged` that equals the change, and that no change before it was a repeat of. */
+  take(change: Arrival, staged: StagedChange[]): StagedChange | undefined {
+    if (change.xid !== this.xid) this.taken.clear();
+    this.xid = change.xid;
+    const { route } = change;
+    const content = contentOf(change, route);
+    const idOf = ({ batch, index }: StagedChange): string => `${route.target} ${batch} ${index}`;
+    const original = staged.find((other) => this.contentOf(other, route) === content && !this.taken.has(idOf(other)));
+    if (original) this.taken.add(idOf(original));
+    return original;
+  }
+
+  private contentOf(change: StagedChange, route: Route): string {
+    if (!this.contents.has(change)) this.contents.set(change, contentOf(change, route));
+    return this.contents.get(change) as string;
+  }
+}
+
+/** Looks into the kept batches during intake, for the few records whose positions do not say where they belong. */
+export class StagedHistory {
+  readonly originals = new Originals();
+  private readonly tables = new Map<TableName, KeptEntries>();
+  private readonly batches = new LRUCache<string, ChangeIndex>({ maxSize: 2 * HISTORY_WEIGHT });
+
+  constructor(private readonly stage: Stage) {}
+
+  /** `newest` is the table's newest batch. */
+  async kept(table: TableName, newest: number): Promise<KeptEntries> {
+    const known = this.tables.get(table) ?? { entries: [], isComplete: true };
+    const through = known.entries.at(-1)?.batch ?? 0;
+    if (newest <= through) return known;
+    const added: BatchEntry[] = [];
+    let next = newest;
+    while (next > through) {
+      const entry = (await this.stage.entriesOf(next))?.find((other) => other.table === table);
+      if (!entry) break;
+      added.push(entry);
+      next = entry.previous;
+    }
+    const kept = { entries: known.entries.concat(added.reverse()), isComplete: known.isComplete && next <= through };
+    this.tables.set(table, kept);
+    return kept;
+  }
+
+  async findOriginal(entry: BatchEntry, change: Change, route: Route): Promise<StagedChange | "gone" | undefined> {
+    const batch = await this.changesOf(entry);
+    if (batch.changes.length === 0) return "gone";
+    return this.originalIn(batch, { ...rowArrival(change, "", route), ddl: change.ddl as StagedDdl | undefined });
+  }
+
+  /** The staged change that one with an opaque position is a repeat of, also from a stream that was re-created. */
+  originalIn(batch: ChangeIndex, change: Arrival): StagedChange | undefined {
+    const hasTime = ({ time }: StagedChange): boolean => time === change.time || time === change.laterTime;
+    const atPosition = batch.find("position", ({ position }) => position, change.position);
+    const original = atPosition.find((other) => hasTime(other) && other.xid === change.xid);
+    return original ?? this.originals.take(change, batch.ofTransaction(change.xid).filter(hasTime));
+  }
+
+  /** Empty if the batch's file is gone. */
+  async changesOf(entry: BatchEntry): Promise<ChangeIndex> {
+    const known = this.batches.get(entry.file.path);
+    if (known) return known;
+    const changes = await this.stage.readChanges(entry).catch((error: unknown) => {
+      if (isKind(error, "damaged")) return [];
+      throw error;
+    });
+    const index = new ChangeIndex(changes);
+    this.batches.set(entry.file.path, index, { size: Math.min(entry.weight, HISTORY_WEIGHT) });
+    return index;
+  }
+}

@@ -1,0 +1,43 @@
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { messageOf, StagemergeError } from "../model/errors.js";
+import type { Settings } from "./settings.js";
+
+/** Also `dbfs:/x` and `jdbc:hive2://x`. A single letter is a Windows drive. */
+const SCHEME = /^\s*([a-z][\w+.:-]+?):[/\\]/i;
+
+/** The path that a setting or a `file:` URL names. Any other URL is refused with `fix`, lest it become a folder's name. */
+export function localPath(written: string, base: string, fix: string): string {
+  if (/^file:/i.test(written)) {
+    try {
+      return resolve(fileURLToPath(written));
+    } catch (cause) {
+      throw new StagemergeError("config", `A file: URL names no path on this machine: ${messageOf(cause)}`, { fix });
+    }
+  }
+  const scheme = SCHEME.exec(written)?.[1];
+  if (scheme === undefined) return resolve(base, written);
+  // The rest of the URL may hold a secret.
+  throw new StagemergeError("config", `${scheme}:// is not a kind of store that stagemerge can use here`, { fix });
+}
+
+/** The folder that a setting names; undefined if it names a bucket. */
+export function localFolder(url: string, { folder }: Settings): string | undefined {
+  if (url.startsWith("oci://")) return undefined;
+  return localPath(url, folder, "Give a folder, or oci://bucket@namespace/prefix.");
+}
+
+/** Where the embedded engine keeps its tables. With `engine` set, nothing reads or writes there. */
+export function lakeFolder({ lake, folder, engine }: Settings): string {
+  if (engine) return resolve(folder, lake);
+  return localPath(lake, folder, "Set `lake` to a folder. For tables in a bucket, use Spark (`engine.url`).");
+}
+
+export function readCertificates(path: string): Promise<Buffer> {
+  return readFile(path).catch((cause: unknown) => {
+    throw new StagemergeError("config", `Cannot read the certificates in ${path}: ${messageOf(cause)}`, {
+      fix: "Give `ca` the path of a PEM file.",
+    });
+  });
+}

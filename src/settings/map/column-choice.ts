@@ -1,0 +1,109 @@
+import { type Image, parsedImage, type SentImage, type Shape } from "../../model/change.js";
+import type { DdlEffect } from "../../model/ddl/parse-ddl.js";
+import { StagemergeError } from "../../model/errors.js";
+import { findByName } from "../../model/names.js";
+import { stringifyExact } from "../../model/values/exact-json.js";
+import type { MapRule } from "../settings.js";
+import type { ColumnList } from "./source-columns.js";
+
+export function excludedNames({ excludeColumns, excludeIfPresent }: MapRule): string[] {
+  return [...excludeColumns, ...excludeIfPresent];
+}
+
+/** One table's `excludeColumns` and `renameColumns`, applied to everything before it is staged. */
+export class ColumnChoice {
+  /** The columns of the table or export that a snapshot reads. Its rows lack the excluded ones. */
+  lastRead: ColumnList | undefined;
+  /** A new name, or undefined to exclude. */
+  private readonly choices: [setting: string, name: string | undefined][];
+  private readonly shapes = new WeakMap<Shape, Shape>();
+  private readonly seen = new Set<string>();
+
+  constructor(rule: MapRule) {
+    this.choices = [
+      ...excludedNames(rule).map((name): [string, undefined] => [name, undefined]),
+      ...Object.entries(rule.renameColumns),
+    ];
+  }
+
+  /** A source column's staged name, or undefined if it is excluded. */
+  nameOf(column: string): string | undefined {
+    const choice = findByName(this.choices, column, ([setting]) => setting);
+    // A setting that names one column exactly does not reach its twin in another letter case.
+    return choice && (choice[0] === column || !this.seen.has(choice[0])) ? choice[1] : column;
+  }
+
+  /** An image as it is staged. */
+  imageText(image: SentImage): string {
+    if (typeof image === "string" && this.choices.length === 0) return image;
+    return stringifyExact(this.image(parsedImage(image)));
+  }
+
+  image(image: Image): Image {
+    if (this.choices.length === 0) return image;
+    const entries = Object.entries(image);
+    for (const [column] of entries) this.seen.add(column);
+    const kept = this.named(entries);
+    const chosen = Object.fromEntries(kept);
+    if (Object.keys(chosen).length === kept.length) return chosen;
+    const [twice] = kept.find(([name], index) => kept.findIndex(([other]) => other === name) < index) ?? [];
+    throw new StagemergeError("config", `Two columns would both be called ${twice}`, {
+      fix: "Choose another name in `renameColumns`, or rename the other column too.",
+    });
+  }
+
+  shape(shape: Shape): Shape {
+    if (this.choices.length === 0) return shape;
+    const chosen = this.shapes.get(shape) ?? {
+      keys: shape.keys && this.keys(shape.keys),
+      types: shape.types && this.named(shape.types),
+    };
+    this.shapes.set(shape, chosen);
+    return chosen;
+  }
+
+  /** An excluded key column keeps its name, so that the table is held for lack of it instead of losing rows. */
+  keys(keys: string[]): string[] {
+    return keys.map((key) => this.nameOf(key) ?? key);
+  }
+
+  effects(effects: DdlEffect[]): DdlEffect[] {
+    return effects.flatMap((effect): DdlEffect[] => {
+      switch (effect.kind) {
+        case "create": {
+          const columns = this.named(effect.columns.map((column) => [column.name, column]));
+          return [
+            {
+              ...effect,
+              columns: columns.map(([name, column]) => ({ ...column, name })),
+              keys: effect.keys && this.keys(effect.keys),
+            },
+          ];
+        }
+        case "add":
+        case "modify": {
+          const name = this.nameOf(effect.column.name);
+          return name === undefined ? [] : [{ ...effect, column: { ...effect.column, name } }];
+        }
+        case "drop": {
+          const name = this.nameOf(effect.name);
+          return name === undefined ? [] : [{ ...effect, name }];
+        }
+        case "rename": {
+          const [from, to] = [this.nameOf(effect.from), this.nameOf(effect.to)];
+          if (from === undefined || from === to) return [];
+          return [to === undefined ? { kind: "drop", name: from } : { ...effect, from, to }];
+        }
+        default:
+          return [effect];
+      }
+    });
+  }
+
+  private named<T>(entries: [string, T][]): [string, T][] {
+    return entries.flatMap(([column, value]): [string, T][] => {
+      const name = this.nameOf(column);
+      return name === undefined ? [] : [[name, value]];
+    });
+  }
+}

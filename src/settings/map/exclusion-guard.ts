@@ -1,0 +1,85 @@
+// Stops where a column that is meant to be excluded may be staged: its name is misspelled, or the source has renamed it.
+import leven from "leven";
+import type { Dialect } from "../../model/change.js";
+import type { ParsedDdl } from "../../model/ddl/parse-ddl.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { SourceColumns } from "../../model/manifest.js";
+import { findByName } from "../../model/names.js";
+import { excludedNames } from "./column-choice.js";
+import { type ColumnList, hasName, possibleRename } from "./source-columns.js";
+import type { Route } from "./table-map.js";
+import { isForOneTable } from "./table-pattern.js";
+
+/** The names in `excludeColumns` that the table must have, and has not shown. */
+export function unprovenNames({ rule }: Route, { known, trusted }: SourceColumns): string[] {
+  if (!isForOneTable(rule.source)) return [];
+  return rule.excludeColumns.filter((name) => !hasName(known, name) && !hasName(trusted, name));
+}
+
+/** Throws if a name in `excludeColumns` may be misspelled. `keys` cannot be what it means, as no key can be excluded. */
+export function refuseMisspelledExclusion(
+  route: Route,
+  state: SourceColumns,
+  { columns, extent }: ColumnList,
+  keys: string[] = [],
+): void {
+  const { rule, target } = route;
+  const loaded = columns.filter((column) => route.columns.nameOf(column) !== undefined);
+  const unproven = unprovenNames(route, state);
+  for (const name of rule.excludeColumns) {
+    if (hasName(columns, name) || hasName(state.known, name)) continue;
+    const refuse = (finding: string): never => {
+      throw new StagemergeError("config", `${target}: \`excludeColumns\` names ${name}, and ${finding}`, {
+        fix: "Correct the name. If it is right, move it to `excludeIfPresent`, which a table need not have.",
+      });
+    };
+    const meant = loaded.find(
+      (column) => isSimilar(name, column) || bare(name) === bare(route.columns.nameOf(column) as string),
+    );
+    if (meant !== undefined) refuse(`the source has no such column, but ${meant}, which would be loaded`);
+    if (!unproven.includes(name) || extent === "export") continue;
+    if (extent === "all" || extent === "sent") refuse("the source has no such column");
+    const cleared = [...keys, ...((hasName(state.leftOut, name) && state.known) || [])];
+    const suspects = loaded.filter((column) => !hasName(cleared, column));
+    if (suspects.length > 0)
+      refuse(`no record has had such a column. It may mean one that this record would load: ${suspects.join(", ")}`);
+  }
+}
+
+/** Throws if a new column may be an excluded one under another name. */
+export function refuseRenamedExclusion(route: Route, state: SourceColumns, list: ColumnList): void {
+  // A partial update lacks columns all the time, and one that brings a new column is ordinary.
+  const rename = (list.extent !== "some" || state.isReplaced) && possibleRename(route, state, list);
+  if (!rename) return;
+  const [missing, added] = [rename.missing.join(", "), rename.added.join(", ")];
+  const same = rename.added.map((name) => `${name}: ${name}`).join(", ");
+  throw new StagemergeError(
+    "config",
+    `${route.target}: the excluded ${missing} is missing and ${added} is new, so the source may have renamed it`,
+    {
+      fix: `If it has, add the new name (${rename.added.join(" or ")}) to \`excludeColumns\`. If not, say so with \`renameColumns: { ${same} }\`.`,
+    },
+  );
+}
+
+/** The new name that a statement gives an excluded column, under which it would be staged from here on. */
+export function revealedColumn({ renames }: ParsedDdl, dialect: Dialect, { columns, rule }: Route): string | undefined {
+  const ignoresCase = dialect === "mysql" || dialect === "sqlserver";
+  const isExcluded = (name: string): boolean =>
+    columns.nameOf(name) === undefined || (ignoresCase && findByName(excludedNames(rule), name, String) !== undefined);
+  return renames.find(({ from, to }) => isExcluded(from) && columns.nameOf(to) !== undefined)?.to;
+}
+
+/** Apart by punctuation, by swapped letters, or by a letter in every five. Numbered columns, as PHONE1 and PHONE2, are not. */
+function isSimilar(name: string, column: string): boolean {
+  const [a, b] = [bare(name), bare(column)];
+  if (a === b) return true;
+  if (a.replace(/\d/g, "") === b.replace(/\d/g, "")) return false;
+  const distance = leven(a, b);
+  const isSwapped = distance === 2 && [...a].sort().join() === [...b].sort().join();
+  return isSwapped || distance <= Math.min(Math.floor(Math.max(a.length, b.length) / 5), 2);
+}
+
+function bare(name: string): string {
+  return name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+}

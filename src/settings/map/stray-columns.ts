@@ -1,0 +1,31 @@
+// Finds the names in a table's settings that are none of its columns. They may be misspelled, or still to come.
+
+import type { SourceColumns } from "../../model/manifest.js";
+import type { MapRule } from "../settings.js";
+import { hasName } from "./source-columns.js";
+import type { Route } from "./table-map.js";
+import { isForOneTable } from "./table-pattern.js";
+
+/** An entry for many tables is passed over, since only some of them need have a column. */
+export function strayColumns({ rule, target }: Route, columns: string[], state: SourceColumns): string[] {
+  if (!isForOneTable(rule.source)) return [];
+  const known = [...columns, ...(state.known ?? []), ...Object.values(rule.renameColumns)];
+  const settings = {
+    excludeColumns: rule.excludeColumns,
+    renameColumns: Object.keys(rule.renameColumns),
+    types: Object.keys(rule.types),
+  };
+  return Object.entries(settings).flatMap(([setting, names]) =>
+    names
+      .filter((name) => !hasName(known, name))
+      .map((name) => `${target}: \`${setting}\` names ${name}, and the source has no such column so far`),
+  );
+}
+
+/** For an entry for many tables. `columns` are those of all its tables. */
+export function strayExclusions({ source, excludeColumns }: MapRule, columns: string[]): string[] {
+  if (isForOneTable(source)) return [];
+  return excludeColumns
+    .filter((name) => !hasName(columns, name))
+    .map((name) => `${source}: \`excludeColumns\` names ${name}, and none of its tables has such a column so far`);
+}

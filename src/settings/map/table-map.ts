@@ -1,0 +1,62 @@
+import { foldTablePart, targetPart } from "../../model/names.js";
+import type { SourceTable, TableName } from "../../model/table-name.js";
+import { type MapRule, type Settings, settingsSchema } from "../settings.js";
+import { ColumnChoice, excludedNames } from "./column-choice.js";
+import { originalsOf } from "./shadow-table.js";
+import { matchesTable, sameInAnyCase } from "./table-pattern.js";
+
+/** Where a source table goes, and how. */
+export interface Route {
+  target: TableName;
+  rule: MapRule;
+  columns: ColumnChoice;
+  /** Of a shadow table: the route of its original, whose exclusions it shares. */
+  original?: Route;
+}
+
+const EVERY_TABLE = settingsSchema.shape.map.parse([{}]) as MapRule[];
+
+export class TableMap {
+  private readonly routes = new Map<string, Route | undefined>();
+  private last: { table: SourceTable; route: Route | undefined } | undefined;
+
+  /** `sourceOf` tells which source table the stage has for a target. */
+  constructor(
+    private readonly settings: Pick<Settings, "map" | "catalog">,
+    private readonly sourceOf: (target: TableName) => SourceTable | undefined = () => undefined,
+  ) {}
+
+  /** Undefined for a table that the map leaves out. */
+  route(table: SourceTable): Route | undefined {
+    if (table === this.last?.table) return this.last.route;
+    const key = `${table.container}\0${table.schema}\0${table.name}`;
+    if (!this.routes.has(key)) this.routes.set(key, this.findRoute(table));
+    this.last = { table, route: this.routes.get(key) };
+    return this.last.route;
+  }
+
+  /** The route of the table that this one is a shadow copy of, if that has exclusions. */
+  originalOf(table: SourceTable): Route | undefined {
+    const routes = originalsOf(table).map((original) => this.route(original));
+    return routes.find((route) => route && excludedNames(route.rule).length > 0);
+  }
+
+  private findRoute(table: SourceTable): Route | undefined {
+    const rule = (this.settings.map ?? EVERY_TABLE).find(({ source }) => matchesTable(source, table));
+    if (!rule || rule.skip) return undefined;
+    // Earlier versions only folded a name. A table that got its target from them keeps it.
+    const folded = this.targetOf(rule, table, foldTablePart);
+    const owner = this.sourceOf(folded);
+    const target = owner && sameInAnyCase(owner, table) ? folded : this.targetOf(rule, table, targetPart);
+    const original = this.originalOf(table);
+    const inherited = original ? excludedNames(original.rule) : [];
+    const own = original ? { ...rule, excludeIfPresent: [...rule.excludeIfPresent, ...inherited] } : rule;
+    return { target, rule: own, columns: new ColumnChoice(own), original };
+  }
+
+  private targetOf({ target }: MapRule, table: SourceTable, spell: (name: string) => string): TableName {
+    const [name = "*", schema = "*", catalog = "*"] = target.split(".").reverse();
+    const fill = (part: string, whole: string): string => part.replaceAll("*", () => whole);
+    return `${foldTablePart(fill(catalog, this.settings.catalog))}.${spell(fill(schema, table.schema))}.${spell(fill(name, table.name))}`;
+  }
+}

@@ -1,0 +1,82 @@
+import { basename, dirname, join, parse, resolve, win32 } from "node:path";
+import { messageOf, StagemergeError } from "../../model/errors.js";
+import { readTextFile } from "../../model/values/text.js";
+import { commonPattern } from "../map/table-pattern.js";
+import type { Settings, SettingsInput } from "../settings.js";
+import { type Addition, mapRulesOf } from "./map-rules.js";
+import { ParameterFile } from "./parameter-file.js";
+import { PropertiesFile } from "./properties-file.js";
+import { bucketStageOf, rollIntervalOf } from "./stage-settings.js";
+
+/** Fills in what the parameter file says. `written` are the settings as the user wrote them, and they win. */
+export async function applyReplicat(settings: Settings, written: unknown): Promise<Settings> {
+  const own = written as SettingsInput;
+  const path = settings.replicat as string;
+  const file = new ParameterFile(await readText(resolve(settings.folder, path), path), path);
+  if (own.truncates !== undefined) for (const { rule } of file.mappings) rule.truncates = settings.truncates;
+  const { stage, stageCompartment, notices } = await applyProperties(settings, own, file);
+  return {
+    ...settings,
+    stage,
+    stageCompartment,
+    map: mapRulesOf(file, additionsOf(settings, own), settings),
+    ddl: own.ddl === undefined ? file.ddlRules : settings.ddl,
+    notices: [...settings.notices, ...noticesOf(file, path), ...notices],
+  };
+}
+
+async function readText(path: string, shown: string): Promise<string> {
+  try {
+    return await readTextFile(path);
+  } catch (cause) {
+    throw new StagemergeError("config", `Cannot read ${shown}: ${messageOf(cause)}`, {
+      fix: "Check the path in `replicat`, and that the file is saved as UTF-8.",
+      cause,
+    });
+  }
+}
+
+function additionsOf({ map = [] }: Settings, own: SettingsInput): Addition[] {
+  const written = [own.map].flat() as Record<string, unknown>[];
+  return map.map((rule, index) => ({
+    ...Object.fromEntries(Object.entries(rule).filter(([name]) => written[index]?.[name] !== undefined)),
+    source: rule.source,
+  }));
+}
+
+async function applyProperties(
+  settings: Settings,
+  { stage: own }: SettingsInput,
+  file: ParameterFile,
+): Promise<Pick<Settings, "stage" | "stageCompartment" | "notices">> {
+  const path = settings.replicat as string;
+  const group = file.group ?? parse(path).name;
+  // TARGETDB's path starts from GoldenGate's home, which is not known here.
+  const names = file.properties ? [win32.basename(file.properties)] : [`${group}.properties`, `${group}.props`];
+  const candidates = names.map((name) => join(dirname(path), name));
+  const found = await Promise.all(candidates.map((name) => PropertiesFile.read(resolve(settings.folder, name), name)));
+  const properties = found.find((candidate) => candidate !== undefined);
+  // A trial on the embedded engine stays out of the Replicat's bucket.
+  const wantsBucket = settings.engine !== undefined && own?.url === undefined;
+
+  const stage = { ...settings.stage };
+  if (properties && own?.rollInterval === undefined)
+    stage.rollInterval = rollIntervalOf(properties) ?? stage.rollInterval;
+  const bucket = properties && wantsBucket ? bucketStageOf(properties, group) : undefined;
+  if (bucket) return { stage: { ...stage, url: bucket.url }, stageCompartment: bucket.compartment, notices: [] };
+  if (properties || !file.properties) return { stage, notices: [] };
+  const missing = `${basename(path)} names the properties file ${names[0]}, which is not beside it`;
+  if (wantsBucket) throw new StagemergeError("config", missing, { fix: "Copy it there, or set `stage.url`." });
+  return { stage, notices: own?.rollInterval === undefined ? [`${missing}, so its roll interval is not taken`] : [] };
+}
+
+/** One line for all that is passed over, since every run prints it. */
+function noticesOf({ passedOver, mappings, exclusions }: ParameterFile, path: string): string[] {
+  const excluded = mappings.filter(({ rule }) =>
+    exclusions.some((exclusion) => commonPattern(rule.source, exclusion) === rule.source),
+  );
+  return [
+    ...(passedOver.size > 0 ? [`${path}: passed over, as not affecting data: ${[...passedOver].join(", ")}`] : []),
+    ...excluded.map(({ place, rule }) => `${place}: ${rule.source} is not taken, since a MAPEXCLUDE covers it`),
+  ];
+}

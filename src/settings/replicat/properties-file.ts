@@ -1,0 +1,67 @@
+import { type Pair, parseLines } from "dot-properties";
+import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
+import { EncodingError, readTextFile } from "../../model/values/text.js";
+
+export interface Property {
+  name: string;
+  value: string;
+  place: string;
+}
+
+/** A Replicat's Java properties. Values may be secret, so messages quote only those that stagemerge takes. */
+export class PropertiesFile {
+  private readonly properties = new Map<string, Property>();
+
+  private constructor(text: string, file: string) {
+    for (const node of parseLines(text, true)) {
+      if (node.type !== "PAIR") continue;
+      const { key: name, value, range } = node as Required<Pair>;
+      const place = `${file}:${text.slice(0, range[0]).split(/\r\n?|\n/).length}`;
+      this.properties.set(name.toLowerCase(), { name, value: value.trim(), place });
+    }
+    const rewriting = this.matching(/^gg\.(schema|content)replaceregex/)[0];
+    if (rewriting) {
+      const fix = "Remove it. Names can be changed by `target` and `renameColumns` in `map`.";
+      throw refuse(rewriting, "would change the data, and is not supported", fix);
+    }
+  }
+
+  /** Undefined if there is no such file. */
+  static async read(path: string, shown: string): Promise<PropertiesFile | undefined> {
+    const text = await readTextFile(path).catch((cause: unknown) => {
+      if (codeOf(cause) === "ENOENT") return undefined;
+      if (cause instanceof EncodingError) {
+        const fix = "Save it as UTF-8. Outside comments, write other characters than ASCII as Java's \\uXXXX.";
+        throw new StagemergeError("config", `${shown}:${cause.linesBefore + 1}: ${cause.message}`, { fix });
+      }
+      throw new StagemergeError("config", `Cannot read ${shown}: ${messageOf(cause)}`, { fix: "Check its rights." });
+    });
+    return text === undefined ? undefined : new PropertiesFile(text, shown);
+  }
+
+  /** A handler's property. `setting` is what the user can write instead. */
+  find(name: string, setting: string): Property | undefined {
+    const listed = this.properties
+      .get("gg.handlerlist")
+      ?.value.toLowerCase()
+      .split(/\s*,\s*/);
+    const isInUse = ({ name }: Property): boolean => {
+      const [, kind, handler = ""] = name.toLowerCase().split(".");
+      return kind === "eventhandler" || (listed?.includes(handler) ?? true);
+    };
+    const [first, ...others] = this.matching(new RegExp(`^gg\\.(event)?handler\\.[^.]+\\.${name}$`, "i")).filter(
+      isInUse,
+    );
+    const rival = others.find(({ value }) => value !== first?.value);
+    if (rival) throw refuse(rival, `differs from the one at ${first?.place}`, `Set \`${setting}\`.`);
+    return first;
+  }
+
+  private matching(pattern: RegExp): Property[] {
+    return [...this.properties].flatMap(([name, property]) => (pattern.test(name) && property.value ? [property] : []));
+  }
+}
+
+export function refuse({ place, name }: Property, cause: string, fix: string): StagemergeError {
+  return new StagemergeError("config", `${place}: ${name} ${cause}`, { fix });
+}

@@ -1,0 +1,133 @@
+import { z } from "zod";
+import { MODES } from "../model/modes.js";
+import { parseDeclaredType, TYPE_SPELLINGS } from "../model/types/declared-type.js";
+import { isTimeZone } from "../model/values/zones.js";
+import { dataStreamSettings } from "./data-stream-settings.js";
+import { databaseSettings } from "./database-settings.js";
+import { ddlSettings } from "./ddl-settings.js";
+import { count, duration, listOf, parsed, size, tablePattern, text, word } from "./fields.js";
+import { formatSettings } from "./format-settings.js";
+import { kafkaSettings } from "./kafka-settings.js";
+import { monitorSettings } from "./monitor-settings.js";
+import { folderSettings, logSettings, queueSettings, queueSourceSettings } from "./worker-settings.js";
+
+const truncates = word("apply", "ignore");
+
+const SCN_EXPECTED = "expected an SCN such as 48211907; quote one of more than 15 digits";
+const scn = z
+  .union([z.int(SCN_EXPECTED).nonnegative(SCN_EXPECTED), z.string().regex(/^\d+$/, SCN_EXPECTED)], SCN_EXPECTED)
+  .transform(String);
+
+/** Each table needs a folder of its own, above the folders that change with time. */
+const landingPath = z
+  .string()
+  .regex(
+    /^(?![./_])(?:[\w=-]|\/(?![/_]|$)|\{(?:catalog|schema|table|date|year|month|day|hour)\})+$/,
+    'expected a path such as "{schema}/{table}/{date}"',
+  )
+  .refine(
+    (path) => /^(?:(?!\{(?:date|year|month|day|hour)\}).)*\{table\}(?:[\w-]*)(?:\/|$)/.test(path),
+    "expected a folder for {table} before any date or hour",
+  )
+  .refine((path) => path.includes("{schema}"), "expected {schema} in it, so that tables of one name stay apart");
+
+const mapRule = z
+  .strictObject({
+    source: tablePattern.default("*.*"),
+    skip: z.boolean().default(false),
+    target: z
+      .string()
+      .regex(/^[^.]+(\.[^.]+){1,2}$/, "expected catalog.schema.table, where * stands for the source's name")
+      .default("*.*"),
+    keys: listOf(text).optional(),
+    types: z.record(z.string(), parsed(`one of ${TYPE_SPELLINGS}`, parseDeclaredType)).default({}),
+    excludeColumns: listOf(text).default([]),
+    excludeIfPresent: listOf(text).default([]),
+    renameColumns: z.record(z.string(), text).default({}),
+    mode: word("mirror", "soft-delete", "history", "append").default("mirror"),
+    landing: landingPath.optional(),
+    truncates: truncates.optional(),
+    afterScn: scn.optional(),
+  })
+  .refine(({ mode, landing }) => landing === undefined || !MODES[mode].keyed, "`landing` needs `mode: append`");
+
+export const settingsSchema = z.strictObject({
+  catalog: z.string().regex(/^\w+$/, "expected letters, digits and _").toLowerCase().default("bronze"),
+  lake: text.default("lake"),
+  engine: z
+    .strictObject({
+      url: text,
+      ca: text.optional(),
+      timeout: duration.prefault("2h"),
+      deletionVectors: z.boolean().default(true),
+    })
+    .optional(),
+  stage: z
+    .strictObject({
+      url: text.default(".stagemerge"),
+      format: word("parquet", "avro").default("parquet"),
+      rollInterval: duration.prefault("3m"),
+      inactivity: duration.optional(),
+      maxBytes: size.prefault("32MB"),
+      retention: duration.prefault("7d"),
+    })
+    .prefault({}),
+  merge: z.strictObject({ concurrency: count.default(4), maxBytes: size.optional() }).prefault({}),
+  oci: z
+    .strictObject({
+      auth: word(
+        "config-file",
+        "session-token",
+        "instance-principal",
+        "resource-principal",
+        "oke-workload-identity",
+      ).optional(),
+      configFile: text.optional(),
+      profile: text.optional(),
+      region: text.optional(),
+      endpoint: z.url().optional(),
+    })
+    .default({}),
+  queue: queueSettings.optional(),
+  source: z
+    .strictObject({
+      folder: folderSettings.optional(),
+      queue: queueSourceSettings.optional(),
+      dataStream: dataStreamSettings.optional(),
+      kafka: kafkaSettings.optional(),
+      database: databaseSettings.optional(),
+    })
+    .default({}),
+  format: formatSettings,
+  log: logSettings,
+  monitor: monitorSettings,
+  order: word("position", "arrival").default("position"),
+  timeZone: z
+    .string()
+    .refine(isTimeZone, "expected UTC, an offset such as +01:00 or a region such as Europe/Berlin")
+    .default("UTC"),
+  truncates: truncates.default("apply"),
+  onBadRecord: word("abort", "discard").default("abort"),
+  ddl: ddlSettings,
+  replicat: text.optional(),
+  afterScn: scn.optional(),
+  map: listOf(mapRule).optional(),
+});
+
+/** Settings as a user writes them. */
+export type SettingsInput = z.input<typeof settingsSchema>;
+
+/** Checked settings, with defaults filled in. Relative paths start from `folder`; `notices` say what was passed over in reading them. */
+export type Settings = z.output<typeof settingsSchema> & {
+  folder: string;
+  notices: string[];
+  stageCompartment?: StageCompartment;
+};
+
+/** Given while `stage.url` lacks its namespace, which is this compartment's. `place` is where the bucket was named. */
+export interface StageCompartment {
+  id: string;
+  place: string;
+}
+
+export type MapRule = z.output<typeof mapRule>;

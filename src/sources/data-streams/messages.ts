@@ -1,0 +1,40 @@
+import { isKind, type StagemergeError } from "../../model/errors.js";
+import { utf8Text } from "../../model/values/text.js";
+import { isValueObject, type Value } from "../../model/values/value.js";
+import { fault } from "../decode/fields.js";
+import { parseRecord } from "../decode/parse-record.js";
+import { splitRecords } from "../decode/record-bounds.js";
+
+/** One record of a message: parsed, or else as it came. */
+export type Item = { value: Value } | { text: string; fault: StagemergeError };
+
+/** The records of a message, out of their CloudEvents envelopes. */
+export function itemsOf(message: Buffer): Item[] {
+  const whole = parse(message);
+  const items = "value" in whole ? [whole] : recordsOf(message).map(parse);
+  return items.flatMap((item): Item[] => ("value" in item ? unwrap(item.value).map((value) => ({ value })) : [item]));
+}
+
+function parse(bytes: Buffer): Item {
+  const text = utf8Text(bytes);
+  if (text === undefined) return { text: bytes.toString(), fault: fault("the record is not valid UTF-8") };
+  try {
+    return { value: parseRecord(text) };
+  } catch (error) {
+    if (!isKind(error, "input")) throw error;
+    return { text, fault: error };
+  }
+}
+
+/** So that one bad record does not take its neighbours along. */
+function recordsOf(message: Buffer): Buffer[] {
+  // One character for each byte, since only brackets and quotes are looked at.
+  return splitRecords(message.toString("latin1")).map(([start, end]) => message.subarray(start, end));
+}
+
+function unwrap(value: Value): Value[] {
+  if (Array.isArray(value)) return value.flatMap(unwrap);
+  return isValueObject(value) && value.specversion !== undefined && value.data !== undefined
+    ? unwrap(value.data)
+    : [value];
+}

@@ -1,0 +1,43 @@
+import type { SourceType } from "../../model/change.js";
+import type { Cell } from "../../model/column.js";
+import { cursorOver } from "../../model/ddl/cursor.js";
+import { readDataType } from "../../model/ddl/data-type.js";
+import type { TableDescription } from "./source-rows.js";
+
+export type DatabaseKind = "oracle" | "postgresql";
+
+/** The columns of the queries in sql/source/*-dictionary.sql. */
+export const DICTIONARY_COLUMNS = [
+  "container_name",
+  "schema_name",
+  "table_name",
+  "column_name",
+  "data_type",
+  "key_position",
+];
+
+/** PostgreSQL types that change records carry as text or JSON, and that a DDL leaves to inference. */
+export const TIME_OF_DAY = /^time(\(\d\))? without time zone$/;
+export const PLAIN_ARRAY = /^(smallint|integer|bigint|boolean|text|uuid|character varying(\(\d+\))?)\[\]$/;
+const OTHER_TEXT = /^(citext|inet|cidr|macaddr8?|ltree)$/;
+
+export function describeTables(rows: Cell[][], kind: DatabaseKind): TableDescription[] {
+  const tables = new Map<string, TableDescription>();
+  for (const [container, schema, name, column, sqlType, keyPosition] of rows as string[][]) {
+    const table = { container: container || undefined, schema: schema as string, name: name as string };
+    const id = JSON.stringify(table);
+    const described = tables.get(id) ?? { table, columns: [], primaryKey: [] };
+    tables.set(id, described);
+    described.columns.push({ name: column as string, type: typeOf(sqlType as string, kind), sqlType });
+    if (keyPosition) described.primaryKey[Number(keyPosition) - 1] = column as string;
+  }
+  // A key with a generated part has a hole, and identifies no change record.
+  const isWhole = (key: string[]): boolean => Object.keys(key).length === key.length;
+  return [...tables.values()].map((table) => (isWhole(table.primaryKey) ? table : { ...table, primaryKey: [] }));
+}
+
+/** The type that a CREATE TABLE in the stream would give the column. */
+function typeOf(sqlType: string, kind: DatabaseKind): SourceType | undefined {
+  if ([TIME_OF_DAY, PLAIN_ARRAY, OTHER_TEXT].some((pattern) => pattern.test(sqlType))) return "string";
+  return readDataType(cursorOver(sqlType, kind)).type;
+}

@@ -1,0 +1,73 @@
+import pg from "pg";
+import type { Cell } from "../../model/column.js";
+import { codeOf } from "../../model/errors.js";
+import { quoted, sqlFile } from "../../model/sql-template.js";
+import type { DatabaseSettings } from "../../settings/database-settings.js";
+import { PLAIN_ARRAY } from "./dictionary.js";
+import { type Driver, ROWS_PER_FETCH, type Session } from "./driver.js";
+
+/** Connection faults, a lack of resources, a shutdown, a conflict with recovery, a lock not granted, an idle timeout. */
+const OUTAGE_STATES = /^(08|53|57P0[1-3]|40|55P03|25P03)/;
+const SOCKET_FAULTS = /^E(CONN|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN)/;
+
+/** The driver reports a connection that has ended with an error that has no code. */
+class ConnectionLost extends Error {}
+
+export const postgresql: Driver = {
+  connect,
+  isOutage: (error) =>
+    error instanceof ConnectionLost ||
+    (error instanceof pg.DatabaseError ? OUTAGE_STATES : SOCKET_FAULTS).test(codeOf(error) ?? ""),
+  selected: ({ name, sqlType = "" }) => (PLAIN_ARRAY.test(sqlType) ? `to_json(${quoted(name)})` : quoted(name)),
+  parameter: (number) => `$${number}`,
+  after: (columns) => `(${columns.join(", ")}) > (${columns.map((_, index) => `$${index + 1}`).join(", ")})`,
+  ownRows: (table) =>
+    `(t.tableoid = ${pg.escapeLiteral(table)}::regclass OR pg_partition_root(t.tableoid) IS NOT NULL)`,
+  rowAddress: { selected: ["t.tableoid", "t.ctid"], sorted: ["t.tableoid", "t.ctid"] },
+  hexPrefix: "\\x",
+};
+
+async function connect(url: URL, { password }: DatabaseSettings): Promise<Session> {
+  const address = new URL(url);
+  if (password !== undefined) address.searchParams.set("password", password);
+  const client = new pg.Client({
+    connectionString: address.href,
+    application_name: "stagemerge",
+    connectionTimeoutMillis: 20_000,
+    keepAlive: true,
+    types: { getTypeParser: () => String },
+  });
+  let lost = false;
+  client.on("error", () => {
+    lost = true;
+  });
+  const run = (text: string, values?: Cell[]): Promise<Cell[][]> =>
+    client.query({ text, values, rowMode: "array" }).then(
+      ({ rows }) => rows,
+      (cause: Error) => Promise.reject(lost ? new ConnectionLost(cause.message, { cause }) : cause),
+    );
+  try {
+    await client.connect();
+    await run(sqlFile("source/postgresql-session"));
+  } catch (error) {
+    await client.end();
+    throw error;
+  }
+  return {
+    async *rows(sql, parameters) {
+      await run("BEGIN");
+      try {
+        await run(
+          `DECLARE rows NO SCROLL CURSOR FOR ${sql}`,
+          parameters.map(({ text }) => text),
+        );
+        const fetch = (): Promise<Cell[][]> => run(`FETCH ${ROWS_PER_FETCH} FROM rows`);
+        for (let page = await fetch(); page.length > 0; page = await fetch()) yield page;
+      } finally {
+        // If the connection is gone, so is the transaction.
+        await run("ROLLBACK").catch(() => {});
+      }
+    },
+    close: () => client.end(),
+  };
+}

@@ -1,0 +1,79 @@
+import type { Cell } from "../../model/column.js";
+import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
+import { sqlFile } from "../../model/sql-template.js";
+import type { DatabaseSettings } from "../../settings/database-settings.js";
+import type { Settings } from "../../settings/settings.js";
+import { type DatabaseKind, describeTables } from "./dictionary.js";
+import type { Driver, Parameter, Session } from "./driver.js";
+import type { TableDescription } from "./source-rows.js";
+
+const URL_FIX = "Check `source.database`: the address, the password, and that the user may SELECT from the tables.";
+
+/** The source database, which is only ever read. Each statement that runs beside another has a session of its own. */
+export class SourceDatabase {
+  private readonly idle: Session[] = [];
+
+  private constructor(
+    readonly settings: DatabaseSettings,
+    private readonly url: URL,
+    private readonly kind: DatabaseKind,
+    readonly driver: Driver,
+  ) {}
+
+  /** Lends the database for the length of `work`. */
+  static async use<Result>(
+    settings: DatabaseSettings,
+    work: (database: SourceDatabase) => Promise<Result>,
+  ): Promise<Result> {
+    const url = parseDatabaseUrl(settings.url);
+    const database = url.protocol.startsWith("oracle")
+      ? new SourceDatabase(settings, url, "oracle", (await import("./oracle.js")).oracle)
+      : new SourceDatabase(settings, url, "postgresql", (await import("./postgresql.js")).postgresql);
+    return work(database).finally(() => database.closeIdle());
+  }
+
+  async tables(): Promise<TableDescription[]> {
+    const rows: Cell[][] = [];
+    for await (const page of this.rows("the dictionary", sqlFile(`source/${this.kind}-dictionary`))) rows.push(...page);
+    return describeTables(rows, this.kind);
+  }
+
+  /** `what` is named if the statement fails. */
+  async *rows(what: string, sql: string, parameters: Parameter[] = []): AsyncIterable<Cell[][]> {
+    let session: Session | undefined;
+    try {
+      session = this.idle.pop() ?? (await this.driver.connect(this.url, this.settings));
+      yield* session.rows(sql, parameters);
+    } catch (cause) {
+      // After an outage the idle sessions are lost too.
+      await Promise.all([session?.close(), this.closeIdle()]);
+      session = undefined;
+      const message = `Cannot read ${what} at ${this.url.host}${this.url.pathname}: ${messageOf(cause) || codeOf(cause)}`;
+      const fix = this.driver.fixFor?.(cause) ?? URL_FIX;
+      throw new StagemergeError(this.driver.isOutage(cause) ? "transient" : "config", message, { fix, cause });
+    } finally {
+      if (session) this.idle.push(session);
+    }
+  }
+
+  async closeIdle(): Promise<void> {
+    await Promise.all(this.idle.splice(0).map((session) => session.close()));
+  }
+}
+
+/** The message does not quote the URL, which may hold a password. */
+export function parseDatabaseUrl(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  // An unescaped /, ? or # ends the host early, and the rest of the password would be taken for a path.
+  if (url && !`${url.pathname}${url.search}${url.hash}`.includes("@")) return url;
+  throw new StagemergeError("config", "The database URL is not of the form KIND://USER@HOST:PORT/NAME", {
+    fix: "Give the password in `source.database.password`, where it needs no percent-encoding.",
+  });
+}
+
+export function requireDatabase({ source }: Settings): DatabaseSettings {
+  if (source.database) return source.database;
+  throw new StagemergeError("config", "There is neither an export nor a source database to read", {
+    fix: "Give CSV or Parquet files, or set `source.database.url`.",
+  });
+}

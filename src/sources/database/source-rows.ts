@@ -1,0 +1,29 @@
+import type { SourceType } from "../../model/change.js";
+import type { SourceTable } from "../../model/table-name.js";
+import type { Value } from "../../model/values/value.js";
+
+export interface SourceColumn {
+  name: string;
+  /** Undefined if the source does not say, or has a type that stagemerge does not know. */
+  type: SourceType | undefined;
+  /** As the source's dictionary spells it. */
+  sqlType?: string;
+}
+
+export interface TableDescription {
+  table: SourceTable;
+  columns: SourceColumn[];
+  /** Empty if the table has none, or the source does not say. */
+  primaryKey: string[];
+}
+
+/** Its values are in the order of the table's columns, and spelled as a change record spells them. */
+export interface SourceRow {
+  place: string;
+  values: Value[];
+}
+
+/** A table in a database or an export, less its excluded columns. It can be read any number of times. */
+export interface SourceRows extends TableDescription {
+  read(): AsyncIterable<SourceRow[]>;
+}

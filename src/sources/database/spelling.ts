@@ -1,0 +1,37 @@
+import type { SourceType } from "../../model/change.js";
+import { decimalOf, isInteger } from "../../model/column.js";
+import { plainDecimal } from "../../model/values/decimal.js";
+import { exactNumber } from "../../model/values/exact-json.js";
+import type { Value } from "../../model/values/value.js";
+import { TIME_OF_DAY } from "./dictionary.js";
+import type { SourceColumn } from "./source-rows.js";
+
+const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
+
+/** As Oracle prints them. */
+const NOT_FINITE = new Map([
+  ["Nan", "NaN"],
+  ["Inf", "Infinity"],
+  ["-Inf", "-Infinity"],
+]);
+
+export function isNumeric(type: SourceType | undefined = "string"): boolean {
+  return ["number", "float", "double"].includes(type) || isInteger(type) || decimalOf(type) !== undefined;
+}
+
+/** A number with every digit of its text. What is no number stays text, for the fold to judge. */
+export function numberValue(text: string): Value {
+  const number = JSON_NUMBER.test(text) ? text : plainDecimal(text);
+  return number === undefined ? (NOT_FINITE.get(text) ?? text) : exactNumber(number);
+}
+
+/** Turns a database's text for a value into the value that a change record would carry. */
+export function spellerFor({ type, sqlType = "" }: SourceColumn, hexPrefix: string): (text: string) => Value {
+  if (isNumeric(type)) return numberValue;
+  if (type === "boolean") return (text) => text.startsWith("t");
+  if (type === "binary") return (text) => Buffer.from(text.slice(hexPrefix.length), "hex").toString("base64");
+  if (sqlType.endsWith(" with time zone")) return (text) => text.replace(/^(\d{4}\S+) (\S+)\+00$/, "$1T$2Z");
+  if (!TIME_OF_DAY.test(sqlType)) return String;
+  const digits = /\([0-3]\)/.test(sqlType) ? 3 : 6;
+  return (text) => `${text.slice(0, 8)}.${text.slice(9).padEnd(digits, "0")}`;
+}

@@ -1,0 +1,165 @@
+import { LRUCache } from "lru-cache";
+import type { Dialect, Image, Shape, SourceType } from "../../model/change.js";
+import { MAX_PRECISION, nearestDecimal } from "../../model/column.js";
+import { type Convert, decimal, type FieldType, LOGICAL_TYPES } from "../../model/types/logical-types.js";
+import { stringifyExact } from "../../model/values/exact-json.js";
+import { isValueObject, textOf, type Value, type ValueObject } from "../../model/values/value.js";
+import type { FormatSettings } from "../../settings/format-settings.js";
+import { fault } from "./fields.js";
+import { lossyColumns } from "./lossy-columns.js";
+import type { MetaColumns } from "./meta-columns.js";
+import { propagatedType } from "./propagated-types.js";
+import { namesSavedMessage } from "./saved-messages.js";
+import { isAddedField } from "./unwrapped.js";
+
+/** What a Kafka Connect schema says about a table's columns. */
+export interface RowSchema {
+  shape: Shape;
+  /** Kafka Connect writes every field of a struct, and so does Avro: null for a column that GoldenGate did not send. */
+  nullMayBeMissing: boolean;
+  lossyColumns: Partial<Record<Dialect, string[]>>;
+  /** Replaces the values of logical types by plain ones, in place. */
+  decode(image: Image | undefined, dialect?: Dialect): void;
+}
+
+/** The name of a struct whose values leave missing columns out. */
+export const OMITS_MISSING = "stagemerge.OmitsMissing";
+
+const PLAIN_TYPES = new Map<Value | undefined, SourceType>([
+  ["boolean", "boolean"],
+  ["int8", "tinyint"],
+  ["int16", "smallint"],
+  ["int32", "int"],
+  ["int64", "bigint"],
+  ["float", "float"],
+  ["float32", "float"],
+  ["double", "double"],
+  ["float64", "double"],
+  ["string", "string"],
+  ["bytes", "binary"],
+]);
+
+/** PostgreSQL keeps a scale of -1000 to 1000 in 11 bits, which Debezium reads as unsigned: it sends -2 as 2046. */
+const MAX_DECLARED_SCALE = 1000;
+const SCALE_MODULUS = 2048;
+
+/** For caches whose keys are the texts of schemas. */
+export const SCHEMA_CACHE_SIZE = { maxSize: 32 * 2 ** 20, sizeCalculation: (_: unknown, text: string) => text.length };
+
+/** Reads the schemas of envelopes, giving one object for equal columns. */
+export class RowSchemas {
+  private readonly known = new LRUCache<string, RowSchema>(SCHEMA_CACHE_SIZE);
+
+  constructor(
+    private readonly templates: MetaColumns[],
+    private readonly format: FormatSettings,
+  ) {}
+
+  /** Undefined for a schema that describes no row, such as a heartbeat's. */
+  of(envelope: Value | undefined): RowSchema | undefined {
+    const fields = fieldsOf(envelope);
+    if (namesSavedMessage(fields.map(({ field }) => field)))
+      return this.of(fields.find(({ field }) => field === "value"));
+    const isUnwrapped = fields.some(({ field }) => field === "__op");
+    const image = isUnwrapped
+      ? undefined
+      : (fields.find(({ field }) => field === "after") ?? fields.find(({ field }) => field === "before"));
+    const columns = image ? fieldsOf(image) : this.besideMetadata(fields, isUnwrapped);
+    if (columns.length === 0) return undefined;
+    const nullMayBeMissing = image?.name !== OMITS_MISSING;
+    const id = stringifyExact([nullMayBeMissing, columns]);
+    const schema = this.known.get(id) ?? rowSchema(columns, this.format, nullMayBeMissing);
+    this.known.set(id, schema);
+    return schema;
+  }
+
+  /** The columns of GoldenGate's row model, or of an unwrapped Debezium record. */
+  private besideMetadata(fields: ValueObject[], isUnwrapped: boolean): ValueObject[] {
+    if (isUnwrapped) return fields.filter(({ field }) => !isAddedField(field));
+    const meta = this.templates.find(({ operationField }) => fields.some(({ field }) => field === operationField));
+    return meta ? fields.filter(({ field }) => !meta.fields.has(field as string)) : [];
+  }
+}
+
+function rowSchema(fields: ValueObject[], format: FormatSettings, nullMayBeMissing: boolean): RowSchema {
+  const columns = namedTypes(fields, format);
+  const logical = columns.filter(({ convert }) => convert);
+  return {
+    shape: { types: columns.map(({ name, type }) => [name, type]) },
+    nullMayBeMissing,
+    lossyColumns: lossyColumns(fields),
+    decode(image, dialect) {
+      const misfit = image && convertMembers(image, logical, dialect);
+      if (misfit !== undefined) {
+        throw fault(`the value of column ${JSON.stringify(misfit)} is not of the type that the record's schema states`);
+      }
+    },
+  };
+}
+
+type NamedType = FieldType & { name: string };
+
+function fieldsOf(struct: Value | undefined): ValueObject[] {
+  return isValueObject(struct) && Array.isArray(struct.fields) ? struct.fields.filter(isValueObject) : [];
+}
+
+function namedTypes(fields: ValueObject[], format: FormatSettings = {}): NamedType[] {
+  return fields.map((field) => {
+    if (typeof field.field !== "string") throw fault("the record's schema has a field without a name");
+    return { name: field.field, ...(propagatedType(field, format) ?? fieldType(field)) };
+  });
+}
+
+function fieldType(field: Value | undefined): FieldType {
+  if (!isValueObject(field)) return { type: "string" };
+  if (field.name === "org.apache.kafka.connect.data.Decimal") return decimalType(field.parameters);
+  return LOGICAL_TYPES.get(field.name) ?? { type: PLAIN_TYPES.get(field.type) ?? "string", convert: nested(field) };
+}
+
+function decimalType(parameters: Value | undefined): FieldType {
+  const stated = isValueObject(parameters) ? parameters : {};
+  const scale = Number(textOf(stated.scale));
+  const precision = Number(textOf(stated["connect.decimal.precision"]));
+  if (!Number.isInteger(scale)) throw fault("the record's schema has a decimal without a scale");
+  const digits = Number.isInteger(precision) && precision > 0 ? precision : MAX_PRECISION;
+  const declaredScale = scale > MAX_DECLARED_SCALE ? scale - SCALE_MODULUS : scale;
+  return { type: nearestDecimal(digits, declaredScale), convert: (value) => decimal(value, scale) };
+}
+
+/** Converts the logical types within a struct, an array or a map, if it has any. */
+function nested(field: ValueObject): Convert | undefined {
+  if (field.type === "struct") {
+    const logical = namedTypes(fieldsOf(field)).filter(({ convert }) => convert);
+    return logical.length === 0 ? undefined : (value) => convertedObject(value, logical);
+  }
+  const { type, convert } = fieldType(field.items ?? field.values);
+  if (!convert) return undefined;
+  if (field.type === "array") return (value) => convertedItems(value, convert);
+  // A map whose keys are not strings comes as a list of pairs, and stays as it is.
+  return (value) => {
+    if (!isValueObject(value)) return value;
+    const members = Object.keys(value).map((name) => ({ name, type, convert }));
+    return convertedObject(value, members);
+  };
+}
+
+function convertedItems(value: Value, convert: Convert): Value | undefined {
+  if (!Array.isArray(value)) return undefined;
+  const items = value.map((item) => (item === null ? null : convert(item)));
+  return items.every((item) => item !== undefined) ? items : undefined;
+}
+
+function convertedObject(value: Value, members: NamedType[]): Value | undefined {
+  return isValueObject(value) && convertMembers(value, members) === undefined ? value : undefined;
+}
+
+/** Converts in place. Returns the name of the first member that is not of its type. */
+function convertMembers(object: ValueObject, members: NamedType[], dialect?: Dialect): string | undefined {
+  for (const { name, convert } of members) {
+    if (!Object.hasOwn(object, name) || object[name] === null) continue;
+    const plain = convert?.(object[name] as Value, dialect);
+    if (plain === undefined) return name;
+    object[name] = plain;
+  }
+  return undefined;
+}

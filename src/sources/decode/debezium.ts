@@ -1,0 +1,204 @@
+import type { Change, Image, InitialSnapshotRow, Operation } from "../../model/change.js";
+import { ALL_TABLES, type SourceTable } from "../../model/table-name.js";
+import { variableScaleDecimal } from "../../model/types/logical-types.js";
+import { structuredTime } from "../../model/types/structured-times.js";
+import { isValueObject, textOf, type Value, type ValueObject } from "../../model/values/value.js";
+import type { RowSchema } from "./connect-schema.js";
+import { type Connector, connectorOf } from "./connectors.js";
+import { describedColumns } from "./described-columns.js";
+import { fault, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
+import { parseSourceTable } from "./table-names.js";
+import { isUnavailable, unavailableIn } from "./unavailable.js";
+
+const OPERATIONS = new Map<Value | undefined, Operation>([
+  ["c", "insert"],
+  ["r", "insert"],
+  ["u", "update"],
+  ["d", "delete"],
+  ["t", "truncate"],
+]);
+
+/** The values of `source.snapshot` during an initial snapshot. */
+const INITIAL_SNAPSHOT = new Set<Value | undefined>([
+  true,
+  "true",
+  "first",
+  "first_in_data_collection",
+  "last_in_data_collection",
+  "last",
+]);
+
+/** Decodes an event that has `op`. */
+export function decodeDataChange(event: ValueObject, schema: RowSchema | undefined): Change[] {
+  if (event.op === "m") return [];
+  const source = sourceOf(event);
+  const operation = OPERATIONS.get(event.op);
+  if (!operation) throw fault(`op is ${shown(event.op)}, which is not one of Debezium's operations c, r, u, d and t`);
+  const connector = connectorOf(source);
+  const table = tableOf(source, connector, textOf(source.table));
+  if (!table) throw fault('the Debezium event names no schema and table in "source"');
+
+  // Early versions of Debezium sent snapshot rows as inserts.
+  const snapshot = event.op === "r" || (event.op === "c" && INITIAL_SNAPSHOT.has(source.snapshot));
+  const change = changeAt(event, connector, table, operation, snapshot);
+  change.shape = schema?.shape;
+  change.lossyColumns = schema?.lossyColumns[connector.dialect];
+  if (!schema) change.untypedFrom = connector.dialect;
+  if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
+  if (operation === "truncate") return [change];
+
+  // Elsewhere such an insert is half of a key change. Oracle's connector reads the LOBs for that, if it captures them.
+  if (operation === "insert" && connector.dialect === "oracle") change.unsentColumns = unavailableIn(event.after);
+  change.before = plainImage(event.before, "before", schema, connector);
+  change.after = plainImage(event.after, "after", schema, connector);
+  const needed = operation === "delete" ? "before" : "after";
+  if (!change[needed])
+    throw fault(`the ${operation} has no "${needed}" image, so its row is unknown`, connector.logging);
+  if (!snapshot && operation !== "update") change.splitsKeyChanges = true;
+  return [change];
+}
+
+function initialSnapshotRow(source: ValueObject, connector: Connector): InitialSnapshotRow | undefined {
+  const { snapshot: mark } = source;
+  const isMidStream = mark === "incremental" || connector.isMidStream(source);
+  if (isMidStream) return undefined;
+  return {
+    beginsTable: mark === "first" || mark === "first_in_data_collection",
+    endsTable: mark === "last" || mark === "last_in_data_collection",
+    endsSnapshot: mark === "last",
+    mayBeFiltered: isMidStream === undefined,
+  };
+}
+
+/** Decodes an event that has `ddl`, to one change for each table that it names. */
+export function decodeSchemaChange(event: ValueObject): Change[] {
+  const source = sourceOf(event);
+  const connector = connectorOf(source);
+  const { dialect } = connector;
+  // SQL Server's events describe the table, and have no statement or "N/A".
+  const statement = event.ddl === "N/A" ? "" : (textOf(event.ddl) ?? "");
+  return changedTables(event, connector).map(({ table, description }) => {
+    const keys = keysOf(description?.primaryKeyColumnNames, "primaryKeyColumnNames");
+    const leavesNoKey = (!keys && Array.isArray(description?.primaryKeyColumnNames)) || undefined;
+    return {
+      ...changeAt(event, connector, table, "ddl", INITIAL_SNAPSHOT.has(source.snapshot)),
+      shape: keys && { keys },
+      ddl: { statement, dialect, fromDebezium: true, columns: describedColumns(description, dialect), leavesNoKey },
+    };
+  });
+}
+
+const DROPS_SCHEMA = /^\s*DROP\s+(DATABASE|SCHEMA)\b/i;
+
+/** A rename's id holds both names, with a comma between them. */
+const TABLE_ID = /(?:"[^"]*"|[^,"])+/g;
+
+function changedTables(event: ValueObject, connector: Connector): { table: SourceTable; description?: ValueObject }[] {
+  const source = sourceOf(event);
+  const described = Array.isArray(event.tableChanges) ? event.tableChanges.filter(isValueObject) : [];
+  if (described.length === 0) {
+    const dropsSchema = DROPS_SCHEMA.test(textOf(event.ddl) ?? "") && !INITIAL_SNAPSHOT.has(source.snapshot);
+    const tables = (textOf(source.table)?.split(",") ?? (dropsSchema ? [ALL_TABLES] : [])).map((name) =>
+      tableOf(source, connector, name),
+    );
+    return tables.filter((table) => table !== undefined).map((table) => ({ table }));
+  }
+  return described.flatMap(({ id, table: definition }) => {
+    const description = isValueObject(definition) ? definition : undefined;
+    return (textOf(id)?.match(TABLE_ID) ?? [""]).map((text) => {
+      const named = parseSourceTable(text);
+      if (!named) throw fault(`the schema change has the id ${shown(id)}, which is not a table's name`);
+      // The container is the one that the table's rows will name.
+      return { table: tableIn(source, connector, named.schema, named.name), description };
+    });
+  });
+}
+
+function sourceOf({ source }: ValueObject): ValueObject {
+  if (isValueObject(source)) return source;
+  throw fault(
+    'the Debezium event has no "source"',
+    "Send whole events, or unwrapped ones whose added fields begin with __. If it is GoldenGate's, set `format.metaColumnsTemplate`.",
+  );
+}
+
+function tableOf(source: ValueObject, connector: Connector, name: string | undefined): SourceTable | undefined {
+  const schema = textOf(connector.dialect === "mysql" ? source.db : source.schema);
+  return schema && name ? tableIn(source, connector, schema, name) : undefined;
+}
+
+/** Later steps remember a table by its object. */
+let lastTable: SourceTable | undefined;
+
+function tableIn(source: ValueObject, connector: Connector, schema: string, name: string): SourceTable {
+  const container = connector.dialect === "mysql" ? undefined : textOf(source.db);
+  if (lastTable?.name !== name || lastTable.schema !== schema || lastTable.container !== container)
+    lastTable = container === undefined ? { schema, name } : { container, schema, name };
+  return lastTable;
+}
+
+function changeAt(
+  event: ValueObject,
+  connector: Connector,
+  table: SourceTable,
+  operation: Operation,
+  snapshot: boolean,
+): Change {
+  const source = sourceOf(event);
+  const transaction = isValueObject(event.transaction) ? event.transaction : undefined;
+  const place = connector.locate(source, {
+    isInsert: operation === "insert",
+    isSnapshotRow: snapshot && source.snapshot !== "incremental",
+    totalOrder: snapshot ? undefined : wholeNumber(transaction?.total_order, "transaction.total_order"),
+  });
+  const sentAt = micros(event.ts_us, 1) ?? micros(event.ts_ms, 1000);
+  return {
+    table,
+    operation,
+    // A snapshot row is of no transaction, whatever it keeps of the stream's.
+    position: place && snapshot ? { ...place.position, commitOrdered: false, gtid: undefined } : place?.position,
+    // MySQL's snapshot rows may have a source time of 0. They show the table as it was when they were read.
+    time: commitTime(source) ?? (snapshot ? sentAt : undefined),
+    sentAt,
+    xid: textOf(source.txId ?? source.gtid ?? transaction?.id ?? source.commit_lsn),
+    commitNumber: place?.commitNumber,
+    // Without `commit_scn`, the number says when a change was written.
+    hasCommitScn: connector.dialect === "oracle" && (snapshot || place?.position.commitOrdered),
+    snapshot: snapshot || undefined,
+    initialSnapshot: undefined,
+    splitsKeyChanges: undefined,
+    before: undefined,
+    after: undefined,
+    shape: undefined,
+    untypedFrom: undefined,
+    lossyColumns: undefined,
+  };
+}
+
+function commitTime(source: ValueObject): number | undefined {
+  return micros(source.commit_ts_ms, 1000) ?? micros(source.ts_us, 1) ?? micros(source.ts_ms, 1000);
+}
+
+function micros(value: Value | undefined, perUnit: number): number | undefined {
+  if (value === undefined || value === null) return undefined;
+  const time = (typeof value === "number" ? value : Number(textOf(value))) * perUnit;
+  if (!Number.isSafeInteger(time)) throw fault(`the event's time is ${shown(value)}, which is not a time since 1970`);
+  return time > 0 ? time : undefined;
+}
+
+function plainImage(
+  value: Value | undefined,
+  field: string,
+  schema: RowSchema | undefined,
+  { dialect }: Connector,
+): Image | undefined {
+  const image = imageOf(value, field);
+  for (const name in image) {
+    const cell = image[name] as Value;
+    if (isUnavailable(cell)) delete image[name];
+    else if (!schema && isValueObject(cell))
+      image[name] = variableScaleDecimal(cell) ?? structuredTime(cell, dialect) ?? cell;
+  }
+  schema?.decode(image, dialect);
+  return imageOf(image, field);
+}

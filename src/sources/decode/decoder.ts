@@ -1,0 +1,169 @@
+import { type Change, parsedImage, type SentImage } from "../../model/change.js";
+import { isKind, type StagemergeError } from "../../model/errors.js";
+import type { SourceRecord } from "../../model/source.js";
+import { stringifyExact } from "../../model/values/exact-json.js";
+import { isValueObject, type ValueObject } from "../../model/values/value.js";
+import type { FormatSettings } from "../../settings/format-settings.js";
+import { fromAvroJson, isAvroJson } from "./avro-json.js";
+import type { RowSchema } from "./connect-schema.js";
+import { decodeDataChange, decodeSchemaChange } from "./debezium.js";
+import { type DumpLine, splitDumpLine } from "./dump-lines.js";
+import { Envelopes } from "./envelopes.js";
+import { fault } from "./fields.js";
+import { GoldenGateModels } from "./goldengate-models.js";
+import { MessageKeys } from "./message-keys.js";
+import { MetaColumns } from "./meta-columns.js";
+import { splitRecords } from "./record-bounds.js";
+import { RecordPatterns } from "./record-patterns.js";
+import { decodeReleased } from "./released.js";
+import { openSavedMessage } from "./saved-messages.js";
+import { isUnwrapped, wrapAgain } from "./unwrapped.js";
+
+export const MAX_COLUMNS = 10_000;
+
+/** No shorter record has room for too many columns, which take at least `"a":0,` each. */
+const SHORTEST_TOO_WIDE = MAX_COLUMNS * 6;
+
+export interface Decoder {
+  /** Decodes one JSON record of any known format, or a line with its key. A bad record comes back with a `fault`; it is never thrown. */
+  decode(text: string, place: string): SourceRecord;
+}
+
+/** `timeZone` is the zone of GoldenGate's commit times, which state none. */
+export function createDecoder({ timeZone, format = {} }: { timeZone: string; format?: FormatSettings }): Decoder {
+  return new JsonDecoder(timeZone, format);
+}
+
+class JsonDecoder implements Decoder {
+  private readonly templates: MetaColumns[];
+  private readonly envelopes: Envelopes;
+  private readonly goldenGate: GoldenGateModels;
+  private readonly patterns = new RecordPatterns();
+  private readonly keys = new MessageKeys();
+  /** Whether the last record came after a key. It only decides which reading is tried first. */
+  private isDump = false;
+
+  constructor(
+    timeZone: string,
+    private readonly format: FormatSettings,
+  ) {
+    this.templates = MetaColumns.all(format);
+    this.envelopes = new Envelopes(this.templates, format);
+    this.goldenGate = new GoldenGateModels(timeZone, format);
+  }
+
+  decode(text: string, place: string): SourceRecord {
+    try {
+      return { place, text, changes: this.matched(text) ?? this.unmatched(text) };
+    } catch (error) {
+      if (!isKind(error, "input")) throw error;
+      return { place, text, changes: [], fault: error };
+    }
+  }
+
+  private matched(text: string): Change[] | undefined {
+    const record = this.patterns.match(text);
+    const meta = record && this.templateOf(record.metadata);
+    return meta && [this.goldenGate.decodeMatched(record, meta)];
+  }
+
+  /** A line with a key is never valid JSON, so ordinary records need not be searched for one. */
+  private unmatched(text: string): Change[] {
+    let line = this.isDump ? splitDumpLine(text) : undefined;
+    this.isDump = false;
+    try {
+      if (!line) return this.parsed(text);
+    } catch (error) {
+      line = isKind(error, "input") ? splitDumpLine(text) : undefined;
+      if (!line) throw error;
+    }
+    this.isDump = true;
+    return this.ofDumpLine(line);
+  }
+
+  private ofDumpLine({ key, value }: DumpLine): Change[] {
+    if (this.templates.some(({ operationField }) => key.includes(`"${operationField}"`)))
+      throw fault("the line has two records where a key and its value were expected", "Put each on a line of its own.");
+    return this.keyed(key, this.ofMessage(value));
+  }
+
+  /** A message may hold a whole transaction's records. */
+  private ofMessage(value: string): Change[] {
+    return splitRecords(value).flatMap(([start, end]) => this.parsed(value.slice(start, end)));
+  }
+
+  private keyed(key: string, changes: Change[]): Change[] {
+    if (changes.length === 1) this.keys.nameKeys(changes[0] as Change, key);
+    return changes;
+  }
+
+  private parsed(text: string): Change[] {
+    const { payload, schema } = this.envelopes.open(text);
+    if (payload === null) return [];
+    if (!isValueObject(payload)) throw unknownFormat();
+    const meta = this.templateOf(payload);
+    const changes = meta ? [this.goldenGate.decode(payload, meta, schema)] : this.otherChanges(payload, schema);
+    if (text.length > SHORTEST_TOO_WIDE) changes.forEach(limitColumns);
+    if (meta && !schema) this.patterns.learn(text, payload);
+    return changes;
+  }
+
+  /** Undefined unless the record is GoldenGate's. A template may call the operation "op", as Debezium does. */
+  private templateOf(record: ValueObject): MetaColumns | undefined {
+    const meta = this.templates.find(({ operationField }) => record[operationField] !== undefined);
+    // An unwrapped row may have a column of that name.
+    if (meta && record.__op !== undefined) return undefined;
+    return meta?.operationField === "op" && isValueObject(record.source) ? undefined : meta;
+  }
+
+  private otherChanges(sent: ValueObject, schema: RowSchema | undefined): Change[] {
+    const record = !schema && isAvroJson(sent) ? fromAvroJson(sent) : sent;
+    if (isUnwrapped(record)) return decodeDataChange(wrapAgain(record, this.format), schema);
+    if (record.released !== undefined && hasImage(record)) return [decodeReleased(record)];
+    if (record.op !== undefined) return decodeDataChange(record, schema);
+    if (isSchemaChange(record)) return decodeSchemaChange(record);
+    // GoldenGate without its metadata: the decoder says how to ask for that.
+    if (hasImage(record) && record.source === undefined)
+      return [this.goldenGate.decode(record, MetaColumns.usual, schema)];
+    if (!hasImage(record) && isNoise(record)) return [];
+    const message = openSavedMessage(record);
+    if (!message) throw unknownFormat();
+    const { key, value } = message;
+    if (schema && isValueObject(value)) return this.keyed(key, this.otherChanges(value, schema));
+    return this.keyed(key, this.ofMessage(typeof value === "string" ? value : stringifyExact(value)));
+  }
+}
+
+function unknownFormat(): StagemergeError {
+  return fault(
+    'the record is neither a GoldenGate operation (with "op_type") nor a Debezium event (with "op")',
+    "Send Debezium's whole events, or unwrapped ones with add.fields. A key must be on the line of its value. " +
+      "If GoldenGate's metadata has other names, set `format.metaColumnsTemplate`.",
+  );
+}
+
+function hasImage(record: ValueObject): boolean {
+  return record.before !== undefined || record.after !== undefined;
+}
+
+function isSchemaChange(record: ValueObject): boolean {
+  return record.source !== undefined && (record.ddl !== undefined || record.tableChanges !== undefined);
+}
+
+const HEARTBEAT_FIELDS = ["ts_ms", "ts_us", "ts_ns"];
+const TRANSACTION_FIELDS = ["status", "id", "event_count", "data_collections", ...HEARTBEAT_FIELDS];
+
+/** Strict, so that an unwrapped row with a column called `status` or `ts_ms` is not passed over. */
+function isNoise(record: ValueObject): boolean {
+  const hasOnly = (fields: string[]): boolean => Object.keys(record).every((name) => fields.includes(name));
+  if (record.status === "BEGIN" || record.status === "END") return "id" in record && hasOnly(TRANSACTION_FIELDS);
+  if (typeof record.$schema === "string") return isValueObject(record.properties);
+  return "ts_ms" in record && hasOnly(HEARTBEAT_FIELDS);
+}
+
+function limitColumns({ before, after }: Change): void {
+  const width = (image: SentImage = {}): number => Object.keys(parsedImage(image)).length;
+  const columns = Math.max(width(before), width(after));
+  if (columns <= MAX_COLUMNS) return;
+  throw fault(`the record has ${columns} columns, and the limit is ${MAX_COLUMNS}`, "Leave columns out at the source.");
+}

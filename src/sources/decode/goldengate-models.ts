@@ -1,0 +1,83 @@
+import { type Change, type Image, parsedImage } from "../../model/change.js";
+import type { Value, ValueObject } from "../../model/values/value.js";
+import type { FormatSettings } from "../../settings/format-settings.js";
+import type { RowSchema } from "./connect-schema.js";
+import { fault } from "./fields.js";
+import { GoldenGateDecoder, operationOf } from "./goldengate.js";
+import { MetaColumns } from "./meta-columns.js";
+import type { MatchedRecord } from "./record-patterns.js";
+
+const LOG_EVERY_COLUMN =
+  "Have the source log every column (ADD TRANDATA ... ALLCOLS, and NOCOMPRESSUPDATES in the Extract, with FETCHCOLS " +
+  "for LOBs), and say so with `format.fullImages: true`. Or have the Replicat write json or avro_op_ocf.";
+
+const KEEP_OLD_KEYS =
+  "Set the Replicat's format.pkUpdateHandling to abend (its default) or delete-insert, never update, and give " +
+  "`format.pkUpdateHandling` the same value here. Or have the Replicat write json or avro_op_ocf.";
+
+const FLATTENED = /^(before|after)\./;
+
+/** Reads GoldenGate's row model and renamed metadata as the usual operation model, and refuses what is ambiguous. */
+export class GoldenGateModels {
+  private readonly decoder: GoldenGateDecoder;
+  private readonly operationKeys: Map<Value | undefined, string>;
+
+  constructor(
+    timeZone: string,
+    private readonly format: FormatSettings,
+  ) {
+    this.decoder = new GoldenGateDecoder(timeZone);
+    const { insertOpKey: I, updateOpKey: U, deleteOpKey: D, truncateOpKey: T } = format;
+    this.operationKeys = new Map(Object.entries({ I, U, D, T }).flatMap(([usual, key]) => (key ? [[key, usual]] : [])));
+  }
+
+  decode(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
+    const hasImages = record.before !== undefined || record.after !== undefined;
+    const change = hasImages ? this.decodeOperation(record, meta, schema) : this.decodeRow(record, meta, schema);
+    if (change.operation === "update" && schema?.nullMayBeMissing && !this.format.fullImages)
+      refuseNulls(parsedImage(change.after ?? {}));
+    return change;
+  }
+
+  decodeMatched(record: MatchedRecord, meta: MetaColumns): Change {
+    return this.decoder.decode(this.withUsualNames(record.metadata, meta), undefined, record);
+  }
+
+  private decodeOperation(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
+    return this.decoder.decode(this.withUsualNames(record, meta), schema);
+  }
+
+  private withUsualNames(record: ValueObject, meta: MetaColumns): ValueObject {
+    return this.withUsualKey(meta === MetaColumns.usual ? record : { ...record, ...meta.read(record) });
+  }
+
+  private decodeRow(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
+    const metadata = this.withUsualKey(meta.read(record));
+    const operation = operationOf(metadata.op_type);
+    const columns = meta.columnsOf(record);
+    if (operation === "ddl" || operation === "truncate" || !columns) return this.decodeOperation(record, meta, schema);
+    if (Object.keys(columns).some((name) => FLATTENED.test(name))) {
+      throw fault("the record's images are flattened", "Set the Replicat's format.flatten to false.");
+    }
+    metadata[operation === "delete" ? "before" : "after"] = columns;
+    const change = this.decoder.decode(metadata, schema);
+    if (operation !== "update") change.splitsKeyChanges = this.format.pkUpdateHandling === "delete-insert" || undefined;
+    else if (!this.format.pkUpdateHandling) {
+      throw fault("the update is in the row model, which loses the old key if the key changed", KEEP_OLD_KEYS);
+    }
+    return change;
+  }
+
+  private withUsualKey(record: ValueObject): ValueObject {
+    const usual = this.operationKeys.get(record.op_type);
+    return usual ? { ...record, op_type: usual } : record;
+  }
+}
+
+function refuseNulls(after: Image): void {
+  for (const column in after) {
+    if (after[column] !== null) continue;
+    const problem = `the update has null for ${JSON.stringify(column)}, which in this format is either NULL or not logged`;
+    throw fault(problem, LOG_EVERY_COLUMN);
+  }
+}

@@ -1,0 +1,142 @@
+import { LRUCache } from "lru-cache";
+import type { Change, Operation } from "../../model/change.js";
+import type { Log, Position } from "../../model/position.js";
+import type { SourceTable } from "../../model/table-name.js";
+import type { Value, ValueObject } from "../../model/values/value.js";
+import { textOf } from "../../model/values/value.js";
+import { CommitClock } from "./commit-clock.js";
+import type { RowSchema } from "./connect-schema.js";
+import { fault, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
+import type { ImageTexts } from "./record-patterns.js";
+import { Shapes } from "./shapes.js";
+import { parseSourceTable } from "./table-names.js";
+
+const OPERATIONS = new Map<Value | undefined, Operation>([
+  ["I", "insert"],
+  ["INSERT", "insert"],
+  ["U", "update"],
+  ["UPDATE", "update"],
+  ["D", "delete"],
+  ["DELETE", "delete"],
+  ["T", "truncate"],
+  ["TRUNCATE", "truncate"],
+  ["DDL", "ddl"],
+]);
+
+/** By `txind`, in digits or words. */
+const PLACES_IN_TRANSACTION = new Map<string | undefined, { begins: boolean; ends: boolean }>([
+  ...["0", "BEGIN", "FIRST"].map((word) => [word, { begins: true, ends: false }] as const),
+  ...["1", "MIDDLE"].map((word) => [word, { begins: false, ends: false }] as const),
+  ...["2", "END", "LAST"].map((word) => [word, { begins: false, ends: true }] as const),
+  ...["3", "WHOLE", "ONLY"].map((word) => [word, { begins: true, ends: true }] as const),
+]);
+
+const TRAIL: Log = { kind: "goldengate" };
+
+/** Commit numbers must never be compared with the positions of a trail. */
+const REDO_LOG: Log = { kind: "oracle" };
+
+export interface MarkedChange extends Change {
+  /** Whether this is its transaction's first change; undefined where the source does not say. */
+  beginsTransaction?: boolean;
+}
+
+const ASK_FOR_METADATA =
+  "Add this to the Replicat's properties: gg.handler.NAME.format.metaColumnsTemplate=" +
+  "${objectname[table]},${optype[op_type]},${timestamp[op_ts]},${currenttimestamp[current_ts]}," +
+  "${position[pos]},${primarykeycolumns[primary_keys]}. Or copy the Replicat's own template to `format.metaColumnsTemplate`.";
+
+/** Decodes the operation model of GoldenGate's JSON formatter. */
+export class GoldenGateDecoder {
+  private readonly clock: CommitClock;
+  private readonly shapes = new Shapes();
+  private readonly tables = new LRUCache<string, SourceTable>({ max: 10_000, memoMethod: readTable });
+
+  constructor(timeZone: string) {
+    this.clock = new CommitClock(timeZone);
+  }
+
+  /** `matched` has the images of a record that has only its metadata. */
+  decode(record: ValueObject, schema: RowSchema | undefined, matched?: ImageTexts): MarkedChange {
+    const operation = operationOf(record.op_type);
+    if (typeof record.table !== "string") throw fault('the GoldenGate record has no "table"', ASK_FOR_METADATA);
+    const hasRow = operation !== "truncate" && operation !== "ddl";
+    const place = PLACES_IN_TRANSACTION.get(textOf(record.txind)?.toUpperCase());
+    const before = hasRow ? imageOf(record.before, "before") : undefined;
+    const after = hasRow ? imageOf(record.after, "after") : undefined;
+    const change: MarkedChange = {
+      table: this.tables.get(record.table) ?? this.tables.memo(record.table),
+      operation,
+      position: positionOf(record),
+      time: this.timeOf(record.op_ts),
+      laterTime: typeof record.op_ts === "string" ? this.clock.secondReading(record.op_ts) : undefined,
+      xid: textOf(record.xid),
+      commitNumber: textOf(record.csn),
+      hasCommitScn: true,
+      beginsTransaction: place?.begins,
+      endsTransaction: place?.ends,
+      before: hasRow && matched ? matched.before : before,
+      after: hasRow && matched ? matched.after : after,
+      shape: this.shapes.withKeys(keysOf(record.primary_keys, "primary_keys"), schema?.shape),
+    };
+    if (hasRow) requireImage(change);
+    if (operation === "ddl") change.ddl = { statement: statementOf(record), dialect: "oracle", fromDebezium: false };
+    schema?.decode(before);
+    schema?.decode(after);
+    return change;
+  }
+
+  private timeOf(value: Value | undefined): number | undefined {
+    if (value === undefined || value === null) return undefined;
+    const time = (typeof value === "string" ? this.clock.read(value) : undefined) ?? microsOf(value);
+    if (time !== undefined) return time;
+    throw fault(`op_ts is ${shown(value)}, which is not a time such as 2026-03-01 09:15:02.000000`, ASK_FOR_METADATA);
+  }
+}
+
+/** As ${timestampmicro} writes it. A shorter number could be in any unit. */
+function microsOf(value: Value): number | undefined {
+  const text = textOf(value) ?? "";
+  return /^[1-8]\d{15}$/.test(text) ? Number(text) : undefined;
+}
+
+export function operationOf(value: Value | undefined): Operation {
+  const operation = OPERATIONS.get(value) ?? OPERATIONS.get(textOf(value)?.trim().toUpperCase());
+  if (operation) return operation;
+  if (value === undefined) throw fault('the GoldenGate record has no "op_type"', ASK_FOR_METADATA);
+  throw fault(
+    `op_type is ${shown(value)}, which is not a known operation`,
+    "If the Replicat has keys of its own, set `format.insertOpKey`, `updateOpKey`, `deleteOpKey` and `truncateOpKey`.",
+  );
+}
+
+function readTable(text: string): SourceTable {
+  const table = parseSourceTable(text.trim());
+  if (table) return table;
+  throw fault(`"table" is ${shown(text)}, not SCHEMA.TABLE or CONTAINER.SCHEMA.TABLE`, ASK_FOR_METADATA);
+}
+
+function positionOf(record: ValueObject): Position | undefined {
+  const trail = wholeNumber(record.pos, "pos");
+  if (trail !== undefined) return { log: TRAIL, text: trail, order: trail, unique: true, commitOrdered: true };
+  if (record.csn === undefined || record.opseqno === undefined) return undefined;
+  const commit = wholeNumber(record.csn, "csn");
+  const index = wholeNumber(record.opseqno, "opseqno");
+  if (commit === undefined || index === undefined) return undefined;
+  const text = `${commit}.${commit}.0.${index}`;
+  return { log: REDO_LOG, text, order: text, unique: true, commitOrdered: true };
+}
+
+function requireImage({ operation, before, after }: Change): void {
+  const field = operation === "delete" ? "before" : "after";
+  if (operation === "delete" ? before : after) return;
+  throw fault(
+    `the ${operation} has no "${field}" image, so its row is unknown`,
+    "Have the source log the table's key and changed columns (ADD TRANDATA, and LOGALLSUPCOLS in the Extract).",
+  );
+}
+
+function statementOf({ ddl }: ValueObject): string {
+  if (typeof ddl === "string" && ddl !== "") return ddl;
+  throw fault('the DDL record has no statement in "ddl"');
+}

@@ -1,0 +1,39 @@
+import { type Change, parsedImage } from "../../model/change.js";
+import { isKind } from "../../model/errors.js";
+import { isValueObject } from "../../model/values/value.js";
+import { Envelopes } from "./envelopes.js";
+import { Shapes } from "./shapes.js";
+
+/** Debezium's topic routing adds this to keys, to tell tables in one topic apart. */
+const TABLE_IN_KEY = "__dbz__physicalTableIdentifier";
+
+/** Debezium names a table's key columns only in the key of its Kafka messages. */
+export class MessageKeys {
+  private readonly envelopes = new Envelopes();
+  private readonly shapes = new Shapes();
+
+  /** Has effect if the record names no key itself, and `key` is an object of the row's columns. */
+  nameKeys(change: Change, key: string): void {
+    const { before = {}, after = {}, shape } = change;
+    if (shape?.keys) return;
+    const names = this.membersOf(key).filter((name) => name !== TABLE_IN_KEY);
+    const images = [after, before].map(parsedImage);
+    if (names.length > 0 && names.every((name) => images.some((image) => Object.hasOwn(image, name)))) {
+      change.shape = this.shapes.withKeys(names, shape);
+    }
+  }
+
+  private membersOf(key: string): string[] {
+    // As the StringConverter prints a key.
+    if (key.startsWith("Struct{")) return [...key.matchAll(/(?:^Struct\{|,)([^=,]+)=/g)].map(([, name]) => `${name}`);
+    if (!key.startsWith("{")) return [];
+    try {
+      const { payload } = this.envelopes.open(key);
+      return isValueObject(payload) ? Object.keys(payload) : [];
+    } catch (error) {
+      // GoldenGate's keys are values joined together, which may begin with any character.
+      if (isKind(error, "input")) return [];
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,42 @@
+import { parseExact, RefusedJsonError } from "../../model/values/exact-json.js";
+import { isValueObject, type Value } from "../../model/values/value.js";
+import { fault } from "./fields.js";
+
+const ESCAPED_SURROGATE = /\\ud[89a-f]/i;
+
+const COMMON_SLIPS: [RegExp, string][] = [
+  [/\0/, "NUL characters, as in UTF-16"],
+  [/,\s*[}\]]/, "a comma before a closing bracket"],
+  [/":\s*-?(?:NaN|Infinity)\s*[,}]/, "NaN or Infinity without quotes"],
+];
+
+/** Parses a record's JSON. Its faults quote no value, which V8's own messages do. */
+export function parseRecord(text: string): Value {
+  let value: Value;
+  try {
+    value = parseExact(text);
+  } catch (error) {
+    if (error instanceof RefusedJsonError) throw fault(`the record cannot be read: ${error.message}`);
+    if (!(error instanceof SyntaxError)) throw error;
+    throw fault(`the record is not valid JSON${whereAndWhy(text, error)}`);
+  }
+  if (text.includes("\\") && ESCAPED_SURROGATE.test(text) && !isWellFormed(value)) {
+    throw fault(
+      "the record holds half of a Unicode character (a lone surrogate from \\ud800 to \\udfff), which UTF-8 cannot store",
+      "Mend the text in the record and in the source. It was probably cut in the middle of a character.",
+    );
+  }
+  return value;
+}
+
+function whereAndWhy(text: string, { message }: SyntaxError): string {
+  const offset = / in JSON at position (\d+)(?: \(line \d+ column \d+\))?$/.exec(message)?.[1];
+  const slip = COMMON_SLIPS.find(([pattern]) => pattern.test(text))?.[1];
+  return (offset ? ` at its character ${Number(offset) + 1}` : "") + (slip ? `: it seems to have ${slip}` : "");
+}
+
+function isWellFormed(value: Value): boolean {
+  if (typeof value === "string") return value.isWellFormed();
+  if (Array.isArray(value)) return value.every(isWellFormed);
+  return !isValueObject(value) || Object.entries(value).every(isWellFormed);
+}

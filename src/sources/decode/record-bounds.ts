@@ -1,0 +1,127 @@
+import { MAX_DEPTH } from "../../model/values/exact-json.js";
+
+/** Why a record has no end: the text ran out first, it is no JSON object, or it is nested past the limit. */
+export type NoEnd = "unfinished" | "broken" | "too deep";
+
+const STRUCTURE = /["{}[\]]/g;
+const STRING_STOP = /["\\\n]/g;
+const WHITE_SPACE = " \t\n";
+
+/** Where the object or tombstone at `start` ends. Checks only as much grammar as it takes not to swallow the next. */
+export function recordEnd(text: string, start: number, isLast: boolean): number | NoEnd {
+  const end = text[start] === "{" ? objectEnd(text, start) : tombstoneEnd(text, start);
+  return typeof end === "number" ? confirmEnd(text, end, isLast) : end;
+}
+
+const BETWEEN_RECORDS = /[\s,[\]]*/y;
+
+/** The bounds of the records in a whole message. What has no clear end stays in one piece. */
+export function splitRecords(text: string): [start: number, end: number][] {
+  const bounds: [number, number][] = [];
+  for (let end = 0; ; ) {
+    BETWEEN_RECORDS.lastIndex = end;
+    BETWEEN_RECORDS.test(text);
+    const start = BETWEEN_RECORDS.lastIndex;
+    if (start === text.length) return bounds;
+    const found = recordEnd(text, start, true);
+    end = typeof found === "number" ? found : text.length;
+    bounds.push([start, end]);
+  }
+}
+
+function tombstoneEnd(text: string, start: number): number | NoEnd {
+  const word = text.slice(start, start + "null".length);
+  if (word === "null") return start + word.length;
+  return "null".startsWith(word) ? "unfinished" : "broken";
+}
+
+/** Where the object at `start` ends, whatever follows it. */
+export function objectEnd(text: string, start: number): number | NoEnd {
+  const closers = ["}"];
+  STRUCTURE.lastIndex = start + 1;
+  while (STRUCTURE.test(text)) {
+    const at = STRUCTURE.lastIndex - 1;
+    const mark = text[at];
+    if (mark === '"') {
+      const end = stringEnd(text, at + 1);
+      if (typeof end !== "number") return end;
+      STRUCTURE.lastIndex = end;
+    } else if (mark === "{" || mark === "[") {
+      if (!(closers.at(-1) === "}" ? ":" : "[,").includes(markBefore(text, at))) return "broken";
+      if (closers.push(mark === "{" ? "}" : "]") > MAX_DEPTH) return "too deep";
+    } else if (closers.pop() !== mark) return "broken";
+    else if (closers.length === 0) return at + 1;
+  }
+  return "unfinished";
+}
+
+function stringEnd(text: string, start: number): number | NoEnd {
+  STRING_STOP.lastIndex = start;
+  while (STRING_STOP.test(text)) {
+    const after = STRING_STOP.lastIndex;
+    if (text[after - 1] === '"') return after;
+    if (text[after - 1] === "\n" || text[after] === "\n") return "broken";
+    STRING_STOP.lastIndex++;
+  }
+  return "unfinished";
+}
+
+function markBefore(text: string, index: number): string {
+  let at = index - 1;
+  while (WHITE_SPACE.includes(text.charAt(at)) && at > 0) at--;
+  return text.charAt(at);
+}
+
+const NEXT_MARK = /[ \t]*(?:,\s*)?(.?)/sy;
+
+/** One brace too many ends a record early, as valid JSON that lacks columns. What follows it gives that away. */
+function confirmEnd(text: string, end: number, isLast: boolean): number | NoEnd {
+  NEXT_MARK.lastIndex = end;
+  const next = NEXT_MARK.exec(text)?.[1];
+  if (!next) return isLast ? end : "unfinished";
+  return '"}:'.includes(next) ? "broken" : end;
+}
+
+/** The names that records begin with. After a brace, no JSON string can hold one, since its quotes would be escaped. */
+const FIRST_NAME = '"(?:table|op_type|op_ts|current_ts|pos|primary_keys|before|after|source|op|schema|payload)"\\s*:';
+const PRETTY_OPENING = /\{[ \t]*\n([ \t]*)/y;
+
+/** How far the line of the last record's opening brace is indented, and the line on which a broken record begins. */
+export interface Indents {
+  record: number;
+  line: number;
+}
+
+/**
+ * Where the next record begins after the broken one at `start`, or undefined if not in this text. Brackets and quotes
+ * cannot be trusted here, so it goes by layout: the insides of a record are indented further than its opening brace.
+ */
+export function nextRecordStart(text: string, start: number, indents: Indents): number | undefined {
+  PRETTY_OPENING.lastIndex = start;
+  const memberIndent = PRETTY_OPENING.exec(text)?.[1];
+  const firstMark = memberIndent === undefined ? '[^ \\t\\n"}\\],]' : "\\ufeff?[{[]";
+  const onNewLine = `\\n[ \\t]{0,${indents.record}}(?=${firstMark})`;
+  const opening = new RegExp(`${onNewLine}|${openingAnywhere(memberIndent, indents)}${FIRST_NAME}`, "g");
+  opening.lastIndex = start + 1;
+  return opening.exec(text)?.index;
+}
+
+/** The pattern of a record's opening brace, up to its first name, as against that of an object within a record. */
+function openingAnywhere(memberIndent: string | undefined, { record, line }: Indents): string {
+  if (memberIndent) return `\\{\\n[ \\t]{${memberIndent.length}}`;
+  const notAMembersValue = "\\{(?<!:\\s*(?:\\[\\s*)?\\{)";
+  const beginsInsideARecord = line > record;
+  return notAMembersValue + (beginsInsideARecord ? `\\n?[ \\t]{0,${line}}` : "\\s*");
+}
+
+const OPENING = /^\{\s*"\w{1,20}":/;
+const GUESS_LENGTH = 2 ** 16;
+
+/** Where the record at `start` ends if the next one opens as it does. Far quicker than a scan, but only a guess. */
+export function likelyEnd(text: string, start: number): number | undefined {
+  const ahead = text.slice(start, start + GUESS_LENGTH);
+  const opening = OPENING.exec(ahead)?.[0];
+  let end = opening ? ahead.indexOf(opening, 1) : -1;
+  while (end > 0 && " \t\n,[]".includes(ahead.charAt(end - 1))) end--;
+  return ahead[end - 1] === "}" ? start + end : undefined;
+}

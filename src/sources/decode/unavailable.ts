@@ -1,0 +1,30 @@
+import { isValueObject, type Value } from "../../model/values/value.js";
+
+const PLACEHOLDER = "__debezium_unavailable_value";
+const BYTES = Buffer.from(PLACEHOLDER);
+
+/** As text, as bytes in each `binary.handling.mode`, and as an hstore in JSON. */
+const SPELLINGS = [
+  PLACEHOLDER,
+  BYTES.toString("base64"),
+  BYTES.toString("hex"),
+  JSON.stringify({ [PLACEHOLDER]: PLACEHOLDER }),
+];
+
+/** The name-based (version 3) UUID of the placeholder's bytes. */
+const UUID = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
+
+/** Whether Debezium sent this in place of a LOB or TOAST value that did not change. */
+export function isUnavailable(value: Value | undefined): boolean {
+  if (typeof value === "string") return value.length >= PLACEHOLDER.length && SPELLINGS.includes(value);
+  if (isValueObject(value)) return value[PLACEHOLDER] === PLACEHOLDER;
+  if (!Array.isArray(value)) return false;
+  if (value.length === 1) return value[0] === UUID || isUnavailable(value[0]);
+  return value.length === BYTES.length && value.every((item, index) => item === BYTES[index]);
+}
+
+/** The names of an image's columns that have the placeholder; undefined if none has. */
+export function unavailableIn(image: Value | undefined): string[] | undefined {
+  const names = isValueObject(image) ? Object.keys(image).filter((name) => isUnavailable(image[name])) : [];
+  return names.length > 0 ? names : undefined;
+}

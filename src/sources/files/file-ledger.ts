@@ -1,0 +1,133 @@
+import type { Change } from "../../model/change.js";
+import { StagemergeError } from "../../model/errors.js";
+import { MODES } from "../../model/modes.js";
+import type { Note, SourceRecord } from "../../model/source.js";
+import type { Store } from "../../model/store.js";
+import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
+import type { TableMap } from "../../settings/map/table-map.js";
+import { type FileHistory, historiesOf } from "./file-history.js";
+import { type Fingerprint, Fingerprinter, type InputFile, newestOf } from "./loaded-files.js";
+import type { Rotation } from "./rotated-names.js";
+
+export interface FileRecord extends SourceRecord {
+  fingerprinter: Fingerprinter;
+  routes: string[];
+  /** It was staged before, and comes without its changes. */
+  known: boolean;
+}
+
+/** Takes each record of one file, in order from its first, and says whether it was staged before. */
+export type Recognizer = (record: SourceRecord) => FileRecord;
+
+/** Keeps account, by fingerprints, of which records of which files are staged. */
+export class FileLedger {
+  private readonly advanced = new Set<Fingerprinter>();
+  private readonly routeLists = new WeakMap<SourceTable, string[]>();
+  private readonly notePaths = new WeakMap<Fingerprinter, string[]>();
+  private readonly rotations = new WeakMap<Rotation, FileHistory[]>();
+  private lastGeneration = 0;
+  private committing: Fingerprinter[] = [];
+  private superseded: string[] = [];
+
+  constructor(
+    private readonly store: Store,
+    private readonly map: TableMap,
+  ) {}
+
+  /** With `again`, no record is known. */
+  async open(file: InputFile, again = false): Promise<Recognizer> {
+    const history = await this.historyOf(file);
+    if (history.fault && !again) throw history.fault;
+    const { matching, own, disorder }: FileHistory = again ? { file, matching: [], own: [] } : history;
+    const generation = newestOf(own)?.generation ?? this.generationAfter(history.newest);
+    const fingerprinter = new Fingerprinter(file, generation, history.newest !== undefined);
+    let number = 0;
+    return ({ place, text, changes, fault }) => {
+      const routes =
+        changes.length === 1 ? this.routesOf(changes[0] as Change) : changes.flatMap((change) => this.routesOf(change));
+      number++;
+      fingerprinter.tracksPath ||= changes.some(({ position }) => position === undefined);
+      // Without a position or a time, the same text in another file may well be a new change.
+      const prints = changes.every(({ position, time }) => (position ?? time) !== undefined) ? matching : own;
+      const known = prints.some(
+        (print) => print.count >= number && routes.every((route) => print.routes.includes(route)),
+      );
+      if (disorder && prints.every(({ count }) => count < number) && changes.some((change) => this.needsOrder(change)))
+        throw outOfOrder(place, disorder);
+      return {
+        place,
+        text,
+        changes: known ? [] : changes,
+        fault: known ? undefined : fault,
+        fingerprinter,
+        routes,
+        known,
+      };
+    };
+  }
+
+  take({ fingerprinter, text, routes, known }: FileRecord): void {
+    fingerprinter.take(text, routes);
+    if (!known) this.advanced.add(fingerprinter);
+  }
+
+  /** The fingerprints of the files that have advanced since the last call. */
+  notes(): Note[] {
+    this.committing = [...this.advanced];
+    this.advanced.clear();
+    this.superseded = this.committing.flatMap((fingerprinter) => this.notePaths.get(fingerprinter) ?? []);
+    return this.committing.flatMap((fingerprinter) => {
+      const notes = fingerprinter.notes();
+      this.notePaths.set(
+        fingerprinter,
+        notes.map(({ path }) => path),
+      );
+      return notes;
+    });
+  }
+
+  /** Once the last notes are durable: keeps a file that grows for days from leaving a fingerprint at every roll. */
+  async dropSuperseded(): Promise<void> {
+    for (const path of this.superseded.splice(0)) await this.store.delete(path);
+  }
+
+  /** The files of a rotation are judged together, before the first is read. */
+  private async historyOf(file: InputFile): Promise<FileHistory> {
+    const { rotation } = file;
+    const histories =
+      (rotation && this.rotations.get(rotation)) ??
+      (await historiesOf(this.store, rotation?.files ?? [file], [...this.committing, ...this.advanced]));
+    if (rotation) this.rotations.set(rotation, histories);
+    return histories.find((history) => history.file === file) as FileHistory;
+  }
+
+  /** The clock only orders the generations of paths that are loaded apart. */
+  private generationAfter(newest: Fingerprint | undefined): number {
+    this.lastGeneration = Math.max(Date.now(), this.lastGeneration + 1, (newest?.generation ?? 0) + 1);
+    return this.lastGeneration;
+  }
+
+  private needsOrder({ table, position }: Change): boolean {
+    return position === undefined && MODES[this.map.route(table)?.rule.mode ?? "append"].keyed;
+  }
+
+  private routesOf({ table }: Change): string[] {
+    let routes = this.routeLists.get(table);
+    if (!routes) {
+      const target = this.map.route(table)?.target;
+      routes = target ? [`${formatSourceTable(table)} → ${target}`] : [];
+      this.routeLists.set(table, routes);
+    }
+    return routes;
+  }
+}
+
+function outOfOrder(place: string, disorder: string): StagemergeError {
+  return new StagemergeError(
+    "config",
+    `${place}: the record has no position, so its file decides its order, but ${disorder}`,
+    {
+      fix: "Load that log's files one at a time, from the oldest that is not loaded to the newest, with `stagemerge load --again FILE`. Or give this file a name of its own, to have it read as the newest.",
+    },
+  );
+}

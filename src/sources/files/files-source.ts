@@ -1,0 +1,53 @@
+import type { Progress, Source } from "../../model/source.js";
+import type { Store } from "../../model/store.js";
+import type { TableMap } from "../../settings/map/table-map.js";
+import type { Decoder } from "../decode/decoder.js";
+import { readRecords } from "../decode/read-records.js";
+import { FileLedger, type FileRecord } from "./file-ledger.js";
+import type { InputFile } from "./loaded-files.js";
+import { inRotationOrder } from "./rotated-names.js";
+
+export interface FilesSourceOptions {
+  name: string;
+  files(signal: AbortSignal): AsyncIterable<InputFile>;
+  store: Store;
+  map: TableMap;
+  decoder: Decoder;
+  /** Reads records even if they were loaded before. */
+  again?: boolean;
+}
+
+/** Reads whole files one after another, and passes over the records that their fingerprints show to be staged. */
+export class FilesSource implements Source<FileRecord> {
+  readonly name: string;
+  alreadyLoaded = 0;
+  private readonly ledger: FileLedger;
+
+  constructor(private readonly options: FilesSourceOptions) {
+    this.name = options.name;
+    this.ledger = new FileLedger(options.store, options.map);
+  }
+
+  async *read(_: unknown, signal: AbortSignal): AsyncIterable<FileRecord[]> {
+    const { files, decoder, again } = this.options;
+    const given: InputFile[] = [];
+    for await (const file of files(signal)) given.push(file);
+    for (const file of inRotationOrder(given)) {
+      const recognize = await this.ledger.open(file, again);
+      for await (const group of readRecords(file.open(), file.name, decoder)) {
+        yield group.map(recognize);
+        if (signal.aborted) return;
+      }
+    }
+  }
+
+  take(record: FileRecord): void {
+    this.ledger.take(record);
+    if (record.known) this.alreadyLoaded++;
+  }
+
+  progress(): Progress | undefined {
+    const notes = this.ledger.notes();
+    return notes.length > 0 ? { notes } : undefined;
+  }
+}

@@ -1,0 +1,155 @@
+import { createHash, type Hash } from "node:crypto";
+import { sha256 } from "../../model/digest.js";
+import { isKind, StagemergeError } from "../../model/errors.js";
+import type { Note } from "../../model/source.js";
+import type { Store } from "../../model/store.js";
+import { listJson, sortable } from "../../storage/stores/json.js";
+import type { Decoder } from "../decode/decoder.js";
+import { readRecords } from "../decode/read-records.js";
+import { hasVanished } from "./local-files.js";
+import { type Rotation, uncompressed } from "./rotated-names.js";
+
+/** A file of change records. */
+export interface InputFile {
+  /** As messages name it. */
+  name: string;
+  /** Where it is, the same from any working folder. Undefined for a pipe, which can be read only once. */
+  location: string | undefined;
+  /** Stays when a local file is renamed, and is never given to another. */
+  identity?: string;
+  /** When it was last written, in milliseconds since 1970. */
+  modified?: number;
+  rotation?: Rotation;
+  open(): AsyncIterable<Uint8Array>;
+}
+
+/** Says that a file's first `count` records were staged. It goes by content, so it outlives a rename or a mended tail. */
+export interface Fingerprint extends Pick<InputFile, "identity" | "modified"> {
+  count: number;
+  digest: string;
+  location: string | undefined;
+  /** Each `source table → target` among those records. A table that is mapped later is still to be loaded. */
+  routes: string[];
+  /** Stays while a file grows or is rotated, and rises when its log starts again. Stage format 1 has none. */
+  generation?: number;
+}
+
+const UNDECODED: Decoder = { decode: (text, place) => ({ text, place, changes: [] }) };
+
+/** Makes the fingerprints of one file as its records are taken. */
+export class Fingerprinter {
+  private readonly hash: Hash = createHash("sha256");
+  private readonly routes = new Set<string>();
+  folder = "";
+  count = 0;
+
+  /** `tracksPath`: whether to note what the file's path holds, which only records without positions need. */
+  constructor(
+    readonly file: InputFile,
+    private readonly generation: number,
+    public tracksPath: boolean,
+  ) {}
+
+  take(text: string, routes: string[]): void {
+    if (this.count++ === 0) this.folder = folderFor(text);
+    this.hash.update(text);
+    for (const route of routes) this.routes.add(route);
+  }
+
+  fingerprint(): Fingerprint {
+    const { count, generation } = this;
+    const { location, identity, modified } = this.file;
+    const digest = this.hash.copy().digest("hex");
+    return { count, digest, location, routes: [...this.routes], generation, identity, modified };
+  }
+
+  /** The fingerprint, filed by the file's first record and by its path. */
+  notes(): Note[] {
+    const body = this.fingerprint();
+    const id = sha256(JSON.stringify(body)).slice(0, 16);
+    const paths = [`${this.folder}/${sortable(this.count)}-${id}.json`];
+    if (this.tracksPath && body.location !== undefined)
+      paths.push(
+        `${folderOfPath(body.location)}/${highestFirst(this.generation)}-${highestFirst(this.count)}-${id}.json`,
+      );
+    return paths.map((path) => ({ path, body }));
+  }
+}
+
+/** The fingerprint of what was last staged from a path, where that is tracked. */
+export async function lastHeldAt(
+  store: Store,
+  path: string,
+  uncommitted: Fingerprinter[],
+): Promise<Fingerprint | undefined> {
+  const here = uncommitted.filter(({ file, tracksPath }) => tracksPath && uncompressed(file.location ?? "") === path);
+  const prints = here.map((fingerprinter) => fingerprinter.fingerprint());
+  for await (const { value } of listJson<Fingerprint>(store, folderOfPath(path))) return newestOf([value, ...prints]);
+  return newestOf(prints);
+}
+
+export function newestOf(prints: (Fingerprint | undefined)[]): Fingerprint | undefined {
+  return prints
+    .filter((print) => print !== undefined)
+    .sort((a, b) => (b.generation ?? 0) - (a.generation ?? 0) || b.count - a.count)[0];
+}
+
+/**
+ * The fingerprints, in the store or among the `uncommitted`, that the start of this file matches; undefined if it is empty.
+ * Unless there are candidates, only its first record is read. It throws for what may be half a copy of a known file.
+ */
+export async function matchingFingerprints(
+  store: Store,
+  file: InputFile,
+  uncommitted: Fingerprinter[],
+): Promise<Fingerprint[] | undefined> {
+  const hash = createHash("sha256");
+  const matching: Fingerprint[] = [];
+  const candidates: Fingerprint[] = [];
+  let count = 0;
+  let endsShort = false;
+  for await (const { text, fault } of undecodedRecords(file)) {
+    endsShort = fault !== undefined && candidates.length > 0;
+    if (text === undefined) break;
+    if (count++ === 0) {
+      const folder = folderFor(text);
+      for (const other of uncommitted) if (other.folder === folder) candidates.push(other.fingerprint());
+      for await (const { value } of listJson<Fingerprint>(store, folder)) candidates.push(value);
+      candidates.sort((a, b) => a.count - b.count);
+    }
+    hash.update(text);
+    while (candidates[0]?.count === count) {
+      const candidate = candidates.shift() as Fingerprint;
+      if (candidate.digest !== hash.copy().digest("hex")) continue;
+      matching.push(candidate);
+      endsShort = false;
+    }
+    if (candidates.length === 0 && !endsShort) break;
+  }
+  if (!endsShort) return count > 0 ? matching : undefined;
+  throw new StagemergeError("input", `${file.name} begins like a longer file that was loaded, and is cut off`, {
+    fix: "Load it once it is whole, or remove it.",
+  });
+}
+
+/** What makes the rest unreadable comes last, without a text. The reading proper meets it after staging what precedes. */
+async function* undecodedRecords(file: InputFile): AsyncIterable<{ text?: string; fault?: StagemergeError }> {
+  try {
+    for await (const group of readRecords(file.open(), file.name, UNDECODED)) yield* group;
+  } catch (error) {
+    if (!isKind(error, "input") || hasVanished(error)) throw error;
+    yield { fault: error };
+  }
+}
+
+function folderFor(firstRecord: string): string {
+  return `files/${sha256(firstRecord).slice(0, 32)}`;
+}
+
+function folderOfPath(location: string): string {
+  return `files/paths/${sha256(uncompressed(location)).slice(0, 32)}`;
+}
+
+function highestFirst(number: number): number {
+  return Number.MAX_SAFE_INTEGER - number;
+}

@@ -1,0 +1,86 @@
+import type { Stats } from "node:fs";
+import { open, readdir, stat } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
+import type { InputFile } from "./loaded-files.js";
+import { byNameAndNumber } from "./rotated-names.js";
+
+const CHUNK_BYTES = 256 * 1024;
+
+/** What lies beside change files, and files that their writer has not finished. */
+const NOT_CHANGES =
+  /^[._]|~$|^thumbs\.db$|^desktop\.ini$|^readme\b|\.(md|ya?ml|prm|props|properties|crc|md5|sha256|tmp|part|active|crdownload)$/i;
+
+export interface FoundFiles {
+  files: InputFile[];
+  /** Files in the folders that were not taken for change files. */
+  passedOver: string[];
+}
+
+/** The named files, and those in the named folders at any depth but not in `ownFolders`. `-` is standard input. */
+export async function findFiles(paths: string[], ownFolders: string[]): Promise<FoundFiles> {
+  const found: FoundFiles = { files: [], passedOver: [] };
+  const visit = async (path: string): Promise<void> => {
+    const info = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
+    if (!info.isDirectory()) found.files.push(localFile(path, info));
+    else if (!ownFolders.includes(resolve(path))) {
+      const names = await readdir(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
+      for (const name of names.sort(byNameAndNumber)) {
+        if (mayHoldChanges(name)) await visit(join(path, name));
+        else if (!name.startsWith(".")) found.passedOver.push(join(path, name));
+      }
+    }
+  };
+  for (const path of paths) {
+    if (path === "-") found.files.push({ name: "stdin", location: undefined, open: () => process.stdin });
+    else await visit(path);
+  }
+  return found;
+}
+
+export function mayHoldChanges(name: string): boolean {
+  return !NOT_CHANGES.test(name);
+}
+
+export function localFile(path: string, info: Stats): InputFile {
+  if (!info.isFile()) return { name: path, location: undefined, open: () => readBytes(path) };
+  return {
+    name: path,
+    location: resolve(path),
+    // An inode's number alone is soon used again.
+    identity: info.birthtimeMs > 0 ? `${info.ino} ${info.birthtimeMs}` : undefined,
+    modified: info.mtimeMs,
+    open: () => readBytes(path, info.ino),
+  };
+}
+
+/** With `inode`, a file that has been moved away counts as gone, even if another has taken its name. */
+export async function* readBytes(path: string, inode?: number, start?: number): AsyncIterable<Uint8Array> {
+  const handle = await open(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
+  try {
+    if (inode !== undefined && (await handle.stat()).ino !== inode) throw new Replaced();
+    yield* handle.createReadStream({ highWaterMark: CHUNK_BYTES, start });
+  } catch (error) {
+    throw unreadable(path, error);
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Whether a file was moved, removed or replaced between being listed and being read. */
+export function hasVanished(error: unknown): boolean {
+  const cause = error instanceof StagemergeError ? error.cause : error;
+  return cause instanceof Replaced || codeOf(cause) === "ENOENT";
+}
+
+class Replaced extends Error {
+  override message = "another file has taken its name since it was listed";
+}
+
+export function unreadable(path: string, cause: unknown): StagemergeError {
+  const reason = codeOf(cause) === "ENOENT" ? "there is no such file or folder" : messageOf(cause);
+  return new StagemergeError("input", `Cannot read ${path}: ${reason}`, {
+    fix: cause instanceof Replaced ? "Run again." : "Check the path and its permissions.",
+    cause,
+  });
+}

@@ -1,0 +1,164 @@
+import { sha256 } from "../../model/digest.js";
+import { pause } from "../../model/retry.js";
+import { goesByArrival, type Note, type Progress, type Source, type SourceRecord } from "../../model/source.js";
+import type { Settings } from "../../settings/settings.js";
+import { createDecoder, type Decoder } from "../decode/decoder.js";
+import { FileLedger, type FileRecord } from "../files/file-ledger.js";
+import { hasVanished } from "../files/local-files.js";
+import { inRotationOrder, type Rotation } from "../files/rotated-names.js";
+import type { SourceContext } from "../source-context.js";
+import { type Folder, type ListedFile, openFolder } from "./folder.js";
+import { WatchedFile } from "./watched-file.js";
+
+type FolderSettings = NonNullable<Settings["source"]["folder"]>;
+
+/** A receipt says that one version of a file was read to its end. It only saves reading: fingerprints decide what is new. */
+type FolderRecord = FileRecord | (SourceRecord & { receipt: string });
+
+const RECEIPTS = "receipts";
+const NOTICE_AFTER_MS = 10_000;
+
+interface Watch {
+  reader: WatchedFile;
+  /** The version that was last read. */
+  version?: string;
+  noticed?: boolean;
+}
+
+export async function openFolderSource(
+  context: SourceContext,
+  settings: FolderSettings,
+): Promise<Source<FolderRecord>> {
+  return new FolderSource(context, await openFolder(settings.url, context.settings), settings.cutOffAfter);
+}
+
+/** Polls a folder, and reads what is new in it in the order of the files' names, with rotated files before their log. */
+class FolderSource implements Source<FolderRecord> {
+  readonly name = "folder";
+  private readonly ledger: FileLedger;
+  private readonly decoder: Decoder;
+  private readonly mapping: string;
+  private readonly watches = new Map<string, Watch>();
+  private readonly receipts = new Set<string>();
+  private readonly newReceipts = new Set<string>();
+
+  constructor(
+    private readonly context: SourceContext,
+    private readonly folder: Folder,
+    private readonly cutOffAfter: number,
+  ) {
+    this.ledger = new FileLedger(context.stage.store, context.map);
+    this.decoder = createDecoder(context.settings);
+    const { catalog, map } = context.settings;
+    this.mapping = JSON.stringify([catalog, map?.map(({ source, target, skip }) => [source, target, skip])]);
+  }
+
+  async *read(_: unknown, signal: AbortSignal): AsyncIterable<FolderRecord[]> {
+    const { stage, settings } = this.context;
+    const interval = Math.min(Math.max(settings.stage.rollInterval / 4, 50), 2000);
+    for await (const path of stage.store.list(RECEIPTS)) this.receipts.add(path);
+    while (!signal.aborted) {
+      const started = performance.now();
+      const files = inRotationOrder(await this.folder.list());
+      const listing = performance.now() - started;
+      await this.forgetAllBut(files);
+      yield* this.readChanged(files, signal);
+      // A folder of very many files is listed less often.
+      await pause(Math.max(interval, Math.min(listing * 2, files.length)), signal);
+    }
+  }
+
+  take(record: FolderRecord): void {
+    if ("receipt" in record) this.newReceipts.add(record.receipt);
+    else this.ledger.take(record);
+  }
+
+  progress(): Progress | undefined {
+    const receipts = [...this.newReceipts].map((path): Note => ({ path, body: {} }));
+    for (const { path } of receipts) this.receipts.add(path);
+    this.newReceipts.clear();
+    const notes = [...this.ledger.notes(), ...receipts];
+    return notes.length > 0 ? { notes } : undefined;
+  }
+
+  acknowledge(): Promise<void> {
+    return this.ledger.dropSuperseded();
+  }
+
+  private async *readChanged(files: ListedFile[], signal: AbortSignal): AsyncIterable<FolderRecord[]> {
+    let isBehindUnfinished = false;
+    const rotated = new Set<Rotation | undefined>();
+    for (const file of files) {
+      const watch = this.watchOf(file);
+      try {
+        if (watch.version !== file.version) {
+          // A log that was copied and truncated can look as if it had only grown.
+          if (file.rotation && rotated.has(file.rotation)) watch.reader.startOver();
+          rotated.add(file.rotation);
+          for await (const group of watch.reader.read(file)) {
+            // A record without a position must not overtake an earlier file's: nothing would put them back in order.
+            const mustWait = isBehindUnfinished && group.some((record) => goesByArrival(record, this.context.settings));
+            if (signal.aborted || mustWait) return;
+            yield group;
+          }
+          Object.assign(watch, { version: file.version, noticed: false });
+          if (!watch.reader.unfinished)
+            yield [{ place: file.name, text: "", changes: [], receipt: this.receiptOf(file) }];
+        } else yield* this.giveUpIfCutOff(file, watch);
+      } catch (error) {
+        if (!hasVanished(error)) throw error;
+        // Its records may be back under another name at the next listing.
+        isBehindUnfinished = true;
+      }
+      isBehindUnfinished ||= watch.reader.unfinished !== undefined;
+    }
+  }
+
+  private *giveUpIfCutOff(file: ListedFile, watch: Watch): Iterable<FolderRecord[]> {
+    const { unfinished } = watch.reader;
+    if (!unfinished) return;
+    // By the file's own time, since scheduled runs may each be shorter than `cutOffAfter`.
+    const quiet = Date.now() - (file.growth?.changedAt ?? 0);
+    if (quiet >= this.cutOffAfter) {
+      if ("error" in unfinished) throw unfinished.error;
+      watch.reader.unfinished = undefined;
+      yield [{ ...unfinished.fault, receipt: this.receiptOf(file) }];
+    } else if (quiet >= NOTICE_AFTER_MS && !watch.noticed) {
+      watch.noticed = true;
+      this.context.listen({
+        type: "notice",
+        message: `${file.name} ends in the middle of a record; waiting for the rest`,
+      });
+    }
+  }
+
+  private watchOf(file: ListedFile): Watch {
+    let watch = this.watches.get(file.location);
+    if (!watch) {
+      const version = this.receipts.has(this.receiptOf(file)) ? file.version : undefined;
+      watch = { reader: new WatchedFile(this.ledger, this.decoder), version };
+      this.watches.set(file.location, watch);
+    }
+    return watch;
+  }
+
+  /** Keeps memory, and the listing of receipts at a restart, in step with the folder. */
+  private async forgetAllBut(files: ListedFile[]): Promise<void> {
+    const isAsRead = ({ location, version }: ListedFile): boolean => this.watches.get(location)?.version === version;
+    if (files.length === this.watches.size && files.every(isAsRead)) return;
+    const locations = new Set(files.map(({ location }) => location));
+    for (const location of this.watches.keys()) if (!locations.has(location)) this.watches.delete(location);
+    const current = new Set(files.map((file) => this.receiptOf(file)));
+    for (const path of this.newReceipts) if (!current.has(path)) this.newReceipts.delete(path);
+    for (const path of this.receipts) {
+      if (current.has(path)) continue;
+      this.receipts.delete(path);
+      await this.context.stage.store.delete(path);
+    }
+  }
+
+  /** A change to the map voids it, since tables that were skipped may now be wanted. */
+  private receiptOf({ location, version }: ListedFile): string {
+    return `${RECEIPTS}/${sha256(`${this.mapping} ${location} ${version}`).slice(0, 32)}.json`;
+  }
+}

@@ -1,0 +1,118 @@
+import type { Position } from "../../model/position.js";
+import { compareRanks } from "../../model/rank.js";
+import type { SourceRecord } from "../../model/source.js";
+import type { Bookmark } from "./bookmarks.js";
+import { type Cursor, type Fetched, nameOf } from "./cluster.js";
+import type { Message } from "./committed.js";
+import type { MessageDecoder } from "./message-decoder.js";
+
+export interface KafkaRecord extends SourceRecord {
+  /** As in `topic[3]`. */
+  partition: string;
+  /** Where its partition is to be read from once it is taken. */
+  next: Bookmark;
+}
+
+/** Messages that were sent further apart may be of two sources, or of a log that was re-created in between. */
+const COMPARABLE_MILLIS = 60_000;
+
+interface Head {
+  records: KafkaRecord[];
+  timestamp: number;
+  position: Position | undefined;
+}
+
+/** One partition's fetched messages. Only the first is decoded. */
+export class Lane {
+  readonly name: string;
+  readonly cursor: Cursor;
+  /** Whether the broker had more at the last fetch. */
+  isBehind = true;
+  private head: Head | undefined;
+  /** Last first. */
+  private messages: Message[] = [];
+
+  constructor(
+    private readonly start: Bookmark,
+    private readonly decoder: MessageDecoder,
+  ) {
+    this.name = nameOf(start);
+    this.cursor = { ...start };
+  }
+
+  get isEmpty(): boolean {
+    return this.head === undefined;
+  }
+
+  /** For an empty lane. */
+  async fill({ messages, isBehind }: Fetched): Promise<void> {
+    this.isBehind = isBehind;
+    this.messages = messages.reverse();
+    if (this.messages[0]) this.cursor.offset = this.messages[0].offset + 1n;
+    await this.advance();
+  }
+
+  /** Removes the first message, and gives its records. */
+  async shift(): Promise<KafkaRecord[]> {
+    const { records } = this.head as Head;
+    await this.advance();
+    return records;
+  }
+
+  /** Whether this lane's first message comes before the other's in the source's log, as far as can be told. */
+  precedes(other: Lane): boolean {
+    const [a, b] = [this.head as Head, other.head as Head];
+    const millis = a.timestamp - b.timestamp;
+    const isOneLog =
+      a.position?.log.kind === b.position?.log.kind && a.position?.log.connector === b.position?.log.connector;
+    if (!a.position?.order || !b.position?.order || !isOneLog || Math.abs(millis) > COMPARABLE_MILLIS)
+      return millis < 0;
+    return (compareRanks(a.position.order, b.position.order) || millis) < 0;
+  }
+
+  private async advance(): Promise<void> {
+    const message = this.messages.pop();
+    this.head = message && (await this.decode(message));
+  }
+
+  private async decode(message: Message): Promise<Head> {
+    const { offset, timestamp } = message;
+    const { topic, index } = this.start;
+    const all = await this.decoder.decode(message, `${this.name}@${offset}`);
+    const records = all
+      .map(({ place, text, changes, fault }, at): KafkaRecord => {
+        const isLast = at === all.length - 1;
+        const next = { topic, index, offset: isLast ? offset + 1n : offset, taken: isLast ? 0 : at + 1 };
+        return { place, text, changes, fault, partition: this.name, next };
+      })
+      .slice(offset === this.start.offset ? this.start.taken : 0);
+    const position = records[0]?.changes[0]?.position;
+    const isEmpty = records.every(({ changes, fault }) => changes.length === 0 && !fault);
+    return {
+      records,
+      // A tombstone has no place in the log, and must not keep its lane waiting.
+      timestamp: isEmpty ? Number.NEGATIVE_INFINITY : timestamp,
+      position: position?.commitOrdered ? position : undefined,
+    };
+  }
+}
+
+/**
+ * Takes records from the lanes in the order of the source's log, until a lane has run dry and must be fetched again.
+ * The fold pays for each late change by reading earlier batches, so reading lane by lane would cost the data's square.
+ */
+export async function* mergeLanes(lanes: Lane[], groupSize: number): AsyncIterable<KafkaRecord[]> {
+  if (lanes.some((lane) => lane.isEmpty && lane.isBehind)) return;
+  let filled = lanes.filter((lane) => !lane.isEmpty);
+  let group: KafkaRecord[] = [];
+  while (filled.length > 0) {
+    const first = filled.reduce((best, lane) => (lane.precedes(best) ? lane : best));
+    for (const record of await first.shift()) group.push(record);
+    if (first.isEmpty && first.isBehind) break;
+    if (first.isEmpty) filled = filled.filter((lane) => lane !== first);
+    if (group.length < groupSize) continue;
+    yield group;
+    group = [];
+  }
+  if (group.length > 0) yield group;
+}

@@ -1,0 +1,60 @@
+import { Readable } from "node:stream";
+import { isKind } from "../../model/errors.js";
+import type { SourceRecord } from "../../model/source.js";
+import { utf8Text } from "../../model/values/text.js";
+import type { Decoder } from "../decode/decoder.js";
+import { fault } from "../decode/fields.js";
+import { MessageKeys } from "../decode/message-keys.js";
+import { readRecords } from "../decode/read-records.js";
+import type { Message } from "./committed.js";
+
+const SEND_JSON =
+  "Send JSON: format=json in GoldenGate, or the JsonConverter in Kafka Connect. " +
+  "Avro whose schema is in a registry or a schema topic is not read.";
+
+/** Turns a message into its records: one, or a whole transaction's. A tombstone is a record without changes. */
+export class MessageDecoder {
+  private readonly keys = new MessageKeys();
+
+  constructor(private readonly decoder: Decoder) {}
+
+  async decode({ key, value }: Message, place: string): Promise<SourceRecord[]> {
+    const records = value ? await this.recordsIn(value, place) : [];
+    if (records.length === 0) return [{ place, text: "null", changes: [] }];
+    if (records.length > 1) return records.map((record, index) => ({ ...record, place: `${place}#${index + 1}` }));
+    const record = { ...(records[0] as SourceRecord), place };
+    if (key) for (const change of record.changes) this.keys.nameKeys(change, utf8Text(key) ?? "");
+    return [record];
+  }
+
+  private async recordsIn(value: Buffer, place: string): Promise<SourceRecord[]> {
+    const text = utf8Text(value);
+    const whole = text === undefined ? undefined : this.decoder.decode(text, place);
+    if (whole && !whole.fault) return [whole];
+    const records = await this.readLikeAFile(value, place);
+    const isForeign =
+      !records || (records.length > 0 && records.every((one) => one.fault && !one.text.startsWith("{")));
+    return isForeign
+      ? [
+          {
+            place,
+            text: text ?? value.toString(),
+            changes: [],
+            fault: fault("the message is not JSON in UTF-8", SEND_JSON),
+          },
+        ]
+      : records;
+  }
+
+  /** Undefined for what would stop a file. Here reading can go on, at the next message. */
+  private async readLikeAFile(value: Buffer, place: string): Promise<SourceRecord[] | undefined> {
+    const groups: SourceRecord[][] = [];
+    try {
+      for await (const group of readRecords(Readable.from(value), place, this.decoder)) groups.push(group);
+      return groups.flat();
+    } catch (error) {
+      if (isKind(error, "input")) return undefined;
+      throw error;
+    }
+  }
+}

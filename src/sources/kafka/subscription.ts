@@ -1,0 +1,56 @@
+import { StagemergeError } from "../../model/errors.js";
+import type { Listener } from "../../model/events.js";
+import { parseTimestamp } from "../../model/values/time.js";
+import type { KafkaSettings } from "../../settings/kafka-settings.js";
+import type { Settings } from "../../settings/settings.js";
+import type { Bookmarks } from "./bookmarks.js";
+import { type Cluster, matchesTopic, type Partition, type Topic } from "./cluster.js";
+
+export function kafkaSettingsOf({ source }: Settings): KafkaSettings {
+  if (source.kafka) return source.kafka;
+  throw new StagemergeError("config", "No Kafka source is set", {
+    fix: "Set `brokers` and `topics` in `source.kafka`.",
+  });
+}
+
+/** Follows which partitions the settings name, and sees that each has a bookmark. */
+export class Subscription {
+  private unmatched: string[] = [];
+  private names: string[] = [];
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly bookmarks: Bookmarks,
+    private readonly settings: Settings,
+    private readonly listen: Listener,
+  ) {}
+
+  async partitions(): Promise<Partition[]> {
+    const { topics: patterns, replayFrom } = kafkaSettingsOf(this.settings);
+    const topics = await this.cluster.topics(patterns);
+    const replay = replayFrom === undefined ? undefined : parseTimestamp(replayFrom, this.settings.timeZone);
+    if (replay && (await this.bookmarks.replayFrom(this.cluster, topics, Math.max(Number(replay.micros / 1000n), 0)))) {
+      this.tell(`Reading Kafka from ${replayFrom}, as \`replayFrom\` asks`);
+    }
+    await this.bookmarks.admit(this.cluster, topics);
+
+    const names = topics.map(({ name }) => name);
+    const unmatched = unmatchedPatterns(patterns, topics);
+    for (const name of without(this.names, names)) this.tell(`The topic ${name} was deleted, with any unread messages`);
+    for (const pattern of without(unmatched, this.unmatched)) this.tell(`No topic matches ${pattern} yet`);
+    [this.names, this.unmatched] = [names, unmatched];
+    return topics.flatMap(({ partitions }) => partitions);
+  }
+
+  private tell(message: string): void {
+    this.listen({ type: "notice", message });
+  }
+}
+
+export function unmatchedPatterns(patterns: string[], topics: Topic[]): string[] {
+  return patterns.filter((pattern) => !topics.some(({ name }) => matchesTopic(pattern, name)));
+}
+
+function without(names: string[], others: string[]): string[] {
+  return names.filter((name) => !others.includes(name));
+}

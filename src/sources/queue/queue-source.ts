@@ -1,0 +1,146 @@
+import { isKind, StagemergeError } from "../../model/errors.js";
+import { goesByArrival, type Progress, type Source, type SourceRecord } from "../../model/source.js";
+import type { Settings } from "../../settings/settings.js";
+import { briefly } from "../../storage/redis.js";
+import { createDecoder, type Decoder } from "../decode/decoder.js";
+import { fault } from "../decode/fields.js";
+import { readRecords, recordsInText } from "../decode/read-records.js";
+import { FileLedger, type FileRecord } from "../files/file-ledger.js";
+import type { InputFile } from "../files/loaded-files.js";
+import { type Folder, openFolder } from "../folder/folder.js";
+import type { SourceContext } from "../source-context.js";
+import { JobFeed, type TextJob } from "./job-feed.js";
+
+type QueueSourceSettings = NonNullable<Settings["source"]["queue"]>;
+
+/** `staged` is how many records of its job are staged once this one is; `ends` is set on the job's last. */
+type JobRecord = (SourceRecord | FileRecord) & { job: TextJob; staged?: number; ends?: boolean };
+
+/** Each job that waits for the roll holds a lock, which has to be renewed. */
+const JOBS_PER_BATCH = 5000;
+
+const NOT_UTF8 = fault("the job's data is not UTF-8", "Have the producer send UTF-8, and remove the job.");
+
+export async function openQueueSource(context: SourceContext, settings: QueueSourceSettings): Promise<Source> {
+  const url = settings.url ?? context.settings.queue?.url;
+  if (url === undefined) {
+    throw new StagemergeError("config", "`source.queue` has no Redis", {
+      fix: "Set `source.queue.url` or `queue.url`.",
+    });
+  }
+  const files = settings.files === undefined ? undefined : await openFolder(settings.files, context.settings);
+  return new QueueSource(context, new JobFeed({ ...settings, url }, context.listen), files);
+}
+
+/** Stages the records and files that other programs add to a BullMQ queue, and then completes their jobs. */
+class QueueSource implements Source<JobRecord> {
+  readonly name = "queue";
+  readonly shared = true;
+  private readonly ledger: FileLedger;
+  private readonly decoder: Decoder;
+  private readonly taken: TextJob[] = [];
+  private lastTaken: JobRecord | undefined;
+  private hasWarned = false;
+
+  constructor(
+    private readonly context: SourceContext,
+    private readonly feed: JobFeed,
+    private readonly files: Folder | undefined,
+  ) {
+    this.ledger = new FileLedger(context.stage.store, context.map);
+    this.decoder = createDecoder(context.settings);
+  }
+
+  async *read(_: unknown, signal: AbortSignal): AsyncIterable<JobRecord[]> {
+    for (let job = await this.feed.next(signal); job; job = await this.feed.next(signal)) {
+      const place = `job ${job.id} of ${job.queueName}`;
+      const content = contentOf(job.data);
+      if (this.feed.isNotUtf8(job)) yield [{ place, text: job.data, changes: [], fault: NOT_UTF8, job, ends: true }];
+      else if ("text" in content) yield this.recordsIn(job, content.text, place);
+      else yield* this.readFile(job, content.file, place, signal);
+    }
+  }
+
+  take(record: JobRecord): void {
+    if ("fingerprinter" in record) this.ledger.take(record);
+    if (record.ends) this.taken.push(record.job);
+    this.lastTaken = record;
+    if (this.hasWarned || !goesByArrival(record, this.context.settings)) return;
+    this.hasWarned = true;
+    const message = `${record.place} goes by arrival, but a queue can reorder and repeat jobs: send records with positions`;
+    this.context.listen({ type: "notice", message });
+  }
+
+  isFull(): boolean {
+    return this.taken.length >= JOBS_PER_BATCH;
+  }
+
+  progress(): Progress | undefined {
+    const notes = this.ledger.notes();
+    return notes.length > 0 ? { notes } : undefined;
+  }
+
+  async acknowledge(): Promise<void> {
+    const { job, staged, ends } = this.lastTaken ?? {};
+    this.lastTaken = undefined;
+    // A run may end within a job, at a limit or a DDL. The next one goes on from there.
+    if (job && staged && !ends) await briefly(job.updateProgress({ staged }));
+    await this.feed.complete(this.taken.splice(0));
+  }
+
+  close(): Promise<void> {
+    return this.feed.close();
+  }
+
+  private recordsIn(job: TextJob, text: string, place: string): JobRecord[] {
+    const records = recordsInText(text, place, this.decoder).map(
+      (record, index): JobRecord => ({ ...record, job, staged: index + 1 }),
+    );
+    const rest = records.slice((job.progress as { staged?: number }).staged ?? 0);
+    return [...rest.slice(0, -1), { ...(rest.at(-1) ?? { place, text: "", changes: [], job }), ends: true }];
+  }
+
+  private async *readFile(job: TextJob, name: string, place: string, signal: AbortSignal): AsyncIterable<JobRecord[]> {
+    const end: JobRecord = { place, text: job.data, changes: [], job, ends: true };
+    const file = await this.find(name).catch((error: unknown) =>
+      isKind(error, "input") ? error : Promise.reject(error),
+    );
+    if (file instanceof StagemergeError) return yield [{ ...end, fault: file }];
+    const recognize = await this.ledger.open(file);
+    for await (const group of readRecords(file.open(), file.name, this.decoder)) {
+      yield group.map((record) => ({ ...recognize(record), job }));
+      if (signal.aborted) return;
+    }
+    yield [end];
+  }
+
+  private async find(name: string): Promise<InputFile> {
+    if (this.files) return this.files.find(name);
+    throw new StagemergeError("input", "the job names a file, but `source.queue.files` is not set", {
+      fix: "Set it to the folder that holds such files, or remove the job.",
+    });
+  }
+}
+
+/** Half a character goes back to the escape that it was, for the decoder to refuse its record. */
+const LONE_SURROGATE = /\p{Surrogate}/gu;
+const escaped = (half: string): string => JSON.stringify(half).slice(1, -1);
+
+/** A job's data is `{"file": NAME}`, records as text (one string or a list), or a record or a list of them as JSON. */
+function contentOf(json: string): { file: string } | { text: string } {
+  const data = parsedOrUndefined(json);
+  const texts = [data].flat();
+  if (texts.every((text) => typeof text === "string"))
+    return { text: texts.join("\n").replace(LONE_SURROGATE, escaped) };
+  const { file, ...others } = Object(data) as { file?: unknown };
+  return typeof file === "string" && Object.keys(others).length === 0 ? { file } : { text: json };
+}
+
+/** What is not JSON is left to the decoder, which says why. */
+function parsedOrUndefined(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,179 @@
+import { existsSync } from "node:fs";
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Database } from "../duckdb/database.js";
+import type { Action, AddFile } from "./actions.js";
+import { readCheckpoint, writeCheckpoint } from "./checkpoint.js";
+import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "./disk.js";
+import { advance, damagedLog, type Snapshot } from "./snapshot.js";
+
+const COMMIT_NAME = /^(\d{20})\.json$/;
+const CHECKPOINT_NAME = /^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$/;
+
+/** What a log folder holds, oldest first. Checkpoints that lack a part are left out. */
+export interface Listing {
+  names: string[];
+  commits: number[];
+  checkpoints: { version: number; parts: string[] }[];
+}
+
+/** The `_delta_log` of a table on a local disk. */
+export class DeltaLog {
+  readonly logFolder: string;
+  private newest: Snapshot | undefined;
+  /** The identity of the commit file that a snapshot ends with, which a table made anew does not share. */
+  private readonly stamps = new WeakMap<Snapshot, string | undefined>();
+
+  constructor(
+    private readonly database: Database,
+    readonly tableFolder: string,
+  ) {
+    this.logFolder = join(tableFolder, "_delta_log");
+  }
+
+  /** Undefined if there is no table. Reads only the commits that are new since the last call. */
+  async latest(): Promise<Snapshot | undefined> {
+    const known = this.newest;
+    const isCurrent = known && this.stamps.get(known) !== undefined && (await this.isInPlace(known));
+    this.newest = isCurrent ? await this.replay(known, Infinity) : await this.load();
+    return this.newest;
+  }
+
+  /** Undefined if the log does not have that version. */
+  async at(version: number): Promise<Snapshot | undefined> {
+    const latest = await this.latest();
+    if (!latest || version > latest.version) return undefined;
+    if (version === latest.version) return latest;
+    const snapshot = await this.replay(await this.checkpointUpTo(await this.list(), version), version);
+    return snapshot?.version === version ? snapshot : undefined;
+  }
+
+  /** Writes the version after `base`. False if another writer was first, or `base` is no longer in the log. */
+  async commit(base: Snapshot | undefined, actions: Action[]): Promise<boolean> {
+    if (!base) await mkdir(this.logFolder, { recursive: true });
+    else if (!(await this.isInPlace(base))) return false;
+    // The names of new data files must be on the disk before a commit refers to them.
+    await syncFolder(this.tableFolder);
+    const text = actions.map((action) => `${JSON.stringify(action)}\n`).join("");
+    return createOnce(this.commitPath(base ? base.version + 1 : 0), (draft) => writeFile(draft, text));
+  }
+
+  async readCommit(version: number): Promise<Action[] | undefined> {
+    const text = await ifExists(readFile(this.commitPath(version), "utf8"));
+    try {
+      return text
+        ?.trim()
+        .split("\n")
+        .map((line) => JSON.parse(line));
+    } catch (error) {
+      throw damagedLog(`${this.commitPath(version)} is not JSON`, error);
+    }
+  }
+
+  async checkpoint({ version, protocol, metadata, txns, files, tombstones }: Snapshot): Promise<void> {
+    // A tombstone is kept for as long as there is a file to vacuum.
+    const onDisk = new Set(await readdir(this.tableFolder));
+    const actions: Action[] = [
+      { protocol },
+      { metaData: metadata },
+      ...Array.from(txns.values(), (txn) => ({ txn })),
+      ...Array.from(files.values(), (add) => ({ add: { ...add, dataChange: false } })),
+      ...[...tombstones].filter(([path]) => onDisk.has(path)).map(([, remove]) => ({ remove })),
+    ];
+    const path = join(this.logFolder, `${padded(version)}.checkpoint.parquet`);
+    const isNew = await createOnce(path, (draft) => writeCheckpoint(this.database, draft, actions));
+    if ((await this.list()).checkpoints.at(-1)?.version !== version) return;
+    // A crash may have left the pointer at an earlier checkpoint, which is about to be removed.
+    await this.pointAtCheckpoint(
+      version,
+      isNew ? actions.length : (await readCheckpoint(this.database, [path])).length,
+    );
+    const trimmed = advance(undefined, version, actions);
+    this.newest = await this.stamped(trimmed);
+  }
+
+  async list(): Promise<Listing> {
+    const names = ((await ifExists(readdir(this.logFolder))) ?? []).sort();
+    const commits = names.filter((name) => COMMIT_NAME.test(name)).map((name) => Number.parseInt(name, 10));
+    const checkpoints: Listing["checkpoints"] = [];
+    const partsSeen = new Map<string, string[]>();
+    for (const name of names) {
+      const [, version, partCount = "1"] = CHECKPOINT_NAME.exec(name) ?? [];
+      if (version === undefined) continue;
+      const parts = [...(partsSeen.get(version + partCount) ?? []), join(this.logFolder, name)];
+      partsSeen.set(version + partCount, parts);
+      if (parts.length === Number(partCount)) checkpoints.push({ version: Number(version), parts });
+    }
+    return { names, commits, checkpoints };
+  }
+
+  commitPath(version: number): string {
+    return join(this.logFolder, `${padded(version)}.json`);
+  }
+
+  /** Where on the disk the file of an `add` or `remove` action is. */
+  pathOf({ path }: { path: string }): string {
+    return path.startsWith("file:") ? fileURLToPath(path) : resolve(this.tableFolder, decodeURIComponent(path));
+  }
+
+  /** The data files of a snapshot that are not on the disk. */
+  async lostFiles({ files }: Snapshot): Promise<AddFile[]> {
+    const listed = new Set(await readdir(this.tableFolder));
+    return [...files.values()].filter((file) => !listed.has(file.path) && !existsSync(this.pathOf(file)));
+  }
+
+  private async load(): Promise<Snapshot | undefined> {
+    const listing = await this.list();
+    const snapshot = await this.replay(await this.checkpointUpTo(listing, Infinity), Infinity);
+    const reached = snapshot?.version ?? -1;
+    if (listing.commits.some((version) => version > reached)) throw damagedLog(`version ${reached + 1} is missing`);
+    return snapshot;
+  }
+
+  private async checkpointUpTo(listing: Listing, last: number): Promise<Snapshot | undefined> {
+    const checkpoint = listing.checkpoints.findLast(({ version }) => version <= last);
+    if (!checkpoint) return undefined;
+    return this.stamped(advance(undefined, checkpoint.version, await readCheckpoint(this.database, checkpoint.parts)));
+  }
+
+  private async replay(base: Snapshot | undefined, last: number): Promise<Snapshot | undefined> {
+    const commits: Action[][] = [];
+    let version = base?.version ?? -1;
+    for (; version < last; version++) {
+      const actions = await this.readCommit(version + 1);
+      if (!actions) break;
+      commits.push(actions);
+    }
+    return commits.length === 0 ? base : this.stamped(advance(base, version, commits.flat()));
+  }
+
+  private async stamped(snapshot: Snapshot): Promise<Snapshot> {
+    this.stamps.set(snapshot, await this.stampOf(snapshot.version));
+    return snapshot;
+  }
+
+  private async isInPlace(snapshot: Snapshot): Promise<boolean> {
+    return this.stamps.get(snapshot) === (await this.stampOf(snapshot.version));
+  }
+
+  private async stampOf(version: number): Promise<string | undefined> {
+    const file = await ifExists(stat(this.commitPath(version), { bigint: true }));
+    return file && `${file.ino} ${file.mtimeNs} ${file.size}`;
+  }
+
+  private pointAtCheckpoint(version: number, size: number): Promise<void> {
+    const path = join(this.logFolder, "_last_checkpoint");
+    return withDraft(path, async (draft) => {
+      await writeFile(draft, JSON.stringify({ version, size }));
+      await syncFile(draft);
+      // Spark would hold the new text against Hadoop's checksum of the old one.
+      await rm(join(this.logFolder, "._last_checkpoint.crc"), { force: true });
+      await rename(draft, path);
+    });
+  }
+}
+
+function padded(version: number): string {
+  return String(version).padStart(20, "0");
+}

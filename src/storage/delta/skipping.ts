@@ -1,0 +1,88 @@
+import type { KeyColumn } from "../../model/engine.js";
+import type { AddFile } from "./actions.js";
+import { isNumeric } from "./statistics.js";
+
+/** A key column under the table's name for it, with its type's name in Spark SQL. */
+export interface TypedKey extends KeyColumn {
+  type: string;
+}
+
+interface Statistics {
+  numRecords?: number;
+  minValues?: Record<string, unknown>;
+  maxValues?: Record<string, unknown>;
+  nullCount?: Record<string, unknown>;
+}
+
+/** Bounds are compared as doubles, in which delta-rs also writes those of decimals. */
+const NUMBER_SLACK = 1e-14;
+
+/** Writers cut times to the millisecond, and Spark drops the seconds of old zone offsets. */
+const TIME_SLACK_MILLIS = 60_000;
+
+/** Spark cuts a string after 32 UTF-16 units, even inside a character, and appends one that may be too low. */
+const TRUSTED_PREFIX = /^.{0,31}/s;
+
+const parsed = new WeakMap<AddFile, Statistics>();
+
+export function statisticsOf(file: AddFile): Statistics {
+  const statistics = parsed.get(file) ?? parseStatistics(file.stats);
+  parsed.set(file, statistics);
+  return statistics;
+}
+
+/** False only where a file's statistics, whoever wrote them, prove that it has none of the keys. */
+export function mayHold(file: AddFile, keys: TypedKey[]): boolean {
+  const { minValues, maxValues, nullCount } = statisticsOf(file);
+  return keys.every(({ name, type, hasNull, range }) => {
+    if (!range || (hasNull && nullCount?.[name] !== 0)) return true;
+    return !isBelow(type, maxValues?.[name], range.low) && !isAbove(type, minValues?.[name], range.high);
+  });
+}
+
+/** Roughly in the order of a column's least values, so that neighbours can share a file. */
+export function sortedBy(files: AddFile[], column: string): AddFile[] {
+  const least = (file: AddFile): number | string => (statisticsOf(file).minValues?.[column] ?? "") as number | string;
+  return files.toSorted((a, b) => Number(least(a) > least(b)) - Number(least(a) < least(b)));
+}
+
+function parseStatistics(text: string | undefined): Statistics {
+  try {
+    return JSON.parse(text ?? "{}");
+  } catch {
+    // Statistics are optional, and some writers put a bare NaN into them.
+    return {};
+  }
+}
+
+function isBelow(type: string, max: unknown, low: string): boolean {
+  if (type === "string") return comparePrefix(max, low) < 0;
+  return distance(type, max, low) < -slack(type, low);
+}
+
+function isAbove(type: string, min: unknown, high: string): boolean {
+  if (type === "string") return comparePrefix(min, high) > 0;
+  return distance(type, min, high) > slack(type, high);
+}
+
+/** Compares in UTF-8 order, and only as far as the bound goes, since it may have been cut. */
+function comparePrefix(bound: unknown, cell: string): number {
+  if (typeof bound !== "string") return 0;
+  const prefix = Buffer.from(TRUSTED_PREFIX.exec(bound)?.[0].replace(/[\ud800-\udbff]$/, "") ?? "");
+  return prefix.compare(Buffer.from(cell).subarray(0, prefix.length));
+}
+
+/** NaN, which is neither below nor above anything, where the bound tells nothing. */
+function distance(type: string, bound: unknown, cell: string): number {
+  if (typeof bound === "string" && (type === "date" || type === "timestamp")) {
+    return /^\d{4}-\d\d-\d\d(T.*(Z|[+-]\d\d:\d\d))?$/.test(bound) ? Date.parse(bound) - Date.parse(cell) : Number.NaN;
+  }
+  // delta-rs caps the bounds of whole decimals at those of a 64-bit integer.
+  return typeof bound === "number" && isNumeric(type) && Math.abs(bound) !== 2 ** 63
+    ? bound - Number(cell)
+    : Number.NaN;
+}
+
+function slack(type: string, cell: string): number {
+  return isNumeric(type) ? Math.abs(Number(cell)) * NUMBER_SLACK : TIME_SLACK_MILLIS;
+}

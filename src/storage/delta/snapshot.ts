@@ -1,0 +1,45 @@
+import { StagemergeError } from "../../model/errors.js";
+import type { Action, AddFile, Metadata, Protocol, RemoveFile, Txn } from "./actions.js";
+import { type Field, parseSchema } from "./schema.js";
+
+/** A table at one version. Files are found by their decoded path, since writers escape differently. */
+export interface Snapshot {
+  version: number;
+  protocol: Protocol;
+  metadata: Metadata;
+  fields: Field[];
+  files: ReadonlyMap<string, AddFile>;
+  tombstones: ReadonlyMap<string, RemoveFile>;
+  txns: ReadonlyMap<string, Txn>;
+}
+
+/** The snapshot that `actions` make of `base`, which stays as it is. */
+export function advance(base: Snapshot | undefined, version: number, actions: Action[]): Snapshot {
+  let protocol = base?.protocol;
+  let metadata = base?.metadata;
+  const files = new Map(base?.files);
+  const tombstones = new Map(base?.tombstones);
+  const txns = new Map(base?.txns);
+  for (const action of actions) {
+    protocol = action.protocol ?? protocol;
+    metadata = action.metaData ?? metadata;
+    if (action.txn) txns.set(action.txn.appId, action.txn);
+    if (action.add) {
+      files.set(decodeURIComponent(action.add.path), action.add);
+      tombstones.delete(decodeURIComponent(action.add.path));
+    }
+    if (action.remove) {
+      tombstones.set(decodeURIComponent(action.remove.path), action.remove);
+      files.delete(decodeURIComponent(action.remove.path));
+    }
+  }
+  if (!protocol || !metadata) throw damagedLog(`version ${version} has no protocol or no schema`);
+  return { version, protocol, metadata, fields: parseSchema(metadata.schemaString), files, tombstones, txns };
+}
+
+export function damagedLog(problem: string, cause?: unknown): StagemergeError {
+  return new StagemergeError("engine", `its Delta log is damaged: ${problem}`, {
+    fix: "Restore the table's folder from a backup, or remove it and load the table again.",
+    cause,
+  });
+}

@@ -1,0 +1,144 @@
+import { rm } from "node:fs/promises";
+import type { Commit, Fence, HistoryEntry } from "../../model/engine.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { Action, AddFile, CommitInfo, Metadata } from "./actions.js";
+import { assertReadable, assertWritable } from "./features.js";
+import type { DeltaLog } from "./log.js";
+import type { Snapshot } from "./snapshot.js";
+
+const ENGINE_NAME = "stagemerge";
+const MAX_ATTEMPTS = 5;
+const CHECKPOINT_INTERVAL = 20;
+
+export type Counts = Pick<Commit, "inserted" | "updated" | "deleted">;
+
+const NO_ROWS: Counts = { inserted: 0, updated: 0, deleted: 0 };
+
+/** What one commit does. The files in `added` have been written. */
+export interface Edit {
+  operation: "MERGE" | "ADD COLUMNS" | "REPLACE TABLE AS SELECT" | "OPTIMIZE" | "FSCK";
+  metadata?: Metadata;
+  added?: AddFile[];
+  removed?: AddFile[];
+  counts?: Counts;
+}
+
+export async function readableSnapshot(log: DeltaLog): Promise<Snapshot> {
+  const snapshot = await log.latest();
+  if (!snapshot) {
+    throw new StagemergeError("engine", `it does not exist in ${log.tableFolder}`, {
+      fix: "Check the name against `stagemerge status`, and the setting `lake`. If the table was deleted, `stagemerge remerge` builds it again.",
+    });
+  }
+  assertReadable(snapshot);
+  return snapshot;
+}
+
+/** Commits the edit, if any, that `prepare` makes of the latest snapshot. After a lost race it prepares anew. */
+export async function transact(
+  log: DeltaLog,
+  prepare: (snapshot: Snapshot) => Promise<Edit | undefined>,
+  fence?: Fence,
+): Promise<Commit> {
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    const snapshot = await readableSnapshot(log);
+    if (fence && isPassed(snapshot, fence)) return firstCommit(log, snapshot, fence);
+    assertWritable(snapshot);
+    const edit = await prepare(snapshot);
+    const commit = { tableId: snapshot.metadata.id, version: snapshot.version, ...(edit?.counts ?? NO_ROWS) };
+    if (!edit) return commit;
+    if (await log.commit(snapshot, actionsOf(edit, fence))) {
+      // The commit stands without its checkpoint, and the next one makes up for it.
+      if ((snapshot.version + 1) % CHECKPOINT_INTERVAL === 0) await checkpoint(log).catch(() => {});
+      return { ...commit, version: snapshot.version + 1 };
+    }
+    await Promise.all((edit.added ?? []).map((file) => rm(log.pathOf(file), { force: true })));
+  }
+  throw new StagemergeError("transient", `another writer committed first, ${MAX_ATTEMPTS} times in a row`);
+}
+
+export async function findCommit(log: DeltaLog, snapshot: Snapshot, fence: Fence): Promise<Commit | undefined> {
+  if (!isPassed(snapshot, fence)) return undefined;
+  const tableId = snapshot.metadata.id;
+  for (let version = snapshot.version; ; version--) {
+    const actions = await log.readCommit(version);
+    if (!actions) {
+      // The log was cleaned up. Its checkpoint still proves the newest fence, though not what that commit counted.
+      const isNewest = snapshot.txns.get(fence.appId)?.version === fence.version;
+      return isNewest ? { tableId, version: Math.min(version + 1, snapshot.version), ...NO_ROWS } : undefined;
+    }
+    const txn = actions.find((action) => action.txn?.appId === fence.appId)?.txn;
+    if (txn?.version === fence.version) return { tableId, version, ...countsOf(actions) };
+    if (txn && txn.version < fence.version) return undefined;
+  }
+}
+
+/** Undefined if the log no longer has that commit. */
+export async function readHistoryEntry(log: DeltaLog, version: number): Promise<HistoryEntry | undefined> {
+  const actions = await log.readCommit(version);
+  if (!actions) return undefined;
+  const info = actions.find((action) => action.commitInfo)?.commitInfo;
+  const txn = actions.find((action) => action.txn)?.txn;
+  const restored = info?.operation === "RESTORE" ? info.operationParameters?.version : undefined;
+  return {
+    version,
+    operation: info?.operation ?? "WRITE",
+    at: info?.timestamp ?? Date.now(),
+    changesRows: actions.some(({ add, remove }) => (add ?? remove)?.dataChange),
+    fence: txn && isOurs(info) ? { appId: txn.appId, version: txn.version } : undefined,
+    restoredVersion: /^\d+$/.test(restored ?? "") ? Number(restored) : undefined,
+  };
+}
+
+/** On Spark, stagemerge labels its commits. */
+function isOurs(info: CommitInfo | undefined): boolean {
+  return info?.engineInfo === ENGINE_NAME || info?.userMetadata?.startsWith(`${ENGINE_NAME} `) === true;
+}
+
+export function commitInfo(operation: string): CommitInfo {
+  return { timestamp: Date.now(), operation, operationParameters: {}, engineInfo: ENGINE_NAME };
+}
+
+function isPassed(snapshot: Snapshot, fence: Fence): boolean {
+  return (snapshot.txns.get(fence.appId)?.version ?? -Infinity) >= fence.version;
+}
+
+async function firstCommit(log: DeltaLog, snapshot: Snapshot, fence: Fence): Promise<Commit> {
+  const commit = await findCommit(log, snapshot, fence);
+  if (commit) return commit;
+  throw new StagemergeError("conflict", `a later plan than number ${fence.version} has been committed`, {
+    fix: "Another worker has gone ahead, or the stage is older than the table. Run again.",
+  });
+}
+
+async function checkpoint(log: DeltaLog): Promise<void> {
+  const snapshot = await readableSnapshot(log);
+  assertWritable(snapshot);
+  await log.checkpoint(snapshot);
+}
+
+function actionsOf({ operation, metadata, added = [], removed = [], counts }: Edit, fence?: Fence): Action[] {
+  const info = commitInfo(operation);
+  const dataChange = operation !== "OPTIMIZE";
+  const operationMetrics = counts && {
+    numTargetRowsInserted: String(counts.inserted),
+    numTargetRowsUpdated: String(counts.updated),
+    numTargetRowsDeleted: String(counts.deleted),
+  };
+  return [
+    { commitInfo: { ...info, operationMetrics } },
+    ...(metadata ? [{ metaData: metadata }] : []),
+    ...(fence ? [{ txn: { appId: fence.appId, version: fence.version, lastUpdated: info.timestamp } }] : []),
+    ...removed.map(({ path, size }) => ({ remove: { path, size, deletionTimestamp: info.timestamp, dataChange } })),
+    ...added.map((file) => ({ add: { ...file, dataChange } })),
+  ];
+}
+
+function countsOf(actions: Action[]): Counts {
+  const metrics = actions.find((action) => action.commitInfo)?.commitInfo?.operationMetrics;
+  return {
+    inserted: Number(metrics?.numTargetRowsInserted ?? 0),
+    updated: Number(metrics?.numTargetRowsUpdated ?? 0),
+    deleted: Number(metrics?.numTargetRowsDeleted ?? 0),
+  };
+}

@@ -1,0 +1,70 @@
+import {
+  DuckDBArrayValue,
+  DuckDBBlobValue,
+  DuckDBDateValue,
+  DuckDBDecimalValue,
+  DuckDBListValue,
+  DuckDBMapValue,
+  type DuckDBResult,
+  DuckDBStructValue,
+  DuckDBTimestampTZValue,
+  DuckDBTimestampValue,
+  type DuckDBType,
+  DuckDBTypeId,
+  type DuckDBValue,
+} from "@duckdb/node-api";
+import type { Cell } from "../../model/column.js";
+import type { TypedName } from "../../model/engine.js";
+import { floatText, fromUnscaled } from "../../model/values/decimal.js";
+import { formatDate, formatTimestamp } from "../../model/values/time.js";
+import { typeNameOfSql } from "../delta/schema.js";
+import { readValues, textOf } from "./read-values.js";
+
+export function resultColumns(result: DuckDBResult): TypedName[] {
+  return result.columnTypes().map((type, index) => ({
+    name: result.columnName(index),
+    // The type of a sum of integers.
+    type: type.typeId === DuckDBTypeId.HUGEINT ? "decimal(38,0)" : typeNameOfSql(type.toString()),
+  }));
+}
+
+export async function* resultRows(result: DuckDBResult): AsyncIterable<Cell[]> {
+  const types = result.columnTypes();
+  for await (const rows of readValues(result)) {
+    for (const row of rows) yield row.map((value, index) => toCell(value, types[index] as DuckDBType));
+  }
+}
+
+function toCell(value: DuckDBValue, type: DuckDBType): Cell {
+  if (value === null || typeof value === "string") return value;
+  if (type.typeId === DuckDBTypeId.VARCHAR) return textOf(value);
+  if (type.typeId === DuckDBTypeId.FLOAT) return floatText(value as number);
+  if (value instanceof DuckDBDecimalValue) return fromUnscaled(value.value, value.scale);
+  if (value instanceof DuckDBBlobValue) return Buffer.from(value.bytes).toString("base64");
+  if (value instanceof DuckDBDateValue && value.isFinite) return formatDate(value.days);
+  if ((value instanceof DuckDBTimestampTZValue || value instanceof DuckDBTimestampValue) && value.isFinite) {
+    return formatTimestamp(value.micros);
+  }
+  return nestedJson(value, type) ?? String(value);
+}
+
+function nestedJson(value: DuckDBValue, type: DuckDBType): string | undefined {
+  if ((value instanceof DuckDBListValue || value instanceof DuckDBArrayValue) && "valueType" in type) {
+    return `[${value.items.map((item) => toJson(item, type.valueType)).join(",")}]`;
+  }
+  const member = (name: Cell, item: DuckDBValue, itemType: DuckDBType): string =>
+    `${JSON.stringify(name)}:${toJson(item, itemType)}`;
+  if (value instanceof DuckDBMapValue && type.typeId === DuckDBTypeId.MAP) {
+    return `{${value.entries.map((entry) => member(toCell(entry.key, type.keyType), entry.value, type.valueType))}}`;
+  }
+  if (value instanceof DuckDBStructValue && type.typeId === DuckDBTypeId.STRUCT) {
+    return `{${type.entryNames.map((name) => member(name, value.entries[name] ?? null, type.typeForEntry(name)))}}`;
+  }
+  return undefined;
+}
+
+function toJson(value: DuckDBValue, type: DuckDBType): string {
+  const isBare =
+    ["boolean", "bigint"].includes(typeof value) || Number.isFinite(value) || value instanceof DuckDBDecimalValue;
+  return nestedJson(value, type) ?? (isBare ? String(toCell(value, type)) : JSON.stringify(toCell(value, type)));
+}

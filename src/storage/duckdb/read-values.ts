@@ -1,0 +1,52 @@
+import {
+  ARRAY,
+  BLOB,
+  type DuckDBBlobValue,
+  type DuckDBResult,
+  DuckDBStructType,
+  type DuckDBType,
+  DuckDBTypeId,
+  type DuckDBValue,
+  DuckDBVector,
+  LIST,
+  MAP,
+} from "@duckdb/node-api";
+import duckdb from "@duckdb/node-bindings";
+import { utf8Text } from "../../model/values/text.js";
+
+/**
+ * A result's rows, a chunk at a time, with every VARCHAR left as bytes for `textOf`. The client's own decoder would
+ * drop a U+FEFF from the start of a value.
+ */
+export async function* readValues(result: DuckDBResult): AsyncIterable<DuckDBValue[][]> {
+  const types = result.columnTypes().map(withTextAsBytes);
+  for await (const { chunk, rowCount } of result) {
+    const vectors = types.map((type, at) =>
+      DuckDBVector.create(duckdb.data_chunk_get_vector(chunk, at), rowCount, type),
+    );
+    yield Array.from({ length: rowCount }, (_, row) => vectors.map((vector) => vector.getItem(row)));
+  }
+}
+
+/** DuckDB holds no VARCHAR that is not UTF-8. */
+export function textOf(value: DuckDBValue): string {
+  return utf8Text((value as DuckDBBlobValue).bytes) as string;
+}
+
+/** The two types are laid out alike in memory. */
+function withTextAsBytes(type: DuckDBType): DuckDBType {
+  switch (type.typeId) {
+    case DuckDBTypeId.VARCHAR:
+      return BLOB;
+    case DuckDBTypeId.LIST:
+      return LIST(withTextAsBytes(type.valueType));
+    case DuckDBTypeId.ARRAY:
+      return ARRAY(withTextAsBytes(type.valueType), type.length);
+    case DuckDBTypeId.MAP:
+      return MAP(withTextAsBytes(type.keyType), withTextAsBytes(type.valueType));
+    case DuckDBTypeId.STRUCT:
+      return new DuckDBStructType(type.entryNames, type.entryTypes.map(withTextAsBytes));
+    default:
+      return type;
+  }
+}

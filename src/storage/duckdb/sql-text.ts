@@ -1,0 +1,35 @@
+import { type SqlValues, sqlTemplate } from "../../model/sql-template.js";
+
+/** A statement from sql/embedded, with its places filled. */
+export function render(name: string, values: SqlValues): string {
+  return sqlTemplate(`embedded/${name}`, values);
+}
+
+export function identifier(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}
+
+export function literal(text: string): string {
+  return `'${text.replaceAll("'", "''")}'`;
+}
+
+/** A path for DuckDB's readers, which take every path for a pattern. */
+export function pathLiteral(path: string): string {
+  return literal(path.replace(/[*?[]/g, "[$&]"));
+}
+
+export interface ScannedColumn {
+  name: string;
+  alias: string;
+  sqlType: string;
+}
+
+/** A query for these columns of Parquet files, and for the place of each row's file in `paths` as `file`. */
+export function scan(paths: string[], columns: ScannedColumn[]): string {
+  if (paths.length === 0) {
+    const nulls = columns.map(({ alias, sqlType }) => `NULL::${sqlType} AS ${identifier(alias)}`);
+    return `SELECT ${nulls.join(", ")}, 0 AS file WHERE false`;
+  }
+  const schema = Object.fromEntries(columns.map(({ name, alias, sqlType }) => [name, { name: alias, type: sqlType }]));
+  return render("scan", { paths: paths.map(pathLiteral), schema: literal(JSON.stringify(schema)) });
+}

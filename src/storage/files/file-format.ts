@@ -1,0 +1,20 @@
+import type { Cell, Column } from "../../model/column.js";
+import type { FormatName } from "../../model/store.js";
+
+/** A cell for each column. One that is undefined is stored as NULL. */
+export type FileRow = readonly (Cell | undefined)[];
+
+export interface FileFormat {
+  /**
+   * Takes the rows one by one and keeps none, so they can be made as they are asked for.
+   * Column names must be of `[A-Za-z0-9_]`, as Avro demands. Small integers are stored as `int`.
+   */
+  write(columns: Column[], rows: Iterable<FileRow>): Promise<Uint8Array>;
+  /** Reads a file of `string` columns, by column name. */
+  readText(bytes: Buffer): Promise<Map<string, Cell[]>>;
+}
+
+/** Loads a format's libraries on first use. */
+export async function fileFormat(name: FormatName): Promise<FileFormat> {
+  return name === "avro" ? (await import("./avro.js")).avro : (await import("./parquet.js")).parquet;
+}

@@ -1,0 +1,107 @@
+import type { ParquetType, SchemaElement } from "hyparquet";
+import { type ColumnType, decimalOf } from "../../model/column.js";
+import { smallUnscaled, toTwosComplement, toUnscaled } from "../../model/values/decimal.js";
+import { dateDays, smallMicros, timestampMicros } from "../../model/values/time.js";
+
+export type Element = Omit<SchemaElement, "name"> & { type: ParquetType };
+
+/** Parquet's plain encoding of one type. A boolean gets a byte here, and a bit in the page. */
+export interface Encoding {
+  element: Element;
+  /** Needs `roomFor(cell)` bytes, and returns where the value ends. */
+  write(cell: string, bytes: Buffer, at: number): number;
+}
+
+const WORD = 2 ** 32;
+const DECIMAL_BYTES = 16;
+const LARGE_TEXT = 1 << 20;
+
+/** Three bytes for each UTF-16 unit are always enough, but too much to set aside for a large value. */
+export function roomFor(cell: string): number {
+  return DECIMAL_BYTES + (cell.length < LARGE_TEXT ? cell.length * 3 : Buffer.byteLength(cell));
+}
+
+export function encodingOf(type: ColumnType): Encoding {
+  const decimal = decimalOf(type);
+  if (decimal) {
+    return {
+      element: { type: "FIXED_LEN_BYTE_ARRAY", type_length: DECIMAL_BYTES, converted_type: "DECIMAL", ...decimal },
+      write: (cell, bytes, at) => writeDecimal(cell, decimal.scale, bytes, at),
+    };
+  }
+  switch (type) {
+    case "string":
+      return { element: { type: "BYTE_ARRAY", converted_type: "UTF8" }, write: writeText };
+    case "binary":
+      return { element: { type: "BYTE_ARRAY" }, write: writeBase64 };
+    case "bigint":
+      return { element: { type: "INT64" }, write: writeBigint };
+    case "timestamp":
+      return { element: { type: "INT64", converted_type: "TIMESTAMP_MICROS" }, write: writeTimestamp };
+    case "date":
+      return {
+        element: { type: "INT32", converted_type: "DATE" },
+        write: (cell, bytes, at) => writeWord(dateDays(cell), bytes, at),
+      };
+    case "float":
+      return { element: { type: "FLOAT" }, write: (cell, bytes, at) => bytes.writeFloatLE(Number(cell), at) };
+    case "double":
+      return { element: { type: "DOUBLE" }, write: (cell, bytes, at) => bytes.writeDoubleLE(Number(cell), at) };
+    case "boolean":
+      return {
+        element: { type: "BOOLEAN" },
+        write: (cell, bytes, at) => bytes.writeUInt8(Number(cell === "true"), at),
+      };
+    default:
+      return { element: { type: "INT32" }, write: (cell, bytes, at) => writeWord(Number(cell), bytes, at) };
+  }
+}
+
+function writeText(cell: string, bytes: Buffer, at: number): number {
+  const start = at + 4;
+  let length = 0;
+  // A call into Node costs more than copying a few ASCII characters.
+  for (; cell.length <= 24 && length < cell.length; length++) {
+    const code = cell.charCodeAt(length);
+    if (code >= 0x80) break;
+    bytes[start + length] = code;
+  }
+  if (length < cell.length) length = bytes.write(cell, start);
+  return writeWord(length, bytes, at) + length;
+}
+
+function writeBase64(cell: string, bytes: Buffer, at: number): number {
+  const length = bytes.write(cell, at + 4, "base64");
+  return writeWord(length, bytes, at) + length;
+}
+
+function writeBigint(cell: string, bytes: Buffer, at: number): number {
+  const small = smallUnscaled(cell, 0);
+  return small === undefined ? bytes.writeBigInt64LE(BigInt(cell), at) : writeLong(small, bytes, at);
+}
+
+function writeTimestamp(cell: string, bytes: Buffer, at: number): number {
+  const small = smallMicros(cell);
+  return small === undefined ? bytes.writeBigInt64LE(timestampMicros(cell), at) : writeLong(small, bytes, at);
+}
+
+function writeDecimal(cell: string, scale: number, bytes: Buffer, at: number): number {
+  const small = smallUnscaled(cell, scale);
+  if (small === undefined) return at + toTwosComplement(toUnscaled(cell, scale), DECIMAL_BYTES).copy(bytes, at);
+  const sign = small < 0 ? -1 : 0;
+  const high = writeWord(sign, bytes, writeWord(sign, bytes, at));
+  return bytes.writeUInt32BE(small >>> 0, bytes.writeInt32BE(Math.floor(small / WORD), high));
+}
+
+function writeLong(safeInteger: number, bytes: Buffer, at: number): number {
+  return writeWord(Math.floor(safeInteger / WORD), bytes, writeWord(safeInteger | 0, bytes, at));
+}
+
+/** `writeInt32LE` without its checks. */
+function writeWord(value: number, bytes: Buffer, at: number): number {
+  bytes[at] = value;
+  bytes[at + 1] = value >> 8;
+  bytes[at + 2] = value >> 16;
+  bytes[at + 3] = value >> 24;
+  return at + 4;
+}

@@ -1,0 +1,122 @@
+import { type ColumnChunk, parquetMetadata, parquetRead, type RowGroup, type SchemaElement } from "hyparquet";
+import { ByteWriter } from "hyparquet-writer";
+import { writePageHeader } from "hyparquet-writer/src/datapage.js";
+import { writeMetadata } from "hyparquet-writer/src/metadata.js";
+import type { Cell, Column } from "../../model/column.js";
+import type { FileFormat, FileRow } from "./file-format.js";
+import { type Page, PageWriter } from "./parquet-pages.js";
+import { encodingOf } from "./parquet-values.js";
+import { uncompressSnappy } from "./snappy.js";
+
+const MAGIC = Buffer.from("PAR1");
+
+/** Engines read a row group in one task, and hold it whole. */
+const ROWS_PER_GROUP = 100_000;
+
+export const parquet: FileFormat = {
+  async write(columns, rows) {
+    const file = new FileWriter(columns);
+    for (const row of rows) if (file.add(row) === ROWS_PER_GROUP) await file.closeGroup();
+    await file.closeGroup();
+    return file.bytes();
+  },
+
+  async readText(bytes) {
+    const file = new Uint8Array(bytes).buffer;
+    const metadata = parquetMetadata(file);
+    const rowCount = Number(metadata.num_rows);
+    const columns = new Map(metadata.schema.slice(1).map(({ name }) => [name, new Array<Cell>(rowCount)]));
+    await parquetRead({
+      file,
+      metadata,
+      compressors: { SNAPPY: (page) => uncompressSnappy(page) },
+      // hyparquet's own decoder is slower, and drops a byte order mark from the start of a value.
+      parsers: { stringFromBytes: (text) => text && Buffer.prototype.utf8Slice.call(text) },
+      onChunk({ columnName, columnData, rowStart }) {
+        const cells = columns.get(columnName) as Cell[];
+        for (let row = 0; row < columnData.length; row++) cells[rowStart + row] = columnData[row] ?? null;
+      },
+    });
+    return columns;
+  },
+};
+
+/** The library writes the headers and the footer. Its own pages make an object of each value, at five times the cost. */
+class FileWriter {
+  private readonly writers: PageWriter[];
+  private readonly parts: Uint8Array[] = [MAGIC];
+  private readonly groups: RowGroup[] = [];
+  private length = MAGIC.length;
+  private rowsInGroup = 0;
+
+  constructor(private readonly columns: Column[]) {
+    this.writers = columns.map(({ type }) => new PageWriter(encodingOf(type)));
+  }
+
+  /** Returns how many rows the open group has. */
+  add(row: FileRow): number {
+    const { writers } = this;
+    for (let index = 0; index < writers.length; index++) (writers[index] as PageWriter).add(row[index]);
+    return ++this.rowsInGroup;
+  }
+
+  async closeGroup(): Promise<void> {
+    if (this.rowsInGroup === 0) return;
+    const pages = await Promise.all(this.writers.map((writer) => writer.take()));
+    const columns = this.columns.map((column, index) => this.addChunk(column, pages[index] as Page[]));
+    const total_byte_size = columns.reduce((sum, chunk) => sum + (chunk.meta_data?.total_uncompressed_size ?? 0n), 0n);
+    this.groups.push({ columns, total_byte_size, num_rows: BigInt(this.rowsInGroup) });
+    this.rowsInGroup = 0;
+  }
+
+  bytes(): Buffer {
+    const elements = this.columns.map(
+      ({ name, type }): SchemaElement => ({ name, repetition_type: "OPTIONAL", ...encodingOf(type).element }),
+    );
+    const footer = new ByteWriter();
+    writeMetadata(footer, {
+      version: 1,
+      created_by: "stagemerge",
+      schema: [{ name: "row", num_children: elements.length }, ...elements],
+      num_rows: this.groups.reduce((sum, { num_rows }) => sum + num_rows, 0n),
+      row_groups: this.groups,
+      metadata_length: 0,
+    });
+    return Buffer.concat([...this.parts, footer.getBytes(), MAGIC]);
+  }
+
+  private addChunk({ name, type }: Column, pages: Page[]): ColumnChunk {
+    const start = this.length;
+    let uncompressed = 0;
+    for (const { rowCount, size, compressed } of pages) {
+      const header = new ByteWriter(64);
+      writePageHeader(header, {
+        type: "DATA_PAGE",
+        uncompressed_page_size: size,
+        compressed_page_size: compressed.length,
+        data_page_header: {
+          num_values: rowCount,
+          encoding: "PLAIN",
+          definition_level_encoding: "RLE",
+          repetition_level_encoding: "RLE",
+        },
+      });
+      this.parts.push(header.getBytes(), compressed);
+      this.length += header.offset + compressed.length;
+      uncompressed += header.offset + size;
+    }
+    return {
+      file_offset: BigInt(start),
+      meta_data: {
+        type: encodingOf(type).element.type,
+        encodings: ["PLAIN", "RLE"],
+        path_in_schema: [name],
+        codec: "SNAPPY",
+        num_values: BigInt(this.rowsInGroup),
+        total_uncompressed_size: BigInt(uncompressed),
+        total_compressed_size: BigInt(this.length - start),
+        data_page_offset: BigInt(start),
+      },
+    };
+  }
+}

@@ -1,0 +1,38 @@
+import { Redis } from "ioredis";
+import pTimeout from "p-timeout";
+import { messageOf, StagemergeError } from "../model/errors.js";
+
+const REPLY_TIMEOUT_MS = 2000;
+
+/** Redis's own error codes for a login that it refuses. */
+const REFUSED_LOGIN = /^(WRONGPASS|NOAUTH|NOPERM)\b/;
+
+/** A connection that reconnects for ever, and keeps its commands until then, as BullMQ requires. */
+export function connectRedis(url: string, onFault: (error: StagemergeError) => void): Redis {
+  const retryStrategy = (attempt: number): number => Math.min(attempt * 200, 5000);
+  const redis = new Redis(url, { maxRetriesPerRequest: null, retryStrategy });
+  return redis.on("error", (error) => onFault(redisFault(url, error)));
+}
+
+/** Unlike `once` of node:events, it outlasts errors. */
+export function whenReady(redis: Redis): Promise<void> {
+  return new Promise((resolve) => (redis.status === "ready" ? resolve() : redis.once("ready", resolve)));
+}
+
+/** Waits for `call`, but not for a Redis that is down. The call itself goes on. */
+export async function briefly(call: Promise<unknown>): Promise<"done" | "failed" | "slow"> {
+  const outcome = call.then(
+    () => "done" as const,
+    () => "failed" as const,
+  );
+  return pTimeout(outcome, { milliseconds: REPLY_TIMEOUT_MS, fallback: () => "slow" as const });
+}
+
+/** It keeps no `cause`, where ioredis puts the failed command, password and all. */
+export function redisFault(url: string, error: unknown): StagemergeError {
+  const reason = messageOf(error) || String((error as NodeJS.ErrnoException).code);
+  const message = `Redis at ${new URL(url).host}: ${reason}`;
+  return REFUSED_LOGIN.test(reason)
+    ? new StagemergeError("config", message, { fix: "Check the user and password in its URL, and that user's rights." })
+    : new StagemergeError("transient", message, { fix: "Check that Redis is running and can be reached." });
+}

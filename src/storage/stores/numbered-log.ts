@@ -1,0 +1,59 @@
+import type { Store } from "../../model/store.js";
+import { getJson, putJson, sortable } from "./json.js";
+
+const HIGHEST = 999_999_999_999;
+
+/**
+ * JSON records numbered from 1, each written once. Paths count down, in folders of a thousand, so that the newest
+ * record is the first of a listing however many there are: number 42 is `999999999/957-42.json`.
+ */
+export class NumberedLog<T> {
+  constructor(
+    private readonly store: Store,
+    private readonly folder: string,
+  ) {}
+
+  get(number: number): Promise<T | undefined> {
+    return getJson<T>(this.store, this.pathOf(number));
+  }
+
+  /** False if another record has this number. */
+  put(number: number, record: T): Promise<boolean> {
+    return putJson(this.store, this.pathOf(number), record);
+  }
+
+  delete(number: number): Promise<void> {
+    return this.store.delete(this.pathOf(number));
+  }
+
+  /** 0 if the log is empty. */
+  async newestNumber(): Promise<number> {
+    for await (const path of this.store.list(this.folder)) {
+      const number = Number(/-(\d+)\.json$/.exec(path)?.[1]);
+      if (path === this.pathOf(number)) return number;
+    }
+    return 0;
+  }
+
+  async newest(): Promise<T | undefined> {
+    for (;;) {
+      const number = await this.newestNumber();
+      if (number === 0) return undefined;
+      // It is gone only if a newer one has replaced it since the listing.
+      const record = await this.get(number);
+      if (record !== undefined) return record;
+    }
+  }
+
+  /** For a log of which only the newest record matters. Of racing writers, one wins. */
+  async replace(record: T): Promise<void> {
+    const previous = await this.newestNumber();
+    await this.put(previous + 1, record);
+    if (previous > 0) await this.delete(previous);
+  }
+
+  private pathOf(number: number): string {
+    const countdown = sortable(HIGHEST - number);
+    return `${this.folder}/${countdown.slice(0, -3)}/${countdown.slice(-3)}-${number}.json`;
+  }
+}

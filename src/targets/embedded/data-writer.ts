@@ -1,0 +1,135 @@
+import { randomUUID } from "node:crypto";
+import { rm } from "node:fs/promises";
+import { basename, join } from "node:path";
+import pLimit from "p-limit";
+import type { AddFile } from "../../storage/delta/actions.js";
+import { syncFile } from "../../storage/delta/disk.js";
+import { DECLARED_TYPE } from "../../storage/delta/schema.js";
+import { formatStatistics, type WrittenColumn } from "../../storage/delta/statistics.js";
+import { MAX_STATEMENTS, rowsOf } from "../../storage/duckdb/database.js";
+import { identifier, literal, pathLiteral, render } from "../../storage/duckdb/sql-text.js";
+import { allEnded } from "./all-ended.js";
+import { fileCount, UNCOMPRESSED_TAG } from "./layout.js";
+import { OWN_SUFFIX, type TableColumn, type TableVersion } from "./table-version.js";
+
+/** Delta's default. Key columns get statistics wherever they stand. */
+const COLUMNS_WITH_STATISTICS = 32;
+
+/** A query whose columns have the aliases of the columns to write. */
+export interface WeighedRows {
+  sql: string;
+  weight: number;
+}
+
+type Entries<T> = { key: string; value: T }[];
+
+interface CopyResult {
+  count: bigint;
+  file_size_bytes: bigint;
+  column_statistics: Entries<Entries<string>>;
+}
+
+/**
+ * Writes rows to new data files. A batch that fills several is cut in the order of `keys`. If it fails, it leaves no
+ * file behind.
+ */
+export async function writeDataFiles(
+  table: TableVersion,
+  columns: TableColumn[],
+  keys: TableColumn[],
+  batches: WeighedRows[],
+): Promise<AddFile[]> {
+  const writer = new DataWriter(table, columns, keys);
+  // The heaviest first, so that no core is left alone with it at the end.
+  const heaviestFirst = batches.toSorted((a, b) => b.weight - a.weight);
+  try {
+    await overlapping(heaviestFirst, (batch) => writer.write(batch));
+    return writer.added;
+  } catch (error) {
+    await Promise.all(writer.begun.map((path) => rm(path, { force: true })));
+    throw error;
+  }
+}
+
+/** One more at a time than DuckDB runs, so that it has work while a file is being synced. */
+async function overlapping<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+  const limit = pLimit(MAX_STATEMENTS + 1);
+  await allEnded(items.map((item) => limit(work, item)));
+}
+
+class DataWriter {
+  readonly added: AddFile[] = [];
+  readonly begun: string[] = [];
+
+  constructor(
+    private readonly table: TableVersion,
+    private readonly columns: TableColumn[],
+    private readonly keys: TableColumn[],
+  ) {}
+
+  async write({ sql, weight }: WeighedRows): Promise<void> {
+    const { database } = this.table;
+    const files = fileCount(weight);
+    if (files === 1) return this.writeFile(sql);
+    const order = this.keys.length > 0 ? `ORDER BY ${this.keys.map(({ alias }) => `source.${alias}`).join(", ")}` : "";
+    await database.withScratchTable(async (sorted) => {
+      const [made] = await database.run<{ Count: bigint }>(
+        `CREATE TABLE ${sorted} AS FROM (${sql}) AS source ${order}`,
+      );
+      const rowsPerFile = Math.ceil(Number(made?.Count) / files);
+      const starts = Array.from({ length: files }, (_, index) => index * rowsPerFile);
+      await overlapping(starts, (first) =>
+        this.writeFile(`FROM ${sorted} WHERE rowid >= ${first} AND rowid < ${first + rowsPerFile}`),
+      );
+    });
+  }
+
+  private async writeFile(rows: string): Promise<void> {
+    const path = join(this.table.log.tableFolder, `part-${randomUUID()}${OWN_SUFFIX}`);
+    this.begun.push(path);
+    const columns = this.columns.map((column) => `${checked(column)} AS ${identifier(column.name)}`);
+    const sql = render("write-data-file", { columns, rows, path: literal(path) });
+    const sizeSql = render("file-bytes", { path: pathLiteral(path) });
+    const [result, size] = await this.table.database.withConnection(async (connection) => {
+      const [copied] = await rowsOf<CopyResult>(connection, sql);
+      const [measured] = await rowsOf<{ bytes: bigint }>(connection, sizeSql);
+      return [copied, measured] as const;
+    });
+    if (!result?.count) return rm(path, { force: true });
+    await syncFile(path);
+    this.added.push({
+      path: basename(path),
+      partitionValues: {},
+      size: Number(result.file_size_bytes),
+      modificationTime: Date.now(),
+      dataChange: true,
+      stats: this.statistics(result),
+      tags: { [UNCOMPRESSED_TAG]: String(size?.bytes) },
+    });
+  }
+
+  private statistics({ count, column_statistics }: CopyResult): string {
+    const written = new Map(column_statistics.map(({ key, value }) => [key, value]));
+    const described = new Set([...this.columns.slice(0, COLUMNS_WITH_STATISTICS), ...this.keys]);
+    return formatStatistics(
+      Number(count),
+      Array.from(described, ({ field }) => {
+        const entries = written.get(identifier(field.name)) ?? [];
+        return [field, Object.fromEntries(entries.map(({ key, value }) => [key, value])) as WrittenColumn];
+      }),
+    );
+  }
+}
+
+/** A column's value, which fails the statement where it breaks NOT NULL or `varchar(n)`. */
+function checked({ field, alias }: TableColumn): string {
+  const value = `source.${alias}`;
+  const refuse = (test: string, problem: string): string =>
+    `WHEN ${test} THEN error(${literal(`the column ${field.name} ${problem}`)})`;
+  const length = /^varchar\((\d+)\)$/.exec(String(field.metadata[DECLARED_TYPE]))?.[1];
+  const checks = [
+    ...(field.nullable ? [] : [refuse(`${value} IS NULL`, "is NOT NULL, and a row has no value for it")]),
+    ...(length ? [refuse(`length(${value}) > ${length}`, `is varchar(${length}), and a value is longer`)] : []),
+  ];
+  return checks.length > 0 ? `CASE ${checks.join(" ")} ELSE ${value} END` : value;
+}

@@ -1,0 +1,221 @@
+import { randomUUID } from "node:crypto";
+import { join, resolve } from "node:path";
+import pLimit from "p-limit";
+import type { Cell, Column } from "../../model/column.js";
+import type {
+  Commit,
+  Engine,
+  ExternalTable,
+  Fence,
+  HistoryEntry,
+  LookupRequest,
+  MaintenanceOptions,
+  MergeRequest,
+  QueryResult,
+  RewrittenColumn,
+  TableInfo,
+} from "../../model/engine.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { Store } from "../../model/store.js";
+import { partsOf, type TableName } from "../../model/table-name.js";
+import { assertReadable } from "../../storage/delta/features.js";
+import { DeltaLog } from "../../storage/delta/log.js";
+import { findField, formatSchema, newField, typeName } from "../../storage/delta/schema.js";
+import {
+  commitInfo,
+  type Edit,
+  findCommit,
+  readableSnapshot,
+  readHistoryEntry,
+  transact,
+} from "../../storage/delta/transaction.js";
+import { vacuum } from "../../storage/delta/vacuum.js";
+import { Database } from "../../storage/duckdb/database.js";
+import { identifier } from "../../storage/duckdb/sql-text.js";
+import { explainMerge } from "./explain.js";
+import { defineExternal, selectExternal } from "./external.js";
+import { tableFailure } from "./failure.js";
+import { lookUpRows } from "./look-up.js";
+import { prepareMerge } from "./merge.js";
+import { runQuery } from "./query.js";
+import { prepareCompaction, prepareRewrite } from "./rewrite.js";
+import { withStagedRows } from "./staged-rows.js";
+import { TableVersion } from "./table-version.js";
+
+export interface EmbeddedOptions {
+  /** Tables are the folders `<lake>/<catalog>/<schema>/<table>`. */
+  lake: string;
+  /** Where the `RowFiles` of requests are. */
+  store: Store;
+}
+
+/** Each edit in the making holds its changes in DuckDB's memory. */
+const MAX_EDITS = 4;
+
+/** An engine that needs only this process: DuckDB joins and writes Parquet, and `delta/` keeps the log. */
+export async function openEmbeddedEngine({ lake, store }: EmbeddedOptions): Promise<Engine> {
+  return new EmbeddedEngine(resolve(lake), store, await Database.open());
+}
+
+class EmbeddedEngine implements Engine {
+  readonly format = "parquet";
+  readonly capabilities = { mergeBytes: 64 << 20, findsLostFilesQuickly: true, quote: identifier };
+  private readonly logs = new Map<TableName, DeltaLog>();
+  private readonly limitEdits = pLimit(MAX_EDITS);
+
+  constructor(
+    private readonly lake: string,
+    private readonly store: Store,
+    private readonly database: Database,
+  ) {}
+
+  describe(table: TableName): Promise<TableInfo | undefined> {
+    return this.onTable(table, async (log) => {
+      const snapshot = await log.latest();
+      if (!snapshot) return undefined;
+      const columns = snapshot.fields.map(({ name, type }) => ({ name, type: typeName(type) }));
+      const fence = (await readHistoryEntry(log, snapshot.version))?.fence;
+      return { id: snapshot.metadata.id, version: snapshot.version, columns, fence };
+    });
+  }
+
+  isEmpty(table: TableName): Promise<boolean> {
+    return this.onTable(table, async (log) => (await readableSnapshot(log)).files.size === 0);
+  }
+
+  history(table: TableName, first: number): Promise<HistoryEntry[]> {
+    return this.onTable(table, async (log) => {
+      const entries: HistoryEntry[] = [];
+      for (let { version } = await readableSnapshot(log); version >= first; version--) {
+        const entry = await readHistoryEntry(log, version);
+        if (!entry) break;
+        entries.push(entry);
+      }
+      return entries;
+    });
+  }
+
+  findLostFile(table: TableName): Promise<string | undefined> {
+    return this.onTable(table, async (log) => {
+      const [file] = await log.lostFiles(await readableSnapshot(log));
+      return file && log.pathOf(file);
+    });
+  }
+
+  defineExternal(table: TableName, files: ExternalTable): Promise<void> {
+    return this.onTable(table, async (log) => {
+      if (await log.latest())
+        throw new StagemergeError("engine", "it is a Delta table", { fix: "Give the landing table another `target`." });
+      await defineExternal(log.tableFolder, files);
+    });
+  }
+
+  explain(request: MergeRequest): string {
+    return explainMerge(request, this.store);
+  }
+
+  create(table: TableName, columns: Column[]): Promise<void> {
+    return this.onTable(table, async (log) => {
+      if (await log.latest()) return;
+      const metaData = {
+        id: randomUUID(),
+        format: { provider: "parquet", options: {} },
+        schemaString: formatSchema(columns.map(newField)),
+        partitionColumns: [],
+        configuration: {},
+        createdTime: Date.now(),
+      };
+      // What Spark and delta-rs give a plain table.
+      const protocol = { minReaderVersion: 1, minWriterVersion: 2 };
+      await log.commit(undefined, [{ commitInfo: commitInfo("CREATE TABLE") }, { protocol }, { metaData }]);
+    });
+  }
+
+  async addColumns(table: TableName, columns: Column[]): Promise<void> {
+    await this.onTable(table, (log) =>
+      transact(log, async ({ fields, metadata }) => {
+        const lacking = columns.filter(({ name }) => !findField(fields, name));
+        if (lacking.length === 0) return undefined;
+        const schemaString = formatSchema([...fields, ...lacking.map(newField)]);
+        return { operation: "ADD COLUMNS", metadata: { ...metadata, schemaString } };
+      }),
+    );
+  }
+
+  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit> {
+    return this.onTable(table, (log) => this.edit(log, (version) => prepareRewrite(version, columns), fence));
+  }
+
+  dropLostFiles(table: TableName, fence: Fence): Promise<Commit> {
+    return this.onTable(table, (log) =>
+      transact(log, async (snapshot) => ({ operation: "FSCK", removed: await log.lostFiles(snapshot) }), fence),
+    );
+  }
+
+  merge(request: MergeRequest): Promise<Commit> {
+    const { store, database } = this;
+    // The files are fetched only once the fence is known to be new: those of an old plan may be gone.
+    const prepare = (version: TableVersion): Promise<Edit> =>
+      withStagedRows(store, database.tempFolder, request.files, (staged) => prepareMerge(version, request, staged));
+    return this.onTable(request.table, (log) => this.edit(log, prepare, request.fence));
+  }
+
+  committed(table: TableName, fence: Fence): Promise<Commit | undefined> {
+    return this.onTable(table, async (log) => {
+      const snapshot = await log.latest();
+      return snapshot && findCommit(log, snapshot, fence);
+    });
+  }
+
+  lookUp(request: LookupRequest): Promise<Cell[][] | undefined> {
+    const { store, database } = this;
+    return this.onTable(request.table, async (log) => {
+      const snapshot = await log.at(request.version);
+      if (!snapshot) return undefined;
+      assertReadable(snapshot);
+      const version = new TableVersion(database, log, snapshot);
+      return withStagedRows(store, database.tempFolder, request.files, (keys) => lookUpRows(version, request, keys));
+    });
+  }
+
+  query(sql: string): Promise<QueryResult> {
+    return runQuery(this.database, sql, (table) =>
+      this.onTable(table, async (log) => {
+        const external = await selectExternal(log.tableFolder, this.store, this.database.tempFolder);
+        if (external) return external;
+        const version = new TableVersion(this.database, log, await readableSnapshot(log));
+        const columns = version.columns.map(({ alias, name }) => `stored.${alias} AS ${identifier(name)}`);
+        return `SELECT ${columns.join(", ")} FROM (${await version.scan(version.files)}) AS stored`;
+      }),
+    );
+  }
+
+  maintain(table: TableName, keepSince: Date | undefined, options: MaintenanceOptions = {}): Promise<Date | undefined> {
+    return this.onTable(table, async (log) => {
+      await this.edit(log, prepareCompaction);
+      return keepSince && vacuum(log, await readableSnapshot(log), keepSince.getTime(), options.oldestVersion);
+    });
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+
+  private edit(
+    log: DeltaLog,
+    prepare: (version: TableVersion) => Promise<Edit | undefined>,
+    fence?: Fence,
+  ): Promise<Commit> {
+    return this.limitEdits(() => transact(log, (at) => prepare(new TableVersion(this.database, log, at)), fence));
+  }
+
+  private async onTable<T>(table: TableName, work: (log: DeltaLog) => Promise<T>): Promise<T> {
+    const log = this.logs.get(table) ?? new DeltaLog(this.database, join(this.lake, ...partsOf(table)));
+    this.logs.set(table, log);
+    try {
+      return await work(log);
+    } catch (error) {
+      throw tableFailure(table, error);
+    }
+  }
+}

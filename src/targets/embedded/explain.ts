@@ -1,0 +1,23 @@
+import type { MergeRequest } from "../../model/engine.js";
+import type { Store } from "../../model/store.js";
+import { identifier, literal, render } from "../../storage/duckdb/sql-text.js";
+
+/** The one statement that has the effect of the joins and file rewrites of a merge. */
+export function explainMerge({ table, files, keys, partialColumns, others }: MergeRequest, store: Store): string {
+  const staged = (name: string): string => `s.c${files.columns.findIndex((column) => column.name === name)}`;
+  const assignments = files.columns.map(({ name }, index) => {
+    const unlessAbsent = `if(s.absent[${index + 1}] = '1', t.${identifier(name)}, s.c${index})`;
+    return `${identifier(name)} = ${partialColumns.includes(name) ? unlessAbsent : `s.c${index}`}`;
+  });
+  return render("explain-merge", {
+    table,
+    files: files.paths.map((path) => literal(store.locate(path))),
+    condition: keys.map(({ name }) => `t.${identifier(name)} IS NOT DISTINCT FROM ${staged(name)}`).join(" AND "),
+    assignments: assignments.join(",\n  "),
+    columns: files.columns.map(({ name }) => identifier(name)),
+    values: files.columns.map(({ name }) => staged(name)),
+    others: others
+      ? `WHEN NOT MATCHED BY SOURCE THEN ${others.action === "delete" ? "DELETE" : `UPDATE SET ${others.column} = …`}`
+      : "",
+  }).trimEnd();
+}

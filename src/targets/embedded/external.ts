@@ -1,0 +1,48 @@
+import { mkdir, mkdtemp, readFile, rename, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { ExternalTable } from "../../model/engine.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { Store } from "../../model/store.js";
+import { ifExists, withDraft } from "../../storage/delta/disk.js";
+import { deltaType, sqlType } from "../../storage/delta/schema.js";
+import { identifier, scan } from "../../storage/duckdb/sql-text.js";
+import { localPath } from "./staged-rows.js";
+
+/** There is no catalog, so a file in the table's folder says where its rows are. */
+const POINTER = "_external.json";
+
+export async function defineExternal(tableFolder: string, table: ExternalTable): Promise<void> {
+  await mkdir(tableFolder, { recursive: true });
+  const path = join(tableFolder, POINTER);
+  await withDraft(path, async (draft) => {
+    await writeFile(draft, JSON.stringify(table));
+    await rename(draft, path);
+  });
+}
+
+/** A query for all rows; undefined if the table is not an external one. */
+export async function selectExternal(
+  tableFolder: string,
+  store: Store,
+  tempFolder: string,
+): Promise<string | undefined> {
+  const pointer = await ifExists(readFile(join(tableFolder, POINTER), "utf8"));
+  if (pointer === undefined) return undefined;
+  const { folder, format, columns } = JSON.parse(pointer) as ExternalTable;
+  if (format !== "parquet") {
+    throw new StagemergeError("engine", "its files are Avro, which the embedded engine cannot query", {
+      fix: `Read ${store.locate(folder)} with Spark or another Avro reader.`,
+    });
+  }
+  const copies = await mkdtemp(join(tempFolder, "external-"));
+  const paths: string[] = [];
+  for await (const path of store.list(folder)) {
+    if (path.endsWith(".parquet")) paths.push(await localPath(store, path, join(copies, `${paths.length}.parquet`)));
+  }
+  const scanned = columns.map(({ name, type }, index) => ({
+    name,
+    alias: `c${index}`,
+    sqlType: sqlType(deltaType(type)),
+  }));
+  return `SELECT ${scanned.map(({ alias, name }) => `${alias} AS ${identifier(name)}`).join(", ")} FROM (${scan(paths, scanned)})`;
+}

@@ -1,0 +1,37 @@
+import { StagemergeError } from "../../model/errors.js";
+import type { DeltaType, Field } from "../../storage/delta/schema.js";
+import type { Database } from "../../storage/duckdb/database.js";
+import { identifier, pathLiteral, render, type ScannedColumn, scan } from "../../storage/duckdb/sql-text.js";
+
+/** Refuses files with dates in Spark's legacy calendar: DuckDB would read them days off, and a rewrite would keep that. */
+export async function refuseJulianDates(
+  database: Database,
+  paths: string[],
+  columns: (ScannedColumn & { field: Field })[],
+): Promise<void> {
+  const conditions = columns.flatMap(({ alias, field }) => isEarly(alias, field.type));
+  if (paths.length === 0 || conditions.length === 0) return;
+  const legacy = await database.run<{ file: string }>(render("julian-files", { paths: paths.map(pathLiteral) }));
+  const legacyPaths = legacy.map(({ file }) => file);
+  const [early] = await database.run<{ file: number }>(
+    `SELECT file FROM (${scan(legacyPaths, columns)}) WHERE ${conditions.join(" OR ")} LIMIT 1`,
+  );
+  if (!early) return;
+  throw new StagemergeError("engine", `${legacyPaths[early.file]} has early dates in Spark's legacy calendar`, {
+    fix: "Write the table again in Spark, with spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite set to CORRECTED.",
+  });
+}
+
+/** Conditions of which one holds if a value has a time from before Spark's two calendars agree. */
+function isEarly(value: string, type: DeltaType): string[] {
+  if (type === "date") return [`${value} < '1582-10-15'`];
+  if (type === "timestamp") return [`${value} < '1900-01-01'`];
+  if (typeof type === "string") return [];
+  if (type.type === "struct") return type.fields.flatMap((f) => isEarly(`(${value}).${identifier(f.name)}`, f.type));
+  if (type.type === "array") return hasEarly(value, type.elementType);
+  return [...hasEarly(`map_keys(${value})`, type.keyType), ...hasEarly(`map_values(${value})`, type.valueType)];
+}
+
+function hasEarly(list: string, type: DeltaType): string[] {
+  return isEarly("item", type).map((condition) => `len(list_filter(${list}, lambda item: ${condition})) > 0`);
+}

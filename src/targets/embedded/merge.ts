@@ -1,0 +1,173 @@
+import type { MergeRequest, OtherRows } from "../../model/engine.js";
+import type { AddFile } from "../../storage/delta/actions.js";
+import { sortedBy } from "../../storage/delta/skipping.js";
+import type { Counts, Edit } from "../../storage/delta/transaction.js";
+import { literal, render } from "../../storage/duckdb/sql-text.js";
+import { allEnded } from "./all-ended.js";
+import { type WeighedRows, writeDataFiles } from "./data-writer.js";
+import { filesToCompact, groupWithRoom, pack, weightOf } from "./layout.js";
+import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
+import type { TableColumn, TableVersion } from "./table-version.js";
+
+const DELETED = { name: "deleted", alias: "deleted", sqlType: "BOOLEAN" };
+const ABSENT = { name: "absent", alias: "absent", sqlType: "VARCHAR" };
+
+/** How many rows of a data file the merge changes. */
+interface Hit {
+  /** Its place among the candidates. */
+  file: number;
+  updated: bigint;
+  deleted: bigint;
+}
+
+interface Inserts {
+  count: number;
+  weight: number;
+}
+
+/** Writes anew the data files that hold a changed row, with the inserted rows after them. */
+export function prepareMerge(table: TableVersion, request: MergeRequest, staged: StagedRows): Promise<Edit> {
+  const { database } = table;
+  return database.withScratchTable((changes) =>
+    database.withScratchTable((matches) => new Merge(table, request, staged, { changes, matches }).prepare()),
+  );
+}
+
+class Merge {
+  private readonly keys: TableColumn[];
+  /** The data files that the merge may change. */
+  private readonly candidates: AddFile[];
+  /** Where each of the table's columns stands in the staged files. */
+  private readonly stagedIndex: Map<TableColumn, number>;
+  private readonly partial: Set<TableColumn>;
+  /** What all of the merge's templates share. */
+  private readonly parts: { changes: string; matches: string; sameKey: string };
+
+  constructor(
+    private readonly table: TableVersion,
+    private readonly request: MergeRequest,
+    private readonly staged: StagedRows,
+    scratch: { changes: string; matches: string },
+  ) {
+    this.keys = request.keys.map(({ name }) => table.column(name));
+    this.candidates = request.others ? table.files : candidateFiles(table, staged, request.keys);
+    this.stagedIndex = new Map(staged.columns.map(({ name }, index) => [table.column(name), index]));
+    this.partial = new Set(request.partialColumns.map((name) => table.column(name)));
+    this.parts = { ...scratch, sameKey: sameKey(table, request.keys) };
+  }
+
+  async prepare(): Promise<Edit> {
+    const { table, request } = this;
+    const [matched] = await allEnded([this.matchChanges(), this.loadChanges()]);
+    const hits = [...matched, ...(request.others ? await this.matchOthers(request.others) : [])];
+    const inserts = await this.measureInserts();
+    const counts: Counts = {
+      inserted: inserts.count,
+      updated: hits.reduce((sum, hit) => sum + Number(hit.updated), 0),
+      deleted: hits.reduce((sum, hit) => sum + Number(hit.deleted), 0),
+    };
+    const touched = hits.map(({ file }) => this.candidates[file] as AddFile);
+    const removed = [...new Set([...touched, ...filesToCompact(table.snapshot)])];
+    const added = await writeDataFiles(table, table.columns, this.keys, await this.newRows(removed, inserts));
+    return { operation: "MERGE", added, removed, counts };
+  }
+
+  /** Rows that can only be inserts are read where they are. Else each rewritten file picks from them, so they are loaded. */
+  private async loadChanges(): Promise<void> {
+    const staged = scanStaged(this.table, this.staged, [DELETED, ABSENT]);
+    if (this.candidates.length === 0) this.parts.changes = `(${staged})`;
+    else await this.table.database.run(render("load-changes", { ...this.parts, staged }));
+  }
+
+  private async matchChanges(): Promise<Hit[]> {
+    const { table } = this;
+    const old = await table.scan(this.candidates, this.keys);
+    const changedKeys = scanStaged(table, this.staged, [DELETED], this.keys);
+    await table.database.run(render("match-changes", { ...this.parts, old, changedKeys }));
+    return table.database.run<Hit>(render("count-matches", this.parts));
+  }
+
+  private async matchOthers(others: OtherRows): Promise<Hit[]> {
+    const { table } = this;
+    const affected = this.truncation()?.affected ?? "true";
+    const sql = render("count-others", { ...this.parts, old: await table.scan(this.candidates), affected });
+    const rows = await table.database.run<{ file: number; count: bigint }>(sql);
+    return rows.map(({ file, count }) =>
+      others.action === "delete" ? { file, updated: 0n, deleted: count } : { file, updated: count, deleted: 0n },
+    );
+  }
+
+  private async measureInserts(): Promise<Inserts> {
+    const lengths = [...this.stagedIndex.keys()].flatMap(({ alias, type }) =>
+      type === "string" ? `sum(strlen(${alias}))` : type === "binary" ? `sum(octet_length(${alias}))` : [],
+    );
+    const columns = ["count(*) AS count", `list_sum([0, ${lengths.join(", ")}]) AS bytes`];
+    const sql = render("inserted-rows", { ...this.parts, columns });
+    const [row] = await this.table.database.run<{ count: bigint; bytes: bigint }>(sql);
+    const count = Number(row?.count);
+    return { count, weight: weightOf(count, this.table.columns.length, Number(row?.bytes)) };
+  }
+
+  private async newRows(removed: AddFile[], inserts: Inserts): Promise<WeighedRows[]> {
+    const groups = pack(this.table.snapshot, this.keys[0] ? sortedBy(removed, this.keys[0].name) : removed);
+    const withInserts = inserts.count > 0 ? groupWithRoom(groups, inserts.weight) : undefined;
+    return Promise.all(
+      groups.map(async (group) => {
+        const queries = [
+          ...(group.files.length > 0 ? [await this.mergedRows(group.files)] : []),
+          ...(group === withInserts ? [this.insertedRows()] : []),
+        ];
+        return { sql: queries.join("UNION ALL\n"), weight: group.weight };
+      }),
+    );
+  }
+
+  private insertedRows(): string {
+    const columns = this.table.columns.map((column) =>
+      this.stagedIndex.has(column) ? column.alias : `NULL::${column.sqlType} AS ${column.alias}`,
+    );
+    return render("inserted-rows", { ...this.parts, columns });
+  }
+
+  private async mergedRows(files: AddFile[]): Promise<string> {
+    const { table, request } = this;
+    // A small file that is only compacted may be no candidate, and no match has its -1.
+    const places = files.map((file) => String(this.candidates.indexOf(file)));
+    const parts = { ...this.parts, old: await table.scan(files), files: places };
+    if (!request.others && this.partial.size === 0 && this.stagedIndex.size === table.columns.length) {
+      const columns = table.columns.map(({ alias }) => alias);
+      return render("replaced-rows", { ...parts, columns, changedColumns: columns.map((alias) => `change.${alias}`) });
+    }
+    return render("merged-rows", {
+      ...parts,
+      columns: table.columns.map((column) => `${this.mergedValue(column)} AS ${column.alias}`),
+      deleteOthers: String(request.others?.action === "delete"),
+    });
+  }
+
+  private mergedValue(column: TableColumn): string {
+    const cases: string[] = [];
+    const truncation = this.truncation();
+    if (truncation?.column === column) {
+      cases.push(`WHEN change.deleted IS NULL AND (${truncation.affected}) THEN ${truncation.value}`);
+    }
+    const index = this.stagedIndex.get(column);
+    if (index !== undefined) {
+      const isPresent = this.partial.has(column) ? ` AND change.absent[${index + 1}] IS DISTINCT FROM '1'` : "";
+      cases.push(`WHEN change.deleted IS NOT NULL${isPresent} THEN change.${column.alias}`);
+    }
+    return cases.length > 0 ? `CASE ${cases.join(" ")} ELSE old.${column.alias} END` : `old.${column.alias}`;
+  }
+
+  /** What a truncate sets, and in which rows, where it does not delete them. */
+  private truncation(): { column: TableColumn; value: string; affected: string } | undefined {
+    const { others } = this.request;
+    if (!others || others.action === "delete") return undefined;
+    const column = this.table.column(others.column);
+    if (others.action === "flag") return { column, value: "true", affected: `old.${column.alias} IS NOT TRUE` };
+    const typed = (time: string): string => `${literal(time)}::${column.sqlType}`;
+    const conditions = ["IS NULL", ...(others.replaces ?? []).map((time) => `= ${typed(time)}`)];
+    const affected = conditions.map((condition) => `old.${column.alias} ${condition}`).join(" OR ");
+    return { column, value: typed(others.at), affected };
+  }
+}

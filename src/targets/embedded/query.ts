@@ -1,0 +1,96 @@
+import type { DuckDBConnection, DuckDBResult } from "@duckdb/node-api";
+import type { Cell } from "../../model/column.js";
+import type { QueryResult } from "../../model/engine.js";
+import { isKind, messageOf, StagemergeError } from "../../model/errors.js";
+import { parseTableName, type TableName } from "../../model/table-name.js";
+import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
+import { isValueObject, type Value, type ValueObject } from "../../model/values/value.js";
+import { resultColumns, resultRows } from "../../storage/duckdb/cells.js";
+import type { Database } from "../../storage/duckdb/database.js";
+import { identifier } from "../../storage/duckdb/sql-text.js";
+
+const NAME_TABLES = "Name tables as catalog.schema.table, as `stagemerge status` lists them.";
+
+/**
+ * Runs a user's SELECT. DuckDB parses it, and each three-part name in the tree is pointed at a view of this connection
+ * alone, so a catalog may have any name, even `main` or `temp`. `selectAll` gives the query for such a view.
+ */
+export async function runQuery(
+  database: Database,
+  sql: string,
+  selectAll: (table: TableName) => Promise<string>,
+): Promise<QueryResult> {
+  const connection = await database.connect();
+  try {
+    const tree = await parse(connection, sql);
+    for (const table of redirectTables(tree)) {
+      await connection.run(`CREATE TEMPORARY VIEW ${identifier(table)} AS ${await selectAll(table)}`);
+    }
+    const result = await connection.stream(await call(connection, "json_deserialize_sql", stringifyExact(tree)));
+    return { columns: resultColumns(result), rows: rowsThenClose(result, connection) };
+  } catch (error) {
+    connection.closeSync();
+    throw queryError(error);
+  }
+}
+
+async function parse(connection: DuckDBConnection, sql: string): Promise<ValueObject> {
+  const tree = parseExact(await call(connection, "json_serialize_sql", sql)) as ValueObject;
+  if (tree.error_type === "not implemented") throw notASelect();
+  if (tree.error) throw new Error(String(tree.error_message));
+  if ((tree.statements as Value[]).length !== 1) throw new Error("give exactly one statement");
+  return tree;
+}
+
+async function call(connection: DuckDBConnection, sqlFunction: string, text: string): Promise<string> {
+  const result = await connection.runAndReadAll(`SELECT ${sqlFunction}($1::VARCHAR)`, [text]);
+  return String(result.value(0, 0));
+}
+
+/** Changes the tree in place, and answers with the tables that it names. */
+function redirectTables(tree: Value): Set<TableName> {
+  const tables = new Set<TableName>();
+  for (const node of nodesOf(tree)) {
+    // A write may hide in a WITH clause.
+    if (String(node.type).endsWith("_QUERY_NODE")) throw notASelect();
+    if (node.type === "SHOW_REF" && !node.query) throw new Error("the embedded engine does not list tables");
+    if (node.type !== "BASE_TABLE" || !node.schema_name) continue;
+    const { path } = node.qualified_name as { path: string[] };
+    if (!/^\w+\.\w+\.\w+$/.test(path.join("."))) throw new Error(`there is no table ${path.join(".")}`);
+    const table = parseTableName(path.join("."));
+    tables.add(table);
+    node.alias ||= node.table_name as string;
+    Object.assign(node, { catalog_name: "", schema_name: "", table_name: table, qualified_name: { path: [table] } });
+  }
+  return tables;
+}
+
+function* nodesOf(value: Value): Iterable<ValueObject> {
+  if (isValueObject(value)) yield value;
+  if (isValueObject(value) || Array.isArray(value)) for (const child of Object.values(value)) yield* nodesOf(child);
+}
+
+async function* rowsThenClose(result: DuckDBResult, connection: DuckDBConnection): AsyncIterable<Cell[]> {
+  try {
+    yield* resultRows(result);
+  } catch (error) {
+    throw queryError(error);
+  } finally {
+    result.closeSync();
+    connection.closeSync();
+  }
+}
+
+function notASelect(): StagemergeError {
+  return new StagemergeError("engine", "The embedded engine only reads: it runs SELECT, DESCRIBE and SUMMARIZE", {
+    fix: "Change a table at its source, or with Spark or delta-rs. Give a PIVOT its values with IN.",
+  });
+}
+
+function queryError(error: unknown): StagemergeError {
+  if (isKind(error, "engine", "transient")) return error;
+  return new StagemergeError("engine", `The query failed: ${messageOf(error)}`, {
+    fix: `Write DuckDB's SQL. ${NAME_TABLES}`,
+    cause: error,
+  });
+}

@@ -1,0 +1,89 @@
+import { existsSync } from "node:fs";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Column } from "../../model/column.js";
+import type { KeyColumn, RowFiles } from "../../model/engine.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { Store } from "../../model/store.js";
+import type { AddFile } from "../../storage/delta/actions.js";
+import { deltaType, sqlType } from "../../storage/delta/schema.js";
+import { mayHold } from "../../storage/delta/skipping.js";
+import { literal, type ScannedColumn, scan } from "../../storage/duckdb/sql-text.js";
+import type { TableColumn, TableVersion } from "./table-version.js";
+
+/** `RowFiles` whose `paths` are on the local disk. */
+export type StagedRows = Omit<RowFiles, "folder">;
+
+/** Lends the files on the local disk. */
+export async function withStagedRows<T>(
+  store: Store,
+  tempFolder: string,
+  files: RowFiles,
+  work: (staged: StagedRows) => Promise<T>,
+): Promise<T> {
+  const copies = await mkdtemp(join(tempFolder, "staged-"));
+  try {
+    const paths: string[] = [];
+    for (const path of files.paths) paths.push(await localPath(store, path, join(copies, `${paths.length}.parquet`)));
+    return await work({ ...files, paths });
+  } finally {
+    await rm(copies, { recursive: true, force: true });
+  }
+}
+
+/** Where DuckDB can read an object: in place if the store is a folder, else at `copy`. */
+export async function localPath(store: Store, path: string, copy: string): Promise<string> {
+  const url = store.locate(path);
+  const local = url.startsWith("file:") ? fileURLToPath(url) : copy;
+  const fetched = local === copy && (await store.get(path));
+  if (fetched) await writeFile(copy, fetched);
+  if (!existsSync(local)) throw new StagemergeError("engine", `the staged file ${url} is missing`);
+  return local;
+}
+
+/** A query for the staged ones of `wanted`, with the aliases and types that they have there, and for `extra` columns. */
+export function scanStaged(
+  table: TableVersion,
+  { paths, columns }: StagedRows,
+  extra: ScannedColumn[] = [],
+  wanted: TableColumn[] = table.columns,
+): string {
+  const read = columns.flatMap((column, i) => {
+    const target = table.column(column.name);
+    const stored = { name: `c${i}`, alias: target.alias, sqlType: sqlType(deltaType(column.type)) };
+    return wanted.includes(target) ? [{ stored, value: converted(column, target) }] : [];
+  });
+  const selected = [...read.map(({ value }) => value), ...extra.map(({ alias }) => alias)];
+  return `SELECT ${selected.join(", ")} FROM (${scan(paths, [...read.map(({ stored }) => stored), ...extra])})`;
+}
+
+/** The condition on which a row of `old` and one of `change` match. */
+export function sameKey(table: TableVersion, keys: KeyColumn[]): string {
+  const conditions = keys.map(({ name, hasNull }) => {
+    const { alias } = table.column(name);
+    return `old.${alias} ${hasNull ? "IS NOT DISTINCT FROM" : "="} change.${alias}`;
+  });
+  return conditions.join(" AND ") || "false";
+}
+
+/** The table's files that may hold a staged key, going by their statistics. */
+export function candidateFiles(table: TableVersion, staged: StagedRows, keys: KeyColumn[]): AddFile[] {
+  if (staged.rowCount === 0) return [];
+  const comparable = keys.flatMap((key) => {
+    const { name, type } = table.column(key.name);
+    const isSameType = staged.columns.some((column) => column.name === key.name && column.type === type);
+    return isSameType ? [{ ...key, name, type }] : [];
+  });
+  return table.files.filter((file) => mayHold(file, comparable));
+}
+
+/** Someone may have given a column another type since the rows were staged, and a bare cast would round. */
+function converted(column: Column, target: TableColumn): string {
+  const value = target.alias;
+  if (target.type === column.type) return value;
+  const cast = `TRY_CAST(${value} AS ${target.sqlType})`;
+  const isExact = `TRY_CAST(${cast} AS ${sqlType(deltaType(column.type))}) IS NOT DISTINCT FROM ${value}`;
+  const problem = `the column ${target.name} is ${target.type}, and a staged ${column.type} does not fit`;
+  return `CASE WHEN ${isExact} THEN ${cast} ELSE error(${literal(problem)}) END AS ${value}`;
+}

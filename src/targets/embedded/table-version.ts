@@ -1,0 +1,62 @@
+import { StagemergeError } from "../../model/errors.js";
+import type { AddFile } from "../../storage/delta/actions.js";
+import type { DeltaLog } from "../../storage/delta/log.js";
+import { type Field, findField, sqlType, typeName } from "../../storage/delta/schema.js";
+import type { Snapshot } from "../../storage/delta/snapshot.js";
+import type { Database } from "../../storage/duckdb/database.js";
+import { scan } from "../../storage/duckdb/sql-text.js";
+import { refuseJulianDates } from "./julian-dates.js";
+
+/** Ends the names of the data files that this engine writes. */
+export const OWN_SUFFIX = ".stagemerge.parquet";
+
+/** A column of a table. Statements call it by `alias`, so that no user's name can clash with one of ours. */
+export interface TableColumn {
+  field: Field;
+  name: string;
+  alias: string;
+  /** Its name in Spark SQL. */
+  type: string;
+  sqlType: string;
+}
+
+export function columnsOf(fields: Field[]): TableColumn[] {
+  return fields.map((field, index) => ({
+    field,
+    name: field.name,
+    alias: `t${index}`,
+    type: typeName(field.type),
+    sqlType: sqlType(field.type),
+  }));
+}
+
+/** One version of a table, for reading in DuckDB. */
+export class TableVersion {
+  readonly columns: TableColumn[];
+  readonly files: AddFile[];
+  private readonly byName: Map<string, TableColumn>;
+
+  constructor(
+    readonly database: Database,
+    readonly log: DeltaLog,
+    readonly snapshot: Snapshot,
+  ) {
+    this.columns = columnsOf(snapshot.fields);
+    this.files = [...snapshot.files.values()];
+    this.byName = new Map(this.columns.map((column) => [column.name, column]));
+  }
+
+  column(name: string): TableColumn {
+    const column = this.byName.get(name) ?? this.byName.get(findField(this.snapshot.fields, name)?.name ?? name);
+    if (column) return column;
+    throw new StagemergeError("engine", `it has no column ${name}`, { fix: "Add the column to the table again." });
+  }
+
+  /** A query for the rows of some of the table's files. */
+  async scan(files: AddFile[], columns: TableColumn[] = this.columns): Promise<string> {
+    const paths = files.map((file) => this.log.pathOf(file));
+    const foreign = paths.filter((path) => !path.endsWith(OWN_SUFFIX));
+    await refuseJulianDates(this.database, foreign, columns);
+    return scan(paths, columns);
+  }
+}

@@ -1,0 +1,76 @@
+import type { Column } from "../../model/column.js";
+import type { KeyColumn, LookupRequest, MergeRequest, OtherRows } from "../../model/engine.js";
+import { identifier, list, literal, sql, tableIdentifier } from "./sql.js";
+
+export function mergeStatement(request: MergeRequest, source: string): string {
+  const { table, files, keys, others } = request;
+  return sql("merge", {
+    table: tableIdentifier(table),
+    source,
+    condition: files.rowCount === 0 ? "false" : matchCondition(keys, files.columns),
+    rows: files.rowCount === 0 && others ? "" : rowClauses(request),
+    others: others ? othersClause(others) : "",
+  });
+}
+
+export function lookUpStatement({ table, version, files, keys, columns }: LookupRequest, source: string): string {
+  return sql("look-up", {
+    columns: columns.map(({ name }) => target(name)).join(", "),
+    table: tableIdentifier(table),
+    version,
+    source,
+    condition: matchCondition(keys, files.columns),
+  });
+}
+
+function rowClauses({ files: { columns }, partialColumns }: MergeRequest): string {
+  const assignments = columns.map(({ name }, index) => {
+    const kept = `if(substr(s.absent, ${index + 1}, 1) = '1', ${target(name)}, s.c${index})`;
+    return `${target(name)} = ${partialColumns.includes(name) ? kept : `s.c${index}`}`;
+  });
+  return sql("merge-rows", {
+    assignments: list(assignments),
+    columns: columns.map(({ name }) => target(name)).join(", "),
+    values: columns.map((_, index) => `s.c${index}`).join(", "),
+  });
+}
+
+function othersClause(others: OtherRows): string {
+  return sql(`merge-others-${others.action}`, {
+    ...("column" in others && { column: target(others.column) }),
+    ...("at" in others && {
+      at: literal(others.at, "timestamp"),
+      replaces: others.replaces?.map((time) => literal(time, "timestamp")).join(", ") || "NULL",
+    }),
+  });
+}
+
+function matchCondition(keys: KeyColumn[], columns: Column[]): string {
+  const conditions = keys.flatMap((key) => {
+    const index = columns.findIndex(({ name }) => name === key.name);
+    const match = `${target(key.name)} ${key.hasNull ? "<=>" : "="} s.c${index}`;
+    return [match, ...rangeConditions(key, columns[index] as Column)];
+  });
+  return conditions.join("\n  AND ");
+}
+
+/** Delta passes over a data file only for conditions on the target alone. */
+function rangeConditions({ name, hasNull, range }: KeyColumn, { type }: Column): string[] {
+  // NaN and -0 make file statistics unsafe for floats.
+  if (!range || type === "float" || type === "double") return [];
+  const low = type === "string" ? safeLowerBound(range.low) : range.low;
+  const within = `${target(name)} BETWEEN ${literal(low, type)} AND ${literal(range.high, type)}`;
+  return [hasNull ? `(${within} OR ${target(name)} IS NULL)` : within];
+}
+
+/**
+ * Delta cuts a file's greatest string after 32 UTF-16 units, and where an emoji is at the cut, the result sorts too
+ * low. A longer bound would pass over that file, and its keys would be inserted again.
+ */
+function safeLowerBound(low: string): string {
+  return low.slice(0, 31).replace(/[\ud800-\udbff]$/, "");
+}
+
+function target(column: string): string {
+  return `t.${identifier(column)}`;
+}

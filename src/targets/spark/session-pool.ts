@@ -1,0 +1,115 @@
+import pLimit from "p-limit";
+import { StagemergeError } from "../../model/errors.js";
+import { Session, type SessionOptions, type Settings } from "./session.js";
+import { sql } from "./sql.js";
+import { QUICK } from "./tuning.js";
+
+const POOL_SIZE = 8;
+
+/** Every session reads values as they were written, whatever the cluster's defaults. */
+const EXACT_READING: Settings = {
+  "spark.sql.variable.substitute": "false",
+  "spark.sql.session.timeZone": "UTC",
+  "spark.sql.datetime.java8API.enabled": "true",
+  // Dates before 1582 are on the proleptic calendar, like all others.
+  "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+  "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
+  "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+  "spark.sql.avro.datetimeRebaseModeInRead": "CORRECTED",
+  // Other readers take the default, INT96, for nanoseconds, which end in 2262.
+  "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+};
+
+/** Our own statements fail where a lenient Spark would give NULL or skip a file. */
+const STRICT: Settings = {
+  "spark.sql.ansi.enabled": "true",
+  "spark.sql.parser.escapedStringLiterals": "false",
+  "spark.sql.files.ignoreMissingFiles": "false",
+  "spark.sql.files.ignoreCorruptFiles": "false",
+};
+
+const PROBE = { name: "stagemerge.probe", value: "visible" };
+
+/** Lends each session to one caller at a time, since a fence is a setting of the session. */
+export class SessionPool {
+  private readonly limit = pLimit(POOL_SIZE);
+  private readonly all = new Set<Session>();
+  private readonly idle: Session[] = [];
+  private isolationChecked = false;
+  private hasWorked = false;
+  private isClosed = false;
+
+  constructor(private readonly options: SessionOptions) {}
+
+  use<Result>(task: string, work: (session: Session) => Promise<Result>, tuning: Settings): Promise<Result> {
+    return this.limit(async () => {
+      const session = (await this.takeIdle()) ?? (await this.open({ ...EXACT_READING, ...STRICT }));
+      session.task = task;
+      try {
+        await session.tune({ ...QUICK, ...tuning });
+        return await work(session);
+      } finally {
+        this.idle.push(session);
+      }
+    });
+  }
+
+  /** A session outside the pool, for SQL that may change its settings. The caller must `discard` it. */
+  openPrivate(): Promise<Session> {
+    return this.open(EXACT_READING);
+  }
+
+  async discard(session: Session): Promise<void> {
+    this.all.delete(session);
+    await session.close();
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await Promise.all([...this.all].map((session) => this.discard(session)));
+  }
+
+  private async takeIdle(): Promise<Session | undefined> {
+    const session = this.idle.pop();
+    if (!session || (await session.isAlive())) return session;
+    // The others have been idle for longer, and have most likely met the same end.
+    await Promise.all([session, ...this.idle.splice(0)].map((dead) => this.discard(dead)));
+    return undefined;
+  }
+
+  private open(settings: Settings): Promise<Session> {
+    return this.connect(async (session) => {
+      if (!this.isolationChecked) await this.checkIsolation(session);
+      await session.set(settings);
+    });
+  }
+
+  private async connect(prepare: (session: Session) => Promise<void>): Promise<Session> {
+    if (this.isClosed) throw new StagemergeError("transient", "The Spark engine has been closed");
+    const session = new Session({ ...this.options, hasWorked: () => this.hasWorked });
+    this.all.add(session);
+    try {
+      await session.open();
+      this.hasWorked = true;
+      await prepare(session);
+      return session;
+    } catch (error) {
+      await this.discard(session);
+      throw error;
+    }
+  }
+
+  /** Where sessions share settings, one table's fence would make Delta skip another table's MERGE. */
+  private async checkIsolation(session: Session): Promise<void> {
+    await session.set({ [PROBE.name]: PROBE.value });
+    const witness = await this.connect(async (other) => {
+      const [[, seen] = []] = await other.rows(sql("get", { name: PROBE.name }));
+      if (seen !== PROBE.value) return;
+      throw new StagemergeError("config", `Sessions at ${this.options.endpoint.identity} share their settings`, {
+        fix: "Set spark.sql.hive.thriftServer.singleSession to false on the cluster; merges cannot be made exactly-once otherwise.",
+      });
+    });
+    await this.discard(witness);
+    this.isolationChecked = true;
+  }
+}

@@ -1,0 +1,216 @@
+import { getHeapStatistics } from "node:v8";
+import type { Cell, Column } from "../../model/column.js";
+import type {
+  Capabilities,
+  Commit,
+  Engine,
+  ExternalTable,
+  Fence,
+  HistoryEntry,
+  LookupRequest,
+  MaintenanceOptions,
+  MergeRequest,
+  QueryResult,
+  RewrittenColumn,
+  TableInfo,
+} from "../../model/engine.js";
+import type { FormatName, Store } from "../../model/store.js";
+import type { TableName } from "../../model/table-name.js";
+import { parseJdbcUrl } from "../../settings/jdbc-url.js";
+import { MARKERS } from "../../storage/files/row-files.js";
+import type { Signer } from "./channel.js";
+import { commitOfMerge, commitOnce, findCommit, historySince, labelOf, runFenced } from "./fences.js";
+import { lookUpRows } from "./look-up.js";
+import { blameLostFile, dropLostFiles, findLostFile } from "./lost-files.js";
+import { maintainTable } from "./maintenance.js";
+import { rewriteTable } from "./rewrite.js";
+import { mergeStatement } from "./row-statements.js";
+import { type SeenTable, seeTable } from "./seen-tables.js";
+import type { Session, Settings } from "./session.js";
+import { SessionPool } from "./session-pool.js";
+import { identifier, sql, tableIdentifier } from "./sql.js";
+import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
+import { addColumns, createTable, defineExternal } from "./table-changes.js";
+import { explainCatalog, findTable } from "./tables.js";
+import { describeTuning, mergeTuning } from "./tuning.js";
+import { runQuery } from "./user-query.js";
+
+export interface SparkEngineOptions {
+  /** `jdbc:hive2://…`, or AIDP's `jdbc:spark://…`. */
+  url: string;
+  format: FormatName;
+  store: Pick<Store, "locate">;
+  /** Whether the tables that it creates have deletion vectors; they do by default. */
+  deletionVectors?: boolean;
+  /** Needed for AIDP, and used only there. */
+  signer?: Signer;
+  /** PEM certificates to trust in place of Node's. */
+  ca?: string | Buffer;
+  /** For one exchange with the server; a minute by default. Spark holds a poll for up to 5 seconds. */
+  requestTimeoutMs?: number;
+  /** For a whole statement, which is then cancelled; 6 hours by default. */
+  statementTimeoutMs?: number;
+}
+
+/** Spark's Thrift server gathers a whole result in its driver before it sends a row. */
+const MAX_RESULT_ROWS = 1_000_000;
+
+const CAPABILITIES: Capabilities = {
+  // Each MERGE costs seconds, and the worker's heap is not shared with DuckDB.
+  mergeBytes: Math.min(256 << 20, getHeapStatistics().heap_size_limit / 8),
+  // The search opens every file.
+  findsLostFilesQuickly: false,
+  quote: identifier,
+  splitRows(rowCount, columns) {
+    const length = Math.ceil(rowCount / MAX_RESULT_ROWS);
+    return Array.from({ length }, (_, index) =>
+      length === 1 ? "true" : `pmod(hash(${columns}), ${length}) = ${index}`,
+    );
+  },
+};
+
+/** Checks the URL, but connects only at the first call. */
+export function openSparkEngine(options: SparkEngineOptions): Engine {
+  return new SparkEngine(options);
+}
+
+class SparkEngine implements Engine {
+  readonly format: FormatName;
+  readonly capabilities = CAPABILITIES;
+  private readonly sessions: SessionPool;
+  private readonly staged: StagedRows;
+  private readonly store: Pick<Store, "locate">;
+  private readonly deletionVectors: boolean;
+  private readonly seen = new Map<TableName, SeenTable>();
+
+  constructor(options: SparkEngineOptions) {
+    const { format, store, signer, ca, requestTimeoutMs = 60_000, statementTimeoutMs = 6 * 3_600_000 } = options;
+    const endpoint = parseJdbcUrl(options.url);
+    if (endpoint.aidp && !signer) throw new TypeError("An AIDP endpoint needs a signer");
+    this.format = format;
+    this.store = store;
+    this.deletionVectors = options.deletionVectors ?? true;
+    this.sessions = new SessionPool({ endpoint, signer, ca, requestTimeoutMs, statementTimeoutMs });
+    this.staged = new StagedRows({ format, store, throughTable: endpoint.aidp !== undefined });
+  }
+
+  describe(table: TableName): Promise<TableInfo | undefined> {
+    const earlier = this.seen.get(table);
+    const describe = async (session: Session): Promise<TableInfo | undefined> => {
+      this.seen.delete(table);
+      const seen = await seeTable(session, table, earlier);
+      if (seen) this.seen.set(table, seen);
+      return seen && { id: seen.id, version: seen.version, columns: seen.columns, fence: seen.fence };
+    };
+    return this.on("describe", table, describe, describeTuning(earlier));
+  }
+
+  isEmpty(table: TableName): Promise<boolean> {
+    return this.on(
+      "read",
+      table,
+      async (session) => (await session.rows(sql("any-row", { table: tableIdentifier(table) }))).length === 0,
+    );
+  }
+
+  history(table: TableName, version: number): Promise<HistoryEntry[]> {
+    return this.on("read the history of", table, (session) => historySince(session, table, version));
+  }
+
+  findLostFile(table: TableName): Promise<string | undefined> {
+    return this.on("read", table, (session) => findLostFile(session, table));
+  }
+
+  defineExternal(table: TableName, files: ExternalTable): Promise<void> {
+    const location = hadoopPath(this.store.locate(files.folder));
+    return this.on("create", table, (session) => defineExternal(session, table, files, location));
+  }
+
+  explain(request: MergeRequest): string {
+    return mergeStatement(request, VIEW);
+  }
+
+  create(table: TableName, columns: Column[]): Promise<void> {
+    return this.on("create", table, (session) => createTable(session, table, columns, this.deletionVectors));
+  }
+
+  addColumns(table: TableName, columns: Column[]): Promise<void> {
+    return this.on("add columns to", table, (session) => addColumns(session, table, columns));
+  }
+
+  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit> {
+    return this.on("rewrite", table, (session) =>
+      commitOnce(session, table, fence, () => rewriteTable(session, table, columns, fence)).catch((error: unknown) =>
+        blameLostFile(session, table, error),
+      ),
+    );
+  }
+
+  dropLostFiles(table: TableName, fence: Fence): Promise<Commit> {
+    return this.on("rewrite", table, (session) =>
+      commitOnce(session, table, fence, () => dropLostFiles(session, table, fence)),
+    );
+  }
+
+  merge(request: MergeRequest): Promise<Commit> {
+    const { table, fence } = request;
+    const seen = this.seen.get(table);
+    if (seen) seen.mergeLabel = labelOf(fence);
+    const merge = (session: Session): Promise<Commit> =>
+      commitOnce(session, table, fence, async () => {
+        const result = await this.staged.read(session, request, MARKERS, (source) =>
+          runFenced(session, fence, mergeStatement(request, source)),
+        );
+        return commitOfMerge(session, result, seen);
+      }).catch((error: unknown) => blameLostFile(session, table, error));
+    return this.on("merge into", table, merge, mergeTuning(seen, request));
+  }
+
+  committed(table: TableName, fence: Fence): Promise<Commit | undefined> {
+    return this.on("read the history of", table, async (session) =>
+      (await findTable(session, table)) ? findCommit(session, table, fence) : undefined,
+    );
+  }
+
+  lookUp(request: LookupRequest): Promise<Cell[][] | undefined> {
+    return this.on("look up rows in", request.table, (session) =>
+      this.staged.read(session, request, [], (source) => lookUpRows(session, request, source)),
+    );
+  }
+
+  async query(statement: string): Promise<QueryResult> {
+    const session = await this.sessions.openPrivate();
+    session.task = "run the query";
+    const finish = (): Promise<void> => this.sessions.discard(session);
+    try {
+      return await runQuery(session, statement, finish);
+    } catch (error) {
+      await finish();
+      throw explainCatalog(error);
+    }
+  }
+
+  maintain(table: TableName, keepSince: Date | undefined, options: MaintenanceOptions = {}): Promise<Date | undefined> {
+    return this.on("maintain", table, async (session) => {
+      await this.staged.dropLeftovers(session, table);
+      return maintainTable(session, table, keepSince, options);
+    });
+  }
+
+  close(): Promise<void> {
+    return this.sessions.close();
+  }
+
+  private async on<Result>(
+    verb: string,
+    table: TableName,
+    work: (session: Session) => Promise<Result>,
+    tuning: Settings = {},
+  ): Promise<Result> {
+    try {
+      return await this.sessions.use(`${verb} ${table}`, work, tuning);
+    } catch (error) {
+      throw explainCatalog(error, table);
+    }
+  }
+}

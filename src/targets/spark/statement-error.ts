@@ -1,0 +1,58 @@
+import { StagemergeError } from "../../model/errors.js";
+
+/** Delta's lost races, and faults of the cluster or its storage. */
+const PASSING =
+  /^(Concurrent\w+Exception|(Metadata|Protocol)ChangedException|\w*IOException|FileNotFoundException|Socket\w*Exception|ConnectException|UnknownHostException|\w*TimeoutException|InterruptedException|RejectedExecutionException|IllegalStateException|OutOfMemoryError|FetchFailedException)$/;
+
+/** The cluster's Object Storage client gives the HTTP status, or -1 if no reply came. */
+const STORAGE_STATUS = /\((-?\d+), \w+, (?:true|false)\)/;
+const LASTING_STATUS = /^4(?!01|08|09|29)/;
+
+const GRANT_IT =
+  "The cluster reaches Object Storage under its own identity: check the bucket's name, and the policies in docs/how-to/aidp.md.";
+
+const JAVA_CLASS = /(?:[a-z]\w*\.)+([\w$]*(?:Exception|Error))\b/;
+
+/** A statement that Spark ran and failed. */
+export class StatementError extends StagemergeError {
+  /** Spark's error classes, such as TABLE_OR_VIEW_NOT_FOUND, and the Java classes of the exception and its causes. */
+  private readonly codes: string[];
+  /** Spark's own words. */
+  readonly reason: string;
+
+  /** `trace` is a Java stack trace, the only form in which the server reports causes. */
+  constructor(task: string, trace: string) {
+    const heads = trace.split(/^Caused by: /m).map((cause) => cause.split(/\n\s+at /)[0] ?? "");
+    const classes = heads.flatMap((head) => JAVA_CLASS.exec(head)?.[1] ?? []);
+    const errorClasses = heads.flatMap(
+      (head) => /^[\w.$]+: (?:Error running query: )?\[(\w+)[\w.]*\]/.exec(head)?.[1] ?? [],
+    );
+    const reason = reasonOf(heads[0] ?? "");
+    // The root cause decides: a SparkException also wraps a task's failure on a bad value.
+    // One with neither cause nor error class is a job that the cluster lost or cancelled.
+    const root = classes.at(-1) ?? "";
+    const storage = heads.findLast((head) => JAVA_CLASS.exec(head)?.[1] === "BmcException");
+    const isDenied = LASTING_STATUS.test(STORAGE_STATUS.exec(storage ?? "")?.[1] ?? "");
+    const passing = storage ? !isDenied : root === "SparkException" ? errorClasses.length === 0 : PASSING.test(root);
+    const fix = isDenied ? GRANT_IT : "Mend what Spark names, then run again.";
+    super(passing ? "transient" : "engine", `Spark could not ${task}: ${reason}`, {
+      fix: passing ? "If this lasts, see the cluster's log." : fix,
+    });
+    this.codes = [...classes, ...errorClasses];
+    this.reason = reason;
+  }
+
+  has(...codes: string[]): boolean {
+    return codes.some((code) => this.codes.includes(code));
+  }
+}
+
+export function failedWith(error: unknown, ...codes: string[]): error is StatementError {
+  return error instanceof StatementError && error.has(...codes);
+}
+
+/** The first line, without the wrappers' names. Later lines hold the plan or the statement, with the user's data. */
+function reasonOf(head: string): string {
+  const [line = ""] = head.replace(/^.*?Error running query: (\[[\w.]+\] )?([\w.$]+: ?)?\s*/, "").split("\n");
+  return line.replace(/;$/, "");
+}

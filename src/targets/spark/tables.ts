@@ -1,0 +1,88 @@
+import type { TypedName } from "../../model/engine.js";
+import { StagemergeError } from "../../model/errors.js";
+import { partsOf, type TableName } from "../../model/table-name.js";
+import { plainType } from "./results.js";
+import type { Session } from "./session.js";
+import { sql, tableIdentifier } from "./sql.js";
+import { failedWith } from "./statement-error.js";
+
+export interface TableDetail {
+  id: string;
+  location: string;
+  comment: string | null;
+  partitionColumns: string[];
+  clusteringColumns: string[];
+  fileCount: number;
+  bytes: number;
+  /** Files may have some, even if no more are written. */
+  hasDeletionVectors: boolean;
+  writesDeletionVectors: boolean;
+}
+
+export interface CommentedColumn extends TypedName {
+  comment: string | null;
+}
+
+/** Undefined if there is no such table. */
+export async function findTable(session: Session, table: TableName): Promise<TableDetail | undefined> {
+  try {
+    return await detailOf(session, table);
+  } catch (error) {
+    if (failedWith(error, "TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND")) return undefined;
+    throw error;
+  }
+}
+
+export async function detailOf(session: Session, table: TableName): Promise<TableDetail> {
+  const [detail = {}] = await session.records(sql("describe-detail", { table: tableIdentifier(table) }));
+  if (detail.format !== "delta") {
+    throw new StagemergeError("engine", `${table} is not a Delta table: its format is ${detail.format}`, {
+      fix: `Run CONVERT TO DELTA ${table}, drop the table, or map the source to another target.`,
+    });
+  }
+  return {
+    id: detail.id as string,
+    location: detail.location as string,
+    comment: detail.description ?? null,
+    partitionColumns: namesIn(detail.partitionColumns ?? "[]"),
+    clusteringColumns: namesIn(detail.clusteringColumns ?? "[]"),
+    fileCount: Number(detail.numFiles),
+    bytes: Number(detail.sizeInBytes),
+    hasDeletionVectors: namesIn(detail.tableFeatures ?? "[]").includes("deletionVectors"),
+    writesDeletionVectors: /"delta\.enableDeletionVectors":"true"/i.test(detail.properties ?? ""),
+  };
+}
+
+export async function columnsOf(session: Session, table: TableName): Promise<CommentedColumn[]> {
+  const rows = await session.rows(sql("describe-table", { table: tableIdentifier(table) }));
+  // The sections after the columns, such as the partitioning, begin with a heading that has no type.
+  const end = rows.findIndex(([, type]) => !type);
+  return rows
+    .slice(0, end < 0 ? undefined : end)
+    .map(([name, type, comment = null]) => ({ name: name as string, type: plainType(type as string), comment }));
+}
+
+export function named(columns: CommentedColumn[], name: string): CommentedColumn | undefined {
+  return columns.find((column) => column.name.toLowerCase() === name.toLowerCase());
+}
+
+export async function propertiesOf(session: Session, table: TableName): Promise<Map<string, string>> {
+  return new Map((await session.rows(sql("show-properties", { table: tableIdentifier(table) }))) as [string, string][]);
+}
+
+/** Spark takes a catalog that it does not know for part of the schema's name. */
+export function explainCatalog(error: unknown, table?: TableName): unknown {
+  if (!failedWith(error, "REQUIRES_SINGLE_PART_NAMESPACE")) return error;
+  const message = table
+    ? `Cannot reach ${table}: the cluster has no catalog called ${partsOf(table)[0]}`
+    : `The cluster has no such catalog: ${error.reason}`;
+  return new StagemergeError("config", message, {
+    fix: "On open-source Spark, Delta tables live in spark_catalog: use that name, in `catalog` and in the targets of `map`. On AIDP, create the catalog first.",
+    cause: error,
+  });
+}
+
+/** Spark prints an array like JSON, but escapes nothing. */
+function namesIn(array: string): string[] {
+  return array === "[]" ? [] : array.slice(2, -2).split('","');
+}

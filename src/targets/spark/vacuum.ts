@@ -1,0 +1,84 @@
+import type { TableName } from "../../model/table-name.js";
+import { historySince, newestCommit } from "./fences.js";
+import type { Session } from "./session.js";
+import { sql, tableIdentifier, text } from "./sql.js";
+import { propertiesOf } from "./tables.js";
+
+const DAY_MS = 86_400_000;
+
+const FILE_RETENTION = "delta.deletedFileRetentionDuration";
+const LOG_RETENTION = "delta.logRetentionDuration";
+const CHECKPOINT_INTERVAL = "delta.checkpointInterval";
+
+/** Holds the table's own checkpoint interval while ours is set, so that a crash does not lose it. */
+const OWN_INTERVAL = "stagemerge.checkpointInterval";
+const UNSET = "unset";
+
+/** VACUUM otherwise lists even the smallest table in 10,000 tasks. */
+const FEW_LISTING_TASKS = { "spark.sql.sources.parallelPartitionDiscovery.parallelism": "32" };
+
+/** Commits that name no data file. */
+export const WITHOUT_FILES = /^(VACUUM (START|END)|(UN)?SET TBLPROPERTIES)$/;
+
+/**
+ * Vacuums by the table's own retention, on which its readers rely. One that does not reach back to `keepSince` is
+ * lengthened: `RETAIN` would not do, since Delta forgets when a file was removed once that retention is over.
+ * Answers with the time at which more will have expired.
+ */
+export async function vacuum(
+  session: Session,
+  name: TableName,
+  keepSince: Date,
+  knownVersion = Infinity,
+): Promise<Date | undefined> {
+  const table = tableIdentifier(name);
+  const properties = await propertiesOf(session, name);
+  if (properties.has(OWN_INTERVAL)) await restoreInterval(session, table, properties.get(OWN_INTERVAL));
+
+  const retentionOf = async (property: string, standard: string): Promise<number> => {
+    const retention = text(properties.get(property) ?? standard);
+    const [[millis] = []] = await session.rows(sql("retention-millis", { retention }));
+    const needed = Date.now() - keepSince.getTime();
+    if (Number(millis) >= needed) return Number(millis);
+    const days = Math.floor(needed / DAY_MS) + 1;
+    await setProperties(session, table, { [property]: `interval ${days} days` });
+    return days * DAY_MS;
+  };
+  const fileRetention = await retentionOf(FILE_RETENTION, "interval 7 days");
+  // Delta rounds the end of the log's retention down to a whole day.
+  const logRetention = (await retentionOf(LOG_RETENTION, "interval 30 days")) + DAY_MS;
+  const now = Date.now();
+  await session.withSettings(FEW_LISTING_TASKS, () => session.run(sql("vacuum", { table })));
+
+  const lastWrite = await newestCommit(session, name, ({ operation }) => !WITHOUT_FILES.test(operation));
+  if (!lastWrite) return undefined;
+  if (now <= lastWrite.at + fileRetention) return new Date(Math.min(now + DAY_MS, lastWrite.at + fileRetention));
+  if (now <= lastWrite.at + logRetention) return new Date(lastWrite.at + logRetention);
+
+  const unknown = knownVersion < Infinity ? await historySince(session, name, knownVersion + 1) : [];
+  if (unknown.every(({ at }) => at > now - logRetention + DAY_MS)) {
+    await cleanLog(session, table, properties.get(OWN_INTERVAL) ?? properties.get(CHECKPOINT_INTERVAL));
+  }
+  // A Delta that keeps the entries until a checkpoint has itself expired needs a second turn.
+  return new Date(now + logRetention);
+}
+
+/**
+ * The log's statistics hold values of rows that are gone. Delta removes expired entries only after a checkpoint, which
+ * a quiet table never reaches and no statement asks for. So for one commit, every commit is due one.
+ */
+async function cleanLog(session: Session, table: string, interval: string | undefined): Promise<void> {
+  await setProperties(session, table, { [CHECKPOINT_INTERVAL]: "1", [OWN_INTERVAL]: interval ?? UNSET });
+  await restoreInterval(session, table, interval);
+}
+
+async function restoreInterval(session: Session, table: string, interval = UNSET): Promise<void> {
+  if (interval !== UNSET) await setProperties(session, table, { [CHECKPOINT_INTERVAL]: interval });
+  const names = interval === UNSET ? [CHECKPOINT_INTERVAL, OWN_INTERVAL] : [OWN_INTERVAL];
+  await session.run(sql("unset-properties", { table, names: names.map(text).join(", ") }));
+}
+
+function setProperties(session: Session, table: string, properties: Record<string, string>): Promise<void> {
+  const pairs = Object.entries(properties).map(([name, value]) => `${text(name)} = ${text(value)}`);
+  return session.run(sql("set-properties", { table, properties: pairs.join(", ") }));
+}

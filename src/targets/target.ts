@@ -1,0 +1,69 @@
+import { relative, resolve } from "node:path";
+import type { Column } from "../model/column.js";
+import type { Engine } from "../model/engine.js";
+import type { Store } from "../model/store.js";
+import type { TableName } from "../model/table-name.js";
+import { parseJdbcUrl } from "../settings/jdbc-url.js";
+import { lakeFolder, localFolder, readCertificates } from "../settings/local-path.js";
+import { ociSettings } from "../settings/oci-settings.js";
+import type { Settings } from "../settings/settings.js";
+import { registerOnSpark } from "./spark/register.js";
+import { addColumnsStatement, createStatement } from "./spark/table-statements.js";
+
+/** Where the tables are, as the settings name it. Asking about it loads no engine and wakes no cluster. */
+export interface Target {
+  /** Names it in messages, and in the stage that is bound to it. */
+  identity: string;
+  /** The folder of the tables, where this process writes them itself. Undefined where a cluster does. */
+  lake?: string;
+  /** Its engine cannot read a stage on this machine's disk. */
+  needsBucket: boolean;
+  open(store: Store): Promise<Engine>;
+  /** Gives a Delta table a name in the catalog, where there is one. False if another table has that name. */
+  register?(engine: Engine, table: TableName, files: { id: string; location: string }): Promise<boolean>;
+}
+
+export function targetOf(settings: Settings): Target {
+  return settings.engine ? sparkTarget(settings, settings.engine) : embeddedTarget(settings);
+}
+
+/** The statement that creates a table, or adds the columns to one that exists, for people to read. It is Spark SQL. */
+export function describeColumns({ engine }: Settings, table: TableName, columns: Column[], exists: boolean): string {
+  return exists
+    ? addColumnsStatement(table, columns)
+    : createStatement(table, columns, engine?.deletionVectors ?? false);
+}
+
+function embeddedTarget(settings: Settings): Target {
+  const lake = lakeFolder(settings);
+  return {
+    // The lake is named from the stage's folder, so that the two can be moved together.
+    get identity() {
+      const stage = localFolder(settings.stage.url, settings);
+      return `the embedded engine's lake at ${stage === undefined ? lake : relative(stage, lake).replaceAll("\\", "/")}`;
+    },
+    lake,
+    needsBucket: false,
+    open: async (store) => (await import("./embedded/embedded-engine.js")).openEmbeddedEngine({ lake, store }),
+  };
+}
+
+function sparkTarget(settings: Settings, engine: NonNullable<Settings["engine"]>): Target {
+  const { url, ca, deletionVectors, timeout } = engine;
+  const { identity, aidp } = parseJdbcUrl(url);
+  return {
+    identity,
+    needsBucket: aidp !== undefined,
+    register: registerOnSpark,
+    open: async (store) =>
+      (await import("./spark/spark-engine.js")).openSparkEngine({
+        url,
+        format: settings.stage.format,
+        store,
+        deletionVectors,
+        signer: aidp && (await import("../storage/oci/signer.js")).ociSigner(ociSettings(settings)),
+        ca: ca === undefined ? undefined : await readCertificates(resolve(settings.folder, ca)),
+        statementTimeoutMs: timeout,
+      }),
+  };
+}

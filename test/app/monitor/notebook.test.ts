@@ -1,0 +1,68 @@
+import { execFile, spawnSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { installSpark } from "../../../scripts/spark/install.mjs";
+import { hasJava } from "../../../scripts/spark/server.mjs";
+import { publishFreshness } from "../../../src/app/monitor/freshness/freshness.js";
+import { Lab, ogg } from "../../support/lab.js";
+import { prerequisite } from "../../support/prerequisite.js";
+
+const PYTHON = process.env.STAGEMERGE_TEST_PYTHON ?? "python3";
+const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
+
+const canRun = prerequisite(
+  "Java, or nbclient and PySpark (pip install -r test/requirements-notebook.txt),",
+  hasJava() && spawnSync(PYTHON, ["-c", "import nbclient, ipykernel, pyspark"]).status === 0,
+);
+
+/** What a cluster gives a notebook: a session, with the tables in its catalog. */
+const CLUSTER = `
+import os
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.config("spark.sql.session.timeZone", "UTC").getOrCreate()
+def attach(name):
+    _, schema, short = name.split(".")
+    spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+    spark.sql(f"CREATE TABLE {schema}.{short} USING delta LOCATION '{os.getcwd()}/lake/bronze/{schema}/{short}'")
+    return f"spark_catalog.{schema}.{short}"
+table, history_table, freshness_table = map(attach, [table, history_table, freshness_table])
+as_of = "2026-03-01 09:00:05Z"
+`;
+
+/** Columns of what `show()` printed. */
+function shown(output: string, ...columns: string[]) {
+  const [header = [], ...rows] = (output.match(/^\|.*/gm) ?? []).map((line) => line.split("|").map((c) => c.trim()));
+  return rows.map((row) => columns.map((name) => row[header.indexOf(name)]).join(" "));
+}
+
+test.runIf(canRun)("the example notebook runs on Spark", { timeout: 900_000 }, async () => {
+  const lab = new Lab({ map: [{ source: "SHOP.PRICE", mode: "history" }, { source: "*.*" }] });
+  const price = (op: string, pos: number, AMOUNT: number) =>
+    ogg(op, pos, { table: "SHOP.PRICE", after: { ID: 1, AMOUNT } });
+  await lab.load(ogg("I", 1, { after: { ID: 1, NAME: "bolt" } }), ogg("I", 2, { after: { ID: 2, NAME: "nut" } }));
+  await lab.load(
+    price("I", 3, 10),
+    price("U", 5, 12),
+    price("U", 7, 15),
+    ogg("U", 8, { after: { ID: 1, NAME: "screw" } }),
+  );
+  await lab.use(({ context }) => publishFreshness(context));
+
+  const spark = { SPARK_HOME: await installSpark(), SPARK_CONF_DIR: path("../../../scripts/spark") };
+  const { stdout } = await promisify(execFile)(
+    PYTHON,
+    [path("run-notebook.py"), path("../../../examples/bronze-tables.ipynb"), CLUSTER],
+    { cwd: lab.folder, env: { ...process.env, ...spark, SPARK_LOCAL_IP: "127.0.0.1" } },
+  );
+  const cells = JSON.parse(stdout);
+  expect(shown(cells.freshness, "table_name", "state", "merged_up_to")).toEqual([
+    "bronze.shop.item no worker 2026-03-01 09:00:08",
+    "bronze.shop.price no worker 2026-03-01 09:00:07",
+  ]);
+  expect(shown(cells.rows, "ID", "NAME")).toEqual(["1 screw", "2 nut"]);
+  expect(shown(cells.versions, "version", "operation")).toEqual(["2 MERGE", "1 MERGE", "0 CREATE TABLE"]);
+  expect(shown(cells["time-travel"], "ID", "NAME")).toEqual(["1 bolt"]);
+  expect(shown(cells.history, "AMOUNT")).toEqual(["15", "12", "10"]);
+  expect(shown(cells["as-of"], "AMOUNT")).toEqual(["12"]);
+});

@@ -1,0 +1,71 @@
+import { describe, expect, test } from "vitest";
+import type { Column } from "../../../src/model/column.js";
+import { deltaRs, hasDeltaRs } from "../../support/delta-rs.js";
+import { EDGE_ROWS, EVERY_TYPE, lakeOfEveryType, rewriteEveryType } from "./every-type.js";
+import { drop, ITEM, Lake, put, TABLE } from "./lake.js";
+
+describe.runIf(hasDeltaRs)("delta-rs", () => {
+  test("reads every type, also from a checkpoint alone and after a rewrite", async () => {
+    const lake = await lakeOfEveryType();
+    expect(await deltaRs(lake.folder, "say(rows())")).toEqual([EDGE_ROWS]);
+    await lake.checkpointAndTrim(EVERY_TYPE);
+    const fence = await deltaRs(lake.folder, "say(rows()); say(DeltaTable(folder).transaction_version('test'))");
+    expect(fence).toEqual([EDGE_ROWS, 20]);
+    const rewritten = await rewriteEveryType(lake);
+    expect(await deltaRs(lake.folder, "say(rows())")).toEqual([rewritten]);
+  });
+
+  test("finds each edge value through our statistics", async () => {
+    const lake = await lakeOfEveryType();
+    const script = `
+dataset = DeltaTable(folder).to_pyarrow_dataset()
+table = dataset.to_table()
+for name in table.column_names:
+    values = [value for value in table[name] if value.is_valid and value.as_py() == value.as_py()]
+    say([name, all(dataset.count_rows(filter=pa.dataset.field(name) == value) > 0 for value in values)])`;
+    expect(await deltaRs(lake.folder, script)).toEqual(EVERY_TYPE.map(({ name }) => [name, true]));
+  });
+
+  test("makes a table that takes merges, which carry its other columns along", async () => {
+    const lake = await Lake.open();
+    await deltaRs(
+      lake.folder,
+      `
+for id in (1, 2, 3):
+    row = {"id": id, "name": "old", "nested": {"a b": [id, None]}, "local": datetime(2026, 3, 1, 9, 15)}
+    write_deltalake(folder, pa.Table.from_pylist([row]), mode="append")
+DeltaTable(folder).create_checkpoint()`,
+    );
+    lake.trimLog(2);
+    await lake.merge(ITEM, [put("1", "new"), drop("2"), put("4", "new")]);
+    await lake.checkpointAndTrim(ITEM);
+    const rows = [
+      ["1", "new", '{"a b":[1,null]}', "2026-03-01T09:15:00.000000Z"],
+      ["3", "old", '{"a b":[3,null]}', "2026-03-01T09:15:00.000000Z"],
+      ["4", "new", null, null],
+    ];
+    expect(await lake.rows()).toEqual(rows);
+    expect(await deltaRs(lake.folder, "say(rows())")).toEqual([rows]);
+  });
+
+  test("writes rounded statistics that hide no key", async () => {
+    const lake = await Lake.open();
+    const keys = ["9007199254740993", "1234567890123456789012345678901", "-1234567890123456789012345678901"];
+    await deltaRs(
+      lake.folder,
+      `
+for key in ${JSON.stringify(keys)}:
+    write_deltalake(folder, pa.table({"id": pa.array([Decimal(key)], pa.decimal128(38, 0))}), mode="append")`,
+    );
+    const columns: Column[] = [{ name: "id", type: "decimal(38,0)" }];
+    for (const key of keys) expect(await lake.mergeOne(columns, put(key))).toMatchObject({ inserted: 0, updated: 1 });
+  });
+
+  test("appends small files, which maintenance joins", async () => {
+    const lake = await Lake.open();
+    await deltaRs(lake.folder, `for id in range(10): write_deltalake(folder, pa.table({"id": [id]}), mode="append")`);
+    await lake.engine.maintain(TABLE, new Date(Date.now() + 1000));
+    expect(lake.dataFiles()).toHaveLength(1);
+    expect(await deltaRs(lake.folder, "say(rows())")).toEqual([Array.from({ length: 10 }, (_, id) => [String(id)])]);
+  });
+});

@@ -1,0 +1,88 @@
+import { readdirSync } from "node:fs";
+import { describe, expect, onTestFinished, test } from "vitest";
+import type { Cell } from "../../../src/model/column.js";
+import { parseJdbcUrl } from "../../../src/settings/jdbc-url.js";
+import { Session, type Settings } from "../../../src/targets/spark/session.js";
+import { hasSpark, sparkUrl } from "../../support/spark.js";
+import { EDGE_ROWS, EVERY_TYPE, lakeOfEveryType, rewriteEveryType } from "./every-type.js";
+import { drop, ITEM, Lake, put } from "./lake.js";
+
+/** These only decide how times are printed. */
+const PRINTING = { "spark.sql.session.timeZone": "UTC", "spark.sql.datetime.java8API.enabled": "true" };
+
+const rebase = (mode: string): Settings => ({
+  "spark.sql.parquet.datetimeRebaseModeInWrite": mode,
+  "spark.sql.parquet.int96RebaseModeInWrite": mode,
+});
+
+/** An analyst's session, without the settings of the Spark engine's, in which `$table` is the lake's table. */
+async function analyst(lake: Lake, settings: Settings = {}): Promise<(sql: string) => Promise<Cell[][]>> {
+  const endpoint = parseJdbcUrl(await sparkUrl());
+  const session = new Session({ endpoint, requestTimeoutMs: 60_000, statementTimeoutMs: 600_000 });
+  onTestFinished(() => session.close());
+  await session.open();
+  await session.set({ ...PRINTING, ...settings });
+  return (sql) => session.rows(sql.replace("$table", `delta.\`${lake.folder}\``));
+}
+
+describe.runIf(hasSpark)("Spark", { timeout: 600_000 }, () => {
+  test("reads every type with its default settings, also from a checkpoint alone and after a rewrite", async () => {
+    const lake = await lakeOfEveryType();
+    const spark = await analyst(lake);
+    expect(await spark("SET spark.sql.parquet.datetimeRebaseModeInRead")).toEqual([[expect.anything(), "EXCEPTION"]]);
+    await lake.checkpointAndTrim(EVERY_TYPE);
+    expect(await spark("SELECT * FROM $table ORDER BY 1")).toEqual(EDGE_ROWS);
+
+    // One condition that our statistics ruled out would lose the row.
+    for (const row of EDGE_ROWS.slice(0, 3)) {
+      const conditions = EVERY_TYPE.map(({ name, type }, index) => {
+        const bytes = Buffer.from(row[index] as string, type === "binary" ? "base64" : "utf8").toString("hex");
+        return `${name} = CAST(CAST(X'${bytes}' AS string) AS ${type})`;
+      });
+      expect(await spark(`SELECT id FROM $table WHERE ${conditions.join(" AND ")}`)).toEqual([[row[0]]]);
+    }
+
+    const rewritten = await rewriteEveryType(lake);
+    expect(await spark("SELECT * FROM $table ORDER BY 1")).toEqual(rewritten);
+  });
+
+  test("merges into our table, and we go on from its checkpoint in parts", async () => {
+    const lake = await Lake.with(ITEM, [put("1", "ours"), put("2", "ours")]);
+    const spark = await analyst(lake, { "spark.databricks.delta.checkpoint.partSize": "1" });
+    await spark("ALTER TABLE $table SET TBLPROPERTIES ('delta.checkpointInterval' = '3')");
+    await spark(`MERGE INTO $table t USING (SELECT id FROM range(2, 4)) s ON t.id = s.id
+      WHEN MATCHED THEN UPDATE SET name = 'spark' WHEN NOT MATCHED THEN INSERT (id, name) VALUES (s.id, 'spark')`);
+    expect(readdirSync(lake.logFolder)).toContainEqual(expect.stringMatching(/^0+3\.checkpoint\.0+2\.\d+\.parquet$/));
+    lake.trimLog(3);
+    const restarted = await Lake.open(lake.root);
+    await restarted.merge(ITEM, [put("3", "again")], { fence: lake.nextFence() });
+    await lake.checkpointAndTrim(ITEM);
+    expect(await spark("SELECT name FROM $table ORDER BY id")).toEqual([["ours"], ["spark"], ["again"]]);
+  });
+
+  test("makes a table that takes merges, which carry INT96 times, early dates and nested columns along", async () => {
+    const lake = await Lake.open();
+    const spark = await analyst(lake, rebase("CORRECTED"));
+    await spark(`CREATE TABLE $table USING delta AS
+      SELECT id, 'old' AS name, TIMESTAMP '0001-01-01 00:00:00.000001' AS made, DATE '1582-10-10' AS day,
+        named_struct('a', array(id, NULL), 't', TIMESTAMP '1500-01-01') AS nested, map('k', 1.50) AS prices
+      FROM range(1, 4)`);
+    await lake.merge(ITEM, [put("1", "new"), drop("2"), put("4", "new")]);
+    const times = ["0001-01-01T00:00:00.000001Z", "1582-10-10", "1500-01-01T00:00:00.000000Z"];
+    expect(await spark("SELECT id, name, made, day, nested.t, nested.a[0], prices.k FROM $table ORDER BY id")).toEqual([
+      ["1", "new", ...times, "1", "1.5"],
+      ["3", "old", ...times, "3", "1.5"],
+      ["4", "new", null, null, null, null, null],
+    ]);
+  });
+
+  test.each(["DATE '1500-01-01'", "array(named_struct('t', TIMESTAMP '1500-01-01'))"])(
+    "writes %s in its legacy calendar, which is refused rather than shifted",
+    async (value) => {
+      const lake = await Lake.open();
+      const spark = await analyst(lake, rebase("LEGACY"));
+      await spark(`CREATE TABLE $table USING delta AS SELECT 1L AS id, 'old' AS name, ${value} AS early`);
+      await expect(lake.merge(ITEM, [put("1", "new")])).rejects.toThrow("legacy calendar");
+    },
+  );
+});
