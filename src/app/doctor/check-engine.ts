@@ -10,7 +10,7 @@ import { encodeMergeRows } from "../../storage/files/row-files.js";
 import { FolderStore } from "../../storage/stores/folder-store.js";
 import { targetOf } from "../../targets/target.js";
 import { OWN_SCHEMA, targetCatalogs } from "../monitor/freshness/catalogs.js";
-import type { Examination, Outcome } from "./examination.js";
+import type { Examination, Outcome } from "./check-runner.js";
 import { openProbePlace } from "./probe-place.js";
 
 const COLUMNS: Column[] = [{ name: "id", type: "bigint" }];

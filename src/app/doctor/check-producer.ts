@@ -3,7 +3,7 @@ import type { Finding } from "../../model/finding.js";
 import { checkDebezium } from "../producer/check-debezium.js";
 import { checkReplicat } from "../producer/check-replicat.js";
 import { readConfigurations } from "../producer/read-configurations.js";
-import type { Examination } from "./examination.js";
+import type { Examination } from "./check-runner.js";
 
 const CHECK = "connector";
 const FIX =

@@ -1,6 +1,6 @@
 import { Redis, ReplyError } from "ioredis";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
-import type { Examination, Outcome } from "./examination.js";
+import type { Examination, Outcome } from "./check-runner.js";
 
 /** A server, and whether it holds records that are nowhere else yet or only triggers work. */
 export interface RedisUse {

@@ -2,7 +2,7 @@ import { opendir } from "node:fs/promises";
 import { localFolder } from "../../settings/local-path.js";
 import type { Settings } from "../../settings/settings.js";
 import { openStore } from "../operations/workspace.js";
-import type { Examination } from "./examination.js";
+import type { Examination } from "./check-runner.js";
 
 export async function checkSources(examination: Examination, settings: Settings): Promise<void> {
   const { folder, queue, dataStream, kafka, database } = settings.source;

@@ -5,7 +5,7 @@ import { localFolder } from "../../settings/local-path.js";
 import { ociSettings } from "../../settings/oci-settings.js";
 import type { Settings } from "../../settings/settings.js";
 import { openStage } from "../operations/workspace.js";
-import type { Examination, Outcome } from "./examination.js";
+import type { Examination, Outcome } from "./check-runner.js";
 import { openProbePlace, type ProbePlace } from "./probe-place.js";
 
 const PROBE = "rights/probe";

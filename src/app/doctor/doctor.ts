@@ -6,9 +6,9 @@ import { withStageNamespace } from "../operations/workspace.js";
 import { checkCluster, checkLake } from "./check-engine.js";
 import { checkProducer } from "./check-producer.js";
 import type { RedisUse } from "./check-redis.js";
+import { Examination, type Outcome } from "./check-runner.js";
 import { checkSources } from "./check-sources.js";
 import { checkStage } from "./check-stage.js";
-import { Examination, type Outcome } from "./examination.js";
 
 export interface DoctorOptions {
   /** For each check. Two minutes by default. */

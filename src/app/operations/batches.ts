@@ -10,8 +10,8 @@ import type { Value } from "../../model/values/value.js";
 import { KeptBatches } from "../../pipeline/commit/kept-batches.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { unknownTable } from "../../pipeline/commit/table-merger.js";
-import type { MergedBatch } from "../../pipeline/fold/past.js";
-import { Layout } from "../../pipeline/schema/layout.js";
+import type { MergedBatch } from "../../pipeline/fold/table-history.js";
+import { Layout } from "../../pipeline/schema/schema-builder.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
 
 export interface BatchFilter {

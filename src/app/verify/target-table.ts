@@ -11,8 +11,8 @@ import { LiveRows } from "../../pipeline/commit/live-rows.js";
 import type { Done } from "../../pipeline/commit/plan.js";
 import { FROM_THE_START } from "../../pipeline/commit/scope.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
-import { Layout } from "../../pipeline/schema/layout.js";
 import { isDropped, type SchemaColumn, storedColumns, type TableSchema } from "../../pipeline/schema/schema.js";
+import { Layout } from "../../pipeline/schema/schema-builder.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
 

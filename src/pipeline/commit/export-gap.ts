@@ -1,9 +1,9 @@
 import { MODES } from "../../model/modes.js";
 import { compareOrder } from "../../model/rank.js";
 import type { OldRow } from "../fold/net-rows.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
 import { cellsOfKey, type Key } from "../schema/keys.js";
-import type { TypedChange } from "../schema/typed-change.js";
 import { sourceNameOf, stateOf } from "../stage/load-state.js";
 import type { FoldJob } from "./fold-into-files.js";
 import { presentRows } from "./present-rows.js";

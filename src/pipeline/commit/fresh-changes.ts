@@ -1,6 +1,6 @@
 import { addCounts, type BatchEntry } from "../../model/manifest.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import { sameKeys } from "../schema/keys.js";
-import type { TypedChange } from "../schema/typed-change.js";
 import type { SchemaDraft } from "./draft.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { type NewBatches, readNewBatches } from "./new-batches.js";

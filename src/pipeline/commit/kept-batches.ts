@@ -1,8 +1,8 @@
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { StagedChange } from "../../model/staged-change.js";
-import type { Cut, MergedBatch, Past, Peaks } from "../fold/past.js";
 import { indexesIn } from "../fold/repeats.js";
+import type { Cut, MergedBatch, Past, Peaks } from "../fold/table-history.js";
 import { Hold, WHOLE_BATCH } from "../schema/hold.js";
 import type { Stage } from "../stage/stage.js";
 import type { Done } from "./plan.js";

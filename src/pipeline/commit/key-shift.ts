@@ -1,5 +1,5 @@
 import type { Replay } from "../fold/replay.js";
-import type { TypedChange } from "../schema/typed-change.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import type { Done, TableState } from "./plan.js";
 
 /**

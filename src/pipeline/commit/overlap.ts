@@ -4,12 +4,12 @@ import { type ChangeId, compareOrder, type Ordered, positionRank } from "../../m
 import { type StagedChange, whereIs } from "../../model/staged-change.js";
 import { isInTheFuture } from "../../model/values/time.js";
 import { joinHalves } from "../fold/net-rows.js";
-import type { MergedBatch } from "../fold/past.js";
 import { runsOf } from "../fold/repeats.js";
+import type { MergedBatch } from "../fold/table-history.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
 import type { Key } from "../schema/keys.js";
 import type { Cells } from "../schema/schema.js";
-import type { TypedChange } from "../schema/typed-change.js";
 import type { MergeContext } from "./context.js";
 import { SchemaDraft } from "./draft.js";
 import type { FreshChanges } from "./fresh-changes.js";

@@ -1,8 +1,8 @@
 import { Spill } from "../../storage/files/spill.js";
 import type { Replay } from "../fold/replay.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
 import { copyOf } from "../schema/lazy-cells.js";
-import type { TypedChange } from "../schema/typed-change.js";
 
 /**
  * All changes to fold, in groups that share no key and hold about `maxWeight` of replayed changes each.

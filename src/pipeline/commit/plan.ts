@@ -3,7 +3,7 @@ import type { ExternalTable, Fence, KeyColumn, OtherRows, OtherWrite, RewrittenC
 import type { MergeCounts } from "../../model/events.js";
 import type { StoredFile } from "../../model/manifest.js";
 import type { FormatName } from "../../model/store.js";
-import type { MergedBatch, Peaks, Rewind } from "../fold/past.js";
+import type { MergedBatch, Peaks, Rewind } from "../fold/table-history.js";
 import type { TableSchema } from "../schema/schema.js";
 
 /** Where a table stands after a plan. */

@@ -1,7 +1,7 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { OldRow } from "../fold/net-rows.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
-import type { TypedChange } from "../schema/typed-change.js";
 import type { FoldJob } from "./fold-into-files.js";
 import { readOldRows } from "./old-rows.js";
 

@@ -5,8 +5,8 @@ import type { StatedType } from "../../model/ddl/parsed-ddl.js";
 import { tokenize } from "../../model/ddl/tokens.js";
 import { findByName } from "../../model/names.js";
 import { type DdlChange, ddlHold } from "../schema/ddl-hold.js";
-import type { Layout } from "../schema/layout.js";
 import type { SchemaColumn, TableSchema } from "../schema/schema.js";
+import type { Layout } from "../schema/schema-builder.js";
 import { changesUnit, hasUnit, holdsSentValues, isTime, state } from "../schema/stated-types.js";
 
 /**

@@ -5,10 +5,10 @@ import { MODES, type ModeRules } from "../../model/modes.js";
 import { compareOrder } from "../../model/rank.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import type { MergeRow } from "../../storage/files/row-files.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import { cellsOfKey, type Key } from "../schema/keys.js";
 import { copyOf, type LazyCells } from "../schema/lazy-cells.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
-import type { TypedChange } from "../schema/typed-change.js";
 import { type FoldOptions, joinHalves, type NetRow, NetRows, type OldRow } from "./net-rows.js";
 import { withoutRepeatedSnapshotRows } from "./repeats.js";
 

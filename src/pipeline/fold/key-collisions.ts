@@ -1,7 +1,7 @@
+import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
 import { copyOf, type LazyCells, overlay } from "../schema/lazy-cells.js";
 import type { Cells } from "../schema/schema.js";
-import type { TypedChange } from "../schema/typed-change.js";
 
 /** Commit times come from the source's clock, and the time of a load from this machine's. */
 const CLOCK_SLACK_MICROS = 60_000_000;

@@ -1,9 +1,9 @@
 import { positionRank } from "../../model/rank.js";
 import { mayBeSeveral } from "../../model/staged-change.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
 import { copyOf, type LazyCells, overlay } from "../schema/lazy-cells.js";
 import type { Cells } from "../schema/schema.js";
-import type { TypedChange } from "../schema/typed-change.js";
 
 /** What the changes so far make of one key. */
 export interface NetRow {

@@ -12,14 +12,14 @@ import {
 } from "../../model/rank.js";
 import { type StagedChange, whereIs } from "../../model/staged-change.js";
 import type { Route } from "../../settings/map/table-map.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
 import type { Key } from "../schema/keys.js";
 import { copyOf } from "../schema/lazy-cells.js";
-import type { TypedChange } from "../schema/typed-change.js";
 import { contentOf } from "../stage/compare-changes.js";
-import type { Cut, Past, Peaks } from "./past.js";
 import { judgeRenumbered } from "./renumbered.js";
 import { judgeSharedPosition, type Member } from "./shared-position.js";
+import type { Cut, Past, Peaks } from "./table-history.js";
 
 export interface RepeatRules {
   mode: Mode;

@@ -1,7 +1,7 @@
 import { compareOrder, compareRanks, type Ordered, positionRank, type Rank } from "../../model/rank.js";
+import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
-import type { TypedChange } from "../schema/typed-change.js";
-import type { Cut, MergedBatch, Past, Rewind } from "./past.js";
+import type { Cut, MergedBatch, Past, Rewind } from "./table-history.js";
 
 export interface ReplayOptions {
   /** Every change from here up is folded, whatever its key: a re-merge, or a DDL that rewrote the rows. */

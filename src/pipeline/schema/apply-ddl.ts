@@ -9,8 +9,8 @@ import type { CellReader } from "./cell-reader.js";
 import { type DdlChange, ddlHold, type Remedy } from "./ddl-hold.js";
 import { effectsOfDescription } from "./description.js";
 import type { Hold } from "./hold.js";
-import type { Layout } from "./layout.js";
 import { type ColumnEvent, type EventDetail, isDropped, namesIn, type SchemaColumn } from "./schema.js";
+import type { Layout } from "./schema-builder.js";
 import { followModify, offerType, redeclare } from "./source-types.js";
 
 /** How people and databases name a primary key's constraint. */

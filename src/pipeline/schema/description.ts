@@ -1,8 +1,8 @@
 import type { DdlEffect } from "../../model/ddl/parse-ddl.js";
 import { findByName } from "../../model/names.js";
 import { compareRanks, type Rank } from "../../model/rank.js";
-import type { Layout } from "./layout.js";
 import { isDropped, type SchemaColumn } from "./schema.js";
+import type { Layout } from "./schema-builder.js";
 
 /** What has happened to a table whose source only lists its columns. `offered` has an `add` and a `modify` for each. */
 export function effectsOfDescription(offered: DdlEffect[], layout: Layout, rank: Rank): DdlEffect[] {

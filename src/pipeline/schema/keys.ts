@@ -5,8 +5,8 @@ import { compareOrder, LOWEST_RANK } from "../../model/rank.js";
 import { type StagedChange, whereIs } from "../../model/staged-change.js";
 import { parseExact } from "../../model/values/exact-json.js";
 import { Hold } from "./hold.js";
-import type { Layout } from "./layout.js";
 import type { SchemaColumn, TableSchema } from "./schema.js";
+import type { Layout } from "./schema-builder.js";
 
 /** A row's key as one value that a `Map` can compare. */
 export type Key = string | null;

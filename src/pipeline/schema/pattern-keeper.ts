@@ -3,8 +3,8 @@ import { LOWEST_RANK } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import { fitsInPattern, Learner } from "../../model/values/learner.js";
 import { ImagePattern } from "./image-pattern.js";
-import type { Layout } from "./layout.js";
 import type { SchemaColumn } from "./schema.js";
+import type { Layout } from "./schema-builder.js";
 
 /** A longer image could exhaust the stack of a regular expression. */
 const LONGEST_IMAGE = 2 ** 16;

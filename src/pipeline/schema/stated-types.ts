@@ -4,8 +4,8 @@ import type { StatedType } from "../../model/ddl/parsed-ddl.js";
 import { findByName } from "../../model/names.js";
 import { compareRanks, type Rank } from "../../model/rank.js";
 import { capacityOf } from "../../model/types/widening.js";
-import type { Layout } from "./layout.js";
 import type { SchemaColumn } from "./schema.js";
+import type { Layout } from "./schema-builder.js";
 
 export type Statement = StatedType & { rank: Rank };
 

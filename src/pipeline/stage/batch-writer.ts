@@ -4,7 +4,7 @@ import type { Note, Progress, Source } from "../../model/source.js";
 import type { Settings } from "../../settings/settings.js";
 import { OpenBatch } from "./open-batch.js";
 import type { Stage } from "./stage.js";
-import { StagedHistory } from "./staged-history.js";
+import { StagedHistory } from "./stage-search.js";
 
 type Reader = Pick<Source, "name" | "shared">;
 

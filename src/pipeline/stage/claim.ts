@@ -2,7 +2,7 @@ import { StagemergeError } from "../../model/errors.js";
 import type { TableHead } from "../../model/manifest.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import { sameInAnyCase, sameSourceTable } from "../../settings/map/table-pattern.js";
-import type { Arrival } from "./arrival.js";
+import type { Arrival } from "./routed-change.js";
 
 /** Throws if a change is of another source table than the one that fills its target. */
 export function claim(head: TableHead, { route: { target }, source, placement }: Arrival): void {

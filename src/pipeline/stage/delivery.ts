@@ -4,8 +4,8 @@ import type { LastSent, TableHead } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import type { Position } from "../../model/position.js";
 import { compareRanks, positionRank } from "../../model/rank.js";
-import type { Arrival } from "./arrival.js";
 import { noteRisks, restartRisk } from "./risks.js";
+import type { Arrival } from "./routed-change.js";
 
 /** A connector that sends nothing for this long, in the middle of one position, may have been restarted. */
 export const RESTART_MICROS = 500_000;

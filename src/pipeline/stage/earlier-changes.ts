@@ -2,9 +2,9 @@ import type { BatchEntry } from "../../model/manifest.js";
 import { spansTime } from "../../model/manifest.js";
 import { compareOrder, compareRanks, HIGHEST_PART, overlaps, positionRank, type Rank } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
-import type { Arrival } from "./arrival.js";
 import { contentOf, rowKeyOf } from "./compare-changes.js";
-import { type ChangeIndex, HISTORY_WEIGHT, type Originals, type StagedHistory } from "./staged-history.js";
+import type { Arrival } from "./routed-change.js";
+import { type ChangeIndex, HISTORY_WEIGHT, type Originals, type StagedHistory } from "./stage-search.js";
 
 /** The changes of an arrival's row in the newest batches. */
 export interface RowHistory {

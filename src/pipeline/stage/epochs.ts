@@ -5,10 +5,10 @@ import { StagemergeError } from "../../model/errors.js";
 import type { Epoch } from "../../model/manifest.js";
 import { commitOf, type Log } from "../../model/position.js";
 import { compareRanks } from "../../model/rank.js";
-import type { PositionedArrival } from "./arrival.js";
 import type { EarlierChanges } from "./earlier-changes.js";
 import { binlogOf, continuesGtids, isKnownGtid, noteGtid, stagedFromElsewhere } from "./gtids.js";
 import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";
+import type { PositionedArrival } from "./routed-change.js";
 
 /** Beside an epoch's first commit, so many of its last are remembered. */
 const RECENT_COMMITS = 5;

@@ -5,10 +5,10 @@ import type { Epoch, GtidPlace } from "../../model/manifest.js";
 import type { Gtid } from "../../model/position.js";
 import { compareRanks } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
-import type { PositionedArrival } from "./arrival.js";
 import { RESTART_MICROS } from "./delivery.js";
 import type { EarlierChanges } from "./earlier-changes.js";
 import { timeLead, wasSentLater } from "./log-evidence.js";
+import type { PositionedArrival } from "./routed-change.js";
 
 export function noteGtid(epoch: Epoch, { source, number }: Gtid, order: string): void {
   epoch.gtids ??= {};

@@ -9,7 +9,6 @@ import { formatSourceTable } from "../../model/table-name.js";
 import type { Route, TableMap } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
 import { describeReport, judgeDdl, judgeTruncate, rowArrival } from "./admission.js";
-import type { Arrival } from "./arrival.js";
 import { BatchWriter } from "./batch-writer.js";
 import { ColumnCheck } from "./column-check.js";
 import type { LoadedColumns } from "./column-evidence.js";
@@ -20,6 +19,7 @@ import { type Dictionary, DictionaryTypes } from "./dictionary-types.js";
 import { type Discard, discardNote, withoutExcludedColumns } from "./discards.js";
 import { RiskWatch } from "./risk-watch.js";
 import { RollClock } from "./roll-clock.js";
+import type { Arrival } from "./routed-change.js";
 import type { Stage } from "./stage.js";
 
 export interface IntakeContext {

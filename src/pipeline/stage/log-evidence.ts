@@ -4,9 +4,9 @@
 import type { Epoch } from "../../model/manifest.js";
 import { compareRanks, positionRank, type Rank } from "../../model/rank.js";
 import { isInTheFuture } from "../../model/values/time.js";
-import type { PositionedArrival } from "./arrival.js";
 import { follows } from "./compare-changes.js";
 import type { EarlierChanges, RowHistory } from "./earlier-changes.js";
+import type { PositionedArrival } from "./routed-change.js";
 
 const DAY = 86_400_000_000;
 

@@ -17,7 +17,6 @@ import { weightOf } from "../../model/staged-change.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
 import type { Settings } from "../../settings/settings.js";
 import { appliesTruncates } from "./admission.js";
-import type { Arrival, PositionedArrival } from "./arrival.js";
 import { claim } from "./claim.js";
 import { noteDelivery, noteSending } from "./delivery.js";
 import { EarlierChanges } from "./earlier-changes.js";
@@ -25,6 +24,7 @@ import { currentEpoch, findEpoch } from "./epochs.js";
 import { rankByPlacement, rankByPosition } from "./ranking.js";
 import { settleRepeatedHour } from "./repeated-hour.js";
 import { noteRisks, type Risks } from "./risks.js";
+import type { Arrival, PositionedArrival } from "./routed-change.js";
 import {
   completesSnapshot,
   hasMissedSnapshot,
@@ -35,7 +35,7 @@ import {
   sweepBefore,
 } from "./snapshots.js";
 import { batchFolder, type Stage } from "./stage.js";
-import { ChangeIndex, type StagedHistory } from "./staged-history.js";
+import { ChangeIndex, type StagedHistory } from "./stage-search.js";
 
 interface OpenTable {
   head: TableHead;

@@ -2,8 +2,8 @@
 
 import type { TableHead } from "../../model/manifest.js";
 import { higherRank, LOWEST_RANK, type Placement, type Rank } from "../../model/rank.js";
-import type { Arrival, PositionedArrival } from "./arrival.js";
 import { enterEpoch } from "./epochs.js";
+import type { Arrival, PositionedArrival } from "./routed-change.js";
 import { isMidStream, rankAroundSnapshots } from "./snapshots.js";
 
 export function rankByPosition(head: TableHead, arrival: PositionedArrival, epoch: number): void {

@@ -1,6 +1,6 @@
 import type { RepeatedHour } from "../../model/manifest.js";
 import { compareRanks } from "../../model/rank.js";
-import type { Arrival } from "./arrival.js";
+import type { Arrival } from "./routed-change.js";
 
 /** A commit time that falls by less than this has only crossed another. */
 const SLACK_MICROS = 60_000_000;

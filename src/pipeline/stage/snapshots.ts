@@ -4,8 +4,8 @@ import type { LogPoint } from "../../model/change.js";
 import type { Manifest, TableHead, TakenSnapshot } from "../../model/manifest.js";
 import type { Position } from "../../model/position.js";
 import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../../model/rank.js";
-import type { Arrival, PositionedArrival } from "./arrival.js";
 import { enterEpoch } from "./epochs.js";
+import type { Arrival, PositionedArrival } from "./routed-change.js";
 
 const KEPT_SNAPSHOTS = 16;
 

@@ -9,7 +9,7 @@ import { putJson, sortable } from "../../storage/stores/json.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
 import { manifestAfterFormat1 } from "./format-1.js";
-import { StagedHistory } from "./staged-history.js";
+import { StagedHistory } from "./stage-search.js";
 
 /** Enough for one merge by the default caps. */
 const JUST_WRITTEN = { maxSize: 66 << 20 };

@@ -6,7 +6,7 @@ import type { SourceContext } from "../source-context.js";
 import type { SizeLimits } from "./check-stream.js";
 import { advance, CatchUp, type Checkpoint, type Mark } from "./checkpoint.js";
 import { type Item, itemsOf } from "./messages.js";
-import { Replayer } from "./replayer.js";
+import { Replayer } from "./rereader.js";
 import { type Decoded, StreamDecoder } from "./stream-decoder.js";
 
 /** How far below `maxRecordSize` a record that was cut may end. */

@@ -8,8 +8,8 @@ import type { SourceContext } from "../source-context.js";
 import { Bookmarks } from "./bookmarks.js";
 import { clientOptions } from "./client.js";
 import { Cluster, MAX_FETCH_BYTES, nameOf } from "./cluster.js";
-import { type KafkaRecord, Lane, mergeLanes } from "./lane.js";
 import { MessageDecoder } from "./message-decoder.js";
+import { type KafkaRecord, Lane, mergeLanes } from "./partition-buffer.js";
 import { kafkaSettingsOf, Subscription } from "./subscription.js";
 
 const GROUP_SIZE = 500;

@@ -1,6 +1,6 @@
 import { StagemergeError } from "../../model/errors.js";
+import type { Snapshot } from "./log-state.js";
 import { allFields, DECLARED_TYPE } from "./schema.js";
-import type { Snapshot } from "./snapshot.js";
 
 /** Features that are implemented, or that ask nothing until a property, a column or a type checked elsewhere uses them. */
 const READER_FEATURES = ["timestampNtz", "vacuumProtocolCheck", "columnMapping", "variantType"];

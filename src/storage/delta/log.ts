@@ -6,7 +6,7 @@ import type { Database } from "../duckdb/database.js";
 import type { Action, AddFile } from "./actions.js";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "./disk.js";
-import { advance, damagedLog, type Snapshot } from "./snapshot.js";
+import { advance, damagedLog, type Snapshot } from "./log-state.js";
 
 const COMMIT_NAME = /^(\d{20})\.json$/;
 const CHECKPOINT_NAME = /^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$/;

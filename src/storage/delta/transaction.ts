@@ -4,7 +4,7 @@ import { StagemergeError } from "../../model/errors.js";
 import type { Action, AddFile, CommitInfo, Metadata } from "./actions.js";
 import { assertReadable, assertWritable } from "./features.js";
 import type { DeltaLog } from "./log.js";
-import type { Snapshot } from "./snapshot.js";
+import type { Snapshot } from "./log-state.js";
 
 const ENGINE_NAME = "stagemerge";
 const MAX_ATTEMPTS = 5;

@@ -1,6 +1,6 @@
 import type { AddFile } from "../../storage/delta/actions.js";
+import type { Snapshot } from "../../storage/delta/log-state.js";
 import { statisticsOf } from "../../storage/delta/skipping.js";
-import type { Snapshot } from "../../storage/delta/snapshot.js";
 
 /**
  * A weight is a guess at the bytes that rows take in memory. This is the weight of a full data file: 200,000 rows of

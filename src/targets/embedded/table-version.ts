@@ -1,8 +1,8 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { AddFile } from "../../storage/delta/actions.js";
 import type { DeltaLog } from "../../storage/delta/log.js";
+import type { Snapshot } from "../../storage/delta/log-state.js";
 import { type Field, findField, sqlType, typeName } from "../../storage/delta/schema.js";
-import type { Snapshot } from "../../storage/delta/snapshot.js";
 import type { Database } from "../../storage/duckdb/database.js";
 import { scan } from "../../storage/duckdb/sql-text.js";
 import { refuseJulianDates } from "./julian-dates.js";

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { checkProducer } from "../../../src/app/doctor/check-producer.js";
-import { Examination } from "../../../src/app/doctor/examination.js";
+import { Examination } from "../../../src/app/doctor/check-runner.js";
 import { init } from "../../../src/app/init/init.js";
 import { CONNECTOR_CLASSES } from "../../../src/app/producer/debezium-settings.js";
 import { listen } from "../../support/listen.js";

@@ -4,7 +4,7 @@ import { parsedImage } from "../../../src/model/change.js";
 import { checkSettings } from "../../../src/settings/load-settings.js";
 import type { SettingsInput } from "../../../src/settings/settings.js";
 import { openKafkaSource } from "../../../src/sources/kafka/kafka-source.js";
-import type { KafkaRecord } from "../../../src/sources/kafka/lane.js";
+import type { KafkaRecord } from "../../../src/sources/kafka/partition-buffer.js";
 import { type Kafka, startKafka } from "../../support/kafka.js";
 import type { Lab } from "../../support/lab.js";
 

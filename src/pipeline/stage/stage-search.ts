@@ -6,8 +6,8 @@ import type { StagedChange, StagedDdl } from "../../model/staged-change.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { rowArrival } from "./admission.js";
-import type { Arrival } from "./arrival.js";
 import { contentOf } from "./compare-changes.js";
+import type { Arrival } from "./routed-change.js";
 import type { Stage } from "./stage.js";
 
 /** The weight of the batches that stay in memory between look-ups. */

@@ -12,10 +12,10 @@ import type { CellReader } from "./cell-reader.js";
 import { Hold } from "./hold.js";
 import type { CheckedImage } from "./image-pattern.js";
 import { type Key, keyOf } from "./keys.js";
-import type { Layout } from "./layout.js";
 import type { LazyCells } from "./lazy-cells.js";
 import { PatternKeeper } from "./pattern-keeper.js";
 import type { Cells, SchemaColumn } from "./schema.js";
+import type { Layout } from "./schema-builder.js";
 import { readSentValue } from "./sent-values.js";
 import { inForce } from "./stated-types.js";
 
