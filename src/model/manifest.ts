@@ -1,8 +1,8 @@
 import type { Change, LogPoint, Operation } from "./change.js";
 import type { Gtid, Log, Position } from "./position.js";
 import { compareRanks, type Rank, type RankRange, spanning } from "./rank.js";
-import type { Note } from "./source.js";
-import { type StagedChange, transactionOf, weightOf } from "./staged-change.js";
+import type { SidecarFile } from "./source.js";
+import { estimatedBytes, type StagedChange, transactionOf } from "./staged-change.js";
 import type { FormatName } from "./store.js";
 import type { SourceTable, TableName } from "./table-name.js";
 
@@ -26,7 +26,7 @@ export interface Manifest {
   /** The end of each connector's latest snapshot, for the tables whose older rows arrive only after it. */
   snapshotEnds?: LogPoint[];
   entries: BatchEntry[];
-  notes: Note[];
+  notes: SidecarFile[];
 }
 
 export type Counts = Record<Operation, number>;
@@ -212,7 +212,7 @@ export function summarize(changes: StagedChange[]): BatchSummary {
   for (const change of changes) {
     const { rank, position, time } = change;
     summary.counts[change.operation]++;
-    summary.weight += weightOf(change);
+    summary.weight += estimatedBytes(change);
     spanning(summary.ranks, rank);
     if (rank === summary.ranks.high) highest = change;
     if (change.operation === "truncate" && compareRanks(rank, summary.lastTruncate ?? rank) >= 0)

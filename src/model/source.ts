@@ -22,7 +22,7 @@ export function goesByArrival({ changes }: SourceRecord, { order }: { order: str
 }
 
 /** A small JSON object that is committed with a manifest and then copied to `path`, where retention leaves it. */
-export interface Note {
+export interface SidecarFile {
   path: string;
   body: unknown;
 }
@@ -30,7 +30,7 @@ export interface Note {
 /** How far a source has been read. It is stored in the manifest, so it must hold no secrets. */
 export interface Progress {
   checkpoint?: unknown;
-  notes?: Note[];
+  notes?: SidecarFile[];
 }
 
 /** Delivers records at least once. It may read ahead, but only what was taken counts as progress. */

@@ -58,7 +58,7 @@ export interface StagedChange extends Ordered {
 const BY_TIME = "at ";
 
 /** Roughly what a change takes in memory; batches and merges are capped by this measure. */
-export function weightOf({ before, after }: Pick<StagedChange, "before" | "after">): number {
+export function estimatedBytes({ before, after }: Pick<StagedChange, "before" | "after">): number {
   return 200 + (before?.length ?? 0) + (after?.length ?? 0);
 }
 

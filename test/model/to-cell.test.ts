@@ -2,7 +2,7 @@ import { DateTime } from "luxon";
 import { expect, test } from "vitest";
 import { compareRanks } from "../../src/model/rank.js";
 import { parseDeclaredType } from "../../src/model/types/declared-type.js";
-import { converterFor, Misfit } from "../../src/model/types/to-cell.js";
+import { ConversionError, converterFor } from "../../src/model/types/to-cell.js";
 import { parseExact } from "../../src/model/values/exact-json.js";
 import { KeyRanges } from "../../src/pipeline/commit/key-ranges.js";
 
@@ -72,12 +72,12 @@ test.each([
   ["timestamp", "1772355600000"],
   ["timestamp(nanos)", "1679581805123456789"],
 ])("%s refuses %s", (type, json) => {
-  expect(convert(type, json)).toBeInstanceOf(Misfit);
+  expect(convert(type, json)).toBeInstanceOf(ConversionError);
 });
 
 test("a time that a zone has twice is the first, and one that it skipped is refused", () => {
   expect(convert("timestamp", '"2026-10-25 02:30:00"', "Europe/Berlin")).toBe("2026-10-25T00:30:00.000000Z");
-  expect(convert("timestamp", '"2026-03-29 02:30:00"', "Europe/Berlin")).toBeInstanceOf(Misfit);
+  expect(convert("timestamp", '"2026-03-29 02:30:00"', "Europe/Berlin")).toBeInstanceOf(ConversionError);
 });
 
 test("ranks compare as numbers, part by part", () => {

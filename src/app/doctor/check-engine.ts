@@ -10,7 +10,7 @@ import { encodeMergeRows } from "../../storage/files/row-files.js";
 import { FolderStore } from "../../storage/stores/folder-store.js";
 import { targetOf } from "../../targets/target.js";
 import { OWN_SCHEMA, targetCatalogs } from "../monitor/freshness/catalogs.js";
-import type { Examination, Outcome } from "./check-runner.js";
+import type { CheckRunner, Outcome } from "./check-runner.js";
 import { openProbePlace } from "./probe-place.js";
 
 const COLUMNS: Column[] = [{ name: "id", type: "bigint" }];
@@ -20,7 +20,7 @@ const APP_ID = "stagemerge-doctor";
 const REACH_IT = "Check `engine.url`, and that the cluster is running: a start takes minutes.";
 const GRANT_IT = "Let this user create schemas and tables in the catalog. docs/how-to/aidp.md lists the grants.";
 
-export async function checkLake(examination: Examination, settings: Settings): Promise<void> {
+export async function checkLake(examination: CheckRunner, settings: Settings): Promise<void> {
   const fix = "Set `lake` to a folder on a local disk that this user may write to.";
   await examination.check("lake", fix, async () => {
     const folder = lakeFolder(settings);
@@ -38,7 +38,7 @@ export async function checkLake(examination: Examination, settings: Settings): P
 }
 
 /** `store` is undefined if the stage cannot be used, and then nothing is merged. */
-export async function checkCluster(examination: Examination, settings: Settings, store?: Store): Promise<void> {
+export async function checkCluster(examination: CheckRunner, settings: Settings, store?: Store): Promise<void> {
   const target = targetOf(settings);
   let engine: Engine | undefined;
   const answers = await examination.check("endpoint", REACH_IT, async () => {
@@ -52,7 +52,7 @@ export async function checkCluster(examination: Examination, settings: Settings,
 }
 
 /** Takes a merge's own steps on a table that is made for the purpose. */
-async function checkCatalog(examination: Examination, engine: Engine, catalog: string, store?: Store): Promise<void> {
+async function checkCatalog(examination: CheckRunner, engine: Engine, catalog: string, store?: Store): Promise<void> {
   const table: TableName = `${catalog}.${OWN_SCHEMA}.doctor_${attemptId()}`;
   const isCreated = await examination.check("catalog", GRANT_IT, async () => {
     await engine.create(table, COLUMNS);

@@ -3,14 +3,14 @@ import type { Finding } from "../../model/finding.js";
 import { checkDebezium } from "../producer/check-debezium.js";
 import { checkReplicat } from "../producer/check-replicat.js";
 import { readConfigurations } from "../producer/read-configurations.js";
-import type { Examination } from "./check-runner.js";
+import type { CheckRunner } from "./check-runner.js";
 
 const CHECK = "connector";
 const FIX =
   "Give a connector's .json, .yaml or .properties file, a Replicat's .properties file, or the URL of Kafka Connect.";
 
 /** Checks a Debezium connector or a Replicat for settings that damage data before it is sent. */
-export async function checkProducer(examination: Examination, place: string): Promise<void> {
+export async function checkProducer(examination: CheckRunner, place: string): Promise<void> {
   const shown = place.replace(/(?<=:\/\/).*@/, "");
   await examination.check(CHECK, FIX, async () => {
     const findings = (await readConfigurations(place)).flatMap((properties): Finding[] => {

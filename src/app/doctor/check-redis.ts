@@ -1,6 +1,6 @@
 import { Redis, ReplyError } from "ioredis";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
-import type { Examination, Outcome } from "./check-runner.js";
+import type { CheckRunner, Outcome } from "./check-runner.js";
 
 /** A server, and whether it holds records that are nowhere else yet or only triggers work. */
 export interface RedisUse {
@@ -11,7 +11,7 @@ export interface RedisUse {
 
 type Info = Map<string, string>;
 
-export async function checkRedis(examination: Examination, use: RedisUse): Promise<void> {
+export async function checkRedis(examination: CheckRunner, use: RedisUse): Promise<void> {
   const { host } = new URL(use.url);
   const redis = new Redis(use.url, { lazyConnect: true, retryStrategy: () => null, enableReadyCheck: false });
   const fix = `Check that Redis is running, and that \`${use.setting}\` has its host and port, and rediss:// for TLS.`;

@@ -7,7 +7,7 @@ import type { Finding } from "../../model/finding.js";
 export type Outcome = string | Omit<Finding, "check"> | Finding[];
 
 /** Runs checks one by one. None can hang or throw, and each that fails has a fix. */
-export class Examination {
+export class CheckRunner {
   readonly findings: Finding[] = [];
 
   constructor(

@@ -2,9 +2,9 @@ import { opendir } from "node:fs/promises";
 import { localFolder } from "../../settings/local-path.js";
 import type { Settings } from "../../settings/settings.js";
 import { openStore } from "../operations/workspace.js";
-import type { Examination } from "./check-runner.js";
+import type { CheckRunner } from "./check-runner.js";
 
-export async function checkSources(examination: Examination, settings: Settings): Promise<void> {
+export async function checkSources(examination: CheckRunner, settings: Settings): Promise<void> {
   const { folder, queue, dataStream, kafka, database } = settings.source;
   const folders = { "source.folder": folder?.url, "source.queue.files": queue?.files };
   for (const [setting, url] of Object.entries(folders)) {

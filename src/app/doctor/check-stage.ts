@@ -5,7 +5,7 @@ import { localFolder } from "../../settings/local-path.js";
 import { ociSettings } from "../../settings/oci-settings.js";
 import type { Settings } from "../../settings/settings.js";
 import { openStage } from "../operations/workspace.js";
-import type { Examination, Outcome } from "./check-runner.js";
+import type { CheckRunner, Outcome } from "./check-runner.js";
 import { openProbePlace, type ProbePlace } from "./probe-place.js";
 
 const PROBE = "rights/probe";
@@ -16,7 +16,7 @@ const OTHER_STORE =
   "Point `stage.url` at a local folder or straight at Object Storage, with no cache or proxy between.";
 
 /** Answers with a place for more probes, if the stage can be used. */
-export async function checkStage(examination: Examination, settings: Settings): Promise<ProbePlace | undefined> {
+export async function checkStage(examination: CheckRunner, settings: Settings): Promise<ProbePlace | undefined> {
   const { url } = settings.stage;
   let place: ProbePlace | undefined;
   await examination.check("stage", REACH_IT, async () => {
@@ -33,7 +33,7 @@ export async function checkStage(examination: Examination, settings: Settings): 
   return place;
 }
 
-async function checkRights(examination: Examination, store: Store): Promise<boolean> {
+async function checkRights(examination: CheckRunner, store: Store): Promise<boolean> {
   const expect = (check: string, good: string, bad: string, holds: () => Promise<boolean>): Promise<boolean> =>
     examination.check(`stage ${check}`, REACH_IT, async () =>
       (await holds()) ? good : { status: "failed", message: bad, fix: OTHER_STORE },

@@ -6,7 +6,7 @@ import { withStageNamespace } from "../operations/workspace.js";
 import { checkCluster, checkLake } from "./check-engine.js";
 import { checkProducer } from "./check-producer.js";
 import type { RedisUse } from "./check-redis.js";
-import { Examination, type Outcome } from "./check-runner.js";
+import { CheckRunner, type Outcome } from "./check-runner.js";
 import { checkSources } from "./check-sources.js";
 import { checkStage } from "./check-stage.js";
 
@@ -24,7 +24,7 @@ export async function diagnose(
   readSettings: () => Promise<Settings> | Settings,
   { timeoutMs = 120_000, connectors = [], onFinding = () => {} }: DoctorOptions = {},
 ): Promise<Finding[]> {
-  const examination = new Examination(timeoutMs, onFinding);
+  const examination = new CheckRunner(timeoutMs, onFinding);
   let settings: Settings | undefined;
   const areValid = await examination.check("settings", "docs/reference/settings.md lists the settings.", async () => {
     settings = await withStageNamespace(await readSettings());
@@ -46,7 +46,7 @@ function verdictOn(settings: Settings): Outcome {
   return { status: "warning", message: notices.join("\n"), fix: "See that you need none of what is passed over." };
 }
 
-async function checkParts(examination: Examination, settings: Settings): Promise<void> {
+async function checkParts(examination: CheckRunner, settings: Settings): Promise<void> {
   const place = await checkStage(examination, settings);
   if (targetOf(settings).lake === undefined) await checkCluster(examination, settings, place?.store);
   else await checkLake(examination, settings);

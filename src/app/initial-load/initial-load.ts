@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import type { StagemergeError } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
-import { isSettled, stateOf } from "../../pipeline/stage/load-state.js";
+import { isSettled, loadStateOf } from "../../pipeline/stage/load-state.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import { mappedTables } from "./candidates.js";
 import { advanceDatabaseLoad } from "./database-load.js";
@@ -42,7 +42,7 @@ export async function initialLoad(
 
 /** The loads that wait for the stream, as they stand now: a `snapshot` beside the worker may have gone on with them. */
 function dueAgain<Load extends TableLoad>(loads: Load[], manifest: Manifest): Load[] {
-  for (const load of loads) load.state = stateOf(manifest, load.target) ?? load.state;
+  for (const load of loads) load.state = loadStateOf(manifest, load.target) ?? load.state;
   return loads.filter(({ state }) => state.step === "done" && !isSettled(state));
 }
 

@@ -3,7 +3,7 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
-import { hasStream, isSettled, type LoadState, stateOf } from "../../pipeline/stage/load-state.js";
+import { hasStream, isSettled, type LoadState, loadStateOf } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
 import { TargetTable } from "../verify/target-table.js";
@@ -71,7 +71,7 @@ async function begin(
   replaces: boolean,
 ): Promise<{ target: TargetTable; state: LoadState } | undefined> {
   const manifest = await context.stage.newest();
-  const earlier = stateOf(manifest, route.target);
+  const earlier = loadStateOf(manifest, route.target);
   const isLoaded = earlier?.step === "done";
   const resumes = earlier?.from === from && (replaces ? earlier.replaces && !isLoaded : !isSettled(earlier));
   if (earlier && !resumes && !replaces) {
@@ -117,7 +117,7 @@ async function checkReplaceable(
     );
   }
   if (beforeExport === undefined) return;
-  if (beforeExport === "database" || (await new TableLog(stage.store, target).horizon()) > 0) {
+  if (beforeExport === "database" || (await new TableLog(stage.store, target).retentionBoundary()) > 0) {
     throw refusal(
       `An export ranks before all else in ${target}, which has rows from the database or from batches that retention removed`,
       "Replace it from `source.database`, or load the export into another `target`.",

@@ -68,7 +68,7 @@ function keyFrom(first: (Cell | undefined)[], second: (Cell | undefined)[]): Key
 
 /** The stream's first changes, in order; none if retention has removed them. */
 async function firstChanges({ stage }: MergeContext, { name }: TargetTable): Promise<StagedChange[]> {
-  if ((await new TableLog(stage.store, name).horizon()) > 0) return [];
+  if ((await new TableLog(stage.store, name).retentionBoundary()) > 0) return [];
   let changes: StagedChange[] = [];
   for (const entry of await stage.entriesAfter(name, 0)) {
     if (changes.length >= CHANGES_CHECKED) break;

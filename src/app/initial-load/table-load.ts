@@ -8,7 +8,7 @@ import { quoted } from "../../model/sql-template.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
 import { runIntake } from "../../pipeline/stage/intake.js";
-import { type LoadState, SNAPSHOT_SOURCE, sourceNameOf } from "../../pipeline/stage/load-state.js";
+import { LOAD_SOURCE, type LoadState, loadSourceName } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceRow, SourceRows } from "../../sources/database/source-rows.js";
 
@@ -102,7 +102,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     const { failure } = await runIntake<SourceRecord & Step>(
       context,
       {
-        name: sourceNameOf(this.target),
+        name: loadSourceName(this.target),
         read: (checkpoint, stopping) => {
           this.refuseOvertaken(checkpoint);
           return recordsOf(steps, stopping);
@@ -133,7 +133,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
 export async function announce({ context, onCommit }: LoadRun, loads: TableLoad[]): Promise<void> {
   const records = loads.map((load) => ({ place: load.place, text: "", changes: [load.announcement()] }));
   const source = {
-    name: SNAPSHOT_SOURCE,
+    name: LOAD_SOURCE,
     async *read(): AsyncIterable<SourceRecord[]> {
       yield records;
     },

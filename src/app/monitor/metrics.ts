@@ -2,7 +2,7 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom
 import type { PipelineEvent } from "../../model/events.js";
 import type { TableStatus } from "../operations/status.js";
 import { stateOf } from "./freshness/rows.js";
-import type { Reading } from "./stage-reader.js";
+import type { StageSummary } from "./stage-reader.js";
 
 const STATES = ["quiet", "behind", "untrusted", "held", "paused"];
 const OPERATIONS = ["insert", "update", "delete", "truncate", "ddl"] as const;
@@ -18,7 +18,7 @@ const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) =>
 /** Counters tell of this process. Gauges tell of the stage, and are the same on every worker. */
 export class Metrics {
   readonly registry = new Registry();
-  private reading: Reading | undefined;
+  private reading: StageSummary | undefined;
 
   private readonly stagedBatches = this.counter("staged_batches", "Batches staged.");
   private readonly stagedChanges = this.counter("staged_changes", "Changes staged.");
@@ -66,7 +66,7 @@ export class Metrics {
     }
   }
 
-  note(reading: Reading): void {
+  note(reading: StageSummary): void {
     this.reading = reading;
     // Prometheus sees a counter's first increase only if it has seen the zero.
     for (const { table } of reading.tables) this.missing.inc({ table }, 0);
@@ -80,7 +80,7 @@ export class Metrics {
     name: string,
     help: string,
     labelNames: string[],
-    samples: (reading: Reading) => [labels: string[], value: number | undefined][],
+    samples: (reading: StageSummary) => [labels: string[], value: number | undefined][],
   ): void {
     const gauge: Gauge = new Gauge({
       name: `stagemerge_${name}`,

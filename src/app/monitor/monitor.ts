@@ -5,9 +5,9 @@ import type { MergeContext } from "../../pipeline/commit/context.js";
 import { Freshness } from "./freshness/freshness.js";
 import { Metrics } from "./metrics.js";
 import { statusPage } from "./page/status-page.js";
-import { Pacer } from "./periodic-task.js";
+import { PeriodicTask } from "./periodic-task.js";
 import { type Reply, type Routes, serve } from "./server.js";
-import { type Reading, StageReader } from "./stage-reader.js";
+import { StageReader, type StageSummary } from "./stage-reader.js";
 import { Timeline } from "./timeline.js";
 
 export interface Monitor {
@@ -32,7 +32,7 @@ export async function startMonitor(context: MergeContext): Promise<Monitor> {
   const watch = new Watch(context);
   const server = settings.port === "off" ? undefined : await serve(watch.routes(), settings, settings.port);
   if (server) context.listen({ type: "notice", message: `Status page: ${server.url}` });
-  const pacer = new Pacer(() => watch.refresh(), { calmMs: settings.refresh, hurriedMs: HURRIED_MS });
+  const pacer = new PeriodicTask(() => watch.refresh(), { calmMs: settings.refresh, hurriedMs: HURRIED_MS });
   return {
     url: server?.url,
     listen(event) {
@@ -53,7 +53,7 @@ class Watch {
   private readonly timeline = new Timeline();
   private readonly reader: StageReader;
   private readonly freshness: Freshness | undefined;
-  private reading: Reading | undefined;
+  private reading: StageSummary | undefined;
   private fault: string | undefined;
   /** The cluster is asked at the start and after a merge, but not while it may be idle or down. */
   private mayAskCluster = true;
@@ -113,7 +113,7 @@ class Watch {
     return Date.now() > this.expiryOf(this.reading) ? "The stage has stopped answering." : undefined;
   }
 
-  private expiryOf({ at }: Reading): number {
+  private expiryOf({ at }: StageSummary): number {
     return at + 3 * this.context.settings.monitor.refresh + GRACE_MS;
   }
 }

@@ -1,5 +1,5 @@
 /** Runs work now and then again and again, never twice at once: after `calmMs`, or after `hurriedMs` if hurried. */
-export class Pacer {
+export class PeriodicTask {
   private timer: NodeJS.Timeout | undefined;
   private running: Promise<void> | undefined;
   private lastEnd = 0;

@@ -6,7 +6,7 @@ import { getJson } from "../../storage/stores/json.js";
 import { status, type TableStatus } from "../operations/status.js";
 
 /** What the stage held at one moment. */
-export interface Reading {
+export interface StageSummary {
   at: number;
   tables: TableStatus[];
   /** Newest first. */
@@ -35,7 +35,7 @@ export class StageReader {
     }));
   }
 
-  async read(): Promise<Reading> {
+  async read(): Promise<StageSummary> {
     const at = Date.now();
     const [tables, reports, discards] = await Promise.all([
       status(this.stage),

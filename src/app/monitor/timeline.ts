@@ -1,5 +1,5 @@
 import type { PipelineEvent } from "../../model/events.js";
-import type { Reading } from "./stage-reader.js";
+import type { StageSummary } from "./stage-reader.js";
 
 export const MINUTES_KEPT = 60;
 const MINUTE_MS = 60_000;
@@ -33,7 +33,7 @@ export class Timeline {
     else if (event.type === "retrying") this.remember("retrying", event.error.message);
   }
 
-  note({ tables }: Reading): void {
+  note({ tables }: StageSummary): void {
     const minute = this.current();
     minute.lagSeconds = tables.reduce((worst, { lagSeconds }) => Math.max(worst, lagSeconds), minute.lagSeconds ?? 0);
   }

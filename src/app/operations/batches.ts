@@ -11,7 +11,7 @@ import { KeptBatches } from "../../pipeline/commit/kept-batches.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { unknownTable } from "../../pipeline/commit/table-merger.js";
 import type { MergedBatch } from "../../pipeline/fold/table-history.js";
-import { Layout } from "../../pipeline/schema/schema-builder.js";
+import { SchemaBuilder } from "../../pipeline/schema/schema-builder.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
 
 export interface BatchFilter {
@@ -64,7 +64,7 @@ export async function* traceKey(
   key: Record<string, string>,
 ): AsyncIterable<ListedChange> {
   const schema = (await new TableLog(stage.store, table).done.newest())?.state.schema;
-  const layout = schema && new Layout(schema, [], []);
+  const layout = schema && new SchemaBuilder(schema, [], []);
   const unknown = Object.keys(key).find((column) => layout && !layout.find(column));
   if (unknown)
     throw new StagemergeError("config", `${table} has no column ${unknown}`, {

@@ -6,7 +6,7 @@ import { addCounts, type BatchEntry } from "../../model/manifest.js";
 import type { Source, SourceRecord } from "../../model/source.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
-import { mergeWeight } from "../../pipeline/commit/merge-size.js";
+import { maxMergeBytes } from "../../pipeline/commit/merge-size.js";
 import { type IntakeOptions, type IntakeResult, runIntake } from "../../pipeline/stage/intake.js";
 import { lakeFolder, localFolder } from "../../settings/local-path.js";
 import { createDecoder } from "../../sources/decode/decoder.js";
@@ -107,7 +107,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
  * it has a full merge. A batch that rolled by time means that input is slow, and then nothing waits.
  */
 function mergeTrigger(context: MergeContext): (entries: BatchEntry[]) => TableName[] {
-  const fullMerge = mergeWeight(context);
+  const fullMerge = maxMergeBytes(context);
   const waiting = new Map<TableName, number>();
   return (entries) => {
     for (const { table, weight } of entries) waiting.set(table, (waiting.get(table) ?? 0) + weight);

@@ -6,7 +6,7 @@ import type { MergeContext } from "../../pipeline/commit/context.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { unknownTable } from "../../pipeline/commit/table-merger.js";
 import { Hold, WHOLE_BATCH } from "../../pipeline/schema/hold.js";
-import { type Discard, discardNote } from "../../pipeline/stage/discards.js";
+import { type Discard, discardFile } from "../../pipeline/stage/discards.js";
 import { releasedRecord } from "../../pipeline/stage/released-record.js";
 import { putJson } from "../../storage/stores/json.js";
 import { listBatches } from "./batches.js";
@@ -25,7 +25,7 @@ export async function release(context: MergeContext, table: TableName): Promise<
     const hold = error?.cause;
     if (!(hold instanceof Hold) || hold.blocking.length === 0) return { released, error };
     // The copy comes first: a crash between the two leaves the table held, and nothing lost.
-    const { path, body } = discardNote(await discardsFor(context, table, hold));
+    const { path, body } = discardFile(await discardsFor(context, table, hold));
     await putJson(context.stage.store, path, body);
     await new TableLog(context.stage.store, table).release(hold.blocking);
     await logAction(context.stage.store, table, "release", `${hold.blocking.length} to ${path}: ${hold.message}`);

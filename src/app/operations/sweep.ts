@@ -6,9 +6,9 @@ import type { MissedSnapshot, TableHead } from "../../model/manifest.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import { logAction } from "../../pipeline/commit/audit-log.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
-import { rowArrival } from "../../pipeline/stage/admission.js";
+import { routeRowChange } from "../../pipeline/stage/admission.js";
 import { BatchWriter } from "../../pipeline/stage/batch-writer.js";
-import { SNAPSHOT_SOURCE } from "../../pipeline/stage/load-state.js";
+import { LOAD_SOURCE } from "../../pipeline/stage/load-state.js";
 import { settleMissedSnapshot } from "../../pipeline/stage/snapshots.js";
 
 export interface SweepOptions {
@@ -46,7 +46,7 @@ async function stageSweep(
   }
   const placement = { kind: "as-before", rank } as const;
   const change: Change = { table: source, operation: "truncate", snapshot: true, position, time, placement };
-  const writer = await BatchWriter.open(stage, { name: SNAPSHOT_SOURCE, shared: true }, settings);
-  await writer.batch.add(rowArrival(change, "stagemerge sweep", route));
+  const writer = await BatchWriter.open(stage, { name: LOAD_SOURCE, shared: true }, settings);
+  await writer.batch.add(routeRowChange(change, "stagemerge sweep", route));
   await writer.commit({}, []);
 }

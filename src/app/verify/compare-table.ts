@@ -1,5 +1,5 @@
 import type { Cell } from "../../model/column.js";
-import { converterFor, Misfit } from "../../model/types/to-cell.js";
+import { ConversionError, converterFor } from "../../model/types/to-cell.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
 import type { SchemaColumn } from "../../pipeline/schema/schema.js";
@@ -53,7 +53,7 @@ export function readerFor(
   const convert = converterFor(column ?? { type: "string" }, timeZone);
   return (value) => {
     const cell = value === null ? null : convert(value);
-    if (!(cell instanceof Misfit)) return cell;
+    if (!(cell instanceof ConversionError)) return cell;
     return typeof value === "string" ? value : stringifyExact(value);
   };
 }

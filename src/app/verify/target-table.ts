@@ -12,7 +12,7 @@ import type { Done } from "../../pipeline/commit/plan.js";
 import { FROM_THE_START } from "../../pipeline/commit/scope.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { isDropped, type SchemaColumn, storedColumns, type TableSchema } from "../../pipeline/schema/schema.js";
-import { Layout } from "../../pipeline/schema/schema-builder.js";
+import { SchemaBuilder } from "../../pipeline/schema/schema-builder.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
 
@@ -22,7 +22,7 @@ export class TargetTable {
   readonly liveRows: LiveRows;
   readonly isDropped: (source: string) => boolean;
   private readonly schema: TableSchema;
-  private readonly layout: Layout;
+  private readonly layout: SchemaBuilder;
 
   private constructor(
     context: MergeContext,
@@ -41,7 +41,7 @@ export class TargetTable {
       this.stagedName(name),
       type,
     ]);
-    this.layout = new Layout(this.schema, declared, draft.foreign);
+    this.layout = new SchemaBuilder(this.schema, declared, draft.foreign);
   }
 
   static async open(context: MergeContext, source: SourceTable, route: Route): Promise<TargetTable> {

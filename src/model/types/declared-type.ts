@@ -1,12 +1,12 @@
 import { type ColumnType, isColumnType, nearestDecimal } from "../column.js";
 
 /** A leave that the user gave, or a unit that the values do not show. */
-export type Reading = "truncate" | "round" | "millis" | "micros" | "nanos" | "nanos,truncate";
+export type ConversionOption = "truncate" | "round" | "millis" | "micros" | "nanos" | "nanos,truncate";
 
 /** An entry of `types`. */
 export interface DeclaredType {
   type: ColumnType;
-  reading?: Reading;
+  reading?: ConversionOption;
 }
 
 const SYNONYMS: Record<string, ColumnType> = {
@@ -28,7 +28,7 @@ export function parseDeclaredType(text: string): DeclaredType | undefined {
   const read =
     /^(timestamp)\((truncate|millis|micros|nanos|nanos,truncate)\)$/.exec(spelled) ??
     /^(float|double)\((round)\)$/.exec(spelled);
-  if (read) return { type: read[1] as ColumnType, reading: read[2] as Reading };
+  if (read) return { type: read[1] as ColumnType, reading: read[2] as ConversionOption };
 
   const decimal = /^(?:decimal|numeric|number)\(([1-9]|[12]\d|3[0-8])(?:,(-?\d\d?))?\)$/.exec(spelled);
   if (decimal) return { type: nearestDecimal(Number(decimal[1]), Number(decimal[2] ?? 0)) };

@@ -3,10 +3,10 @@ import { digitsOf, floatText, plainDecimal } from "../values/decimal.js";
 import { stringifyExact } from "../values/exact-json.js";
 import { dateDays, formatDate, formatTimestamp, parseTimestamp, timestampMicros } from "../values/time.js";
 import { numberText, type Value } from "../values/value.js";
-import type { DeclaredType, Reading } from "./declared-type.js";
+import type { ConversionOption, DeclaredType } from "./declared-type.js";
 
 /** Why a value cannot be stored as it is, and the `types` entries under which it could. */
-export class Misfit {
+export class ConversionError {
   constructor(
     readonly reason: string,
     readonly advice = "a wider type or string",
@@ -14,7 +14,7 @@ export class Misfit {
 }
 
 /** Turns a value that is not NULL into a `Cell` of one type. It never rounds, cuts or shifts unless asked to. */
-export type Converter = (value: Value) => string | Misfit;
+export type Converter = (value: Value) => string | ConversionError;
 
 const INTEGER_BITS: Partial<Record<ColumnType, number>> = { tinyint: 8, smallint: 16, int: 32, bigint: 64 };
 const BOOLEANS = new Map([
@@ -25,10 +25,10 @@ const BOOLEANS = new Map([
 ]);
 const EARLIEST = timestampMicros("0001-01-01T00:00:00.000000Z");
 const LATEST = timestampMicros("9999-12-31T23:59:59.999999Z");
-const NOT_A_NUMBER = new Misfit("is not a number", "string");
-const OUT_OF_YEARS = new Misfit("is outside the years 1 to 9999", "string");
-const NOT_A_DATE = new Misfit("is not a date", "string");
-const NOT_BASE64 = new Misfit("is not Base64", "string");
+const NOT_A_NUMBER = new ConversionError("is not a number", "string");
+const OUT_OF_YEARS = new ConversionError("is outside the years 1 to 9999", "string");
+const NOT_A_DATE = new ConversionError("is not a date", "string");
+const NOT_BASE64 = new ConversionError("is not Base64", "string");
 
 /** Debezium's `isostring` ends a date in Z. */
 const ISO_DATE_ZONE = /(?<=^.{10})Z$/;
@@ -47,7 +47,8 @@ export function converterFor({ type, reading }: DeclaredType, timeZone: string):
     case "double":
       return (value) => toFloat(value, Number, reading);
     case "boolean":
-      return (value) => BOOLEANS.get(toText(value).toLowerCase()) ?? new Misfit("is neither true nor false", "string");
+      return (value) =>
+        BOOLEANS.get(toText(value).toLowerCase()) ?? new ConversionError("is neither true nor false", "string");
     case "binary":
       return toBinary;
     case "date":
@@ -74,50 +75,55 @@ function toText(value: Value): string {
   return typeof value === "string" ? value : stringifyExact(value);
 }
 
-function toInteger(value: Value, bits: number): string | Misfit {
+function toInteger(value: Value, bits: number): string | ConversionError {
   const plain = toPlainNumber(value);
   if (plain === undefined) return NOT_A_NUMBER;
   if (fitsInteger(plain, bits)) return plain;
-  return new Misfit(plain.includes(".") ? "has a fraction" : "is too large");
+  return new ConversionError(plain.includes(".") ? "has a fraction" : "is too large");
 }
 
-function toDecimal(value: Value, wholeDigits: number, fractionDigits: number): string | Misfit {
+function toDecimal(value: Value, wholeDigits: number, fractionDigits: number): string | ConversionError {
   const plain = toPlainNumber(value);
   if (plain === undefined) return NOT_A_NUMBER;
   const { whole, fraction } = digitsOf(plain);
-  if (whole > wholeDigits) return new Misfit(`has ${whole} digits before the point`);
-  return fraction > fractionDigits ? new Misfit(`has ${fraction} digits after the point`) : plain;
+  if (whole > wholeDigits) return new ConversionError(`has ${whole} digits before the point`);
+  return fraction > fractionDigits ? new ConversionError(`has ${fraction} digits after the point`) : plain;
 }
 
 /**
  * A number fits a binary type if the nearest value, printed to as many digits as were sent, is that number. Java may
  * cut the last digit where JavaScript would round it up.
  */
-function toFloat(value: Value, nearest: (exact: number) => number, reading?: Reading): string | Misfit {
+function toFloat(
+  value: Value,
+  nearest: (exact: number) => number,
+  reading?: ConversionOption,
+): string | ConversionError {
   if (value === "NaN" || value === "Infinity" || value === "-Infinity") return value;
   const plain = toPlainNumber(value);
   if (plain === undefined) return NOT_A_NUMBER;
   const stored = nearest(Number(plain));
-  if (!Number.isFinite(stored)) return new Misfit("is too large");
+  if (!Number.isFinite(stored)) return new ConversionError("is too large");
   const sent = plain.replace(/\D/g, "").replace(/^0+|0+$/g, "") || "0";
   const exact =
     plainDecimal(String(stored)) === plain ||
     (sent.length <= 100 && plainDecimal(stored.toPrecision(sent.length)) === plain) ||
     plainDecimal(stored.toExponential(100).replace(/(?<=\.)\d+/, (rest) => rest.slice(0, sent.length - 1))) === plain;
-  if (!exact && reading !== "round") return new Misfit("would be rounded", "a decimal, string or double(round)");
+  if (!exact && reading !== "round")
+    return new ConversionError("would be rounded", "a decimal, string or double(round)");
   return nearest === Number ? String(stored) : floatText(stored);
 }
 
-function toBinary(value: Value): string | Misfit {
+function toBinary(value: Value): string | ConversionError {
   if (typeof value !== "string") return NOT_BASE64;
-  if (value.length >= 24 && LIKE_HEX.test(value)) return new Misfit("is hex, not Base64", "string");
+  if (value.length >= 24 && LIKE_HEX.test(value)) return new ConversionError("is hex, not Base64", "string");
   const text = value.replace(/[\r\n]/g, "");
   const cell = Buffer.from(text, "base64").toString("base64");
   const padded = text.padEnd(cell.length, "=");
   return cell === padded || cell === padded.replaceAll("-", "+").replaceAll("_", "/") ? cell : NOT_BASE64;
 }
 
-function toDate(value: Value): string | Misfit {
+function toDate(value: Value): string | ConversionError {
   // Debezium sends days since 1970.
   const days = Number(numberText(value));
   if (Number.isInteger(days)) {
@@ -125,23 +131,24 @@ function toDate(value: Value): string | Misfit {
   }
   if (typeof value !== "string") return NOT_A_DATE;
   const timestamp = toTimestamp(value.replace(ISO_DATE_ZONE, ""), "UTC");
-  if (timestamp instanceof Misfit) return timestamp;
+  if (timestamp instanceof ConversionError) return timestamp;
   // A date has no zone, and converting one would move it to another day.
   if (value.length > 11 && parseTimestamp(value, "UTC")?.offset !== 0)
-    return new Misfit("has a time zone, so it is no date", "timestamp");
+    return new ConversionError("has a time zone, so it is no date", "timestamp");
   return timestamp.endsWith("T00:00:00.000000Z")
     ? timestamp.slice(0, 10)
-    : new Misfit("has a time of day", "timestamp");
+    : new ConversionError("has a time of day", "timestamp");
 }
 
-function toTimestamp(value: Value, timeZone: string, reading?: Reading): string | Misfit {
+function toTimestamp(value: Value, timeZone: string, reading?: ConversionOption): string | ConversionError {
   const text = typeof value === "string" ? value : wallClockOf(value, reading);
-  if (text instanceof Misfit) return text;
+  if (text instanceof ConversionError) return text;
   const instant = parseTimestamp(text, timeZone);
-  if (!instant) return new Misfit("is not a time of the form YYYY-MM-DD HH:MM:SS", "string");
-  if (instant.skipped) return new Misfit("is a time of day that the clocks of its time zone skipped", "string");
+  if (!instant) return new ConversionError("is not a time of the form YYYY-MM-DD HH:MM:SS", "string");
+  if (instant.skipped)
+    return new ConversionError("is a time of day that the clocks of its time zone skipped", "string");
   if (instant.truncated && !reading?.endsWith("truncate")) {
-    return new Misfit(
+    return new ConversionError(
       "has digits below a microsecond",
       `string, or timestamp(${reading === "nanos" ? "nanos," : ""}truncate) to drop them`,
     );
@@ -150,12 +157,15 @@ function toTimestamp(value: Value, timeZone: string, reading?: Reading): string 
 }
 
 /** Debezium without schemas sends a zoneless time as a count since 1970, in a unit that only the user knows. */
-function wallClockOf(value: Value, reading?: Reading): string | Misfit {
+function wallClockOf(value: Value, reading?: ConversionOption): string | ConversionError {
   const plain = toPlainNumber(value);
-  if (plain === undefined || plain.includes(".")) return new Misfit("is not a time", "string");
+  if (plain === undefined || plain.includes(".")) return new ConversionError("is not a time", "string");
   const nanosPerUnit = { millis: 1_000_000n, micros: 1000n, nanos: 1n, "nanos,truncate": 1n }[reading as string];
   if (!nanosPerUnit) {
-    return new Misfit("is a number in an unknown unit", "timestamp(millis), timestamp(micros) or timestamp(nanos)");
+    return new ConversionError(
+      "is a number in an unknown unit",
+      "timestamp(millis), timestamp(micros) or timestamp(nanos)",
+    );
   }
   const nanos = BigInt(plain) * nanosPerUnit;
   const belowMicro = ((nanos % 1000n) + 1000n) % 1000n;

@@ -9,21 +9,21 @@ import type { DeclaredType } from "../../model/types/declared-type.js";
 import { decideDdl } from "../../settings/ddl-policy.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { RepeatRules } from "../fold/repeats.js";
-import type { MergedBatch, Past } from "../fold/table-history.js";
+import type { MergedBatch, TableHistory } from "../fold/table-history.js";
 import { convertDefault, DdlApplication, foldsAgainFrom } from "../schema/apply-ddl.js";
 import { CellReader } from "../schema/cell-reader.js";
-import { type TypedChange, Typist } from "../schema/change-converter.js";
+import { ChangeConverter, type TypedChange } from "../schema/change-converter.js";
 import { type DdlChange, ddlHold } from "../schema/ddl-hold.js";
 import { exclusionsOf } from "../schema/exclusions.js";
 import { Hold } from "../schema/hold.js";
 import { chooseKeys, sameKeys } from "../schema/keys.js";
 import { emptySchema, reconcile, storedColumns, type TableSchema } from "../schema/schema.js";
-import { Layout } from "../schema/schema-builder.js";
+import { SchemaBuilder } from "../schema/schema-builder.js";
 import { isSkipped } from "../stage/ddl-reports.js";
 import type { MergeContext } from "./context.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { LiveRows } from "./live-rows.js";
-import { replayWeight } from "./merge-size.js";
+import { maxReplayBytes } from "./merge-size.js";
 import { noteStatedTypes } from "./restatement.js";
 
 /** A table's schema on its way from what the table has to what the new changes need. */
@@ -34,9 +34,9 @@ export class SchemaDraft {
   readonly foreign: TypedName[];
   private readonly route: Route | undefined;
   private readonly declaredKeys: string[] | undefined;
-  private readonly layout: Layout;
+  private readonly layout: SchemaBuilder;
   private readonly reader: CellReader;
-  private readonly typist: Typist;
+  private readonly typist: ChangeConverter;
 
   constructor(
     private readonly context: MergeContext,
@@ -54,12 +54,12 @@ export class SchemaDraft {
       this.stagedName(name),
       type,
     ]);
-    this.layout = new Layout(this.before, declared, this.foreign);
+    this.layout = new SchemaBuilder(this.before, declared, this.foreign);
     const newestBatch = this.route ? context.stage.newestBatchOf(this.route.target) : 0;
     this.layout.exclude(exclusionsOf(this.before, this.route?.rule, newestBatch));
     this.reader = new CellReader(context.settings.timeZone);
     this.declaredKeys = this.route?.rule.keys?.map((name) => this.stagedName(name));
-    this.typist = new Typist(this.layout, this.reader, { restoresColumns, declaredKeys: this.declaredKeys });
+    this.typist = new ChangeConverter(this.layout, this.reader, { restoresColumns, declaredKeys: this.declaredKeys });
     this.after.timeZone = context.settings.timeZone;
     for (const column of this.after.columns) {
       const misfit = convertDefault(column, this.layout, this.reader);
@@ -114,14 +114,14 @@ export class SchemaDraft {
   }
 
   /** A replay goes over the same batches several times, so the last ones read are remembered. */
-  typedPast(kept: KeptBatches): Past<TypedChange> {
-    const cache = new LRUCache<number, TypedChange[]>({ maxSize: replayWeight(this.context) });
+  typedPast(kept: KeptBatches): TableHistory<TypedChange> {
+    const cache = new LRUCache<number, TypedChange[]>({ maxSize: maxReplayBytes(this.context) });
     const read = async (batch: MergedBatch): Promise<TypedChange[]> => {
       const changes = cache.get(batch.batch) ?? this.typist.typeAll(await kept.read(batch), false).sort(compareOrder);
       cache.set(batch.batch, changes, { size: batch.weight });
       return changes;
     };
-    return { cuts: () => kept.cuts(), read };
+    return { mergePoints: () => kept.mergePoints(), read };
   }
 
   /** The user may have changed the policy since the DDL was staged. */

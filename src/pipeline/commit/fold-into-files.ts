@@ -2,7 +2,7 @@ import type { TableInfo } from "../../model/engine.js";
 import { compareOrder } from "../../model/rank.js";
 import type { Fold } from "../fold/fold.js";
 import type { OldRow } from "../fold/net-rows.js";
-import { NoCleanCut, type Replay } from "../fold/replay.js";
+import { NoReplayBase, type Replay } from "../fold/replay.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
 import type { Key } from "../schema/keys.js";
@@ -10,8 +10,8 @@ import type { MergeContext } from "./context.js";
 import type { SchemaDraft } from "./draft.js";
 import { checkExportGap } from "./export-gap.js";
 import { FoldedFiles } from "./folded-files.js";
-import type { DoneCut } from "./kept-batches.js";
-import { replayWeight } from "./merge-size.js";
+import type { DonePoint } from "./kept-batches.js";
+import { maxReplayBytes } from "./merge-size.js";
 import { readOldRows, type TableVersion } from "./old-rows.js";
 import { partitions } from "./partitions.js";
 import type { Done, Merge } from "./plan.js";
@@ -41,7 +41,7 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
   let truncates: TypedChange[] | undefined;
   const sharedKeys = SharedKeyCheck.for(job);
   await sharedKeys?.checkTable();
-  for await (const changes of partitions(job.fresh, replay, replayWeight(context))) {
+  for await (const changes of partitions(job.fresh, replay, maxReplayBytes(context))) {
     truncates ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder);
     const oldRows = await oldRowsFor(changes, job);
     await checkExportGap(job, changes, oldRows);
@@ -59,9 +59,9 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
 async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Map<Key, OldRow | undefined>> {
   const { context, log, draft, fold, replay, plan } = job;
   const oldRows = new Map<Key, OldRow | undefined>();
-  const keysByCut = new Map<DoneCut, Key[]>();
+  const keysByCut = new Map<DonePoint, Key[]>();
   const want = (key: Key): void => {
-    const cut = replay.cutOf(key) as DoneCut | undefined;
+    const cut = replay.baseOf(key) as DonePoint | undefined;
     if (!cut || oldRows.has(key)) return;
     oldRows.set(key, undefined);
     if (!keysByCut.get(cut)?.push(key)) keysByCut.set(cut, [key]);
@@ -81,17 +81,17 @@ async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Map<Key
   for (const [cut, keys] of keysByCut) {
     const at = versionAt(cut, job);
     const rows = at ? await readOldRows(context, log, { plan: plan.number, at, today: draft.after, keys }) : [];
-    if (!rows) throw new NoCleanCut();
+    if (!rows) throw new NoReplayBase();
     for (const [key, cells] of rows) oldRows.set(key, fold.oldRow(cells) ?? oldRows.get(key));
   }
   return oldRows;
 }
 
 /** Undefined where the table had no rows. */
-function versionAt({ done }: DoneCut, { last, table, draft }: FoldJob): TableVersion | undefined {
+function versionAt({ done }: DonePoint, { last, table, draft }: FoldJob): TableVersion | undefined {
   if (!table || (done.state.beganEmpty && done.state.through === 0 && done !== last)) return undefined;
   // A worker that lost track of an abandoned plan could still commit it, so then the present is no clean cut.
   if (done === last && done.kind !== "abandoned") return { version: table.version, schema: draft.before };
-  if (!done.table || done.number < (last?.state.since ?? 0)) throw new NoCleanCut();
+  if (!done.table || done.number < (last?.state.since ?? 0)) throw new NoReplayBase();
   return { version: done.table.version, schema: done.state.schema };
 }

@@ -2,19 +2,19 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import { indexesIn } from "../fold/repeats.js";
-import type { Cut, MergedBatch, Past, Peaks } from "../fold/table-history.js";
+import type { HighWaterMarks, MergedBatch, MergePoint, TableHistory } from "../fold/table-history.js";
 import { Hold, WHOLE_BATCH } from "../schema/hold.js";
 import type { Stage } from "../stage/stage.js";
 import type { Done } from "./plan.js";
 import type { TableLog } from "./table-log.js";
 
-export interface DoneCut extends Cut {
+export interface DonePoint extends MergePoint {
   done: Done;
 }
 
 /** A table's past as the stage has it. Done records are fetched only as far back as someone looks. */
-export class KeptBatches implements Past<StagedChange> {
-  private readonly fetched: DoneCut[] = [];
+export class KeptBatches implements TableHistory<StagedChange> {
+  private readonly fetched: DonePoint[] = [];
 
   private constructor(
     private readonly stage: Stage,
@@ -25,25 +25,25 @@ export class KeptBatches implements Past<StagedChange> {
   ) {}
 
   static async open(stage: Stage, log: TableLog, newest: Done | undefined): Promise<KeptBatches> {
-    const [horizon, released] = await Promise.all([log.horizon(), log.released()]);
+    const [horizon, released] = await Promise.all([log.retentionBoundary(), log.released()]);
     return new KeptBatches(stage, log, newest, horizon, released);
   }
 
-  get peaks(): Peaks | undefined {
+  get peaks(): HighWaterMarks | undefined {
     return this.newest?.state.peaks;
   }
 
-  async *cuts(): AsyncIterable<DoneCut> {
+  async *mergePoints(): AsyncIterable<DonePoint> {
     for (let age = 0, plan = this.newest?.number ?? 0; plan >= Math.max(this.horizon, 1); age++, plan--) {
-      this.fetched[age] ??= this.cutOf(age === 0 ? this.newest : await this.log.done.get(plan), plan);
-      yield this.fetched[age] as DoneCut;
+      this.fetched[age] ??= this.baseOf(age === 0 ? this.newest : await this.log.done.get(plan), plan);
+      yield this.fetched[age] as DonePoint;
     }
   }
 
   /** Oldest first. */
-  async allCuts(): Promise<DoneCut[]> {
-    const cuts: DoneCut[] = [];
-    for await (const cut of this.cuts()) cuts.push(cut);
+  async allCuts(): Promise<DonePoint[]> {
+    const cuts: DonePoint[] = [];
+    for await (const cut of this.mergePoints()) cuts.push(cut);
     return cuts.reverse();
   }
 
@@ -60,18 +60,18 @@ export class KeptBatches implements Past<StagedChange> {
     }
   }
 
-  private cutOf(done: Done | undefined, plan: number): DoneCut {
+  private baseOf(done: Done | undefined, plan: number): DonePoint {
     if (!done)
       throw new StagemergeError("transient", `Plan ${plan} of ${this.log.table} was removed while it was needed`);
     const { state, rewind } = done;
-    const isHorizon = plan === this.horizon;
+    const isRetentionBoundary = plan === this.horizon;
     return {
       plan,
       through: state.through,
       peaks: state.peaks,
-      batches: isHorizon ? [] : done.batches,
+      batches: isRetentionBoundary ? [] : done.batches,
       rewind: rewind && { to: rewind.to, keys: rewind.keys && new Set(rewind.keys) },
-      isHorizon,
+      isRetentionBoundary,
       done,
     };
   }

@@ -6,18 +6,18 @@ type Sizes = Pick<MergeContext, "settings" | "engine">;
 const MEBIBYTE = 1 << 20;
 
 /** The weight of the batches that one MERGE takes. */
-export function mergeWeight({ settings, engine }: Sizes): number {
+export function maxMergeBytes({ settings, engine }: Sizes): number {
   return settings.merge.maxBytes ?? engine.capabilities.mergeBytes;
 }
 
 /** The weight of the earlier changes that a replay holds in memory. The rest wait on disk. */
-export function replayWeight(context: Sizes): number {
-  return Math.min(mergeWeight(context), 64 * MEBIBYTE);
+export function maxReplayBytes(context: Sizes): number {
+  return Math.min(maxMergeBytes(context), 64 * MEBIBYTE);
 }
 
 /** The weight of the new batches that a plan reads at a time. */
-export function groupWeight(context: Sizes): number {
-  return replayWeight(context) / 2;
+export function maxGroupBytes(context: Sizes): number {
+  return maxReplayBytes(context) / 2;
 }
 
 /** Like a batch, a group is full once it has reached its weight. */

@@ -2,8 +2,8 @@ import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import { higherRank, spanning } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
-import { findRepeats, type RepeatPast, type RepeatRules, runsOf } from "../fold/repeats.js";
-import type { MergedBatch, Peaks } from "../fold/table-history.js";
+import { findRepeats, type RepeatHistory, type RepeatRules, runsOf } from "../fold/repeats.js";
+import type { HighWaterMarks, MergedBatch } from "../fold/table-history.js";
 import type { TableSchema } from "../schema/schema.js";
 import type { KeptBatches } from "./kept-batches.js";
 import type { Done, TableState } from "./plan.js";
@@ -44,12 +44,13 @@ export async function readNewBatches(
 }
 
 /** The past as it will be when these batches are merged too. */
-function followedBy(kept: KeptBatches, batches: MergedBatch[]): RepeatPast {
+function followedBy(kept: KeptBatches, batches: MergedBatch[]): RepeatHistory {
   return {
     read: (batch) => kept.read(batch),
-    async *cuts() {
-      if (batches.length > 0) yield { batches, peaks: batches.reduce(raisedBy, kept.peaks), isHorizon: false };
-      yield* kept.cuts();
+    async *mergePoints() {
+      if (batches.length > 0)
+        yield { batches, peaks: batches.reduce(raisedBy, kept.peaks), isRetentionBoundary: false };
+      yield* kept.mergePoints();
     },
   };
 }
@@ -61,7 +62,10 @@ export function stateAfter(last: Done | undefined, schema: TableSchema, batches:
   return { ...known, schema, through, peaks: batches.reduce(raisedBy, known.peaks), needsRebuild: false };
 }
 
-function raisedBy(peaks: Peaks | undefined, { ranks, lastXid, lastPosition, positions, times }: BatchEntry): Peaks {
+function raisedBy(
+  peaks: HighWaterMarks | undefined,
+  { ranks, lastXid, lastPosition, positions, times }: BatchEntry,
+): HighWaterMarks {
   const rank = higherRank(peaks?.rank, ranks.high);
   return {
     rank,

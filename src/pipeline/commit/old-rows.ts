@@ -1,6 +1,6 @@
 import { bareColumn, type Cell, type ColumnType } from "../../model/column.js";
 import { attemptId } from "../../model/digest.js";
-import { converterFor, Misfit } from "../../model/types/to-cell.js";
+import { ConversionError, converterFor } from "../../model/types/to-cell.js";
 import { WIDER_TYPES } from "../../model/types/widening.js";
 import { encodeKeys } from "../../storage/files/row-files.js";
 import { cellsOfKey, type Key, keyOf } from "../schema/keys.js";
@@ -59,7 +59,7 @@ export async function readOldRows(
 function widenedCell(cell: Cell, from: ColumnType, to: ColumnType, timeZone: string): Cell {
   if (cell === null || WIDER_TYPES[from] !== to) return cell;
   const wider = converterFor({ type: to }, timeZone)(from === "float" ? String(Math.fround(Number(cell))) : cell);
-  return wider instanceof Misfit ? cell : wider;
+  return wider instanceof ConversionError ? cell : wider;
 }
 
 /** Leaves out keys that the columns could not hold before they were widened. */
@@ -67,7 +67,7 @@ function keysThatCouldExist(keys: Key[], columns: (SchemaColumn | undefined)[]):
   const converters = columns.map((column) => column && converterFor({ type: column.type }, "UTC"));
   const fitted = (cell: Cell, position: number): boolean => {
     const converted = cell === null ? null : converters[position]?.(cell);
-    return !(converted instanceof Misfit) && converted === cell;
+    return !(converted instanceof ConversionError) && converted === cell;
   };
   return keys
     .map((key) => cellsOfKey(key, columns.length))

@@ -10,7 +10,7 @@ import { type Cells, storedColumns, type TableSchema } from "../schema/schema.js
 import type { Overlap } from "./plan.js";
 
 /** A change that the table may have had. */
-export interface Suspect {
+export interface PossibleRepeat {
   staged: StagedChange;
   typed: TypedChange;
   /** The delete that came with this insert for one key change, and shares its fate. */
@@ -87,13 +87,13 @@ export class OverlapJudge {
     return MODES[this.schema.mode].keyed ? this.schema.keys : [this.idOf("_cdc_position")];
   }
 
-  keysOf({ typed: { key, from, position } }: Suspect): Key[] {
+  keysOf({ typed: { key, from, position } }: PossibleRepeat): Key[] {
     if (!MODES[this.schema.mode].keyed) return [keyOf([position ?? null])];
     return from === undefined ? [key] : [key, from];
   }
 
   /** `found` are the table's rows for the keys of the suspects, which are in order. */
-  byRows(suspects: Suspect[], found: [Key, Cells][]): void {
+  byRows(suspects: PossibleRepeat[], found: [Key, Cells][]): void {
     const [positionId, timeId] = [this.idOf("_cdc_position"), this.idOf("_cdc_time")];
     for (const [key, cells] of found) {
       const time = cells[timeId];
@@ -138,7 +138,7 @@ export class OverlapJudge {
     else if (placing !== "earlier" && isTruncate) this.doubts.set(change, HARM.undoes);
   }
 
-  private compareStamps(suspects: Suspect[]): void {
+  private compareStamps(suspects: PossibleRepeat[]): void {
     const claimed = new Set<StampedRow>();
     for (const suspect of suspects) {
       const { staged } = suspect;
@@ -156,7 +156,7 @@ export class OverlapJudge {
   }
 
   /** What came before an applied change to the same key was applied too. */
-  private applyWhatCameBefore(suspects: Suspect[]): void {
+  private applyWhatCameBefore(suspects: PossibleRepeat[]): void {
     const reached = new Set<Key>();
     for (const suspect of suspects.toReversed()) {
       const keys = this.keysOf(suspect);
@@ -168,7 +168,7 @@ export class OverlapJudge {
   }
 
   /** In `SET id = id + 1` a row arrives on a key before that key's row leaves, so its stamp does not date that move. */
-  private applyRestOfKeyShifts(suspects: Suspect[]): void {
+  private applyRestOfKeyShifts(suspects: PossibleRepeat[]): void {
     const filled = new Map<string | undefined, Set<Key>>();
     for (const { staged, typed } of suspects) {
       const { xid, key, from } = typed;
@@ -182,7 +182,7 @@ export class OverlapJudge {
   }
 
   /** A mirror shows no trace of a deleted row. An old change to one is harmless only if its delete comes again too. */
-  private doubtMissingRows(suspects: Suspect[]): void {
+  private doubtMissingRows(suspects: PossibleRepeat[]): void {
     const { position, highest } = this.overlap;
     const present = new Set(this.rows.keys());
     const changesOf = new Map<Key, StagedChange[]>();
@@ -203,7 +203,7 @@ export class OverlapJudge {
   }
 
   /** A key change that lacks some columns takes them from the row on its old key, which may be another by now. */
-  private doubtReusedKeys(suspects: Suspect[]): void {
+  private doubtReusedKeys(suspects: PossibleRepeat[]): void {
     // The key that a row had in the table; undefined for one that these changes have inserted.
     const origins = new Map<Key, Key | undefined>();
     const vacated = new Set<Key>();
@@ -241,7 +241,7 @@ export class OverlapJudge {
     return !opaque && !this.source.byArrival;
   }
 
-  private wrote({ typed }: Suspect, { cells }: StampedRow): boolean {
+  private wrote({ typed }: PossibleRepeat, { cells }: StampedRow): boolean {
     if ((typed.operation === "delete") !== (cells[this.idOf("_cdc_op")] === "D")) return false;
     return copyOf(typed.cells).every((cell, id) => cell === undefined || cell === (cells[id] ?? null));
   }

@@ -14,9 +14,9 @@ import type { MergeContext } from "./context.js";
 import { SchemaDraft } from "./draft.js";
 import type { FreshChanges } from "./fresh-changes.js";
 import type { KeptBatches } from "./kept-batches.js";
-import { inGroupsOf, mergeWeight } from "./merge-size.js";
+import { inGroupsOf, maxMergeBytes } from "./merge-size.js";
 import { readOldRows } from "./old-rows.js";
-import { OverlapJudge, type Suspect } from "./overlap-judge.js";
+import { OverlapJudge, type PossibleRepeat } from "./overlap-judge.js";
 import type { Done, Overlap } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
 import { followStatedTypes } from "./restatement.js";
@@ -56,7 +56,7 @@ export async function findApplied(
   if (verdict.doubts.size > 0 && overlap.position !== undefined) {
     // What came of a row later often settles a doubt, even if that still waits behind these batches.
     const waiting = await context.stage.entriesAfter(log.table, newest);
-    const [later = []] = inGroupsOf(mergeWeight(context), waiting);
+    const [later = []] = inGroupsOf(maxMergeBytes(context), waiting);
     verdict = await judge(await read([...entries, ...later]));
   }
   const doubts = overlap.isDenied ? [] : [...verdict.doubts].filter(([change]) => isSuspect(change));
@@ -146,7 +146,7 @@ function inSourceOrder(a: StagedChange, b: StagedChange): number {
 }
 
 /** `typed` are the same changes as `staged`. Debezium's two records for a key change make one suspect. */
-function suspectsOf(staged: StagedChange[], typed: TypedChange[]): Suspect[] {
+function suspectsOf(staged: StagedChange[], typed: TypedChange[]): PossibleRepeat[] {
   const idOf = ({ batch, index }: ChangeId): string => `${batch}.${index}`;
   const places = new Map(staged.map((change, place) => [idOf(change), place]));
   return joinHalves(typed).map((change) => {

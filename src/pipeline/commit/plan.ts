@@ -3,7 +3,7 @@ import type { ExternalTable, Fence, KeyColumn, OtherRows, OtherWrite, RewrittenC
 import type { MergeCounts } from "../../model/events.js";
 import type { StoredFile } from "../../model/manifest.js";
 import type { FormatName } from "../../model/store.js";
-import type { MergedBatch, Peaks, Rewind } from "../fold/table-history.js";
+import type { HighWaterMarks, MergedBatch, Rewind } from "../fold/table-history.js";
 import type { TableSchema } from "../schema/schema.js";
 
 /** Where a table stands after a plan. */
@@ -11,7 +11,7 @@ export interface TableState {
   /** The newest batch that is merged. */
   through: number;
   schema: TableSchema;
-  peaks: Peaks | undefined;
+  peaks: HighWaterMarks | undefined;
   /** The plan that created the table or took it over. Versions from before it belong to another table. */
   since: number;
   /** The table had no rows when its first batch came, so its batches alone can rebuild it. */

@@ -7,8 +7,8 @@ import { compareOrder, compareRanks } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { SourceTable } from "../../model/table-name.js";
 import { Fold } from "../fold/fold.js";
-import { beyondHorizon } from "../fold/repeats.js";
-import { NoCleanCut, Replay, type ReplayOptions } from "../fold/replay.js";
+import { beyondRetention } from "../fold/repeats.js";
+import { NoReplayBase, Replay, type ReplayOptions } from "../fold/replay.js";
 import type { MergedBatch } from "../fold/table-history.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { takeWrongAssumption } from "../schema/decimal-forms.js";
@@ -21,7 +21,7 @@ import { foldIntoFiles } from "./fold-into-files.js";
 import { type FreshChanges, typedAgain, withFurtherBatches } from "./fresh-changes.js";
 import { KeptBatches } from "./kept-batches.js";
 import { openKeyShift } from "./key-shift.js";
-import { groupWeight, inGroupsOf } from "./merge-size.js";
+import { inGroupsOf, maxGroupBytes } from "./merge-size.js";
 import { readNewBatches, stateAfter } from "./new-batches.js";
 import { noteOtherWriter } from "./other-writer.js";
 import { findApplied, withApplied } from "./overlap.js";
@@ -106,7 +106,7 @@ class Planner {
     const { log, last, remerge } = this.request;
     const { batches, counts, fresh, rebuilds, options } = await this.readNewChanges();
     const noCleanCut = async (error: unknown): Promise<never> => {
-      throw error instanceof NoCleanCut ? await this.noCleanCut(fresh) : error;
+      throw error instanceof NoReplayBase ? await this.noCleanCut(fresh) : error;
     };
     const replay = await Replay.choose(fresh, draft.typedPast(this.kept), options).catch(noCleanCut);
 
@@ -158,7 +158,7 @@ class Planner {
     const { remerge } = this.request;
     const entries = await findApplied(context, this.request, this.table, kept);
     const { mode } = draft.after;
-    const [first = [], ...later] = inGroupsOf(groupWeight(context), entries);
+    const [first = [], ...later] = inGroupsOf(maxGroupBytes(context), entries);
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
     const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
     const laterDdl = draft.anticipate(await unappliedDdl(context.stage, kept, entries, changes));
@@ -259,6 +259,6 @@ class Planner {
     }
     const peak = this.request.last?.state.peaks?.rank;
     const late = fresh.filter(({ rank }) => peak !== undefined && compareRanks(rank, peak) <= 0);
-    return beyondHorizon(late[0]?.position ? `the record at position ${late[0].position}` : "a new record", late);
+    return beyondRetention(late[0]?.position ? `the record at position ${late[0].position}` : "a new record", late);
   }
 }

@@ -12,7 +12,7 @@ import { measureOverlap } from "./overlap-bounds.js";
 import type { Done, Plan, Reshape, TableState } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
 import { cannotRebuild, canRebuild } from "./scope.js";
-import type { Finding } from "./table-check.js";
+import type { TableCheck } from "./table-check.js";
 
 // The plans that bring a stage and its table back into agreement. None merges anything: the next plan does.
 
@@ -31,7 +31,7 @@ export async function planRealignment(
   context: MergeContext,
   request: PlanRequest,
   table: TableInfo,
-  finding: Finding,
+  finding: TableCheck,
   kept: KeptBatches,
 ): Promise<Plan | undefined> {
   const { log, last, remerge } = request;

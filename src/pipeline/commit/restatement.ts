@@ -6,14 +6,19 @@ import { tokenize } from "../../model/ddl/tokens.js";
 import { findByName } from "../../model/names.js";
 import { type DdlChange, ddlHold } from "../schema/ddl-hold.js";
 import type { SchemaColumn, TableSchema } from "../schema/schema.js";
-import type { Layout } from "../schema/schema-builder.js";
+import type { SchemaBuilder } from "../schema/schema-builder.js";
 import { changesUnit, hasUnit, holdsSentValues, isTime, state } from "../schema/stated-types.js";
 
 /**
  * Notes the types that a DDL states. Returns whether the changes that overtook it must be read again.
  * Unless the DDL was `skipped`, it holds the table where values in two units would be mixed.
  */
-export function noteStatedTypes(before: TableSchema, layout: Layout, change: DdlChange, skipped: boolean): boolean {
+export function noteStatedTypes(
+  before: TableSchema,
+  layout: SchemaBuilder,
+  change: DdlChange,
+  skipped: boolean,
+): boolean {
   let readsAgain = false;
   for (const [name, type] of change.ddl.stated ?? []) {
     const restated = state(layout, name, { ...type, rank: change.rank });

@@ -25,7 +25,7 @@ export interface ClockReading {
  * kept begins anew. A wrong clock then removes nothing early, and a wrong date delays removal by one retention only.
  */
 export async function readClock(log: TableLog, newest: Done, retention: number): Promise<ClockReading> {
-  const [previous, horizon] = await Promise.all([log.clock.newest(), log.horizon()]);
+  const [previous, horizon] = await Promise.all([log.clock.newest(), log.retentionBoundary()]);
   const dates: number[] = [];
   for (let plan = Math.max(previous?.plan ?? 0, horizon - 1) + 1; plan <= newest.number; plan++) {
     const done = await log.done.asWritten(plan);

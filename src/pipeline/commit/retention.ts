@@ -36,7 +36,7 @@ export async function removeOldBatches(
 ): Promise<NeededVersions | undefined> {
   const newest = await log.done.newest();
   if (!newest?.table) return undefined;
-  const oldHorizon = await log.horizon();
+  const oldHorizon = await log.retentionBoundary();
   let horizon = oldHorizon;
   // The way out of a hold or a pause may be a re-merge, which needs all that is kept.
   const isStuck = newest.state.needsRebuild || (await log.holdAfter(newest)) || (await log.isPaused());
@@ -47,7 +47,7 @@ export async function removeOldBatches(
   }
   // A table that was restored or dropped needs these batches, and no merge may have noticed yet.
   if (horizon > oldHorizon && (await tableAgrees?.(newest)) === false) horizon = oldHorizon;
-  await advance(log.horizons, oldHorizon, horizon, { plan: horizon });
+  await advance(log.retentionBoundaries, oldHorizon, horizon, { plan: horizon });
 
   const expired: Done[] = [];
   for (let done = await log.done.get(horizon); done; done = await log.done.get(done.number - 1)) expired.unshift(done);
@@ -89,7 +89,8 @@ export async function removeOldManifests(stage: Stage, before: Date): Promise<vo
   const horizons = new Map<TableName, number>();
   const horizonOf = async (table: TableName): Promise<number> => {
     const log = new TableLog(stage.store, table);
-    if (!horizons.has(table)) horizons.set(table, (await log.done.get(await log.horizon()))?.state.through ?? 0);
+    if (!horizons.has(table))
+      horizons.set(table, (await log.done.get(await log.retentionBoundary()))?.state.through ?? 0);
     return horizons.get(table) as number;
   };
 

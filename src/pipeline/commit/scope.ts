@@ -4,7 +4,7 @@ import { compareRanks, LOWEST_RANK, type Ordered } from "../../model/rank.js";
 import type { TableName } from "../../model/table-name.js";
 import type { ReplayOptions } from "../fold/replay.js";
 import { Hold } from "../schema/hold.js";
-import type { DoneCut, KeptBatches } from "./kept-batches.js";
+import type { DonePoint, KeptBatches } from "./kept-batches.js";
 import type { Done } from "./plan.js";
 
 export interface Remerge {
@@ -23,7 +23,7 @@ export const FROM_THE_START: Ordered = { rank: LOWEST_RANK, batch: 0, index: 0 }
 /** Whether the kept batches hold every row: the table began empty and none was removed, or one of them truncates it. */
 export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<boolean> {
   const cuts = await kept.allCuts();
-  const removed = cuts[0]?.peaks && cuts[0].isHorizon ? cuts[0].peaks.rank : undefined;
+  const removed = cuts[0]?.peaks && cuts[0].isRetentionBoundary ? cuts[0].peaks.rank : undefined;
   if (state.beganEmpty && removed === undefined) return true;
   const truncates = cuts.flatMap(({ batches }) => batches.flatMap(({ lastTruncate }) => lastTruncate ?? []));
   return (
@@ -44,7 +44,7 @@ export async function remergeScope(
   { from }: Remerge,
 ): Promise<Pick<ReplayOptions, "everythingFrom" | "newestUsablePlan">> {
   const cuts = await kept.allCuts();
-  const horizon = cuts[0]?.isHorizon && cuts[0].peaks ? cuts[0] : undefined;
+  const horizon = cuts[0]?.isRetentionBoundary && cuts[0].peaks ? cuts[0] : undefined;
   if (horizon && from !== undefined && startsBefore(horizon, from)) {
     throw new StagemergeError(
       "config",
@@ -74,7 +74,7 @@ export async function remergeScope(
   return { everythingFrom, newestUsablePlan: chosen[0].plan - 1 };
 }
 
-function startsBefore(horizon: DoneCut, from: number | Date): boolean {
+function startsBefore(horizon: DonePoint, from: number | Date): boolean {
   if (typeof from === "number") return from <= horizon.through;
   return from <= new Date(horizon.done.batches.at(-1)?.at ?? horizon.done.at);
 }

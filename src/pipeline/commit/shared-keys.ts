@@ -14,7 +14,7 @@ import { Hold } from "../schema/hold.js";
 import { cellsOfKey, type Key } from "../schema/keys.js";
 import { copyOf } from "../schema/lazy-cells.js";
 import { type Cells, type SchemaColumn, storedColumns } from "../schema/schema.js";
-import { stateOf } from "../stage/load-state.js";
+import { loadStateOf } from "../stage/load-state.js";
 import type { FoldJob } from "./fold-into-files.js";
 import { LiveRows } from "./live-rows.js";
 import { presentRows } from "./present-rows.js";
@@ -119,7 +119,8 @@ export class SharedKeyCheck {
   private async loadTimes(): Promise<(row: OldRow) => number | undefined> {
     const { context, log, last } = this.job;
     const takeover = last && !last.state.beganEmpty ? await log.done.get(last.state.since) : undefined;
-    const hasLoads = last?.state.beganEmpty === false || stateOf(await context.stage.newest(), log.table) !== undefined;
+    const hasLoads =
+      last?.state.beganEmpty === false || loadStateOf(await context.stage.newest(), log.table) !== undefined;
     return ({ cells, isLoaded }) => {
       if (!last || !hasLoads) return undefined;
       const merged = Date.parse(this.own(cells, "_cdc_merged_at") ?? (takeover ?? last).at);

@@ -4,7 +4,7 @@ import type { Done, TableState } from "./plan.js";
 import type { TableLog } from "./table-log.js";
 
 /** How a table compares with the stage's last done record. */
-export type Finding =
+export type TableCheck =
   /** `otherWrite` is the newest change to its rows since then. */
   | { kind: "agrees"; otherWrite?: OtherWrite }
   /** The stage has not merged into this table yet. */
@@ -28,7 +28,7 @@ export async function checkTable(
   log: TableLog,
   last: Done | undefined,
   table: TableInfo | undefined,
-): Promise<Finding> {
+): Promise<TableCheck> {
   if (!table) return last?.table && last.state.through > 0 ? lost("the table is gone") : { kind: "agrees" };
   if (!last?.table) return { kind: "unknown" };
   const { committed } = last.state;
@@ -81,7 +81,7 @@ async function findPlanOf(
     [version, wasRestored] = [entry.restoredVersion, true];
   }
 
-  const horizon = await log.horizon();
+  const horizon = await log.retentionBoundary();
   for (let done: Done | undefined = last; done && done.number >= horizon; done = await log.done.get(done.number - 1)) {
     // A rewrite on Spark changes the id, and RESTORE does not bring the old one back.
     const isThisTable = done.table?.tableId === table.id || (wasRestored && done.number >= last.state.since);
@@ -92,12 +92,12 @@ async function findPlanOf(
   return undefined;
 }
 
-function agreement(since: HistoryEntry[], stageId: string): Finding {
+function agreement(since: HistoryEntry[], stageId: string): TableCheck {
   const write = since.find(({ changesRows, fence }) => changesRows && !isOf(stageId, fence));
   return { kind: "agrees", otherWrite: write && { version: write.version, operation: write.operation } };
 }
 
-function lost(cause: string): Finding {
+function lost(cause: string): TableCheck {
   return { kind: "lost", cause };
 }
 

@@ -22,7 +22,7 @@ export class TableLog {
   readonly done: DoneLog;
   readonly holds: NumberedLog<HoldRecord>;
   /** The newest plan whose batches retention has removed, or is removing. */
-  readonly horizons: NumberedLog<{ plan: number }>;
+  readonly retentionBoundaries: NumberedLog<{ plan: number }>;
   readonly clock: NumberedLog<ClockReading>;
   private readonly root: string;
 
@@ -34,7 +34,7 @@ export class TableLog {
     this.plans = new NumberedLog(store, `${this.root}/plans`);
     this.done = new DoneLog(store, `${this.root}/done`);
     this.holds = new NumberedLog(store, `${this.root}/hold`);
-    this.horizons = new NumberedLog(store, `${this.root}/horizon`);
+    this.retentionBoundaries = new NumberedLog(store, `${this.root}/horizon`);
     this.clock = new NumberedLog(store, `${this.root}/clock`);
   }
 
@@ -66,8 +66,8 @@ export class TableLog {
     return hold?.after === (last?.number ?? 0) ? hold : undefined;
   }
 
-  async horizon(): Promise<number> {
-    return (await this.horizons.newest())?.plan ?? 0;
+  async retentionBoundary(): Promise<number> {
+    return (await this.retentionBoundaries.newest())?.plan ?? 0;
   }
 
   /** False if another worker has this number, or has had it: retention may have made it free again. */

@@ -5,7 +5,7 @@ import type { SourceTable, TableName } from "../../model/table-name.js";
 import { Hold } from "../schema/hold.js";
 import type { MergeContext } from "./context.js";
 import { landingTemplate, planLanding } from "./landing.js";
-import { inGroupsOf, mergeWeight } from "./merge-size.js";
+import { inGroupsOf, maxMergeBytes } from "./merge-size.js";
 import type { Done, Plan } from "./plan.js";
 import { type Planned, planMerge } from "./planner.js";
 import { runPlan } from "./run-plan.js";
@@ -84,7 +84,7 @@ export class TableMerger {
 
   private async nextEntries(): Promise<BatchEntry[]> {
     const waiting = await this.context.stage.entriesAfter(this.table, this.last?.state.through ?? 0);
-    const [entries = []] = inGroupsOf(mergeWeight(this.context), waiting);
+    const [entries = []] = inGroupsOf(maxMergeBytes(this.context), waiting);
     // A DDL is applied to a table that has all before it.
     const next = entries.findIndex(({ counts }, index) => index > 0 && counts.ddl > 0);
     return next < 0 ? entries : entries.slice(0, next);

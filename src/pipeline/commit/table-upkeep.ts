@@ -69,7 +69,7 @@ export async function tidyTable(
  * and a gap after the last recorded version looks like a restored stage.
  */
 async function recordVersion(context: MergeContext, log: TableLog, last: Done, table: TableInfo): Promise<Done> {
-  if ((await log.horizon()) < last.number) return last;
+  if ((await log.retentionBoundary()) < last.number) return last;
   const finding = await checkTable(context, log, last, table);
   if (finding.kind !== "agrees" || finding.otherWrite) return last;
   const plan = reshapePlan(last, table, { kind: "adopt" }, last.state);

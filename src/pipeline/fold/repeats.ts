@@ -19,7 +19,7 @@ import { copyOf } from "../schema/lazy-cells.js";
 import { contentOf } from "../stage/compare-changes.js";
 import { judgeRenumbered } from "./renumbered.js";
 import { judgeSharedPosition, type Member } from "./shared-position.js";
-import type { Cut, Past, Peaks } from "./table-history.js";
+import type { HighWaterMarks, MergePoint, TableHistory } from "./table-history.js";
 
 export interface RepeatRules {
   mode: Mode;
@@ -28,8 +28,8 @@ export interface RepeatRules {
   keys: string[];
 }
 
-export interface RepeatPast extends Pick<Past<StagedChange>, "read"> {
-  cuts(): AsyncIterable<Pick<Cut, "batches" | "peaks" | "isHorizon">>;
+export interface RepeatHistory extends Pick<TableHistory<StagedChange>, "read"> {
+  mergePoints(): AsyncIterable<Pick<MergePoint, "batches" | "peaks" | "isRetentionBoundary">>;
 }
 
 export interface Repeats {
@@ -45,7 +45,7 @@ export interface Repeats {
  * A snapshot row that is applied twice changes nothing, unless the table keeps every change or goes by arrival.
  * As a snapshot's rows share one position, looking for them means reading the whole snapshot again for each batch.
  */
-export async function findRepeats(fresh: StagedChange[], past: RepeatPast, table: RepeatRules): Promise<Repeats> {
+export async function findRepeats(fresh: StagedChange[], past: RepeatHistory, table: RepeatRules): Promise<Repeats> {
   const keepsSnapshotRows = MODES[table.mode].keepsEveryChange;
   const candidates = fresh.filter(
     ({ position, snapshot, unranked }) => position !== undefined && (keepsSnapshotRows || unranked || !snapshot),
@@ -53,10 +53,10 @@ export async function findRepeats(fresh: StagedChange[], past: RepeatPast, table
   const keys = table.keys.length > 0 ? table.keys : (fresh.findLast(({ shape }) => shape?.keys)?.shape?.keys ?? []);
   const index = new RepeatIndex(candidates, { ...table, keys });
   const range = rangeOf(candidates);
-  let horizon: Peaks | undefined;
-  for await (const cut of past.cuts()) {
+  let horizon: HighWaterMarks | undefined;
+  for await (const cut of past.mergePoints()) {
     if (!cut.peaks || !mayReach(range, cut.peaks)) break;
-    if (cut.isHorizon) horizon = cut.peaks;
+    if (cut.isRetentionBoundary) horizon = cut.peaks;
     for (const batch of cut.batches) {
       if (!overlaps(batch.ranks, range.ranks) && !overlaps(batch.positions, range.positions)) continue;
       const repeated = indexesIn(batch.repeats);
@@ -226,20 +226,20 @@ function rangeOf(changes: StagedChange[]): Range {
   };
 }
 
-function mayReach({ ranks, positions, times }: Range, peaks: Peaks): boolean {
+function mayReach({ ranks, positions, times }: Range, peaks: HighWaterMarks): boolean {
   if (ranks && compareRanks(peaks.rank, ranks.low) >= 0) return true;
   if (!positions || peaks.position === undefined || compareRanks(peaks.position, positions.low) < 0) return false;
   return !times || (peaks.time ?? times.first) >= times.first;
 }
 
-function refuseOlderThan(horizon: Peaks, changes: StagedChange[]): void {
+function refuseOlderThan(horizon: HighWaterMarks, changes: StagedChange[]): void {
   const tooLate = changes.filter(
     ({ unranked, snapshot, rank }) => !unranked && !snapshot && compareRanks(rank, horizon.rank) <= 0,
   );
-  if (tooLate[0]) throw beyondHorizon(`the record at ${whereIs(tooLate[0])}`, tooLate);
+  if (tooLate[0]) throw beyondRetention(`the record at ${whereIs(tooLate[0])}`, tooLate);
 }
 
-export function beyondHorizon(what: string, blocking: Hold["blocking"]): Hold {
+export function beyondRetention(what: string, blocking: Hold["blocking"]): Hold {
   return new Hold(
     `${what} is a repeat or late, and the batches needed to put it in its place were removed after \`stage.retention\``,
     "If it was merged before, as when an old file is loaded again, set it aside. If not, also run `stagemerge snapshot --replace` on the table.",

@@ -1,7 +1,7 @@
 import { compareOrder, compareRanks, type Ordered, positionRank, type Rank } from "../../model/rank.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
-import type { Cut, MergedBatch, Past, Rewind } from "./table-history.js";
+import type { MergedBatch, MergePoint, Rewind, TableHistory } from "./table-history.js";
 
 export interface ReplayOptions {
   /** Every change from here up is folded, whatever its key: a re-merge, or a DDL that rewrote the rows. */
@@ -17,7 +17,7 @@ export interface ReplayOptions {
 }
 
 /** The batches that are kept do not reach back far enough. */
-export class NoCleanCut extends Error {}
+export class NoReplayBase extends Error {}
 
 const DELETE_HALF = 1;
 const INSERT_HALF = 2;
@@ -41,7 +41,7 @@ export class Replay {
   everything: boolean;
 
   private readonly lowestOf = new Map<Key, Ordered>();
-  private readonly cuts = new Map<Key, Cut>();
+  private readonly cuts = new Map<Key, MergePoint>();
   private readonly firstBatchOf = new Map<Key, number>();
   private readonly halvesAt = new Map<Rank, number>();
   private lowestHalf: Rank | undefined;
@@ -50,18 +50,18 @@ export class Replay {
   private floor: Ordered | undefined;
   private lowest: Ordered | undefined;
   private firstTruncateBatch = Number.POSITIVE_INFINITY;
-  private oldestCut: Cut | undefined;
+  private oldestCut: MergePoint | undefined;
   private grew = false;
 
   private constructor(
-    private readonly past: Past<TypedChange>,
+    private readonly past: TableHistory<TypedChange>,
     private readonly options: ReplayOptions,
   ) {
     this.floor = this.lowest = options.everythingFrom;
     this.everything = options.everythingFrom !== undefined;
   }
 
-  static async choose(fresh: TypedChange[], past: Past<TypedChange>, options: ReplayOptions): Promise<Replay> {
+  static async choose(fresh: TypedChange[], past: TableHistory<TypedChange>, options: ReplayOptions): Promise<Replay> {
     const replay = new Replay(past, options);
     replay.everything ||= fresh.some((change) => replay.isTruncate(change));
     if (await replay.isPlainlyInOrder(fresh)) return replay;
@@ -79,7 +79,7 @@ export class Replay {
   }
 
   /** Where a key's old row is to be read; undefined if it is not needed. */
-  cutOf(key: Key): Cut | undefined {
+  baseOf(key: Key): MergePoint | undefined {
     return this.cuts.get(key);
   }
 
@@ -104,7 +104,7 @@ export class Replay {
   private async isPlainlyInOrder(fresh: TypedChange[]): Promise<boolean> {
     if (this.everything || this.options.needsEveryOldRow) return false;
     let peak: Rank | undefined;
-    for await (const cut of this.past.cuts()) {
+    for await (const cut of this.past.mergePoints()) {
       peak = cut.peaks?.rank;
       break;
     }
@@ -116,10 +116,10 @@ export class Replay {
   private async search(): Promise<void> {
     this.batches = [];
     this.replayed = { count: 0, weight: 0 };
-    for await (const cut of this.past.cuts()) {
+    for await (const cut of this.past.mergePoints()) {
       if (!cut.peaks || !this.mayMatter(cut.peaks.rank, cut.peaks.xid, cut.through)) return;
-      if (cut.isHorizon && !this.options.fromNothing && this.reachesUnder(cut.peaks.rank, cut.through))
-        throw new NoCleanCut();
+      if (cut.isRetentionBoundary && !this.options.fromNothing && this.reachesUnder(cut.peaks.rank, cut.through))
+        throw new NoReplayBase();
       for (const batch of cut.batches.toReversed()) {
         if (this.mayMatter(batch.ranks.high, batch.lastXid, batch.batch)) await this.searchBatch(batch, cut.plan);
       }
@@ -217,13 +217,13 @@ export class Replay {
     }
   }
 
-  private async cutBefore(batch: number, key: Key): Promise<Cut> {
+  private async cutBefore(batch: number, key: Key): Promise<MergePoint> {
     let newestUsable = this.options.newestUsablePlan ?? Number.POSITIVE_INFINITY;
-    for await (const cut of this.past.cuts()) {
+    for await (const cut of this.past.mergePoints()) {
       if (cut.plan <= newestUsable && cut.through < batch) return cut;
       if (cut.rewind && (cut.rewind.keys?.has(key) ?? true)) newestUsable = Math.min(newestUsable, cut.rewind.to);
     }
-    throw new NoCleanCut();
+    throw new NoReplayBase();
   }
 
   isTruncate(change: TypedChange): boolean {

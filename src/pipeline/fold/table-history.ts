@@ -3,7 +3,7 @@ import type { Rank } from "../../model/rank.js";
 import type { Key } from "../schema/keys.js";
 
 /** The highest values among all changes up to some plan. They tell a search backwards where it can stop. */
-export interface Peaks {
+export interface HighWaterMarks {
   rank: Rank;
   /** The transaction and the position of the change with that rank. */
   xid?: string;
@@ -28,22 +28,22 @@ export interface Rewind {
 }
 
 /** A done plan, as a point in the table's past to step back to. */
-export interface Cut {
+export interface MergePoint {
   plan: number;
   /** The table then held exactly the batches up to this one. */
   through: number;
   /** Undefined if nothing had been merged. */
-  peaks: Peaks | undefined;
+  peaks: HighWaterMarks | undefined;
   batches: MergedBatch[];
   rewind: { to: number; keys?: ReadonlySet<Key> } | undefined;
   /** Retention has removed its batches, and all before them. */
-  isHorizon: boolean;
+  isRetentionBoundary: boolean;
 }
 
 /** A table's past, for the fold, which does no I/O of its own. */
-export interface Past<Change> {
+export interface TableHistory<Change> {
   /** Newest first, down to the horizon or the first plan. */
-  cuts(): AsyncIterable<Cut>;
+  mergePoints(): AsyncIterable<MergePoint>;
   /** Without repeats and released changes. */
   read(batch: MergedBatch): Promise<Change[]>;
 }

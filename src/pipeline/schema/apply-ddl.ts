@@ -2,7 +2,7 @@ import type { DdlColumn, DdlEffect } from "../../model/ddl/parse-ddl.js";
 import { KEY_IS_GONE } from "../../model/ddl/parsed-ddl.js";
 import { MODES } from "../../model/modes.js";
 import { compareOrder, compareRanks, LOWEST_RANK, type Ordered, type Rank } from "../../model/rank.js";
-import { Misfit } from "../../model/types/to-cell.js";
+import { ConversionError } from "../../model/types/to-cell.js";
 import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
 import type { CellReader } from "./cell-reader.js";
@@ -10,7 +10,7 @@ import { type DdlChange, ddlHold, type Remedy } from "./ddl-hold.js";
 import { effectsOfDescription } from "./description.js";
 import type { Hold } from "./hold.js";
 import { type ColumnEvent, type EventDetail, isDropped, namesIn, type SchemaColumn } from "./schema.js";
-import type { Layout } from "./schema-builder.js";
+import type { SchemaBuilder } from "./schema-builder.js";
 import { followModify, offerType, redeclare } from "./source-types.js";
 
 /** How people and databases name a primary key's constraint. */
@@ -20,7 +20,7 @@ const KEY_NAME = /^PRIMARY$|^PK_|_PK$|_PKEY$/i;
 export class DdlApplication {
   constructor(
     private readonly change: DdlChange,
-    private readonly layout: Layout,
+    private readonly layout: SchemaBuilder,
     private readonly cells: CellReader,
     /** Whether the table had rows when it was taken over. */
     private readonly wasFilled: boolean,
@@ -187,11 +187,11 @@ export class DdlApplication {
 }
 
 /** Gives a column its `fill`, in the type that it has now. Returns why that cannot be done, if so. */
-export function convertDefault(column: SchemaColumn, { schema }: Layout, cells: CellReader): string | undefined {
+export function convertDefault(column: SchemaColumn, { schema }: SchemaBuilder, cells: CellReader): string | undefined {
   if (column.default === undefined) return undefined;
   // Each row of an append table shows a change as it was sent.
   const cell = MODES[schema.mode].keyed ? cells.read(column, parseExact(column.default)) : undefined;
-  if (cell instanceof Misfit)
+  if (cell instanceof ConversionError)
     return `column ${column.source} is ${column.type}, and its default ${column.default} ${cell.reason}`;
   column.fill = cell;
   return undefined;

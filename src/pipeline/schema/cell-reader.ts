@@ -1,5 +1,11 @@
 import { type Cell, type ColumnType, decimalOf, isInteger } from "../../model/column.js";
-import { type Converter, converterFor, fitsInteger, Misfit, toPlainNumber } from "../../model/types/to-cell.js";
+import {
+  ConversionError,
+  type Converter,
+  converterFor,
+  fitsInteger,
+  toPlainNumber,
+} from "../../model/types/to-cell.js";
 import { capacityOf, covers, type Digits, inferredDecimal, widest } from "../../model/types/widening.js";
 import { digitsOf } from "../../model/values/decimal.js";
 import { numberText, type Value } from "../../model/values/value.js";
@@ -22,7 +28,7 @@ export class CellReader {
 
   constructor(readonly timeZone: string) {}
 
-  read(column: SchemaColumn, sent: Value): Cell | Misfit {
+  read(column: SchemaColumn, sent: Value): Cell | ConversionError {
     if (sent === null) return null;
     const unsigned = isUnsignedBigint(column) ? decodeUnsigned(sent) : undefined;
     // Most such columns never pass a bigint, so they widen only when they must.
@@ -31,14 +37,14 @@ export class CellReader {
     if (column.origin === "unknown") inferType(column, value);
     const { convert, isExactNumber } = this.conversionFor(column);
     if (column.type === "boolean" && typeof value !== "boolean" && isStrictlyBoolean(column)) {
-      return new Misfit("is neither true nor false", "string");
+      return new ConversionError("is neither true nor false", "string");
     }
     if (!isExactNumber) return convert(value);
 
     if (typeof value === "string" && column.origin !== "declared" && CODE.test(value))
-      return new Misfit("is text that starts with 0 or +", "string");
+      return new ConversionError("is text that starts with 0 or +", "string");
     const cell = column.digits ? readInferredNumber(column, column.digits, value) : convert(value);
-    if (!(cell instanceof Misfit)) noteSpelling(column, cell, value);
+    if (!(cell instanceof ConversionError)) noteSpelling(column, cell, value);
     return cell;
   }
 
@@ -68,9 +74,9 @@ function inferType(column: SchemaColumn, value: Value): void {
   else Object.assign(column, { type: "bigint", digits: { whole: 0, fraction: 0 } });
 }
 
-function readInferredNumber(column: SchemaColumn, seen: Digits, value: Value): string | Misfit {
+function readInferredNumber(column: SchemaColumn, seen: Digits, value: Value): string | ConversionError {
   const plain = toPlainNumber(value);
-  if (plain === undefined) return new Misfit("is not a number", "string");
+  if (plain === undefined) return new ConversionError("is not a number", "string");
   const digits = digitsOf(plain);
   if (covers(seen, digits) && (digits.whole < 19 || column.type !== "bigint")) return plain;
 
@@ -79,7 +85,7 @@ function readInferredNumber(column: SchemaColumn, seen: Digits, value: Value): s
   const type = fits ? column.type : inferredDecimal(needed);
   if (!type) {
     const reason = `makes the column need ${needed.whole} digits before the point and ${needed.fraction} after it, more than a DECIMAL's 38`;
-    return new Misfit(reason, "string, double or double(round)");
+    return new ConversionError(reason, "string, double or double(round)");
   }
   Object.assign(column, { type, digits: needed });
   return plain;

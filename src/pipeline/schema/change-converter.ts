@@ -3,8 +3,8 @@ import type { Cell } from "../../model/column.js";
 import { MODES } from "../../model/modes.js";
 import { findByName } from "../../model/names.js";
 import type { Ordered } from "../../model/rank.js";
-import { type StagedChange, transactionOf, weightOf, whereIs } from "../../model/staged-change.js";
-import { Misfit } from "../../model/types/to-cell.js";
+import { estimatedBytes, type StagedChange, transactionOf, whereIs } from "../../model/staged-change.js";
+import { ConversionError } from "../../model/types/to-cell.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
 import { ImageCursor } from "../stage/image-cursor.js";
@@ -15,7 +15,7 @@ import { type Key, keyOf } from "./keys.js";
 import type { LazyCells } from "./lazy-cells.js";
 import { PatternKeeper } from "./pattern-keeper.js";
 import type { Cells, SchemaColumn } from "./schema.js";
-import type { Layout } from "./schema-builder.js";
+import type { SchemaBuilder } from "./schema-builder.js";
 import { readSentValue } from "./sent-values.js";
 import { inForce } from "./stated-types.js";
 
@@ -40,21 +40,21 @@ export interface TypedChange extends Ordered {
   weight: number;
 }
 
-export interface TypistOptions {
+export interface ConverterOptions {
   /** Whether a column that was removed from the table comes back, as it does in a re-merge. */
   restoresColumns: boolean;
   declaredKeys: string[] | undefined;
 }
 
-export class Typist {
+export class ChangeConverter {
   private readonly image = new ImageCursor();
   private readonly patterns: PatternKeeper;
   private keyColumns: SchemaColumn[] = [];
 
   constructor(
-    private readonly layout: Layout,
+    private readonly layout: SchemaBuilder,
     private readonly reader: CellReader,
-    private readonly options: TypistOptions,
+    private readonly options: ConverterOptions,
   ) {
     this.patterns = new PatternKeeper(layout, reader.timeZone);
   }
@@ -117,7 +117,7 @@ export class Typist {
       position,
       commitNumber,
       time,
-      weight: weightOf(change),
+      weight: estimatedBytes(change),
     };
     if (!MODES[mode].keyed) Object.assign(typed, { half: false, key: appendedKey(change) });
     else if (operation !== "truncate") this.setKeys(typed, cells, change);
@@ -217,8 +217,8 @@ export class Typist {
   private cell(column: SchemaColumn, value: Value, change: StagedChange): Cell {
     const isUntyped = column.stated !== undefined && hasSentValues(change);
     const plain = isUntyped ? readSentValue(this.layout.schema, column, value, change.rank) : value;
-    const cell = plain instanceof Misfit ? plain : this.reader.read(column, plain);
-    if (!(cell instanceof Misfit))
+    const cell = plain instanceof ConversionError ? plain : this.reader.read(column, plain);
+    if (!(cell instanceof ConversionError))
       return cell !== null && this.wasFloat(column, change) ? String(Math.fround(Number(cell))) : cell;
     const text = stringifyExact(value);
     const quoted = text.length > LONGEST_QUOTED_VALUE ? `${text.slice(0, LONGEST_QUOTED_VALUE)}…` : text;

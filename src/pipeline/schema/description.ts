@@ -2,10 +2,10 @@ import type { DdlEffect } from "../../model/ddl/parse-ddl.js";
 import { findByName } from "../../model/names.js";
 import { compareRanks, type Rank } from "../../model/rank.js";
 import { isDropped, type SchemaColumn } from "./schema.js";
-import type { Layout } from "./schema-builder.js";
+import type { SchemaBuilder } from "./schema-builder.js";
 
 /** What has happened to a table whose source only lists its columns. `offered` has an `add` and a `modify` for each. */
-export function effectsOfDescription(offered: DdlEffect[], layout: Layout, rank: Rank): DdlEffect[] {
+export function effectsOfDescription(offered: DdlEffect[], layout: SchemaBuilder, rank: Rank): DdlEffect[] {
   // Records that overtook the description may have brought a column.
   const isOlder = ({ declaredAs, firstSeen }: SchemaColumn): boolean =>
     declaredAs !== undefined || firstSeen === undefined || compareRanks(firstSeen, rank) < 0;

@@ -6,7 +6,7 @@ import { type StagedChange, whereIs } from "../../model/staged-change.js";
 import { parseExact } from "../../model/values/exact-json.js";
 import { Hold } from "./hold.js";
 import type { SchemaColumn, TableSchema } from "./schema.js";
-import type { Layout } from "./schema-builder.js";
+import type { SchemaBuilder } from "./schema-builder.js";
 
 /** A row's key as one value that a `Map` can compare. */
 export type Key = string | null;
@@ -20,7 +20,7 @@ export function cellsOfKey(key: Key, keyCount: number): Cell[] {
 }
 
 /** Settles a table's key in its schema: the declared one, else the one that its records name, which may only grow. */
-export function chooseKeys(layout: Layout, declared: string[] | undefined, changes: StagedChange[]): void {
+export function chooseKeys(layout: SchemaBuilder, declared: string[] | undefined, changes: StagedChange[]): void {
   const { schema } = layout;
   const row = changes.find(hasImage);
   const namings = changes
@@ -53,7 +53,7 @@ export function chooseKeys(layout: Layout, declared: string[] | undefined, chang
   );
 }
 
-function followNamedKey(layout: Layout, naming: StagedChange, row: StagedChange | undefined): void {
+function followNamedKey(layout: SchemaBuilder, naming: StagedChange, row: StagedChange | undefined): void {
   const { keys, keysFrom } = layout.schema;
   const names = keysNamedBy(naming) as string[];
   const named = names.map((name) => keyColumn(layout, name, naming, row).id);
@@ -89,7 +89,7 @@ function keysNamedBy({ shape, ddl }: StagedChange): string[] | undefined {
 
 /** `naming` is the record that names the key; a setting may use the column's name from any time. */
 function keyColumn(
-  layout: Layout,
+  layout: SchemaBuilder,
   name: string,
   naming: StagedChange | undefined,
   row: StagedChange | undefined,

@@ -4,7 +4,7 @@ import type { StagedChange } from "../../model/staged-change.js";
 import { fitsInPattern, Learner } from "../../model/values/learner.js";
 import { ImagePattern } from "./image-pattern.js";
 import type { SchemaColumn } from "./schema.js";
-import type { Layout } from "./schema-builder.js";
+import type { SchemaBuilder } from "./schema-builder.js";
 
 /** A longer image could exhaust the stack of a regular expression. */
 const LONGEST_IMAGE = 2 ** 16;
@@ -18,7 +18,7 @@ export class PatternKeeper {
   private learner = this.newLearner();
 
   constructor(
-    private readonly layout: Layout,
+    private readonly layout: SchemaBuilder,
     private readonly timeZone: string,
   ) {}
 

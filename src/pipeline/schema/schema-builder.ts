@@ -11,7 +11,7 @@ import type { ColumnEvent, SchemaColumn, TableSchema } from "./schema.js";
 import { offerType } from "./source-types.js";
 
 /** A table's schema while changes are read into it: finds each source column's column, and adds new ones. */
-export class Layout {
+export class SchemaBuilder {
   readonly schema: TableSchema;
   private readonly claimed = new Map<string, SchemaColumn>();
   private readonly borrowed = new Map<string, SchemaColumn>();

@@ -5,7 +5,7 @@ import type { Mode } from "../../model/modes.js";
 import { findByName } from "../../model/names.js";
 import type { Ordered, Rank } from "../../model/rank.js";
 import type { FormatName } from "../../model/store.js";
-import type { Reading } from "../../model/types/declared-type.js";
+import type { ConversionOption } from "../../model/types/declared-type.js";
 import type { Digits } from "../../model/types/widening.js";
 import type { DecimalForms } from "./decimal-forms.js";
 import type { Statement } from "./stated-types.js";
@@ -58,7 +58,7 @@ export interface SchemaColumn extends Column {
   source: string | undefined;
   /** Where the type came from. `unknown`: nowhere yet, as the column has only been NULL. */
   origin: "declared" | "table" | "source" | "inferred" | "unknown";
-  reading?: Reading;
+  reading?: ConversionOption;
   /** No record has named it yet, so a record's column may claim it in any letter case. */
   unclaimed?: boolean;
   /** It was in the table when that was taken over from a stage that is lost, or that was newer than this one. */

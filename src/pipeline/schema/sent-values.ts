@@ -3,7 +3,7 @@ import { type ColumnType, decimalOf } from "../../model/column.js";
 import type { StatedType } from "../../model/ddl/parsed-ddl.js";
 import type { Rank } from "../../model/rank.js";
 import { LOGICAL_TYPES } from "../../model/types/logical-types.js";
-import { Misfit } from "../../model/types/to-cell.js";
+import { ConversionError } from "../../model/types/to-cell.js";
 import { capacityOf, commonType, widest } from "../../model/types/widening.js";
 import { numberText, type Value } from "../../model/values/value.js";
 import { readDecimalText } from "./decimal-forms.js";
@@ -31,12 +31,19 @@ const RECENT_MILLIS = [1e12, 4.2e12] as const;
 const BEYOND_MILLIS = 2.6e14;
 
 /** Gives the plain value that the same record would have had with a schema, and the column its type. */
-export function readSentValue(schema: TableSchema, column: SchemaColumn, sent: Value, rank: Rank): Value | Misfit {
+export function readSentValue(
+  schema: TableSchema,
+  column: SchemaColumn,
+  sent: Value,
+  rank: Rank,
+): Value | ConversionError {
   const stated = inForce(column.stated, rank);
   if (sent === null || stated?.type === undefined || !column.followsStated) return sent;
   if (stated.type === "binary" && typeof sent === "string" && HEX.test(sent) && column.origin !== "declared") {
     const isBase64Column = column.origin === "source" && column.type === "binary";
-    return isBase64Column ? new Misfit("looks like hex, not Base64", "string, or binary if it is Base64") : sent;
+    return isBase64Column
+      ? new ConversionError("looks like hex, not Base64", "string, or binary if it is Base64")
+      : sent;
   }
   // A converter may send a NUMBER(1) as a boolean, and `time.precision.mode` a time as an object.
   const isNumber = numberText(sent) !== undefined;
@@ -60,8 +67,8 @@ function follow(column: SchemaColumn, type: NonNullable<StatedType["type"]>): vo
   }
 }
 
-function readCount(column: SchemaColumn, { type, scale }: StatedType, count: Value): Value | Misfit {
-  if (column.digits) return new Misfit("is a date or a time, and the column has had numbers", "string");
+function readCount(column: SchemaColumn, { type, scale }: StatedType, count: Value): Value | ConversionError {
+  if (column.digits) return new ConversionError("is a date or a time, and the column has had numbers", "string");
   // A column that was given a number type, or a unit, takes the count itself.
   if (!isTime(column) || hasUnit(column)) return count;
   if (type === "timestamp" && scale !== 3 && !column.hasShownUnit) {
@@ -69,7 +76,7 @@ function readCount(column: SchemaColumn, { type, scale }: StatedType, count: Val
     const size = Math.abs(Number(numberText(count)));
     if (size > BEYOND_MILLIS) column.hasShownUnit = true;
     else if (size >= RECENT_MILLIS[0] && size <= RECENT_MILLIS[1])
-      return new Misfit(
+      return new ConversionError(
         "may be in milliseconds",
         `timestamp(millis) or timestamp(${scale === 6 ? "micros" : "nanos"})`,
       );

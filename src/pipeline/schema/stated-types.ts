@@ -5,7 +5,7 @@ import { findByName } from "../../model/names.js";
 import { compareRanks, type Rank } from "../../model/rank.js";
 import { capacityOf } from "../../model/types/widening.js";
 import type { SchemaColumn } from "./schema.js";
-import type { Layout } from "./schema-builder.js";
+import type { SchemaBuilder } from "./schema-builder.js";
 
 export type Statement = StatedType & { rank: Rank };
 
@@ -20,7 +20,7 @@ export function withEntry<Entry extends { rank: Rank }>(history: Entry[] | undef
 }
 
 /** Notes a statement. Returns its column, if that has now been stated otherwise than before. */
-export function state(layout: Layout, name: string, statement: Statement): Restated | undefined {
+export function state(layout: SchemaBuilder, name: string, statement: Statement): Restated | undefined {
   const today = layout.nameToday(name, { rank: statement.rank, batch: Infinity, index: 0 });
   if (today === undefined) return undefined;
   const column = layout.find(today);
@@ -39,7 +39,7 @@ export interface Restated {
 }
 
 /** A connector may leave a column out, so the table gets it only from a record or a statement. */
-function awaited({ schema }: Layout, name: string): { stated?: Statement[] } {
+function awaited({ schema }: SchemaBuilder, name: string): { stated?: Statement[] } {
   schema.awaited ??= [];
   const found = findByName(schema.awaited, name, (other) => other.name);
   const entry = found ?? { name };

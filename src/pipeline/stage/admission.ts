@@ -17,17 +17,17 @@ import type { Settings } from "../../settings/settings.js";
 import { type DdlReport, isSkipped, wasReported } from "./ddl-reports.js";
 import type { DdlSubject } from "./ddl-subjects.js";
 import { followDrop } from "./dropped-table.js";
-import type { Arrival } from "./routed-change.js";
+import type { RoutedChange } from "./routed-change.js";
 
 /** What becomes of a DDL or a truncate. */
 export interface Verdict {
-  arrivals: Arrival[];
+  arrivals: RoutedChange[];
   report?: DdlReport;
   stops?: boolean;
   abort?: StagemergeError;
 }
 
-export function rowArrival(change: Change, place: string, route: Route): Arrival {
+export function routeRowChange(change: Change, place: string, route: Route): RoutedChange {
   const { position } = change;
   const { columns } = route;
   return {
@@ -63,7 +63,7 @@ export function rowArrival(change: Change, place: string, route: Route): Arrival
 }
 
 export function judgeTruncate(change: Change, place: string, route: Route, settings: Settings): Verdict {
-  if (appliesTruncates(route, settings)) return { arrivals: [rowArrival(change, place, route)] };
+  if (appliesTruncates(route, settings)) return { arrivals: [routeRowChange(change, place, route)] };
   const statement = `TRUNCATE TABLE ${formatSourceTable(change.table)}`;
   const rule = settings.replicat ? "truncates: ignore, as without GETTRUNCATES" : "truncates: ignore";
   return { arrivals: [], report: { ...identify(change, statement, place), action: "report", rule } };
@@ -85,7 +85,7 @@ export async function judgeDdl(
     empties && !wasApplied
       ? judgeTruncate({ ...change, operation: "truncate", shape: undefined }, place, route, settings)
       : undefined;
-  const stage = (effects: DdlEffect[], unsupported?: string): Arrival[] => {
+  const stage = (effects: DdlEffect[], unsupported?: string): RoutedChange[] => {
     const stated = statedFor(parsed, route);
     const isWhole = stated.length > 0 && (change.ddl.columns !== undefined || parsed.creates !== undefined);
     // Even where its statement is not applied, a DDL may name the key, state types or drop the table.
@@ -101,7 +101,7 @@ export async function judgeDdl(
       endsTable: change.fate === "gone" || undefined,
     };
     const arrival = {
-      ...rowArrival(change, place, route),
+      ...routeRowChange(change, place, route),
       ddl,
       tells: { dropped, ...(isWhole && { described: BY_STREAM }) },
     };

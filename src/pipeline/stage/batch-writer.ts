@@ -1,17 +1,17 @@
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
-import type { Note, Progress, Source } from "../../model/source.js";
+import type { Progress, SidecarFile, Source } from "../../model/source.js";
 import type { Settings } from "../../settings/settings.js";
 import { OpenBatch } from "./open-batch.js";
 import type { Stage } from "./stage.js";
-import { StagedHistory } from "./stage-search.js";
+import { StageSearch } from "./stage-search.js";
 
 type Reader = Pick<Source, "name" | "shared">;
 
 /** Commits one source's batches into the sequence that all sources share. */
 export class BatchWriter {
   batch: OpenBatch;
-  private readonly history: StagedHistory;
+  private readonly history: StageSearch;
 
   private constructor(
     private readonly stage: Stage,
@@ -19,7 +19,7 @@ export class BatchWriter {
     private readonly settings: Settings,
     base: Manifest,
   ) {
-    this.history = new StagedHistory(stage);
+    this.history = new StageSearch(stage);
     this.batch = new OpenBatch(base, settings, this.history);
   }
 
@@ -33,7 +33,7 @@ export class BatchWriter {
     return this.batch.base.sources[this.source.name]?.checkpoint;
   }
 
-  async commit(progress: Progress, notes: Note[]): Promise<Manifest> {
+  async commit(progress: Progress, notes: SidecarFile[]): Promise<Manifest> {
     for (;;) {
       await this.catchUp();
       const manifest = await this.batch.write(this.stage, this.source.name, progress, notes).catch(writeAgain);

@@ -2,10 +2,10 @@ import { StagemergeError } from "../../model/errors.js";
 import type { TableHead } from "../../model/manifest.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import { sameInAnyCase, sameSourceTable } from "../../settings/map/table-pattern.js";
-import type { Arrival } from "./routed-change.js";
+import type { RoutedChange } from "./routed-change.js";
 
 /** Throws if a change is of another source table than the one that fills its target. */
-export function claim(head: TableHead, { route: { target }, source, placement }: Arrival): void {
+export function claim(head: TableHead, { route: { target }, source, placement }: RoutedChange): void {
   // An export is named by its file, in any letter case. The stream has the last word on the spelling.
   const isExport = placement?.kind === "before-all";
   const isSame =

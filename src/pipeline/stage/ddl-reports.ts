@@ -1,4 +1,4 @@
-import type { Note } from "../../model/source.js";
+import type { SidecarFile } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import type { DdlAction } from "../../settings/ddl-settings.js";
 import { getJson, listJson, putJson } from "../../storage/stores/json.js";
@@ -16,12 +16,12 @@ export interface DdlReport {
 }
 
 /** One report is kept per DDL and action, however often the DDL is met. */
-export function ddlReportNote(report: DdlReport): Note {
+export function ddlReportFile(report: DdlReport): SidecarFile {
   return { path: `ddl/reports/${report.id}-${report.action}.json`, body: report };
 }
 
 export async function wasReported(store: Store, report: DdlReport): Promise<boolean> {
-  return (await store.get(ddlReportNote(report).path)) !== undefined;
+  return (await store.get(ddlReportFile(report).path)) !== undefined;
 }
 
 /** Oldest first. */
@@ -33,7 +33,7 @@ export async function listDdlReports(store: Store): Promise<DdlReport[]> {
 
 /** From now on this DDL is passed over, whether it has been staged or not. */
 export async function recordSkip(store: Store, report: DdlReport): Promise<void> {
-  const { path, body } = ddlReportNote({
+  const { path, body } = ddlReportFile({
     ...report,
     at: new Date().toISOString(),
     action: "skip",

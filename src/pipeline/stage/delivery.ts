@@ -5,7 +5,7 @@ import { MODES } from "../../model/modes.js";
 import type { Position } from "../../model/position.js";
 import { compareRanks, positionRank } from "../../model/rank.js";
 import { noteRisks, restartRisk } from "./risks.js";
-import type { Arrival } from "./routed-change.js";
+import type { RoutedChange } from "./routed-change.js";
 
 /** A connector that sends nothing for this long, in the middle of one position, may have been restarted. */
 export const RESTART_MICROS = 500_000;
@@ -14,7 +14,7 @@ export const RESTART_MICROS = 500_000;
 export const LONG_PAUSE_MICROS = 5_000_000;
 
 /** Notes on a change, which has its rank, how it follows the one that arrived before it. */
-export function noteDelivery(head: TableHead, arrival: Arrival): void {
+export function noteDelivery(head: TableHead, arrival: RoutedChange): void {
   const { sourcePosition, place, sentAt } = arrival;
   if (sourcePosition?.order === undefined || arrival.snapshot) return;
   const last = head.delivery;

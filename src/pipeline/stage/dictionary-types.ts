@@ -6,7 +6,7 @@ import { sha256 } from "../../model/digest.js";
 import { BY_STREAM, type TableHead } from "../../model/manifest.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
-import { identify, rowArrival, statedFor, type Verdict } from "./admission.js";
+import { identify, routeRowChange, statedFor, type Verdict } from "./admission.js";
 
 export interface Dictionary {
   dialect: Dialect;
@@ -61,7 +61,7 @@ export class DictionaryTypes {
       stated,
     };
     return {
-      arrivals: [{ ...rowArrival(change, PLACE, route), ddl, tells: { described } }],
+      arrivals: [{ ...routeRowChange(change, PLACE, route), ddl, tells: { described } }],
       report: { ...identity, action: "apply", rule: "source.database" },
     };
   }

@@ -1,5 +1,5 @@
 import { sha256 } from "../../model/digest.js";
-import type { Note } from "../../model/source.js";
+import type { SidecarFile } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
 import { isValueObject, type Value, type ValueObject } from "../../model/values/value.js";
@@ -24,7 +24,7 @@ export interface DiscardGroup {
 }
 
 /** The same discards always make the same note, so meeting them again adds nothing. */
-export function discardNote(discards: Discard[]): Note {
+export function discardFile(discards: Discard[]): SidecarFile {
   const id = sha256(JSON.stringify(discards)).slice(0, 12);
   return { path: `${FOLDER}/${id}.json`, body: { id, discards } satisfies DiscardGroup };
 }

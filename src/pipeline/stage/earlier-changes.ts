@@ -3,8 +3,8 @@ import { spansTime } from "../../model/manifest.js";
 import { compareOrder, compareRanks, HIGHEST_PART, overlaps, positionRank, type Rank } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import { contentOf, rowKeyOf } from "./compare-changes.js";
-import type { Arrival } from "./routed-change.js";
-import { type ChangeIndex, HISTORY_WEIGHT, type Originals, type StagedHistory } from "./stage-search.js";
+import type { RoutedChange } from "./routed-change.js";
+import { type ChangeIndex, type Originals, SEARCH_BYTES, type StageSearch } from "./stage-search.js";
 
 /** The changes of an arrival's row in the newest batches. */
 export interface RowHistory {
@@ -18,10 +18,10 @@ export interface RowHistory {
 /** What has been staged of an arrival's table: the kept batches, and the one that is open. */
 export class EarlierChanges {
   constructor(
-    private readonly history: StagedHistory,
+    private readonly history: StageSearch,
     private readonly newestBatch: number,
     private readonly open: ChangeIndex,
-    private readonly arrival: Arrival,
+    private readonly arrival: RoutedChange,
   ) {}
 
   /** Whether the same change, with the same time, is staged at the position that has this rank. */
@@ -56,7 +56,7 @@ export class EarlierChanges {
     let weight = 0;
     const newest = above.toReversed().filter((entry) => {
       weight += entry.weight;
-      return weight - entry.weight < HISTORY_WEIGHT;
+      return weight - entry.weight < SEARCH_BYTES;
     });
     const ofKey = (index: ChangeIndex, wanted: string | undefined): StagedChange[] =>
       index.find(`key ${keys}`, (change) => rowKeyOf(change, keys), wanted);

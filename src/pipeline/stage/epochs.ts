@@ -8,7 +8,7 @@ import { compareRanks } from "../../model/rank.js";
 import type { EarlierChanges } from "./earlier-changes.js";
 import { binlogOf, continuesGtids, isKnownGtid, noteGtid, stagedFromElsewhere } from "./gtids.js";
 import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";
-import type { PositionedArrival } from "./routed-change.js";
+import type { PositionedChange } from "./routed-change.js";
 
 /** Beside an epoch's first commit, so many of its last are remembered. */
 const RECENT_COMMITS = 5;
@@ -18,7 +18,7 @@ const NEW_EPOCH_FIX =
   "above all that came before. If this source's positions mean nothing, set `order: arrival`.";
 
 /** The number of the current epoch, if a change plainly goes on with it. Epochs count from 1. */
-export function currentEpoch(epochs: Epoch[], arrival: PositionedArrival): number | undefined {
+export function currentEpoch(epochs: Epoch[], arrival: PositionedChange): number | undefined {
   const current = epochs.at(-1);
   if (!current) return 1;
   const { log, gtid } = arrival.sourcePosition;
@@ -34,7 +34,7 @@ export function currentEpoch(epochs: Epoch[], arrival: PositionedArrival): numbe
  */
 export async function findEpoch(
   epochs: Epoch[],
-  arrival: PositionedArrival,
+  arrival: PositionedChange,
   earlier: EarlierChanges,
 ): Promise<number | undefined> {
   const { log, gtid, order } = arrival.sourcePosition;
@@ -93,7 +93,7 @@ function noteCommit({ commits }: Epoch, order: string, time: number): void {
 
 async function endedEpochOf(
   epochs: Epoch[],
-  arrival: PositionedArrival,
+  arrival: PositionedChange,
   earlier: EarlierChanges,
 ): Promise<number | undefined> {
   for (let number = epochs.length; number > 0; number--) {
@@ -110,17 +110,17 @@ function marksCommit({ sourcePosition, initialSnapshot }: LogPoint): boolean {
   return sourcePosition.commitOrdered || initialSnapshot?.mayBeFiltered === false;
 }
 
-function compareCommits({ high = "" }: Epoch, { sourcePosition: { order, log } }: PositionedArrival): number {
+function compareCommits({ high = "" }: Epoch, { sourcePosition: { order, log } }: PositionedChange): number {
   return compareRanks(commitOf(order, log), commitOf(high, log));
 }
 
-function isBehind(epoch: Epoch, arrival: PositionedArrival): boolean {
+function isBehind(epoch: Epoch, arrival: PositionedChange): boolean {
   if (epoch.high === undefined || !marksCommit(arrival)) return false;
   return compareRanks(arrival.sourcePosition.order, epoch.high) < 0 && compareCommits(epoch, arrival) < 0;
 }
 
 /** Whether the epoch's log went as far as this position. */
-function reaches(epoch: Epoch, arrival: PositionedArrival): boolean {
+function reaches(epoch: Epoch, arrival: PositionedChange): boolean {
   return (
     epoch.high !== undefined && isSameLog(epoch, arrival.sourcePosition.log) && compareCommits(epoch, arrival) <= 0
   );
@@ -134,7 +134,7 @@ function isSameLog(epoch: Epoch, log: Log): boolean {
   return isSameSource(epoch, log) && (epoch.name === undefined || log.name === undefined || epoch.name === log.name);
 }
 
-function otherLog(epoch: Epoch, { sourcePosition: { log }, route }: PositionedArrival): StagemergeError {
+function otherLog(epoch: Epoch, { sourcePosition: { log }, route }: PositionedChange): StagemergeError {
   if (epoch.kind === log.kind && !isSameSource(epoch, log)) {
     const message = `it comes from the connector ${log.connector}, and ${route.target} is filled by ${epoch.connector}`;
     return new StagemergeError("input", message, {

@@ -8,7 +8,7 @@ import type { StagedChange } from "../../model/staged-change.js";
 import { RESTART_MICROS } from "./delivery.js";
 import type { EarlierChanges } from "./earlier-changes.js";
 import { timeLead, wasSentLater } from "./log-evidence.js";
-import type { PositionedArrival } from "./routed-change.js";
+import type { PositionedChange } from "./routed-change.js";
 
 export function noteGtid(epoch: Epoch, { source, number }: Gtid, order: string): void {
   epoch.gtids ??= {};
@@ -24,7 +24,7 @@ export function isKnownGtid(epochs: Epoch[], { source, number }: Gtid): boolean 
 }
 
 /** The usual case: a change of the newest transaction so far, or of a later one, in the binlog of this epoch. */
-export function continuesGtids(epochs: Epoch[], arrival: PositionedArrival, gtid: Gtid): boolean {
+export function continuesGtids(epochs: Epoch[], arrival: PositionedChange, gtid: Gtid): boolean {
   if (!isKnownGtid(epochs, gtid)) return true;
   const epoch = epochs.at(-1) as Epoch;
   // Another server may have the same transaction further on in a file of the same name.
@@ -33,7 +33,7 @@ export function continuesGtids(epochs: Epoch[], arrival: PositionedArrival, gtid
 }
 
 /** The index of the epoch in whose binlog a change lies, or -1 if it is of a new one. */
-export function binlogOf(epochs: Epoch[], arrival: PositionedArrival, gtid: Gtid): number {
+export function binlogOf(epochs: Epoch[], arrival: PositionedChange, gtid: Gtid): number {
   const current = epochs.at(-1) as Epoch;
   const range = current.gtids?.[gtid.source];
   // With a source that is new to this binlog, only the time tells a late record from a new primary, or a former one.
@@ -48,7 +48,7 @@ export function binlogOf(epochs: Epoch[], arrival: PositionedArrival, gtid: Gtid
 
 /** The staged changes of its transaction that came from another server, at positions of that one's binlog. */
 export async function stagedFromElsewhere(
-  arrival: PositionedArrival,
+  arrival: PositionedChange,
   earlier: EarlierChanges,
   isInKnownBinlog: boolean,
 ): Promise<StagedChange[]> {
@@ -64,7 +64,7 @@ export async function stagedFromElsewhere(
   );
 }
 
-function isInStep(epoch: Epoch, arrival: PositionedArrival, { source, number }: Gtid): boolean {
+function isInStep(epoch: Epoch, arrival: PositionedChange, { source, number }: Gtid): boolean {
   const { order, log } = arrival.sourcePosition;
   const range = epoch.gtids?.[source];
   const agrees = (known: GtidPlace): boolean => {
@@ -81,7 +81,7 @@ function spans({ gtids }: Epoch, { source, number }: Gtid): boolean {
   return !!range && compareRanks(range.low.number, number) <= 0 && compareRanks(number, range.high.number) <= 0;
 }
 
-function isLate(epoch: Epoch, arrival: PositionedArrival): boolean {
+function isLate(epoch: Epoch, arrival: PositionedChange): boolean {
   if (wasSentLater(epoch, arrival)) return (arrival.time ?? 0) < (epoch.commits[0]?.time ?? 0);
   const latest = epoch.commits.at(-1)?.time;
   return (timeLead(epoch, arrival) ?? (arrival.time ?? 0) - (latest ?? 0)) < 0;

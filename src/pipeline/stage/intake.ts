@@ -4,22 +4,22 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
 import { countOf, type Manifest } from "../../model/manifest.js";
 import { LONGEST_TIMER } from "../../model/retry.js";
-import type { Note, Source, SourceRecord } from "../../model/source.js";
+import type { SidecarFile, Source, SourceRecord } from "../../model/source.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import type { Route, TableMap } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
-import { describeReport, judgeDdl, judgeTruncate, rowArrival } from "./admission.js";
+import { describeReport, judgeDdl, judgeTruncate, routeRowChange } from "./admission.js";
 import { BatchWriter } from "./batch-writer.js";
 import { ColumnCheck } from "./column-check.js";
 import type { LoadedColumns } from "./column-evidence.js";
 import { CutOver } from "./cut-over.js";
-import { ddlReportNote } from "./ddl-reports.js";
+import { ddlReportFile } from "./ddl-reports.js";
 import { ddlSubjects } from "./ddl-subjects.js";
 import { type Dictionary, DictionaryTypes } from "./dictionary-types.js";
-import { type Discard, discardNote, withoutExcludedColumns } from "./discards.js";
+import { type Discard, discardFile, withoutExcludedColumns } from "./discards.js";
 import { RiskWatch } from "./risk-watch.js";
 import { RollClock } from "./roll-clock.js";
-import type { Arrival } from "./routed-change.js";
+import type { RoutedChange } from "./routed-change.js";
 import type { Stage } from "./stage.js";
 
 export interface IntakeContext {
@@ -74,7 +74,7 @@ class Intake<Delivered extends SourceRecord> {
   private readonly dictionaryTypes: DictionaryTypes;
   private readonly columns: ColumnCheck;
   private readonly risks: RiskWatch;
-  private notes: Note[] = [];
+  private notes: SidecarFile[] = [];
   private discards: Discard[] = [];
   private discardedBytes = 0;
 
@@ -157,7 +157,7 @@ class Intake<Delivered extends SourceRecord> {
         }
         const isRow = change.operation !== "ddl" && change.operation !== "truncate";
         const adding = isRow
-          ? this.add(record, () => this.rowArrival(change, record, route))
+          ? this.add(record, () => this.routeRowChange(change, record, route))
           : this.takeTableChange(change, record, route, wasApplied);
         if (adding) await adding;
         this.columns.save(route);
@@ -202,13 +202,13 @@ class Intake<Delivered extends SourceRecord> {
     }
   }
 
-  private rowArrival(change: Change, { place }: SourceRecord, route: Route): Arrival {
+  private routeRowChange(change: Change, { place }: SourceRecord, route: Route): RoutedChange {
     this.columns.checkRow(change, route);
-    return rowArrival(change, place, route);
+    return routeRowChange(change, place, route);
   }
 
   /** Gives a promise only where there is something to wait for, which for most records there is not. */
-  private add({ place }: SourceRecord, arrival: () => Arrival): Promise<void> | undefined {
+  private add({ place }: SourceRecord, arrival: () => RoutedChange): Promise<void> | undefined {
     const count = (): void => {
       this.result.staged++;
       if (this.options.allowance) this.options.allowance.changes--;
@@ -238,9 +238,9 @@ class Intake<Delivered extends SourceRecord> {
     await this.addAll(arrivals, record);
     if (ddl && !abort && !this.result.failure) this.columns.noteDdl({ ...change, ddl }, route);
     if (!report || this.result.failure) return;
-    this.notes.push(ddlReportNote(report));
+    this.notes.push(ddlReportFile(report));
     if (abort) {
-      this.notes.push(discardNote([{ place: record.place, cause: describeReport(report), record: record.text }]));
+      this.notes.push(discardFile([{ place: record.place, cause: describeReport(report), record: record.text }]));
       this.result.failure = abort;
     } else {
       listen({ type: "notice", message: describeReport(report) });
@@ -252,14 +252,14 @@ class Intake<Delivered extends SourceRecord> {
     try {
       const { arrivals, report } = await this.dictionaryTypes.check(row, route, this.writer.batch.headOf(route.target));
       await this.addAll(arrivals, record);
-      if (report && !this.result.failure) this.notes.push(ddlReportNote(report));
+      if (report && !this.result.failure) this.notes.push(ddlReportFile(report));
     } catch (error) {
       this.fail(error, record.place);
     }
   }
 
   /** A DDL meets its table with all that precedes it merged, wherever the batches would have been cut. */
-  private async addAll(arrivals: Arrival[], record: SourceRecord): Promise<void> {
+  private async addAll(arrivals: RoutedChange[], record: SourceRecord): Promise<void> {
     if (arrivals.some(({ ddl, route }) => ddl && this.writer.batch.hasChangesOf(route.target))) await this.roll();
     for (const arrival of arrivals) await this.add(record, () => arrival);
   }
@@ -291,7 +291,7 @@ class Intake<Delivered extends SourceRecord> {
   private async roll(): Promise<void> {
     if (!this.result.failure) this.columns.tellOfStrays();
     const progress = this.source.progress();
-    const notes = this.discards.length > 0 ? [...this.notes, discardNote(this.discards)] : this.notes;
+    const notes = this.discards.length > 0 ? [...this.notes, discardFile(this.discards)] : this.notes;
     const worthIt = progress !== undefined || notes.length > 0 || this.writer.batch.weight > 0;
     const manifest = worthIt ? await this.writer.commit(progress ?? {}, notes) : undefined;
     if (this.discards.length > 0)

@@ -3,7 +3,7 @@ import type { Manifest } from "../../model/manifest.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Settings } from "../../settings/settings.js";
 
-export const SNAPSHOT_SOURCE = "snapshot";
+export const LOAD_SOURCE = "snapshot";
 
 /** How far a table's load has come. It is that load's checkpoint, and so is committed together with its rows. */
 export interface LoadState {
@@ -25,12 +25,12 @@ export interface LoadState {
   watch?: { batch: number; until: number };
 }
 
-export function sourceNameOf(table: TableName): string {
-  return `${SNAPSHOT_SOURCE} of ${table}`;
+export function loadSourceName(table: TableName): string {
+  return `${LOAD_SOURCE} of ${table}`;
 }
 
-export function stateOf(manifest: Manifest, table: TableName): LoadState | undefined {
-  return manifest.sources[sourceNameOf(table)]?.checkpoint as LoadState | undefined;
+export function loadStateOf(manifest: Manifest, table: TableName): LoadState | undefined {
+  return manifest.sources[loadSourceName(table)]?.checkpoint as LoadState | undefined;
 }
 
 /** The sources that go on from where they last committed. Each has its setting's name. */
@@ -45,7 +45,7 @@ export function hasStream({ sources }: Manifest, { source }: Settings, since = N
   if (configured.length > 0) return configured.some((name) => sources[name]);
   return Object.entries(sources).some(
     ([name, { batch }]) =>
-      STREAMS.some((stream) => stream === name) || (!name.startsWith(SNAPSHOT_SOURCE) && batch > since),
+      STREAMS.some((stream) => stream === name) || (!name.startsWith(LOAD_SOURCE) && batch > since),
   );
 }
 

@@ -6,7 +6,7 @@ import { compareRanks, positionRank, type Rank } from "../../model/rank.js";
 import { isInTheFuture } from "../../model/values/time.js";
 import { follows } from "./compare-changes.js";
 import type { EarlierChanges, RowHistory } from "./earlier-changes.js";
-import type { PositionedArrival } from "./routed-change.js";
+import type { PositionedChange } from "./routed-change.js";
 
 const DAY = 86_400_000_000;
 
@@ -16,7 +16,7 @@ const LATEST_RECORD = 30 * DAY;
 /** Why a change cannot be of the epoch, or undefined if it is a repeat or late. `rank` is what it would have there. */
 export async function signOfNewLog(
   epoch: Epoch,
-  arrival: PositionedArrival,
+  arrival: PositionedChange,
   rank: Rank,
   earlier: EarlierChanges,
 ): Promise<string | undefined> {
@@ -43,7 +43,7 @@ export async function signOfNewLog(
 /** Whether a change is a repeat or a late record of an epoch that has ended, as when an old file is loaded again. */
 export async function isOfEndedLog(
   epoch: Epoch,
-  arrival: PositionedArrival,
+  arrival: PositionedChange,
   rank: Rank,
   earlier: EarlierChanges,
 ): Promise<boolean> {
@@ -61,7 +61,7 @@ export async function isOfEndedLog(
  */
 export function timeLead(
   { commits, sentAt: lastSent = commits.at(-1)?.time ?? 0 }: Epoch,
-  { time, laterTime, sourcePosition, snapshot, sentAt }: PositionedArrival,
+  { time, laterTime, sourcePosition, snapshot, sentAt }: PositionedChange,
 ): number | undefined {
   // A snapshot row has the time at which it was read, which may be after commits that follow it.
   if (snapshot && sentAt !== undefined && sentAt <= lastSent) return 0;
@@ -78,20 +78,16 @@ export function timeLead(
   return laterTime <= bound ? laterTime - bound : undefined;
 }
 
-export function wasSentLater(epoch: Epoch, { sentAt }: PositionedArrival): boolean {
+export function wasSentLater(epoch: Epoch, { sentAt }: PositionedChange): boolean {
   return sentAt !== undefined && epoch.sentAt !== undefined && sentAt > epoch.sentAt;
 }
 
-function isOtherServer({ servers }: Epoch, { sourcePosition: { server } }: PositionedArrival): boolean {
+function isOtherServer({ servers }: Epoch, { sourcePosition: { server } }: PositionedChange): boolean {
   return server !== undefined && servers !== undefined && !servers.includes(server);
 }
 
 /** Whether the images put a change where its position does, or after all others of its row. */
-function placeInRow(
-  { changes, keys }: RowHistory,
-  arrival: PositionedArrival,
-  rank: Rank,
-): "here" | "last" | undefined {
+function placeInRow({ changes, keys }: RowHistory, arrival: PositionedChange, rank: Rank): "here" | "last" | undefined {
   const next = changes.find((change) => compareRanks(positionRank(change), rank) > 0);
   const last = changes.at(-1);
   if (!next || !last) return undefined;

@@ -12,8 +12,8 @@ import {
   type TableHead,
 } from "../../model/manifest.js";
 import { compareRanks, LOWEST_RANK } from "../../model/rank.js";
-import type { Note, Progress } from "../../model/source.js";
-import { weightOf } from "../../model/staged-change.js";
+import type { Progress, SidecarFile } from "../../model/source.js";
+import { estimatedBytes } from "../../model/staged-change.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
 import type { Settings } from "../../settings/settings.js";
 import { appliesTruncates } from "./admission.js";
@@ -24,7 +24,7 @@ import { currentEpoch, findEpoch } from "./epochs.js";
 import { rankByPlacement, rankByPosition } from "./ranking.js";
 import { settleRepeatedHour } from "./repeated-hour.js";
 import { noteRisks, type Risks } from "./risks.js";
-import type { Arrival, PositionedArrival } from "./routed-change.js";
+import type { PositionedChange, RoutedChange } from "./routed-change.js";
 import {
   completesSnapshot,
   hasMissedSnapshot,
@@ -35,7 +35,7 @@ import {
   sweepBefore,
 } from "./snapshots.js";
 import { batchFolder, type Stage } from "./stage.js";
-import { ChangeIndex, type StagedHistory } from "./stage-search.js";
+import { ChangeIndex, type StageSearch } from "./stage-search.js";
 
 interface OpenTable {
   head: TableHead;
@@ -50,7 +50,7 @@ const FILES_AT_ONCE = 8;
 /** The batch that would follow the manifest `base`. */
 export class OpenBatch {
   weight = 0;
-  private readonly arrivals: Arrival[] = [];
+  private readonly arrivals: RoutedChange[] = [];
   /** What was noted in the heads without a change of theirs, to be done again after a rebase. */
   private readonly headEdits: ((batch: OpenBatch) => void)[] = [];
   private detached = { count: 0, weight: 0 };
@@ -62,7 +62,7 @@ export class OpenBatch {
   constructor(
     readonly base: Manifest,
     private readonly settings: BatchSettings,
-    private readonly history: StagedHistory,
+    private readonly history: StageSearch,
   ) {
     this.repeatedHours = structuredClone(base.repeatedHours ?? {});
     this.lastSent = { ...base.lastSent };
@@ -77,7 +77,7 @@ export class OpenBatch {
    * Throws, and adds nothing, if the change cannot be put in order with its table's others. A change that is in order
    * is added at once. For any other the stage may have to be read, and the promise is to be awaited before the next.
    */
-  add(arrival: Arrival): Promise<void> | undefined {
+  add(arrival: RoutedChange): Promise<void> | undefined {
     const table = this.tableOf(arrival.route.target, arrival.source);
     claim(table.head, arrival);
     const { sourcePosition, snapshot, sentAt } = arrival;
@@ -99,17 +99,17 @@ export class OpenBatch {
     this.noteEndOfSnapshot({ sourcePosition: { ...position, order: position.order }, initialSnapshot, time, sentAt });
   }
 
-  private goesByPosition(arrival: Arrival): arrival is PositionedArrival {
+  private goesByPosition(arrival: RoutedChange): arrival is PositionedChange {
     return arrival.sourcePosition?.order !== undefined && !arrival.placement && this.settings.order !== "arrival";
   }
 
-  private async addOutOfOrder(table: OpenTable, arrival: PositionedArrival): Promise<void> {
+  private async addOutOfOrder(table: OpenTable, arrival: PositionedChange): Promise<void> {
     const earlier = new EarlierChanges(this.history, table.head.batch, table.index, arrival);
     const epoch = await findEpoch(table.head.epochs, arrival, earlier);
     if (epoch !== undefined) this.addInEpoch(table, arrival, epoch);
   }
 
-  private addInEpoch(table: OpenTable, arrival: PositionedArrival, epoch: number): void {
+  private addInEpoch(table: OpenTable, arrival: PositionedChange, epoch: number): void {
     rankByPosition(table.head, arrival, epoch);
     this.append(table, arrival);
     const end = noteOldestRow(table.head, arrival) && lastSnapshotEnd(table.head, this.snapshotEnds);
@@ -123,7 +123,7 @@ export class OpenBatch {
     if (arrival.initialSnapshot.endsSnapshot) this.noteEndOfSnapshot(arrival);
   }
 
-  private append(table: OpenTable, arrival: Arrival): void {
+  private append(table: OpenTable, arrival: RoutedChange): void {
     const { head, index } = table;
     noteDelivery(head, arrival);
     const missed = arrival.operation === "truncate" && head.missedSnapshot;
@@ -135,7 +135,7 @@ export class OpenBatch {
     index.changes.push(arrival);
     if (arrival.index === 0) this.tables.set(arrival.route.target, table);
     this.arrivals.push(arrival);
-    this.weight += weightOf(arrival);
+    this.weight += estimatedBytes(arrival);
   }
 
   private noteEndOfSnapshot({ sourcePosition, initialSnapshot, time, sentAt }: LogPoint): void {
@@ -198,7 +198,8 @@ export class OpenBatch {
       const texts = added.map(({ before, after, position, sourcePosition, xid, commitNumber }) => {
         return { before, after, position, sourcePosition, xid, commitNumber };
       });
-      for (const [index, copies] of structuredClone(texts).entries()) Object.assign(added[index] as Arrival, copies);
+      for (const [index, copies] of structuredClone(texts).entries())
+        Object.assign(added[index] as RoutedChange, copies);
     }
     this.detached = { count: this.arrivals.length, weight: this.weight };
   }
@@ -216,7 +217,7 @@ export class OpenBatch {
   }
 
   /** Writes the data files. They are leftovers unless the manifest that is returned gets committed. */
-  async write(stage: Stage, source: string, progress: Progress, notes: Note[]): Promise<Manifest> {
+  async write(stage: Stage, source: string, progress: Progress, notes: SidecarFile[]): Promise<Manifest> {
     const { number, base } = this;
     const { format } = this.settings.stage;
     const [id, at] = [attemptId(), new Date().toISOString()];

@@ -3,10 +3,10 @@
 import type { TableHead } from "../../model/manifest.js";
 import { higherRank, LOWEST_RANK, type Placement, type Rank } from "../../model/rank.js";
 import { enterEpoch } from "./epochs.js";
-import type { Arrival, PositionedArrival } from "./routed-change.js";
+import type { PositionedChange, RoutedChange } from "./routed-change.js";
 import { isMidStream, rankAroundSnapshots } from "./snapshots.js";
 
-export function rankByPosition(head: TableHead, arrival: PositionedArrival, epoch: number): void {
+export function rankByPosition(head: TableHead, arrival: PositionedChange, epoch: number): void {
   const { order, ordinal } = arrival.sourcePosition;
   const stated = `${epoch}.${order}`;
   if (isMidStream(head, arrival, stated)) arrival.initialSnapshot = undefined;
@@ -18,7 +18,7 @@ export function rankByPosition(head: TableHead, arrival: PositionedArrival, epoc
   head.floor = higherRank(head.floor, arrival.rank);
 }
 
-export function rankByPlacement(head: TableHead, arrival: Arrival, batch: number): void {
+export function rankByPlacement(head: TableHead, arrival: RoutedChange, batch: number): void {
   const { placement, sourcePosition } = arrival;
   arrival.rank = placement ? rankOf(placement) : `${head.floor}.${batch}`;
   arrival.unranked = placement?.kind !== "as-before" || sourcePosition?.order === undefined;

@@ -1,6 +1,6 @@
 import type { RepeatedHour } from "../../model/manifest.js";
 import { compareRanks } from "../../model/rank.js";
-import type { Arrival } from "./routed-change.js";
+import type { RoutedChange } from "./routed-change.js";
 
 /** A commit time that falls by less than this has only crossed another. */
 const SLACK_MICROS = 60_000_000;
@@ -9,7 +9,7 @@ const SLACK_MICROS = 60_000_000;
  * Chooses between the two readings of a commit time in the hour that its zone has twice. The second pass begins where
  * the time falls while the position rises. `hours` has what each log has shown so far.
  */
-export function settleRepeatedHour(hours: Record<string, RepeatedHour>, arrival: Arrival): void {
+export function settleRepeatedHour(hours: Record<string, RepeatedHour>, arrival: RoutedChange): void {
   const { time, laterTime, sourcePosition, route } = arrival;
   if (time === undefined || laterTime === undefined || time === laterTime) return;
   // Without positions, only a table's own changes are sure to arrive in order.

@@ -6,7 +6,7 @@ import type { SourceTable } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
 
 /** A mapped change on its way into a batch, which numbers it and gives it its rank. */
-export interface Arrival extends StagedChange, Pick<Change, "placement" | "initialSnapshot" | "laterTime"> {
+export interface RoutedChange extends StagedChange, Pick<Change, "placement" | "initialSnapshot" | "laterTime"> {
   route: Route;
   source: SourceTable;
   sourcePosition: Position | undefined;
@@ -17,4 +17,4 @@ export interface Arrival extends StagedChange, Pick<Change, "placement" | "initi
 }
 
 /** One whose position has an order. */
-export type PositionedArrival = Arrival & { sourcePosition: Position & { order: string } };
+export type PositionedChange = RoutedChange & { sourcePosition: Position & { order: string } };

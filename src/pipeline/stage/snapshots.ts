@@ -5,7 +5,7 @@ import type { Manifest, TableHead, TakenSnapshot } from "../../model/manifest.js
 import type { Position } from "../../model/position.js";
 import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../../model/rank.js";
 import { enterEpoch } from "./epochs.js";
-import type { Arrival, PositionedArrival } from "./routed-change.js";
+import type { PositionedChange, RoutedChange } from "./routed-change.js";
 
 const KEPT_SNAPSHOTS = 16;
 
@@ -14,7 +14,7 @@ const KEPT_SNAPSHOTS = 16;
  * and Oracle's without `commit_scn`. That can be before a snapshot that they were committed after. Whichever of the two
  * arrives second is moved to the right side of the other, and the head remembers how, so that a repeat gets the same rank.
  */
-export function rankAroundSnapshots(head: TableHead, arrival: PositionedArrival, rank: Rank): Rank {
+export function rankAroundSnapshots(head: TableHead, arrival: PositionedChange, rank: Rank): Rank {
   if (arrival.initialSnapshot) return rankOfSnapshot(head, rank, arrival.time);
   return arrival.sourcePosition.commitOrdered || arrival.snapshot ? rank : rankOfChange(head, rank, arrival.time);
 }
@@ -44,7 +44,7 @@ function rankOfSnapshot(head: TableHead, sent: Rank, time: number | undefined): 
  */
 export function completesSnapshot(head: TableHead, row: LogPoint): boolean {
   const { beginsTable, endsTable, mayBeFiltered } = row.initialSnapshot ?? {};
-  const taken = (beginsTable || endsTable) && !mayBeFiltered ? snapshotAt(head, row.sourcePosition) : undefined;
+  const taken = (beginsTable || endsTable) && !mayBeFiltered ? stateAt(head, row.sourcePosition) : undefined;
   if (!taken || taken.isSettled || isWhole(taken)) return false;
   taken.hasFirst ||= beginsTable;
   taken.hasLast ||= endsTable;
@@ -53,7 +53,7 @@ export function completesSnapshot(head: TableHead, row: LogPoint): boolean {
 }
 
 /** A truncate just before a snapshot's rows, which removes all others. `row` has the snapshot's position and rank. */
-export function sweepBefore(row: Arrival): Arrival {
+export function sweepBefore(row: RoutedChange): RoutedChange {
   const images = { before: undefined, after: undefined, shape: undefined };
   return {
     ...row,
@@ -70,7 +70,7 @@ export function sweepBefore(row: Arrival): Arrival {
 export function noteMissedSnapshot(head: TableHead, point: LogPoint): void {
   const { order, ordinal } = point.sourcePosition;
   const epoch = head.epochs.length + (head.epochs.at(-1)?.closed ? 1 : 0);
-  const known = snapshotAt(head, point.sourcePosition);
+  const known = stateAt(head, point.sourcePosition);
   if (!known) enterEpoch(head.epochs, epoch, point);
   const rank = known?.rank ?? rankOfSnapshot(head, `${epoch}.${order}`, point.time);
   head.floor = higherRank(head.floor, rank);
@@ -80,7 +80,7 @@ export function noteMissedSnapshot(head: TableHead, point: LogPoint): void {
 
 /** The table no longer has rows that the missed snapshot lacks, or they are to stay. */
 export function settleMissedSnapshot(head: TableHead): void {
-  const taken = head.missedSnapshot && snapshotAt(head, head.missedSnapshot.position);
+  const taken = head.missedSnapshot && stateAt(head, head.missedSnapshot.position);
   if (taken) taken.isSettled = true;
   head.missedSnapshot = undefined;
 }
@@ -94,7 +94,7 @@ export function hasMissedSnapshot(head: TableHead, last: LogPoint): boolean {
 }
 
 export function isUnsettled(head: TableHead, point: LogPoint): boolean {
-  return snapshotAt(head, point.sourcePosition)?.isSettled !== true;
+  return stateAt(head, point.sourcePosition)?.isSettled !== true;
 }
 
 export function lastSnapshotEnd(head: TableHead, ends: Manifest["snapshotEnds"] = []): LogPoint | undefined {
@@ -110,7 +110,7 @@ function isOfTablesConnector({ epochs }: TableHead, { sourcePosition: { log } }:
 /** Notes a row that has its rank, if it is older than all that the table has had. True if so. */
 export function noteOldestRow(
   head: TableHead,
-  { sourcePosition: { order }, sentAt, after, initialSnapshot }: PositionedArrival,
+  { sourcePosition: { order }, sentAt, after, initialSnapshot }: PositionedChange,
 ): boolean {
   const { firstRow } = head;
   if (after === undefined || order === firstRow?.order) return false;
@@ -125,11 +125,11 @@ export function noteOldestRow(
 
 /** One that was asked for in mid-stream has the position of a change that has been sent. */
 export function isMidStream(head: TableHead, row: LogPoint, rank: Rank): boolean {
-  if (!row.initialSnapshot?.mayBeFiltered || snapshotAt(head, row.sourcePosition)) return false;
+  if (!row.initialSnapshot?.mayBeFiltered || stateAt(head, row.sourcePosition)) return false;
   return compareRanks(rank, `${head.epochs.length}.${head.epochs.at(-1)?.high ?? 0}`) < 0;
 }
 
-function snapshotAt({ snapshots }: TableHead, { order }: Pick<Position, "order">): TakenSnapshot | undefined {
+function stateAt({ snapshots }: TableHead, { order }: Pick<Position, "order">): TakenSnapshot | undefined {
   return snapshots?.findLast(({ sent }) => sent.slice(sent.indexOf(".") + 1) === order);
 }
 

@@ -5,13 +5,13 @@ import type { BatchEntry, KeptEntries } from "../../model/manifest.js";
 import type { StagedChange, StagedDdl } from "../../model/staged-change.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
-import { rowArrival } from "./admission.js";
+import { routeRowChange } from "./admission.js";
 import { contentOf } from "./compare-changes.js";
-import type { Arrival } from "./routed-change.js";
+import type { RoutedChange } from "./routed-change.js";
 import type { Stage } from "./stage.js";
 
 /** The weight of the batches that stay in memory between look-ups. */
-export const HISTORY_WEIGHT = 64 << 20;
+export const SEARCH_BYTES = 64 << 20;
 
 /** A list of changes, which may grow, that can be searched by any of their properties. */
 export class ChangeIndex {
@@ -46,7 +46,7 @@ export class Originals {
   private readonly contents = new WeakMap<StagedChange, string>();
 
   /** The first of the `staged` that equals the change, and that no change before it was a repeat of. */
-  take(change: Arrival, staged: StagedChange[]): StagedChange | undefined {
+  take(change: RoutedChange, staged: StagedChange[]): StagedChange | undefined {
     if (change.xid !== this.xid) this.taken.clear();
     this.xid = change.xid;
     const { route } = change;
@@ -64,10 +64,10 @@ export class Originals {
 }
 
 /** Looks into the kept batches during intake, for the few records whose positions do not say where they belong. */
-export class StagedHistory {
+export class StageSearch {
   readonly originals = new Originals();
   private readonly tables = new Map<TableName, KeptEntries>();
-  private readonly batches = new LRUCache<string, ChangeIndex>({ maxSize: 2 * HISTORY_WEIGHT });
+  private readonly batches = new LRUCache<string, ChangeIndex>({ maxSize: 2 * SEARCH_BYTES });
 
   constructor(private readonly stage: Stage) {}
 
@@ -92,11 +92,11 @@ export class StagedHistory {
   async findOriginal(entry: BatchEntry, change: Change, route: Route): Promise<StagedChange | "gone" | undefined> {
     const batch = await this.changesOf(entry);
     if (batch.changes.length === 0) return "gone";
-    return this.originalIn(batch, { ...rowArrival(change, "", route), ddl: change.ddl as StagedDdl | undefined });
+    return this.originalIn(batch, { ...routeRowChange(change, "", route), ddl: change.ddl as StagedDdl | undefined });
   }
 
   /** The staged change that one with an opaque position is a repeat of, also from a stream that was re-created. */
-  originalIn(batch: ChangeIndex, change: Arrival): StagedChange | undefined {
+  originalIn(batch: ChangeIndex, change: RoutedChange): StagedChange | undefined {
     const hasTime = ({ time }: StagedChange): boolean => time === change.time || time === change.laterTime;
     const atPosition = batch.find("position", ({ position }) => position, change.position);
     const original = atPosition.find((other) => hasTime(other) && other.xid === change.xid);
@@ -112,7 +112,7 @@ export class StagedHistory {
       throw error;
     });
     const index = new ChangeIndex(changes);
-    this.batches.set(entry.file.path, index, { size: Math.min(entry.weight, HISTORY_WEIGHT) });
+    this.batches.set(entry.file.path, index, { size: Math.min(entry.weight, SEARCH_BYTES) });
     return index;
   }
 }

@@ -9,7 +9,7 @@ import { putJson, sortable } from "../../storage/stores/json.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
 import { manifestAfterFormat1 } from "./format-1.js";
-import { StagedHistory } from "./stage-search.js";
+import { StageSearch } from "./stage-search.js";
 
 /** Enough for one merge by the default caps. */
 const JUST_WRITTEN = { maxSize: 66 << 20 };
@@ -42,8 +42,8 @@ export class Stage {
   }
 
   /** Each search remembers what it has read and found. */
-  search(): StagedHistory {
-    return new StagedHistory(this);
+  search(): StageSearch {
+    return new StageSearch(this);
   }
 
   /** The source table of a target, by the manifest that `newest` last read. */

@@ -26,10 +26,10 @@ export interface Checkpoint {
   /** The values of `replayFrom` that have been applied. */
   applied: string[];
   /** Set while the stream is behind where it had been before a replay. */
-  replay?: Replay;
+  replay?: Reread;
 }
 
-export interface Replay {
+export interface Reread {
   until: Mark;
   /** The newest batch from before the replay. */
   batch: number;

@@ -8,7 +8,7 @@ import type { TableName } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { fault } from "../decode/fields.js";
 import type { SourceContext } from "../source-context.js";
-import { describeMark, type Found, type Mark, type Replay } from "./checkpoint.js";
+import { describeMark, type Found, type Mark, type Reread } from "./checkpoint.js";
 
 type TimedEntry = BatchEntry & Required<Pick<BatchEntry, "times">>;
 
@@ -16,19 +16,19 @@ interface StreamBatches extends KeptEntries {
   entries: TimedEntry[];
 }
 
-export interface Replayed {
+export interface RereadOutcome {
   /** Undefined if it is not to be staged again. */
   change?: Change;
   fault?: StagemergeError;
   /** Undefined once the stream is back where it had been. */
-  replay?: Replay;
+  replay?: Reread;
 }
 
 /**
  * Decides about the changes of a replay. Order is by arrival, so an old change that was simply staged again would
  * undo the newer ones.
  */
-export class Replayer {
+export class Rereader {
   private readonly history: BatchSearch<Route>;
   private readonly tables = new Map<TableName, StreamBatches>();
   private readonly warned = new Set<TableName>();
@@ -37,7 +37,7 @@ export class Replayer {
     this.history = context.stage.search();
   }
 
-  async judge(change: Change, mark: Mark, replay: Replay): Promise<Replayed> {
+  async judge(change: Change, mark: Mark, replay: Reread): Promise<RereadOutcome> {
     const { until } = replay;
     const { time } = change;
     if (time === undefined || until.time === undefined) throw withoutCommitTimes();
@@ -53,7 +53,7 @@ export class Replayer {
   }
 
   /** Passes over a change that is staged, and puts any other between the batches that surround it. */
-  private async place(change: Change & { time: number }, route: Route, replay: Replay): Promise<Replayed> {
+  private async place(change: Change & { time: number }, route: Route, replay: Reread): Promise<RereadOutcome> {
     const { target } = route;
     const { time } = change;
     const { entries, isComplete } = await this.batchesOf(target, replay);
@@ -83,7 +83,7 @@ export class Replayer {
   }
 
   /** The stream's batches from before the replay, by their first commit time. */
-  private async batchesOf(table: TableName, replay: Replay): Promise<StreamBatches> {
+  private async batchesOf(table: TableName, replay: Reread): Promise<StreamBatches> {
     const known = this.tables.get(table);
     if (known) return known;
     const kept = await this.history.kept(table, (await this.context.stage.newest()).heads[table]?.batch ?? 0);

@@ -6,7 +6,7 @@ import type { SourceContext } from "../source-context.js";
 import type { SizeLimits } from "./check-stream.js";
 import { advance, CatchUp, type Checkpoint, type Mark } from "./checkpoint.js";
 import { type Item, itemsOf } from "./messages.js";
-import { Replayer } from "./rereader.js";
+import { Rereader } from "./rereader.js";
 import { type Decoded, StreamDecoder } from "./stream-decoder.js";
 
 /** How far below `maxRecordSize` a record that was cut may end. */
@@ -39,7 +39,7 @@ export class StreamReader {
   hasBegun = false;
   private readonly decoder: StreamDecoder;
   private readonly catchUp: CatchUp;
-  private readonly replayer: Replayer;
+  private readonly replayer: Rereader;
 
   constructor(
     context: SourceContext,
@@ -50,7 +50,7 @@ export class StreamReader {
     const { settings, map } = context;
     this.decoder = new StreamDecoder(checkpoint.keys, { timeZone: settings.timeZone, map, lobLimit: limits.lob });
     this.catchUp = new CatchUp(checkpoint);
-    this.replayer = new Replayer(context);
+    this.replayer = new Rereader(context);
   }
 
   async recordsOf(message: Buffer): Promise<StreamRecord[]> {

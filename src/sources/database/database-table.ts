@@ -2,7 +2,7 @@ import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import { quoted } from "../../model/sql-template.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
-import { converterFor, Misfit } from "../../model/types/to-cell.js";
+import { ConversionError, converterFor } from "../../model/types/to-cell.js";
 import type { Value } from "../../model/values/value.js";
 import type { ColumnChoice } from "../../settings/map/column-choice.js";
 import type { Parameter } from "./driver.js";
@@ -148,7 +148,7 @@ export class DatabaseTable implements SourceRows {
   /** NULL, which equals nothing, for a value that the column cannot hold. */
   private textOf({ type = "string" }: SourceColumn, value: Value): Cell {
     const cell = converterFor({ type: type === "number" || isNumeric(type) ? "string" : type }, "UTC")(value);
-    if (cell instanceof Misfit) return null;
+    if (cell instanceof ConversionError) return null;
     if (type === "binary") return this.database.driver.hexPrefix + Buffer.from(cell, "base64").toString("hex");
     return type === "timestamp" ? cell.replace("T", " ").replace(/(\.0+)?Z$/, "") : cell;
   }

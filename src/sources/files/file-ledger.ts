@@ -1,7 +1,7 @@
 import type { Change } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
-import type { Note, SourceRecord } from "../../model/source.js";
+import type { SidecarFile, SourceRecord } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import type { TableMap } from "../../settings/map/table-map.js";
@@ -72,7 +72,7 @@ export class FileLedger {
   }
 
   /** The fingerprints of the files that have advanced since the last call. */
-  notes(): Note[] {
+  notes(): SidecarFile[] {
     this.committing = [...this.advanced];
     this.advanced.clear();
     this.superseded = this.committing.flatMap((fingerprinter) => this.notePaths.get(fingerprinter) ?? []);

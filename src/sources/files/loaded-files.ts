@@ -1,7 +1,7 @@
 import { createHash, type Hash } from "node:crypto";
 import { sha256 } from "../../model/digest.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
-import type { Note } from "../../model/source.js";
+import type { SidecarFile } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import { listJson, sortable } from "../../storage/stores/json.js";
 import type { Decoder } from "../decode/decoder.js";
@@ -64,7 +64,7 @@ export class Fingerprinter {
   }
 
   /** The fingerprint, filed by the file's first record and by its path. */
-  notes(): Note[] {
+  notes(): SidecarFile[] {
     const body = this.fingerprint();
     const id = sha256(JSON.stringify(body)).slice(0, 16);
     const paths = [`${this.folder}/${sortable(this.count)}-${id}.json`];

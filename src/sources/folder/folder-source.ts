@@ -1,6 +1,6 @@
 import { sha256 } from "../../model/digest.js";
 import { pause } from "../../model/retry.js";
-import { goesByArrival, type Note, type Progress, type Source, type SourceRecord } from "../../model/source.js";
+import { goesByArrival, type Progress, type SidecarFile, type Source, type SourceRecord } from "../../model/source.js";
 import type { Settings } from "../../settings/settings.js";
 import { createDecoder, type Decoder } from "../decode/decoder.js";
 import { FileLedger, type FileRecord } from "../files/file-ledger.js";
@@ -74,7 +74,7 @@ class FolderSource implements Source<FolderRecord> {
   }
 
   progress(): Progress | undefined {
-    const receipts = [...this.newReceipts].map((path): Note => ({ path, body: {} }));
+    const receipts = [...this.newReceipts].map((path): SidecarFile => ({ path, body: {} }));
     for (const { path } of receipts) this.receipts.add(path);
     this.newReceipts.clear();
     const notes = [...this.ledger.notes(), ...receipts];

@@ -9,7 +9,7 @@ import { Bookmarks } from "./bookmarks.js";
 import { clientOptions } from "./client.js";
 import { Cluster, MAX_FETCH_BYTES, nameOf } from "./cluster.js";
 import { MessageDecoder } from "./message-decoder.js";
-import { type KafkaRecord, Lane, mergeLanes } from "./partition-buffer.js";
+import { type KafkaRecord, mergePartitions, PartitionBuffer } from "./partition-buffer.js";
 import { kafkaSettingsOf, Subscription } from "./subscription.js";
 
 const GROUP_SIZE = 500;
@@ -28,7 +28,7 @@ class KafkaSource implements Source<KafkaRecord> {
   readonly name = "kafka";
   private readonly decoder: MessageDecoder;
   private bookmarks = new Bookmarks(undefined);
-  private lanes: Lane[] = [];
+  private lanes: PartitionBuffer[] = [];
   private nextDiscovery = 0;
   private commitFailed = false;
 
@@ -51,7 +51,7 @@ class KafkaSource implements Source<KafkaRecord> {
     try {
       while (!signal.aborted) {
         await withRetry(() => this.refill(cluster, subscription));
-        yield* mergeLanes(this.lanes, GROUP_SIZE);
+        yield* mergePartitions(this.lanes, GROUP_SIZE);
       }
     } catch (error) {
       if (!signal.aborted) throw error;
@@ -109,7 +109,7 @@ class KafkaSource implements Source<KafkaRecord> {
   private async discover(subscription: Subscription): Promise<void> {
     const known = new Map(this.lanes.map((lane) => [lane.name, lane]));
     this.lanes = (await subscription.partitions()).map(
-      (partition) => known.get(nameOf(partition)) ?? new Lane(this.bookmarks.of(partition), this.decoder),
+      (partition) => known.get(nameOf(partition)) ?? new PartitionBuffer(this.bookmarks.of(partition), this.decoder),
     );
     this.nextDiscovery = performance.now() + within(DISCOVERY_MILLIS, this.context.settings.stage.rollInterval);
   }

@@ -23,7 +23,7 @@ interface Head {
 }
 
 /** One partition's fetched messages. Only the first is decoded. */
-export class Lane {
+export class PartitionBuffer {
   readonly name: string;
   readonly cursor: Cursor;
   /** Whether the broker had more at the last fetch. */
@@ -60,7 +60,7 @@ export class Lane {
   }
 
   /** Whether this lane's first message comes before the other's in the source's log, as far as can be told. */
-  precedes(other: Lane): boolean {
+  precedes(other: PartitionBuffer): boolean {
     const [a, b] = [this.head as Head, other.head as Head];
     const millis = a.timestamp - b.timestamp;
     const isOneLog =
@@ -101,7 +101,7 @@ export class Lane {
  * Takes records from the lanes in the order of the source's log, until a lane has run dry and must be fetched again.
  * The fold pays for each late change by reading earlier batches, so reading lane by lane would cost the data's square.
  */
-export async function* mergeLanes(lanes: Lane[], groupSize: number): AsyncIterable<KafkaRecord[]> {
+export async function* mergePartitions(lanes: PartitionBuffer[], groupSize: number): AsyncIterable<KafkaRecord[]> {
   if (lanes.some((lane) => lane.isEmpty && lane.isBehind)) return;
   let filled = lanes.filter((lane) => !lane.isEmpty);
   let group: KafkaRecord[] = [];

@@ -1,5 +1,5 @@
 import { StagemergeError } from "../../model/errors.js";
-import type { Snapshot } from "./log-state.js";
+import type { LogState } from "./log-state.js";
 import { allFields, DECLARED_TYPE } from "./schema.js";
 
 /** Features that are implemented, or that ask nothing until a property, a column or a type checked elsewhere uses them. */
@@ -20,14 +20,14 @@ const COLUMN_RULES = {
   "delta.identity.start": "an identity",
 };
 
-export function assertReadable({ protocol, metadata }: Snapshot): void {
+export function assertReadable({ protocol, metadata }: LogState): void {
   if (protocol.minReaderVersion > 3) refuse(`reader version ${protocol.minReaderVersion}`);
   refuseUnknown(protocol.readerFeatures, READER_FEATURES);
   if (metadata.partitionColumns.length > 0) refuse("partitions");
   if ((metadata.configuration?.["delta.columnMapping.mode"] ?? "none") !== "none") refuse("column mapping");
 }
 
-export function assertWritable({ protocol, metadata, fields }: Snapshot): void {
+export function assertWritable({ protocol, metadata, fields }: LogState): void {
   if (protocol.minWriterVersion > 7) refuse(`writer version ${protocol.minWriterVersion}`);
   refuseUnknown(protocol.writerFeatures, WRITER_FEATURES);
   for (const [property, value] of Object.entries(metadata.configuration ?? {})) {

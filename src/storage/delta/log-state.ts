@@ -3,7 +3,7 @@ import type { Action, AddFile, Metadata, Protocol, RemoveFile, Txn } from "./act
 import { type Field, parseSchema } from "./schema.js";
 
 /** A table at one version. Files are found by their decoded path, since writers escape differently. */
-export interface Snapshot {
+export interface LogState {
   version: number;
   protocol: Protocol;
   metadata: Metadata;
@@ -14,7 +14,7 @@ export interface Snapshot {
 }
 
 /** The snapshot that `actions` make of `base`, which stays as it is. */
-export function advance(base: Snapshot | undefined, version: number, actions: Action[]): Snapshot {
+export function advance(base: LogState | undefined, version: number, actions: Action[]): LogState {
   let protocol = base?.protocol;
   let metadata = base?.metadata;
   const files = new Map(base?.files);

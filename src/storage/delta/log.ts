@@ -6,7 +6,7 @@ import type { Database } from "../duckdb/database.js";
 import type { Action, AddFile } from "./actions.js";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "./disk.js";
-import { advance, damagedLog, type Snapshot } from "./log-state.js";
+import { advance, damagedLog, type LogState } from "./log-state.js";
 
 const COMMIT_NAME = /^(\d{20})\.json$/;
 const CHECKPOINT_NAME = /^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$/;
@@ -21,9 +21,9 @@ export interface Listing {
 /** The `_delta_log` of a table on a local disk. */
 export class DeltaLog {
   readonly logFolder: string;
-  private newest: Snapshot | undefined;
+  private newest: LogState | undefined;
   /** The identity of the commit file that a snapshot ends with, which a table made anew does not share. */
-  private readonly stamps = new WeakMap<Snapshot, string | undefined>();
+  private readonly stamps = new WeakMap<LogState, string | undefined>();
 
   constructor(
     private readonly database: Database,
@@ -33,7 +33,7 @@ export class DeltaLog {
   }
 
   /** Undefined if there is no table. Reads only the commits that are new since the last call. */
-  async latest(): Promise<Snapshot | undefined> {
+  async latest(): Promise<LogState | undefined> {
     const known = this.newest;
     const isCurrent = known && this.stamps.get(known) !== undefined && (await this.isInPlace(known));
     this.newest = isCurrent ? await this.replay(known, Infinity) : await this.load();
@@ -41,7 +41,7 @@ export class DeltaLog {
   }
 
   /** Undefined if the log does not have that version. */
-  async at(version: number): Promise<Snapshot | undefined> {
+  async at(version: number): Promise<LogState | undefined> {
     const latest = await this.latest();
     if (!latest || version > latest.version) return undefined;
     if (version === latest.version) return latest;
@@ -50,7 +50,7 @@ export class DeltaLog {
   }
 
   /** Writes the version after `base`. False if another writer was first, or `base` is no longer in the log. */
-  async commit(base: Snapshot | undefined, actions: Action[]): Promise<boolean> {
+  async commit(base: LogState | undefined, actions: Action[]): Promise<boolean> {
     if (!base) await mkdir(this.logFolder, { recursive: true });
     else if (!(await this.isInPlace(base))) return false;
     // The names of new data files must be on the disk before a commit refers to them.
@@ -71,7 +71,7 @@ export class DeltaLog {
     }
   }
 
-  async checkpoint({ version, protocol, metadata, txns, files, tombstones }: Snapshot): Promise<void> {
+  async checkpoint({ version, protocol, metadata, txns, files, tombstones }: LogState): Promise<void> {
     // A tombstone is kept for as long as there is a file to vacuum.
     const onDisk = new Set(await readdir(this.tableFolder));
     const actions: Action[] = [
@@ -118,12 +118,12 @@ export class DeltaLog {
   }
 
   /** The data files of a snapshot that are not on the disk. */
-  async lostFiles({ files }: Snapshot): Promise<AddFile[]> {
+  async lostFiles({ files }: LogState): Promise<AddFile[]> {
     const listed = new Set(await readdir(this.tableFolder));
     return [...files.values()].filter((file) => !listed.has(file.path) && !existsSync(this.pathOf(file)));
   }
 
-  private async load(): Promise<Snapshot | undefined> {
+  private async load(): Promise<LogState | undefined> {
     const listing = await this.list();
     const snapshot = await this.replay(await this.checkpointUpTo(listing, Infinity), Infinity);
     const reached = snapshot?.version ?? -1;
@@ -131,13 +131,13 @@ export class DeltaLog {
     return snapshot;
   }
 
-  private async checkpointUpTo(listing: Listing, last: number): Promise<Snapshot | undefined> {
+  private async checkpointUpTo(listing: Listing, last: number): Promise<LogState | undefined> {
     const checkpoint = listing.checkpoints.findLast(({ version }) => version <= last);
     if (!checkpoint) return undefined;
     return this.stamped(advance(undefined, checkpoint.version, await readCheckpoint(this.database, checkpoint.parts)));
   }
 
-  private async replay(base: Snapshot | undefined, last: number): Promise<Snapshot | undefined> {
+  private async replay(base: LogState | undefined, last: number): Promise<LogState | undefined> {
     const commits: Action[][] = [];
     let version = base?.version ?? -1;
     for (; version < last; version++) {
@@ -148,12 +148,12 @@ export class DeltaLog {
     return commits.length === 0 ? base : this.stamped(advance(base, version, commits.flat()));
   }
 
-  private async stamped(snapshot: Snapshot): Promise<Snapshot> {
+  private async stamped(snapshot: LogState): Promise<LogState> {
     this.stamps.set(snapshot, await this.stampOf(snapshot.version));
     return snapshot;
   }
 
-  private async isInPlace(snapshot: Snapshot): Promise<boolean> {
+  private async isInPlace(snapshot: LogState): Promise<boolean> {
     return this.stamps.get(snapshot) === (await this.stampOf(snapshot.version));
   }
 

@@ -4,7 +4,7 @@ import { StagemergeError } from "../../model/errors.js";
 import type { Action, AddFile, CommitInfo, Metadata } from "./actions.js";
 import { assertReadable, assertWritable } from "./features.js";
 import type { DeltaLog } from "./log.js";
-import type { Snapshot } from "./log-state.js";
+import type { LogState } from "./log-state.js";
 
 const ENGINE_NAME = "stagemerge";
 const MAX_ATTEMPTS = 5;
@@ -23,7 +23,7 @@ export interface Edit {
   counts?: Counts;
 }
 
-export async function readableSnapshot(log: DeltaLog): Promise<Snapshot> {
+export async function readableState(log: DeltaLog): Promise<LogState> {
   const snapshot = await log.latest();
   if (!snapshot) {
     throw new StagemergeError("engine", `it does not exist in ${log.tableFolder}`, {
@@ -37,11 +37,11 @@ export async function readableSnapshot(log: DeltaLog): Promise<Snapshot> {
 /** Commits the edit, if any, that `prepare` makes of the latest snapshot. After a lost race it prepares anew. */
 export async function transact(
   log: DeltaLog,
-  prepare: (snapshot: Snapshot) => Promise<Edit | undefined>,
+  prepare: (snapshot: LogState) => Promise<Edit | undefined>,
   fence?: Fence,
 ): Promise<Commit> {
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    const snapshot = await readableSnapshot(log);
+    const snapshot = await readableState(log);
     if (fence && isPassed(snapshot, fence)) return firstCommit(log, snapshot, fence);
     assertWritable(snapshot);
     const edit = await prepare(snapshot);
@@ -57,7 +57,7 @@ export async function transact(
   throw new StagemergeError("transient", `another writer committed first, ${MAX_ATTEMPTS} times in a row`);
 }
 
-export async function findCommit(log: DeltaLog, snapshot: Snapshot, fence: Fence): Promise<Commit | undefined> {
+export async function findCommit(log: DeltaLog, snapshot: LogState, fence: Fence): Promise<Commit | undefined> {
   if (!isPassed(snapshot, fence)) return undefined;
   const tableId = snapshot.metadata.id;
   for (let version = snapshot.version; ; version--) {
@@ -99,11 +99,11 @@ export function commitInfo(operation: string): CommitInfo {
   return { timestamp: Date.now(), operation, operationParameters: {}, engineInfo: ENGINE_NAME };
 }
 
-function isPassed(snapshot: Snapshot, fence: Fence): boolean {
+function isPassed(snapshot: LogState, fence: Fence): boolean {
   return (snapshot.txns.get(fence.appId)?.version ?? -Infinity) >= fence.version;
 }
 
-async function firstCommit(log: DeltaLog, snapshot: Snapshot, fence: Fence): Promise<Commit> {
+async function firstCommit(log: DeltaLog, snapshot: LogState, fence: Fence): Promise<Commit> {
   const commit = await findCommit(log, snapshot, fence);
   if (commit) return commit;
   throw new StagemergeError("conflict", `a later plan than number ${fence.version} has been committed`, {
@@ -112,7 +112,7 @@ async function firstCommit(log: DeltaLog, snapshot: Snapshot, fence: Fence): Pro
 }
 
 async function checkpoint(log: DeltaLog): Promise<void> {
-  const snapshot = await readableSnapshot(log);
+  const snapshot = await readableState(log);
   assertWritable(snapshot);
   await log.checkpoint(snapshot);
 }

@@ -2,7 +2,7 @@ import { readdir, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { DRAFT_PREFIX, ifExists } from "./disk.js";
 import type { DeltaLog, Listing } from "./log.js";
-import type { Snapshot } from "./log-state.js";
+import type { LogState } from "./log-state.js";
 
 /** A file that the log does not know may belong to a commit in the making. Delta's VACUUM waits as long. */
 const IN_FLIGHT_MILLIS = 7 * 24 * 60 * 60 * 1000;
@@ -14,7 +14,7 @@ const CLOCK_TOLERANCE_MILLIS = 24 * 60 * 60 * 1000;
  */
 export async function vacuum(
   log: DeltaLog,
-  snapshot: Snapshot,
+  snapshot: LogState,
   keepSince: number,
   oldestVersion = snapshot.version,
 ): Promise<Date | undefined> {

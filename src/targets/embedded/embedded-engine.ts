@@ -25,7 +25,7 @@ import {
   commitInfo,
   type Edit,
   findCommit,
-  readableSnapshot,
+  readableState,
   readHistoryEntry,
   transact,
 } from "../../storage/delta/transaction.js";
@@ -80,13 +80,13 @@ class EmbeddedEngine implements Engine {
   }
 
   isEmpty(table: TableName): Promise<boolean> {
-    return this.onTable(table, async (log) => (await readableSnapshot(log)).files.size === 0);
+    return this.onTable(table, async (log) => (await readableState(log)).files.size === 0);
   }
 
   history(table: TableName, first: number): Promise<HistoryEntry[]> {
     return this.onTable(table, async (log) => {
       const entries: HistoryEntry[] = [];
-      for (let { version } = await readableSnapshot(log); version >= first; version--) {
+      for (let { version } = await readableState(log); version >= first; version--) {
         const entry = await readHistoryEntry(log, version);
         if (!entry) break;
         entries.push(entry);
@@ -97,7 +97,7 @@ class EmbeddedEngine implements Engine {
 
   findLostFile(table: TableName): Promise<string | undefined> {
     return this.onTable(table, async (log) => {
-      const [file] = await log.lostFiles(await readableSnapshot(log));
+      const [file] = await log.lostFiles(await readableState(log));
       return file && log.pathOf(file);
     });
   }
@@ -183,7 +183,7 @@ class EmbeddedEngine implements Engine {
       this.onTable(table, async (log) => {
         const external = await selectExternal(log.tableFolder, this.store, this.database.tempFolder);
         if (external) return external;
-        const version = new TableVersion(this.database, log, await readableSnapshot(log));
+        const version = new TableVersion(this.database, log, await readableState(log));
         const columns = version.columns.map(({ alias, name }) => `stored.${alias} AS ${identifier(name)}`);
         return `SELECT ${columns.join(", ")} FROM (${await version.scan(version.files)}) AS stored`;
       }),
@@ -193,7 +193,7 @@ class EmbeddedEngine implements Engine {
   maintain(table: TableName, keepSince: Date | undefined, options: MaintenanceOptions = {}): Promise<Date | undefined> {
     return this.onTable(table, async (log) => {
       await this.edit(log, prepareCompaction);
-      return keepSince && vacuum(log, await readableSnapshot(log), keepSince.getTime(), options.oldestVersion);
+      return keepSince && vacuum(log, await readableState(log), keepSince.getTime(), options.oldestVersion);
     });
   }
 

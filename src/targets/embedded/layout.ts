@@ -1,5 +1,5 @@
 import type { AddFile } from "../../storage/delta/actions.js";
-import type { Snapshot } from "../../storage/delta/log-state.js";
+import type { LogState } from "../../storage/delta/log-state.js";
 import { statisticsOf } from "../../storage/delta/skipping.js";
 
 /**
@@ -28,7 +28,7 @@ export function weightOf(rows: number, columns: number, uncompressedBytes: numbe
 }
 
 /** Packs neighbours into groups of up to a full file. */
-export function pack(snapshot: Snapshot, files: AddFile[]): Group[] {
+export function pack(snapshot: LogState, files: AddFile[]): Group[] {
   const groups: Group[] = [];
   for (const file of files) groupWithRoom(groups, fileWeight(snapshot, file)).files.push(file);
   return groups;
@@ -49,7 +49,7 @@ export function fileCount(weight: number): number {
 }
 
 /** The table's small files if they have piled up, else none. */
-export function filesToCompact(snapshot: Snapshot): AddFile[] {
+export function filesToCompact(snapshot: LogState): AddFile[] {
   const small = [...snapshot.files.values()].filter((file) => fileWeight(snapshot, file) < SMALL_WEIGHT);
   return small.length >= MAX_SMALL_FILES ? small : [];
 }
@@ -59,7 +59,7 @@ function rowsIn(file: AddFile): number {
   return statisticsOf(file).numRecords ?? Math.ceil(file.size / TYPICAL_ROW_BYTES);
 }
 
-function fileWeight({ fields }: Snapshot, file: AddFile): number {
+function fileWeight({ fields }: LogState, file: AddFile): number {
   const bytes = Number(file.tags?.[UNCOMPRESSED_TAG] ?? file.size * COMPRESSION_RATIO);
   return weightOf(rowsIn(file), fields.length, bytes);
 }

@@ -1,7 +1,7 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { AddFile } from "../../storage/delta/actions.js";
 import type { DeltaLog } from "../../storage/delta/log.js";
-import type { Snapshot } from "../../storage/delta/log-state.js";
+import type { LogState } from "../../storage/delta/log-state.js";
 import { type Field, findField, sqlType, typeName } from "../../storage/delta/schema.js";
 import type { Database } from "../../storage/duckdb/database.js";
 import { scan } from "../../storage/duckdb/sql-text.js";
@@ -39,7 +39,7 @@ export class TableVersion {
   constructor(
     readonly database: Database,
     readonly log: DeltaLog,
-    readonly snapshot: Snapshot,
+    readonly snapshot: LogState,
   ) {
     this.columns = columnsOf(snapshot.fields);
     this.files = [...snapshot.files.values()];

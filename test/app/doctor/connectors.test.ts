@@ -3,14 +3,14 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { checkProducer } from "../../../src/app/doctor/check-producer.js";
-import { Examination } from "../../../src/app/doctor/check-runner.js";
+import { CheckRunner } from "../../../src/app/doctor/check-runner.js";
 import { init } from "../../../src/app/init/init.js";
 import { CONNECTOR_CLASSES } from "../../../src/app/producer/debezium-settings.js";
 import { listen } from "../../support/listen.js";
 import { scratchFolder } from "../../support/scratch.js";
 
 async function findingsAt(place: string) {
-  const examination = new Examination(10_000, () => {});
+  const examination = new CheckRunner(10_000, () => {});
   await checkProducer(examination, place);
   return examination.findings;
 }

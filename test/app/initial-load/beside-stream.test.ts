@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { runWorker } from "../../../src/app/worker/run-worker.js";
 import type { Listener } from "../../../src/index.js";
-import { isSettled, stateOf } from "../../../src/pipeline/stage/load-state.js";
+import { isSettled, loadStateOf } from "../../../src/pipeline/stage/load-state.js";
 import { DataStreamServer } from "../../support/data-stream.js";
 import { ogg } from "../../support/lab.js";
 import { hasPostgres, type Postgres } from "../../support/postgres.js";
@@ -94,7 +94,7 @@ describe.runIf(hasPostgres)("a table that keeps changing", () => {
     const stage = { maxBytes: "4KB", rollInterval: "300ms" };
     const lab = new LoadLab(inSmallSteps(postgres, { stage, source: { dataStream: stream.settings } }));
     const { settings, context } = await lab.open();
-    const state = async () => stateOf(await context.stage.newest(), ITEM);
+    const state = async () => loadStateOf(await context.stage.newest(), ITEM);
     const workUntil = async (condition: () => Promise<boolean | undefined>): Promise<void> => {
       const stopping = new AbortController();
       const worker = runWorker(settings, { signal: stopping.signal });

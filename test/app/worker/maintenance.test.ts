@@ -128,7 +128,7 @@ test("after a crash at any write, re-merges work and the next maintenance finish
 test("a maintenance that slept does not move the horizon back", async () => {
   const lab = await agedLab();
   const context = await (await lab.open()).withEngine();
-  const horizon = () => new TableLog(context.stage.store, ITEM).horizon();
+  const horizon = () => new TableLog(context.stage.store, ITEM).retentionBoundary();
   let newer = 0;
   const sleeper = hooked(context, async () => {
     if (newer > 0) return;

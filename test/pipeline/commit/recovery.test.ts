@@ -116,7 +116,7 @@ describe("remerge", () => {
     await lab.load(row("I", 5, 1, "new"));
     await lab.load(row("I", 1, 1, "old"), row("I", 6, 2, "b"));
     await lab.use(async ({ context }) => {
-      await new TableLog(context.stage.store, TABLE).horizons.replace({ plan: 2 });
+      await new TableLog(context.stage.store, TABLE).retentionBoundaries.replace({ plan: 2 });
     });
     await remerge(lab);
     expect((await lab.rows()).map(({ V }) => V)).toEqual(["new", "b"]);

@@ -1,5 +1,5 @@
 import type { TableStatus } from "../../operations/status.js";
-import type { Reading } from "../stage-reader.js";
+import type { StageSummary } from "../stage-reader.js";
 import type { Minute, Timeline } from "../timeline.js";
 import { lagChart, throughputChart } from "./charts.js";
 import { moment, number, span } from "./format.js";
@@ -8,7 +8,7 @@ import { card, ddlCard, discardsCard, messagesCard, pill, tablesCard } from "./l
 import { STYLE } from "./style.js";
 
 export interface PageState {
-  reading: Reading | undefined;
+  reading: StageSummary | undefined;
   timeline: Timeline;
   /** Why the reading is missing or old. */
   trouble: string | undefined;
@@ -49,7 +49,7 @@ function verdictOn(tables: TableStatus[]): [kind: string, verdict: string] {
   return tables.length > 0 ? ["quiet", "All merged"] : ["empty", "Waiting for changes"];
 }
 
-function overview({ tables, ddlReports, discards }: Reading, minutes: Minute[]): Html {
+function overview({ tables, ddlReports, discards }: StageSummary, minutes: Minute[]): Html {
   const figures = {
     Tables: number(tables.length),
     "Merged in the last hour": number(minutes.reduce((sum, { merged }) => sum + merged, 0)),
