@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
 import { codeOf } from "../model/errors.js";
+import { examples } from "./command.js";
 import { batches } from "./commands/batches.js";
 import { ddl } from "./commands/ddl.js";
 import { discards } from "./commands/discards.js";
@@ -17,7 +18,6 @@ import { snapshot } from "./commands/snapshot.js";
 import { status } from "./commands/status.js";
 import { verify } from "./commands/verify.js";
 import { limitHeapGrowth } from "./heap.js";
-import { examples } from "./session.js";
 import { terminal } from "./terminal.js";
 
 const { version } = createRequire(import.meta.url)("stagemerge/package.json") as { version: string };

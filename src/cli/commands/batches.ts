@@ -2,8 +2,8 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import type { ListedBatch, ListedChange } from "../../app/operations/batches.js";
 import { StagemergeError } from "../../model/errors.js";
 import { formatTimestamp } from "../../model/values/time.js";
+import { examples, withStagemerge } from "../command.js";
 import { formatOption, type OutputFormat, printList } from "../output.js";
-import { examples, withStagemerge } from "../session.js";
 
 interface Options {
   show?: number;

@@ -2,8 +2,8 @@ import { Command } from "commander";
 import type { Stagemerge } from "../../app/stagemerge.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { Discard } from "../../pipeline/stage/discards.js";
+import { examples, withStagemerge } from "../command.js";
 import { formatOption, type OutputFormat, print, printList } from "../output.js";
-import { examples, withStagemerge } from "../session.js";
 import { plural, terminal } from "../terminal.js";
 
 const GROUPS = "only these groups of discards";

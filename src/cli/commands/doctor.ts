@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import { StagemergeError } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
+import { examples } from "../command.js";
 import { print, printable } from "../output.js";
-import { examples } from "../session.js";
 import { plural, terminal } from "../terminal.js";
 
 const INDENT = `\n${" ".repeat(30)}`;

@@ -2,8 +2,8 @@ import { Command, Option } from "commander";
 import type { TargetPreview } from "../../app/init/preview.js";
 import { CONNECTOR_CLASSES, type ConnectorName } from "../../app/producer/debezium-settings.js";
 import { sqlFile } from "../../model/sql-template.js";
+import { examples } from "../command.js";
 import { print, printable } from "../output.js";
-import { examples } from "../session.js";
 import { plural, terminal } from "../terminal.js";
 
 interface Options {

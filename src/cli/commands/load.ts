@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { examples, withStagemerge } from "../session.js";
+import { examples, withStagemerge } from "../command.js";
 import { printRun } from "../summary.js";
 import { plural, terminal } from "../terminal.js";
 

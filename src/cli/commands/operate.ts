@@ -1,6 +1,6 @@
 import { Command } from "commander";
+import { examples, withStagemerge } from "../command.js";
 import { formatOption, type OutputFormat, printList } from "../output.js";
-import { examples, withStagemerge } from "../session.js";
 import { remarksOn } from "../summary.js";
 import { terminal } from "../terminal.js";
 

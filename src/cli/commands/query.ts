@@ -1,6 +1,6 @@
 import { Command } from "commander";
+import { examples, withStagemerge } from "../command.js";
 import { formatOption, type OutputFormat, printRows } from "../output.js";
-import { examples, withStagemerge } from "../session.js";
 
 export const query = new Command("query")
   .summary("run SQL on the tables")

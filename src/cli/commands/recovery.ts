@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { StagemergeError } from "../../model/errors.js";
 import { parseTableName, type SourceTable } from "../../model/table-name.js";
-import { examples, withStagemerge } from "../session.js";
+import { examples, withStagemerge } from "../command.js";
 import { plural, terminal } from "../terminal.js";
 
 export const release = new Command("release")

@@ -1,8 +1,8 @@
 import { Command, Option } from "commander";
 import { StagemergeError } from "../../model/errors.js";
 import { parseTimestamp } from "../../model/values/time.js";
+import { examples, withStagemerge } from "../command.js";
 import { print, printable } from "../output.js";
-import { examples, withStagemerge } from "../session.js";
 import { printCounts } from "../summary.js";
 import { printBatches } from "./batches.js";
 

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { examples } from "../session.js";
+import { examples } from "../command.js";
 
 interface RunOptions {
   config?: string;

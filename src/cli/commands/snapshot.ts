@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import type { SnapshotOptions, SnapshotTable } from "../../app/initial-load/snapshot.js";
+import { examples, withStagemerge } from "../command.js";
 import { printList } from "../output.js";
-import { examples, withStagemerge } from "../session.js";
 import { terminal } from "../terminal.js";
 import { withExportOptions } from "./export-options.js";
 

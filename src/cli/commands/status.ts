@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import ms from "ms";
+import { examples, withStagemerge } from "../command.js";
 import { print, printable, printList } from "../output.js";
-import { examples, withStagemerge } from "../session.js";
 import { terminal } from "../terminal.js";
 
 export const status = new Command("status")

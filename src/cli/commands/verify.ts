@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import type { Difference, VerifyOptions, VerifyResult } from "../../app/verify/verify.js";
+import { examples, withStagemerge } from "../command.js";
 import { formatOption, type OutputFormat, print, printList } from "../output.js";
-import { examples, withStagemerge } from "../session.js";
 import { plural, terminal } from "../terminal.js";
 import { withExportOptions } from "./export-options.js";
 

@@ -9,7 +9,7 @@ import { formatStatistics, type WrittenColumn } from "../../storage/delta/statis
 import { MAX_STATEMENTS, rowsOf } from "../../storage/duckdb/database.js";
 import { identifier, literal, pathLiteral, render } from "../../storage/duckdb/sql-text.js";
 import { allEnded } from "./all-ended.js";
-import { fileCount, UNCOMPRESSED_TAG } from "./layout.js";
+import { fileCount, UNCOMPRESSED_TAG } from "./file-sizes.js";
 import { OWN_SUFFIX, type TableColumn, type TableVersion } from "./table-version.js";
 
 /** Delta's default. Key columns get statistics wherever they stand. */

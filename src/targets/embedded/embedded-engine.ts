@@ -34,12 +34,12 @@ import { Database } from "../../storage/duckdb/database.js";
 import { identifier } from "../../storage/duckdb/sql-text.js";
 import { explainMerge } from "./explain.js";
 import { defineExternal, selectExternal } from "./external.js";
-import { tableFailure } from "./failure.js";
 import { lookUpRows } from "./look-up.js";
 import { prepareMerge } from "./merge.js";
 import { runQuery } from "./query.js";
 import { prepareCompaction, prepareRewrite } from "./rewrite.js";
 import { withStagedRows } from "./staged-rows.js";
+import { tableFailure } from "./table-error.js";
 import { TableVersion } from "./table-version.js";
 
 export interface EmbeddedOptions {

@@ -5,7 +5,7 @@ import type { Counts, Edit } from "../../storage/delta/transaction.js";
 import { literal, render } from "../../storage/duckdb/sql-text.js";
 import { allEnded } from "./all-ended.js";
 import { type WeighedRows, writeDataFiles } from "./data-writer.js";
-import { filesToCompact, groupWithRoom, pack, weightOf } from "./layout.js";
+import { filesToCompact, groupWithRoom, pack, weightOf } from "./file-sizes.js";
 import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 

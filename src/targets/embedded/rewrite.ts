@@ -4,7 +4,7 @@ import type { AddFile } from "../../storage/delta/actions.js";
 import { DECLARED_TYPE, type Field, formatSchema, newField } from "../../storage/delta/schema.js";
 import type { Edit } from "../../storage/delta/transaction.js";
 import { writeDataFiles } from "./data-writer.js";
-import { filesToCompact, pack } from "./layout.js";
+import { filesToCompact, pack } from "./file-sizes.js";
 import { columnsOf, type TableColumn, type TableVersion } from "./table-version.js";
 
 /** Writes every data file anew, with these columns. */
