@@ -30,7 +30,7 @@ export async function printCounts(tables: Record<string, MergeCounts>): Promise<
 export function remarksOn({ truncate, repeats, missing, replayed }: MergeCounts): string {
   const remarks = [
     truncate && plural(truncate, "truncate"),
-    repeats && `${plural(repeats, "repeat")} passed over`,
+    repeats && `${plural(repeats, "repeat")} skipped`,
     missing && `${plural(missing, "missing row")} inserted by updates`,
     replayed && `${plural(replayed, "earlier change")} replayed`,
   ];

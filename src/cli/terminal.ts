@@ -4,8 +4,8 @@ import { printable } from "./output.js";
 
 const CLEAR_LINE = "\r\x1b[K";
 
-/** Standard error: notices, faults and, on a terminal, one line of progress. */
-export class Terminal {
+/** Writes to standard error: notices, errors and, on a terminal, one line of progress. */
+class Terminal {
   private staged = 0;
   private merged = 0;
   private showsProgress = false;

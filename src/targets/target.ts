@@ -12,7 +12,7 @@ import { addColumnsStatement, createStatement } from "./spark/table-statements.j
 
 /** Where the tables are, as the settings name it. Asking about it loads no engine and wakes no cluster. */
 export interface Target {
-  /** Names it in messages, and in the stage that is bound to it. */
+  /** Names the target in messages, and in the stage that is bound to it. */
   identity: string;
   /** The folder of the tables, where this process writes them itself. Undefined where a cluster does. */
   lake?: string;

@@ -21,17 +21,17 @@ const list = new Command("list")
   );
 
 const skip = new Command("skip")
-  .description("pass over one DDL that aborts the run or holds its table")
+  .description("skip one DDL that aborts the run or holds its table")
   .argument("<id>", "from the message, or from `stagemerge ddl`")
   .action((id: string, _: unknown, command: Command) =>
     withStagemerge(command, async (stagemerge) => {
-      terminal.say(`The next run passes over: ${(await stagemerge.skipDdl(id)).statement}`);
+      terminal.say(`The next run skips: ${(await stagemerge.skipDdl(id)).statement}`);
     }),
   );
 
 export const ddl = new Command("ddl")
   .summary("show the DDL report, or skip one DDL")
-  .description("Lists the DDL statements that the sources sent, or passes over one.")
+  .description("Lists the DDL statements that the sources sent, or skips one.")
   .addCommand(list, { isDefault: true })
   .addCommand(skip)
   .addHelpText("after", examples("stagemerge ddl", "stagemerge ddl skip 3f9a1c0b77de"));

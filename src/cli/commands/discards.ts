@@ -23,7 +23,7 @@ const list = new Command("list")
   );
 
 const exportRecords = new Command("export")
-  .description("print the records, to be mended and loaded again")
+  .description("print the records, to be fixed and loaded again")
   .argument("[ids...]", GROUPS)
   .action((ids: string[], _: unknown, command: Command) =>
     withStagemerge(command, async (stagemerge) => {
@@ -56,8 +56,8 @@ export const discards = new Command("discards")
     "after",
     examples(
       "stagemerge discards",
-      "stagemerge discards export > mend.jsonl",
-      "stagemerge load mend.jsonl",
+      "stagemerge discards export > fix.jsonl",
+      "stagemerge load fix.jsonl",
       "stagemerge discards clear 3f9a1c0b77de",
     ),
   );

@@ -10,7 +10,7 @@ const INDENT = `\n${" ".repeat(30)}`;
 export const doctor = new Command("doctor")
   .summary("check the settings and all that they name")
   .description(
-    "Tries the stage, the engine, Redis and the sources, and says how to mend what fails. It removes its probes, and may run beside a worker.",
+    "Tries the stage, the engine, Redis and the sources, and says how to fix what fails. It removes its probes, and may run beside a worker.",
   )
   .option("--timeout <duration>", "how long each check may take", "2m")
   .option("--connector <places...>", "also check Debezium's or a Replicat's settings: files, or URLs of Kafka Connect")

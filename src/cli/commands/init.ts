@@ -42,9 +42,7 @@ export const init = new Command("init")
   )
   .action(async (inputs: string[], _: Options, command: Command) => {
     const { config, dryRun, dictionarySql, debezium } = command.optsWithGlobals<Options>();
-    if (dictionarySql) {
-      return print(`${sqlFile(`source/${dictionarySql}-dictionary`)};`);
-    }
+    if (dictionarySql) return print(`${sqlFile(`source/${dictionarySql}-dictionary`)};`);
     const setup = await import("../../app/init/init.js");
     if (dryRun) return printPreviews(await setup.previewInit({ inputs, config }));
     const { file, tables, connectorFile } = await setup.init({ inputs, config, debezium });

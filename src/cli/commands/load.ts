@@ -23,7 +23,7 @@ export const load = new Command("load")
     withStagemerge(command, async (stagemerge) => {
       const result = await stagemerge.load(paths.length > 0 || process.stdin.isTTY ? paths : ["-"], { again });
       if (result.alreadyLoaded > 0)
-        terminal.say(`Passed over ${plural(result.alreadyLoaded, "record")} that an earlier run loaded.`);
+        terminal.say(`Skipped ${plural(result.alreadyLoaded, "record")} that an earlier run loaded.`);
       await printRun(result);
     }),
   );

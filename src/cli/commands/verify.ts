@@ -28,11 +28,7 @@ export const verify = withExportOptions(
         if (options.format === "jsonl") await print(JSON.stringify(difference));
         else if (shown.length < DIFFERENCES_SHOWN) shown.push(difference);
       };
-      const result = await stagemerge.verify(table, {
-        ...options,
-        exports,
-        onDifference,
-      });
+      const result = await stagemerge.verify(table, { ...options, exports, onDifference });
       if (shown.length > 0) await printDifferences(shown);
       conclude(table, result, exports.length > 0);
     }),

@@ -12,13 +12,13 @@ import { allEnded } from "./all-ended.js";
 import { fileCount, UNCOMPRESSED_TAG } from "./file-sizes.js";
 import { OWN_SUFFIX, type TableColumn, type TableVersion } from "./table-version.js";
 
-/** Delta's default. Key columns get statistics wherever they stand. */
+/** As in Delta, only so many leading columns get statistics. Key columns get statistics wherever they stand. */
 const COLUMNS_WITH_STATISTICS = 32;
 
-/** A query whose columns have the aliases of the columns to write. */
-export interface WeighedRows {
+/** A query for rows to write, with their estimated size. Its columns have the aliases of the table's. */
+export interface RowQuery {
   sql: string;
-  weight: number;
+  bytes: number;
 }
 
 type Entries<T> = { key: string; value: T }[];
@@ -30,20 +30,20 @@ interface CopyResult {
 }
 
 /**
- * Writes rows to new data files. A batch that fills several is cut in the order of `keys`. If it fails, it leaves no
- * file behind.
+ * Writes rows to new data files. A query that fills several files is split in the order of `keys`. A failure
+ * leaves no file behind.
  */
 export async function writeDataFiles(
   table: TableVersion,
   columns: TableColumn[],
   keys: TableColumn[],
-  batches: WeighedRows[],
+  queries: RowQuery[],
 ): Promise<AddFile[]> {
   const writer = new DataWriter(table, columns, keys);
-  // The heaviest first, so that no core is left alone with it at the end.
-  const heaviestFirst = batches.toSorted((a, b) => b.weight - a.weight);
+  // The largest go first, so that the other cores do not wait for one of them at the end.
+  const largestFirst = queries.toSorted((a, b) => b.bytes - a.bytes);
   try {
-    await overlapping(heaviestFirst, (batch) => writer.write(batch));
+    await inParallel(largestFirst, (query) => writer.write(query));
     return writer.added;
   } catch (error) {
     await Promise.all(writer.begun.map((path) => rm(path, { force: true })));
@@ -51,8 +51,8 @@ export async function writeDataFiles(
   }
 }
 
-/** One more at a time than DuckDB runs, so that it has work while a file is being synced. */
-async function overlapping<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+/** Runs one more task at a time than DuckDB does, so that DuckDB has work while a file is being synced. */
+async function inParallel<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
   const limit = pLimit(MAX_STATEMENTS + 1);
   await allEnded(items.map((item) => limit(work, item)));
 }
@@ -67,9 +67,9 @@ class DataWriter {
     private readonly keys: TableColumn[],
   ) {}
 
-  async write({ sql, weight }: WeighedRows): Promise<void> {
+  async write({ sql, bytes }: RowQuery): Promise<void> {
     const { database } = this.table;
-    const files = fileCount(weight);
+    const files = fileCount(bytes);
     if (files === 1) return this.writeFile(sql);
     const order = this.keys.length > 0 ? `ORDER BY ${this.keys.map(({ alias }) => `source.${alias}`).join(", ")}` : "";
     await database.withScratchTable(async (sorted) => {
@@ -78,7 +78,7 @@ class DataWriter {
       );
       const rowsPerFile = Math.ceil(Number(made?.Count) / files);
       const starts = Array.from({ length: files }, (_, index) => index * rowsPerFile);
-      await overlapping(starts, (first) =>
+      await inParallel(starts, (first) =>
         this.writeFile(`FROM ${sorted} WHERE rowid >= ${first} AND rowid < ${first + rowsPerFile}`),
       );
     });

@@ -39,7 +39,7 @@ import { prepareMerge } from "./merge.js";
 import { runQuery } from "./query.js";
 import { prepareCompaction, prepareRewrite } from "./rewrite.js";
 import { withStagedRows } from "./staged-rows.js";
-import { tableFailure } from "./table-error.js";
+import { tableError } from "./table-error.js";
 import { TableVersion } from "./table-version.js";
 
 export interface EmbeddedOptions {
@@ -49,10 +49,10 @@ export interface EmbeddedOptions {
   store: Store;
 }
 
-/** Each edit in the making holds its changes in DuckDB's memory. */
+/** How many commits are prepared at once. Each holds its changes in DuckDB's memory. */
 const MAX_EDITS = 4;
 
-/** An engine that needs only this process: DuckDB joins and writes Parquet, and `delta/` keeps the log. */
+/** An engine that needs only this process: DuckDB joins and writes Parquet, and `storage/delta` keeps the log. */
 export async function openEmbeddedEngine({ lake, store }: EmbeddedOptions): Promise<Engine> {
   return new EmbeddedEngine(resolve(lake), store, await Database.open());
 }
@@ -71,11 +71,11 @@ class EmbeddedEngine implements Engine {
 
   describe(table: TableName): Promise<TableInfo | undefined> {
     return this.onTable(table, async (log) => {
-      const snapshot = await log.latest();
-      if (!snapshot) return undefined;
-      const columns = snapshot.fields.map(({ name, type }) => ({ name, type: typeName(type) }));
-      const fence = (await readHistoryEntry(log, snapshot.version))?.fence;
-      return { id: snapshot.metadata.id, version: snapshot.version, columns, fence };
+      const state = await log.latest();
+      if (!state) return undefined;
+      const columns = state.fields.map(({ name, type }) => ({ name, type: typeName(type) }));
+      const fence = (await readHistoryEntry(log, state.version))?.fence;
+      return { id: state.metadata.id, version: state.version, columns, fence };
     });
   }
 
@@ -125,7 +125,7 @@ class EmbeddedEngine implements Engine {
         configuration: {},
         createdTime: Date.now(),
       };
-      // What Spark and delta-rs give a plain table.
+      // This is the protocol that Spark and delta-rs give a plain table.
       const protocol = { minReaderVersion: 1, minWriterVersion: 2 };
       await log.commit(undefined, [{ commitInfo: commitInfo("CREATE TABLE") }, { protocol }, { metaData }]);
     });
@@ -148,7 +148,7 @@ class EmbeddedEngine implements Engine {
 
   dropLostFiles(table: TableName, fence: Fence): Promise<Commit> {
     return this.onTable(table, (log) =>
-      transact(log, async (snapshot) => ({ operation: "FSCK", removed: await log.lostFiles(snapshot) }), fence),
+      transact(log, async (state) => ({ operation: "FSCK", removed: await log.lostFiles(state) }), fence),
     );
   }
 
@@ -162,18 +162,18 @@ class EmbeddedEngine implements Engine {
 
   committed(table: TableName, fence: Fence): Promise<Commit | undefined> {
     return this.onTable(table, async (log) => {
-      const snapshot = await log.latest();
-      return snapshot && findCommit(log, snapshot, fence);
+      const state = await log.latest();
+      return state && findCommit(log, state, fence);
     });
   }
 
   lookUp(request: LookupRequest): Promise<Cell[][] | undefined> {
     const { store, database } = this;
     return this.onTable(request.table, async (log) => {
-      const snapshot = await log.at(request.version);
-      if (!snapshot) return undefined;
-      assertReadable(snapshot);
-      const version = new TableVersion(database, log, snapshot);
+      const state = await log.at(request.version);
+      if (!state) return undefined;
+      assertReadable(state);
+      const version = new TableVersion(database, log, state);
       return withStagedRows(store, database.tempFolder, request.files, (keys) => lookUpRows(version, request, keys));
     });
   }
@@ -215,7 +215,7 @@ class EmbeddedEngine implements Engine {
     try {
       return await work(log);
     } catch (error) {
-      throw tableFailure(table, error);
+      throw tableError(table, error);
     }
   }
 }

@@ -2,7 +2,7 @@ import type { MergeRequest } from "../../model/engine.js";
 import type { Store } from "../../model/store.js";
 import { identifier, literal, render } from "../../storage/duckdb/sql-text.js";
 
-/** The one statement that has the effect of the joins and file rewrites of a merge. */
+/** Shows a merge as one statement, for people to read. The engine itself runs joins and rewrites files. */
 export function explainMerge({ table, files, keys, partialColumns, others }: MergeRequest, store: Store): string {
   const staged = (name: string): string => `s.c${files.columns.findIndex((column) => column.name === name)}`;
   const assignments = files.columns.map(({ name }, index) => {

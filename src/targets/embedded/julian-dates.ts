@@ -22,7 +22,7 @@ export async function refuseJulianDates(
   });
 }
 
-/** Conditions of which one holds if a value has a time from before Spark's two calendars agree. */
+/** SQL conditions that find a date or a time which is so early that Spark's two calendars differ on it. */
 function isEarly(value: string, type: DeltaType): string[] {
   if (type === "date") return [`${value} < '1582-10-15'`];
   if (type === "timestamp") return [`${value} < '1900-01-01'`];

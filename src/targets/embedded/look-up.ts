@@ -6,7 +6,7 @@ import { render } from "../../storage/duckdb/sql-text.js";
 import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableVersion } from "./table-version.js";
 
-/** Undefined if a file that it needs has been vacuumed. */
+/** Reads the rows that have the staged keys. Undefined if a data file of that version has been vacuumed. */
 export async function lookUpRows(
   table: TableVersion,
   { keys, columns }: LookupRequest,

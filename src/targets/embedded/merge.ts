@@ -4,8 +4,8 @@ import { sortedBy } from "../../storage/delta/skipping.js";
 import type { Counts, Edit } from "../../storage/delta/transaction.js";
 import { literal, render } from "../../storage/duckdb/sql-text.js";
 import { allEnded } from "./all-ended.js";
-import { type WeighedRows, writeDataFiles } from "./data-writer.js";
-import { filesToCompact, groupWithRoom, pack, weightOf } from "./file-sizes.js";
+import { type RowQuery, writeDataFiles } from "./data-writer.js";
+import { estimatedBytes, filesToCompact, groupWithRoom, pack } from "./file-sizes.js";
 import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 
@@ -13,8 +13,8 @@ const DELETED = { name: "deleted", alias: "deleted", sqlType: "BOOLEAN" };
 const ABSENT = { name: "absent", alias: "absent", sqlType: "VARCHAR" };
 
 /** How many rows of a data file the merge changes. */
-interface Hit {
-  /** Its place among the candidates. */
+interface TouchedFile {
+  /** The file's index among the candidates. */
   file: number;
   updated: bigint;
   deleted: bigint;
@@ -22,7 +22,7 @@ interface Hit {
 
 interface Inserts {
   count: number;
-  weight: number;
+  bytes: number;
 }
 
 /** Writes anew the data files that hold a changed row, with the inserted rows after them. */
@@ -67,27 +67,27 @@ class Merge {
       deleted: hits.reduce((sum, hit) => sum + Number(hit.deleted), 0),
     };
     const touched = hits.map(({ file }) => this.candidates[file] as AddFile);
-    const removed = [...new Set([...touched, ...filesToCompact(table.snapshot)])];
+    const removed = [...new Set([...touched, ...filesToCompact(table.state)])];
     const added = await writeDataFiles(table, table.columns, this.keys, await this.newRows(removed, inserts));
     return { operation: "MERGE", added, removed, counts };
   }
 
-  /** Rows that can only be inserts are read where they are. Else each rewritten file picks from them, so they are loaded. */
+  /** Loads the changes into DuckDB, as each rewritten file reads them. Pure inserts are read once, from their files. */
   private async loadChanges(): Promise<void> {
     const staged = scanStaged(this.table, this.staged, [DELETED, ABSENT]);
     if (this.candidates.length === 0) this.parts.changes = `(${staged})`;
     else await this.table.database.run(render("load-changes", { ...this.parts, staged }));
   }
 
-  private async matchChanges(): Promise<Hit[]> {
+  private async matchChanges(): Promise<TouchedFile[]> {
     const { table } = this;
     const old = await table.scan(this.candidates, this.keys);
     const changedKeys = scanStaged(table, this.staged, [DELETED], this.keys);
     await table.database.run(render("match-changes", { ...this.parts, old, changedKeys }));
-    return table.database.run<Hit>(render("count-matches", this.parts));
+    return table.database.run<TouchedFile>(render("count-matches", this.parts));
   }
 
-  private async matchOthers(others: OtherRows): Promise<Hit[]> {
+  private async matchOthers(others: OtherRows): Promise<TouchedFile[]> {
     const { table } = this;
     const affected = this.truncation()?.affected ?? "true";
     const sql = render("count-others", { ...this.parts, old: await table.scan(this.candidates), affected });
@@ -105,19 +105,19 @@ class Merge {
     const sql = render("inserted-rows", { ...this.parts, columns });
     const [row] = await this.table.database.run<{ count: bigint; bytes: bigint }>(sql);
     const count = Number(row?.count);
-    return { count, weight: weightOf(count, this.table.columns.length, Number(row?.bytes)) };
+    return { count, bytes: estimatedBytes(count, this.table.columns.length, Number(row?.bytes)) };
   }
 
-  private async newRows(removed: AddFile[], inserts: Inserts): Promise<WeighedRows[]> {
-    const groups = pack(this.table.snapshot, this.keys[0] ? sortedBy(removed, this.keys[0].name) : removed);
-    const withInserts = inserts.count > 0 ? groupWithRoom(groups, inserts.weight) : undefined;
+  private async newRows(removed: AddFile[], inserts: Inserts): Promise<RowQuery[]> {
+    const groups = pack(this.table.state, this.keys[0] ? sortedBy(removed, this.keys[0].name) : removed);
+    const withInserts = inserts.count > 0 ? groupWithRoom(groups, inserts.bytes) : undefined;
     return Promise.all(
       groups.map(async (group) => {
         const queries = [
           ...(group.files.length > 0 ? [await this.mergedRows(group.files)] : []),
           ...(group === withInserts ? [this.insertedRows()] : []),
         ];
-        return { sql: queries.join("UNION ALL\n"), weight: group.weight };
+        return { sql: queries.join("UNION ALL\n"), bytes: group.bytes };
       }),
     );
   }
@@ -131,7 +131,7 @@ class Merge {
 
   private async mergedRows(files: AddFile[]): Promise<string> {
     const { table, request } = this;
-    // A small file that is only compacted may be no candidate, and no match has its -1.
+    // A small file that is only being compacted may not be a candidate. Its index is then -1, which no match has.
     const places = files.map((file) => String(this.candidates.indexOf(file)));
     const parts = { ...this.parts, old: await table.scan(files), files: places };
     if (!request.others && this.partial.size === 0 && this.stagedIndex.size === table.columns.length) {

@@ -47,7 +47,7 @@ async function call(connection: DuckDBConnection, sqlFunction: string, text: str
   return String(result.value(0, 0));
 }
 
-/** Changes the tree in place, and answers with the tables that it names. */
+/** Points each table name in the tree at its view, and returns the tables. */
 function redirectTables(tree: Value): Set<TableName> {
   const tables = new Set<TableName>();
   for (const node of nodesOf(tree)) {

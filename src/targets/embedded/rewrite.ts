@@ -10,7 +10,7 @@ import { columnsOf, type TableColumn, type TableVersion } from "./table-version.
 /** Writes every data file anew, with these columns. */
 export async function prepareRewrite(table: TableVersion, wanted: RewrittenColumn[]): Promise<Edit> {
   const fields = wanted.map((column) => fieldFor(table, column));
-  const metadata = { ...table.snapshot.metadata, schemaString: formatSchema(fields) };
+  const metadata = { ...table.state.metadata, schemaString: formatSchema(fields) };
   const columns = columnsOf(fields);
   const values = columns.map((target, index) => {
     const column = wanted[index] as RewrittenColumn;
@@ -23,7 +23,7 @@ export async function prepareRewrite(table: TableVersion, wanted: RewrittenColum
 
 /** Joins small files, if they have piled up. Merges do so themselves, so these are mostly other writers'. */
 export async function prepareCompaction(table: TableVersion): Promise<Edit | undefined> {
-  const removed = filesToCompact(table.snapshot);
+  const removed = filesToCompact(table.state);
   if (removed.length === 0) return undefined;
   const values = table.columns.map(({ alias }) => alias);
   return { operation: "OPTIMIZE", added: await copyFiles(table, removed, table.columns, values), removed };
@@ -35,9 +35,9 @@ async function copyFiles(
   columns: TableColumn[],
   values: string[],
 ): Promise<AddFile[]> {
-  const batches = pack(table.snapshot, files).map(async ({ files, weight }) => ({
+  const batches = pack(table.state, files).map(async ({ files, bytes }) => ({
     sql: `SELECT ${values.join(", ")} FROM (${await table.scan(files)}) AS old`,
-    weight,
+    bytes,
   }));
   return writeDataFiles(table, columns, [], await Promise.all(batches));
 }
@@ -57,7 +57,7 @@ function copied(source: TableColumn, target: TableColumn): string {
   return String.raw`rtrim(rtrim(regexp_replace(${value}::VARCHAR, '^(-?)\.', '\10.'), '0'), '.')`;
 }
 
-/** Goes through hexadecimal digits, since a statement cannot hold every character. */
+/** Spells a value in hexadecimal digits, since a statement cannot hold every character. */
 function constant(cell: Cell, { type }: TableColumn): string {
   if (cell === null) return "NULL";
   const bytes = `from_hex('${Buffer.from(cell, type === "binary" ? "base64" : "utf8").toString("hex")}')`;

@@ -15,7 +15,7 @@ import type { TableColumn, TableVersion } from "./table-version.js";
 /** `RowFiles` whose `paths` are on the local disk. */
 export type StagedRows = Omit<RowFiles, "folder">;
 
-/** Lends the files on the local disk. */
+/** Runs `work` with the staged files on the local disk, downloading them if the store is a bucket. */
 export async function withStagedRows<T>(
   store: Store,
   tempFolder: string,
@@ -42,7 +42,7 @@ export async function localPath(store: Store, path: string, copy: string): Promi
   return local;
 }
 
-/** A query for the staged ones of `wanted`, with the aliases and types that they have there, and for `extra` columns. */
+/** A query that reads the `wanted` columns from the staged files, under the table's aliases and types, and then `extra`. */
 export function scanStaged(
   table: TableVersion,
   { paths, columns }: StagedRows,
@@ -78,7 +78,7 @@ export function candidateFiles(table: TableVersion, staged: StagedRows, keys: Ke
   return table.files.filter((file) => mayHold(file, comparable));
 }
 
-/** Someone may have given a column another type since the rows were staged, and a bare cast would round. */
+/** Converts a staged value exactly, or fails. The column's type may have changed since staging, and a cast would round. */
 function converted(column: Column, target: TableColumn): string {
   const value = target.alias;
   if (target.type === column.type) return value;

@@ -2,19 +2,19 @@ import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 import type { TableName } from "../../model/table-name.js";
 import { isOutOfMemory } from "../../storage/duckdb/database.js";
 
-const LASTING_FAULTS = new Set(["EACCES", "EPERM", "EROFS", "ENOTDIR", "EEXIST", "ENOTSUP", "ENAMETOOLONG"]);
+const PERMANENT_CODES = new Set(["EACCES", "EPERM", "EROFS", "ENOTDIR", "EEXIST", "ENOTSUP", "ENAMETOOLONG"]);
 
 const CHECK_LAKE =
   "Check that `lake` is a folder that this user may write to, on a disk with free space and hard links.";
 
-/** Gives a failure of a call its table and its kind. */
-export function tableFailure(table: TableName, cause: unknown): StagemergeError {
+/** Turns whatever an engine call threw into an error that names the table and says whether to retry. */
+export function tableError(table: TableName, cause: unknown): StagemergeError {
   // After the first line, DuckDB quotes the statement, which is ours.
   const message = `Table ${table}: ${messageOf(cause).split("\n")[0]}`;
   if (cause instanceof StagemergeError) return new StagemergeError(cause.kind, message, { fix: cause.fix, cause });
   const code = codeOf(cause);
   if (code)
-    return new StagemergeError(LASTING_FAULTS.has(code) ? "engine" : "transient", message, { fix: CHECK_LAKE, cause });
+    return new StagemergeError(PERMANENT_CODES.has(code) ? "engine" : "transient", message, { fix: CHECK_LAKE, cause });
   if (isOutOfMemory(cause)) {
     return new StagemergeError("engine", message, { fix: "Use Spark for this table (`engine.url`).", cause });
   }

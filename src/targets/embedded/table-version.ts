@@ -15,7 +15,7 @@ export interface TableColumn {
   field: Field;
   name: string;
   alias: string;
-  /** Its name in Spark SQL. */
+  /** The type as Spark SQL spells it; `sqlType` is DuckDB's spelling. */
   type: string;
   sqlType: string;
 }
@@ -39,15 +39,15 @@ export class TableVersion {
   constructor(
     readonly database: Database,
     readonly log: DeltaLog,
-    readonly snapshot: LogState,
+    readonly state: LogState,
   ) {
-    this.columns = columnsOf(snapshot.fields);
-    this.files = [...snapshot.files.values()];
+    this.columns = columnsOf(state.fields);
+    this.files = [...state.files.values()];
     this.byName = new Map(this.columns.map((column) => [column.name, column]));
   }
 
   column(name: string): TableColumn {
-    const column = this.byName.get(name) ?? this.byName.get(findField(this.snapshot.fields, name)?.name ?? name);
+    const column = this.byName.get(name) ?? this.byName.get(findField(this.state.fields, name)?.name ?? name);
     if (column) return column;
     throw new StagemergeError("engine", `it has no column ${name}`, { fix: "Add the column to the table again." });
   }

@@ -8,7 +8,7 @@ export interface Channel {
   close(): void;
 }
 
-/** Answers with the headers to send. Called for every request. */
+/** Signs one request, and returns the headers to send with it. */
 export type Signer = (request: {
   method: string;
   url: URL;
@@ -21,14 +21,14 @@ export interface ChannelOptions {
   signer?: Signer;
   /** PEM certificates to trust in place of Node's. */
   ca?: string | Buffer;
-  /** Whether these settings have served before, and so are not simply wrong. */
+  /** Whether a session has opened with these settings before. If so, a refusal may be temporary. */
   hasWorked?: () => boolean;
 }
 
 /** OpenSSL's and Node's codes for a certificate that fails its check. */
 const UNTRUSTED = /CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$/;
 
-export function channelFailure({ identity }: Endpoint, cause: unknown): StagemergeError {
+export function channelError({ identity }: Endpoint, cause: unknown): StagemergeError {
   if (cause instanceof StagemergeError) return cause;
   if (UNTRUSTED.test(codeOf(cause) ?? "")) {
     return new StagemergeError("config", `The certificate of ${identity} is not trusted: ${messageOf(cause)}`, {

@@ -2,7 +2,7 @@ import hive from "hive-driver";
 import type { Status, ThriftClient } from "hive-driver/dist/hive/Types/index.js";
 import thrift from "thrift";
 import { StagemergeError } from "../../model/errors.js";
-import { type Channel, type ChannelOptions, channelFailure } from "./channel.js";
+import { type Channel, type ChannelOptions, channelError } from "./channel.js";
 import { HttpChannel } from "./http-channel.js";
 import { SocketChannel } from "./socket-channel.js";
 
@@ -16,8 +16,8 @@ const { TCLIService, TCLIService_types } = hive.thrift;
 const SUCCESS = [TCLIService_types.TStatusCode.SUCCESS_STATUS, TCLIService_types.TStatusCode.SUCCESS_WITH_INFO_STATUS];
 
 /**
- * hive-driver over a channel of ours: its own connections check no certificate, cannot sign, and leave a call
- * pending for ever after a fault. Calls must not overlap, and the first fault closes the connection for good.
+ * Runs hive-driver over our own channel. The driver's connections check no certificate, cannot sign, and leave a call
+ * pending for ever after an error. Calls must not overlap, and the first error closes the connection for good.
  */
 export class Connection {
   private readonly channel: Channel;
@@ -52,14 +52,14 @@ export class Connection {
         send(this.driver).then(resolve, reject);
       });
       if (SUCCESS.includes(reply.status.statusCode)) return reply;
-      // A statement's own failure comes in its status. This is the server's, such as a session lost in a restart.
+      // The server itself failed, as when a restart lost the session. A failed statement is reported by polling.
       const reason = reply.status.errorMessage?.split("\n")[0] ?? "no reason given";
       throw new StagemergeError("transient", `${endpoint.identity} failed a request: ${reason}`, {
         fix: "If this lasts, see the cluster's log.",
       });
     } catch (error) {
       this.close();
-      throw channelFailure(endpoint, error);
+      throw channelError(endpoint, error);
     } finally {
       clearTimeout(timer);
       this.failCall = undefined;

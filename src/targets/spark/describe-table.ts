@@ -1,22 +1,22 @@
 import type { TableInfo } from "../../model/engine.js";
 import { isKind } from "../../model/errors.js";
 import type { TableName } from "../../model/table-name.js";
-import { fenceOf, historyOf } from "./fences.js";
+import { fenceOf, historyOf } from "./history.js";
 import type { Session } from "./session.js";
 import { columnsOf, findTable, type TableDetail } from "./tables.js";
 
 /** A table as it was last described. */
-export interface SeenTable extends TableDetail, TableInfo {
+export interface DescribedTable extends TableDetail, TableInfo {
   /** The label of the MERGE that was begun since. */
   mergeLabel?: string;
 }
 
-/** Undefined if there is no such table. */
-export async function seeTable(
+/** Describes a table, or gives undefined if there is none. The `earlier` description can save two statements. */
+export async function describeTable(
   session: Session,
   table: TableName,
-  earlier: SeenTable | undefined,
-): Promise<SeenTable | undefined> {
+  earlier: DescribedTable | undefined,
+): Promise<DescribedTable | undefined> {
   const merged = earlier?.mergeLabel && (await afterOwnMerge(session, table, earlier));
   if (merged) return merged;
   const detail = await findTable(session, table);
@@ -26,12 +26,12 @@ export async function seeTable(
   return { ...detail, version: Number(newest?.version), columns, fence: newest && fenceOf(newest) };
 }
 
-/** If the only commit since is our MERGE, one statement tells all: the table has the same id and the same columns. */
+/** If the only commit since is our MERGE, one statement is enough, as the table has the same id and the same columns. */
 async function afterOwnMerge(
   session: Session,
   table: TableName,
-  { mergeLabel, ...earlier }: SeenTable,
-): Promise<SeenTable | undefined> {
+  { mergeLabel, ...earlier }: DescribedTable,
+): Promise<DescribedTable | undefined> {
   const [newest] = await historyOf(session, table, 1).catch((error: unknown) => {
     if (isKind(error, "engine")) return [];
     throw error;

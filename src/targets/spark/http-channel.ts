@@ -58,7 +58,7 @@ export class HttpChannel implements Channel {
     return { ...headers, authorization: `Basic ${login}` };
   }
 
-  /** Leaves out the body, in which a server may echo credentials. */
+  /** The error for an HTTP status. It leaves out the body, in which a server may echo credentials. */
   private refusal(status: number): StagemergeError {
     const { identity, aidp } = this.options.endpoint;
     const message = `${identity} answered ${status} ${http.STATUS_CODES[status] ?? ""}`.trimEnd();
@@ -72,7 +72,7 @@ export class HttpChannel implements Channel {
       : "Check user and password in `engine.url`.";
     const fix = status === 401 || status === 403 ? login : "Check the host and httpPath in `engine.url`.";
     // A gateway also answers so while a token is renewed, a policy spreads or a cluster restarts.
-    const mayPass = [401, 403, 404].includes(status) && this.options.hasWorked?.();
-    return new StagemergeError(mayPass ? "transient" : "config", message, { fix });
+    const isTransient = [401, 403, 404].includes(status) && this.options.hasWorked?.();
+    return new StagemergeError(isTransient ? "transient" : "config", message, { fix });
   }
 }

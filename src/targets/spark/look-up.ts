@@ -1,13 +1,13 @@
 import type { Cell } from "../../model/column.js";
 import type { LookupRequest } from "../../model/engine.js";
-import { historySince } from "./fences.js";
+import { historySince } from "./history.js";
 import { FILE_NOT_FOUND } from "./lost-files.js";
 import { lookUpStatement } from "./row-statements.js";
 import type { Session } from "./session.js";
 import { failedWith } from "./statement-error.js";
 import { WITHOUT_FILES } from "./vacuum.js";
 
-/** The log no longer reaches back to a version, or VACUUM has or may have removed its files. */
+/** Spark's errors for a version that the log no longer has, or whose files VACUUM may have removed. */
 const VERSION_GONE = [
   "VersionNotFoundException",
   "DELTA_TRUNCATED_TRANSACTION_LOG",
@@ -15,7 +15,7 @@ const VERSION_GONE = [
   ...FILE_NOT_FOUND,
 ];
 
-/** A version that is gone lives on in a later one, if only maintenance came between. */
+/** Reads rows at a version. If that version is gone, a later one serves, provided that only maintenance came between. */
 export async function lookUpRows(
   session: Session,
   request: LookupRequest,

@@ -19,8 +19,8 @@ export async function findLostFile(session: Session, table: TableName): Promise<
   }
 }
 
-/** A statement also misses a file that another worker has just tidied away. That passes, but a lost data file does not. */
-export async function blameLostFile(session: Session, table: TableName, error: unknown): Promise<never> {
+/** Throws the error again, as `damaged` if a data file is lost. A staged file that is gone is only worth a retry. */
+export async function throwWithLostFile(session: Session, table: TableName, error: unknown): Promise<never> {
   const path = failedWith(error, ...FILE_NOT_FOUND) ? await findLostFile(session, table) : undefined;
   throw path === undefined ? error : lostFileError(table, path);
 }

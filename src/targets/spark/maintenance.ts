@@ -16,7 +16,7 @@ const FILE_SIZES = {
   "spark.databricks.delta.optimize.maxFileSize": String(4 * SMALL_FILE_BYTES),
 };
 
-/** A compaction that is refused does not keep deleted rows on the disk: it is reported after the vacuum. */
+/** Compacts and vacuums. The vacuum runs even if compaction is refused, so that deleted rows still leave the disk. */
 export async function maintainTable(
   session: Session,
   table: TableName,

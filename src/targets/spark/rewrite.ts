@@ -5,12 +5,13 @@ import type { TableName } from "../../model/table-name.js";
 import { runFenced } from "./fences.js";
 import type { Session } from "./session.js";
 import { identifier, list, literal, sql, tableIdentifier, text } from "./sql.js";
-import { type CommentedColumn, columnsOf, detailOf, named, propertiesOf } from "./tables.js";
+import { type CommentedColumn, columnsOf, detailOf, findColumn, propertiesOf } from "./tables.js";
 
 const VIEW = "_rewritten_rows";
 
-/** Delta keeps the protocol through a replacement, and manages these itself. */
-const DELTAS_OWN = /^(delta\.(feature\..*|min(Reader|Writer)Version|columnMapping\.maxColumnId)|clusteringColumns)$/;
+/** Delta keeps the protocol through a replacement, and manages these properties itself. */
+const MANAGED_BY_DELTA =
+  /^(delta\.(feature\..*|min(Reader|Writer)Version|columnMapping\.maxColumnId)|clusteringColumns)$/;
 
 const WHOLE_TABLE_AND_NEW_COLUMNS = {
   "spark.sql.sources.partitionOverwriteMode": "static",
@@ -27,7 +28,7 @@ export async function rewriteTable(
   const table = tableIdentifier(name);
   const old = await columnsOf(session, name);
   const headings = columns.map((column) => {
-    const comment = named(old, "from" in column ? column.from : column.name)?.comment;
+    const comment = findColumn(old, "from" in column ? column.from : column.name)?.comment;
     return identifier(column.name) + (comment ? ` COMMENT ${text(comment)}` : "");
   });
   const values = columns.map((column) => selected(column, old));
@@ -46,7 +47,7 @@ export async function rewriteTable(
  */
 async function atomicReplacement(session: Session, name: TableName, columns: RewrittenColumn[]): Promise<string> {
   const detail = await detailOf(session, name);
-  const properties = [...(await propertiesOf(session, name))].filter(([key]) => !DELTAS_OWN.test(key));
+  const properties = [...(await propertiesOf(session, name))].filter(([key]) => !MANAGED_BY_DELTA.test(key));
   const renamed = (names: string[]): string[] =>
     names.map((from) => columns.find((column) => "from" in column && column.from === from)?.name ?? from);
   const replacing = (table: string): string =>
@@ -63,27 +64,27 @@ async function atomicReplacement(session: Session, name: TableName, columns: Rew
     });
 
   const byName = replacing(tableIdentifier(name));
-  const doubtByName = await doubtAbout(session, byName).catch(refusalOf);
-  if (!doubtByName) return byName;
+  const reasonByName = await whyNotAtomic(session, byName).catch(refusalOf);
+  if (!reasonByName) return byName;
 
   const path = `spark_catalog.delta.${identifier(detail.location)}`;
-  const doubtByPath = await session
+  const reasonByPath = await session
     .records(sql("describe-detail", { table: path }))
-    .then(([there]) => (there?.id === detail.id ? doubtAbout(session, replacing(path)) : "another table is there"))
+    .then(([there]) => (there?.id === detail.id ? whyNotAtomic(session, replacing(path)) : "another table is there"))
     .catch(refusalOf);
-  if (!doubtByPath) return replacing(path);
+  if (!reasonByPath) return replacing(path);
 
   throw new StagemergeError(
     "engine",
-    `Spark cannot be shown to replace ${name} in one commit, so its columns were left as they are. By its name: ${doubtByName}. By its path: ${doubtByPath}`,
+    `Spark cannot be shown to replace ${name} in one commit, so its columns were left as they are. By its name: ${reasonByName}. By its path: ${reasonByPath}`,
     {
       fix: `Let the cluster's user write to ${detail.location} by its path. Or drop the table, and build it again with \`stagemerge remerge\` or \`stagemerge snapshot --replace\`.`,
     },
   );
 }
 
-/** Undefined if the plan is atomic. Only its first word counts: the rest has the user's names and comments. */
-async function doubtAbout(session: Session, statement: string): Promise<string | undefined> {
+/** Undefined if Spark's plan is atomic. Only the plan's first word counts: the rest has the user's names and comments. */
+async function whyNotAtomic(session: Session, statement: string): Promise<string | undefined> {
   const plan = (await session.rows(sql("explain", { statement }))).map(([line]) => line).join("\n");
   const first = /^== Physical Plan ==\s+(.*)/.exec(plan)?.[1] ?? "Spark shows no plan";
   if (/^AtomicReplaceTableAsSelect\b/.test(first)) return undefined;
@@ -98,7 +99,7 @@ function refusalOf(error: unknown): string {
 function selected(column: RewrittenColumn, old: CommentedColumn[]): string {
   if ("fill" in column) return literal(column.fill, column.type);
   const value = `t.${identifier(column.from)}`;
-  const oldType = named(old, column.from)?.type ?? "";
+  const oldType = findColumn(old, column.from)?.type ?? "";
   if (oldType === column.type || !isColumnType(column.type)) return value;
   const converted = `CAST(${value} AS ${column.type})`;
   // In ANSI mode a decimal's text has no exponent, but it has the scale's trailing zeros.

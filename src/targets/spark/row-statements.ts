@@ -54,7 +54,7 @@ function matchCondition(keys: KeyColumn[], columns: Column[]): string {
   return conditions.join("\n  AND ");
 }
 
-/** Delta passes over a data file only for conditions on the target alone. */
+/** The keys' range as a condition on the target alone, since only such a condition lets Delta skip data files. */
 function rangeConditions({ name, hasNull, range }: KeyColumn, { type }: Column): string[] {
   // NaN and -0 make file statistics unsafe for floats.
   if (!range || type === "float" || type === "double") return [];
@@ -64,8 +64,8 @@ function rangeConditions({ name, hasNull, range }: KeyColumn, { type }: Column):
 }
 
 /**
- * Delta cuts a file's greatest string after 32 UTF-16 units, and where an emoji is at the cut, the result sorts too
- * low. A longer bound would pass over that file, and its keys would be inserted again.
+ * Delta's statistics keep 32 UTF-16 units of a file's greatest string, and where that splits an emoji, the result sorts
+ * too low. A longer bound would skip that file, and its keys would be inserted again.
  */
 function safeLowerBound(low: string): string {
   return low.slice(0, 31).replace(/[\ud800-\udbff]$/, "");

@@ -1,13 +1,13 @@
 import pLimit from "p-limit";
 import { StagemergeError } from "../../model/errors.js";
-import { Session, type SessionOptions, type Settings } from "./session.js";
+import { Session, type SessionOptions, type SparkConf } from "./session.js";
 import { sql } from "./sql.js";
-import { QUICK } from "./tuning.js";
+import { BASE_TUNING } from "./tuning.js";
 
 const POOL_SIZE = 8;
 
 /** Every session reads values as they were written, whatever the cluster's defaults. */
-const EXACT_READING: Settings = {
+const EXACT_READING: SparkConf = {
   "spark.sql.variable.substitute": "false",
   "spark.sql.session.timeZone": "UTC",
   "spark.sql.datetime.java8API.enabled": "true",
@@ -21,7 +21,7 @@ const EXACT_READING: Settings = {
 };
 
 /** Our own statements fail where a lenient Spark would give NULL or skip a file. */
-const STRICT: Settings = {
+const STRICT: SparkConf = {
   "spark.sql.ansi.enabled": "true",
   "spark.sql.parser.escapedStringLiterals": "false",
   "spark.sql.files.ignoreMissingFiles": "false",
@@ -41,12 +41,12 @@ export class SessionPool {
 
   constructor(private readonly options: SessionOptions) {}
 
-  use<Result>(task: string, work: (session: Session) => Promise<Result>, tuning: Settings): Promise<Result> {
+  use<Result>(task: string, work: (session: Session) => Promise<Result>, tuning: SparkConf): Promise<Result> {
     return this.limit(async () => {
       const session = (await this.takeIdle()) ?? (await this.open({ ...EXACT_READING, ...STRICT }));
       session.task = task;
       try {
-        await session.tune({ ...QUICK, ...tuning });
+        await session.tune({ ...BASE_TUNING, ...tuning });
         return await work(session);
       } finally {
         this.idle.push(session);
@@ -72,12 +72,12 @@ export class SessionPool {
   private async takeIdle(): Promise<Session | undefined> {
     const session = this.idle.pop();
     if (!session || (await session.isAlive())) return session;
-    // The others have been idle for longer, and have most likely met the same end.
+    // The others have been idle for longer, so the server has most likely dropped them too.
     await Promise.all([session, ...this.idle.splice(0)].map((dead) => this.discard(dead)));
     return undefined;
   }
 
-  private open(settings: Settings): Promise<Session> {
+  private open(settings: SparkConf): Promise<Session> {
     return this.connect(async (session) => {
       if (!this.isolationChecked) await this.checkIsolation(session);
       await session.set(settings);

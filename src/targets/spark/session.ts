@@ -19,7 +19,7 @@ export interface Cursor {
   nextPage(): Promise<Cell[][]>;
 }
 
-export type Settings = Record<string, string>;
+export type SparkConf = Record<string, string>;
 
 const { TProtocolVersion, TOperationState: State, TFetchOrientation } = hive.thrift.TCLIService_types;
 const UNDER_WAY = [State.INITIALIZED_STATE, State.PENDING_STATE, State.RUNNING_STATE];
@@ -30,7 +30,7 @@ const LONGEST_PAUSE_MS = 500;
 export class Session {
   private readonly connection: Connection;
   private handle: SessionHandle | undefined;
-  private tuning: Settings = {};
+  private tuning: SparkConf = {};
   /** What the statements are for, to end the message "Spark could not …". */
   task = "set up a session";
 
@@ -79,16 +79,16 @@ export class Session {
     return { columns, nextPage };
   }
 
-  async set(settings: Settings): Promise<void> {
+  async set(settings: SparkConf): Promise<void> {
     for (const [name, value] of Object.entries(settings))
       await this.run(sql("set", { name, value: identifier(value) }));
   }
 
   /**
-   * Puts these settings in place of those of the last call, with a statement only for each that differs.
-   * They only save time, so one that the cluster refuses is done without.
+   * Replaces the tuning of the last call, with a statement for each setting that differs.
+   * Tuning only saves time, so a setting that the cluster refuses is skipped.
    */
-  async tune(tuning: Settings): Promise<void> {
+  async tune(tuning: SparkConf): Promise<void> {
     const unlessRefused = (error: unknown): void => {
       if (!isKind(error, "engine")) throw error;
     };
@@ -104,8 +104,8 @@ export class Session {
     }
   }
 
-  /** Runs `work` under settings that no later statement sees: a session that cannot shed them is closed. */
-  async withSettings<Result>(settings: Settings, work: () => Promise<Result>): Promise<Result> {
+  /** Runs `work` under settings that no later statement sees: a session that cannot reset them is closed. */
+  async withSettings<Result>(settings: SparkConf, work: () => Promise<Result>): Promise<Result> {
     try {
       await this.set(settings);
       return await work();

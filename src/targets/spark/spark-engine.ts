@@ -19,14 +19,15 @@ import type { TableName } from "../../model/table-name.js";
 import { parseJdbcUrl } from "../../settings/jdbc-url.js";
 import { MARKERS } from "../../storage/files/row-files.js";
 import type { Signer } from "./channel.js";
-import { type SeenTable, seeTable } from "./describe-table.js";
-import { commitOfMerge, commitOnce, findCommit, historySince, labelOf, runFenced } from "./fences.js";
+import { type DescribedTable, describeTable } from "./describe-table.js";
+import { commitOfMerge, commitOnce, findCommit, runFenced } from "./fences.js";
+import { historySince, labelOf } from "./history.js";
 import { lookUpRows } from "./look-up.js";
-import { blameLostFile, dropLostFiles, findLostFile } from "./lost-files.js";
+import { dropLostFiles, findLostFile, throwWithLostFile } from "./lost-files.js";
 import { maintainTable } from "./maintenance.js";
 import { rewriteTable } from "./rewrite.js";
 import { mergeStatement } from "./row-statements.js";
-import type { Session, Settings } from "./session.js";
+import type { Session, SparkConf } from "./session.js";
 import { SessionPool } from "./session-pool.js";
 import { identifier, sql, tableIdentifier } from "./sql.js";
 import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
@@ -58,7 +59,7 @@ const MAX_RESULT_ROWS = 1_000_000;
 const CAPABILITIES: Capabilities = {
   // Each MERGE costs seconds, and the worker's heap is not shared with DuckDB.
   mergeBytes: Math.min(256 << 20, getHeapStatistics().heap_size_limit / 8),
-  // The search opens every file.
+  // Spark can find a lost file only by opening every file.
   findsLostFilesQuickly: false,
   quote: identifier,
   splitRows(rowCount, columns) {
@@ -79,17 +80,13 @@ class SparkEngine implements Engine {
   readonly capabilities = CAPABILITIES;
   private readonly sessions: SessionPool;
   private readonly staged: StagedRows;
-  private readonly store: Pick<Store, "locate">;
-  private readonly deletionVectors: boolean;
-  private readonly seen = new Map<TableName, SeenTable>();
+  private readonly seen = new Map<TableName, DescribedTable>();
 
-  constructor(options: SparkEngineOptions) {
+  constructor(private readonly options: SparkEngineOptions) {
     const { format, store, signer, ca, requestTimeoutMs = 60_000, statementTimeoutMs = 6 * 3_600_000 } = options;
     const endpoint = parseJdbcUrl(options.url);
     if (endpoint.aidp && !signer) throw new TypeError("An AIDP endpoint needs a signer");
     this.format = format;
-    this.store = store;
-    this.deletionVectors = options.deletionVectors ?? true;
     this.sessions = new SessionPool({ endpoint, signer, ca, requestTimeoutMs, statementTimeoutMs });
     this.staged = new StagedRows({ format, store, throughTable: endpoint.aidp !== undefined });
   }
@@ -98,7 +95,7 @@ class SparkEngine implements Engine {
     const earlier = this.seen.get(table);
     const describe = async (session: Session): Promise<TableInfo | undefined> => {
       this.seen.delete(table);
-      const seen = await seeTable(session, table, earlier);
+      const seen = await describeTable(session, table, earlier);
       if (seen) this.seen.set(table, seen);
       return seen && { id: seen.id, version: seen.version, columns: seen.columns, fence: seen.fence };
     };
@@ -122,7 +119,7 @@ class SparkEngine implements Engine {
   }
 
   defineExternal(table: TableName, files: ExternalTable): Promise<void> {
-    const location = hadoopPath(this.store.locate(files.folder));
+    const location = hadoopPath(this.options.store.locate(files.folder));
     return this.on("create", table, (session) => defineExternal(session, table, files, location));
   }
 
@@ -131,7 +128,8 @@ class SparkEngine implements Engine {
   }
 
   create(table: TableName, columns: Column[]): Promise<void> {
-    return this.on("create", table, (session) => createTable(session, table, columns, this.deletionVectors));
+    const { deletionVectors = true } = this.options;
+    return this.on("create", table, (session) => createTable(session, table, columns, deletionVectors));
   }
 
   addColumns(table: TableName, columns: Column[]): Promise<void> {
@@ -141,7 +139,7 @@ class SparkEngine implements Engine {
   rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit> {
     return this.on("rewrite", table, (session) =>
       commitOnce(session, table, fence, () => rewriteTable(session, table, columns, fence)).catch((error: unknown) =>
-        blameLostFile(session, table, error),
+        throwWithLostFile(session, table, error),
       ),
     );
   }
@@ -162,7 +160,7 @@ class SparkEngine implements Engine {
           runFenced(session, fence, mergeStatement(request, source)),
         );
         return commitOfMerge(session, result, seen);
-      }).catch((error: unknown) => blameLostFile(session, table, error));
+      }).catch((error: unknown) => throwWithLostFile(session, table, error));
     return this.on("merge into", table, merge, mergeTuning(seen, request));
   }
 
@@ -205,7 +203,7 @@ class SparkEngine implements Engine {
     verb: string,
     table: TableName,
     work: (session: Session) => Promise<Result>,
-    tuning: Settings = {},
+    tuning: SparkConf = {},
   ): Promise<Result> {
     try {
       return await this.sessions.use(`${verb} ${table}`, work, tuning);

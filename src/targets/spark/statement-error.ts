@@ -1,12 +1,12 @@
 import { StagemergeError } from "../../model/errors.js";
 
-/** Delta's lost races, and faults of the cluster or its storage. */
-const PASSING =
+/** Causes that are worth a retry: another writer won a race, or the cluster or its storage failed. */
+const TRANSIENT_CAUSE =
   /^(Concurrent\w+Exception|(Metadata|Protocol)ChangedException|\w*IOException|FileNotFoundException|Socket\w*Exception|ConnectException|UnknownHostException|\w*TimeoutException|InterruptedException|RejectedExecutionException|IllegalStateException|OutOfMemoryError|FetchFailedException)$/;
 
 /** The cluster's Object Storage client gives the HTTP status, or -1 if no reply came. */
 const STORAGE_STATUS = /\((-?\d+), \w+, (?:true|false)\)/;
-const LASTING_STATUS = /^4(?!01|08|09|29)/;
+const PERMANENT_STATUS = /^4(?!01|08|09|29)/;
 
 const GRANT_IT =
   "The cluster reaches Object Storage under its own identity: check the bucket's name, and the policies in docs/how-to/aidp.md.";
@@ -32,11 +32,15 @@ export class StatementError extends StagemergeError {
     // One with neither cause nor error class is a job that the cluster lost or cancelled.
     const root = classes.at(-1) ?? "";
     const storage = heads.findLast((head) => JAVA_CLASS.exec(head)?.[1] === "BmcException");
-    const isDenied = LASTING_STATUS.test(STORAGE_STATUS.exec(storage ?? "")?.[1] ?? "");
-    const passing = storage ? !isDenied : root === "SparkException" ? errorClasses.length === 0 : PASSING.test(root);
-    const fix = isDenied ? GRANT_IT : "Mend what Spark names, then run again.";
-    super(passing ? "transient" : "engine", `Spark could not ${task}: ${reason}`, {
-      fix: passing ? "If this lasts, see the cluster's log." : fix,
+    const isDenied = PERMANENT_STATUS.test(STORAGE_STATUS.exec(storage ?? "")?.[1] ?? "");
+    const isTransient = storage
+      ? !isDenied
+      : root === "SparkException"
+        ? errorClasses.length === 0
+        : TRANSIENT_CAUSE.test(root);
+    const fix = isDenied ? GRANT_IT : "Fix what Spark names, then run again.";
+    super(isTransient ? "transient" : "engine", `Spark could not ${task}: ${reason}`, {
+      fix: isTransient ? "If this lasts, see the cluster's log." : fix,
     });
     this.codes = [...classes, ...errorClasses];
     this.reason = reason;

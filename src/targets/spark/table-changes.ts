@@ -5,9 +5,9 @@ import type { TableName } from "../../model/table-name.js";
 import type { Session } from "./session.js";
 import { schemaIdentifier, sql, tableIdentifier, text } from "./sql.js";
 import { addColumnsStatement, createStatement, definitions } from "./table-statements.js";
-import { columnsOf, findTable, named } from "./tables.js";
+import { columnsOf, findColumn, findTable } from "./tables.js";
 
-/** IF NOT EXISTS does not hold against another session that creates the same thing at the same moment. */
+/** IF NOT EXISTS can still fail while another session creates the same table, so a failure is checked again. */
 export async function createTable(
   session: Session,
   table: TableName,
@@ -52,7 +52,7 @@ export async function defineExternal(
 export async function addColumns(session: Session, table: TableName, columns: Column[]): Promise<void> {
   const missing = async (): Promise<Column[]> => {
     const present = await columnsOf(session, table);
-    return columns.filter(({ name }) => !named(present, name));
+    return columns.filter(({ name }) => !findColumn(present, name));
   };
   const added = await missing();
   if (added.length === 0) return;

@@ -62,7 +62,7 @@ export async function columnsOf(session: Session, table: TableName): Promise<Com
     .map(([name, type, comment = null]) => ({ name: name as string, type: plainType(type as string), comment }));
 }
 
-export function named(columns: CommentedColumn[], name: string): CommentedColumn | undefined {
+export function findColumn(columns: CommentedColumn[], name: string): CommentedColumn | undefined {
   return columns.find((column) => column.name.toLowerCase() === name.toLowerCase());
 }
 

@@ -43,7 +43,7 @@ async function describeQuery(session: Session, query: string): Promise<TypedName
   }
 }
 
-/** The server's own text for a nested value escapes nothing. */
+/** Has Spark write nested values as JSON, since the server's own text for them escapes nothing. */
 function withNestedAsJson(query: string, columns: TypedName[]): string {
   if (!columns.some(({ type }) => NESTED.test(type))) return query;
   const options = `map('ignoreNullFields', 'false', 'timestampFormat', "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX")`;
@@ -54,7 +54,7 @@ function withNestedAsJson(query: string, columns: TypedName[]): string {
   });
 }
 
-/** A command cannot be wrapped, so a nested value of its that is not JSON becomes a JSON string. */
+/** A command cannot be wrapped, so a nested value in its result that is not JSON becomes a JSON string. */
 function commandRow(row: Cell[], columns: TypedName[]): Cell[] {
   return row.map((cell, index) => {
     if (cell === null || !NESTED.test(columns[index]?.type ?? "")) return cell;
@@ -67,7 +67,7 @@ function commandRow(row: Cell[], columns: TypedName[]): Cell[] {
   });
 }
 
-/** The server makes up this column for a statement that has none. */
+/** For a statement without a result, the server makes up one column called Result. */
 function hasNoResult({ columns }: Cursor): boolean {
   return columns.length === 1 && columns[0]?.name === "Result";
 }

@@ -1,5 +1,5 @@
 import type { TableName } from "../../model/table-name.js";
-import { historySince, newestCommit } from "./fences.js";
+import { historySince, newestCommit } from "./history.js";
 import type { Session } from "./session.js";
 import { sql, tableIdentifier, text } from "./sql.js";
 import { propertiesOf } from "./tables.js";
@@ -21,9 +21,9 @@ const FEW_LISTING_TASKS = { "spark.sql.sources.parallelPartitionDiscovery.parall
 export const WITHOUT_FILES = /^(VACUUM (START|END)|(UN)?SET TBLPROPERTIES)$/;
 
 /**
- * Vacuums by the table's own retention, on which its readers rely. One that does not reach back to `keepSince` is
- * lengthened: `RETAIN` would not do, since Delta forgets when a file was removed once that retention is over.
- * Answers with the time at which more will have expired.
+ * Vacuums by the table's own retention, on which its readers rely. A retention that does not reach back to
+ * `keepSince` is lengthened: `RETAIN` would not do, since Delta forgets when a file was removed once that retention is over.
+ * Returns the time at which more will have expired.
  */
 export async function vacuum(
   session: Session,
@@ -59,13 +59,13 @@ export async function vacuum(
   if (unknown.every(({ at }) => at > now - logRetention + DAY_MS)) {
     await cleanLog(session, table, properties.get(OWN_INTERVAL) ?? properties.get(CHECKPOINT_INTERVAL));
   }
-  // A Delta that keeps the entries until a checkpoint has itself expired needs a second turn.
+  // A Delta that keeps the entries until a checkpoint has itself expired needs a second run.
   return new Date(now + logRetention);
 }
 
 /**
- * The log's statistics hold values of rows that are gone. Delta removes expired entries only after a checkpoint, which
- * a quiet table never reaches and no statement asks for. So for one commit, every commit is due one.
+ * The log's statistics hold values of rows that are gone. Delta removes expired entries only after a log checkpoint,
+ * which a quiet table never reaches and no statement asks for. So the interval is set to 1 for one commit.
  */
 async function cleanLog(session: Session, table: string, interval: string | undefined): Promise<void> {
   await setProperties(session, table, { [CHECKPOINT_INTERVAL]: "1", [OWN_INTERVAL]: interval ?? UNSET });

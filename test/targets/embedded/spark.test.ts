@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { Cell } from "../../../src/model/column.js";
 import { parseJdbcUrl } from "../../../src/settings/jdbc-url.js";
-import { Session, type Settings } from "../../../src/targets/spark/session.js";
+import { Session, type SparkConf } from "../../../src/targets/spark/session.js";
 import { hasSpark, sparkUrl } from "../../support/spark.js";
 import { EDGE_ROWS, EVERY_TYPE, lakeOfEveryType, rewriteEveryType } from "./every-type.js";
 import { drop, ITEM, Lake, put } from "./lake.js";
@@ -10,13 +10,13 @@ import { drop, ITEM, Lake, put } from "./lake.js";
 /** These only decide how times are printed. */
 const PRINTING = { "spark.sql.session.timeZone": "UTC", "spark.sql.datetime.java8API.enabled": "true" };
 
-const rebase = (mode: string): Settings => ({
+const rebase = (mode: string): SparkConf => ({
   "spark.sql.parquet.datetimeRebaseModeInWrite": mode,
   "spark.sql.parquet.int96RebaseModeInWrite": mode,
 });
 
 /** An analyst's session, without the settings of the Spark engine's, in which `$table` is the lake's table. */
-async function analyst(lake: Lake, settings: Settings = {}): Promise<(sql: string) => Promise<Cell[][]>> {
+async function analyst(lake: Lake, settings: SparkConf = {}): Promise<(sql: string) => Promise<Cell[][]>> {
   const endpoint = parseJdbcUrl(await sparkUrl());
   const session = new Session({ endpoint, requestTimeoutMs: 60_000, statementTimeoutMs: 600_000 });
   onTestFinished(() => session.close());
