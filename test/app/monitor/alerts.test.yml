@@ -1,4 +1,4 @@
-rule_files: [../../examples/alerts.yml]
+rule_files: [../../../examples/alerts.yml]
 tests:
   - name: all is well, with one of two workers down and a table paused
     interval: 1m
