@@ -4,8 +4,8 @@ import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Database } from "../duckdb/database.js";
 import type { Action, AddFile } from "./actions.js";
-import { readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "./disk.js";
+import { readCheckpoint, writeCheckpoint } from "./log-checkpoint.js";
 import { advance, damagedLog, type LogState } from "./log-state.js";
 
 const COMMIT_NAME = /^(\d{20})\.json$/;

@@ -4,7 +4,7 @@ import { StagemergeError } from "../../model/errors.js";
 import { pause, retryPolicy } from "../../model/retry.js";
 import type { OciSettings } from "../../settings/oci-settings.js";
 import { type Credentials, loadCredentials } from "./credentials.js";
-import { explain, isFault, isWorthRetrying, Refusal } from "./faults.js";
+import { explain, isFault, isWorthRetrying, Refusal } from "./errors.js";
 import { exchange } from "./http.js";
 import { proxyFor, TunnelAgent } from "./proxy.js";
 import { signedHeaders } from "./signer.js";

@@ -4,7 +4,7 @@ import { StagemergeError } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
 import type { OciSettings } from "../../settings/oci-settings.js";
 import { type BucketUrl, parseBucketUrl } from "../oci/bucket-url.js";
-import { ChecksumMismatch, isRefusal } from "../oci/faults.js";
+import { ChecksumMismatch, isRefusal } from "../oci/errors.js";
 import { threatens } from "../oci/lifecycle.js";
 import type { ObjectStorage, Sdk, Timing } from "../oci/object-storage.js";
 
