@@ -1,13 +1,9 @@
 import type { StagemergeError } from "./errors.js";
+import { type Counts, noCounts } from "./manifest.js";
 import type { TableName } from "./table-name.js";
 
 /** What merges did to one table. The operations count changes, not rows. */
-export type MergeCounts = {
-  insert: number;
-  update: number;
-  delete: number;
-  truncate: number;
-  ddl: number;
+export type MergeCounts = Counts & {
   /** Changes that had been staged before, and so had no effect. */
   repeats: number;
   /** Updates that found no row and inserted one. */
@@ -16,16 +12,7 @@ export type MergeCounts = {
   replayed: number;
 };
 
-export const NO_MERGE_COUNTS: MergeCounts = {
-  insert: 0,
-  update: 0,
-  delete: 0,
-  truncate: 0,
-  ddl: 0,
-  repeats: 0,
-  missing: 0,
-  replayed: 0,
-};
+export const NO_MERGE_COUNTS: MergeCounts = { ...noCounts(), repeats: 0, missing: 0, replayed: 0 };
 
 /** What the pipeline tells whoever watches it: the terminal, the log, the metrics. */
 export type PipelineEvent =

@@ -105,7 +105,7 @@ export interface MissedSnapshot {
 /** What the changes of one log have shown of the last hour that the time zone had twice. */
 export interface RepeatedHour {
   /** The last change of the first pass. */
-  first: { order: string; time: number };
+  first: TimedCommit;
   /** The lowest position that is known to be of the second. */
   secondFrom?: string;
 }
@@ -203,12 +203,8 @@ export function addCounts<T extends Record<string, number>>(a: T, b: Partial<T>)
 
 /** `changes` must not be empty. */
 export function summarize(changes: StagedChange[]): BatchSummary {
-  const summary: BatchSummary = {
-    counts: noCounts(),
-    weight: 0,
-    ranks: spanning(undefined, (changes[0] as StagedChange).rank),
-  };
   let highest = changes[0] as StagedChange;
+  const summary: BatchSummary = { counts: noCounts(), weight: 0, ranks: spanning(undefined, highest.rank) };
   for (const change of changes) {
     const { rank, position, time } = change;
     summary.counts[change.operation]++;

@@ -3,8 +3,8 @@ import { dirname, resolve } from "node:path";
 import { LineCounter, parseDocument } from "yaml";
 import type { z } from "zod";
 import { messageOf, StagemergeError } from "../model/errors.js";
-import { readTextFile } from "../model/values/text.js";
 import { withDatabasePaths } from "./database-settings.js";
+import { readSettingsFile } from "./read-file.js";
 import { type Settings, settingsSchema } from "./settings.js";
 
 const DEFAULT_FILES = ["stagemerge.yaml", "stagemerge.yml"];
@@ -14,17 +14,19 @@ type Path = PropertyKey[];
 /** Reads `file`, or else the working folder's `stagemerge.yaml` if there is one. */
 export async function loadSettings(file = DEFAULT_FILES.find((name) => existsSync(name))): Promise<Settings> {
   if (file === undefined) return checkSettings({});
-  const lines = new LineCounter();
-  const document = parseDocument(await readText(file), { lineCounter: lines, prettyErrors: false, merge: true });
-  const placeAt = (offset: number): string => `${file}:${lines.linePos(offset).line}`;
+  const text = await readSettingsFile(file, file, "Check the path, and that the file is saved as UTF-8.");
+  const lineCounter = new LineCounter();
+  // The parser does not take a lone CR for the end of a line, and would read a file as its first comment.
+  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { lineCounter, prettyErrors: false, merge: true });
+  const placeAt = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   const placeOf = (path: Path): string => {
     const offset = (document.getIn(path, true) as { range?: number[] } | undefined)?.range?.[0];
     if (offset !== undefined) return placeAt(offset);
     return path.length > 0 ? placeOf(path.slice(0, -1)) : file;
   };
 
-  const [fault] = document.errors;
-  if (fault) throw notYaml(placeAt(fault.pos[0]), fault);
+  const [syntaxError] = document.errors;
+  if (syntaxError) throw notYaml(placeAt(syntaxError.pos[0]), syntaxError);
   let written: unknown;
   try {
     written = document.toJS();
@@ -46,10 +48,10 @@ export async function checkSettings(
     if (settings.replicat === undefined) return settings;
     return (await import("./replicat/apply-replicat.js")).applyReplicat(settings, written);
   }
-  const faults = result.error.issues.map((issue) => describeIssue(issue, placeOf));
+  const problems = result.error.issues.map((issue) => describeIssue(issue, placeOf));
   const isAboutTypes = result.error.issues.some(({ path }) => path.includes("types"));
   const quoting = isAboutTypes ? ' Inside { } or [ ], quote a value that has a comma: "decimal(12,2)".' : "";
-  throw new StagemergeError("config", faults.join("\n"), {
+  throw new StagemergeError("config", problems.join("\n"), {
     fix: `docs/reference/settings.md lists the settings.${quoting}`,
   });
 }
@@ -59,18 +61,6 @@ function describeIssue(issue: z.core.$ZodIssue, placeOf: (path: Path) => string)
     return `${placeOf(issue.path)}: ${issue.path.join(".") || "the file"}: ${issue.message}`;
   const paths = issue.keys.map((key) => [...issue.path, key]);
   return paths.map((path) => `${placeOf(path)}: unknown setting ${path.join(".")}`).join("\n");
-}
-
-/** The parser does not take a lone CR for the end of a line, and would read a file as its first comment. */
-async function readText(file: string): Promise<string> {
-  try {
-    return (await readTextFile(file)).replace(/\r\n?/g, "\n");
-  } catch (cause) {
-    throw new StagemergeError("config", `Cannot read ${file}: ${messageOf(cause)}`, {
-      fix: "Check the path, and that the file is saved as UTF-8.",
-      cause,
-    });
-  }
 }
 
 function notYaml(place: string, cause: unknown): StagemergeError {

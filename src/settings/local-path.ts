@@ -1,4 +1,3 @@
-import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, StagemergeError } from "../model/errors.js";
@@ -34,10 +33,4 @@ export function lakeFolder({ lake, folder, engine }: Settings): string {
   return localPath(lake, folder, "Set `lake` to a folder. For tables in a bucket, use Spark (`engine.url`).");
 }
 
-export function readCertificates(path: string): Promise<Buffer> {
-  return readFile(path).catch((cause: unknown) => {
-    throw new StagemergeError("config", `Cannot read the certificates in ${path}: ${messageOf(cause)}`, {
-      fix: "Give `ca` the path of a PEM file.",
-    });
-  });
-}
+export { readCertificates } from "./read-file.js";

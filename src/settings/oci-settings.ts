@@ -1,20 +1,25 @@
 import { resolve } from "node:path";
+import { z } from "zod";
+import { text, word } from "./fields.js";
 import { parseJdbcUrl } from "./jdbc-url.js";
 import type { Settings } from "./settings.js";
 
-export type PrincipalKind = "instance-principal" | "resource-principal" | "oke-workload-identity";
+const PRINCIPAL_KINDS = ["instance-principal", "resource-principal", "oke-workload-identity"] as const;
 
-export interface OciSettings {
+export const ociSchema = z.strictObject({
   /** By default `config-file`, under which a profile with a `security_token_file` is a session token too. */
-  auth?: "config-file" | "session-token" | PrincipalKind;
+  auth: word("config-file", "session-token", ...PRINCIPAL_KINDS).optional(),
   /** By default `$OCI_CONFIG_FILE`, else `~/.oci/config`. */
-  configFile?: string;
-  profile?: string;
-  /** By default that of the profile or the principal. */
-  region?: string;
+  configFile: text.optional(),
+  profile: text.optional(),
+  /** By default the region of the profile or the principal. */
+  region: text.optional(),
   /** Object Storage's URL, where it is not the region's public one. */
-  endpoint?: string;
-}
+  endpoint: z.url().optional(),
+});
+
+export type OciSettings = z.output<typeof ociSchema>;
+export type PrincipalKind = (typeof PRINCIPAL_KINDS)[number];
 
 const PRINCIPALS: Record<string, OciSettings["auth"]> = {
   resource_principal: "resource-principal",

@@ -9,6 +9,7 @@ import { count, duration, listOf, parsed, size, tablePattern, text, word } from 
 import { formatSettings } from "./format-settings.js";
 import { kafkaSettings } from "./kafka-settings.js";
 import { monitorSettings } from "./monitor-settings.js";
+import { ociSchema } from "./oci-settings.js";
 import { folderSettings, logSettings, queueSettings, queueSourceSettings } from "./worker-settings.js";
 
 const truncates = word("apply", "ignore");
@@ -51,6 +52,9 @@ const mapRule = z
   })
   .refine(({ mode, landing }) => landing === undefined || !MODES[mode].keyed, "`landing` needs `mode: append`");
 
+/** The rule of an empty `map` entry, which takes every table with all defaults. */
+export const DEFAULT_MAP_RULE = mapRule.parse({});
+
 export const settingsSchema = z.strictObject({
   catalog: z.string().regex(/^\w+$/, "expected letters, digits and _").toLowerCase().default("bronze"),
   lake: text.default("lake"),
@@ -73,21 +77,7 @@ export const settingsSchema = z.strictObject({
     })
     .prefault({}),
   merge: z.strictObject({ concurrency: count.default(4), maxBytes: size.optional() }).prefault({}),
-  oci: z
-    .strictObject({
-      auth: word(
-        "config-file",
-        "session-token",
-        "instance-principal",
-        "resource-principal",
-        "oke-workload-identity",
-      ).optional(),
-      configFile: text.optional(),
-      profile: text.optional(),
-      region: text.optional(),
-      endpoint: z.url().optional(),
-    })
-    .default({}),
+  oci: ociSchema.default({}),
   queue: queueSettings.optional(),
   source: z
     .strictObject({

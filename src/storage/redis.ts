@@ -8,10 +8,10 @@ const REPLY_TIMEOUT_MS = 2000;
 const REFUSED_LOGIN = /^(WRONGPASS|NOAUTH|NOPERM)\b/;
 
 /** A connection that reconnects for ever, and keeps its commands until then, as BullMQ requires. */
-export function connectRedis(url: string, onFault: (error: StagemergeError) => void): Redis {
+export function connectRedis(url: string, onError: (error: StagemergeError) => void): Redis {
   const retryStrategy = (attempt: number): number => Math.min(attempt * 200, 5000);
   const redis = new Redis(url, { maxRetriesPerRequest: null, retryStrategy });
-  return redis.on("error", (error) => onFault(redisFault(url, error)));
+  return redis.on("error", (error) => onError(redisFault(url, error)));
 }
 
 /** Unlike `once` of node:events, it outlasts errors. */

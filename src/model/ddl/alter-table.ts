@@ -52,12 +52,12 @@ const AFTER_DROP = phrases("CASCADE CONSTRAINTS, CASCADE, RESTRICT, INVALIDATE, 
 export function alterTable(cursor: Cursor): DdlEffect[] {
   cursor.take("IF EXISTS");
   if (cursor.dialect === "postgresql") cursor.take("ONLY");
-  cursor.skipQualifiedName();
+  cursor.qualifiedName();
   cursor.take("WITH CHECK", "WITH NOCHECK");
   const effects = effectsOf(cursor);
   // A key that takes the old one's place is judged where the table's key is known.
   const hasNewKey = effects.some(({ kind }) => kind === "create");
-  if (!hasNewKey && cursor.cutBefore(",", ...ORACLE_CLAUSES).some(dropsKey)) throw new Unsupported(KEY_IS_GONE);
+  if (!hasNewKey && cursor.splitBefore(",", ...ORACLE_CLAUSES).some(dropsKey)) throw new Unsupported(KEY_IS_GONE);
   if (cursor.dialect === "mysql" || cursor.dialect === "sqlserver") checkIndependent(effects, cursor);
   return hasNewKey ? effects.filter(({ kind }) => kind !== "constraint") : effects;
 }
@@ -75,12 +75,12 @@ export function isPrimaryIndex(cursor: Cursor): boolean {
 function effectsOf(cursor: Cursor): DdlEffect[] {
   if (cursor.dialect === "oracle") {
     // A lifecycle policy runs to the end of the statement, and has the words of other clauses in it.
-    const [clauses = cursor] = cursor.cutBefore("ILM ADD POLICY");
-    return clauses.sees("ILM") ? [] : clauses.cutBefore(...ORACLE_CLAUSES).flatMap(readClause);
+    const [clauses = cursor] = cursor.splitBefore("ILM ADD POLICY");
+    return clauses.sees("ILM") ? [] : clauses.splitBefore(...ORACLE_CLAUSES).flatMap(readClause);
   }
   if (cursor.dialect !== "sqlserver") return cursor.items().flatMap(readClause);
   // SQL Server has one verb, then a list.
-  const [statement = cursor] = cursor.cutBefore();
+  const [statement = cursor] = cursor.splitBefore();
   if (statement.take("ADD")) return statement.items().flatMap(addItem);
   if (statement.take("DROP COLUMN")) return statement.items().flatMap(drop);
   if (statement.sees("DROP") && statement.has("COLUMN")) throw statement.notUnderstood();

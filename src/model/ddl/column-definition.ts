@@ -40,22 +40,14 @@ export function readColumnDefinition(cursor: Cursor, name = cursor.name()): Colu
   const dataType = cursor.done || cursor.sees(...NOT_A_TYPE) ? undefined : readDataType(cursor);
   // What follows these is no option of the column, and may be any name.
   if (cursor.take("AFTER")) cursor.name();
-  const [own = cursor] = cursor.cutBefore("STORE AS", "AFTER");
-  const computed = own.has("AS") && !own.has("AS IDENTITY");
+  const [options = cursor] = cursor.splitBefore("STORE AS", "AFTER");
+  const computed = options.has("AS") && !options.has("AS IDENTITY");
   // MySQL logs even its virtual columns.
-  const virtual = computed && cursor.dialect !== "mysql" && !own.has("STORED", "PERSISTED", "MATERIALIZED", "AS ROW");
-  return {
-    column: {
-      name,
-      type: dataType?.type,
-      declaredAs: dataType?.declaredAs,
-      stated: dataType && statedTypeOf(dataType, cursor.dialect),
-    },
-    dataType,
-    computed,
-    virtual,
-    options: own,
-  };
+  const virtual =
+    computed && cursor.dialect !== "mysql" && !options.has("STORED", "PERSISTED", "MATERIALIZED", "AS ROW");
+  const stated = dataType && statedTypeOf(dataType, cursor.dialect);
+  const column = { name, type: dataType?.type, declaredAs: dataType?.declaredAs, stated };
+  return { column, dataType, computed, virtual, options };
 }
 
 export function addColumn(cursor: Cursor): DdlEffect[] {

@@ -1,3 +1,4 @@
+import { findByName } from "../names.js";
 import { isConstraint, readColumnDefinition } from "./column-definition.js";
 import type { Cursor } from "./cursor.js";
 import { type DdlColumn, type DdlEffect, Unsupported } from "./parsed-ddl.js";
@@ -5,7 +6,7 @@ import { type DdlColumn, type DdlEffect, Unsupported } from "./parsed-ddl.js";
 /** Reads what follows `CREATE TABLE`. */
 export function createTable(cursor: Cursor): DdlEffect[] {
   cursor.take("IF NOT EXISTS");
-  cursor.skipQualifiedName();
+  cursor.qualifiedName();
   if (cursor.take("SHARING =")) cursor.take("METADATA", "DATA", "EXTENDED DATA", "NONE");
   const list = cursor.group();
   if (hasQuery(cursor) || list?.sees("SELECT", "WITH")) throw new Unsupported("it fills the new table from a query");
@@ -24,13 +25,13 @@ export function createTable(cursor: Cursor): DdlEffect[] {
     }
   }
   // A constraint may spell a column in another letter case than its definition does.
-  const spelled = key?.keys.map((name) => spellingOf(name, columns));
+  const spelled = key?.keys.map((name) => findByName(columns, name, (column) => column.name)?.name ?? name);
   return [{ kind: "create", columns, keys: spelled, keyName: key?.keyName }];
 }
 
 /** MySQL may leave out the AS, and Oracle has another in a LOB's STORE AS. */
 function hasQuery(cursor: Cursor): boolean {
-  return cursor.cutBefore("STORE AS").some((piece) => {
+  return cursor.splitBefore("STORE AS").some((piece) => {
     piece.take("STORE AS");
     return piece.has("AS", "SELECT");
   });
@@ -60,9 +61,4 @@ function readKeyName(cursor: Cursor): string | undefined {
   }
   // MySQL calls every primary key PRIMARY.
   return cursor.dialect === "mysql" ? "PRIMARY" : name;
-}
-
-function spellingOf(key: string, columns: DdlColumn[]): string {
-  const names = columns.map(({ name }) => name);
-  return names.includes(key) ? key : (names.find((name) => name.toLowerCase() === key.toLowerCase()) ?? key);
 }

@@ -71,21 +71,22 @@ export class Cursor {
     return this.dialect === "postgresql" ? token.text.toLowerCase() : token.text;
   }
 
-  skipQualifiedName(): void {
-    do this.name();
-    while (this.take("."));
+  qualifiedName(): string[] {
+    const parts = [this.name()];
+    while (this.take(".")) parts.push(this.name());
+    return parts;
   }
 
   /** What is left, cut at commas. */
   items(): Cursor[] {
-    return this.cutBefore(",").map((item) => {
+    return this.splitBefore(",").map((item) => {
       item.take(",");
       return item;
     });
   }
 
   /** What is left, cut so that each of the phrases begins a piece. */
-  cutBefore(...phrases: string[]): Cursor[] {
+  splitBefore(...phrases: string[]): Cursor[] {
     const pieces: Token[][] = [[]];
     this.tokens.slice(this.index).forEach((token, offset) => {
       if (offset > 0 && this.phraseAt(this.index + offset, phrases)) pieces.push([]);

@@ -125,12 +125,10 @@ export function readDataType(cursor: Cursor): DataType {
   const details = inside.map((item) => item.string() ?? item.take("CHAR") ?? "");
   while (cursor.sees(...SUFFIXES)) details.push(cursor.take(...SUFFIXES) ?? "");
   if (details.includes("[") || details.includes("ARRAY")) return {};
-  const meaning = BY_DIALECT[cursor.dialect].get(name.toUpperCase()) ?? COMMON.get(name.toUpperCase()) ?? {};
+  name = name.toUpperCase();
+  const meaning = BY_DIALECT[cursor.dialect].get(name) ?? COMMON.get(name) ?? {};
   const dataType = typeof meaning === "function" ? meaning({ sizes, details }) : meaning;
-  return {
-    ...dataType,
-    declaredAs: declaredAs(`${cursor.dialect} ${name.toUpperCase()}`, { sizes, details }, dataType),
-  };
+  return { ...dataType, declaredAs: declaredAs(`${cursor.dialect} ${name}`, { sizes, details }, dataType) };
 }
 
 function declaredAs(

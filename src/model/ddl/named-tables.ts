@@ -1,23 +1,16 @@
 import type { Cursor } from "./cursor.js";
-import { type NamedTable, Unsupported } from "./parsed-ddl.js";
+import type { NamedTable } from "./parsed-ddl.js";
 
 /** The tables that a DROP, RENAME or ALTER names. The cursor is after the word TABLE. */
 export function findNamedTables(verb: string | undefined, cursor: Cursor): NamedTable[] {
-  try {
-    cursor.take("IF EXISTS");
-    if (verb === "DROP") return cursor.items().map((item) => ({ ...tableName(item), fate: "gone" }));
-    if (verb === "RENAME") return afterRenames(cursor.items().flatMap(renamePair));
-    return verb === "ALTER" ? inAlter(cursor) : [];
-  } catch (error) {
-    // The statement is then not understood either, which holds the table that it was filed under.
-    if (error instanceof Unsupported) return [];
-    throw error;
-  }
+  cursor.take("IF EXISTS");
+  if (verb === "DROP") return cursor.items().map((item) => ({ ...tableName(item), fate: "gone" }));
+  if (verb === "RENAME") return afterRenames(cursor.items().flatMap(renamePair));
+  return verb === "ALTER" ? inAlter(cursor) : [];
 }
 
 function tableName(cursor: Cursor): NamedTable {
-  const parts = [cursor.name()];
-  while (cursor.take(".")) parts.push(cursor.name());
+  const parts = cursor.qualifiedName();
   return { schema: parts.at(-2), name: parts.at(-1) as string };
 }
 

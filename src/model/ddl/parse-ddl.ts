@@ -3,7 +3,7 @@ import { alterTable, isPrimaryIndex } from "./alter-table.js";
 import { createTable } from "./create-table.js";
 import { Cursor, phrases } from "./cursor.js";
 import { findNamedTables } from "./named-tables.js";
-import { type DdlEffect, KEY_IS_GONE, type ParsedDdl, Unsupported } from "./parsed-ddl.js";
+import { type DdlEffect, KEY_IS_GONE, type ParsedDdl, Unsupported, unlessUnsupported } from "./parsed-ddl.js";
 import { findRenames } from "./renames.js";
 import { is, nest, type Token, tokenize } from "./tokens.js";
 
@@ -43,7 +43,9 @@ export function parseDdl(statement: string, dialect: Dialect): ParsedDdl {
   const harmless: ParsedDdl = { ...named(heading), effects: [], renames: [], tables: [] };
   if (heading.object === "TABLE" && heading.verb === "CREATE")
     harmless.creates = heading.replaces ? "replacing" : rest.sees("IF NOT EXISTS") ? "if-missing" : "new";
-  else if (heading.object === "TABLE") harmless.tables = findNamedTables(heading.verb, rest);
+  // A statement whose names cannot be read is unsupported below too, which holds the table that it was filed under.
+  else if (heading.object === "TABLE")
+    harmless.tables = unlessUnsupported(() => findNamedTables(heading.verb, rest)) ?? [];
   try {
     if (tokens.length === 0) throw new Unsupported("the record has no statement, so what it does to rows is not known");
     if (PROGRAMS.includes(heading.object ?? "") && heading.verb !== "DROP") return harmless;
@@ -108,7 +110,7 @@ function tableEffects(verb: string, cursor: Cursor): DdlEffect[] {
   if (verb === "DROP") throw new Unsupported("it drops the table");
   if (verb === "RENAME") throw new Unsupported("it renames the table");
   if (verb === "FLASHBACK") throw new Unsupported("it puts back earlier rows");
-  cursor.skipQualifiedName();
+  cursor.qualifiedName();
   if (cursor.has("WITH", "PARTITION")) throw new Unsupported("it removes only some rows, without a record of each");
   return [{ kind: "truncate" }];
 }

@@ -74,3 +74,12 @@ export const KEY_IS_GONE = "it takes away the primary key, so rows may no longer
 
 /** Ends the parse from any depth. `parseDdl` returns the message as `unsupported`. */
 export class Unsupported extends Error {}
+
+export function unlessUnsupported<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof Unsupported) return undefined;
+    throw error;
+  }
+}

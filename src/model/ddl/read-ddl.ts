@@ -1,5 +1,6 @@
 // Joins what a statement says with the list of columns that its source may send beside it, or in its place.
 import type { Ddl, DescribedColumn, Dialect } from "../change.js";
+import { quoted } from "../sql-template.js";
 import { addColumn, modifyColumn, readColumnDefinition } from "./column-definition.js";
 import { cursorOver } from "./cursor.js";
 import { parseDdl } from "./parse-ddl.js";
@@ -41,7 +42,7 @@ function description(columns: DescribedColumn[], dialect: Dialect): Omit<ReadDdl
 }
 
 function effectsOn({ name, type, isRequired, fill }: DescribedColumn, dialect: Dialect): DdlEffect[] {
-  const typed = `"${name.replaceAll('"', '""')}" ${type}`;
+  const typed = `${quoted(name)} ${type}`;
   const [added] = addColumn(cursorOver(isRequired && fill ? `${typed} NOT NULL DEFAULT ${fill}` : typed, dialect));
   // Old rows have NULL, or a default that was given WITH VALUES, or one that has been dropped since.
   const isInDoubt = Boolean(isRequired) !== Boolean(fill);

@@ -4,7 +4,7 @@ import type { Rename } from "./parsed-ddl.js";
 /** The column renames among a statement's clauses, whether or not the other clauses are understood. */
 export function findRenames(cursor: Cursor): Rename[] {
   const verbs = cursor.dialect === "mysql" ? ["RENAME", "CHANGE"] : ["RENAME"];
-  return cursor.cutBefore(...verbs).flatMap((clause) => {
+  return cursor.splitBefore(...verbs).flatMap((clause) => {
     const verb = clause.take(...verbs);
     clause.take("COLUMN");
     clause.take("IF EXISTS");

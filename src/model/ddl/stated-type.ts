@@ -3,7 +3,7 @@ import type { Dialect } from "../change.js";
 import { decimalOf, MAX_PRECISION } from "../column.js";
 import { cursorOver } from "./cursor.js";
 import { type DataType, readDataType, unitFor } from "./data-type.js";
-import { type StatedType, Unsupported } from "./parsed-ddl.js";
+import { type StatedType, unlessUnsupported } from "./parsed-ddl.js";
 
 export const UNSIGNED_BIGINT = /^mysql (SERIAL|(BIGINT|INT8) (UNSIGNED|ZEROFILL))/;
 
@@ -27,10 +27,5 @@ export function statedTypeOf(dataType: DataType, dialect: Dialect): StatedType {
 
 /** Of a type as a dictionary spells it, such as `timestamp(3) without time zone`. */
 export function parseStatedType(sqlType: string, dialect: Dialect): StatedType {
-  try {
-    return statedTypeOf(readDataType(cursorOver(sqlType, dialect)), dialect);
-  } catch (error) {
-    if (error instanceof Unsupported) return {};
-    throw error;
-  }
+  return unlessUnsupported(() => statedTypeOf(readDataType(cursorOver(sqlType, dialect)), dialect)) ?? {};
 }

@@ -1,4 +1,5 @@
 import type { Dialect } from "../change.js";
+import { findByName } from "../names.js";
 import { digitsOf, plainDecimal } from "../values/decimal.js";
 import { parseTimestamp } from "../values/time.js";
 import { ExactNumber, type Value } from "../values/value.js";
@@ -43,9 +44,7 @@ export function zeroValue(dataType: DataType): Value | undefined {
 function storedMembers({ kind, text }: Constant, { names, isSet }: Members): string | undefined {
   if (kind !== "text") return undefined;
   const given = isSet ? text.split(",").filter(Boolean) : [text];
-  const chosen = given.map((one) =>
-    names.includes(one) ? one : names.find((name) => name.toLowerCase() === one.toLowerCase()),
-  );
+  const chosen = given.map((member) => findByName(names, member, String));
   return chosen.includes(undefined) ? undefined : names.filter((name) => chosen.includes(name)).join(",");
 }
 

@@ -25,10 +25,10 @@ export const TYPE_SPELLINGS =
 
 export function parseDeclaredType(text: string): DeclaredType | undefined {
   const spelled = text.toLowerCase().replace(/\s/g, "");
-  const read =
+  const withOption =
     /^(timestamp)\((truncate|millis|micros|nanos|nanos,truncate)\)$/.exec(spelled) ??
     /^(float|double)\((round)\)$/.exec(spelled);
-  if (read) return { type: read[1] as ColumnType, reading: read[2] as ConversionOption };
+  if (withOption) return { type: withOption[1] as ColumnType, reading: withOption[2] as ConversionOption };
 
   const decimal = /^(?:decimal|numeric|number)\(([1-9]|[12]\d|3[0-8])(?:,(-?\d\d?))?\)$/.exec(spelled);
   if (decimal) return { type: nearestDecimal(Number(decimal[1]), Number(decimal[2] ?? 0)) };

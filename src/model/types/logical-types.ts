@@ -46,7 +46,7 @@ const INFINITE_TEXTS = new Map([
 /** By the `name` in a Kafka Connect schema. Decimal is not here, since it has parameters. */
 export const LOGICAL_TYPES = new Map<Value | undefined, FieldType>([
   ["io.debezium.data.VariableScaleDecimal", { type: "number", convert: variableScaleDecimal }],
-  ["io.debezium.time.Date", { type: "date", convert: counted(dayText) }],
+  ["io.debezium.time.Date", date()],
   ["io.debezium.time.Timestamp", timestamp(3)],
   ["io.debezium.time.MicroTimestamp", timestamp(6)],
   ["io.debezium.time.NanoTimestamp", timestamp(9)],
@@ -57,7 +57,7 @@ export const LOGICAL_TYPES = new Map<Value | undefined, FieldType>([
   ["io.debezium.time.Time", timeOfDay(3)],
   ["io.debezium.time.MicroTime", timeOfDay(6)],
   ["io.debezium.time.NanoTime", timeOfDay(9)],
-  ["org.apache.kafka.connect.data.Date", { type: "date", convert: counted(dayText) }],
+  ["org.apache.kafka.connect.data.Date", date()],
   ["org.apache.kafka.connect.data.Timestamp", timestamp(3)],
   ["org.apache.kafka.connect.data.Time", timeOfDay(3)],
   ...STRUCTURED_TIMES,
@@ -88,8 +88,8 @@ function counted(format: (count: bigint) => string): Convert {
   };
 }
 
-function dayText(days: bigint): string {
-  return INFINITE_DATES.get(days) ?? dateText(days);
+function date(): FieldType {
+  return { type: "date", convert: counted((days) => INFINITE_DATES.get(days) ?? dateText(days)) };
 }
 
 function dateText(days: bigint): string {

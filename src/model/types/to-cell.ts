@@ -13,8 +13,10 @@ export class ConversionError {
   ) {}
 }
 
+type Converted = string | ConversionError;
+
 /** Turns a value that is not NULL into a `Cell` of one type. It never rounds, cuts or shifts unless asked to. */
-export type Converter = (value: Value) => string | ConversionError;
+export type Converter = (value: Value) => Converted;
 
 const INTEGER_BITS: Partial<Record<ColumnType, number>> = { tinyint: 8, smallint: 16, int: 32, bigint: 64 };
 const BOOLEANS = new Map([
@@ -28,6 +30,10 @@ const LATEST = timestampMicros("9999-12-31T23:59:59.999999Z");
 const NOT_A_NUMBER = new ConversionError("is not a number", "string");
 const OUT_OF_YEARS = new ConversionError("is outside the years 1 to 9999", "string");
 const NOT_A_DATE = new ConversionError("is not a date", "string");
+const UNKNOWN_UNIT = new ConversionError(
+  "is a number in an unknown unit",
+  "timestamp(millis), timestamp(micros) or timestamp(nanos)",
+);
 const NOT_BASE64 = new ConversionError("is not Base64", "string");
 
 /** Debezium's `isostring` ends a date in Z. */
@@ -36,16 +42,16 @@ const ISO_DATE_ZONE = /(?<=^.{10})Z$/;
 /** Hex is valid Base64 too, of other bytes. Real Base64 of 24 characters looks like it once in 10^14 values. */
 const LIKE_HEX = /^(?=[a-f]*\d)(?=\d*[a-f])[\da-f]+$/;
 
-export function converterFor({ type, reading }: DeclaredType, timeZone: string): Converter {
+export function converterFor({ type, reading: option }: DeclaredType, timeZone: string): Converter {
   const bits = INTEGER_BITS[type];
   if (bits) return (value) => toInteger(value, bits);
   const decimal = decimalOf(type);
   if (decimal) return (value) => toDecimal(value, decimal.precision - decimal.scale, decimal.scale);
   switch (type) {
     case "float":
-      return (value) => toFloat(value, Math.fround, reading);
+      return (value) => toFloat(value, Math.fround, option);
     case "double":
-      return (value) => toFloat(value, Number, reading);
+      return (value) => toFloat(value, Number, option);
     case "boolean":
       return (value) =>
         BOOLEANS.get(toText(value).toLowerCase()) ?? new ConversionError("is neither true nor false", "string");
@@ -54,7 +60,7 @@ export function converterFor({ type, reading }: DeclaredType, timeZone: string):
     case "date":
       return toDate;
     case "timestamp":
-      return (value) => toTimestamp(value, timeZone, reading);
+      return (value) => toTimestamp(value, timeZone, option);
     default:
       return toText;
   }
@@ -75,14 +81,14 @@ function toText(value: Value): string {
   return typeof value === "string" ? value : stringifyExact(value);
 }
 
-function toInteger(value: Value, bits: number): string | ConversionError {
+function toInteger(value: Value, bits: number): Converted {
   const plain = toPlainNumber(value);
   if (plain === undefined) return NOT_A_NUMBER;
   if (fitsInteger(plain, bits)) return plain;
   return new ConversionError(plain.includes(".") ? "has a fraction" : "is too large");
 }
 
-function toDecimal(value: Value, wholeDigits: number, fractionDigits: number): string | ConversionError {
+function toDecimal(value: Value, wholeDigits: number, fractionDigits: number): Converted {
   const plain = toPlainNumber(value);
   if (plain === undefined) return NOT_A_NUMBER;
   const { whole, fraction } = digitsOf(plain);
@@ -94,11 +100,7 @@ function toDecimal(value: Value, wholeDigits: number, fractionDigits: number): s
  * A number fits a binary type if the nearest value, printed to as many digits as were sent, is that number. Java may
  * cut the last digit where JavaScript would round it up.
  */
-function toFloat(
-  value: Value,
-  nearest: (exact: number) => number,
-  reading?: ConversionOption,
-): string | ConversionError {
+function toFloat(value: Value, nearest: (exact: number) => number, option?: ConversionOption): Converted {
   if (value === "NaN" || value === "Infinity" || value === "-Infinity") return value;
   const plain = toPlainNumber(value);
   if (plain === undefined) return NOT_A_NUMBER;
@@ -109,12 +111,12 @@ function toFloat(
     plainDecimal(String(stored)) === plain ||
     (sent.length <= 100 && plainDecimal(stored.toPrecision(sent.length)) === plain) ||
     plainDecimal(stored.toExponential(100).replace(/(?<=\.)\d+/, (rest) => rest.slice(0, sent.length - 1))) === plain;
-  if (!exact && reading !== "round")
+  if (!exact && option !== "round")
     return new ConversionError("would be rounded", "a decimal, string or double(round)");
   return nearest === Number ? String(stored) : floatText(stored);
 }
 
-function toBinary(value: Value): string | ConversionError {
+function toBinary(value: Value): Converted {
   if (typeof value !== "string") return NOT_BASE64;
   if (value.length >= 24 && LIKE_HEX.test(value)) return new ConversionError("is hex, not Base64", "string");
   const text = value.replace(/[\r\n]/g, "");
@@ -123,7 +125,7 @@ function toBinary(value: Value): string | ConversionError {
   return cell === padded || cell === padded.replaceAll("-", "+").replaceAll("_", "/") ? cell : NOT_BASE64;
 }
 
-function toDate(value: Value): string | ConversionError {
+function toDate(value: Value): Converted {
   // Debezium sends days since 1970.
   const days = Number(numberText(value));
   if (Number.isInteger(days)) {
@@ -140,33 +142,26 @@ function toDate(value: Value): string | ConversionError {
     : new ConversionError("has a time of day", "timestamp");
 }
 
-function toTimestamp(value: Value, timeZone: string, reading?: ConversionOption): string | ConversionError {
-  const text = typeof value === "string" ? value : wallClockOf(value, reading);
+function toTimestamp(value: Value, timeZone: string, option?: ConversionOption): Converted {
+  const text = typeof value === "string" ? value : wallClockOf(value, option);
   if (text instanceof ConversionError) return text;
   const instant = parseTimestamp(text, timeZone);
   if (!instant) return new ConversionError("is not a time of the form YYYY-MM-DD HH:MM:SS", "string");
   if (instant.skipped)
     return new ConversionError("is a time of day that the clocks of its time zone skipped", "string");
-  if (instant.truncated && !reading?.endsWith("truncate")) {
-    return new ConversionError(
-      "has digits below a microsecond",
-      `string, or timestamp(${reading === "nanos" ? "nanos," : ""}truncate) to drop them`,
-    );
+  if (instant.truncated && !option?.endsWith("truncate")) {
+    const advice = `string, or timestamp(${option === "nanos" ? "nanos," : ""}truncate) to drop them`;
+    return new ConversionError("has digits below a microsecond", advice);
   }
   return instant.micros < EARLIEST || instant.micros > LATEST ? OUT_OF_YEARS : formatTimestamp(instant.micros);
 }
 
 /** Debezium without schemas sends a zoneless time as a count since 1970, in a unit that only the user knows. */
-function wallClockOf(value: Value, reading?: ConversionOption): string | ConversionError {
+function wallClockOf(value: Value, option?: ConversionOption): Converted {
   const plain = toPlainNumber(value);
   if (plain === undefined || plain.includes(".")) return new ConversionError("is not a time", "string");
-  const nanosPerUnit = { millis: 1_000_000n, micros: 1000n, nanos: 1n, "nanos,truncate": 1n }[reading as string];
-  if (!nanosPerUnit) {
-    return new ConversionError(
-      "is a number in an unknown unit",
-      "timestamp(millis), timestamp(micros) or timestamp(nanos)",
-    );
-  }
+  const nanosPerUnit = { millis: 1_000_000n, micros: 1000n, nanos: 1n, "nanos,truncate": 1n }[option as string];
+  if (!nanosPerUnit) return UNKNOWN_UNIT;
   const nanos = BigInt(plain) * nanosPerUnit;
   const belowMicro = ((nanos % 1000n) + 1000n) % 1000n;
   const micros = (nanos - belowMicro) / 1000n;

@@ -1,4 +1,4 @@
-import { ExactNumber, isValueObject, type Value, type ValueObject } from "./value.js";
+import { ExactNumber, type Value, type ValueObject } from "./value.js";
 
 export const MAX_DEPTH = 256;
 
@@ -80,11 +80,11 @@ class Cursor {
   }
 
   restore(value: Value, depth: number): Value {
-    if (typeof value === "string") this.passString(value);
+    if (typeof value === "string") this.skipString(value);
     else if (typeof value === "number") return this.readNumber(value);
-    else if (value === null) this.pass(0x6e, "null".length);
-    else if (value === true) this.pass(0x74, "true".length);
-    else if (value === false) this.pass(0x66, "false".length);
+    else if (value === null) this.skip(0x6e, "null".length);
+    else if (value === true) this.skip(0x74, "true".length);
+    else if (value === false) this.skip(0x66, "false".length);
     else if (depth >= MAX_DEPTH) throw tooDeep();
     else if (Array.isArray(value)) this.restoreItems(value, depth + 1);
     else this.restoreMembers(value as ValueObject, depth + 1);
@@ -92,36 +92,36 @@ class Cursor {
   }
 
   private restoreItems(items: Value[], depth: number): void {
-    this.pass(0x5b /* [ */, 1);
+    this.skip(0x5b /* [ */, 1);
     for (let index = 0; index < items.length && !this.lost; index++) {
-      if (index > 0) this.pass(0x2c /* , */, 1);
+      if (index > 0) this.skip(0x2c /* , */, 1);
       items[index] = this.restore(items[index] as Value, depth);
     }
-    this.pass(0x5d /* ] */, 1);
+    this.skip(0x5d /* ] */, 1);
   }
 
   private restoreMembers(object: ValueObject, depth: number): void {
-    this.pass(0x7b /* { */, 1);
+    this.skip(0x7b /* { */, 1);
     let first = true;
     for (const name in object) {
-      if (!first) this.pass(0x2c /* , */, 1);
+      if (!first) this.skip(0x2c /* , */, 1);
       else if (isDigit(name.charCodeAt(0))) this.lost = true;
       if (this.lost) return;
       first = false;
-      this.passString(name);
-      this.pass(0x3a /* : */, 1);
+      this.skipString(name);
+      this.skip(0x3a /* : */, 1);
       const member = object[name] as Value;
-      if (typeof member === "string") this.passString(member);
+      if (typeof member === "string") this.skipString(member);
       else {
         const restored = this.restore(member, depth);
         if (restored !== member) object[name] = restored;
       }
     }
-    this.pass(0x7d /* } */, 1);
+    this.skip(0x7d /* } */, 1);
   }
 
   /** Moves past a token of a known first character and length. */
-  private pass(first: number, length: number): void {
+  private skip(first: number, length: number): void {
     if (this.text.charCodeAt(this.at) !== first && this.skipSpace() !== first) this.lost = true;
     this.at += length;
   }
@@ -131,8 +131,8 @@ class Cursor {
     return this.text.charCodeAt(this.at);
   }
 
-  private passString(value: string): void {
-    this.pass(QUOTE, 1);
+  private skipString(value: string): void {
+    this.skip(QUOTE, 1);
     const end = this.at + value.length;
     if (end < this.nextBackslash) {
       if (this.text.charCodeAt(end) !== QUOTE) this.lost = true;
@@ -226,10 +226,9 @@ function lookUpNumbers(value: Value, numbers: Value[], depth: number): Value {
   if (typeof value !== "object" || value === null) return value;
   if (depth >= MAX_DEPTH) throw tooDeep();
   if (Array.isArray(value)) return value.map((item) => lookUpNumbers(item, numbers, depth + 1));
-  if (isValueObject(value)) {
-    for (const name in value) value[name] = lookUpNumbers(value[name] as Value, numbers, depth + 1);
-  }
-  return value;
+  const object = value as ValueObject;
+  for (const name in object) object[name] = lookUpNumbers(object[name] as Value, numbers, depth + 1);
+  return object;
 }
 
 function tooDeep(): RefusedJsonError {

@@ -26,7 +26,7 @@ export async function* utf8Chunks(input: AsyncIterable<Uint8Array>): AsyncIterab
     try {
       return decoder.decode(bytes, { stream: bytes !== undefined });
     } catch {
-      throw new EncodingError(linesBeforeFault(bytes));
+      throw new EncodingError(linesBeforeError(bytes));
     }
   };
   for await (const bytes of input) yield decode(bytes);
@@ -37,12 +37,12 @@ export async function* utf8Chunks(input: AsyncIterable<Uint8Array>): AsyncIterab
 export async function readTextFile(path: string): Promise<string> {
   const bytes = await readFile(path);
   const text = utf8Text(bytes);
-  if (text === undefined || text.includes("\0")) throw new EncodingError(linesBeforeFault(bytes));
+  if (text === undefined || text.includes("\0")) throw new EncodingError(linesBeforeError(bytes));
   return text.replace(/^\ufeff/, "");
 }
 
 /** For the message only, since the decoder does not say where it failed. A chunk may begin within a character. */
-function linesBeforeFault(bytes: Uint8Array = new Uint8Array()): number {
+function linesBeforeError(bytes: Uint8Array = new Uint8Array()): number {
   const shown = Buffer.from(bytes.subarray(bytes.findIndex((byte) => byte >> 6 !== 2))).toString();
   return shown.slice(0, Math.max(shown.indexOf("\ufffd"), 0)).split(/\r\n?|\n/).length - 1;
 }

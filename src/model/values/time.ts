@@ -1,6 +1,5 @@
-import { offsetAt, zoneNamed } from "./zones.js";
+import { MILLIS_PER_DAY, offsetAt, type ZoneOffset, zoneNamed } from "./zones.js";
 
-const MILLIS_PER_DAY = 86_400_000;
 const MICROS_PER_MINUTE = 60_000_000;
 
 /** Year first, so never ambiguous. GoldenGate may put a colon between date and time, and a region after them. */
@@ -31,21 +30,12 @@ export function parseTimestamp(text: string, timeZone: string): Instant | undefi
 
   const zone = sign ? undefined : zoneNamed(match[12] ?? timeZone);
   if (!sign && !zone) return undefined;
-  const {
-    offset,
-    skipped,
-    repeatsAfter = 0,
-  } = zone
+  const { offset, skipped, repeatsAfter }: ZoneOffset = zone
     ? offsetAt(wallClock, zone)
     : { offset: (sign === "-" ? -1 : 1) * toMillis(match[9], match[10], match[11]), skipped: false };
   const micros = BigInt(wallClock - offset) * 1000n + BigInt(fraction.slice(0, 6).padEnd(6, "0"));
-  return {
-    micros,
-    offset,
-    truncated: fraction.length > 6 && /[1-9]/.test(fraction.slice(6)),
-    skipped,
-    repeatsAfter: repeatsAfter * 1000,
-  };
+  const truncated = fraction.length > 6 && /[1-9]/.test(fraction.slice(6));
+  return { micros, offset, truncated, skipped, repeatsAfter: (repeatsAfter ?? 0) * 1000 };
 }
 
 /** The times of a batch mostly share their minute, and the calendar is slow. */
@@ -109,5 +99,5 @@ function toMillis(hours = "0", minutes = "0", seconds = "0"): number {
 
 /** Whether a source's time, in microseconds, is further ahead than any time zone explains. */
 export function isInTheFuture(micros: number): boolean {
-  return micros > (Date.now() + 86_400_000) * 1000;
+  return micros > (Date.now() + MILLIS_PER_DAY) * 1000;
 }

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { FixedOffsetZone, IANAZone, type Zone } from "luxon";
 
-const MILLIS_PER_DAY = 86_400_000;
+export const MILLIS_PER_DAY = 86_400_000;
 const MILLIS_PER_MINUTE = 60_000;
 
 /** By zone and day: the offset, or null near a change of the clocks. Asking a zone is slow. */
@@ -19,8 +19,10 @@ export function zoneNamed(name: string): Zone | undefined {
   return zone.isValid ? zone : undefined;
 }
 
+export type ZoneOffset = { offset: number; skipped: boolean; repeatsAfter?: number };
+
 /** In milliseconds. A time that occurs twice is the first one, and one that the clocks skipped is read as before the jump. */
-export function offsetAt(wallClock: number, zone: Zone): { offset: number; skipped: boolean; repeatsAfter?: number } {
+export function offsetAt(wallClock: number, zone: Zone): ZoneOffset {
   const steady = zone.isUniversal ? offsetOf(zone, 0) : steadyOffset(zone, Math.floor(wallClock / MILLIS_PER_DAY));
   if (steady !== null) return { offset: steady, skipped: false };
   const before = offsetOf(zone, wallClock - MILLIS_PER_DAY);

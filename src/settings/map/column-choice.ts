@@ -71,24 +71,14 @@ export class ColumnChoice {
     return effects.flatMap((effect): DdlEffect[] => {
       switch (effect.kind) {
         case "create": {
-          const columns = this.named(effect.columns.map((column) => [column.name, column]));
-          return [
-            {
-              ...effect,
-              columns: columns.map(([name, column]) => ({ ...column, name })),
-              keys: effect.keys && this.keys(effect.keys),
-            },
-          ];
+          const columns = effect.columns.flatMap((column) => this.renamed(column));
+          return [{ ...effect, columns, keys: effect.keys && this.keys(effect.keys) }];
         }
         case "add":
-        case "modify": {
-          const name = this.nameOf(effect.column.name);
-          return name === undefined ? [] : [{ ...effect, column: { ...effect.column, name } }];
-        }
-        case "drop": {
-          const name = this.nameOf(effect.name);
-          return name === undefined ? [] : [{ ...effect, name }];
-        }
+        case "modify":
+          return this.renamed(effect.column).map((column) => ({ ...effect, column }));
+        case "drop":
+          return this.renamed(effect);
         case "rename": {
           const [from, to] = [this.nameOf(effect.from), this.nameOf(effect.to)];
           if (from === undefined || from === to) return [];
@@ -98,6 +88,12 @@ export class ColumnChoice {
           return [effect];
       }
     });
+  }
+
+  /** Gives a column its staged name. The list is empty if the column is excluded. */
+  private renamed<T extends { name: string }>(column: T): T[] {
+    const name = this.nameOf(column.name);
+    return name === undefined ? [] : [{ ...column, name }];
   }
 
   private named<T>(entries: [string, T][]): [string, T][] {

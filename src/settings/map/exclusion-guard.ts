@@ -53,13 +53,9 @@ export function refuseRenamedExclusion(route: Route, state: SourceColumns, list:
   if (!rename) return;
   const [missing, added] = [rename.missing.join(", "), rename.added.join(", ")];
   const same = rename.added.map((name) => `${name}: ${name}`).join(", ");
-  throw new StagemergeError(
-    "config",
-    `${route.target}: the excluded ${missing} is missing and ${added} is new, so the source may have renamed it`,
-    {
-      fix: `If it has, add the new name (${rename.added.join(" or ")}) to \`excludeColumns\`. If not, say so with \`renameColumns: { ${same} }\`.`,
-    },
-  );
+  const message = `${route.target}: the excluded ${missing} is missing and ${added} is new, so the source may have renamed it`;
+  const fix = `If it has, add the new name (${rename.added.join(" or ")}) to \`excludeColumns\`. If not, say so with \`renameColumns: { ${same} }\`.`;
+  throw new StagemergeError("config", message, { fix });
 }
 
 /** The new name that a statement gives an excluded column, under which it would be staged from here on. */

@@ -55,19 +55,15 @@ export function afterList(route: Route, state: SourceColumns, list: ColumnList):
 }
 
 export function afterStatement(route: Route, state: SourceColumns, { effects, renames }: ParsedDdl): SourceColumns {
-  const come = [
-    ...effects.flatMap((effect) => (effect.kind === "add" ? effect.column.name : [])),
-    ...renames.map(({ to }) => to),
-  ];
-  const gone = [
-    ...effects.flatMap((effect) => (effect.kind === "drop" ? effect.name : [])),
-    ...renames.map(({ from }) => from),
-  ];
-  const stayed = state.present?.filter((name) => !hasName(gone, name));
+  const added = effects.flatMap((effect) => (effect.kind === "add" ? effect.column.name : []));
+  const dropped = effects.flatMap((effect) => (effect.kind === "drop" ? effect.name : []));
+  const gained = [...added, ...renames.map(({ to }) => to)];
+  const lost = [...dropped, ...renames.map(({ from }) => from)];
+  const stayed = state.present?.filter((name) => !hasName(lost, name));
   return {
     ...state,
-    known: withNames(state.known, [...gone, ...come]),
-    present: withNames(stayed, excludedAmong(route, come)),
+    known: withNames(state.known, [...lost, ...gained]),
+    present: withNames(stayed, excludedAmong(route, gained)),
   };
 }
 

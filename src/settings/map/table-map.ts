@@ -1,6 +1,6 @@
 import { foldTablePart, targetPart } from "../../model/names.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
-import { type MapRule, type Settings, settingsSchema } from "../settings.js";
+import { DEFAULT_MAP_RULE, type MapRule, type Settings } from "../settings.js";
 import { ColumnChoice, excludedNames } from "./column-choice.js";
 import { originalsOf } from "./shadow-table.js";
 import { matchesTable, sameInAnyCase } from "./table-pattern.js";
@@ -13,8 +13,6 @@ export interface Route {
   /** Of a shadow table: the route of its original, whose exclusions it shares. */
   original?: Route;
 }
-
-const EVERY_TABLE = settingsSchema.shape.map.parse([{}]) as MapRule[];
 
 export class TableMap {
   private readonly routes = new Map<string, Route | undefined>();
@@ -42,7 +40,7 @@ export class TableMap {
   }
 
   private findRoute(table: SourceTable): Route | undefined {
-    const rule = (this.settings.map ?? EVERY_TABLE).find(({ source }) => matchesTable(source, table));
+    const rule = (this.settings.map ?? [DEFAULT_MAP_RULE]).find(({ source }) => matchesTable(source, table));
     if (!rule || rule.skip) return undefined;
     // Earlier versions only folded a name. A table that got its target from them keeps it.
     const folded = this.targetOf(rule, table, foldTablePart);

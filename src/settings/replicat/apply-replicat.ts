@@ -1,7 +1,7 @@
 import { basename, dirname, join, parse, resolve, win32 } from "node:path";
-import { messageOf, StagemergeError } from "../../model/errors.js";
-import { readTextFile } from "../../model/values/text.js";
+import { StagemergeError } from "../../model/errors.js";
 import { commonPattern } from "../map/table-pattern.js";
+import { readSettingsFile } from "../read-file.js";
 import type { Settings, SettingsInput } from "../settings.js";
 import { type Addition, mapRulesOf } from "./map-rules.js";
 import { ParameterFile } from "./parameter-file.js";
@@ -12,7 +12,8 @@ import { bucketStageOf, rollIntervalOf } from "./stage-settings.js";
 export async function applyReplicat(settings: Settings, written: unknown): Promise<Settings> {
   const own = written as SettingsInput;
   const path = settings.replicat as string;
-  const file = new ParameterFile(await readText(resolve(settings.folder, path), path), path);
+  const fix = "Check the path in `replicat`, and that the file is saved as UTF-8.";
+  const file = new ParameterFile(await readSettingsFile(resolve(settings.folder, path), path, fix), path);
   if (own.truncates !== undefined) for (const { rule } of file.mappings) rule.truncates = settings.truncates;
   const { stage, stageCompartment, notices } = await applyProperties(settings, own, file);
   return {
@@ -23,17 +24,6 @@ export async function applyReplicat(settings: Settings, written: unknown): Promi
     ddl: own.ddl === undefined ? file.ddlRules : settings.ddl,
     notices: [...settings.notices, ...noticesOf(file, path), ...notices],
   };
-}
-
-async function readText(path: string, shown: string): Promise<string> {
-  try {
-    return await readTextFile(path);
-  } catch (cause) {
-    throw new StagemergeError("config", `Cannot read ${shown}: ${messageOf(cause)}`, {
-      fix: "Check the path in `replicat`, and that the file is saved as UTF-8.",
-      cause,
-    });
-  }
 }
 
 function additionsOf({ map = [] }: Settings, own: SettingsInput): Addition[] {
@@ -71,12 +61,12 @@ async function applyProperties(
 }
 
 /** One line for all that is passed over, since every run prints it. */
-function noticesOf({ passedOver, mappings, exclusions }: ParameterFile, path: string): string[] {
+function noticesOf({ skipped, mappings, exclusions }: ParameterFile, path: string): string[] {
   const excluded = mappings.filter(({ rule }) =>
     exclusions.some((exclusion) => commonPattern(rule.source, exclusion) === rule.source),
   );
   return [
-    ...(passedOver.size > 0 ? [`${path}: passed over, as not affecting data: ${[...passedOver].join(", ")}`] : []),
+    ...(skipped.size > 0 ? [`${path}: passed over, as not affecting data: ${[...skipped].join(", ")}`] : []),
     ...excluded.map(({ place, rule }) => `${place}: ${rule.source} is not taken, since a MAPEXCLUDE covers it`),
   ];
 }

@@ -1,4 +1,5 @@
 import type { DdlAction, DdlRule } from "../ddl-settings.js";
+import { DDL_EVENTS, DDL_OPERATIONS } from "./keywords.js";
 import type { Statement } from "./statements.js";
 
 /** An INCLUDE or EXCLUDE of the DDL parameter. */
@@ -13,24 +14,7 @@ export interface DdlClause {
   events: string[];
 }
 
-const OPERATIONS = [
-  "CREATE",
-  "ALTER",
-  "DROP",
-  "RENAME",
-  "TRUNCATE",
-  "GRANT",
-  "REVOKE",
-  "COMMENT",
-  "ANALYZE",
-  "PURGE",
-  "FLASHBACK",
-  "AUDIT",
-  "NOAUDIT",
-];
-const EVENTS = ["REPORT", "LOG", "IGNORE", "DISCARD", "STOP", "ABORT", "FORCESTOP"];
-
-export function readDdl(statement: Statement): DdlClause[] {
+export function readDdlClauses(statement: Statement): DdlClause[] {
   if (statement.done) return [{ place: statement.place, includes: true, events: [] }];
   const clauses: DdlClause[] = [];
   for (; !statement.done; statement.take(",")) {
@@ -47,7 +31,7 @@ function readOption(statement: Statement, clause: DdlClause): void {
   if (statement.take("MAPPED", "ALL")) return;
   if (statement.take("UNMAPPED", "OTHER")) clause.isElsewhere = true;
   else if (!clause.operation && statement.take("OPTYPE"))
-    clause.operation = [oneOf(statement, OPERATIONS).toLowerCase()];
+    clause.operation = [oneOf(statement, DDL_OPERATIONS).toLowerCase()];
   else if (!clause.objectType && statement.take("OBJTYPE")) clause.objectType = [objectType(statement)];
   else if (!clause.name && statement.take("OBJNAME")) clause.name = statement.name("an object's name", 1, 2, 3);
   else if (clause.includes && statement.take("EVENTACTIONS"))
@@ -67,15 +51,15 @@ function objectType(statement: Statement): string {
 }
 
 function event(statement: Statement): string {
-  const word = oneOf(statement, EVENTS);
+  const word = oneOf(statement, DDL_EVENTS);
   if (word === "LOG") statement.take("INFO", "WARNING");
   return word;
 }
 
-function oneOf(statement: Statement, words: string[]): string {
+function oneOf(statement: Statement, words: ReadonlySet<string>): string {
   const word = statement.take(...words);
   if (word) return word;
-  throw statement.unexpected(statement.next(), `one of ${words.join(", ")}`);
+  throw statement.unexpected(statement.next(), `one of ${[...words].join(", ")}`);
 }
 
 /** EXCLUDE beats INCLUDE wherever it stands. `excluded` is the action for DDL that is not included. */

@@ -17,6 +17,11 @@ export const HARMLESS = words(`
 /** Their arguments may be secret. */
 export const WITH_CREDENTIALS = words("USERID USERIDALIAS DBLOGIN TARGETDB SOURCEDB DECRYPTTRAIL SETENV DBOPTIONS");
 
+/** What may follow OPTYPE and EVENTACTIONS in the DDL parameter. */
+export const DDL_OPERATIONS = words(`
+  CREATE ALTER DROP RENAME TRUNCATE GRANT REVOKE COMMENT ANALYZE PURGE FLASHBACK AUDIT NOAUDIT`);
+export const DDL_EVENTS = words("REPORT LOG IGNORE DISCARD STOP ABORT FORCESTOP");
+
 const ADVICE: [keywords: string, advice: string][] = [
   ["WHERE FILTER", "Remove it, and filter in the Extract or in a view on the table. For a CSN, set `afterScn`."],
   ["COLS COLSEXCEPT", "Remove it, and use `excludeColumns` in `map`."],

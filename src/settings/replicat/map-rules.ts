@@ -1,19 +1,17 @@
 import { StagemergeError } from "../../model/errors.js";
-import { commonPattern, patternsOverlap } from "../map/table-pattern.js";
-import { type MapRule, type Settings, settingsSchema } from "../settings.js";
+import { commonPattern, isForOneTable, patternsOverlap } from "../map/table-pattern.js";
+import { DEFAULT_MAP_RULE, type MapRule, type Settings } from "../settings.js";
 import type { Mapping } from "./map-statement.js";
 import type { ParameterFile } from "./parameter-file.js";
 
 /** A rule of the user's `map`, with only the settings that were written. */
 export type Addition = Partial<MapRule> & Pick<MapRule, "source">;
 
-const [PLAIN_RULE] = settingsSchema.shape.map.parse([{}]) as [MapRule];
-
 /** The file says which tables are taken. The first of the user's rules that matches one is laid over its MAP. */
 export function mapRulesOf(file: ParameterFile, additions: Addition[], { catalog }: Settings): MapRule[] {
   // A MAP that names its table beats a wildcard, wherever it stands.
   const mappings = file.mappings.toSorted(
-    (a, b) => Number(hasWildcard(a.rule.source)) - Number(hasWildcard(b.rule.source)),
+    (a, b) => Number(isForOneTable(b.rule.source)) - Number(isForOneTable(a.rule.source)),
   );
   for (const [index, mapping] of mappings.entries())
     for (const other of mappings.slice(index + 1)) refuseTwoTargets(mapping, other, catalog);
@@ -24,10 +22,10 @@ export function mapRulesOf(file: ParameterFile, additions: Addition[], { catalog
     });
   }
   return [
-    ...file.exclusions.map((source) => ({ ...PLAIN_RULE, source, skip: true })),
+    ...file.exclusions.map((source) => ({ ...DEFAULT_MAP_RULE, source, skip: true })),
     ...mappings.flatMap((mapping) => [
       ...additions.flatMap((addition) => overlay(mapping, addition)),
-      { ...PLAIN_RULE, ...mapping.rule },
+      { ...DEFAULT_MAP_RULE, ...mapping.rule },
     ]),
   ];
 }
@@ -36,14 +34,9 @@ function overlay({ place, rule }: Mapping, addition: Addition): MapRule[] {
   if (!patternsOverlap(rule.source, addition.source)) return [];
   const source = commonPattern(rule.source, addition.source);
   const renameColumns = { ...rule.renameColumns, ...addition.renameColumns };
-  if (source) return [{ ...PLAIN_RULE, ...rule, ...addition, source, renameColumns }];
-  throw new StagemergeError(
-    "config",
-    `${place}: ${rule.source} overlaps only in part with ${addition.source} in \`map\``,
-    {
-      fix: "In `map`, name the tables, or use the MAP's own wildcard.",
-    },
-  );
+  if (source) return [{ ...DEFAULT_MAP_RULE, ...rule, ...addition, source, renameColumns }];
+  const message = `${place}: ${rule.source} overlaps only in part with ${addition.source} in \`map\``;
+  throw new StagemergeError("config", message, { fix: "In `map`, name the tables, or use the MAP's own wildcard." });
 }
 
 /** A Replicat would write such a table twice. */
@@ -59,15 +52,7 @@ function refuseTwoTargets(first: Mapping, second: Mapping, catalog: string): voi
       .toLowerCase();
   };
   if (targetOf(first) === targetOf(second)) return;
-  throw new StagemergeError(
-    "config",
-    `${second.place}: this MAP and the one at ${first.place} send ${source} to two targets`,
-    {
-      fix: "A table can have one target. Keep one MAP, and give exceptions their `target` in `map`.",
-    },
-  );
-}
-
-function hasWildcard(pattern: string): boolean {
-  return /[*?]/.test(pattern);
+  const message = `${second.place}: this MAP and the one at ${first.place} send ${source} to two targets`;
+  const fix = "A table can have one target. Keep one MAP, and give exceptions their `target` in `map`.";
+  throw new StagemergeError("config", message, { fix });
 }

@@ -17,7 +17,7 @@ const HARMLESS_OPTIONS = ["HANDLECOLLISIONS", "NOHANDLECOLLISIONS", "INSERTAPPEN
 const HARMLESS_WITH_ARGUMENTS = ["REPERROR", "THREAD", "THREADRANGE"];
 const APPEND_COLUMNS = ["optype", "scn", "rsn"];
 
-export function readMap(statement: Statement, switches: Switches, passOver: (what: string) => void): Mapping {
+export function readMap(statement: Statement, switches: Switches, skip: (what: string) => void): Mapping {
   const { place } = statement;
   const source = statement.tableName();
   statement.take(",");
@@ -31,10 +31,10 @@ export function readMap(statement: Statement, switches: Switches, passOver: (wha
     if (option === "KEYCOLS" && !rule.keys) rule.keys = statement.list(() => columnName(statement));
     else if (option === "COLMAP") fillsAppendColumns ||= readColumnMap(statement, rule.renameColumns);
     else if (option === "INSERTALLRECORDS") rule.mode = "append";
-    else if (HARMLESS_OPTIONS.includes(option)) passOver(option);
+    else if (HARMLESS_OPTIONS.includes(option)) skip(option);
     else if (HARMLESS_WITH_ARGUMENTS.includes(option)) {
       statement.skipParentheses();
-      passOver(option);
+      skip(option);
     } else throw unsupported(statement, option) ?? statement.unexpected(option, "a supported option or the MAP's ;");
   }
   if (fillsAppendColumns && MODES[rule.mode].keyed)

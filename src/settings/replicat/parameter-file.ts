@@ -1,6 +1,6 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { DdlRule } from "../ddl-settings.js";
-import { type DdlClause, ddlRulesOf, readDdl } from "./ddl-statement.js";
+import { type DdlClause, ddlRulesOf, readDdlClauses } from "./ddl-statement.js";
 import { adviceOn, HARMLESS, WITH_CREDENTIALS } from "./keywords.js";
 import { type Mapping, readMap, type Switches, unsupported } from "./map-statement.js";
 import { type Statement, statementsOf } from "./statements.js";
@@ -17,7 +17,7 @@ export class ParameterFile {
   readonly mappings: Mapping[] = [];
   readonly exclusions: string[] = [];
   /** Keywords only: arguments may be secret. */
-  readonly passedOver = new Set<string>();
+  readonly skipped = new Set<string>();
   group: string | undefined;
   /** The properties file that TARGETDB names. */
   properties: string | undefined;
@@ -44,15 +44,15 @@ export class ParameterFile {
 
   private read(statement: Statement, previous: string): void {
     const { keyword } = statement;
-    if (keyword === "MAP") this.mappings.push(readMap(statement, this.switches, (what) => this.passedOver.add(what)));
+    if (keyword === "MAP") this.mappings.push(readMap(statement, this.switches, (what) => this.skipped.add(what)));
     else if (keyword === "MAPEXCLUDE") this.exclusions.push(statement.tableName());
     else if (keyword === "REPLICAT") this.group = statement.name("the group's name", 1);
     else if (keyword === "EXTRACT") throw statement.refuse("this is an Extract's file", "Give the Replicat's.");
     else if (keyword === "DDL" && this.ddl) throw statement.refuse("a file can have only one DDL", "Join them with &.");
-    else if (keyword === "DDL") this.ddl = readDdl(statement);
+    else if (keyword === "DDL") this.ddl = readDdlClauses(statement);
     else if (keyword === "DDLOPTIONS") this.readDdlOptions(statement);
     else if (SWITCHES[keyword]) this.switches = { ...this.switches, ...SWITCHES[keyword] };
-    else if (HARMLESS.has(keyword)) this.passOver(statement);
+    else if (HARMLESS.has(keyword)) this.skip(statement);
     else {
       // After a line with credentials, an unknown word may be the rest of a password.
       const shown = WITH_CREDENTIALS.has(previous) ? "the parameter" : keyword.slice(0, 80);
@@ -67,14 +67,14 @@ export class ParameterFile {
       const option = statement.take("REPORT", "NOREPORT", "UPDATEMETADATA", "NOTAG");
       if (!option) throw statement.unexpected(statement.next(), "REPORT or NOREPORT");
       if (option.endsWith("REPORT")) this.reportsDdl = option === "REPORT";
-      else this.passedOver.add(`DDLOPTIONS ${option}`);
+      else this.skipped.add(`DDLOPTIONS ${option}`);
       statement.take(",");
     } while (!statement.done);
   }
 
-  private passOver(statement: Statement): void {
+  private skip(statement: Statement): void {
     const { keyword } = statement;
-    if (keyword !== "TARGETDB") this.passedOver.add(keyword);
+    if (keyword !== "TARGETDB") this.skipped.add(keyword);
     while (!statement.done) {
       if (keyword === "TARGETDB" && statement.take("PROPERTY") && statement.take("="))
         this.properties = statement.next().replace(/["']/g, "");

@@ -41,17 +41,14 @@ export class PropertiesFile {
 
   /** A handler's property. `setting` is what the user can write instead. */
   find(name: string, setting: string): Property | undefined {
-    const listed = this.properties
-      .get("gg.handlerlist")
-      ?.value.toLowerCase()
-      .split(/\s*,\s*/);
+    const handlerList = this.properties.get("gg.handlerlist")?.value.toLowerCase();
+    const listed = handlerList?.split(/\s*,\s*/);
     const isInUse = ({ name }: Property): boolean => {
       const [, kind, handler = ""] = name.toLowerCase().split(".");
       return kind === "eventhandler" || (listed?.includes(handler) ?? true);
     };
-    const [first, ...others] = this.matching(new RegExp(`^gg\\.(event)?handler\\.[^.]+\\.${name}$`, "i")).filter(
-      isInUse,
-    );
+    const pattern = new RegExp(`^gg\\.(event)?handler\\.[^.]+\\.${name}$`, "i");
+    const [first, ...others] = this.matching(pattern).filter(isInUse);
     const rival = others.find(({ value }) => value !== first?.value);
     if (rival) throw refuse(rival, `differs from the one at ${first?.place}`, `Set \`${setting}\`.`);
     return first;

@@ -16,13 +16,13 @@ const ACTION_TYPES = {
   remove: "STRUCT(path VARCHAR, deletionTimestamp BIGINT, dataChange BOOLEAN)",
 };
 
-export async function readCheckpoint(database: Database, parts: string[]): Promise<Action[]> {
+export async function readLogCheckpoint(database: Database, parts: string[]): Promise<Action[]> {
   const columns = Object.entries(ACTION_TYPES).map(([name, sqlType]) => ({ name, alias: name, sqlType }));
   const rows = await database.run<{ action: string }>(render("read-checkpoint", { checkpoint: scan(parts, columns) }));
   return rows.map(({ action }) => JSON.parse(action, (_, value) => value ?? undefined));
 }
 
-export async function writeCheckpoint(database: Database, path: string, actions: Action[]): Promise<void> {
+export async function writeLogCheckpoint(database: Database, path: string, actions: Action[]): Promise<void> {
   const sql = render("write-checkpoint", { structure: literal(JSON.stringify(ACTION_TYPES)), path: literal(path) });
   await database.run(sql, { actions: listValue(actions.map((action) => JSON.stringify(action))) });
 }

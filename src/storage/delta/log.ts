@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import type { Database } from "../duckdb/database.js";
 import type { Action, AddFile } from "./actions.js";
 import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "./disk.js";
-import { readCheckpoint, writeCheckpoint } from "./log-checkpoint.js";
+import { readLogCheckpoint, writeLogCheckpoint } from "./log-checkpoint.js";
 import { advance, damagedLog, type LogState } from "./log-state.js";
 
 const COMMIT_NAME = /^(\d{20})\.json$/;
@@ -36,7 +36,7 @@ export class DeltaLog {
   async latest(): Promise<LogState | undefined> {
     const known = this.newest;
     const isCurrent = known && this.stamps.get(known) !== undefined && (await this.isInPlace(known));
-    this.newest = isCurrent ? await this.replay(known, Infinity) : await this.load();
+    this.newest = isCurrent ? await this.readCommitsAfter(known, Infinity) : await this.load();
     return this.newest;
   }
 
@@ -45,8 +45,8 @@ export class DeltaLog {
     const latest = await this.latest();
     if (!latest || version > latest.version) return undefined;
     if (version === latest.version) return latest;
-    const snapshot = await this.replay(await this.checkpointUpTo(await this.list(), version), version);
-    return snapshot?.version === version ? snapshot : undefined;
+    const state = await this.readCommitsAfter(await this.checkpointUpTo(await this.list(), version), version);
+    return state?.version === version ? state : undefined;
   }
 
   /** Writes the version after `base`. False if another writer was first, or `base` is no longer in the log. */
@@ -82,15 +82,12 @@ export class DeltaLog {
       ...[...tombstones].filter(([path]) => onDisk.has(path)).map(([, remove]) => ({ remove })),
     ];
     const path = join(this.logFolder, `${padded(version)}.checkpoint.parquet`);
-    const isNew = await createOnce(path, (draft) => writeCheckpoint(this.database, draft, actions));
+    const isNew = await createOnce(path, (draft) => writeLogCheckpoint(this.database, draft, actions));
     if ((await this.list()).checkpoints.at(-1)?.version !== version) return;
     // A crash may have left the pointer at an earlier checkpoint, which is about to be removed.
-    await this.pointAtCheckpoint(
-      version,
-      isNew ? actions.length : (await readCheckpoint(this.database, [path])).length,
-    );
-    const trimmed = advance(undefined, version, actions);
-    this.newest = await this.stamped(trimmed);
+    const size = isNew ? actions.length : (await readLogCheckpoint(this.database, [path])).length;
+    await this.pointAtCheckpoint(version, size);
+    this.newest = await this.stamped(advance(undefined, version, actions));
   }
 
   async list(): Promise<Listing> {
@@ -125,19 +122,20 @@ export class DeltaLog {
 
   private async load(): Promise<LogState | undefined> {
     const listing = await this.list();
-    const snapshot = await this.replay(await this.checkpointUpTo(listing, Infinity), Infinity);
-    const reached = snapshot?.version ?? -1;
+    const state = await this.readCommitsAfter(await this.checkpointUpTo(listing, Infinity), Infinity);
+    const reached = state?.version ?? -1;
     if (listing.commits.some((version) => version > reached)) throw damagedLog(`version ${reached + 1} is missing`);
-    return snapshot;
+    return state;
   }
 
   private async checkpointUpTo(listing: Listing, last: number): Promise<LogState | undefined> {
     const checkpoint = listing.checkpoints.findLast(({ version }) => version <= last);
     if (!checkpoint) return undefined;
-    return this.stamped(advance(undefined, checkpoint.version, await readCheckpoint(this.database, checkpoint.parts)));
+    const actions = await readLogCheckpoint(this.database, checkpoint.parts);
+    return this.stamped(advance(undefined, checkpoint.version, actions));
   }
 
-  private async replay(base: LogState | undefined, last: number): Promise<LogState | undefined> {
+  private async readCommitsAfter(base: LogState | undefined, last: number): Promise<LogState | undefined> {
     const commits: Action[][] = [];
     let version = base?.version ?? -1;
     for (; version < last; version++) {
@@ -148,13 +146,13 @@ export class DeltaLog {
     return commits.length === 0 ? base : this.stamped(advance(base, version, commits.flat()));
   }
 
-  private async stamped(snapshot: LogState): Promise<LogState> {
-    this.stamps.set(snapshot, await this.stampOf(snapshot.version));
-    return snapshot;
+  private async stamped(state: LogState): Promise<LogState> {
+    this.stamps.set(state, await this.stampOf(state.version));
+    return state;
   }
 
-  private async isInPlace(snapshot: LogState): Promise<boolean> {
-    return this.stamps.get(snapshot) === (await this.stampOf(snapshot.version));
+  private async isInPlace(state: LogState): Promise<boolean> {
+    return this.stamps.get(state) === (await this.stampOf(state.version));
   }
 
   private async stampOf(version: number): Promise<string | undefined> {

@@ -1,6 +1,6 @@
 import { decimalOf } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
-import { identifier } from "../duckdb/sql-text.js";
+import { quoted } from "../../model/sql-template.js";
 
 export type DeltaType =
   | string
@@ -78,7 +78,7 @@ export function sqlType(type: DeltaType): string {
   }
   if (type.type === "array") return `${sqlType(type.elementType)}[]`;
   if (type.type === "map") return `MAP(${sqlType(type.keyType)}, ${sqlType(type.valueType)})`;
-  return `STRUCT(${type.fields.map((field) => `${identifier(field.name)} ${sqlType(field.type)}`).join(", ")})`;
+  return `STRUCT(${type.fields.map((field) => `${quoted(field.name)} ${sqlType(field.type)}`).join(", ")})`;
 }
 
 /** The name in Spark SQL of a DuckDB type that has one, else its own in lower case. */

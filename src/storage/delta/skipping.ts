@@ -36,7 +36,8 @@ export function mayHold(file: AddFile, keys: TypedKey[]): boolean {
   const { minValues, maxValues, nullCount } = statisticsOf(file);
   return keys.every(({ name, type, hasNull, range }) => {
     if (!range || (hasNull && nullCount?.[name] !== 0)) return true;
-    return !isBelow(type, maxValues?.[name], range.low) && !isAbove(type, minValues?.[name], range.high);
+    const [min, max] = [minValues?.[name], maxValues?.[name]];
+    return compareBound(type, max, range.low) >= 0 && compareBound(type, min, range.high) <= 0;
   });
 }
 
@@ -55,14 +56,12 @@ function parseStatistics(text: string | undefined): Statistics {
   }
 }
 
-function isBelow(type: string, max: unknown, low: string): boolean {
-  if (type === "string") return comparePrefix(max, low) < 0;
-  return distance(type, max, low) < -slack(type, low);
-}
-
-function isAbove(type: string, min: unknown, high: string): boolean {
-  if (type === "string") return comparePrefix(min, high) > 0;
-  return distance(type, min, high) > slack(type, high);
+/** Negative or positive only if a file's bound is certainly below or above the cell. */
+function compareBound(type: string, bound: unknown, cell: string): number {
+  if (type === "string") return comparePrefix(bound, cell);
+  const slack = isNumeric(type) ? Math.abs(Number(cell)) * NUMBER_SLACK : TIME_SLACK_MILLIS;
+  const difference = distance(type, bound, cell);
+  return Math.abs(difference) > slack ? difference : 0;
 }
 
 /** Compares in UTF-8 order, and only as far as the bound goes, since it may have been cut. */
@@ -81,8 +80,4 @@ function distance(type: string, bound: unknown, cell: string): number {
   return typeof bound === "number" && isNumeric(type) && Math.abs(bound) !== 2 ** 63
     ? bound - Number(cell)
     : Number.NaN;
-}
-
-function slack(type: string, cell: string): number {
-  return isNumeric(type) ? Math.abs(Number(cell)) * NUMBER_SLACK : TIME_SLACK_MILLIS;
 }

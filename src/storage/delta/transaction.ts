@@ -24,48 +24,48 @@ export interface Edit {
 }
 
 export async function readableState(log: DeltaLog): Promise<LogState> {
-  const snapshot = await log.latest();
-  if (!snapshot) {
+  const state = await log.latest();
+  if (!state) {
     throw new StagemergeError("engine", `it does not exist in ${log.tableFolder}`, {
       fix: "Check the name against `stagemerge status`, and the setting `lake`. If the table was deleted, `stagemerge remerge` builds it again.",
     });
   }
-  assertReadable(snapshot);
-  return snapshot;
+  assertReadable(state);
+  return state;
 }
 
 /** Commits the edit, if any, that `prepare` makes of the latest snapshot. After a lost race it prepares anew. */
 export async function transact(
   log: DeltaLog,
-  prepare: (snapshot: LogState) => Promise<Edit | undefined>,
+  prepare: (state: LogState) => Promise<Edit | undefined>,
   fence?: Fence,
 ): Promise<Commit> {
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    const snapshot = await readableState(log);
-    if (fence && isPassed(snapshot, fence)) return firstCommit(log, snapshot, fence);
-    assertWritable(snapshot);
-    const edit = await prepare(snapshot);
-    const commit = { tableId: snapshot.metadata.id, version: snapshot.version, ...(edit?.counts ?? NO_ROWS) };
+    const state = await readableState(log);
+    if (fence && hasReached(state, fence)) return firstCommit(log, state, fence);
+    assertWritable(state);
+    const edit = await prepare(state);
+    const commit = { tableId: state.metadata.id, version: state.version, ...(edit?.counts ?? NO_ROWS) };
     if (!edit) return commit;
-    if (await log.commit(snapshot, actionsOf(edit, fence))) {
+    if (await log.commit(state, actionsOf(edit, fence))) {
       // The commit stands without its checkpoint, and the next one makes up for it.
-      if ((snapshot.version + 1) % CHECKPOINT_INTERVAL === 0) await checkpoint(log).catch(() => {});
-      return { ...commit, version: snapshot.version + 1 };
+      if ((state.version + 1) % CHECKPOINT_INTERVAL === 0) await checkpoint(log).catch(() => {});
+      return { ...commit, version: state.version + 1 };
     }
     await Promise.all((edit.added ?? []).map((file) => rm(log.pathOf(file), { force: true })));
   }
   throw new StagemergeError("transient", `another writer committed first, ${MAX_ATTEMPTS} times in a row`);
 }
 
-export async function findCommit(log: DeltaLog, snapshot: LogState, fence: Fence): Promise<Commit | undefined> {
-  if (!isPassed(snapshot, fence)) return undefined;
-  const tableId = snapshot.metadata.id;
-  for (let version = snapshot.version; ; version--) {
+export async function findCommit(log: DeltaLog, state: LogState, fence: Fence): Promise<Commit | undefined> {
+  if (!hasReached(state, fence)) return undefined;
+  const tableId = state.metadata.id;
+  for (let version = state.version; ; version--) {
     const actions = await log.readCommit(version);
     if (!actions) {
       // The log was cleaned up. Its checkpoint still proves the newest fence, though not what that commit counted.
-      const isNewest = snapshot.txns.get(fence.appId)?.version === fence.version;
-      return isNewest ? { tableId, version: Math.min(version + 1, snapshot.version), ...NO_ROWS } : undefined;
+      const isNewest = state.txns.get(fence.appId)?.version === fence.version;
+      return isNewest ? { tableId, version: Math.min(version + 1, state.version), ...NO_ROWS } : undefined;
     }
     const txn = actions.find((action) => action.txn?.appId === fence.appId)?.txn;
     if (txn?.version === fence.version) return { tableId, version, ...countsOf(actions) };
@@ -99,12 +99,12 @@ export function commitInfo(operation: string): CommitInfo {
   return { timestamp: Date.now(), operation, operationParameters: {}, engineInfo: ENGINE_NAME };
 }
 
-function isPassed(snapshot: LogState, fence: Fence): boolean {
-  return (snapshot.txns.get(fence.appId)?.version ?? -Infinity) >= fence.version;
+function hasReached(state: LogState, fence: Fence): boolean {
+  return (state.txns.get(fence.appId)?.version ?? -Infinity) >= fence.version;
 }
 
-async function firstCommit(log: DeltaLog, snapshot: LogState, fence: Fence): Promise<Commit> {
-  const commit = await findCommit(log, snapshot, fence);
+async function firstCommit(log: DeltaLog, state: LogState, fence: Fence): Promise<Commit> {
+  const commit = await findCommit(log, state, fence);
   if (commit) return commit;
   throw new StagemergeError("conflict", `a later plan than number ${fence.version} has been committed`, {
     fix: "Another worker has gone ahead, or the stage is older than the table. Run again.",
@@ -112,9 +112,9 @@ async function firstCommit(log: DeltaLog, snapshot: LogState, fence: Fence): Pro
 }
 
 async function checkpoint(log: DeltaLog): Promise<void> {
-  const snapshot = await readableState(log);
-  assertWritable(snapshot);
-  await log.checkpoint(snapshot);
+  const state = await readableState(log);
+  assertWritable(state);
+  await log.checkpoint(state);
 }
 
 function actionsOf({ operation, metadata, added = [], removed = [], counts }: Edit, fence?: Fence): Action[] {

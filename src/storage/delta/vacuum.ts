@@ -14,14 +14,14 @@ const CLOCK_TOLERANCE_MILLIS = 24 * 60 * 60 * 1000;
  */
 export async function vacuum(
   log: DeltaLog,
-  snapshot: LogState,
+  state: LogState,
   keepSince: number,
-  oldestVersion = snapshot.version,
+  oldestVersion = state.version,
 ): Promise<Date | undefined> {
   const listing = await log.list();
-  const oldest = oldestVersion < snapshot.version ? await log.at(oldestVersion) : undefined;
-  const live = new Set([...snapshot.files.values(), ...(oldest?.files.values() ?? [])].map((file) => log.pathOf(file)));
-  const removedAt = new Map(Array.from(snapshot.tombstones.values(), (t) => [log.pathOf(t), t.deletionTimestamp]));
+  const oldest = oldestVersion < state.version ? await log.at(oldestVersion) : undefined;
+  const live = new Set([...state.files.values(), ...(oldest?.files.values() ?? [])].map((file) => log.pathOf(file)));
+  const removedAt = new Map(Array.from(state.tombstones.values(), (t) => [log.pathOf(t), t.deletionTimestamp]));
   const abandonedBefore = Math.min(keepSince, Date.now() - IN_FLIGHT_MILLIS);
 
   const strays = new Set<string>();
@@ -29,7 +29,7 @@ export async function vacuum(
   for (const path of await dataFilesIn(log.tableFolder)) {
     if (live.has(path)) continue;
     const time = removedAt.get(path);
-    if (time === undefined || isWrong(time)) {
+    if (time === undefined || isImplausible(time)) {
       if (await isOlder(path, abandonedBefore)) strays.add(path);
     } else if (time && time < keepSince) await removeWithChecksum(path);
     else if (time) next = Math.min(next, time);
@@ -71,7 +71,7 @@ async function trimLog(
   let next = Infinity;
   for (const version of commits) {
     const time = await commitTime(log, version);
-    if (isWrong(time)) continue;
+    if (isImplausible(time)) continue;
     if (time >= keepSince) next = time;
     if (time >= keepSince || version > oldestVersion) break;
     firstKept = version;
@@ -87,7 +87,7 @@ async function trimLog(
 }
 
 /** A date in the future must not keep a file until then. */
-function isWrong(time: number): boolean {
+function isImplausible(time: number): boolean {
   return time > Date.now() + CLOCK_TOLERANCE_MILLIS;
 }
 

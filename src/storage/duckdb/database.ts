@@ -69,7 +69,7 @@ export class Database {
     for (const mebibytes of LAST_RESORT_MEBIBYTES) {
       attempt = attempt.catch((error: unknown) => {
         if (!isOutOfMemory(error)) throw error;
-        return this.alone(() => this.connected((connection) => withMemory(connection, mebibytes, work)));
+        return this.exclusively(() => this.connected((connection) => withMemory(connection, mebibytes, work)));
       });
     }
     return attempt;
@@ -96,7 +96,7 @@ export class Database {
   }
 
   /** Takes both places. */
-  private alone<T>(work: () => Promise<T>): Promise<T> {
+  private exclusively<T>(work: () => Promise<T>): Promise<T> {
     return this.oneAtATime(() => this.limit(() => this.limit(work)));
   }
 

@@ -1,13 +1,11 @@
-import { type SqlValues, sqlTemplate } from "../../model/sql-template.js";
+import { quoted, type SqlValues, sqlTemplate } from "../../model/sql-template.js";
 
 /** A statement from sql/embedded, with its places filled. */
 export function render(name: string, values: SqlValues): string {
   return sqlTemplate(`embedded/${name}`, values);
 }
 
-export function identifier(name: string): string {
-  return `"${name.replaceAll('"', '""')}"`;
-}
+export { quoted as identifier };
 
 export function literal(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
@@ -27,7 +25,7 @@ export interface ScannedColumn {
 /** A query for these columns of Parquet files, and for the place of each row's file in `paths` as `file`. */
 export function scan(paths: string[], columns: ScannedColumn[]): string {
   if (paths.length === 0) {
-    const nulls = columns.map(({ alias, sqlType }) => `NULL::${sqlType} AS ${identifier(alias)}`);
+    const nulls = columns.map(({ alias, sqlType }) => `NULL::${sqlType} AS ${quoted(alias)}`);
     return `SELECT ${nulls.join(", ")}, 0 AS file WHERE false`;
   }
   const schema = Object.fromEntries(columns.map(({ name, alias, sqlType }) => [name, { name: alias, type: sqlType }]));

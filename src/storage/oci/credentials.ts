@@ -27,7 +27,11 @@ export async function loadCredentials(settings: OciSettings): Promise<Credential
 function fromProfile(profile: Profile, sessionOnly: boolean): Credentials {
   // A profile with a key of its own must not be paired with the DEFAULT profile's token.
   const session = sessionOnly || profile.definedWith("security_token_file", "key_file");
-  const parse = rememberingLast((pem) => parseKey(pem, profile));
+  let last: { pem: string; key: KeyObject } | undefined;
+  const parse = (pem: string): KeyObject => {
+    if (last?.pem !== pem) last = { pem, key: parseKey(pem, profile) };
+    return last.key;
+  };
   const keyId = async (): Promise<string> =>
     session
       ? `ST$${(await profile.readFile("security_token_file")).trim()}`
@@ -50,12 +54,4 @@ function parseKey(pem: string, profile: Profile): KeyObject {
       fix: "Set key_file to the private half of the API key, not the public one, and pass_phrase if it has one.",
     });
   }
-}
-
-function rememberingLast(parse: (pem: string) => KeyObject): (pem: string) => KeyObject {
-  let last: { pem: string; key: KeyObject } | undefined;
-  return (pem) => {
-    if (last?.pem !== pem) last = { pem, key: parse(pem) };
-    return last.key;
-  };
 }

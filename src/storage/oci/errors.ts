@@ -1,5 +1,5 @@
 import { type ErrorKind, StagemergeError } from "../../model/errors.js";
-import { ConnectionFault } from "./http.js";
+import { ConnectionError } from "./http.js";
 
 /** Object Storage answered, and not with success. */
 export class Refusal extends Error {
@@ -35,14 +35,14 @@ export class ChecksumMismatch extends Error {
   override readonly message = "its bytes do not match its MD5";
 }
 
-export type Fault = Refusal | ConnectionFault | ChecksumMismatch;
+export type RequestError = Refusal | ConnectionError | ChecksumMismatch;
 
-const PASSING_STATUSES = [408, 429, 500, 502, 503, 504];
-const PASSING_CODES = ["IncorrectState", "ConcurrentObjectUpdate", "UnmatchedContentMD5"];
+const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
+const TRANSIENT_CODES = ["IncorrectState", "ConcurrentObjectUpdate", "UnmatchedContentMD5"];
 const FULL_CODES = ["QuotaExceeded", "LimitExceeded", "StorageLimitExceeded"];
 
-export function isFault(error: unknown): error is Fault {
-  return error instanceof Refusal || error instanceof ConnectionFault || error instanceof ChecksumMismatch;
+export function isRequestError(error: unknown): error is RequestError {
+  return error instanceof Refusal || error instanceof ConnectionError || error instanceof ChecksumMismatch;
 }
 
 export function isRefusal(error: unknown, code: string): boolean {
@@ -50,39 +50,37 @@ export function isRefusal(error: unknown, code: string): boolean {
 }
 
 /** BucketNotFound is among them because Object Storage is known to give it now and then for a bucket that exists. */
-export function isWorthRetrying(fault: Fault): boolean {
-  return !(fault instanceof Refusal) || isPassing(fault) || fault.code === "BucketNotFound";
+export function isWorthRetrying(error: RequestError): boolean {
+  return !(error instanceof Refusal) || isTransient(error) || error.code === "BucketNotFound";
 }
 
 /** `hasWorked` says that the same settings have served before, and so are not simply wrong. */
-export function explain(fault: Fault, action: string, hasWorked: boolean): StagemergeError {
-  const [kind, fix] = diagnose(fault, hasWorked ? "transient" : "store");
-  return new StagemergeError(kind, `Cannot ${action}: ${fault.message}`, { fix, cause: fault });
+export function explain(error: RequestError, action: string, hasWorked: boolean): StagemergeError {
+  const [kind, fix] = diagnose(error, hasWorked ? "transient" : "store");
+  return new StagemergeError(kind, `Cannot ${action}: ${error.message}`, { fix, cause: error });
 }
 
-function diagnose(fault: Fault, settingsKind: ErrorKind): [kind: ErrorKind, fix: string] {
-  if (fault instanceof ChecksumMismatch)
+function diagnose(error: RequestError, settingsKind: ErrorKind): [kind: ErrorKind, fix: string] {
+  if (error instanceof ChecksumMismatch)
     return ["damaged", "Restore the object, or check what lies between here and OCI."];
-  if (fault instanceof ConnectionFault) {
-    if (/CERT|UNABLE_TO_VERIFY/.test(fault.code ?? "")) {
+  if (error instanceof ConnectionError) {
+    if (/CERT|UNABLE_TO_VERIFY/.test(error.code ?? "")) {
       return [settingsKind, "Check the endpoint, or name your network's certificate authority in NODE_EXTRA_CA_CERTS."];
     }
     return ["transient", "Check the network, and the region or endpoint."];
   }
-  if (isPassing(fault)) return ["transient", "Try again later."];
-  if (FULL_CODES.includes(fault.code ?? "")) return ["transient", "Free some space, or have the quota raised."];
-  if (fault.status === 401) {
-    return [
-      settingsKind,
-      "Check the profile's key and fingerprint and this machine's clock, or renew the session token.",
-    ];
+  if (isTransient(error)) return ["transient", "Try again later."];
+  if (FULL_CODES.includes(error.code ?? "")) return ["transient", "Free some space, or have the quota raised."];
+  if (error.status === 401) {
+    const fix = "Check the profile's key and fingerprint and this machine's clock, or renew the session token.";
+    return [settingsKind, fix];
   }
-  if (fault.code === "BucketNotFound") {
+  if (error.code === "BucketNotFound") {
     return [settingsKind, "Check the bucket, namespace and region, and that a policy lets you manage objects there."];
   }
   return ["store", "Check the policies and retention rules of the bucket."];
 }
 
-function isPassing({ status, code = "" }: Refusal): boolean {
-  return PASSING_STATUSES.includes(status) || PASSING_CODES.includes(code);
+function isTransient({ status, code = "" }: Refusal): boolean {
+  return TRANSIENT_STATUSES.includes(status) || TRANSIENT_CODES.includes(code);
 }

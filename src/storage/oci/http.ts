@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { codeOf, messageOf } from "../../model/errors.js";
 
 /** No whole reply came, so the request may or may not have taken effect. */
-export class ConnectionFault extends Error {
+export class ConnectionError extends Error {
   readonly code: string | undefined;
 
   constructor(cause: unknown) {
@@ -35,7 +35,7 @@ export async function exchange({ url, body, ...options }: Outgoing, silenceMs: n
   try {
     [reply] = (await once(request.end(body), "response")) as [IncomingMessage];
   } catch (error) {
-    throw new ConnectionFault(error);
+    throw new ConnectionError(error);
   }
   const chunks = chunksOf(request, reply, silenceMs);
   const content = options.method === "GET" ? chunks : await buffer(chunks);
@@ -52,6 +52,6 @@ async function* chunksOf(request: ClientRequest, reply: IncomingMessage, silence
       request.setTimeout(silenceMs);
     }
   } catch (error) {
-    throw new ConnectionFault(error);
+    throw new ConnectionError(error);
   }
 }

@@ -1,7 +1,7 @@
 import type { models } from "oci-objectstorage";
 
 /** Whether a bucket's lifecycle rule may delete or archive an object whose name begins with `prefix`. */
-export function threatens(rule: models.ObjectLifecycleRule, prefix: string): boolean {
+export function mayExpire(rule: models.ObjectLifecycleRule, prefix: string): boolean {
   if (!rule.isEnabled || !["DELETE", "ARCHIVE"].includes(rule.action)) return false;
   if ((rule.target ?? "objects") !== "objects") return false;
   const filter = rule.objectNameFilter;

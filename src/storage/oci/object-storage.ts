@@ -4,7 +4,7 @@ import { StagemergeError } from "../../model/errors.js";
 import { pause, retryPolicy } from "../../model/retry.js";
 import type { OciSettings } from "../../settings/oci-settings.js";
 import { type Credentials, loadCredentials } from "./credentials.js";
-import { explain, isFault, isWorthRetrying, Refusal } from "./errors.js";
+import { explain, isRequestError, isWorthRetrying, Refusal } from "./errors.js";
 import { exchange } from "./http.js";
 import { proxyFor, TunnelAgent } from "./proxy.js";
 import { signedHeaders } from "./signer.js";
@@ -55,7 +55,7 @@ export class ObjectStorage {
   }
 
   explain(action: string, error: unknown): unknown {
-    return isFault(error) ? explain(error, action, this.hasWorked) : error;
+    return isRequestError(error) ? explain(error, action, this.hasWorked) : error;
   }
 
   /** Failures go straight to the caller: the SDK would print each, an expected 404 too, and lose its details. */
@@ -84,7 +84,7 @@ export class ObjectStorage {
 /** Says whether a failed call is tried again, after waiting as long as the server's Retry-After asks. */
 async function shouldRetry(error: Error): Promise<boolean> {
   if (error instanceof Refusal) await pause(Math.min(error.retryAfterMs, LONGEST_RETRY_AFTER_MS));
-  return isFault(error) && isWorthRetrying(error);
+  return isRequestError(error) && isWorthRetrying(error);
 }
 
 function addressOf(endpoint: string | undefined, region: string | undefined): Address {

@@ -52,7 +52,7 @@ export async function principalCredentials(kind: PrincipalKind): Promise<Credent
  * Takes a new provider for each token. One that renews its own swaps the key first, so a caller could get the token of
  * another key, and it never reads Kubernetes' rotated service account token again.
  */
-async function signIn(kind: PrincipalKind, faultKind: "config" | "transient"): Promise<Token> {
+async function signIn(kind: PrincipalKind, errorKind: "config" | "transient"): Promise<Token> {
   const ask = async (): Promise<Token> => {
     const provider = await newProvider(kind);
     try {
@@ -72,7 +72,7 @@ async function signIn(kind: PrincipalKind, faultKind: "config" | "transient"): P
   } catch (error) {
     const place =
       kind === "oke-workload-identity" ? "in a pod of an enhanced OKE cluster" : "on a resource in a dynamic group";
-    throw new StagemergeError(faultKind, `Cannot sign in to OCI by ${kind}: ${messageOf(error)}`, {
+    throw new StagemergeError(errorKind, `Cannot sign in to OCI by ${kind}: ${messageOf(error)}`, {
       fix: `This works only inside OCI, ${place}. Elsewhere, use an OCI config file.`,
     });
   }

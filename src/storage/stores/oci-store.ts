@@ -5,7 +5,7 @@ import type { Store } from "../../model/store.js";
 import type { OciSettings } from "../../settings/oci-settings.js";
 import { type BucketUrl, parseBucketUrl } from "../oci/bucket-url.js";
 import { ChecksumMismatch, isRefusal } from "../oci/errors.js";
-import { threatens } from "../oci/lifecycle.js";
+import { mayExpire } from "../oci/lifecycle.js";
 import type { ObjectStorage, Sdk, Timing } from "../oci/object-storage.js";
 
 export interface ObjectDetails {
@@ -87,13 +87,8 @@ export class OciStore implements Store {
     const prefix = encodeURIComponent(folder === "" ? this.prefix : `${this.prefix}${folder}/`);
     let start = "";
     do {
-      const request = {
-        ...this.bucket,
-        prefix,
-        start,
-        limit: start ? FULL_PAGE : FIRST_PAGE,
-        fields: "name,size,md5,etag",
-      };
+      const limit = start ? FULL_PAGE : FIRST_PAGE;
+      const request = { ...this.bucket, prefix, start, limit, fields: "name,size,md5,etag" };
       const { listObjects: page } = await this.service.call(`list ${this.locate(folder)}`, (sdk) =>
         sdk((client) => client.listObjects(request)),
       );
@@ -121,7 +116,7 @@ export class OciStore implements Store {
       sdk((client) => client.getObjectLifecyclePolicy(this.bucket)).catch(absentOn("LifecyclePolicyNotFound")),
     );
     const rules = reply?.objectLifecyclePolicy.items ?? [];
-    return rules.filter((rule) => threatens(rule, this.prefix)).map(({ name }) => name);
+    return rules.filter((rule) => mayExpire(rule, this.prefix)).map(({ name }) => name);
   }
 
   private async download(sdk: Sdk, path: string): Promise<AsyncIterable<Buffer> | undefined> {
