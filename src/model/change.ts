@@ -10,7 +10,7 @@ export type Operation = "insert" | "update" | "delete" | "truncate" | "ddl";
 /** A row as the source sent it. A column that it did not send has no member; a NULL is `null`. */
 export type Image = ValueObject;
 
-/** An image, or its JSON without white space, which is known to be sound and can be staged without being parsed. */
+/** An image, or its JSON text, which is valid, has no white space, and so can be staged without being parsed. */
 export type SentImage = Image | string;
 
 export function parsedImage(image: SentImage): Image {
@@ -20,7 +20,7 @@ export function parsedImage(image: SentImage): Image {
 /** `number` is an exact number whose precision the source does not state, such as Oracle's bare NUMBER. */
 export type SourceType = ColumnType | "number";
 
-/** What a record says about its table. Decoders give the same object to records that say the same. */
+/** The key and column types that a record states. Decoders reuse one object for records that state the same. */
 export interface Shape {
   keys?: string[];
   types?: [column: string, type: SourceType][];
@@ -28,35 +28,35 @@ export interface Shape {
 
 export type Dialect = "oracle" | "mysql" | "postgresql" | "sqlserver";
 
-/** Where a row stands in a connector's snapshot. */
+/** Where a row stands in a snapshot: a connector's read of whole tables, before it follows the log. */
 export interface InitialSnapshotRow {
   beginsTable: boolean;
   endsTable: boolean;
   endsSnapshot: boolean;
-  /** It may instead be of a snapshot that was asked for in mid-stream, which can have a filter. */
+  /** The row may instead belong to a snapshot that was requested in mid-stream, which can have a filter. */
   mayBeFiltered: boolean;
 }
 
-/** The one record type behind all decoders. */
+/** One operation on a source table. Every decoder produces these, whatever its input format. */
 export interface Change {
   table: SourceTable;
   operation: Operation;
   position?: Position;
   /** Commit time, in microseconds since 1970. */
   time?: number;
-  /** Set where `time` is the first reading of a wall-clock time that its zone has twice: the second reading. */
+  /** Where the clocks go back, a local time occurs twice. `time` is then the earlier instant, and this the later. */
   laterTime?: number;
-  /** When the connector sent the record, in microseconds since 1970. It tells one sending from another. */
+  /** When the connector sent the record, in microseconds since 1970. It helps to recognize a repeat. */
   sentAt?: number;
   /** The source's transaction id. */
   xid?: string;
   /** The source's commit number (SCN, LSN), if it gives one. */
   commitNumber?: string;
-  /** That number is the Oracle SCN at which the change was committed, or the row was read. */
+  /** `commitNumber` is the Oracle SCN at which the change was committed, or the row was read. */
   hasCommitScn?: boolean;
   /** Whether this is its transaction's last change; undefined where the source does not say. */
   endsTransaction?: boolean;
-  /** An insert that was read from the table, not from the log. */
+  /** The change is an insert that was read from the table, not from the log. */
   snapshot?: boolean;
   /** Set on the rows of a snapshot that a connector takes before it streams. */
   initialSnapshot?: InitialSnapshotRow;
@@ -64,39 +64,40 @@ export interface Change {
   splitsKeyChanges?: boolean;
   /** The columns of an insert for which the connector has sent only a placeholder, as it does not capture them. */
   unsentColumns?: string[];
-  /** The columns in which the connector may put an ordinary value for one that it cannot send. Only a schema shows them. */
+  /** Columns in which the connector may send an ordinary value for one that it cannot encode. Known from a schema. */
   lossyColumns?: string[];
-  /** Where it belongs among its table's changes, if not by its position or by arrival. */
+  /** Where the change belongs in its table's order, if neither its position nor its arrival decides that. */
   placement?: Placement;
   before?: SentImage;
   after?: SentImage;
   shape?: Shape;
-  /** Set on a row that Debezium sent without a schema: the kind of database that it is from. */
+  /** The kind of source database, on a row that Debezium sent without a schema. */
   untypedFrom?: Dialect;
   ddl?: Ddl;
 }
 
+/** A schema change, as the source sent it. */
 export interface Ddl {
   /** Empty if the source only describes the table. */
   statement: string;
   dialect: Dialect;
   /** The table's records will be in Debezium's encodings. */
   fromDebezium: boolean;
-  /** All columns that the table has after it. */
+  /** All columns that the table has after the statement. */
   columns?: DescribedColumn[];
-  /** The source says that the table has no primary key after it. */
+  /** The source reports that the table has no primary key after the statement. */
   leavesNoKey?: boolean;
 }
 
 export interface DescribedColumn {
   name: string;
-  /** Its type and its default, as a CREATE TABLE would have them. */
+  /** `type` and `fill` are the column's type and default, spelled as in a CREATE TABLE. */
   type: string;
   fill?: string;
   isRequired?: boolean;
 }
 
-/** As much of a change as says where it lies in its log. */
+/** The fields of a change that locate it in its log. It holds no row values, so a manifest may store it. */
 export interface LogPoint extends Pick<Change, "initialSnapshot"> {
   sourcePosition: Position & { order: string };
   time: number | undefined;

@@ -20,7 +20,7 @@ export interface Column {
   type: ColumnType;
 }
 
-/** Without whatever else is known of it, for a plan or a request. */
+/** Strips a column to its name and type, for a plan or a request. */
 export function bareColumn({ name, type }: Column): Column {
   return { name, type };
 }
@@ -52,7 +52,7 @@ export function decimalOf(type: string): { precision: number; scale: number } | 
   return match ? { precision: Number(match[1]), scale: Number(match[2]) } : undefined;
 }
 
-/** The legal decimal nearest to a source's, which may have a negative scale, a scale above its precision, or too many digits. */
+/** The nearest legal decimal. A source's may have a negative scale, a scale above its precision, or too many digits. */
 export function nearestDecimal(precision: number, scale: number): ColumnType {
   const fractionDigits = Math.min(Math.max(scale, 0), MAX_PRECISION);
   const wholeDigits = Math.max(precision - scale, 0);

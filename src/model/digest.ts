@@ -4,12 +4,12 @@ export function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("hex");
 }
 
-/** The same, on another thread. */
+/** Like `sha256`, but on another thread, so that a large file does not block the process. */
 export async function sha256OfFile(bytes: Uint8Array): Promise<string> {
   return Buffer.from(await subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>)).toString("hex");
 }
 
-/** Tells apart the files of writers that race for one number. */
+/** A random id that keeps apart the files of writers that race for one number. */
 export function attemptId(): string {
   return randomBytes(8).toString("hex");
 }

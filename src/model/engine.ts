@@ -3,7 +3,7 @@ import type { FormatName } from "./store.js";
 import type { TableName } from "./table-name.js";
 
 /**
- * Runs statements on Delta tables. Both engines give the same table for the same calls.
+ * Runs statements on Delta tables. The embedded engine and Spark give the same table for the same calls.
  *
  * Calls for different tables may overlap. A call fails with a `StagemergeError`: `transient` where its outcome is
  * unknown or it may work later, `engine` where it was refused and changed nothing, `damaged` where a data file of the
@@ -13,7 +13,7 @@ export interface Engine {
   /** The format in which this engine reads `RowFiles`. */
   readonly format: FormatName;
   readonly capabilities: Capabilities;
-  /** Undefined only if the table does not exist. */
+  /** Returns undefined only if the table does not exist. */
   describe(table: TableName): Promise<TableInfo | undefined>;
   isEmpty(table: TableName): Promise<boolean>;
   /** The commits from `version` on, newest first, as far as the table's log still has them. */
@@ -30,40 +30,40 @@ export interface Engine {
   dropLostFiles(table: TableName, fence: Fence): Promise<Commit>;
   /** Applies one net change per key in one commit. */
   merge(request: MergeRequest): Promise<Commit>;
-  /** The SQL of that merge, for people to read. */
+  /** The SQL that `merge` would run, for people to read. */
   explain(request: MergeRequest): string;
   /** Creates a table over plain files, or adds to it the columns that it lacks. */
   defineExternal(table: TableName, files: ExternalTable): Promise<void>;
   /** The commit that was made under this fence, if any. */
   committed(table: TableName, fence: Fence): Promise<Commit | undefined>;
-  /** The rows whose keys are in a file. Undefined if the table no longer has that version. */
+  /** Reads the rows that have the given keys. Undefined if the table no longer has that version. */
   lookUp(request: LookupRequest): Promise<Cell[][] | undefined>;
   /** Runs a user's SQL, in the engine's own dialect, with three-part table names. */
   query(sql: string): Promise<QueryResult>;
   /**
    * Compacts if small files have piled up. Given `keepSince`, removes the data files and log entries that no version
-   * since then needs. Answers with the time at which another call would remove more, if the table stays as it is.
+   * since then needs. Returns the time at which another call would remove more, if the table stays as it is.
    */
   maintain(table: TableName, keepSince: Date | undefined, options?: MaintenanceOptions): Promise<Date | undefined>;
   close(): Promise<void>;
 }
 
-/** What callers go by, so that none has to ask which engine it has. */
+/** What differs between engines, so that no caller has to ask which engine it has. */
 export interface Capabilities {
-  /** How many bytes of changes suit one MERGE. */
+  /** How many estimated bytes of changes suit one MERGE. */
   mergeBytes: number;
   /** `findLostFile` is quick enough to be asked before every merge. */
   findsLostFilesQuickly: boolean;
-  /** Spells a name for `query`. */
+  /** Quotes a table's or column's name for `query`. */
   quote(name: string): string;
-  /** Set where a result must be small: conditions that split so many rows into parts, by these quoted columns. */
+  /** Set if results must be small. Returns WHERE conditions that split the rows into parts by these quoted columns. */
   splitRows?(rowCount: number, columns: string[]): string[];
 }
 
 export interface MaintenanceOptions {
   /** The rows of this version must stay readable, however old it is. */
   oldestVersion?: number;
-  /** The newest version that the caller has recorded. It still needs the history after that. */
+  /** The newest version that the caller has recorded. The history after that version must be kept. */
   knownVersion?: number;
   /** Also writes anew every file in which rows are only marked as deleted. */
   purge?: boolean;
@@ -90,25 +90,26 @@ export interface HistoryEntry {
   restoredVersion?: number;
 }
 
+/** A commit that another program made to a table. */
 export type OtherWrite = Pick<HistoryEntry, "version" | "operation">;
 
-/** The files at any depth below a folder of the store, whose columns have the table's names. */
+/** A table over the plain files at any depth below a folder of the store. Their columns have the table's names. */
 export interface ExternalTable {
   folder: string;
   format: FormatName;
   columns: Column[];
 }
 
-/** `type` is a `ColumnType` where one fits (`varchar(9)` is `string`), else the engine's own lower-case name. */
+/** An engine's column. `type` is a `ColumnType` if one fits (`varchar(9)` is `string`), else a lower-case name. */
 export interface TypedName {
   name: string;
   type: string;
 }
 
 /**
- * Delta's `txnAppId` and `txnVersion`. A statement whose fence has been committed changes nothing and answers with
- * that first commit. One whose fence is below a committed one changes nothing either; if it was never committed
- * itself, it fails with a `conflict` error.
+ * Makes a statement safe to repeat, by Delta's `txnAppId` and `txnVersion`. A statement whose fence has been committed
+ * changes nothing and returns that first commit. A statement whose fence is below a committed one changes nothing
+ * either; if it was never committed itself, it fails with a `conflict` error.
  */
 export interface Fence {
   appId: string;
@@ -126,12 +127,12 @@ export interface Commit {
 
 /**
  * A column of a rewritten table. It is copied from the column `from`, or else holds `fill` in every row.
- * The caller asks only for conversions that lose nothing: to a wider number or `double`, or from an integer, decimal or boolean to
- * `string`, which gives the text of its `Cell`. A column of a type that is no `ColumnType` is copied as it is.
+ * Callers ask only for lossless conversions: to a wider number or `double`, or from an integer, decimal or boolean to
+ * `string`, which gives the text of its `Cell`. A column whose type is not a `ColumnType` is copied as it is.
  */
 export type RewrittenColumn = (TypedName & { from: string }) | (Column & { fill: Cell });
 
-/** Files of one layout, alone in a folder of the store. `columns[i]` is stored under the name `c<i>`. */
+/** The files that hand rows to an engine, alone in a folder of the store. `columns[i]` is stored as `c<i>`. */
 export interface RowFiles {
   folder: string;
   paths: string[];
@@ -139,7 +140,7 @@ export interface RowFiles {
   rowCount: number;
 }
 
-/** A key column, with what all keys in the files have in common, so that data files can be passed over. */
+/** A key column, with the bounds of a request's keys in it, by which the engine skips the table's data files. */
 export interface KeyColumn {
   name: string;
   /** Some key has NULL here. NULL matches NULL. */
@@ -149,11 +150,11 @@ export interface KeyColumn {
 }
 
 /**
- * Beside their columns the files have `deleted`, a boolean, and `absent`, a string. No key occurs twice.
+ * One MERGE. Its files have one row for each key, with two more columns: `deleted`, a boolean, and `absent`, a string.
  *
  * - A `deleted` row removes the table's row, if there is one.
- * - Any other is inserted if the table lacks its key; table columns that the files lack are NULL.
- * - Else it sets every column of the files but those for which `absent` has a `1`; character `i` stands for
+ * - Any other row is inserted if the table lacks its key; table columns that the files lack are NULL.
+ * - Else the row sets every column of the files but those for which `absent` has a `1`; character `i` stands for
  *   `columns[i]`, and NULL means that none is absent.
  */
 export interface MergeRequest {
@@ -171,16 +172,16 @@ export type OtherRows =
   | { action: "delete" }
   /** Sets a boolean column to true where it is not. */
   | { action: "flag"; column: string }
-  /** Sets a timestamp column to `at` where it is NULL, or one of the times that `at` `replaces`. */
+  /** Sets a timestamp column to `at` where it is NULL, or holds one of the times in `replaces`. */
   | { action: "close"; column: string; at: string; replaces?: string[] };
 
 export interface LookupRequest {
   table: TableName;
   version: number;
-  /** Distinct keys; the files' columns are `keys`, in that order. Several rows of the table may match one. */
+  /** The keys to find, each once. The files' columns are `keys`, in that order. Several rows may match one key. */
   files: RowFiles;
   keys: KeyColumn[];
-  /** The columns to answer with, named and typed as at `version`. */
+  /** The columns to return, named and typed as at `version`. */
   columns: Column[];
 }
 

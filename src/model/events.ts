@@ -14,7 +14,7 @@ export type MergeCounts = Counts & {
 
 export const NO_MERGE_COUNTS: MergeCounts = { ...noCounts(), repeats: 0, missing: 0, replayed: 0 };
 
-/** What the pipeline tells whoever watches it: the terminal, the log, the metrics. */
+/** What the pipeline reports to its listeners: the terminal, the log and the metrics. */
 export type PipelineEvent =
   | { type: "notice"; message: string }
   | { type: "staged"; batch: number; changes: number; tables: TableName[] }

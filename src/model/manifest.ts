@@ -6,10 +6,13 @@ import { estimatedBytes, type StagedChange, transactionOf } from "./staged-chang
 import type { FormatName } from "./store.js";
 import type { SourceTable, TableName } from "./table-name.js";
 
-/** The version of everything in a stage. */
+/** The version of the format of all files in a stage. */
 export const STAGE_FORMAT = 2;
 
-/** The commit point of a batch. The newest one alone says where every source and every table stands. */
+/**
+ * The JSON file that commits a batch: the changes that were staged together, in one file for each table.
+ * The newest manifest alone says how far every source has been read and what is known of every table.
+ */
 export interface Manifest {
   format: number;
   number: number;
@@ -17,122 +20,124 @@ export interface Manifest {
   /** The id of the manifest before this one. */
   parent: string | undefined;
   at: string;
-  /** Per source: its checkpoint, and the batch that last moved it. */
+  /** For each source, its checkpoint (how far it has been read) and the batch that last moved it. */
   sources: Record<string, { batch: number; checkpoint?: unknown }>;
   heads: Record<TableName, TableHead>;
+  /** By the kind of log, or by table where changes have no positions. */
   repeatedHours?: Record<string, RepeatedHour>;
-  /** By the connector's name. */
+  /** What each connector sent last, by its name. */
   lastSent?: Record<string, LastSent>;
-  /** The end of each connector's latest snapshot, for the tables whose older rows arrive only after it. */
+  /** The end of each connector's latest snapshot, kept for tables whose older rows arrive only after it. */
   snapshotEnds?: LogPoint[];
   entries: BatchEntry[];
+  /** The sidecar files that are committed with this manifest. */
   notes: SidecarFile[];
 }
 
 export type Counts = Record<Operation, number>;
 
-/** What all batches so far add up to for one table. */
+/** The running state of one target table: what must be known of all its batches so far to stage its next change. */
 export interface TableHead {
   source: SourceTable;
-  /** No record has spelled the source table yet, only the name of an export. */
+  /** `source` comes from an export's name only, so its letter case may be wrong. */
   onlyExports?: boolean;
   /** The newest batch that has a file for this table. */
   batch: number;
-  /** The highest rank that came from a position. */
+  /** The highest rank that came from a position. Changes without a position are ranked just above it. */
   floor: Rank;
   epochs: Epoch[];
   /** The connector's latest snapshots. */
   snapshots?: TakenSnapshot[];
-  /** Until a snapshot arrives, the lowest change that may have to follow it. */
+  /** Until a snapshot arrives: the lowest change that is not in commit order, and may have to follow the snapshot. */
   opening?: { rank: Rank; time?: number };
-  /** The oldest row that has arrived. One without a position counts as older than all. */
+  /** The oldest row that has arrived. A row without a position counts as older than all others. */
   firstRow?: { order: string; sentAt?: number };
-  /** A later snapshot of the connector has ended, and has not shown which of this table's rows are gone. */
   missedSnapshot?: MissedSnapshot;
-  /** How the source may lose its changes before it sends them, by what each risk is about. */
+  /** Warnings that the source may lose changes before it sends them, keyed by their subject. */
   risks?: Record<string, string>;
-  /** What is known of some columns, which decides whether a later value shows a risk. */
+  /** Facts about columns that decide whether a later value is a sign of such a risk. */
   traits?: Record<string, "large arrays" | "epoch default">;
-  /** The last change that arrived with a position. */
+  /** The last change that arrived with a position, which shows whether the next one continues the same delivery. */
   delivery?: { position: string; place: string; sentAt?: number; rewoundAt?: number };
   /** The source has dropped or renamed the table, and has not created it again. */
   dropped?: { name: string; order?: string; time?: number };
-  /** What has listed its columns with their types: `BY_STREAM`, or the digest of a reading of the dictionary. */
+  /** What listed the columns with their types: `BY_STREAM`, or the digest of the source's data dictionary entry. */
   described?: string;
-  /** Empty unless the table has had exclusions. */
   sourceColumns?: SourceColumns;
   counts: Counts;
 }
 
 export const BY_STREAM = "stream";
 
-/** What is known of a table that has exclusions. It has the source's own names, and no values. */
+/** The source's column names, kept only for a table that has had exclusions, to catch a misspelled or renamed one. */
 export interface SourceColumns {
   /** The excluded names that have been compared with what was loaded before them. */
   listed?: string[];
   /** Every column that the table is known to have, or to have had. */
   known?: string[];
-  /** The excluded columns that it has now. */
+  /** The excluded columns that the table has now. */
   present?: string[];
   /** Excluded names that an export lacked, as it may on purpose. */
   leftOut?: string[];
   /** Excluded names from before the stage kept this record. Their columns may have been dropped since. */
   trusted?: string[];
-  /** Another table has taken its name, and no whole row has come since. */
+  /** Another source table has taken this table's name, and no whole row has come since. */
   isReplaced?: boolean;
 }
 
+/** A connector's snapshot of one table, remembered so that a repeat of its rows gets the same rank. */
 export interface TakenSnapshot {
-  /** The rank of its position, and the rank that it got. */
+  /** `sent` is the rank of the snapshot's position. `rank` is what its rows got, which may be lower. */
   sent: Rank;
   rank: Rank;
-  /** The table's floor before it. */
+  /** The table's `floor` before the snapshot. */
   floor: Rank;
-  /** The marks on its first and its last row of this table, once they have arrived. */
+  /** Whether the rows that the connector marks as the table's first and last have arrived. */
   hasFirst?: boolean;
   hasLast?: boolean;
-  /** The rows that it lacks have been removed, or are to stay. */
+  /** The table's rows that the snapshot lacks have been removed, or are to stay. */
   isSettled?: boolean;
 }
 
+/** A later snapshot that ended without settling which of a table's rows are gone. `stagemerge sweep` settles it. */
 export interface MissedSnapshot {
   position: Position;
   time: number | undefined;
-  /** The rank of a truncate just before its rows. */
+  /** The rank for a truncate just before the snapshot's rows. */
   rank: Rank;
 }
 
-/** What the changes of one log have shown of the last hour that the time zone had twice. */
+/** Settles the commit times in the latest hour that occurred twice, when the time zone's clocks went back. */
 export interface RepeatedHour {
-  /** The last change of the first pass. */
+  /** The last change of the hour's first pass. */
   first: TimedCommit;
-  /** The lowest position that is known to be of the second. */
+  /** The lowest position that is known to be in the second pass. */
   secondFrom?: string;
 }
 
-/** The change that a connector sent last, and when it last went back in its log. */
+/** The change that a connector sent last. `rewoundAt` is when the connector last went back in its log. */
 export interface LastSent {
   order: string;
-  /** Its number ends in the change's own within the transaction, where the connector counts them. */
+  /** `number` ends in the change's ordinal within the transaction, where the connector counts them. */
   gtid?: Gtid;
   sentAt: number;
   rewoundAt?: number;
 }
 
-/** One log, as far as a table has followed it. Its number, from 1, leads the ranks of its changes. */
+/** One source log, as far as a table has followed it. Its number, counted from 1, leads the ranks of its changes. */
 export interface Epoch extends Pick<Log, "kind" | "connector" | "name" | "timeSlack"> {
-  /** The highest commit-ordered position, and when it was sent. */
+  /** The highest commit-ordered position. `sentAt` is when it was sent. */
   high?: string;
   sentAt?: number;
   /** The lowest commit with a time, and the last few. */
   commits: TimedCommit[];
-  /** The servers on which its changes were made. */
+  /** The servers on which the epoch's changes were made. */
   servers?: string[];
   /** For each source of GTIDs, where its lowest and its highest transaction lie. */
   gtids?: Record<string, { low: GtidPlace; high: GtidPlace }>;
-  /** `stagemerge epoch` has ended it. */
+  /** `stagemerge epoch` has ended this epoch. */
   closed?: boolean;
-  /** `stagemerge epoch --same` has said that what falls back is late. That holds until the log moves on. */
+  /** Set by `stagemerge epoch --same`: a lower position is a late record, not a new log. Cleared when `high` rises. */
   takesLateRecords?: boolean;
 }
 
@@ -146,7 +151,7 @@ export interface GtidPlace {
   order: string;
 }
 
-/** A file in the store that is checked whenever it is read. */
+/** A file in the store, with the checksum that is verified whenever it is read. */
 export interface StoredFile {
   path: string;
   sha256: string;
@@ -163,20 +168,22 @@ export interface BatchEntry extends BatchSummary {
   file: StoredFile;
 }
 
-/** What a merge must know to pass over a batch without reading it. */
+/** What a merge must know of a table's batch file to size it, or to skip it, without reading it. */
 export interface BatchSummary {
   counts: Counts;
+  /** The estimated bytes that the changes take in memory. */
   weight: number;
   ranks: RankRange;
   /** The transaction of the highest-ranking change: the only one that can go on in a later batch. */
   lastXid?: string;
   lastPosition?: string;
   lastTruncate?: Rank;
-  /** Of the changes that have a position but are ordered by arrival. */
+  /** The range of the positions of those changes that have one but are ordered by arrival. */
   positions?: RankRange;
   times?: { first: number; last: number };
 }
 
+/** Stands for the newest manifest while the stage is empty. */
 export const NO_MANIFEST: Manifest = {
   format: STAGE_FORMAT,
   number: 0,
@@ -201,7 +208,7 @@ export function addCounts<T extends Record<string, number>>(a: T, b: Partial<T>)
   return Object.fromEntries(Object.entries(a).map(([name, count]) => [name, count + (b[name] ?? 0)])) as T;
 }
 
-/** `changes` must not be empty. */
+/** Summarizes a batch file's changes, of which there must be at least one. */
 export function summarize(changes: StagedChange[]): BatchSummary {
   let highest = changes[0] as StagedChange;
   const summary: BatchSummary = { counts: noCounts(), weight: 0, ranks: spanning(undefined, highest.rank) };
@@ -226,7 +233,7 @@ export function summarize(changes: StagedChange[]): BatchSummary {
 /** A table's batches whose manifests are kept, oldest first. */
 export interface KeptEntries {
   entries: BatchEntry[];
-  /** They reach back to its first. */
+  /** The entries reach back to the table's first batch. */
   isComplete: boolean;
 }
 

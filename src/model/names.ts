@@ -13,7 +13,7 @@ export function findByName<T>(
   );
 }
 
-/** A schema or table name as every catalog accepts it. */
+/** Reduces a schema or table name to the characters that every catalog accepts. */
 export function foldTablePart(name: string): string {
   return name.toLowerCase().replace(/[^a-z0-9_]/gu, "_");
 }
@@ -29,7 +29,7 @@ export function targetPart(name: string): string {
   return [...readable, sha256(name.normalize().toLowerCase()).slice(0, 10)].join("_");
 }
 
-/** A source column's name, less the characters that Delta refuses. */
+/** A source column's name, with `_` for each character that Delta refuses. */
 export function legalColumnName(name: string): string {
   return name.replace(/[ ,;{}()=\p{Cc}]/gu, "_") || "_";
 }
@@ -38,7 +38,7 @@ export function avroFieldName(name: string): string {
   return name.replace(/\W/gu, "_").replace(/^(?=\d|$)/, "_");
 }
 
-/** `name`, or else `name_2`, `name_3`…: Delta does not tell names apart by letter case. */
+/** Returns `name`, or else `name_2`, `name_3`… if it is taken. Delta does not tell names apart by letter case. */
 export function distinctName(name: string, taken: readonly string[]): string {
   const folded = new Set(taken.map((other) => other.toLowerCase()));
   let candidate = name;

@@ -1,19 +1,19 @@
 export const LOG_KINDS = ["goldengate", "oracle", "postgresql", "mysql", "sqlserver", "opaque"] as const;
 
-/** Which sequence of positions a change belongs to. Positions compare only within one log. */
+/** A source's sequence of changes, such as a trail, a WAL or a binlog. Positions compare only within one log. */
 export interface Log {
   kind: (typeof LOG_KINDS)[number];
-  /** The name of the connector that reads it. */
+  /** The name of the connector that reads the log. */
   connector?: string;
-  /** What its files are called, less their numbers. */
+  /** The name of the log's files without their numbers, such as `mysql-bin`. */
   name?: string;
   /** How many leading numbers of an `order` never fall from one commit to the next. By default one. */
   commitParts?: number;
-  /** By how many microseconds its times can run against its order. */
+  /** By how many microseconds a later change may have an earlier time, as where times are those of statements. */
   timeSlack?: number;
 }
 
-/** A transaction id that stays the same on every server, and counts up within its source. */
+/** A global transaction id, which stays the same on every server, and counts up within its `source`. */
 export interface Gtid {
   source: string;
   number: string;
@@ -22,9 +22,9 @@ export interface Gtid {
 /** Where a change lies in its source's log, as its decoder states it. */
 export interface Position {
   log: Log;
-  /** As users see it, in `_cdc_position` and in messages. */
+  /** The position as users see it, in `_cdc_position` and in messages. */
   text: string;
-  /** Whole numbers without leading zeros, coarsest first, joined by dots. Undefined if positions are opaque. */
+  /** The sort key: whole numbers without leading zeros, coarsest first, joined by dots. Undefined if there is none. */
   order: string | undefined;
   /** A whole number that orders the changes of one `order`. */
   ordinal?: string;
@@ -37,7 +37,7 @@ export interface Position {
   server?: string;
 }
 
-/** The leading numbers of an order, which never fall from one commit to the next. */
+/** The part of an `order` that identifies its commit. See `Log.commitParts`. */
 export function commitOf(order: string, { commitParts = 1 }: Log): string {
   let end = -1;
   for (let part = 0; part < commitParts; part++) {
@@ -47,7 +47,7 @@ export function commitOf(order: string, { commitParts = 1 }: Log): string {
   return order.slice(0, end);
 }
 
-/** The order and the ordinal in a position's text. MySQL's and SQL Server's have three numbers, and end in an ordinal. */
+/** Splits a position's text. That of MySQL or SQL Server has three numbers, of which the last is the ordinal. */
 export function splitPositionText(text: string, ordinal?: string): { order: string; ordinal: string | undefined } {
   const [, order = text, last] = /^(\d+\.\d+)\.(\d+)$/.exec(text) ?? [];
   return { order, ordinal: ordinal ?? last };

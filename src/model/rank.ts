@@ -1,25 +1,26 @@
 /**
- * A change's place in its table's order: whole numbers joined by dots, compared part by part.
+ * The key by which a table's changes are sorted: whole numbers joined by dots, compared part by part.
  * A prefix sorts first. Equal ranks are ordered by arrival.
  *
- * A change with a position has the rank `EPOCH.ORDER.ORDINAL`, where the epoch numbers its log. Any other is placed.
+ * A change with a position has the rank `EPOCH.ORDER.ORDINAL`, such as `1.4711.2`. The epoch counts the logs that the
+ * table has followed, so that a new log ranks above the old one. Any other change gets its rank from a `Placement`.
  */
 export type Rank = string;
 
 export const LOWEST_RANK: Rank = "0";
 
-/** Where a change goes that has no position to go by. Without a placement it follows all that has arrived. */
+/** Where to rank a change that has no usable position. Without a placement, it follows all that has arrived. */
 export type Placement =
-  /** The rows of an export, which is older than the stream. */
+  /** For the rows of an export, which is older than the stream. */
   | { kind: "before-all" }
-  /** Rows that were read from the database once `batch` was staged, when the highest position had the rank `floor`. */
+  /** For rows that were read from the database after `batch` was staged, when the table's highest rank was `floor`. */
   | { kind: "after-batch"; batch: number; floor: Rank }
-  /** Just before a batch that was ordered by arrival, and whose lowest rank is `rank`. */
+  /** For a change that a re-read finds missing. It goes just before the batch whose lowest rank is `rank`. */
   | { kind: "before-batch"; rank: Rank }
-  /** A record that was staged with this rank, and then set aside. */
+  /** For a record that was staged with this rank, then discarded, and is now released. */
   | { kind: "as-before"; rank: Rank };
 
-/** Above any number that a rank has in its place. */
+/** A part that is higher than any real one. Appended to a rank, it bounds all ranks with that prefix. */
 export const HIGHEST_PART = "9".repeat(200);
 
 /** The rank that all changes of one position share, whatever their ordinals. */
@@ -27,7 +28,7 @@ export function positionRank({ rank, ordinal }: { rank: Rank; ordinal: string | 
   return ordinal === undefined ? rank : rank.slice(0, -ordinal.length - 1);
 }
 
-/** Names a staged change, and gives its order of arrival. */
+/** Identifies a staged change by its batch and its index in the table's file, which is also its order of arrival. */
 export interface ChangeId {
   batch: number;
   index: number;
@@ -45,6 +46,7 @@ export function compareRanks(a: Rank, b: Rank): number {
   return endOfPart(a, at) - endOfPart(b, at) || (a.charCodeAt(at) || 0) - (b.charCodeAt(at) || 0);
 }
 
+/** Compares changes in the order in which they are applied: by rank, then by arrival. */
 export function compareOrder(a: Ordered, b: Ordered): number {
   return compareRanks(a.rank, b.rank) || a.batch - b.batch || a.index - b.index;
 }
@@ -58,7 +60,7 @@ export interface RankRange {
   high: Rank;
 }
 
-/** Widens `range` in place, or starts one. */
+/** Widens `range` in place to include `rank`, or starts a new range. */
 export function spanning(range: RankRange | undefined, rank: Rank): RankRange {
   if (!range) return { low: rank, high: rank };
   if (compareRanks(rank, range.high) > 0) range.high = rank;

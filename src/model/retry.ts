@@ -3,7 +3,7 @@ import pRetry, { AbortError, type Options } from "p-retry";
 import { isKind } from "./errors.js";
 import type { Listener } from "./events.js";
 
-/** Runs work, and runs it again after the failures that the policy expects to pass. */
+/** Runs work, and runs it again after the failures that the policy expects to be temporary. */
 export type RetryPolicy = <Result>(work: () => Promise<Result>) => Promise<Result>;
 
 /** Waits that double from `shortest` to `longest`, in milliseconds. */
@@ -16,7 +16,7 @@ export const AFTER_OUTAGE: BackOff = { shortest: 500, longest: 30_000 };
 export const AFTER_HOLD: BackOff = { shortest: 10_000, longest: 300_000 };
 export const LONGEST_TIMER = 2 ** 31 - 1;
 
-/** Retries the errors that `accepts` picks. After its answer comes a wait that doubles from `waitMs`, with jitter. */
+/** Retries the errors that `accepts` picks. Before each retry comes a wait that doubles from `waitMs`, with jitter. */
 export function retryPolicy(retries: number, accepts: (error: Error) => Promise<boolean>, waitMs = 0): RetryPolicy {
   const options: Options = { retries, minTimeout: waitMs, randomize: true, shouldRetry: ({ error }) => accepts(error) };
   return (work) => pRetry(() => work().catch(keepAsThrown), options);

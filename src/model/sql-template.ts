@@ -24,7 +24,7 @@ export function sqlTemplate(name: string, values: SqlValues, { compact = false }
   return lines.filter((line) => line.trim() !== "").join("\n");
 }
 
-/** A statement from sql/, with its `{{places}}` filled by values that are SQL already. */
+/** Loads a statement that reads a source database or a target table, without the white space around it. */
 export function sqlFile(name: `${"source" | "verify"}/${string}`, values: SqlValues = {}): string {
   return sqlTemplate(name, values).trim();
 }

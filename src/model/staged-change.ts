@@ -2,7 +2,7 @@ import type { Dialect, Operation, Shape } from "./change.js";
 import type { StatedType } from "./ddl/parsed-ddl.js";
 import type { Ordered } from "./rank.js";
 
-/** A DDL that is to be applied, with its column names as `excludeColumns` and `renameColumns` leave them. */
+/** A DDL as a batch file holds it, with its column names as `excludeColumns` and `renameColumns` leave them. */
 export interface StagedDdl {
   id: string;
   statement: string;
@@ -12,42 +12,45 @@ export interface StagedDdl {
   /** `DdlEffect[]` as exact JSON, since a default may be a long number. */
   effects: string;
   unsupported?: string;
-  /** Its records will be in Debezium's encodings. */
+  /** The table's records will be in Debezium's encodings. */
   fromDebezium: boolean;
-  /** How they send each column from here on. This holds even where the DDL is not applied. */
+  /** How those records encode each column from here on. This holds even where the DDL is not applied. */
   stated?: [column: string, type: StatedType][];
-  /** It is no statement but a list of all columns, with an `add` and a `modify` for each. */
+  /** The DDL is not a statement but a list of all columns, with an `add` and a `modify` for each. */
   describes?: boolean;
-  /** It was read from the source database, some time after its columns got these types. */
+  /** The list was read from the source database, some time after the columns got these types. */
   fromDictionary?: boolean;
-  /** The source has no table of this name after it. */
+  /** The source has no table of this name after the statement. */
   endsTable?: boolean;
-  /** It creates the table again, and follows a truncate of the old one. */
+  /** The statement creates the table again, and follows a truncate of the old one. */
   recreates?: boolean;
 }
 
 /** A change as a batch file holds it. The images are JSON text, with the values as the source gave them. */
 export interface StagedChange extends Ordered {
   operation: Operation;
+  /** The position's text, as users see it. */
   position: string | undefined;
   /** The last number of the rank, if that orders the changes of one position. */
   ordinal: string | undefined;
-  /** An equal record with this position and ordinal is a repeat. If not, the next three fields tell. */
+  /** An equal record with this position and ordinal is a repeat. If false, the next three fields decide that. */
   unique: boolean;
-  /** It came straight after another change of its table at this position, in the same input. */
+  /** The change came straight after another of its table at this position, in the same input. */
   continues: boolean;
   sentAt: number | undefined;
-  /** When the connector last left a position by a step back or after a pause. It does not go on with that one. */
+  /** When the connector last stepped back in its log, or moved on after a pause. Either ends a delivery. */
   rewoundAt: number | undefined;
-  /** The rank does not come from the position. */
+  /** The rank comes from arrival or a placement, not from the position. */
   unranked: boolean;
+  /** The change has a position that cannot be sorted. */
   opaque: boolean;
   snapshot: boolean;
-  /** A delete or an insert that may be half of a key change. */
+  /** The change may be half of a key change that the source sent as a delete and an insert. */
   half: boolean;
   time: number | undefined;
   xid: string | undefined;
   commitNumber: string | undefined;
+  /** Where the record was read, such as `FILE:LINE`. */
   place: string;
   before: string | undefined;
   after: string | undefined;
@@ -62,12 +65,12 @@ export function estimatedBytes({ before, after }: Pick<StagedChange, "before" | 
   return 200 + (before?.length ?? 0) + (after?.length ?? 0);
 }
 
-/** GoldenGate sends no `xid` unless asked to, but a transaction's changes also share their commit. */
+/** Identifies a change's transaction. GoldenGate sends no `xid` by default, so the commit's number or time is used. */
 export function transactionOf({ xid, commitNumber, time }: StagedChange): string | undefined {
   return xid ?? commitNumber ?? (time === undefined ? undefined : `${BY_TIME}${time}`);
 }
 
-/** Several transactions can commit at one time. */
+/** Whether a result of `transactionOf` is only a time, at which several transactions may have committed. */
 export function mayBeSeveral(transaction: string): boolean {
   return transaction.startsWith(BY_TIME);
 }

@@ -2,8 +2,8 @@
 export type FormatName = "parquet" | "avro";
 
 /**
- * Immutable objects under `/`-separated paths. Reads and listings see every finished write.
- * A call that fails with a `transient` error may or may not have taken effect, and is safe to repeat.
+ * A folder or a bucket that holds the staged batches, as immutable objects under `/`-separated paths. Reads and
+ * listings see every finished write. A call that fails as `transient` may have taken effect, and is safe to repeat.
  */
 export interface Store {
   /**
@@ -11,9 +11,9 @@ export interface Store {
    * True if the path now holds these bytes (so a repeated call is true again), false if it holds others.
    */
   putIfAbsent(path: string, bytes: Uint8Array): Promise<boolean>;
-  /** Undefined only if the store is reachable and has no such object. */
+  /** Returns undefined only if the store is reachable and has no such object. */
   get(path: string): Promise<Buffer | undefined>;
-  /** Paths at any depth below `folder`, in ascending order, fetched lazily: stopping early costs little. */
+  /** Lists the paths at any depth below `folder`, in ascending order and lazily: stopping early costs little. */
   list(folder: string): AsyncIterable<string>;
   /** Does nothing if there is no such object. */
   delete(path: string): Promise<void>;

@@ -1,6 +1,6 @@
 import { StagemergeError } from "./errors.js";
 
-/** `catalog.schema.table`, each part of `[a-z0-9_]` only. */
+/** A target table's name: `catalog.schema.table`, each part of `[a-z0-9_]` only. */
 export type TableName = `${string}.${string}.${string}`;
 
 /** A table in the source database. `container` is an Oracle PDB or a PostgreSQL or SQL Server database. */
@@ -10,7 +10,7 @@ export interface SourceTable {
   name: string;
 }
 
-/** In place of a table's name, where a DDL concerns a whole schema. */
+/** Stands for a table's name where a DDL concerns a whole schema. */
 export const ALL_TABLES = "*";
 
 export function parseTableName(text: string): TableName {

@@ -10,7 +10,7 @@ export const databaseSettings = z
         /^(postgres(ql)?|oracle(\+tcps)?):\/\/./,
         "expected postgresql://USER@HOST:5432/DATABASE or oracle://USER@HOST:1521/SERVICE",
       ),
-    /** Spares a password the percent-encoding that it needs in a URL. */
+    /** A password given here needs none of the percent-encoding that it would need in the URL. */
     password: text.optional(),
     /** Oracle: the folder of an unpacked wallet, with its tnsnames.ora. */
     wallet: text.optional(),
@@ -30,7 +30,7 @@ export const databaseSettings = z
 
 export type DatabaseSettings = z.output<typeof databaseSettings>;
 
-/** The same settings, with their folders taken from that of the settings file. */
+/** Resolves the settings' relative folders against `base`, the folder of the settings file. */
 export function withDatabasePaths(settings: DatabaseSettings, base: string): DatabaseSettings {
   const path = (name: string, written: string): string =>
     localPath(written, base, `Set \`source.database.${name}\` to a folder on this machine.`);

@@ -11,12 +11,12 @@ export function parsed<T>(expected: string, parse: (text: string) => T | undefin
   });
 }
 
-/** In milliseconds. A bare number is refused: it could be in any unit. */
+/** A duration, parsed to milliseconds. A bare number is refused: it could be in any unit. */
 export const duration = parsed("a duration such as 500ms, 30s, 3m, 1h or 7d", (text) =>
   /^[\d.]+ ?[a-z]+$/i.test(text) ? ms(text as StringValue) : undefined,
 );
 
-/** In bytes. */
+/** A size, parsed to bytes. */
 export const size = parsed("a size such as 512KB or 64MB", (text) =>
   /^[\d.]+ ?[kmg]?b$/i.test(text) ? bytes(text) || undefined : undefined,
 );

@@ -1,8 +1,8 @@
 import { StagemergeError } from "../model/errors.js";
 
-/** Where a JDBC URL leads, and how to speak there. */
+/** The Spark server that a JDBC URL names, and how to connect to it. */
 export interface Endpoint {
-  /** Free of secrets, and the same for every spelling of one endpoint's URL. */
+  /** Identifies the server without secrets, and is the same for every spelling of its URL. */
   identity: string;
   host: string;
   port: number;
@@ -18,7 +18,7 @@ export interface Endpoint {
 
 const JDBC_URL = /^jdbc:(hive2|spark):\/\/([\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?(?:\/[\w-]*)?(?:;(.*))?$/i;
 
-/** Refusals never quote the URL, which may hold a password. */
+/** Parses `engine.url`. Errors never quote the URL, which may hold a password. */
 export function parseJdbcUrl(url: string): Endpoint {
   const [, scheme, hostName, portText, rest = ""] = JDBC_URL.exec(url.trim()) ?? [];
   if (!scheme || !hostName) throw refusal("is not a JDBC URL of Spark");

@@ -3,10 +3,10 @@ import { fileURLToPath } from "node:url";
 import { messageOf, StagemergeError } from "../model/errors.js";
 import type { Settings } from "./settings.js";
 
-/** Also `dbfs:/x` and `jdbc:hive2://x`. A single letter is a Windows drive. */
+/** Matches a URL's scheme, also in `dbfs:/x` and `jdbc:hive2://x`. A single letter is a Windows drive. */
 const SCHEME = /^\s*([a-z][\w+.:-]+?):[/\\]/i;
 
-/** The path that a setting or a `file:` URL names. Any other URL is refused with `fix`, lest it become a folder's name. */
+/** Resolves a path or a `file:` URL. Any other URL is refused with `fix`, so it cannot become a folder's name. */
 export function localPath(written: string, base: string, fix: string): string {
   if (/^file:/i.test(written)) {
     try {

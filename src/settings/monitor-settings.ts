@@ -7,7 +7,7 @@ const TABLE = "expected catalog.schema.table, or off";
 
 const off = z.literal(["off", false]).transform(() => "off" as const);
 
-/** A `${VAR}` gives text. */
+/** A port may be text, because a `${VAR}` always gives text. */
 const port = z
   .union([z.int(), z.string().regex(/^\d+$/, PORT).transform(Number)])
   .refine((number) => number >= 0 && number <= 65535, PORT);

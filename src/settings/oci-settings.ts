@@ -26,7 +26,7 @@ const PRINCIPALS: Record<string, OciSettings["auth"]> = {
   instance_principal: "instance-principal",
 };
 
-/** The `oci` settings, with what AIDP's JDBC URL says where they are silent. */
+/** The `oci` settings. What they leave out is taken from the JDBC URL of Oracle AI Data Platform, if it is there. */
 export function ociSettings({ oci, engine, folder }: Settings): OciSettings {
   const fromUrl = engine && parseJdbcUrl(engine.url).aidp;
   const configFile = oci.configFile ?? fromUrl?.configFile;

@@ -19,7 +19,7 @@ const scn = z
   .union([z.int(SCN_EXPECTED).nonnegative(SCN_EXPECTED), z.string().regex(/^\d+$/, SCN_EXPECTED)], SCN_EXPECTED)
   .transform(String);
 
-/** Each table needs a folder of its own, above the folders that change with time. */
+/** The path of an append table's plain files. Each table needs its own folder, above those that change with time. */
 const landingPath = z
   .string()
   .regex(
@@ -107,14 +107,14 @@ export const settingsSchema = z.strictObject({
 /** Settings as a user writes them. */
 export type SettingsInput = z.input<typeof settingsSchema>;
 
-/** Checked settings, with defaults filled in. Relative paths start from `folder`; `notices` say what was passed over in reading them. */
+/** Checked settings, with defaults. Relative paths start from `folder`. `notices` list what was skipped in reading. */
 export type Settings = z.output<typeof settingsSchema> & {
   folder: string;
   notices: string[];
   stageCompartment?: StageCompartment;
 };
 
-/** Given while `stage.url` lacks its namespace, which is this compartment's. `place` is where the bucket was named. */
+/** The compartment whose namespace `stage.url` still lacks. `place` is where the bucket was named. */
 export interface StageCompartment {
   id: string;
   place: string;

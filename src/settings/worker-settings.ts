@@ -28,7 +28,7 @@ export const queueSourceSettings = z.strictObject({
 
 export const logSettings = z.strictObject({ level: word("info", "warn", "error").default("info") }).prefault({});
 
-/** The limits of a bounded run, as they were typed. */
+/** Parses the command line's limits for a bounded run. */
 export function parseLimits(maxEvents?: string, maxDuration?: string): { maxEvents?: number; maxDuration?: number } {
   const parse = (
     option: string,

@@ -14,7 +14,7 @@ export function connectRedis(url: string, onError: (error: StagemergeError) => v
   return redis.on("error", (error) => onError(redisFault(url, error)));
 }
 
-/** Unlike `once` of node:events, it outlasts errors. */
+/** Waits until Redis is ready. Unlike `once` of node:events, it goes on waiting after an error. */
 export function whenReady(redis: Redis): Promise<void> {
   return new Promise((resolve) => (redis.status === "ready" ? resolve() : redis.once("ready", resolve)));
 }
@@ -28,7 +28,7 @@ export async function briefly(call: Promise<unknown>): Promise<"done" | "failed"
   return pTimeout(outcome, { milliseconds: REPLY_TIMEOUT_MS, fallback: () => "slow" as const });
 }
 
-/** It keeps no `cause`, where ioredis puts the failed command, password and all. */
+/** Wraps an error of Redis. The `cause` is dropped, as ioredis puts the failed command there, password included. */
 export function redisFault(url: string, error: unknown): StagemergeError {
   const reason = messageOf(error) || String((error as NodeJS.ErrnoException).code);
   const message = `Redis at ${new URL(url).host}: ${reason}`;

@@ -5,7 +5,7 @@ import { readPrimaryKey } from "./create-table.js";
 import { type Cursor, phrases } from "./cursor.js";
 import { type DdlEffect, KEY_IS_GONE, Unsupported } from "./parsed-ddl.js";
 
-/** Oracle puts nothing between clauses, so each of these begins one. */
+/** Oracle puts no separator between clauses, so each of these phrases begins a new clause. */
 const ORACLE_CLAUSES = phrases(`ADD, MODIFY, DROP, RENAME, SET UNUSED, TRUNCATE PARTITION, TRUNCATE SUBPARTITION,
   EXCHANGE PARTITION, EXCHANGE SUBPARTITION, DISABLE PRIMARY KEY`);
 
@@ -28,7 +28,7 @@ const HARMLESS = phrases(`ADD PARTITION, ADD SUBPARTITION, ADD VALUES, SPLIT, ME
   REPLICA IDENTITY, CLUSTER ON, SET TABLESPACE, SET LOGGED, RESET, CONVERT TO CHARACTER SET UTF8MB4, TABLESPACE, SET (...),
   SET ACCESS METHOD, SET WITHOUT CLUSTER`);
 
-/** In another dialect, the last word may be a column's name. */
+/** Clauses that are harmless in one dialect only. In another, their last word may be a column's name. */
 const HARMLESS_IN: Partial<Record<Dialect, string[]>> = {
   oracle: phrases(`DROP IDENTITY, ADD OVERFLOW TABLESPACE, ADD OVERFLOW STORAGE, ADD OVERFLOW PCTFREE, OVERFLOW, ILM,
     MAXTRANS, PCTTHRESHOLD, MAPPING TABLE, FILESYSTEM_LIKE_LOGGING, MEMOPTIMIZE, NO MEMOPTIMIZE, MINIMIZE, NOMINIMIZE,
@@ -67,7 +67,7 @@ function dropsKey(clause: Cursor): boolean {
   return clause.has(...DROPS_KEY) || (clause.take("DROP INDEX", "DROP KEY") !== undefined && isPrimaryIndex(clause));
 }
 
-/** MySQL's name for the index of a primary key. */
+/** Whether the next name is PRIMARY, which is MySQL's name for the index of a primary key. */
 export function isPrimaryIndex(cursor: Cursor): boolean {
   return cursor.peek()?.text.toUpperCase() === "PRIMARY";
 }
@@ -124,7 +124,7 @@ function listed(clause: Cursor): Cursor[] {
 
 function addItem(item: Cursor): DdlEffect[] {
   if (!isConstraint(item)) return addColumn(item);
-  // A key is all that such a statement tells of its table.
+  // The key is all that such a statement shows of its table.
   const key = item.sees("SUPPLEMENTAL") ? undefined : readPrimaryKey(item);
   return key ? [{ kind: "create", columns: [], ...key }] : [];
 }
@@ -163,7 +163,7 @@ function alterColumn(clause: Cursor): DdlEffect[] {
   return modifyColumn(readColumnDefinition(clause, name));
 }
 
-/** These databases apply a statement's clauses all at once, which differs from one by one where they meet. */
+/** Refuses clauses that affect each other. MySQL and SQL Server apply them all at once, and stagemerge one by one. */
 function checkIndependent(effects: DdlEffect[], statement: Cursor): void {
   const introduced = new Set<string>();
   for (const effect of effects) {

@@ -11,9 +11,9 @@ export interface ColumnDefinition {
   column: DdlColumn;
   /** Undefined if the definition states none. */
   dataType: DataType | undefined;
-  /** Its values come from an expression over other columns. */
+  /** The column's values come from an expression over other columns. */
   computed: boolean;
-  /** It is computed when read, and so is never in the source's log. */
+  /** The column is computed when read, and so is never in the source's log. */
   virtual: boolean;
   /** All that follows the type. */
   options: Cursor;
@@ -38,7 +38,7 @@ export function isConstraint(item: Cursor): boolean {
 
 export function readColumnDefinition(cursor: Cursor, name = cursor.name()): ColumnDefinition {
   const dataType = cursor.done || cursor.sees(...NOT_A_TYPE) ? undefined : readDataType(cursor);
-  // What follows these is no option of the column, and may be any name.
+  // What follows AFTER or STORE AS is not an option of the column, and may be any name.
   if (cursor.take("AFTER")) cursor.name();
   const [options = cursor] = cursor.splitBefore("STORE AS", "AFTER");
   const computed = options.has("AS") && !options.has("AS IDENTITY");

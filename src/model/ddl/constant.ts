@@ -1,6 +1,6 @@
 import { type Cursor, phrases } from "./cursor.js";
 
-/** A constant as it is written, before the column's type has had its say. */
+/** A constant as it is written, before it is converted to the column's type. */
 export interface Constant {
   kind: "null" | "text" | "number" | "time" | "hex" | "empty";
   text: string;
@@ -13,7 +13,7 @@ const MAX_NESTING = 8;
 const COLUMN_OPTIONS = phrases(`NOT, NULL, CONSTRAINT, PRIMARY, UNIQUE, CHECK, REFERENCES, FOREIGN, ENABLE, DISABLE,
   ENCRYPT, VISIBLE, INVISIBLE, ANNOTATIONS, LOB, COMMENT, AFTER, FIRST, ON UPDATE, COLLATE, WITH VALUES, SPARSE`);
 
-/** PostgreSQL writes `'new'::text`. Other casts may round or cut the value. */
+/** PostgreSQL writes `'new'::text`. Other casts may round or truncate the value. */
 const PLAIN_CASTS = phrases("TEXT, CHARACTER VARYING, VARCHAR, BPCHAR, NUMERIC, BOOLEAN, JSON, JSONB");
 
 /** The Oracle format models under which year-first text means what it seems to. */

@@ -29,7 +29,7 @@ export function createTable(cursor: Cursor): DdlEffect[] {
   return [{ kind: "create", columns, keys: spelled, keyName: key?.keyName }];
 }
 
-/** MySQL may leave out the AS, and Oracle has another in a LOB's STORE AS. */
+/** Whether the table is filled by a query. MySQL may leave out the AS, and Oracle has another in a LOB's STORE AS. */
 function hasQuery(cursor: Cursor): boolean {
   return cursor.splitBefore("STORE AS").some((piece) => {
     piece.take("STORE AS");
@@ -51,7 +51,7 @@ export function readPrimaryKey(constraint: Cursor): PrimaryKey | undefined {
   return { keys: parts.map((part) => part.name()), keyName };
 }
 
-/** Passes PRIMARY KEY, and returns the name of the constraint that is just before it. */
+/** Reads past PRIMARY KEY, and returns the name of the constraint that is just before it. */
 function readKeyName(cursor: Cursor): string | undefined {
   let name: string | undefined;
   while (!cursor.done && !cursor.take("PRIMARY KEY")) {

@@ -33,20 +33,20 @@ export class Cursor {
     return this.tokens.some((_, index) => index >= this.index && this.phraseAt(index, phrases));
   }
 
-  /** Passes the first of the phrases that comes next, and returns it. */
+  /** Consumes the first of the phrases that comes next, and returns it. */
   take(...phrases: string[]): string | undefined {
     const phrase = this.phraseAt(this.index, phrases);
     if (phrase) this.index += phrase.split(" ").length;
     return phrase;
   }
 
-  /** Passes everything up to the end of the phrase. False, and at the end, if it never comes. */
+  /** Skips to the end of the phrase. If it never comes, skips everything and returns false. */
   skipPast(phrase: string): boolean {
     for (; !this.done; this.index++) if (this.take(phrase)) return true;
     return false;
   }
 
-  /** Passes the parentheses that come next, if any do, and returns what is in them. */
+  /** Consumes the parentheses that come next, if any do, and returns what is in them. */
   group(): Cursor | undefined {
     const children = this.peek()?.children;
     if (!children) return undefined;
@@ -77,7 +77,7 @@ export class Cursor {
     return parts;
   }
 
-  /** What is left, cut at commas. */
+  /** The remaining tokens, split at commas. */
   items(): Cursor[] {
     return this.splitBefore(",").map((item) => {
       item.take(",");
@@ -85,7 +85,7 @@ export class Cursor {
     });
   }
 
-  /** What is left, cut so that each of the phrases begins a piece. */
+  /** The remaining tokens, split so that each of the phrases begins a piece. */
   splitBefore(...phrases: string[]): Cursor[] {
     const pieces: Token[][] = [[]];
     this.tokens.slice(this.index).forEach((token, offset) => {

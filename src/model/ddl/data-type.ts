@@ -24,7 +24,7 @@ export interface DataType {
   declaredAs?: DeclaredAs;
 }
 
-/** Of a MySQL ENUM, whose value is one of them, or of a SET, whose value is any number of them. */
+/** The members of a MySQL ENUM, whose value is one of them, or of a SET, whose value is any number of them. */
 export interface Members {
   names: string[];
   isSet: boolean;
@@ -107,7 +107,7 @@ const BY_DIALECT: Record<Dialect, Map<string, Meaning>> = {
     MONEY: decimal(19, 4),
     SMALLMONEY: decimal(10, 4),
     BIT: { type: "boolean" },
-    // It counts in 300ths of a second, so only two digits are always kept as written.
+    // DATETIME counts in 300ths of a second, so only two digits are always kept as written.
     DATETIME: timestamp(2),
     SMALLDATETIME: { type: "timestamp", scale: 0, normalizes: true },
     TIME: timeOfDay(7),
@@ -181,7 +181,7 @@ function padded(type: SourceType, unit: "bytes" | "characters"): (declaration: D
   return ({ sizes }) => ({ type, padding: { length: sizes[0] ?? 1, unit } });
 }
 
-/** Milliseconds, microseconds or nanoseconds: the first that has these fraction digits. */
+/** The fraction digits of the coarsest unit that holds this many: milliseconds, microseconds or nanoseconds. */
 export function unitFor(digits: number): number {
   return Math.max(Math.ceil(digits / 3), 1) * 3;
 }

@@ -23,7 +23,7 @@ function renamePair(item: Cursor): NamedTable[] {
   ];
 }
 
-/** Each name has the fate of its last step. One that only lasts through a swap is of no table. */
+/** Gives each name the fate of its last step, and drops a temporary name that only serves a swap. */
 function afterRenames(steps: NamedTable[]): NamedTable[] {
   return steps.filter((step) => {
     const same = steps.filter(({ schema, name }) => schema === step.schema && name === step.name);

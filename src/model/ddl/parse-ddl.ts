@@ -9,7 +9,7 @@ import { is, nest, type Token, tokenize } from "./tokens.js";
 
 export type { DdlColumn, DdlEffect, ParsedDdl } from "./parsed-ddl.js";
 
-/** Far above a table of a thousand columns, and low enough for the tokenizer's patterns. */
+/** The longest statement: far above a table of a thousand columns, and short enough for the tokenizer's patterns. */
 const MAX_LENGTH = 1_000_000;
 
 const SEVERAL_STATEMENTS = "it holds more than one statement";
@@ -18,7 +18,7 @@ const HARMLESS_VERBS = phrases(`GRANT, REVOKE, DENY, COMMENT, ANALYZE, AUDIT, NO
   OPTIMIZE, FLUSH, VACUUM, REINDEX`);
 const VERBS = [...phrases("CREATE, ALTER, DROP, TRUNCATE, RENAME, FLASHBACK"), ...HARMLESS_VERBS];
 
-/** Their bodies hold statements of their own, which are not run now. */
+/** Objects whose bodies hold statements of their own, which are not run now. */
 const PROGRAMS = phrases("TRIGGER, PROCEDURE, FUNCTION, PACKAGE, TYPE BODY, EVENT");
 const HOLD_NO_ROWS = [
   ...PROGRAMS,
@@ -35,7 +35,7 @@ export const DDL_WORDS = {
   objectTypes: OBJECT_TYPES.map((type) => type.toLowerCase()) as [string, ...string[]],
 };
 
-/** What a DDL statement does to a table. Whatever may change rows and is not understood comes back as `unsupported`. */
+/** Finds what a statement does to a table. Whatever may change rows and is not understood is `unsupported`. */
 export function parseDdl(statement: string, dialect: Dialect): ParsedDdl {
   const tokens = [...tokenize(statement.slice(0, MAX_LENGTH), dialect)];
   const rest = new Cursor(tokens, dialect);
@@ -64,7 +64,7 @@ interface Heading {
   replaces?: boolean;
 }
 
-/** Reads up to the object's name, passing words such as UNIQUE, EDITIONABLE or DEFINER = x. */
+/** Reads up to the object's name, skipping words such as UNIQUE, EDITIONABLE or DEFINER = x. */
 function readHeading(cursor: Cursor): Heading {
   if (cursor.take("EXEC SP_RENAME", "EXECUTE SP_RENAME", "SP_RENAME")) return { verb: "SP_RENAME", object: "TABLE" };
   const verb = cursor.take(...VERBS);

@@ -4,24 +4,24 @@ import type { Value } from "../values/value.js";
 export interface ParsedDdl {
   /** The statement's verb in lower case, such as `create`, `alter` or `grant`; else `unknown`. */
   operation: string;
-  /** In lower case, such as `table` or `index`. */
+  /** The kind of object in lower case, such as `table` or `index`. */
   objectType?: string;
-  /** To be applied in order. Empty if the statement changes no rows or columns. */
+  /** What the statement does, in order. Empty if it changes no rows or columns. */
   effects: DdlEffect[];
   /** Why the statement cannot be applied; `effects` is then empty. */
   unsupported?: string;
-  /** The columns that it renames, even if it is unsupported. */
+  /** The columns that the statement renames, even if it is unsupported. */
   renames: Rename[];
-  /** The tables that it drops, renames or exchanges rows between. */
+  /** The tables that the statement drops, renames or exchanges rows between. */
   tables: NamedTable[];
-  /** Of a CREATE TABLE: whether it says IF NOT EXISTS, or OR REPLACE. */
+  /** Set for a CREATE TABLE: whether it has IF NOT EXISTS, OR REPLACE, or neither. */
   creates?: "new" | "if-missing" | "replacing";
 }
 
 export interface NamedTable {
   schema?: string;
   name: string;
-  /** After the statement no table has this name, or another one than before has. */
+  /** After the statement, no table has this name (`gone`), or a different table has it (`replaced`). */
   fate?: "gone" | "replaced";
 }
 
@@ -44,7 +44,7 @@ export interface DeclaredAs {
   family: string;
   /** The length or precision, which may grow. */
   size?: number;
-  /** Of an ENUM or a SET, which may get more. */
+  /** The members of an ENUM or a SET, which may get more. */
   members?: string[];
 }
 
@@ -60,7 +60,7 @@ export interface DdlColumn {
 
 export type DdlEffect =
   | { kind: "create"; columns: DdlColumn[]; keys?: string[]; keyName?: string }
-  /** `fill` is what old rows get, if not NULL, as a record would carry it. `risk` says why that cannot be told. */
+  /** `fill` is what old rows get, if not NULL, as a record would carry it. `risk` is why that value is unknown. */
   | { kind: "add"; column: DdlColumn; fill?: Value; risk?: string }
   /** `risk` says how the source may have changed values, unless the column had such a type before. */
   | { kind: "modify"; column: DdlColumn; risk?: string; replacesNulls?: boolean }

@@ -25,7 +25,7 @@ export function statedTypeOf(dataType: DataType, dialect: Dialect): StatedType {
   return type === "binary" || type === "float" || type === "double" || type === "number" ? { type } : {};
 }
 
-/** Of a type as a dictionary spells it, such as `timestamp(3) without time zone`. */
+/** How Debezium sends a type that is spelled as in a data dictionary, such as `timestamp(3) without time zone`. */
 export function parseStatedType(sqlType: string, dialect: Dialect): StatedType {
   return unlessUnsupported(() => statedTypeOf(readDataType(cursorOver(sqlType, dialect)), dialect)) ?? {};
 }

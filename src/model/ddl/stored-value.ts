@@ -8,10 +8,10 @@ import type { DataType, Members } from "./data-type.js";
 
 const TIME = /^(\d{4}[-/]\d\d[-/]\d\d)(?:[T ](\d\d?:\d\d(?::\d\d(?:\.(\d+))?)?) ?(.*))?$/;
 
-/** Longer than any database's fixed-length type. */
+/** The most padding that is written out. No database has a longer fixed-length type. */
 const MAX_PADDING = 10_485_760;
 
-/** What a column holds once it is given `constant`. Undefined where the database would round it, or may convert it otherwise. */
+/** What a column stores for `constant`. Undefined where the database would round it, or may convert it otherwise. */
 export function storedValue(constant: Constant, dataType: DataType, dialect: Dialect): Value | undefined {
   if (constant.kind === "null") return null;
   if (dataType.type === undefined || (dataType.padding?.length ?? 0) > MAX_PADDING) return undefined;

@@ -1,7 +1,7 @@
 import { type Cursor, cursorOver } from "./cursor.js";
 import { unlessUnsupported } from "./parsed-ddl.js";
 
-/** What `read` finds in the definitions of MySQL's CREATE TABLE or the clauses of its ALTER TABLE. Nothing for other statements. */
+/** Applies `read` to each item of a MySQL CREATE TABLE or ALTER TABLE. Other statements have no items. */
 export function findInTableItems<Found>(statement: string, read: (item: Cursor) => Found[]): Found[] {
   return unlessUnsupported(() => itemsOf(cursorOver(statement, "mysql")).flatMap(read)) ?? [];
 }

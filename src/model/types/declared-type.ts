@@ -1,9 +1,9 @@
 import { type ColumnType, isColumnType, nearestDecimal } from "../column.js";
 
-/** A leave that the user gave, or a unit that the values do not show. */
+/** The option in a type such as `timestamp(truncate)`: permission to lose digits, or the unit of a numeric time. */
 export type ConversionOption = "truncate" | "round" | "millis" | "micros" | "nanos" | "nanos,truncate";
 
-/** An entry of `types`. */
+/** An entry of the `types` setting. `reading` is its conversion option, under the name that plans store. */
 export interface DeclaredType {
   type: ColumnType;
   reading?: ConversionOption;

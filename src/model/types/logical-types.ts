@@ -5,7 +5,7 @@ import { formatDate } from "../values/time.js";
 import { isValueObject, numberText, textOf, type Value } from "../values/value.js";
 import { STRUCTURED_TIMES } from "./structured-times.js";
 
-/** Makes a plain value of one that is not NULL. Gives undefined if it is not of the expected form. */
+/** Decodes a value that is not NULL from the connector's encoding. Returns undefined if it is not of that form. */
 export type Convert = (value: Value, dialect?: Dialect) => Value | undefined;
 
 export interface FieldType {
@@ -13,7 +13,7 @@ export interface FieldType {
   convert?: Convert;
 }
 
-/** The largest that PostgreSQL allows. Bounded, because the digits are written out. */
+/** The largest scale that PostgreSQL allows. There must be a bound, because the digits are written out. */
 const MAX_SCALE = 16_383;
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 
@@ -43,7 +43,7 @@ const INFINITE_TEXTS = new Map([
   ["-292275055-05-16T23:00:00Z", "-infinity"],
 ]);
 
-/** By the `name` in a Kafka Connect schema. Decimal is not here, since it has parameters. */
+/** How to decode each logical type, by its `name` in a Kafka Connect schema. Decimal has parameters, so is not here. */
 export const LOGICAL_TYPES = new Map<Value | undefined, FieldType>([
   ["io.debezium.data.VariableScaleDecimal", { type: "number", convert: variableScaleDecimal }],
   ["io.debezium.time.Date", date()],
@@ -63,7 +63,7 @@ export const LOGICAL_TYPES = new Map<Value | undefined, FieldType>([
   ...STRUCTURED_TIMES,
 ]);
 
-/** A decimal comes as a bare number, or as the Base64 of its unscaled integer. */
+/** Decodes a decimal, which comes as a bare number or as the Base64 of its unscaled integer. */
 export function decimal(value: Value | undefined, scale: number): Value | undefined {
   if (typeof value !== "string") return numberText(value) === undefined ? undefined : value;
   if (!Number.isInteger(scale) || Math.abs(scale) > MAX_SCALE) return undefined;
@@ -100,7 +100,7 @@ function timestamp(digits: number): FieldType {
   return { type: "timestamp", convert: counted((count) => INFINITIES.get(count) ?? instantText(count, digits)) };
 }
 
-/** Date and time, without a zone, of a count since 1970 in units with this many fraction digits. */
+/** Formats a count since 1970, in units with this many fraction digits, as a date and time without a zone. */
 export function instantText(count: bigint, digits: number): string {
   const perDay = BigInt(SECONDS_PER_DAY) * 10n ** BigInt(digits);
   const sinceMidnight = ((count % perDay) + perDay) % perDay;

@@ -38,7 +38,7 @@ export const STRUCTURED_TIMES: [string, FieldType][] = Object.entries(STRUCTS).m
   type,
 ]);
 
-/** Without a schema, such a struct is known by having exactly the members of one of these types. */
+/** Decodes such a struct without a schema. It is recognized by having exactly the members of one of these types. */
 export function structuredTime(value: Value, dialect: Dialect): Value | undefined {
   if (!isValueObject(value) || (value.nanos === undefined && value.specialValue === undefined)) return undefined;
   const names = Object.keys(value).filter((name) => !["specialValue", "precision", "zoneId"].includes(name));

@@ -15,7 +15,7 @@ export class ConversionError {
 
 type Converted = string | ConversionError;
 
-/** Turns a value that is not NULL into a `Cell` of one type. It never rounds, cuts or shifts unless asked to. */
+/** Turns a value that is not NULL into a `Cell` of one type. It never rounds, truncates or shifts unless asked to. */
 export type Converter = (value: Value) => Converted;
 
 const INTEGER_BITS: Partial<Record<ColumnType, number>> = { tinyint: 8, smallint: 16, int: 32, bigint: 64 };
@@ -98,7 +98,7 @@ function toDecimal(value: Value, wholeDigits: number, fractionDigits: number): C
 
 /**
  * A number fits a binary type if the nearest value, printed to as many digits as were sent, is that number. Java may
- * cut the last digit where JavaScript would round it up.
+ * truncate the last digit where JavaScript would round it up.
  */
 function toFloat(value: Value, nearest: (exact: number) => number, option?: ConversionOption): Converted {
   if (value === "NaN" || value === "Infinity" || value === "-Infinity") return value;

@@ -10,10 +10,10 @@ const INTEGER_DIGITS: Partial<Record<ColumnType, number>> = { tinyint: 3, smalli
 
 export const WIDER_TYPES: Partial<Record<ColumnType, ColumnType>> = { float: "double", date: "timestamp" };
 
-/** Each change of scale rewrites the table, so it grows in few, large steps. */
+/** Each change of scale rewrites the table, so the scale grows in few, large steps. */
 const SCALE_STEPS = [0, 10, 18, 28, 38];
 
-/** The most that an exact number type holds; undefined for other types. */
+/** The most digits that an exact number type holds; undefined for other types. */
 export function capacityOf(type: ColumnType): Digits | undefined {
   const decimal = decimalOf(type);
   if (decimal) return { whole: decimal.precision - decimal.scale, fraction: decimal.scale };

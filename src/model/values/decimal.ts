@@ -5,7 +5,7 @@ const MINUS = 0x2d;
 const POINT = 0x2e;
 const ZERO = 0x30;
 
-/** Past the range of a double, so that `1E+999999999` is refused instead of written out. */
+/** This is past the range of a double, and makes `1E+999999999` be refused instead of written out. */
 const MAX_EXPONENT = 400;
 
 /** A number's text in the canonical form of a `Cell`, or undefined if it is no number. */
@@ -21,21 +21,21 @@ export function fromUnscaled(unscaled: bigint, scale: number): string {
   return placePoint(unscaled < 0n, String(unscaled < 0n ? -unscaled : unscaled), scale);
 }
 
-/** With all the digits of its scale, as the source would print it: `1.50`. */
+/** Formats a decimal with all the digits of its scale, as the source would print it: `1.50`. */
 export function withScale(unscaled: bigint, scale: number): string {
   const plain = fromUnscaled(unscaled, scale);
   const missing = scale - digitsOf(plain).fraction;
   return missing <= 0 ? plain : `${plain}${missing === scale ? "." : ""}${"0".repeat(missing)}`;
 }
 
-/** `plain` must have at most `scale` fraction digits. */
+/** Multiplies a canonical decimal by 10^`scale`. `plain` must have at most `scale` fraction digits. */
 export function toUnscaled(plain: string, scale: number): bigint {
   const point = plain.indexOf(".");
   if (point < 0) return BigInt(plain + "0".repeat(scale));
   return BigInt(plain.slice(0, point) + plain.slice(point + 1).padEnd(scale, "0"));
 }
 
-/** The same as a number, which is far quicker. Undefined if that is no safe integer. */
+/** Like `toUnscaled`, but returns a `number`, which is far quicker. Undefined if the result is not a safe integer. */
 export function smallUnscaled(plain: string, scale: number): number | undefined {
   const isNegative = plain.charCodeAt(0) === MINUS;
   let [unscaled, zeros] = [0, scale];

@@ -18,7 +18,7 @@ export function stringifyExact(value: Value): string {
   if (typeof value !== "object" || value === null) return String(value);
   if (value instanceof ExactNumber) return value.text;
   if (Array.isArray(value)) return `[${value.map(stringifyExact).join(",")}]`;
-  // `join` makes one flat string. The chains that `+` makes would each be dozens of objects to keep until the roll.
+  // `join` makes one flat string. The chains that `+` makes would each be dozens of objects to keep with the batch.
   const parts: string[] = [];
   for (const name in value) {
     const label = labelOf(name);
@@ -191,7 +191,7 @@ export function stringEnd(text: string, start: number): number {
   return text.length;
 }
 
-/** The slow way, for any order of members: puts its index in place of every number, parses, and looks them up. */
+/** The slow parser, for any order of members: replaces every number by its index, parses, and looks the numbers up. */
 function parseByIndex(text: string): Value {
   const numbers: Value[] = [];
   const open: Set<string>[] = [];

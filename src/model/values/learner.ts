@@ -5,7 +5,10 @@ const FIRST_MISSES = 256;
 const MOST_COLUMNS = 300;
 const MOST_LITERAL_TEXT = 16_000;
 
-/** Makes a pattern once enough records have gone without one, and then ever more rarely while they keep missing it. */
+/**
+ * Learns a regular expression that reads records of one layout faster than parsing does. Compiling is costly, so
+ * it makes a pattern only after enough records have missed one, and then ever more rarely while they keep missing.
+ */
 export class Learner<Pattern, Sample> {
   pattern: Pattern | undefined;
   private widest: { sample: Sample; columns: number } | undefined;
@@ -16,7 +19,7 @@ export class Learner<Pattern, Sample> {
     private dueAt = FIRST_MISSES,
   ) {}
 
-  /** The sample with the most columns is chosen, since a partial image has some of a full one's. */
+  /** Counts a record that the pattern missed. The widest is the sample, as a partial image has only some columns. */
   missed(columns: number, sample: () => Sample): void {
     if (columns <= MOST_COLUMNS && columns > (this.widest?.columns ?? 0)) this.widest = { sample: sample(), columns };
     if (++this.misses < this.dueAt || !this.widest) return;

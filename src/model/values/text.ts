@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 
-/** Bytes that are not UTF-8. No other encoding is tried, and no character is replaced. */
+/** Thrown for bytes that are not UTF-8. No other encoding is tried, and no character is replaced. */
 export class EncodingError extends Error {
   /** `linesBefore` counts the lines that precede the bad one, and that the caller has not been given. */
   constructor(readonly linesBefore: number) {
@@ -10,7 +10,7 @@ export class EncodingError extends Error {
 
 const STRICT = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
-/** The text of a value or a message, with every character that it has. Undefined if it is not UTF-8. */
+/** Decodes a value or a message, keeping a leading byte order mark. Undefined if it is not UTF-8. */
 export function utf8Text(bytes: Uint8Array): string | undefined {
   try {
     return STRICT.decode(bytes);
@@ -19,7 +19,7 @@ export function utf8Text(bytes: Uint8Array): string | undefined {
   }
 }
 
-/** The text of a file's chunks, less its byte order mark. */
+/** Decodes a file's chunks, dropping its byte order mark. */
 export async function* utf8Chunks(input: AsyncIterable<Uint8Array>): AsyncIterable<string> {
   const decoder = new TextDecoder("utf-8", { fatal: true });
   const decode = (bytes?: Uint8Array): string => {
@@ -33,7 +33,7 @@ export async function* utf8Chunks(input: AsyncIterable<Uint8Array>): AsyncIterab
   yield decode();
 }
 
-/** A file of settings. UTF-16 without its mark would pass for UTF-8, with a NUL in every other place. */
+/** Reads a file of settings. A NUL is refused, since UTF-16 without its byte order mark would pass for UTF-8. */
 export async function readTextFile(path: string): Promise<string> {
   const bytes = await readFile(path);
   const text = utf8Text(bytes);
@@ -41,7 +41,7 @@ export async function readTextFile(path: string): Promise<string> {
   return text.replace(/^\ufeff/, "");
 }
 
-/** For the message only, since the decoder does not say where it failed. A chunk may begin within a character. */
+/** Finds the bad line for the message, as the decoder does not report it. A chunk may begin within a character. */
 function linesBeforeError(bytes: Uint8Array = new Uint8Array()): number {
   const shown = Buffer.from(bytes.subarray(bytes.findIndex((byte) => byte >> 6 !== 2))).toString();
   return shown.slice(0, Math.max(shown.indexOf("\ufffd"), 0)).split(/\r\n?|\n/).length - 1;

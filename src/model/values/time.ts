@@ -2,12 +2,12 @@ import { MILLIS_PER_DAY, offsetAt, type ZoneOffset, zoneNamed } from "./zones.js
 
 const MICROS_PER_MINUTE = 60_000_000;
 
-/** Year first, so never ambiguous. GoldenGate may put a colon between date and time, and a region after them. */
+/** Only year-first forms are unambiguous. GoldenGate may put a colon between date and time, and a region after them. */
 const TIMESTAMP =
   /^(\d{4})[-/](\d\d)[-/](\d\d)(?:[Tt :](\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?(?:([+-])(\d\d?)(?::?(\d\d))?(?::(\d\d))?|([A-Za-z][\w/+-]*)))?)?$/;
 
 export interface Instant {
-  /** Since 1970 in UTC, on the proleptic Gregorian calendar. */
+  /** Microseconds since 1970 in UTC, on the proleptic Gregorian calendar. */
   micros: bigint;
   /** How many milliseconds the text's clock is ahead of UTC. */
   offset: number;
@@ -58,7 +58,7 @@ export function timestampMicros(cell: string): bigint {
   return BigInt(Date.parse(`${cell.slice(0, -8)}Z`)) * 1000n + BigInt(cell.slice(-7, -1));
 }
 
-/** The same as a number, which is far quicker. Undefined outside the years 1700 to 2250, where one would round. */
+/** Like `timestampMicros`, but as a far quicker `number`. Undefined outside the years 1700 to 2250, where it rounds. */
 export function smallMicros(cell: string): number | undefined {
   const year = pairAt(cell, 0) * 100 + pairAt(cell, 2);
   if (year < 1700 || year > 2250) return undefined;

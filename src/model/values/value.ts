@@ -6,7 +6,7 @@ export class ExactNumber {
 /** JSON in which no number has lost a digit. A plain `number` prints as the source wrote it. */
 export type Value = null | boolean | number | string | ExactNumber | Value[] | ValueObject;
 
-/** Read with `Object.hasOwn` or by iterating: a column may be called `__proto__` or `constructor`. */
+/** A JSON object. Read it with `Object.hasOwn` or by iterating: a column may be called `__proto__` or `constructor`. */
 export interface ValueObject {
   [name: string]: Value;
 }
@@ -21,7 +21,7 @@ export function numberText(value: Value | undefined): string | undefined {
   return value instanceof ExactNumber ? value.text : undefined;
 }
 
-/** A metadata field that may be a string or a number. An empty string counts as missing. */
+/** Reads a metadata field that may be a string or a number. An empty string counts as missing. */
 export function textOf(value: Value | undefined): string | undefined {
   return typeof value === "string" ? value || undefined : numberText(value);
 }

@@ -4,7 +4,7 @@ import { FixedOffsetZone, IANAZone, type Zone } from "luxon";
 export const MILLIS_PER_DAY = 86_400_000;
 const MILLIS_PER_MINUTE = 60_000;
 
-/** By zone and day: the offset, or null near a change of the clocks. Asking a zone is slow. */
+/** Caches a zone's offset for each day, or null near a change of the clocks, because asking a zone is slow. */
 const steadyOffsets = new LRUCache<string, { offset: number | null }>({ maxSize: 50_000, sizeCalculation: () => 1 });
 
 export function isTimeZone(name: string): boolean {
@@ -21,7 +21,7 @@ export function zoneNamed(name: string): Zone | undefined {
 
 export type ZoneOffset = { offset: number; skipped: boolean; repeatsAfter?: number };
 
-/** In milliseconds. A time that occurs twice is the first one, and one that the clocks skipped is read as before the jump. */
+/** The offset at a local time, in milliseconds. A time that occurs twice or is skipped gets that before the change. */
 export function offsetAt(wallClock: number, zone: Zone): ZoneOffset {
   const steady = zone.isUniversal ? offsetOf(zone, 0) : steadyOffset(zone, Math.floor(wallClock / MILLIS_PER_DAY));
   if (steady !== null) return { offset: steady, skipped: false };
@@ -33,7 +33,7 @@ export function offsetAt(wallClock: number, zone: Zone): ZoneOffset {
   return { offset: skipped ? before : after, skipped };
 }
 
-/** No zone has changed its clocks twice within three days. */
+/** A day's offset, or null if the clocks change near it. No zone has changed its clocks twice within three days. */
 function steadyOffset(zone: Zone, day: number): number | null {
   const key = `${zone.name} ${day}`;
   let known = steadyOffsets.get(key);

@@ -12,9 +12,9 @@ export function excludedNames({ excludeColumns, excludeIfPresent }: MapRule): st
 
 /** One table's `excludeColumns` and `renameColumns`, applied to everything before it is staged. */
 export class ColumnChoice {
-  /** The columns of the table or export that a snapshot reads. Its rows lack the excluded ones. */
+  /** The columns of the table or export that an initial load reads. Its rows lack the excluded ones. */
   lastRead: ColumnList | undefined;
-  /** A new name, or undefined to exclude. */
+  /** Each column that the settings name, with its new name, or with undefined if it is excluded. */
   private readonly choices: [setting: string, name: string | undefined][];
   private readonly shapes = new WeakMap<Shape, Shape>();
   private readonly seen = new Set<string>();
@@ -33,7 +33,7 @@ export class ColumnChoice {
     return choice && (choice[0] === column || !this.seen.has(choice[0])) ? choice[1] : column;
   }
 
-  /** An image as it is staged. */
+  /** The JSON text of an image as it is staged. */
   imageText(image: SentImage): string {
     if (typeof image === "string" && this.choices.length === 0) return image;
     return stringifyExact(this.image(parsedImage(image)));

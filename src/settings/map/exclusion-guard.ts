@@ -1,4 +1,4 @@
-// Stops where a column that is meant to be excluded may be staged: its name is misspelled, or the source has renamed it.
+// Stops the run where a column that should be excluded may be staged: its name is misspelled, or the source renamed it.
 import leven from "leven";
 import type { Dialect } from "../../model/change.js";
 import type { ParsedDdl } from "../../model/ddl/parse-ddl.js";
@@ -16,7 +16,7 @@ export function unprovenNames({ rule }: Route, { known, trusted }: SourceColumns
   return rule.excludeColumns.filter((name) => !hasName(known, name) && !hasName(trusted, name));
 }
 
-/** Throws if a name in `excludeColumns` may be misspelled. `keys` cannot be what it means, as no key can be excluded. */
+/** Throws if a name in `excludeColumns` may be misspelled. It cannot mean one of `keys`, as no key can be excluded. */
 export function refuseMisspelledExclusion(
   route: Route,
   state: SourceColumns,
@@ -66,7 +66,7 @@ export function revealedColumn({ renames }: ParsedDdl, dialect: Dialect, { colum
   return renames.find(({ from, to }) => isExcluded(from) && columns.nameOf(to) !== undefined)?.to;
 }
 
-/** Apart by punctuation, by swapped letters, or by a letter in every five. Numbered columns, as PHONE1 and PHONE2, are not. */
+/** Whether names differ only by punctuation, a swap or one letter in five. PHONE1 and PHONE2 count as different. */
 function isSimilar(name: string, column: string): boolean {
   const [a, b] = [bare(name), bare(column)];
   if (a === b) return true;

@@ -37,7 +37,7 @@ export function possibleRename(
   return missing.length > successors.length && added.length > 0 ? { missing, added } : undefined;
 }
 
-/** A list that may hide a rename teaches nothing, so that the next whole row is still judged. */
+/** Updates the known columns from a list. One that may hide a rename is ignored, so the next whole row is checked. */
 export function afterList(route: Route, state: SourceColumns, list: ColumnList): SourceColumns {
   if (possibleRename(route, state, list)) return state;
   const known = withNames(state.known, list.columns);

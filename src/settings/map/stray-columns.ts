@@ -6,7 +6,7 @@ import { hasName } from "./source-columns.js";
 import type { Route } from "./table-map.js";
 import { isForOneTable } from "./table-pattern.js";
 
-/** An entry for many tables is passed over, since only some of them need have a column. */
+/** Warns of one table's stray names. An entry for many tables is skipped, as only some of them may have a column. */
 export function strayColumns({ rule, target }: Route, columns: string[], state: SourceColumns): string[] {
   if (!isForOneTable(rule.source)) return [];
   const known = [...columns, ...(state.known ?? []), ...Object.values(rule.renameColumns)];
@@ -22,7 +22,7 @@ export function strayColumns({ rule, target }: Route, columns: string[], state: 
   );
 }
 
-/** For an entry for many tables. `columns` are those of all its tables. */
+/** Warns of the stray exclusions of an entry for many tables. `columns` are those of all its tables. */
 export function strayExclusions({ source, excludeColumns }: MapRule, columns: string[]): string[] {
   if (isForOneTable(source)) return [];
   return excludeColumns

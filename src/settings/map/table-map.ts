@@ -5,20 +5,21 @@ import { ColumnChoice, excludedNames } from "./column-choice.js";
 import { originalsOf } from "./shadow-table.js";
 import { matchesTable, sameInAnyCase } from "./table-pattern.js";
 
-/** Where a source table goes, and how. */
+/** A source table's target, with the rule of `map` that applies to it. */
 export interface Route {
   target: TableName;
   rule: MapRule;
   columns: ColumnChoice;
-  /** Of a shadow table: the route of its original, whose exclusions it shares. */
+  /** Set for a shadow table: the route of its original, whose exclusions it shares. */
   original?: Route;
 }
 
+/** Applies the `map` setting: finds each source table's route, and remembers it. */
 export class TableMap {
   private readonly routes = new Map<string, Route | undefined>();
   private last: { table: SourceTable; route: Route | undefined } | undefined;
 
-  /** `sourceOf` tells which source table the stage has for a target. */
+  /** `sourceOf` returns the source table that the stage has for a target. */
   constructor(
     private readonly settings: Pick<Settings, "map" | "catalog">,
     private readonly sourceOf: (target: TableName) => SourceTable | undefined = () => undefined,
@@ -33,7 +34,7 @@ export class TableMap {
     return this.last.route;
   }
 
-  /** The route of the table that this one is a shadow copy of, if that has exclusions. */
+  /** The route of the table that `table` is a shadow copy of, if that original has exclusions. */
   originalOf(table: SourceTable): Route | undefined {
     const routes = originalsOf(table).map((original) => this.route(original));
     return routes.find((route) => route && excludedNames(route.rule).length > 0);

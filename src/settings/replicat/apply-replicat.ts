@@ -8,7 +8,7 @@ import { ParameterFile } from "./parameter-file.js";
 import { PropertiesFile } from "./properties-file.js";
 import { bucketStageOf, rollIntervalOf } from "./stage-settings.js";
 
-/** Fills in what the parameter file says. `written` are the settings as the user wrote them, and they win. */
+/** Adds the settings of a GoldenGate Replicat's parameter file. `written` are the user's own settings, which win. */
 export async function applyReplicat(settings: Settings, written: unknown): Promise<Settings> {
   const own = written as SettingsInput;
   const path = settings.replicat as string;
@@ -60,7 +60,7 @@ async function applyProperties(
   return { stage, notices: own?.rollInterval === undefined ? [`${missing}, so its roll interval is not taken`] : [] };
 }
 
-/** One line for all that is passed over, since every run prints it. */
+/** All skipped parameters share one notice, since every run prints it. */
 function noticesOf({ skipped, mappings, exclusions }: ParameterFile, path: string): string[] {
   const excluded = mappings.filter(({ rule }) =>
     exclusions.some((exclusion) => commonPattern(rule.source, exclusion) === rule.source),

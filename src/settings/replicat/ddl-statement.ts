@@ -6,7 +6,7 @@ import type { Statement } from "./statements.js";
 export interface DdlClause {
   place: string;
   includes: boolean;
-  /** UNMAPPED or OTHER: about objects that stagemerge skips in any case. */
+  /** The clause is UNMAPPED or OTHER, and so about objects that stagemerge skips in any case. */
   isElsewhere?: boolean;
   operation?: string[];
   objectType?: string[];
@@ -62,7 +62,7 @@ function oneOf(statement: Statement, words: ReadonlySet<string>): string {
   throw statement.unexpected(statement.next(), `one of ${[...words].join(", ")}`);
 }
 
-/** EXCLUDE beats INCLUDE wherever it stands. `excluded` is the action for DDL that is not included. */
+/** Turns the clauses into `ddl` rules. EXCLUDE beats INCLUDE, and `excluded` is the action for DDL not included. */
 export function ddlRulesOf(clauses: DdlClause[], excluded: DdlAction, file: string): DdlRule[] {
   const ours = clauses.filter(({ isElsewhere }) => !isElsewhere);
   const rules = [...ours.filter(({ includes }) => !includes), ...ours.filter(({ includes }) => includes)].flatMap(

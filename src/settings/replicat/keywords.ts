@@ -1,6 +1,6 @@
 const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
 
-/** Connections, reports, tuning, and error handling that stagemerge does in its own way. */
+/** Skipped parameters: connections, reports, tuning, and error handling that stagemerge does in its own way. */
 export const HARMLESS = words(`
   USERID USERIDALIAS DBLOGIN TARGETDB SOURCEDB DECRYPTTRAIL SETENV GETENV DBOPTIONS SOURCEDEFS ASSUMETARGETDEFS
   REPORT REPORTCOUNT REPORTROLLOVER STATOPTIONS WARNRATE LIST NOLIST SHOWSYNTAX TRACE TRACE2 CHECKPARAMS
@@ -14,7 +14,7 @@ export const HARMLESS = words(`
   ALLOWNOOPUPDATES NOALLOWNOOPUPDATES APPLYNOOPUPDATES NOAPPLYNOOPUPDATES
   NOINSERTDELETES NOINSERTUPDATES NOUPDATEDELETES NOUPDATEINSERTS NOTRIMSPACES NOTRIMVARSPACES NOSPACESTONULL`);
 
-/** Their arguments may be secret. */
+/** Parameters whose arguments may be secret. */
 export const WITH_CREDENTIALS = words("USERID USERIDALIAS DBLOGIN TARGETDB SOURCEDB DECRYPTTRAIL SETENV DBOPTIONS");
 
 /** What may follow OPTYPE and EVENTACTIONS in the DDL parameter. */

@@ -7,7 +7,7 @@ import type { ParameterFile } from "./parameter-file.js";
 /** A rule of the user's `map`, with only the settings that were written. */
 export type Addition = Partial<MapRule> & Pick<MapRule, "source">;
 
-/** The file says which tables are taken. The first of the user's rules that matches one is laid over its MAP. */
+/** Builds `map` from the file's MAPs, which choose the tables. The user's first rule for a table overrides its MAP. */
 export function mapRulesOf(file: ParameterFile, additions: Addition[], { catalog }: Settings): MapRule[] {
   // A MAP that names its table beats a wildcard, wherever it stands.
   const mappings = file.mappings.toSorted(
@@ -39,7 +39,7 @@ function overlay({ place, rule }: Mapping, addition: Addition): MapRule[] {
   throw new StagemergeError("config", message, { fix: "In `map`, name the tables, or use the MAP's own wildcard." });
 }
 
-/** A Replicat would write such a table twice. */
+/** Refuses two MAPs that send one table to two targets, which a Replicat would both write. */
 function refuseTwoTargets(first: Mapping, second: Mapping, catalog: string): void {
   if (!patternsOverlap(first.rule.source, second.rule.source)) return;
   const source = commonPattern(first.rule.source, second.rule.source) ?? "*.*";

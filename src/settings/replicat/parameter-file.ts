@@ -16,7 +16,7 @@ const SWITCHES: Record<string, Partial<Switches>> = {
 export class ParameterFile {
   readonly mappings: Mapping[] = [];
   readonly exclusions: string[] = [];
-  /** Keywords only: arguments may be secret. */
+  /** The keywords of the skipped parameters. Their arguments may be secret, and are not kept. */
   readonly skipped = new Set<string>();
   group: string | undefined;
   /** The properties file that TARGETDB names. */

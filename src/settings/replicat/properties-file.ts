@@ -39,7 +39,7 @@ export class PropertiesFile {
     return text === undefined ? undefined : new PropertiesFile(text, shown);
   }
 
-  /** A handler's property. `setting` is what the user can write instead. */
+  /** Finds a property of the handlers in use. If they disagree, the error tells the user to write `setting` instead. */
   find(name: string, setting: string): Property | undefined {
     const handlerList = this.properties.get("gg.handlerlist")?.value.toLowerCase();
     const listed = handlerList?.split(/\s*,\s*/);

@@ -52,7 +52,7 @@ export class Statement {
     if (!this.done) throw this.unexpected(this.next(), `the end of ${this.keyword}`);
   }
 
-  /** `(item, item)` */
+  /** Reads a list of the form `(item, item)`. */
   list<Item>(item: () => Item): Item[] {
     this.expect("(");
     const items = [item()];
@@ -69,7 +69,7 @@ export class Statement {
     }
   }
 
-  /** A name of so many parts, without its quotes. */
+  /** Reads a name with one of these numbers of parts, and returns it without its quotes. */
   name(what: string, ...parts: number[]): string {
     const text = this.next();
     if (NAME.test(text) && parts.includes(text.split(".").length)) return text.replaceAll('"', "");
@@ -90,7 +90,7 @@ export class Statement {
   }
 }
 
-/** A MAP ends with `;`, and any other parameter with its line, unless `&` continues that. */
+/** Splits a file into parameters. A MAP ends with `;`, and any other with its line, unless `&` continues that. */
 export function statementsOf(source: string, file: string): Statement[] {
   const statements: Statement[] = [];
   let tokens: Token[] = [];

@@ -5,7 +5,7 @@ import { codeOf } from "../../model/errors.js";
 
 export const DRAFT_PREFIX = ".stagemerge-draft-";
 
-/** Undefined where the file or folder does not exist. */
+/** Awaits a read, and returns undefined if the file or folder does not exist. */
 export async function ifExists<T>(reading: Promise<T>): Promise<T | undefined> {
   try {
     return await reading;
@@ -25,7 +25,7 @@ export async function syncFolder(path: string): Promise<void> {
   if (process.platform !== "win32") await sync(path, "r");
 }
 
-/** Lends a hidden, unused path beside `path`. */
+/** Runs `work` with a hidden, unused path beside `path`, and removes that file afterwards. */
 export async function withDraft<T>(path: string, work: (draft: string) => Promise<T>): Promise<T> {
   const draft = join(dirname(path), DRAFT_PREFIX + randomUUID());
   try {
@@ -35,7 +35,7 @@ export async function withDraft<T>(path: string, work: (draft: string) => Promis
   }
 }
 
-/** Makes `path` appear whole and durably, or answers false if the name is taken. */
+/** Makes `path` appear whole and durably, or returns false if the name is taken. */
 export function createOnce(path: string, write: (draft: string) => Promise<unknown>): Promise<boolean> {
   return withDraft(path, async (draft) => {
     await write(draft);

@@ -1,3 +1,4 @@
+// A log checkpoint is Delta's Parquet summary of a table's log up to one version.
 import { listValue } from "@duckdb/node-api";
 import type { Database } from "../duckdb/database.js";
 import { literal, render, scan } from "../duckdb/sql-text.js";

@@ -2,7 +2,7 @@ import { StagemergeError } from "../../model/errors.js";
 import type { Action, AddFile, Metadata, Protocol, RemoveFile, Txn } from "./actions.js";
 import { type Field, parseSchema } from "./schema.js";
 
-/** A table at one version. Files are found by their decoded path, since writers escape differently. */
+/** A table's files and metadata at one version. Files are keyed by decoded path, as writers escape differently. */
 export interface LogState {
   version: number;
   protocol: Protocol;
@@ -13,7 +13,7 @@ export interface LogState {
   txns: ReadonlyMap<string, Txn>;
 }
 
-/** The snapshot that `actions` make of `base`, which stays as it is. */
+/** Applies `actions` to `base`, which stays as it is, and returns the new log state. */
 export function advance(base: LogState | undefined, version: number, actions: Action[]): LogState {
   let protocol = base?.protocol;
   let metadata = base?.metadata;

@@ -11,7 +11,7 @@ import { advance, damagedLog, type LogState } from "./log-state.js";
 const COMMIT_NAME = /^(\d{20})\.json$/;
 const CHECKPOINT_NAME = /^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$/;
 
-/** What a log folder holds, oldest first. Checkpoints that lack a part are left out. */
+/** What a log folder holds, oldest first. Log checkpoints that lack a part are left out. */
 export interface Listing {
   names: string[];
   commits: number[];
@@ -22,7 +22,7 @@ export interface Listing {
 export class DeltaLog {
   readonly logFolder: string;
   private newest: LogState | undefined;
-  /** The identity of the commit file that a snapshot ends with, which a table made anew does not share. */
+  /** Identifies each log state's last commit file, which differs if the table has been created again. */
   private readonly stamps = new WeakMap<LogState, string | undefined>();
 
   constructor(
@@ -32,7 +32,7 @@ export class DeltaLog {
     this.logFolder = join(tableFolder, "_delta_log");
   }
 
-  /** Undefined if there is no table. Reads only the commits that are new since the last call. */
+  /** The newest log state, or undefined if there is no table. Reads only the commits since the last call. */
   async latest(): Promise<LogState | undefined> {
     const known = this.newest;
     const isCurrent = known && this.stamps.get(known) !== undefined && (await this.isInPlace(known));
@@ -84,7 +84,7 @@ export class DeltaLog {
     const path = join(this.logFolder, `${padded(version)}.checkpoint.parquet`);
     const isNew = await createOnce(path, (draft) => writeLogCheckpoint(this.database, draft, actions));
     if ((await this.list()).checkpoints.at(-1)?.version !== version) return;
-    // A crash may have left the pointer at an earlier checkpoint, which is about to be removed.
+    // A crash may have left the pointer at an earlier log checkpoint, which is about to be removed.
     const size = isNew ? actions.length : (await readLogCheckpoint(this.database, [path])).length;
     await this.pointAtCheckpoint(version, size);
     this.newest = await this.stamped(advance(undefined, version, actions));
@@ -114,7 +114,7 @@ export class DeltaLog {
     return path.startsWith("file:") ? fileURLToPath(path) : resolve(this.tableFolder, decodeURIComponent(path));
   }
 
-  /** The data files of a snapshot that are not on the disk. */
+  /** The data files of a log state that are not on the disk. */
   async lostFiles({ files }: LogState): Promise<AddFile[]> {
     const listed = new Set(await readdir(this.tableFolder));
     return [...files.values()].filter((file) => !listed.has(file.path) && !existsSync(this.pathOf(file)));
@@ -165,7 +165,7 @@ export class DeltaLog {
     return withDraft(path, async (draft) => {
       await writeFile(draft, JSON.stringify({ version, size }));
       await syncFile(draft);
-      // Spark would hold the new text against Hadoop's checksum of the old one.
+      // Spark would check the new text against Hadoop's checksum of the old text.
       await rm(join(this.logFolder, "._last_checkpoint.crc"), { force: true });
       await rename(draft, path);
     });

@@ -15,7 +15,7 @@ export interface Field {
   metadata: Record<string, unknown>;
 }
 
-/** Where Spark notes that a string is a `varchar(n)` or a `char(n)`. */
+/** The key of a field's metadata under which Spark records that a string is a `varchar(n)` or a `char(n)`. */
 export const DECLARED_TYPE = "__CHAR_VARCHAR_TYPE_STRING";
 
 const PLAIN_TYPES = [
@@ -47,7 +47,7 @@ export function newField({ name, type }: { name: string; type: string }): Field 
   return { name, type: deltaType(type), nullable: true, metadata: {} };
 }
 
-/** Like DuckDB, ignores the case of ASCII letters only. */
+/** Finds a field by name. Like DuckDB, it ignores the case of ASCII letters only. */
 export function findField(fields: Field[], name: string): Field | undefined {
   const fold = (text: string): string => text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
   const folded = fold(name);

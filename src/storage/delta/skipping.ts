@@ -14,13 +14,13 @@ interface Statistics {
   nullCount?: Record<string, unknown>;
 }
 
-/** Bounds are compared as doubles, in which delta-rs also writes those of decimals. */
+/** The relative error allowed in a bound. Bounds are compared as doubles, as which delta-rs also writes decimals. */
 const NUMBER_SLACK = 1e-14;
 
-/** Writers cut times to the millisecond, and Spark drops the seconds of old zone offsets. */
+/** Writers truncate times to the millisecond, and Spark drops the seconds of old zone offsets. */
 const TIME_SLACK_MILLIS = 60_000;
 
-/** Spark cuts a string after 32 UTF-16 units, even inside a character, and appends one that may be too low. */
+/** Spark truncates a string after 32 UTF-16 units, even inside a character, and appends one that may be too low. */
 const TRUSTED_PREFIX = /^.{0,31}/s;
 
 const parsed = new WeakMap<AddFile, Statistics>();
@@ -31,7 +31,7 @@ export function statisticsOf(file: AddFile): Statistics {
   return statistics;
 }
 
-/** False only where a file's statistics, whoever wrote them, prove that it has none of the keys. */
+/** Whether a data file may hold any of the keys. False only if its statistics, whoever wrote them, rule that out. */
 export function mayHold(file: AddFile, keys: TypedKey[]): boolean {
   const { minValues, maxValues, nullCount } = statisticsOf(file);
   return keys.every(({ name, type, hasNull, range }) => {
@@ -41,7 +41,7 @@ export function mayHold(file: AddFile, keys: TypedKey[]): boolean {
   });
 }
 
-/** Roughly in the order of a column's least values, so that neighbours can share a file. */
+/** Sorts files roughly by a column's least values, so that neighbours can be combined into one file. */
 export function sortedBy(files: AddFile[], column: string): AddFile[] {
   const least = (file: AddFile): number | string => (statisticsOf(file).minValues?.[column] ?? "") as number | string;
   return files.toSorted((a, b) => Number(least(a) > least(b)) - Number(least(a) < least(b)));
@@ -64,14 +64,14 @@ function compareBound(type: string, bound: unknown, cell: string): number {
   return Math.abs(difference) > slack ? difference : 0;
 }
 
-/** Compares in UTF-8 order, and only as far as the bound goes, since it may have been cut. */
+/** Compares in UTF-8 order, and only as far as the bound goes, since it may have been truncated. */
 function comparePrefix(bound: unknown, cell: string): number {
   if (typeof bound !== "string") return 0;
   const prefix = Buffer.from(TRUSTED_PREFIX.exec(bound)?.[0].replace(/[\ud800-\udbff]$/, "") ?? "");
   return prefix.compare(Buffer.from(cell).subarray(0, prefix.length));
 }
 
-/** NaN, which is neither below nor above anything, where the bound tells nothing. */
+/** The bound minus the cell. It is NaN, which is neither below nor above anything, where the bound proves nothing. */
 function distance(type: string, bound: unknown, cell: string): number {
   if (typeof bound === "string" && (type === "date" || type === "timestamp")) {
     return /^\d{4}-\d\d-\d\d(T.*(Z|[+-]\d\d:\d\d))?$/.test(bound) ? Date.parse(bound) - Date.parse(cell) : Number.NaN;

@@ -5,7 +5,7 @@ import { formatTimestamp, parseTimestamp } from "../../model/values/time.js";
 import { ExactNumber, type Value } from "../../model/values/value.js";
 import { type Field, typeName } from "./schema.js";
 
-/** What DuckDB reports of a column that it wrote. It cuts long strings to bounds that still hold. */
+/** What DuckDB reports of a column that it wrote. It truncates long strings to bounds that still hold. */
 export interface WrittenColumn {
   min?: string;
   max?: string;
@@ -40,7 +40,7 @@ function boundsOf(type: string, { min, max, has_nan }: WrittenColumn): [Value, V
   return low === undefined || high === undefined ? undefined : [low, high];
 }
 
-/** Delta keeps times to the millisecond, so `roundingMicros` are added before the rest is cut. */
+/** Formats a bound. Delta keeps times to the millisecond, so `roundingMicros` are added before the rest is dropped. */
 function bound(type: string, text: string, roundingMicros: bigint): Value | undefined {
   if (type === "string") return text;
   if (type === "boolean") return text === "true" || text === "1";

@@ -34,7 +34,7 @@ export async function readableState(log: DeltaLog): Promise<LogState> {
   return state;
 }
 
-/** Commits the edit, if any, that `prepare` makes of the latest snapshot. After a lost race it prepares anew. */
+/** Commits the edit, if any, that `prepare` makes of the latest log state. After a lost race it prepares again. */
 export async function transact(
   log: DeltaLog,
   prepare: (state: LogState) => Promise<Edit | undefined>,
@@ -48,7 +48,7 @@ export async function transact(
     const commit = { tableId: state.metadata.id, version: state.version, ...(edit?.counts ?? NO_ROWS) };
     if (!edit) return commit;
     if (await log.commit(state, actionsOf(edit, fence))) {
-      // The commit stands without its checkpoint, and the next one makes up for it.
+      // The commit stands even if its log checkpoint fails, and the next log checkpoint makes up for that.
       if ((state.version + 1) % CHECKPOINT_INTERVAL === 0) await checkpoint(log).catch(() => {});
       return { ...commit, version: state.version + 1 };
     }
@@ -63,7 +63,7 @@ export async function findCommit(log: DeltaLog, state: LogState, fence: Fence): 
   for (let version = state.version; ; version--) {
     const actions = await log.readCommit(version);
     if (!actions) {
-      // The log was cleaned up. Its checkpoint still proves the newest fence, though not what that commit counted.
+      // The log was cleaned up. The log checkpoint still proves the newest fence, though not that commit's counts.
       const isNewest = state.txns.get(fence.appId)?.version === fence.version;
       return isNewest ? { tableId, version: Math.min(version + 1, state.version), ...NO_ROWS } : undefined;
     }
@@ -90,7 +90,7 @@ export async function readHistoryEntry(log: DeltaLog, version: number): Promise<
   };
 }
 
-/** On Spark, stagemerge labels its commits. */
+/** Whether stagemerge made a commit. On Spark, it labels its commits in `userMetadata`. */
 function isOurs(info: CommitInfo | undefined): boolean {
   return info?.engineInfo === ENGINE_NAME || info?.userMetadata?.startsWith(`${ENGINE_NAME} `) === true;
 }

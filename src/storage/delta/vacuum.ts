@@ -10,7 +10,7 @@ const CLOCK_TOLERANCE_MILLIS = 24 * 60 * 60 * 1000;
 
 /**
  * Removes the data files and log entries that neither `oldestVersion` nor a version since `keepSince`, in milliseconds,
- * needs. Answers with the time at which the next of the others will be as old.
+ * needs. Returns the time at which another call would remove more.
  */
 export async function vacuum(
   log: DeltaLog,
@@ -44,7 +44,7 @@ export async function vacuum(
   return next < Infinity ? new Date(Date.now() + next - keepSince) : undefined;
 }
 
-/** Other writers drop tombstones from their checkpoints, so only the commits tell that a stray was lately in use. */
+/** Keeps strays that a recent commit removed. Other writers drop the tombstones from their log checkpoints. */
 async function spareRecentlyRemoved(
   log: DeltaLog,
   listing: Listing,
@@ -59,7 +59,7 @@ async function spareRecentlyRemoved(
 
 /**
  * Makes the log begin with the version that was current at `keepSince`, since the statistics in earlier entries hold
- * values of rows that are gone. Answers with the time of the first commit that is not yet so old.
+ * values of rows that are gone. Returns the time of the first commit that is not yet so old.
  */
 async function trimLog(
   log: DeltaLog,
@@ -86,12 +86,12 @@ async function trimLog(
   return next;
 }
 
-/** A date in the future must not keep a file until then. */
+/** Whether a time is too far ahead to be believed. A wrong date must not keep a file until then. */
 function isImplausible(time: number): boolean {
   return time > Date.now() + CLOCK_TOLERANCE_MILLIS;
 }
 
-/** 0 if another process has just removed the commit. */
+/** When a commit was made, or 0 if another process has just removed it. */
 async function commitTime(log: DeltaLog, version: number): Promise<number> {
   const info = (await log.readCommit(version))?.find((action) => action.commitInfo)?.commitInfo;
   return info?.timestamp ?? (await ifExists(stat(log.commitPath(version))))?.mtimeMs ?? 0;

@@ -23,7 +23,7 @@ import { readValues, textOf } from "./read-values.js";
 export function resultColumns(result: DuckDBResult): TypedName[] {
   return result.columnTypes().map((type, index) => ({
     name: result.columnName(index),
-    // The type of a sum of integers.
+    // HUGEINT is the type of a sum of integers.
     type: type.typeId === DuckDBTypeId.HUGEINT ? "decimal(38,0)" : typeNameOfSql(type.toString()),
   }));
 }

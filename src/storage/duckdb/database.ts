@@ -17,7 +17,7 @@ import { readValues, textOf } from "./read-values.js";
 
 const MEBIBYTES = 320;
 
-/** What cannot be spilled grows with the number of columns and the size of values. */
+/** The memory limits to retry with. What DuckDB cannot spill grows with the number of columns and size of values. */
 const LAST_RESORT_MEBIBYTES = [MEBIBYTES, 512, 1024, 2048];
 
 /** More threads would need more memory. */
@@ -26,7 +26,7 @@ const MAX_THREADS = 4;
 /** A running statement takes one of Node's four I/O threads, and a share of the memory. */
 export const MAX_STATEMENTS = 2;
 
-/** DuckDB, holding nothing that outlives a call of the engine. */
+/** An in-memory DuckDB with bounded memory and threads. It holds no data that outlives a call of the engine. */
 export class Database {
   private readonly limit = pLimit(MAX_STATEMENTS);
   private readonly oneAtATime = pLimit(1);
@@ -53,7 +53,7 @@ export class Database {
       threads: String(Math.max(Math.min(availableParallelism(), MAX_THREADS) - (MAX_STATEMENTS - 1), 1)),
     });
     const database = new Database(instance, tempFolder);
-    // Both would follow the machine's locale.
+    // Both settings would otherwise follow the machine's locale.
     await database.run("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
     return database;
   }
@@ -63,7 +63,7 @@ export class Database {
     return this.withConnection((connection) => rowsOf(connection, sql, parameters));
   }
 
-  /** `work` must be safe to repeat: if memory runs out, it runs again alone, and then with more. */
+  /** Runs `work`, which must be safe to repeat: if memory runs out, it runs again alone, and then with more memory. */
   async withConnection<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> {
     let attempt = this.limit(() => this.connected(work));
     for (const mebibytes of LAST_RESORT_MEBIBYTES) {
@@ -80,7 +80,7 @@ export class Database {
     return this.instance.connect();
   }
 
-  /** Lends an unused table name, and drops that table afterwards. */
+  /** Runs `work` with an unused table name, and drops that table afterwards. */
   async withScratchTable<T>(work: (name: string) => Promise<T>): Promise<T> {
     const name = `scratch_${this.scratchTables++}`;
     try {
@@ -95,7 +95,7 @@ export class Database {
     await rm(this.tempFolder, { recursive: true, force: true });
   }
 
-  /** Takes both places. */
+  /** Runs `work` while no other statement runs, by taking both slots of `limit`. */
   private exclusively<T>(work: () => Promise<T>): Promise<T> {
     return this.oneAtATime(() => this.limit(() => this.limit(work)));
   }

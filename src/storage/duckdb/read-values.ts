@@ -28,12 +28,12 @@ export async function* readValues(result: DuckDBResult): AsyncIterable<DuckDBVal
   }
 }
 
-/** DuckDB holds no VARCHAR that is not UTF-8. */
+/** Decodes a VARCHAR that `readValues` left as bytes. This cannot fail, as DuckDB holds only valid UTF-8. */
 export function textOf(value: DuckDBValue): string {
   return utf8Text((value as DuckDBBlobValue).bytes) as string;
 }
 
-/** The two types are laid out alike in memory. */
+/** Replaces VARCHAR by BLOB throughout a type. The two are laid out alike in memory. */
 function withTextAsBytes(type: DuckDBType): DuckDBType {
   switch (type.typeId) {
     case DuckDBTypeId.VARCHAR:

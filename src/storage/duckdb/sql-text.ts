@@ -11,7 +11,7 @@ export function literal(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }
 
-/** A path for DuckDB's readers, which take every path for a pattern. */
+/** Quotes a path for DuckDB's readers, which would otherwise take it for a glob pattern. */
 export function pathLiteral(path: string): string {
   return literal(path.replace(/[*?[]/g, "[$&]"));
 }

@@ -13,7 +13,7 @@ interface Encoding {
 
 const BLOCK_BYTES = 1 << 20;
 
-/** avsc's own `long` is a JavaScript number, which rounds past 2^53. */
+/** An Avro `long` as a `bigint`. avsc's own is a JavaScript number, which rounds past 2^53. */
 export const exactLong = avsc.types.LongType.__with({
   fromBuffer: (bytes: Buffer): bigint => bytes.readBigInt64LE(),
   toBuffer: (value: bigint): Buffer => {

@@ -1,7 +1,7 @@
 import type { Cell, Column } from "../../model/column.js";
 import type { FormatName } from "../../model/store.js";
 
-/** A cell for each column. One that is undefined is stored as NULL. */
+/** A cell for each column. An undefined cell is stored as NULL. */
 export type FileRow = readonly (Cell | undefined)[];
 
 export interface FileFormat {

@@ -5,7 +5,7 @@ import { type Encoding, roomFor } from "./parquet-values.js";
 /** A data page of version 1: which rows are NULL, and then the other values. */
 export interface Page {
   rowCount: number;
-  /** Before it was compressed. */
+  /** The page's size before compression. */
   size: number;
   compressed: Buffer;
 }

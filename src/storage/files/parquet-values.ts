@@ -8,7 +8,7 @@ export type Element = Omit<SchemaElement, "name"> & { type: ParquetType };
 /** Parquet's plain encoding of one type. A boolean gets a byte here, and a bit in the page. */
 export interface Encoding {
   element: Element;
-  /** Needs `roomFor(cell)` bytes, and returns where the value ends. */
+  /** Writes a cell at `at`, and returns where the value ends. `bytes` must have `roomFor(cell)` free. */
   write(cell: string, bytes: Buffer, at: number): number;
 }
 
@@ -16,7 +16,7 @@ const WORD = 2 ** 32;
 const DECIMAL_BYTES = 16;
 const LARGE_TEXT = 1 << 20;
 
-/** Three bytes for each UTF-16 unit are always enough, but too much to set aside for a large value. */
+/** Enough bytes to encode a cell. Three for each UTF-16 unit always suffice, but are too many for a large value. */
 export function roomFor(cell: string): number {
   return DECIMAL_BYTES + (cell.length < LARGE_TEXT ? cell.length * 3 : Buffer.byteLength(cell));
 }

@@ -41,7 +41,10 @@ export const parquet: FileFormat = {
   },
 };
 
-/** The library writes the headers and the footer. Its own pages make an object of each value, at five times the cost. */
+/**
+ * Writes a Parquet file. hyparquet-writer makes only the headers and the footer: its own pages make an object of
+ * each value, at five times the cost.
+ */
 class FileWriter {
   private readonly writers: PageWriter[];
   private readonly parts: Uint8Array[] = [MAGIC];

@@ -7,7 +7,7 @@ export interface BucketUrl {
   prefix: string;
 }
 
-/** The prefix is taken letter for letter, with no percent-decoding, as Spark takes it. */
+/** Parses an `oci://` URL. The prefix is taken letter for letter, with no percent-decoding, as Spark takes it. */
 export function parseBucketUrl(url: string): BucketUrl {
   const [, bucketName, namespaceName, path = ""] = /^oci:\/\/([\w.-]+)@([\w-]+)(?:\/(.*))?$/i.exec(url) ?? [];
   const folders = path.split("/").filter(Boolean);

@@ -11,7 +11,7 @@ export interface SigningKey {
 
 export interface Credentials {
   region: string | undefined;
-  /** To be asked for each request, since tokens and their keys are renewed. */
+  /** Call this for each request, since tokens and their keys are renewed. */
   signingKey(): Promise<SigningKey>;
 }
 

@@ -49,12 +49,12 @@ export function isRefusal(error: unknown, code: string): boolean {
   return error instanceof Refusal && error.code === code;
 }
 
-/** BucketNotFound is among them because Object Storage is known to give it now and then for a bucket that exists. */
+/** BucketNotFound is retried too, since Object Storage is known to return it now and then for a bucket that exists. */
 export function isWorthRetrying(error: RequestError): boolean {
   return !(error instanceof Refusal) || isTransient(error) || error.code === "BucketNotFound";
 }
 
-/** `hasWorked` says that the same settings have served before, and so are not simply wrong. */
+/** Builds the error that the user sees. `hasWorked` means that these settings have worked before, so are not wrong. */
 export function explain(error: RequestError, action: string, hasWorked: boolean): StagemergeError {
   const [kind, fix] = diagnose(error, hasWorked ? "transient" : "store");
   return new StagemergeError(kind, `Cannot ${action}: ${error.message}`, { fix, cause: error });

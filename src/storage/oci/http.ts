@@ -23,7 +23,7 @@ export interface Outgoing {
 }
 
 /**
- * One exchange, which fails once the server has been silent for `silenceMs` at any point. `fetch` has no such limit,
+ * Sends one request, and fails if the server is ever silent for `silenceMs`. `fetch` has no such limit,
  * and would unpack an object that is stored with a content encoding. The body of a reply to a GET must be read.
  */
 export async function exchange({ url, body, ...options }: Outgoing, silenceMs: number): Promise<Response> {

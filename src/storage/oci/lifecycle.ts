@@ -18,7 +18,7 @@ function coversAll(pattern: string, prefix: string): boolean {
   return /^\*+$/.test(pattern.slice(start.length)) && prefix.startsWith(start);
 }
 
-/** Judged by the text before the first wildcard, so a doubtful rule is reported. */
+/** Compares only the text before the first wildcard, so a doubtful rule is reported. */
 function mayMatch(pattern: string, prefix: string): boolean {
   const start = literalStart(pattern);
   return start.startsWith(prefix) || (start !== pattern && prefix.startsWith(start));

@@ -16,7 +16,7 @@ export interface Timing {
   firstPauseMs: number;
 }
 
-/** Makes one call of the SDK, once. Fails with a `Fault`. */
+/** Makes one call of the SDK, without retries. Fails with a `RequestError`. */
 export type Sdk = <T>(call: (client: ObjectStorageClient) => Promise<T>) => Promise<T>;
 
 /** Properties of the SDK's client, which works out a region's endpoint itself. */
@@ -81,7 +81,7 @@ export class ObjectStorage {
   }
 }
 
-/** Says whether a failed call is tried again, after waiting as long as the server's Retry-After asks. */
+/** Decides whether a failed call is tried again, after waiting as long as the server's Retry-After asks. */
 async function shouldRetry(error: Error): Promise<boolean> {
   if (error instanceof Refusal) await pause(Math.min(error.retryAfterMs, LONGEST_RETRY_AFTER_MS));
   return isRequestError(error) && isWorthRetrying(error);

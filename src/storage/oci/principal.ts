@@ -23,7 +23,7 @@ interface Token {
 const TIMEOUT_MS = 60_000;
 const SHORTEST_PAUSE_MS = 5000;
 
-/** Renews the token halfway to its end, once for all callers. While that fails, the old one serves out its time. */
+/** Signs in as a principal, and renews the token halfway to its expiry. If that fails, the old token serves on. */
 export async function principalCredentials(kind: PrincipalKind): Promise<Credentials> {
   let token = await signIn(kind, "config");
   let renewAt = halfwayTo(token.expiresAt);

@@ -7,7 +7,7 @@ import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 
 const VARIABLES = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
 
-/** Shorter than a load balancer's, so that no request goes to a socket that it is closing. */
+/** The idle time is shorter than a load balancer's, so that no request goes to a socket that it is closing. */
 export const KEEP_ALIVE = { keepAlive: true, timeout: 5000 };
 
 /** The proxy that the environment names for an HTTPS URL, if any. */

@@ -6,11 +6,11 @@ export interface UnsignedRequest {
   method: string;
   url: URL;
   headers: Record<string, string>;
-  /** Left out where the signature is not to cover it, as in Object Storage's uploads. */
+  /** The body is left out where the signature must not cover it, as in Object Storage's uploads. */
   body?: Buffer;
 }
 
-/** Answers with all the headers to send. To be called for each attempt, since a signature lasts five minutes. */
+/** Signs a request, and returns all headers to send. Call it for each attempt, since a signature lasts five minutes. */
 export type Signer = (request: UnsignedRequest) => Promise<Record<string, string>>;
 
 /** Credentials are read at the first request, and again at the next if that fails. */

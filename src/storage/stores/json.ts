@@ -25,7 +25,7 @@ export async function* listJson<T>(store: Store, folder: string): AsyncIterable<
   }
 }
 
-/** A number as part of a path, so that listings are in numeric order. */
+/** Pads a number for use in a path, so that listings are in numeric order. */
 export function sortable(number: number): string {
   return String(number).padStart(12, "0");
 }

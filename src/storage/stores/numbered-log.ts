@@ -17,7 +17,7 @@ export class NumberedLog<T> {
     return getJson<T>(this.store, this.pathOf(number));
   }
 
-  /** False if another record has this number. */
+  /** Writes a record, or returns false if another has this number. */
   put(number: number, record: T): Promise<boolean> {
     return putJson(this.store, this.pathOf(number), record);
   }
@@ -26,7 +26,7 @@ export class NumberedLog<T> {
     return this.store.delete(this.pathOf(number));
   }
 
-  /** 0 if the log is empty. */
+  /** Returns 0 if the log is empty. */
   async newestNumber(): Promise<number> {
     for await (const path of this.store.list(this.folder)) {
       const number = Number(/-(\d+)\.json$/.exec(path)?.[1]);
@@ -39,13 +39,13 @@ export class NumberedLog<T> {
     for (;;) {
       const number = await this.newestNumber();
       if (number === 0) return undefined;
-      // It is gone only if a newer one has replaced it since the listing.
+      // The record is gone only if a newer one has replaced it since the listing.
       const record = await this.get(number);
       if (record !== undefined) return record;
     }
   }
 
-  /** For a log of which only the newest record matters. Of racing writers, one wins. */
+  /** Adds a record and deletes the previous one, where only the newest matters. Of racing writers, one wins. */
   async replace(record: T): Promise<void> {
     const previous = await this.newestNumber();
     await this.put(previous + 1, record);

@@ -11,13 +11,13 @@ import type { ObjectStorage, Sdk, Timing } from "../oci/object-storage.js";
 export interface ObjectDetails {
   path: string;
   size: number;
-  /** Base64. For an object that was uploaded in parts it is a hash of their hashes, followed by `-` and their number. */
+  /** The MD5 in Base64. For an object uploaded in parts, it is a hash of their hashes, then `-` and their number. */
   md5: string | undefined;
   /** Changes whenever the object is written. */
   etag: string | undefined;
 }
 
-/** Callers often want only the first name. */
+/** A listing's first page is small, because callers often want only the first name. */
 const FIRST_PAGE = 16;
 const FULL_PAGE = 1000;
 
@@ -65,7 +65,7 @@ export class OciStore implements Store {
     });
   }
 
-  /** An object of any size. A fault after the first byte is not retried, and the MD5 is checked after the last. */
+  /** Streams an object of any size. An error after the first byte is not retried; the MD5 is checked after the last. */
   async *stream(path: string): AsyncIterable<Buffer> {
     const action = `read ${this.locate(path)}`;
     const chunks = await this.service.call(action, (sdk) => this.download(sdk, path));
@@ -129,14 +129,14 @@ export class OciStore implements Store {
   }
 }
 
-/** Goes by the code and not the status, since a missing bucket or a missing right is a 404 too. */
+/** Turns "not found" into undefined. It goes by the code, since a missing bucket or a missing right is a 404 too. */
 function absentOn(code: string): (error: unknown) => undefined {
   return (error) => {
     if (!isRefusal(error, code)) throw error;
   };
 }
 
-/** An object that was uploaded in parts has no MD5 of the whole. */
+/** Verifies the chunks against the object's MD5. An object that was uploaded in parts has none. */
 async function* checked(chunks: AsyncIterable<Uint8Array>, md5: string | undefined): AsyncIterable<Buffer> {
   const hash = createHash("md5");
   for await (const chunk of chunks) {

@@ -1,7 +1,7 @@
 import type { RetryPolicy } from "../../model/retry.js";
 import type { Store } from "../../model/store.js";
 
-/** Wraps a store to retry its calls after `transient` faults. Each is safe to repeat, so its callers need not know. */
+/** Wraps a store to retry its calls after `transient` errors. Each is safe to repeat, so its callers need not know. */
 export function retryingStore(store: Store, withRetry: RetryPolicy): Store {
   return {
     putIfAbsent: (path, bytes) => withRetry(() => store.putIfAbsent(path, bytes)),
