@@ -1,13 +1,12 @@
-import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, StagemergeError } from "../model/errors.js";
 import type { Settings } from "./settings.js";
 
-/** Also `dbfs:/x` and `jdbc:hive2://x`. A single letter is a Windows drive. */
+/** Matches a URL's scheme, also in `dbfs:/x` and `jdbc:hive2://x`. A single letter is a Windows drive. */
 const SCHEME = /^\s*([a-z][\w+.:-]+?):[/\\]/i;
 
-/** The path that a setting or a `file:` URL names. Any other URL is refused with `fix`, lest it become a folder's name. */
+/** Resolves a path or a `file:` URL. Any other URL is refused with `fix`, so it cannot become a folder's name. */
 export function localPath(written: string, base: string, fix: string): string {
   if (/^file:/i.test(written)) {
     try {
@@ -34,10 +33,4 @@ export function lakeFolder({ lake, folder, engine }: Settings): string {
   return localPath(lake, folder, "Set `lake` to a folder. For tables in a bucket, use Spark (`engine.url`).");
 }
 
-export function readCertificates(path: string): Promise<Buffer> {
-  return readFile(path).catch((cause: unknown) => {
-    throw new StagemergeError("config", `Cannot read the certificates in ${path}: ${messageOf(cause)}`, {
-      fix: "Give `ca` the path of a PEM file.",
-    });
-  });
-}
+export { readCertificates } from "./read-file.js";

@@ -9,6 +9,7 @@ import { count, duration, listOf, parsed, size, tablePattern, text, word } from 
 import { formatSettings } from "./format-settings.js";
 import { kafkaSettings } from "./kafka-settings.js";
 import { monitorSettings } from "./monitor-settings.js";
+import { ociSchema } from "./oci-settings.js";
 import { folderSettings, logSettings, queueSettings, queueSourceSettings } from "./worker-settings.js";
 
 const truncates = word("apply", "ignore");
@@ -18,7 +19,7 @@ const scn = z
   .union([z.int(SCN_EXPECTED).nonnegative(SCN_EXPECTED), z.string().regex(/^\d+$/, SCN_EXPECTED)], SCN_EXPECTED)
   .transform(String);
 
-/** Each table needs a folder of its own, above the folders that change with time. */
+/** The path of an append table's plain files. Each table needs its own folder, above those that change with time. */
 const landingPath = z
   .string()
   .regex(
@@ -51,6 +52,9 @@ const mapRule = z
   })
   .refine(({ mode, landing }) => landing === undefined || !MODES[mode].keyed, "`landing` needs `mode: append`");
 
+/** The rule of an empty `map` entry, which takes every table with all defaults. */
+export const DEFAULT_MAP_RULE = mapRule.parse({});
+
 export const settingsSchema = z.strictObject({
   catalog: z.string().regex(/^\w+$/, "expected letters, digits and _").toLowerCase().default("bronze"),
   lake: text.default("lake"),
@@ -73,21 +77,7 @@ export const settingsSchema = z.strictObject({
     })
     .prefault({}),
   merge: z.strictObject({ concurrency: count.default(4), maxBytes: size.optional() }).prefault({}),
-  oci: z
-    .strictObject({
-      auth: word(
-        "config-file",
-        "session-token",
-        "instance-principal",
-        "resource-principal",
-        "oke-workload-identity",
-      ).optional(),
-      configFile: text.optional(),
-      profile: text.optional(),
-      region: text.optional(),
-      endpoint: z.url().optional(),
-    })
-    .default({}),
+  oci: ociSchema.default({}),
   queue: queueSettings.optional(),
   source: z
     .strictObject({
@@ -117,14 +107,14 @@ export const settingsSchema = z.strictObject({
 /** Settings as a user writes them. */
 export type SettingsInput = z.input<typeof settingsSchema>;
 
-/** Checked settings, with defaults filled in. Relative paths start from `folder`; `notices` say what was passed over in reading them. */
+/** Checked settings, with defaults. Relative paths start from `folder`. `notices` list what was skipped in reading. */
 export type Settings = z.output<typeof settingsSchema> & {
   folder: string;
   notices: string[];
   stageCompartment?: StageCompartment;
 };
 
-/** Given while `stage.url` lacks its namespace, which is this compartment's. `place` is where the bucket was named. */
+/** The compartment whose namespace `stage.url` still lacks. `place` is where the bucket was named. */
 export interface StageCompartment {
   id: string;
   place: string;

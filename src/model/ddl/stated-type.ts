@@ -3,7 +3,7 @@ import type { Dialect } from "../change.js";
 import { decimalOf, MAX_PRECISION } from "../column.js";
 import { cursorOver } from "./cursor.js";
 import { type DataType, readDataType, unitFor } from "./data-type.js";
-import { type StatedType, Unsupported } from "./parsed-ddl.js";
+import { type StatedType, unlessUnsupported } from "./parsed-ddl.js";
 
 export const UNSIGNED_BIGINT = /^mysql (SERIAL|(BIGINT|INT8) (UNSIGNED|ZEROFILL))/;
 
@@ -25,12 +25,7 @@ export function statedTypeOf(dataType: DataType, dialect: Dialect): StatedType {
   return type === "binary" || type === "float" || type === "double" || type === "number" ? { type } : {};
 }
 
-/** Of a type as a dictionary spells it, such as `timestamp(3) without time zone`. */
+/** How Debezium sends a type that is spelled as in a data dictionary, such as `timestamp(3) without time zone`. */
 export function parseStatedType(sqlType: string, dialect: Dialect): StatedType {
-  try {
-    return statedTypeOf(readDataType(cursorOver(sqlType, dialect)), dialect);
-  } catch (error) {
-    if (error instanceof Unsupported) return {};
-    throw error;
-  }
+  return unlessUnsupported(() => statedTypeOf(readDataType(cursorOver(sqlType, dialect)), dialect)) ?? {};
 }

@@ -1,9 +1,9 @@
 import { type ColumnType, isColumnType, nearestDecimal } from "../column.js";
 
-/** A leave that the user gave, or a unit that the values do not show. */
+/** The option in a type such as `timestamp(truncate)`: permission to lose digits, or the unit of a numeric time. */
 export type ConversionOption = "truncate" | "round" | "millis" | "micros" | "nanos" | "nanos,truncate";
 
-/** An entry of `types`. */
+/** An entry of the `types` setting. `reading` is its conversion option, under the name that plans store. */
 export interface DeclaredType {
   type: ColumnType;
   reading?: ConversionOption;
@@ -25,10 +25,10 @@ export const TYPE_SPELLINGS =
 
 export function parseDeclaredType(text: string): DeclaredType | undefined {
   const spelled = text.toLowerCase().replace(/\s/g, "");
-  const read =
+  const withOption =
     /^(timestamp)\((truncate|millis|micros|nanos|nanos,truncate)\)$/.exec(spelled) ??
     /^(float|double)\((round)\)$/.exec(spelled);
-  if (read) return { type: read[1] as ColumnType, reading: read[2] as ConversionOption };
+  if (withOption) return { type: withOption[1] as ColumnType, reading: withOption[2] as ConversionOption };
 
   const decimal = /^(?:decimal|numeric|number)\(([1-9]|[12]\d|3[0-8])(?:,(-?\d\d?))?\)$/.exec(spelled);
   if (decimal) return { type: nearestDecimal(Number(decimal[1]), Number(decimal[2] ?? 0)) };

@@ -12,9 +12,9 @@ export function excludedNames({ excludeColumns, excludeIfPresent }: MapRule): st
 
 /** One table's `excludeColumns` and `renameColumns`, applied to everything before it is staged. */
 export class ColumnChoice {
-  /** The columns of the table or export that a snapshot reads. Its rows lack the excluded ones. */
+  /** The columns of the table or export that an initial load reads. Its rows lack the excluded ones. */
   lastRead: ColumnList | undefined;
-  /** A new name, or undefined to exclude. */
+  /** Each column that the settings name, with its new name, or with undefined if it is excluded. */
   private readonly choices: [setting: string, name: string | undefined][];
   private readonly shapes = new WeakMap<Shape, Shape>();
   private readonly seen = new Set<string>();
@@ -33,7 +33,7 @@ export class ColumnChoice {
     return choice && (choice[0] === column || !this.seen.has(choice[0])) ? choice[1] : column;
   }
 
-  /** An image as it is staged. */
+  /** The JSON text of an image as it is staged. */
   imageText(image: SentImage): string {
     if (typeof image === "string" && this.choices.length === 0) return image;
     return stringifyExact(this.image(parsedImage(image)));
@@ -71,24 +71,14 @@ export class ColumnChoice {
     return effects.flatMap((effect): DdlEffect[] => {
       switch (effect.kind) {
         case "create": {
-          const columns = this.named(effect.columns.map((column) => [column.name, column]));
-          return [
-            {
-              ...effect,
-              columns: columns.map(([name, column]) => ({ ...column, name })),
-              keys: effect.keys && this.keys(effect.keys),
-            },
-          ];
+          const columns = effect.columns.flatMap((column) => this.renamed(column));
+          return [{ ...effect, columns, keys: effect.keys && this.keys(effect.keys) }];
         }
         case "add":
-        case "modify": {
-          const name = this.nameOf(effect.column.name);
-          return name === undefined ? [] : [{ ...effect, column: { ...effect.column, name } }];
-        }
-        case "drop": {
-          const name = this.nameOf(effect.name);
-          return name === undefined ? [] : [{ ...effect, name }];
-        }
+        case "modify":
+          return this.renamed(effect.column).map((column) => ({ ...effect, column }));
+        case "drop":
+          return this.renamed(effect);
         case "rename": {
           const [from, to] = [this.nameOf(effect.from), this.nameOf(effect.to)];
           if (from === undefined || from === to) return [];
@@ -98,6 +88,12 @@ export class ColumnChoice {
           return [effect];
       }
     });
+  }
+
+  /** Gives a column its staged name. The list is empty if the column is excluded. */
+  private renamed<T extends { name: string }>(column: T): T[] {
+    const name = this.nameOf(column.name);
+    return name === undefined ? [] : [{ ...column, name }];
   }
 
   private named<T>(entries: [string, T][]): [string, T][] {

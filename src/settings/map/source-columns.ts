@@ -37,7 +37,7 @@ export function possibleRename(
   return missing.length > successors.length && added.length > 0 ? { missing, added } : undefined;
 }
 
-/** A list that may hide a rename teaches nothing, so that the next whole row is still judged. */
+/** Updates the known columns from a list. One that may hide a rename is ignored, so the next whole row is checked. */
 export function afterList(route: Route, state: SourceColumns, list: ColumnList): SourceColumns {
   if (possibleRename(route, state, list)) return state;
   const known = withNames(state.known, list.columns);
@@ -55,19 +55,15 @@ export function afterList(route: Route, state: SourceColumns, list: ColumnList):
 }
 
 export function afterStatement(route: Route, state: SourceColumns, { effects, renames }: ParsedDdl): SourceColumns {
-  const come = [
-    ...effects.flatMap((effect) => (effect.kind === "add" ? effect.column.name : [])),
-    ...renames.map(({ to }) => to),
-  ];
-  const gone = [
-    ...effects.flatMap((effect) => (effect.kind === "drop" ? effect.name : [])),
-    ...renames.map(({ from }) => from),
-  ];
-  const stayed = state.present?.filter((name) => !hasName(gone, name));
+  const added = effects.flatMap((effect) => (effect.kind === "add" ? effect.column.name : []));
+  const dropped = effects.flatMap((effect) => (effect.kind === "drop" ? effect.name : []));
+  const gained = [...added, ...renames.map(({ to }) => to)];
+  const lost = [...dropped, ...renames.map(({ from }) => from)];
+  const stayed = state.present?.filter((name) => !hasName(lost, name));
   return {
     ...state,
-    known: withNames(state.known, [...gone, ...come]),
-    present: withNames(stayed, excludedAmong(route, come)),
+    known: withNames(state.known, [...lost, ...gained]),
+    present: withNames(stayed, excludedAmong(route, gained)),
   };
 }
 

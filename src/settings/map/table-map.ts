@@ -1,26 +1,25 @@
 import { foldTablePart, targetPart } from "../../model/names.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
-import { type MapRule, type Settings, settingsSchema } from "../settings.js";
+import { DEFAULT_MAP_RULE, type MapRule, type Settings } from "../settings.js";
 import { ColumnChoice, excludedNames } from "./column-choice.js";
 import { originalsOf } from "./shadow-table.js";
 import { matchesTable, sameInAnyCase } from "./table-pattern.js";
 
-/** Where a source table goes, and how. */
+/** A source table's target, with the rule of `map` that applies to it. */
 export interface Route {
   target: TableName;
   rule: MapRule;
   columns: ColumnChoice;
-  /** Of a shadow table: the route of its original, whose exclusions it shares. */
+  /** Set for a shadow table: the route of its original, whose exclusions it shares. */
   original?: Route;
 }
 
-const EVERY_TABLE = settingsSchema.shape.map.parse([{}]) as MapRule[];
-
+/** Applies the `map` setting: finds each source table's route, and remembers it. */
 export class TableMap {
   private readonly routes = new Map<string, Route | undefined>();
   private last: { table: SourceTable; route: Route | undefined } | undefined;
 
-  /** `sourceOf` tells which source table the stage has for a target. */
+  /** `sourceOf` returns the source table that the stage has for a target. */
   constructor(
     private readonly settings: Pick<Settings, "map" | "catalog">,
     private readonly sourceOf: (target: TableName) => SourceTable | undefined = () => undefined,
@@ -35,14 +34,14 @@ export class TableMap {
     return this.last.route;
   }
 
-  /** The route of the table that this one is a shadow copy of, if that has exclusions. */
+  /** The route of the table that `table` is a shadow copy of, if that original has exclusions. */
   originalOf(table: SourceTable): Route | undefined {
     const routes = originalsOf(table).map((original) => this.route(original));
     return routes.find((route) => route && excludedNames(route.rule).length > 0);
   }
 
   private findRoute(table: SourceTable): Route | undefined {
-    const rule = (this.settings.map ?? EVERY_TABLE).find(({ source }) => matchesTable(source, table));
+    const rule = (this.settings.map ?? [DEFAULT_MAP_RULE]).find(({ source }) => matchesTable(source, table));
     if (!rule || rule.skip) return undefined;
     // Earlier versions only folded a name. A table that got its target from them keeps it.
     const folded = this.targetOf(rule, table, foldTablePart);

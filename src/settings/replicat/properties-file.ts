@@ -39,19 +39,16 @@ export class PropertiesFile {
     return text === undefined ? undefined : new PropertiesFile(text, shown);
   }
 
-  /** A handler's property. `setting` is what the user can write instead. */
+  /** Finds a property of the handlers in use. If they disagree, the error tells the user to write `setting` instead. */
   find(name: string, setting: string): Property | undefined {
-    const listed = this.properties
-      .get("gg.handlerlist")
-      ?.value.toLowerCase()
-      .split(/\s*,\s*/);
+    const handlerList = this.properties.get("gg.handlerlist")?.value.toLowerCase();
+    const listed = handlerList?.split(/\s*,\s*/);
     const isInUse = ({ name }: Property): boolean => {
       const [, kind, handler = ""] = name.toLowerCase().split(".");
       return kind === "eventhandler" || (listed?.includes(handler) ?? true);
     };
-    const [first, ...others] = this.matching(new RegExp(`^gg\\.(event)?handler\\.[^.]+\\.${name}$`, "i")).filter(
-      isInUse,
-    );
+    const pattern = new RegExp(`^gg\\.(event)?handler\\.[^.]+\\.${name}$`, "i");
+    const [first, ...others] = this.matching(pattern).filter(isInUse);
     const rival = others.find(({ value }) => value !== first?.value);
     if (rival) throw refuse(rival, `differs from the one at ${first?.place}`, `Set \`${setting}\`.`);
     return first;

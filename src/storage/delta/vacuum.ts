@@ -10,18 +10,18 @@ const CLOCK_TOLERANCE_MILLIS = 24 * 60 * 60 * 1000;
 
 /**
  * Removes the data files and log entries that neither `oldestVersion` nor a version since `keepSince`, in milliseconds,
- * needs. Answers with the time at which the next of the others will be as old.
+ * needs. Returns the time at which another call would remove more.
  */
 export async function vacuum(
   log: DeltaLog,
-  snapshot: LogState,
+  state: LogState,
   keepSince: number,
-  oldestVersion = snapshot.version,
+  oldestVersion = state.version,
 ): Promise<Date | undefined> {
   const listing = await log.list();
-  const oldest = oldestVersion < snapshot.version ? await log.at(oldestVersion) : undefined;
-  const live = new Set([...snapshot.files.values(), ...(oldest?.files.values() ?? [])].map((file) => log.pathOf(file)));
-  const removedAt = new Map(Array.from(snapshot.tombstones.values(), (t) => [log.pathOf(t), t.deletionTimestamp]));
+  const oldest = oldestVersion < state.version ? await log.at(oldestVersion) : undefined;
+  const live = new Set([...state.files.values(), ...(oldest?.files.values() ?? [])].map((file) => log.pathOf(file)));
+  const removedAt = new Map(Array.from(state.tombstones.values(), (t) => [log.pathOf(t), t.deletionTimestamp]));
   const abandonedBefore = Math.min(keepSince, Date.now() - IN_FLIGHT_MILLIS);
 
   const strays = new Set<string>();
@@ -29,7 +29,7 @@ export async function vacuum(
   for (const path of await dataFilesIn(log.tableFolder)) {
     if (live.has(path)) continue;
     const time = removedAt.get(path);
-    if (time === undefined || isWrong(time)) {
+    if (time === undefined || isImplausible(time)) {
       if (await isOlder(path, abandonedBefore)) strays.add(path);
     } else if (time && time < keepSince) await removeWithChecksum(path);
     else if (time) next = Math.min(next, time);
@@ -44,7 +44,7 @@ export async function vacuum(
   return next < Infinity ? new Date(Date.now() + next - keepSince) : undefined;
 }
 
-/** Other writers drop tombstones from their checkpoints, so only the commits tell that a stray was lately in use. */
+/** Keeps strays that a recent commit removed. Other writers drop the tombstones from their log checkpoints. */
 async function spareRecentlyRemoved(
   log: DeltaLog,
   listing: Listing,
@@ -59,7 +59,7 @@ async function spareRecentlyRemoved(
 
 /**
  * Makes the log begin with the version that was current at `keepSince`, since the statistics in earlier entries hold
- * values of rows that are gone. Answers with the time of the first commit that is not yet so old.
+ * values of rows that are gone. Returns the time of the first commit that is not yet so old.
  */
 async function trimLog(
   log: DeltaLog,
@@ -71,7 +71,7 @@ async function trimLog(
   let next = Infinity;
   for (const version of commits) {
     const time = await commitTime(log, version);
-    if (isWrong(time)) continue;
+    if (isImplausible(time)) continue;
     if (time >= keepSince) next = time;
     if (time >= keepSince || version > oldestVersion) break;
     firstKept = version;
@@ -86,12 +86,12 @@ async function trimLog(
   return next;
 }
 
-/** A date in the future must not keep a file until then. */
-function isWrong(time: number): boolean {
+/** Whether a time is too far ahead to be believed. A wrong date must not keep a file until then. */
+function isImplausible(time: number): boolean {
   return time > Date.now() + CLOCK_TOLERANCE_MILLIS;
 }
 
-/** 0 if another process has just removed the commit. */
+/** When a commit was made, or 0 if another process has just removed it. */
 async function commitTime(log: DeltaLog, version: number): Promise<number> {
   const info = (await log.readCommit(version))?.find((action) => action.commitInfo)?.commitInfo;
   return info?.timestamp ?? (await ifExists(stat(log.commitPath(version))))?.mtimeMs ?? 0;

@@ -1,7 +1,7 @@
 import type { models } from "oci-objectstorage";
 
 /** Whether a bucket's lifecycle rule may delete or archive an object whose name begins with `prefix`. */
-export function threatens(rule: models.ObjectLifecycleRule, prefix: string): boolean {
+export function mayExpire(rule: models.ObjectLifecycleRule, prefix: string): boolean {
   if (!rule.isEnabled || !["DELETE", "ARCHIVE"].includes(rule.action)) return false;
   if ((rule.target ?? "objects") !== "objects") return false;
   const filter = rule.objectNameFilter;
@@ -18,7 +18,7 @@ function coversAll(pattern: string, prefix: string): boolean {
   return /^\*+$/.test(pattern.slice(start.length)) && prefix.startsWith(start);
 }
 
-/** Judged by the text before the first wildcard, so a doubtful rule is reported. */
+/** Compares only the text before the first wildcard, so a doubtful rule is reported. */
 function mayMatch(pattern: string, prefix: string): boolean {
   const start = literalStart(pattern);
   return start.startsWith(prefix) || (start !== pattern && prefix.startsWith(start));
