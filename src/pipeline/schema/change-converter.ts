@@ -13,7 +13,7 @@ import { Hold } from "./hold.js";
 import type { CheckedImage } from "./image-pattern.js";
 import { type Key, keyOf } from "./keys.js";
 import type { LazyCells } from "./lazy-cells.js";
-import { PatternKeeper } from "./pattern-keeper.js";
+import { PatternKeeper } from "./pattern-cache.js";
 import type { Cells, SchemaColumn } from "./schema.js";
 import type { SchemaBuilder } from "./schema-builder.js";
 import { readSentValue } from "./sent-values.js";

@@ -14,9 +14,9 @@ import { decideDdl } from "../../settings/ddl-policy.js";
 import { revealedColumn } from "../../settings/map/exclusion-guard.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
+import type { DdlSubject } from "./ddl/ddl-subjects.js";
+import { followDrop } from "./ddl/dropped-table.js";
 import { type DdlReport, isSkipped, wasReported } from "./ddl-reports.js";
-import type { DdlSubject } from "./ddl-subjects.js";
-import { followDrop } from "./dropped-table.js";
 import type { RoutedChange } from "./routed-change.js";
 
 /** What becomes of a DDL or a truncate. */

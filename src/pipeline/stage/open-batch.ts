@@ -17,12 +17,12 @@ import { estimatedBytes } from "../../model/staged-change.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
 import type { Settings } from "../../settings/settings.js";
 import { appliesTruncates } from "./admission.js";
-import { claim } from "./claim.js";
+import { claim } from "./checks/claim.js";
 import { noteDelivery, noteSending } from "./delivery.js";
-import { EarlierChanges } from "./earlier-changes.js";
-import { currentEpoch, findEpoch } from "./epochs.js";
-import { rankByPlacement, rankByPosition } from "./ranking.js";
-import { settleRepeatedHour } from "./repeated-hour.js";
+import { EarlierChanges } from "./order/earlier-changes.js";
+import { currentEpoch, findEpoch } from "./order/epochs.js";
+import { rankByPlacement, rankByPosition } from "./order/ranking.js";
+import { settleRepeatedHour } from "./order/repeated-hour.js";
 import { noteRisks, type Risks } from "./risks.js";
 import type { PositionedChange, RoutedChange } from "./routed-change.js";
 import {

@@ -4,7 +4,7 @@ import type { LogPoint } from "../../model/change.js";
 import type { Manifest, TableHead, TakenSnapshot } from "../../model/manifest.js";
 import type { Position } from "../../model/position.js";
 import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../../model/rank.js";
-import { enterEpoch } from "./epochs.js";
+import { enterEpoch } from "./order/epochs.js";
 import type { PositionedChange, RoutedChange } from "./routed-change.js";
 
 const KEPT_SNAPSHOTS = 16;

@@ -1,10 +1,10 @@
 // Gives a change its rank. Nothing after this asks what kind of source a change came from.
 
-import type { TableHead } from "../../model/manifest.js";
-import { higherRank, LOWEST_RANK, type Placement, type Rank } from "../../model/rank.js";
+import type { TableHead } from "../../../model/manifest.js";
+import { higherRank, LOWEST_RANK, type Placement, type Rank } from "../../../model/rank.js";
+import type { PositionedChange, RoutedChange } from "../routed-change.js";
+import { isMidStream, rankAroundSnapshots } from "../snapshots.js";
 import { enterEpoch } from "./epochs.js";
-import type { PositionedChange, RoutedChange } from "./routed-change.js";
-import { isMidStream, rankAroundSnapshots } from "./snapshots.js";
 
 export function rankByPosition(head: TableHead, arrival: PositionedChange, epoch: number): void {
   const { order, ordinal } = arrival.sourcePosition;

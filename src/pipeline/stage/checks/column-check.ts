@@ -1,23 +1,29 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Change, parsedImage } from "../../model/change.js";
-import { readDdl } from "../../model/ddl/read-ddl.js";
-import { StagemergeError } from "../../model/errors.js";
-import type { SourceColumns } from "../../model/manifest.js";
-import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
-import { excludedNames } from "../../settings/map/column-choice.js";
+import { type Change, parsedImage } from "../../../model/change.js";
+import { readDdl } from "../../../model/ddl/read-ddl.js";
+import { StagemergeError } from "../../../model/errors.js";
+import type { SourceColumns } from "../../../model/manifest.js";
+import { formatSourceTable, type SourceTable } from "../../../model/table-name.js";
+import { excludedNames } from "../../../settings/map/column-choice.js";
 import {
   refuseMisspelledExclusion,
   refuseRenamedExclusion,
   revealedColumn,
   unprovenNames,
-} from "../../settings/map/exclusion-guard.js";
-import { afterList, afterStatement, type ColumnList, hasName, withNames } from "../../settings/map/source-columns.js";
-import { strayColumns, strayExclusions } from "../../settings/map/stray-columns.js";
-import type { Route } from "../../settings/map/table-map.js";
-import { columnsIn, columnsListedBy, recallColumns } from "./column-evidence.js";
-import type { DdlSubject } from "./ddl-subjects.js";
-import type { IntakeContext } from "./intake.js";
-import type { OpenBatch } from "./open-batch.js";
+} from "../../../settings/map/exclusion-guard.js";
+import {
+  afterList,
+  afterStatement,
+  type ColumnList,
+  hasName,
+  withNames,
+} from "../../../settings/map/source-columns.js";
+import { strayColumns, strayExclusions } from "../../../settings/map/stray-columns.js";
+import type { Route } from "../../../settings/map/table-map.js";
+import { columnsIn, columnsListedBy, recallColumns } from "../column-evidence.js";
+import type { DdlSubject } from "../ddl/ddl-subjects.js";
+import type { IntakeContext } from "../intake.js";
+import type { OpenBatch } from "../open-batch.js";
 
 /** Partial updates can have any choice of columns, so only so many lists are remembered for a table. */
 const REMEMBERED_LISTS = 1000;

@@ -1,10 +1,10 @@
-import type { BatchEntry } from "../../model/manifest.js";
-import { spansTime } from "../../model/manifest.js";
-import { compareOrder, compareRanks, HIGHEST_PART, overlaps, positionRank, type Rank } from "../../model/rank.js";
-import type { StagedChange } from "../../model/staged-change.js";
-import { contentOf, rowKeyOf } from "./compare-changes.js";
-import type { RoutedChange } from "./routed-change.js";
-import { type ChangeIndex, type Originals, SEARCH_BYTES, type StageSearch } from "./stage-search.js";
+import type { BatchEntry } from "../../../model/manifest.js";
+import { spansTime } from "../../../model/manifest.js";
+import { compareOrder, compareRanks, HIGHEST_PART, overlaps, positionRank, type Rank } from "../../../model/rank.js";
+import type { StagedChange } from "../../../model/staged-change.js";
+import { contentOf, rowKeyOf } from "../compare-changes.js";
+import type { RoutedChange } from "../routed-change.js";
+import { type ChangeIndex, type Originals, SEARCH_BYTES, type StageSearch } from "../stage-search.js";
 
 /** The changes of an arrival's row in the newest batches. */
 export interface RowHistory {

@@ -1,10 +1,10 @@
 // A source files a DDL under one table, but the statement may drop, rename or refill others.
-import type { Change, Ddl } from "../../model/change.js";
-import { parseDdl } from "../../model/ddl/parse-ddl.js";
-import type { NamedTable } from "../../model/ddl/parsed-ddl.js";
-import { ALL_TABLES, type SourceTable } from "../../model/table-name.js";
-import type { TableMap } from "../../settings/map/table-map.js";
-import { sameInAnyCase } from "../../settings/map/table-pattern.js";
+import type { Change, Ddl } from "../../../model/change.js";
+import { parseDdl } from "../../../model/ddl/parse-ddl.js";
+import type { NamedTable } from "../../../model/ddl/parsed-ddl.js";
+import { ALL_TABLES, type SourceTable } from "../../../model/table-name.js";
+import type { TableMap } from "../../../settings/map/table-map.js";
+import { sameInAnyCase } from "../../../settings/map/table-pattern.js";
 
 /** A DDL as it concerns one table. */
 export type DdlSubject = Change & { ddl: Ddl; fate?: NamedTable["fate"] };

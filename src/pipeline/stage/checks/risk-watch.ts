@@ -1,9 +1,9 @@
-import type { Change } from "../../model/change.js";
-import type { Listener } from "../../model/events.js";
-import { formatSourceTable, type TableName } from "../../model/table-name.js";
-import type { Route } from "../../settings/map/table-map.js";
-import type { OpenBatch } from "./open-batch.js";
-import { describeRisks, partitionRisk, type Risks, risksIn } from "./risks.js";
+import type { Change } from "../../../model/change.js";
+import type { Listener } from "../../../model/events.js";
+import { formatSourceTable, type TableName } from "../../../model/table-name.js";
+import type { Route } from "../../../settings/map/table-map.js";
+import type { OpenBatch } from "../open-batch.js";
+import { describeRisks, partitionRisk, type Risks, risksIn } from "../risks.js";
 import { arrayRisks, newTraits, zeroDateRisks } from "./risky-values.js";
 
 /** Notes the risks that a run's changes show in their tables' heads, and tells of each once. */

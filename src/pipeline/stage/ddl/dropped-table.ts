@@ -1,8 +1,8 @@
 // A table that the source drops or renames keeps its rows, until the source creates a new one of that name.
 
-import type { ParsedDdl } from "../../model/ddl/parsed-ddl.js";
-import type { TableHead } from "../../model/manifest.js";
-import { compareRanks } from "../../model/rank.js";
+import type { ParsedDdl } from "../../../model/ddl/parsed-ddl.js";
+import type { TableHead } from "../../../model/manifest.js";
+import { compareRanks } from "../../../model/rank.js";
 import type { DdlSubject } from "./ddl-subjects.js";
 
 /** What a DDL does to its table's `dropped`. */

@@ -1,14 +1,14 @@
 // Each server of a replicated MySQL has a binlog of its own, and the same GTIDs. Within one binlog the two rise
 // together, so a GTID that is out of step with its position shows that the connector has moved to another server.
 
-import type { Epoch, GtidPlace } from "../../model/manifest.js";
-import type { Gtid } from "../../model/position.js";
-import { compareRanks } from "../../model/rank.js";
-import type { StagedChange } from "../../model/staged-change.js";
-import { RESTART_MICROS } from "./delivery.js";
+import type { Epoch, GtidPlace } from "../../../model/manifest.js";
+import type { Gtid } from "../../../model/position.js";
+import { compareRanks } from "../../../model/rank.js";
+import type { StagedChange } from "../../../model/staged-change.js";
+import { RESTART_MICROS } from "../delivery.js";
+import type { PositionedChange } from "../routed-change.js";
 import type { EarlierChanges } from "./earlier-changes.js";
 import { timeLead, wasSentLater } from "./log-evidence.js";
-import type { PositionedChange } from "./routed-change.js";
 
 export function noteGtid(epoch: Epoch, { source, number }: Gtid, order: string): void {
   epoch.gtids ??= {};

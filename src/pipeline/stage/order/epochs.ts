@@ -1,14 +1,14 @@
 // An epoch is one log as a table has followed it. Every change of an epoch ranks above those of the epochs before it.
 
-import type { LogPoint } from "../../model/change.js";
-import { StagemergeError } from "../../model/errors.js";
-import type { Epoch } from "../../model/manifest.js";
-import { commitOf, type Log } from "../../model/position.js";
-import { compareRanks } from "../../model/rank.js";
+import type { LogPoint } from "../../../model/change.js";
+import { StagemergeError } from "../../../model/errors.js";
+import type { Epoch } from "../../../model/manifest.js";
+import { commitOf, type Log } from "../../../model/position.js";
+import { compareRanks } from "../../../model/rank.js";
+import type { PositionedChange } from "../routed-change.js";
 import type { EarlierChanges } from "./earlier-changes.js";
 import { binlogOf, continuesGtids, isKnownGtid, noteGtid, stagedFromElsewhere } from "./gtids.js";
 import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";
-import type { PositionedChange } from "./routed-change.js";
 
 /** Beside an epoch's first commit, so many of its last are remembered. */
 const RECENT_COMMITS = 5;

@@ -1,12 +1,12 @@
 // A position below the highest is a repeat, a late record, or the start of a new log. This file weighs the signs.
 // None of them is proof: times can be wrong, and rows can return to earlier values.
 
-import type { Epoch } from "../../model/manifest.js";
-import { compareRanks, positionRank, type Rank } from "../../model/rank.js";
-import { isInTheFuture } from "../../model/values/time.js";
-import { follows } from "./compare-changes.js";
+import type { Epoch } from "../../../model/manifest.js";
+import { compareRanks, positionRank, type Rank } from "../../../model/rank.js";
+import { isInTheFuture } from "../../../model/values/time.js";
+import { follows } from "../compare-changes.js";
+import type { PositionedChange } from "../routed-change.js";
 import type { EarlierChanges, RowHistory } from "./earlier-changes.js";
-import type { PositionedChange } from "./routed-change.js";
 
 const DAY = 86_400_000_000;
 

@@ -1,6 +1,6 @@
-import type { RepeatedHour } from "../../model/manifest.js";
-import { compareRanks } from "../../model/rank.js";
-import type { RoutedChange } from "./routed-change.js";
+import type { RepeatedHour } from "../../../model/manifest.js";
+import { compareRanks } from "../../../model/rank.js";
+import type { RoutedChange } from "../routed-change.js";
 
 /** A commit time that falls by less than this has only crossed another. */
 const SLACK_MICROS = 60_000_000;

@@ -1,12 +1,12 @@
 // Where Debezium sends neither schemas nor DDL, the source's dictionary is staged as if the stream had described the table.
-import type { Change, DescribedColumn, Dialect } from "../../model/change.js";
-import { parsedImage } from "../../model/change.js";
-import { readDdl } from "../../model/ddl/read-ddl.js";
-import { sha256 } from "../../model/digest.js";
-import { BY_STREAM, type TableHead } from "../../model/manifest.js";
-import type { SourceTable } from "../../model/table-name.js";
-import type { Route } from "../../settings/map/table-map.js";
-import { identify, routeRowChange, statedFor, type Verdict } from "./admission.js";
+import type { Change, DescribedColumn, Dialect } from "../../../model/change.js";
+import { parsedImage } from "../../../model/change.js";
+import { readDdl } from "../../../model/ddl/read-ddl.js";
+import { sha256 } from "../../../model/digest.js";
+import { BY_STREAM, type TableHead } from "../../../model/manifest.js";
+import type { SourceTable } from "../../../model/table-name.js";
+import type { Route } from "../../../settings/map/table-map.js";
+import { identify, routeRowChange, statedFor, type Verdict } from "../admission.js";
 
 export interface Dictionary {
   dialect: Dialect;

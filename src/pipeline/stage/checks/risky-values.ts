@@ -1,10 +1,10 @@
 // Debezium sends null for some arrays that an update left alone, and 1970 for MySQL's zero date. Both may be real values
 // too, so what is known of the column decides whether they count as a risk.
-import type { Change, SentImage } from "../../model/change.js";
-import { EPOCH, epochDefaults } from "../../model/ddl/epoch-defaults.js";
-import type { TableHead } from "../../model/manifest.js";
-import type { Value } from "../../model/values/value.js";
-import type { Risks } from "./risks.js";
+import type { Change, SentImage } from "../../../model/change.js";
+import { EPOCH, epochDefaults } from "../../../model/ddl/epoch-defaults.js";
+import type { TableHead } from "../../../model/manifest.js";
+import type { Value } from "../../../model/values/value.js";
+import type { Risks } from "../risks.js";
 
 type Traits = NonNullable<TableHead["traits"]>;
 

@@ -1,8 +1,8 @@
-import { StagemergeError } from "../../model/errors.js";
-import type { TableHead } from "../../model/manifest.js";
-import { formatSourceTable } from "../../model/table-name.js";
-import { sameInAnyCase, sameSourceTable } from "../../settings/map/table-pattern.js";
-import type { RoutedChange } from "./routed-change.js";
+import { StagemergeError } from "../../../model/errors.js";
+import type { TableHead } from "../../../model/manifest.js";
+import { formatSourceTable } from "../../../model/table-name.js";
+import { sameInAnyCase, sameSourceTable } from "../../../settings/map/table-pattern.js";
+import type { RoutedChange } from "../routed-change.js";
 
 /** Throws if a change is of another source table than the one that fills its target. */
 export function claim(head: TableHead, { route: { target }, source, placement }: RoutedChange): void {
