@@ -4,14 +4,14 @@ import type { Progress, SidecarFile, Source } from "../../model/source.js";
 import type { Settings } from "../../settings/settings.js";
 import { OpenBatch } from "./open-batch.js";
 import type { Stage } from "./stage.js";
-import { StageSearch } from "./stage-search.js";
+import type { StageSearch } from "./stage-search.js";
 
 type Reader = Pick<Source, "name" | "shared">;
 
 /** Commits one source's batches into the sequence that all sources share. */
 export class BatchWriter {
   batch: OpenBatch;
-  private readonly history: StageSearch;
+  private readonly search: StageSearch;
 
   private constructor(
     private readonly stage: Stage,
@@ -19,13 +19,13 @@ export class BatchWriter {
     private readonly settings: Settings,
     base: Manifest,
   ) {
-    this.history = new StageSearch(stage);
-    this.batch = new OpenBatch(base, settings, this.history);
+    this.search = stage.search();
+    this.batch = new OpenBatch(base, settings, this.search);
   }
 
   static async open(stage: Stage, source: Reader, settings: Settings): Promise<BatchWriter> {
     const base = await stage.newest();
-    await stage.publishNotes(base);
+    await stage.publishSidecars(base);
     return new BatchWriter(stage, source, settings, base);
   }
 
@@ -33,12 +33,14 @@ export class BatchWriter {
     return this.batch.base.sources[this.source.name]?.checkpoint;
   }
 
-  async commit(progress: Progress, notes: SidecarFile[]): Promise<Manifest> {
+  /** Tries until it wins a batch number. `beforeWrite` runs in each attempt, once the batch has its final ranks. */
+  async commit(progress: Progress, sidecars: SidecarFile[], beforeWrite?: () => void): Promise<Manifest> {
     for (;;) {
       await this.catchUp();
-      const manifest = await this.batch.write(this.stage, this.source.name, progress, notes).catch(writeAgain);
+      beforeWrite?.();
+      const manifest = await this.batch.write(this.stage, this.source.name, progress, sidecars).catch(writeAgain);
       if (await this.stage.commit(manifest, this.batch.base)) {
-        this.batch = new OpenBatch(manifest, this.settings, this.history);
+        this.batch = new OpenBatch(manifest, this.settings, this.search);
         return manifest;
       }
       for (const { file } of manifest.entries) await this.stage.store.delete(file.path);
@@ -49,14 +51,11 @@ export class BatchWriter {
     const { base } = this.batch;
     const newest = await this.stage.newest();
     if (newest.id === base.id) return;
-    if (!this.source.shared && newest.sources[this.source.name]?.batch !== base.sources[this.source.name]?.batch) {
-      throw new StagemergeError(
-        "conflict",
-        `Another process is staging from ${this.source.name} too, and has committed first`,
-        {
-          fix: "Nothing is lost or doubled. Run again when it has finished.",
-        },
-      );
+    const { name, shared } = this.source;
+    if (!shared && newest.sources[name]?.batch !== base.sources[name]?.batch) {
+      throw new StagemergeError("conflict", `Another process is staging from ${name} too, and has committed first`, {
+        fix: "Nothing is lost or doubled. Run again when it has finished.",
+      });
     }
     this.batch = await this.batch.rebase(newest);
   }

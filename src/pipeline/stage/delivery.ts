@@ -1,10 +1,8 @@
 // Where several equal changes can share a position, only the way in which they were delivered tells them from repeats.
 
 import type { LastSent, TableHead } from "../../model/manifest.js";
-import { MODES } from "../../model/modes.js";
 import type { Position } from "../../model/position.js";
 import { compareRanks, positionRank } from "../../model/rank.js";
-import { noteRisks, restartRisk } from "./risks.js";
 import type { RoutedChange } from "./routed-change.js";
 
 /** A connector that sends nothing for this long, in the middle of one position, may have been restarted. */
@@ -13,28 +11,26 @@ export const RESTART_MICROS = 500_000;
 /** A full queue or a garbage collection rarely stalls it for this long. */
 export const LONG_PAUSE_MICROS = 5_000_000;
 
-/** Notes on a change, which has its rank, how it follows the one that arrived before it. */
-export function noteDelivery(head: TableHead, arrival: RoutedChange): void {
-  const { sourcePosition, place, sentAt } = arrival;
-  if (sourcePosition?.order === undefined || arrival.snapshot) return;
+/** Marks on a ranked change how it follows its table's last one. Reports a restart of the connector within a position. */
+export function recordDelivery(head: TableHead, change: RoutedChange): "restart" | undefined {
+  const { sourcePosition, place, sentAt } = change;
+  if (sourcePosition?.order === undefined || change.snapshot) return;
   const last = head.delivery;
-  if (arrival.unique && (!last || sentAt === undefined)) return;
-  const position = arrival.unranked ? sourcePosition.order : positionRank(arrival);
+  if (change.unique && (!last || sentAt === undefined)) return;
+  const position = change.unranked ? sourcePosition.order : positionRank(change);
   const side = last ? compareRanks(position, last.position) : 1;
   const pause = sentAt === undefined ? 0 : sentAt - (last?.sentAt ?? sentAt);
   // A record that is only late, as from another partition, was sent before the one that overtook it.
   const rewinds = side < 0 ? pause > 0 : side > 0 && pause > RESTART_MICROS;
-  arrival.rewoundAt = rewinds ? sentAt : Math.max(arrival.rewoundAt ?? 0, last?.rewoundAt ?? 0) || undefined;
-  arrival.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
-  const isRestart = side === 0 && pause > LONG_PAUSE_MICROS && (arrival.rewoundAt ?? 0) <= (last?.sentAt ?? 0);
-  const { mode, keys } = arrival.route.rule;
-  if (isRestart && !arrival.unique && !MODES[mode].keyed && !keys && !arrival.shape?.keys?.length)
-    noteRisks(head, restartRisk(sourcePosition.text));
-  head.delivery = { position, place, sentAt, rewoundAt: arrival.rewoundAt };
+  change.rewoundAt = rewinds ? sentAt : Math.max(change.rewoundAt ?? 0, last?.rewoundAt ?? 0) || undefined;
+  change.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
+  const isRestart = side === 0 && pause > LONG_PAUSE_MICROS && (change.rewoundAt ?? 0) <= (last?.sentAt ?? 0);
+  head.delivery = { position, place, sentAt, rewoundAt: change.rewoundAt };
+  return isRestart ? "restart" : undefined;
 }
 
 /** Returns when the change's connector last went back in its log before it. Often only its other tables show that. */
-export function noteSending(
+export function recordSending(
   connectors: Record<string, LastSent>,
   { order, ordinal, unique, gtid, log: { connector } }: Position,
   sentAt: number | undefined,

@@ -2,7 +2,9 @@
 import type { Change } from "../../model/change.js";
 import { foreignKeyActions } from "../../model/ddl/foreign-keys.js";
 import type { TableHead } from "../../model/manifest.js";
+import { MODES } from "../../model/modes.js";
 import { formatSourceTable, type SourceTable, type TableName } from "../../model/table-name.js";
+import type { RoutedChange } from "./routed-change.js";
 
 /** By what each is about: its description with the fix, or undefined if it has ended. */
 export type Risks = Record<string, string | undefined>;
@@ -25,7 +27,8 @@ export function risksIn({ ddl, unsentColumns }: Change): Risks | undefined {
 }
 
 /** The risk of a table without a key, whose connector has restarted within a position and gone on at it. */
-export function restartRisk(position: string): Risks {
+export function restartRisk({ unique, route: { rule }, shape, position }: RoutedChange): Risks | undefined {
+  if (unique || MODES[rule.mode].keyed || rule.keys || shape?.keys?.length) return undefined;
   return {
     restart:
       `its connector restarted at ${position}, where nothing tells a row that is sent again from an equal one. If it ` +
@@ -50,12 +53,4 @@ export function partitionRisk({ source, epochs }: TableHead, changed: SourceTabl
 
 export function describeRisks(table: TableName, texts: string[]): string[] {
   return texts.map((text) => `${table} may differ from its source: ${text}.`);
-}
-
-/** Returns the descriptions that are new. A risk keeps its first one. */
-export function noteRisks(head: TableHead, risks: Risks): string[] {
-  const news = Object.entries(risks).flatMap(([about, text]) => (text && !head.risks?.[about] ? [[about, text]] : []));
-  const kept = Object.entries(head.risks ?? {}).filter(([about]) => !(about in risks) || risks[about]);
-  head.risks = Object.fromEntries([...kept, ...news]);
-  return news.map(([, text]) => text as string);
 }

@@ -1,6 +1,7 @@
 import type { Change } from "../../model/change.js";
 import type { TableHead } from "../../model/manifest.js";
 import type { Position } from "../../model/position.js";
+import { LOWEST_RANK } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
@@ -13,8 +14,44 @@ export interface RoutedChange extends StagedChange, Pick<Change, "placement" | "
   /** It was made for a snapshot that is whole, and no source sent it. */
   isSweep?: boolean;
   /** What a DDL tells of its table. */
-  tells?: Pick<TableHead, "dropped" | "described">;
+  headUpdate?: Pick<TableHead, "dropped" | "described">;
 }
 
 /** One whose position has an order. */
 export type PositionedChange = RoutedChange & { sourcePosition: Position & { order: string } };
+
+/** Gives a change its target, and leaves out or renames its columns as the map says. It has no rank yet. */
+export function routeRowChange(change: Change, place: string, route: Route): RoutedChange {
+  const { position } = change;
+  const { columns } = route;
+  return {
+    route,
+    source: change.table,
+    sourcePosition: position,
+    placement: change.placement,
+    initialSnapshot: change.initialSnapshot,
+    laterTime: change.laterTime,
+    batch: 0,
+    index: 0,
+    rank: LOWEST_RANK,
+    unranked: true,
+    operation: change.operation,
+    position: position?.text,
+    ordinal: undefined,
+    unique: position?.unique === true,
+    continues: false,
+    sentAt: change.sentAt,
+    rewoundAt: undefined,
+    opaque: position !== undefined && position.order === undefined,
+    snapshot: change.snapshot === true,
+    half: change.splitsKeyChanges === true && position !== undefined,
+    time: change.time,
+    xid: change.xid,
+    commitNumber: change.commitNumber,
+    place,
+    before: change.before && columns.imageText(change.before),
+    after: change.after && columns.imageText(change.after),
+    shape: change.shape && columns.shape(change.shape),
+    ddl: undefined,
+  };
+}

@@ -14,9 +14,9 @@ const KEPT_SNAPSHOTS = 16;
  * and Oracle's without `commit_scn`. That can be before a snapshot that they were committed after. Whichever of the two
  * arrives second is moved to the right side of the other, and the head remembers how, so that a repeat gets the same rank.
  */
-export function rankAroundSnapshots(head: TableHead, arrival: PositionedChange, rank: Rank): Rank {
-  if (arrival.initialSnapshot) return rankOfSnapshot(head, rank, arrival.time);
-  return arrival.sourcePosition.commitOrdered || arrival.snapshot ? rank : rankOfChange(head, rank, arrival.time);
+export function rankAroundSnapshots(head: TableHead, change: PositionedChange, rank: Rank): Rank {
+  if (change.initialSnapshot) return rankOfSnapshot(head, rank, change.time);
+  return change.sourcePosition.commitOrdered || change.snapshot ? rank : rankOfChange(head, rank, change.time);
 }
 
 function rankOfChange(head: TableHead, rank: Rank, time: number | undefined): Rank {
@@ -97,6 +97,13 @@ export function isUnsettled(head: TableHead, point: LogPoint): boolean {
   return stateAt(head, point.sourcePosition)?.isSettled !== true;
 }
 
+/** Keeps the latest end for each connector. */
+export function withSnapshotEnd(ends: LogPoint[], end: LogPoint): LogPoint[] {
+  const known = ends.find((other) => other.sourcePosition.log.connector === end.sourcePosition.log.connector);
+  const isLatest = !known || (end.sentAt ?? end.time ?? 0) >= (known.sentAt ?? known.time ?? 0);
+  return isLatest ? [...ends.filter((other) => other !== known), end] : ends;
+}
+
 export function lastSnapshotEnd(head: TableHead, ends: Manifest["snapshotEnds"] = []): LogPoint | undefined {
   return ends.findLast((end) => isOfTablesConnector(head, end));
 }
@@ -108,7 +115,7 @@ function isOfTablesConnector({ epochs }: TableHead, { sourcePosition: { log } }:
 }
 
 /** Notes a row that has its rank, if it is older than all that the table has had. True if so. */
-export function noteOldestRow(
+export function recordOldestRow(
   head: TableHead,
   { sourcePosition: { order }, sentAt, after, initialSnapshot }: PositionedChange,
 ): boolean {

@@ -5,9 +5,8 @@ import type { BatchEntry, KeptEntries } from "../../model/manifest.js";
 import type { StagedChange, StagedDdl } from "../../model/staged-change.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
-import { routeRowChange } from "./admission.js";
 import { contentOf } from "./compare-changes.js";
-import type { RoutedChange } from "./routed-change.js";
+import { type RoutedChange, routeRowChange } from "./routed-change.js";
 import type { Stage } from "./stage.js";
 
 /** The weight of the batches that stay in memory between look-ups. */
@@ -76,27 +75,17 @@ export class StageSearch {
     const known = this.tables.get(table) ?? { entries: [], isComplete: true };
     const through = known.entries.at(-1)?.batch ?? 0;
     if (newest <= through) return known;
-    const added: BatchEntry[] = [];
-    let next = newest;
-    while (next > through) {
-      const entry = (await this.stage.entriesOf(next))?.find((other) => other.table === table);
-      if (!entry) break;
-      added.push(entry);
-      next = entry.previous;
-    }
-    const kept = { entries: known.entries.concat(added.reverse()), isComplete: known.isComplete && next <= through };
+    const { entries, missing } = await this.stage.keptEntries(table, through, newest);
+    const kept = { entries: known.entries.concat(entries), isComplete: known.isComplete && !missing };
     this.tables.set(table, kept);
     return kept;
   }
 
-  async findOriginal(entry: BatchEntry, change: Change, route: Route): Promise<StagedChange | "gone" | undefined> {
+  /** Finds the staged change that a change with an opaque position repeats, also if its stream was re-created. */
+  async findOriginal(entry: BatchEntry, sent: Change, route: Route): Promise<StagedChange | "gone" | undefined> {
     const batch = await this.changesOf(entry);
     if (batch.changes.length === 0) return "gone";
-    return this.originalIn(batch, { ...routeRowChange(change, "", route), ddl: change.ddl as StagedDdl | undefined });
-  }
-
-  /** The staged change that one with an opaque position is a repeat of, also from a stream that was re-created. */
-  originalIn(batch: ChangeIndex, change: RoutedChange): StagedChange | undefined {
+    const change = { ...routeRowChange(sent, "", route), ddl: sent.ddl as StagedDdl | undefined };
     const hasTime = ({ time }: StagedChange): boolean => time === change.time || time === change.laterTime;
     const atPosition = batch.find("position", ({ position }) => position, change.position);
     const original = atPosition.find((other) => hasTime(other) && other.xid === change.xid);

@@ -59,13 +59,13 @@ export class Stage {
   /** False if another writer has the number. `parent` is the manifest that this one follows. */
   async commit(manifest: Manifest, parent: Manifest): Promise<boolean> {
     // Its writer may have crashed. As no manifest is followed before its notes are out, only the newest can lack any.
-    await this.publishNotes(parent);
+    await this.publishSidecars(parent);
     if (!(await this.manifests.put(manifest.number, manifest))) return false;
     if (!(await this.isInChain(manifest))) {
       await this.manifests.delete(manifest.number);
       return false;
     }
-    await this.publishNotes(manifest);
+    await this.publishSidecars(manifest);
     return true;
   }
 
@@ -87,7 +87,7 @@ export class Stage {
     if ((await this.newest()).format < STAGE_FORMAT) await this.amend(() => {});
   }
 
-  async publishNotes(manifest: Manifest): Promise<void> {
+  async publishSidecars(manifest: Manifest): Promise<void> {
     if (manifest.id === this.publishedId) return;
     for (const { path, body } of manifest.notes) await putJson(this.store, path, body);
     this.publishedId = manifest.id;
@@ -95,15 +95,25 @@ export class Stage {
 
   /** A table's entries in the batches after `batch`, oldest first. */
   async entriesAfter(table: TableName, batch: number): Promise<BatchEntry[]> {
+    const { entries, missing } = await this.keptEntries(table, batch, (await this.newest()).heads[table]?.batch ?? 0);
+    if (missing) throw lost(`The manifest of batch ${missing} is gone, and ${table} has not merged it`);
+    return entries;
+  }
+
+  /** Follows a table's entries back from the batch `newest`, and gives them oldest first. It stops at a `missing` batch. */
+  async keptEntries(
+    table: TableName,
+    after: number,
+    newest: number,
+  ): Promise<{ entries: BatchEntry[]; missing?: number }> {
     const entries: BatchEntry[] = [];
-    let next = (await this.newest()).heads[table]?.batch ?? 0;
-    while (next > batch) {
+    for (let next = newest; next > after; ) {
       const entry = (await this.entriesOf(next))?.find((other) => other.table === table);
-      if (!entry) throw lost(`The manifest of batch ${next} is gone, and ${table} has not merged it`);
+      if (!entry) return { entries: entries.reverse(), missing: next };
       entries.push(entry);
       next = entry.previous;
     }
-    return entries.reverse();
+    return { entries: entries.reverse() };
   }
 
   /** Undefined if the manifest is not, or no longer, there. */
@@ -120,9 +130,9 @@ export class Stage {
   }
 
   /** Writes a batch file, and keeps its changes for the first reader: reading them back would cost as much again. */
-  async writeChanges(path: string, format: FormatName, changes: StagedChange[], weight: number): Promise<StoredFile> {
+  async writeChanges(path: string, format: FormatName, changes: StagedChange[], size: number): Promise<StoredFile> {
     const file = await this.writeFile(path, await encodeBatchFile(format, changes));
-    this.justWritten.set(path, changes, { size: weight });
+    this.justWritten.set(path, changes, { size });
     return file;
   }
 

@@ -5,7 +5,7 @@ import { sameInAnyCase, sameSourceTable } from "../../../settings/map/table-patt
 import type { RoutedChange } from "../routed-change.js";
 
 /** Throws if a change is of another source table than the one that fills its target. */
-export function claim(head: TableHead, { route: { target }, source, placement }: RoutedChange): void {
+export function claimTarget(head: TableHead, { route: { target }, source, placement }: RoutedChange): void {
   // An export is named by its file, in any letter case. The stream has the last word on the spelling.
   const isExport = placement?.kind === "before-all";
   const isSame =

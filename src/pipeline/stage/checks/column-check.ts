@@ -20,10 +20,10 @@ import {
 } from "../../../settings/map/source-columns.js";
 import { strayColumns, strayExclusions } from "../../../settings/map/stray-columns.js";
 import type { Route } from "../../../settings/map/table-map.js";
+import type { BatchWriter } from "../batch-writer.js";
 import { columnsIn, columnsListedBy, recallColumns } from "../column-evidence.js";
 import type { DdlSubject } from "../ddl/ddl-subjects.js";
 import type { IntakeContext } from "../intake.js";
-import type { OpenBatch } from "../open-batch.js";
 
 /** Partial updates can have any choice of columns, so only so many lists are remembered for a table. */
 const REMEMBERED_LISTS = 1000;
@@ -36,7 +36,7 @@ interface Watched {
   passed: Set<string>;
   /** Names that have not been shown have been looked for beyond the records so far. */
   hasSearched?: boolean;
-  hasTold?: boolean;
+  hasReported?: boolean;
 }
 
 /**
@@ -50,7 +50,7 @@ export class ColumnCheck {
 
   constructor(
     private readonly context: IntakeContext,
-    private readonly batch: () => OpenBatch,
+    private readonly writer: BatchWriter,
   ) {}
 
   /** To be awaited before a change is checked, if it gives a promise. `nearby` were read together with the change. */
@@ -72,7 +72,7 @@ export class ColumnCheck {
     // A snapshot of ours has left out the excluded columns, and has told what it saw.
     const isOurs = snapshot && !position;
     const extent = extentOf(change);
-    const tells = !table.hasTold && !isOurs && (extent === "all" || extent === "sent");
+    const tells = !table.hasReported && !isOurs && (extent === "all" || extent === "sent");
     if (!tells && !table.excludes) return;
 
     // The images are kept as parsed, since excluding a column needs them so too.
@@ -80,13 +80,13 @@ export class ColumnCheck {
     const list = isOurs ? route.columns.lastRead : { columns: columnsIn(change), extent };
     if (list && table.excludes) this.judge(route, list, route.rule.keys ?? change.shape?.keys);
     if (!list || !tells) return;
-    table.hasTold = true;
+    table.hasReported = true;
     for (const message of strayColumns(route, list.columns, table.state))
       this.context.listen({ type: "notice", message });
   }
 
   /** Takes in a DDL that has not aborted. */
-  noteDdl({ ddl, fate }: DdlSubject, route: Route): void {
+  recordDdl({ ddl, fate }: DdlSubject, route: Route): void {
     if (!this.watched(route).excludes) return;
     const read = readDdl(ddl);
     const columns = columnsListedBy(ddl, read);
@@ -114,23 +114,24 @@ export class ColumnCheck {
       );
     }
     await this.recall(original);
-    this.noteDdl({ ...change, fate: undefined }, original);
+    this.recordDdl({ ...change, fate: undefined }, original);
     this.save(original);
   }
 
   /** Puts what has been learned in the table's head. It waits until the table has one. */
   save(route: Route): void {
     const table = this.watched(route);
-    table.isSaved ||= this.batch().noteColumns(route.target, table.state);
+    const sourceColumns = table.state;
+    table.isSaved ||= this.writer.batch.tables.editHead(route.target, (head) => Object.assign(head, { sourceColumns }));
     if (route.original) this.save(route.original);
   }
 
   /** Tells of the new exclusions of wildcard entries that no table has. That is no reason to stop: theirs may come later. */
-  tellOfStrays(): void {
+  reportStrays(): void {
     for (const [rule, step] of this.newRules) {
       if (step === "told") continue;
       this.newRules.set(rule, "told");
-      const known = [...this.batch().heads().values()].flatMap(({ source, sourceColumns }) =>
+      const known = [...this.writer.batch.tables.heads().values()].flatMap(({ source, sourceColumns }) =>
         this.context.map.route(source)?.rule.source === rule.source ? (sourceColumns?.known ?? []) : [],
       );
       if (known.length === 0) continue;
@@ -153,7 +154,7 @@ export class ColumnCheck {
   private async recall(route: Route): Promise<Watched> {
     const known = this.tables.get(route);
     if (known) return known;
-    const head = this.batch().headOf(route.target);
+    const head = this.writer.batch.tables.headOf(route.target);
     const state = await recallColumns(route, head, this.context.loadedColumns);
     const isNew = route.rule.excludeColumns.some((name) => !head?.sourceColumns?.listed?.includes(name));
     if (isNew && !route.original && !this.newRules.has(route.rule)) this.newRules.set(route.rule, "due");

@@ -5,15 +5,14 @@ import type { NamedTable } from "../../../model/ddl/parsed-ddl.js";
 import { ALL_TABLES, type SourceTable } from "../../../model/table-name.js";
 import type { TableMap } from "../../../settings/map/table-map.js";
 import { sameInAnyCase } from "../../../settings/map/table-pattern.js";
+import type { OpenTables } from "../open-tables.js";
 
 /** A DDL as it concerns one table. */
 export type DdlSubject = Change & { ddl: Ddl; fate?: NamedTable["fate"] };
 
-/**
- * A record of DDL, as one change for each table that it concerns. `known` are the source tables that the stage has, and
- * `nearby` gives the changes that were read together with it.
- */
-export function ddlSubjects(changes: Change[], map: TableMap, known: SourceTable[], nearby: () => Change[]): Change[] {
+/** Turns a record of DDL into one change for each table that it concerns. `nearby` gives the changes read with it. */
+export function ddlSubjects(changes: Change[], map: TableMap, tables: OpenTables, nearby: () => Change[]): Change[] {
+  const known = [...tables.heads().values()].map(({ source }) => source);
   const subjects = changes.flatMap((change) => subjectsOf(change as DdlSubject, known, nearby));
   const filed = subjects.filter(({ table }) => changes.some((change) => change.table === table));
   const isFurther = ({ table }: Change): boolean =>
@@ -21,7 +20,7 @@ export function ddlSubjects(changes: Change[], map: TableMap, known: SourceTable
   return [...subjects.filter(isFurther), ...filed];
 }
 
-function subjectsOf(change: Change & { ddl: Ddl }, known: SourceTable[], nearby: () => Change[]): DdlSubject[] {
+function subjectsOf(change: DdlSubject, known: SourceTable[], nearby: () => Change[]): DdlSubject[] {
   if (change.snapshot || describesSnapshot(change, nearby)) return [{ ...change, snapshot: true }];
   const { table, ddl } = change;
   const other = (named: SourceTable, fate?: DdlSubject["fate"]): DdlSubject => {

@@ -1,4 +1,5 @@
 // Where Debezium sends neither schemas nor DDL, the source's dictionary is staged as if the stream had described the table.
+
 import type { Change, DescribedColumn, Dialect } from "../../../model/change.js";
 import { parsedImage } from "../../../model/change.js";
 import { readDdl } from "../../../model/ddl/read-ddl.js";
@@ -6,7 +7,8 @@ import { sha256 } from "../../../model/digest.js";
 import { BY_STREAM, type TableHead } from "../../../model/manifest.js";
 import type { SourceTable } from "../../../model/table-name.js";
 import type { Route } from "../../../settings/map/table-map.js";
-import { identify, routeRowChange, statedFor, type Verdict } from "../admission.js";
+import { routeRowChange } from "../routed-change.js";
+import { identify, statedFor, type Verdict } from "./judge-ddl.js";
 
 export interface Dictionary {
   dialect: Dialect;
@@ -41,12 +43,12 @@ export class DictionaryTypes {
     const unseen = Object.keys(parsedImage(row.after ?? row.before ?? {})).filter((name) => !seen.has(name));
     const columns = head?.described === BY_STREAM ? undefined : await this.dictionary?.columnsOf(table, unseen);
     this.checked.set(route, { at: performance.now(), columns: new Set([...seen, ...unseen]) });
-    if (!columns) return { arrivals: [] };
+    if (!columns) return { changes: [] };
 
     const read = readDdl({ statement: "", dialect, fromDebezium: true, columns });
     const stated = statedFor(read, route);
     const described = sha256(JSON.stringify(stated)).slice(0, 12);
-    if (described === head?.described) return { arrivals: [] };
+    if (described === head?.described) return { changes: [] };
     // It has no position, and so follows all that has arrived.
     const change: Change = { table, operation: "ddl" };
     const identity = { ...identify(change, read.text, `${head?.batch}`), place: PLACE };
@@ -61,7 +63,7 @@ export class DictionaryTypes {
       stated,
     };
     return {
-      arrivals: [{ ...routeRowChange(change, PLACE, route), ddl, tells: { described } }],
+      changes: [{ ...routeRowChange(change, PLACE, route), ddl, headUpdate: { described } }],
       report: { ...identity, action: "apply", rule: "source.database" },
     };
   }

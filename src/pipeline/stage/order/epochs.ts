@@ -6,8 +6,8 @@ import type { Epoch } from "../../../model/manifest.js";
 import { commitOf, type Log } from "../../../model/position.js";
 import { compareRanks } from "../../../model/rank.js";
 import type { PositionedChange } from "../routed-change.js";
-import type { EarlierChanges } from "./earlier-changes.js";
-import { binlogOf, continuesGtids, isKnownGtid, noteGtid, stagedFromElsewhere } from "./gtids.js";
+import type { ChangeLookup } from "./earlier-changes.js";
+import { binlogOf, continuesGtids, isKnownGtid, recordGtid, stagedFromElsewhere } from "./gtids.js";
 import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";
 
 /** Beside an epoch's first commit, so many of its last are remembered. */
@@ -18,13 +18,13 @@ const NEW_EPOCH_FIX =
   "above all that came before. If this source's positions mean nothing, set `order: arrival`.";
 
 /** The number of the current epoch, if a change plainly goes on with it. Epochs count from 1. */
-export function currentEpoch(epochs: Epoch[], arrival: PositionedChange): number | undefined {
+export function currentEpoch(epochs: Epoch[], change: PositionedChange): number | undefined {
   const current = epochs.at(-1);
   if (!current) return 1;
-  const { log, gtid } = arrival.sourcePosition;
-  if (current.closed || !isSameLog(current, log) || isBehind(current, arrival)) return undefined;
-  if (gtid) return continuesGtids(epochs, arrival, gtid) ? epochs.length : undefined;
-  const mayBeOlder = (epoch: Epoch): boolean => reaches(epoch, arrival) && (timeLead(epoch, arrival) ?? 0) <= 0;
+  const { log, gtid } = change.sourcePosition;
+  if (current.closed || !isSameLog(current, log) || isBehind(current, change)) return undefined;
+  if (gtid) return continuesGtids(epochs, change, gtid) ? epochs.length : undefined;
+  const mayBeOlder = (epoch: Epoch): boolean => reaches(epoch, change) && (timeLead(epoch, change) ?? 0) <= 0;
   return epochs.length > 1 && epochs.slice(0, -1).some(mayBeOlder) ? undefined : epochs.length;
 }
 
@@ -32,75 +32,68 @@ export function currentEpoch(epochs: Epoch[], arrival: PositionedChange): number
  * The epoch of any other change, which is one more than there are if it begins a new one. Undefined if it is staged
  * already, from another server's log. Throws if it is of a log that cannot be put in order with the table's others.
  */
-export async function findEpoch(
-  epochs: Epoch[],
-  arrival: PositionedChange,
-  earlier: EarlierChanges,
-): Promise<number | undefined> {
-  const { log, gtid, order } = arrival.sourcePosition;
+export async function findEpoch(epochs: Epoch[], lookup: ChangeLookup): Promise<number | undefined> {
+  const { change } = lookup;
+  const { log, gtid, order } = change.sourcePosition;
   const current = epochs.at(-1) as Epoch;
   if (gtid && !current.closed && isSameSource(current, log)) {
     // GTIDs do not go on across an epoch that the user began, as they may have been reset.
     const ended = epochs.findLastIndex(({ closed }) => closed) + 1;
     const open = epochs.slice(ended);
-    const binlog = binlogOf(open, arrival, gtid);
+    const binlog = binlogOf(open, change, gtid);
     const isKnown = isKnownGtid(open, gtid);
-    if (isKnown && earlier.originals.take(arrival, await stagedFromElsewhere(arrival, earlier, binlog >= 0)))
-      return undefined;
+    if (isKnown && lookup.repeatsOneOf(await stagedFromElsewhere(lookup, binlog >= 0))) return undefined;
     // The rest of a transaction that the old server sent in part has a known GTID too, but no newer time.
-    const isNewest = (arrival.time ?? 0) > (current.commits.at(-1)?.time ?? 0);
-    const mayBeReset = isKnown && isNewest && (timeLead(current, arrival) ?? 0) > (log.timeSlack ?? 0);
+    const isNewest = (change.time ?? 0) > (current.commits.at(-1)?.time ?? 0);
+    const mayBeReset = isKnown && isNewest && (timeLead(current, change) ?? 0) > (log.timeSlack ?? 0);
     if (binlog >= 0 && binlog < open.length - 1) return ended + binlog + 1;
-    if (binlog < 0 && !mayBeReset && !(await endedEpochOf(epochs, arrival, earlier)))
-      return epochs.length + (isSameLog(current, log) && !isBehind(current, arrival) ? 0 : 1);
+    if (binlog < 0 && !mayBeReset && !(await endedEpochOf(epochs, lookup)))
+      return epochs.length + (isSameLog(current, log) && !isBehind(current, change) ? 0 : 1);
   }
 
-  const ended = await endedEpochOf(epochs, arrival, earlier);
+  const ended = await endedEpochOf(epochs, lookup);
   if (ended) return ended;
   if (current.closed) return epochs.length + 1;
-  if (!isSameLog(current, log)) throw otherLog(current, arrival);
-  const isSuspect = isBehind(current, arrival) && !current.takesLateRecords;
-  const sign = isSuspect && (await signOfNewLog(current, arrival, `${epochs.length}.${order}`, earlier));
+  if (!isSameLog(current, log)) throw otherLog(current, change);
+  const isSuspect = isBehind(current, change) && !current.takesLateRecords;
+  const sign = isSuspect && (await signOfNewLog(current, `${epochs.length}.${order}`, lookup));
   if (!sign) return epochs.length;
   throw new StagemergeError("input", `the position falls back from ${current.high} to ${order}, while ${sign}`, {
-    fix: `${NEW_EPOCH_FIX} If the record is only late, run \`stagemerge epoch ${arrival.route.target} --same\`.`,
+    fix: `${NEW_EPOCH_FIX} If the record is only late, run \`stagemerge epoch ${change.route.target} --same\`.`,
   });
 }
 
 /** Notes a change in its epoch, which it may begin. */
-export function enterEpoch(epochs: Epoch[], number: number, arrival: LogPoint): void {
-  const { log, order, gtid, server } = arrival.sourcePosition;
+export function enterEpoch(epochs: Epoch[], number: number, change: LogPoint): void {
+  const { log, order, gtid, server } = change.sourcePosition;
   if (number > epochs.length) epochs.push({ kind: log.kind, commits: [] });
   const epoch = epochs[number - 1] as Epoch;
   epoch.connector ??= log.connector;
   epoch.name ??= log.name;
   if ((log.timeSlack ?? 0) > (epoch.timeSlack ?? 0)) epoch.timeSlack = log.timeSlack;
-  if (!marksCommit(arrival)) return;
-  if (gtid) noteGtid(epoch, gtid, order);
+  if (!marksCommit(change)) return;
+  if (gtid) recordGtid(epoch, gtid, order);
   if (epoch.high !== undefined && compareRanks(order, epoch.high) < 0) return;
   if (order !== epoch.high) epoch.takesLateRecords = undefined;
   epoch.high = order;
-  epoch.sentAt = arrival.sentAt;
+  epoch.sentAt = change.sentAt;
   if (server !== undefined && !epoch.servers?.includes(server)) epoch.servers = [...(epoch.servers ?? []), server];
-  if (arrival.time !== undefined) noteCommit(epoch, order, arrival.time);
+  if (change.time !== undefined) recordCommit(epoch, order, change.time);
 }
 
-function noteCommit({ commits }: Epoch, order: string, time: number): void {
+function recordCommit({ commits }: Epoch, order: string, time: number): void {
   const last = commits.at(-1);
   if (last && commits.length > 1 && last.time === time) last.order = order;
   else if (commits.push({ order, time }) > RECENT_COMMITS + 1) commits.splice(1, 1);
 }
 
-async function endedEpochOf(
-  epochs: Epoch[],
-  arrival: PositionedChange,
-  earlier: EarlierChanges,
-): Promise<number | undefined> {
+async function endedEpochOf(epochs: Epoch[], lookup: ChangeLookup): Promise<number | undefined> {
+  const { change } = lookup;
   for (let number = epochs.length; number > 0; number--) {
     const epoch = epochs[number - 1] as Epoch;
-    const rank = `${number}.${arrival.sourcePosition.order}`;
+    const rank = `${number}.${change.sourcePosition.order}`;
     const hasEnded = epoch.closed || number < epochs.length;
-    if (hasEnded && reaches(epoch, arrival) && (await isOfEndedLog(epoch, arrival, rank, earlier))) return number;
+    if (hasEnded && reaches(epoch, change) && (await isOfEndedLog(epoch, rank, lookup))) return number;
   }
   return undefined;
 }
@@ -114,16 +107,14 @@ function compareCommits({ high = "" }: Epoch, { sourcePosition: { order, log } }
   return compareRanks(commitOf(order, log), commitOf(high, log));
 }
 
-function isBehind(epoch: Epoch, arrival: PositionedChange): boolean {
-  if (epoch.high === undefined || !marksCommit(arrival)) return false;
-  return compareRanks(arrival.sourcePosition.order, epoch.high) < 0 && compareCommits(epoch, arrival) < 0;
+function isBehind(epoch: Epoch, change: PositionedChange): boolean {
+  if (epoch.high === undefined || !marksCommit(change)) return false;
+  return compareRanks(change.sourcePosition.order, epoch.high) < 0 && compareCommits(epoch, change) < 0;
 }
 
 /** Whether the epoch's log went as far as this position. */
-function reaches(epoch: Epoch, arrival: PositionedChange): boolean {
-  return (
-    epoch.high !== undefined && isSameLog(epoch, arrival.sourcePosition.log) && compareCommits(epoch, arrival) <= 0
-  );
+function reaches(epoch: Epoch, change: PositionedChange): boolean {
+  return epoch.high !== undefined && isSameLog(epoch, change.sourcePosition.log) && compareCommits(epoch, change) <= 0;
 }
 
 function isSameSource({ kind, connector }: Epoch, log: Log): boolean {
@@ -144,11 +135,6 @@ function otherLog(epoch: Epoch, { sourcePosition: { log }, route }: PositionedCh
     });
   }
   const [theirs, ours] = epoch.kind === log.kind ? [epoch.name, log.name] : [epoch.kind, log.kind];
-  return new StagemergeError(
-    "input",
-    `its ${ours} position cannot be compared with the ${theirs} positions before it`,
-    {
-      fix: NEW_EPOCH_FIX,
-    },
-  );
+  const message = `its ${ours} position cannot be compared with the ${theirs} positions before it`;
+  return new StagemergeError("input", message, { fix: NEW_EPOCH_FIX });
 }

@@ -6,7 +6,7 @@ import { compareRanks, positionRank, type Rank } from "../../../model/rank.js";
 import { isInTheFuture } from "../../../model/values/time.js";
 import { follows } from "../compare-changes.js";
 import type { PositionedChange } from "../routed-change.js";
-import type { EarlierChanges, RowHistory } from "./earlier-changes.js";
+import type { ChangeLookup, RowHistory } from "./earlier-changes.js";
 
 const DAY = 86_400_000_000;
 
@@ -14,45 +14,37 @@ const DAY = 86_400_000_000;
 const LATEST_RECORD = 30 * DAY;
 
 /** Why a change cannot be of the epoch, or undefined if it is a repeat or late. `rank` is what it would have there. */
-export async function signOfNewLog(
-  epoch: Epoch,
-  arrival: PositionedChange,
-  rank: Rank,
-  earlier: EarlierChanges,
-): Promise<string | undefined> {
-  const lead = timeLead(epoch, arrival);
-  if (isOtherServer(epoch, arrival) && !arrival.sourcePosition.gtid)
-    return `it was made on server ${arrival.sourcePosition.server}, and not on ${epoch.servers?.join(" or ")}`;
-  if ((lead !== undefined && lead <= 0 && lead > -LATEST_RECORD) || (await earlier.hasOriginalAt(rank)))
+export async function signOfNewLog(epoch: Epoch, rank: Rank, lookup: ChangeLookup): Promise<string | undefined> {
+  const { change } = lookup;
+  const lead = timeLead(epoch, change);
+  if (isOtherServer(epoch, change) && !change.sourcePosition.gtid)
+    return `it was made on server ${change.sourcePosition.server}, and not on ${epoch.servers?.join(" or ")}`;
+  if ((lead !== undefined && lead <= 0 && lead > -LATEST_RECORD) || (await lookup.hasOriginalAt(rank)))
     return undefined;
 
-  const row = await earlier.ofRow(rank);
-  const place = row && placeInRow(row, arrival, rank);
+  const row = await lookup.ofRow(rank);
+  const place = row && placeInRow(row, change, rank);
   if (place === "last") return "its before image is the row as the later positions have left it";
   if (place === "here" || lead === undefined || lead <= 0) return undefined;
-  if (arrival.snapshot || lead > (arrival.sourcePosition.log.timeSlack ?? 0)) return "the commit time moves on";
+  if (change.snapshot || lead > (change.sourcePosition.log.timeSlack ?? 0)) return "the commit time moves on";
   // A record that was only held up on its way was sent before those that overtook it.
-  const isHarmless = row?.isAllThatFollows && row.changes.every((change) => compareRanks(change.rank, rank) < 0);
+  const isHarmless = row?.isAllThatFollows && row.changes.every((other) => compareRanks(other.rank, rank) < 0);
   if (isHarmless) return undefined;
-  if (wasSentLater(epoch, arrival)) return "it was made and sent later";
+  if (wasSentLater(epoch, change)) return "it was made and sent later";
   // Of two changes to one row, the later statement is nearly always the later commit.
-  const isOverruled = row !== undefined || arrival.operation === "truncate";
-  return arrival.sentAt === undefined && isOverruled ? "it was made later" : undefined;
+  const isOverruled = row !== undefined || change.operation === "truncate";
+  return change.sentAt === undefined && isOverruled ? "it was made later" : undefined;
 }
 
 /** Whether a change is a repeat or a late record of an epoch that has ended, as when an old file is loaded again. */
-export async function isOfEndedLog(
-  epoch: Epoch,
-  arrival: PositionedChange,
-  rank: Rank,
-  earlier: EarlierChanges,
-): Promise<boolean> {
-  const lead = timeLead(epoch, arrival);
-  if (isOtherServer(epoch, arrival) || (lead ?? 0) > (arrival.sourcePosition.log.timeSlack ?? 0)) return false;
-  if (await earlier.hasOriginalAt(rank)) return true;
-  if (lead === undefined || lead > 0 || wasSentLater(epoch, arrival)) return false;
-  const row = await earlier.ofRow(rank);
-  return !row || placeInRow(row, arrival, rank) !== "last";
+export async function isOfEndedLog(epoch: Epoch, rank: Rank, lookup: ChangeLookup): Promise<boolean> {
+  const { change } = lookup;
+  const lead = timeLead(epoch, change);
+  if (isOtherServer(epoch, change) || (lead ?? 0) > (change.sourcePosition.log.timeSlack ?? 0)) return false;
+  if (await lookup.hasOriginalAt(rank)) return true;
+  if (lead === undefined || lead > 0 || wasSentLater(epoch, change)) return false;
+  const row = await lookup.ofRow(rank);
+  return !row || placeInRow(row, change, rank) !== "last";
 }
 
 /**
@@ -87,11 +79,11 @@ function isOtherServer({ servers }: Epoch, { sourcePosition: { server } }: Posit
 }
 
 /** Whether the images put a change where its position does, or after all others of its row. */
-function placeInRow({ changes, keys }: RowHistory, arrival: PositionedChange, rank: Rank): "here" | "last" | undefined {
-  const next = changes.find((change) => compareRanks(positionRank(change), rank) > 0);
+function placeInRow({ changes, keys }: RowHistory, change: PositionedChange, rank: Rank): "here" | "last" | undefined {
+  const next = changes.find((other) => compareRanks(positionRank(other), rank) > 0);
   const last = changes.at(-1);
   if (!next || !last) return undefined;
-  const [fitsHere, fitsLast] = [follows(arrival, next, keys), follows(last, arrival, keys)];
+  const [fitsHere, fitsLast] = [follows(change, next, keys), follows(last, change, keys)];
   if (fitsHere === "no" && fitsLast === "likely") return "last";
   return fitsHere === "likely" && fitsLast === "no" ? "here" : undefined;
 }

@@ -9,8 +9,8 @@ const SLACK_MICROS = 60_000_000;
  * Chooses between the two readings of a commit time in the hour that its zone has twice. The second pass begins where
  * the time falls while the position rises. `hours` has what each log has shown so far.
  */
-export function settleRepeatedHour(hours: Record<string, RepeatedHour>, arrival: RoutedChange): void {
-  const { time, laterTime, sourcePosition, route } = arrival;
+export function settleRepeatedHour(hours: Record<string, RepeatedHour>, change: RoutedChange): void {
+  const { time, laterTime, sourcePosition, route } = change;
   if (time === undefined || laterTime === undefined || time === laterTime) return;
   // Without positions, only a table's own changes are sure to arrive in order.
   const log = sourcePosition?.log.kind ?? route.target;
@@ -24,7 +24,7 @@ export function settleRepeatedHour(hours: Record<string, RepeatedHour>, arrival:
   const isAfterTheFall = hour.secondFrom !== undefined && compareRanks(order, hour.secondFrom) >= 0;
   if (isAfterTheFall || time < hour.first.time - SLACK_MICROS) {
     if (!isAfterTheFall) hour.secondFrom = order;
-    arrival.time = laterTime;
+    change.time = laterTime;
   } else {
     hour.first = { order, time: Math.max(time, hour.first.time) };
   }

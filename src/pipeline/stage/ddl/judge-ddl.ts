@@ -1,0 +1,150 @@
+import type { Change } from "../../../model/change.js";
+import type { DdlEffect } from "../../../model/ddl/parse-ddl.js";
+import { type ReadDdl, readDdl } from "../../../model/ddl/read-ddl.js";
+import { sha256 } from "../../../model/digest.js";
+import { StagemergeError } from "../../../model/errors.js";
+import { BY_STREAM, type TableHead } from "../../../model/manifest.js";
+import { type StagedDdl, whereIs } from "../../../model/staged-change.js";
+import type { Store } from "../../../model/store.js";
+import { formatSourceTable } from "../../../model/table-name.js";
+import { stringifyExact } from "../../../model/values/exact-json.js";
+import type { Value } from "../../../model/values/value.js";
+import { decideDdl } from "../../../settings/ddl-policy.js";
+import { revealedColumn } from "../../../settings/map/exclusion-guard.js";
+import type { Route } from "../../../settings/map/table-map.js";
+import type { Settings } from "../../../settings/settings.js";
+import { type DdlReport, isSkipped, wasReported } from "../ddl-reports.js";
+import { type RoutedChange, routeRowChange } from "../routed-change.js";
+import type { DdlSubject } from "./ddl-subjects.js";
+import { followDrop } from "./dropped-table.js";
+
+/** What becomes of a DDL or a truncate. */
+export interface Verdict {
+  changes: RoutedChange[];
+  report?: DdlReport;
+  stops?: boolean;
+  abort?: StagemergeError;
+}
+
+interface DdlContext {
+  place: string;
+  route: Route;
+  settings: Settings;
+  store: Store;
+  head: TableHead | undefined;
+}
+
+export function judgeTruncate(change: Change, { place, route, settings }: DdlContext): Verdict {
+  if (appliesTruncates(route, settings)) return { changes: [routeRowChange(change, place, route)] };
+  const statement = `TRUNCATE TABLE ${formatSourceTable(change.table)}`;
+  const rule = settings.replicat ? "truncates: ignore, as without GETTRUNCATES" : "truncates: ignore";
+  return { changes: [], report: { ...identify(change, statement, place), action: "report", rule } };
+}
+
+/** Decides what is staged of a DDL. `wasApplied` says that another loader applied it before the cut-over. */
+export async function judgeDdl(change: DdlSubject, context: DdlContext, wasApplied: boolean): Promise<Verdict> {
+  const { place, route, settings, store, head } = context;
+  const parsed = readDdl(change.ddl);
+  const identity = identify(change, parsed.text, place);
+  const { dropped, empties } = followDrop(head, change, parsed);
+  // Whatever the policy says of the statement, a table that is created again must not have the old one's rows.
+  const emptying =
+    empties && !wasApplied ? judgeTruncate({ ...change, operation: "truncate", shape: undefined }, context) : undefined;
+  const stage = (effects: DdlEffect[], unsupported?: string): RoutedChange[] => {
+    const stated = statedFor(parsed, route);
+    const isWhole = stated.length > 0 && (change.ddl.columns !== undefined || parsed.creates !== undefined);
+    // Even where its statement is not applied, a DDL may name the key, state types or drop the table.
+    const informs = change.shape?.keys?.length || stated.length > 0 || (head && dropped !== head.dropped);
+    if (effects.length === 0 && !unsupported && !informs) return emptying?.changes ?? [];
+    const { operation, objectType, text: statement, describes } = parsed;
+    const { dialect, fromDebezium } = change.ddl;
+    const ddl: StagedDdl = {
+      ...{ id: identity.id, statement, dialect, fromDebezium, operation, objectType, unsupported, stated },
+      effects: stringifyExact(route.columns.effects(effects).map(withoutUndefined)),
+      describes: describes && !change.snapshot && effects.length > 0,
+      recreates: emptying?.changes.length ? true : undefined,
+      endsTable: change.fate === "gone" || undefined,
+    };
+    const staged = {
+      ...routeRowChange(change, place, route),
+      ddl,
+      headUpdate: { dropped, ...(isWhole && { described: BY_STREAM }) },
+    };
+    return [...(emptying?.changes ?? []), staged];
+  };
+
+  // Debezium describes the tables of a snapshot with DROP and CREATE statements that never ran.
+  if (change.snapshot && !wasApplied) return { changes: stage(onlyColumns(parsed)) };
+
+  const leak = revealedColumn(parsed, change.ddl.dialect, route);
+  if (leak) {
+    const report: DdlReport = { ...identity, action: "abort", rule: "excludeColumns" };
+    const abort = aborted(report, `Add ${leak} to \`excludeColumns\`, so that it stays excluded`);
+    return { changes: [], report, abort };
+  }
+  if (await isSkipped(store, identity.id)) return { changes: stage([]) };
+  if (wasApplied) return { changes: stage(onlyKeys(parsed.effects)) };
+
+  const report: DdlReport = {
+    ...identity,
+    ...decideDdl(settings.ddl, { table: change.table, target: route.target, ...parsed }),
+  };
+  switch (report.action) {
+    case "abort": {
+      const remedy = `Change the \`ddl\` policy, or pass over this statement with \`stagemerge ddl skip ${report.id}\``;
+      return { changes: [], report, abort: aborted(report, remedy) };
+    }
+    case "stop":
+      return { changes: stage([]), report, stops: !(await wasReported(store, report)) };
+    case "ignore":
+      return { changes: stage([]) };
+    case "report":
+      return { changes: stage([]), report };
+  }
+  if (parsed.effects.some(({ kind }) => kind === "truncate")) {
+    return { report, ...judgeTruncate({ ...change, operation: "truncate" }, context) };
+  }
+  return { changes: stage(parsed.effects, parsed.unsupported), report };
+}
+
+/** Under the columns' staged names. */
+export function statedFor({ stated }: ReadDdl, { columns }: Route): ReadDdl["stated"] {
+  return stated.flatMap(([column, type]): ReadDdl["stated"] => {
+    const name = columns.nameOf(column);
+    return name === undefined ? [] : [[name, type]];
+  });
+}
+
+export function describeReport({ action, statement, table, place, position, rule }: DdlReport): string {
+  return `DDL on ${table} at ${whereIs({ place, position })}: ${action}, by ${rule}\n  ${statement}`;
+}
+
+export function appliesTruncates({ rule }: Route, settings: Pick<Settings, "truncates">): boolean {
+  return (rule.truncates ?? settings.truncates) === "apply";
+}
+
+/** Starts a statement's report. Its id is the same whenever the statement is delivered again. */
+export function identify(change: Change, statement: string, place: string): Omit<DdlReport, "action" | "rule"> {
+  const { table, time } = change;
+  const position = change.position?.text;
+  const id = sha256(JSON.stringify([table.schema, table.name, position ?? time ?? place, statement])).slice(0, 12);
+  return { id, at: new Date().toISOString(), table: formatSourceTable(table), statement, place, position };
+}
+
+function onlyColumns({ operation, describes, effects }: ReadDdl): DdlEffect[] {
+  if (!describes) return operation === "create" ? effects : [];
+  return [{ kind: "create", columns: effects.flatMap((effect) => (effect.kind === "add" ? [effect.column] : [])) }];
+}
+
+function onlyKeys(effects: DdlEffect[]): DdlEffect[] {
+  return effects.flatMap((effect) => (effect.kind === "create" && effect.keys ? [{ ...effect, columns: [] }] : []));
+}
+
+function aborted(report: DdlReport, remedy: string): StagemergeError {
+  return new StagemergeError("input", describeReport(report), { fix: `${remedy}. Then run again.` });
+}
+
+function withoutUndefined(effect: DdlEffect): Value {
+  const { fill, ...rest } = effect as DdlEffect & { fill?: Value };
+  return { ...JSON.parse(JSON.stringify(rest)), ...(fill === undefined ? {} : { fill }) };
+}

@@ -1,0 +1,59 @@
+import { type Manifest, noCounts, type TableHead } from "../../model/manifest.js";
+import { LOWEST_RANK } from "../../model/rank.js";
+import type { SourceTable, TableName } from "../../model/table-name.js";
+import { ChangeIndex } from "./stage-search.js";
+
+export interface OpenTable {
+  target: TableName;
+  head: TableHead;
+  index: ChangeIndex;
+}
+
+/** Each table's head and changes in the open batch. A head is copied from the last manifest before it is changed. */
+export class OpenTables {
+  private readonly kept = new Map<TableName, OpenTable>();
+  private readonly edits: [TableName, (head: TableHead) => void][] = [];
+
+  constructor(private readonly committed: Manifest["heads"]) {}
+
+  /** What the caller changes in a newly opened table is lost unless it calls `keep`. */
+  open(target: TableName, source: SourceTable): OpenTable {
+    const known = this.kept.get(target);
+    if (known) return known;
+    const blank = { source, onlyExports: true, batch: 0, floor: LOWEST_RANK, epochs: [], counts: noCounts() };
+    return { target, head: structuredClone(this.committed[target]) ?? blank, index: new ChangeIndex([]) };
+  }
+
+  keep(table: OpenTable): void {
+    this.kept.set(table.target, table);
+  }
+
+  /** Changes a table's head, now and after every rebase. Returns false for a table that has nothing staged, and so no head. */
+  editHead(target: TableName, edit: (head: TableHead) => void): boolean {
+    const source = this.headOf(target)?.source;
+    if (!source) return false;
+    const table = this.open(target, source);
+    edit(table.head);
+    this.keep(table);
+    this.edits.push([target, edit]);
+    return true;
+  }
+
+  redoEditsOf(old: OpenTables): void {
+    for (const [target, edit] of old.edits) this.editHead(target, edit);
+  }
+
+  headOf(target: TableName): TableHead | undefined {
+    return this.kept.get(target)?.head ?? this.committed[target];
+  }
+
+  heads(): Map<TableName, TableHead> {
+    const heads = new Map(Object.entries(this.committed) as [TableName, TableHead][]);
+    for (const [target, { head }] of this.kept) heads.set(target, head);
+    return heads;
+  }
+
+  withChanges(): OpenTable[] {
+    return [...this.kept.values()].filter(({ index }) => index.changes.length > 0);
+  }
+}
