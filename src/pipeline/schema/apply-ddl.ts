@@ -16,11 +16,11 @@ import { followModify, offerType, redeclare } from "./source-types.js";
 /** How people and databases name a primary key's constraint. */
 const KEY_NAME = /^PRIMARY$|^PK_|_PK$|_PKEY$/i;
 
-/** Applies one DDL to a layout, or holds the table. */
+/** Applies one DDL to a schema, or holds the table. */
 export class DdlApplication {
   constructor(
     private readonly change: DdlChange,
-    private readonly layout: SchemaBuilder,
+    private readonly builder: SchemaBuilder,
     private readonly cells: CellReader,
     /** Whether the table had rows when it was taken over. */
     private readonly wasFilled: boolean,
@@ -33,7 +33,7 @@ export class DdlApplication {
     const { unsupported, effects, describes } = this.change.ddl;
     if (unsupported !== undefined) throw this.hold(unsupported);
     const staged = parseExact(effects) as unknown as DdlEffect[];
-    for (const effect of describes ? effectsOfDescription(staged, this.layout, this.change.rank) : staged)
+    for (const effect of describes ? effectsOfDescription(staged, this.builder, this.change.rank) : staged)
       this.apply(effect);
   }
 
@@ -44,12 +44,12 @@ export class DdlApplication {
     else if (effect.kind === "modify") this.modify(effect.column, effect.risk);
     else if (effect.kind === "rename") this.rename(effect.from, effect.to);
     else if (effect.kind === "drop") this.drop(effect.name);
-    const required = effect.kind === "modify" && effect.replacesNulls && this.layout.find(effect.column.name);
+    const required = effect.kind === "modify" && effect.replacesNulls && this.builder.find(effect.column.name);
     if (required) this.withoutNulls.push(required);
   }
 
   private create({ columns, keys, keyName }: DdlEffect & { kind: "create" }): void {
-    const { layout, change } = this;
+    const { builder, change } = this;
     for (const column of columns) {
       if (change.ddl.recreates && this.hadOtherType(column)) {
         this.drop(column.name);
@@ -57,19 +57,19 @@ export class DdlApplication {
       } else this.ensure(column);
     }
     if (!keys) return;
-    layout.schema.keyName = keyName;
+    builder.schema.keyName = keyName;
     if (change.ddl.dialect === "mysql" && columns.length === 0)
-      this.withoutNulls.push(...keys.flatMap((name) => layout.find(name) ?? []));
+      this.withoutNulls.push(...keys.flatMap((name) => builder.find(name) ?? []));
   }
 
   private hadOtherType({ name, declaredAs }: DdlColumn): boolean {
-    const old = this.layout.find(name);
-    const isKey = old !== undefined && this.layout.schema.keys.includes(old.id);
+    const old = this.builder.find(name);
+    const isKey = old !== undefined && this.builder.schema.keys.includes(old.id);
     return !isKey && old?.declaredAs !== undefined && old.declaredAs.family !== declaredAs?.family;
   }
 
   private alterConstraint({ name, to, leavesNoKey }: DdlEffect & { kind: "constraint" }): void {
-    const { schema } = this.layout;
+    const { schema } = this.builder;
     const isKey = schema.keyName ? schema.keyName.toLowerCase() === name.toLowerCase() : KEY_NAME.test(name);
     const hadKey = schema.keysFrom !== undefined && ("named" in schema.keysFrom || Boolean(schema.recordKeys?.length));
     if (to !== undefined && isKey) schema.keyName = to;
@@ -78,9 +78,9 @@ export class DdlApplication {
   }
 
   private ensure(definition: DdlColumn): void {
-    const today = this.layout.nameToday(definition.name, this.change);
+    const today = this.builder.nameToday(definition.name, this.change);
     if (today === undefined) return;
-    this.settle(this.layout.find(today) ?? this.layout.add(today), definition);
+    this.settle(this.builder.find(today) ?? this.builder.add(today), definition);
   }
 
   private settle(column: SchemaColumn, { type, declaredAs }: DdlColumn): void {
@@ -93,31 +93,31 @@ export class DdlApplication {
 
   private add(definition: DdlColumn, fill: Value, risk: string | undefined): void {
     if (risk) throw this.hold(risk, "resend");
-    const found = this.layout.find(definition.name);
-    const wasDropped = isDropped(this.layout.schema.log, definition.name);
-    // In another letter case it is another column, unless it has gone or came only after this DDL.
+    const found = this.builder.find(definition.name);
+    const wasDropped = isDropped(this.builder.schema.log, definition.name);
+    // A name in another letter case is another column, unless that column was dropped or came only after this DDL.
     const isTwin =
       found?.source !== definition.name &&
       !wasDropped &&
       compareRanks(found?.firstSeen ?? this.change.rank, this.change.rank) < 0;
     const existing = isTwin ? undefined : found;
     const name = existing?.source ?? definition.name;
-    const rewrites = (fill !== null && MODES[this.layout.schema.mode].keyed) || wasDropped;
+    const rewrites = (fill !== null && MODES[this.builder.schema.mode].keyed) || wasDropped;
     this.record({ kind: "add", name, rewrites });
     if (existing && rewrites) this.discard(existing);
-    const column = existing && !rewrites ? existing : this.layout.add(name);
+    const column = existing && !rewrites ? existing : this.builder.add(name);
     this.settle(column, definition);
     if (fill === null) return;
 
     if (definition.type) offerType(column, definition.type);
     column.default = stringifyExact(fill);
-    const misfit = convertDefault(column, this.layout, this.cells);
-    if (misfit) throw this.hold(misfit);
+    const error = convertDefault(column, this.builder, this.cells);
+    if (error) throw this.hold(error);
   }
 
   private modify(definition: DdlColumn, risk: string | undefined): void {
     const { type } = definition;
-    const column = this.layout.find(this.layout.nameToday(definition.name, this.change) ?? definition.name);
+    const column = this.builder.find(this.builder.nameToday(definition.name, this.change) ?? definition.name);
     const relation = column && redeclare(column, definition.declaredAs, this.change.rank);
     if (risk && !relation) throw this.hold(risk, "resend");
     if (!column || column.origin === "unknown") {
@@ -135,50 +135,51 @@ export class DdlApplication {
   }
 
   private rename(from: string, to: string): void {
-    const column = this.layout.find(from);
-    const holder = this.layout.sourceColumns().find((other) => other.source === to && other !== column);
-    const wasDropped = isDropped(this.layout.schema.log, to);
-    const loadedAt = holder && column && !column.lost && !wasDropped ? this.loadedBefore(holder, column) : undefined;
+    const column = this.builder.find(from);
+    const namesake = this.builder.sourceColumns().find((other) => other.source === to && other !== column);
+    const wasDropped = isDropped(this.builder.schema.log, to);
+    const loadedAt =
+      namesake && column && !column.lost && !wasDropped ? this.loadedBefore(namesake, column) : undefined;
     this.record({ kind: "rename", name: column?.source ?? from, to, loadedAt });
     if (!column || column.lost) {
-      // Its records are still to come, or the table was created or mended after the rename.
-      if (holder && wasDropped) this.discard(holder);
+      // The column's records are still to come, or the table was created or altered by hand after the rename.
+      if (namesake && wasDropped) this.discard(namesake);
       return;
     }
     // Records that overtook this DDL made a column of the new name. They are replayed into the renamed one.
-    if (holder) this.discard(holder, column);
-    this.layout.rename(column, to);
+    if (namesake) this.discard(namesake, column);
+    this.builder.rename(column, to);
   }
 
-  /** A stream may begin before the load that it goes on from. `holder` then has values that no later record brings. */
-  private loadedBefore(holder: SchemaColumn, renamed: SchemaColumn): Rank | undefined {
-    if (this.wasFilled && holder.id < renamed.id && holder.origin === "table" && renamed.origin !== "table") {
-      throw this.hold(`the table had ${holder.name} already when it was taken over`, "resend");
+  /** Finds the rank of an initial load that has the new name already, as when the stream begins before it. Only it has those values. */
+  private loadedBefore(namesake: SchemaColumn, renamed: SchemaColumn): Rank | undefined {
+    if (this.wasFilled && namesake.id < renamed.id && namesake.origin === "table" && renamed.origin !== "table") {
+      throw this.hold(`the table had ${namesake.name} already when it was taken over`, "resend");
     }
-    const rank = holder.isExported ? LOWEST_RANK : holder.firstSeen;
+    const rank = namesake.isExported ? LOWEST_RANK : namesake.firstSeen;
     return rank !== undefined && compareRanks(rank, this.change.rank) < 0 ? rank : undefined;
   }
 
   private drop(name: string): void {
-    const column = this.layout.find(name);
-    if (column && this.layout.schema.keys.includes(column.id)) throw this.hold(`it drops the key column ${name}`);
+    const column = this.builder.find(name);
+    if (column && this.builder.schema.keys.includes(column.id)) throw this.hold(`it drops the key column ${name}`);
     this.record({ kind: "drop", name: column?.source ?? name });
   }
 
   private discard(column: SchemaColumn, successor?: SchemaColumn): void {
-    const { schema } = this.layout;
+    const { schema } = this.builder;
     if (!successor && schema.keys.includes(column.id)) throw this.hold(`it adds the key column ${column.source} again`);
     schema.keys = schema.keys.map((id) => (id === column.id && successor ? successor.id : id));
-    this.layout.remove(column);
+    this.builder.remove(column);
   }
 
   private record(detail: EventDetail): void {
     const { rank, batch, index, ddl } = this.change;
     const event: ColumnEvent = { ...detail, rank, batch, index, ddl: ddl.id };
-    const later = this.layout.eventsAfter(event).flatMap(namesIn);
+    const later = this.builder.eventsAfter(event).flatMap(namesIn);
     const shared = namesIn(event).find((name) => later.includes(name));
     if (shared) throw this.hold(`it arrived after a later DDL on ${shared}`);
-    this.layout.schema.log = [...this.layout.schema.log, event].sort(compareOrder);
+    this.builder.schema.log = [...this.builder.schema.log, event].sort(compareOrder);
   }
 
   private hold(reason: string, remedy?: Remedy): Hold {
@@ -197,7 +198,7 @@ export function convertDefault(column: SchemaColumn, { schema }: SchemaBuilder, 
   return undefined;
 }
 
-/** If a DDL changed every row, all changes from here up must be folded again. */
+/** Gives the points from which all changes must be replayed, if a DDL changed every row. */
 export function foldsAgainFrom(log: ColumnEvent[], ddl: string): Ordered[] {
   return log.flatMap((event) => {
     if (event.ddl !== ddl || event.kind === "drop" || (event.kind === "add" && !event.rewrites)) return [];

@@ -44,7 +44,7 @@ export class CellReader {
     if (typeof value === "string" && column.origin !== "declared" && CODE.test(value))
       return new ConversionError("is text that starts with 0 or +", "string");
     const cell = column.digits ? readInferredNumber(column, column.digits, value) : convert(value);
-    if (!(cell instanceof ConversionError)) noteSpelling(column, cell, value);
+    if (!(cell instanceof ConversionError)) recordSpelling(column, cell, value);
     return cell;
   }
 
@@ -61,7 +61,7 @@ export class CellReader {
   }
 }
 
-/** Unless somebody said that it is a boolean, a 1 may be the first of other numbers. */
+/** Whether only true and false fit the column. Unless a type says that it is a boolean, a 1 may be the first of other numbers. */
 function isStrictlyBoolean({ origin, wasRetyped, declaredAs }: SchemaColumn): boolean {
   // MySQL's BOOLEAN is a TINYINT(1), and Debezium sends it as one once it has read the schema anew.
   if (declaredAs?.family === "mysql TINYINT" && declaredAs.size === 1) return false;
@@ -91,7 +91,7 @@ function readInferredNumber(column: SchemaColumn, seen: Digits, value: Value): s
   return plain;
 }
 
-function noteSpelling(column: SchemaColumn, cell: string, value: Value): void {
+function recordSpelling(column: SchemaColumn, cell: string, value: Value): void {
   if (cell !== (numberText(value) ?? value)) column.isRespelled = true;
   const point = cell.indexOf(".");
   if (point >= 0) column.mostFractionDigits = Math.max(column.mostFractionDigits ?? 0, cell.length - point - 1);

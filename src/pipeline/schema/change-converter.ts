@@ -13,7 +13,7 @@ import { Hold } from "./hold.js";
 import type { CheckedImage } from "./image-pattern.js";
 import { type Key, keyOf } from "./keys.js";
 import type { LazyCells } from "./lazy-cells.js";
-import { PatternKeeper } from "./pattern-cache.js";
+import { PatternCache } from "./pattern-cache.js";
 import type { Cells, SchemaColumn } from "./schema.js";
 import type { SchemaBuilder } from "./schema-builder.js";
 import { readSentValue } from "./sent-values.js";
@@ -37,6 +37,7 @@ export interface TypedChange extends Ordered {
   position: string | undefined;
   commitNumber: string | undefined;
   time: number | undefined;
+  /** Its estimated bytes. */
   weight: number;
 }
 
@@ -46,22 +47,23 @@ export interface ConverterOptions {
   declaredKeys: string[] | undefined;
 }
 
+/** Turns staged changes, whose images are JSON text, into typed changes. The schema grows as they need. */
 export class ChangeConverter {
   private readonly image = new ImageCursor();
-  private readonly patterns: PatternKeeper;
+  private readonly patterns: PatternCache;
   private keyColumns: SchemaColumn[] = [];
 
   constructor(
-    private readonly layout: SchemaBuilder,
+    private readonly builder: SchemaBuilder,
     private readonly reader: CellReader,
     private readonly options: ConverterOptions,
   ) {
-    this.patterns = new PatternKeeper(layout, reader.timeZone);
+    this.patterns = new PatternCache(builder, reader.timeZone);
   }
 
-  /** Holds the table at the first change that does not fit, and names all such changes as blocking. */
+  /** Converts changes; `isNew` is false in a replay. If any does not fit, it holds the table and names all such as blocking. */
   typeAll(changes: StagedChange[], isNew: boolean): TypedChange[] {
-    const { keys, columns } = this.layout.schema;
+    const { keys, columns } = this.builder.schema;
     if (keys.join() !== this.keyColumns.map(({ id }) => id).join()) this.patterns.forget();
     this.keyColumns = keys.flatMap((id) => columns.filter((column) => column.id === id));
     const typed: TypedChange[] = [];
@@ -69,8 +71,8 @@ export class ChangeConverter {
     let first: Hold | undefined;
     for (const change of changes) {
       try {
-        if (this.layout.readShape(change.shape, change)) this.patterns.forget();
-        if (change.operation !== "ddl" && !this.isUnloggedSweep(change)) typed.push(this.type(change, isNew));
+        if (this.builder.readShape(change.shape, change)) this.patterns.forget();
+        if (change.operation !== "ddl" && !this.isUnloggedSweep(change)) typed.push(this.convert(change, isNew));
       } catch (error) {
         if (!(error instanceof Hold)) throw error;
         first ??= error;
@@ -83,12 +85,12 @@ export class ChangeConverter {
 
   /** The truncate that goes before a second snapshot was never made at the source, so it is no row of an `append` table. */
   private isUnloggedSweep({ operation, snapshot }: StagedChange): boolean {
-    return snapshot && operation === "truncate" && !MODES[this.layout.schema.mode].keyed;
+    return snapshot && operation === "truncate" && !MODES[this.builder.schema.mode].keyed;
   }
 
-  private type(change: StagedChange, isNew: boolean): TypedChange {
+  private convert(change: StagedChange, isNew: boolean): TypedChange {
     const { operation, rank, ordinal, batch, index, half, snapshot, position, commitNumber, time } = change;
-    const { mode, nextId } = this.layout.schema;
+    const { mode, nextId } = this.builder.schema;
     if (MODES[mode].keepsVersions && time === undefined && !snapshot) {
       throw new Hold(
         `the record at ${whereIs(change)} has no commit time, which \`mode: history\` needs`,
@@ -139,7 +141,7 @@ export class ChangeConverter {
     const { image } = this;
     let columns = 0;
     for (image.open(text); image.next(); columns++) {
-      const column = this.layout.columnFor(image.name, change);
+      const column = this.builder.columnFor(image.name, change);
       if (!column) continue;
       if (column.lost && this.options.restoresColumns) column.lost = undefined;
       if (!column.lost) cells[column.id] = this.cell(column, image.value, change);
@@ -150,14 +152,14 @@ export class ChangeConverter {
 
   /** The source gave a column's default to the rows that it had when the column was added. */
   private fillLaterColumns(cells: Cells, change: StagedChange): void {
-    if (this.layout.schema.log.length === 0) return;
+    if (this.builder.schema.log.length === 0) return;
     for (const { id, fill } of this.columnsAddedAfter(change)) if (cells[id] === undefined) cells[id] = fill;
   }
 
   private columnsAddedAfter(change: StagedChange): SchemaColumn[] {
-    return this.layout
+    return this.builder
       .eventsAfter(change)
-      .flatMap((event) => (event.kind === "add" && this.layout.columnOf(event)) || []);
+      .flatMap((event) => (event.kind === "add" && this.builder.columnOf(event)) || []);
   }
 
   /** An update may have its key in the before image alone, and its row must still say which row it was. */
@@ -165,12 +167,12 @@ export class ChangeConverter {
     const keys = this.options.declaredKeys ?? change.shape?.keys ?? [];
     for (this.image.open(keys.length > 0 ? (change.before ?? "{}") : "{}"); this.image.next(); ) {
       const { name, value } = this.image;
-      const column = findByName(keys, name, String) && this.layout.columnFor(name, change);
+      const column = findByName(keys, name, String) && this.builder.columnFor(name, change);
       if (column) cells[column.id] = this.cell(column, value, change);
     }
   }
 
-  /** A key part that one image lacks comes from the other. */
+  /** Sets a change's key, and its old key if that differs. A key part that one image lacks comes from the other. */
   private setKeys(typed: TypedChange, cells: Cells, change: StagedChange): void {
     const old = this.keyCellsIn(change.before, change);
     const fallback =
@@ -195,12 +197,12 @@ export class ChangeConverter {
     throw keyless(column, change);
   }
 
-  /** By part of the key. It reads no further than the last of them. */
+  /** Reads an image's key cells, in the key's order. It reads no further than the last of them. */
   private keyCellsIn(text: string | undefined, change: StagedChange): (Cell | undefined)[] {
     const { image, keyColumns } = this;
     const cells = keyColumns.map((): Cell | undefined => undefined);
     for (image.open(text ?? "{}"); cells.includes(undefined) && image.next(); ) {
-      const name = this.layout.nameToday(image.name, change);
+      const name = this.builder.nameToday(image.name, change);
       const part = keyColumns.findIndex(({ source }) => source === name);
       if (part >= 0) cells[part] = this.cell(keyColumns[part] as SchemaColumn, image.value, change);
     }
@@ -210,13 +212,13 @@ export class ChangeConverter {
   /** The source gave its floats all their digits when it made the column a double. */
   private wasFloat(column: SchemaColumn, change: StagedChange): boolean {
     if (column.widenedFrom !== "float" || column.type !== "double") return false;
-    const sent = change.shape?.types?.find(([name]) => this.layout.nameToday(name, change) === column.source)?.[1];
+    const sent = change.shape?.types?.find(([name]) => this.builder.nameToday(name, change) === column.source)?.[1];
     return (sent ?? inForce(column.stated, change.rank)?.type) === "float";
   }
 
   private cell(column: SchemaColumn, value: Value, change: StagedChange): Cell {
     const isUntyped = column.stated !== undefined && hasSentValues(change);
-    const plain = isUntyped ? readSentValue(this.layout.schema, column, value, change.rank) : value;
+    const plain = isUntyped ? readSentValue(this.builder.schema, column, value, change.rank) : value;
     const cell = plain instanceof ConversionError ? plain : this.reader.read(column, plain);
     if (!(cell instanceof ConversionError))
       return cell !== null && this.wasFloat(column, change) ? String(Math.fround(Number(cell))) : cell;
@@ -230,12 +232,12 @@ export class ChangeConverter {
   }
 }
 
-/** A schema has made a record's values plain already, and so have our own snapshots. */
+/** Whether the values are still in Debezium's encodings. A record's schema makes them plain, and so does an initial load. */
 function hasSentValues({ shape, snapshot, position }: StagedChange): boolean {
   return !shape?.types && !(snapshot && position === undefined);
 }
 
-/** Each change is a row of its own. Only a snapshot row that was sent again shares its key, to be folded beside it. */
+/** In an `append` table each change has a key of its own. Only a repeat of a snapshot row shares one, to be folded beside it. */
 function appendedKey({ snapshot, position, place, batch, index }: StagedChange): Key {
   return snapshot && position !== undefined ? `${position}@${place}` : `${batch}.${index}`;
 }

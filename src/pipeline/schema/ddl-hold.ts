@@ -9,7 +9,7 @@ const AFTER_SKIP = {
   /** Only the source knows the values. */
   resend:
     ", and then load the table's rows again: with an incremental snapshot of Debezium, or with `stagemerge snapshot --replace`.",
-  /** Rows may be gone, too. */
+  /** The statement may have removed rows too. */
   reload:
     ". If the statement changed or removed rows, then load the table again with `stagemerge snapshot --replace`, or with a new initial snapshot of Debezium.",
   gone: ". The target keeps its rows until the source creates the table again, which empties it. docs/reference/ddl.md has the steps to follow a renamed table.",

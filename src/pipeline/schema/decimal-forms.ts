@@ -14,7 +14,7 @@ import { inForce, withEntry } from "./stated-types.js";
 export type DecimalForm = "base64" | "digits";
 
 export interface DecimalForms {
-  /** Where values have shown that the form changed. */
+  /** The ranks at which values have shown that the form changed. */
   shown?: { rank: Rank; form: DecimalForm }[];
   /** What was assumed before any value had shown it. */
   assumed?: DecimalForm[];
@@ -34,7 +34,7 @@ export function readDecimalText(schema: TableSchema, stated: StatedType, text: s
   return form === "base64" ? (decoded as Value) : text;
 }
 
-/** Whether values were read in a form that later ones have shown to be the wrong one. It tells only once. */
+/** Whether values were read in a form that later ones have shown to be wrong. It returns true only once. */
 export function takeWrongAssumption({ decimals }: TableSchema): boolean {
   const { shown: [first] = [], assumed } = decimals ?? {};
   if (!decimals || !first || !assumed) return false;
@@ -42,7 +42,7 @@ export function takeWrongAssumption({ decimals }: TableSchema): boolean {
   return assumed.some((form) => form !== first.form);
 }
 
-/** Debezium writes out every fraction digit of a column. And few values have Base64 of digits alone. */
+/** Guesses the form. Debezium writes out every fraction digit of a column, and few values have Base64 of digits alone. */
 function assume(decimals: DecimalForms, { scale = 0 }: StatedType): DecimalForm {
   const form = scale > 0 ? "base64" : "digits";
   decimals.assumed = [...new Set([...(decimals.assumed ?? []), form] as const)];

@@ -1,4 +1,4 @@
-// A column that is excluded after it was loaded leaves the table, and is passed over in the batches that still have it.
+// A column that is excluded after it was loaded leaves the table, and is skipped in the batches that still have it.
 
 import { findByName, legalColumnName } from "../../model/names.js";
 import { excludedNames } from "../../settings/map/column-choice.js";
@@ -11,11 +11,11 @@ export interface Exclusions {
   names: Record<string, string>;
   /** Every entry that `renameColumns` has had. */
   renames: StagedRename[];
-  /** The entries of excluded columns that it no longer has. */
+  /** The entries for excluded columns that `renameColumns` no longer has. */
   former: StagedRename[];
 }
 
-/** `newestBatch` is the last that an entry of `renameColumns` can have reached, if it is gone from the settings now. */
+/** Works out what the settings exclude. An entry that has left `renameColumns` can have reached no batch after `newestBatch`. */
 export function exclusionsOf(schema: TableSchema, rule: MapRule | undefined, newestBatch: number): Exclusions {
   if (!rule) return { names: {}, renames: schema.renames ?? [], former: [] };
   const settings = excludedNames(rule);
@@ -45,13 +45,13 @@ export function excludedColumns(schema: TableSchema, { names, former }: Exclusio
   const isLeaving = ({ source, unclaimed, isExported, isInherited }: SchemaColumn): boolean => {
     if (source === undefined) return false;
     if (!unclaimed || isExported) return leaving.includes(source);
-    // It has only the table's spelling, as no record has named it.
+    // The column has only the table's spelling, as no record has named it.
     return isInherited === true && findByName(leaving, source, legalColumnName) !== undefined;
   };
   return schema.columns.filter((column) => isLeaving(column) && !schema.keys.includes(column.id));
 }
 
-/** In a table that another stage has filled, any column counts as its work, unless this stage knew it as somebody else's. */
+/** Marks the columns of a table that another stage has filled as stagemerge's work, unless `known` has them as somebody else's. */
 export function markInherited(schema: TableSchema, known: TableSchema | undefined): void {
   if (!schema.columns.some(({ source, lost }) => source === undefined && !lost)) return;
   for (const column of schema.columns) {

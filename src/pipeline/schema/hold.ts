@@ -4,7 +4,7 @@ import type { ChangeId } from "../../model/rank.js";
 /** Stands for every change of a batch. */
 export const WHOLE_BATCH = -1;
 
-/** One table cannot go on. Its changes stay staged. */
+/** The error that stops one table while the others go on. Its changes stay staged. */
 export class Hold extends StagemergeError {
   /** The changes that `stagemerge release` would set aside. */
   readonly blocking: ChangeId[];

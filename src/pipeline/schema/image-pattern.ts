@@ -18,7 +18,7 @@ export class ImagePattern {
   private readonly members: Member[];
   private readonly keys: Member[];
   private readonly anyImage: RegExp;
-  /** It captures only the key. Undefined if that is not among the columns. */
+  /** Matches an image with every column, and captures only the key. Undefined if the key is not among the columns. */
   private readonly fullImage: RegExp | undefined;
 
   /** `width` is the length of a row's cells. */
@@ -30,8 +30,8 @@ export class ImagePattern {
   ) {
     this.members = columns.map(([name, column]) => ({ name, id: column.id, ...plainValuesOf(column, timeZone) }));
     this.keys = this.members.filter(({ id }) => keyIds.includes(id));
-    this.anyImage = new RegExp(`^${membersPattern(this.members.map(captured))}$`);
-    const full = this.members.map((member) => (this.keys.includes(member) ? captured(member) : uncaptured(member)));
+    this.anyImage = new RegExp(`^${membersPattern(this.members.map((member) => patternOf(member, true)))}$`);
+    const full = this.members.map((member) => patternOf(member, this.keys.includes(member)));
     const hasKey = keyIds.length > 0 && this.keys.length === keyIds.length;
     this.fullImage = hasKey ? new RegExp(`^${allMembersPattern(full)}$`) : undefined;
   }
@@ -47,12 +47,8 @@ export class ImagePattern {
   }
 }
 
-function captured({ name, prefix = "", value, suffix = "" }: Member): MemberPattern {
-  return [name, `(?:${prefix}(${value})${suffix}|(null))`];
-}
-
-function uncaptured({ name, prefix = "", value, suffix = "" }: Member): MemberPattern {
-  return [name, `(?:${prefix}(?:${value})${suffix}|null)`];
+function patternOf({ name, prefix = "", value, suffix = "" }: Member, captures: boolean): MemberPattern {
+  return [name, captures ? `(?:${prefix}(${value})${suffix}|(null))` : `(?:${prefix}(?:${value})${suffix}|null)`];
 }
 
 function setCells(match: RegExpExecArray | null | undefined, members: Member[], cells: Cells): boolean {

@@ -20,8 +20,8 @@ export function cellsOfKey(key: Key, keyCount: number): Cell[] {
 }
 
 /** Settles a table's key in its schema: the declared one, else the one that its records name, which may only grow. */
-export function chooseKeys(layout: SchemaBuilder, declared: string[] | undefined, changes: StagedChange[]): void {
-  const { schema } = layout;
+export function chooseKeys(builder: SchemaBuilder, declared: string[] | undefined, changes: StagedChange[]): void {
+  const { schema } = builder;
   const row = changes.find(hasImage);
   const namings = changes
     .filter((change, at) => (change.ddl || change.shape !== changes[at - 1]?.shape) && keysNamedBy(change)?.length)
@@ -37,15 +37,12 @@ export function chooseKeys(layout: SchemaBuilder, declared: string[] | undefined
     const isKnown =
       schema.keysFrom && "declared" in schema.keysFrom && schema.keysFrom.declared.join() === declared.join();
     if (isKnown || (!row && schema.keys.length === 0)) return;
-    setKeys(
-      schema,
-      declared.map((name) => keyColumn(layout, name, undefined, row).id),
-      { declared },
-    );
+    const ids = declared.map((name) => keyColumn(builder, name, row).id);
+    setKeys(schema, ids, { declared });
     return;
   }
 
-  for (const naming of namings) followNamedKey(layout, naming, hasImage(naming) ? naming : undefined);
+  for (const naming of namings) followNamedKey(builder, naming);
   if (schema.keys.length > 0 || !row) return;
   throw new Hold(
     `its records name no key, the first at ${whereIs(row)}`,
@@ -53,14 +50,14 @@ export function chooseKeys(layout: SchemaBuilder, declared: string[] | undefined
   );
 }
 
-function followNamedKey(layout: SchemaBuilder, naming: StagedChange, row: StagedChange | undefined): void {
-  const { keys, keysFrom } = layout.schema;
+function followNamedKey(builder: SchemaBuilder, naming: StagedChange): void {
+  const { keys, keysFrom } = builder.schema;
   const names = keysNamedBy(naming) as string[];
-  const named = names.map((name) => keyColumn(layout, name, naming, row).id);
+  const named = names.map((name) => keyColumn(builder, name, hasImage(naming) ? naming : undefined, naming).id);
   const isWithin = named.every((id) => keys.includes(id));
   if (keys.every((id) => named.includes(id))) {
     const { rank, batch, index } = naming;
-    if (!isWithin) setKeys(layout.schema, named, { named: { rank, batch, index } });
+    if (!isWithin) setKeys(builder.schema, named, { named: { rank, batch, index } });
   } else if (!(isWithin && keysFrom && "named" in keysFrom && compareOrder(naming, keysFrom.named) < 0)) {
     throw new Hold(
       `the record at ${whereIs(naming)} names the key (${names.join(", ")}), which is not the one that the table goes by`,
@@ -87,24 +84,19 @@ function keysNamedBy({ shape, ddl }: StagedChange): string[] | undefined {
   return (parseExact(ddl.effects) as unknown as DdlEffect[]).find((effect) => effect.kind === "create")?.keys;
 }
 
-/** `naming` is the record that names the key; a setting may use the column's name from any time. */
-function keyColumn(
-  layout: SchemaBuilder,
-  name: string,
-  naming: StagedChange | undefined,
-  row: StagedChange | undefined,
-): SchemaColumn {
+/** Finds a key's column. `naming` is the record that names the key; a setting may use the column's name from any time. */
+function keyColumn(builder: SchemaBuilder, name: string, row?: StagedChange, naming?: StagedChange): SchemaColumn {
   const sent = [row?.after, row?.before].flatMap((image) => Object.keys(JSON.parse(image ?? "{}")));
   const spelled = findByName(sent, name, String);
-  const exact = layout.sourceColumns().find(({ source }) => source === name && !naming);
-  const formerName = findByName(layout.schema.log, name, (event) => event.name)?.name ?? name;
+  const exact = builder.sourceColumns().find(({ source }) => source === name && !naming);
+  const formerName = findByName(builder.schema.log, name, (event) => event.name)?.name ?? name;
   const column =
     exact ??
-    (spelled !== undefined && row ? layout.columnFor(spelled, row) : undefined) ??
-    layout.find(layout.nameToday(formerName, naming ?? { rank: LOWEST_RANK, batch: 0, index: 0 }) ?? name);
+    (spelled !== undefined && row ? builder.columnFor(spelled, row) : undefined) ??
+    builder.find(builder.nameToday(formerName, naming ?? { rank: LOWEST_RANK, batch: 0, index: 0 }) ?? name);
   if (column) return column;
-  // If its records lack that column too, each of them is held for it.
-  if (naming) return layout.add(name);
+  // If the table's records lack that column too, each of them is held for it.
+  if (naming) return builder.add(name);
   throw new Hold(
     `the key column ${name} is not among its columns (${[...new Set(sent)].join(", ")})`,
     "Correct `keys` in the table's `map` entry; a key column cannot be excluded.",

@@ -1,7 +1,7 @@
 import type { CheckedImage } from "./image-pattern.js";
 import type { Cells } from "./schema.js";
 
-/** A row's cells, or a full image that has been checked. One that a later change replaces is never converted. */
+/** A row's cells, or a full image that has been checked. An image that a later change replaces is never converted. */
 export type LazyCells = Cells | CheckedImage;
 
 export function copyOf(lazy: LazyCells): Cells {
@@ -11,7 +11,7 @@ export function copyOf(lazy: LazyCells): Cells {
   return cells;
 }
 
-/** `over`, with the cells of `under` where it has none. */
+/** Gives `over`, with the cells of `under` where it has none. */
 export function overlay(under: LazyCells, over: LazyCells): LazyCells {
   if (!Array.isArray(under) && !Array.isArray(over) && under.pattern === over.pattern) return over;
   const cells = copyOf(under);

@@ -14,11 +14,11 @@ const LONGEST_IMAGE = 2 ** 16;
  * schema, since they only ever widen it. It must be forgotten when a source's types or the key change, and it
  * serves no record from before a DDL.
  */
-export class PatternKeeper {
+export class PatternCache {
   private learner = this.newLearner();
 
   constructor(
-    private readonly layout: SchemaBuilder,
+    private readonly builder: SchemaBuilder,
     private readonly timeZone: string,
   ) {}
 
@@ -27,7 +27,7 @@ export class PatternKeeper {
     return learned?.isExport === isExport(change) && this.mayMatch(image, change) ? learned.pattern : undefined;
   }
 
-  /** Takes an image that has been read without a pattern. */
+  /** Counts an image that had to be read without a pattern, so that one may be made from it. */
   learn(image: string, columns: number, change: StagedChange): void {
     if (this.mayMatch(image, change)) this.learner.missed(columns, () => ({ image, change }));
   }
@@ -37,19 +37,19 @@ export class PatternKeeper {
   }
 
   private mayMatch(image: string, change: StagedChange): boolean {
-    return image.length <= LONGEST_IMAGE && this.layout.eventsAfter(change).length === 0;
+    return image.length <= LONGEST_IMAGE && this.builder.eventsAfter(change).length === 0;
   }
 
   private newLearner(): Learner<{ pattern: ImagePattern; isExport: boolean }, { image: string; change: StagedChange }> {
     return new Learner(({ image, change }) => {
-      const { layout } = this;
+      const { builder } = this;
       const names = Object.keys(JSON.parse(image));
       if (!fitsInPattern(names)) return undefined;
       const columns = names.flatMap((name): [string, SchemaColumn][] => {
-        const column = layout.columnFor(name, change);
+        const column = builder.columnFor(name, change);
         return column && !column.lost ? [[name, column]] : [];
       });
-      const { keys, nextId, mode } = layout.schema;
+      const { keys, nextId, mode } = builder.schema;
       const pattern = new ImagePattern(columns, MODES[mode].keyed ? keys : [], this.timeZone, nextId);
       return { pattern, isExport: isExport(change) };
     });

@@ -4,7 +4,7 @@ import { JSON_ESCAPED_TEXT } from "../../model/values/json-patterns.js";
 import type { SchemaColumn } from "./schema.js";
 import { isUnsignedBigint } from "./unsigned-bigint.js";
 
-/** The values of a column that `CellReader` would take as they are: none is a misfit, and none changes the column. */
+/** The values of a column that `CellReader` would take as they are: each converts, and none changes the column. */
 export interface PlainValues {
   /** Regular expressions for their JSON: what is to be captured, and what stands around it. */
   value: string;
@@ -17,7 +17,7 @@ export interface PlainValues {
 const NO_VALUE: PlainValues = { value: "(?!)" };
 const QUOTED = { prefix: '"', suffix: '"' };
 
-/** All but February 29, which depends on the year. */
+/** Matches every day but February 29, which depends on the year. */
 const DAYS = [
   String.raw`(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])`,
   "(?:0[13-9]|1[0-2])-(?:29|30)",
@@ -56,7 +56,7 @@ function mayBeEncoded({ type, origin, stated = [], widenedFrom }: SchemaColumn, 
   return isScaled && (type === "string" ? origin !== "source" : type === "timestamp" && timeZone !== "UTC");
 }
 
-/** Numbers, in quotes or not, with no more digits than the column has noted. Of `1.50`, `1.5` is captured. */
+/** Matches numbers, in quotes or not, with no more digits than the column has had. Of `1.50`, `1.5` is captured. */
 function plainNumbers(column: SchemaColumn, capacity: Digits): PlainValues {
   const { type, digits = capacity, mostFractionDigits = 0, isRespelled } = column;
   // An integer type holds only some of the numbers with its most digits.

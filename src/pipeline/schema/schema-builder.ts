@@ -7,15 +7,15 @@ import { compareOrder, LOWEST_RANK, type Ordered } from "../../model/rank.js";
 import type { DeclaredType } from "../../model/types/declared-type.js";
 import { type Exclusions, excludedColumns } from "./exclusions.js";
 import { Hold } from "./hold.js";
-import type { ColumnEvent, SchemaColumn, TableSchema } from "./schema.js";
+import { type ColumnEvent, type SchemaColumn, sourceName, type TableSchema } from "./schema.js";
 import { offerType } from "./source-types.js";
 
 /** A table's schema while changes are read into it: finds each source column's column, and adds new ones. */
 export class SchemaBuilder {
   readonly schema: TableSchema;
   private readonly claimed = new Map<string, SchemaColumn>();
-  private readonly borrowed = new Map<string, SchemaColumn>();
-  /** The names to pass over, each with the last batch in which it is an excluded column's. */
+  private readonly exportColumns = new Map<string, SchemaColumn>();
+  /** The names to skip, each with the last batch in which it is an excluded column's. */
   private excluded = new Map<string, number>();
   private readonly shapesSeen = new WeakSet<Shape>();
 
@@ -34,7 +34,7 @@ export class SchemaBuilder {
   columnFor(name: string, order: Ordered): SchemaColumn | undefined {
     const current = this.nameToday(name, order);
     if (current === undefined || order.batch <= (this.excluded.get(current) ?? -1)) return undefined;
-    if (order.rank === LOWEST_RANK) return this.borrowed.get(current) ?? this.borrow(current);
+    if (order.rank === LOWEST_RANK) return this.exportColumns.get(current) ?? this.claimForExport(current);
     return this.claimed.get(current) ?? this.claim(current, order);
   }
 
@@ -64,7 +64,7 @@ export class SchemaBuilder {
 
   /** The column that a setting or a statement means. */
   find(name: string): SchemaColumn | undefined {
-    return findByName(this.sourceColumns(), name, (column) => column.source as string);
+    return findByName(this.sourceColumns(), name, sourceName);
   }
 
   sourceColumns(): SchemaColumn[] {
@@ -99,7 +99,7 @@ export class SchemaBuilder {
 
   rename(column: SchemaColumn, source: string): void {
     this.claimed.clear();
-    this.borrowed.clear();
+    this.exportColumns.clear();
     column.name = "";
     Object.assign(column, { name: this.freeName(source), source, unclaimed: true });
     this.declare(column);
@@ -107,11 +107,11 @@ export class SchemaBuilder {
 
   remove(column: SchemaColumn): void {
     this.claimed.clear();
-    this.borrowed.clear();
+    this.exportColumns.clear();
     this.schema.columns = this.schema.columns.filter((other) => other !== column);
   }
 
-  /** Takes these columns out of the table, and passes over them in all records. */
+  /** Takes the excluded columns out of the table, and skips them in all records. */
   exclude(exclusions: Exclusions): void {
     for (const column of excludedColumns(this.schema, exclusions)) {
       this.remove(column);
@@ -126,7 +126,7 @@ export class SchemaBuilder {
     this.schema.renames = renames.map((rename) => (former.includes(rename) ? { ...rename, hasLeft: true } : rename));
   }
 
-  /** Takes in the types that came with a record. False if it has none, or none that are new. */
+  /** Offers the types that came with a record to their columns. False if it has none, or none that are new. */
   readShape(shape: Shape | undefined, order: Ordered): boolean {
     if (!shape?.types || this.shapesSeen.has(shape)) return false;
     this.shapesSeen.add(shape);
@@ -140,10 +140,7 @@ export class SchemaBuilder {
   private claim(name: string, { rank }: Ordered): SchemaColumn {
     const unclaimed = this.sourceColumns().filter((column) => column.unclaimed);
     const column =
-      this.sourceColumns().find(({ source }) => source === name) ??
-      findByName(unclaimed, name, ({ source }) => source as string) ??
-      findByName(unclaimed, legalColumnName(name), ({ source }) => source as string) ??
-      this.add(name);
+      this.sourceColumns().find(({ source }) => source === name) ?? findBySpelling(unclaimed, name) ?? this.add(name);
     if (column.source !== name) this.respellInLog(column.source as string, name);
     Object.assign(column, { source: name, unclaimed: undefined, firstSeen: column.firstSeen ?? rank });
     this.declare(column);
@@ -151,24 +148,23 @@ export class SchemaBuilder {
     return column;
   }
 
-  /** The DDL that gave a column its name spelled it in another letter case than the records do. */
+  /** Corrects the log where the DDL that named a column spelled it in another letter case than the records do. */
   private respellInLog(spelled: string, name: string): void {
     const event = this.schema.log.findLast((other) => (other.kind === "rename" ? other.to : other.name) === spelled);
     if (event) Object.assign(event, event.kind === "rename" ? { to: name } : { name });
   }
 
-  /** An export's header may be in another letter case than the stream, which has the last word on the spelling. */
-  private borrow(name: string): SchemaColumn {
-    const taken = [...this.borrowed.values()];
+  /** Finds the column for a name in an export's header. Its letter case does not count, as the stream decides the spelling. */
+  private claimForExport(name: string): SchemaColumn {
+    const taken = [...this.exportColumns.values()];
     const free = this.sourceColumns().filter((column) => !taken.includes(column) || column.source === name);
-    const named = (spelling: string): SchemaColumn | undefined =>
-      findByName(free, spelling, ({ source }) => source as string);
-    const column = named(name) ?? named(legalColumnName(name)) ?? this.add(name);
+    const column = findBySpelling(free, name) ?? this.add(name);
     column.isExported = true;
-    this.borrowed.set(name, column);
+    this.exportColumns.set(name, column);
     return column;
   }
 
+  /** Gives a column the type that the `types` setting has for it. */
   private declare(column: SchemaColumn): void {
     if (column.source === undefined) return;
     // A setting may still have the name from before a rename, unless it is exactly another column's.
@@ -201,4 +197,9 @@ export class SchemaBuilder {
       [...this.schema.columns, ...this.foreign].map(({ name }) => name),
     );
   }
+}
+
+/** A column that was found in the table has only the name that is legal there. */
+function findBySpelling(columns: SchemaColumn[], name: string): SchemaColumn | undefined {
+  return findByName(columns, name, sourceName) ?? findByName(columns, legalColumnName(name), sourceName);
 }

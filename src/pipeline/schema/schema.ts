@@ -24,7 +24,7 @@ export interface TableSchema {
   recordKeys?: string[];
   /** The name of the primary key's constraint, if DDL has given it. */
   keyName?: string;
-  /** What has been stated of columns that the table does not have yet. */
+  /** The stated types of columns that the table does not have yet. */
   awaited?: { name: string; stated?: Statement[] }[];
   decimals?: DecimalForms;
   /** For each excluded name, and each that `renameColumns` gives one, the source column that is kept out of the table. */
@@ -58,6 +58,7 @@ export interface SchemaColumn extends Column {
   source: string | undefined;
   /** Where the type came from. `unknown`: nowhere yet, as the column has only been NULL. */
   origin: "declared" | "table" | "source" | "inferred" | "unknown";
+  /** The conversion option that `types` gives it. */
   reading?: ConversionOption;
   /** No record has named it yet, so a record's column may claim it in any letter case. */
   unclaimed?: boolean;
@@ -70,9 +71,9 @@ export interface SchemaColumn extends Column {
   isRespelled?: boolean;
   /** Of a boolean: the source has since called it something else. */
   wasRetyped?: boolean;
-  /** Its type by the newest DDL that stated one, and that DDL's rank. */
+  /** The column's type at the source by the newest DDL that stated one, and that DDL's rank. */
   declaredAs?: DeclaredAs & { rank: Rank };
-  /** How Debezium sends it, in rank order. Its values are read by that only once it `followsStated`. */
+  /** How Debezium sends the column, in rank order. Values are read by that only once `followsStated` is set. */
   stated?: Statement[];
   followsStated?: boolean;
   /** The first DDL that stated its type also changed it, so the unit of its older values is not known. */
@@ -83,12 +84,12 @@ export interface SchemaColumn extends Column {
   widenedFrom?: ColumnType;
   /** The rank of the record that first had it. */
   firstSeen?: Rank;
-  /** An export has it. Its rows rank lowest, and do not set `firstSeen`. */
+  /** An export has the column. Its rows rank lowest, and do not set `firstSeen`. */
   isExported?: boolean;
   /** What the source gave to the rows that were there before the column: as JSON, and in today's type. */
   default?: string;
   fill?: Cell;
-  /** Somebody removed it from the table. */
+  /** Somebody removed the column from the table. */
   lost?: boolean;
 }
 
@@ -97,7 +98,7 @@ export type ColumnEvent = Ordered & { ddl: string } & EventDetail;
 export type EventDetail = { name: string } & (
   | { kind: "add"; rewrites: boolean }
   | { kind: "drop" }
-  /** `loadedAt` is the rank of a load that ranks before this DDL, yet has the new name. */
+  /** `loadedAt` is the rank of an initial load that ranks before this DDL, yet has the new name. */
   | { kind: "rename"; to: string; loadedAt?: Rank }
 );
 
@@ -113,6 +114,10 @@ export function storedColumns(schema: TableSchema): SchemaColumn[] {
   return schema.columns.filter((column) => !column.lost);
 }
 
+export function sourceName({ source }: SchemaColumn): string {
+  return source as string;
+}
+
 export function namesIn(event: ColumnEvent): string[] {
   return event.kind === "rename" ? [event.name, event.to] : [event.name];
 }
@@ -122,7 +127,7 @@ export function isDropped(log: ColumnEvent[], name: string): boolean {
   return log.findLast((event) => findByName(namesIn(event), name, String) !== undefined)?.kind === "drop";
 }
 
-/** The schema as the table really is: people create tables beforehand, and mend them by hand. */
+/** Gives the schema as the table really is: people create tables beforehand, and alter them by hand. */
 export function reconcile(known: TableSchema, actual: TypedName[], ownNames: string[]): TableSchema {
   const schema = structuredClone(known);
   const unmatched = new Map(actual.map((column) => [column.name.toLowerCase(), column]));

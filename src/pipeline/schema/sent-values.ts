@@ -11,7 +11,7 @@ import type { SchemaColumn, TableSchema } from "./schema.js";
 import { offerType } from "./source-types.js";
 import { hasUnit, inForce, isTime } from "./stated-types.js";
 
-/** The names that a schema would have had, by type and scale. */
+/** Debezium's logical type for a date or a time that is sent as a count, by type and scale. */
 const COUNTED: Record<string, string> = {
   date0: "Date",
   timestamp3: "Timestamp",
@@ -59,7 +59,7 @@ function follow(column: SchemaColumn, type: NonNullable<StatedType["type"]>): vo
   if (column.type === type && column.origin !== "unknown") return;
   const digits = type !== "number" && decimalOf(type) && capacityOf(type);
   if (!digits || column.origin === "source") offerType(column, type);
-  // It can still grow with its values, since a record may come before the DDL that widens it.
+  // The column can still grow with its values, since a record may come before the DDL that widens it.
   else if (column.origin === "unknown") Object.assign(column, { type, origin: "inferred", digits });
   else if (column.digits) {
     const wider = commonType(column.type, type as ColumnType);

@@ -36,13 +36,13 @@ export function followModify(column: SchemaColumn, type: SourceType, sourceRound
   return true;
 }
 
-/** The narrower type is the `offered` one where its records come late. */
+/** Sets the wider type, and remembers the narrower. That is the `offered` one where its records come late. */
 function widen(column: SchemaColumn, type: ColumnType, offered: ColumnType): void {
   column.widenedFrom ??= [column.type, offered].find((one) => WIDER_TYPES[one] === type);
   column.type = type;
 }
 
-/** Notes the column's type at the source. Says how it follows from the one before, if it surely keeps the values. */
+/** Records the column's type at the source. Returns how it follows from the type before, if it surely keeps the values. */
 export function redeclare(
   column: SchemaColumn,
   next: DeclaredAs | undefined,
@@ -57,20 +57,20 @@ export function redeclare(
   return old.size !== undefined && next.size !== undefined && next.size > old.size ? "widened" : undefined;
 }
 
-/** A date gets a time of day, or an ENUM or a SET more members. */
+/** Whether a change of type only gives a date a time of day, or an ENUM or a SET more members. */
 function keepsValues(old: DeclaredAs, next: DeclaredAs): boolean {
   if (/^\w+ DATE$/.test(old.family) && !old.family.startsWith("oracle"))
     return /^\w+ DATETIME2?$|^postgresql TIMESTAMP( WITHOUT TIME ZONE)?$/.test(next.family);
   const [kind] = /^mysql (ENUM|SET) /.exec(old.family) ?? [];
   if (!kind || !next.family.startsWith(kind)) return false;
-  // Earlier versions noted the members only in the family.
+  // Earlier versions recorded the members only in the family.
   if (!old.members) return next.family.startsWith(`${old.family.trimEnd()} `);
   const kept = next.members?.filter((name) => old.members?.includes(name)) ?? [];
   // A SET's value lists its members in their order.
   return kind.includes("SET") ? kept.join() === old.members.join() : kept.length === old.members.length;
 }
 
-/** From now on the column widens with its values. False if it is no exact number. */
+/** Lets the column widen with its values from now on. False if it is no exact number. */
 function letGrow(column: SchemaColumn): boolean {
   const digits = column.digits ?? capacityOf(column.type);
   if (digits)

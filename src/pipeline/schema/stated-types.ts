@@ -1,4 +1,4 @@
-// What DDL and dictionaries have said of how each column is sent, by rank, so that every record is read as of its own time.
+// Keeps how DDL and dictionaries say that each column is sent, by rank, so that every record is read as of its own time.
 import { isInteger } from "../../model/column.js";
 import type { StatedType } from "../../model/ddl/parsed-ddl.js";
 import { findByName } from "../../model/names.js";
@@ -19,12 +19,12 @@ export function withEntry<Entry extends { rank: Rank }>(history: Entry[] | undef
   return [...(history ?? []), entry].sort((a, b) => compareRanks(a.rank, b.rank));
 }
 
-/** Notes a statement. Returns its column, if that has now been stated otherwise than before. */
-export function state(layout: SchemaBuilder, name: string, statement: Statement): Restated | undefined {
-  const today = layout.nameToday(name, { rank: statement.rank, batch: Infinity, index: 0 });
+/** Records a column's stated type. Returns the column, if the type differs from the one before. */
+export function state(builder: SchemaBuilder, name: string, statement: Statement): Restated | undefined {
+  const today = builder.nameToday(name, { rank: statement.rank, batch: Infinity, index: 0 });
   if (today === undefined) return undefined;
-  const column = layout.find(today);
-  const holder = column ?? awaited(layout, today);
+  const column = builder.find(today);
+  const holder = column ?? awaited(builder, today);
   const old = inForce(holder.stated, statement.rank);
   const isSame = old?.type === statement.type && old?.scale === statement.scale && old?.unsigned === statement.unsigned;
   if (old && isSame) return undefined;
@@ -32,13 +32,13 @@ export function state(layout: SchemaBuilder, name: string, statement: Statement)
   return column && { column, old };
 }
 
-export interface Restated {
+interface Restated {
   column: SchemaColumn;
   /** Undefined if nothing had been stated. */
   old: StatedType | undefined;
 }
 
-/** A connector may leave a column out, so the table gets it only from a record or a statement. */
+/** Keeps the types of a column that the table lacks. A connector may leave it out, so only a record or a statement adds it. */
 function awaited({ schema }: SchemaBuilder, name: string): { stated?: Statement[] } {
   schema.awaited ??= [];
   const found = findByName(schema.awaited, name, (other) => other.name);
@@ -56,7 +56,7 @@ export function isTime({ type }: StatedType): boolean {
   return type === "date" || type === "timestamp" || type === "string";
 }
 
-/** Whether `types` gives the unit of its counts. */
+/** Whether `types` gives the unit of the column's counts. */
 export function hasUnit({ reading }: SchemaColumn): boolean {
   return reading !== undefined && reading !== "truncate";
 }

@@ -8,7 +8,7 @@ const BASE64 = /^[A-Za-f][A-Za-z0-9+/]{1,11}={0,2}$/;
 
 /** Whether the stream's DDL made the column a BIGINT UNSIGNED of MySQL. */
 export function isUnsignedBigint({ stated, declaredAs }: SchemaColumn): boolean {
-  // Earlier versions noted it only in the family.
+  // Earlier versions recorded this only in the family.
   return stated
     ? stated.at(-1)?.unsigned === true
     : declaredAs !== undefined && UNSIGNED_BIGINT.test(declaredAs.family);

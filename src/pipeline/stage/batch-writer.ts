@@ -61,7 +61,7 @@ export class BatchWriter {
   }
 }
 
-/** A file that is found damaged before its manifest is written is only a leftover: the next attempt has new names. */
+/** A file that is found damaged before its manifest is written is only a leftover, as the next attempt has new names. */
 function writeAgain(error: unknown): never {
   if (!isKind(error, "damaged")) throw error;
   throw new StagemergeError("transient", error.message, { fix: "Nothing is lost. Run again.", cause: error });

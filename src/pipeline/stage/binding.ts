@@ -24,13 +24,10 @@ export class Binding {
   async check(): Promise<void> {
     const record = this.id === undefined ? await this.log.newest() : undefined;
     if (record && record.target !== this.target) {
-      throw new StagemergeError(
-        "config",
-        `This stage merges into ${record.target}, but the settings name ${this.target}`,
-        {
-          fix: "Correct `engine.url` or `lake`, or use another `stage.url`. If the same tables are now reached this way, run `stagemerge rebind`.",
-        },
-      );
+      const message = `This stage merges into ${record.target}, but the settings name ${this.target}`;
+      throw new StagemergeError("config", message, {
+        fix: "Correct `engine.url` or `lake`, or use another `stage.url`. If the same tables are now reached this way, run `stagemerge rebind`.",
+      });
     }
     this.id ??= record?.id;
   }

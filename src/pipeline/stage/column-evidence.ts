@@ -1,4 +1,4 @@
-// Where the names of a source table's columns come from, other than the record at hand.
+// Finds the names of a source table's columns, for the checks of `excludeColumns`.
 import { type Change, parsedImage } from "../../model/change.js";
 import { type ReadDdl, readDdl } from "../../model/ddl/read-ddl.js";
 import type { SourceColumns, TableHead } from "../../model/manifest.js";
@@ -6,7 +6,7 @@ import { excludedNames } from "../../settings/map/column-choice.js";
 import { excludedAmong, hasName, withNames } from "../../settings/map/source-columns.js";
 import type { Route } from "../../settings/map/table-map.js";
 
-/** What has been staged for a target, under the source's names. */
+/** Gives the columns that have been staged for a target, under the source's names. */
 export type LoadedColumns = (route: Route) => Promise<{ columns: string[]; dropped: string[] }>;
 
 /** What the stage knows of a table's columns. A name that is newly excluded is looked up in what was loaded before. */
@@ -31,7 +31,6 @@ export async function recallColumns(
   };
 }
 
-/** Every column that a change names. */
 export function columnsIn({ before, after, unsentColumns = [], ddl }: Change): string[] {
   if (!ddl)
     return withNames(

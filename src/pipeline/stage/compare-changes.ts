@@ -7,7 +7,7 @@ import { parseExact } from "../../model/values/exact-json.js";
 import { isValueObject, numberText, type Value, type ValueObject } from "../../model/values/value.js";
 import type { Route } from "../../settings/map/table-map.js";
 
-/** The same for equal changes, however their images were spaced or ordered, or their numbers spelled. */
+/** Gives one text for equal changes, however their images were spaced or ordered, or their numbers spelled. */
 export function contentOf({ operation, before, after, ddl }: StagedChange, route: Route | undefined): string {
   // An original may have been staged before one of its columns was excluded.
   const isKept = ([name]: [string, Value]): boolean => !route || route.columns.nameOf(name) !== undefined;
@@ -15,7 +15,7 @@ export function contentOf({ operation, before, after, ddl }: StagedChange, route
   return JSON.stringify([operation, images, ddl?.statement]);
 }
 
-/** The key of the row that a change leaves or deletes. Undefined if it lacks a part of it. */
+/** The key of the row that a change leaves or deletes. Undefined if the change lacks a key column. */
 export function rowKeyOf({ before, after }: StagedChange, keys: string[]): string | undefined {
   const columns = [...columnsOf(after), ...columnsOf(before)];
   const parts = keys.map((key) => findByName(columns, key, ([name]) => name));
@@ -26,7 +26,7 @@ export function rowKeyOf({ before, after }: StagedChange, keys: string[]): strin
 
 /**
  * Whether `next` can be the change of a row that comes straight after `previous`. It is `likely` where the before image
- * of the one has values beside the key, and the other has left the row with just those.
+ * of `next` has values beside the key, and `previous` has left the row with just those.
  */
 export function follows(previous: StagedChange, next: StagedChange, keys: string[]): "likely" | "maybe" | "no" {
   if ((previous.operation === "delete") !== (next.operation === "insert")) return "no";

@@ -5,7 +5,7 @@ import type { TableName } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
 
-/** Tells the changes that another tool has applied, by `afterScn`, and says once for each table that there are such. */
+/** Recognises the changes that another loader has applied, by `afterScn`, and reports once for each table that it has some. */
 export class CutOver {
   private readonly announced = new Set<TableName>();
 
@@ -28,7 +28,7 @@ export class CutOver {
 function precedes(change: Change, afterScn: string): boolean {
   if (change.hasCommitScn && /^\d+$/.test(change.commitNumber ?? ""))
     return BigInt(change.commitNumber as string) <= BigInt(afterScn);
-  // These are the rows that `stagemerge snapshot` reads, which show the present.
+  // The rows of an initial load have no SCN, and show the present.
   if (change.snapshot) return false;
   throw new StagemergeError("config", "the record has no Oracle commit SCN to compare with `afterScn`", {
     fix: "Have GoldenGate send `csn`, or Debezium `commit_scn`; or remove `afterScn`.",

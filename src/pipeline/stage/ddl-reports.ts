@@ -24,14 +24,14 @@ export async function wasReported(store: Store, report: DdlReport): Promise<bool
   return (await store.get(ddlReportFile(report).path)) !== undefined;
 }
 
-/** Oldest first. */
+/** Lists the reports, oldest first. */
 export async function listDdlReports(store: Store): Promise<DdlReport[]> {
   const reports: DdlReport[] = [];
   for await (const { value } of listJson<DdlReport>(store, "ddl/reports")) reports.push(value);
   return reports.sort((a, b) => a.at.localeCompare(b.at) || a.place.localeCompare(b.place, "en", { numeric: true }));
 }
 
-/** From now on this DDL is passed over, whether it has been staged or not. */
+/** Records that a DDL is to be skipped from now on, whether it has been staged or not. */
 export async function recordSkip(store: Store, report: DdlReport): Promise<void> {
   const { path, body } = ddlReportFile({
     ...report,

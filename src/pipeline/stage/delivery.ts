@@ -8,7 +8,7 @@ import type { RoutedChange } from "./routed-change.js";
 /** A connector that sends nothing for this long, in the middle of one position, may have been restarted. */
 export const RESTART_MICROS = 500_000;
 
-/** A full queue or a garbage collection rarely stalls it for this long. */
+/** A full queue or a garbage collection rarely stalls a connector for this long. */
 export const LONG_PAUSE_MICROS = 5_000_000;
 
 /** Marks on a ranked change how it follows its table's last one. Reports a restart of the connector within a position. */
@@ -29,7 +29,7 @@ export function recordDelivery(head: TableHead, change: RoutedChange): "restart"
   return isRestart ? "restart" : undefined;
 }
 
-/** Returns when the change's connector last went back in its log before it. Often only its other tables show that. */
+/** Records what a connector has sent, and returns when it last went back in its log. Often only its other tables show that. */
 export function recordSending(
   connectors: Record<string, LastSent>,
   { order, ordinal, unique, gtid, log: { connector } }: Position,

@@ -13,7 +13,7 @@ const FOLDER = "discards";
 export interface Discard {
   place: string;
   cause: string;
-  /** As `stagemerge load` reads it. Missing where excluded columns could not be taken out. */
+  /** The record as `stagemerge load` reads it. Missing where excluded columns could not be taken out. */
   record?: string;
 }
 
@@ -23,7 +23,7 @@ export interface DiscardGroup {
   discards: Discard[];
 }
 
-/** The same discards always make the same note, so meeting them again adds nothing. */
+/** The same discards always make the same file, so meeting them again adds nothing. */
 export function discardFile(discards: Discard[]): SidecarFile {
   const id = sha256(JSON.stringify(discards)).slice(0, 12);
   return { path: `${FOLDER}/${id}.json`, body: { id, discards } satisfies DiscardGroup };
@@ -58,7 +58,7 @@ export function withoutExcludedColumns(record: string, map: Settings["map"]): st
   }
 }
 
-/** Values that cannot be told apart by column: an image that is no object, or the SQL that made the change. */
+/** Whether a record has values without a column name: an image that is no object, or the SQL that made the change. */
 function hasNamelessValues({ payload, before, after, source }: ValueObject): boolean {
   if (isValueObject(payload) && hasNamelessValues(payload)) return true;
   if (isValueObject(source) && (source.query || source.redo_sql)) return true;

@@ -3,7 +3,7 @@ import type { Cell } from "../../model/column.js";
 import type { Epoch, Manifest } from "../../model/manifest.js";
 import { splitPositionText } from "../../model/position.js";
 
-/** An epoch had only its latest time in place of a list of commits. */
+/** In format 1, an epoch had only its latest time in place of a list of commits. */
 export function manifestAfterFormat1(manifest: Manifest): Manifest {
   for (const head of Object.values(manifest.heads)) {
     head.epochs = head.epochs.map(({ time, ...epoch }: Epoch & { time?: number }) => ({
@@ -16,7 +16,7 @@ export function manifestAfterFormat1(manifest: Manifest): Manifest {
   return manifest;
 }
 
-/** The columns that a batch file lacked. Its ranks stay as they are, since those of MySQL and SQL Server end in an ordinal. */
+/** Supplies the columns that a batch file lacked. Its ranks stay, since those of MySQL and SQL Server end in an ordinal. */
 export function columnsAfterFormat1({ position, flags }: Record<"position" | "flags", Cell[]>): Record<string, Cell[]> {
   const ordinal = position.map((text, row) =>
     text === null || flags[row]?.includes("u") ? null : (splitPositionText(text).ordinal ?? null),

@@ -4,7 +4,7 @@ import { ExactNumber, type Value } from "../../model/values/value.js";
 const QUOTE = 0x22;
 
 /**
- * Goes through the columns of staged images. It can trust their form, sound JSON without white space, and it expects the
+ * Goes through the columns of staged images. It can trust their form, valid JSON without white space, and it expects the
  * names of the last image again, so it is several times quicker than a parser and can stop at any column.
  */
 export class ImageCursor {

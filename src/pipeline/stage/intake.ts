@@ -19,7 +19,7 @@ export interface IntakeContext {
   map: TableMap;
   listen: Listener;
   loadedColumns: LoadedColumns;
-  /** Of `source.database`, if that is set. */
+  /** The dictionary of `source.database`, if that is set. */
   dictionary?: Dictionary;
 }
 
@@ -28,7 +28,7 @@ export interface IntakeOptions {
   signal?: AbortSignal;
   /** How many more changes may be staged. Intakes that run side by side count down the same one. */
   allowance?: { changes: number };
-  /** Tells of skipped tables and discards as they come, for a run that has no end at which to sum them up. */
+  /** Reports skipped tables and discards as they come, for a run that has no end at which to sum them up. */
   announce?: boolean;
   onCommit?(manifest: Manifest): Promise<void>;
 }
@@ -36,7 +36,7 @@ export interface IntakeOptions {
 export interface IntakeResult {
   staged: number;
   discarded: number;
-  /** Changes of source tables that the map leaves out. */
+  /** Counts the changes of each source table that the map leaves out. */
   skipped: Record<string, number>;
   /** A DDL with the action `stop` ended the run. */
   stopped: boolean;

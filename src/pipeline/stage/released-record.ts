@@ -1,7 +1,7 @@
 import type { TableHead } from "../../model/manifest.js";
 import type { StagedChange } from "../../model/staged-change.js";
 
-/** A staged change as a JSON record that a user can mend and load again; `decode/released.ts` reads it. */
+/** Writes a staged change as a JSON record that a user can fix and load again. The decoder in `released.ts` reads it. */
 export function releasedRecord(change: StagedChange, { source, epochs }: TableHead): string {
   const { operation, rank, ordinal, time, xid, commitNumber, snapshot, half, shape, ddl, before, after } = change;
   const kind = change.unranked ? "opaque" : (epochs[Number.parseInt(rank, 10) - 1]?.kind ?? "opaque");

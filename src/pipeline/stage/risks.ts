@@ -1,4 +1,4 @@
-// Some losses happen at the source, before a record is sent. Where the records show that one may, its table says so.
+// A risk is a way in which the source may lose changes before it sends them. `stagemerge status` shows it with the table.
 import type { Change } from "../../model/change.js";
 import { foreignKeyActions } from "../../model/ddl/foreign-keys.js";
 import type { TableHead } from "../../model/manifest.js";
@@ -6,12 +6,12 @@ import { MODES } from "../../model/modes.js";
 import { formatSourceTable, type SourceTable, type TableName } from "../../model/table-name.js";
 import type { RoutedChange } from "./routed-change.js";
 
-/** By what each is about: its description with the fix, or undefined if it has ended. */
+/** Maps what each risk is about to its description with the fix, or to undefined if it has ended. */
 export type Risks = Record<string, string | undefined>;
 
 const RELOAD = "load the table again";
 
-/** What a change shows of its own table. Undefined for nearly all. */
+/** Finds the risks that a change shows of its own table. Undefined for nearly all changes. */
 export function risksIn({ ddl, unsentColumns }: Change): Risks | undefined {
   if (unsentColumns) {
     const describe = (column: string): string =>

@@ -11,13 +11,13 @@ export interface RoutedChange extends StagedChange, Pick<Change, "placement" | "
   route: Route;
   source: SourceTable;
   sourcePosition: Position | undefined;
-  /** It was made for a snapshot that is whole, and no source sent it. */
+  /** No source sent this truncate: it removes the rows that a complete snapshot lacks. */
   isSweep?: boolean;
-  /** What a DDL tells of its table. */
+  /** What a DDL changes in its table's head. */
   headUpdate?: Pick<TableHead, "dropped" | "described">;
 }
 
-/** One whose position has an order. */
+/** A change whose position can be compared with others. */
 export type PositionedChange = RoutedChange & { sourcePosition: Position & { order: string } };
 
 /** Gives a change its target, and leaves out or renames its columns as the map says. It has no rank yet. */

@@ -39,12 +39,12 @@ function rankOfSnapshot(head: TableHead, sent: Rank, time: number | undefined): 
 }
 
 /**
- * Notes the marks on a snapshot row that has its rank. Once the table's first and last row have arrived, the rows that
- * the snapshot lacks are gone from the source. True if that is so now, and the table may have such rows.
+ * Records whether a ranked snapshot row is its table's first or last. Once both have arrived, the rows that the
+ * snapshot lacks are gone from the source. Returns true if that is so now, and the table may have such rows.
  */
 export function completesSnapshot(head: TableHead, row: LogPoint): boolean {
   const { beginsTable, endsTable, mayBeFiltered } = row.initialSnapshot ?? {};
-  const taken = (beginsTable || endsTable) && !mayBeFiltered ? stateAt(head, row.sourcePosition) : undefined;
+  const taken = (beginsTable || endsTable) && !mayBeFiltered ? snapshotAt(head, row.sourcePosition) : undefined;
   if (!taken || taken.isSettled || isWhole(taken)) return false;
   taken.hasFirst ||= beginsTable;
   taken.hasLast ||= endsTable;
@@ -52,25 +52,17 @@ export function completesSnapshot(head: TableHead, row: LogPoint): boolean {
   return taken.isSettled;
 }
 
-/** A truncate just before a snapshot's rows, which removes all others. `row` has the snapshot's position and rank. */
+/** Makes the truncate that ranks just before a snapshot's rows, and so removes all others. `row` is one of those rows. */
 export function sweepBefore(row: RoutedChange): RoutedChange {
-  const images = { before: undefined, after: undefined, shape: undefined };
-  return {
-    ...row,
-    ...images,
-    operation: "truncate",
-    rank: justBefore(row.rank),
-    ordinal: undefined,
-    unique: true,
-    isSweep: true,
-  };
+  const cleared = { before: undefined, after: undefined, shape: undefined, ordinal: undefined };
+  return { ...row, ...cleared, operation: "truncate", rank: justBefore(row.rank), unique: true, isSweep: true };
 }
 
-/** Notes that the table may have rows which a snapshot lacks. The snapshot takes its place in the table's log as a row would. */
+/** Records that the table may have rows which a snapshot lacks. The snapshot takes its place in the table's log as a row would. */
 export function noteMissedSnapshot(head: TableHead, point: LogPoint): void {
   const { order, ordinal } = point.sourcePosition;
   const epoch = head.epochs.length + (head.epochs.at(-1)?.closed ? 1 : 0);
-  const known = stateAt(head, point.sourcePosition);
+  const known = snapshotAt(head, point.sourcePosition);
   if (!known) enterEpoch(head.epochs, epoch, point);
   const rank = known?.rank ?? rankOfSnapshot(head, `${epoch}.${order}`, point.time);
   head.floor = higherRank(head.floor, rank);
@@ -78,9 +70,9 @@ export function noteMissedSnapshot(head: TableHead, point: LogPoint): void {
   head.missedSnapshot = { position, time, rank: ordinal === undefined ? justBefore(rank) : rank };
 }
 
-/** The table no longer has rows that the missed snapshot lacks, or they are to stay. */
+/** Records that the table no longer has rows that the missed snapshot lacks, or that they are to stay. */
 export function settleMissedSnapshot(head: TableHead): void {
-  const taken = head.missedSnapshot && stateAt(head, head.missedSnapshot.position);
+  const taken = head.missedSnapshot && snapshotAt(head, head.missedSnapshot.position);
   if (taken) taken.isSettled = true;
   head.missedSnapshot = undefined;
 }
@@ -94,7 +86,7 @@ export function hasMissedSnapshot(head: TableHead, last: LogPoint): boolean {
 }
 
 export function isUnsettled(head: TableHead, point: LogPoint): boolean {
-  return stateAt(head, point.sourcePosition)?.isSettled !== true;
+  return snapshotAt(head, point.sourcePosition)?.isSettled !== true;
 }
 
 /** Keeps the latest end for each connector. */
@@ -114,11 +106,10 @@ function isOfTablesConnector({ epochs }: TableHead, { sourcePosition: { log } }:
   return epoch?.kind === log.kind && (epoch.closed || (epoch.connector ?? log.connector) === log.connector);
 }
 
-/** Notes a row that has its rank, if it is older than all that the table has had. True if so. */
-export function recordOldestRow(
-  head: TableHead,
-  { sourcePosition: { order }, sentAt, after, initialSnapshot }: PositionedChange,
-): boolean {
+/** Records a ranked row as the table's oldest, if it is. Returns whether it is. */
+export function recordOldestRow(head: TableHead, row: PositionedChange): boolean {
+  const { sentAt, after, initialSnapshot } = row;
+  const { order } = row.sourcePosition;
   const { firstRow } = head;
   if (after === undefined || order === firstRow?.order) return false;
   const isOlder =
@@ -130,13 +121,13 @@ export function recordOldestRow(
   return isOlder;
 }
 
-/** One that was asked for in mid-stream has the position of a change that has been sent. */
+/** Whether a snapshot was asked for in mid-stream. It then has the position of a change that has been sent. */
 export function isMidStream(head: TableHead, row: LogPoint, rank: Rank): boolean {
-  if (!row.initialSnapshot?.mayBeFiltered || stateAt(head, row.sourcePosition)) return false;
+  if (!row.initialSnapshot?.mayBeFiltered || snapshotAt(head, row.sourcePosition)) return false;
   return compareRanks(rank, `${head.epochs.length}.${head.epochs.at(-1)?.high ?? 0}`) < 0;
 }
 
-function stateAt({ snapshots }: TableHead, { order }: Pick<Position, "order">): TakenSnapshot | undefined {
+function snapshotAt({ snapshots }: TableHead, { order }: Pick<Position, "order">): TakenSnapshot | undefined {
   return snapshots?.findLast(({ sent }) => sent.slice(sent.indexOf(".") + 1) === order);
 }
 

@@ -9,7 +9,7 @@ import { contentOf } from "./compare-changes.js";
 import { type RoutedChange, routeRowChange } from "./routed-change.js";
 import type { Stage } from "./stage.js";
 
-/** The weight of the batches that stay in memory between look-ups. */
+/** A search reads batches of at most this many estimated bytes, and twice as many stay in memory between searches. */
 export const SEARCH_BYTES = 64 << 20;
 
 /** A list of changes, which may grow, that can be searched by any of their properties. */
@@ -18,7 +18,7 @@ export class ChangeIndex {
 
   constructor(readonly changes: StagedChange[]) {}
 
-  /** `name` stands for `propertyOf`, whose values are worked out only once. */
+  /** Finds the changes whose property has `value`. The index for `propertyOf` is built once, and kept under `name`. */
   find<Value>(name: string, propertyOf: (change: StagedChange) => Value, value: Value): StagedChange[] {
     const index = this.indexes.get(name) ?? { groups: new Map<unknown, StagedChange[]>(), count: 0 };
     this.indexes.set(name, index);
@@ -44,7 +44,7 @@ export class Originals {
   private readonly taken = new Set<string>();
   private readonly contents = new WeakMap<StagedChange, string>();
 
-  /** The first of the `staged` that equals the change, and that no change before it was a repeat of. */
+  /** Takes the first of the `staged` that equals the change, and that no earlier change was a repeat of. */
   take(change: RoutedChange, staged: StagedChange[]): StagedChange | undefined {
     if (change.xid !== this.xid) this.taken.clear();
     this.xid = change.xid;
@@ -70,7 +70,7 @@ export class StageSearch {
 
   constructor(private readonly stage: Stage) {}
 
-  /** `newest` is the table's newest batch. */
+  /** Lists a table's batches whose manifests are kept. `newest` is its newest batch. */
   async kept(table: TableName, newest: number): Promise<KeptEntries> {
     const known = this.tables.get(table) ?? { entries: [], isComplete: true };
     const through = known.entries.at(-1)?.batch ?? 0;
@@ -92,7 +92,7 @@ export class StageSearch {
     return original ?? this.originals.take(change, batch.ofTransaction(change.xid).filter(hasTime));
   }
 
-  /** Empty if the batch's file is gone. */
+  /** Reads a batch's changes; there are none if its file is gone. */
   async changesOf(entry: BatchEntry): Promise<ChangeIndex> {
     const known = this.batches.get(entry.file.path);
     if (known) return known;

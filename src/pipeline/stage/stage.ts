@@ -11,7 +11,7 @@ import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
 import { manifestAfterFormat1 } from "./format-1.js";
 import { StageSearch } from "./stage-search.js";
 
-/** Enough for one merge by the default caps. */
+/** The changes that stay in memory after they are written are enough for one merge by the default caps. */
 const JUST_WRITTEN = { maxSize: 66 << 20 };
 
 /** The batches in a store, and the one sequence of manifests that commits them. */
@@ -46,19 +46,19 @@ export class Stage {
     return new StageSearch(this);
   }
 
-  /** The source table of a target, by the manifest that `newest` last read. */
+  /** The source table of a target. It reads nothing, for callers that cannot wait, so `newest` must have been called. */
   sourceOf(target: TableName): SourceTable | undefined {
     return this.newestSeen.heads[target]?.source;
   }
 
-  /** The newest batch that has a file for a target, by the same manifest. */
+  /** The newest batch that has a file for a target. As with `sourceOf`, `newest` must have been called. */
   newestBatchOf(target: TableName): number {
     return this.newestSeen.heads[target]?.batch ?? 0;
   }
 
-  /** False if another writer has the number. `parent` is the manifest that this one follows. */
+  /** Commits a manifest that follows `parent`. Returns false if another writer has taken its number. */
   async commit(manifest: Manifest, parent: Manifest): Promise<boolean> {
-    // Its writer may have crashed. As no manifest is followed before its notes are out, only the newest can lack any.
+    // The parent's writer may have crashed before it copied out its sidecar files. Only the newest manifest can lack any.
     await this.publishSidecars(parent);
     if (!(await this.manifests.put(manifest.number, manifest))) return false;
     if (!(await this.isInChain(manifest))) {
@@ -81,7 +81,7 @@ export class Stage {
     }
   }
 
-  /** To be called before anything else is written. Older versions look only at the newest manifest to see the format. */
+  /** Marks the stage with this format, before anything else is written. Older versions look only at the newest manifest. */
   async claimFormat(): Promise<void> {
     if (this.newestSeen !== NO_MANIFEST && this.newestSeen.format === STAGE_FORMAT) return;
     if ((await this.newest()).format < STAGE_FORMAT) await this.amend(() => {});
@@ -116,7 +116,7 @@ export class Stage {
     return { entries: entries.reverse() };
   }
 
-  /** Undefined if the manifest is not, or no longer, there. */
+  /** A batch's entries; undefined if its manifest is not, or no longer, there. */
   async entriesOf(batch: number): Promise<BatchEntry[] | undefined> {
     const entries = this.entriesByBatch.get(batch) ?? (await this.manifests.get(batch))?.entries;
     this.entriesByBatch.set(batch, entries);
@@ -158,7 +158,5 @@ export function batchFolder(batch: number): string {
 }
 
 function lost(message: string): StagemergeError {
-  return new StagemergeError("damaged", message, {
-    fix: "Restore it from a backup or an earlier object version.",
-  });
+  return new StagemergeError("damaged", message, { fix: "Restore it from a backup or an earlier object version." });
 }

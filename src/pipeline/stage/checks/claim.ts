@@ -4,9 +4,9 @@ import { formatSourceTable } from "../../../model/table-name.js";
 import { sameInAnyCase, sameSourceTable } from "../../../settings/map/table-pattern.js";
 import type { RoutedChange } from "../routed-change.js";
 
-/** Throws if a change is of another source table than the one that fills its target. */
+/** Ties a target to the one source table that fills it. Throws if the change is of another. */
 export function claimTarget(head: TableHead, { route: { target }, source, placement }: RoutedChange): void {
-  // An export is named by its file, in any letter case. The stream has the last word on the spelling.
+  // An export is named by its file, in any letter case, so the stream's spelling replaces the export's.
   const isExport = placement?.kind === "before-all";
   const isSame =
     isExport || head.onlyExports ? sameInAnyCase(head.source, source) : sameSourceTable(head.source, source);

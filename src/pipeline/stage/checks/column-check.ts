@@ -28,13 +28,13 @@ import type { IntakeContext } from "../intake.js";
 /** Partial updates can have any choice of columns, so only so many lists are remembered for a table. */
 const REMEMBERED_LISTS = 1000;
 
-interface Watched {
+interface CheckedTable {
   state: SourceColumns;
   excludes: boolean;
   isSaved: boolean;
-  /** The lists of columns that have passed under this state. */
+  /** The lists of columns that have passed the check since `state` last changed. */
   passed: Set<string>;
-  /** Names that have not been shown have been looked for beyond the records so far. */
+  /** Excluded names that no record has shown have been looked for in nearby records and in the dictionary. */
   hasSearched?: boolean;
   hasReported?: boolean;
 }
@@ -44,16 +44,16 @@ interface Watched {
  * What a shadow table shows counts for its original, whose place it is about to take.
  */
 export class ColumnCheck {
-  private readonly tables = new Map<Route, Watched>();
-  /** The entries whose exclusions a table has met for the first time, and whether that has been followed up. */
-  private readonly newRules = new Map<Route["rule"], "due" | "told">();
+  private readonly tables = new Map<Route, CheckedTable>();
+  /** The `map` entries with exclusions that are new to a table, and whether their stray names have been reported. */
+  private readonly newRules = new Map<Route["rule"], "due" | "reported">();
 
   constructor(
     private readonly context: IntakeContext,
     private readonly writer: BatchWriter,
   ) {}
 
-  /** To be awaited before a change is checked, if it gives a promise. `nearby` were read together with the change. */
+  /** Reads what is known of the table, if `checkRow` or `recordDdl` needs that first. `nearby` were read with the change. */
   prepare(change: Change, route: Route, nearby: () => Change[]): Promise<void> | undefined {
     const table = this.tables.get(route);
     if (table && (table.hasSearched || change.ddl)) return undefined;
@@ -67,31 +67,31 @@ export class ColumnCheck {
 
   /** Throws if the row may have a column that is meant to be excluded. */
   checkRow(change: Change, route: Route): void {
-    const table = this.watched(route);
+    const table = this.checked(route);
     const { before, after, snapshot, position } = change;
-    // A snapshot of ours has left out the excluded columns, and has told what it saw.
-    const isOurs = snapshot && !position;
+    // An initial load has left out the excluded columns already, and keeps the full list in `lastRead`.
+    const isInitialLoad = snapshot && !position;
     const extent = extentOf(change);
-    const tells = !table.hasReported && !isOurs && (extent === "all" || extent === "sent");
-    if (!tells && !table.excludes) return;
+    const reports = !table.hasReported && !isInitialLoad && (extent === "all" || extent === "sent");
+    if (!reports && !table.excludes) return;
 
     // The images are kept as parsed, since excluding a column needs them so too.
     Object.assign(change, { before: before && parsedImage(before), after: after && parsedImage(after) });
-    const list = isOurs ? route.columns.lastRead : { columns: columnsIn(change), extent };
+    const list = isInitialLoad ? route.columns.lastRead : { columns: columnsIn(change), extent };
     if (list && table.excludes) this.judge(route, list, route.rule.keys ?? change.shape?.keys);
-    if (!list || !tells) return;
+    if (!list || !reports) return;
     table.hasReported = true;
     for (const message of strayColumns(route, list.columns, table.state))
       this.context.listen({ type: "notice", message });
   }
 
-  /** Takes in a DDL that has not aborted. */
+  /** Updates what is known of the table's columns after a DDL that has not aborted the run. */
   recordDdl({ ddl, fate }: DdlSubject, route: Route): void {
-    if (!this.watched(route).excludes) return;
+    if (!this.checked(route).excludes) return;
     const read = readDdl(ddl);
     const columns = columnsListedBy(ddl, read);
     for (const each of new Set([route, route.original ?? route])) {
-      let { state } = this.watched(each);
+      let { state } = this.checked(each);
       // A description has an `add` for every column, and so does not say that one is new.
       if (!read.describes) state = afterStatement(each, state, read);
       if (fate && each === route) state = { ...state, isReplaced: true };
@@ -100,7 +100,7 @@ export class ColumnCheck {
     }
   }
 
-  /** Takes in a DDL of a table that the map leaves out. Throws if it renames an excluded column in a shadow table. */
+  /** Checks a DDL of a table that the map leaves out. Throws if it renames an excluded column in a shadow table. */
   async checkSkippedDdl(change: DdlSubject): Promise<void> {
     const original = this.context.map.originalOf(change.table);
     if (!original) return;
@@ -118,19 +118,19 @@ export class ColumnCheck {
     this.save(original);
   }
 
-  /** Puts what has been learned in the table's head. It waits until the table has one. */
+  /** Puts what has been learned in the table's head, as soon as the table has one. */
   save(route: Route): void {
-    const table = this.watched(route);
+    const table = this.checked(route);
     const sourceColumns = table.state;
     table.isSaved ||= this.writer.batch.tables.editHead(route.target, (head) => Object.assign(head, { sourceColumns }));
     if (route.original) this.save(route.original);
   }
 
-  /** Tells of the new exclusions of wildcard entries that no table has. That is no reason to stop: theirs may come later. */
+  /** Reports new exclusions of wildcard entries that no table has. The run goes on, as their table may come later. */
   reportStrays(): void {
     for (const [rule, step] of this.newRules) {
-      if (step === "told") continue;
-      this.newRules.set(rule, "told");
+      if (step === "reported") continue;
+      this.newRules.set(rule, "reported");
       const known = [...this.writer.batch.tables.heads().values()].flatMap(({ source, sourceColumns }) =>
         this.context.map.route(source)?.rule.source === rule.source ? (sourceColumns?.known ?? []) : [],
       );
@@ -140,18 +140,18 @@ export class ColumnCheck {
   }
 
   private judge(route: Route, list: ColumnList, keys: string[] | undefined): void {
-    const table = this.watched(route);
+    const table = this.checked(route);
     const original = route.original ?? route;
     const signature = `${list.extent}\0${list.columns.join("\0")}`;
     if (table.passed.has(signature)) return;
     refuseMisspelledExclusion(route, table.state, list, keys);
-    refuseRenamedExclusion(original, this.watched(original).state, list);
-    for (const each of new Set([route, original])) this.update(each, afterList(each, this.watched(each).state, list));
+    refuseRenamedExclusion(original, this.checked(original).state, list);
+    for (const each of new Set([route, original])) this.update(each, afterList(each, this.checked(each).state, list));
     if (table.passed.size >= REMEMBERED_LISTS) table.passed.clear();
     table.passed.add(signature);
   }
 
-  private async recall(route: Route): Promise<Watched> {
+  private async recall(route: Route): Promise<CheckedTable> {
     const known = this.tables.get(route);
     if (known) return known;
     const head = this.writer.batch.tables.headOf(route.target);
@@ -166,7 +166,7 @@ export class ColumnCheck {
   /** A later record or the dictionary may show that a name is right, which spares a partial update the stop. */
   private async search(source: SourceTable, route: Route, nearby: () => Change[]): Promise<void> {
     const { map, dictionary } = this.context;
-    const table = this.watched(route);
+    const table = this.checked(route);
     const unproven = (): string[] => unprovenNames(route, table.state);
     const learn = (columns: string[]): void => {
       const found = unproven().filter((name) => hasName(columns, name));
@@ -181,14 +181,14 @@ export class ColumnCheck {
   }
 
   private update(route: Route, state: SourceColumns): void {
-    const table = this.watched(route);
+    const table = this.checked(route);
     if (isDeepStrictEqual(state, table.state)) return;
     Object.assign(table, { state, isSaved: false });
     table.passed.clear();
   }
 
-  private watched(route: Route): Watched {
-    return this.tables.get(route) as Watched;
+  private checked(route: Route): CheckedTable {
+    return this.tables.get(route) as CheckedTable;
   }
 }
 

@@ -6,11 +6,11 @@ import type { BatchWriter } from "../batch-writer.js";
 import { describeRisks, partitionRisk, type Risks, restartRisk, risksIn } from "../risks.js";
 import { arrayRisks, newTraits, zeroDateRisks } from "./risky-values.js";
 
-/** Notes the risks that a run's changes show in their tables' heads, and tells of each once. */
+/** Records the risks that a run's changes show in their tables' heads, and reports each once. */
 export class RiskWatch {
-  /** The tables of PostgreSQL that have been compared with the loaded ones. */
+  /** The PostgreSQL tables that have been checked for being a partition of a loaded table. */
   private readonly compared = new Set<string>();
-  /** It may be the first half of a key change. */
+  /** The last delete may be the first half of a key change. */
   private lastDelete: Change | undefined;
 
   constructor(

@@ -14,12 +14,12 @@ type IsKept = (column: string) => boolean;
 /** PostgreSQL moves a row's largest values to TOAST once it has 2 kB, which several arrays may make up together. */
 const LARGE_ARRAY = 32;
 
-/** A snapshot of ours has arrays as text. This one holds numbers, times or booleans. */
+/** An initial load has arrays as text. This matches one of numbers, times or booleans. */
 const ARRAY_TEXT = /^[[{]("?-?\d|[tf][,ra])/;
 
 const ZERO_DATE = "zero date in ";
 
-/** What a change shows of its columns that is not `known`. Undefined for nearly all. */
+/** Finds the traits of columns that a change shows and that are not `known`. Undefined for nearly all changes. */
 export function newTraits(change: Change, known: Traits | undefined): Traits | undefined {
   const { ddl, after, lossyColumns, position, snapshot } = change;
   let traits: Traits | undefined;
@@ -40,7 +40,7 @@ function isLargeArray(value: Value | undefined, mayBeText: boolean): boolean {
   return value.split(",", LARGE_ARRAY).length === LARGE_ARRAY;
 }
 
-/** For an update that has no old row, or the insert of a key change. `old` is what its delete had. */
+/** Finds the arrays that an update without an old row, or the insert of a key change, may have lost. `old` is from its delete. */
 export function arrayRisks(
   { after, lossyColumns }: Change,
   old: SentImage | undefined,
@@ -58,7 +58,7 @@ export function arrayRisks(
   return Object.fromEntries(lost.map((name) => [`array ${name}`, describe(name)]));
 }
 
-/** A risk ends with a snapshot in which its column can be null, since zero dates then come as that. */
+/** Finds dates that may be zero dates. The risk ends with a snapshot in which the column is nullable, as they then come as NULL. */
 export function zeroDateRisks(change: Change, { traits, risks }: TableHead, isKept: IsKept): Risks | undefined {
   const { after, lossyColumns, snapshot } = change;
   if (typeof after !== "object" || !lossyColumns) return undefined;

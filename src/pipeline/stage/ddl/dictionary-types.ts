@@ -1,7 +1,6 @@
 // Where Debezium sends neither schemas nor DDL, the source's dictionary is staged as if the stream had described the table.
 
-import type { Change, DescribedColumn, Dialect } from "../../../model/change.js";
-import { parsedImage } from "../../../model/change.js";
+import { type Change, type DescribedColumn, type Dialect, parsedImage } from "../../../model/change.js";
 import { readDdl } from "../../../model/ddl/read-ddl.js";
 import { sha256 } from "../../../model/digest.js";
 import { BY_STREAM, type TableHead } from "../../../model/manifest.js";
@@ -26,7 +25,7 @@ export class DictionaryTypes {
 
   constructor(private readonly dictionary: Dictionary | undefined) {}
 
-  /** Whether the dictionary must be asked before this row is staged. */
+  /** Whether the dictionary must be read before this row is staged. */
   isDue({ untypedFrom, after, before }: Change, route: Route, now: number): boolean {
     if (!untypedFrom || untypedFrom !== this.dictionary?.dialect || route.rule.landing !== undefined) return false;
     const last = this.checked.get(route);
@@ -35,7 +34,7 @@ export class DictionaryTypes {
     return false;
   }
 
-  /** Gives a description of the row's table, unless the stage has it. */
+  /** Reads the dictionary, and gives a DDL that describes the row's table, unless the stage has that description. */
   async check(row: Change, route: Route, head: TableHead | undefined): Promise<Verdict> {
     const { table } = row;
     const { dialect } = this.dictionary as Dictionary;
@@ -49,7 +48,7 @@ export class DictionaryTypes {
     const stated = statedFor(read, route);
     const described = sha256(JSON.stringify(stated)).slice(0, 12);
     if (described === head?.described) return { changes: [] };
-    // It has no position, and so follows all that has arrived.
+    // The description has no position, and so follows all that has arrived.
     const change: Change = { table, operation: "ddl" };
     const identity = { ...identify(change, read.text, `${head?.batch}`), place: PLACE };
     const ddl = {

@@ -5,7 +5,7 @@ import type { TableHead } from "../../../model/manifest.js";
 import { compareRanks } from "../../../model/rank.js";
 import type { DdlSubject } from "./ddl-subjects.js";
 
-/** What a DDL does to its table's `dropped`. */
+/** Works out the head's `dropped` after a DDL, and whether the DDL creates the table again and so empties it. */
 export function followDrop(
   head: TableHead | undefined,
   { table, position, time, fate, snapshot }: DdlSubject,

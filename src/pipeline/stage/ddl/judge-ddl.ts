@@ -18,7 +18,7 @@ import { type RoutedChange, routeRowChange } from "../routed-change.js";
 import type { DdlSubject } from "./ddl-subjects.js";
 import { followDrop } from "./dropped-table.js";
 
-/** What becomes of a DDL or a truncate. */
+/** What becomes of a DDL or a truncate: the changes to stage, what to report, and whether the run ends. */
 export interface Verdict {
   changes: RoutedChange[];
   report?: DdlReport;
@@ -91,7 +91,7 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
   };
   switch (report.action) {
     case "abort": {
-      const remedy = `Change the \`ddl\` policy, or pass over this statement with \`stagemerge ddl skip ${report.id}\``;
+      const remedy = `Change the \`ddl\` policy, or skip this statement with \`stagemerge ddl skip ${report.id}\``;
       return { changes: [], report, abort: aborted(report, remedy) };
     }
     case "stop":
@@ -107,7 +107,7 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
   return { changes: stage(parsed.effects, parsed.unsupported), report };
 }
 
-/** Under the columns' staged names. */
+/** The types that a DDL states, under the columns' staged names. */
 export function statedFor({ stated }: ReadDdl, { columns }: Route): ReadDdl["stated"] {
   return stated.flatMap(([column, type]): ReadDdl["stated"] => {
     const name = columns.nameOf(column);

@@ -6,16 +6,16 @@ import type { OpenTable } from "../open-tables.js";
 import type { PositionedChange } from "../routed-change.js";
 import { type ChangeIndex, SEARCH_BYTES, type StageSearch } from "../stage-search.js";
 
-/** The changes of an arrival's row in the newest batches. */
+/** The changes of one row in the newest batches. */
 export interface RowHistory {
   keys: string[];
-  /** In order. */
+  /** Sorted by rank. */
   changes: StagedChange[];
-  /** No older batch has a higher rank than the arrival, and no truncate or DDL has. */
+  /** These are all that can rank above the change: no older batch has a higher rank, and no truncate or DDL has. */
   isAllThatFollows: boolean;
 }
 
-/** What has been staged of an arrival's table: the kept batches, and the one that is open. */
+/** Searches the kept batches and the open one for what shows where an out-of-order change belongs. */
 export class ChangeLookup {
   constructor(
     readonly change: PositionedChange,
@@ -40,13 +40,13 @@ export class ChangeLookup {
     return this.search.originals.take(this.change, candidates) !== undefined;
   }
 
-  /** The staged changes of the arrival's transaction, which are found by its time. */
+  /** Finds the staged changes of the same transaction, in the batches that span its time. */
   async ofTransaction(): Promise<StagedChange[]> {
     const entries = (await this.entries()).filter((entry) => spansTime(entry, this.change));
     return this.findIn(entries, (index) => index.ofTransaction(this.change.xid));
   }
 
-  /** Reads only the batches that reach up to `rank`. Undefined if neither the record nor the settings name the key. */
+  /** Finds the row's changes in the batches that reach up to `rank`. Undefined if the row's key is not known. */
   async ofRow(rank: Rank): Promise<RowHistory | undefined> {
     const { route, shape } = this.change;
     const keys = route.rule.keys?.length ? route.columns.keys(route.rule.keys) : shape?.keys;

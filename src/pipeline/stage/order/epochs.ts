@@ -10,7 +10,7 @@ import type { ChangeLookup } from "./earlier-changes.js";
 import { binlogOf, continuesGtids, isKnownGtid, recordGtid, stagedFromElsewhere } from "./gtids.js";
 import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";
 
-/** Beside an epoch's first commit, so many of its last are remembered. */
+/** An epoch remembers its first commit, and this many of its last. */
 const RECENT_COMMITS = 5;
 
 const NEW_EPOCH_FIX =
@@ -29,15 +29,15 @@ export function currentEpoch(epochs: Epoch[], change: PositionedChange): number 
 }
 
 /**
- * The epoch of any other change, which is one more than there are if it begins a new one. Undefined if it is staged
- * already, from another server's log. Throws if it is of a log that cannot be put in order with the table's others.
+ * Finds the epoch of a change that `currentEpoch` cannot place; a new epoch has the next number. Undefined if the change
+ * is staged already, from another server's log. Throws if its log cannot be put in order with the table's others.
  */
 export async function findEpoch(epochs: Epoch[], lookup: ChangeLookup): Promise<number | undefined> {
   const { change } = lookup;
   const { log, gtid, order } = change.sourcePosition;
   const current = epochs.at(-1) as Epoch;
   if (gtid && !current.closed && isSameSource(current, log)) {
-    // GTIDs do not go on across an epoch that the user began, as they may have been reset.
+    // GTIDs show which server's binlog it is. They do not go on across an epoch that the user began, as they may be reset.
     const ended = epochs.findLastIndex(({ closed }) => closed) + 1;
     const open = epochs.slice(ended);
     const binlog = binlogOf(open, change, gtid);
@@ -63,7 +63,7 @@ export async function findEpoch(epochs: Epoch[], lookup: ChangeLookup): Promise<
   });
 }
 
-/** Notes a change in its epoch, which it may begin. */
+/** Records a change in the epoch `number`, which it may begin. */
 export function enterEpoch(epochs: Epoch[], number: number, change: LogPoint): void {
   const { log, order, gtid, server } = change.sourcePosition;
   if (number > epochs.length) epochs.push({ kind: log.kind, commits: [] });

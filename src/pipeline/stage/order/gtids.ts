@@ -23,7 +23,7 @@ export function isKnownGtid(epochs: Epoch[], { source, number }: Gtid): boolean 
   return epochs.some(({ gtids }) => compareRanks(number, gtids?.[source]?.high.number ?? "0") <= 0);
 }
 
-/** The usual case: a change of the newest transaction so far, or of a later one, in the binlog of this epoch. */
+/** Whether a change is of the newest transaction so far, or of a later one, in the current epoch's binlog, as is usual. */
 export function continuesGtids(epochs: Epoch[], change: PositionedChange, gtid: Gtid): boolean {
   if (!isKnownGtid(epochs, gtid)) return true;
   const epoch = epochs.at(-1) as Epoch;
@@ -46,7 +46,7 @@ export function binlogOf(epochs: Epoch[], change: PositionedChange, gtid: Gtid):
   return nearest >= 0 || range ? nearest : epochs.length - 1;
 }
 
-/** The staged changes of its transaction that came from another server, at positions of that one's binlog. */
+/** Finds the staged changes of the same transaction that came from another server, at positions of that server's binlog. */
 export async function stagedFromElsewhere(lookup: ChangeLookup, isInKnownBinlog: boolean): Promise<StagedChange[]> {
   const { change } = lookup;
   const staged = await lookup.ofTransaction();

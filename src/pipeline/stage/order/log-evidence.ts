@@ -49,7 +49,7 @@ export async function isOfEndedLog(epoch: Epoch, rank: Rank, lookup: ChangeLooku
 
 /**
  * By how much a change seems to be newer than the commits that it would precede; undefined if the times do not tell.
- * It goes by the middle one of those, so that one wrong time among them counts for nothing.
+ * It goes by the median of their times, so that one wrong time among them counts for nothing.
  */
 export function timeLead(
   { commits, sentAt: lastSent = commits.at(-1)?.time ?? 0 }: Epoch,
@@ -64,7 +64,7 @@ export function timeLead(
   const middle = times[(times.length - 1) >> 1];
   if (middle === undefined || credible.some((commit) => !above.includes(commit) && commit.time > middle + DAY))
     return undefined;
-  // Below the log's first commit, it would precede that one too.
+  // A change below the log's first commit would precede that commit too.
   const bound = above[0] === commits[0] ? Math.min(middle, above[0]?.time ?? middle) : middle;
   if (time > bound || laterTime === undefined) return time - bound;
   return laterTime <= bound ? laterTime - bound : undefined;
@@ -78,7 +78,7 @@ function isOtherServer({ servers }: Epoch, { sourcePosition: { server } }: Posit
   return server !== undefined && servers !== undefined && !servers.includes(server);
 }
 
-/** Whether the images put a change where its position does, or after all others of its row. */
+/** Whether the images put a change where its position does (`here`), or after all others of its row (`last`). */
 function placeInRow({ changes, keys }: RowHistory, change: PositionedChange, rank: Rank): "here" | "last" | undefined {
   const next = changes.find((other) => compareRanks(positionRank(other), rank) > 0);
   const last = changes.at(-1);

@@ -6,7 +6,7 @@ import type { RoutedChange } from "../routed-change.js";
 const SLACK_MICROS = 60_000_000;
 
 /**
- * Chooses between the two readings of a commit time in the hour that its zone has twice. The second pass begins where
+ * Chooses between the two instants that a commit time can mean when clocks go back an hour. The second pass begins where
  * the time falls while the position rises. `hours` has what each log has shown so far.
  */
 export function settleRepeatedHour(hours: Record<string, RepeatedHour>, change: RoutedChange): void {
