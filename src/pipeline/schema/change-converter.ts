@@ -7,9 +7,9 @@ import { estimatedBytes, type StagedChange, transactionOf, whereIs } from "../..
 import { ConversionError } from "../../model/types/to-cell.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
-import { ImageCursor } from "../stage/image-cursor.js";
 import type { CellReader } from "./cell-reader.js";
 import { Hold } from "./hold.js";
+import { ImageCursor } from "./image-cursor.js";
 import type { CheckedImage } from "./image-pattern.js";
 import { type Key, keyOf } from "./keys.js";
 import type { LazyCells } from "./lazy-cells.js";

@@ -6,7 +6,7 @@ import type { Epoch } from "../../../model/manifest.js";
 import { commitOf, type Log } from "../../../model/position.js";
 import { compareRanks } from "../../../model/rank.js";
 import type { PositionedChange } from "../routed-change.js";
-import type { ChangeLookup } from "./earlier-changes.js";
+import type { ChangeLookup } from "./change-lookup.js";
 import { binlogOf, continuesGtids, isKnownGtid, recordGtid, stagedFromElsewhere } from "./gtids.js";
 import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";
 

@@ -6,7 +6,7 @@ import { compareRanks, positionRank, type Rank } from "../../../model/rank.js";
 import { isInTheFuture } from "../../../model/values/time.js";
 import { follows } from "../compare-changes.js";
 import type { PositionedChange } from "../routed-change.js";
-import type { ChangeLookup, RowHistory } from "./earlier-changes.js";
+import type { ChangeLookup, RowHistory } from "./change-lookup.js";
 
 const DAY = 86_400_000_000;
 

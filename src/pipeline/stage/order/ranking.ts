@@ -8,7 +8,7 @@ import type { OpenTable, OpenTables } from "../open-tables.js";
 import type { PositionedChange, RoutedChange } from "../routed-change.js";
 import * as snapshots from "../snapshots.js";
 import type { StageSearch } from "../stage-search.js";
-import { ChangeLookup } from "./earlier-changes.js";
+import { ChangeLookup } from "./change-lookup.js";
 import { currentEpoch, enterEpoch, findEpoch } from "./epochs.js";
 import { settleRepeatedHour } from "./repeated-hour.js";
 

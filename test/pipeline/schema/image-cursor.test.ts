@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseExact, stringifyExact } from "../../../src/model/values/exact-json.js";
-import { ImageCursor } from "../../../src/pipeline/stage/image-cursor.js";
+import { ImageCursor } from "../../../src/pipeline/schema/image-cursor.js";
 
 const name = fc.oneof(fc.constantFrom("ID", "I", 'a"b', "\\", "__proto__", "7"), fc.string({ unit: "binary" }));
 const value = fc.oneof(fc.jsonValue(), fc.constantFrom('"}', ",", "\\"), fc.string({ unit: "binary" }));
