@@ -41,7 +41,7 @@ export interface TypedChange extends Ordered {
   weight: number;
 }
 
-export interface ConverterOptions {
+interface ConverterOptions {
   /** Whether a column that was removed from the table comes back, as it does in a re-merge. */
   restoresColumns: boolean;
   declaredKeys: string[] | undefined;

@@ -11,7 +11,7 @@ import type { Value } from "../../model/values/value.js";
 import type { TableSchema } from "./schema.js";
 import { inForce, withEntry } from "./stated-types.js";
 
-export type DecimalForm = "base64" | "digits";
+type DecimalForm = "base64" | "digits";
 
 export interface DecimalForms {
   /** The ranks at which values have shown that the form changed. */

@@ -28,7 +28,7 @@ export class CutOver {
 function precedes(change: Change, afterScn: string): boolean {
   if (change.hasCommitScn && /^\d+$/.test(change.commitNumber ?? ""))
     return BigInt(change.commitNumber as string) <= BigInt(afterScn);
-  // The rows of an initial load have no SCN, and show the present.
+  // These are the rows of an initial load, which show the present.
   if (change.snapshot) return false;
   throw new StagemergeError("config", "the record has no Oracle commit SCN to compare with `afterScn`", {
     fix: "Have GoldenGate send `csn`, or Debezium `commit_scn`; or remove `afterScn`.",

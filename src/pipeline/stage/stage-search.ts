@@ -39,7 +39,7 @@ export class ChangeIndex {
  * Recognises changes that are delivered again under other positions, by another server or a re-created stream. Within
  * its transaction, the nth of equal changes is a repeat of the nth that is staged.
  */
-export class Originals {
+class Originals {
   private xid: string | undefined;
   private readonly taken = new Set<string>();
   private readonly contents = new WeakMap<StagedChange, string>();
