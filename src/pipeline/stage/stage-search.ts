@@ -5,12 +5,11 @@ import type { BatchEntry, KeptEntries } from "../../model/manifest.js";
 import type { StagedChange, StagedDdl } from "../../model/staged-change.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
-import { routeRowChange } from "./admission.js";
 import { contentOf } from "./compare-changes.js";
-import type { RoutedChange } from "./routed-change.js";
+import { type RoutedChange, routeRowChange } from "./routed-change.js";
 import type { Stage } from "./stage.js";
 
-/** The weight of the batches that stay in memory between look-ups. */
+/** A search reads batches of at most this many estimated bytes, and twice as many stay in memory between searches. */
 export const SEARCH_BYTES = 64 << 20;
 
 /** A list of changes, which may grow, that can be searched by any of their properties. */
@@ -19,7 +18,7 @@ export class ChangeIndex {
 
   constructor(readonly changes: StagedChange[]) {}
 
-  /** `name` stands for `propertyOf`, whose values are worked out only once. */
+  /** Finds the changes whose property has `value`. The index for `propertyOf` is built once, and kept under `name`. */
   find<Value>(name: string, propertyOf: (change: StagedChange) => Value, value: Value): StagedChange[] {
     const index = this.indexes.get(name) ?? { groups: new Map<unknown, StagedChange[]>(), count: 0 };
     this.indexes.set(name, index);
@@ -40,12 +39,12 @@ export class ChangeIndex {
  * Recognises changes that are delivered again under other positions, by another server or a re-created stream. Within
  * its transaction, the nth of equal changes is a repeat of the nth that is staged.
  */
-export class Originals {
+class Originals {
   private xid: string | undefined;
   private readonly taken = new Set<string>();
   private readonly contents = new WeakMap<StagedChange, string>();
 
-  /** The first of the `staged` that equals the change, and that no change before it was a repeat of. */
+  /** Takes the first of the `staged` that equals the change, and that no earlier change was a repeat of. */
   take(change: RoutedChange, staged: StagedChange[]): StagedChange | undefined {
     if (change.xid !== this.xid) this.taken.clear();
     this.xid = change.xid;
@@ -71,39 +70,29 @@ export class StageSearch {
 
   constructor(private readonly stage: Stage) {}
 
-  /** `newest` is the table's newest batch. */
+  /** Lists a table's batches whose manifests are kept. `newest` is its newest batch. */
   async kept(table: TableName, newest: number): Promise<KeptEntries> {
     const known = this.tables.get(table) ?? { entries: [], isComplete: true };
     const through = known.entries.at(-1)?.batch ?? 0;
     if (newest <= through) return known;
-    const added: BatchEntry[] = [];
-    let next = newest;
-    while (next > through) {
-      const entry = (await this.stage.entriesOf(next))?.find((other) => other.table === table);
-      if (!entry) break;
-      added.push(entry);
-      next = entry.previous;
-    }
-    const kept = { entries: known.entries.concat(added.reverse()), isComplete: known.isComplete && next <= through };
+    const { entries, missing } = await this.stage.keptEntries(table, through, newest);
+    const kept = { entries: known.entries.concat(entries), isComplete: known.isComplete && !missing };
     this.tables.set(table, kept);
     return kept;
   }
 
-  async findOriginal(entry: BatchEntry, change: Change, route: Route): Promise<StagedChange | "gone" | undefined> {
+  /** Finds the staged change that a change with an opaque position repeats, also if its stream was re-created. */
+  async findOriginal(entry: BatchEntry, sent: Change, route: Route): Promise<StagedChange | "gone" | undefined> {
     const batch = await this.changesOf(entry);
     if (batch.changes.length === 0) return "gone";
-    return this.originalIn(batch, { ...routeRowChange(change, "", route), ddl: change.ddl as StagedDdl | undefined });
-  }
-
-  /** The staged change that one with an opaque position is a repeat of, also from a stream that was re-created. */
-  originalIn(batch: ChangeIndex, change: RoutedChange): StagedChange | undefined {
+    const change = { ...routeRowChange(sent, "", route), ddl: sent.ddl as StagedDdl | undefined };
     const hasTime = ({ time }: StagedChange): boolean => time === change.time || time === change.laterTime;
     const atPosition = batch.find("position", ({ position }) => position, change.position);
     const original = atPosition.find((other) => hasTime(other) && other.xid === change.xid);
     return original ?? this.originals.take(change, batch.ofTransaction(change.xid).filter(hasTime));
   }
 
-  /** Empty if the batch's file is gone. */
+  /** Reads a batch's changes; there are none if its file is gone. */
   async changesOf(entry: BatchEntry): Promise<ChangeIndex> {
     const known = this.batches.get(entry.file.path);
     if (known) return known;

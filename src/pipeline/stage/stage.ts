@@ -11,7 +11,7 @@ import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
 import { manifestAfterFormat1 } from "./format-1.js";
 import { StageSearch } from "./stage-search.js";
 
-/** Enough for one merge by the default caps. */
+/** The changes that stay in memory after they are written are enough for one merge by the default caps. */
 const JUST_WRITTEN = { maxSize: 66 << 20 };
 
 /** The batches in a store, and the one sequence of manifests that commits them. */
@@ -46,26 +46,26 @@ export class Stage {
     return new StageSearch(this);
   }
 
-  /** The source table of a target, by the manifest that `newest` last read. */
+  /** The source table of a target. It reads nothing, for callers that cannot wait, so `newest` must have been called. */
   sourceOf(target: TableName): SourceTable | undefined {
     return this.newestSeen.heads[target]?.source;
   }
 
-  /** The newest batch that has a file for a target, by the same manifest. */
+  /** The newest batch that has a file for a target. As with `sourceOf`, `newest` must have been called. */
   newestBatchOf(target: TableName): number {
     return this.newestSeen.heads[target]?.batch ?? 0;
   }
 
-  /** False if another writer has the number. `parent` is the manifest that this one follows. */
+  /** Commits a manifest that follows `parent`. Returns false if another writer has taken its number. */
   async commit(manifest: Manifest, parent: Manifest): Promise<boolean> {
-    // Its writer may have crashed. As no manifest is followed before its notes are out, only the newest can lack any.
-    await this.publishNotes(parent);
+    // The parent's writer may have crashed before it copied out its sidecar files. Only the newest manifest can lack any.
+    await this.publishSidecars(parent);
     if (!(await this.manifests.put(manifest.number, manifest))) return false;
     if (!(await this.isInChain(manifest))) {
       await this.manifests.delete(manifest.number);
       return false;
     }
-    await this.publishNotes(manifest);
+    await this.publishSidecars(manifest);
     return true;
   }
 
@@ -81,13 +81,13 @@ export class Stage {
     }
   }
 
-  /** To be called before anything else is written. Older versions look only at the newest manifest to see the format. */
+  /** Marks the stage with this format, before anything else is written. Older versions look only at the newest manifest. */
   async claimFormat(): Promise<void> {
     if (this.newestSeen !== NO_MANIFEST && this.newestSeen.format === STAGE_FORMAT) return;
     if ((await this.newest()).format < STAGE_FORMAT) await this.amend(() => {});
   }
 
-  async publishNotes(manifest: Manifest): Promise<void> {
+  async publishSidecars(manifest: Manifest): Promise<void> {
     if (manifest.id === this.publishedId) return;
     for (const { path, body } of manifest.notes) await putJson(this.store, path, body);
     this.publishedId = manifest.id;
@@ -95,18 +95,28 @@ export class Stage {
 
   /** A table's entries in the batches after `batch`, oldest first. */
   async entriesAfter(table: TableName, batch: number): Promise<BatchEntry[]> {
+    const { entries, missing } = await this.keptEntries(table, batch, (await this.newest()).heads[table]?.batch ?? 0);
+    if (missing) throw lost(`The manifest of batch ${missing} is gone, and ${table} has not merged it`);
+    return entries;
+  }
+
+  /** Follows a table's entries back from the batch `newest`, and gives them oldest first. It stops at a `missing` batch. */
+  async keptEntries(
+    table: TableName,
+    after: number,
+    newest: number,
+  ): Promise<{ entries: BatchEntry[]; missing?: number }> {
     const entries: BatchEntry[] = [];
-    let next = (await this.newest()).heads[table]?.batch ?? 0;
-    while (next > batch) {
+    for (let next = newest; next > after; ) {
       const entry = (await this.entriesOf(next))?.find((other) => other.table === table);
-      if (!entry) throw lost(`The manifest of batch ${next} is gone, and ${table} has not merged it`);
+      if (!entry) return { entries: entries.reverse(), missing: next };
       entries.push(entry);
       next = entry.previous;
     }
-    return entries.reverse();
+    return { entries: entries.reverse() };
   }
 
-  /** Undefined if the manifest is not, or no longer, there. */
+  /** A batch's entries; undefined if its manifest is not, or no longer, there. */
   async entriesOf(batch: number): Promise<BatchEntry[] | undefined> {
     const entries = this.entriesByBatch.get(batch) ?? (await this.manifests.get(batch))?.entries;
     this.entriesByBatch.set(batch, entries);
@@ -120,9 +130,9 @@ export class Stage {
   }
 
   /** Writes a batch file, and keeps its changes for the first reader: reading them back would cost as much again. */
-  async writeChanges(path: string, format: FormatName, changes: StagedChange[], weight: number): Promise<StoredFile> {
+  async writeChanges(path: string, format: FormatName, changes: StagedChange[], size: number): Promise<StoredFile> {
     const file = await this.writeFile(path, await encodeBatchFile(format, changes));
-    this.justWritten.set(path, changes, { size: weight });
+    this.justWritten.set(path, changes, { size });
     return file;
   }
 
@@ -148,7 +158,5 @@ export function batchFolder(batch: number): string {
 }
 
 function lost(message: string): StagemergeError {
-  return new StagemergeError("damaged", message, {
-    fix: "Restore it from a backup or an earlier object version.",
-  });
+  return new StagemergeError("damaged", message, { fix: "Restore it from a backup or an earlier object version." });
 }

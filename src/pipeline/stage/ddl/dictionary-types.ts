@@ -1,12 +1,13 @@
 // Where Debezium sends neither schemas nor DDL, the source's dictionary is staged as if the stream had described the table.
-import type { Change, DescribedColumn, Dialect } from "../../model/change.js";
-import { parsedImage } from "../../model/change.js";
-import { readDdl } from "../../model/ddl/read-ddl.js";
-import { sha256 } from "../../model/digest.js";
-import { BY_STREAM, type TableHead } from "../../model/manifest.js";
-import type { SourceTable } from "../../model/table-name.js";
-import type { Route } from "../../settings/map/table-map.js";
-import { identify, routeRowChange, statedFor, type Verdict } from "./admission.js";
+
+import { type Change, type DescribedColumn, type Dialect, parsedImage } from "../../../model/change.js";
+import { readDdl } from "../../../model/ddl/read-ddl.js";
+import { sha256 } from "../../../model/digest.js";
+import { BY_STREAM, type TableHead } from "../../../model/manifest.js";
+import type { SourceTable } from "../../../model/table-name.js";
+import type { Route } from "../../../settings/map/table-map.js";
+import { routeRowChange } from "../routed-change.js";
+import { identify, statedFor, type Verdict } from "./judge-ddl.js";
 
 export interface Dictionary {
   dialect: Dialect;
@@ -24,7 +25,7 @@ export class DictionaryTypes {
 
   constructor(private readonly dictionary: Dictionary | undefined) {}
 
-  /** Whether the dictionary must be asked before this row is staged. */
+  /** Whether the dictionary must be read before this row is staged. */
   isDue({ untypedFrom, after, before }: Change, route: Route, now: number): boolean {
     if (!untypedFrom || untypedFrom !== this.dictionary?.dialect || route.rule.landing !== undefined) return false;
     const last = this.checked.get(route);
@@ -33,7 +34,7 @@ export class DictionaryTypes {
     return false;
   }
 
-  /** Gives a description of the row's table, unless the stage has it. */
+  /** Reads the dictionary, and gives a DDL that describes the row's table, unless the stage has that description. */
   async check(row: Change, route: Route, head: TableHead | undefined): Promise<Verdict> {
     const { table } = row;
     const { dialect } = this.dictionary as Dictionary;
@@ -41,13 +42,13 @@ export class DictionaryTypes {
     const unseen = Object.keys(parsedImage(row.after ?? row.before ?? {})).filter((name) => !seen.has(name));
     const columns = head?.described === BY_STREAM ? undefined : await this.dictionary?.columnsOf(table, unseen);
     this.checked.set(route, { at: performance.now(), columns: new Set([...seen, ...unseen]) });
-    if (!columns) return { arrivals: [] };
+    if (!columns) return { changes: [] };
 
     const read = readDdl({ statement: "", dialect, fromDebezium: true, columns });
     const stated = statedFor(read, route);
     const described = sha256(JSON.stringify(stated)).slice(0, 12);
-    if (described === head?.described) return { arrivals: [] };
-    // It has no position, and so follows all that has arrived.
+    if (described === head?.described) return { changes: [] };
+    // The description has no position, and so follows all that has arrived.
     const change: Change = { table, operation: "ddl" };
     const identity = { ...identify(change, read.text, `${head?.batch}`), place: PLACE };
     const ddl = {
@@ -61,7 +62,7 @@ export class DictionaryTypes {
       stated,
     };
     return {
-      arrivals: [{ ...routeRowChange(change, PLACE, route), ddl, tells: { described } }],
+      changes: [{ ...routeRowChange(change, PLACE, route), ddl, headUpdate: { described } }],
       report: { ...identity, action: "apply", rule: "source.database" },
     };
   }
