@@ -3,8 +3,8 @@ import type { Store } from "../../model/store.js";
 import type { TableMap } from "../../settings/map/table-map.js";
 import type { Decoder } from "../decode/decoder.js";
 import { readRecords } from "../decode/read-records.js";
-import { FileLedger, type FileRecord } from "./file-ledger.js";
-import type { InputFile } from "./loaded-files.js";
+import type { InputFile } from "./fingerprints.js";
+import { FileLedger, type FileRecord } from "./repeat-filter.js";
 import { inRotationOrder } from "./rotated-names.js";
 
 export interface FilesSourceOptions {

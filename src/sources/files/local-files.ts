@@ -2,7 +2,7 @@ import type { Stats } from "node:fs";
 import { open, readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
-import type { InputFile } from "./loaded-files.js";
+import type { InputFile } from "./fingerprints.js";
 import { byNameAndNumber } from "./rotated-names.js";
 
 const CHUNK_BYTES = 256 * 1024;

@@ -1,4 +1,4 @@
-import type { InputFile } from "./loaded-files.js";
+import type { InputFile } from "./fingerprints.js";
 
 /** A log and the files that were rotated out of it. */
 export interface Rotation {

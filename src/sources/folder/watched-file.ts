@@ -2,10 +2,10 @@ import { isKind } from "../../model/errors.js";
 import type { SourceRecord } from "../../model/source.js";
 import type { Decoder } from "../decode/decoder.js";
 import { readRecords } from "../decode/read-records.js";
-import type { FileLedger, FileRecord, Recognizer } from "../files/file-ledger.js";
 import { hasVanished } from "../files/local-files.js";
-import { Bookmark } from "./bookmark.js";
+import type { FileLedger, FileRecord, Recognizer } from "../files/repeat-filter.js";
 import type { ListedFile } from "./folder.js";
+import { Bookmark } from "./read-offset.js";
 
 /** Reads one file again and again as it changes, and delivers each of its records once it is whole. */
 export class WatchedFile {

@@ -10,8 +10,8 @@ import {
 } from "@platformatic/kafka";
 import { StagemergeError } from "../../model/errors.js";
 import { Client } from "./client.js";
-import { committedMessages, type Message } from "./committed.js";
-import { kafkaFault, lostMessages } from "./faults.js";
+import { committedMessages, type Message } from "./committed-messages.js";
+import { kafkaFault, lostMessages } from "./errors.js";
 
 export interface Partition {
   topic: string;

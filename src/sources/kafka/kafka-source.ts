@@ -5,7 +5,7 @@ import { retryTransient } from "../../model/retry.js";
 import type { Progress, Source } from "../../model/source.js";
 import { createDecoder } from "../decode/decoder.js";
 import type { SourceContext } from "../source-context.js";
-import { Bookmarks } from "./bookmarks.js";
+import { Bookmarks } from "./checkpoint.js";
 import { clientOptions } from "./client.js";
 import { Cluster, MAX_FETCH_BYTES, nameOf } from "./cluster.js";
 import { MessageDecoder } from "./message-decoder.js";

@@ -6,7 +6,7 @@ import type { Decoder } from "../decode/decoder.js";
 import { fault } from "../decode/fields.js";
 import { MessageKeys } from "../decode/message-keys.js";
 import { readRecords } from "../decode/read-records.js";
-import type { Message } from "./committed.js";
+import type { Message } from "./committed-messages.js";
 
 const SEND_JSON =
   "Send JSON: format=json in GoldenGate, or the JsonConverter in Kafka Connect. " +

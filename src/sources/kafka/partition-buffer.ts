@@ -1,9 +1,9 @@
 import type { Position } from "../../model/position.js";
 import { compareRanks } from "../../model/rank.js";
 import type { SourceRecord } from "../../model/source.js";
-import type { Bookmark } from "./bookmarks.js";
+import type { Bookmark } from "./checkpoint.js";
 import { type Cursor, type Fetched, nameOf } from "./cluster.js";
-import type { Message } from "./committed.js";
+import type { Message } from "./committed-messages.js";
 import type { MessageDecoder } from "./message-decoder.js";
 
 export interface KafkaRecord extends SourceRecord {

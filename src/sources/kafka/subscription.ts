@@ -3,7 +3,7 @@ import type { Listener } from "../../model/events.js";
 import { parseTimestamp } from "../../model/values/time.js";
 import type { KafkaSettings } from "../../settings/kafka-settings.js";
 import type { Settings } from "../../settings/settings.js";
-import type { Bookmarks } from "./bookmarks.js";
+import type { Bookmarks } from "./checkpoint.js";
 import { type Cluster, matchesTopic, type Partition, type Topic } from "./cluster.js";
 
 export function kafkaSettingsOf({ source }: Settings): KafkaSettings {

@@ -7,7 +7,7 @@ import {
   lastHeldAt,
   matchingFingerprints,
   newestOf,
-} from "./loaded-files.js";
+} from "./fingerprints.js";
 import { hasVanished } from "./local-files.js";
 import { parseRotatedName, uncompressed } from "./rotated-names.js";
 

@@ -5,8 +5,8 @@ import type { SidecarFile, SourceRecord } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import type { TableMap } from "../../settings/map/table-map.js";
-import { type FileHistory, historiesOf } from "./file-history.js";
-import { type Fingerprint, Fingerprinter, type InputFile, newestOf } from "./loaded-files.js";
+import { type Fingerprint, Fingerprinter, type InputFile, newestOf } from "./fingerprints.js";
+import { type FileHistory, historiesOf } from "./own-fingerprints.js";
 import type { Rotation } from "./rotated-names.js";
 
 export interface FileRecord extends SourceRecord {

@@ -1,5 +1,5 @@
 import { type Cluster, type Cursor, END, nameOf, OLDEST, type Partition, type Topic } from "./cluster.js";
-import { lostMessages } from "./faults.js";
+import { lostMessages } from "./errors.js";
 
 /** The next message to read, and how many of its records were taken already. */
 export interface Bookmark extends Cursor {
