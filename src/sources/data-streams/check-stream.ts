@@ -8,7 +8,7 @@ import type { Settings } from "../../settings/settings.js";
 import { Connection } from "./connection.js";
 import { type Endpoint, endpointOf, networkError, statusError, streamSettingsOf } from "./endpoint.js";
 
-/** The sizes in bytes at which a stream cuts a LOB and a record. */
+/** The sizes in bytes at which a stream truncates a LOB and a record. */
 export interface SizeLimits {
   lob: number;
   record: number;
@@ -32,12 +32,7 @@ const REQUIRED: [option: string, value: string, harm: string][] = [
   ["pos", "true", "the stream could not be resumed"],
 ];
 
-export interface Inspection {
-  findings: Finding[];
-  limits: SizeLimits;
-}
-
-/** For `doctor`: whether the stream can be read, and whether its settings damage data. It stages nothing. */
+/** Checks for `doctor` that the stream can be read and that its settings do not damage data. It stages nothing. */
 export async function checkDataStream(settings: Settings): Promise<Finding[]> {
   const check = "data stream";
   try {
@@ -58,7 +53,7 @@ export async function inspectStream(
   endpoint: Endpoint,
   acceptCutLobs: boolean,
   signal?: AbortSignal,
-): Promise<Inspection> {
+): Promise<{ findings: Finding[]; limits: SizeLimits }> {
   const options = await readOptions(endpoint, signal);
   const lobLimit = Number(options?.get("maxLobSize")) || DEFAULT_LOB_LIMIT;
   const limits = { lob: lobLimit, record: Number(options?.get("maxRecordSize")) || DEFAULT_RECORD_LIMIT };
@@ -126,7 +121,7 @@ async function readOptions(endpoint: Endpoint, signal?: AbortSignal): Promise<Ma
   }
 }
 
-/** Oracle documents the options' names but not how the answer nests them. */
+/** Flattens the server's answer, because Oracle documents the options' names but not how they are nested. */
 function leavesOf(value: unknown): [name: string, value: string][] {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return [];
   return Object.entries(value).flatMap(([name, member]): [string, string][] => {

@@ -5,10 +5,10 @@ import type { TableKeys } from "./stream-decoder.js";
 
 export const EARLIEST = "earliest";
 
-/** A record's place in the stream. Several records may share a position. */
-export interface Mark {
+/** A record's position in the stream. Several records may share one `position`, so they are counted too. */
+export interface StreamPosition {
   position: string;
-  /** How many records at that position there are up to this one. */
+  /** How many records have had this position, including this one. */
   count: number;
   /** The latest commit time up to here. */
   time?: number;
@@ -16,30 +16,31 @@ export interface Mark {
 
 export interface Checkpoint {
   /**
-   * Where to connect: the position before the last one. Whether the server then starts at it or after it, the last
-   * record comes again. So none that shares its position is lost, and meeting it proves that there is no gap.
+   * Where to connect: the position before the last staged one. Whether the server starts at that position or after it,
+   * the last staged record comes again. So no record that shares its position is lost, and seeing that record proves
+   * that there is no gap.
    */
   begin: string;
-  last?: Mark;
-  /** Metadata records are not sure to be sent again. */
+  last?: StreamPosition;
+  /** The tables' keys are stored, because the server may not send its metadata records again. */
   keys: TableKeys;
   /** The values of `replayFrom` that have been applied. */
   applied: string[];
-  /** Set while the stream is behind where it had been before a replay. */
+  /** The re-read in progress. It is set until the stream is back where it was before `replayFrom` was applied. */
   replay?: Reread;
 }
 
 export interface Reread {
-  until: Mark;
-  /** The newest batch from before the replay. */
+  until: StreamPosition;
+  /** The newest batch that was staged before the re-read. */
   batch: number;
-  /** Per table, the last change that was found among those batches. */
-  found: Readonly<Record<string, Found>>;
+  /** For each table, the last re-read change that was found in the batches up to `batch`. */
+  found: Readonly<Record<string, StagedMatch>>;
 }
 
-export interface Found {
+export interface StagedMatch {
   time: number;
-  /** The highest rank of its batch, and whether it is that batch's last change. */
+  /** The highest rank of the batch that holds the change. */
   rank: Rank;
   endsBatch: boolean;
 }
@@ -63,7 +64,7 @@ export function startingPoint(
   };
 }
 
-/** `replayFrom` as the server takes it. */
+/** Converts `replayFrom` to the `begin` parameter that the server takes. */
 export function beginOf(replayFrom: string, timeZone: string): string {
   if (replayFrom.toLowerCase() === EARLIEST) return EARLIEST;
   const instant = parseTimestamp(replayFrom, timeZone);
@@ -74,6 +75,7 @@ export function beginOf(replayFrom: string, timeZone: string): string {
   });
 }
 
+/** The checkpoint that follows a record at `position`. */
 export function advance(from: Checkpoint, position: string, time: number | undefined, keys: TableKeys): Checkpoint {
   const { last } = from;
   const isShared = last?.position === position;
@@ -89,36 +91,36 @@ export function advance(from: Checkpoint, position: string, time: number | undef
   };
 }
 
-/** Passes over what a new connection sends again, up to the last record that was staged. */
+/** Skips the repeats that a new connection sends, up to the last record that was staged. */
 export class CatchUp {
-  private met = 0;
+  private timesSeen = 0;
   private isDone = false;
 
   constructor(private readonly saved: Checkpoint) {}
 
   /** `time` is undefined for a bad record. Throws if the stream has gone past the saved record without sending it. */
-  passesOver(position: string | undefined, time: number | undefined): boolean {
+  skips(position: string | undefined, time: number | undefined): boolean {
     const { last } = this.saved;
     if (!last || this.isDone) return false;
     // A stream that was re-created may give the same position to another change.
-    if (position === last.position && last.time !== undefined && isLater(time, last)) throw gone(last);
-    if (position === last.position) this.isDone = ++this.met === last.count;
-    else if (position !== undefined && this.met > 0) this.isDone = true;
-    else if (position !== undefined && position !== this.saved.begin && isLater(time, last)) throw gone(last);
+    if (position === last.position && last.time !== undefined && isLater(time, last)) throw positionGone(last);
+    if (position === last.position) this.isDone = ++this.timesSeen === last.count;
+    else if (position !== undefined && this.timesSeen > 0) this.isDone = true;
+    else if (position !== undefined && position !== this.saved.begin && isLater(time, last)) throw positionGone(last);
     return position === last.position || !this.isDone;
   }
 }
 
-function isLater(time: number | undefined, last: Mark): boolean {
+function isLater(time: number | undefined, last: StreamPosition): boolean {
   return last.time === undefined || (time !== undefined && time > last.time);
 }
 
-export function describeMark({ position, time }: Mark): string {
+export function describePosition({ position, time }: StreamPosition): string {
   return time === undefined ? position : `${position} (committed ${formatTimestamp(BigInt(time))})`;
 }
 
-function gone(last: Mark): StagemergeError {
-  return new StagemergeError("input", `The saved position ${describeMark(last)} is no longer in the stream`, {
+function positionGone(last: StreamPosition): StagemergeError {
+  return new StagemergeError("input", `The saved position ${describePosition(last)} is no longer in the stream`, {
     fix:
       "If the stream was re-created, set `replayFrom: earliest`. If its trail files were purged, restore them and run " +
       "again; or set `replayFrom` to a time that the trail still has, and reload the tables with `stagemerge snapshot --replace`.",

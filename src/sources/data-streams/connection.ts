@@ -9,13 +9,13 @@ import { type Endpoint, networkError, outage, Refusal, statusError } from "./end
 const READ_AHEAD = 4;
 const MAX_MESSAGE_MB = 100;
 
-/** One WebSocket to a stream. */
+/** One WebSocket to a stream, with back-pressure and a check that the server is still alive. */
 export class Connection {
   private readonly socket: WebSocket;
   private readonly inbox: AsyncIterator<Buffer[]>;
-  private wire: Socket | undefined;
-  private ending: StagemergeError | undefined;
-  /** Settles when the server has accepted the connection, or with why it has not. */
+  private tcp: Socket | undefined;
+  private closeCause: StagemergeError | undefined;
+  /** Resolves to undefined when the server accepts the connection, and otherwise to the error. */
   readonly opened: Promise<StagemergeError | undefined>;
 
   constructor(
@@ -28,18 +28,18 @@ export class Connection {
       ...endpoint.request,
       handshakeTimeout: endpoint.timeout,
       maxPayload: MAX_MESSAGE_MB * 2 ** 20,
-      // Bad bytes make a bad record; here they would only end the connection, again and again.
+      // Invalid UTF-8 must become a bad record. Checked here, it would only end the connection, again and again.
       skipUTF8Validation: true,
     });
-    this.socket.on("upgrade", (response) => (this.wire = response.socket));
+    this.socket.on("upgrade", (response) => (this.tcp = response.socket));
     this.socket.on("unexpected-response", (_, { statusCode = 0 }) => this.close(statusError(endpoint, statusCode)));
-    this.socket.on("error", (error) => (this.ending ??= this.describe(error)));
+    this.socket.on("error", (error) => (this.closeCause ??= this.describe(error)));
     this.socket.on("close", (code, reason) => {
-      this.ending ??= new Refusal("transient", `${endpoint.shown} closed the connection: ${code} ${reason}`.trim());
+      this.closeCause ??= new Refusal("transient", `${endpoint.shown} closed the connection: ${code} ${reason}`.trim());
     });
     this.inbox = on(this.socket, "message", { close: ["close"], highWaterMark: READ_AHEAD, lowWaterMark: 2 });
     this.opened = new Promise((resolve) => {
-      this.socket.on("open", () => resolve(undefined)).on("close", () => resolve(this.ending));
+      this.socket.on("open", () => resolve(undefined)).on("close", () => resolve(this.closeCause));
     });
   }
 
@@ -51,7 +51,7 @@ export class Connection {
       while (!signal.aborted) {
         const message = await this.next();
         if (message) yield message;
-        else if (!signal.aborted) throw this.ending;
+        else if (!signal.aborted) throw this.closeCause;
       }
     } finally {
       signal.removeEventListener("abort", close);
@@ -60,26 +60,27 @@ export class Connection {
   }
 
   close(cause?: StagemergeError): void {
-    this.ending ??= cause;
+    this.closeCause ??= cause;
     this.socket.terminate();
   }
 
-  /** Silence counts only here, while a message is awaited: a paused socket hears nothing. */
+  /** The timeout runs only while a message is awaited, because a paused socket receives nothing. */
   private async next(): Promise<Buffer | undefined> {
     const { shown, timeout } = this.endpoint;
-    const arrival = this.inbox.next().then(
+    const pending = this.inbox.next().then(
       ({ value }) => value?.[0] as Buffer | undefined,
       () => undefined,
     );
-    for (let heard: number | undefined; ; ) {
-      const message = await pTimeout(arrival, { milliseconds: timeout / 2, fallback: () => "silence" as const });
+    for (let bytesAtPing: number | undefined; ; ) {
+      const message = await pTimeout(pending, { milliseconds: timeout / 2, fallback: () => "silence" as const });
       if (message !== "silence") return message;
-      if (!this.wire) continue;
+      if (!this.tcp) continue;
       // If the event loop was busy, the answer may be waiting behind this timer.
       await new Promise(setImmediate);
-      if (heard === this.wire.bytesRead) this.close(outage(`${shown} has gone silent, and does not answer a ping`));
+      if (bytesAtPing === this.tcp.bytesRead)
+        this.close(outage(`${shown} has gone silent, and does not answer a ping`));
       else this.socket.ping();
-      heard = this.wire.bytesRead;
+      bytesAtPing = this.tcp.bytesRead;
     }
   }
 

@@ -8,10 +8,10 @@ import { Connection } from "./connection.js";
 import { type Endpoint, endpointOf, Refusal, streamSettingsOf } from "./endpoint.js";
 import { StreamReader, type StreamRecord } from "./stream-reader.js";
 
-/** What each run has been told, so that a reconnection does not say it again. */
-const told = new WeakMap<SourceContext["stage"], Set<string>>();
+/** The notices that each run has reported, so that a reconnection does not repeat them. */
+const reported = new WeakMap<SourceContext["stage"], Set<string>>();
 
-/** A lost connection ends a read with a `transient` error; the next read goes on from the checkpoint. */
+/** Reads a GoldenGate Data Stream. A lost connection throws `transient`; the next read resumes at the checkpoint. */
 export async function openDataStreamSource(context: SourceContext): Promise<Source> {
   return new DataStreamSource(context, await endpointOf(context.settings));
 }
@@ -29,7 +29,7 @@ class DataStreamSource implements Source<StreamRecord> {
     const start = await this.startOf(saved as Checkpoint | undefined);
     try {
       const limits = await this.checkSettings(signal);
-      if (!start.last) await this.checkReach(start.begin, signal);
+      if (!start.last) await this.checkTrailReaches(start.begin, signal);
       yield* this.follow(start, limits, signal);
     } catch (error) {
       if (!signal.aborted) throw error;
@@ -56,7 +56,7 @@ class DataStreamSource implements Source<StreamRecord> {
     return start;
   }
 
-  /** Returns the sizes at which a LOB or a record counts as cut. */
+  /** Refuses stream settings that damage data, and returns the sizes at which a LOB or a record is truncated. */
   private async checkSettings(signal: AbortSignal): Promise<SizeLimits> {
     const { acceptCutLobs } = streamSettingsOf(this.context.settings);
     const { findings, limits } = await inspectStream(this.endpoint, acceptCutLobs, signal);
@@ -70,8 +70,8 @@ class DataStreamSource implements Source<StreamRecord> {
     return acceptCutLobs ? NO_LIMITS : limits;
   }
 
-  /** A server may answer a time that its trail no longer has by starting later, and say nothing. */
-  private async checkReach(begin: string, signal: AbortSignal): Promise<void> {
+  /** Asked for a time that its trail no longer has, a server may start later without warning. */
+  private async checkTrailReaches(begin: string, signal: AbortSignal): Promise<void> {
     const wanted = parseTimestamp(begin, "UTC");
     if (!wanted) return;
     for await (const records of this.follow(FIRST_RUN, NO_LIMITS, signal)) {
@@ -91,19 +91,15 @@ class DataStreamSource implements Source<StreamRecord> {
     signal: AbortSignal,
     begin = start.begin,
   ): AsyncIterable<StreamRecord[]> {
-    const reader = new StreamReader(
-      this.context,
-      `stream ${this.endpoint.url.pathname.split("/").at(-1)}`,
-      start,
-      limits,
-    );
+    const name = `stream ${this.endpoint.url.pathname.split("/").at(-1)}`;
+    const reader = new StreamReader(this.context, name, start, limits);
     try {
       for await (const message of new Connection(this.endpoint, begin).messages(signal))
         yield await reader.recordsOf(message);
     } catch (error) {
       if (!(error instanceof Refusal) || reader.hasBegun || begin === EARLIEST) throw error;
       if (!start.last) throw refusedStart(error, begin);
-      // A refusal does not tell a purged position from a passing fault. The trail's oldest records do.
+      // A refusal may mean a purged position or a passing failure. The trail's oldest records show which.
       this.notify(`${error.message}. Looking for the saved position from the start of the trail.`);
       yield* this.follow(start, limits, signal, EARLIEST);
     }
@@ -111,9 +107,9 @@ class DataStreamSource implements Source<StreamRecord> {
 
   private notify(message: string): void {
     const { stage, listen } = this.context;
-    const messages = told.get(stage) ?? new Set();
+    const messages = reported.get(stage) ?? new Set();
     if (!messages.has(message)) listen({ type: "notice", message });
-    told.set(stage, messages.add(message));
+    reported.set(stage, messages.add(message));
   }
 }
 

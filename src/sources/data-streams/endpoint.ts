@@ -7,7 +7,7 @@ import type { Settings } from "../../settings/settings.js";
 /** Where a stream is, and what every request to it carries. */
 export interface Endpoint {
   url: URL;
-  /** For messages: without the query, which may hold a proxy's token. */
+  /** The URL as messages show it: without the query, which may hold a proxy's token. */
   shown: string;
   request: { ca?: Buffer; auth?: string };
   timeout: number;
@@ -30,7 +30,7 @@ export async function endpointOf(settings: Settings): Promise<Endpoint> {
   return { url, shown: url.origin + url.pathname, request, timeout };
 }
 
-/** The server was reached and would not send from where it was asked to. It does not say why in a documented way. */
+/** The server was reached, but would not send from the requested position. Its reasons are not documented. */
 export class Refusal extends StagemergeError {}
 
 export function statusError({ shown, request }: Endpoint, status: number): StagemergeError {

@@ -5,7 +5,7 @@ import { fault } from "../decode/fields.js";
 import { parseRecord } from "../decode/parse-record.js";
 import { splitRecords } from "../decode/record-bounds.js";
 
-/** One record of a message: parsed, or else as it came. */
+/** One record of a message: its parsed value, or its text with the reason why that cannot be parsed. */
 export type Item = { value: Value } | { text: string; fault: StagemergeError };
 
 /** The records of a message, out of their CloudEvents envelopes. */
@@ -26,9 +26,9 @@ function parse(bytes: Buffer): Item {
   }
 }
 
-/** So that one bad record does not take its neighbours along. */
+/** Splits a message that does not parse as a whole, so that one bad record does not spoil its neighbours. */
 function recordsOf(message: Buffer): Buffer[] {
-  // One character for each byte, since only brackets and quotes are looked at.
+  // Latin-1 gives one character for each byte, which is enough to find brackets and quotes.
   return splitRecords(message.toString("latin1")).map(([start, end]) => message.subarray(start, end));
 }
 

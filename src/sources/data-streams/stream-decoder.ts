@@ -18,12 +18,12 @@ export interface Decoded {
 
 const CHECK_THE_STREAM = "Leave the stream's JSON options and `metaFields` at their defaults.";
 
-/** Decodes one connection's records, and remembers what its metadata records say. */
+/** Decodes one connection's records, and remembers the key columns that its metadata records state. */
 export class StreamDecoder {
   private readonly operations: GoldenGateDecoder;
 
   constructor(
-    /** Replaced and never changed, so that a checkpoint can hold on to it. */
+    /** This object is replaced, never changed, so that a checkpoint can keep a reference to it. */
     public keys: TableKeys,
     private readonly options: { timeZone: string; map: TableMap; lobLimit: number },
   ) {
@@ -40,7 +40,7 @@ export class StreamDecoder {
     if (kind === "DDL" && concernsNoTable(record)) return { position };
     try {
       const change = this.changeOf(record, kind, position);
-      return { position, change, fault: this.cutLob(change) };
+      return { position, change, fault: this.truncatedLobError(change) };
     } catch (error) {
       if (!isKind(error, "input")) throw error;
       return { position, fault: fault(error.message, CHECK_THE_STREAM) };
@@ -75,11 +75,11 @@ export class StreamDecoder {
     this.keys = { ...this.keys, [table]: keys.map(([name]) => name) };
   }
 
-  /** The stream does not mark a LOB that it has cut, so only its size gives it away. */
-  private cutLob({ table, after }: Change): StagemergeError | undefined {
+  /** The stream does not flag a LOB that it has truncated, so only the size gives it away. */
+  private truncatedLobError({ table, after }: Change): StagemergeError | undefined {
     const { lobLimit, map } = this.options;
     for (const [column, value] of Object.entries(parsedImage(after ?? {}))) {
-      if (typeof value !== "string" || !reaches(value, lobLimit)) continue;
+      if (typeof value !== "string" || !hasLimitSize(value, lobLimit)) continue;
       if (map.route(table)?.columns.nameOf(column) === undefined) continue;
       return fault(
         `${table.schema}.${table.name}.${column} has the size at which the stream cuts LOBs, ${lobLimit} bytes`,
@@ -98,7 +98,7 @@ function statementOf({ ddl }: ValueObject): Value | undefined {
   return memberOf(ddl, /statement|text|sql/i) ?? ddl;
 }
 
-/** As with ALTER USER or CREATE ROLE. Such a statement may hold a password, so it is not reported either. */
+/** Detects statements such as ALTER USER or CREATE ROLE. They may hold a password, so they are not reported. */
 function concernsNoTable(record: ValueObject): boolean {
   const { objectType, unsupported, effects } = parseDdl(textOf(statementOf(record)) ?? "", "oracle");
   if (unsupported !== undefined || effects.length > 0) return false;
@@ -115,8 +115,8 @@ function isSet(flag: Value | undefined): boolean {
   return flag === true || /^(true|yes|y|1)$/i.test(textOf(flag) ?? "");
 }
 
-/** Whether text of `limit` bytes, less part of a character, or Base64 of as many, would look like this. */
-function reaches(value: string, limit: number): boolean {
+/** Whether the value is `limit` bytes of text, less part of a character, or the Base64 of that many bytes. */
+function hasLimitSize(value: string, limit: number): boolean {
   if (value.length * 3 < limit - 3) return false;
   const shortBy = limit - Buffer.byteLength(value);
   return (shortBy >= 0 && shortBy <= 3) || value.length === limit || Buffer.byteLength(value, "base64") === limit;

@@ -4,13 +4,13 @@ import { stringifyExact } from "../../model/values/exact-json.js";
 import { fault } from "../decode/fields.js";
 import type { SourceContext } from "../source-context.js";
 import type { SizeLimits } from "./check-stream.js";
-import { advance, CatchUp, type Checkpoint, type Mark } from "./checkpoint.js";
+import { advance, CatchUp, type Checkpoint, type StreamPosition } from "./checkpoint.js";
 import { type Item, itemsOf } from "./messages.js";
 import { Rereader } from "./rereader.js";
 import { type Decoded, StreamDecoder } from "./stream-decoder.js";
 
-/** How far below `maxRecordSize` a record that was cut may end. */
-const CUT_MARGIN = 1024;
+/** How many bytes short of `maxRecordSize` a truncated record may be. */
+const SIZE_MARGIN = 1024;
 
 export class StreamRecord implements SourceRecord {
   readonly changes: SourceRecord["changes"];
@@ -20,14 +20,14 @@ export class StreamRecord implements SourceRecord {
     readonly place: string,
     private readonly item: Item,
     { change, fault }: Decoded,
-    /** Holds once this record is staged. */
+    /** The checkpoint to store once this record is staged. */
     readonly checkpoint: Checkpoint,
   ) {
     this.changes = change && !fault ? [change] : [];
     this.fault = fault;
   }
 
-  /** Made on demand: only a discard needs it. */
+  /** The text is made on demand, because only a discard needs it. */
   get text(): string {
     return "text" in this.item ? this.item.text : stringifyExact(this.item.value);
   }
@@ -39,7 +39,7 @@ export class StreamReader {
   hasBegun = false;
   private readonly decoder: StreamDecoder;
   private readonly catchUp: CatchUp;
-  private readonly replayer: Rereader;
+  private readonly rereader: Rereader;
 
   constructor(
     context: SourceContext,
@@ -50,7 +50,7 @@ export class StreamReader {
     const { settings, map } = context;
     this.decoder = new StreamDecoder(checkpoint.keys, { timeZone: settings.timeZone, map, lobLimit: limits.lob });
     this.catchUp = new CatchUp(checkpoint);
-    this.replayer = new Rereader(context);
+    this.rereader = new Rereader(context);
   }
 
   async recordsOf(message: Buffer): Promise<StreamRecord[]> {
@@ -58,36 +58,36 @@ export class StreamReader {
     for (const item of itemsOf(message)) {
       const decoded: Decoded | undefined = "value" in item ? this.decoder.decode(item.value) : item;
       if (!decoded) continue;
-      if (message.length >= this.limits.record - CUT_MARGIN) decoded.fault ??= this.cutRecord(item);
+      if (message.length >= this.limits.record - SIZE_MARGIN) decoded.fault ??= this.truncationError(item);
       const { position, change } = decoded;
       this.hasBegun ||= position !== undefined;
-      if (this.catchUp.passesOver(position, change?.time)) continue;
+      if (this.catchUp.skips(position, change?.time)) continue;
       if (position !== undefined) this.checkpoint = advance(this.checkpoint, position, change?.time, this.decoder.keys);
-      const outcome = this.checkpoint.replay ? await this.replayed(decoded) : decoded;
+      const outcome = this.checkpoint.replay ? await this.checkReread(decoded) : decoded;
       records.push(new StreamRecord(this.placeOf(decoded), item, outcome, this.checkpoint));
     }
     return records;
   }
 
-  /** The stream does not mark a record that it has cut, so only its size gives it away. */
-  private cutRecord(item: Item): StagemergeError | undefined {
+  /** The stream does not flag a record that it has truncated, so only the size gives it away. */
+  private truncationError(item: Item): StagemergeError | undefined {
     const { record: limit } = this.limits;
-    if (!("value" in item) || Buffer.byteLength(stringifyExact(item.value)) < limit - CUT_MARGIN) return undefined;
+    if (!("value" in item) || Buffer.byteLength(stringifyExact(item.value)) < limit - SIZE_MARGIN) return undefined;
     return fault(
       `the record has the size at which the stream cuts records, ${limit} bytes`,
       "Raise the stream's maxRecordSize, or set `acceptCutLobs: true`.",
     );
   }
 
-  private async replayed(decoded: Decoded): Promise<Decoded> {
-    const { last, replay } = this.checkpoint;
-    if (!decoded.change || !replay) return decoded;
-    const judged = await this.replayer.judge(decoded.change, last as Mark, replay);
-    this.checkpoint = { ...this.checkpoint, replay: judged.replay };
-    return { change: judged.change, fault: judged.fault ?? (judged.change && decoded.fault) };
+  private async checkReread(decoded: Decoded): Promise<Decoded> {
+    const { last, replay: reread } = this.checkpoint;
+    if (!decoded.change || !reread) return decoded;
+    const outcome = await this.rereader.decide(decoded.change, last as StreamPosition, reread);
+    this.checkpoint = { ...this.checkpoint, replay: outcome.reread };
+    return { change: outcome.change, fault: outcome.fault ?? (outcome.change && decoded.fault) };
   }
 
-  /** Messages about a staged change add its position themselves. */
+  /** An ordinary record's place has no position, because messages about a staged change add that themselves. */
   private placeOf({ position, fault }: Decoded): string {
     if (!fault && !this.checkpoint.replay) return this.name;
     const { last, begin } = this.checkpoint;
