@@ -5,7 +5,7 @@ import { clientOptions } from "./client.js";
 import { Cluster, END, nameOf, OLDEST, type Topic } from "./cluster.js";
 import { kafkaSettingsOf, unmatchedPatterns } from "./subscription.js";
 
-/** Tries what a run needs of the brokers. It commits nothing, and creates no topic. */
+/** Tries for `doctor` the requests that a run makes. It commits nothing, and creates no topic. */
 export async function checkKafka(settings: Settings): Promise<Finding[]> {
   const kafka = kafkaSettingsOf(settings);
   const cluster = new Cluster(await clientOptions(kafka, settings.folder));

@@ -1,45 +1,40 @@
 import { type Cluster, type Cursor, END, nameOf, OLDEST, type Partition, type Topic } from "./cluster.js";
 import { lostMessages } from "./errors.js";
 
-/** The next message to read, and how many of its records were taken already. */
-export interface Bookmark extends Cursor {
+/** How far one partition has been taken: the next message, and how many of its records were taken already. */
+export interface PartitionCheckpoint extends Cursor {
   taken: number;
 }
 
-interface Checkpoint {
+interface StoredCheckpoint {
   /** The values of `replayFrom` that were applied. */
   replays: number[];
   topics: { name: string; id?: string; partitions: { offset: string; taken?: number }[] }[];
 }
 
-/** How far each partition has been taken. */
-export class Bookmarks {
-  /** Whether there is anything that the last checkpoint lacks. */
+/** How far every partition has been taken. The manifest stores this; the group's offsets are only for lag tools. */
+export class KafkaCheckpoint {
+  /** Whether anything has changed since the checkpoint was last stored. */
   hasMoved = false;
-  private readonly topics = new Map<string, { id?: string; partitions: Bookmark[] }>();
+  private readonly topics = new Map<string, { id?: string; partitions: PartitionCheckpoint[] }>();
   private readonly replays: number[];
 
   constructor(saved: unknown) {
-    const { replays = [], topics = [] } = (saved ?? {}) as Partial<Checkpoint>;
+    const { replays = [], topics = [] } = (saved ?? {}) as Partial<StoredCheckpoint>;
     this.replays = [...replays];
     for (const { name, id, partitions } of topics) {
-      const marks = partitions.map(({ offset, taken = 0 }, index) => ({
-        topic: name,
-        index,
-        offset: BigInt(offset),
-        taken,
-      }));
-      this.topics.set(name, { id, partitions: marks });
+      const restored = partitions.map(({ offset, taken }, index) => at({ topic: name, index }, BigInt(offset), taken));
+      this.topics.set(name, { id, partitions: restored });
     }
   }
 
-  /** `partition` must have been admitted. */
-  of({ topic, index }: Partition): Bookmark {
-    return this.topics.get(topic)?.partitions[index] as Bookmark;
+  /** The partition's topic must have been given to `addTopics`. */
+  of({ topic, index }: Partition): PartitionCheckpoint {
+    return this.topics.get(topic)?.partitions[index] as PartitionCheckpoint;
   }
 
-  move(bookmark: Bookmark): void {
-    (this.topics.get(bookmark.topic)?.partitions as Bookmark[])[bookmark.index] = bookmark;
+  move(next: PartitionCheckpoint): void {
+    (this.topics.get(next.topic)?.partitions as PartitionCheckpoint[])[next.index] = next;
     this.hasMoved = true;
   }
 
@@ -47,7 +42,7 @@ export class Bookmarks {
     return [...this.topics.values()].flatMap(({ partitions }) => partitions);
   }
 
-  checkpoint(): Checkpoint {
+  toStored(): StoredCheckpoint {
     const topics = [...this.topics].map(([name, { id, partitions }]) => ({
       name,
       id,
@@ -56,8 +51,8 @@ export class Bookmarks {
     return { replays: [...this.replays], topics };
   }
 
-  /** Gives new topics and partitions a bookmark at their start, and refuses a topic that is not the one it was. */
-  async admit(cluster: Cluster, topics: Topic[]): Promise<void> {
+  /** Starts new topics and partitions at their oldest message, and refuses a topic that was re-created. */
+  async addTopics(cluster: Cluster, topics: Topic[]): Promise<void> {
     const recreated = topics.find((topic) => this.isRecreated(topic));
     if (recreated) throw lostMessages(`the topic ${recreated.name} was deleted and created again`);
     const unknown = topics.filter(({ name }) => !this.topics.has(name)).flatMap(({ partitions }) => partitions);
@@ -74,13 +69,13 @@ export class Bookmarks {
   }
 
   /**
-   * Steps back to a time in milliseconds, unless that was done before. Only a first start passes over messages: later a
-   * bookmark never moves forward, but for one that is lost, which goes to the oldest message.
+   * Moves back to a time in milliseconds, unless that time was applied before. Only a first start skips messages. Later
+   * an offset never moves forward, except that one which the broker no longer has moves to the oldest message.
    */
   async replayFrom(cluster: Cluster, topics: Topic[], time: number): Promise<boolean> {
     if (this.replays.includes(time)) return false;
     const all = topics.flatMap(({ partitions }) => partitions);
-    // The end comes first: what is written after it was asked for is not passed over.
+    // The ends are asked for first, so that a message written in between is not skipped.
     const ends = await cluster.offsetsAt(all, END);
     const atTime = await cluster.offsetsAt(all, BigInt(time));
     const oldest = await cluster.offsetsAt(all, OLDEST);
@@ -91,10 +86,10 @@ export class Bookmarks {
         const name = nameOf(partition);
         const [first = 0n, end = 0n] = [oldest.get(name), ends.get(name)];
         const wanted = atTime.get(name) ?? end;
-        const mark = known[partition.index];
+        const saved = known[partition.index];
         if (isFirstStart) return at(partition, wanted);
-        if (!mark || mark.offset < first || mark.offset > end) return at(partition, first);
-        return wanted <= mark.offset ? at(partition, wanted) : mark;
+        if (!saved || saved.offset < first || saved.offset > end) return at(partition, first);
+        return wanted <= saved.offset ? at(partition, wanted) : saved;
       });
       this.topics.set(topic.name, { id: topic.id, partitions });
     }
@@ -109,6 +104,6 @@ export class Bookmarks {
   }
 }
 
-function at(partition: Partition, offset: bigint): Bookmark {
-  return { ...partition, offset, taken: 0 };
+function at(partition: Partition, offset: bigint, taken = 0): PartitionCheckpoint {
+  return { ...partition, offset, taken };
 }

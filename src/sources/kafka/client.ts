@@ -21,15 +21,15 @@ import { completeCodecs } from "./codecs.js";
 completeCodecs();
 
 /**
- * Sends single requests, in the newest version that the brokers know. The library's own consumer cannot serve: it has no
- * back-pressure by partition, and passes on aborted messages when a fetch ends before their transaction does.
+ * Sends single requests, in the newest version that the brokers know. The library's own consumer is not used: it has no
+ * back-pressure by partition, and delivers aborted messages when a fetch ends before their transaction does.
  */
 export class Client extends Base {
   async versionOf(name: string): Promise<number> {
     return (await this.apiNamed(name)).version;
   }
 
-  /** Without a `broker`, any will do. */
+  /** Without a `broker`, the request goes to any bootstrap broker. */
   async request<Request extends unknown[], Response>(
     name: string,
     broker: Broker | undefined,

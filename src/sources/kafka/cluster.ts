@@ -11,7 +11,7 @@ import {
 import { StagemergeError } from "../../model/errors.js";
 import { Client } from "./client.js";
 import { committedMessages, type Message } from "./committed-messages.js";
-import { kafkaFault, lostMessages } from "./errors.js";
+import { kafkaError, lostMessages } from "./errors.js";
 
 export interface Partition {
   topic: string;
@@ -55,7 +55,7 @@ export function matchesTopic(pattern: string, name: string): boolean {
   return new RegExp(`^${pattern.replaceAll(".", "\\.").replace(/\*+/g, ".*")}$`).test(name);
 }
 
-/** The five requests that a reader needs. Partitions are those that `topics` last gave. */
+/** The five Kafka requests that a reader needs. They work on the partitions that `topics` last returned. */
 export class Cluster {
   private readonly client: Client;
   private readonly leaders = new Map<string, Broker | undefined>();
@@ -65,13 +65,13 @@ export class Cluster {
     this.client = new Client(options);
   }
 
-  /** The topics that exist and match. None is created by asking. */
+  /** The topics that exist and match. Asking does not create a topic. */
   async topics(patterns: string[]): Promise<Topic[]> {
     const names = patterns.some((pattern) => pattern.includes("*")) ? null : patterns;
     const { brokers, topics } = await this.attempt("list the topics", () =>
       this.client
         .request<metadataV12.MetadataRequest, metadataV12.MetadataResponse>("Metadata", undefined, names, false, false)
-        .catch(despite<metadataV12.MetadataResponse>(/^(UNKNOWN_TOPIC_OR_PARTITION|\w+_NOT_AVAILABLE)$/)),
+        .catch(tolerating<metadataV12.MetadataResponse>(/^(UNKNOWN_TOPIC_OR_PARTITION|\w+_NOT_AVAILABLE)$/)),
     );
     return topics.flatMap(({ name, topicId, partitions, isInternal }) => {
       if (!name || isInternal || partitions.length === 0) return [];
@@ -109,14 +109,14 @@ export class Cluster {
     return offsets;
   }
 
-  /** By partition name, about `bytes` of each. Waits up to `waitMillis` if there is nothing. */
+  /** Fetches about `bytes` of each partition, keyed by its name. It waits up to `waitMillis` if there is nothing. */
   async fetch(cursors: Cursor[], bytes: number, waitMillis: number): Promise<Map<string, Fetched>> {
     const fetched = new Map<string, Fetched>();
     await this.askLeaders("fetch messages", cursors, async (leader, topics) => {
       const byId = (await this.client.versionOf("Fetch")) >= FIRST_FETCH_BY_ID;
       const asked = new Map(topics.map(([name, led]) => [byId ? (this.ids.get(name) as string) : name, led]));
       const { responses } = await this.fetchFrom(leader, asked, bytes, waitMillis);
-      // A partition gets nothing when others have used up the response, but not when they got nothing either.
+      // A partition can get nothing because others filled the response. If none got anything, none is behind.
       const gotAny = responses.some(({ partitions }) => partitions.some(({ records }) => records?.length));
       for (const { topicId, partitions } of responses) {
         for (const partition of partitions) {
@@ -133,8 +133,9 @@ export class Cluster {
 
   /** Commits as a reader that picks its own partitions does: without joining the group. */
   async commit(group: string, cursors: Cursor[]): Promise<void> {
+    type Request = offsetCommitV9.OffsetCommitRequest;
     const coordinator = await this.coordinatorOf(group);
-    const topics = grouped(cursors, ({ topic }) => topic).map(([name, partitions]) => ({
+    const topics = groupBy(cursors, ({ topic }) => topic).map(([name, partitions]) => ({
       name,
       partitions: partitions.map(({ index, offset }) => ({
         partitionIndex: index,
@@ -145,16 +146,8 @@ export class Cluster {
     }));
     await this.attempt(`commit offsets to the group ${group}`, () =>
       this.client
-        .request<offsetCommitV9.OffsetCommitRequest, unknown>(
-          "OffsetCommit",
-          coordinator,
-          group,
-          NONE,
-          "",
-          null,
-          topics,
-        )
-        .catch(despite(/^UNKNOWN_TOPIC_OR_PARTITION$/)),
+        .request<Request, unknown>("OffsetCommit", coordinator, group, NONE, "", null, topics)
+        .catch(tolerating(/^UNKNOWN_TOPIC_OR_PARTITION$/)),
     );
   }
 
@@ -189,7 +182,7 @@ export class Cluster {
     const request: fetchV17.FetchRequest = [waitMillis, 1, MAX_FETCH_BYTES, READ_COMMITTED, 0, NONE, topics, [], ""];
     return this.client
       .request<fetchV17.FetchRequest, fetchV17.FetchResponse>("Fetch", leader, ...request)
-      .catch(despite<fetchV17.FetchResponse>(/^OFFSET_OUT_OF_RANGE$/));
+      .catch(tolerating<fetchV17.FetchResponse>(/^OFFSET_OUT_OF_RANGE$/));
   }
 
   private async askLeaders<Asked extends Partition>(
@@ -197,29 +190,28 @@ export class Cluster {
     partitions: Asked[],
     ask: (leader: Broker, topics: [name: string, led: Asked[]][]) => Promise<void>,
   ): Promise<void> {
-    const byLeader = grouped(partitions, (partition) => {
+    const byLeader = groupBy(partitions, (partition) => {
       const leader = this.leaders.get(nameOf(partition));
       if (leader) return leader;
       throw new StagemergeError("transient", `${nameOf(partition)} has no leader`, { fix: "Bring its brokers up." });
     });
-    const byTopic = (led: Asked[]): [string, Asked[]][] => grouped(led, ({ topic }) => topic);
+    const byTopic = (led: Asked[]): [string, Asked[]][] => groupBy(led, ({ topic }) => topic);
     await this.attempt(action, () => Promise.all(byLeader.map(([leader, led]) => ask(leader, byTopic(led)))));
   }
 
   private attempt<Result>(action: string, work: () => Promise<Result>): Promise<Result> {
     const brokers = (this.options.bootstrapBrokers as Broker[]).map(({ host, port }) => `${host}:${port}`);
-    return work().catch((error: unknown) => Promise.reject(kafkaFault(`${action} at ${brokers.join(", ")}`, error)));
+    return work().catch((error: unknown) => Promise.reject(kafkaError(`${action} at ${brokers.join(", ")}`, error)));
   }
 }
 
 function outOfRange(cursor: Cursor): StagemergeError {
-  return lostMessages(
-    `${nameOf(cursor)} no longer has offset ${cursor.offset}, the next to read: it expired or was cut`,
-  );
+  const offset = `offset ${cursor.offset}, the next to read`;
+  return lostMessages(`${nameOf(cursor)} no longer has ${offset}: it expired or was truncated`);
 }
 
-/** The client rejects a whole response for an error in any part of it. */
-function despite<Response>(tolerated: RegExp): (error: unknown) => Response {
+/** Recovers a response whose errors are all tolerated. The client rejects a response for an error in any part. */
+function tolerating<Response>(tolerated: RegExp): (error: unknown) => Response {
   return (error) => {
     if (error instanceof ResponseError && error.errors.every(({ apiId }) => tolerated.test(apiId)))
       return error.response;
@@ -227,7 +219,7 @@ function despite<Response>(tolerated: RegExp): (error: unknown) => Response {
   };
 }
 
-function grouped<Item, Key>(items: Item[], keyOf: (item: Item) => Key): [Key, Item[]][] {
+function groupBy<Item, Key>(items: Item[], keyOf: (item: Item) => Key): [Key, Item[]][] {
   const groups = new Map<Key, Item[]>();
   for (const item of items) {
     const key = keyOf(item);

@@ -7,12 +7,12 @@ const FRAME_HEADER_BYTES = 16;
 
 /** Fills the client's gaps: Node has zstd only from version 22 on, and Java's producers send snappy in frames. */
 export function completeCodecs(): void {
-  Object.assign(compressionsAlgorithms.snappy, { decompressSync: unsnap });
+  Object.assign(compressionsAlgorithms.snappy, { decompressSync: uncompressFramedSnappy });
   if (compressionsAlgorithms.zstd.available) return;
   Object.assign(compressionsAlgorithms.zstd, { decompressSync: (data: Buffer) => Buffer.from(decompress(data)) });
 }
 
-function unsnap(data: Buffer): Buffer {
+function uncompressFramedSnappy(data: Buffer): Buffer {
   if (!data.subarray(0, FRAMED_SNAPPY.length).equals(FRAMED_SNAPPY)) return uncompressSnappy(data);
   const parts: Buffer[] = [];
   for (let start = FRAME_HEADER_BYTES; start < data.length; ) {

@@ -11,8 +11,8 @@ export interface Message {
 }
 
 /**
- * The messages from `offset` on, without those of aborted transactions. Offsets at the end that hold no message come as
- * one tombstone, so that the checkpoint passes them: else their expiry would look like a loss.
+ * The messages from `offset` on, without those of aborted transactions. Trailing offsets that hold no message come as
+ * one tombstone, so that the checkpoint moves past them. Otherwise their expiry would look like a loss.
  */
 export function committedMessages(fetched: fetchV17.FetchResponsePartition, offset: bigint): Message[] {
   const messages: Message[] = [];
@@ -21,7 +21,7 @@ export function committedMessages(fetched: fetchV17.FetchResponsePartition, offs
   for (const batch of batches) {
     const isAborted = ({ producerId, firstOffset }: (typeof aborts)[number]): boolean =>
       producerId === batch.producerId && firstOffset <= lastOffsetOf(batch);
-    // A marker ends its producer's transaction.
+    // A control batch ends its producer's transaction.
     if (batch.attributes & IS_CONTROL) aborts = aborts.filter((abort) => !isAborted(abort));
     else if (!(batch.attributes & IS_TRANSACTIONAL && aborts.some(isAborted))) append(messages, batch, offset);
   }

@@ -22,7 +22,7 @@ const FIXES: Record<string, string> = {
 };
 
 /** Sorts a failure of the Kafka client into an outage or a refusal. `action` goes after "Cannot". */
-export function kafkaFault(action: string, error: unknown): StagemergeError {
+export function kafkaError(action: string, error: unknown): StagemergeError {
   if (error instanceof StagemergeError) return error;
   const causes = causesOf(error as ClientError);
   // An outage always has a code. Without one the response could not be read, and asking again will not help.
@@ -34,7 +34,7 @@ export function kafkaFault(action: string, error: unknown): StagemergeError {
   return new StagemergeError(refusal ? "config" : "transient", `Cannot ${action}: ${message}`, { fix });
 }
 
-/** Changes may be missing, and only the user can decide to go on without them. */
+/** The error for messages that are gone. Only the user can decide to go on without them. */
 export function lostMessages(what: string): StagemergeError {
   const now = new Date().toISOString().replace(/\.\d+Z$/, "Z");
   return new StagemergeError("input", `${what}, so changes may be lost`, {
@@ -48,7 +48,7 @@ function isRefusal({ apiId, canRetry, code = "" }: ClientError): boolean {
   return apiId ? canRetry === false : TLS_FAILURE.test(code) || code.startsWith("PLT_KFK_UNSUPPORTED");
 }
 
-/** Outermost first. */
+/** The error and all its nested causes, outermost first. */
 function causesOf(error: ClientError): ClientError[] {
   const inner = error.errors ?? (error.cause instanceof Error ? [error.cause] : []);
   return [error, ...inner.filter(Boolean).flatMap(causesOf)];

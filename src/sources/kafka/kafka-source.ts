@@ -5,7 +5,7 @@ import { retryTransient } from "../../model/retry.js";
 import type { Progress, Source } from "../../model/source.js";
 import { createDecoder } from "../decode/decoder.js";
 import type { SourceContext } from "../source-context.js";
-import { Bookmarks } from "./checkpoint.js";
+import { KafkaCheckpoint } from "./checkpoint.js";
 import { clientOptions } from "./client.js";
 import { Cluster, MAX_FETCH_BYTES, nameOf } from "./cluster.js";
 import { MessageDecoder } from "./message-decoder.js";
@@ -14,21 +14,21 @@ import { kafkaSettingsOf, Subscription } from "./subscription.js";
 
 const GROUP_SIZE = 500;
 const IDLE_WAIT_MILLIS = 500;
-const LANE_BYTES = { least: 16 * 2 ** 10, most: 2 ** 20 };
-const DISCOVERY_MILLIS = { least: 1000, most: 30_000 };
-/** Enough to ride out a change of leader. A longer outage is thrown. */
+const PARTITION_BYTES = { min: 16 * 2 ** 10, max: 2 ** 20 };
+const DISCOVERY_MILLIS = { min: 1000, max: 30_000 };
+/** These retries outlast a change of leader. A longer outage is thrown. */
 const RETRIES = 3;
 
 export async function openKafkaSource(context: SourceContext): Promise<Source<KafkaRecord>> {
   return new KafkaSource(context, await clientOptions(kafkaSettingsOf(context.settings), context.settings.folder));
 }
 
-/** Reads every partition of its topics. It fetches only for lanes that are empty, so a slow taker costs no memory. */
+/** Reads every partition of its topics. It fetches only for empty buffers, so slow staging costs no memory. */
 class KafkaSource implements Source<KafkaRecord> {
   readonly name = "kafka";
   private readonly decoder: MessageDecoder;
-  private bookmarks = new Bookmarks(undefined);
-  private lanes: PartitionBuffer[] = [];
+  private checkpoint = new KafkaCheckpoint(undefined);
+  private buffers: PartitionBuffer[] = [];
   private nextDiscovery = 0;
   private commitFailed = false;
 
@@ -39,11 +39,11 @@ class KafkaSource implements Source<KafkaRecord> {
     this.decoder = new MessageDecoder(createDecoder(context.settings));
   }
 
-  async *read(checkpoint: unknown, signal: AbortSignal): AsyncIterable<KafkaRecord[]> {
+  async *read(saved: unknown, signal: AbortSignal): AsyncIterable<KafkaRecord[]> {
     const { settings, listen } = this.context;
-    [this.bookmarks, this.lanes, this.nextDiscovery] = [new Bookmarks(checkpoint), [], 0];
+    [this.checkpoint, this.buffers, this.nextDiscovery] = [new KafkaCheckpoint(saved), [], 0];
     const cluster = new Cluster(this.options);
-    const subscription = new Subscription(cluster, this.bookmarks, settings, listen);
+    const subscription = new Subscription(cluster, this.checkpoint, settings, listen);
     const withRetry = retryTransient(RETRIES, (event) => signal.aborted || listen(event), signal);
     // Closing the connections ends a request that waits.
     const interrupt = (): void => void cluster.close();
@@ -51,7 +51,7 @@ class KafkaSource implements Source<KafkaRecord> {
     try {
       while (!signal.aborted) {
         await withRetry(() => this.refill(cluster, subscription));
-        yield* mergePartitions(this.lanes, GROUP_SIZE);
+        yield* mergePartitions(this.buffers, GROUP_SIZE);
       }
     } catch (error) {
       if (!signal.aborted) throw error;
@@ -62,18 +62,18 @@ class KafkaSource implements Source<KafkaRecord> {
   }
 
   take({ next }: KafkaRecord): void {
-    this.bookmarks.move(next);
+    this.checkpoint.move(next);
   }
 
   progress(): Progress | undefined {
-    if (!this.bookmarks.hasMoved) return undefined;
-    this.bookmarks.hasMoved = false;
-    return { checkpoint: this.bookmarks.checkpoint() };
+    if (!this.checkpoint.hasMoved) return undefined;
+    this.checkpoint.hasMoved = false;
+    return { checkpoint: this.checkpoint.toStored() };
   }
 
-  /** For lag tools only, so a failure stops nothing. It connects anew, as the last batch is committed after `read` ends. */
+  /** Commits offsets for lag tools only, so a failure stops nothing. It reconnects, since `read` may have ended. */
   async acknowledge(): Promise<void> {
-    const cursors = this.bookmarks.cursors();
+    const cursors = this.checkpoint.cursors();
     if (cursors.length === 0) return;
     const cluster = new Cluster(this.options);
     try {
@@ -92,14 +92,15 @@ class KafkaSource implements Source<KafkaRecord> {
   private async refill(cluster: Cluster, subscription: Subscription): Promise<void> {
     try {
       if (performance.now() >= this.nextDiscovery) await this.discover(subscription);
-      if (this.lanes.length === 0) return await sleep(IDLE_WAIT_MILLIS);
-      const empty = this.lanes.filter((lane) => lane.isEmpty);
-      const busy = this.lanes.filter((lane) => lane.isBehind || !lane.isEmpty).length;
-      const bytes = within(LANE_BYTES, Math.floor(MAX_FETCH_BYTES / busy));
+      if (this.buffers.length === 0) return await sleep(IDLE_WAIT_MILLIS);
+      const empty = this.buffers.filter((buffer) => buffer.isEmpty);
+      const busy = this.buffers.filter((buffer) => buffer.isBehind || !buffer.isEmpty).length;
+      const bytes = clamp(PARTITION_BYTES, Math.floor(MAX_FETCH_BYTES / busy));
       const cursors = empty.map(({ cursor }) => cursor);
       const fetched = await cluster.fetch(cursors, bytes, busy > 0 ? 0 : IDLE_WAIT_MILLIS);
       // A broker that throttles its reader answers with no partitions.
-      for (const lane of empty) await lane.fill(fetched.get(lane.name) ?? { messages: [], isBehind: lane.isBehind });
+      for (const buffer of empty)
+        await buffer.fill(fetched.get(buffer.name) ?? { messages: [], isBehind: buffer.isBehind });
     } catch (error) {
       this.nextDiscovery = 0;
       throw error;
@@ -107,14 +108,14 @@ class KafkaSource implements Source<KafkaRecord> {
   }
 
   private async discover(subscription: Subscription): Promise<void> {
-    const known = new Map(this.lanes.map((lane) => [lane.name, lane]));
-    this.lanes = (await subscription.partitions()).map(
-      (partition) => known.get(nameOf(partition)) ?? new PartitionBuffer(this.bookmarks.of(partition), this.decoder),
+    const known = new Map(this.buffers.map((buffer) => [buffer.name, buffer]));
+    this.buffers = (await subscription.partitions()).map(
+      (partition) => known.get(nameOf(partition)) ?? new PartitionBuffer(this.checkpoint.of(partition), this.decoder),
     );
-    this.nextDiscovery = performance.now() + within(DISCOVERY_MILLIS, this.context.settings.stage.rollInterval);
+    this.nextDiscovery = performance.now() + clamp(DISCOVERY_MILLIS, this.context.settings.stage.rollInterval);
   }
 }
 
-function within({ least, most }: { least: number; most: number }, wanted: number): number {
-  return Math.min(Math.max(wanted, least), most);
+function clamp({ min, max }: { min: number; max: number }, wanted: number): number {
+  return Math.min(Math.max(wanted, min), max);
 }

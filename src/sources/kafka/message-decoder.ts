@@ -32,21 +32,13 @@ export class MessageDecoder {
     const whole = text === undefined ? undefined : this.decoder.decode(text, place);
     if (whole && !whole.fault) return [whole];
     const records = await this.readLikeAFile(value, place);
-    const isForeign =
-      !records || (records.length > 0 && records.every((one) => one.fault && !one.text.startsWith("{")));
-    return isForeign
-      ? [
-          {
-            place,
-            text: text ?? value.toString(),
-            changes: [],
-            fault: fault("the message is not JSON in UTF-8", SEND_JSON),
-          },
-        ]
-      : records;
+    const isNotJson = (record: SourceRecord): boolean => !!record.fault && !record.text.startsWith("{");
+    if (records && !(records.length > 0 && records.every(isNotJson))) return records;
+    const error = fault("the message is not JSON in UTF-8", SEND_JSON);
+    return [{ place, text: text ?? value.toString(), changes: [], fault: error }];
   }
 
-  /** Undefined for what would stop a file. Here reading can go on, at the next message. */
+  /** Returns undefined on an error that would stop a file, since here reading can go on at the next message. */
   private async readLikeAFile(value: Buffer, place: string): Promise<SourceRecord[] | undefined> {
     const groups: SourceRecord[][] = [];
     try {

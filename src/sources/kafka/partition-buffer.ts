@@ -1,19 +1,19 @@
 import type { Position } from "../../model/position.js";
 import { compareRanks } from "../../model/rank.js";
 import type { SourceRecord } from "../../model/source.js";
-import type { Bookmark } from "./checkpoint.js";
+import type { PartitionCheckpoint } from "./checkpoint.js";
 import { type Cursor, type Fetched, nameOf } from "./cluster.js";
 import type { Message } from "./committed-messages.js";
 import type { MessageDecoder } from "./message-decoder.js";
 
 export interface KafkaRecord extends SourceRecord {
-  /** As in `topic[3]`. */
+  /** The partition's name, as in `topic[3]`. */
   partition: string;
-  /** Where its partition is to be read from once it is taken. */
-  next: Bookmark;
+  /** The partition's checkpoint once this record is taken. */
+  next: PartitionCheckpoint;
 }
 
-/** Messages that were sent further apart may be of two sources, or of a log that was re-created in between. */
+/** Positions are compared only this close in time. Further apart, they may be of two sources or of a re-created log. */
 const COMPARABLE_MILLIS = 60_000;
 
 interface Head {
@@ -22,18 +22,18 @@ interface Head {
   position: Position | undefined;
 }
 
-/** One partition's fetched messages. Only the first is decoded. */
+/** One partition's fetched messages. Only the first of them, the head, is decoded. */
 export class PartitionBuffer {
   readonly name: string;
   readonly cursor: Cursor;
   /** Whether the broker had more at the last fetch. */
   isBehind = true;
   private head: Head | undefined;
-  /** Last first. */
+  /** The messages after the head, in reverse order. */
   private messages: Message[] = [];
 
   constructor(
-    private readonly start: Bookmark,
+    private readonly start: PartitionCheckpoint,
     private readonly decoder: MessageDecoder,
   ) {
     this.name = nameOf(start);
@@ -44,7 +44,7 @@ export class PartitionBuffer {
     return this.head === undefined;
   }
 
-  /** For an empty lane. */
+  /** The buffer must be empty. */
   async fill({ messages, isBehind }: Fetched): Promise<void> {
     this.isBehind = isBehind;
     this.messages = messages.reverse();
@@ -59,7 +59,7 @@ export class PartitionBuffer {
     return records;
   }
 
-  /** Whether this lane's first message comes before the other's in the source's log, as far as can be told. */
+  /** Whether this buffer's head comes before the other's in the source's log, as far as can be told. */
   precedes(other: PartitionBuffer): boolean {
     const [a, b] = [this.head as Head, other.head as Head];
     const millis = a.timestamp - b.timestamp;
@@ -90,7 +90,7 @@ export class PartitionBuffer {
     const isEmpty = records.every(({ changes, fault }) => changes.length === 0 && !fault);
     return {
       records,
-      // A tombstone has no place in the log, and must not keep its lane waiting.
+      // A tombstone has no position in the log, and must not keep its partition waiting.
       timestamp: isEmpty ? Number.NEGATIVE_INFINITY : timestamp,
       position: position?.commitOrdered ? position : undefined,
     };
@@ -98,18 +98,18 @@ export class PartitionBuffer {
 }
 
 /**
- * Takes records from the lanes in the order of the source's log, until a lane has run dry and must be fetched again.
- * The fold pays for each late change by reading earlier batches, so reading lane by lane would cost the data's square.
+ * Takes records from the buffers in the order of the source's log, until a buffer is empty and needs a fetch. The fold
+ * reads earlier batches for each late change, so reading one partition after another would take quadratic time.
  */
-export async function* mergePartitions(lanes: PartitionBuffer[], groupSize: number): AsyncIterable<KafkaRecord[]> {
-  if (lanes.some((lane) => lane.isEmpty && lane.isBehind)) return;
-  let filled = lanes.filter((lane) => !lane.isEmpty);
+export async function* mergePartitions(buffers: PartitionBuffer[], groupSize: number): AsyncIterable<KafkaRecord[]> {
+  if (buffers.some((buffer) => buffer.isEmpty && buffer.isBehind)) return;
+  let filled = buffers.filter((buffer) => !buffer.isEmpty);
   let group: KafkaRecord[] = [];
   while (filled.length > 0) {
-    const first = filled.reduce((best, lane) => (lane.precedes(best) ? lane : best));
+    const first = filled.reduce((best, buffer) => (buffer.precedes(best) ? buffer : best));
     for (const record of await first.shift()) group.push(record);
     if (first.isEmpty && first.isBehind) break;
-    if (first.isEmpty) filled = filled.filter((lane) => lane !== first);
+    if (first.isEmpty) filled = filled.filter((buffer) => buffer !== first);
     if (group.length < groupSize) continue;
     yield group;
     group = [];

@@ -3,7 +3,7 @@ import type { Listener } from "../../model/events.js";
 import { parseTimestamp } from "../../model/values/time.js";
 import type { KafkaSettings } from "../../settings/kafka-settings.js";
 import type { Settings } from "../../settings/settings.js";
-import type { Bookmarks } from "./checkpoint.js";
+import type { KafkaCheckpoint } from "./checkpoint.js";
 import { type Cluster, matchesTopic, type Partition, type Topic } from "./cluster.js";
 
 export function kafkaSettingsOf({ source }: Settings): KafkaSettings {
@@ -13,14 +13,14 @@ export function kafkaSettingsOf({ source }: Settings): KafkaSettings {
   });
 }
 
-/** Follows which partitions the settings name, and sees that each has a bookmark. */
+/** Tracks which partitions match the settings, and adds new ones to the checkpoint. */
 export class Subscription {
   private unmatched: string[] = [];
   private names: string[] = [];
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly bookmarks: Bookmarks,
+    private readonly checkpoint: KafkaCheckpoint,
     private readonly settings: Settings,
     private readonly listen: Listener,
   ) {}
@@ -28,21 +28,22 @@ export class Subscription {
   async partitions(): Promise<Partition[]> {
     const { topics: patterns, replayFrom } = kafkaSettingsOf(this.settings);
     const topics = await this.cluster.topics(patterns);
-    const replay = replayFrom === undefined ? undefined : parseTimestamp(replayFrom, this.settings.timeZone);
-    if (replay && (await this.bookmarks.replayFrom(this.cluster, topics, Math.max(Number(replay.micros / 1000n), 0)))) {
-      this.tell(`Reading Kafka from ${replayFrom}, as \`replayFrom\` asks`);
+    const start = replayFrom === undefined ? undefined : parseTimestamp(replayFrom, this.settings.timeZone);
+    if (start && (await this.checkpoint.replayFrom(this.cluster, topics, Math.max(Number(start.micros / 1000n), 0)))) {
+      this.notify(`Reading Kafka from ${replayFrom}, as \`replayFrom\` asks`);
     }
-    await this.bookmarks.admit(this.cluster, topics);
+    await this.checkpoint.addTopics(this.cluster, topics);
 
     const names = topics.map(({ name }) => name);
     const unmatched = unmatchedPatterns(patterns, topics);
-    for (const name of without(this.names, names)) this.tell(`The topic ${name} was deleted, with any unread messages`);
-    for (const pattern of without(unmatched, this.unmatched)) this.tell(`No topic matches ${pattern} yet`);
+    for (const name of without(this.names, names))
+      this.notify(`The topic ${name} was deleted, with any unread messages`);
+    for (const pattern of without(unmatched, this.unmatched)) this.notify(`No topic matches ${pattern} yet`);
     [this.names, this.unmatched] = [names, unmatched];
     return topics.flatMap(({ partitions }) => partitions);
   }
 
-  private tell(message: string): void {
+  private notify(message: string): void {
     this.listen({ type: "notice", message });
   }
 }
