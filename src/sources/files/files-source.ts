@@ -4,10 +4,10 @@ import type { TableMap } from "../../settings/map/table-map.js";
 import type { Decoder } from "../decode/decoder.js";
 import { readRecords } from "../decode/read-records.js";
 import type { InputFile } from "./fingerprints.js";
-import { FileLedger, type FileRecord } from "./repeat-filter.js";
+import { type FileRecord, RepeatFilter } from "./repeat-filter.js";
 import { inRotationOrder } from "./rotated-names.js";
 
-export interface FilesSourceOptions {
+interface FilesSourceOptions {
   name: string;
   files(signal: AbortSignal): AsyncIterable<InputFile>;
   store: Store;
@@ -17,15 +17,15 @@ export interface FilesSourceOptions {
   again?: boolean;
 }
 
-/** Reads whole files one after another, and passes over the records that their fingerprints show to be staged. */
+/** Reads whole files one after another, and skips the records that their fingerprints show to be staged. */
 export class FilesSource implements Source<FileRecord> {
   readonly name: string;
   alreadyLoaded = 0;
-  private readonly ledger: FileLedger;
+  private readonly repeats: RepeatFilter;
 
   constructor(private readonly options: FilesSourceOptions) {
     this.name = options.name;
-    this.ledger = new FileLedger(options.store, options.map);
+    this.repeats = new RepeatFilter(options.store, options.map);
   }
 
   async *read(_: unknown, signal: AbortSignal): AsyncIterable<FileRecord[]> {
@@ -33,7 +33,7 @@ export class FilesSource implements Source<FileRecord> {
     const given: InputFile[] = [];
     for await (const file of files(signal)) given.push(file);
     for (const file of inRotationOrder(given)) {
-      const recognize = await this.ledger.open(file, again);
+      const recognize = await this.repeats.open(file, again);
       for await (const group of readRecords(file.open(), file.name, decoder)) {
         yield group.map(recognize);
         if (signal.aborted) return;
@@ -42,12 +42,11 @@ export class FilesSource implements Source<FileRecord> {
   }
 
   take(record: FileRecord): void {
-    this.ledger.take(record);
-    if (record.known) this.alreadyLoaded++;
+    this.repeats.take(record);
+    if (record.isRepeat) this.alreadyLoaded++;
   }
 
   progress(): Progress | undefined {
-    const notes = this.ledger.notes();
-    return notes.length > 0 ? { notes } : undefined;
+    return this.repeats.progress();
   }
 }

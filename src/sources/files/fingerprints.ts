@@ -9,28 +9,27 @@ import { readRecords } from "../decode/read-records.js";
 import { hasVanished } from "./local-files.js";
 import { type Rotation, uncompressed } from "./rotated-names.js";
 
-/** A file of change records. */
 export interface InputFile {
-  /** As messages name it. */
+  /** The name that messages show. */
   name: string;
-  /** Where it is, the same from any working folder. Undefined for a pipe, which can be read only once. */
+  /** The absolute path or URL. It is undefined for a pipe, which can be read only once. */
   location: string | undefined;
-  /** Stays when a local file is renamed, and is never given to another. */
+  /** An id of a local file that survives a rename, and is never given to another file. */
   identity?: string;
-  /** When it was last written, in milliseconds since 1970. */
+  /** When the file was last written, in milliseconds since 1970. */
   modified?: number;
   rotation?: Rotation;
   open(): AsyncIterable<Uint8Array>;
 }
 
-/** Says that a file's first `count` records were staged. It goes by content, so it outlives a rename or a mended tail. */
+/** Proof that a file's first `count` records were staged. It goes by content, to survive a rename or a fixed tail. */
 export interface Fingerprint extends Pick<InputFile, "identity" | "modified"> {
   count: number;
   digest: string;
   location: string | undefined;
   /** Each `source table → target` among those records. A table that is mapped later is still to be loaded. */
   routes: string[];
-  /** Stays while a file grows or is rotated, and rises when its log starts again. Stage format 1 has none. */
+  /** The number stays while a file grows or is rotated, and rises when its log restarts. Stage format 1 has none. */
   generation?: number;
 }
 
@@ -43,7 +42,7 @@ export class Fingerprinter {
   folder = "";
   count = 0;
 
-  /** `tracksPath`: whether to note what the file's path holds, which only records without positions need. */
+  /** With `tracksPath`, fingerprints are also filed by the file's path. Only records without positions need that. */
   constructor(
     readonly file: InputFile,
     private readonly generation: number,
@@ -63,8 +62,8 @@ export class Fingerprinter {
     return { count, digest, location, routes: [...this.routes], generation, identity, modified };
   }
 
-  /** The fingerprint, filed by the file's first record and by its path. */
-  notes(): SidecarFile[] {
+  /** The sidecar files that store the fingerprint: one filed by the file's first record, and one by its path. */
+  sidecarFiles(): SidecarFile[] {
     const body = this.fingerprint();
     const id = sha256(JSON.stringify(body)).slice(0, 16);
     const paths = [`${this.folder}/${sortable(this.count)}-${id}.json`];
@@ -77,26 +76,27 @@ export class Fingerprinter {
 }
 
 /** The fingerprint of what was last staged from a path, where that is tracked. */
-export async function lastHeldAt(
+export async function lastFingerprintAt(
   store: Store,
   path: string,
   uncommitted: Fingerprinter[],
 ): Promise<Fingerprint | undefined> {
   const here = uncommitted.filter(({ file, tracksPath }) => tracksPath && uncompressed(file.location ?? "") === path);
-  const prints = here.map((fingerprinter) => fingerprinter.fingerprint());
-  for await (const { value } of listJson<Fingerprint>(store, folderOfPath(path))) return newestOf([value, ...prints]);
-  return newestOf(prints);
+  const fingerprints = here.map((fingerprinter) => fingerprinter.fingerprint());
+  for await (const { value } of listJson<Fingerprint>(store, folderOfPath(path)))
+    return newestOf([value, ...fingerprints]);
+  return newestOf(fingerprints);
 }
 
-export function newestOf(prints: (Fingerprint | undefined)[]): Fingerprint | undefined {
-  return prints
-    .filter((print) => print !== undefined)
+export function newestOf(fingerprints: (Fingerprint | undefined)[]): Fingerprint | undefined {
+  return fingerprints
+    .filter((fingerprint) => fingerprint !== undefined)
     .sort((a, b) => (b.generation ?? 0) - (a.generation ?? 0) || b.count - a.count)[0];
 }
 
 /**
- * The fingerprints, in the store or among the `uncommitted`, that the start of this file matches; undefined if it is empty.
- * Unless there are candidates, only its first record is read. It throws for what may be half a copy of a known file.
+ * The fingerprints, stored or `uncommitted`, that the start of this file matches; undefined if the file is empty.
+ * Unless there are candidates, only the first record is read. It throws if the file may be half a copy of a known one.
  */
 export async function matchingFingerprints(
   store: Store,
@@ -107,9 +107,9 @@ export async function matchingFingerprints(
   const matching: Fingerprint[] = [];
   const candidates: Fingerprint[] = [];
   let count = 0;
-  let endsShort = false;
+  let isTruncated = false;
   for await (const { text, fault } of undecodedRecords(file)) {
-    endsShort = fault !== undefined && candidates.length > 0;
+    isTruncated = fault !== undefined && candidates.length > 0;
     if (text === undefined) break;
     if (count++ === 0) {
       const folder = folderFor(text);
@@ -122,17 +122,17 @@ export async function matchingFingerprints(
       const candidate = candidates.shift() as Fingerprint;
       if (candidate.digest !== hash.copy().digest("hex")) continue;
       matching.push(candidate);
-      endsShort = false;
+      isTruncated = false;
     }
-    if (candidates.length === 0 && !endsShort) break;
+    if (candidates.length === 0 && !isTruncated) break;
   }
-  if (!endsShort) return count > 0 ? matching : undefined;
+  if (!isTruncated) return count > 0 ? matching : undefined;
   throw new StagemergeError("input", `${file.name} begins like a longer file that was loaded, and is cut off`, {
     fix: "Load it once it is whole, or remove it.",
   });
 }
 
-/** What makes the rest unreadable comes last, without a text. The reading proper meets it after staging what precedes. */
+/** An error that ends the file comes last, without a text. The real read throws it after staging what precedes it. */
 async function* undecodedRecords(file: InputFile): AsyncIterable<{ text?: string; fault?: StagemergeError }> {
   try {
     for await (const group of readRecords(file.open(), file.name, UNDECODED)) yield* group;

@@ -7,13 +7,13 @@ import { byNameAndNumber } from "./rotated-names.js";
 
 const CHUNK_BYTES = 256 * 1024;
 
-/** What lies beside change files, and files that their writer has not finished. */
+/** The names of files that are not change files, or that their writer has not finished. */
 const NOT_CHANGES =
   /^[._]|~$|^thumbs\.db$|^desktop\.ini$|^readme\b|\.(md|ya?ml|prm|props|properties|crc|md5|sha256|tmp|part|active|crdownload)$/i;
 
-export interface FoundFiles {
+interface FoundFiles {
   files: InputFile[];
-  /** Files in the folders that were not taken for change files. */
+  /** The files in the folders that were skipped because of their names. */
   passedOver: string[];
 }
 

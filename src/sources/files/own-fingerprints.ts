@@ -4,32 +4,32 @@ import {
   type Fingerprint,
   type Fingerprinter,
   type InputFile,
-  lastHeldAt,
+  lastFingerprintAt,
   matchingFingerprints,
   newestOf,
 } from "./fingerprints.js";
 import { hasVanished } from "./local-files.js";
 import { parseRotatedName, uncompressed } from "./rotated-names.js";
 
-/** A log that starts again does not repeat this many records by chance. */
+/** A log that restarts does not repeat this many records by chance. */
 const SURELY_A_COPY = 100;
 
 /**
- * What was staged of one file. Records without a position or a time can be equal and yet be new, so for them it is not
- * enough that a fingerprint matches: it must have been made of this very file, under this name or an earlier one.
+ * What was staged of one file. Records without a position or a time can be equal and yet be new. For them a matching
+ * fingerprint is not enough: it must be the file's own, made of this very file under this name or an earlier one.
  */
 export interface FileHistory {
   file: InputFile;
-  /** The fingerprints that its start matches. */
+  /** The fingerprints that the start of the file matches. */
   matching: Fingerprint[];
-  /** Those among them that were made of this file. */
+  /** The matching fingerprints that were made of this file. */
   own: Fingerprint[];
-  /** The last fingerprint of its log, which a new generation must follow. */
+  /** The last fingerprint of the file's log, which a new generation must follow. */
   newest?: Fingerprint;
-  /** Why records that it has beyond its own fingerprints have no certain place among those of the log's other files. */
-  disorder?: string;
-  /** It cannot be read yet. */
-  fault?: StagemergeError;
+  /** Why the file's unstaged records cannot be ordered against those of the log's other files. */
+  orderDoubt?: string;
+  /** Why the file cannot be read yet. */
+  error?: StagemergeError;
 }
 
 /** The histories of a file that stands alone, or of all files of a rotation, oldest first. */
@@ -38,11 +38,11 @@ export async function historiesOf(
   files: InputFile[],
   uncommitted: Fingerprinter[],
 ): Promise<FileHistory[]> {
-  const held = new Map<string, Fingerprint | undefined>();
+  const lastByPath = new Map<string, Fingerprint | undefined>();
   const lastAt = async (location: string): Promise<Fingerprint | undefined> => {
     const path = uncompressed(location);
-    if (!held.has(path)) held.set(path, await lastHeldAt(store, path, uncommitted));
-    return held.get(path);
+    if (!lastByPath.has(path)) lastByPath.set(path, await lastFingerprintAt(store, path, uncommitted));
+    return lastByPath.get(path);
   };
 
   const histories: FileHistory[] = [];
@@ -58,10 +58,10 @@ export async function historiesOf(
       if (matching) withRecords.push(Object.assign(history, { matching }));
     } catch (error) {
       if (!isKind(error, "input") || hasVanished(error)) throw error;
-      history.fault = error;
+      history.error = error;
     }
   }
-  const newest = newestOf([...held.values()]);
+  const newest = newestOf([...lastByPath.values()]);
   for (const history of histories) {
     history.newest = newest;
     for (const print of history.matching)
@@ -84,7 +84,7 @@ function wasMadeOf({ file, matching }: FileHistory, print: Fingerprint, last: Fi
   return from === now.log || wasRenumbered;
 }
 
-/** Finds the file at which reading left off. Those after it are new, whatever they hold; those before it must be known. */
+/** Finds the file where reading stopped. Later files are new whatever they hold, and earlier ones must be known. */
 function alignWithLog(histories: FileHistory[], recorded: Fingerprint | undefined): void {
   const isOfCurrentLog = ({ location = "" }: Fingerprint): boolean => parseRotatedName(location).log === location;
   const newest = recorded ?? histories.flatMap(({ own }) => own).findLast(isOfCurrentLog);
@@ -101,12 +101,12 @@ function alignWithLog(histories: FileHistory[], recorded: Fingerprint | undefine
 
   const at = histories.indexOf(resumed);
   for (const older of histories.slice(0, at))
-    older.disorder = `by its name it is older than ${resumed.file.name}, which is loaded already`;
+    older.orderDoubt = `by its name it is older than ${resumed.file.name}, which is loaded already`;
   resumed.own = resumed.own.filter((print) => print.generation === newest.generation);
   for (const newer of histories.slice(at + 1)) {
     const isOriginal = candidates.includes(newer) && newest.identity && newer.file.identity === newest.identity;
     if (recorded && isOriginal && newest.count >= SURELY_A_COPY)
-      newer.fault = notYetTruncated(newer.file, resumed.file);
+      newer.error = notYetTruncated(newer.file, resumed.file);
     newer.own = newer.own.filter((print) => isUntouched(newer.file, print));
   }
 }
@@ -115,7 +115,7 @@ function alignWithLog(histories: FileHistory[], recorded: Fingerprint | undefine
 function doubtOrder(histories: FileHistory[]): void {
   const isRotated = ({ location = "" }: InputFile): boolean => parseRotatedName(location).log !== location;
   const [first, second] = histories.filter(({ file, own }) => own.length === 0 && isRotated(file));
-  if (first && second) first.disorder = `names and times do not show whether it is older than ${second.file.name}`;
+  if (first && second) first.orderDoubt = `names and times do not show whether it is older than ${second.file.name}`;
 }
 
 function isUntouched({ identity, modified }: InputFile, print: Fingerprint): boolean {

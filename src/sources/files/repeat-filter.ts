@@ -1,7 +1,7 @@
 import type { Change } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
-import type { SidecarFile, SourceRecord } from "../../model/source.js";
+import type { Progress, SidecarFile, SourceRecord } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import type { TableMap } from "../../settings/map/table-map.js";
@@ -12,18 +12,18 @@ import type { Rotation } from "./rotated-names.js";
 export interface FileRecord extends SourceRecord {
   fingerprinter: Fingerprinter;
   routes: string[];
-  /** It was staged before, and comes without its changes. */
-  known: boolean;
+  /** Whether the record was staged before. A repeat comes without its changes. */
+  isRepeat: boolean;
 }
 
-/** Takes each record of one file, in order from its first, and says whether it was staged before. */
+/** Flags the repeats among one file's records. It must be given every record, in order from the first. */
 export type Recognizer = (record: SourceRecord) => FileRecord;
 
-/** Keeps account, by fingerprints, of which records of which files are staged. */
-export class FileLedger {
+/** Keeps a file's records from being staged twice, by fingerprinting what is staged and checking each file it opens. */
+export class RepeatFilter {
   private readonly advanced = new Set<Fingerprinter>();
   private readonly routeLists = new WeakMap<SourceTable, string[]>();
-  private readonly notePaths = new WeakMap<Fingerprinter, string[]>();
+  private readonly sidecarPaths = new WeakMap<Fingerprinter, string[]>();
   private readonly rotations = new WeakMap<Rotation, FileHistory[]>();
   private lastGeneration = 0;
   private committing: Fingerprinter[] = [];
@@ -34,11 +34,11 @@ export class FileLedger {
     private readonly map: TableMap,
   ) {}
 
-  /** With `again`, no record is known. */
+  /** With `again`, no record counts as a repeat. */
   async open(file: InputFile, again = false): Promise<Recognizer> {
     const history = await this.historyOf(file);
-    if (history.fault && !again) throw history.fault;
-    const { matching, own, disorder }: FileHistory = again ? { file, matching: [], own: [] } : history;
+    if (history.error && !again) throw history.error;
+    const { matching, own, orderDoubt }: FileHistory = again ? { file, matching: [], own: [] } : history;
     const generation = newestOf(own)?.generation ?? this.generationAfter(history.newest);
     const fingerprinter = new Fingerprinter(file, generation, history.newest !== undefined);
     let number = 0;
@@ -49,44 +49,36 @@ export class FileLedger {
       fingerprinter.tracksPath ||= changes.some(({ position }) => position === undefined);
       // Without a position or a time, the same text in another file may well be a new change.
       const prints = changes.every(({ position, time }) => (position ?? time) !== undefined) ? matching : own;
-      const known = prints.some(
+      const isRepeat = prints.some(
         (print) => print.count >= number && routes.every((route) => print.routes.includes(route)),
       );
-      if (disorder && prints.every(({ count }) => count < number) && changes.some((change) => this.needsOrder(change)))
-        throw outOfOrder(place, disorder);
-      return {
-        place,
-        text,
-        changes: known ? [] : changes,
-        fault: known ? undefined : fault,
-        fingerprinter,
-        routes,
-        known,
-      };
+      const isInDoubt = orderDoubt && prints.every(({ count }) => count < number);
+      if (isInDoubt && changes.some((change) => this.needsOrder(change))) throw outOfOrder(place, orderDoubt);
+      if (isRepeat) return { place, text, changes: [], fault: undefined, fingerprinter, routes, isRepeat };
+      return { place, text, changes, fault, fingerprinter, routes, isRepeat };
     };
   }
 
-  take({ fingerprinter, text, routes, known }: FileRecord): void {
+  take({ fingerprinter, text, routes, isRepeat }: FileRecord): void {
     fingerprinter.take(text, routes);
-    if (!known) this.advanced.add(fingerprinter);
+    if (!isRepeat) this.advanced.add(fingerprinter);
   }
 
-  /** The fingerprints of the files that have advanced since the last call. */
-  notes(): SidecarFile[] {
+  /** The fingerprints of the files that have advanced since the last call, followed by `others`. */
+  progress(others: SidecarFile[] = []): Progress | undefined {
     this.committing = [...this.advanced];
     this.advanced.clear();
-    this.superseded = this.committing.flatMap((fingerprinter) => this.notePaths.get(fingerprinter) ?? []);
-    return this.committing.flatMap((fingerprinter) => {
-      const notes = fingerprinter.notes();
-      this.notePaths.set(
-        fingerprinter,
-        notes.map(({ path }) => path),
-      );
-      return notes;
+    this.superseded = this.committing.flatMap((fingerprinter) => this.sidecarPaths.get(fingerprinter) ?? []);
+    const fingerprints = this.committing.flatMap((fingerprinter) => {
+      const files = fingerprinter.sidecarFiles();
+      const paths = files.map(({ path }) => path);
+      this.sidecarPaths.set(fingerprinter, paths);
+      return files;
     });
+    return fingerprints.length + others.length > 0 ? { notes: [...fingerprints, ...others] } : undefined;
   }
 
-  /** Once the last notes are durable: keeps a file that grows for days from leaving a fingerprint at every roll. */
+  /** Deletes older fingerprints once the newest are durable, so a growing file does not leave one at every roll. */
   async dropSuperseded(): Promise<void> {
     for (const path of this.superseded.splice(0)) await this.store.delete(path);
   }
@@ -101,7 +93,7 @@ export class FileLedger {
     return histories.find((history) => history.file === file) as FileHistory;
   }
 
-  /** The clock only orders the generations of paths that are loaded apart. */
+  /** The clock serves only to order the generations of paths that are loaded in separate runs. */
   private generationAfter(newest: Fingerprint | undefined): number {
     this.lastGeneration = Math.max(Date.now(), this.lastGeneration + 1, (newest?.generation ?? 0) + 1);
     return this.lastGeneration;
@@ -122,12 +114,9 @@ export class FileLedger {
   }
 }
 
-function outOfOrder(place: string, disorder: string): StagemergeError {
-  return new StagemergeError(
-    "config",
-    `${place}: the record has no position, so its file decides its order, but ${disorder}`,
-    {
-      fix: "Load that log's files one at a time, from the oldest that is not loaded to the newest, with `stagemerge load --again FILE`. Or give this file a name of its own, to have it read as the newest.",
-    },
-  );
+function outOfOrder(place: string, orderDoubt: string): StagemergeError {
+  const message = `${place}: the record has no position, so its file decides its order, but ${orderDoubt}`;
+  return new StagemergeError("config", message, {
+    fix: "Load that log's files one at a time, from the oldest that is not loaded to the newest, with `stagemerge load --again FILE`. Or give this file a name of its own, to have it read as the newest.",
+  });
 }

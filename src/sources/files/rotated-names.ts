@@ -4,7 +4,7 @@ import type { InputFile } from "./fingerprints.js";
 export interface Rotation {
   /** Oldest first. */
   files: InputFile[];
-  /** Their names and their times do not settle the order. */
+  /** Whether the files' names and times leave their order in doubt. */
   isDoubtful: boolean;
 }
 
@@ -18,7 +18,7 @@ const COMPRESSED = /\.gz$/i;
 const DATED = /^(.*[^/])[-._](?:19|20)\d\d-?[01]\d-?[0-3]\d(?:[-._T]?\d+)*(\.[a-z]\w*)?$/i;
 const NUMBERED = /^(.*[^/])\.(\d{1,4})(\.[a-z]\w*)?$/i;
 
-/** Files that were copied together differ by less than this, in any order. */
+/** The times of files that were copied together differ by less than this, and in any order. */
 const CLEARLY_LATER_MS = 2000;
 
 export function uncompressed(path: string): string {
@@ -34,7 +34,7 @@ export function parseRotatedName(path: string): RotatedName {
   return numbered ? { log: `${numbered[1]}${numbered[3] ?? ""}`, number: Number(numbered[2]) } : { log: plain };
 }
 
-/** Puts each log after its rotated files, oldest first, and gives them their `rotation`. Other files keep their order. */
+/** Puts each log after its rotated files, oldest first, and sets their `rotation`. Other files keep their order. */
 export function inRotationOrder<File extends InputFile>(files: File[]): File[] {
   const byLog = new Map<string, File[]>();
   const byLocation = new Map(files.map((file) => [file.location, file]));
@@ -80,5 +80,5 @@ function wereWrittenInOrder(files: InputFile[]): boolean {
   return times.length > 1 && times.slice(1).every((time, at) => time - (times[at] as number) >= CLEARLY_LATER_MS);
 }
 
-/** With 9 before 10, which matters where records have no positions. */
+/** Sorts names with 9 before 10, which matters where records have no positions. */
 export const byNameAndNumber = new Intl.Collator("en", { numeric: true }).compare;

@@ -4,7 +4,7 @@ import { goesByArrival, type Progress, type SidecarFile, type Source, type Sourc
 import type { Settings } from "../../settings/settings.js";
 import { createDecoder, type Decoder } from "../decode/decoder.js";
 import { hasVanished } from "../files/local-files.js";
-import { FileLedger, type FileRecord } from "../files/repeat-filter.js";
+import { type FileRecord, RepeatFilter } from "../files/repeat-filter.js";
 import { inRotationOrder, type Rotation } from "../files/rotated-names.js";
 import type { SourceContext } from "../source-context.js";
 import { type Folder, type ListedFile, openFolder } from "./folder.js";
@@ -12,7 +12,7 @@ import { WatchedFile } from "./watched-file.js";
 
 type FolderSettings = NonNullable<Settings["source"]["folder"]>;
 
-/** A receipt says that one version of a file was read to its end. It only saves reading: fingerprints decide what is new. */
+/** A receipt records that one version of a file was fully read. It only saves work: fingerprints decide what is new. */
 type FolderRecord = FileRecord | (SourceRecord & { receipt: string });
 
 const RECEIPTS = "receipts";
@@ -20,9 +20,8 @@ const NOTICE_AFTER_MS = 10_000;
 
 interface Watch {
   reader: WatchedFile;
-  /** The version that was last read. */
-  version?: string;
-  noticed?: boolean;
+  readVersion?: string;
+  hasNotified?: boolean;
 }
 
 export async function openFolderSource(
@@ -32,10 +31,10 @@ export async function openFolderSource(
   return new FolderSource(context, await openFolder(settings.url, context.settings), settings.cutOffAfter);
 }
 
-/** Polls a folder, and reads what is new in it in the order of the files' names, with rotated files before their log. */
+/** Polls a folder, and reads what is new in the order of the files' names, with rotated files before their log. */
 class FolderSource implements Source<FolderRecord> {
   readonly name = "folder";
-  private readonly ledger: FileLedger;
+  private readonly repeats: RepeatFilter;
   private readonly decoder: Decoder;
   private readonly mapping: string;
   private readonly watches = new Map<string, Watch>();
@@ -47,7 +46,7 @@ class FolderSource implements Source<FolderRecord> {
     private readonly folder: Folder,
     private readonly cutOffAfter: number,
   ) {
-    this.ledger = new FileLedger(context.stage.store, context.map);
+    this.repeats = new RepeatFilter(context.stage.store, context.map);
     this.decoder = createDecoder(context.settings);
     const { catalog, map } = context.settings;
     this.mapping = JSON.stringify([catalog, map?.map(({ source, target, skip }) => [source, target, skip])]);
@@ -70,19 +69,18 @@ class FolderSource implements Source<FolderRecord> {
 
   take(record: FolderRecord): void {
     if ("receipt" in record) this.newReceipts.add(record.receipt);
-    else this.ledger.take(record);
+    else this.repeats.take(record);
   }
 
   progress(): Progress | undefined {
     const receipts = [...this.newReceipts].map((path): SidecarFile => ({ path, body: {} }));
     for (const { path } of receipts) this.receipts.add(path);
     this.newReceipts.clear();
-    const notes = [...this.ledger.notes(), ...receipts];
-    return notes.length > 0 ? { notes } : undefined;
+    return this.repeats.progress(receipts);
   }
 
   acknowledge(): Promise<void> {
-    return this.ledger.dropSuperseded();
+    return this.repeats.dropSuperseded();
   }
 
   private async *readChanged(files: ListedFile[], signal: AbortSignal): AsyncIterable<FolderRecord[]> {
@@ -91,7 +89,7 @@ class FolderSource implements Source<FolderRecord> {
     for (const file of files) {
       const watch = this.watchOf(file);
       try {
-        if (watch.version !== file.version) {
+        if (watch.readVersion !== file.version) {
           // A log that was copied and truncated can look as if it had only grown.
           if (file.rotation && rotated.has(file.rotation)) watch.reader.startOver();
           rotated.add(file.rotation);
@@ -101,10 +99,10 @@ class FolderSource implements Source<FolderRecord> {
             if (signal.aborted || mustWait) return;
             yield group;
           }
-          Object.assign(watch, { version: file.version, noticed: false });
+          Object.assign(watch, { readVersion: file.version, hasNotified: false });
           if (!watch.reader.unfinished)
             yield [{ place: file.name, text: "", changes: [], receipt: this.receiptOf(file) }];
-        } else yield* this.giveUpIfCutOff(file, watch);
+        } else yield* this.giveUpIfTruncated(file, watch);
       } catch (error) {
         if (!hasVanished(error)) throw error;
         // Its records may be back under another name at the next listing.
@@ -114,37 +112,35 @@ class FolderSource implements Source<FolderRecord> {
     }
   }
 
-  private *giveUpIfCutOff(file: ListedFile, watch: Watch): Iterable<FolderRecord[]> {
+  private *giveUpIfTruncated(file: ListedFile, watch: Watch): Iterable<FolderRecord[]> {
     const { unfinished } = watch.reader;
     if (!unfinished) return;
-    // By the file's own time, since scheduled runs may each be shorter than `cutOffAfter`.
+    // The wait is measured from the file's own time, since each scheduled run may be shorter than `cutOffAfter`.
     const quiet = Date.now() - (file.growth?.changedAt ?? 0);
     if (quiet >= this.cutOffAfter) {
       if ("error" in unfinished) throw unfinished.error;
       watch.reader.unfinished = undefined;
-      yield [{ ...unfinished.fault, receipt: this.receiptOf(file) }];
-    } else if (quiet >= NOTICE_AFTER_MS && !watch.noticed) {
-      watch.noticed = true;
-      this.context.listen({
-        type: "notice",
-        message: `${file.name} ends in the middle of a record; waiting for the rest`,
-      });
+      yield [{ ...unfinished.record, receipt: this.receiptOf(file) }];
+    } else if (quiet >= NOTICE_AFTER_MS && !watch.hasNotified) {
+      watch.hasNotified = true;
+      const message = `${file.name} ends in the middle of a record; waiting for the rest`;
+      this.context.listen({ type: "notice", message });
     }
   }
 
   private watchOf(file: ListedFile): Watch {
     let watch = this.watches.get(file.location);
     if (!watch) {
-      const version = this.receipts.has(this.receiptOf(file)) ? file.version : undefined;
-      watch = { reader: new WatchedFile(this.ledger, this.decoder), version };
+      const readVersion = this.receipts.has(this.receiptOf(file)) ? file.version : undefined;
+      watch = { reader: new WatchedFile(this.repeats, this.decoder), readVersion };
       this.watches.set(file.location, watch);
     }
     return watch;
   }
 
-  /** Keeps memory, and the listing of receipts at a restart, in step with the folder. */
+  /** Drops the watches and receipts of files that are gone, so that neither memory nor the stored receipts grow. */
   private async forgetAllBut(files: ListedFile[]): Promise<void> {
-    const isAsRead = ({ location, version }: ListedFile): boolean => this.watches.get(location)?.version === version;
+    const isAsRead = (file: ListedFile): boolean => this.watches.get(file.location)?.readVersion === file.version;
     if (files.length === this.watches.size && files.every(isAsRead)) return;
     const locations = new Set(files.map(({ location }) => location));
     for (const location of this.watches.keys()) if (!locations.has(location)) this.watches.delete(location);
@@ -157,7 +153,7 @@ class FolderSource implements Source<FolderRecord> {
     }
   }
 
-  /** A change to the map voids it, since tables that were skipped may now be wanted. */
+  /** A change to the map makes every receipt invalid, since tables that were skipped may now be wanted. */
   private receiptOf({ location, version }: ListedFile): string {
     return `${RECEIPTS}/${sha256(`${this.mapping} ${location} ${version}`).slice(0, 32)}.json`;
   }

@@ -11,10 +11,10 @@ import { byNameAndNumber } from "../files/rotated-names.js";
 
 export interface ListedFile extends InputFile {
   location: string;
-  /** Changes whenever the content does. */
+  /** A text that changes whenever the file's content does. */
   version: string;
   size: number;
-  /** Only for a file that can grow in place. */
+  /** This is set only for a file that can grow in place. */
   growth?: { inode: number; changedAt: number; openAt(offset: number): AsyncIterable<Uint8Array> };
 }
 
@@ -49,13 +49,8 @@ class LocalFolder implements Folder {
     const paths = [this.root, resolve(this.root, name)].map((path) => realpath(path).catch(() => undefined));
     const [root, path] = await Promise.all(paths);
     if (!root || !path?.startsWith(root + sep) || !(await stat(path)).isFile()) throw notInFolder();
-    if (
-      !path
-        .slice(root.length + 1)
-        .split(sep)
-        .every(mayHoldChanges)
-    )
-      throw notInFolder();
+    const parts = path.slice(root.length + 1).split(sep);
+    if (!parts.every(mayHoldChanges)) throw notInFolder();
     return localFile(path, await stat(path));
   }
 
@@ -113,7 +108,7 @@ class BucketFolder implements Folder {
   }
 }
 
-/** The same for a file that is absent and one that is out of bounds, so that it tells nothing of other files. */
+/** An absent file and one outside the folder get the same error, so that it reveals nothing about other files. */
 function notInFolder(): StagemergeError {
   return new StagemergeError("input", "the job names no change file inside `source.queue.files`", {
     fix: "Put the file there, or remove the job.",

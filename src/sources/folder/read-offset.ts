@@ -2,11 +2,11 @@ import type { ListedFile } from "./folder.js";
 
 const LINE_FEED = 0x0a;
 const OPENING_BRACE = 0x7b;
-const WITNESS_BYTES = 1024;
+const LAST_BYTES = 1024;
 
 /** The end of the last whole line that was read from a file, so that a growing file is not read from its start. */
-export class Bookmark {
-  /** Whether the latest reading has been given all the bytes. */
+export class ReadOffset {
+  /** Whether the latest read has reached the end of the file. */
   atEnd = false;
   /** Whether the bytes so far end with a line end. */
   endsLine = true;
@@ -14,33 +14,33 @@ export class Bookmark {
   private lines = 0;
   /** Gzip and arrays can only be read from their start. */
   private isPlainRecords: boolean | undefined;
-  /** The bytes just before `offset`, by which a file that was written anew is told from one that has grown. */
-  private witness = Buffer.alloc(0);
+  /** The bytes just before `offset`. They show whether a file has only grown, or was rewritten. */
+  private lastBytes = Buffer.alloc(0);
   private afterOffset: Uint8Array[] = [];
 
-  /** Empty lines stand for the lines read before, so that records keep their line numbers. */
-  async *readOn(file: ListedFile): AsyncIterable<Uint8Array> {
+  /** Reads from the offset on. Empty lines stand in for the earlier lines, so that records keep their line numbers. */
+  async *resume(file: ListedFile): AsyncIterable<Uint8Array> {
     [this.atEnd, this.afterOffset] = [false, []];
     yield Buffer.alloc(this.lines, LINE_FEED);
     for await (const chunk of file.growth?.openAt(this.offset) ?? file.open()) {
-      this.pass(chunk);
+      this.advance(chunk);
       yield chunk;
     }
     this.atEnd = true;
   }
 
-  /** Whether all before the bookmark, and nothing after it, was delivered, given the text that was kept back. */
-  isBetweenRecords(keptBack = ""): boolean {
-    return this.isPlainRecords === true && Buffer.concat(this.afterOffset).toString().trim() === keptBack;
+  /** Whether everything before the offset was delivered, and only the `heldBack` text follows the offset. */
+  isBetweenRecords(heldBack = ""): boolean {
+    return this.isPlainRecords === true && Buffer.concat(this.afterOffset).toString().trim() === heldBack;
   }
 
-  async stillFits({ growth }: ListedFile): Promise<boolean> {
-    for await (const chunk of growth?.openAt(this.offset - this.witness.length) ?? [])
-      return this.witness.equals(chunk.subarray(0, this.witness.length));
+  async isStillValid({ growth }: ListedFile): Promise<boolean> {
+    for await (const chunk of growth?.openAt(this.offset - this.lastBytes.length) ?? [])
+      return this.lastBytes.equals(chunk.subarray(0, this.lastBytes.length));
     return false;
   }
 
-  private pass(chunk: Uint8Array): void {
+  private advance(chunk: Uint8Array): void {
     this.endsLine = chunk.at(-1) === LINE_FEED;
     this.isPlainRecords ??= chunk[0] === OPENING_BRACE;
     if (!this.isPlainRecords) return;
@@ -49,7 +49,7 @@ export class Bookmark {
       const passed = Buffer.concat([...this.afterOffset.splice(0), chunk.subarray(0, end)]);
       for (let at = passed.indexOf(LINE_FEED); at >= 0; at = passed.indexOf(LINE_FEED, at + 1)) this.lines++;
       this.offset += passed.length;
-      this.witness = Buffer.from(passed.subarray(-WITNESS_BYTES));
+      this.lastBytes = Buffer.from(passed.subarray(-LAST_BYTES));
     }
     this.afterOffset.push(Uint8Array.from(chunk.subarray(end)));
   }

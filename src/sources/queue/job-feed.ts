@@ -37,7 +37,7 @@ export class JobFeed {
     );
   }
 
-  /** Waits through outages. Undefined once `signal` aborts. */
+  /** Waits for the next job, through any outage. It returns undefined once `signal` aborts. */
   async next(signal: AbortSignal): Promise<TextJob | undefined> {
     while (!signal.aborted) {
       this.refused.signal.throwIfAborted();
@@ -83,7 +83,7 @@ export class JobFeed {
       this.worker ??= await this.startWorker();
       const job = await this.worker.getNextJob(this.token);
       if (job) this.held.add(job);
-      // BullMQ has replaced what is not UTF-8 by this character. Only the bytes tell whether the producer meant it.
+      // BullMQ replaces invalid UTF-8 by this character. Only the stored bytes show whether the producer sent it.
       if (job?.data.includes("\ufffd")) {
         const bytes = await this.redis.hgetBuffer(this.worker.toKey(job.id as string), "data");
         if (bytes && utf8Text(bytes) === undefined) this.notUtf8.add(job);

@@ -6,7 +6,7 @@ import { createDecoder, type Decoder } from "../decode/decoder.js";
 import { fault } from "../decode/fields.js";
 import { readRecords, recordsInText } from "../decode/read-records.js";
 import type { InputFile } from "../files/fingerprints.js";
-import { FileLedger, type FileRecord } from "../files/repeat-filter.js";
+import { type FileRecord, RepeatFilter } from "../files/repeat-filter.js";
 import { type Folder, openFolder } from "../folder/folder.js";
 import type { SourceContext } from "../source-context.js";
 import { JobFeed, type TextJob } from "./job-feed.js";
@@ -16,7 +16,7 @@ type QueueSourceSettings = NonNullable<Settings["source"]["queue"]>;
 /** `staged` is how many records of its job are staged once this one is; `ends` is set on the job's last. */
 type JobRecord = (SourceRecord | FileRecord) & { job: TextJob; staged?: number; ends?: boolean };
 
-/** Each job that waits for the roll holds a lock, which has to be renewed. */
+/** A batch is limited, because each job that waits for the roll holds a lock that must be renewed. */
 const JOBS_PER_BATCH = 5000;
 
 const NOT_UTF8 = fault("the job's data is not UTF-8", "Have the producer send UTF-8, and remove the job.");
@@ -36,7 +36,7 @@ export async function openQueueSource(context: SourceContext, settings: QueueSou
 class QueueSource implements Source<JobRecord> {
   readonly name = "queue";
   readonly shared = true;
-  private readonly ledger: FileLedger;
+  private readonly repeats: RepeatFilter;
   private readonly decoder: Decoder;
   private readonly taken: TextJob[] = [];
   private lastTaken: JobRecord | undefined;
@@ -47,7 +47,7 @@ class QueueSource implements Source<JobRecord> {
     private readonly feed: JobFeed,
     private readonly files: Folder | undefined,
   ) {
-    this.ledger = new FileLedger(context.stage.store, context.map);
+    this.repeats = new RepeatFilter(context.stage.store, context.map);
     this.decoder = createDecoder(context.settings);
   }
 
@@ -62,7 +62,7 @@ class QueueSource implements Source<JobRecord> {
   }
 
   take(record: JobRecord): void {
-    if ("fingerprinter" in record) this.ledger.take(record);
+    if ("fingerprinter" in record) this.repeats.take(record);
     if (record.ends) this.taken.push(record.job);
     this.lastTaken = record;
     if (this.hasWarned || !goesByArrival(record, this.context.settings)) return;
@@ -76,8 +76,7 @@ class QueueSource implements Source<JobRecord> {
   }
 
   progress(): Progress | undefined {
-    const notes = this.ledger.notes();
-    return notes.length > 0 ? { notes } : undefined;
+    return this.repeats.progress();
   }
 
   async acknowledge(): Promise<void> {
@@ -106,7 +105,7 @@ class QueueSource implements Source<JobRecord> {
       isKind(error, "input") ? error : Promise.reject(error),
     );
     if (file instanceof StagemergeError) return yield [{ ...end, fault: file }];
-    const recognize = await this.ledger.open(file);
+    const recognize = await this.repeats.open(file);
     for await (const group of readRecords(file.open(), file.name, this.decoder)) {
       yield group.map((record) => ({ ...recognize(record), job }));
       if (signal.aborted) return;
@@ -122,7 +121,7 @@ class QueueSource implements Source<JobRecord> {
   }
 }
 
-/** Half a character goes back to the escape that it was, for the decoder to refuse its record. */
+/** A lone surrogate is turned back into its JSON escape, so that the decoder refuses its record. */
 const LONE_SURROGATE = /\p{Surrogate}/gu;
 const escaped = (half: string): string => JSON.stringify(half).slice(1, -1);
 
@@ -136,7 +135,7 @@ function contentOf(json: string): { file: string } | { text: string } {
   return typeof file === "string" && Object.keys(others).length === 0 ? { file } : { text: json };
 }
 
-/** What is not JSON is left to the decoder, which says why. */
+/** Text that is not JSON is left to the decoder, which reports why. */
 function parsedOrUndefined(json: string): unknown {
   try {
     return JSON.parse(json);
