@@ -1,4 +1,4 @@
-/** Gives `choose` the first `length` bytes in hex and the whole input, and yields what it returns. */
+/** Picks a reader by a stream's magic number: `choose` gets the first `length` bytes in hex, and the whole input. */
 export async function* byMagic<Item>(
   input: AsyncIterable<Uint8Array>,
   length: number,

@@ -4,32 +4,32 @@ const MINUTE_LENGTH = "2026-03-01 09:15".length;
 const SECONDS = /:[0-5]\d\.\d{6}$/y;
 
 /** Microseconds since 1970, and how much later the same wall-clock time comes again, or 0. */
-interface Reading {
+interface Instant {
   micros: number;
   repeatsAfter: number;
 }
 
-/** Reads commit times. Nearly all fall in the minute of the one before, and only a new minute needs the calendar. */
+/** Parses commit times quickly: nearly all fall in the minute of the last, and only a new minute is fully parsed. */
 export class CommitClock {
   private lastText: string | undefined;
-  private last: Reading | undefined;
+  private last: Instant | undefined;
   private minuteText: string | undefined;
-  private minute: Reading | undefined;
+  private minute: Instant | undefined;
 
   constructor(private readonly timeZone: string) {}
 
   /** Microseconds since 1970, or undefined if the text is no timestamp. */
   read(text: string): number | undefined {
-    return this.readingOf(text)?.micros;
+    return this.instantOf(text)?.micros;
   }
 
   /** The later of the two instants that a time can mean in the hour before the clocks go back. */
-  secondReading(text: string): number | undefined {
-    const reading = this.readingOf(text);
-    return reading?.repeatsAfter ? reading.micros + reading.repeatsAfter : undefined;
+  laterInstant(text: string): number | undefined {
+    const instant = this.instantOf(text);
+    return instant?.repeatsAfter ? instant.micros + instant.repeatsAfter : undefined;
   }
 
-  private readingOf(text: string): Reading | undefined {
+  private instantOf(text: string): Instant | undefined {
     if (text !== this.lastText) {
       this.lastText = text;
       SECONDS.lastIndex = MINUTE_LENGTH;
@@ -38,7 +38,7 @@ export class CommitClock {
     return this.last;
   }
 
-  private readByMinute(text: string): Reading | undefined {
+  private readByMinute(text: string): Instant | undefined {
     const minuteText = text.slice(0, MINUTE_LENGTH);
     if (minuteText !== this.minuteText) {
       this.minuteText = minuteText;
@@ -49,7 +49,7 @@ export class CommitClock {
     return { micros, repeatsAfter: this.minute.repeatsAfter };
   }
 
-  private parse(text: string): Reading | undefined {
+  private parse(text: string): Instant | undefined {
     const instant = parseTimestamp(text.trim(), this.timeZone);
     return instant && { micros: Number(instant.micros), repeatsAfter: instant.repeatsAfter };
   }

@@ -15,7 +15,7 @@ import { isAddedField } from "./unwrapped.js";
 /** What a Kafka Connect schema says about a table's columns. */
 export interface RowSchema {
   shape: Shape;
-  /** Kafka Connect writes every field of a struct, and so does Avro: null for a column that GoldenGate did not send. */
+  /** Kafka Connect and Avro write every field of a struct, so a null may be a column that GoldenGate did not send. */
   nullMayBeMissing: boolean;
   lossyColumns: Partial<Record<Dialect, string[]>>;
   /** Replaces the values of logical types by plain ones, in place. */
@@ -43,7 +43,7 @@ const PLAIN_TYPES = new Map<Value | undefined, SourceType>([
 const MAX_DECLARED_SCALE = 1000;
 const SCALE_MODULUS = 2048;
 
-/** For caches whose keys are the texts of schemas. */
+/** The size limit of a cache whose keys are the texts of schemas. */
 export const SCHEMA_CACHE_SIZE = { maxSize: 32 * 2 ** 20, sizeCalculation: (_: unknown, text: string) => text.length };
 
 /** Reads the schemas of envelopes, giving one object for equal columns. */
@@ -89,9 +89,11 @@ function rowSchema(fields: ValueObject[], format: FormatSettings, nullMayBeMissi
     nullMayBeMissing,
     lossyColumns: lossyColumns(fields),
     decode(image, dialect) {
-      const misfit = image && convertMembers(image, logical, dialect);
-      if (misfit !== undefined) {
-        throw fault(`the value of column ${JSON.stringify(misfit)} is not of the type that the record's schema states`);
+      const invalid = image && convertMembers(image, logical, dialect);
+      if (invalid !== undefined) {
+        throw fault(
+          `the value of column ${JSON.stringify(invalid)} is not of the type that the record's schema states`,
+        );
       }
     },
   };

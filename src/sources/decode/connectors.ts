@@ -1,19 +1,18 @@
 import type { Dialect } from "../../model/change.js";
 import type { Gtid, Log, Position } from "../../model/position.js";
-import type { Value, ValueObject } from "../../model/values/value.js";
-import { textOf } from "../../model/values/value.js";
+import { textOf, type Value, type ValueObject } from "../../model/values/value.js";
 import { fault, shown, wholeNumber } from "./fields.js";
 
 /** Where a Debezium event lies in the database's log. */
-export interface LogPlace {
+interface LogPlace {
   position: Position;
   commitNumber?: string;
 }
 
-/** What an event says of its place, beside its `source`. */
-export interface EventFacts {
+/** What is needed to locate an event, besides its `source`. */
+interface EventFacts {
   isInsert: boolean;
-  /** All rows of such a snapshot get one place, before every change at the same commit number. */
+  /** All rows of a non-incremental snapshot share a position, before every change at the same commit number. */
   isSnapshotRow: boolean;
   /** `transaction.total_order`, which is there with `provide.transaction.metadata`. */
   totalOrder: string | undefined;
@@ -24,18 +23,18 @@ export interface Connector {
   dialect: Dialect;
   locate(source: ValueObject, event: EventFacts): LogPlace | undefined;
   /**
-   * Whether a snapshot row is of one that was asked for in mid-stream, which shows in what it keeps of the stream's
-   * place. Undefined if that cannot be told.
+   * Whether a snapshot row belongs to a snapshot that was requested in mid-stream. Such a row keeps parts of the
+   * stream's position. It is undefined if that cannot be told.
    */
   isMidStream(source: ValueObject): boolean | undefined;
   /** How to make the database log whole images. */
   logging: string;
 }
 
-/** These databases read the clock before they take their place in the log, so concurrent commits can cross. */
+/** How far, in microseconds, concurrent commits' times can cross: the clock is read before the log is written. */
 const COMMIT_TIME_SLACK = 500_000;
 
-/** The time of a statement, or of a transaction's begin, is as far from its commit as a transaction can be long. */
+/** The time of a statement, or of a transaction's begin, may precede the commit by a whole transaction's length. */
 const STATEMENT_TIME_SLACK = 3_600_000_000;
 
 const MYSQL: Connector = {
@@ -86,7 +85,7 @@ export function connectorOf(source: ValueObject): Connector {
   );
 }
 
-/** An array insert has one SCN and one address for its rows, and some adapters give a whole transaction one SCN. */
+/** Oracle: an array insert's rows share an SCN and an address, and some adapters give a whole transaction one SCN. */
 function inRedoLog(source: ValueObject, { isSnapshotRow, totalOrder }: EventFacts): LogPlace | undefined {
   const scn = wholeNumber(source.scn, "source.scn");
   const commit = wholeNumber(source.commit_scn, "source.commit_scn");
@@ -105,7 +104,7 @@ function inRedoLog(source: ValueObject, { isSnapshotRow, totalOrder }: EventFact
   return { position: { log, text, order: text, ordinal, unique, commitOrdered: commit !== undefined }, commitNumber };
 }
 
-/** XStream's position is bytes of one length, in hex. */
+/** XStream's position is a fixed number of bytes, in hex. */
 function lcrPosition(value: Value | undefined): string | undefined {
   const text = textOf(value);
   if (text === undefined) return undefined;
@@ -113,7 +112,7 @@ function lcrPosition(value: Value | undefined): string | undefined {
   throw fault(`source.lcr_position is ${shown(value)}, which is not a hexadecimal number`);
 }
 
-/** The rows of one COPY share an LSN. Every other change has its own. */
+/** PostgreSQL: the rows of one COPY share an LSN. Every other change has its own. */
 function inWal(source: ValueObject, { isInsert, isSnapshotRow, totalOrder }: EventFacts): LogPlace | undefined {
   const [lastCommit, ownLsn] = sequenceOf(source);
   const lsn = wholeNumber(source.lsn ?? ownLsn, "source.lsn");
@@ -135,7 +134,7 @@ function sequenceOf({ sequence }: ValueObject): (string | undefined)[] {
   return [wholeNumber(match[1], "source.sequence"), match[2]];
 }
 
-/** The statements of a compressed transaction share `pos`, and `row` starts again in each. */
+/** MySQL: the statements of a compressed transaction share `pos`, and `row` starts again in each. */
 function inBinlog(source: ValueObject, { isSnapshotRow, totalOrder }: EventFacts): LogPlace | undefined {
   const fileName = textOf(source.file);
   if (fileName === undefined) return undefined;
@@ -167,7 +166,7 @@ function inBinlog(source: ValueObject, { isSnapshotRow, totalOrder }: EventFacts
   return { position };
 }
 
-/** MySQL's is `UUID:7` or `UUID:TAG:7`, and MariaDB's `DOMAIN-SERVER-7`. */
+/** A GTID is `UUID:7` or `UUID:TAG:7` in MySQL, and `DOMAIN-SERVER-7` in MariaDB. */
 const GTID = /^(?:(.+):|(\d+)-\d+-)(\d+)$/;
 
 function gtidOf({ gtid, server_id }: ValueObject): Gtid | undefined {
@@ -177,7 +176,7 @@ function gtidOf({ gtid, server_id }: ValueObject): Gtid | undefined {
   return { source: domain ?? `${uuid}@${textOf(server_id) ?? ""}`, number };
 }
 
-/** The delete and the create of a key change share `change_lsn`. */
+/** SQL Server: the delete and the create of a key change share `change_lsn`. */
 function inChangeTable(source: ValueObject, { isSnapshotRow }: EventFacts): LogPlace | undefined {
   const commit = logAddress(source.commit_lsn, "source.commit_lsn");
   if (commit === undefined) return undefined;
@@ -192,7 +191,7 @@ function inChangeTable(source: ValueObject, { isSnapshotRow }: EventFacts): LogP
 
 const LOG_ADDRESS = /^(?:0x)?([\da-f]{1,8})[.:]([\da-f]{1,8})[.:]([\da-f]{1,4})$/i;
 
-/** File, block and offset in hex as one number: Oracle's `0x000031.000004a0.0010`, SQL Server's `00000031:000004a0:0002`. */
+/** Makes one number of three in hex: Oracle's `0x000031.000004a0.0010`, SQL Server's `00000031:000004a0:0002`. */
 function logAddress(value: Value | undefined, field: string): string | undefined {
   const text = textOf(value)?.trim();
   if (!text || text === "NULL") return undefined;

@@ -47,7 +47,7 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
 
-  // Elsewhere such an insert is half of a key change. Oracle's connector reads the LOBs for that, if it captures them.
+  // Elsewhere an insert with placeholders is half of a key change. For those, Oracle's connector reads captured LOBs.
   if (operation === "insert" && connector.dialect === "oracle") change.unsentColumns = unavailableIn(event.after);
   change.before = plainImage(event.before, "before", schema, connector);
   change.after = plainImage(event.after, "after", schema, connector);
@@ -59,13 +59,13 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
 }
 
 function initialSnapshotRow(source: ValueObject, connector: Connector): InitialSnapshotRow | undefined {
-  const { snapshot: mark } = source;
-  const isMidStream = mark === "incremental" || connector.isMidStream(source);
+  const { snapshot: flag } = source;
+  const isMidStream = flag === "incremental" || connector.isMidStream(source);
   if (isMidStream) return undefined;
   return {
-    beginsTable: mark === "first" || mark === "first_in_data_collection",
-    endsTable: mark === "last" || mark === "last_in_data_collection",
-    endsSnapshot: mark === "last",
+    beginsTable: flag === "first" || flag === "first_in_data_collection",
+    endsTable: flag === "last" || flag === "last_in_data_collection",
+    endsSnapshot: flag === "last",
     mayBeFiltered: isMidStream === undefined,
   };
 }
@@ -127,7 +127,7 @@ function tableOf(source: ValueObject, connector: Connector, name: string | undef
   return schema && name ? tableIn(source, connector, schema, name) : undefined;
 }
 
-/** Later steps remember a table by its object. */
+/** The last table's object is reused, because later steps cache by its identity. */
 let lastTable: SourceTable | undefined;
 
 function tableIn(source: ValueObject, connector: Connector, schema: string, name: string): SourceTable {
@@ -155,14 +155,14 @@ function changeAt(
   return {
     table,
     operation,
-    // A snapshot row is of no transaction, whatever it keeps of the stream's.
+    // A snapshot row belongs to no transaction, even if it carries parts of the stream's position.
     position: place && snapshot ? { ...place.position, commitOrdered: false, gtid: undefined } : place?.position,
     // MySQL's snapshot rows may have a source time of 0. They show the table as it was when they were read.
     time: commitTime(source) ?? (snapshot ? sentAt : undefined),
     sentAt,
     xid: textOf(source.txId ?? source.gtid ?? transaction?.id ?? source.commit_lsn),
     commitNumber: place?.commitNumber,
-    // Without `commit_scn`, the number says when a change was written.
+    // Without `commit_scn`, the SCN is that of the write, not of the commit.
     hasCommitScn: connector.dialect === "oracle" && (snapshot || place?.position.commitOrdered),
     snapshot: snapshot || undefined,
     initialSnapshot: undefined,

@@ -21,11 +21,11 @@ import { isUnwrapped, wrapAgain } from "./unwrapped.js";
 
 export const MAX_COLUMNS = 10_000;
 
-/** No shorter record has room for too many columns, which take at least `"a":0,` each. */
+/** A record shorter than this cannot have too many columns, since each takes at least `"a":0,`. */
 const SHORTEST_TOO_WIDE = MAX_COLUMNS * 6;
 
 export interface Decoder {
-  /** Decodes one JSON record of any known format, or a line with its key. A bad record comes back with a `fault`; it is never thrown. */
+  /** Decodes one JSON record of any known format, or a line with its key. A bad record gets a `fault`, not a throw. */
   decode(text: string, place: string): SourceRecord;
 }
 
@@ -40,7 +40,7 @@ class JsonDecoder implements Decoder {
   private readonly goldenGate: GoldenGateModels;
   private readonly patterns = new RecordPatterns();
   private readonly keys = new MessageKeys();
-  /** Whether the last record came after a key. It only decides which reading is tried first. */
+  /** Whether the last record came after a key. This only decides which form is tried first. */
   private isDump = false;
 
   constructor(
@@ -54,55 +54,55 @@ class JsonDecoder implements Decoder {
 
   decode(text: string, place: string): SourceRecord {
     try {
-      return { place, text, changes: this.matched(text) ?? this.unmatched(text) };
+      return { place, text, changes: this.decodeByPattern(text) ?? this.decodeByParsing(text) };
     } catch (error) {
       if (!isKind(error, "input")) throw error;
       return { place, text, changes: [], fault: error };
     }
   }
 
-  private matched(text: string): Change[] | undefined {
+  private decodeByPattern(text: string): Change[] | undefined {
     const record = this.patterns.match(text);
     const meta = record && this.templateOf(record.metadata);
     return meta && [this.goldenGate.decodeMatched(record, meta)];
   }
 
   /** A line with a key is never valid JSON, so ordinary records need not be searched for one. */
-  private unmatched(text: string): Change[] {
+  private decodeByParsing(text: string): Change[] {
     let line = this.isDump ? splitDumpLine(text) : undefined;
     this.isDump = false;
     try {
-      if (!line) return this.parsed(text);
+      if (!line) return this.decodeJson(text);
     } catch (error) {
       line = isKind(error, "input") ? splitDumpLine(text) : undefined;
       if (!line) throw error;
     }
     this.isDump = true;
-    return this.ofDumpLine(line);
+    return this.decodeDumpLine(line);
   }
 
-  private ofDumpLine({ key, value }: DumpLine): Change[] {
+  private decodeDumpLine({ key, value }: DumpLine): Change[] {
     if (this.templates.some(({ operationField }) => key.includes(`"${operationField}"`)))
       throw fault("the line has two records where a key and its value were expected", "Put each on a line of its own.");
-    return this.keyed(key, this.ofMessage(value));
+    return this.withKey(key, this.decodeMessage(value));
   }
 
   /** A message may hold a whole transaction's records. */
-  private ofMessage(value: string): Change[] {
-    return splitRecords(value).flatMap(([start, end]) => this.parsed(value.slice(start, end)));
+  private decodeMessage(value: string): Change[] {
+    return splitRecords(value).flatMap(([start, end]) => this.decodeJson(value.slice(start, end)));
   }
 
-  private keyed(key: string, changes: Change[]): Change[] {
+  private withKey(key: string, changes: Change[]): Change[] {
     if (changes.length === 1) this.keys.nameKeys(changes[0] as Change, key);
     return changes;
   }
 
-  private parsed(text: string): Change[] {
+  private decodeJson(text: string): Change[] {
     const { payload, schema } = this.envelopes.open(text);
     if (payload === null) return [];
     if (!isValueObject(payload)) throw unknownFormat();
     const meta = this.templateOf(payload);
-    const changes = meta ? [this.goldenGate.decode(payload, meta, schema)] : this.otherChanges(payload, schema);
+    const changes = meta ? [this.goldenGate.decode(payload, meta, schema)] : this.decodeOther(payload, schema);
     if (text.length > SHORTEST_TOO_WIDE) changes.forEach(limitColumns);
     if (meta && !schema) this.patterns.learn(text, payload);
     return changes;
@@ -116,21 +116,21 @@ class JsonDecoder implements Decoder {
     return meta?.operationField === "op" && isValueObject(record.source) ? undefined : meta;
   }
 
-  private otherChanges(sent: ValueObject, schema: RowSchema | undefined): Change[] {
+  private decodeOther(sent: ValueObject, schema: RowSchema | undefined): Change[] {
     const record = !schema && isAvroJson(sent) ? fromAvroJson(sent) : sent;
     if (isUnwrapped(record)) return decodeDataChange(wrapAgain(record, this.format), schema);
     if (record.released !== undefined && hasImage(record)) return [decodeReleased(record)];
     if (record.op !== undefined) return decodeDataChange(record, schema);
     if (isSchemaChange(record)) return decodeSchemaChange(record);
-    // GoldenGate without its metadata: the decoder says how to ask for that.
+    // This is GoldenGate's record without its metadata. The decoder's error explains how to get that.
     if (hasImage(record) && record.source === undefined)
       return [this.goldenGate.decode(record, MetaColumns.usual, schema)];
-    if (!hasImage(record) && isNoise(record)) return [];
+    if (!hasImage(record) && carriesNoChange(record)) return [];
     const message = openSavedMessage(record);
     if (!message) throw unknownFormat();
     const { key, value } = message;
-    if (schema && isValueObject(value)) return this.keyed(key, this.otherChanges(value, schema));
-    return this.keyed(key, this.ofMessage(typeof value === "string" ? value : stringifyExact(value)));
+    if (schema && isValueObject(value)) return this.withKey(key, this.decodeOther(value, schema));
+    return this.withKey(key, this.decodeMessage(typeof value === "string" ? value : stringifyExact(value)));
   }
 }
 
@@ -153,8 +153,8 @@ function isSchemaChange(record: ValueObject): boolean {
 const HEARTBEAT_FIELDS = ["ts_ms", "ts_us", "ts_ns"];
 const TRANSACTION_FIELDS = ["status", "id", "event_count", "data_collections", ...HEARTBEAT_FIELDS];
 
-/** Strict, so that an unwrapped row with a column called `status` or `ts_ms` is not passed over. */
-function isNoise(record: ValueObject): boolean {
+/** Detects heartbeats, transaction markers and schemas, strictly: an unwrapped row may have a `status` column. */
+function carriesNoChange(record: ValueObject): boolean {
   const hasOnly = (fields: string[]): boolean => Object.keys(record).every((name) => fields.includes(name));
   if (record.status === "BEGIN" || record.status === "END") return "id" in record && hasOnly(TRANSACTION_FIELDS);
   if (typeof record.$schema === "string") return isValueObject(record.properties);

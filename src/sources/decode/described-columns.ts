@@ -18,7 +18,7 @@ function typeOf(typeName: string, column: ValueObject, dialect: Dialect): string
   return sizes.length > 0 ? typeName.replace(/^\w+( varying| precision| raw)?/i, `$&(${sizes})`) : typeName;
 }
 
-/** What a statement would have in parentheses. */
+/** The sizes that a DDL statement would give in parentheses after the type. */
 function sizesOf(typeName: string, column: ValueObject, dialect: Dialect): (string | undefined)[] {
   const [length, scale] = [textOf(column.length), textOf(column.scale)];
   // Oracle's NUMBER without a precision has the length 0 or 38, and the scale -127 or none.

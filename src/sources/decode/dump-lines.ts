@@ -27,7 +27,7 @@ export function mayBeKey(object: string): boolean {
   return !OF_A_RECORD.test(object);
 }
 
-/** Undefined if the line has nothing before its value. The value is not checked, and may be cut short. */
+/** Splits a line into key and value; undefined if nothing precedes the value. The value is not checked. */
 export function splitDumpLine(line: string): DumpLine | undefined {
   if (REMARK.test(line.trimEnd())) return { key: "", value: "null" };
   const rest = line.replace(LABELS, "");

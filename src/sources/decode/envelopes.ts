@@ -6,7 +6,7 @@ import { type RowSchema, RowSchemas, SCHEMA_CACHE_SIZE } from "./connect-schema.
 import type { MetaColumns } from "./meta-columns.js";
 import { parseRecord } from "./parse-record.js";
 
-export interface Opened {
+interface Opened {
   payload: Value;
   schema?: RowSchema;
 }
@@ -17,7 +17,7 @@ const PAYLOAD_NEXT = ',"payload":';
 /** Parses records, and takes them out of Kafka Connect's `{"schema":...,"payload":...}` if they are in it. */
 export class Envelopes {
   private readonly schemas: RowSchemas;
-  /** By the text before the payload. That is most of a record, and need not be parsed a second time. */
+  /** Schemas are cached by their text, which is most of a record and so need not be parsed again. */
   private readonly heads = new LRUCache<string, { schema?: RowSchema }>(SCHEMA_CACHE_SIZE);
 
   constructor(templates: MetaColumns[] = [], format: FormatSettings = {}) {
@@ -34,7 +34,7 @@ export class Envelopes {
     return { payload: record.payload as Value, schema: this.schemas.of(record.schema) };
   }
 
-  /** Undefined unless the text is an envelope as Kafka Connect prints it, and both halves are sound by themselves. */
+  /** Undefined unless the text is an envelope as Kafka Connect prints it, and both halves are valid by themselves. */
   private openByHead(text: string): Opened | undefined {
     if (!text.startsWith(SCHEMA_FIRST) || !text.endsWith("}")) return undefined;
     const headEnd = text.indexOf(PAYLOAD_NEXT);
@@ -52,7 +52,7 @@ export class Envelopes {
     let head = this.heads.get(text);
     if (!head) {
       head = { schema: this.schemas.of(parseRecord(text)) };
-      // A copy, since a slice would keep the whole of its record in memory.
+      // The key is a copy, since a slice would keep the whole of its record in memory.
       this.heads.set(structuredClone(text), head);
     }
     return head;

@@ -2,8 +2,8 @@ import type { Image } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
 import { isValueObject, textOf, type Value } from "../../model/values/value.js";
 
-/** Why a record cannot be decoded. Neither text may quote a column's value. */
-export function fault(message: string, fix = "Mend the record, or remove it."): StagemergeError {
+/** Makes the error for a record that cannot be decoded. Neither text may quote a column's value. */
+export function fault(message: string, fix = "Fix the record, or remove it."): StagemergeError {
   return new StagemergeError("input", message, { fix });
 }
 

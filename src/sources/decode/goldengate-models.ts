@@ -33,7 +33,8 @@ export class GoldenGateModels {
 
   decode(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
     const hasImages = record.before !== undefined || record.after !== undefined;
-    const change = hasImages ? this.decodeOperation(record, meta, schema) : this.decodeRow(record, meta, schema);
+    const row = hasImages ? undefined : this.decodeRow(record, meta, schema);
+    const change = row ?? this.decoder.decode(this.withUsualNames(record, meta), schema);
     if (change.operation === "update" && schema?.nullMayBeMissing && !this.format.fullImages)
       refuseNulls(parsedImage(change.after ?? {}));
     return change;
@@ -43,19 +44,16 @@ export class GoldenGateModels {
     return this.decoder.decode(this.withUsualNames(record.metadata, meta), undefined, record);
   }
 
-  private decodeOperation(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
-    return this.decoder.decode(this.withUsualNames(record, meta), schema);
-  }
-
   private withUsualNames(record: ValueObject, meta: MetaColumns): ValueObject {
-    return this.withUsualKey(meta === MetaColumns.usual ? record : { ...record, ...meta.read(record) });
+    return this.withUsualOpKey(meta === MetaColumns.usual ? record : { ...record, ...meta.read(record) });
   }
 
-  private decodeRow(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
-    const metadata = this.withUsualKey(meta.read(record));
+  /** Undefined if the record has no row beside its metadata. */
+  private decodeRow(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change | undefined {
+    const metadata = this.withUsualOpKey(meta.read(record));
     const operation = operationOf(metadata.op_type);
     const columns = meta.columnsOf(record);
-    if (operation === "ddl" || operation === "truncate" || !columns) return this.decodeOperation(record, meta, schema);
+    if (operation === "ddl" || operation === "truncate" || !columns) return undefined;
     if (Object.keys(columns).some((name) => FLATTENED.test(name))) {
       throw fault("the record's images are flattened", "Set the Replicat's format.flatten to false.");
     }
@@ -68,7 +66,7 @@ export class GoldenGateModels {
     return change;
   }
 
-  private withUsualKey(record: ValueObject): ValueObject {
+  private withUsualOpKey(record: ValueObject): ValueObject {
     const usual = this.operationKeys.get(record.op_type);
     return usual ? { ...record, op_type: usual } : record;
   }

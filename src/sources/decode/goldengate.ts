@@ -2,8 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Change, Operation } from "../../model/change.js";
 import type { Log, Position } from "../../model/position.js";
 import type { SourceTable } from "../../model/table-name.js";
-import type { Value, ValueObject } from "../../model/values/value.js";
-import { textOf } from "../../model/values/value.js";
+import { textOf, type Value, type ValueObject } from "../../model/values/value.js";
 import { CommitClock } from "./commit-clock.js";
 import type { RowSchema } from "./connect-schema.js";
 import { fault, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
@@ -23,7 +22,7 @@ const OPERATIONS = new Map<Value | undefined, Operation>([
   ["DDL", "ddl"],
 ]);
 
-/** By `txind`, in digits or words. */
+/** A change's place in its transaction, by the value of `txind` in digits or words. */
 const PLACES_IN_TRANSACTION = new Map<string | undefined, { begins: boolean; ends: boolean }>([
   ...["0", "BEGIN", "FIRST"].map((word) => [word, { begins: true, ends: false }] as const),
   ...["1", "MIDDLE"].map((word) => [word, { begins: false, ends: false }] as const),
@@ -33,7 +32,7 @@ const PLACES_IN_TRANSACTION = new Map<string | undefined, { begins: boolean; end
 
 const TRAIL: Log = { kind: "goldengate" };
 
-/** Commit numbers must never be compared with the positions of a trail. */
+/** Commit numbers are a log of their own, because they must never be compared with the positions of a trail. */
 const REDO_LOG: Log = { kind: "oracle" };
 
 export interface MarkedChange extends Change {
@@ -56,7 +55,7 @@ export class GoldenGateDecoder {
     this.clock = new CommitClock(timeZone);
   }
 
-  /** `matched` has the images of a record that has only its metadata. */
+  /** For a record that a pattern matched, `record` holds only the metadata, and `matched` holds the images. */
   decode(record: ValueObject, schema: RowSchema | undefined, matched?: ImageTexts): MarkedChange {
     const operation = operationOf(record.op_type);
     if (typeof record.table !== "string") throw fault('the GoldenGate record has no "table"', ASK_FOR_METADATA);
@@ -69,7 +68,7 @@ export class GoldenGateDecoder {
       operation,
       position: positionOf(record),
       time: this.timeOf(record.op_ts),
-      laterTime: typeof record.op_ts === "string" ? this.clock.secondReading(record.op_ts) : undefined,
+      laterTime: typeof record.op_ts === "string" ? this.clock.laterInstant(record.op_ts) : undefined,
       xid: textOf(record.xid),
       commitNumber: textOf(record.csn),
       hasCommitScn: true,
@@ -94,7 +93,7 @@ export class GoldenGateDecoder {
   }
 }
 
-/** As ${timestampmicro} writes it. A shorter number could be in any unit. */
+/** Reads a time as ${timestampmicro} writes it. A shorter number could be in any unit, and is refused. */
 function microsOf(value: Value): number | undefined {
   const text = textOf(value) ?? "";
   return /^[1-8]\d{15}$/.test(text) ? Number(text) : undefined;

@@ -2,10 +2,10 @@ import { finished } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 
-/** Compressed bytes per step. They unpack to at most about a thousand times as many. */
+/** How many compressed bytes are unpacked at a time. They unpack to at most about a thousand times as many. */
 const STEP_BYTES = 32 * 1024;
 
-/** Unpacks gzip. A cut is thrown after all the bytes before it, some of which a pipeline would drop. */
+/** Unpacks gzip. Truncated data throws only after all earlier bytes are yielded; `pipeline` would drop some. */
 export async function* gunzip(input: AsyncIterable<Uint8Array>, name: string): AsyncIterable<Uint8Array> {
   const unpacked: Uint8Array[] = [];
   const stream = createGunzip({ chunkSize: 64 * 1024 }).on("data", (bytes) => unpacked.push(bytes));
@@ -37,7 +37,7 @@ export async function* gunzip(input: AsyncIterable<Uint8Array>, name: string): A
   } finally {
     stream.destroy();
   }
-  // zlib takes a zero byte after the data for padding, and passes over all the rest.
+  // zlib takes a zero byte after the data for padding, and ignores all the rest.
   if (!damage && stream.bytesWritten < unpaddedLength) damage = new Error("other data follows its end");
   if (damage) throw damageError(name, damage);
 }

@@ -12,7 +12,7 @@ export class MessageKeys {
   private readonly envelopes = new Envelopes();
   private readonly shapes = new Shapes();
 
-  /** Has effect if the record names no key itself, and `key` is an object of the row's columns. */
+  /** Sets the change's key columns from the message's key, if the change names none and the row has those columns. */
   nameKeys(change: Change, key: string): void {
     const { before = {}, after = {}, shape } = change;
     if (shape?.keys) return;
@@ -24,7 +24,7 @@ export class MessageKeys {
   }
 
   private membersOf(key: string): string[] {
-    // As the StringConverter prints a key.
+    // The StringConverter prints a key as Struct{A=1,B=2}.
     if (key.startsWith("Struct{")) return [...key.matchAll(/(?:^Struct\{|,)([^=,]+)=/g)].map(([, name]) => `${name}`);
     if (!key.startsWith("{")) return [];
     try {

@@ -1,5 +1,4 @@
-import type { ValueObject } from "../../model/values/value.js";
-import { textOf } from "../../model/values/value.js";
+import { textOf, type ValueObject } from "../../model/values/value.js";
 import type { FormatSettings, MetaColumn } from "../../settings/format-settings.js";
 
 /** The usual field of each keyword of `metaColumnsTemplate` that has a use here. */
@@ -16,7 +15,7 @@ const USUAL_FIELDS = new Map([
   ["txind", "txind"],
 ]);
 
-/** Without `xid` and the like: beside a row's columns, those names may as well be columns. */
+/** The default template. It leaves out `xid` and the like, which in the row model could be column names. */
 const USUAL_TEMPLATE: MetaColumn[] = [
   ["objectname", "table"],
   ["optype", "op_type"],

@@ -4,13 +4,13 @@ import { fault } from "./fields.js";
 
 const ESCAPED_SURROGATE = /\\ud[89a-f]/i;
 
-const COMMON_SLIPS: [RegExp, string][] = [
+const COMMON_MISTAKES: [RegExp, string][] = [
   [/\0/, "NUL characters, as in UTF-16"],
   [/,\s*[}\]]/, "a comma before a closing bracket"],
   [/":\s*-?(?:NaN|Infinity)\s*[,}]/, "NaN or Infinity without quotes"],
 ];
 
-/** Parses a record's JSON. Its faults quote no value, which V8's own messages do. */
+/** Parses a record's JSON. Unlike V8's own errors, the ones thrown here quote no value. */
 export function parseRecord(text: string): Value {
   let value: Value;
   try {
@@ -23,7 +23,7 @@ export function parseRecord(text: string): Value {
   if (text.includes("\\") && ESCAPED_SURROGATE.test(text) && !isWellFormed(value)) {
     throw fault(
       "the record holds half of a Unicode character (a lone surrogate from \\ud800 to \\udfff), which UTF-8 cannot store",
-      "Mend the text in the record and in the source. It was probably cut in the middle of a character.",
+      "Fix the text in the record and in the source. It was probably truncated in the middle of a character.",
     );
   }
   return value;
@@ -31,8 +31,8 @@ export function parseRecord(text: string): Value {
 
 function whereAndWhy(text: string, { message }: SyntaxError): string {
   const offset = / in JSON at position (\d+)(?: \(line \d+ column \d+\))?$/.exec(message)?.[1];
-  const slip = COMMON_SLIPS.find(([pattern]) => pattern.test(text))?.[1];
-  return (offset ? ` at its character ${Number(offset) + 1}` : "") + (slip ? `: it seems to have ${slip}` : "");
+  const mistake = COMMON_MISTAKES.find(([pattern]) => pattern.test(text))?.[1];
+  return (offset ? ` at its character ${Number(offset) + 1}` : "") + (mistake ? `: it seems to have ${mistake}` : "");
 }
 
 function isWellFormed(value: Value): boolean {

@@ -21,12 +21,12 @@ export function propagatedType({ type, parameters }: ValueObject, format: Format
     return { type: "binary", convert: (value) => toBase64(value, encoding) };
   }
   const [precision, scale] = [Number(stated("length")), Number(stated("scale"))];
-  // What no Delta decimal is sure to hold stays text, which is why people choose this mode.
+  // A number that may not fit a Delta decimal stays text, which is why people choose this mode.
   const fits = precision > 0 && precision <= MAX_PRECISION && scale >= 0 && scale <= precision;
   return DECIMAL.test(sqlType) && fits ? { type: nearestDecimal(precision, scale) } : undefined;
 }
 
-/** Node passes over what is not of the encoding, so the bytes must give the same text back. */
+/** Node ignores characters that are not of the encoding, so the bytes must encode back to the same text. */
 function toBase64(value: Value, encoding: BufferEncoding): Value | undefined {
   if (typeof value !== "string") return undefined;
   const bytes = Buffer.from(value, encoding);

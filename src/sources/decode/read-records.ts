@@ -27,7 +27,7 @@ export function recordsInText(text: string, name: string, decoder: Decoder): Sou
   return [...splitter.push(withLineFeeds(text)), ...splitter.end()];
 }
 
-/** A record's number stands in for its line. */
+/** Avro has no lines, so a record's place is its number in the file. */
 async function* readAvro(
   input: AsyncIterable<Uint8Array>,
   name: string,

@@ -7,7 +7,7 @@ const STRUCTURE = /["{}[\]]/g;
 const STRING_STOP = /["\\\n]/g;
 const WHITE_SPACE = " \t\n";
 
-/** Where the object or tombstone at `start` ends. Checks only as much grammar as it takes not to swallow the next. */
+/** Finds the end of the object or tombstone at `start`, checking just enough grammar not to swallow the next record. */
 export function recordEnd(text: string, start: number, isLast: boolean): number | NoEnd {
   const end = text[start] === "{" ? objectEnd(text, start) : tombstoneEnd(text, start);
   return typeof end === "number" ? confirmEnd(text, end, isLast) : end;
@@ -15,7 +15,7 @@ export function recordEnd(text: string, start: number, isLast: boolean): number 
 
 const BETWEEN_RECORDS = /[\s,[\]]*/y;
 
-/** The bounds of the records in a whole message. What has no clear end stays in one piece. */
+/** The bounds of the records in a whole message. Text without a clear end is returned as one piece. */
 export function splitRecords(text: string): [start: number, end: number][] {
   const bounds: [number, number][] = [];
   for (let end = 0; ; ) {
@@ -41,15 +41,15 @@ export function objectEnd(text: string, start: number): number | NoEnd {
   STRUCTURE.lastIndex = start + 1;
   while (STRUCTURE.test(text)) {
     const at = STRUCTURE.lastIndex - 1;
-    const mark = text[at];
-    if (mark === '"') {
+    const char = text[at];
+    if (char === '"') {
       const end = stringEnd(text, at + 1);
       if (typeof end !== "number") return end;
       STRUCTURE.lastIndex = end;
-    } else if (mark === "{" || mark === "[") {
-      if (!(closers.at(-1) === "}" ? ":" : "[,").includes(markBefore(text, at))) return "broken";
-      if (closers.push(mark === "{" ? "}" : "]") > MAX_DEPTH) return "too deep";
-    } else if (closers.pop() !== mark) return "broken";
+    } else if (char === "{" || char === "[") {
+      if (!(closers.at(-1) === "}" ? ":" : "[,").includes(charBefore(text, at))) return "broken";
+      if (closers.push(char === "{" ? "}" : "]") > MAX_DEPTH) return "too deep";
+    } else if (closers.pop() !== char) return "broken";
     else if (closers.length === 0) return at + 1;
   }
   return "unfinished";
@@ -66,27 +66,27 @@ function stringEnd(text: string, start: number): number | NoEnd {
   return "unfinished";
 }
 
-function markBefore(text: string, index: number): string {
+function charBefore(text: string, index: number): string {
   let at = index - 1;
   while (WHITE_SPACE.includes(text.charAt(at)) && at > 0) at--;
   return text.charAt(at);
 }
 
-const NEXT_MARK = /[ \t]*(?:,\s*)?(.?)/sy;
+const NEXT_CHAR = /[ \t]*(?:,\s*)?(.?)/sy;
 
-/** One brace too many ends a record early, as valid JSON that lacks columns. What follows it gives that away. */
+/** Checks what follows a record, because one brace too many ends it early as valid JSON that lacks columns. */
 function confirmEnd(text: string, end: number, isLast: boolean): number | NoEnd {
-  NEXT_MARK.lastIndex = end;
-  const next = NEXT_MARK.exec(text)?.[1];
+  NEXT_CHAR.lastIndex = end;
+  const next = NEXT_CHAR.exec(text)?.[1];
   if (!next) return isLast ? end : "unfinished";
   return '"}:'.includes(next) ? "broken" : end;
 }
 
-/** The names that records begin with. After a brace, no JSON string can hold one, since its quotes would be escaped. */
+/** The names that records begin with. A brace and such a name cannot be inside a string, where quotes are escaped. */
 const FIRST_NAME = '"(?:table|op_type|op_ts|current_ts|pos|primary_keys|before|after|source|op|schema|payload)"\\s*:';
 const PRETTY_OPENING = /\{[ \t]*\n([ \t]*)/y;
 
-/** How far the line of the last record's opening brace is indented, and the line on which a broken record begins. */
+/** The indentation of the last record's opening brace, and of the line where a broken record begins. */
 export interface Indents {
   record: number;
   line: number;
@@ -99,8 +99,8 @@ export interface Indents {
 export function nextRecordStart(text: string, start: number, indents: Indents): number | undefined {
   PRETTY_OPENING.lastIndex = start;
   const memberIndent = PRETTY_OPENING.exec(text)?.[1];
-  const firstMark = memberIndent === undefined ? '[^ \\t\\n"}\\],]' : "\\ufeff?[{[]";
-  const onNewLine = `\\n[ \\t]{0,${indents.record}}(?=${firstMark})`;
+  const firstChar = memberIndent === undefined ? '[^ \\t\\n"}\\],]' : "\\ufeff?[{[]";
+  const onNewLine = `\\n[ \\t]{0,${indents.record}}(?=${firstChar})`;
   const opening = new RegExp(`${onNewLine}|${openingAnywhere(memberIndent, indents)}${FIRST_NAME}`, "g");
   opening.lastIndex = start + 1;
   return opening.exec(text)?.index;
@@ -117,7 +117,7 @@ function openingAnywhere(memberIndent: string | undefined, { record, line }: Ind
 const OPENING = /^\{\s*"\w{1,20}":/;
 const GUESS_LENGTH = 2 ** 16;
 
-/** Where the record at `start` ends if the next one opens as it does. Far quicker than a scan, but only a guess. */
+/** Guesses where the record at `start` ends, assuming that the next one opens alike. A scan takes far longer. */
 export function likelyEnd(text: string, start: number): number | undefined {
   const ahead = text.slice(start, start + GUESS_LENGTH);
   const opening = OPENING.exec(ahead)?.[0];

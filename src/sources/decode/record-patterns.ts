@@ -8,26 +8,26 @@ export interface ImageTexts {
   after: string | undefined;
 }
 
-/** A record whose images are known to be sound, and are left as text. */
+/** A record whose images are known to be valid JSON, and are left as text. */
 export interface MatchedRecord extends ImageTexts {
   metadata: ValueObject;
 }
 
-const LONGEST_RECORD = 2 ** 16;
-const MOST_OPENINGS = 2000;
-const LONGEST_OPENING = 300;
+const MAX_MATCHED_LENGTH = 2 ** 16;
+const MAX_OPENINGS = 2000;
+const MAX_OPENING_LENGTH = 300;
 
 /**
- * A table's records all have one layout, so a regular expression made from one of them can check the next and take
- * it apart, far quicker than a parser. What does not match is parsed. Records are told apart by their first member,
- * which in GoldenGate's JSON is the table.
+ * Speeds up decoding. A table's records all have one layout, so a regular expression made from one of them can check
+ * and split the next far quicker than a parser. A record that does not match is parsed. The pattern is chosen by a
+ * record's opening, its first member, which in GoldenGate's JSON is the table.
  */
 export class RecordPatterns {
   private readonly byOpening = new Map<string, Learner<RecordPattern, string>>();
   private last: RecordPattern | undefined;
 
   match(text: string): MatchedRecord | undefined {
-    if (text.length > LONGEST_RECORD || this.byOpening.size === 0) return undefined;
+    if (text.length > MAX_MATCHED_LENGTH || this.byOpening.size === 0) return undefined;
     const matched = this.last?.match(text);
     if (matched) return matched;
     const pattern = this.byOpening.get(openingOf(text))?.pattern;
@@ -36,13 +36,13 @@ export class RecordPatterns {
     return pattern?.match(text);
   }
 
-  /** Takes a sound record that did not match. It keeps copies, as a slice would keep all that was read with it. */
+  /** Learns from a valid record that did not match. Texts are copied, as a slice would keep its whole chunk alive. */
   learn(text: string, record: ValueObject): void {
     const opening = openingOf(text);
-    if (text.length > LONGEST_RECORD || opening.length > LONGEST_OPENING) return;
+    if (text.length > MAX_MATCHED_LENGTH || opening.length > MAX_OPENING_LENGTH) return;
     let learner = this.byOpening.get(opening);
     if (!learner) {
-      if (this.byOpening.size >= MOST_OPENINGS) return;
+      if (this.byOpening.size >= MAX_OPENINGS) return;
       learner = new Learner(patternOf);
       this.byOpening.set(structuredClone(opening), learner);
     }
@@ -62,7 +62,7 @@ class RecordPattern {
   /** The members that are captured, in order. The two images follow them. */
   private readonly captured: string[] = [];
 
-  /** `metadata` is a sample's, to be overwritten by what is captured. */
+  /** `metadata` comes from a sample record. Each match overwrites its captured members in a copy. */
   constructor(
     private readonly metadata: ValueObject,
     names: string[],

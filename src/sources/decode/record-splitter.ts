@@ -6,15 +6,15 @@ import { mayBeKey, splitDumpLine } from "./dump-lines.js";
 import { fault } from "./fields.js";
 import { type Indents, likelyEnd, type NoEnd, nextRecordStart, objectEnd, recordEnd } from "./record-bounds.js";
 
-/** In characters. A 50 MB LOB in Base64, in both images, takes about half of this. */
-export const MAX_RECORD_LENGTH = 256 * 2 ** 20;
+/** The limit in characters. A 50 MB LOB in Base64, in both images, takes about half of this. */
+const MAX_RECORD_LENGTH = 256 * 2 ** 20;
 
-/** An unfinished record is scanned again from its start: up to this length with every chunk, then as it doubles. */
+/** An unfinished record is rescanned with every chunk up to this length, and beyond it each time that it doubles. */
 const SHORT_RECORD_LENGTH = 2 ** 16;
 
-const CUT_OFF_FIX = "Load the file again once it is whole, or remove its last record.";
+const TRUNCATED_FIX = "Load the file again once it is whole, or remove its last record.";
 
-/** Cuts a stream of text into records and decodes them. The result does not depend on where the chunks end. */
+/** Splits a stream of text into records and decodes them. The result does not depend on where the chunks end. */
 export class RecordSplitter {
   private text = "";
   private at = 0;
@@ -26,7 +26,7 @@ export class RecordSplitter {
   private inIndent = true;
   /** Whether nothing has been taken from the current line. */
   private beginsLine = true;
-  /** Whether the last record was a line. A wrong guess is dear, so the next is made by the same layout. */
+  /** Whether the last record was one line. A wrong guess is costly, so the next guess assumes the same layout. */
   private expectLines = true;
 
   constructor(
@@ -47,13 +47,13 @@ export class RecordSplitter {
     return this.split(false);
   }
 
-  /** The last records, with a fault if the input stops in the middle of a record or an array. */
+  /** The last records. If the input stops in the middle of a record or an array, the last of them is a bad one. */
   end(): SourceRecord[] {
     if (this.text.length > MAX_RECORD_LENGTH) throw this.tooLong();
     const records = this.split(true);
     if (this.openArrays === 0) return records;
-    const cutOff = fault("the input is cut off: its array of records has no closing ]", CUT_OFF_FIX);
-    return [...records, { place: this.place(), text: "", changes: [], fault: cutOff }];
+    const error = fault("the input is cut off: its array of records has no closing ]", TRUNCATED_FIX);
+    return [...records, { place: this.place(), text: "", changes: [], fault: error }];
   }
 
   /** The place that is so many lines after the end of the text pushed so far. */
@@ -79,29 +79,29 @@ export class RecordSplitter {
     return records;
   }
 
-  /** Passes what may stand between records. False if the text ends first. */
+  /** Skips what may stand between records. It returns false if the text ends first. */
   private skipToRecord(): boolean {
     for (const { text } = this; this.at < text.length; this.at++) {
-      const mark = text[this.at];
-      if (mark === "\n") {
+      const char = text[this.at];
+      if (char === "\n") {
         this.line++;
         this.indents.line = 0;
         this.inIndent = true;
         this.beginsLine = true;
-      } else if (mark === " " || mark === "\t") {
+      } else if (char === " " || char === "\t") {
         if (this.inIndent) this.indents.line++;
-      } else if (mark !== "\ufeff") {
+      } else if (char !== "\ufeff") {
         this.inIndent = false;
-        if (mark === "{") this.indents.record = this.indents.line;
-        if (mark === "[") this.openArrays++;
-        else if (mark === "]") this.openArrays = Math.max(this.openArrays - 1, 0);
-        else if (mark !== ",") return true;
+        if (char === "{") this.indents.record = this.indents.line;
+        if (char === "[") this.openArrays++;
+        else if (char === "]") this.openArrays = Math.max(this.openArrays - 1, 0);
+        else if (char !== ",") return true;
       }
     }
     return false;
   }
 
-  /** The usual case, which needs no scan: the layout tells where the record ends, and it proves sound. */
+  /** Takes a record without a scan, the usual case: the layout suggests its end, and decoding confirms the guess. */
   private takeGuessed(): SourceRecord | undefined {
     const end = this.expectLines ? this.text.indexOf("\n", this.at) : likelyEnd(this.text, this.at);
     if (end === undefined || this.text[end - 1] !== "}" || end - this.at > MAX_RECORD_LENGTH) return undefined;
@@ -112,7 +112,7 @@ export class RecordSplitter {
     return record;
   }
 
-  /** Where the line ends, if it is a message with its key. Only a whole line shows that. */
+  /** Where the line ends, if it is a dumped Kafka message with its key. Only a whole line shows whether it is. */
   private dumpLineEnd(isLast: boolean): number | "unfinished" | "key alone" | undefined {
     const { text, at } = this;
     if (this.openArrays > 0 || !this.beginsLine) return undefined;
@@ -133,11 +133,11 @@ export class RecordSplitter {
     const lineEnd = this.dumpLineEnd(isLast);
     if (lineEnd === "unfinished") return undefined;
     if (lineEnd === "key alone") {
-      const cutOff = fault(
+      const error = fault(
         "the input ends after a key, so its value may be cut off",
         "Load the file again once it is whole. If this is a tombstone, end its line.",
       );
-      return { place: this.place(), text: this.take(this.text.length), changes: [], fault: cutOff };
+      return { place: this.place(), text: this.take(this.text.length), changes: [], fault: error };
     }
     if (lineEnd !== undefined) {
       this.expectLines = true;
@@ -161,10 +161,10 @@ export class RecordSplitter {
     const text = this.take(next ?? this.text.length).trimEnd();
     // The bracket that closes the array may be in the broken text.
     this.openArrays = 0;
-    const isCutOff = next === undefined && text.startsWith("{") && recordEnd(text, 0, true) === "unfinished";
-    const cause = isCutOff
-      ? fault("the record is cut off by the end of the input", CUT_OFF_FIX)
-      : brokenFault(reason, text);
+    const isTruncated = next === undefined && text.startsWith("{") && recordEnd(text, 0, true) === "unfinished";
+    const cause = isTruncated
+      ? fault("the record is cut off by the end of the input", TRUNCATED_FIX)
+      : brokenRecordError(reason, text);
     return { place, text, changes: [], fault: cause };
   }
 
@@ -184,10 +184,10 @@ export class RecordSplitter {
   }
 }
 
-function brokenFault(reason: NoEnd, text: string): StagemergeError {
+function brokenRecordError(reason: NoEnd, text: string): StagemergeError {
   if (reason === "too deep") return fault(`the record is nested more than ${MAX_DEPTH} levels deep`);
   if (text.includes("\0"))
-    return fault("the text has NUL characters, as in UTF-16 or a damaged file", "Save the file as UTF-8, or mend it.");
+    return fault("the text has NUL characters, as in UTF-16 or a damaged file", "Save the file as UTF-8, or fix it.");
   if (text.startsWith("{"))
     return fault("the record is not valid JSON: it is cut short, or its quotes or brackets do not match");
   return fault(

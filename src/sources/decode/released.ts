@@ -48,9 +48,10 @@ export function decodeReleased({ released: about, before, after }: ValueObject):
   if (error)
     throw fault(
       `the record's "released" is not as stagemerge wrote it, at ${error.issues[0]?.path.join(".")}`,
-      'Mend only "before" and "after".',
+      'Fix only "before" and "after".',
     );
   const { position, rank, ddl, ...rest } = data;
+  const logKind = position?.kind ?? "opaque";
   return {
     ...rest,
     position: position && {
@@ -61,11 +62,8 @@ export function decodeReleased({ released: about, before, after }: ValueObject):
       unique: true,
       commitOrdered: false,
     },
-    ddl: ddl && {
-      ...ddl,
-      fromDebezium: ddl.fromDebezium ?? !["goldengate", "opaque"].includes(position?.kind ?? "opaque"),
-    },
-    hasCommitScn: ["goldengate", "oracle", "opaque"].includes(position?.kind ?? "opaque"),
+    ddl: ddl && { ...ddl, fromDebezium: ddl.fromDebezium ?? !["goldengate", "opaque"].includes(logKind) },
+    hasCommitScn: ["goldengate", "oracle", "opaque"].includes(logKind),
     placement: rank === undefined ? undefined : { kind: "as-before", rank },
     before: isValueObject(before) ? before : undefined,
     after: isValueObject(after) ? after : undefined,

@@ -8,6 +8,7 @@ const MEMBERS = new Set(
   key_schema_id value_schema_id key_error payload_error`.split(/\s+/),
 );
 
+/** Whether these member names are those of a saved Kafka message. */
 export function namesSavedMessage(names: (Value | undefined)[]): boolean {
   return (names.includes("key") || names.includes("offset")) && names.every((name) => MEMBERS.has(name as string));
 }
@@ -16,7 +17,7 @@ export function namesSavedMessage(names: (Value | undefined)[]): boolean {
 export function openSavedMessage(record: ValueObject): { key: string; value: Value } | undefined {
   if ((record.key === undefined && record.offset === undefined) || !namesSavedMessage(Object.keys(record)))
     return undefined;
-  // kcat then prints a null payload, which would pass for a tombstone.
+  // With an error, kcat prints a null payload, which would pass for a tombstone.
   if (record.payload_error !== undefined)
     throw fault("kcat could not decode this message's value", "Check its schema registry, and save the topic again.");
   // rpk leaves out a tombstone's value.

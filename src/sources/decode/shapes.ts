@@ -3,7 +3,7 @@ import type { Shape } from "../../model/change.js";
 
 const NO_TYPES: Shape = {};
 
-/** Gives one `Shape` object to all records that say the same, so that later steps compare by identity. */
+/** Gives one `Shape` object to all records with the same keys and types, so that later steps compare by identity. */
 export class Shapes {
   private readonly byTypes = new WeakMap<Shape, LRUCache<string, Shape>>();
   private last: { types: Shape; shape: Shape } | undefined;
@@ -21,17 +21,13 @@ export class Shapes {
   private lookUp(keys: string[], types: Shape): Shape {
     let shapes = this.byTypes.get(types);
     if (!shapes) {
-      // Not `max`, which would allocate all its entries at once, for every schema.
+      // The option `max` would allocate all its entries at once, for every schema.
       shapes = new LRUCache({ maxSize: 10_000, sizeCalculation: () => 1 });
       this.byTypes.set(types, shapes);
     }
     const id = JSON.stringify(keys);
-    let shape = shapes.get(id);
-    if (!shape) {
-      shape = { ...types, keys };
-      shapes.set(id, shape);
-    }
-    return shape;
+    if (!shapes.has(id)) shapes.set(id, { ...types, keys });
+    return shapes.get(id) as Shape;
   }
 }
 

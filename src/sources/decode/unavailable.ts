@@ -3,7 +3,7 @@ import { isValueObject, type Value } from "../../model/values/value.js";
 const PLACEHOLDER = "__debezium_unavailable_value";
 const BYTES = Buffer.from(PLACEHOLDER);
 
-/** As text, as bytes in each `binary.handling.mode`, and as an hstore in JSON. */
+/** The placeholder as text, as bytes in each `binary.handling.mode`, and as an hstore in JSON. */
 const SPELLINGS = [
   PLACEHOLDER,
   BYTES.toString("base64"),

@@ -36,7 +36,7 @@ export function isUnwrapped(record: ValueObject): boolean {
   return record.__op !== undefined || record.__deleted !== undefined;
 }
 
-/** The whole event that an unwrapped record was made of, less an update's old image. */
+/** Rebuilds the Debezium event that an unwrapped record was made of, except for an update's before image. */
 export function wrapAgain(record: ValueObject, { withoutDeletes }: FormatSettings): ValueObject {
   const parts: Record<Part, ValueObject> = { event: {}, source: {}, transaction: {} };
   const columns = Object.entries(record).filter(([name, value]) => {

@@ -45,7 +45,7 @@ const instant = (digits: number): Translation => ({
   write: (count: bigint) => `${instantText(count, digits)}Z`,
 });
 
-/** By logical type, else by type. */
+/** The translations of simple types, by logical type or else by type. */
 const PLAIN = new Map<unknown, Translation>([
   ["null", { schema: { type: "string" }, write: same }],
   ["boolean", { schema: { type: "boolean" }, write: same }],
@@ -74,7 +74,10 @@ interface Scope {
   namespace: string;
 }
 
-/** Throws for what neither GoldenGate nor Debezium writes: a union of several types, or a type that contains itself. */
+/**
+ * Translates an Avro schema to Kafka Connect's. It throws for a union of several types or a recursive type, which
+ * neither GoldenGate nor Debezium writes.
+ */
 export function asConnect(avro: AvroSchema, scope: Scope = { named: new Map(), namespace: "" }): Translation {
   if (Array.isArray(avro)) return nullable(avro, scope);
   if (typeof avro === "string") {
@@ -89,7 +92,7 @@ export function asConnect(avro: AvroSchema, scope: Scope = { named: new Map(), n
   return translation;
 }
 
-/** Connect's own type counts before `logicalType`, which calls a timestamp without a zone an instant. */
+/** Connect's own type wins over `logicalType`, which calls a timestamp without a zone an instant. */
 function ofConnect(avro: Definition, recordName: string | undefined, scope: Scope): Translation | undefined {
   const { "connect.type": type, "connect.parameters": parameters } = avro;
   const name = avro["connect.name"] ?? (recordName?.startsWith("io.debezium.") ? recordName : undefined);

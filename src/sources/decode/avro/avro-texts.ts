@@ -53,7 +53,7 @@ function readerOf(json: string, name: string): Reader {
   }
 }
 
-/** Reading needs no defaults, and avsc refuses a schema over ones that Java's writers let pass. */
+/** Reading needs no defaults, and avsc refuses some defaults that Java's writers accept. */
 function withoutDefaults(name: string, value: unknown): unknown {
   return name === "default" ? undefined : value;
 }

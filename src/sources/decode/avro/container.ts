@@ -4,8 +4,8 @@ import { Decompress } from "fzstd";
 import { StagemergeError } from "../../../model/errors.js";
 import { uncompressSnappy } from "../../../storage/files/snappy.js";
 
-/** Packed or not. GoldenGate's blocks have about 64 KB, or one long record. */
-export const MAX_BLOCK_BYTES = 128 * 2 ** 20;
+/** The limit on a block, packed or unpacked. GoldenGate's blocks have about 64 KB, or one long record. */
+const MAX_BLOCK_BYTES = 128 * 2 ** 20;
 
 const sync = { type: "fixed", name: "sync", size: 16 } as const;
 
@@ -48,7 +48,7 @@ const CODECS = new Map<string, (data: Buffer) => Buffer>([
   ["zstandard", unzstd],
 ]);
 
-/** The unpacked blocks of an Avro container file. avsc's own reader takes a file that is cut off for a whole one. */
+/** The unpacked blocks of an Avro container file. avsc's own reader takes a truncated file for a whole one. */
 export async function* readBlocks(input: AsyncIterable<Uint8Array>, name: string): AsyncIterable<Block> {
   let bytes = Buffer.alloc(0);
   const take = <Part>(type: avsc.Type): Part | undefined => {
@@ -75,7 +75,7 @@ export async function* readBlocks(input: AsyncIterable<Uint8Array>, name: string
   if (!header || bytes.length > 0) throw unreadable(name, "is cut off");
 }
 
-/** The cause is left out, since avsc's messages may quote values. */
+/** Reports any failure of `read` as damage. The cause is left out, since avsc's messages may quote values. */
 export function undamaged<Result>(place: string, read: () => Result): Result {
   try {
     return read();
