@@ -10,8 +10,8 @@ import type { SourceDatabase } from "./source-database.js";
 import type { SourceColumn, SourceRow, SourceRows, TableDescription } from "./source-rows.js";
 import { isNumeric, spellerFor } from "./spelling.js";
 
-/** A row with its place in the reading order, as the database's own text. */
-export interface MarkedRow extends SourceRow {
+/** A row with `mark`: its primary key or address as the database's own text, after which a read can resume. */
+interface OrderedRow extends SourceRow {
   mark: Cell[];
 }
 
@@ -22,7 +22,7 @@ export class DatabaseTable implements SourceRows {
   readonly primaryKey: string[];
   /** Without a usable primary key, rows are read in one statement by their address, which an update can change. */
   readonly isChunked: boolean;
-  private readonly markTypes: (string | undefined)[];
+  private readonly keyTypes: (string | undefined)[];
   private readonly order: { selected: string[]; sorted: string[] };
 
   constructor(
@@ -33,12 +33,12 @@ export class DatabaseTable implements SourceRows {
     this.table = table;
     this.primaryKey = primaryKey;
     this.columns = columns.filter(({ name }) => choice.nameOf(name) !== undefined);
-    // A mark is kept in the stage, which an excluded column must not reach.
+    // The last key that was read is stored in the stage, which an excluded column must not reach.
     const keys = primaryKey.flatMap((key) => this.columns.filter(({ name }) => name === key));
     this.isChunked = keys.length > 0 && keys.length === primaryKey.length;
-    this.markTypes = this.isChunked ? keys.map(({ sqlType }) => sqlType) : [];
+    this.keyTypes = this.isChunked ? keys.map(({ sqlType }) => sqlType) : [];
     this.order = this.isChunked
-      ? { selected: keys.map((key) => this.markOf(key)), sorted: keys.map(qualified) }
+      ? { selected: keys.map((key) => this.keyExpression(key)), sorted: keys.map(qualified) }
       : database.driver.rowAddress;
   }
 
@@ -47,14 +47,14 @@ export class DatabaseTable implements SourceRows {
   }
 
   /**
-   * `beforeChunk` is awaited before each statement, and so before the moment as of which that statement reads.
-   * `readSoFar` is the number of rows up to `start`.
+   * Reads the rows after the key `start`, up to which there were `readSoFar` rows. `beforeChunk` is awaited before each
+   * statement, and so before the moment as of which that statement reads.
    */
   async *readAfter(
     start: Cell[] | undefined,
     beforeChunk: () => Promise<void>,
     readSoFar = 0,
-  ): AsyncIterable<MarkedRow[]> {
+  ): AsyncIterable<OrderedRow[]> {
     let read = readSoFar;
     let counted: number | undefined;
     const countingFirst = async (): Promise<void> => {
@@ -68,7 +68,7 @@ export class DatabaseTable implements SourceRows {
     if (counted !== undefined && read < counted) await this.refuseShortRead(read, counted);
   }
 
-  /** Rows that come and go during a read also make it short, but not twice by the same number while the count stays. */
+  /** Throws if chunks miss rows. Concurrent writes also shorten a read, but not twice alike while the count stays. */
   private async refuseShortRead(read: number, counted: number): Promise<void> {
     if ((await this.count()) !== counted) return;
     let again = 0;
@@ -90,18 +90,18 @@ export class DatabaseTable implements SourceRows {
     return count;
   }
 
-  private async *chunks(start: Cell[] | undefined, beforeChunk: () => Promise<void>): AsyncIterable<MarkedRow[]> {
+  private async *chunks(start: Cell[] | undefined, beforeChunk: () => Promise<void>): AsyncIterable<OrderedRow[]> {
     const { driver, settings } = this.database;
     const limit = this.isChunked ? ` FETCH FIRST ${settings.chunkRows} ROWS ONLY` : "";
     const ordering = ` ORDER BY ${this.order.sorted.join(", ")}${limit}`;
-    let mark = start;
+    let after = start;
     for (let isFull = true; isFull; ) {
       await beforeChunk();
       let count = 0;
-      const parameters = (mark ?? []).map((text, part) => ({ text, sqlType: this.markTypes[part] }));
-      for await (const rows of this.select(mark ? [driver.after(this.order.sorted)] : [], parameters, ordering)) {
+      const parameters = (after ?? []).map((text, part) => ({ text, sqlType: this.keyTypes[part] }));
+      for await (const rows of this.select(after ? [driver.after(this.order.sorted)] : [], parameters, ordering)) {
         count += rows.length;
-        mark = rows.at(-1)?.mark;
+        after = rows.at(-1)?.mark;
         yield rows;
       }
       isFull = this.isChunked && count === settings.chunkRows;
@@ -119,7 +119,7 @@ export class DatabaseTable implements SourceRows {
     yield* this.select(conditions, parameters, "");
   }
 
-  private async *select(conditions: string[], parameters: Parameter[], ordering: string): AsyncIterable<MarkedRow[]> {
+  private async *select(conditions: string[], parameters: Parameter[], ordering: string): AsyncIterable<OrderedRow[]> {
     const { driver } = this.database;
     const selected = [...this.columns.map(driver.selected), ...this.order.selected];
     // With a row limit, Oracle refuses two result columns of one name.
@@ -140,12 +140,12 @@ export class DatabaseTable implements SourceRows {
     return `FROM ${name} t WHERE ${[...conditions, this.database.driver.ownRows?.(name) ?? "1 = 1"].join(" AND ")}`;
   }
 
-  /** Text that the database reads back as the same value. */
-  private markOf(column: SourceColumn): string {
+  /** Selects a key column as text that the database reads back as the same value. */
+  private keyExpression(column: SourceColumn): string {
     return column.type === "string" ? quoted(column.name) : this.database.driver.selected(column);
   }
 
-  /** NULL, which equals nothing, for a value that the column cannot hold. */
+  /** A value as the database's text. One that the column cannot hold becomes NULL, which equals nothing. */
   private textOf({ type = "string" }: SourceColumn, value: Value): Cell {
     const cell = converterFor({ type: type === "number" || isNumeric(type) ? "string" : type }, "UTC")(value);
     if (cell instanceof ConversionError) return null;

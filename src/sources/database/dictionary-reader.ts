@@ -6,10 +6,10 @@ import { sameSourceTable } from "../../settings/map/table-pattern.js";
 import { SourceDatabase } from "./source-database.js";
 import type { TableDescription } from "./source-rows.js";
 
-/** One reading serves all tables for this long. */
+/** One read of the dictionary serves all tables for this long. */
 const FRESH_MS = 30_000;
 
-/** Tells the columns that a table has at the source now. It connects only when it is asked. */
+/** Looks up the columns that a table has at the source now. It connects only when it is asked. */
 export class DictionaryReader {
   readonly dialect: Dialect;
   private last: { at: number; tables: TableDescription[] } | undefined;
@@ -21,7 +21,7 @@ export class DictionaryReader {
     this.dialect = settings.url.startsWith("oracle") ? "oracle" : "postgresql";
   }
 
-  /** Undefined if the database has no such table. A reading that lacks one of `expected` is made again. */
+  /** Undefined if the database has no such table. The dictionary is read again if an `expected` column is missing. */
   async columnsOf(table: SourceTable, expected: string[]): Promise<DescribedColumn[] | undefined> {
     const find = () => this.last?.tables.find((other) => sameSourceTable(other.table, table))?.columns;
     const isFresh = this.last !== undefined && performance.now() - this.last.at < FRESH_MS;

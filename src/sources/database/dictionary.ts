@@ -21,6 +21,7 @@ export const TIME_OF_DAY = /^time(\(\d\))? without time zone$/;
 export const PLAIN_ARRAY = /^(smallint|integer|bigint|boolean|text|uuid|character varying(\(\d+\))?)\[\]$/;
 const OTHER_TEXT = /^(citext|inet|cidr|macaddr8?|ltree)$/;
 
+/** Groups the rows of a dictionary query, one for each column, into tables. */
 export function describeTables(rows: Cell[][], kind: DatabaseKind): TableDescription[] {
   const tables = new Map<string, TableDescription>();
   for (const [container, schema, name, column, sqlType, keyPosition] of rows as string[][]) {

@@ -21,11 +21,11 @@ export interface Driver {
   connect(url: URL, settings: DatabaseSettings): Promise<Session>;
   /** Whether the same call may work later. */
   isOutage(error: unknown): boolean;
-  /** The way on from a fault that needs more than a look at the address and the password. */
+  /** The fix for an error that needs more than a look at the address and the password. */
   fixFor?(error: unknown): string | undefined;
   /** The expression that reads a column as text. */
   selected(column: SourceColumn): string;
-  /** The place of a parameter, counted from 1. */
+  /** The placeholder of a parameter, counted from 1. */
   parameter(number: number): string;
   /** The condition that `columns` sort after the parameters. */
   after(columns: string[]): string;

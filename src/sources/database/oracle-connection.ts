@@ -42,7 +42,7 @@ export function fixFor(error: unknown): string | undefined {
 
 export async function openConnection(url: URL, settings: DatabaseSettings): Promise<oracledb.Connection> {
   const { password, wallet, walletPassword, thick, callTimeout } = settings;
-  // The mode holds for the whole process.
+  // Thick mode holds for the whole process, so it is started only once.
   if (thick && oracledb.thin)
     oracledb.initOracleClient({ libDir: thick === true ? undefined : thick, configDir: wallet });
   const connection = await oracledb.getConnection({
@@ -62,7 +62,7 @@ export async function openConnection(url: URL, settings: DatabaseSettings): Prom
 function connectString(url: URL, { thick, wallet }: DatabaseSettings): string {
   const query = decodeURIComponent(url.search.slice(1));
   if (!url.port && url.pathname.length <= 1 && !query) return url.host;
-  // Thick mode reads these only from here.
+  // Thick mode reads these parameters only from the connect string.
   const added = thick ? [`expire_time=${PROBE_MINUTES}`, ...(wallet ? [`wallet_location="${wallet}"`] : [])] : [];
   const isGiven = (parameter: string): boolean => query.toLowerCase().includes(parameter.replace(/=.*/, "="));
   const parameters = [query, ...added.filter((parameter) => !isGiven(parameter))].filter(Boolean).join("&");

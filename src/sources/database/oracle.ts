@@ -24,7 +24,7 @@ export const oracle: Driver = {
   hexPrefix: "",
 };
 
-/** The driver would turn numbers into floats, and times into the machine's zone with three fraction digits. */
+/** Selects a column as text: the driver would make floats of numbers, and local times with milliseconds of times. */
 function selected({ name, type, sqlType = "" }: SourceColumn): string {
   const column = quoted(name);
   if (sqlType === "XMLTYPE") return `XMLSERIALIZE(CONTENT ${column} AS CLOB)`;
@@ -41,12 +41,13 @@ const TEXT_TYPES = new Map<string, oracledb.DbType>([
 ]);
 
 /**
- * Beside a VARCHAR2, Oracle would turn a RAW column into upper-case text, compare a CHAR without padding, and pass national
- * text through the database's character set. Numbers and times it reads from text, by the session's formats.
+ * Binds a parameter as its column's type. Against a VARCHAR2, Oracle would turn a RAW into upper-case text, compare a
+ * CHAR without padding, and pass national text through the database's character set. Numbers and times stay text, which
+ * Oracle reads by the session's formats.
  */
 export function bindOf({ text, sqlType = "" }: Parameter): oracledb.BindParameter {
   if (sqlType === "RAW") return { type: oracledb.DB_TYPE_RAW, val: text === null ? null : Buffer.from(text, "hex") };
-  // That type's format has no zone, and the session's zone is UTC.
+  // The format of LOCAL TIME ZONE has no zone, and the session's zone is UTC.
   const val = text !== null && sqlType.endsWith("LOCAL TIME ZONE") ? text.replace(/ \+00:00$/, "") : text;
   return { type: TEXT_TYPES.get(sqlType) ?? oracledb.DB_TYPE_VARCHAR, val };
 }

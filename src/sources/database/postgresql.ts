@@ -6,9 +6,9 @@ import type { DatabaseSettings } from "../../settings/database-settings.js";
 import { PLAIN_ARRAY } from "./dictionary.js";
 import { type Driver, ROWS_PER_FETCH, type Session } from "./driver.js";
 
-/** Connection faults, a lack of resources, a shutdown, a conflict with recovery, a lock not granted, an idle timeout. */
+/** The SQLSTATEs of lost connections, lacking resources, shutdown, recovery conflicts, and lock or idle timeouts. */
 const OUTAGE_STATES = /^(08|53|57P0[1-3]|40|55P03|25P03)/;
-const SOCKET_FAULTS = /^E(CONN|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN)/;
+const SOCKET_ERRORS = /^E(CONN|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN)/;
 
 /** The driver reports a connection that has ended with an error that has no code. */
 class ConnectionLost extends Error {}
@@ -17,7 +17,7 @@ export const postgresql: Driver = {
   connect,
   isOutage: (error) =>
     error instanceof ConnectionLost ||
-    (error instanceof pg.DatabaseError ? OUTAGE_STATES : SOCKET_FAULTS).test(codeOf(error) ?? ""),
+    (error instanceof pg.DatabaseError ? OUTAGE_STATES : SOCKET_ERRORS).test(codeOf(error) ?? ""),
   selected: ({ name, sqlType = "" }) => (PLAIN_ARRAY.test(sqlType) ? `to_json(${quoted(name)})` : quoted(name)),
   parameter: (number) => `$${number}`,
   after: (columns) => `(${columns.join(", ")}) > (${columns.map((_, index) => `$${index + 1}`).join(", ")})`,

@@ -20,7 +20,7 @@ export class SourceDatabase {
     readonly driver: Driver,
   ) {}
 
-  /** Lends the database for the length of `work`. */
+  /** Runs `work` with the database, and closes its sessions afterwards. */
   static async use<Result>(
     settings: DatabaseSettings,
     work: (database: SourceDatabase) => Promise<Result>,
@@ -38,7 +38,7 @@ export class SourceDatabase {
     return describeTables(rows, this.kind);
   }
 
-  /** `what` is named if the statement fails. */
+  /** Runs a statement and yields its rows in pages. `what` names them in the error if the statement fails. */
   async *rows(what: string, sql: string, parameters: Parameter[] = []): AsyncIterable<Cell[][]> {
     let session: Session | undefined;
     try {

@@ -6,7 +6,7 @@ export interface SourceColumn {
   name: string;
   /** Undefined if the source does not say, or has a type that stagemerge does not know. */
   type: SourceType | undefined;
-  /** As the source's dictionary spells it. */
+  /** The type as the source's dictionary spells it. */
   sqlType?: string;
 }
 
@@ -17,7 +17,7 @@ export interface TableDescription {
   primaryKey: string[];
 }
 
-/** Its values are in the order of the table's columns, and spelled as a change record spells them. */
+/** A row whose values are in the order of the table's columns, and spelled as a change record spells them. */
 export interface SourceRow {
   place: string;
   values: Value[];

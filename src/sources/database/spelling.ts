@@ -8,7 +8,7 @@ import type { SourceColumn } from "./source-rows.js";
 
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 
-/** As Oracle prints them. */
+/** The numbers that are not finite, by Oracle's spelling. */
 const NOT_FINITE = new Map([
   ["Nan", "NaN"],
   ["Inf", "Infinity"],
@@ -19,7 +19,7 @@ export function isNumeric(type: SourceType | undefined = "string"): boolean {
   return ["number", "float", "double"].includes(type) || isInteger(type) || decimalOf(type) !== undefined;
 }
 
-/** A number with every digit of its text. What is no number stays text, for the fold to judge. */
+/** A number with every digit of its text. Text that is no number stays as it is, for the fold to judge. */
 export function numberValue(text: string): Value {
   const number = JSON_NUMBER.test(text) ? text : plainDecimal(text);
   return number === undefined ? (NOT_FINITE.get(text) ?? text) : exactNumber(number);

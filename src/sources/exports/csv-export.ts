@@ -42,7 +42,7 @@ export async function openCsvExport(
   for await (const rows of read(onSkip)) {
     for (const row of rows) {
       for (const [index, { name, type }] of picked.entries())
-        if (!type) untyped.note(name, row.values[index] ?? null, row.place);
+        if (!type) untyped.observe(name, row.values[index] ?? null, row.place);
     }
   }
   untyped.settle(expected.sentAsText);

@@ -27,7 +27,7 @@ export interface CsvFile {
   headerLine: number;
   /** Empty where a column has no name. */
   header: string[];
-  /** The header has a space after each separator, so such spaces are no part of the values either. */
+  /** Whether the header has a space after each separator. Such spaces are then no part of the values either. */
   isSpaced: boolean;
 }
 
@@ -53,17 +53,17 @@ export async function* readCsv(file: CsvFile): AsyncIterable<CsvRecord> {
     const cause = error.code === "CSV_MAX_RECORD_SIZE" ? "a row is longer than 64 MB" : "a quote is out of place";
     const fix =
       'Put a value that holds a quote, a separator or a line break in quotes, and double its quotes: "5"" disk".';
-    throw csvFault(`${file.path}:${Number(error.lines) + file.headerLine - 1}`, `${cause}, or is not closed`, fix);
+    throw csvError(`${file.path}:${Number(error.lines) + file.headerLine - 1}`, `${cause}, or is not closed`, fix);
   }
 }
 
-export function csvFault(place: string, cause: string, fix: string): StagemergeError {
+export function csvError(place: string, cause: string, fix: string): StagemergeError {
   return new StagemergeError("input", `${place}: ${cause}`, { fix });
 }
 
 /**
- * A title need not be valid CSV, so it is cut off. A blank row stands in for the header: the parser is slow on every
- * row that has another width than its first.
+ * The text below the header, since a title above it need not be valid CSV. A blank row stands in for the header,
+ * because the parser is slow on every row that has another width than its first.
  */
 async function* belowHeader({ path, headerLine, header, separator }: CsvFile): AsyncIterable<string> {
   const top = new RegExp(`^(?:[^\\r\\n]*(?:\\r\\n|\\r(?!\\n)|\\n|$)){${headerLine}}`);
@@ -74,7 +74,7 @@ async function* belowHeader({ path, headerLine, header, separator }: CsvFile): A
   }
 }
 
-/** The parser's own way to tell which fields were quoted takes several times as long as the parsing. */
+/** Finds which fields were quoted. The parser's own way to do that takes several times as long as the parsing. */
 function fieldsOf(record: string[], raw: string, { isSpaced }: CsvFile): Field[] {
   let at = 0;
   return record.map((text) => {
@@ -94,9 +94,9 @@ export async function* textOf(path: string): AsyncIterable<string> {
     }
   } catch (error) {
     if (!(error instanceof EncodingError))
-      throw csvFault(path, messageOf(error), "Check the path and its permissions.");
+      throw csvError(path, messageOf(error), "Check the path and its permissions.");
     const fix = "Save it as UTF-8, for example with `iconv -f ENCODING -t UTF-8`.";
-    throw csvFault(`${path}:${line + error.linesBefore}`, error.message, fix);
+    throw csvError(`${path}:${line + error.linesBefore}`, error.message, fix);
   }
 }
 

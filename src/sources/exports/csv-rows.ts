@@ -1,10 +1,10 @@
 import type { SourceColumn } from "../database/source-rows.js";
-import { type CsvFile, type CsvRecord, csvFault, ROW_COUNT, readCsv, TOOL_LINE } from "./csv-file.js";
+import { type CsvFile, type CsvRecord, csvError, ROW_COUNT, readCsv, TOOL_LINE } from "./csv-file.js";
 
 const TOTAL = /^(grand |sub)?(totals?|sum):?$/i;
 
 export interface RowRules {
-  /** By their place in the header. A key or a type can show that a line is no row. */
+  /** The columns in the header's order. A key or a type can show that a line is not a row. */
   columns: ((SourceColumn & { isKey: boolean }) | undefined)[];
   doubtfulLines?: "keep" | "skip";
   onSkip?(place: string, what: string): void;
@@ -19,11 +19,11 @@ export async function* readRows(file: CsvFile, { columns, doubtfulLines, onSkip 
     const { place, fields } = record;
     const texts = fields.map(({ text, quoted }) => (quoted ? text || '""' : text.trim()));
     const lacksKey = keys.length > 0 && keys.every((index) => !texts[index]);
-    const remark = remarkOf(record, texts, file);
-    const what = remark ?? (lacksKey ? "a line without a key" : isTotal(texts, keys) ? "a total" : undefined);
-    const misfits = (text: string, index: number): boolean =>
+    const nonRow = nonRowKind(record, texts, file);
+    const what = nonRow ?? (lacksKey ? "a line without a key" : isTotal(texts, keys) ? "a total" : undefined);
+    const isInTypedColumn = (text: string, index: number): boolean =>
       text !== "" && (columns[index]?.type ?? "string") !== "string";
-    const isNoRow = remark !== undefined && (texts.length < width || lacksKey || texts.some(misfits));
+    const isNoRow = nonRow !== undefined && (texts.length < width || lacksKey || texts.some(isInTypedColumn));
     if (what && (isNoRow || doubtfulLines === "skip")) {
       checkCount(place, texts[0] as string, count);
       onSkip?.(place, what);
@@ -31,7 +31,7 @@ export async function* readRows(file: CsvFile, { columns, doubtfulLines, onSkip 
     }
     checkWidth(place, texts, width, file);
     if (what && !doubtfulLines)
-      throw csvFault(
+      throw csvError(
         place,
         `this may be a row or ${what}`,
         "Remove it, or give --doubtful-lines keep or --doubtful-lines skip.",
@@ -41,13 +41,13 @@ export async function* readRows(file: CsvFile, { columns, doubtfulLines, onSkip 
   }
 }
 
-function remarkOf({ fields }: CsvRecord, texts: string[], { header }: CsvFile): string | undefined {
+function nonRowKind({ fields }: CsvRecord, texts: string[], { header }: CsvFile): string | undefined {
   if (header.every((name, index) => (texts[index] ?? "") === name)) return "a repeated header";
   if (fields[0]?.quoted || texts.some((text, index) => index > 0 && text !== "")) return undefined;
   return texts[0] === "" ? "an empty line" : TOOL_LINE.test(texts[0] as string) ? "a tool's output" : undefined;
 }
 
-/** The word stands where the key would, or before the sums of a table that has no key. */
+/** A word such as "Total" stands where the key would, or before the sums of a table that has no key. */
 function isTotal(texts: string[], keys: number[]): boolean {
   const first = texts.findIndex(Boolean);
   return (keys.length === 0 || keys.includes(first)) && TOTAL.test(texts[first] ?? "");
@@ -60,7 +60,7 @@ function checkWidth(place: string, texts: string[], width: number, { header, sep
     stray >= 0 && stray < width
       ? `column ${stray + 1} has values but no name`
       : `the row has ${texts.length} values, and the header ${width} names`;
-  throw csvFault(
+  throw csvError(
     place,
     cause,
     `Remove what is no row of the table, and quote values that hold ${JSON.stringify(separator)}.`,
@@ -71,5 +71,5 @@ function checkCount(place: string, footer: string, found: number): void {
   const [isFooter, selected, listed] = ROW_COUNT.exec(footer) ?? [];
   const stated = Number((selected ?? listed)?.replace(/\D/g, ""));
   if (isFooter && stated !== found)
-    throw csvFault(place, `the footer counts ${stated} rows, but ${found} precede it`, "Export the table again.");
+    throw csvError(place, `the footer counts ${stated} rows, but ${found} precede it`, "Export the table again.");
 }

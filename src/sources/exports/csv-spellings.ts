@@ -4,7 +4,7 @@ export type DecimalMark = "." | ",";
 export type DateOrder = "dmy" | "mdy";
 
 /** What a text means under each convention in which it is valid. */
-export type Readings<Convention extends string> = Partial<Record<Convention, string>>;
+export type Meanings<Convention extends string> = Partial<Record<Convention, string>>;
 
 const NUMBERS: Record<DecimalMark, RegExp> = {
   ".": /^([+-]?(?:\d*|[1-9]\d{0,2}(?:[, '’\u00a0\u202f]\d{3})+))(?:\.(\d*))?([eE][+-]?\d+)?$/,
@@ -15,7 +15,7 @@ const MONTHS = "january february march april may june july august september octo
 const DATE = /^(\d{1,4}|[a-z]{3,9})([-/. ])(\d\d?|[a-z]{3,9})(?:\2|, )(\d{1,4})(?:(?:[T :]|, )(.+))?$/i;
 const TIME = /^(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,](\d+))?)?(?:\s?([ap])m\b)?\s?(.*)$/i;
 
-export function numberReadings(text: string): Readings<DecimalMark> {
+export function numberMeanings(text: string): Meanings<DecimalMark> {
   const read = (mark: DecimalMark): string | undefined => {
     const [, whole, fraction, exponent = ""] = NUMBERS[mark].exec(text) ?? [];
     if (!/\d/.test(`${whole ?? ""}${fraction ?? ""}`)) return undefined;
@@ -29,8 +29,8 @@ export function hasShortYear(text: string): boolean {
   return last !== "" && !/^\d{4}$/.test(first) && last.length === 2;
 }
 
-/** Year first, as the stream spells dates. A two-digit year falls into the hundred years from `firstYear`. */
-export function dateReadings(text: string, firstYear: number): Readings<DateOrder> {
+/** The dates that a text may mean, year first. A two-digit year falls into the hundred years from `firstYear`. */
+export function dateMeanings(text: string, firstYear: number): Meanings<DateOrder> {
   if (parseTimestamp(text, "UTC")) return { dmy: text, mdy: text };
   const [, first = "", separator, second = "", last = "", time] = DATE.exec(text) ?? [];
   const spell = (year: string, month: string, day: string): string | undefined => {
@@ -38,7 +38,7 @@ export function dateReadings(text: string, firstYear: number): Readings<DateOrde
     const spelled = `${fullYear}-${monthNumber(month)}-${day.padStart(2, "0")}${time ? ` ${timeOfDay(time)}` : ""}`;
     return parseTimestamp(spelled, "UTC") && spelled;
   };
-  const certain = (date: string | undefined): Readings<DateOrder> => ({ dmy: date, mdy: date });
+  const certain = (date: string | undefined): Meanings<DateOrder> => ({ dmy: date, mdy: date });
   if (/^\d{4}$/.test(first)) return certain(spell(first, second, last));
   if (/\D/.test(first)) return certain(spell(last, first, second));
   // Nobody puts the month first between dots.

@@ -1,6 +1,6 @@
 import { DICTIONARY_COLUMNS, describeTables } from "../database/dictionary.js";
 import type { TableDescription } from "../database/source-rows.js";
-import { csvFault } from "./csv-file.js";
+import { csvError } from "./csv-file.js";
 import { openCsv } from "./csv-header.js";
 import { type RowRules, readRows } from "./csv-rows.js";
 
@@ -11,7 +11,7 @@ export async function readDictionaryExport(path: string): Promise<TableDescripti
   const file = await openCsv(path, DICTIONARY_COLUMNS);
   const places = DICTIONARY_COLUMNS.map((name) => file.header.findIndex((other) => other.toLowerCase() === name));
   const missing = DICTIONARY_COLUMNS.filter((_, index) => places[index] === -1);
-  if (missing.length > 0) throw csvFault(`${path}:${file.headerLine}`, `the header lacks ${missing.join(", ")}`, FIX);
+  if (missing.length > 0) throw csvError(`${path}:${file.headerLine}`, `the header lacks ${missing.join(", ")}`, FIX);
 
   const rows: string[][] = [];
   const columns = file.header.map((name, index): RowRules["columns"][number] => ({
@@ -24,7 +24,7 @@ export async function readDictionaryExport(path: string): Promise<TableDescripti
     const [, schema, table, column, type, keyPosition = ""] = row;
     const [, position] = /^\s*(?:(\d{1,3})(?:[.,]0+)?|\(?null\)?|\\N|)\s*$/i.exec(keyPosition) ?? [undefined, null];
     if (!schema || !table || !column || !type || position === null)
-      throw csvFault(place, "the row lacks a name or a type, or its key_position is no number", FIX);
+      throw csvError(place, "the row lacks a name or a type, or its key_position is no number", FIX);
     rows.push([...row.slice(0, 4), type.trim(), position ?? ""]);
   }
   // Oracle's dictionary spells types in upper case, PostgreSQL's in lower case.

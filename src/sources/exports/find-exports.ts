@@ -6,12 +6,12 @@ import { findFiles } from "../files/local-files.js";
 
 const EXPORT = /\.(csv|tsv|txt|dsv|parquet)$/i;
 
-export interface FoundExport {
+interface FoundExport {
   table: SourceTable;
   paths: string[];
 }
 
-/** The files in `paths`, and in the folders among them. */
+/** The files in `paths` and in the folders among them. A pipe is refused, since an export is read more than once. */
 export async function exportFiles(paths: string[]): Promise<string[]> {
   const { files } = await findFiles(paths, []);
   const stream = files.find(({ location }) => location === undefined);
@@ -22,7 +22,7 @@ export async function exportFiles(paths: string[]): Promise<string[]> {
   return [...new Map(files.map(({ name, location }) => [location, name])).values()];
 }
 
-/** Sorts files by their tables. A file, or else its folder, is called SCHEMA.TABLE, unless `table` names it. */
+/** Groups files by table. Unless `table` is given, a file or else its folder must be named SCHEMA.TABLE. */
 export async function findExports(paths: string[], table: string | undefined): Promise<FoundExport[]> {
   const found = new Map<string, FoundExport>();
   for (const path of await exportFiles(paths)) {
@@ -38,7 +38,7 @@ export async function findExports(paths: string[], table: string | undefined): P
   return [...found.values()];
 }
 
-/** The dots in a name such as part-0.c000.snappy.parquet do not part a schema from a table. */
+/** The dots in a name such as part-0.c000.snappy.parquet do not separate a schema from a table. */
 function tableOf(path: string): SourceTable | undefined {
   const file = basename(path).replace(EXPORT, "");
   return parseSourceTable(file.startsWith("part-") || !file.includes(".") ? basename(dirname(resolve(path))) : file);

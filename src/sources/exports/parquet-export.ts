@@ -25,7 +25,7 @@ export async function openParquetExport(path: string, expected: Expectation): Pr
   const description = `SELECT column_name, column_type, column_name IN (${instants}) FROM (DESCRIBE FROM ${scan})`;
   const stored: ParquetColumn[] = [];
   for await (const [name, sqlType, isInstant] of query(path, description) as AsyncIterable<[string, string, string]>)
-    stored.push({ name, ...readingOf(quoted(name), sqlType, isInstant === "true") });
+    stored.push({ name, ...selectionOf(quoted(name), sqlType, isInstant === "true") });
   const meant = expected.columnsOf(stored.map(({ name }) => name));
   const columns = stored.flatMap((column, index) => (meant[index] ? [{ ...column, name: meant[index].name }] : []));
 
@@ -44,7 +44,7 @@ export async function openParquetExport(path: string, expected: Expectation): Pr
 }
 
 /** A time without a zone stays without one, for `timeZone` to apply. Spark's INT96 is in UTC and does not say so. */
-function readingOf(column: string, sqlType: string, isInstant: boolean): Omit<ParquetColumn, "name"> {
+function selectionOf(column: string, sqlType: string, isInstant: boolean): Omit<ParquetColumn, "name"> {
   if (sqlType === "TIMESTAMP WITH TIME ZONE" || isInstant) return { type: "timestamp", selected: column };
   if (/^TIMESTAMP\w*$/.test(sqlType)) return { type: "timestamp", selected: `${column}::VARCHAR` };
   if (/^U\w*INT(EGER)?$/.test(sqlType)) return { type: "number", selected: column };
