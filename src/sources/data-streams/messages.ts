@@ -1,7 +1,7 @@
 import { isKind, type StagemergeError } from "../../model/errors.js";
 import { utf8Text } from "../../model/values/text.js";
 import { isValueObject, type Value } from "../../model/values/value.js";
-import { fault } from "../decode/fields.js";
+import { badRecord } from "../decode/fields.js";
 import { parseRecord } from "../decode/parse-record.js";
 import { splitRecords } from "../decode/record-bounds.js";
 
@@ -17,7 +17,7 @@ export function itemsOf(message: Buffer): Item[] {
 
 function parse(bytes: Buffer): Item {
   const text = utf8Text(bytes);
-  if (text === undefined) return { text: bytes.toString(), fault: fault("the record is not valid UTF-8") };
+  if (text === undefined) return { text: bytes.toString(), fault: badRecord("the record is not valid UTF-8") };
   try {
     return { value: parseRecord(text) };
   } catch (error) {

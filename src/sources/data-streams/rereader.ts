@@ -5,7 +5,7 @@ import { compareRanks } from "../../model/rank.js";
 import type { BatchSearch } from "../../model/source.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
-import { fault } from "../decode/fields.js";
+import { badRecord } from "../decode/fields.js";
 import type { SourceContext } from "../source-context.js";
 import { describePosition, type Reread, type StreamPosition } from "./checkpoint.js";
 import type { Decoded } from "./stream-decoder.js";
@@ -111,7 +111,7 @@ export class Rereader {
 }
 
 function cannotBePlaced(table: TableName): StagemergeError {
-  return fault(
+  return badRecord(
     `the re-read change was never staged, and belongs in the middle of a batch of ${table}`,
     `It was discarded, or its table was not mapped then. Set \`replayFrom\` to a later time, and reload ${table}.`,
   );

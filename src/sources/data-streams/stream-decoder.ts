@@ -3,7 +3,7 @@ import { parseDdl } from "../../model/ddl/parse-ddl.js";
 import { isKind, type StagemergeError } from "../../model/errors.js";
 import { isValueObject, textOf, type Value, type ValueObject } from "../../model/values/value.js";
 import type { TableMap } from "../../settings/map/table-map.js";
-import { fault } from "../decode/fields.js";
+import { badRecord } from "../decode/fields.js";
 import { GoldenGateDecoder } from "../decode/goldengate.js";
 import { parseSourceTable } from "../decode/table-names.js";
 
@@ -32,7 +32,7 @@ export class StreamDecoder {
 
   /** Undefined for a schema or metadata record. */
   decode(record: Value): Decoded | undefined {
-    if (!isValueObject(record)) return { fault: fault("the record is not a JSON object", CHECK_THE_STREAM) };
+    if (!isValueObject(record)) return { fault: badRecord("the record is not a JSON object", CHECK_THE_STREAM) };
     const kind = textOf(record.op_type)?.toUpperCase();
     if (kind === "OBJECT_METADATA") return void this.learnKeys(record);
     if (kind === "STREAM_METADATA" || (kind === undefined && record.$schema !== undefined)) return undefined;
@@ -43,14 +43,14 @@ export class StreamDecoder {
       return { position, change, fault: this.truncatedLobError(change) };
     } catch (error) {
       if (!isKind(error, "input")) throw error;
-      return { position, fault: fault(error.message, CHECK_THE_STREAM) };
+      return { position, fault: badRecord(error.message, CHECK_THE_STREAM) };
     }
   }
 
   private changeOf(record: ValueObject, kind: string | undefined, position: string | undefined): Change {
     const table = tableOf(record);
-    if (table === undefined) throw fault('the record has no "qual_table"');
-    if (position === undefined) throw fault('the record has no "pos"');
+    if (table === undefined) throw badRecord('the record has no "qual_table"');
+    if (position === undefined) throw badRecord('the record has no "pos"');
     const operation = {
       table,
       // An upsert may lack columns, and an update also inserts a row that is missing.
@@ -81,7 +81,7 @@ export class StreamDecoder {
     for (const [column, value] of Object.entries(parsedImage(after ?? {}))) {
       if (typeof value !== "string" || !hasLimitSize(value, lobLimit)) continue;
       if (map.route(table)?.columns.nameOf(column) === undefined) continue;
-      return fault(
+      return badRecord(
         `${table.schema}.${table.name}.${column} has the size at which the stream cuts LOBs, ${lobLimit} bytes`,
         "Raise the stream's maxLobSize and maxRecordSize, exclude the column, or set `acceptCutLobs: true`.",
       );

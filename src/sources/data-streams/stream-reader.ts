@@ -1,7 +1,7 @@
 import type { StagemergeError } from "../../model/errors.js";
 import type { SourceRecord } from "../../model/source.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
-import { fault } from "../decode/fields.js";
+import { badRecord } from "../decode/fields.js";
 import type { SourceContext } from "../source-context.js";
 import type { SizeLimits } from "./check-stream.js";
 import { advance, CatchUp, type Checkpoint, type StreamPosition } from "./checkpoint.js";
@@ -73,7 +73,7 @@ export class StreamReader {
   private truncationError(item: Item): StagemergeError | undefined {
     const { record: limit } = this.limits;
     if (!("value" in item) || Buffer.byteLength(stringifyExact(item.value)) < limit - SIZE_MARGIN) return undefined;
-    return fault(
+    return badRecord(
       `the record has the size at which the stream cuts records, ${limit} bytes`,
       "Raise the stream's maxRecordSize, or set `acceptCutLobs: true`.",
     );

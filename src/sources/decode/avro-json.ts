@@ -1,5 +1,5 @@
 import { isValueObject, type Value, type ValueObject } from "../../model/values/value.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 
 const PRIMITIVES = new Set(["string", "int", "long", "float", "double", "boolean"]);
 
@@ -32,7 +32,7 @@ export function fromAvroJson(record: ValueObject): ValueObject {
 function row(columns: ValueObject): ValueObject {
   return mapMembers(columns, (value, name) => {
     if (typeof value !== "string" || !CONTROL.test(value) || BEYOND_A_BYTE.test(value)) return plain(value);
-    throw fault(
+    throw badRecord(
       `column ${JSON.stringify(name)} seems to hold the bytes of a decimal or a binary value, which Avro's JSON form does not tell from text in a NOT NULL column`,
       "Save the topic with its schemas: as Avro container files, or as the JsonConverter writes it.",
     );
@@ -57,7 +57,7 @@ function plain(value: Value): Value {
 
 function base64(bytes: string): string {
   if (!BEYOND_A_BYTE.test(bytes)) return Buffer.from(bytes, "latin1").toString("base64");
-  throw fault(
+  throw badRecord(
     "a value of bytes in Avro's JSON form has a character above U+00FF, so it was damaged when it was printed",
     "Save the topic again, in UTF-8 or as Avro container files.",
   );

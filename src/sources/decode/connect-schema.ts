@@ -5,7 +5,7 @@ import { type Convert, decimal, type FieldType, LOGICAL_TYPES } from "../../mode
 import { stringifyExact } from "../../model/values/exact-json.js";
 import { isValueObject, textOf, type Value, type ValueObject } from "../../model/values/value.js";
 import type { FormatSettings } from "../../settings/format-settings.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 import { lossyColumns } from "./lossy-columns.js";
 import type { MetaColumns } from "./meta-columns.js";
 import { propagatedType } from "./propagated-types.js";
@@ -91,7 +91,7 @@ function rowSchema(fields: ValueObject[], format: FormatSettings, nullMayBeMissi
     decode(image, dialect) {
       const invalid = image && convertMembers(image, logical, dialect);
       if (invalid !== undefined) {
-        throw fault(
+        throw badRecord(
           `the value of column ${JSON.stringify(invalid)} is not of the type that the record's schema states`,
         );
       }
@@ -107,7 +107,7 @@ function fieldsOf(struct: Value | undefined): ValueObject[] {
 
 function namedTypes(fields: ValueObject[], format: FormatSettings = {}): NamedType[] {
   return fields.map((field) => {
-    if (typeof field.field !== "string") throw fault("the record's schema has a field without a name");
+    if (typeof field.field !== "string") throw badRecord("the record's schema has a field without a name");
     return { name: field.field, ...(propagatedType(field, format) ?? fieldType(field)) };
   });
 }
@@ -122,7 +122,7 @@ function decimalType(parameters: Value | undefined): FieldType {
   const stated = isValueObject(parameters) ? parameters : {};
   const scale = Number(textOf(stated.scale));
   const precision = Number(textOf(stated["connect.decimal.precision"]));
-  if (!Number.isInteger(scale)) throw fault("the record's schema has a decimal without a scale");
+  if (!Number.isInteger(scale)) throw badRecord("the record's schema has a decimal without a scale");
   const digits = Number.isInteger(precision) && precision > 0 ? precision : MAX_PRECISION;
   const declaredScale = scale > MAX_DECLARED_SCALE ? scale - SCALE_MODULUS : scale;
   return { type: nearestDecimal(digits, declaredScale), convert: (value) => decimal(value, scale) };

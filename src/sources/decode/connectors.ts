@@ -1,7 +1,7 @@
 import type { Dialect } from "../../model/change.js";
 import type { Gtid, Log, Position } from "../../model/position.js";
 import { textOf, type Value, type ValueObject } from "../../model/values/value.js";
-import { fault, shown, wholeNumber } from "./fields.js";
+import { badRecord, shown, wholeNumber } from "./fields.js";
 
 /** Where a Debezium event lies in the database's log. */
 interface LogPlace {
@@ -79,7 +79,7 @@ const CONNECTORS = new Map<Value | undefined, Connector>([
 export function connectorOf(source: ValueObject): Connector {
   const connector = CONNECTORS.get(source.connector);
   if (connector) return connector;
-  throw fault(
+  throw badRecord(
     `source.connector is ${shown(source.connector)}, and the order of its changes is unknown`,
     "Send the whole events of Debezium's Oracle, PostgreSQL, MySQL, MariaDB or SQL Server connector.",
   );
@@ -109,7 +109,7 @@ function lcrPosition(value: Value | undefined): string | undefined {
   const text = textOf(value);
   if (text === undefined) return undefined;
   if (/^[\da-f]{1,128}$/i.test(text)) return String(BigInt(`0x${text}`));
-  throw fault(`source.lcr_position is ${shown(value)}, which is not a hexadecimal number`);
+  throw badRecord(`source.lcr_position is ${shown(value)}, which is not a hexadecimal number`);
 }
 
 /** PostgreSQL: the rows of one COPY share an LSN. Every other change has its own. */
@@ -130,7 +130,7 @@ const SEQUENCE = /^\[\s*(?:null|"?(\d+)"?)\s*(?:,\s*(?:null|"?(\d+)"?)\s*)?\]$/;
 
 function sequenceOf({ sequence }: ValueObject): (string | undefined)[] {
   const match = SEQUENCE.exec(textOf(sequence) ?? "[null]");
-  if (!match) throw fault(`source.sequence is ${shown(sequence)}, which is not a pair of LSNs`);
+  if (!match) throw badRecord(`source.sequence is ${shown(sequence)}, which is not a pair of LSNs`);
   return [wholeNumber(match[1], "source.sequence"), match[2]];
 }
 
@@ -196,6 +196,6 @@ function logAddress(value: Value | undefined, field: string): string | undefined
   const text = textOf(value)?.trim();
   if (!text || text === "NULL") return undefined;
   const [, file, block = "", offset = ""] = LOG_ADDRESS.exec(text) ?? [];
-  if (file === undefined) throw fault(`${field} is ${shown(value)}, which is not three hexadecimal numbers`);
+  if (file === undefined) throw badRecord(`${field} is ${shown(value)}, which is not three hexadecimal numbers`);
   return String(BigInt(`0x${file}${block.padStart(8, "0")}${offset.padStart(4, "0")}`));
 }

@@ -6,7 +6,7 @@ import { isValueObject, textOf, type Value, type ValueObject } from "../../model
 import type { RowSchema } from "./connect-schema.js";
 import { type Connector, connectorOf } from "./connectors.js";
 import { describedColumns } from "./described-columns.js";
-import { fault, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
+import { badRecord, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
 import { parseSourceTable } from "./table-names.js";
 import { isUnavailable, unavailableIn } from "./unavailable.js";
 
@@ -33,10 +33,11 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   if (event.op === "m") return [];
   const source = sourceOf(event);
   const operation = OPERATIONS.get(event.op);
-  if (!operation) throw fault(`op is ${shown(event.op)}, which is not one of Debezium's operations c, r, u, d and t`);
+  if (!operation)
+    throw badRecord(`op is ${shown(event.op)}, which is not one of Debezium's operations c, r, u, d and t`);
   const connector = connectorOf(source);
   const table = tableOf(source, connector, textOf(source.table));
-  if (!table) throw fault('the Debezium event names no schema and table in "source"');
+  if (!table) throw badRecord('the Debezium event names no schema and table in "source"');
 
   // Early versions of Debezium sent snapshot rows as inserts.
   const snapshot = event.op === "r" || (event.op === "c" && INITIAL_SNAPSHOT.has(source.snapshot));
@@ -53,7 +54,7 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   change.after = plainImage(event.after, "after", schema, connector);
   const needed = operation === "delete" ? "before" : "after";
   if (!change[needed])
-    throw fault(`the ${operation} has no "${needed}" image, so its row is unknown`, connector.logging);
+    throw badRecord(`the ${operation} has no "${needed}" image, so its row is unknown`, connector.logging);
   if (!snapshot && operation !== "update") change.splitsKeyChanges = true;
   return [change];
 }
@@ -107,7 +108,7 @@ function changedTables(event: ValueObject, connector: Connector): { table: Sourc
     const description = isValueObject(definition) ? definition : undefined;
     return (textOf(id)?.match(TABLE_ID) ?? [""]).map((text) => {
       const named = parseSourceTable(text);
-      if (!named) throw fault(`the schema change has the id ${shown(id)}, which is not a table's name`);
+      if (!named) throw badRecord(`the schema change has the id ${shown(id)}, which is not a table's name`);
       // The container is the one that the table's rows will name.
       return { table: tableIn(source, connector, named.schema, named.name), description };
     });
@@ -116,7 +117,7 @@ function changedTables(event: ValueObject, connector: Connector): { table: Sourc
 
 function sourceOf({ source }: ValueObject): ValueObject {
   if (isValueObject(source)) return source;
-  throw fault(
+  throw badRecord(
     'the Debezium event has no "source"',
     "Send whole events, or unwrapped ones whose added fields begin with __. If it is GoldenGate's, set `format.metaColumnsTemplate`.",
   );
@@ -182,7 +183,8 @@ function commitTime(source: ValueObject): number | undefined {
 function micros(value: Value | undefined, perUnit: number): number | undefined {
   if (value === undefined || value === null) return undefined;
   const time = (typeof value === "number" ? value : Number(textOf(value))) * perUnit;
-  if (!Number.isSafeInteger(time)) throw fault(`the event's time is ${shown(value)}, which is not a time since 1970`);
+  if (!Number.isSafeInteger(time))
+    throw badRecord(`the event's time is ${shown(value)}, which is not a time since 1970`);
   return time > 0 ? time : undefined;
 }
 

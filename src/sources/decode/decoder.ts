@@ -9,7 +9,7 @@ import type { RowSchema } from "./connect-schema.js";
 import { decodeDataChange, decodeSchemaChange } from "./debezium.js";
 import { type DumpLine, splitDumpLine } from "./dump-lines.js";
 import { Envelopes } from "./envelopes.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 import { GoldenGateModels } from "./goldengate-models.js";
 import { MessageKeys } from "./message-keys.js";
 import { MetaColumns } from "./meta-columns.js";
@@ -83,7 +83,10 @@ class JsonDecoder implements Decoder {
 
   private decodeDumpLine({ key, value }: DumpLine): Change[] {
     if (this.templates.some(({ operationField }) => key.includes(`"${operationField}"`)))
-      throw fault("the line has two records where a key and its value were expected", "Put each on a line of its own.");
+      throw badRecord(
+        "the line has two records where a key and its value were expected",
+        "Put each on a line of its own.",
+      );
     return this.withKey(key, this.decodeMessage(value));
   }
 
@@ -135,7 +138,7 @@ class JsonDecoder implements Decoder {
 }
 
 function unknownFormat(): StagemergeError {
-  return fault(
+  return badRecord(
     'the record is neither a GoldenGate operation (with "op_type") nor a Debezium event (with "op")',
     "Send Debezium's whole events, or unwrapped ones with add.fields. A key must be on the line of its value. " +
       "If GoldenGate's metadata has other names, set `format.metaColumnsTemplate`.",
@@ -165,5 +168,8 @@ function limitColumns({ before, after }: Change): void {
   const width = (image: SentImage = {}): number => Object.keys(parsedImage(image)).length;
   const columns = Math.max(width(before), width(after));
   if (columns <= MAX_COLUMNS) return;
-  throw fault(`the record has ${columns} columns, and the limit is ${MAX_COLUMNS}`, "Leave columns out at the source.");
+  throw badRecord(
+    `the record has ${columns} columns, and the limit is ${MAX_COLUMNS}`,
+    "Leave columns out at the source.",
+  );
 }

@@ -3,7 +3,7 @@ import { StagemergeError } from "../../model/errors.js";
 import { isValueObject, textOf, type Value } from "../../model/values/value.js";
 
 /** Makes the error for a record that cannot be decoded. Neither text may quote a column's value. */
-export function fault(message: string, fix = "Fix the record, or remove it."): StagemergeError {
+export function badRecord(message: string, fix = "Fix the record, or remove it."): StagemergeError {
   return new StagemergeError("input", message, { fix });
 }
 
@@ -19,7 +19,7 @@ export function wholeNumber(value: Value | undefined, field: string): string | u
   if (value === undefined || value === null || value === "") return undefined;
   const text = textOf(value);
   if (text === undefined || !WHOLE_NUMBER.test(text)) {
-    throw fault(`${field} is ${shown(value)}, which is not a whole number`);
+    throw badRecord(`${field} is ${shown(value)}, which is not a whole number`);
   }
   let start = 0;
   while (start < text.length - 1 && text[start] === "0") start++;
@@ -29,7 +29,7 @@ export function wholeNumber(value: Value | undefined, field: string): string | u
 /** An image that is left out, null or empty is undefined. */
 export function imageOf(value: Value | undefined, field: string): Image | undefined {
   if (value === undefined || value === null) return undefined;
-  if (!isValueObject(value)) throw fault(`"${field}" is not an object of columns`);
+  if (!isValueObject(value)) throw badRecord(`"${field}" is not an object of columns`);
   for (const _ in value) return value;
   return undefined;
 }
@@ -38,7 +38,7 @@ export function imageOf(value: Value | undefined, field: string): Image | undefi
 export function keysOf(value: Value | undefined, field: string): string[] | undefined {
   if (value === undefined || value === null) return undefined;
   if (!Array.isArray(value) || !value.every((name) => typeof name === "string")) {
-    throw fault(`"${field}" is not a list of column names`);
+    throw badRecord(`"${field}" is not a list of column names`);
   }
   return value.length > 0 ? value : undefined;
 }

@@ -2,7 +2,7 @@ import { type Change, type Image, parsedImage } from "../../model/change.js";
 import type { Value, ValueObject } from "../../model/values/value.js";
 import type { FormatSettings } from "../../settings/format-settings.js";
 import type { RowSchema } from "./connect-schema.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 import { GoldenGateDecoder, operationOf } from "./goldengate.js";
 import { MetaColumns } from "./meta-columns.js";
 import type { MatchedRecord } from "./record-patterns.js";
@@ -55,13 +55,13 @@ export class GoldenGateModels {
     const columns = meta.columnsOf(record);
     if (operation === "ddl" || operation === "truncate" || !columns) return undefined;
     if (Object.keys(columns).some((name) => FLATTENED.test(name))) {
-      throw fault("the record's images are flattened", "Set the Replicat's format.flatten to false.");
+      throw badRecord("the record's images are flattened", "Set the Replicat's format.flatten to false.");
     }
     metadata[operation === "delete" ? "before" : "after"] = columns;
     const change = this.decoder.decode(metadata, schema);
     if (operation !== "update") change.splitsKeyChanges = this.format.pkUpdateHandling === "delete-insert" || undefined;
     else if (!this.format.pkUpdateHandling) {
-      throw fault("the update is in the row model, which loses the old key if the key changed", KEEP_OLD_KEYS);
+      throw badRecord("the update is in the row model, which loses the old key if the key changed", KEEP_OLD_KEYS);
     }
     return change;
   }
@@ -76,6 +76,6 @@ function refuseNulls(after: Image): void {
   for (const column in after) {
     if (after[column] !== null) continue;
     const problem = `the update has null for ${JSON.stringify(column)}, which in this format is either NULL or not logged`;
-    throw fault(problem, LOG_EVERY_COLUMN);
+    throw badRecord(problem, LOG_EVERY_COLUMN);
   }
 }

@@ -5,7 +5,7 @@ import type { SourceTable } from "../../model/table-name.js";
 import { textOf, type Value, type ValueObject } from "../../model/values/value.js";
 import { CommitClock } from "./commit-clock.js";
 import type { RowSchema } from "./connect-schema.js";
-import { fault, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
+import { badRecord, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
 import type { ImageTexts } from "./record-patterns.js";
 import { Shapes } from "./shapes.js";
 import { parseSourceTable } from "./table-names.js";
@@ -58,7 +58,7 @@ export class GoldenGateDecoder {
   /** For a record that a pattern matched, `record` holds only the metadata, and `matched` holds the images. */
   decode(record: ValueObject, schema: RowSchema | undefined, matched?: ImageTexts): MarkedChange {
     const operation = operationOf(record.op_type);
-    if (typeof record.table !== "string") throw fault('the GoldenGate record has no "table"', ASK_FOR_METADATA);
+    if (typeof record.table !== "string") throw badRecord('the GoldenGate record has no "table"', ASK_FOR_METADATA);
     const hasRow = operation !== "truncate" && operation !== "ddl";
     const place = PLACES_IN_TRANSACTION.get(textOf(record.txind)?.toUpperCase());
     const before = hasRow ? imageOf(record.before, "before") : undefined;
@@ -89,7 +89,10 @@ export class GoldenGateDecoder {
     if (value === undefined || value === null) return undefined;
     const time = (typeof value === "string" ? this.clock.read(value) : undefined) ?? microsOf(value);
     if (time !== undefined) return time;
-    throw fault(`op_ts is ${shown(value)}, which is not a time such as 2026-03-01 09:15:02.000000`, ASK_FOR_METADATA);
+    throw badRecord(
+      `op_ts is ${shown(value)}, which is not a time such as 2026-03-01 09:15:02.000000`,
+      ASK_FOR_METADATA,
+    );
   }
 }
 
@@ -102,8 +105,8 @@ function microsOf(value: Value): number | undefined {
 export function operationOf(value: Value | undefined): Operation {
   const operation = OPERATIONS.get(value) ?? OPERATIONS.get(textOf(value)?.trim().toUpperCase());
   if (operation) return operation;
-  if (value === undefined) throw fault('the GoldenGate record has no "op_type"', ASK_FOR_METADATA);
-  throw fault(
+  if (value === undefined) throw badRecord('the GoldenGate record has no "op_type"', ASK_FOR_METADATA);
+  throw badRecord(
     `op_type is ${shown(value)}, which is not a known operation`,
     "If the Replicat has keys of its own, set `format.insertOpKey`, `updateOpKey`, `deleteOpKey` and `truncateOpKey`.",
   );
@@ -112,7 +115,7 @@ export function operationOf(value: Value | undefined): Operation {
 function readTable(text: string): SourceTable {
   const table = parseSourceTable(text.trim());
   if (table) return table;
-  throw fault(`"table" is ${shown(text)}, not SCHEMA.TABLE or CONTAINER.SCHEMA.TABLE`, ASK_FOR_METADATA);
+  throw badRecord(`"table" is ${shown(text)}, not SCHEMA.TABLE or CONTAINER.SCHEMA.TABLE`, ASK_FOR_METADATA);
 }
 
 function positionOf(record: ValueObject): Position | undefined {
@@ -129,7 +132,7 @@ function positionOf(record: ValueObject): Position | undefined {
 function requireImage({ operation, before, after }: Change): void {
   const field = operation === "delete" ? "before" : "after";
   if (operation === "delete" ? before : after) return;
-  throw fault(
+  throw badRecord(
     `the ${operation} has no "${field}" image, so its row is unknown`,
     "Have the source log the table's key and changed columns (ADD TRANDATA, and LOGALLSUPCOLS in the Extract).",
   );
@@ -137,5 +140,5 @@ function requireImage({ operation, before, after }: Change): void {
 
 function statementOf({ ddl }: ValueObject): string {
   if (typeof ddl === "string" && ddl !== "") return ddl;
-  throw fault('the DDL record has no statement in "ddl"');
+  throw badRecord('the DDL record has no statement in "ddl"');
 }

@@ -1,6 +1,6 @@
 import { parseExact, RefusedJsonError } from "../../model/values/exact-json.js";
 import { isValueObject, type Value } from "../../model/values/value.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 
 const ESCAPED_SURROGATE = /\\ud[89a-f]/i;
 
@@ -16,12 +16,12 @@ export function parseRecord(text: string): Value {
   try {
     value = parseExact(text);
   } catch (error) {
-    if (error instanceof RefusedJsonError) throw fault(`the record cannot be read: ${error.message}`);
+    if (error instanceof RefusedJsonError) throw badRecord(`the record cannot be read: ${error.message}`);
     if (!(error instanceof SyntaxError)) throw error;
-    throw fault(`the record is not valid JSON${whereAndWhy(text, error)}`);
+    throw badRecord(`the record is not valid JSON${whereAndWhy(text, error)}`);
   }
   if (text.includes("\\") && ESCAPED_SURROGATE.test(text) && !isWellFormed(value)) {
-    throw fault(
+    throw badRecord(
       "the record holds half of a Unicode character (a lone surrogate from \\ud800 to \\udfff), which UTF-8 cannot store",
       "Fix the text in the record and in the source. It was probably truncated in the middle of a character.",
     );

@@ -3,7 +3,7 @@ import type { SourceRecord } from "../../model/source.js";
 import { MAX_DEPTH } from "../../model/values/exact-json.js";
 import type { Decoder } from "./decoder.js";
 import { mayBeKey, splitDumpLine } from "./dump-lines.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 import { type Indents, likelyEnd, type NoEnd, nextRecordStart, objectEnd, recordEnd } from "./record-bounds.js";
 
 /** The limit in characters. A 50 MB LOB in Base64, in both images, takes about half of this. */
@@ -52,7 +52,7 @@ export class RecordSplitter {
     if (this.text.length > MAX_RECORD_LENGTH) throw this.tooLong();
     const records = this.split(true);
     if (this.openArrays === 0) return records;
-    const error = fault("the input is cut off: its array of records has no closing ]", TRUNCATED_FIX);
+    const error = badRecord("the input is cut off: its array of records has no closing ]", TRUNCATED_FIX);
     return [...records, { place: this.place(), text: "", changes: [], fault: error }];
   }
 
@@ -133,7 +133,7 @@ export class RecordSplitter {
     const lineEnd = this.dumpLineEnd(isLast);
     if (lineEnd === "unfinished") return undefined;
     if (lineEnd === "key alone") {
-      const error = fault(
+      const error = badRecord(
         "the input ends after a key, so its value may be cut off",
         "Load the file again once it is whole. If this is a tombstone, end its line.",
       );
@@ -163,7 +163,7 @@ export class RecordSplitter {
     this.openArrays = 0;
     const isTruncated = next === undefined && text.startsWith("{") && recordEnd(text, 0, true) === "unfinished";
     const cause = isTruncated
-      ? fault("the record is cut off by the end of the input", TRUNCATED_FIX)
+      ? badRecord("the record is cut off by the end of the input", TRUNCATED_FIX)
       : brokenRecordError(reason, text);
     return { place, text, changes: [], fault: cause };
   }
@@ -185,12 +185,15 @@ export class RecordSplitter {
 }
 
 function brokenRecordError(reason: NoEnd, text: string): StagemergeError {
-  if (reason === "too deep") return fault(`the record is nested more than ${MAX_DEPTH} levels deep`);
+  if (reason === "too deep") return badRecord(`the record is nested more than ${MAX_DEPTH} levels deep`);
   if (text.includes("\0"))
-    return fault("the text has NUL characters, as in UTF-16 or a damaged file", "Save the file as UTF-8, or fix it.");
+    return badRecord(
+      "the text has NUL characters, as in UTF-16 or a damaged file",
+      "Save the file as UTF-8, or fix it.",
+    );
   if (text.startsWith("{"))
-    return fault("the record is not valid JSON: it is cut short, or its quotes or brackets do not match");
-  return fault(
+    return badRecord("the record is not valid JSON: it is cut short, or its quotes or brackets do not match");
+  return badRecord(
     "the text here is not a JSON record, which begins with {",
     "Remove all that is not a JSON change record.",
   );

@@ -3,7 +3,7 @@ import type { Change, SourceType } from "../../model/change.js";
 import { isColumnType } from "../../model/column.js";
 import { LOG_KINDS, splitPositionText } from "../../model/position.js";
 import { isValueObject, type ValueObject } from "../../model/values/value.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 
 const numbers = /^\d+(\.\d+)*$/;
 
@@ -46,7 +46,7 @@ const released = z.strictObject({
 export function decodeReleased({ released: about, before, after }: ValueObject): Change {
   const { data, error } = released.safeParse(about);
   if (error)
-    throw fault(
+    throw badRecord(
       `the record's "released" is not as stagemerge wrote it, at ${error.issues[0]?.path.join(".")}`,
       'Fix only "before" and "after".',
     );

@@ -1,6 +1,6 @@
 import { stringifyExact } from "../../model/values/exact-json.js";
 import type { Value, ValueObject } from "../../model/values/value.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 
 /** The members of a message as `kcat -J` and `rpk topic consume` print it, and as some storage sinks save it. */
 const MEMBERS = new Set(
@@ -19,7 +19,10 @@ export function openSavedMessage(record: ValueObject): { key: string; value: Val
     return undefined;
   // With an error, kcat prints a null payload, which would pass for a tombstone.
   if (record.payload_error !== undefined)
-    throw fault("kcat could not decode this message's value", "Check its schema registry, and save the topic again.");
+    throw badRecord(
+      "kcat could not decode this message's value",
+      "Check its schema registry, and save the topic again.",
+    );
   // rpk leaves out a tombstone's value.
   if (record.payload === undefined && record.value === undefined && record.topic === undefined) return undefined;
   const { key = null, payload, value } = record;

@@ -1,6 +1,6 @@
 import type { Value, ValueObject } from "../../model/values/value.js";
 import type { FormatSettings } from "../../settings/format-settings.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 
 type Part = "event" | "source" | "transaction";
 
@@ -48,7 +48,7 @@ export function wrapAgain(record: ValueObject, { withoutDeletes }: FormatSetting
   source.connector ??= Object.entries(NEEDED).find(([, { position }]) => `${position[0]}` in source)?.[0] ?? null;
   checkFields(event, source);
   if (event.deleted === undefined && event.op !== "d" && !withoutDeletes) {
-    throw fault(
+    throw badRecord(
       'the unwrapped record has no "__deleted", so its transformation drops deletes or sends them as bare tombstones',
       "Set delete.tombstone.handling.mode=rewrite on it. If no row is ever deleted, set `format.withoutDeletes: true`.",
     );
@@ -64,7 +64,7 @@ function checkFields(event: ValueObject, source: ValueObject): void {
   if (lacks.length === 0) return;
   const positions =
     "lsn for PostgreSQL; file,pos,row for MySQL; scn,commit_scn for Oracle; commit_lsn,change_lsn,event_serial_no for SQL Server";
-  throw fault(
+  throw badRecord(
     `the unwrapped record lacks ${lacks.join(", ")}`,
     `Send whole events. Or have add.fields of ExtractNewRecordState name op,db,table, schema except for MySQL, and the position: ${positions}.`,
   );

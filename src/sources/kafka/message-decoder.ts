@@ -3,7 +3,7 @@ import { isKind } from "../../model/errors.js";
 import type { SourceRecord } from "../../model/source.js";
 import { utf8Text } from "../../model/values/text.js";
 import type { Decoder } from "../decode/decoder.js";
-import { fault } from "../decode/fields.js";
+import { badRecord } from "../decode/fields.js";
 import { MessageKeys } from "../decode/message-keys.js";
 import { readRecords } from "../decode/read-records.js";
 import type { Message } from "./committed-messages.js";
@@ -34,7 +34,7 @@ export class MessageDecoder {
     const records = await this.readLikeAFile(value, place);
     const isNotJson = (record: SourceRecord): boolean => !!record.fault && !record.text.startsWith("{");
     if (records && !(records.length > 0 && records.every(isNotJson))) return records;
-    const error = fault("the message is not JSON in UTF-8", SEND_JSON);
+    const error = badRecord("the message is not JSON in UTF-8", SEND_JSON);
     return [{ place, text: text ?? value.toString(), changes: [], fault: error }];
   }
 

@@ -3,7 +3,7 @@ import { goesByArrival, type Progress, type Source, type SourceRecord } from "..
 import type { Settings } from "../../settings/settings.js";
 import { briefly } from "../../storage/redis.js";
 import { createDecoder, type Decoder } from "../decode/decoder.js";
-import { fault } from "../decode/fields.js";
+import { badRecord } from "../decode/fields.js";
 import { readRecords, recordsInText } from "../decode/read-records.js";
 import type { InputFile } from "../files/fingerprints.js";
 import { type FileRecord, RepeatFilter } from "../files/repeat-filter.js";
@@ -19,7 +19,7 @@ type JobRecord = (SourceRecord | FileRecord) & { job: TextJob; staged?: number; 
 /** A batch is limited, because each job that waits for the roll holds a lock that must be renewed. */
 const JOBS_PER_BATCH = 5000;
 
-const NOT_UTF8 = fault("the job's data is not UTF-8", "Have the producer send UTF-8, and remove the job.");
+const NOT_UTF8 = badRecord("the job's data is not UTF-8", "Have the producer send UTF-8, and remove the job.");
 
 export async function openQueueSource(context: SourceContext, settings: QueueSourceSettings): Promise<Source> {
   const url = settings.url ?? context.settings.queue?.url;
