@@ -3,7 +3,7 @@ import { parseDdl } from "../../model/ddl/parse-ddl.js";
 import { isKind, type StagemergeError } from "../../model/errors.js";
 import { isValueObject, textOf, type Value, type ValueObject } from "../../model/values/value.js";
 import type { TableMap } from "../../settings/map/table-map.js";
-import { fault } from "../decode/fields.js";
+import { badRecord } from "../decode/fields.js";
 import { GoldenGateDecoder } from "../decode/goldengate.js";
 import { parseSourceTable } from "../decode/table-names.js";
 
@@ -18,12 +18,12 @@ export interface Decoded {
 
 const CHECK_THE_STREAM = "Leave the stream's JSON options and `metaFields` at their defaults.";
 
-/** Decodes one connection's records, and remembers what its metadata records say. */
+/** Decodes one connection's records, and remembers the key columns that its metadata records state. */
 export class StreamDecoder {
   private readonly operations: GoldenGateDecoder;
 
   constructor(
-    /** Replaced and never changed, so that a checkpoint can hold on to it. */
+    /** This object is replaced, never changed, so that a checkpoint can keep a reference to it. */
     public keys: TableKeys,
     private readonly options: { timeZone: string; map: TableMap; lobLimit: number },
   ) {
@@ -32,7 +32,7 @@ export class StreamDecoder {
 
   /** Undefined for a schema or metadata record. */
   decode(record: Value): Decoded | undefined {
-    if (!isValueObject(record)) return { fault: fault("the record is not a JSON object", CHECK_THE_STREAM) };
+    if (!isValueObject(record)) return { fault: badRecord("the record is not a JSON object", CHECK_THE_STREAM) };
     const kind = textOf(record.op_type)?.toUpperCase();
     if (kind === "OBJECT_METADATA") return void this.learnKeys(record);
     if (kind === "STREAM_METADATA" || (kind === undefined && record.$schema !== undefined)) return undefined;
@@ -40,17 +40,17 @@ export class StreamDecoder {
     if (kind === "DDL" && concernsNoTable(record)) return { position };
     try {
       const change = this.changeOf(record, kind, position);
-      return { position, change, fault: this.cutLob(change) };
+      return { position, change, fault: this.truncatedLobError(change) };
     } catch (error) {
       if (!isKind(error, "input")) throw error;
-      return { position, fault: fault(error.message, CHECK_THE_STREAM) };
+      return { position, fault: badRecord(error.message, CHECK_THE_STREAM) };
     }
   }
 
   private changeOf(record: ValueObject, kind: string | undefined, position: string | undefined): Change {
     const table = tableOf(record);
-    if (table === undefined) throw fault('the record has no "qual_table"');
-    if (position === undefined) throw fault('the record has no "pos"');
+    if (table === undefined) throw badRecord('the record has no "qual_table"');
+    if (position === undefined) throw badRecord('the record has no "pos"');
     const operation = {
       table,
       // An upsert may lack columns, and an update also inserts a row that is missing.
@@ -75,13 +75,13 @@ export class StreamDecoder {
     this.keys = { ...this.keys, [table]: keys.map(([name]) => name) };
   }
 
-  /** The stream does not mark a LOB that it has cut, so only its size gives it away. */
-  private cutLob({ table, after }: Change): StagemergeError | undefined {
+  /** The stream does not flag a LOB that it has truncated, so only the size gives it away. */
+  private truncatedLobError({ table, after }: Change): StagemergeError | undefined {
     const { lobLimit, map } = this.options;
     for (const [column, value] of Object.entries(parsedImage(after ?? {}))) {
-      if (typeof value !== "string" || !reaches(value, lobLimit)) continue;
+      if (typeof value !== "string" || !hasLimitSize(value, lobLimit)) continue;
       if (map.route(table)?.columns.nameOf(column) === undefined) continue;
-      return fault(
+      return badRecord(
         `${table.schema}.${table.name}.${column} has the size at which the stream cuts LOBs, ${lobLimit} bytes`,
         "Raise the stream's maxLobSize and maxRecordSize, exclude the column, or set `acceptCutLobs: true`.",
       );
@@ -98,7 +98,7 @@ function statementOf({ ddl }: ValueObject): Value | undefined {
   return memberOf(ddl, /statement|text|sql/i) ?? ddl;
 }
 
-/** As with ALTER USER or CREATE ROLE. Such a statement may hold a password, so it is not reported either. */
+/** Detects statements such as ALTER USER or CREATE ROLE. They may hold a password, so they are not reported. */
 function concernsNoTable(record: ValueObject): boolean {
   const { objectType, unsupported, effects } = parseDdl(textOf(statementOf(record)) ?? "", "oracle");
   if (unsupported !== undefined || effects.length > 0) return false;
@@ -115,8 +115,8 @@ function isSet(flag: Value | undefined): boolean {
   return flag === true || /^(true|yes|y|1)$/i.test(textOf(flag) ?? "");
 }
 
-/** Whether text of `limit` bytes, less part of a character, or Base64 of as many, would look like this. */
-function reaches(value: string, limit: number): boolean {
+/** Whether the value is `limit` bytes of text, less part of a character, or the Base64 of that many bytes. */
+function hasLimitSize(value: string, limit: number): boolean {
   if (value.length * 3 < limit - 3) return false;
   const shortBy = limit - Buffer.byteLength(value);
   return (shortBy >= 0 && shortBy <= 3) || value.length === limit || Buffer.byteLength(value, "base64") === limit;

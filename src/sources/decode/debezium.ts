@@ -6,7 +6,7 @@ import { isValueObject, textOf, type Value, type ValueObject } from "../../model
 import type { RowSchema } from "./connect-schema.js";
 import { type Connector, connectorOf } from "./connectors.js";
 import { describedColumns } from "./described-columns.js";
-import { fault, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
+import { badRecord, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
 import { parseSourceTable } from "./table-names.js";
 import { isUnavailable, unavailableIn } from "./unavailable.js";
 
@@ -33,10 +33,11 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   if (event.op === "m") return [];
   const source = sourceOf(event);
   const operation = OPERATIONS.get(event.op);
-  if (!operation) throw fault(`op is ${shown(event.op)}, which is not one of Debezium's operations c, r, u, d and t`);
+  if (!operation)
+    throw badRecord(`op is ${shown(event.op)}, which is not one of Debezium's operations c, r, u, d and t`);
   const connector = connectorOf(source);
   const table = tableOf(source, connector, textOf(source.table));
-  if (!table) throw fault('the Debezium event names no schema and table in "source"');
+  if (!table) throw badRecord('the Debezium event names no schema and table in "source"');
 
   // Early versions of Debezium sent snapshot rows as inserts.
   const snapshot = event.op === "r" || (event.op === "c" && INITIAL_SNAPSHOT.has(source.snapshot));
@@ -47,25 +48,25 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
 
-  // Elsewhere such an insert is half of a key change. Oracle's connector reads the LOBs for that, if it captures them.
+  // Elsewhere an insert with placeholders is half of a key change. For those, Oracle's connector reads captured LOBs.
   if (operation === "insert" && connector.dialect === "oracle") change.unsentColumns = unavailableIn(event.after);
   change.before = plainImage(event.before, "before", schema, connector);
   change.after = plainImage(event.after, "after", schema, connector);
   const needed = operation === "delete" ? "before" : "after";
   if (!change[needed])
-    throw fault(`the ${operation} has no "${needed}" image, so its row is unknown`, connector.logging);
+    throw badRecord(`the ${operation} has no "${needed}" image, so its row is unknown`, connector.logging);
   if (!snapshot && operation !== "update") change.splitsKeyChanges = true;
   return [change];
 }
 
 function initialSnapshotRow(source: ValueObject, connector: Connector): InitialSnapshotRow | undefined {
-  const { snapshot: mark } = source;
-  const isMidStream = mark === "incremental" || connector.isMidStream(source);
+  const { snapshot: flag } = source;
+  const isMidStream = flag === "incremental" || connector.isMidStream(source);
   if (isMidStream) return undefined;
   return {
-    beginsTable: mark === "first" || mark === "first_in_data_collection",
-    endsTable: mark === "last" || mark === "last_in_data_collection",
-    endsSnapshot: mark === "last",
+    beginsTable: flag === "first" || flag === "first_in_data_collection",
+    endsTable: flag === "last" || flag === "last_in_data_collection",
+    endsSnapshot: flag === "last",
     mayBeFiltered: isMidStream === undefined,
   };
 }
@@ -107,7 +108,7 @@ function changedTables(event: ValueObject, connector: Connector): { table: Sourc
     const description = isValueObject(definition) ? definition : undefined;
     return (textOf(id)?.match(TABLE_ID) ?? [""]).map((text) => {
       const named = parseSourceTable(text);
-      if (!named) throw fault(`the schema change has the id ${shown(id)}, which is not a table's name`);
+      if (!named) throw badRecord(`the schema change has the id ${shown(id)}, which is not a table's name`);
       // The container is the one that the table's rows will name.
       return { table: tableIn(source, connector, named.schema, named.name), description };
     });
@@ -116,7 +117,7 @@ function changedTables(event: ValueObject, connector: Connector): { table: Sourc
 
 function sourceOf({ source }: ValueObject): ValueObject {
   if (isValueObject(source)) return source;
-  throw fault(
+  throw badRecord(
     'the Debezium event has no "source"',
     "Send whole events, or unwrapped ones whose added fields begin with __. If it is GoldenGate's, set `format.metaColumnsTemplate`.",
   );
@@ -127,7 +128,7 @@ function tableOf(source: ValueObject, connector: Connector, name: string | undef
   return schema && name ? tableIn(source, connector, schema, name) : undefined;
 }
 
-/** Later steps remember a table by its object. */
+/** The last table's object is reused, because later steps cache by its identity. */
 let lastTable: SourceTable | undefined;
 
 function tableIn(source: ValueObject, connector: Connector, schema: string, name: string): SourceTable {
@@ -155,14 +156,14 @@ function changeAt(
   return {
     table,
     operation,
-    // A snapshot row is of no transaction, whatever it keeps of the stream's.
+    // A snapshot row belongs to no transaction, even if it carries parts of the stream's position.
     position: place && snapshot ? { ...place.position, commitOrdered: false, gtid: undefined } : place?.position,
     // MySQL's snapshot rows may have a source time of 0. They show the table as it was when they were read.
     time: commitTime(source) ?? (snapshot ? sentAt : undefined),
     sentAt,
     xid: textOf(source.txId ?? source.gtid ?? transaction?.id ?? source.commit_lsn),
     commitNumber: place?.commitNumber,
-    // Without `commit_scn`, the number says when a change was written.
+    // Without `commit_scn`, the SCN is that of the write, not of the commit.
     hasCommitScn: connector.dialect === "oracle" && (snapshot || place?.position.commitOrdered),
     snapshot: snapshot || undefined,
     initialSnapshot: undefined,
@@ -182,7 +183,8 @@ function commitTime(source: ValueObject): number | undefined {
 function micros(value: Value | undefined, perUnit: number): number | undefined {
   if (value === undefined || value === null) return undefined;
   const time = (typeof value === "number" ? value : Number(textOf(value))) * perUnit;
-  if (!Number.isSafeInteger(time)) throw fault(`the event's time is ${shown(value)}, which is not a time since 1970`);
+  if (!Number.isSafeInteger(time))
+    throw badRecord(`the event's time is ${shown(value)}, which is not a time since 1970`);
   return time > 0 ? time : undefined;
 }
 

@@ -2,7 +2,7 @@ import { type Change, type Image, parsedImage } from "../../model/change.js";
 import type { Value, ValueObject } from "../../model/values/value.js";
 import type { FormatSettings } from "../../settings/format-settings.js";
 import type { RowSchema } from "./connect-schema.js";
-import { fault } from "./fields.js";
+import { badRecord } from "./fields.js";
 import { GoldenGateDecoder, operationOf } from "./goldengate.js";
 import { MetaColumns } from "./meta-columns.js";
 import type { MatchedRecord } from "./record-patterns.js";
@@ -33,7 +33,8 @@ export class GoldenGateModels {
 
   decode(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
     const hasImages = record.before !== undefined || record.after !== undefined;
-    const change = hasImages ? this.decodeOperation(record, meta, schema) : this.decodeRow(record, meta, schema);
+    const row = hasImages ? undefined : this.decodeRow(record, meta, schema);
+    const change = row ?? this.decoder.decode(this.withUsualNames(record, meta), schema);
     if (change.operation === "update" && schema?.nullMayBeMissing && !this.format.fullImages)
       refuseNulls(parsedImage(change.after ?? {}));
     return change;
@@ -43,32 +44,29 @@ export class GoldenGateModels {
     return this.decoder.decode(this.withUsualNames(record.metadata, meta), undefined, record);
   }
 
-  private decodeOperation(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
-    return this.decoder.decode(this.withUsualNames(record, meta), schema);
-  }
-
   private withUsualNames(record: ValueObject, meta: MetaColumns): ValueObject {
-    return this.withUsualKey(meta === MetaColumns.usual ? record : { ...record, ...meta.read(record) });
+    return this.withUsualOpKey(meta === MetaColumns.usual ? record : { ...record, ...meta.read(record) });
   }
 
-  private decodeRow(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
-    const metadata = this.withUsualKey(meta.read(record));
+  /** Undefined if the record has no row beside its metadata. */
+  private decodeRow(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change | undefined {
+    const metadata = this.withUsualOpKey(meta.read(record));
     const operation = operationOf(metadata.op_type);
     const columns = meta.columnsOf(record);
-    if (operation === "ddl" || operation === "truncate" || !columns) return this.decodeOperation(record, meta, schema);
+    if (operation === "ddl" || operation === "truncate" || !columns) return undefined;
     if (Object.keys(columns).some((name) => FLATTENED.test(name))) {
-      throw fault("the record's images are flattened", "Set the Replicat's format.flatten to false.");
+      throw badRecord("the record's images are flattened", "Set the Replicat's format.flatten to false.");
     }
     metadata[operation === "delete" ? "before" : "after"] = columns;
     const change = this.decoder.decode(metadata, schema);
     if (operation !== "update") change.splitsKeyChanges = this.format.pkUpdateHandling === "delete-insert" || undefined;
     else if (!this.format.pkUpdateHandling) {
-      throw fault("the update is in the row model, which loses the old key if the key changed", KEEP_OLD_KEYS);
+      throw badRecord("the update is in the row model, which loses the old key if the key changed", KEEP_OLD_KEYS);
     }
     return change;
   }
 
-  private withUsualKey(record: ValueObject): ValueObject {
+  private withUsualOpKey(record: ValueObject): ValueObject {
     const usual = this.operationKeys.get(record.op_type);
     return usual ? { ...record, op_type: usual } : record;
   }
@@ -78,6 +76,6 @@ function refuseNulls(after: Image): void {
   for (const column in after) {
     if (after[column] !== null) continue;
     const problem = `the update has null for ${JSON.stringify(column)}, which in this format is either NULL or not logged`;
-    throw fault(problem, LOG_EVERY_COLUMN);
+    throw badRecord(problem, LOG_EVERY_COLUMN);
   }
 }

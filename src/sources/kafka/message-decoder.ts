@@ -3,10 +3,10 @@ import { isKind } from "../../model/errors.js";
 import type { SourceRecord } from "../../model/source.js";
 import { utf8Text } from "../../model/values/text.js";
 import type { Decoder } from "../decode/decoder.js";
-import { fault } from "../decode/fields.js";
+import { badRecord } from "../decode/fields.js";
 import { MessageKeys } from "../decode/message-keys.js";
 import { readRecords } from "../decode/read-records.js";
-import type { Message } from "./committed.js";
+import type { Message } from "./committed-messages.js";
 
 const SEND_JSON =
   "Send JSON: format=json in GoldenGate, or the JsonConverter in Kafka Connect. " +
@@ -32,21 +32,13 @@ export class MessageDecoder {
     const whole = text === undefined ? undefined : this.decoder.decode(text, place);
     if (whole && !whole.fault) return [whole];
     const records = await this.readLikeAFile(value, place);
-    const isForeign =
-      !records || (records.length > 0 && records.every((one) => one.fault && !one.text.startsWith("{")));
-    return isForeign
-      ? [
-          {
-            place,
-            text: text ?? value.toString(),
-            changes: [],
-            fault: fault("the message is not JSON in UTF-8", SEND_JSON),
-          },
-        ]
-      : records;
+    const isNotJson = (record: SourceRecord): boolean => !!record.fault && !record.text.startsWith("{");
+    if (records && !(records.length > 0 && records.every(isNotJson))) return records;
+    const error = badRecord("the message is not JSON in UTF-8", SEND_JSON);
+    return [{ place, text: text ?? value.toString(), changes: [], fault: error }];
   }
 
-  /** Undefined for what would stop a file. Here reading can go on, at the next message. */
+  /** Returns undefined on an error that would stop a file, since here reading can go on at the next message. */
   private async readLikeAFile(value: Buffer, place: string): Promise<SourceRecord[] | undefined> {
     const groups: SourceRecord[][] = [];
     try {
