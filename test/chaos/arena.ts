@@ -7,6 +7,7 @@ import { rowsOf } from "../support/lab.js";
 import type { ObjectStorageServer } from "../support/object-storage.js";
 import { RedisServer } from "../support/redis.js";
 import { scratchFolder } from "../support/scratch.js";
+import { uniqueSchema } from "../support/spark.js";
 import { jsonLines, type LogLine, until, WorkerProcess } from "../support/worker.js";
 import { Dice } from "./dice.js";
 import { Producer } from "./producer.js";
@@ -36,6 +37,7 @@ export class Arena {
   /** Its record is the last that the producer writes to a file. */
   private readonly fileLog = logTable("FILE_LOG", false);
   private readonly folder = scratchFolder();
+  private readonly schema = uniqueSchema();
   private readonly everyWorker: WorkerProcess[] = [];
   private readonly crashes: string[] = [];
   private trap: { moment: string; pattern: RegExp; spring(caught: Caught): void } | undefined;
@@ -110,7 +112,7 @@ export class Arena {
         expect(logged).toBeGreaterThanOrEqual(this.fileLog.rows().length);
       }, TIMEOUT_MS);
       for (const table of this.tables) {
-        const rows = await rowsOf(stagemerge, `${stagemerge.settings.catalog}.shop.${table.name.toLowerCase()}`);
+        const rows = await rowsOf(stagemerge, `${this.schema}.${table.name.toLowerCase()}`);
         expect(comparable(rows), table.name).toEqual(comparable(table.rows()));
       }
       expect([...this.crashes, ...this.events("not JSON")]).toEqual([]);
@@ -141,13 +143,17 @@ export class Arena {
   }
 
   private settings(endpoint: string): SettingsInput {
+    const target = `${this.schema}.*`;
     return {
       lake: join(this.folder, "lake"),
       stage: { url: this.bucket.url, rollInterval: "300ms" },
       oci: { ...this.bucket.settings, endpoint },
       queue: { url: this.redis.url, lockDuration: "3s" },
       source: { folder: join(this.folder, "in"), queue: { name: "changes", lockDuration: "3s" } },
-      map: [{ source: "SHOP.*_LOG", mode: "append" }, { source: "SHOP.*" }],
+      map: [
+        { source: "SHOP.*_LOG", target, mode: "append" },
+        { source: "SHOP.*", target },
+      ],
       monitor: { port: "off", freshness: "off" },
       ...this.engine,
     };

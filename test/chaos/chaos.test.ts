@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { hasRedis } from "../support/redis.js";
+import { isFull } from "../support/size.js";
 import { hasSpark } from "../support/spark.js";
 import { startBucket } from "../support/worker.js";
 import { startCluster } from "../support/worker-on-spark.js";
@@ -8,7 +9,6 @@ import { embeddedFaults, unleash } from "./faults.js";
 import { sparkFaults } from "./spark-faults.js";
 
 /** `npm run chaos` is the full form. The seed fixes the changes and the faults, but not the workers' timing. */
-const isFull = process.env.MODE === "full";
 const seed = process.env.CHAOS_SEED ?? (isFull ? String(Date.now()) : "1");
 const limit = { timeout: (isFull ? 90 : 30) * 60_000 };
 
@@ -31,9 +31,9 @@ test.skipIf(!hasRedis || !hasSpark)(
   `tables equal the source after faults, on Spark (seed ${seed})`,
   limit,
   async () => {
-    const bucket = await startBucket();
-    const cluster = await startCluster(bucket);
-    const arena = await Arena.open(seed, bucket, cluster.settings);
+    // Only the full form kills Spark, as two cold starts take longer than all the other faults.
+    const cluster = await startCluster({ hasOwnSpark: isFull });
+    const arena = await Arena.open(seed, cluster.bucket, cluster.settings);
     conclude(arena, await unleash(arena, seed, 1, () => sparkFaults(arena, cluster)));
   },
 );

@@ -5,6 +5,7 @@ import { TableLog } from "../../src/pipeline/commit/table-log.js";
 import { Stage } from "../../src/pipeline/stage/stage.js";
 import { FolderStore } from "../../src/storage/stores/folder-store.js";
 import type { StorageFault } from "../support/object-storage.js";
+import { isFull } from "../support/size.js";
 import { until } from "../support/worker.js";
 import { type Arena, type Seat, TIMEOUT_MS } from "./arena.js";
 import { Dice } from "./dice.js";
@@ -115,7 +116,7 @@ function damage(arena: Arena): Fault {
   return { kind: "damaged staged file", detail: "", strike };
 }
 
-/** One of each fault that needs no Spark, and a kill before and after every step. */
+/** One of each fault that needs no Spark, and a kill before or after every step: both in the full form. */
 export function embeddedFaults(arena: Arena, dice: Dice): Fault[] {
   const { redis } = arena;
   const client = redis.client();
@@ -130,7 +131,9 @@ export function embeddedFaults(arena: Arena, dice: Dice): Fault[] {
     return { kind, detail: `after ${step}`, strike };
   };
   return [
-    ...EVERY_STEP.flatMap((step) => MOMENTS.map((moment) => kill(arena, moment, step))),
+    ...EVERY_STEP.flatMap((step) =>
+      (isFull ? MOMENTS : [dice.pick(MOMENTS)]).map((moment) => kill(arena, moment, step)),
+    ),
     freeze(arena, dice.pick(MOMENTS), dice.pick<Step>(["batch file", "manifest", "fingerprint"])),
     freeze(arena, dice.pick(MOMENTS), dice.pick<Step>(["folded file", "plan"])),
     freeze(arena, dice.pick(MOMENTS), "done record"),
@@ -161,7 +164,7 @@ export async function unleash(
   const faults = Array.from({ length: rounds }, () => dice.shuffled(faultsOf(dice))).flat();
   const counts: Record<string, number> = {};
   for (const [index, { kind, detail, strike }] of faults.entries()) {
-    if (process.env.MODE === "full") console.log(`${index + 1}/${faults.length} ${kind} ${detail}`);
+    if (isFull) console.log(`${index + 1}/${faults.length} ${kind} ${detail}`);
     await arena.whileChanging(strike()).catch((cause: unknown) => {
       throw new Error(`At fault ${index + 1}, ${kind} ${detail}`, { cause });
     });

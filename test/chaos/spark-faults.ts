@@ -2,11 +2,12 @@ import { onTestFinished } from "vitest";
 import { parseJdbcUrl } from "../../src/settings/jdbc-url.js";
 import { Session } from "../../src/targets/spark/session.js";
 import type { GatewayFault } from "../support/gateway.js";
+import type { PrivateSpark } from "../support/spark.js";
 import type { Cluster } from "../support/worker-on-spark.js";
 import { type Arena, TIMEOUT_MS } from "./arena.js";
 import { type Fault, freeze, kill } from "./faults.js";
 
-export function sparkFaults(arena: Arena, { spark, gateway }: Cluster): Fault[] {
+export function sparkFaults(arena: Arena, { url, ownSpark, gateway }: Cluster): Fault[] {
   /** Gives the table of the next MERGE to make this call. Spark is running it once its status is asked. */
   const nextMerge = (method: string, fault?: GatewayFault): Promise<string> =>
     new Promise((resolve) => {
@@ -28,14 +29,16 @@ export function sparkFaults(arena: Arena, { spark, gateway }: Cluster): Fault[] 
     detail: `${fault} at ${method} of a MERGE`,
     strike: async () => void (await nextMerge(method, fault)),
   });
-  return [
+  const restart = (spark: PrivateSpark): Fault =>
     duringMerge("Spark restarted", () => {
       const restarting = spark.restart("SIGKILL");
       // A test that fails meanwhile must not leave the new server behind.
       onTestFinished(() => restarting, TIMEOUT_MS);
       return restarting;
-    }),
-    duringMerge("OPTIMIZE", (table) => optimize(spark.url, table)),
+    });
+  return [
+    ...(ownSpark ? [restart(ownSpark)] : []),
+    duringMerge("OPTIMIZE", (table) => optimize(url, table)),
     duringMerge("kill -9", () => Promise.all(arena.seats.map((seat) => arena.replace(seat)))),
     atGateway("lost reply", "ExecuteStatement", "drop-reply"),
     atGateway("gateway error", "GetOperationStatus", 503),

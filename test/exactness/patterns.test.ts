@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { test, vi } from "vitest";
+import { search } from "../support/size.js";
 import { deliverAndCompare, deliveries, settingsFor } from "./delivery.js";
 import { inMemory } from "./in-memory.js";
 import { histories } from "./source-model.js";
@@ -14,5 +15,5 @@ test("records that are read by learned patterns give the source's table too", { 
   const property = fc.asyncProperty(histories, deliveries, async (history, delivery) => {
     await deliverAndCompare(await inMemory(settingsFor(history, delivery, table)), table, history, delivery);
   });
-  await fc.assert(property, { seed: 20260302, numRuns: 150 });
+  await fc.assert(property, search(40, 500, 20260302));
 });

@@ -3,6 +3,7 @@ import { describe, expect, test, vi } from "vitest";
 import { mergeJob } from "../../jobs/merge.js";
 import type { TableName } from "../../src/model/table-name.js";
 import { Lab } from "../support/lab.js";
+import { isFull, search } from "../support/size.js";
 import { hasSpark, sparkUrl, uniqueSchema } from "../support/spark.js";
 import { deliverAndCompare, deliveries, settingsFor, stageRecords } from "./delivery.js";
 import { inMemory } from "./in-memory.js";
@@ -11,18 +12,19 @@ import { histories, SourceModel } from "./source-model.js";
 const TABLE = "bronze.shop.item";
 const MINUTES = 60_000;
 
-/** `SEED=7 RUNS=100000 npx vitest run properties -t memory` searches further; a failure prints its seed. */
-const runs = (count: number) => ({
-  seed: Number(process.env.SEED ?? 20260301),
-  numRuns: Number(process.env.RUNS ?? count),
-});
+const ON_SPARK = [
+  ["mirror", "debezium", "avro"],
+  ["soft-delete", "goldengate", "parquet"],
+  ["history", "goldengate", "parquet"],
+] as const;
+const onSpark = test.runIf(hasSpark).each(isFull ? ON_SPARK : ON_SPARK.slice(0, 1));
 
 describe("changes that arrive cut, repeated and shuffled, with a re-merge on the way, give the source's table", () => {
   test("in memory", { timeout: 30 * MINUTES }, async () => {
     const property = fc.asyncProperty(histories, deliveries, async (history, delivery) => {
       await deliverAndCompare(await inMemory(settingsFor(history, delivery, TABLE)), TABLE, history, delivery);
     });
-    await fc.assert(property, runs(600));
+    await fc.assert(property, search(150, 3000));
   });
 
   test("on the embedded engine", { timeout: 10 * MINUTES }, async () => {
@@ -31,15 +33,12 @@ describe("changes that arrive cut, repeated and shuffled, with a re-merge on the
         deliverAndCompare(await stagemerge.withEngine(), TABLE, history, delivery),
       ),
     );
-    await fc.assert(property, runs(40));
+    await fc.assert(property, search(10, 100));
   });
 
-  test.runIf(hasSpark).each([
-    ["mirror", "debezium", "avro"],
-    ["soft-delete", "goldengate", "parquet"],
-    ["history", "goldengate", "parquet"],
-  ] as const)("on Spark: %s, from %s, staged as %s", { timeout: 15 * MINUTES }, async (mode, format, staging) => {
+  onSpark("on Spark: %s, from %s, staged as %s", { timeout: 15 * MINUTES }, async (mode, format, staging) => {
     const engine = { url: await sparkUrl() };
+    const { numRuns, seed } = search(1, 1);
     const property = fc.asyncProperty(histories, deliveries, async (drawn, delivery) => {
       const history = { ...drawn, format, mode, statements: drawn.statements.slice(0, 12) };
       const table: TableName = `${uniqueSchema()}.item`;
@@ -48,7 +47,7 @@ describe("changes that arrive cut, repeated and shuffled, with a re-merge on the
         deliverAndCompare(await stagemerge.withEngine(), table, history, { ...delivery, inOrder: false }),
       );
     });
-    await fc.assert(property, { ...runs(1), seed: runs(1).seed + mode.length, unbiased: true, endOnFailure: true });
+    await fc.assert(property, { numRuns, seed: seed + mode.length, unbiased: true, endOnFailure: true });
   });
 });
 
@@ -62,5 +61,5 @@ test("transactions that arrive in order are merged without reading an earlier ba
     }
     expect(reads).toHaveBeenCalledTimes((await context.stage.newest()).number);
   });
-  await fc.assert(property, runs(200));
+  await fc.assert(property, search(50, 500));
 });

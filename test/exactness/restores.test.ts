@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { mergeJob } from "../../jobs/merge.js";
 import { remergeJob } from "../../jobs/remerge.js";
 import { release } from "../../src/app/operations/release.js";
+import { search } from "../support/size.js";
 import { stageRecords } from "./delivery.js";
 import { inMemory, type Memory } from "./in-memory.js";
 import { histories, SourceModel } from "./source-model.js";
@@ -64,5 +65,5 @@ test("after a restore or a lost stage, with changes sent again, the table is the
     await remergeJob(context, TABLE, {});
     expect(compared(memory.versions.at(-1).rows)).toEqual(compared(model.expected));
   });
-  await fc.assert(property, { seed: Number(process.env.SEED ?? 20260301), numRuns: Number(process.env.RUNS ?? 200) });
+  await fc.assert(property, search(60, 1000));
 }, 600_000);

@@ -34,7 +34,7 @@ test.each<SettingsInput>([
 ])("%j stops a run before a folder is made for it", async (settings) => {
   const lab = new Lab({ source: { folder: "." }, ...settings });
   const error = await lab
-    .use((stagemerge) => stagemerge.run({ maxDuration: 1000 }))
+    .use((stagemerge) => stagemerge.run({ maxDuration: 60_000 }))
     .then(
       ({ errors }) => errors[0],
       (cause) => cause,

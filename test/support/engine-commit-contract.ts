@@ -1,8 +1,8 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, type TestOptions } from "vitest";
 import { type EngineFactory, ID, NAME, NOTE, put, remove, tableMaker } from "./engine-table.js";
 
 /** The part of `engineContract` about fences and rewrites. */
-export function commitContract(open: EngineFactory): void {
+export function commitContract(open: EngineFactory, variants: TestOptions = {}): void {
   const newTable = tableMaker(open);
 
   describe("a fence", () => {
@@ -29,7 +29,7 @@ export function commitContract(open: EngineFactory): void {
       ]);
     });
 
-    it("is committed by a merge that changes no row", async () => {
+    it("is committed by a merge that changes no row", variants, async () => {
       const table = await newTable([ID]);
       const commit = await table.merge([remove("1")], fence(1));
       expect(commit).toMatchObject({ version: 1, inserted: 0, updated: 0, deleted: 0 });
@@ -71,7 +71,7 @@ export function commitContract(open: EngineFactory): void {
       ]);
     });
 
-    it("is fenced, and keeps earlier fences and versions", async () => {
+    it("is fenced, and keeps earlier fences and versions", variants, async () => {
       const table = await newTable([ID, NAME, NOTE]);
       const { engine, name } = table;
       const earlier = await table.request([put("1", "a", "x")]);
@@ -94,7 +94,7 @@ export function commitContract(open: EngineFactory): void {
       expect(await table.lookUp(1, [["1"]], [NAME])).toEqual([["a"]]);
     });
 
-    it("answers a repeated rename, whose old column is gone, with its first commit", async () => {
+    it("answers a repeated rename, whose old column is gone, with its first commit", variants, async () => {
       const table = await newTable([ID]);
       const fence = table.nextFence();
       const rename = () => table.engine.rewrite(table.name, [{ name: "key", type: "bigint", from: "id" }], fence);

@@ -1,14 +1,17 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, type TestOptions } from "vitest";
 import type { Column } from "../../src/model/column.js";
 import { commitContract } from "./engine-commit-contract.js";
 import { type EngineFactory, ID, NAME, NOTE, put, remove, TestTable, tableMaker } from "./engine-table.js";
 import { typeContract } from "./engine-type-contract.js";
 
-/** What `Engine` promises, as tests that every engine must pass. `open` is called once for each test. */
-export function engineContract(open: EngineFactory): void {
+/**
+ * What `Engine` promises, as tests that every engine must pass. `open` is called once for each test.
+ * `variants` are the options of the tests that a slow engine may leave to `npm run test:long`.
+ */
+export function engineContract(open: EngineFactory, variants: TestOptions = {}): void {
   const newTable = tableMaker(open);
-  typeContract(open);
-  commitContract(open);
+  typeContract(open, variants);
+  commitContract(open, variants);
 
   describe("tables", () => {
     it("are created once, and gain only the columns that they lack", async () => {
@@ -136,7 +139,7 @@ export function engineContract(open: EngineFactory): void {
       expect((await table.engine.describe(table.name))?.version).toBe(0);
     });
 
-    it("keeps apart the fences of tables that merge at once", async () => {
+    it("keeps apart the fences of tables that merge at once", variants, async () => {
       const { engine, store, name } = await newTable();
       const tables = [1, 2, 3].map((n) => new TestTable(engine, store, `spark_catalog.${name.slice(-10)}.t${n}`, [ID]));
       const rows = tables.map(async (table, index) => {

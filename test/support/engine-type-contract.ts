@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, type TestOptions } from "vitest";
 import type { Cell, Column } from "../../src/model/column.js";
 import { type EngineFactory, ID, NOTE, put, tableMaker } from "./engine-table.js";
 
@@ -21,7 +21,7 @@ const EXTREMES: [Column["type"], Cell, Cell, Cell][] = [
 ];
 
 /** The part of `engineContract` that depends on the format of the staged files. */
-export function typeContract(open: EngineFactory): void {
+export function typeContract(open: EngineFactory, variants: TestOptions = {}): void {
   const newTable = tableMaker(open);
 
   describe("a table", () => {
@@ -35,7 +35,7 @@ export function typeContract(open: EngineFactory): void {
       expect((await table.engine.query(`SELECT * FROM ${table.name} LIMIT 0`)).columns).toEqual(columns);
     });
 
-    it.each([1, 2, 3])("finds a key of every type within its range (%i)", async (which) => {
+    const findsKey = async (which: number) => {
       const columns = EXTREMES.map(([type], index): Column => ({ name: `k${index}`, type }));
       const key = EXTREMES.map((values) => values[which] as string);
       const keys = columns.map(({ name, type }, index) => {
@@ -45,6 +45,8 @@ export function typeContract(open: EngineFactory): void {
       const table = await newTable([...columns, NOTE]);
       await table.merge([put(...key, "old")], { keys });
       expect(await table.merge([put(...key, "new")], { keys })).toMatchObject({ inserted: 0, updated: 1 });
-    });
+    };
+    it.each([1, 2])("finds a key of every type within its range (%i)", variants, findsKey);
+    it.each([3])("finds a key of every type within its range (%i)", findsKey);
   });
 }

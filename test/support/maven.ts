@@ -16,7 +16,14 @@ export const hasMaven: boolean = prerequisite(
 );
 
 /** For servers that live a minute: they start sooner, and leave the cores to the tests. */
-export const SMALL_JVM = ["-XX:-UsePerfData", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
+export const SMALL_JVM = [
+  "-XX:-UsePerfData",
+  "-Xmx512m",
+  "-XX:+UseSerialGC",
+  "-XX:TieredStopAtLevel=1",
+  "-XX:+UnlockDiagnosticVMOptions",
+  "-XX:-BytecodeVerificationRemote",
+];
 
 /** The jars that `maven/NAME.xml` pins, fetched once into the user's cache. */
 export async function classPath(name: "kafka" | "debezium"): Promise<string> {

@@ -33,14 +33,15 @@ const REFUSALS: Partial<Record<StorageFault, Reply>> = {
   "bucket-not-found": refusal(404, "BucketNotFound"),
 };
 
+export const NAMESPACE = "testspace";
+
 const ROUTE = /^\/n\/([^/]+)\/b\/([^/]+)\/(?:(l)|o(?:\/(.+))?)$/;
 
 /** Stands in for OCI Object Storage on loopback. It has one bucket, whose objects are the files in `folder`. */
 export class ObjectStorageServer {
-  readonly namespace = "testspace";
-  readonly bucket = "stage";
+  readonly namespace = NAMESPACE;
   /** The bucket, as `oci://bucket@namespace`. */
-  readonly url = `oci://${this.bucket}@${this.namespace}`;
+  readonly url: string;
   readonly folder: string;
   readonly identity: OciIdentity;
   /** The accepted public keys, by key id. */
@@ -56,7 +57,11 @@ export class ObjectStorageServer {
     this.serve(request, response).catch((error) => send(response, refusal(500, "InternalServerError", String(error))));
   });
 
-  private constructor(root: string) {
+  private constructor(
+    root: string,
+    readonly bucket: string,
+  ) {
+    this.url = `oci://${bucket}@${NAMESPACE}`;
     this.folder = join(root, this.bucket);
     this.objects = new Bucket(this.folder);
     this.identity = createOciIdentity(root);
@@ -64,8 +69,8 @@ export class ObjectStorageServer {
   }
 
   /** `root` gets the bucket's folder, and a key and a config file that the server accepts. */
-  static async start(root: string): Promise<ObjectStorageServer> {
-    const storage = new ObjectStorageServer(root);
+  static async start(root: string, bucket = "stage"): Promise<ObjectStorageServer> {
+    const storage = new ObjectStorageServer(root, bucket);
     await once(storage.server.listen(0, "127.0.0.1"), "listening");
     return storage;
   }

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -19,6 +19,8 @@ export interface PrivateSpark {
 /** Not UTC, so that a statement which depends on the cluster's zone gives a wrong answer. */
 const CLUSTER_ZONE = "spark.sql.session.timeZone=America/Los_Angeles";
 
+const FOR_TINY_DATA = readFileSync(new URL("spark.conf", import.meta.url), "utf8").match(/^spark\..*/gm) ?? [];
+
 /** Starts a server of the caller's own. `conf` has Spark settings as `key=value`. */
 export async function startPrivateSpark(conf: string[] = []): Promise<PrivateSpark> {
   const port = await freePort();
@@ -27,7 +29,7 @@ export async function startPrivateSpark(conf: string[] = []): Promise<PrivateSpa
   const spark: PrivateSpark = {
     url: `jdbc:hive2://127.0.0.1:${port}`,
     async start() {
-      running = await startServer({ port, data, conf: [CLUSTER_ZONE, ...conf] });
+      running = await startServer({ port, data, conf: [CLUSTER_ZONE, ...FOR_TINY_DATA, ...conf] });
     },
     async stop(signal) {
       await running?.stop(signal);

@@ -37,8 +37,8 @@ export function insert(id: number, fields: object = {}) {
   return ogg("I", id, { after: { ID: id }, ...fields });
 }
 
-export async function startBucket(): Promise<ObjectStorageServer> {
-  const bucket = await ObjectStorageServer.start(scratchFolder());
+export async function startBucket(name?: string): Promise<ObjectStorageServer> {
+  const bucket = await ObjectStorageServer.start(scratchFolder(), name);
   onTestFinished(() => bucket.stop());
   return bucket;
 }

@@ -359,7 +359,10 @@ test("a running worker applies the retention", async () => {
   expect(await lab.ids()).toEqual([1]);
 });
 
-test("300 small merges leave few live files, and a restart with a roll costs no more than after 3", async () => {
+test("300 small merges leave few live files, and a restart with a roll costs no more than after 3", {
+  tags: ["long"],
+  timeout: 900_000,
+}, async () => {
   vi.useRealTimers();
   const bucket = await startBucket();
   const lab = new WorkerLab({ stage: { url: join(bucket.folder, "cdc"), maxBytes: "1B" }, merge: { maxBytes: "1B" } });
@@ -392,4 +395,4 @@ test("300 small merges leave few live files, and a restart with a roll costs no 
   const actions = commits.map((name) => readFileSync(join(log, name), "utf8")).join("\n");
   expect(actions.split('{"add":').length - actions.split('{"remove":').length).toBeLessThan(120);
   expect(await lab.ids()).toHaveLength(305);
-}, 900_000);
+});

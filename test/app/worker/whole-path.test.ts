@@ -1,19 +1,21 @@
 import { expect, test } from "vitest";
 import { ogg } from "../../support/lab.js";
 import { hasRedis, RedisServer } from "../../support/redis.js";
-import { hasSpark } from "../../support/spark.js";
-import { jsonLines, startBucket, WorkerLab } from "../../support/worker.js";
+import { hasSpark, uniqueSchema } from "../../support/spark.js";
+import { jsonLines, WorkerLab } from "../../support/worker.js";
 import { startCluster } from "../../support/worker-on-spark.js";
 
 test.skipIf(!hasRedis || !hasSpark)(
   "a job goes through a batch in the bucket and the signed gateway into a table on Spark",
   { timeout: 900_000 },
   async () => {
-    const [bucket, redis] = [await startBucket(), await RedisServer.start()];
-    const { gateway, settings } = await startCluster(bucket);
+    const redis = await RedisServer.start();
+    const { bucket, gateway, settings } = await startCluster();
+    const schema = uniqueSchema();
     const lab = new WorkerLab({
       ...settings,
       stage: { url: `${bucket.url}/cdc`, format: "avro" },
+      map: [{ target: `${schema}.*` }],
       oci: bucket.settings,
       queue: { url: redis.url },
       source: { queue: { name: "changes" } },
@@ -27,7 +29,7 @@ test.skipIf(!hasRedis || !hasSpark)(
     await changes.add("delete", ogg("D", 5, { before: { ID: 2 } }));
     expect(await lab.spawn("--max-events", "2").exited).toBe(0);
 
-    expect(await lab.rows("spark_catalog.shop.item")).toEqual([
+    expect(await lab.rows(`${schema}.item`)).toEqual([
       { ID: "3", NAME: "n3", STOCK: "0" },
       { ID: "4", NAME: "it's Zoë", STOCK: "9007199254740993" },
     ]);

@@ -67,7 +67,9 @@ describe.runIf(hasSpark)("on Spark", { timeout: 600_000 }, () => {
     ]);
   });
 
-  test("a user's table is merged into, a refused plan does not block the next, and another writer is noticed", async () => {
+  test("a user's table is merged into, a refused plan does not block the next, and another writer is noticed", {
+    tags: ["long"],
+  }, async () => {
     const { lab, table } = await labOn("Spark");
     await run(lab, `CREATE SCHEMA ${table.replace(/\.item$/, "")}`);
     await run(lab, `CREATE TABLE ${table} (id INT, v STRING NOT NULL, tags ARRAY<STRING>) USING delta`);
@@ -91,7 +93,7 @@ describe.runIf(hasSpark)("on Spark", { timeout: 600_000 }, () => {
     expect((await statusOf(lab)).otherWriter).toBeNull();
   });
 
-  test("a restored table, a restored stage and a lost data file are each put right", async () => {
+  test("a restored table, a restored stage and a lost data file are each put right", { tags: ["long"] }, async () => {
     const { lab, table } = await labOn("Spark", { types: { ID: "int" } });
     const put = (pos: number, ID: number, V: string) => ogg("I", pos, { after: { ID, V } });
     const values = async () => (await lab.rows(table)).map(({ V }) => V).join();

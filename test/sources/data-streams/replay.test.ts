@@ -4,6 +4,7 @@ import type { Mode } from "../../../src/model/modes.js";
 import { removeOldBatches, removeOldManifests } from "../../../src/pipeline/commit/retention.js";
 import { TableLog } from "../../../src/pipeline/commit/table-log.js";
 import { DataStreamServer, type StreamChange } from "../../support/data-stream.js";
+import { isFull } from "../../support/size.js";
 import { insert, remove, StreamLab, second, update } from "./support.js";
 
 const MODES: Mode[] = ["mirror", "soft-delete", "history", "append"];
@@ -175,7 +176,10 @@ test("random starts and cuts among changes that share commit times end as one re
     await lab.read(changes.length - during.reduce((sum, records) => sum + records));
     expect(await rowsOf(lab)).toEqual(await readInOrder(changes, mode));
   });
-  await fc.assert(property, { numRuns: Number(process.env.STAGEMERGE_TEST_RUNS ?? 12), endOnFailure: true });
+  await fc.assert(property, {
+    numRuns: Number(process.env.STAGEMERGE_TEST_RUNS ?? (isFull ? 40 : 4)),
+    endOnFailure: true,
+  });
 });
 
 test("a change that was never staged, and precedes batches that are gone, holds its table", async () => {

@@ -5,6 +5,8 @@ import { engineContract } from "../../support/engine-contract.js";
 import { typeContract } from "../../support/engine-type-contract.js";
 import { hasSpark, sparkUrl } from "../../support/spark.js";
 
+const LONG = { tags: ["long"] };
+
 /** As in the worker. The engine then knows that a table is tiny; otherwise it generates code and writes deletion vectors. */
 function describingFirst(engine: Engine): Engine {
   const merge = engine.merge.bind(engine);
@@ -19,6 +21,6 @@ describe.skipIf(!hasSpark)("Spark", () => {
   });
 
   describe("reading Parquet", () =>
-    engineContract(({ store }) => describingFirst(openSparkEngine({ url, format: "parquet", store }))));
-  describe("reading Avro", () => typeContract(({ store }) => openSparkEngine({ url, format: "avro", store })));
+    engineContract(({ store }) => describingFirst(openSparkEngine({ url, format: "parquet", store })), LONG));
+  describe("reading Avro", () => typeContract(({ store }) => openSparkEngine({ url, format: "avro", store }), LONG));
 });

@@ -51,7 +51,10 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     });
   });
 
-  it("describes a table rightly after its own merge, whatever has followed that", { timeout: 300_000 }, async () => {
+  it("describes a table rightly after its own merge, whatever has followed that", {
+    tags: ["long"],
+    timeout: 300_000,
+  }, async () => {
     const table = await newTable([ID, NAME]);
     const { engine, name } = table;
     const witness = openSparkEngine({ url, format: "parquet", store: table.store });
@@ -76,7 +79,7 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     }
   });
 
-  it("a rewrite keeps clustering and constraints", async () => {
+  it("a rewrite keeps clustering and constraints", { tags: ["long"] }, async () => {
     const table = await newTable();
     const { engine, name } = table;
     await engine.query(`CREATE TABLE ${name} (id int, name string) USING delta CLUSTER BY (id, name)`);
@@ -144,7 +147,10 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     expect(old).toEqual([["1"]]);
   });
 
-  it("a deleted row leaves the data files and then the log of a quiet table", { timeout: 300_000 }, async () => {
+  it("a deleted row leaves the data files and then the log of a quiet table", {
+    tags: ["long"],
+    timeout: 300_000,
+  }, async () => {
     const { engine, name, store } = await newTable();
     const location = scratchFolder();
     await engine.query(`CREATE TABLE ${name} USING delta LOCATION '${location}' TBLPROPERTIES (
@@ -186,7 +192,7 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     expect(await new TestTable(engine, store, aged, [ID]).lookUp(known, [["1"], ["2"]], [ID])).toEqual([["2"]]);
   });
 
-  it("a rewrite that only adds columns keeps the table's id and its change data feed", async () => {
+  it("a rewrite that only adds columns keeps the table's id and its change data feed", { tags: ["long"] }, async () => {
     const table = await newTable();
     const { engine, name } = table;
     await engine.query(
@@ -277,7 +283,7 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     expect([await readerVersion(small), await readerVersion(plain)]).toEqual(["3", "1"]);
   });
 
-  it("answers a merge with its own commit when an automatic compaction follows it", async () => {
+  it("answers a merge with its own commit when an automatic compaction follows it", { tags: ["long"] }, async () => {
     const { engine, name, store } = await newTable();
     await engine.query(`CREATE TABLE ${name} USING delta AS SELECT id FROM range(0, 60, 1, 60)`);
     await engine.query(`ALTER TABLE ${name} SET TBLPROPERTIES ('delta.autoOptimize.autoCompact' = 'true')`);
@@ -289,7 +295,7 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     expect((await engine.describe(name))?.version).toBe(3);
   });
 
-  it("no longer has a version whose deletion vector was vacuumed", async () => {
+  it("no longer has a version whose deletion vector was vacuumed", { tags: ["long"] }, async () => {
     const { engine, name, store } = await newTable();
     await engine.query(`CREATE TABLE ${name} USING delta
       TBLPROPERTIES ('delta.enableDeletionVectors' = 'true', 'delta.deletedFileRetentionDuration' = 'interval 0 seconds')
@@ -301,7 +307,7 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     expect(await table.lookUp(version, [["1"], ["2"]], [ID])).toBeUndefined();
   });
 
-  it("maintenance purges deletion vectors that have piled up", async () => {
+  it("maintenance purges deletion vectors that have piled up", { tags: ["long"] }, async () => {
     const { engine, name, store } = await newTable();
     await engine.query(
       `CREATE TABLE ${name} USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = 'true') AS SELECT id FROM range(0, 10, 1, 2)`,
