@@ -5,7 +5,8 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** `npm run test:quick`: these need neither a server nor a build, and take under a minute together. */
 const QUICK = [
-  "test/{config,ddl,decode,files,replicat,types}/*.test.ts",
+  "test/{model,settings,sources/decode,storage/files}/**/*.test.ts",
+  "test/{layers,docs-links}.test.ts",
   "test/targets/embedded/{contract,query}.test.ts",
   "test/exactness/{patterns,restores}.test.ts",
   "test/pipeline/fold/modes.test.ts",
