@@ -17,6 +17,7 @@ import { targetOf } from "../targets/target.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
 import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js";
 import { publishFreshness } from "./monitor/freshness/freshness.js";
+import { openStage, type StageContext } from "./open-stage.js";
 import { type ListedBatch, type ListedChange, listBatches, listChanges, traceKey } from "./operations/batches.js";
 import { beginEpoch, type EpochOptions } from "./operations/epoch.js";
 import { counting, type LoadOptions, type LoadResult, load } from "./operations/load.js";
@@ -24,7 +25,6 @@ import { type ReleaseResult, release } from "./operations/release.js";
 import { previewRemerge, type RemergePreview } from "./operations/remerge.js";
 import { status, type TableStatus } from "./operations/status.js";
 import { type SweepOptions, sweep } from "./operations/sweep.js";
-import { openStage, type StageContext } from "./operations/workspace.js";
 import type { VerifyOptions, VerifyResult } from "./verify/verify.js";
 import type { WorkerOptions, WorkerResult } from "./worker/run-worker.js";
 

@@ -1,7 +1,7 @@
 import { opendir } from "node:fs/promises";
 import { localFolder } from "../../settings/local-path.js";
 import type { Settings } from "../../settings/settings.js";
-import { openStore } from "../operations/workspace.js";
+import { openStore } from "../open-stage.js";
 import type { CheckRunner } from "./check-runner.js";
 
 export async function checkSources(examination: CheckRunner, settings: Settings): Promise<void> {

@@ -4,7 +4,7 @@ import type { Store } from "../../model/store.js";
 import { localFolder } from "../../settings/local-path.js";
 import { ociSettings } from "../../settings/oci-settings.js";
 import type { Settings } from "../../settings/settings.js";
-import { openStage } from "../operations/workspace.js";
+import { openStage } from "../open-stage.js";
 import type { CheckRunner, Outcome } from "./check-runner.js";
 import { openProbePlace, type ProbePlace } from "./probe-place.js";
 

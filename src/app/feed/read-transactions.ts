@@ -6,8 +6,8 @@ import { formatSourceTable } from "../../model/table-name.js";
 import type { IntakeContext } from "../../pipeline/stage/intake.js";
 import { TableMap } from "../../settings/map/table-map.js";
 import { matchesTable } from "../../settings/map/table-pattern.js";
-import { Assembler } from "./assembler.js";
 import type { FeedChange, FeedOptions, Transaction } from "./transaction.js";
+import { Assembler } from "./transaction-assembler.js";
 
 const MAX_SIZE = 64 * 2 ** 20;
 

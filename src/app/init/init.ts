@@ -11,7 +11,7 @@ import { TableMap } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
 import { parseDatabaseUrl } from "../../sources/database/source-database.js";
 import { targetOf } from "../../targets/target.js";
-import { openStage } from "../operations/workspace.js";
+import { openStage } from "../open-stage.js";
 import type { ConnectorName } from "../producer/debezium-settings.js";
 import { connectorFile } from "./connector-file.js";
 import { type Inputs, sortInputs, tablesIn } from "./inputs.js";

@@ -11,7 +11,7 @@ import { parseSourceTable } from "../../sources/decode/table-names.js";
 import type { Expectation } from "../../sources/exports/export-file.js";
 import { findExports } from "../../sources/exports/find-exports.js";
 import { type ExportOptions, openExport } from "../../sources/exports/open-export.js";
-import { dictionaryOf, expectationOf, findTable } from "../verify/expectation.js";
+import { dictionaryOf, expectationOf, findTable } from "../verify/export-rows.js";
 import { fingerprintOf } from "./export-load.js";
 import type { Candidate } from "./prepare.js";
 

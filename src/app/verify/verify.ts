@@ -11,7 +11,7 @@ import { exportFiles } from "../../sources/exports/find-exports.js";
 import { type ExportOptions, openExport } from "../../sources/exports/open-export.js";
 import type { Mismatch } from "./compare-rows.js";
 import { compareTable } from "./compare-table.js";
-import { dictionaryOf, expectationOf, findTable } from "./expectation.js";
+import { dictionaryOf, expectationOf, findTable } from "./export-rows.js";
 import { TargetTable } from "./target-table.js";
 
 export interface VerifyOptions extends ExportOptions {

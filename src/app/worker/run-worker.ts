@@ -12,7 +12,7 @@ import type { MergeContext } from "../../pipeline/commit/context.js";
 import type { Settings } from "../../settings/settings.js";
 import { targetOf } from "../../targets/target.js";
 import type { Monitor } from "../monitor/monitor.js";
-import { openStage } from "../operations/workspace.js";
+import { openStage } from "../open-stage.js";
 import { Dispatcher } from "./dispatcher.js";
 import { configuredSources } from "./sources.js";
 
@@ -103,7 +103,7 @@ class Worker {
   private async loadInitially(context: MergeContext, onCommit: OnCommit): Promise<void> {
     if (!context.settings.source.database) return;
     const { signal } = this.reading;
-    const { initialLoad } = await import("../initial-load/initial-load.js");
+    const { initialLoad } = await import("../initial-load/worker-load.js");
     await retryTransient(Number.POSITIVE_INFINITY, this.listen, signal)(() => initialLoad(context, signal, onCommit));
   }
 

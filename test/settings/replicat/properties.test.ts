@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { openStage } from "../../../src/app/operations/workspace.js";
+import { openStage } from "../../../src/app/open-stage.js";
 import { retryTransient } from "../../../src/model/retry.js";
 import { createOciIdentity } from "../../support/oci-identity.js";
 import { scratchFolder } from "../../support/scratch.js";

@@ -5,7 +5,7 @@ import { StagemergeError } from "../../../model/errors.js";
 import type { Store } from "../../../model/store.js";
 import type { Metadata } from "../../../storage/delta/actions.js";
 import { fileFormat } from "../../../storage/files/file-format.js";
-import { encodeCheckpoint } from "./checkpoint.js";
+import { encodeCheckpoint } from "./log-checkpoint.js";
 
 const CHECKPOINT_INTERVAL = 10;
 const PROTOCOL = { minReaderVersion: 1, minWriterVersion: 2 };

@@ -6,7 +6,7 @@ import {
   type Properties,
   safeEntries,
   safeSettingsFor,
-} from "./debezium-settings.js";
+} from "../producer/debezium-settings.js";
 
 /** Undefined if the properties are not those of a connector whose records stagemerge reads. */
 export function checkDebezium(properties: Properties): Omit<Finding, "check">[] | undefined {

@@ -1,8 +1,8 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
-import { checkDebezium } from "../producer/check-debezium.js";
-import { checkReplicat } from "../producer/check-replicat.js";
-import { readConfigurations } from "../producer/read-configurations.js";
+import { checkDebezium } from "../connector-config/check-debezium.js";
+import { checkReplicat } from "../connector-config/check-replicat.js";
+import { readConfigurations } from "../connector-config/read-configurations.js";
 import type { CheckRunner } from "./check-runner.js";
 
 const CHECK = "connector";

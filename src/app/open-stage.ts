@@ -1,19 +1,19 @@
 import pLimit from "p-limit";
-import type { Listener } from "../../model/events.js";
-import type { RetryPolicy } from "../../model/retry.js";
-import type { Store } from "../../model/store.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
-import { loadedColumns } from "../../pipeline/commit/loaded-columns.js";
-import { Binding } from "../../pipeline/stage/binding.js";
-import { Stage } from "../../pipeline/stage/stage.js";
-import { localFolder } from "../../settings/local-path.js";
-import { TableMap } from "../../settings/map/table-map.js";
-import { ociSettings } from "../../settings/oci-settings.js";
-import type { Settings } from "../../settings/settings.js";
-import { DictionaryReader } from "../../sources/database/dictionary-reader.js";
-import { FolderStore } from "../../storage/stores/folder-store.js";
-import { retryingStore } from "../../storage/stores/retrying-store.js";
-import { targetOf } from "../../targets/target.js";
+import type { Listener } from "../model/events.js";
+import type { RetryPolicy } from "../model/retry.js";
+import type { Store } from "../model/store.js";
+import type { MergeContext } from "../pipeline/commit/context.js";
+import { loadedColumns } from "../pipeline/commit/loaded-columns.js";
+import { Binding } from "../pipeline/stage/binding.js";
+import { Stage } from "../pipeline/stage/stage.js";
+import { localFolder } from "../settings/local-path.js";
+import { TableMap } from "../settings/map/table-map.js";
+import { ociSettings } from "../settings/oci-settings.js";
+import type { Settings } from "../settings/settings.js";
+import { DictionaryReader } from "../sources/database/dictionary-reader.js";
+import { FolderStore } from "../storage/stores/folder-store.js";
+import { retryingStore } from "../storage/stores/retrying-store.js";
+import { targetOf } from "../targets/target.js";
 
 /** All that the pipeline needs but the engine, which is slow to load and not always wanted. */
 export type StageContext = Omit<MergeContext, "engine">;
@@ -40,7 +40,7 @@ export async function openStage(given: Settings, listen: Listener, withRetry: Re
 export async function withStageNamespace({ stageCompartment, ...settings }: Settings): Promise<Settings> {
   if (!stageCompartment) return settings;
   const { id: compartmentId, place } = stageCompartment;
-  const { ObjectStorage } = await import("../../storage/oci/object-storage.js");
+  const { ObjectStorage } = await import("../storage/oci/object-storage.js");
   const storage = await ObjectStorage.open(ociSettings(settings));
   const { value: namespace } = await storage.call(`find the namespace of the bucket at ${place}`, (sdk) =>
     sdk((client) => client.getNamespace({ compartmentId })),
@@ -51,5 +51,5 @@ export async function withStageNamespace({ stageCompartment, ...settings }: Sett
 export async function openStore(url: string, settings: Settings): Promise<Store> {
   const folder = localFolder(url, settings);
   if (folder !== undefined) return new FolderStore(folder);
-  return (await import("../../storage/stores/oci-store.js")).openOciStore(url, ociSettings(settings));
+  return (await import("../storage/stores/oci-store.js")).openOciStore(url, ociSettings(settings));
 }

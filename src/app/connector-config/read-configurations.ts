@@ -3,7 +3,7 @@ import { parse as parseProperties } from "dot-properties";
 import { parse as parseYaml } from "yaml";
 import { StagemergeError } from "../../model/errors.js";
 import { readTextFile } from "../../model/values/text.js";
-import type { Properties } from "./debezium-settings.js";
+import type { Properties } from "../producer/debezium-settings.js";
 
 /** `place` is a file, or the URL of Kafka Connect or of one of its connectors. */
 export async function readConfigurations(place: string): Promise<Properties[]> {
