@@ -8,29 +8,27 @@ import { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceDatabase } from "../../sources/database/source-database.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
 import { parseSourceTable } from "../../sources/decode/table-names.js";
-import type { Expectation } from "../../sources/exports/export-file.js";
 import { findExports } from "../../sources/exports/find-exports.js";
-import { type ExportOptions, openExport } from "../../sources/exports/open-export.js";
-import { dictionaryOf, expectationOf, findTable } from "../verify/export-rows.js";
+import type { ExportOptions } from "../../sources/exports/open-export.js";
+import { dictionaryOf, findTable, openExportRows } from "../verify/export-rows.js";
+import type { TargetTable } from "../verify/target-table.js";
 import { fingerprintOf } from "./export-load.js";
 import type { Candidate } from "./prepare.js";
 
+/** The tables of the source database that the map takes. */
 export async function mappedTables(
   context: MergeContext,
   database: SourceDatabase,
 ): Promise<Candidate<DatabaseTable>[]> {
-  // The map goes by the targets that the stage has.
+  // Routing depends on the targets in the newest manifest, so that is read first.
   await context.stage.newest();
   return (await context.withRetry(() => database.tables())).flatMap((described) => {
     const route = context.map.route(described.table);
     if (!route) return [];
     const open = async (): Promise<DatabaseTable> => {
       const columns = described.columns.map(({ name }) => name);
-      const state = await recallColumns(
-        route,
-        (await context.stage.newest()).heads[route.target],
-        context.loadedColumns,
-      );
+      const head = (await context.stage.newest()).heads[route.target];
+      const state = await recallColumns(route, head, context.loadedColumns);
       const list = { columns, extent: "all" } as const;
       refuseMisspelledExclusion(route, state, list);
       refuseRenamedExclusion(route, state, list);
@@ -57,37 +55,27 @@ export async function exportedTables(
   ];
   const candidates: Candidate<SourceRows>[] = [];
   for (const found of await findExports(paths, options.table)) {
-    const table = spellings.find((known) => findTable([known], found.table, (one) => one)) ?? found.table;
+    const table = spellings.find((known) => findTable([{ table: known }], found.table)) ?? found.table;
     const route = map.route(table);
     if (!route) {
-      throw new StagemergeError(
-        "config",
-        `${found.paths[0]} holds ${formatSourceTable(table)}, which \`map\` leaves out`,
-        {
-          fix: "Add the table to `map`, or name the right one with --table.",
-        },
-      );
+      const message = `${found.paths[0]} holds ${formatSourceTable(table)}, which \`map\` leaves out`;
+      throw new StagemergeError("config", message, {
+        fix: "Add the table to `map`, or name the right one with --table.",
+      });
     }
-    const { columns = [], primaryKey = [] } = findTable(dictionary, table, (described) => described.table) ?? {};
-    candidates.push({
-      table,
-      route,
-      from: await fingerprintOf(found.paths),
-      asOf,
-      async open(target) {
-        const expected = expectationOf(table, target, columns);
-        return whole(
-          await openExport(found.paths, { table, primaryKey }, expected, options, listen),
-          expected,
-          found.paths,
-        );
-      },
-    });
+    const open = async (target: TargetTable): Promise<SourceRows> => {
+      const { rows, missing } = await openExportRows(found.paths, table, target, dictionary, options, listen);
+      if (missing.length === 0) return rows;
+      // A column that an export lacks would be NULL in all its rows.
+      const message = `${found.paths[0]} lacks ${missing.join(", ")}, which ${formatSourceTable(table)} has`;
+      throw new StagemergeError("input", message, { fix: "Export every column, or put these in `excludeColumns`." });
+    };
+    candidates.push({ table, route, from: await fingerprintOf(found.paths), asOf, open });
   }
   return candidates;
 }
 
-/** An SCN, or an LSN as PostgreSQL prints it, as the decimal number that change records carry. */
+/** Converts an SCN, or an LSN as PostgreSQL prints it, to the decimal number that change records carry. */
 function parseAsOf(text: string): string {
   if (/^\d+$/.test(text)) return String(BigInt(text));
   const [, high, low] = /^([\da-f]{1,8})\/([\da-f]{1,8})$/i.exec(text) ?? [];
@@ -95,17 +83,4 @@ function parseAsOf(text: string): string {
   throw new StagemergeError("config", `--as-of is ${text}, which is neither an SCN nor an LSN`, {
     fix: "Give a number such as 48213377, or an LSN such as 16/B374D848.",
   });
-}
-
-/** A column that an export lacks would be NULL in all its rows. */
-function whole(rows: SourceRows, { required }: Expectation, [path]: string[]): SourceRows {
-  const missing = required.filter((name) => !rows.columns.some((column) => column.name === name));
-  if (missing.length === 0) return rows;
-  throw new StagemergeError(
-    "input",
-    `${path} lacks ${missing.join(", ")}, which ${formatSourceTable(rows.table)} has`,
-    {
-      fix: "Export every column, or put these in `excludeColumns`.",
-    },
-  );
 }

@@ -2,7 +2,7 @@ import { isKind } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { Placement } from "../../model/rank.js";
 import type { Value } from "../../model/values/value.js";
-import { hasStream, type LoadState } from "../../pipeline/stage/load-state.js";
+import { afterLastRow, afterSweep, hasStream, isFilled, type LoadState } from "../../pipeline/stage/load-state.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
 import { partlyMovedRow } from "./key-changes.js";
@@ -14,24 +14,25 @@ const CLOCK_SLACK_MICROS = 60_000_000;
 
 type Load = TableLoad<DatabaseTable>;
 
-/** Does all that can be done for the table now. Its state says what is left. */
+/** Takes a table's initial load through as many phases as it can pass now. `load.phase` says what is left. */
 export async function advanceDatabaseLoad(load: Load): Promise<void> {
   const { context, signal } = load.run;
-  const isAt = (step: LoadState["step"]): boolean => load.state.step === step && !signal.aborted;
-  if (isAt("rows")) await load.stage(chunks(load));
-  if (isAt("sweep")) await load.stage(reconcile(load, "extra", () => afterReading(load.state, { step: "done" })));
-  if (isAt("done") && load.state.watch) await load.stage(movedRows(load, load.state.watch));
+  const stage = async (steps: AsyncIterable<Step[]>): Promise<void> => (signal.aborted ? undefined : load.stage(steps));
+  if (load.isReading) await stage(chunks(load));
+  if (load.phase === "sweeping") await stage(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state))));
+  // Keys are watched in `awaiting-stream` too.
+  if (isFilled(load.phase) && load.state.watch) await stage(movedRows(load, load.state.watch));
   const canCloseGap = hasStream(await context.stage.newest(), context.settings, load.state.beganAfter ?? 0);
-  if (isAt("done") && load.state.mayHaveGap && canCloseGap) {
+  if (load.phase === "awaiting-stream" && canCloseGap && !signal.aborted) {
     context.listen({ type: "notice", message: `${load.target}: comparing it with its source, to close any gap` });
     const watch = load.state.watch ?? { batch: (await context.stage.newest()).number, until: 0 };
-    await load.stage(reconcile(load, "all", () => afterReading({ ...load.state, watch }, { mayHaveGap: false })));
+    await load.stage(reconcile(load, "all", () => prolongWatch({ ...load.state, watch, mayHaveGap: false })));
   }
 }
 
 async function* chunks(load: Load): AsyncIterable<Step[]> {
   let state = load.state;
-  // Between two statements, an update can give a row an address that has been passed.
+  // Rows that are read by physical address can be missed on resuming: an update may have moved one behind the mark.
   if (state.mark && !load.source.isChunked && load.keys.length > 0) state = { ...state, mayHaveGap: true };
   let placement: Placement;
   const beforeChunk = async (): Promise<void> => {
@@ -43,9 +44,7 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
       return { place: row.place, change: load.insertOf(row, placement), state };
     });
   }
-  yield [
-    { place: load.place, state: afterReading(state, { mark: undefined, step: state.replaces ? "sweep" : "done" }) },
-  ];
+  yield [{ place: load.place, state: prolongWatch(afterLastRow(state)) }];
 }
 
 /** Reads again the rows whose keys changed during the load, and ends the watch once the stream has passed the load. */
@@ -71,7 +70,7 @@ async function* movedRows(load: Load, watch: NonNullable<LoadState["watch"]>): A
   if (!newest) return;
   const state = { ...load.state, watch: { ...watch, batch: newest.batch } };
   const hasPassed = entries.some(({ times }) => times && times.last > watch.until);
-  yield [{ place, state: moved > 0 ? afterReading(state, {}) : hasPassed ? { ...state, watch: undefined } : state }];
+  yield [{ place, state: moved > 0 ? prolongWatch(state) : hasPassed ? { ...state, watch: undefined } : state }];
 }
 
 async function* movedKeys(load: Load, entries: BatchEntry[], until: number): AsyncIterable<[SourceColumn, Value][]> {
@@ -79,7 +78,7 @@ async function* movedKeys(load: Load, entries: BatchEntry[], until: number): Asy
   const staged = (name: string): string => route.columns.nameOf(name) ?? name;
   const columns = {
     all: source.columns.map(({ name }) => staged(name)),
-    placing: [...keys, ...source.primaryKey].map(staged),
+    locating: [...keys, ...source.primaryKey].map(staged),
   };
   const keyColumns = source.columns.filter(({ name }) => keys.includes(name));
   for (const entry of entries) {
@@ -92,8 +91,8 @@ async function* movedKeys(load: Load, entries: BatchEntry[], until: number): Asy
   }
 }
 
-/** Any read can be crossed by a key change, so each one prolongs the watch. */
-function afterReading(state: LoadState, changes: Partial<LoadState>): LoadState {
+/** Any read can be crossed by a key change, so each read prolongs the watch. */
+function prolongWatch(state: LoadState): LoadState {
   const watch = state.watch && { ...state.watch, until: Date.now() * 1000 + CLOCK_SLACK_MICROS };
-  return { ...state, ...changes, watch };
+  return { ...state, watch };
 }

@@ -1,15 +1,16 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
+import { afterLastRow, afterSweep } from "../../pipeline/stage/load-state.js";
 import { reconcile } from "./reconcile.js";
 import type { Step, TableLoad } from "./table-load.js";
 
 export async function advanceExportLoad(load: TableLoad): Promise<void> {
-  if (load.state.step === "rows") await load.stage(unstagedRows(load));
-  if (load.state.step === "sweep" && !load.run.signal.aborted)
-    await load.stage(reconcile(load, "extra", () => ({ ...load.state, step: "done" })));
+  if (load.isReading) await load.stage(unstagedRows(load));
+  if (load.phase === "sweeping" && !load.run.signal.aborted)
+    await load.stage(reconcile(load, "extra", () => afterSweep(load.state)));
 }
 
-/** Tells whether a later run is given the same export, under whatever name. */
+/** A digest of an export's content, by which a later run recognises the same export under any name. */
 export async function fingerprintOf(paths: string[]): Promise<string> {
   const hash = createHash("sha256");
   for (const path of paths) for await (const bytes of createReadStream(path)) hash.update(bytes);
@@ -26,5 +27,5 @@ async function* unstagedRows(load: TableLoad): AsyncIterable<Step[]> {
         : [],
     );
   }
-  yield [{ place: load.place, state: { ...start, rows: count, step: start.replaces ? "sweep" : "done" } }];
+  yield [{ place: load.place, state: afterLastRow({ ...start, rows: count }) }];
 }

@@ -1,17 +1,12 @@
-import { crc32 } from "node:zlib";
 import { StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import { findByName } from "../../model/names.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
-import { stringifyExact } from "../../model/values/exact-json.js";
 import { sameSourceTable } from "../../settings/map/table-pattern.js";
-import type { SourceRows, TableDescription } from "../../sources/database/source-rows.js";
-import { Spill } from "../../storage/files/spill.js";
+import type { TableDescription } from "../../sources/database/source-rows.js";
 import type { TargetTable } from "../verify/target-table.js";
 
-const KEY_PARTS = 512;
-
-/** What keeps a table from being loaded right. `rivals` are all source tables that go, or have gone, to its target. */
+/** The errors that rule out a table's initial load. `rivals` are all source tables that go, or have gone, to its target. */
 export function obstaclesTo(source: TableDescription, target: TargetTable, rivals: SourceTable[]): StagemergeError[] {
   const found: StagemergeError[] = [];
   const refuse = (cause: string, fix: string): void =>
@@ -50,14 +45,14 @@ export function obstaclesTo(source: TableDescription, target: TargetTable, rival
   return found;
 }
 
-/** Names that Delta does not allow, or does not tell apart. */
+/** Notices of columns that get another name, because Delta does not allow theirs or cannot tell it from another. */
 export function renamingsIn(source: TableDescription, target: TargetTable): string[] {
   return source.columns
     .filter(({ name }) => target.planned(name).name.toLowerCase() !== target.stagedName(name).toLowerCase())
     .map(({ name }) => `${target.name}: the column ${name} is called ${target.planned(name).name}`);
 }
 
-/** The stream has filled these as text, and the load will spell its own rows' times in another way. */
+/** Notices of time columns that the stream has filled as text, which the initial load will spell in another way. */
 export function timesHeldAsText(source: TableDescription, target: TargetTable): string[] {
   return source.columns.flatMap(({ name, type }) => {
     const stored = target.stored(name);
@@ -65,39 +60,4 @@ export function timesHeldAsText(source: TableDescription, target: TargetTable): 
       return [];
     return `${target.name} holds ${name} as text, which will have two spellings. Declare it as ${type} under \`types\`.`;
   });
-}
-
-/** Of two rows with one key the table would keep one, and nobody would know. */
-export async function refuseRepeatedKeys(source: SourceRows, keys: string[], signal: AbortSignal): Promise<void> {
-  const indexes = keys.map((key) => source.columns.findIndex(({ name }) => name === key));
-  const spill = new Spill<string>();
-  try {
-    for await (const rows of source.read()) {
-      if (signal.aborted) return;
-      for (const { place, values } of rows) {
-        const key = stringifyExact(indexes.map((index) => values[index] ?? null));
-        await spill.add(crc32(key) % KEY_PARTS, `${key}\t${JSON.stringify(place)}`);
-      }
-    }
-    for (let part = 0; part < KEY_PARTS; part++) refuseRepeatsAmong(await spill.read(part), keys);
-  } finally {
-    await spill.remove();
-  }
-}
-
-function refuseRepeatsAmong(lines: string[], keys: string[]): void {
-  const seen = new Set<string>();
-  for (const line of lines) {
-    const [key, place] = line.split("\t") as [string, string];
-    if (seen.has(key)) {
-      throw new StagemergeError(
-        "input",
-        `${JSON.parse(place)}: a second row has the key ${keys.join(", ")} = ${key.slice(1, -1)}`,
-        {
-          fix: "Choose `keys` that tell the rows apart, or `mode: append`.",
-        },
-      );
-    }
-    seen.add(key);
-  }
 }

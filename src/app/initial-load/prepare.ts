@@ -3,7 +3,7 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
-import { hasStream, isSettled, type LoadState, loadStateOf } from "../../pipeline/stage/load-state.js";
+import { hasStream, isFilled, type LoadState, loadStateOf, phaseOf } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
 import { TargetTable } from "../verify/target-table.js";
@@ -22,10 +22,10 @@ export interface Candidate<Rows extends SourceRows> {
   open(target: TargetTable): Promise<Rows>;
 }
 
-export interface Prepared<Rows extends SourceRows> {
+interface Prepared<Rows extends SourceRows> {
   loads: TableLoad<Rows>[];
   /** Tables that were loaded before, or filled by another tool. */
-  passedOver: TableName[];
+  skipped: TableName[];
   errors: StagemergeError[];
 }
 
@@ -35,7 +35,7 @@ export async function prepare<Rows extends SourceRows>(
   candidates: Candidate<Rows>[],
   replace: TableName[],
 ): Promise<Prepared<Rows>> {
-  const prepared: Prepared<Rows> = { loads: [], passedOver: [], errors: [] };
+  const prepared: Prepared<Rows> = { loads: [], skipped: [], errors: [] };
   const { heads } = await run.context.stage.newest();
   for (const candidate of candidates) {
     const { route } = candidate;
@@ -43,7 +43,7 @@ export async function prepare<Rows extends SourceRows>(
     try {
       const begun = await begin(run, candidate, replace.includes(route.target));
       if (!begun) {
-        prepared.passedOver.push(route.target);
+        prepared.skipped.push(route.target);
         continue;
       }
       const { target, state } = begun;
@@ -52,19 +52,22 @@ export async function prepare<Rows extends SourceRows>(
       prepared.errors.push(...obstacles);
       if (obstacles.length > 0) continue;
       if (state.asOf !== undefined && state.rows === 0) await refuseGap(run.context, source, target, state.asOf);
-      const notices = state.step === "rows" ? [...renamingsIn(source, target), ...timesHeldAsText(source, target)] : [];
+      const load = new TableLoad(run, source, route, target.keysFor(source), state);
+      const notices = load.isReading ? [...renamingsIn(source, target), ...timesHeldAsText(source, target)] : [];
       for (const message of notices) run.context.listen({ type: "notice", message });
-      prepared.loads.push(new TableLoad(run, source, route, target.keysFor(source), state));
+      prepared.loads.push(load);
     } catch (error) {
       if (!isKind(error, "input", "config", "held")) throw error;
-      const isPlaced = error.kind !== "held";
-      prepared.errors.push(isPlaced ? error : new StagemergeError("held", `${route.target}: ${error.message}`, error));
+      const namesTable = error.kind !== "held";
+      prepared.errors.push(
+        namesTable ? error : new StagemergeError("held", `${route.target}: ${error.message}`, error),
+      );
     }
   }
   return prepared;
 }
 
-/** Undefined if there is nothing to do for the table. */
+/** The checkpoint from which a table's initial load starts or resumes. Undefined if there is nothing to do. */
 async function begin(
   { context }: LoadRun,
   { table, route, from, asOf }: Candidate<SourceRows>,
@@ -72,14 +75,13 @@ async function begin(
 ): Promise<{ target: TargetTable; state: LoadState } | undefined> {
   const manifest = await context.stage.newest();
   const earlier = loadStateOf(manifest, route.target);
-  const isLoaded = earlier?.step === "done";
-  const resumes = earlier?.from === from && (replaces ? earlier.replaces && !isLoaded : !isSettled(earlier));
+  const phase = earlier && phaseOf(earlier);
+  const isLoaded = phase !== undefined && isFilled(phase);
+  const isUnderWay = replaces ? phase === "replacing" || phase === "sweeping" : phase !== "loaded";
+  const resumes = earlier?.from === from && isUnderWay;
   if (earlier && !resumes && !replaces) {
     if (earlier.from === from || (from === "database" && isLoaded)) return undefined;
-    throw refusal(
-      `${route.target} was ${isLoaded ? "" : "partly "}loaded from another source or export`,
-      replaceFix(route),
-    );
+    throw needsReplace(route, `was ${isLoaded ? "" : "partly "}loaded from another source or export`);
   }
 
   let target = await TargetTable.open(context, table, route);
@@ -94,7 +96,7 @@ async function begin(
     target.done ? !target.done.state.beganEmpty : target.info && !(await context.engine.isEmpty(target.name))
   ) {
     if (from === "database") return undefined;
-    throw refusal(`${route.target} had rows before stagemerge took it over`, replaceFix(route));
+    throw needsReplace(route, "had rows before stagemerge took it over");
   }
 
   const state: LoadState = { from, step: "rows", replaces, rows: 0, asOf };
@@ -104,11 +106,11 @@ async function begin(
   return { target, state: { ...state, mayHaveGap, beganAfter: manifest.number, watch } };
 }
 
-/** `beforeExport` is what an export would replace; it is undefined if the rows come from the database. */
+/** When the new rows come from an export, `replacedFrom` is where the table's present rows came from. */
 async function checkReplaceable(
   { stage }: LoadRun["context"],
   { target, rule }: Route,
-  beforeExport?: string,
+  replacedFrom?: string,
 ): Promise<void> {
   if (!MODES[rule.mode].keyed) {
     throw refusal(
@@ -116,8 +118,8 @@ async function checkReplaceable(
       "Load the source table into another `target`.",
     );
   }
-  if (beforeExport === undefined) return;
-  if (beforeExport === "database" || (await new TableLog(stage.store, target).retentionBoundary()) > 0) {
+  if (replacedFrom === undefined) return;
+  if (replacedFrom === "database" || (await new TableLog(stage.store, target).retentionBoundary()) > 0) {
     throw refusal(
       `An export ranks before all else in ${target}, which has rows from the database or from batches that retention removed`,
       "Replace it from `source.database`, or load the export into another `target`.",
@@ -125,8 +127,8 @@ async function checkReplaceable(
   }
 }
 
-function replaceFix({ target }: Route): string {
-  return `To load it afresh, add --replace ${target}.`;
+function needsReplace({ target }: Route, cause: string): StagemergeError {
+  return refusal(`${target} ${cause}`, `To load it afresh, add --replace ${target}.`);
 }
 
 function refusal(message: string, fix: string): StagemergeError {

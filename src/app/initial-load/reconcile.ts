@@ -9,8 +9,8 @@ import { TargetTable } from "../verify/target-table.js";
 import type { Step, TableLoad } from "./table-load.js";
 
 /**
- * Steps that make the table equal to its source: `extra` rows alone are deleted, or `all` that differ are put right.
- * A row that only differs because the stream is behind is no danger, as its changes rank above these.
+ * Steps that make the table equal to its source: `extra` rows alone are deleted, or `all` that differ are fixed.
+ * A row that only differs because the stream is behind is no danger, as its changes rank above these steps.
  */
 export async function* reconcile(load: TableLoad, rows: "extra" | "all", end: () => LoadState): AsyncIterable<Step[]> {
   const { context, signal } = load.run;
@@ -23,12 +23,10 @@ export async function* reconcile(load: TableLoad, rows: "extra" | "all", end: ()
   const change = (operation: "insert" | "delete", cells: Cell[]): Change =>
     load.change(operation, Object.fromEntries(cells.map((cell, index) => [columns[index], cell])), placement);
 
-  for await (const {
-    key,
-    source: [row],
-  } of mismatches) {
+  for await (const mismatch of mismatches) {
+    const [row] = mismatch.source;
     if (row && rows === "extra") continue;
-    yield [{ place, change: row ? change("insert", row) : change("delete", key), state: load.state }];
+    yield [{ place, change: row ? change("insert", row) : change("delete", mismatch.key), state: load.state }];
   }
   yield [{ place, state: end() }];
 }

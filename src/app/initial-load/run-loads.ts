@@ -1,10 +1,11 @@
 import pLimit from "p-limit";
 import { isKind, type StagemergeError } from "../../model/errors.js";
+import { isFilled } from "../../pipeline/stage/load-state.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
-import { refuseRepeatedKeys } from "./obstacles.js";
+import { refuseRepeatedKeys } from "./repeated-keys.js";
 import { announce, type LoadRun, type TableLoad } from "./table-load.js";
 
-/** Advances a few loads at a time. One that fails does not stop the others; its error is returned. */
+/** Advances a few initial loads at a time. A load that fails does not stop the others; its error is returned. */
 export async function runLoads<Rows extends SourceRows>(
   run: LoadRun,
   loads: TableLoad<Rows>[],
@@ -14,7 +15,7 @@ export async function runLoads<Rows extends SourceRows>(
   const { context, signal } = run;
   const limit = pLimit(concurrency);
   const errors: StagemergeError[] = [];
-  const each = async (some: TableLoad<Rows>[], work: typeof advance): Promise<TableLoad<Rows>[]> => {
+  const runEach = async (some: TableLoad<Rows>[], work: typeof advance): Promise<TableLoad<Rows>[]> => {
     const outcomes = await Promise.allSettled(
       some.map((load) => limit(() => (signal.aborted ? undefined : work(load)))),
     );
@@ -26,21 +27,17 @@ export async function runLoads<Rows extends SourceRows>(
     return some.filter((_, index) => outcomes[index]?.status === "fulfilled");
   };
 
-  const checked = await each(loads, async (load) => {
+  const checked = await runEach(loads, async (load) => {
     if (load.isNew && !hasUniqueKey(load))
       await context.withRetry(() => refuseRepeatedKeys(load.source, load.keys, signal));
   });
-  if (!signal.aborted)
-    await announce(
-      run,
-      checked.filter((load) => load.isNew),
-    );
-  await each(checked, async (load) => {
-    const wasLoaded = load.state.step === "done";
+  const newLoads = checked.filter((load) => load.isNew);
+  if (!signal.aborted) await announce(run, newLoads);
+  await runEach(checked, async (load) => {
+    const wasFilled = isFilled(load.phase);
     await context.withRetry(() => advance(load));
-    const { step, rows } = load.state;
-    if (!wasLoaded && step === "done")
-      context.listen({ type: "notice", message: `${load.target}: all rows are read (${rows})` });
+    if (!wasFilled && isFilled(load.phase))
+      context.listen({ type: "notice", message: `${load.target}: all rows are read (${load.state.rows})` });
   });
   return errors;
 }

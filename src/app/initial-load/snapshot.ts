@@ -4,6 +4,7 @@ import type { TableHead } from "../../model/manifest.js";
 import { parseTableName, type TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
+import { isFilled, type LoadPhase } from "../../pipeline/stage/load-state.js";
 import { settleMissedSnapshot } from "../../pipeline/stage/snapshots.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
@@ -39,9 +40,18 @@ export interface SnapshotTable {
    * `ahead of the stream`: rows whose keys changed while it was read are read again when those changes have come.
    */
   state: "loaded" | "ahead of the stream" | "awaits the stream" | "unfinished" | "filled before";
-  /** Read so far, in all runs. */
+  /** How many rows have been read so far, in all runs. */
   rows?: number;
 }
+
+const SHOWN_STATES: Record<LoadPhase, SnapshotTable["state"]> = {
+  reading: "unfinished",
+  replacing: "unfinished",
+  sweeping: "unfinished",
+  "awaiting-stream": "awaits the stream",
+  "watching-keys": "ahead of the stream",
+  loaded: "loaded",
+};
 
 export interface SnapshotResult {
   tables: SnapshotTable[];
@@ -49,7 +59,7 @@ export interface SnapshotResult {
   errors: StagemergeError[];
 }
 
-/** Loads the mapped tables that have not been loaded yet, and merges them. It is safe beside a running worker. */
+/** The `snapshot` command: loads and merges the mapped tables that have had no initial load. It is safe beside a worker. */
 export async function snapshot(context: MergeContext, options: SnapshotOptions = {}): Promise<SnapshotResult> {
   await context.binding.check();
   if (options.exports?.length) {
@@ -60,15 +70,10 @@ export async function snapshot(context: MergeContext, options: SnapshotOptions =
   }
   if (options.asOf !== undefined)
     throw new StagemergeError("config", "--as-of is for exports", { fix: "Name the exports, or leave it out." });
-  return SourceDatabase.use(requireDatabase(context.settings), async (database) =>
-    loadAll(
-      context,
-      await mappedTables(context, database),
-      options,
-      database.settings.concurrency,
-      advanceDatabaseLoad,
-    ),
-  );
+  return SourceDatabase.use(requireDatabase(context.settings), async (database) => {
+    const candidates = await mappedTables(context, database);
+    return loadAll(context, candidates, options, database.settings.concurrency, advanceDatabaseLoad);
+  });
 }
 
 async function loadAll<Rows extends SourceRows>(
@@ -87,29 +92,29 @@ async function loadAll<Rows extends SourceRows>(
   const run: LoadRun = {
     context,
     signal: options.signal ?? new AbortController().signal,
-    // Waiting for the merge keeps the load from running ahead. The batch that announces all tables is left to each.
+    // Waiting for the merge keeps the load from running ahead. Announcements are merged later, in each table's turn.
     onCommit: async ({ entries }) => {
       for (const { table, counts } of entries) if (counts.ddl === 0) await merge(table);
     },
   };
 
   const replace = options.replace?.map(parseTableName) ?? [];
-  const { loads, passedOver, errors } = await prepare(run, chosen(candidates, replace), replace);
+  const { loads, skipped, errors } = await prepare(run, chosen(candidates, replace), replace);
   for (const { message } of errors) context.listen({ type: "notice", message: `Not loading: ${message}` });
   const failures = await runLoads(run, loads, concurrency, async (load) => {
     await advance(load);
     await merge(load.target);
-    if (replace.includes(load.target) && load.state.step === "done") await trustAgain(context.stage, load.target);
+    if (replace.includes(load.target) && isFilled(load.phase)) await trustAgain(context.stage, load.target);
   });
-  for (const table of passedOver) await merge(table);
+  for (const table of skipped) await merge(table);
   const all = [...errors, ...failures, ...holds.values()];
   return {
-    tables: [...loads.map(summaryOf), ...passedOver.map((table) => ({ table, state: "filled before" as const }))],
+    tables: [...loads.map(summaryOf), ...skipped.map((table) => ({ table, state: "filled before" as const }))],
     errors: [...new Map(all.map((error) => [error.message, error])).values()],
   };
 }
 
-/** A table that has been replaced has nothing left of what its source had failed to send. */
+/** Clears a replaced table's doubts and risks: whatever its source had failed to send has now been read. */
 async function trustAgain(stage: Stage, table: TableName): Promise<void> {
   const head = (await stage.newest()).heads[table];
   if (!head?.missedSnapshot && !head?.risks) return;
@@ -129,7 +134,6 @@ function chosen<Item extends Candidate<SourceRows>>(candidates: Item[], replace:
   return candidates.filter(({ route }) => replace.length === 0 || replace.includes(route.target));
 }
 
-function summaryOf({ target, state: { step, rows, mayHaveGap, watch } }: TableLoad): SnapshotTable {
-  if (step !== "done") return { table: target, state: "unfinished", rows };
-  return { table: target, state: mayHaveGap ? "awaits the stream" : watch ? "ahead of the stream" : "loaded", rows };
+function summaryOf({ target, phase, state }: TableLoad): SnapshotTable {
+  return { table: target, state: SHOWN_STATES[phase], rows: state.rows };
 }

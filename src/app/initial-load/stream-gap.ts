@@ -60,7 +60,7 @@ export async function refuseGap(
   });
 }
 
-/** A part that one image lacks comes from the other. Undefined if both lack it. */
+/** A key whose cells come from the first image, or else from the second. Undefined if both lack a cell. */
 function keyFrom(first: (Cell | undefined)[], second: (Cell | undefined)[]): Key | undefined {
   const cells = first.map((cell, part) => (cell === undefined ? second[part] : cell));
   return cells.includes(undefined) ? undefined : keyOf(cells as Cell[]);

@@ -8,11 +8,17 @@ import { quoted } from "../../model/sql-template.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
 import { runIntake } from "../../pipeline/stage/intake.js";
-import { LOAD_SOURCE, type LoadState, loadSourceName } from "../../pipeline/stage/load-state.js";
+import {
+  LOAD_SOURCE,
+  type LoadPhase,
+  type LoadState,
+  loadSourceName,
+  phaseOf,
+} from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceRow, SourceRows } from "../../sources/database/source-rows.js";
 
-/** One run of loads. */
+/** What the initial loads of one command or worker share. */
 export interface LoadRun {
   context: MergeContext;
   signal: AbortSignal;
@@ -26,7 +32,7 @@ export interface Step {
   state: LoadState;
 }
 
-/** One table on its way from a database or an export into the stage. */
+/** The initial load of one table, which stages the rows of a database or an export. */
 export class TableLoad<Rows extends SourceRows = SourceRows> {
   readonly target: TableName;
   readonly place: string;
@@ -37,7 +43,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     readonly source: Rows,
     readonly route: Route,
     readonly keys: string[],
-    /** As far as it is committed. */
+    /** The last checkpoint that was committed. */
     public state: LoadState,
   ) {
     this.target = route.target;
@@ -51,12 +57,20 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     return this.state.from !== "database";
   }
 
+  get phase(): LoadPhase {
+    return phaseOf(this.state);
+  }
+
+  get isReading(): boolean {
+    return this.phase === "reading" || this.phase === "replacing";
+  }
+
   get isNew(): boolean {
-    return this.state.step === "rows" && this.state.rows === 0;
+    return this.isReading && this.state.rows === 0;
   }
 
   /**
-   * The place of rows that are read after this call returns: just after all that is staged, which they have seen.
+   * Places the rows that are read after this call returns: just after all that is staged, which they have seen.
    * They may have seen later changes too, but the fold applies those over them again, which does no harm.
    */
   async nextPlacement(): Promise<Placement> {
@@ -66,12 +80,8 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
   }
 
   insertOf({ values }: SourceRow, placement: Placement): Change {
-    const { columns } = this.source;
-    return this.change(
-      "insert",
-      Object.fromEntries(columns.map(({ name }, at) => [name, values[at] ?? null])),
-      placement,
-    );
+    const image = Object.fromEntries(this.source.columns.map(({ name }, at) => [name, values[at] ?? null]));
+    return this.change("insert", image, placement);
   }
 
   change(operation: "insert" | "delete", image: Image, placement: Placement): Change {
@@ -81,7 +91,10 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     return operation === "insert" ? { ...change, after: image } : { ...change, before: image };
   }
 
-  /** Creates the table even if it has no rows, and gives it the source's key and types before the stream's are inferred. */
+  /**
+   * A DDL that creates the table even if it has no rows, and gives it the source's key and types before the stream's
+   * are inferred.
+   */
   announcement(): Change {
     const columns = this.source.columns.map(({ name }) => `${quoted(name)} unknown`);
     const statement = `CREATE TABLE ${quoted(this.source.table.name)} (${columns.join(", ")})`;
@@ -95,7 +108,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     };
   }
 
-  /** Stages steps until they end or the run is told to stop. */
+  /** Stages steps until they end or the run is aborted. */
   async stage(steps: AsyncIterable<Step[]>): Promise<void> {
     const { context, signal, onCommit } = this.run;
     let taken: LoadState | undefined;
@@ -104,7 +117,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
       {
         name: loadSourceName(this.target),
         read: (checkpoint, stopping) => {
-          this.refuseOvertaken(checkpoint);
+          this.refuseConcurrentLoad(checkpoint);
           return recordsOf(steps, stopping);
         },
         take({ state }) {
@@ -121,15 +134,15 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     if (failure) throw failure;
   }
 
-  private refuseOvertaken(checkpoint: unknown): void {
-    if (this.isNew && (this.state.replaces || checkpoint === undefined)) return;
+  private refuseConcurrentLoad(checkpoint: unknown): void {
+    if (this.isNew && (this.phase === "replacing" || checkpoint === undefined)) return;
     if (JSON.stringify(checkpoint) === JSON.stringify(this.state)) return;
     const fix = "Nothing is lost or doubled. Run again when it has finished.";
     throw new StagemergeError("conflict", `Another process is loading ${this.target} too`, { fix });
   }
 }
 
-/** One batch for all tables, so that it comes early even for those whose turn comes late. */
+/** Stages the announcements of all tables in one batch, so that none waits for its table's turn to be read. */
 export async function announce({ context, onCommit }: LoadRun, loads: TableLoad[]): Promise<void> {
   const records = loads.map((load) => ({ place: load.place, text: "", changes: [load.announcement()] }));
   const source = {

@@ -1,60 +1,56 @@
-import { setTimeout } from "node:timers/promises";
 import type { StagemergeError } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
+import { pause } from "../../model/retry.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
-import { isSettled, loadStateOf } from "../../pipeline/stage/load-state.js";
+import { loadStateOf } from "../../pipeline/stage/load-state.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import { mappedTables } from "./candidates.js";
 import { advanceDatabaseLoad } from "./database-load.js";
 import { prepare } from "./prepare.js";
 import { runLoads } from "./run-loads.js";
-import type { TableLoad } from "./table-load.js";
+import type { LoadRun, TableLoad } from "./table-load.js";
 
 const LONGEST_WAIT_MS = 30_000;
 
 /**
- * Called by `run` beside its sources when `source.database` is set. Loads the tables that have never been loaded, and
- * stays until the stream has passed those loads. A table that cannot be loaded is reported, and the others go on.
+ * Does a worker's initial loads from `source.database`: loads the tables that have never been loaded, and stays until
+ * the stream has passed those loads. A table that cannot be loaded is reported, and the others go on.
  */
-export async function initialLoad(
-  context: MergeContext,
-  signal: AbortSignal,
-  onCommit: (manifest: Manifest) => Promise<void>,
-): Promise<void> {
+export async function loadNewTables(run: LoadRun): Promise<void> {
+  const { context, signal } = run;
   const { settings, stage } = context;
-  const own = requireDatabase(settings);
-  if (!own.initialLoad) return;
-  const run = { context, signal, onCommit };
+  const databaseSettings = requireDatabase(settings);
+  if (!databaseSettings.initialLoad) return;
   const report = reporter(context);
-  const hasOtherSource = Object.values(settings.source).some((source) => source && source !== own);
+  const hasOtherSource = Object.values(settings.source).some((source) => source && source !== databaseSettings);
 
-  await SourceDatabase.use(own, async (database) => {
+  await SourceDatabase.use(databaseSettings, async (database) => {
     const { loads, errors } = await prepare(run, await mappedTables(context, database), []);
     report(errors);
     for (let due = loads; !signal.aborted; due = dueAgain(loads, await stage.newest())) {
-      report(await runLoads(run, due, own.concurrency, advanceDatabaseLoad));
+      report(await runLoads(run, due, databaseSettings.concurrency, advanceDatabaseLoad));
       await database.closeIdle();
-      if (!hasOtherSource || loads.every((load) => load.isNew || isSettled(load.state))) return;
-      await setTimeout(Math.min(settings.stage.rollInterval, LONGEST_WAIT_MS), undefined, { signal }).catch(() => {});
+      if (!hasOtherSource || loads.every((load) => load.isNew || load.phase === "loaded")) return;
+      await pause(Math.min(settings.stage.rollInterval, LONGEST_WAIT_MS), signal);
     }
   });
 }
 
-/** The loads that wait for the stream, as they stand now: a `snapshot` beside the worker may have gone on with them. */
+/** The loads that wait for the stream. Their checkpoints are read again, as a `snapshot` command may have advanced them. */
 function dueAgain<Load extends TableLoad>(loads: Load[], manifest: Manifest): Load[] {
   for (const load of loads) load.state = loadStateOf(manifest, load.target) ?? load.state;
-  return loads.filter(({ state }) => state.step === "done" && !isSettled(state));
+  return loads.filter(({ phase }) => phase === "awaiting-stream" || phase === "watching-keys");
 }
 
-/** Says each cause once. An outage is thrown, for the worker to try again. */
+/** Reports each error once. An outage is thrown, for the worker to try again. */
 function reporter({ listen }: MergeContext): (errors: StagemergeError[]) => void {
-  const said = new Set<string>();
+  const reported = new Set<string>();
   return (errors) => {
     for (const error of errors) {
       if (error.kind === "transient") throw error;
-      if (!said.has(error.message))
+      if (!reported.has(error.message))
         listen({ type: "notice", message: `Initial load: ${error.message}\nFix: ${error.fix}` });
-      said.add(error.message);
+      reported.add(error.message);
     }
   };
 }

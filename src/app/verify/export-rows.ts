@@ -1,37 +1,49 @@
+import type { Listener } from "../../model/events.js";
 import { findByName } from "../../model/names.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { SchemaColumn } from "../../pipeline/schema/schema.js";
 import { refuseMisspelledExclusion } from "../../settings/map/exclusion-guard.js";
 import { sameSourceTable } from "../../settings/map/table-pattern.js";
-import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
+import type { SourceColumn, SourceRows, TableDescription } from "../../sources/database/source-rows.js";
 import { readDictionaryExport } from "../../sources/exports/dictionary-export.js";
 import type { Expectation } from "../../sources/exports/export-file.js";
-import type { ExportOptions } from "../../sources/exports/open-export.js";
+import { type ExportOptions, openExport } from "../../sources/exports/open-export.js";
 import type { TargetTable } from "./target-table.js";
+
+/** Opens an export so that its rows fit `target`. `missing` are the source table's columns that the export lacks. */
+export async function openExportRows(
+  paths: string[],
+  table: SourceTable,
+  target: TargetTable,
+  dictionary: TableDescription[],
+  options: ExportOptions,
+  listen: Listener,
+): Promise<{ rows: SourceRows; missing: string[] }> {
+  const { columns = [], primaryKey = [] } = findTable(dictionary, table) ?? {};
+  const expected = expectationOf(table, target, columns);
+  const rows = await openExport(paths, { table, primaryKey }, expected, options, listen);
+  return { rows, missing: expected.required.filter((name) => !rows.columns.some((column) => column.name === name)) };
+}
 
 export async function dictionaryOf({ dictionary }: ExportOptions): Promise<TableDescription[]> {
   return dictionary === undefined ? [] : readDictionaryExport(dictionary);
 }
 
-/** The one that has exactly this name, else one that has it in another letter case. */
-export function findTable<Item>(
-  items: Item[],
-  wanted: SourceTable,
-  tableOf: (item: Item) => SourceTable,
-): Item | undefined {
+/** The item whose table has exactly this name, or else has it in another letter case. */
+export function findTable<Item extends { table: SourceTable }>(items: Item[], wanted: SourceTable): Item | undefined {
   const folded = ({ container, schema, name }: SourceTable): SourceTable => ({
     container: container?.toLowerCase(),
     schema: schema.toLowerCase(),
     name: name.toLowerCase(),
   });
   return (
-    items.find((item) => sameSourceTable(tableOf(item), wanted)) ??
-    items.find((item) => sameSourceTable(folded(tableOf(item)), folded(wanted)))
+    items.find(({ table }) => sameSourceTable(table, wanted)) ??
+    items.find(({ table }) => sameSourceTable(folded(table), folded(wanted)))
   );
 }
 
 /** An export's columns get their types from `types`, else from the table, else from the dictionary: as the stream's do. */
-export function expectationOf(table: SourceTable, target: TargetTable, described: SourceColumn[]): Expectation {
+function expectationOf(table: SourceTable, target: TargetTable, described: SourceColumn[]): Expectation {
   const { rule, columns } = target.route;
   const known = target.known();
   const declared = Object.entries(rule.types);

@@ -8,10 +8,10 @@ import { requireDatabase, SourceDatabase } from "../../sources/database/source-d
 import type { SourceRows } from "../../sources/database/source-rows.js";
 import { parseSourceTable } from "../../sources/decode/table-names.js";
 import { exportFiles } from "../../sources/exports/find-exports.js";
-import { type ExportOptions, openExport } from "../../sources/exports/open-export.js";
+import type { ExportOptions } from "../../sources/exports/open-export.js";
 import type { Mismatch } from "./compare-rows.js";
 import { compareTable } from "./compare-table.js";
-import { dictionaryOf, expectationOf, findTable } from "./export-rows.js";
+import { dictionaryOf, findTable, openExportRows } from "./export-rows.js";
 import { TargetTable } from "./target-table.js";
 
 export interface VerifyOptions extends ExportOptions {
@@ -26,7 +26,7 @@ export interface Difference {
   /** The table lacks the row (`missing`), has it though the source does not (`extra`), or either has its key twice. */
   kind: "missing" | "extra" | "duplicate" | "different";
   key: Record<string, Cell>;
-  /** Of a `different` row, which has one difference for each such column. */
+  /** The column in which a `different` row differs. Such a row has one difference for each. */
   column?: string;
   /** The two values, or for a `duplicate` the two counts. */
   source?: Cell;
@@ -37,7 +37,7 @@ export interface VerifyResult {
   sourceRows: number;
   targetRows: number;
   differingRows: number;
-  /** Staged and not merged when the comparison began, or staged during it. They may explain differences. */
+  /** Batches that were unmerged when the comparison began, or were staged during it. They may explain differences. */
   waitingBatches: number;
   /** Columns of the table that the source does not have. */
   notCompared: string[];
@@ -53,7 +53,7 @@ export async function verify(context: MergeContext, table: string, options: Veri
   if (!options.exports?.length) {
     return SourceDatabase.use(requireDatabase(context.settings), async (database) => {
       const tables = (await context.withRetry(() => database.tables())).filter(({ table }) => goesThere(table));
-      const described = staged ? findTable(tables, staged, ({ table }) => table) : tables[0];
+      const described = staged ? findTable(tables, staged) : tables[0];
       if (!described) throw noSource(name, "Check `map`, and that the user may SELECT from the source table.");
       const target = await openTarget(context, name, described.table);
       return compare(context, new DatabaseTable(database, described, target.route.columns), target, options);
@@ -65,15 +65,8 @@ export async function verify(context: MergeContext, table: string, options: Veri
   const source = [...candidates, parseSourceTable(name.replace(/^\w+\./, ""))].find((one) => one && goesThere(one));
   if (!source) throw noSource(name, "Name it with --table SCHEMA.TABLE, and check `map`.");
   const target = await openTarget(context, name, source);
-  const { columns = [], primaryKey = [] } = findTable(dictionary, source, ({ table }) => table) ?? {};
-  const expected = expectationOf(source, target, columns);
-  const rows = await openExport(
-    await exportFiles(options.exports),
-    { table: source, primaryKey },
-    expected,
-    options,
-    context.listen,
-  );
+  const paths = await exportFiles(options.exports);
+  const { rows } = await openExportRows(paths, source, target, dictionary, options, context.listen);
   return compare(context, rows, target, options);
 }
 
@@ -119,17 +112,11 @@ function differencesOf({ key: cells, source, target }: Mismatch, columns: string
     return [{ kind: "duplicate", key, source: String(source.length), target: String(target.length) }];
   const [[inSource], [inTarget]] = [source, target];
   if (!inSource || !inTarget) return [{ kind: inSource ? "missing" : "extra", key }];
-  return columns
-    .map(
-      (column, index): Difference => ({
-        kind: "different",
-        key,
-        column,
-        source: inSource[index],
-        target: inTarget[index],
-      }),
-    )
-    .filter((difference) => difference.source !== difference.target);
+  return columns.flatMap((column, at): Difference[] =>
+    inSource[at] === inTarget[at]
+      ? []
+      : [{ kind: "different", key, column, source: inSource[at], target: inTarget[at] }],
+  );
 }
 
 function noSource(name: TableName, fix: string): StagemergeError {

@@ -103,8 +103,9 @@ class Worker {
   private async loadInitially(context: MergeContext, onCommit: OnCommit): Promise<void> {
     if (!context.settings.source.database) return;
     const { signal } = this.reading;
-    const { initialLoad } = await import("../initial-load/worker-load.js");
-    await retryTransient(Number.POSITIVE_INFINITY, this.listen, signal)(() => initialLoad(context, signal, onCommit));
+    const { loadNewTables } = await import("../initial-load/worker-load.js");
+    const forEver = retryTransient(Number.POSITIVE_INFINITY, this.listen, signal);
+    await forEver(() => loadNewTables({ context, signal, onCommit }));
   }
 
   private async mergeTheRest(outer: MergeContext): Promise<void> {

@@ -3,26 +3,72 @@ import type { Manifest } from "../../model/manifest.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Settings } from "../../settings/settings.js";
 
+/** Manifests name the source of an initial load after its command. */
 export const LOAD_SOURCE = "snapshot";
 
-/** How far a table's load has come. It is that load's checkpoint, and so is committed together with its rows. */
+/** Where a table's initial load stands. The functions that set the phases are in app/initial-load/. */
+export type LoadPhase =
+  /** The source's rows are being staged for the first time. `prepare` sets it. */
+  | "reading"
+  /** The source's rows are being staged over those that the table has. `prepare` sets it for `--replace`. */
+  | "replacing"
+  /** The rows that the source no longer has are being deleted. `afterLastRow` sets it after `replacing`. */
+  | "sweeping"
+  /**
+   * The table is filled, but changes may have escaped both the load and the stream, so it is compared with its source
+   * once a stream runs. It follows the phases above where `prepare` found no stream, or where `advanceDatabaseLoad`
+   * resumed a read that can miss rows. `movedRows` sets it when retention has removed the batches that it watches.
+   */
+  | "awaiting-stream"
+  /**
+   * The table is filled, and rows whose keys changed during the load are read again as those changes come.
+   * `advanceDatabaseLoad` sets it for a keyed table, once there is no gap to close.
+   */
+  | "watching-keys"
+  /** Nothing is left to do. `movedRows` sets it when the stream has passed the load; other loads end here directly. */
+  | "loaded";
+
+/**
+ * The checkpoint of a table's initial load, which is committed together with its rows. `step`, `replaces`, `mayHaveGap`
+ * and `watch` are the stored form of its phase: ask `phaseOf` where the load stands.
+ */
 export interface LoadState {
   /** `database`, or the fingerprint of an export. */
   from: string;
-  /** `sweep`: removing the rows that the source no longer has. */
   step: "rows" | "sweep" | "done";
   replaces: boolean;
+  /** Whether the load is in `awaiting-stream`, or is to go there once the table is filled. */
+  mayHaveGap?: boolean;
+  /** Key changes in batches after `batch` that were committed by `until`, in microseconds, may have crossed the load. */
+  watch?: { batch: number; until: number };
+  /** How many rows have been read. */
   rows: number;
   /** The last row that was read from the database. */
   mark?: Cell[];
-  /** Changes may have gone past both the load and the stream, so the table is yet to be compared with its source. */
-  mayHaveGap?: boolean;
   /** The newest batch when a load from the database began. */
   beganAfter?: number;
   /** The SCN or LSN as of which an export was made, in decimal. */
   asOf?: string;
-  /** Key changes in batches after `batch` that were committed by `until`, in microseconds, may have crossed the load. */
-  watch?: { batch: number; until: number };
+}
+
+export function phaseOf({ step, replaces, mayHaveGap, watch }: LoadState): LoadPhase {
+  if (step === "rows") return replaces ? "replacing" : "reading";
+  if (step === "sweep") return "sweeping";
+  if (mayHaveGap) return "awaiting-stream";
+  return watch ? "watching-keys" : "loaded";
+}
+
+/** Whether the load has staged the whole table. It may still wait for the stream. */
+export function isFilled(phase: LoadPhase): boolean {
+  return phase === "awaiting-stream" || phase === "watching-keys" || phase === "loaded";
+}
+
+export function afterLastRow(state: LoadState): LoadState {
+  return { ...state, mark: undefined, step: phaseOf(state) === "replacing" ? "sweep" : "done" };
+}
+
+export function afterSweep(state: LoadState): LoadState {
+  return { ...state, step: "done" };
 }
 
 export function loadSourceName(table: TableName): string {
@@ -37,8 +83,9 @@ export function loadStateOf(manifest: Manifest, table: TableName): LoadState | u
 const STREAMS = ["folder", "queue", "dataStream", "kafka"] as const;
 
 /**
- * Whether every change from now on will be delivered, as it is once a stream has committed. `load` reads only what it is
- * given, so it counts only where no stream is set up, and only if it has committed after the batch `since`.
+ * Whether every change from now on will be delivered, as it is once a stream has committed. The `load` command reads
+ * only the files that it is given, so it counts only where no stream is set up, and only if it has committed after
+ * batch `since`.
  */
 export function hasStream({ sources }: Manifest, { source }: Settings, since = Number.POSITIVE_INFINITY): boolean {
   const configured = STREAMS.filter((name) => source[name]);
@@ -47,8 +94,4 @@ export function hasStream({ sources }: Manifest, { source }: Settings, since = N
     ([name, { batch }]) =>
       STREAMS.some((stream) => stream === name) || (!name.startsWith(LOAD_SOURCE) && batch > since),
   );
-}
-
-export function isSettled({ step, watch, mayHaveGap }: LoadState): boolean {
-  return step === "done" && !watch && !mayHaveGap;
 }

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { runWorker } from "../../../src/app/worker/run-worker.js";
 import type { Listener } from "../../../src/index.js";
-import { isSettled, loadStateOf } from "../../../src/pipeline/stage/load-state.js";
+import { loadStateOf, phaseOf } from "../../../src/pipeline/stage/load-state.js";
 import { DataStreamServer } from "../../support/data-stream.js";
 import { ogg } from "../../support/lab.js";
 import { hasPostgres, type Postgres } from "../../support/postgres.js";
@@ -120,7 +120,7 @@ describe.runIf(hasPostgres)("a table that keeps changing", () => {
     stream.append(shop.log.splice(0) as never);
     await workUntil(async () => {
       stream.append([{ op_type: "DELETE", op_ts: LATER, before: { ID: -1 } }]);
-      return isSettled((await state()) as never);
+      return phaseOf((await state()) as never) === "loaded";
     });
 
     await lab.load();
