@@ -19,8 +19,8 @@ interface Turn {
 }
 
 /**
- * Maintains those of the tables that no process has maintained lately, at three requests for each of the others.
- * A fault is reported and left for the next turn, since it harms no data.
+ * Maintains the tables that no process has maintained lately. Each of the others costs three requests to the store. An
+ * error is reported and left for the next turn, since it harms no data.
  */
 export async function maintainIfDue(context: MergeContext, tables: TableName[]): Promise<void> {
   for (const table of tables) {
@@ -54,7 +54,7 @@ export async function maintainJob(context: MergeContext, table: TableName, { isI
   if (needed) await withRetry(() => tidyTable(context, log, needed, isIdle));
 }
 
-/** The first call for a new table only starts its clock. */
+/** Records a turn of maintenance if one is due. The first call for a new table only starts its clock. */
 async function claimTurn(
   { stage, settings }: MergeContext,
   table: TableName,

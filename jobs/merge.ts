@@ -13,22 +13,22 @@ export function mergeJob(
   table: TableName,
   signal?: AbortSignal,
 ): Promise<StagemergeError | undefined> {
-  return holding(context, table, async (merger) => {
+  return holdOnError(context, table, async (merger) => {
     while (!signal?.aborted && (await context.withRetry(() => merger.mergeNext())));
   });
 }
 
-/** Makes one plan only, so that a busy table leaves room for the others. True if there may be more to merge. */
+/** Makes one plan only, so that a busy table leaves room for the others. Returns whether more may wait, or the hold. */
 export async function mergeOnceJob(context: MergeContext, table: TableName): Promise<boolean | StagemergeError> {
   let merged = false;
-  const hold = await holding(context, table, async (merger) => {
+  const hold = await holdOnError(context, table, async (merger) => {
     merged = await merger.mergeNext();
   });
   return hold ?? merged;
 }
 
-/** Runs work on one table, and turns a fault that concerns it alone into a hold. */
-export async function holding(
+/** Runs work on one table, and turns an error that concerns that table alone into a hold. */
+async function holdOnError(
   context: MergeContext,
   table: TableName,
   work: (merger: TableMerger) => Promise<void>,
@@ -42,7 +42,7 @@ export async function holding(
     const canRelease = cause instanceof Hold && cause.blocking.length > 0;
     const release = canRelease ? ` \`stagemerge release ${table}\` moves the blocking records to the discards.` : "";
     const error = new StagemergeError("held", `${table} is held: ${cause.message}`, {
-      fix: `${cause.fix ?? "Mend the cause and run again."}${release}`,
+      fix: `${cause.fix ?? "Fix the cause and run again."}${release}`,
       cause,
     });
     await merger.recordHold(error);

@@ -8,13 +8,13 @@ import { mergeJob } from "./merge.js";
 /** Folds a table's kept batches again, and then merges those that wait. It is safe beside running workers. */
 export async function remergeJob(context: MergeContext, table: TableName, remerge: Remerge): Promise<void> {
   const merger = new TableMerger(context, table);
-  await refusable(table, () => context.withRetry(() => merger.remerge(remerge)));
+  await withoutHold(table, () => context.withRetry(() => merger.remerge(remerge)));
   const held = await mergeJob(context, table);
   if (held) throw held;
 }
 
-/** A re-merge that cannot be done leaves its table as it was, not held. */
-export async function refusable<Result>(table: TableName, work: () => Promise<Result>): Promise<Result> {
+/** Turns a hold into a refusal, since a re-merge that cannot be done leaves its table as it was. */
+export async function withoutHold<Result>(table: TableName, work: () => Promise<Result>): Promise<Result> {
   try {
     return await work();
   } catch (cause) {

@@ -37,7 +37,7 @@ export async function stageJob(
   return { stopped: false };
 }
 
-/** Waits until the other reader has missed two rolls. If it is only idle, reading beside it does no harm. */
+/** Waits until the other worker has missed two rolls. If that worker is only idle, reading beside it does no harm. */
 async function standBy({ stage, settings, listen }: IntakeContext, source: string, signal: AbortSignal): Promise<void> {
   listen({ type: "notice", message: `Another worker is reading ${source}; standing by` });
   const quiet = 2 * settings.stage.rollInterval + TAKEOVER_MARGIN_MS;

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Listener } from "../model/events.js";
-import type { RetryPolicy } from "../model/retry.js";
+import { type RetryPolicy, retryTransient } from "../model/retry.js";
 import type { Store } from "../model/store.js";
 import type { MergeContext } from "../pipeline/commit/context.js";
 import { loadedColumns } from "../pipeline/commit/loaded-columns.js";
@@ -18,7 +18,12 @@ import { targetOf } from "../targets/target.js";
 /** All that the pipeline needs but the engine, which is slow to load and not always wanted. */
 export type StageContext = Omit<MergeContext, "engine">;
 
-export async function openStage(given: Settings, listen: Listener, withRetry: RetryPolicy): Promise<StageContext> {
+/** By default, events are ignored and nothing is retried. */
+export async function openStage(
+  given: Settings,
+  listen: Listener = () => {},
+  withRetry: RetryPolicy = retryTransient(0, listen),
+): Promise<StageContext> {
   const settings = await withStageNamespace(given);
   const store = retryingStore(await openStore(settings.stage.url, settings), withRetry);
   const binding = new Binding(store, targetOf(settings).identity);
@@ -36,7 +41,7 @@ export async function openStage(given: Settings, listen: Listener, withRetry: Re
   };
 }
 
-/** Asks OCI for the namespace where `stage.url` lacks it, as one from a Replicat's properties does. */
+/** Asks OCI for the namespace where `stage.url` lacks it, as a URL from a Replicat's properties does. */
 export async function withStageNamespace({ stageCompartment, ...settings }: Settings): Promise<Settings> {
   if (!stageCompartment) return settings;
   const { id: compartmentId, place } = stageCompartment;

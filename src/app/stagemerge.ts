@@ -20,7 +20,7 @@ import { publishFreshness } from "./monitor/freshness/freshness.js";
 import { openStage, type StageContext } from "./open-stage.js";
 import { type ListedBatch, type ListedChange, listBatches, listChanges, traceKey } from "./operations/batches.js";
 import { beginEpoch, type EpochOptions } from "./operations/epoch.js";
-import { counting, type LoadOptions, type LoadResult, load } from "./operations/load.js";
+import { type LoadOptions, type LoadResult, load, withMergeCounts } from "./operations/load.js";
 import { type ReleaseResult, release } from "./operations/release.js";
 import { previewRemerge, type RemergePreview } from "./operations/remerge.js";
 import { status, type TableStatus } from "./operations/status.js";
@@ -28,7 +28,7 @@ import { type SweepOptions, sweep } from "./operations/sweep.js";
 import type { VerifyOptions, VerifyResult } from "./verify/verify.js";
 import type { WorkerOptions, WorkerResult } from "./worker/run-worker.js";
 
-/** Rides out a short outage, and still tells of a wrong address within seconds. */
+/** Enough retries to ride out a short outage, and few enough to report a wrong address within seconds. */
 const COMMAND_RETRIES = 4;
 
 export interface OpenOptions {
@@ -68,7 +68,7 @@ export class Stagemerge {
     return runWorker(this.settings, { ...options, listen: this.context.listen });
   }
 
-  /** Loads the rows that the source has now, from `source.database` or from exports. */
+  /** The initial load: loads the rows that the source has now, from `source.database` or from exports. */
   async snapshot(options: SnapshotOptions = {}): Promise<SnapshotResult> {
     return (await import("./initial-load/snapshot.js")).snapshot(await this.withEngine(), options);
   }
@@ -92,7 +92,7 @@ export class Stagemerge {
 
   async remerge(table: string, options: Remerge = {}): Promise<MergeCounts> {
     const name = await this.stagedTable(table);
-    const { context, tables } = counting(await this.withEngine());
+    const { context, tables } = withMergeCounts(await this.withEngine());
     await remergeJob(context, name, options);
     await publishFreshness(context);
     return tables[name] ?? NO_MERGE_COUNTS;
@@ -132,7 +132,7 @@ export class Stagemerge {
     return listDdlReports(this.context.stage.store);
   }
 
-  /** Passes over one DDL from now on. What it held is merged by the next run. */
+  /** Skips one DDL from now on. The changes that it held are merged by the next run. */
   async skipDdl(id: string): Promise<DdlReport> {
     const report = (await this.ddlReports()).find((other) => other.id === id);
     if (!report)

@@ -8,7 +8,7 @@ import {
   safeSettingsFor,
 } from "../producer/debezium-settings.js";
 
-/** Undefined if the properties are not those of a connector whose records stagemerge reads. */
+/** Checks a Debezium connector's settings. Undefined if they are not those of a connector that stagemerge reads. */
 export function checkDebezium(properties: Properties): Omit<Finding, "check">[] | undefined {
   const given = properties["connector.class"]?.split(".").at(-1);
   const [connector] = Object.entries(CONNECTOR_CLASSES).find(([, name]) => name.endsWith(`.${given}`)) ?? [];
@@ -18,9 +18,8 @@ export function checkDebezium(properties: Properties): Omit<Finding, "check">[] 
     const value = properties[name]?.toLowerCase() ?? byDefault;
     if (!isUnsafe(setting, value)) return [];
     const message = `${name} is ${properties[name] ?? `not set, and so ${byDefault}`}: ${harm}`;
-    const fix = `Set ${safeEntries(setting)
-      .map((entry) => entry.join("="))
-      .join(" and ")}.`;
+    const assignments = safeEntries(setting).map((entry) => entry.join("="));
+    const fix = `Set ${assignments.join(" and ")}.`;
     return { status: isMinor ? ("warning" as const) : ("failed" as const), message, fix };
   });
   const filtered = Object.keys(properties).filter((name) =>
@@ -30,15 +29,12 @@ export function checkDebezium(properties: Properties): Omit<Finding, "check">[] 
 }
 
 function filterWarning(name: string): Omit<Finding, "check"> {
-  return name.startsWith("snapshot.")
-    ? {
-        status: "warning",
-        message: `${name} filters snapshots, and a second one would remove the rows that it leaves out`,
-        fix: "Set `truncates: ignore` for those tables.",
-      }
-    : {
-        status: "warning",
-        message: `${name} cuts the values of those columns`,
-        fix: "Remove it, unless you want that.",
-      };
+  if (!name.startsWith("snapshot."))
+    return {
+      status: "warning",
+      message: `${name} truncates the values of those columns`,
+      fix: "Remove it, unless you want that.",
+    };
+  const message = `${name} filters snapshots, and a second one would remove the rows that it leaves out`;
+  return { status: "warning", message, fix: "Set `truncates: ignore` for those tables." };
 }

@@ -1,15 +1,14 @@
-// Reads the configuration of what sends the records, from a file or from Kafka Connect.
 import { parse as parseProperties } from "dot-properties";
 import { parse as parseYaml } from "yaml";
 import { StagemergeError } from "../../model/errors.js";
 import { readTextFile } from "../../model/values/text.js";
 import type { Properties } from "../producer/debezium-settings.js";
 
-/** `place` is a file, or the URL of Kafka Connect or of one of its connectors. */
+/** Reads the configurations of connectors or Replicats from a file, or the URL of Kafka Connect or of a connector. */
 export async function readConfigurations(place: string): Promise<Properties[]> {
   if (/^https?:\/\//i.test(place)) return configurationsIn(await askConnect(new URL(place)));
   const text = await readTextFile(place);
-  // YAML's errors would quote a line, which may have a password.
+  // YAML's pretty errors would quote a line, which may have a password.
   const isProperties = /\.(properties|props)$/i.test(place);
   return configurationsIn(
     isProperties ? parseProperties(text) : parseYaml(text, { prettyErrors: false, uniqueKeys: false }),

@@ -1,4 +1,3 @@
-import { StagemergeError } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
 import { checkDebezium } from "../connector-config/check-debezium.js";
 import { checkReplicat } from "../connector-config/check-replicat.js";
@@ -10,9 +9,9 @@ const FIX =
   "Give a connector's .json, .yaml or .properties file, a Replicat's .properties file, or the URL of Kafka Connect.";
 
 /** Checks a Debezium connector or a Replicat for settings that damage data before it is sent. */
-export async function checkProducer(examination: CheckRunner, place: string): Promise<void> {
+export async function checkConnector(runner: CheckRunner, place: string): Promise<void> {
   const shown = place.replace(/(?<=:\/\/).*@/, "");
-  await examination.check(CHECK, FIX, async () => {
+  await runner.check(CHECK, FIX, async () => {
     const findings = (await readConfigurations(place)).flatMap((properties): Finding[] => {
       const name = properties.name ?? shown;
       const unsafe = checkDebezium(properties) ?? checkReplicat(properties);
@@ -21,9 +20,7 @@ export async function checkProducer(examination: CheckRunner, place: string): Pr
       return unsafe?.map((finding) => ({ ...finding, check: CHECK, message: `${name}: ${finding.message}` })) ?? [];
     });
     if (findings.length > 0) return findings;
-    throw new StagemergeError(
-      "config",
-      `${shown} has neither a Debezium connector that stagemerge reads nor a Replicat`,
-    );
+    const message = `${shown} has neither a Debezium connector that stagemerge reads nor a Replicat`;
+    return { status: "failed", message, fix: FIX };
   });
 }

@@ -17,12 +17,12 @@ const COLUMNS: Column[] = [{ name: "id", type: "bigint" }];
 
 const APP_ID = "stagemerge-doctor";
 
-const REACH_IT = "Check `engine.url`, and that the cluster is running: a start takes minutes.";
-const GRANT_IT = "Let this user create schemas and tables in the catalog. docs/how-to/aidp.md lists the grants.";
+const FIX_CONNECTION = "Check `engine.url`, and that the cluster is running: a start takes minutes.";
+const FIX_GRANTS = "Let this user create schemas and tables in the catalog. docs/how-to/aidp.md lists the grants.";
 
-export async function checkLake(examination: CheckRunner, settings: Settings): Promise<void> {
+export async function checkLake(runner: CheckRunner, settings: Settings): Promise<void> {
   const fix = "Set `lake` to a folder on a local disk that this user may write to.";
-  await examination.check("lake", fix, async () => {
+  await runner.check("lake", fix, async () => {
     const folder = lakeFolder(settings);
     const { store, tidy } = await openProbePlace(folder, settings);
     try {
@@ -38,37 +38,41 @@ export async function checkLake(examination: CheckRunner, settings: Settings): P
 }
 
 /** `store` is undefined if the stage cannot be used, and then nothing is merged. */
-export async function checkCluster(examination: CheckRunner, settings: Settings, store?: Store): Promise<void> {
+export async function checkCluster(runner: CheckRunner, settings: Settings, store?: Store): Promise<void> {
   const target = targetOf(settings);
   let engine: Engine | undefined;
-  const answers = await examination.check("endpoint", REACH_IT, async () => {
+  const answers = await runner.check("endpoint", FIX_CONNECTION, async () => {
     engine = await target.open(store ?? new FolderStore(settings.folder));
     await engine.query("SELECT 1");
     return `${target.identity} answers, and keeps its sessions apart`;
   });
   if (engine && answers)
-    for (const catalog of targetCatalogs(settings)) await checkCatalog(examination, engine, catalog, store);
-  await examination.limited(() => engine?.close()).catch(() => {});
+    for (const catalog of targetCatalogs(settings)) await checkCatalog(runner, engine, catalog, store);
+  await runner.withTimeout(() => engine?.close()).catch(() => {});
 }
 
-/** Takes a merge's own steps on a table that is made for the purpose. */
-async function checkCatalog(examination: CheckRunner, engine: Engine, catalog: string, store?: Store): Promise<void> {
+/** Tries each step of a merge on a temporary table. */
+async function checkCatalog(runner: CheckRunner, engine: Engine, catalog: string, store?: Store): Promise<void> {
   const table: TableName = `${catalog}.${OWN_SCHEMA}.doctor_${attemptId()}`;
-  const isCreated = await examination.check("catalog", GRANT_IT, async () => {
+  const isCreated = await runner.check("catalog", FIX_GRANTS, async () => {
     await engine.create(table, COLUMNS);
     return `Created a Delta table in ${catalog}`;
   });
   const drop = `DROP TABLE IF EXISTS ${partsOf(table).map(engine.capabilities.quote).join(".")}`;
-  if (!isCreated) return void (await examination.limited(() => engine.query(drop)).catch(() => {}));
+  if (!isCreated) return void (await runner.withTimeout(() => engine.query(drop)).catch(() => {}));
 
   const path = `rows/probe.${engine.format}`;
-  if (store) await examination.check("staged file", REACH_IT, () => mergeProbe(engine, table, store, path));
-  await examination.check("rewrite", GRANT_IT, () => rewriteProbe(engine, table));
-  await examination.check("clean-up", GRANT_IT, async () => {
+  if (store) await runner.check("staged file", FIX_CONNECTION, () => mergeProbe(engine, table, store, path));
+  await runner.check("rewrite", FIX_GRANTS, () => rewriteProbe(engine, table));
+  await runner.check("clean-up", FIX_GRANTS, async () => {
     await store?.delete(path);
     return engine.query(drop).then(
       (): Outcome => "Dropped the table",
-      (error: unknown): Outcome => ({ status: "failed", message: messageOf(error), fix: `Drop ${table}. ${GRANT_IT}` }),
+      (error: unknown): Outcome => ({
+        status: "failed",
+        message: messageOf(error),
+        fix: `Drop ${table}. ${FIX_GRANTS}`,
+      }),
     );
   });
 }
@@ -86,7 +90,7 @@ async function mergeProbe(engine: Engine, table: TableName, store: Store, path: 
   return `The cluster read a staged ${engine.format} file and merged it`;
 }
 
-/** Only a warning, since tables merge without it until a column is renamed, dropped or given another type. */
+/** A failed rewrite is only a warning, since tables merge without one until a column is renamed, dropped or retyped. */
 async function rewriteProbe(engine: Engine, table: TableName): Promise<Outcome> {
   try {
     await engine.rewrite(table, [{ name: "renamed", type: "string", from: "id" }], { appId: APP_ID, version: 2 });

@@ -2,7 +2,7 @@ import { Redis, ReplyError } from "ioredis";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 import type { CheckRunner, Outcome } from "./check-runner.js";
 
-/** A server, and whether it holds records that are nowhere else yet or only triggers work. */
+/** A Redis server, and whether it holds records that are nowhere else yet or only triggers work. */
 export interface RedisUse {
   setting: string;
   url: string;
@@ -11,23 +11,23 @@ export interface RedisUse {
 
 type Info = Map<string, string>;
 
-export async function checkRedis(examination: CheckRunner, use: RedisUse): Promise<void> {
+export async function checkRedis(runner: CheckRunner, use: RedisUse): Promise<void> {
   const { host } = new URL(use.url);
   const redis = new Redis(use.url, { lazyConnect: true, retryStrategy: () => null, enableReadyCheck: false });
   const fix = `Check that Redis is running, and that \`${use.setting}\` has its host and port, and rediss:// for TLS.`;
   let info: Info = new Map();
-  const answers = await examination.check("redis", fix, async () => {
+  const answers = await runner.check("redis", fix, async () => {
     info = await infoOf(redis, host, use.setting);
     if (info.get("role") === "master") return `${host} answers, as Redis ${info.get("redis_version")}`;
     return { status: "failed", message: `${host} is a replica`, fix: `Point \`${use.setting}\` at the primary.` };
   });
   redis.disconnect();
   if (!answers) return;
-  await examination.check("redis persistence", fix, () => persistence(info, use));
-  await examination.check("redis eviction", fix, () => eviction(info, use));
+  await runner.check("redis persistence", fix, () => persistence(info, use));
+  await runner.check("redis eviction", fix, () => eviction(info, use));
 }
 
-/** INFO, since managed servers turn CONFIG off. */
+/** Reads the server's state with INFO, since managed servers turn CONFIG off. */
 async function infoOf(redis: Redis, host: string, setting: string): Promise<Info> {
   // A call fails with "Connection is closed"; the cause comes as an event.
   let cause: unknown;
@@ -41,7 +41,7 @@ async function infoOf(redis: Redis, host: string, setting: string): Promise<Info
     return new Map(Array.from(text.matchAll(/^(\w+):(.*)$/gm), ([, name = "", value = ""]) => [name, value]));
   if (!(cause instanceof ReplyError))
     throw new Error(`No answer from ${host}: ${codeOf(cause) ?? "the connection ended"}`);
-  // Only the reply's code: the rest may repeat the command, with the password.
+  // Only the reply's code is shown, as the rest may repeat the command with the password.
   throw new StagemergeError("config", `${host} answers ${messageOf(cause).split(" ")[0]}`, {
     fix: `Check the user, password and database in \`${setting}\`: redis://USER:PASSWORD@HOST:PORT/DB. The user needs INFO.`,
   });

@@ -6,7 +6,7 @@ import type { Finding } from "../../model/finding.js";
 /** A string is the message of a check that passed. */
 export type Outcome = string | Omit<Finding, "check"> | Finding[];
 
-/** Runs checks one by one. None can hang or throw, and each that fails has a fix. */
+/** Runs the doctor's checks one by one. No check can hang or throw, and each failure has a fix. */
 export class CheckRunner {
   readonly findings: Finding[] = [];
 
@@ -15,9 +15,12 @@ export class CheckRunner {
     private readonly onFinding: (finding: Finding) => void,
   ) {}
 
-  /** False if it failed. `fix` is for faults that bring none of their own. */
+  /** Runs one check and returns false if it failed. `fix` is for errors that have no fix of their own. */
   async check(check: string, fix: string, work: () => Promise<Outcome> | Outcome): Promise<boolean> {
-    const outcome = await this.limited(work).catch((error: unknown): Outcome => [failure(check, error, fix)]);
+    const outcome = await this.withTimeout(work).catch((error: unknown): Outcome => {
+      const ownFix = error instanceof StagemergeError ? error.fix : undefined;
+      return { status: "failed", message: messageOf(error), fix: ownFix ?? fix };
+    });
     const verdict = typeof outcome === "string" ? { status: "ok" as const, message: outcome } : outcome;
     const findings = Array.isArray(verdict) ? verdict : [{ check, ...verdict }];
     for (const finding of findings) {
@@ -27,13 +30,8 @@ export class CheckRunner {
     return findings.every(({ status }) => status !== "failed");
   }
 
-  async limited<Result>(work: () => Promise<Result> | Result): Promise<Result> {
+  async withTimeout<Result>(work: () => Promise<Result> | Result): Promise<Result> {
     const message = `No answer within ${ms(this.timeoutMs)} (--timeout allows more)`;
     return pTimeout(Promise.resolve(work()), { milliseconds: this.timeoutMs, message });
   }
-}
-
-export function failure(check: string, error: unknown, fix: string): Finding {
-  const own = error instanceof StagemergeError ? error.fix : undefined;
-  return { check, status: "failed", message: messageOf(error), fix: own ?? fix };
 }

@@ -4,25 +4,25 @@ import type { Settings } from "../../settings/settings.js";
 import { openStore } from "../open-stage.js";
 import type { CheckRunner } from "./check-runner.js";
 
-export async function checkSources(examination: CheckRunner, settings: Settings): Promise<void> {
+export async function checkSources(runner: CheckRunner, settings: Settings): Promise<void> {
   const { folder, queue, dataStream, kafka, database } = settings.source;
   const folders = { "source.folder": folder?.url, "source.queue.files": queue?.files };
   for (const [setting, url] of Object.entries(folders)) {
     const fix = `Create the folder and let this user read it, or correct \`${setting}\`.`;
-    if (url !== undefined) await examination.check("folder", fix, () => readFolder(url, settings));
+    if (url !== undefined) await runner.check("folder", fix, () => readFolder(url, settings));
   }
   if (dataStream) {
-    await examination.check("data stream", "Check `source.dataStream` and the network.", async () =>
+    await runner.check("data stream", "Check `source.dataStream` and the network.", async () =>
       (await import("../../sources/data-streams/check-stream.js")).checkDataStream(settings),
     );
   }
   if (kafka) {
-    await examination.check("kafka", "Check `source.kafka` and the network.", async () =>
+    await runner.check("kafka", "Check `source.kafka` and the network.", async () =>
       (await import("../../sources/kafka/check-kafka.js")).checkKafka(settings),
     );
   }
   if (database) {
-    await examination.check("database", "Check `source.database` and the network.", async () => {
+    await runner.check("database", "Check `source.database` and the network.", async () => {
       const { SourceDatabase } = await import("../../sources/database/source-database.js");
       return `Tables that it shows: ${(await SourceDatabase.use(database, (open) => open.tables())).length}`;
     });

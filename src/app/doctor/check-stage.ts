@@ -1,5 +1,4 @@
 import { messageOf } from "../../model/errors.js";
-import { retryTransient } from "../../model/retry.js";
 import type { Store } from "../../model/store.js";
 import { localFolder } from "../../settings/local-path.js";
 import { ociSettings } from "../../settings/oci-settings.js";
@@ -11,32 +10,31 @@ import { openProbePlace, type ProbePlace } from "./probe-place.js";
 const PROBE = "rights/probe";
 const FIRST = Buffer.from("first");
 
-const REACH_IT = "Check `stage.url`, the `oci` settings and the network. docs/how-to/aidp.md lists the policies.";
-const OTHER_STORE =
-  "Point `stage.url` at a local folder or straight at Object Storage, with no cache or proxy between.";
+const FIX_CONNECTION = "Check `stage.url`, the `oci` settings and the network. docs/how-to/aidp.md lists the policies.";
+const FIX_STORE = "Point `stage.url` at a local folder or straight at Object Storage, with no cache or proxy between.";
 
-/** Answers with a place for more probes, if the stage can be used. */
-export async function checkStage(examination: CheckRunner, settings: Settings): Promise<ProbePlace | undefined> {
+/** Checks the stage. If it can be used, returns a place in it for more probes. */
+export async function checkStage(runner: CheckRunner, settings: Settings): Promise<ProbePlace | undefined> {
   const { url } = settings.stage;
   let place: ProbePlace | undefined;
-  await examination.check("stage", REACH_IT, async () => {
+  await runner.check("stage", FIX_CONNECTION, async () => {
     place = await openProbePlace(url, settings);
     return localFolder(url, settings) ?? url;
   });
   if (!place) return undefined;
-  const hasRights = await checkRights(examination, place.store);
+  const hasRights = await checkRights(runner, place.store);
   await place.tidy();
   if (!hasRights) return undefined;
   if (localFolder(url, settings) === undefined)
-    await examination.check("expiry rules", REACH_IT, () => expiry(settings));
-  await examination.check("binding", REACH_IT, () => binding(settings));
+    await runner.check("expiry rules", FIX_CONNECTION, () => checkExpiry(settings));
+  await runner.check("binding", FIX_CONNECTION, () => checkBinding(settings));
   return place;
 }
 
-async function checkRights(examination: CheckRunner, store: Store): Promise<boolean> {
+async function checkRights(runner: CheckRunner, store: Store): Promise<boolean> {
   const expect = (check: string, good: string, bad: string, holds: () => Promise<boolean>): Promise<boolean> =>
-    examination.check(`stage ${check}`, REACH_IT, async () =>
-      (await holds()) ? good : { status: "failed", message: bad, fix: OTHER_STORE },
+    runner.check(`stage ${check}`, FIX_CONNECTION, async () =>
+      (await holds()) ? good : { status: "failed", message: bad, fix: FIX_STORE },
     );
   const isListed = async (): Promise<boolean> => {
     for await (const path of store.list("rights")) if (path === PROBE) return true;
@@ -46,7 +44,7 @@ async function checkRights(examination: CheckRunner, store: Store): Promise<bool
 
   if (!(await expect("write", "Wrote a probe", "A new name is taken", () => store.putIfAbsent(PROBE, FIRST)))) {
     // The write may have taken effect, and only its reply been lost.
-    await examination.limited(() => store.delete(PROBE)).catch(() => {});
+    await runner.withTimeout(() => store.delete(PROBE)).catch(() => {});
     return false;
   }
   const passed = [
@@ -55,12 +53,12 @@ async function checkRights(examination: CheckRunner, store: Store): Promise<bool
         return !(await store.putIfAbsent(PROBE, Buffer.from("second"))) && isKept();
       })),
     await expect("list", "Found it in a listing", "A listing lacks the probe", isListed),
-    await examination.check("stage delete", REACH_IT, () => store.delete(PROBE).then(() => "Deleted it")),
+    await runner.check("stage delete", FIX_CONNECTION, () => store.delete(PROBE).then(() => "Deleted it")),
   ];
   return !passed.includes(false);
 }
 
-async function expiry(settings: Settings): Promise<Outcome> {
+async function checkExpiry(settings: Settings): Promise<Outcome> {
   const { openOciStore } = await import("../../storage/stores/oci-store.js");
   const store = await openOciStore(settings.stage.url, ociSettings(settings));
   return store.expiryRules().then(
@@ -81,9 +79,8 @@ async function expiry(settings: Settings): Promise<Outcome> {
   );
 }
 
-async function binding(settings: Settings): Promise<Outcome> {
-  const ignore = (): void => {};
-  const { stage, binding } = await openStage(settings, ignore, retryTransient(0, ignore));
+async function checkBinding(settings: Settings): Promise<Outcome> {
+  const { stage, binding } = await openStage(settings);
   await binding.check();
   const { number } = await stage.newest();
   return number === 0 ? "The stage is new" : `The stage is at batch ${number}, and merges into this engine`;

@@ -3,36 +3,36 @@ import type { Finding } from "../../model/finding.js";
 import type { Settings } from "../../settings/settings.js";
 import { targetOf } from "../../targets/target.js";
 import { withStageNamespace } from "../open-stage.js";
-import { checkProducer } from "./check-connector.js";
+import { checkConnector } from "./check-connector.js";
 import { checkCluster, checkLake } from "./check-engine.js";
 import type { RedisUse } from "./check-redis.js";
 import { CheckRunner, type Outcome } from "./check-runner.js";
 import { checkSources } from "./check-sources.js";
 import { checkStage } from "./check-stage.js";
 
-export interface DoctorOptions {
-  /** For each check. Two minutes by default. */
+interface DoctorOptions {
+  /** The time limit of each check. Two minutes by default. */
   timeoutMs?: number;
   /** Configurations of Debezium or of a Replicat: files, or URLs of Kafka Connect. */
   connectors?: string[];
-  /** Told each finding as soon as it is made. */
+  /** Called with each finding as soon as it is made. */
   onFinding?: (finding: Finding) => void;
 }
 
-/** Tries all that a worker would use. A check that depends on one that failed is left out. */
+/** Tries everything that a worker would use. A check is left out if it depends on another that failed. */
 export async function diagnose(
   readSettings: () => Promise<Settings> | Settings,
   { timeoutMs = 120_000, connectors = [], onFinding = () => {} }: DoctorOptions = {},
 ): Promise<Finding[]> {
-  const examination = new CheckRunner(timeoutMs, onFinding);
+  const runner = new CheckRunner(timeoutMs, onFinding);
   let settings: Settings | undefined;
-  const areValid = await examination.check("settings", "docs/reference/settings.md lists the settings.", async () => {
+  const areValid = await runner.check("settings", "docs/reference/settings.md lists the settings.", async () => {
     settings = await withStageNamespace(await readSettings());
     return verdictOn(settings);
   });
-  if (settings && areValid) await checkParts(examination, settings);
-  for (const place of connectors) await checkProducer(examination, place);
-  return examination.findings;
+  if (settings && areValid) await checkParts(runner, settings);
+  for (const place of connectors) await checkConnector(runner, place);
+  return runner.findings;
 }
 
 function verdictOn(settings: Settings): Outcome {
@@ -43,16 +43,16 @@ function verdictOn(settings: Settings): Outcome {
     });
   }
   if (notices.length === 0) return "They are valid";
-  return { status: "warning", message: notices.join("\n"), fix: "See that you need none of what is passed over." };
+  return { status: "warning", message: notices.join("\n"), fix: "See that you need none of what is skipped." };
 }
 
-async function checkParts(examination: CheckRunner, settings: Settings): Promise<void> {
-  const place = await checkStage(examination, settings);
-  if (targetOf(settings).lake === undefined) await checkCluster(examination, settings, place?.store);
-  else await checkLake(examination, settings);
+async function checkParts(runner: CheckRunner, settings: Settings): Promise<void> {
+  const place = await checkStage(runner, settings);
+  if (targetOf(settings).lake === undefined) await checkCluster(runner, settings, place?.store);
+  else await checkLake(runner, settings);
   await place?.tidy();
-  for (const use of redisUses(settings)) await (await import("./check-redis.js")).checkRedis(examination, use);
-  await checkSources(examination, settings);
+  for (const use of redisUses(settings)) await (await import("./check-redis.js")).checkRedis(runner, use);
+  await checkSources(runner, settings);
 }
 
 function redisUses({ queue, source }: Settings): RedisUse[] {

@@ -7,25 +7,25 @@ import type { IntakeContext } from "../../pipeline/stage/intake.js";
 import { TableMap } from "../../settings/map/table-map.js";
 import { matchesTable } from "../../settings/map/table-pattern.js";
 import type { FeedChange, FeedOptions, Transaction } from "./transaction.js";
-import { Assembler } from "./transaction-assembler.js";
+import { TransactionAssembler } from "./transaction-assembler.js";
 
 const MAX_SIZE = 64 * 2 ** 20;
 
 /**
- * The Kafka or Data Streams source of the settings as whole transactions, in order within a partition, at least once.
+ * Reads the settings' Kafka or Data Streams source as whole transactions, in order within a partition, at least once.
  * It stages nothing and commits to no group, so it can run beside a worker.
  */
 export async function* readTransactions(context: IntakeContext, options: FeedOptions = {}): AsyncIterable<Transaction> {
   const { tables = { "*.*": "*" }, after, maxSize = MAX_SIZE, signal = new AbortController().signal } = options;
   const source = await openSource(context);
-  const assembler = new Assembler(maxSize, context.listen);
+  const assembler = new TransactionAssembler(maxSize, context.listen);
   for await (const group of source.read(after, signal)) {
     for (const record of group) {
       if (signal.aborted) return;
       const records = assembler.add(record) ?? [];
       for (const whole of records) source.take(whole);
       const all = records.flatMap(({ changes }) => changes);
-      const changes = all.flatMap((change) => chosen(change, tables));
+      const changes = all.flatMap((change) => selected(change, tables));
       if (changes.length === 0) continue;
       const { xid, time } = all.at(-1) as Change;
       const committedAt = time === undefined ? undefined : new Date(time / 1000);
@@ -42,12 +42,12 @@ async function openSource(context: IntakeContext): Promise<Source> {
     });
   }
   if (kafka) return (await import("../../sources/kafka/kafka-source.js")).openKafkaSource(context);
-  // The stream checks for cut LOBs only in what the map takes, and the feed is not bound by the map.
+  // The stream checks for incomplete LOBs only in what the map takes, and the feed is not bound by the map.
   const map = new TableMap({ catalog: context.settings.catalog });
   return (await import("../../sources/data-streams/data-stream-source.js")).openDataStreamSource({ ...context, map });
 }
 
-function chosen(
+function selected(
   { table, operation, before, after, ddl }: Change,
   tables: NonNullable<FeedOptions["tables"]>,
 ): FeedChange[] {

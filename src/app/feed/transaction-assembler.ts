@@ -4,8 +4,8 @@ import { compareRanks } from "../../model/rank.js";
 import type { SourceRecord } from "../../model/source.js";
 import type { MarkedChange } from "../../sources/decode/goldengate.js";
 
-/** A source without partitions counts as one. */
-export type FeedRecord = SourceRecord & { partition?: string };
+/** In a source without partitions, all records count as one partition's. */
+type FeedRecord = SourceRecord & { partition?: string };
 
 const ASK_FOR_MARKS =
   "Add ${xid[xid]},${txind[txind]} to the Replicat's metaColumnsTemplate, or xid and transInd to the stream's metaFields.";
@@ -14,8 +14,8 @@ const KEEP_TOGETHER =
   "Send each transaction to one partition of one topic: mode=tx, or a keyMappingTemplate that is the same for all its changes.";
 
 /** Gathers each partition's records until they make a whole transaction. */
-export class Assembler {
-  /** An empty list for a partition that is between transactions; nothing for one that has not yet begun any. */
+export class TransactionAssembler {
+  /** Each partition's unfinished transaction: empty between transactions, and absent until the first has begun. */
   private readonly open = new Map<string | undefined, FeedRecord[]>();
   private size = 0;
 
@@ -24,7 +24,10 @@ export class Assembler {
     private readonly listen: Listener,
   ) {}
 
-  /** The records that this one completes: a transaction's, or itself if it has no change and is outside of any. */
+  /**
+   * Returns the records that `record` completes: its transaction's, or itself if it has no change and is outside of
+   * any.
+   */
   add(record: FeedRecord): FeedRecord[] | undefined {
     const { place, partition, fault } = record;
     if (fault) throw refusal(place, fault.message, fault.fix);
@@ -42,20 +45,20 @@ export class Assembler {
         throw refusal(place, "the transaction before it has no end", KEEP_TOGETHER);
       this.close(partition);
     } else if (!open && !this.isOpenElsewhere(change)) {
-      return this.passOver(record, change);
+      return this.skipIncomplete(record, change);
     } else if (!last || last.xid !== change.xid) {
       throw refusal(place, "its transaction has no beginning", KEEP_TOGETHER);
     }
-    this.hold(record);
+    this.buffer(record);
     return change.endsTransaction ? this.close(partition) : undefined;
   }
 
-  /** Reading began in the middle of a transaction. */
-  private passOver({ place, partition }: FeedRecord, { endsTransaction }: MarkedChange): undefined {
+  /** Skips a record of a transaction in the middle of which the reading began. */
+  private skipIncomplete({ place, partition }: FeedRecord, { endsTransaction }: MarkedChange): undefined {
     if (!endsTransaction) return;
     this.listen({
       type: "notice",
-      message: `Passed over the transaction that ends at ${place}: its beginning is gone`,
+      message: `Skipped the transaction that ends at ${place}: its beginning is gone`,
     });
     this.close(partition);
   }
@@ -64,7 +67,7 @@ export class Assembler {
     return [...this.open.values()].some(([first]) => first !== undefined && first.changes[0]?.xid === xid);
   }
 
-  private hold(record: FeedRecord): void {
+  private buffer(record: FeedRecord): void {
     this.open.get(record.partition)?.push(record);
     this.size += record.text.length;
     if (this.size <= this.maxSize) return;

@@ -4,7 +4,6 @@ import { dirname, join, relative, resolve } from "node:path";
 import querystring from "node:querystring";
 import { parse } from "yaml";
 import { messageOf, StagemergeError } from "../../model/errors.js";
-import { retryTransient } from "../../model/retry.js";
 import { type DatabaseSettings, databaseSettings } from "../../settings/database-settings.js";
 import { checkSettings, loadSettings } from "../../settings/load-settings.js";
 import { TableMap } from "../../settings/map/table-map.js";
@@ -19,7 +18,7 @@ import { previewTargets, type TargetPreview } from "./preview.js";
 import type { SeenTable } from "./sample.js";
 import { PASSWORD_VARIABLE, settingsText } from "./settings-text.js";
 
-export interface InitOptions {
+interface InitOptions {
   /** Files of change records, a `.prm` file, a `.csv` export of the dictionary, a database URL. */
   inputs: string[];
   /** The settings file; by default `stagemerge.yaml` in the working folder. */
@@ -28,14 +27,14 @@ export interface InitOptions {
   debezium?: ConnectorName;
 }
 
-export interface InitResult {
+interface InitResult {
   file: string;
   tables: number;
   /** Where the connector's configuration was written. */
   connectorFile?: string;
 }
 
-/** Writes a commented settings file, and never over another. */
+/** Writes a commented settings file. It never overwrites a file. */
 export async function init({ inputs, config, debezium }: InitOptions): Promise<InitResult> {
   const file = settingsFile(config);
   if (existsSync(file)) {
@@ -52,14 +51,8 @@ export async function init({ inputs, config, debezium }: InitOptions): Promise<I
   const connector = debezium ?? (url && !sorted.replicat ? ofDatabase : undefined);
   const path = join(dirname(file), "debezium.json");
   if (!connector || existsSync(path)) return { file, tables: tables.length };
-  await writeNew(
-    path,
-    connectorFile(
-      connector,
-      url,
-      tables.map(({ table }) => table),
-    ),
-  );
+  const sourceTables = tables.map(({ table }) => table);
+  await writeNew(path, connectorFile(connector, url, sourceTables));
   return { file, tables: tables.length, connectorFile: path };
 }
 
@@ -75,8 +68,7 @@ async function writeNew(file: string, text: string): Promise<void> {
 /** What the first merge would do to each target: under the settings file if there is one, else under what `init` would write. */
 export async function previewInit({ inputs, config }: InitOptions): Promise<TargetPreview[]> {
   const { settings, tables } = await settingsAndTables(sortInputs(inputs), settingsFile(config));
-  const ignore = (): void => {};
-  const context = await openStage(settings, ignore, retryTransient(0, ignore));
+  const context = await openStage(settings);
   const engine = await targetOf(settings).open(context.stage.store);
   const previews = await previewTargets({ ...context, engine }, tables).finally(() => engine.close());
   if (previews.length > 0) return previews;
@@ -95,10 +87,8 @@ async function settingsAndTables(inputs: Inputs, file: string): Promise<{ settin
   if (existsSync(file)) {
     const settings = await loadSettings(file);
     const hasOwnTables = inputs.samples.length + inputs.dictionaries.length > 0;
-    return {
-      settings,
-      tables: await tablesIn(inputs, loginOf(inputs) ?? (hasOwnTables ? undefined : settings.source.database)),
-    };
+    const database = loginOf(inputs) ?? (hasOwnTables ? undefined : settings.source.database);
+    return { settings, tables: await tablesIn(inputs, database) };
   }
   const folder = dirname(resolve(file));
   const { text, tables } = await propose(inputs, folder);
@@ -118,7 +108,7 @@ async function propose(inputs: Inputs, folder: string): Promise<{ text: string; 
   return { text: settingsText({ replicat, database, tables }), tables };
 }
 
-/** Takes the password out of the URL, which is written to the file. */
+/** The database's settings. The password is taken out of the URL, since the URL is written to the settings file. */
 function loginOf({ database }: Inputs): DatabaseSettings | undefined {
   if (database === undefined) return undefined;
   const url = parseDatabaseUrl(database);

@@ -28,7 +28,7 @@ export function sortInputs(given: string[]): Inputs {
   return { database, replicat, dictionaries: take(/\.(csv|tsv|dsv)$/i), samples: [...left] };
 }
 
-/** Where several inputs describe a table, a dictionary counts before a sample. */
+/** The tables that the inputs describe. Where several describe one table, a dictionary counts before a sample. */
 export async function tablesIn(
   { dictionaries, samples }: Inputs,
   database: DatabaseSettings | undefined,

@@ -15,13 +15,13 @@ export interface TargetPreview {
   table: TableName;
   /** What would hold the table, rewrite it or make it wrong. */
   conflicts: string[];
-  /** In Spark SQL; undefined if the table needs no change. */
+  /** The statement that would create or alter the table; undefined if the table needs no change. */
   ddl: string | undefined;
 }
 
 /** What the first merge would do to each target. It changes nothing. */
 export async function previewTargets(context: MergeContext, tables: SeenTable[]): Promise<TargetPreview[]> {
-  // The map goes by the targets that the stage has.
+  // Routing depends on the targets in the newest manifest, so that is read first.
   await context.stage.newest();
   const mapped = tables.flatMap((source) => {
     const route = context.map.route(source.table);
@@ -96,7 +96,8 @@ async function keyConflicts(source: SeenTable, target: TargetTable): Promise<str
     ];
   const conflicts: string[] = [];
   if (keys.length === 0) return conflicts;
-  for await (const [count, ...key] of target.duplicateKeys(keys.map((name) => target.stored(name) as SchemaColumn))) {
+  const columns = keys.map((name) => target.stored(name) as SchemaColumn);
+  for await (const [count, ...key] of target.liveRows.duplicateKeys(columns)) {
     const shown = keys.map((name, index) => `${name} = ${key[index] ?? "NULL"}`).join(", ");
     conflicts.push(`${count} rows have the key ${shown}. Remove the duplicates, or choose other \`keys\`.`);
   }

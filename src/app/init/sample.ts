@@ -14,7 +14,7 @@ import { findFiles } from "../../sources/files/local-files.js";
 const MAX_SAMPLE_CHANGES = 100_000;
 
 export interface SeenColumn extends SourceColumn {
-  /** Where no type is stated: the one that a load of the sample would infer, and whether all its text was times. */
+  /** Where no type is stated: the type that a load of the sample would infer, and whether all its text was times. */
   seen?: { type: ColumnType; onlyTimes: boolean };
 }
 

@@ -5,7 +5,7 @@ import type { SeenColumn, SeenTable } from "./sample.js";
 
 export const PASSWORD_VARIABLE = "DATABASE_PASSWORD";
 
-export interface Proposal {
+interface Proposal {
   replicat?: string;
   /** `url` holds no password. */
   database?: { url: string; hasPassword: boolean };
@@ -23,7 +23,7 @@ const HEAD = `# Settings for stagemerge. Remove the # from a line to use it.
 # The zone of the source's times that state none.
 # timeZone: UTC`;
 
-/** Only what the source has stated becomes a setting. A guess is a comment, for the user to confirm. */
+/** The text of a new settings file. Only what the source has stated becomes a setting; a guess is a comment. */
 export function settingsText({ replicat, database, tables }: Proposal): string {
   const sections = [[HEAD]];
   if (replicat !== undefined)
@@ -84,7 +84,7 @@ function typeLine({ name, type, sqlType, seen }: SeenColumn): string {
   return `# ${line(seen.type)}  # fits the sample; left alone, it widens as needed`;
 }
 
-/** Always on one line, so that it can stand in a comment too. */
+/** A YAML scalar that is always on one line, so that it can stand in a comment too. */
 function scalar(text: string): string {
   const isPlain = /^[A-Za-z_][\w.]*$/.test(text) && !/^(null|true|false|y|n|yes|no|on|off)$/i.test(text);
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;

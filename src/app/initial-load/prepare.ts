@@ -11,7 +11,7 @@ import { obstaclesTo, renamingsIn, timesHeldAsText } from "./obstacles.js";
 import { refuseGap } from "./stream-gap.js";
 import { type LoadRun, TableLoad } from "./table-load.js";
 
-/** A mapped table that might be loaded. */
+/** A mapped table that may need an initial load. */
 export interface Candidate<Rows extends SourceRows> {
   table: SourceTable;
   route: Route;

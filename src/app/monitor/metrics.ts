@@ -15,14 +15,14 @@ const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) =>
   table_last_merge_timestamp_seconds: ["When the table was last merged into.", ({ lastMerge }) => seconds(lastMerge)],
 };
 
-/** Counters tell of this process. Gauges tell of the stage, and are the same on every worker. */
+/** Counters describe this process. Gauges describe the stage, and are the same on every worker. */
 export class Metrics {
   readonly registry = new Registry();
-  private reading: StageSummary | undefined;
+  private summary: StageSummary | undefined;
 
   private readonly stagedBatches = this.counter("staged_batches", "Batches staged.");
   private readonly stagedChanges = this.counter("staged_changes", "Changes staged.");
-  private readonly retries = this.counter("retries", "Calls that met a passing fault and are tried again.");
+  private readonly retries = this.counter("retries", "Calls that met a transient error and are tried again.");
   private readonly merged = this.counter("merged_changes", "Changes merged.", "table", "operation");
   private readonly repeats = this.counter("repeated_changes", "Changes that had been staged before.", "table");
   private readonly missing = this.counter("missing_rows", "Updates that found no row and inserted one.", "table");
@@ -35,7 +35,7 @@ export class Metrics {
 
   constructor() {
     collectDefaultMetrics({ register: this.registry });
-    // Gauges named like counters, which Prometheus's own linter refuses.
+    // These gauges are named like counters, which Prometheus's own linter refuses.
     for (const name of ["handles", "requests", "resources"])
       this.registry.removeSingleMetric(`nodejs_active_${name}_total`);
 
@@ -66,10 +66,10 @@ export class Metrics {
     }
   }
 
-  note(reading: StageSummary): void {
-    this.reading = reading;
+  record(summary: StageSummary): void {
+    this.summary = summary;
     // Prometheus sees a counter's first increase only if it has seen the zero.
-    for (const { table } of reading.tables) this.missing.inc({ table }, 0);
+    for (const { table } of summary.tables) this.missing.inc({ table }, 0);
   }
 
   private counter(name: string, help: string, ...labelNames: string[]): Counter {
@@ -80,7 +80,7 @@ export class Metrics {
     name: string,
     help: string,
     labelNames: string[],
-    samples: (reading: StageSummary) => [labels: string[], value: number | undefined][],
+    samples: (summary: StageSummary) => [labels: string[], value: number | undefined][],
   ): void {
     const gauge: Gauge = new Gauge({
       name: `stagemerge_${name}`,
@@ -89,7 +89,7 @@ export class Metrics {
       registers: [this.registry],
       collect: () => {
         gauge.reset();
-        for (const [labels, value] of this.reading ? samples(this.reading) : [])
+        for (const [labels, value] of this.summary ? samples(this.summary) : [])
           if (value !== undefined) gauge.labels(...labels).set(value);
       },
     });

@@ -17,44 +17,44 @@ export interface Monitor {
   close(): Promise<void>;
 }
 
-/** The least pause between two readings of the stage, however busy the worker is. */
+/** The shortest pause between two reads of the stage, however busy the worker is. */
 const HURRIED_MS = 5000;
 
-/** A reading counts for three `monitor.refresh` pauses, and for this long more, since folding can delay the next. */
+/** A summary is valid for three `monitor.refresh` pauses and this much longer, since folding can delay the next. */
 const GRACE_MS = 30_000;
 
 /** A stage that is down must not keep the worker from stopping. */
 const CLOSING_MS = 5000;
 
-/** Called by `run`, which passes it every event. */
+/** Keeps a worker's status page, metrics and freshness table up to date. The worker passes it every event. */
 export async function startMonitor(context: MergeContext): Promise<Monitor> {
   const settings = context.settings.monitor;
-  const watch = new Watch(context);
-  const server = settings.port === "off" ? undefined : await serve(watch.routes(), settings, settings.port);
+  const state = new MonitorState(context);
+  const server = settings.port === "off" ? undefined : await serve(state.routes(), settings, settings.port);
   if (server) context.listen({ type: "notice", message: `Status page: ${server.url}` });
-  const pacer = new PeriodicTask(() => watch.refresh(), { calmMs: settings.refresh, hurriedMs: HURRIED_MS });
+  const refreshing = new PeriodicTask(() => state.refresh(), { calmMs: settings.refresh, hurriedMs: HURRIED_MS });
   return {
     url: server?.url,
     listen(event) {
-      watch.listen(event);
-      if (event.type !== "notice" && event.type !== "retrying") pacer.hurry();
+      state.listen(event);
+      if (event.type !== "notice" && event.type !== "retrying") refreshing.hurry();
     },
     async close() {
-      const finishing = pacer.stop().then(() => watch.registering);
+      const finishing = refreshing.stop().then(() => state.registering);
       await Promise.all([server?.close(), pTimeout(finishing, { milliseconds: CLOSING_MS, message: false })]);
     },
   };
 }
 
-/** Requests are answered from the last reading, so no number of them costs a call to the bucket. */
-class Watch {
+/** What the monitor knows. Requests are answered from the last summary of the stage, so they cost no call to the bucket. */
+class MonitorState {
   registering: Promise<void> | undefined;
   private readonly metrics = new Metrics();
   private readonly timeline = new Timeline();
   private readonly reader: StageReader;
   private readonly freshness: Freshness | undefined;
-  private reading: StageSummary | undefined;
-  private fault: string | undefined;
+  private summary: StageSummary | undefined;
+  private readError: string | undefined;
   /** The cluster is asked at the start and after a merge, but not while it may be idle or down. */
   private mayAskCluster = true;
 
@@ -71,16 +71,16 @@ class Watch {
 
   async refresh(): Promise<void> {
     try {
-      this.reading = await this.reader.read();
-      this.fault = undefined;
+      this.summary = await this.reader.read();
+      this.readError = undefined;
     } catch (error) {
-      this.fault = messageOf(error);
+      this.readError = messageOf(error);
       return;
     }
-    const { reading } = this;
-    this.metrics.note(reading);
-    this.timeline.note(reading);
-    await this.freshness?.publish(() => reading.tables, reading.at, this.expiryOf(reading));
+    const { summary } = this;
+    this.metrics.record(summary);
+    this.timeline.record(summary);
+    await this.freshness?.publish(() => summary.tables, summary.at, this.expiryOf(summary));
     if (!this.mayAskCluster) return;
     this.mayAskCluster = false;
     // Not awaited: a slow cluster must not delay the next heartbeat.
@@ -102,15 +102,15 @@ class Watch {
   }
 
   private page({ reloads }: { reloads: boolean }): Reply {
-    const { reading, timeline } = this;
-    const body = statusPage({ reading, timeline, reloads, trouble: this.trouble() });
+    const { summary, timeline } = this;
+    const body = statusPage({ summary, timeline, reloads, trouble: this.trouble() });
     return { status: 200, type: "text/html; charset=utf-8", body };
   }
 
   private trouble(): string | undefined {
-    if (this.fault) return `The stage cannot be read: ${this.fault}`;
-    if (!this.reading) return "The stage has not been read yet.";
-    return Date.now() > this.expiryOf(this.reading) ? "The stage has stopped answering." : undefined;
+    if (this.readError) return `The stage cannot be read: ${this.readError}`;
+    if (!this.summary) return "The stage has not been read yet.";
+    return Date.now() > this.expiryOf(this.summary) ? "The stage has stopped answering." : undefined;
   }
 
   private expiryOf({ at }: StageSummary): number {

@@ -1,4 +1,4 @@
-/** Runs work now and then again and again, never twice at once: after `calmMs`, or after `hurriedMs` if hurried. */
+/** Runs work now and then repeatedly, never twice at once. It pauses for `calmMs`, or for `hurriedMs` after `hurry`. */
 export class PeriodicTask {
   private timer: NodeJS.Timeout | undefined;
   private running: Promise<void> | undefined;
@@ -20,7 +20,7 @@ export class PeriodicTask {
     if (!this.running) this.schedule();
   }
 
-  /** Work that was hurried is still done. */
+  /** Stops the task. A run that `hurry` asked for is still done. */
   async stop(): Promise<void> {
     this.isStopped = true;
     clearTimeout(this.timer);

@@ -14,7 +14,7 @@ export interface Reply {
 
 export type Routes = Record<string, () => Reply | Promise<Reply>>;
 
-export interface MonitorServer {
+interface MonitorServer {
   url: string;
   close(): Promise<void>;
 }
@@ -31,7 +31,7 @@ const HEADERS = {
   "x-content-type-options": "nosniff",
 };
 
-/** A port that the user chose must be free. The default one may be another worker's, and then any will do. */
+/** Serves the routes. A port that the user chose must be free; if the default port is taken, any other is used. */
 export async function serve(routes: Routes, settings: MonitorSettings, port?: number): Promise<MonitorServer> {
   const { host } = settings;
   const names = ["localhost", host.toLowerCase(), ...settings.allowedHosts];
@@ -72,7 +72,10 @@ async function answer({ method, url = "", headers }: IncomingMessage, routes: Ro
   return route ? route() : { status: 404, body: `Try ${Object.keys(routes).join(", ")}\n` };
 }
 
-/** A web site can point its own name at this address and read the page as its own. With a bare address it cannot. */
+/**
+ * Guards against DNS rebinding, by which a web site points its own name at this address and reads the page. A bare IP
+ * address cannot be rebound.
+ */
 function isOurHost(header: string, names: string[]): boolean {
   const name = header.toLowerCase().replace(/:\d+$/, "");
   return names.includes(name) || isIP(name.replace(/^\[(.*)\]$/, "$1")) !== 0;

@@ -14,10 +14,10 @@ export interface StageSummary {
   discards: DiscardSummary[];
 }
 
-/** Without the records themselves: whoever reaches the port may not be entitled to them. */
+/** A group of discards without its records, which whoever reaches the port may not be entitled to see. */
 export interface DiscardSummary extends Omit<Discard, "record"> {
   id: string;
-  /** `place` and `cause` are those of the first. */
+  /** How many records the group has. `place` and `cause` are those of the first. */
   count: number;
 }
 
@@ -46,7 +46,7 @@ export class StageReader {
   }
 }
 
-/** The objects in a folder. They never change, so only new ones are fetched. */
+/** Reads the objects in a folder. They never change, so only new objects are fetched. */
 class ReadOnce<Stored, Kept> {
   private kept = new Map<string, Kept>();
 

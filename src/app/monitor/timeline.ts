@@ -8,7 +8,7 @@ const MESSAGES_KEPT = 10;
 export interface Minute {
   staged: number;
   merged: number;
-  /** The worst of any table. Undefined if the stage was not read in that minute. */
+  /** The longest lag of any table. Undefined if the stage was not read in that minute. */
   lagSeconds?: number;
 }
 
@@ -33,12 +33,12 @@ export class Timeline {
     else if (event.type === "retrying") this.remember("retrying", event.error.message);
   }
 
-  note({ tables }: StageSummary): void {
+  record({ tables }: StageSummary): void {
     const minute = this.current();
     minute.lagSeconds = tables.reduce((worst, { lagSeconds }) => Math.max(worst, lagSeconds), minute.lagSeconds ?? 0);
   }
 
-  /** Oldest first, up to the running one. */
+  /** The minutes of the last hour, oldest first, including the current minute. */
   minutes(): Minute[] {
     const first = minuteNumber() - MINUTES_KEPT + 1;
     return Array.from({ length: MINUTES_KEPT }, (_, i) => this.byNumber.get(first + i) ?? { staged: 0, merged: 0 });

@@ -1,11 +1,11 @@
-import type { Image } from "../../model/change.js";
+import { parsedImage } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import { findByName } from "../../model/names.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { TableName } from "../../model/table-name.js";
 import { toPlainNumber } from "../../model/types/to-cell.js";
-import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
+import { stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
 import { KeptBatches } from "../../pipeline/commit/kept-batches.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
@@ -14,7 +14,7 @@ import type { MergedBatch } from "../../pipeline/fold/table-history.js";
 import { SchemaBuilder } from "../../pipeline/schema/schema-builder.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
 
-export interface BatchFilter {
+interface BatchFilter {
   table?: TableName;
   batch?: number;
 }
@@ -32,8 +32,8 @@ export async function listBatches(stage: Stage, { table, batch }: BatchFilter): 
   for (const name of table ? [table] : tables) {
     const log = new TableLog(stage.store, name);
     const last = await log.done.newest();
-    const cuts = await (await KeptBatches.open(stage, log, last)).allCuts();
-    listed.push(cuts.flatMap(({ plan, batches }) => batches.map((merged) => ({ ...merged, plan }))));
+    const mergePoints = await (await KeptBatches.open(stage, log, last)).allCuts();
+    listed.push(mergePoints.flatMap(({ plan, batches }) => batches.map((merged) => ({ ...merged, plan }))));
     listed.push(await stage.entriesAfter(name, last?.state.through ?? 0));
   }
   const chosen = listed.flat().filter((entry) => batch === undefined || entry.batch === batch);
@@ -72,20 +72,18 @@ export async function* traceKey(
     });
 
   for await (const change of listChanges(stage, { table })) {
-    const [before, after] = [change.before, change.after].map((text) =>
-      Object.entries(parseExact(text ?? "{}") as Image),
-    );
+    const before = Object.entries(parsedImage(change.before ?? "{}"));
+    const after = Object.entries(parsedImage(change.after ?? "{}"));
     const has = (cells: [string, Value][]): boolean =>
       Object.entries(key).every(([column, wanted]) => {
         const cell = findByName(cells, column, ([name]) => layout?.nameToday(name, change) ?? name);
-        return cell !== undefined && spells(wanted, cell[1]);
+        return cell !== undefined && isSpellingOf(wanted, cell[1]);
       });
-    const images = [before, after] as [string, Value][][];
-    if (change.operation === "truncate" || has(images.flat()) || has(images.reverse().flat())) yield change;
+    if (change.operation === "truncate" || has([...before, ...after]) || has([...after, ...before])) yield change;
   }
 }
 
-function spells(wanted: string, value: Value): boolean {
+function isSpellingOf(wanted: string, value: Value): boolean {
   if (typeof value === "string") return value === wanted;
   const number = toPlainNumber(value);
   return number === undefined ? stringifyExact(value) === wanted.toLowerCase() : number === toPlainNumber(wanted);

@@ -12,7 +12,7 @@ export interface EpochOptions {
   same?: boolean;
 }
 
-/** From here on, positions start afresh: what comes next ranks above all that is staged. Returns the tables concerned. */
+/** Begins an epoch: positions start afresh, and what comes next ranks above all that is staged. Returns the tables. */
 export async function beginEpoch(stage: Stage, { table, source, same }: EpochOptions): Promise<TableName[]> {
   let chosen: TableName[] = [];
   await stage.amend((heads) => {

@@ -31,7 +31,7 @@ export interface RunResult extends Omit<IntakeResult, "failure"> {
 }
 
 export interface LoadResult extends RunResult {
-  /** Records that an earlier run had staged from the same files. */
+  /** How many records an earlier run had staged from the same files. */
   alreadyLoaded: number;
 }
 
@@ -42,9 +42,9 @@ export async function load(
 ): Promise<LoadResult> {
   const { settings, stage, map, listen } = context;
   const ownFolders = [lakeFolder(settings), localFolder(settings.stage.url, settings) ?? ""];
-  const { files, passedOver } = await findFiles(paths, ownFolders);
-  if (passedOver.length > 0)
-    listen({ type: "notice", message: `Passed over, as no change files: ${passedOver.join(", ")}` });
+  const { files, passedOver: skipped } = await findFiles(paths, ownFolders);
+  if (skipped.length > 0)
+    listen({ type: "notice", message: `Skipped, as they are not change files: ${skipped.join(", ")}` });
   const source = new FilesSource({
     name: "files",
     async *files() {
@@ -65,14 +65,14 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   source: Source<Delivered>,
   options: Omit<IntakeOptions, "onCommit">,
 ): Promise<RunResult> {
-  const { context, tables } = counting(outer);
+  const { context, tables } = withMergeCounts(outer);
   const held = new Map<TableName, StagemergeError | undefined>();
-  let fault: unknown;
+  let mergeError: unknown;
   const queue = new LocalQueue(async ({ table }) => {
-    if (fault) return;
+    if (mergeError) return;
     await mergeJob(context, table).then(
       (hold) => held.set(table, hold),
-      (error: unknown) => (fault ??= error),
+      (error: unknown) => (mergeError ??= error),
     );
   }, context.settings.merge.concurrency);
   const merge = async (names: TableName[]): Promise<void> => {
@@ -91,11 +91,16 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
     const allTables = Object.keys((await context.stage.newest()).heads) as TableName[];
     await merge(allTables);
     await queue.drain();
-    if (fault && !(fault instanceof StagemergeError)) throw fault;
-    if (!fault) await maintainIfDue(context, allTables);
+    if (mergeError && !(mergeError instanceof StagemergeError)) throw mergeError;
+    if (!mergeError) await maintainIfDue(context, allTables);
     const statuses = await status(context.stage);
-    await publishFreshness(fault ? { ...context, engine: undefined } : context, statuses);
-    const errors = [...held.values(), ...statuses.flatMap(warningsOf), fault as StagemergeError | undefined, failure];
+    await publishFreshness(mergeError ? { ...context, engine: undefined } : context, statuses);
+    const errors = [
+      ...held.values(),
+      ...statuses.flatMap(doubtsAbout),
+      mergeError as StagemergeError | undefined,
+      failure,
+    ];
     return { ...intake, tables, errors: errors.filter((error) => error !== undefined) };
   } finally {
     await queue.close();
@@ -103,6 +108,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
 }
 
 /**
+ * Chooses the tables to merge after each batch.
  * A MERGE costs nearly as much for one batch as for several. So while input keeps filling batches, a table waits until
  * it has a full merge. A batch that rolled by time means that input is slow, and then nothing waits.
  */
@@ -112,14 +118,14 @@ function mergeTrigger(context: MergeContext): (entries: BatchEntry[]) => TableNa
   return (entries) => {
     for (const { table, weight } of entries) waiting.set(table, (waiting.get(table) ?? 0) + weight);
     const isFull = entries.reduce((sum, { weight }) => sum + weight, 0) >= context.settings.stage.maxBytes;
-    const due = [...waiting].filter(([, weight]) => !isFull || weight >= fullMerge).map(([table]) => table);
+    const due = [...waiting].filter(([, bytes]) => !isFull || bytes >= fullMerge).map(([table]) => table);
     for (const table of due) waiting.delete(table);
     return due;
   };
 }
 
 /** Why a table that is not held may still differ from its source. */
-function warningsOf({ table, state, pendingBatches, doubt }: TableStatus): StagemergeError[] {
+function doubtsAbout({ table, state, pendingBatches, doubt }: TableStatus): StagemergeError[] {
   if (state === "paused" && pendingBatches > 0) {
     const fix = `Run \`stagemerge resume ${table}\`.`;
     return [new StagemergeError("held", `${table} is paused, so its changes are staged but not merged`, { fix })];
@@ -128,7 +134,10 @@ function warningsOf({ table, state, pendingBatches, doubt }: TableStatus): Stage
 }
 
 /** A context that adds up, per table, what is merged through it. */
-export function counting(outer: MergeContext): { context: MergeContext; tables: Record<TableName, MergeCounts> } {
+export function withMergeCounts(outer: MergeContext): {
+  context: MergeContext;
+  tables: Record<TableName, MergeCounts>;
+} {
   const tables: Record<TableName, MergeCounts> = {};
   const listen: MergeContext["listen"] = (event) => {
     if (event.type === "merged") tables[event.table] = addCounts(tables[event.table] ?? NO_MERGE_COUNTS, event.counts);

@@ -13,7 +13,7 @@ import { listBatches } from "./batches.js";
 
 export interface ReleaseResult {
   released: number;
-  /** Why the table is still held: no record is the cause. */
+  /** Why the table is still held, where no record is the cause. */
   error: StagemergeError | undefined;
 }
 
@@ -24,7 +24,7 @@ export async function release(context: MergeContext, table: TableName): Promise<
     const error = await mergeJob(context, table);
     const hold = error?.cause;
     if (!(hold instanceof Hold) || hold.blocking.length === 0) return { released, error };
-    // The copy comes first: a crash between the two leaves the table held, and nothing lost.
+    // The discards are written first, so that a crash before the release leaves the table held and loses nothing.
     const { path, body } = discardFile(await discardsFor(context, table, hold));
     await putJson(context.stage.store, path, body);
     await new TableLog(context.stage.store, table).release(hold.blocking);

@@ -1,4 +1,4 @@
-import { refusable } from "../../../jobs/remerge.js";
+import { withoutHold } from "../../../jobs/remerge.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
@@ -16,14 +16,14 @@ export interface RemergePreview {
   steps: string[];
 }
 
-/** Folds as a re-merge would, and so meets the same faults, but changes no table. */
+/** Folds as a re-merge would, and so meets the same errors, but changes no table. */
 export async function previewRemerge(
   context: MergeContext,
   table: TableName,
   remerge: Remerge,
 ): Promise<RemergePreview> {
   const merger = new TableMerger(context, table);
-  const { plans, replayed } = await refusable(table, () => merger.preview(remerge));
+  const { plans, replayed } = await withoutHold(table, () => merger.preview(remerge));
   const stepOf = ({ action }: Plan): string => {
     if (action.kind === "adopt" || action.kind === "land") return "-- take the table as it is";
     if (action.kind === "drop-lost-files") return "-- take the lost data files out of the table";

@@ -13,27 +13,27 @@ export interface TableStatus {
   table: TableName;
   source: string;
   state: "merged" | "behind" | "untrusted" | "held" | "paused";
-  /** All that has been merged. */
+  /** The totals of all merges so far. */
   counts: MergeCounts;
   pendingBatches: number;
   pendingChanges: number;
   /** The latest commit time among the merged changes. */
   mergedUpTo: string | null;
-  /** The highest position among them. */
+  /** The highest position among the merged changes. */
   mergedPosition: string | null;
   /** How long the oldest pending batch has waited; 0 if none does. */
   lagSeconds: number;
   lastMerge: string | null;
-  /** The last change to its rows that was not stagemerge's, since the last re-merge. */
+  /** The last change to the table's rows that was not stagemerge's, since the last re-merge. */
   otherWriter: OtherWrite | null;
   hold: { message: string; fix: string | null } | null;
-  /** Why it may differ from its source, although its merges go on. */
+  /** Why the table may differ from its source, although its merges go on. */
   doubt: { message: string; fix: string } | null;
-  /** How its source may lose changes before it sends them, each with the fix. */
+  /** The ways in which the source may lose changes before it sends them, each with its fix. */
   risks: string[];
 }
 
-/** Reads the stage alone, so it works while the engine is down. */
+/** The status of every table. It reads only the stage, so it works while the engine is down. */
 export async function status(stage: Stage): Promise<TableStatus[]> {
   const heads = Object.entries((await stage.newest()).heads).sort(([a], [b]) => a.localeCompare(b));
   return pLimit(8).map(heads, ([table, head]) => statusOf(stage, table as TableName, head));

@@ -1,4 +1,3 @@
-// What a user can say of a second snapshot that did not show which of a table's rows are gone.
 import { mergeJob } from "../../../jobs/merge.js";
 import type { Change } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
@@ -16,7 +15,10 @@ export interface SweepOptions {
   keep?: boolean;
 }
 
-/** Takes the snapshot that a table has missed for whole, and removes the rows that it did not send. */
+/**
+ * Settles a connector's repeated snapshot that did not show which of a table's rows are gone. The user vouches that the
+ * snapshot is complete, and the rows that it did not send are removed.
+ */
 export async function sweep(context: MergeContext, table: TableName, { keep }: SweepOptions): Promise<void> {
   const { stage } = context;
   const head = (await stage.newest()).heads[table];

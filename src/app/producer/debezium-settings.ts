@@ -4,21 +4,21 @@ import type { Dialect } from "../../model/change.js";
 
 export type Properties = Record<string, string | undefined>;
 
-export interface SafeSetting {
+interface SafeSetting {
   name: string;
   /** The value that `init` writes. */
   safe: string;
-  /** What holds where the setting is absent. */
+  /** The connector's value where the setting is absent. */
   byDefault: string;
   /** What an unsafe value does. */
   harm: string;
-  /** By default it applies to all. */
+  /** The databases whose connectors have the setting; by default, all. */
   dialects?: Dialect[];
   /** By default, any but the safe value is unsafe. */
   isUnsafe?(value: string): boolean;
-  /** It harms only some tables or types, and in a way that shows. */
+  /** Whether an unsafe value harms only some tables or types, and in a way that shows. */
   isMinor?: boolean;
-  /** What must be set with it. */
+  /** Other settings that must be set together with this one. */
   along?: Record<string, string>;
 }
 
@@ -64,7 +64,7 @@ const SETTINGS: SafeSetting[] = [
     name: "time.precision.mode",
     safe: "adaptive_time_microseconds",
     byDefault: "adaptive",
-    harm: "times are cut to milliseconds, or timestamps before 1678 and after 2261 are lost",
+    harm: "times are truncated to milliseconds, or timestamps before 1678 and after 2261 are lost",
     isUnsafe: (value) => value === "connect" || value === "nanoseconds",
   },
   {
@@ -162,7 +162,7 @@ export function safeEntries({ name, safe, along }: SafeSetting): [name: string, 
   return Object.entries({ [name]: safe, ...along });
 }
 
-/** Those that apply to a connector, given its converter and its transforms. */
+/** The settings that apply to a connector, given its converter and its transforms. */
 export function safeSettingsFor(connector: ConnectorName, properties: Properties): SafeSetting[] {
   const dialect = connector === "mariadb" ? "mysql" : connector;
   const own = SETTINGS.filter(({ dialects }) => dialects?.includes(dialect) ?? true);

@@ -9,14 +9,14 @@ import { idOf, type Job, type JobHandler, type Queue } from "./queue.js";
 
 const jobSchema = z.object({ name: z.enum(["merge", "maintain"]), table: z.string().regex(/^\w+\.\w+\.\w+$/) });
 
-/** Shares one stage's jobs among its workers. While Redis is away, each worker runs its jobs itself. */
+/** Shares one stage's jobs among its workers. While Redis is down, each worker runs its jobs itself. */
 export class RedisQueue implements Queue {
   private readonly local: LocalQueue;
   private readonly redis: Redis;
   private readonly concurrency: number;
   private shared: { queue: bullmq.Queue; worker: bullmq.Worker } | undefined;
   private unanswered = 0;
-  private isAway = false;
+  private isDown = false;
   private closed = false;
 
   constructor(
@@ -27,12 +27,12 @@ export class RedisQueue implements Queue {
     this.concurrency = settings.merge.concurrency;
     this.local = new LocalQueue(handle, this.concurrency);
     this.redis = connectRedis(url, (error) => {
-      if (!this.isAway) listen({ type: "retrying", error });
-      this.isAway = true;
+      if (!this.isDown) listen({ type: "retrying", error });
+      this.isDown = true;
     });
     this.redis.on("ready", () => {
-      if (this.isAway) listen({ type: "notice", message: "Redis is back" });
-      this.isAway = false;
+      if (this.isDown) listen({ type: "notice", message: "Redis is back" });
+      this.isDown = false;
     });
     const name = `stagemerge-${sha256(stage.store.locate("manifests")).slice(0, 16)}`;
     void whenReady(this.redis).then(() => this.closed || this.join(name, lockDuration));
@@ -79,7 +79,7 @@ export class RedisQueue implements Queue {
   private async send(queue: bullmq.Queue, job: Job): Promise<void> {
     const deduplication = { id: idOf(job), keepLastIfActive: true };
     const sent = Promise.all([
-      // Set each time, as a flush removes it.
+      // The limit is set each time, as a flush of Redis removes it.
       queue.setGlobalConcurrency(this.concurrency),
       queue.add(job.name, job, { deduplication, removeOnComplete: true, removeOnFail: true }),
     ]);

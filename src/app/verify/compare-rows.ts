@@ -6,10 +6,10 @@ import { Spill } from "../../storage/files/spill.js";
 const RANGES = 2 ** 16;
 const PART_CHARACTERS = 16 * 2 ** 20;
 
-/** Gives the same table each time it is called, in any order. A row starts with its key. */
-export type Side = () => AsyncIterable<Cell[]>;
+/** Reads one side of a comparison: the same rows each time it is called, in any order. A row starts with its key. */
+type Side = () => AsyncIterable<Cell[]>;
 
-/** The rows that the two sides have for one key, where they are not the same one row. */
+/** The rows that the two sides have for one key, unless each side has exactly one and they are equal. */
 export interface Mismatch {
   key: Cell[];
   source: Cell[][];
@@ -29,8 +29,8 @@ interface Checksums {
 }
 
 /**
- * Compares two tables without holding either. Keys are divided into ranges of their hash, so that no collation has a
- * say, and each range gets a checksum that does not depend on the order of its rows. Only if checksums differ are the
+ * Compares two tables without keeping either in memory. Keys are divided into ranges of their hash, so that no collation
+ * matters, and each range gets a checksum that does not depend on the order of its rows. Only if checksums differ are the
  * sides read again, and the rows of those ranges compared, a few ranges at a time.
  */
 export async function compareRows(source: Side, target: Side, keyCount: number): Promise<Comparison> {
@@ -50,7 +50,7 @@ async function checksumsOf(side: Side, keyCount: number): Promise<Checksums> {
     const range = rangeOf(row, keyCount);
     const line = JSON.stringify(row);
     checksums.sums[range] = (checksums.sums[range] as bigint) + hash("sha256", line, "buffer").readBigUInt64LE();
-    checksums.sizes[range] = (checksums.sizes[range] as number) + weightOf(line);
+    checksums.sizes[range] = (checksums.sizes[range] as number) + estimatedBytes(line);
     checksums.rows++;
   }
   return checksums;
@@ -105,6 +105,6 @@ function rangeOf(row: Cell[], keyCount: number): number {
 }
 
 /** A short row takes far more memory than its text. */
-function weightOf(line: string): number {
+function estimatedBytes(line: string): number {
   return line.length + 100;
 }

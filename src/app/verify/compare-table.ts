@@ -7,12 +7,12 @@ import type { SourceRows } from "../../sources/database/source-rows.js";
 import { type Comparison, compareRows } from "./compare-rows.js";
 import type { TargetTable } from "./target-table.js";
 
-export interface TableComparison extends Comparison {
+interface TableComparison extends Comparison {
   /** The source's names of the cells in a row, the keys first. */
   columns: string[];
 }
 
-export interface CompareOptions {
+interface CompareOptions {
   keys: string[];
   keysOnly?: boolean;
   timeZone: string;
@@ -45,7 +45,7 @@ export async function compareTable(
   return { columns, ...(await compareRows(ofSource, ofTarget, keys.length)) };
 }
 
-/** A value that does not fit its column stays as it is, and so differs from whatever the table has. */
+/** Converts source values for a column. A value that does not fit stays as it is, and so differs from the table's. */
 export function readerFor(
   column: Pick<SchemaColumn, "type" | "reading"> | undefined,
   timeZone: string,

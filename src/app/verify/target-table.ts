@@ -1,5 +1,4 @@
 import type { SourceType } from "../../model/change.js";
-import type { Cell } from "../../model/column.js";
 import type { TableInfo } from "../../model/engine.js";
 import { MODES } from "../../model/modes.js";
 import { findByName } from "../../model/names.js";
@@ -57,14 +56,14 @@ export class TargetTable {
     );
   }
 
-  /** Undefined if the table lacks the column. */
+  /** The table's column for a source column. Undefined if the table lacks it. */
   stored(name: string): SchemaColumn | undefined {
     const { id, reading } = this.planned(name);
     const column = storedColumns(this.schema).find((other) => other.id === id);
     return column && { ...column, reading };
   }
 
-  /** The columns that the table would have after taking in these of its source. */
+  /** The columns that the table would have once these source columns were merged into it. */
   plannedFor(columns: SourceColumn[]): SchemaColumn[] {
     const taken = columns.map(({ name }) => this.planned(name));
     const types = columns.flatMap(({ name, type }): [string, SourceType][] =>
@@ -74,7 +73,7 @@ export class TargetTable {
     return [...new Set([...taken, ...storedColumns(this.layout.schema)])];
   }
 
-  /** The declared key, else the one that the table is merged by, else the source's. A name may be no column's. */
+  /** The declared key, else the key that the table is merged by, else the source's. It may name a column that is absent. */
   keysFor({ columns, primaryKey }: TableDescription): string[] {
     if (!MODES[this.route.rule.mode].keyed) return [];
     const merged = this.schema.keys.flatMap((id) => this.known().filter((column) => column.id === id));
@@ -82,15 +81,11 @@ export class TargetTable {
     return keys.map((key) => findByName(columns, this.sourceName(key), ({ name }) => name)?.name ?? key);
   }
 
-  /** A few keys that several live rows have, each after its count. */
-  duplicateKeys(keys: SchemaColumn[]): AsyncIterable<Cell[]> {
-    return this.liveRows.duplicateKeys(keys);
-  }
-
   stagedName(name: string): string {
     return this.route.columns.nameOf(name) ?? name;
   }
 
+  /** The column that a merge would use for a source column, whether or not the table has it yet. */
   planned(name: string): SchemaColumn {
     return this.layout.columnFor(this.stagedName(name), FROM_THE_START) as SchemaColumn;
   }

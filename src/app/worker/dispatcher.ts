@@ -6,20 +6,20 @@ import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
 import { maintenanceInterval } from "../../pipeline/commit/retention.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
-import { openQueue } from "../queue/open-queue.js";
-import type { Job, Queue } from "../queue/queue.js";
+import { LocalQueue } from "../queue/local-queue.js";
+import type { Job, JobHandler, Queue } from "../queue/queue.js";
 
-const SWEEP_MS = 1000;
+const POLL_MS = 1000;
 
-/** A table that could not be merged, and is left alone for `wait` milliseconds. */
-interface Rest {
+/** How long a table that could not be merged is left alone, in milliseconds, and until when. */
+interface Delay {
   wait: number;
   until: number;
 }
 
 /** Decides which tables get a job, and runs the jobs. It goes by the stage, so a job that is lost is made again. */
 export class Dispatcher {
-  private readonly rests = new Map<TableName, Rest>();
+  private readonly delays = new Map<TableName, Delay>();
   /** Per table, a batch up to which it is known to be merged. */
   private readonly merged = new Map<TableName, number>();
   private readonly running = new Set<TableName>();
@@ -30,23 +30,27 @@ export class Dispatcher {
     private readonly queue: Queue,
   ) {}
 
-  /** `fail` is told of a fault that neither passes nor concerns one table alone. */
+  /** `fail` receives any error that is neither transient nor about one table alone. */
   static async start(outer: MergeContext, fail: (error: unknown) => void): Promise<Dispatcher> {
-    // A job does not wait out the engine's outage in its slot: its table rests instead.
+    // A job does not wait out the engine's outage in its slot: its table backs off instead.
     const context = { ...outer, withRetry: retryTransient(0, outer.listen) };
-    const queue = await openQueue(context, (job) => dispatcher.handle(job).catch(fail));
+    const handle: JobHandler = (job) => dispatcher.handle(job).catch(fail);
+    const { queue: redis, merge } = context.settings;
+    const queue = redis
+      ? new (await import("../queue/redis-queue.js")).RedisQueue(context, redis, handle)
+      : new LocalQueue(handle, merge.concurrency);
     const dispatcher: Dispatcher = new Dispatcher(context, queue);
     return dispatcher;
   }
 
   async merge(tables: TableName[]): Promise<void> {
-    for (const table of tables) if (!this.isResting(table)) await this.queue.add({ name: "merge", table });
+    for (const table of tables) if (!this.isDelayed(table)) await this.queue.add({ name: "merge", table });
   }
 
   /** Finds the work that no job stands for: what other processes staged, what a crash left, and maintenance. */
-  async sweep(signal: AbortSignal): Promise<void> {
+  async poll(signal: AbortSignal): Promise<void> {
     const { stage, settings } = this.context;
-    for (let maintainAt = 0; !signal.aborted; await pause(SWEEP_MS, signal)) {
+    for (let maintainAt = 0; !signal.aborted; await pause(POLL_MS, signal)) {
       const { heads } = await stage.newest();
       const tables = Object.keys(heads) as TableName[];
       if (performance.now() >= maintainAt) {
@@ -65,31 +69,31 @@ export class Dispatcher {
 
   private async isDue(table: TableName, head: number): Promise<boolean> {
     const isBehind = (): boolean => (this.merged.get(table) ?? 0) < head;
-    if (this.isResting(table) || this.running.has(table) || this.queue.isWaiting({ name: "merge", table }))
+    if (this.isDelayed(table) || this.running.has(table) || this.queue.isWaiting({ name: "merge", table }))
       return false;
     if (!isBehind()) return false;
-    // A damaged record is for the merge to meet, which holds that table alone.
+    // A damaged done record is left for the merge to find, which holds that table alone.
     const done = await new TableLog(this.context.stage.store, table).done
       .newest()
       .catch((error: unknown) => (isKind(error, "damaged") ? undefined : Promise.reject(error)));
     this.merged.set(table, done && !done.state.needsRebuild ? done.state.through : 0);
-    if (!isBehind()) this.rests.delete(table);
+    if (!isBehind()) this.delays.delete(table);
     return isBehind();
   }
 
   private async handle({ name, table }: Job): Promise<void> {
     if (name === "maintain") return maintainIfDue(this.context, [table]);
-    if (this.isResting(table)) return;
+    if (this.isDelayed(table)) return;
     this.running.add(table);
     try {
       const outcome = await mergeOnceJob(this.context, table);
-      if (typeof outcome !== "boolean") return this.rest(table, AFTER_HOLD);
-      this.rests.delete(table);
+      if (typeof outcome !== "boolean") return this.delay(table, AFTER_HOLD);
+      this.delays.delete(table);
       if (outcome) await this.followUp(table);
     } catch (error) {
       if (!isKind(error, "transient")) throw error;
       this.context.listen({ type: "retrying", error });
-      this.rest(table, AFTER_OUTAGE);
+      this.delay(table, AFTER_OUTAGE);
     } finally {
       this.running.delete(table);
     }
@@ -102,12 +106,12 @@ export class Dispatcher {
     if (count % (PLANS_PER_MAINTENANCE / 10) === 0) await this.queue.add({ name: "maintain", table });
   }
 
-  private rest(table: TableName, backOff: BackOff): void {
-    const wait = nextWait(this.rests.get(table)?.wait ?? 0, backOff);
-    this.rests.set(table, { wait, until: performance.now() + wait });
+  private delay(table: TableName, backOff: BackOff): void {
+    const wait = nextWait(this.delays.get(table)?.wait ?? 0, backOff);
+    this.delays.set(table, { wait, until: performance.now() + wait });
   }
 
-  private isResting(table: TableName): boolean {
-    return (this.rests.get(table)?.until ?? 0) > performance.now();
+  private isDelayed(table: TableName): boolean {
+    return (this.delays.get(table)?.until ?? 0) > performance.now();
   }
 }

@@ -3,7 +3,7 @@ import { messageOf, StagemergeError } from "../../model/errors.js";
 import type { PipelineEvent } from "../../model/events.js";
 import type { Settings } from "../../settings/settings.js";
 
-/** JSON lines on standard error, written at once so that an exit loses none. */
+/** The worker's log: JSON lines on standard error, written at once so that an exit loses none. */
 export function openLog({ log }: Settings): Logger {
   const formatters = { level: (level: string) => ({ level }) };
   return pino(

@@ -19,7 +19,7 @@ import { configuredSources } from "./sources.js";
 /** How long a worker that was told to stop may go on rolling and merging. Docker kills after ten seconds. */
 const GRACE_MS = 7000;
 
-/** Once the reading is over, an outage is no longer waited out. */
+/** How often a call is still retried once the reading is over, when an outage is no longer waited out. */
 const LAST_RETRIES = 4;
 
 export interface WorkerOptions {
@@ -33,7 +33,7 @@ export interface WorkerOptions {
 }
 
 export interface WorkerResult {
-  /** What stopped the reading and, unless `signal` did, why staged changes are not merged. */
+  /** The errors that stopped the reading and, unless `signal` stopped it, those that left staged changes unmerged. */
   errors: StagemergeError[];
 }
 
@@ -47,7 +47,7 @@ export function runWorker(settings: Settings, options: WorkerOptions = {}): Prom
 class Worker {
   /** Aborted when no more is to be read. */
   private readonly reading = new AbortController();
-  /** Aborted when the run is over. Whatever that cuts short is as safe as after a crash. */
+  /** Aborted when the run is over. Work that this interrupts is as safe as after a crash. */
   private readonly running = new AbortController();
   private readonly failures: unknown[] = [];
   private monitor: Monitor | undefined;
@@ -83,9 +83,9 @@ class Worker {
     const dispatcher = await Dispatcher.start(context, this.fail);
     const onCommit: OnCommit = ({ entries }) => dispatcher.merge(entries.map(({ table }) => table));
     const tasks = [
-      dispatcher.sweep(signal),
+      dispatcher.poll(signal),
       ...this.stageSources(context, onCommit),
-      this.loadInitially(context, onCommit),
+      this.initialLoad(context, onCommit),
     ];
     await Promise.all(tasks.map((task) => task.catch(this.fail)));
     await dispatcher.close();
@@ -100,7 +100,7 @@ class Worker {
     });
   }
 
-  private async loadInitially(context: MergeContext, onCommit: OnCommit): Promise<void> {
+  private async initialLoad(context: MergeContext, onCommit: OnCommit): Promise<void> {
     if (!context.settings.source.database) return;
     const { signal } = this.reading;
     const { loadNewTables } = await import("../initial-load/worker-load.js");
@@ -109,10 +109,8 @@ class Worker {
   }
 
   private async mergeTheRest(outer: MergeContext): Promise<void> {
-    const context = {
-      ...outer,
-      withRetry: retryTransient(this.wasTold ? 0 : LAST_RETRIES, this.listen, this.running.signal),
-    };
+    const retries = this.wasSignalled ? 0 : LAST_RETRIES;
+    const context = { ...outer, withRetry: retryTransient(retries, this.listen, this.running.signal) };
     const tables = Object.keys((await context.stage.newest()).heads) as TableName[];
     let isDown = false;
     await pLimit(context.settings.merge.concurrency).map(tables, async (table) => {
@@ -122,7 +120,7 @@ class Worker {
         return error;
       });
       if (failure) this.fail(failure);
-      else if (!this.wasTold) await maintainIfDue(context, [table]);
+      else if (!this.wasSignalled) await maintainIfDue(context, [table]);
     });
   }
 
@@ -144,12 +142,12 @@ class Worker {
   private result(): WorkerResult {
     for (const failure of this.failures) if (!(failure instanceof StagemergeError)) throw failure;
     const errors = (this.failures as StagemergeError[]).filter(
-      ({ kind }) => !this.wasTold || (kind !== "transient" && kind !== "held"),
+      ({ kind }) => !this.wasSignalled || (kind !== "transient" && kind !== "held"),
     );
     return { errors: [...new Map(errors.map((error) => [error.message, error])).values()] };
   }
 
-  private get wasTold(): boolean {
+  private get wasSignalled(): boolean {
     return this.options.signal?.aborted === true;
   }
 

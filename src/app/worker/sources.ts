@@ -1,11 +1,8 @@
 import type { Source } from "../../model/source.js";
 import type { MergeContext } from "../../pipeline/commit/context.js";
 
-/** Opens a source afresh, as is done after every failure. */
-export type OpenSource = () => Promise<Source>;
-
-/** The sources that the settings name. Each one's code is loaded only if it is used. */
-export function configuredSources(context: MergeContext): OpenSource[] {
+/** For each source in the settings, a function that opens it afresh. A source's code is loaded only if it is used. */
+export function configuredSources(context: MergeContext): (() => Promise<Source>)[] {
   const { folder, queue, dataStream, kafka } = context.settings.source;
   const openers = [
     folder && (async () => (await import("../../sources/folder/folder-source.js")).openFolderSource(context, folder)),

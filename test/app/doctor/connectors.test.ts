@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { checkProducer } from "../../../src/app/doctor/check-connector.js";
+import { checkConnector } from "../../../src/app/doctor/check-connector.js";
 import { CheckRunner } from "../../../src/app/doctor/check-runner.js";
 import { init } from "../../../src/app/init/init.js";
 import { CONNECTOR_CLASSES } from "../../../src/app/producer/debezium-settings.js";
@@ -11,7 +11,7 @@ import { scratchFolder } from "../../support/scratch.js";
 
 async function findingsAt(place: string) {
   const examination = new CheckRunner(10_000, () => {});
-  await checkProducer(examination, place);
+  await checkConnector(examination, place);
   return examination.findings;
 }
 

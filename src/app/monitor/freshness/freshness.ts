@@ -11,7 +11,10 @@ import { OWN_SCHEMA, targetCatalogs } from "./catalogs.js";
 import { COLUMNS, type FreshnessRow, rowOf, withRows } from "./rows.js";
 import { SmallTable } from "./small-table.js";
 
-/** For the end of a command that changed a table's state. Given the engine, it also makes the table known to its catalog. */
+/**
+ * Updates the freshness table after a command has changed a table's state. Given an engine, it also registers the
+ * table.
+ */
 export async function publishFreshness(
   context: StageContext & { engine?: Engine },
   known?: TableStatus[],
@@ -23,13 +26,13 @@ export async function publishFreshness(
 
 /**
  * The table that tells analysts how fresh the others are: in the lake where the worker writes that itself, else in the stage.
- * Writing it takes no engine, so a heartbeat wakes no cluster. No method fails: a fault becomes a notice, once.
+ * Writing it takes no engine, so a heartbeat wakes no cluster. No method fails: an error becomes a notice, once.
  */
 export class Freshness {
   private readonly table: SmallTable<FreshnessRow>;
   private id: string | undefined;
   private isRegistered = false;
-  private readonly told = new Set<string>();
+  private readonly reported = new Set<string>();
 
   private constructor(
     private readonly context: StageContext,
@@ -42,25 +45,25 @@ export class Freshness {
         : new SmallTable(new FolderStore(lake), partsOf(name).join("/"), COLUMNS);
   }
 
-  /** Undefined if the settings turn it off. */
+  /** Undefined if the settings turn the freshness table off. */
   static of(context: StageContext): Freshness | undefined {
     const { settings } = context;
     const name = settings.monitor.freshness ?? (`${targetCatalogs(settings)[0]}.${OWN_SCHEMA}.freshness` as const);
     return name === "off" ? undefined : new Freshness(context, name);
   }
 
-  /** A worker promises to publish again before `workerUntil`. */
+  /** Writes the tables' rows. A worker promises to publish again before `workerUntil`. */
   publish(read: () => Promise<TableStatus[]> | TableStatus[], checkedAt: number, workerUntil?: number): Promise<void> {
-    return this.noting("written", async () => {
+    return this.reportingErrors("written", async () => {
       await this.context.binding.check();
       const rows = (await read()).map((table) => rowOf(table, checkedAt, workerUntil));
       if (rows.length > 0) this.id = await this.table.update((stored) => withRows(stored, rows));
     });
   }
 
-  /** Asks the cluster once in a stage's life, and does nothing before the first `publish` that had rows. */
+  /** Adds the table to the engine's catalog, once in a stage's life. It does nothing until `publish` has written rows. */
   register(engine: Engine): Promise<void> {
-    return this.noting("in the catalog", async () => {
+    return this.reportingErrors("in the catalog", async () => {
       const { id, name, context } = this;
       const { identity, register } = targetOf(context.settings);
       if (!register || id === undefined || this.isRegistered) return;
@@ -75,13 +78,13 @@ export class Freshness {
     });
   }
 
-  private async noting(outcome: string, work: () => Promise<void>): Promise<void> {
+  private async reportingErrors(outcome: string, work: () => Promise<void>): Promise<void> {
     try {
       await work();
-      this.told.delete(outcome);
+      this.reported.delete(outcome);
     } catch (error) {
-      if (this.told.has(outcome)) return;
-      this.told.add(outcome);
+      if (this.reported.has(outcome)) return;
+      this.reported.add(outcome);
       const message = `The freshness table ${this.name} is not ${outcome}: ${messageOf(error)}`;
       this.context.listen({ type: "notice", message: `${message}\n\`monitor.freshness\` takes another name, or off.` });
     }

@@ -25,8 +25,8 @@ const SCHEMA: SchemaElement[] = [
   ]),
 ];
 
-/** A Delta checkpoint of a table with one file. It needs no DuckDB, which a worker for Spark does not load. */
-export function encodeCheckpoint({
+/** Encodes the log checkpoint of a table with one file. It needs no DuckDB, which a worker for Spark does not load. */
+export function encodeLogCheckpoint({
   protocol,
   metaData,
   add,

@@ -2,7 +2,7 @@ import type { Cell, Column, ColumnType } from "../../../model/column.js";
 import { formatTimestamp } from "../../../model/values/time.js";
 import type { TableStatus } from "../../operations/status.js";
 
-/** A hold's cause is not among them: it may quote a value that this table's readers have no right to see. */
+/** The freshness table's columns. A hold's cause is left out, as it may quote a value that readers may not see. */
 const TYPES = {
   table_name: "string",
   source_table: "string",
@@ -41,8 +41,8 @@ export function stateOf({ state }: TableStatus): string {
 }
 
 /**
- * Rows of other stages stay, and so do a later reading and a worker's promise that lasts longer.
- * Undefined if only `checked_at` would change.
+ * Merges fresh rows into the stored rows. Rows of other stages stay, and so do a row that was checked later and a later
+ * `worker_until`. Undefined if only `checked_at` would change.
  */
 export function withRows(stored: FreshnessRow[], fresh: FreshnessRow[]): FreshnessRow[] | undefined {
   const rows = new Map(stored.map((row) => [row.table_name, row]));
@@ -53,10 +53,10 @@ export function withRows(stored: FreshnessRow[], fresh: FreshnessRow[]): Freshne
     rows.set(row.table_name, { ...newer, worker_until });
   }
   const all = [...rows.values()];
-  return substance(all) === substance(stored) ? undefined : all;
+  return comparable(all) === comparable(stored) ? undefined : all;
 }
 
-function substance(rows: FreshnessRow[]): string {
+function comparable(rows: FreshnessRow[]): string {
   return JSON.stringify(rows.map((row) => ({ ...row, checked_at: null })));
 }
 

@@ -5,12 +5,12 @@ import { StagemergeError } from "../../../model/errors.js";
 import type { Store } from "../../../model/store.js";
 import type { Metadata } from "../../../storage/delta/actions.js";
 import { fileFormat } from "../../../storage/files/file-format.js";
-import { encodeCheckpoint } from "./log-checkpoint.js";
+import { encodeLogCheckpoint } from "./log-checkpoint.js";
 
 const CHECKPOINT_INTERVAL = 10;
 const PROTOCOL = { minReaderVersion: 1, minWriterVersion: 2 };
 
-/** Kept in each commit's `commitInfo`, so that the next writer needs to read one file. */
+/** One version of the table. It is kept in the commit's `commitInfo`, so that the next writer reads only one file. */
 interface Version<Row> {
   id: string;
   file: string;
@@ -47,7 +47,7 @@ export class SmallTable<Row extends Record<string, Cell>> {
       const checkpoint = versionOf(paths.findLast((path) => path.endsWith(".checkpoint.parquet")));
       const isCheckpointDue = number - checkpoint >= CHECKPOINT_INTERVAL;
       if (!(await this.commit(number, last, next, isCheckpointDue))) continue;
-      // The versions since the checkpoint before stay, for queries that are under way.
+      // The versions since the previous log checkpoint stay, for queries that are under way.
       if (isCheckpointDue) for (const path of paths) if (versionOf(path) < checkpoint) await this.store.delete(path);
       return next.id;
     }
@@ -95,7 +95,7 @@ export class SmallTable<Row extends Record<string, Cell>> {
     const lines = Buffer.from(actions.map((action) => `${JSON.stringify(action)}\n`).join(""));
     if (!(await store.putIfAbsent(`${log}.json`, lines))) return false;
     if (withCheckpoint)
-      await store.putIfAbsent(`${log}.checkpoint.parquet`, encodeCheckpoint({ protocol: PROTOCOL, metaData, add }));
+      await store.putIfAbsent(`${log}.checkpoint.parquet`, encodeLogCheckpoint({ protocol: PROTOCOL, metaData, add }));
     return true;
   }
 
@@ -120,7 +120,7 @@ function padded(version: number): string {
   return String(version).padStart(20, "0");
 }
 
-/** Data files, commits and checkpoints all begin with their version. -1 for no file, NaN for one that is not ours. */
+/** Data files, commits and log checkpoints all begin with their version. -1 for no file, NaN for one that is not ours. */
 function versionOf(path: string | undefined): number {
   return path === undefined ? -1 : Number(/\/(\d{20})[.-][^/]+$/.exec(path)?.[1]);
 }

@@ -12,14 +12,11 @@ export function span(seconds: number): string {
   return seconds === 0 ? "0s" : ms(seconds * 1000);
 }
 
-/** In UTC, to the second. */
+/** Formats a time in UTC, to the second. */
 export function moment(time: string | number | null): string {
-  return time === null
-    ? "–"
-    : new Date(time)
-        .toISOString()
-        .replace("T", " ")
-        .replace(/\.\d+Z$/, "");
+  if (time === null) return "–";
+  const iso = new Date(time).toISOString();
+  return iso.replace("T", " ").replace(/\.\d+Z$/, "");
 }
 
 /** A DDL statement or a cause may be of any length. */

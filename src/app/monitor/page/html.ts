@@ -5,7 +5,7 @@ export class Html {
 
 export type Content = Html | string | number | false | null | undefined | Content[];
 
-/** Every value is text, in an element or in a quoted attribute, unless it came from this tag too. */
+/** A template tag that escapes every value, for an element or a quoted attribute, unless it is `Html` already. */
 export function html(parts: TemplateStringsArray, ...values: Content[]): Html {
   return new Html(String.raw({ raw: parts }, ...values.map(render)));
 }

@@ -7,10 +7,10 @@ import { Html, html } from "./html.js";
 import { card, ddlCard, discardsCard, messagesCard, pill, tablesCard } from "./lists.js";
 import { STYLE } from "./style.js";
 
-export interface PageState {
-  reading: StageSummary | undefined;
+interface PageState {
+  summary: StageSummary | undefined;
   timeline: Timeline;
-  /** Why the reading is missing or old. */
+  /** Why the summary is missing or old. */
   trouble: string | undefined;
   reloads: boolean;
 }
@@ -18,8 +18,8 @@ export interface PageState {
 const RELOAD_SECONDS = 10;
 
 /** The whole page. It has no script, and its links are relative so that a proxy may serve it under any path. */
-export function statusPage({ reading, timeline, trouble, reloads }: PageState): string {
-  const [kind, verdict] = reading && !trouble ? verdictOn(reading.tables) : ["held", "Not ready"];
+export function statusPage({ summary, timeline, trouble, reloads }: PageState): string {
+  const [kind, verdict] = summary && !trouble ? verdictOn(summary.tables) : ["held", "Not ready"];
   return html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -29,13 +29,13 @@ ${reloads && html`<meta http-equiv="refresh" content="${RELOAD_SECONDS}">`}
 <style>${new Html(STYLE)}</style>
 <header>
   <h1>stagemerge</h1>${pill(kind, verdict)}
-  <p class="soft">${reading && `As of ${moment(reading.at)} UTC · `}
+  <p class="soft">${summary && `As of ${moment(summary.at)} UTC · `}
     ${reloads ? html`<a href="still">Stop reloading</a>` : html`<a href="./">Keep reloading</a>`} ·
     <a href="metrics">Metrics</a></p>
 </header>
 <main>
   ${trouble && html`<p class="alert text" role="alert">${trouble}</p>`}
-  ${reading && overview(reading, timeline.minutes())}
+  ${summary && overview(summary, timeline.minutes())}
   ${messagesCard(timeline.messages)}
 </main>
 </html>`.markup;

@@ -48,5 +48,5 @@ svg text { fill: var(--soft); font-size: 11px }
 .area { fill: var(--accent); opacity: .12 }
 `;
 
-/** By this the content security policy lets in that style sheet and no other. */
+/** The content security policy admits `STYLE` by this hash, and no other style sheet. */
 export const STYLE_HASH = `sha256-${createHash("sha256").update(STYLE).digest("base64")}`;
