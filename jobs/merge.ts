@@ -13,30 +13,25 @@ export function mergeJob(
   table: TableName,
   signal?: AbortSignal,
 ): Promise<StagemergeError | undefined> {
-  return holdOnError(context, table, async (merger) => {
+  return holdOnError(context, table, async (merger): Promise<undefined> => {
     while (!signal?.aborted && (await context.withRetry(() => merger.mergeNext())));
   });
 }
 
 /** Makes one plan only, so that a busy table leaves room for the others. Returns whether more may wait, or the hold. */
-export async function mergeOnceJob(context: MergeContext, table: TableName): Promise<boolean | StagemergeError> {
-  let merged = false;
-  const hold = await holdOnError(context, table, async (merger) => {
-    merged = await merger.mergeNext();
-  });
-  return hold ?? merged;
+export function mergeOnceJob(context: MergeContext, table: TableName): Promise<boolean | StagemergeError> {
+  return holdOnError(context, table, (merger) => merger.mergeNext());
 }
 
 /** Runs work on one table, and turns an error that concerns that table alone into a hold. */
-async function holdOnError(
+async function holdOnError<Result>(
   context: MergeContext,
   table: TableName,
-  work: (merger: TableMerger) => Promise<void>,
-): Promise<StagemergeError | undefined> {
+  work: (merger: TableMerger) => Promise<Result>,
+): Promise<Result | StagemergeError> {
   const merger = new TableMerger(context, table);
   try {
-    await work(merger);
-    return undefined;
+    return await work(merger);
   } catch (cause) {
     if (!isKind(cause, "held", "engine", "damaged", "conflict")) throw cause;
     const canRelease = cause instanceof Hold && cause.blocking.length > 0;

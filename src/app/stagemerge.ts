@@ -20,7 +20,7 @@ import { publishFreshness } from "./monitor/freshness/freshness.js";
 import { openStage, type StageContext } from "./open-stage.js";
 import { type ListedBatch, type ListedChange, listBatches, listChanges, traceKey } from "./operations/batches.js";
 import { beginEpoch, type EpochOptions } from "./operations/epoch.js";
-import { type LoadOptions, type LoadResult, load, withMergeCounts } from "./operations/load.js";
+import { countMerges, type LoadOptions, type LoadResult, load } from "./operations/load.js";
 import { type ReleaseResult, release } from "./operations/release.js";
 import { previewRemerge, type RemergePreview } from "./operations/remerge.js";
 import { status, type TableStatus } from "./operations/status.js";
@@ -92,7 +92,7 @@ export class Stagemerge {
 
   async remerge(table: string, options: Remerge = {}): Promise<MergeCounts> {
     const name = await this.stagedTable(table);
-    const { context, tables } = withMergeCounts(await this.withEngine());
+    const { context, tables } = countMerges(await this.withEngine());
     await remergeJob(context, name, options);
     await publishFreshness(context);
     return tables[name] ?? NO_MERGE_COUNTS;

@@ -8,6 +8,15 @@ import {
   safeSettingsFor,
 } from "../producer/debezium-settings.js";
 
+const FILTERS: [setting: RegExp, harm: string, fix: string][] = [
+  [
+    /^snapshot\.select\.statement\.overrides$/,
+    "filters snapshots, and a second one would remove the rows that it leaves out",
+    "Set `truncates: ignore` for those tables.",
+  ],
+  [/^column\.truncate\./, "truncates the values of those columns", "Remove it, unless you want that."],
+];
+
 /** Checks a Debezium connector's settings. Undefined if they are not those of a connector that stagemerge reads. */
 export function checkDebezium(properties: Properties): Omit<Finding, "check">[] | undefined {
   const given = properties["connector.class"]?.split(".").at(-1);
@@ -22,19 +31,9 @@ export function checkDebezium(properties: Properties): Omit<Finding, "check">[] 
     const fix = `Set ${assignments.join(" and ")}.`;
     return { status: isMinor ? ("warning" as const) : ("failed" as const), message, fix };
   });
-  const filtered = Object.keys(properties).filter((name) =>
-    /^(snapshot\.select\.statement\.overrides$|column\.truncate\.)/.test(name),
-  );
-  return [...unsafe, ...filtered.map(filterWarning)];
-}
-
-function filterWarning(name: string): Omit<Finding, "check"> {
-  if (!name.startsWith("snapshot."))
-    return {
-      status: "warning",
-      message: `${name} truncates the values of those columns`,
-      fix: "Remove it, unless you want that.",
-    };
-  const message = `${name} filters snapshots, and a second one would remove the rows that it leaves out`;
-  return { status: "warning", message, fix: "Set `truncates: ignore` for those tables." };
+  const filters = Object.keys(properties).flatMap((name) => {
+    const [, harm, fix] = FILTERS.find(([pattern]) => pattern.test(name)) ?? [];
+    return harm ? { status: "warning" as const, message: `${name} ${harm}`, fix } : [];
+  });
+  return [...unsafe, ...filters];
 }

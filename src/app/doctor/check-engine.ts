@@ -17,7 +17,7 @@ const COLUMNS: Column[] = [{ name: "id", type: "bigint" }];
 
 const APP_ID = "stagemerge-doctor";
 
-const FIX_CONNECTION = "Check `engine.url`, and that the cluster is running: a start takes minutes.";
+const FIX_URL = "Check `engine.url`, and that the cluster is running: a start takes minutes.";
 const FIX_GRANTS = "Let this user create schemas and tables in the catalog. docs/how-to/aidp.md lists the grants.";
 
 export async function checkLake(runner: CheckRunner, settings: Settings): Promise<void> {
@@ -41,7 +41,7 @@ export async function checkLake(runner: CheckRunner, settings: Settings): Promis
 export async function checkCluster(runner: CheckRunner, settings: Settings, store?: Store): Promise<void> {
   const target = targetOf(settings);
   let engine: Engine | undefined;
-  const answers = await runner.check("endpoint", FIX_CONNECTION, async () => {
+  const answers = await runner.check("endpoint", FIX_URL, async () => {
     engine = await target.open(store ?? new FolderStore(settings.folder));
     await engine.query("SELECT 1");
     return `${target.identity} answers, and keeps its sessions apart`;
@@ -62,17 +62,14 @@ async function checkCatalog(runner: CheckRunner, engine: Engine, catalog: string
   if (!isCreated) return void (await runner.withTimeout(() => engine.query(drop)).catch(() => {}));
 
   const path = `rows/probe.${engine.format}`;
-  if (store) await runner.check("staged file", FIX_CONNECTION, () => mergeProbe(engine, table, store, path));
+  if (store) await runner.check("staged file", FIX_URL, () => mergeProbe(engine, table, store, path));
   await runner.check("rewrite", FIX_GRANTS, () => rewriteProbe(engine, table));
   await runner.check("clean-up", FIX_GRANTS, async () => {
     await store?.delete(path);
+    const fix = `Drop ${table}. ${FIX_GRANTS}`;
     return engine.query(drop).then(
       (): Outcome => "Dropped the table",
-      (error: unknown): Outcome => ({
-        status: "failed",
-        message: messageOf(error),
-        fix: `Drop ${table}. ${FIX_GRANTS}`,
-      }),
+      (error: unknown): Outcome => ({ status: "failed", message: messageOf(error), fix }),
     );
   });
 }

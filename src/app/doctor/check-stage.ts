@@ -10,14 +10,14 @@ import { openProbePlace, type ProbePlace } from "./probe-place.js";
 const PROBE = "rights/probe";
 const FIRST = Buffer.from("first");
 
-const FIX_CONNECTION = "Check `stage.url`, the `oci` settings and the network. docs/how-to/aidp.md lists the policies.";
+const FIX_URL = "Check `stage.url`, the `oci` settings and the network. docs/how-to/aidp.md lists the policies.";
 const FIX_STORE = "Point `stage.url` at a local folder or straight at Object Storage, with no cache or proxy between.";
 
 /** Checks the stage. If it can be used, returns a place in it for more probes. */
 export async function checkStage(runner: CheckRunner, settings: Settings): Promise<ProbePlace | undefined> {
   const { url } = settings.stage;
   let place: ProbePlace | undefined;
-  await runner.check("stage", FIX_CONNECTION, async () => {
+  await runner.check("stage", FIX_URL, async () => {
     place = await openProbePlace(url, settings);
     return localFolder(url, settings) ?? url;
   });
@@ -26,14 +26,14 @@ export async function checkStage(runner: CheckRunner, settings: Settings): Promi
   await place.tidy();
   if (!hasRights) return undefined;
   if (localFolder(url, settings) === undefined)
-    await runner.check("expiry rules", FIX_CONNECTION, () => checkExpiry(settings));
-  await runner.check("binding", FIX_CONNECTION, () => checkBinding(settings));
+    await runner.check("expiry rules", FIX_URL, () => checkExpiry(settings));
+  await runner.check("binding", FIX_URL, () => checkBinding(settings));
   return place;
 }
 
 async function checkRights(runner: CheckRunner, store: Store): Promise<boolean> {
   const expect = (check: string, good: string, bad: string, holds: () => Promise<boolean>): Promise<boolean> =>
-    runner.check(`stage ${check}`, FIX_CONNECTION, async () =>
+    runner.check(`stage ${check}`, FIX_URL, async () =>
       (await holds()) ? good : { status: "failed", message: bad, fix: FIX_STORE },
     );
   const isListed = async (): Promise<boolean> => {
@@ -53,7 +53,7 @@ async function checkRights(runner: CheckRunner, store: Store): Promise<boolean> 
         return !(await store.putIfAbsent(PROBE, Buffer.from("second"))) && isKept();
       })),
     await expect("list", "Found it in a listing", "A listing lacks the probe", isListed),
-    await runner.check("stage delete", FIX_CONNECTION, () => store.delete(PROBE).then(() => "Deleted it")),
+    await runner.check("stage delete", FIX_URL, () => store.delete(PROBE).then(() => "Deleted it")),
   ];
   return !passed.includes(false);
 }

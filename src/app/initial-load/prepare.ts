@@ -2,6 +2,7 @@ import { remergeJob } from "../../../jobs/remerge.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { hasStream, isFilled, type LoadState, loadStateOf, phaseOf } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
@@ -12,13 +13,9 @@ import { refuseGap } from "./stream-gap.js";
 import { type LoadRun, TableLoad } from "./table-load.js";
 
 /** A mapped table that may need an initial load. */
-export interface Candidate<Rows extends SourceRows> {
+export interface Candidate<Rows extends SourceRows> extends Pick<LoadState, "from" | "asOf"> {
   table: SourceTable;
   route: Route;
-  /** `database`, or the fingerprint of an export. */
-  from: string;
-  /** The SCN or LSN as of which an export was made. */
-  asOf?: string;
   open(target: TargetTable): Promise<Rows>;
 }
 
@@ -41,7 +38,7 @@ export async function prepare<Rows extends SourceRows>(
     const { route } = candidate;
     const rivals = candidates.filter((other) => other.route.target === route.target).map(({ table }) => table);
     try {
-      const begun = await begin(run, candidate, replace.includes(route.target));
+      const begun = await begin(run.context, candidate, replace.includes(route.target));
       if (!begun) {
         prepared.skipped.push(route.target);
         continue;
@@ -58,10 +55,8 @@ export async function prepare<Rows extends SourceRows>(
       prepared.loads.push(load);
     } catch (error) {
       if (!isKind(error, "input", "config", "held")) throw error;
-      const namesTable = error.kind !== "held";
-      prepared.errors.push(
-        namesTable ? error : new StagemergeError("held", `${route.target}: ${error.message}`, error),
-      );
+      const isHold = error.kind === "held";
+      prepared.errors.push(isHold ? new StagemergeError("held", `${route.target}: ${error.message}`, error) : error);
     }
   }
   return prepared;
@@ -69,7 +64,7 @@ export async function prepare<Rows extends SourceRows>(
 
 /** The checkpoint from which a table's initial load starts or resumes. Undefined if there is nothing to do. */
 async function begin(
-  { context }: LoadRun,
+  context: MergeContext,
   { table, route, from, asOf }: Candidate<SourceRows>,
   replaces: boolean,
 ): Promise<{ target: TargetTable; state: LoadState } | undefined> {
@@ -87,7 +82,7 @@ async function begin(
   let target = await TargetTable.open(context, table, route);
   if (resumes) return { target, state: earlier };
   if (replaces) {
-    await checkReplaceable(context, route, from === "database" ? undefined : (earlier?.from ?? from));
+    await checkReplaceable(context, route, from, earlier);
     if (target.done?.state.through && !target.info) {
       await remergeJob(context, route.target, { partial: true });
       target = await TargetTable.open(context, table, route);
@@ -106,11 +101,11 @@ async function begin(
   return { target, state: { ...state, mayHaveGap, beganAfter: manifest.number, watch } };
 }
 
-/** When the new rows come from an export, `replacedFrom` is where the table's present rows came from. */
 async function checkReplaceable(
-  { stage }: LoadRun["context"],
+  { stage }: MergeContext,
   { target, rule }: Route,
-  replacedFrom?: string,
+  from: string,
+  earlier?: LoadState,
 ): Promise<void> {
   if (!MODES[rule.mode].keyed) {
     throw refusal(
@@ -118,8 +113,8 @@ async function checkReplaceable(
       "Load the source table into another `target`.",
     );
   }
-  if (replacedFrom === undefined) return;
-  if (replacedFrom === "database" || (await new TableLog(stage.store, target).retentionBoundary()) > 0) {
+  if (from === "database") return;
+  if (earlier?.from === "database" || (await new TableLog(stage.store, target).retentionBoundary()) > 0) {
     throw refusal(
       `An export ranks before all else in ${target}, which has rows from the database or from batches that retention removed`,
       "Replace it from `source.database`, or load the export into another `target`.",

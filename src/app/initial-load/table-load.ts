@@ -91,10 +91,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     return operation === "insert" ? { ...change, after: image } : { ...change, before: image };
   }
 
-  /**
-   * A DDL that creates the table even if it has no rows, and gives it the source's key and types before the stream's
-   * are inferred.
-   */
+  /** A DDL that creates the table, even an empty one, with the source's key and types before the stream's are inferred. */
   announcement(): Change {
     const columns = this.source.columns.map(({ name }) => `${quoted(name)} unknown`);
     const statement = `CREATE TABLE ${quoted(this.source.table.name)} (${columns.join(", ")})`;

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type Server } from "node:http";
+import { createServer, type IncomingMessage } from "node:http";
 import { type AddressInfo, isIP, isIPv6 } from "node:net";
 import { messageOf, StagemergeError } from "../../model/errors.js";
 import type { MonitorSettings } from "../../settings/monitor-settings.js";
@@ -42,9 +42,10 @@ export async function serve(routes: Routes, settings: MonitorSettings, port?: nu
     response.writeHead(reply.status, { ...HEADERS, "content-type": reply.type ?? "text/plain; charset=utf-8" });
     response.end(reply.body);
   });
+  const listen = (on: number): Promise<unknown> => once(server.listen(on, host), "listening");
   try {
-    if (port !== undefined) await listen(server, host, port);
-    else await listen(server, host, DEFAULT_PORT).catch(() => listen(server, host, ANY_FREE_PORT));
+    if (port !== undefined) await listen(port);
+    else await listen(DEFAULT_PORT).catch(() => listen(ANY_FREE_PORT));
   } catch (cause) {
     throw new StagemergeError("config", `Cannot serve the status page and metrics: ${messageOf(cause)}`, {
       fix: "Give `monitor.host` an address of this machine, and `monitor.port` a free port or off.",
@@ -60,10 +61,6 @@ export async function serve(routes: Routes, settings: MonitorSettings, port?: nu
   };
 }
 
-async function listen(server: Server, host: string, port: number): Promise<void> {
-  await once(server.listen(port, host), "listening");
-}
-
 async function answer({ method, url = "", headers }: IncomingMessage, routes: Routes, names: string[]): Promise<Reply> {
   if (!isOurHost(headers.host ?? "", names))
     return { status: 403, body: "To reach this worker by that host name, add it to monitor.allowedHosts.\n" };
@@ -72,10 +69,7 @@ async function answer({ method, url = "", headers }: IncomingMessage, routes: Ro
   return route ? route() : { status: 404, body: `Try ${Object.keys(routes).join(", ")}\n` };
 }
 
-/**
- * Guards against DNS rebinding, by which a web site points its own name at this address and reads the page. A bare IP
- * address cannot be rebound.
- */
+/** Guards against DNS rebinding, where a web site points its own name at this address. A bare IP cannot be rebound. */
 function isOurHost(header: string, names: string[]): boolean {
   const name = header.toLowerCase().replace(/:\d+$/, "");
   return names.includes(name) || isIP(name.replace(/^\[(.*)\]$/, "$1")) !== 0;

@@ -65,14 +65,14 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   source: Source<Delivered>,
   options: Omit<IntakeOptions, "onCommit">,
 ): Promise<RunResult> {
-  const { context, tables } = withMergeCounts(outer);
+  const { context, tables } = countMerges(outer);
   const held = new Map<TableName, StagemergeError | undefined>();
-  let mergeError: unknown;
+  let fatal: unknown;
   const queue = new LocalQueue(async ({ table }) => {
-    if (mergeError) return;
+    if (fatal) return;
     await mergeJob(context, table).then(
       (hold) => held.set(table, hold),
-      (error: unknown) => (mergeError ??= error),
+      (error: unknown) => (fatal ??= error),
     );
   }, context.settings.merge.concurrency);
   const merge = async (names: TableName[]): Promise<void> => {
@@ -91,16 +91,11 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
     const allTables = Object.keys((await context.stage.newest()).heads) as TableName[];
     await merge(allTables);
     await queue.drain();
-    if (mergeError && !(mergeError instanceof StagemergeError)) throw mergeError;
-    if (!mergeError) await maintainIfDue(context, allTables);
+    if (fatal && !(fatal instanceof StagemergeError)) throw fatal;
+    if (!fatal) await maintainIfDue(context, allTables);
     const statuses = await status(context.stage);
-    await publishFreshness(mergeError ? { ...context, engine: undefined } : context, statuses);
-    const errors = [
-      ...held.values(),
-      ...statuses.flatMap(doubtsAbout),
-      mergeError as StagemergeError | undefined,
-      failure,
-    ];
+    await publishFreshness(fatal ? { ...context, engine: undefined } : context, statuses);
+    const errors = [...held.values(), ...statuses.flatMap(warningsOf), fatal as StagemergeError | undefined, failure];
     return { ...intake, tables, errors: errors.filter((error) => error !== undefined) };
   } finally {
     await queue.close();
@@ -125,7 +120,7 @@ function mergeTrigger(context: MergeContext): (entries: BatchEntry[]) => TableNa
 }
 
 /** Why a table that is not held may still differ from its source. */
-function doubtsAbout({ table, state, pendingBatches, doubt }: TableStatus): StagemergeError[] {
+function warningsOf({ table, state, pendingBatches, doubt }: TableStatus): StagemergeError[] {
   if (state === "paused" && pendingBatches > 0) {
     const fix = `Run \`stagemerge resume ${table}\`.`;
     return [new StagemergeError("held", `${table} is paused, so its changes are staged but not merged`, { fix })];
@@ -134,7 +129,7 @@ function doubtsAbout({ table, state, pendingBatches, doubt }: TableStatus): Stag
 }
 
 /** A context that adds up, per table, what is merged through it. */
-export function withMergeCounts(outer: MergeContext): {
+export function countMerges(outer: MergeContext): {
   context: MergeContext;
   tables: Record<TableName, MergeCounts>;
 } {

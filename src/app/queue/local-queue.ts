@@ -41,7 +41,6 @@ export class LocalQueue implements Queue {
     return this.waiting.has(idOf(job));
   }
 
-  /** Waits until no job is left. */
   async drain(): Promise<void> {
     while (this.tails.size > 0) await Promise.all(this.tails.values());
   }

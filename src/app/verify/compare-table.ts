@@ -7,11 +7,6 @@ import type { SourceRows } from "../../sources/database/source-rows.js";
 import { type Comparison, compareRows } from "./compare-rows.js";
 import type { TargetTable } from "./target-table.js";
 
-interface TableComparison extends Comparison {
-  /** The source's names of the cells in a row, the keys first. */
-  columns: string[];
-}
-
 interface CompareOptions {
   keys: string[];
   keysOnly?: boolean;
@@ -19,12 +14,12 @@ interface CompareOptions {
   signal?: AbortSignal;
 }
 
-/** Compares what the source's rows would become in the table with what is there. */
+/** Compares the table with what the source's rows would become in it. `columns` names a row's cells, keys first. */
 export async function compareTable(
   source: SourceRows,
   target: TargetTable,
   { keys, keysOnly, timeZone, signal }: CompareOptions,
-): Promise<TableComparison> {
+): Promise<Comparison & { columns: string[] }> {
   const names = source.columns.map(({ name }) => name);
   const columns = keysOnly ? keys : [...keys, ...names.filter((name) => !keys.includes(name))];
   const stored = columns.map((name) => target.stored(name));

@@ -112,11 +112,9 @@ function differencesOf({ key: cells, source, target }: Mismatch, columns: string
     return [{ kind: "duplicate", key, source: String(source.length), target: String(target.length) }];
   const [[inSource], [inTarget]] = [source, target];
   if (!inSource || !inTarget) return [{ kind: inSource ? "missing" : "extra", key }];
-  return columns.flatMap((column, at): Difference[] =>
-    inSource[at] === inTarget[at]
-      ? []
-      : [{ kind: "different", key, column, source: inSource[at], target: inTarget[at] }],
-  );
+  return columns
+    .map((column, at): Difference => ({ kind: "different", key, column, source: inSource[at], target: inTarget[at] }))
+    .filter((difference) => difference.source !== difference.target);
 }
 
 function noSource(name: TableName, fix: string): StagemergeError {

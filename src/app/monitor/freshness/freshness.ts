@@ -11,10 +11,7 @@ import { OWN_SCHEMA, targetCatalogs } from "./catalogs.js";
 import { COLUMNS, type FreshnessRow, rowOf, withRows } from "./rows.js";
 import { SmallTable } from "./small-table.js";
 
-/**
- * Updates the freshness table after a command has changed a table's state. Given an engine, it also registers the
- * table.
- */
+/** Updates the freshness table at the end of a command. Given an engine, it also adds the table to the catalog. */
 export async function publishFreshness(
   context: StageContext & { engine?: Engine },
   known?: TableStatus[],
