@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type Server } from "node:http";
+import { createServer, type IncomingMessage } from "node:http";
 import { type AddressInfo, isIP, isIPv6 } from "node:net";
 import { messageOf, StagemergeError } from "../../model/errors.js";
 import type { MonitorSettings } from "../../settings/monitor-settings.js";
@@ -14,7 +14,7 @@ export interface Reply {
 
 export type Routes = Record<string, () => Reply | Promise<Reply>>;
 
-export interface MonitorServer {
+interface MonitorServer {
   url: string;
   close(): Promise<void>;
 }
@@ -31,7 +31,7 @@ const HEADERS = {
   "x-content-type-options": "nosniff",
 };
 
-/** A port that the user chose must be free. The default one may be another worker's, and then any will do. */
+/** Serves the routes. A port that the user chose must be free; if the default port is taken, any other is used. */
 export async function serve(routes: Routes, settings: MonitorSettings, port?: number): Promise<MonitorServer> {
   const { host } = settings;
   const names = ["localhost", host.toLowerCase(), ...settings.allowedHosts];
@@ -42,9 +42,10 @@ export async function serve(routes: Routes, settings: MonitorSettings, port?: nu
     response.writeHead(reply.status, { ...HEADERS, "content-type": reply.type ?? "text/plain; charset=utf-8" });
     response.end(reply.body);
   });
+  const listen = (on: number): Promise<unknown> => once(server.listen(on, host), "listening");
   try {
-    if (port !== undefined) await listen(server, host, port);
-    else await listen(server, host, DEFAULT_PORT).catch(() => listen(server, host, ANY_FREE_PORT));
+    if (port !== undefined) await listen(port);
+    else await listen(DEFAULT_PORT).catch(() => listen(ANY_FREE_PORT));
   } catch (cause) {
     throw new StagemergeError("config", `Cannot serve the status page and metrics: ${messageOf(cause)}`, {
       fix: "Give `monitor.host` an address of this machine, and `monitor.port` a free port or off.",
@@ -60,10 +61,6 @@ export async function serve(routes: Routes, settings: MonitorSettings, port?: nu
   };
 }
 
-async function listen(server: Server, host: string, port: number): Promise<void> {
-  await once(server.listen(port, host), "listening");
-}
-
 async function answer({ method, url = "", headers }: IncomingMessage, routes: Routes, names: string[]): Promise<Reply> {
   if (!isOurHost(headers.host ?? "", names))
     return { status: 403, body: "To reach this worker by that host name, add it to monitor.allowedHosts.\n" };
@@ -72,7 +69,7 @@ async function answer({ method, url = "", headers }: IncomingMessage, routes: Ro
   return route ? route() : { status: 404, body: `Try ${Object.keys(routes).join(", ")}\n` };
 }
 
-/** A web site can point its own name at this address and read the page as its own. With a bare address it cannot. */
+/** Guards against DNS rebinding, where a web site points its own name at this address. A bare IP cannot be rebound. */
 function isOurHost(header: string, names: string[]): boolean {
   const name = header.toLowerCase().replace(/:\d+$/, "");
   return names.includes(name) || isIP(name.replace(/^\[(.*)\]$/, "$1")) !== 0;

@@ -7,24 +7,19 @@ import type { SourceRows } from "../../sources/database/source-rows.js";
 import { type Comparison, compareRows } from "./compare-rows.js";
 import type { TargetTable } from "./target-table.js";
 
-export interface TableComparison extends Comparison {
-  /** The source's names of the cells in a row, the keys first. */
-  columns: string[];
-}
-
-export interface CompareOptions {
+interface CompareOptions {
   keys: string[];
   keysOnly?: boolean;
   timeZone: string;
   signal?: AbortSignal;
 }
 
-/** Compares what the source's rows would become in the table with what is there. */
+/** Compares the table with what the source's rows would become in it. `columns` names a row's cells, keys first. */
 export async function compareTable(
   source: SourceRows,
   target: TargetTable,
   { keys, keysOnly, timeZone, signal }: CompareOptions,
-): Promise<TableComparison> {
+): Promise<Comparison & { columns: string[] }> {
   const names = source.columns.map(({ name }) => name);
   const columns = keysOnly ? keys : [...keys, ...names.filter((name) => !keys.includes(name))];
   const stored = columns.map((name) => target.stored(name));
@@ -45,7 +40,7 @@ export async function compareTable(
   return { columns, ...(await compareRows(ofSource, ofTarget, keys.length)) };
 }
 
-/** A value that does not fit its column stays as it is, and so differs from whatever the table has. */
+/** Converts source values for a column. A value that does not fit stays as it is, and so differs from the table's. */
 export function readerFor(
   column: Pick<SchemaColumn, "type" | "reading"> | undefined,
   timeZone: string,

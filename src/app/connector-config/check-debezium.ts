@@ -6,9 +6,18 @@ import {
   type Properties,
   safeEntries,
   safeSettingsFor,
-} from "./debezium-settings.js";
+} from "../producer/debezium-settings.js";
 
-/** Undefined if the properties are not those of a connector whose records stagemerge reads. */
+const FILTERS: [setting: RegExp, harm: string, fix: string][] = [
+  [
+    /^snapshot\.select\.statement\.overrides$/,
+    "filters snapshots, and a second one would remove the rows that it leaves out",
+    "Set `truncates: ignore` for those tables.",
+  ],
+  [/^column\.truncate\./, "truncates the values of those columns", "Remove it, unless you want that."],
+];
+
+/** Checks a Debezium connector's settings. Undefined if they are not those of a connector that stagemerge reads. */
 export function checkDebezium(properties: Properties): Omit<Finding, "check">[] | undefined {
   const given = properties["connector.class"]?.split(".").at(-1);
   const [connector] = Object.entries(CONNECTOR_CLASSES).find(([, name]) => name.endsWith(`.${given}`)) ?? [];
@@ -18,27 +27,13 @@ export function checkDebezium(properties: Properties): Omit<Finding, "check">[] 
     const value = properties[name]?.toLowerCase() ?? byDefault;
     if (!isUnsafe(setting, value)) return [];
     const message = `${name} is ${properties[name] ?? `not set, and so ${byDefault}`}: ${harm}`;
-    const fix = `Set ${safeEntries(setting)
-      .map((entry) => entry.join("="))
-      .join(" and ")}.`;
+    const assignments = safeEntries(setting).map((entry) => entry.join("="));
+    const fix = `Set ${assignments.join(" and ")}.`;
     return { status: isMinor ? ("warning" as const) : ("failed" as const), message, fix };
   });
-  const filtered = Object.keys(properties).filter((name) =>
-    /^(snapshot\.select\.statement\.overrides$|column\.truncate\.)/.test(name),
-  );
-  return [...unsafe, ...filtered.map(filterWarning)];
-}
-
-function filterWarning(name: string): Omit<Finding, "check"> {
-  return name.startsWith("snapshot.")
-    ? {
-        status: "warning",
-        message: `${name} filters snapshots, and a second one would remove the rows that it leaves out`,
-        fix: "Set `truncates: ignore` for those tables.",
-      }
-    : {
-        status: "warning",
-        message: `${name} cuts the values of those columns`,
-        fix: "Remove it, unless you want that.",
-      };
+  const filters = Object.keys(properties).flatMap((name) => {
+    const [, harm, fix] = FILTERS.find(([pattern]) => pattern.test(name)) ?? [];
+    return harm ? { status: "warning" as const, message: `${name} ${harm}`, fix } : [];
+  });
+  return [...unsafe, ...filters];
 }

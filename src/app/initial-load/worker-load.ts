@@ -1,0 +1,56 @@
+import type { StagemergeError } from "../../model/errors.js";
+import type { Manifest } from "../../model/manifest.js";
+import { pause } from "../../model/retry.js";
+import type { MergeContext } from "../../pipeline/commit/context.js";
+import { loadStateOf } from "../../pipeline/stage/load-state.js";
+import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
+import { mappedTables } from "./candidates.js";
+import { advanceDatabaseLoad } from "./database-load.js";
+import { prepare } from "./prepare.js";
+import { runLoads } from "./run-loads.js";
+import type { LoadRun, TableLoad } from "./table-load.js";
+
+const LONGEST_WAIT_MS = 30_000;
+
+/**
+ * Does a worker's initial loads from `source.database`: loads the tables that have never been loaded, and stays until
+ * the stream has passed those loads. A table that cannot be loaded is reported, and the others go on.
+ */
+export async function loadNewTables(run: LoadRun): Promise<void> {
+  const { context, signal } = run;
+  const { settings, stage } = context;
+  const databaseSettings = requireDatabase(settings);
+  if (!databaseSettings.initialLoad) return;
+  const report = reporter(context);
+  const hasOtherSource = Object.values(settings.source).some((source) => source && source !== databaseSettings);
+
+  await SourceDatabase.use(databaseSettings, async (database) => {
+    const { loads, errors } = await prepare(run, await mappedTables(context, database), []);
+    report(errors);
+    for (let due = loads; !signal.aborted; due = dueAgain(loads, await stage.newest())) {
+      report(await runLoads(run, due, databaseSettings.concurrency, advanceDatabaseLoad));
+      await database.closeIdle();
+      if (!hasOtherSource || loads.every((load) => load.isNew || load.phase === "loaded")) return;
+      await pause(Math.min(settings.stage.rollInterval, LONGEST_WAIT_MS), signal);
+    }
+  });
+}
+
+/** The loads that wait for the stream. Their checkpoints are read again, as a `snapshot` command may have advanced them. */
+function dueAgain<Load extends TableLoad>(loads: Load[], manifest: Manifest): Load[] {
+  for (const load of loads) load.state = loadStateOf(manifest, load.target) ?? load.state;
+  return loads.filter(({ phase }) => phase === "awaiting-stream" || phase === "watching-keys");
+}
+
+/** Reports each error once. An outage is thrown, for the worker to try again. */
+function reporter({ listen }: MergeContext): (errors: StagemergeError[]) => void {
+  const reported = new Set<string>();
+  return (errors) => {
+    for (const error of errors) {
+      if (error.kind === "transient") throw error;
+      if (!reported.has(error.message))
+        listen({ type: "notice", message: `Initial load: ${error.message}\nFix: ${error.fix}` });
+      reported.add(error.message);
+    }
+  };
+}
