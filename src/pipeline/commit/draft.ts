@@ -8,7 +8,7 @@ import type { SourceTable } from "../../model/table-name.js";
 import type { DeclaredType } from "../../model/types/declared-type.js";
 import { decideDdl } from "../../settings/ddl-policy.js";
 import type { Route } from "../../settings/map/table-map.js";
-import type { RepeatRules } from "../fold/repeats.js";
+import type { RepeatRules } from "../fold/repeats/find-repeats.js";
 import type { MergedBatch, TableHistory } from "../fold/table-history.js";
 import { convertDefault, DdlApplication, foldsAgainFrom } from "../schema/apply-ddl.js";
 import { CellReader } from "../schema/cell-reader.js";
@@ -24,7 +24,7 @@ import type { MergeContext } from "./context.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { LiveRows } from "./live-rows.js";
 import { maxReplayBytes } from "./merge-size.js";
-import { noteStatedTypes } from "./restatement.js";
+import { noteStatedTypes } from "./types-from-ddl.js";
 
 /** A table's schema on its way from what the table has to what the new changes need. */
 export class SchemaDraft {

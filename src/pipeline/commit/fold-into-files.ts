@@ -13,9 +13,9 @@ import { FoldedFiles } from "./folded-files.js";
 import type { DonePoint } from "./kept-batches.js";
 import { maxReplayBytes } from "./merge-size.js";
 import { readOldRows, type TableVersion } from "./old-rows.js";
-import { partitions } from "./partitions.js";
 import type { Done, Merge } from "./plan.js";
 import { SharedKeyCheck } from "./shared-keys.js";
+import { partitions } from "./split-by-key.js";
 import type { TableLog } from "./table-log.js";
 
 export interface FoldJob {

@@ -1,7 +1,7 @@
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { StagedChange } from "../../model/staged-change.js";
-import { indexesIn } from "../fold/repeats.js";
+import { indexesIn } from "../fold/repeats/find-repeats.js";
 import type { HighWaterMarks, MergedBatch, MergePoint, TableHistory } from "../fold/table-history.js";
 import { Hold, WHOLE_BATCH } from "../schema/hold.js";
 import type { Stage } from "../stage/stage.js";

@@ -2,7 +2,7 @@ import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import { higherRank, spanning } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
-import { findRepeats, type RepeatHistory, type RepeatRules, runsOf } from "../fold/repeats.js";
+import { findRepeats, type RepeatHistory, type RepeatRules, runsOf } from "../fold/repeats/find-repeats.js";
 import type { HighWaterMarks, MergedBatch } from "../fold/table-history.js";
 import type { TableSchema } from "../schema/schema.js";
 import type { KeptBatches } from "./kept-batches.js";

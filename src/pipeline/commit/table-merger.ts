@@ -10,8 +10,8 @@ import type { Done, Plan } from "./plan.js";
 import { type Planned, planMerge } from "./planner.js";
 import { runPlan } from "./run-plan.js";
 import type { Remerge } from "./scope.js";
-import { doubtSnapshotAfterTakeOver } from "./snapshot-after-take-over.js";
 import { TableLog } from "./table-log.js";
+import { doubtSnapshotAfterTakeOver } from "./take-over/second-snapshot.js";
 
 /** Per engine, the tables that this process has compared with the stage. */
 const checkedTables = new WeakMap<Engine, Set<TableName>>();

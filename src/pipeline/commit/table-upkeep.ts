@@ -2,7 +2,7 @@ import type { TableInfo } from "../../model/engine.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import type { MergeContext } from "./context.js";
 import type { Done } from "./plan.js";
-import { reshapePlan } from "./realign.js";
+import { reshapePlan } from "./recovery-plans.js";
 import type { NeededVersions } from "./retention.js";
 import { runPlan } from "./run-plan.js";
 import { checkTable } from "./table-check.js";

@@ -10,7 +10,7 @@ import { cellsOfKey, type Key } from "../schema/keys.js";
 import { copyOf, type LazyCells } from "../schema/lazy-cells.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
 import { type FoldOptions, joinHalves, type NetRow, NetRows, type OldRow } from "./net-rows.js";
-import { withoutRepeatedSnapshotRows } from "./repeats.js";
+import { withoutRepeatedSnapshotRows } from "./repeats/find-repeats.js";
 
 const OPERATION_LETTERS = { insert: "I", update: "U", delete: "D", truncate: "T", ddl: "" };
 

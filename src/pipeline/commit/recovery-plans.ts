@@ -8,11 +8,11 @@ import type { MergeContext } from "./context.js";
 import { SchemaDraft } from "./draft.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { stateAfter } from "./new-batches.js";
-import { measureOverlap } from "./overlap-bounds.js";
 import type { Done, Plan, Reshape, TableState } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
 import { cannotRebuild, canRebuild } from "./scope.js";
 import type { TableCheck } from "./table-check.js";
+import { measureOverlap } from "./take-over/overlap-bounds.js";
 
 // The plans that bring a stage and its table back into agreement. None merges anything: the next plan does.
 

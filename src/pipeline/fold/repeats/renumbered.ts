@@ -1,10 +1,10 @@
 // Debezium's PostgreSQL connector may count a transaction's changes from 1 again when it restarts inside it. Numbers
 // then show only where a delivery begins, and the nth of equal changes in one is taken for the nth in every other.
-import { compareRanks } from "../../model/rank.js";
-import type { StagedChange } from "../../model/staged-change.js";
-import type { Route } from "../../settings/map/table-map.js";
-import { contentOf } from "../stage/compare-changes.js";
-import type { Member } from "./shared-position.js";
+import { compareRanks } from "../../../model/rank.js";
+import type { StagedChange } from "../../../model/staged-change.js";
+import type { Route } from "../../../settings/map/table-map.js";
+import { contentOf } from "../../stage/compare-changes.js";
+import type { Member } from "./unnumbered.js";
 
 /** Judges the numbered changes of one position, in the order of their arrival, if its numbers have changed. False if not. */
 export function judgeRenumbered(members: Member[], route: Route | undefined): boolean {

@@ -1,12 +1,12 @@
-import type { Cell } from "../../model/column.js";
-import type { TableInfo } from "../../model/engine.js";
-import type { Mode } from "../../model/modes.js";
-import { MODES } from "../../model/modes.js";
-import { sqlFile } from "../../model/sql-template.js";
-import { partsOf, type TableName } from "../../model/table-name.js";
-import { timestampMicros } from "../../model/values/time.js";
-import type { MergeContext } from "./context.js";
-import type { Overlap } from "./plan.js";
+import type { Cell } from "../../../model/column.js";
+import type { TableInfo } from "../../../model/engine.js";
+import type { Mode } from "../../../model/modes.js";
+import { MODES } from "../../../model/modes.js";
+import { sqlFile } from "../../../model/sql-template.js";
+import { partsOf, type TableName } from "../../../model/table-name.js";
+import { timestampMicros } from "../../../model/values/time.js";
+import type { MergeContext } from "../context.js";
+import type { Overlap } from "../plan.js";
 
 /** A source's times may be local ones that are read as UTC. */
 const ZONE_MARGIN_MS = 14 * 3_600_000;

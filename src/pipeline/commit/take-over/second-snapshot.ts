@@ -1,8 +1,8 @@
-import type { TableHead } from "../../model/manifest.js";
-import type { TableName } from "../../model/table-name.js";
-import { isUnsettled, lastSnapshotEnd, noteMissedSnapshot } from "../stage/snapshots.js";
-import type { Stage } from "../stage/stage.js";
-import type { Overlap } from "./plan.js";
+import type { TableHead } from "../../../model/manifest.js";
+import type { TableName } from "../../../model/table-name.js";
+import { isUnsettled, lastSnapshotEnd, noteMissedSnapshot } from "../../stage/snapshots.js";
+import type { Stage } from "../../stage/stage.js";
+import type { Overlap } from "../plan.js";
 
 /**
  * To a stage that was lost or restored, a connector's second snapshot looks like the first. Only the take-over shows

@@ -1,13 +1,13 @@
-import type { OwnName } from "../../model/modes.js";
-import { MODES } from "../../model/modes.js";
-import { compareRanks } from "../../model/rank.js";
-import type { StagedChange } from "../../model/staged-change.js";
-import { timestampMicros } from "../../model/values/time.js";
-import type { TypedChange } from "../schema/change-converter.js";
-import { type Key, keyOf } from "../schema/keys.js";
-import { copyOf } from "../schema/lazy-cells.js";
-import { type Cells, storedColumns, type TableSchema } from "../schema/schema.js";
-import type { Overlap } from "./plan.js";
+import type { OwnName } from "../../../model/modes.js";
+import { MODES } from "../../../model/modes.js";
+import { compareRanks } from "../../../model/rank.js";
+import type { StagedChange } from "../../../model/staged-change.js";
+import { timestampMicros } from "../../../model/values/time.js";
+import type { TypedChange } from "../../schema/change-converter.js";
+import { type Key, keyOf } from "../../schema/keys.js";
+import { copyOf } from "../../schema/lazy-cells.js";
+import { type Cells, storedColumns, type TableSchema } from "../../schema/schema.js";
+import type { Overlap } from "../plan.js";
 
 /** A change that the table may have had. */
 export interface PossibleRepeat {

@@ -1,6 +1,6 @@
-import { type BatchSummary, summarize } from "../../model/manifest.js";
-import type { Mode } from "../../model/modes.js";
-import { MODES } from "../../model/modes.js";
+import { type BatchSummary, summarize } from "../../../model/manifest.js";
+import type { Mode } from "../../../model/modes.js";
+import { MODES } from "../../../model/modes.js";
 import {
   type ChangeId,
   compareRanks,
@@ -9,17 +9,17 @@ import {
   positionRank,
   type RankRange,
   spanning,
-} from "../../model/rank.js";
-import { type StagedChange, whereIs } from "../../model/staged-change.js";
-import type { Route } from "../../settings/map/table-map.js";
-import type { TypedChange } from "../schema/change-converter.js";
-import { Hold } from "../schema/hold.js";
-import type { Key } from "../schema/keys.js";
-import { copyOf } from "../schema/lazy-cells.js";
-import { contentOf } from "../stage/compare-changes.js";
+} from "../../../model/rank.js";
+import { type StagedChange, whereIs } from "../../../model/staged-change.js";
+import type { Route } from "../../../settings/map/table-map.js";
+import type { TypedChange } from "../../schema/change-converter.js";
+import { Hold } from "../../schema/hold.js";
+import type { Key } from "../../schema/keys.js";
+import { copyOf } from "../../schema/lazy-cells.js";
+import { contentOf } from "../../stage/compare-changes.js";
+import type { HighWaterMarks, MergePoint, TableHistory } from "../table-history.js";
 import { judgeRenumbered } from "./renumbered.js";
-import { judgeSharedPosition, type Member } from "./shared-position.js";
-import type { HighWaterMarks, MergePoint, TableHistory } from "./table-history.js";
+import { judgeSharedPosition, type Member } from "./unnumbered.js";
 
 export interface RepeatRules {
   mode: Mode;

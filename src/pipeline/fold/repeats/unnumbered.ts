@@ -1,10 +1,10 @@
 // Tells repeats from equal changes at a position that does not number them: the rows of one COPY, the statements of a
 // compressed MySQL transaction, or an Oracle transaction that has one SCN.
-import { compareRanks } from "../../model/rank.js";
-import type { StagedChange } from "../../model/staged-change.js";
-import type { Route } from "../../settings/map/table-map.js";
-import { contentOf, follows, rowKeyOf } from "../stage/compare-changes.js";
-import { LONG_PAUSE_MICROS, RESTART_MICROS } from "../stage/delivery.js";
+import { compareRanks } from "../../../model/rank.js";
+import type { StagedChange } from "../../../model/staged-change.js";
+import type { Route } from "../../../settings/map/table-map.js";
+import { contentOf, follows, rowKeyOf } from "../../stage/compare-changes.js";
+import { LONG_PAUSE_MICROS, RESTART_MICROS } from "../../stage/delivery.js";
 
 /** One change at the position. */
 export interface Member {
