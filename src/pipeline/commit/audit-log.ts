@@ -27,17 +27,17 @@ export async function logAction(
   await putJson(store, `log/${table}/${at.replaceAll(":", "")}-${event}.json`, [{ at, event, detail }]);
 }
 
-/** Plans are in the log through their done records. Retention calls this before it removes those, oldest first. */
+/** Keeps plans in the audit log after retention has removed their done records. `records` are oldest first. */
 export async function archivePlans(store: Store, table: TableName, records: Done[]): Promise<void> {
   const [first, last] = [records[0], records.at(-1)];
   if (first && last)
     await putJson(store, `log/${table}/plans-${sortable(first.number)}-${last.number}.json`, records.map(entryOf));
 }
 
-/** Oldest first. */
+/** Reads a table's audit log, oldest first. */
 export async function readLog(store: Store, table: TableName): Promise<LogEntry[]> {
   const entries = new Map<string | number, LogEntry>();
-  // Done records first: one that retention removes meanwhile is then in the archive.
+  // Done records are read first, so that one which retention removes meanwhile is found in the archive.
   const { done } = new TableLog(store, table);
   for (let record = await done.newest(); record; record = await done.asWritten(record.number - 1))
     entries.set(record.number, entryOf(record));

@@ -27,7 +27,7 @@ export function staleColumns(before: TableSchema, after: TableSchema): SchemaCol
   });
 }
 
-/** What turns a table with the schema `before` into one with `after`; undefined if nothing must. */
+/** The action that takes a table from the schema `before` to `after`; undefined if none is needed. */
 export function reshapeFor(table: TableInfo | undefined, before: TableSchema, after: TableSchema): Reshape | undefined {
   const oldColumns = new Map(storedColumns(before).map((column) => [column.id, column]));
   const isOwn = (column: SchemaColumn): number => Number(column.source === undefined);

@@ -2,24 +2,24 @@ import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import type { Done } from "./plan.js";
 
 /**
- * A table's done records, as its past.
+ * A table's done records, which are its history.
  *
  * After a table or its stage was restored, some records name batches and versions that the table does not have. The
  * plan that follows them lists them as `voided`. Each then reads as a copy of that plan's record, which merged nothing,
- * so whoever steps back through the past needs to know nothing of restores.
+ * so code that steps back through the history needs to know nothing of restores.
  */
 export class DoneLog extends NumberedLog<Done> {
   private voided: [number, number][] | undefined;
 
   override async newest(): Promise<Done | undefined> {
-    // The search for it goes through `get`, which must not start another.
+    // The search for the newest record goes through `get`, which must not start another search.
     this.voided ??= [];
     const newest = await super.newest();
     this.voided = newest?.state.voided ?? [];
     return newest;
   }
 
-  /** The past as of the last call of `newest`. */
+  /** Reads a record, with those plans voided that the last call of `newest` found. */
   override async get(number: number): Promise<Done | undefined> {
     const record = await this.asWritten(number);
     if (!record) return undefined;

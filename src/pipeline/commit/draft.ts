@@ -24,11 +24,11 @@ import type { MergeContext } from "./context.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { LiveRows } from "./live-rows.js";
 import { maxReplayBytes } from "./merge-size.js";
-import { noteStatedTypes } from "./types-from-ddl.js";
+import { recordStatedTypes } from "./types-from-ddl.js";
 
-/** A table's schema on its way from what the table has to what the new changes need. */
+/** Works out the schema that new changes need, starting from the one that the table has, and converts the changes. */
 export class SchemaDraft {
-  /** As the table is now. */
+  /** The schema as the table has it now. */
   readonly before: TableSchema;
   /** The table's columns of types that stagemerge does not write. */
   readonly foreign: TypedName[];
@@ -36,7 +36,7 @@ export class SchemaDraft {
   private readonly declaredKeys: string[] | undefined;
   private readonly layout: SchemaBuilder;
   private readonly reader: CellReader;
-  private readonly typist: ChangeConverter;
+  private readonly converter: ChangeConverter;
 
   constructor(
     private readonly context: MergeContext,
@@ -59,15 +59,16 @@ export class SchemaDraft {
     this.layout.exclude(exclusionsOf(this.before, this.route?.rule, newestBatch));
     this.reader = new CellReader(context.settings.timeZone);
     this.declaredKeys = this.route?.rule.keys?.map((name) => this.stagedName(name));
-    this.typist = new ChangeConverter(this.layout, this.reader, { restoresColumns, declaredKeys: this.declaredKeys });
+    const options = { restoresColumns, declaredKeys: this.declaredKeys };
+    this.converter = new ChangeConverter(this.layout, this.reader, options);
     this.after.timeZone = context.settings.timeZone;
     for (const column of this.after.columns) {
-      const misfit = convertDefault(column, this.layout, this.reader);
-      if (misfit) throw new Hold(misfit, "Give it another type under `types`.");
+      const error = convertDefault(column, this.layout, this.reader);
+      if (error) throw new Hold(error, "Give it another type under `types`.");
     }
   }
 
-  /** It changes for as long as changes are read. */
+  /** The schema that the table is to have. It changes for as long as changes are read. */
   get after(): TableSchema {
     return this.layout.schema;
   }
@@ -78,7 +79,7 @@ export class SchemaDraft {
     return { mode, route: this.route, keys: this.declaredKeys ?? known };
   }
 
-  /** Returns the place from which these DDLs need all changes folded again. `wasFilled`: it was taken over with rows. */
+  /** Applies the DDL among `changes`, and returns where a replay must begin. `wasFilled`: taken over with rows. */
   async applyDdl(changes: StagedChange[], wasFilled: boolean): Promise<Ordered | undefined> {
     const statements = changes.filter((change): change is DdlChange => change.ddl !== undefined).sort(compareOrder);
     const overtaken: Ordered[] = [];
@@ -87,7 +88,7 @@ export class SchemaDraft {
       if (this.after.ddl.includes(change.ddl.id)) continue;
       const skipped = await isSkipped(this.context.stage.store, change.ddl.id);
       if (!skipped && this.isToBeApplied(change)) await this.apply(change, wasFilled);
-      if (noteStatedTypes(this.before, this.layout, change, skipped)) overtaken.push(change);
+      if (recordStatedTypes(this.before, this.layout, change, skipped)) overtaken.push(change);
       this.after.ddl.push(change.ddl.id);
     }
     const rewritten = statements.flatMap(({ ddl }) => foldsAgainFrom(this.after.log, ddl.id));
@@ -97,11 +98,11 @@ export class SchemaDraft {
   /** Takes only the types from DDL that is not applied now. Returns the places from which to read changes again. */
   anticipate(changes: StagedChange[]): Ordered[] {
     return changes.filter(
-      (change) => change.ddl && noteStatedTypes(this.before, this.layout, change as DdlChange, true),
+      (change) => change.ddl && recordStatedTypes(this.before, this.layout, change as DdlChange, true),
     );
   }
 
-  /** Returns whether rows that were merged before may be wrong under the key that is now chosen. */
+  /** Chooses the key. Returns whether rows that were merged before may be wrong under it. */
   chooseKeys(changes: StagedChange[]): boolean {
     if (!MODES[this.after.mode].keyed) return false;
     const known = this.after.keys;
@@ -110,14 +111,15 @@ export class SchemaDraft {
   }
 
   typeNew(changes: StagedChange[]): TypedChange[] {
-    return this.typist.typeAll(changes, true);
+    return this.converter.typeAll(changes, true);
   }
 
-  /** A replay goes over the same batches several times, so the last ones read are remembered. */
-  typedPast(kept: KeptBatches): TableHistory<TypedChange> {
+  /** The history with typed changes. A replay reads the same batches several times, so the last ones are cached. */
+  typedHistory(kept: KeptBatches): TableHistory<TypedChange> {
     const cache = new LRUCache<number, TypedChange[]>({ maxSize: maxReplayBytes(this.context) });
     const read = async (batch: MergedBatch): Promise<TypedChange[]> => {
-      const changes = cache.get(batch.batch) ?? this.typist.typeAll(await kept.read(batch), false).sort(compareOrder);
+      const changes =
+        cache.get(batch.batch) ?? this.converter.typeAll(await kept.read(batch), false).sort(compareOrder);
       cache.set(batch.batch, changes, { size: batch.weight });
       return changes;
     };

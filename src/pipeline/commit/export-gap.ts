@@ -6,7 +6,7 @@ import { Hold } from "../schema/hold.js";
 import { cellsOfKey, type Key } from "../schema/keys.js";
 import { loadSourceName, loadStateOf } from "../stage/load-state.js";
 import type { FoldJob } from "./fold-into-files.js";
-import { presentRows } from "./present-rows.js";
+import { presentRows } from "./old-rows.js";
 
 /** How many of a stream's first changes are checked against an export. Each merge among them reads the table once more. */
 export const CHANGES_CHECKED = 100_000;
@@ -51,12 +51,8 @@ export async function checkExportGap(
   // What was staged before the export's last row may be merged before that row is.
   const since = Math.max(manifest.sources[loadSourceName(log.table)]?.batch ?? 0, last?.state.through ?? 0);
   const needed = [...rowsNeeded(changes.sort(compareOrder), asOf)].filter(([, { batch }]) => batch > since);
-  const rows = await presentRows(
-    job,
-    needed.map(([key]) => key),
-    changes,
-    oldRows,
-  );
+  const keys = needed.map(([key]) => key);
+  const rows = await presentRows(job, keys, changes, oldRows);
   const gap = needed.find(([key]) => rows.has(key) && !rows.get(key));
   if (!gap) return;
   const names = draft.after.keys.map((id) => draft.after.columns.find((column) => column.id === id)?.source as string);

@@ -15,7 +15,7 @@ import { maxReplayBytes } from "./merge-size.js";
 import { readOldRows, type TableVersion } from "./old-rows.js";
 import type { Done, Merge } from "./plan.js";
 import { SharedKeyCheck } from "./shared-keys.js";
-import { partitions } from "./split-by-key.js";
+import { splitByKey } from "./split-by-key.js";
 import type { TableLog } from "./table-log.js";
 
 export interface FoldJob {
@@ -27,7 +27,7 @@ export interface FoldJob {
   fold: Fold;
   replay: Replay;
   fresh: TypedChange[];
-  /** The table's rows count for nothing. */
+  /** The table is built from no rows, whatever it holds now. */
   fromNothing: boolean;
   plan: { number: number; id: string };
 }
@@ -41,7 +41,7 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
   let truncates: TypedChange[] | undefined;
   const sharedKeys = SharedKeyCheck.for(job);
   await sharedKeys?.checkTable();
-  for await (const changes of partitions(job.fresh, replay, maxReplayBytes(context))) {
+  for await (const changes of splitByKey(job.fresh, replay, maxReplayBytes(context))) {
     truncates ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder);
     const oldRows = await oldRowsFor(changes, job);
     await checkExportGap(job, changes, oldRows);
@@ -59,18 +59,18 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
 async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Map<Key, OldRow | undefined>> {
   const { context, log, draft, fold, replay, plan } = job;
   const oldRows = new Map<Key, OldRow | undefined>();
-  const keysByCut = new Map<DonePoint, Key[]>();
+  const keysByBase = new Map<DonePoint, Key[]>();
   const want = (key: Key): void => {
-    const cut = replay.baseOf(key) as DonePoint | undefined;
-    if (!cut || oldRows.has(key)) return;
+    const base = replay.baseOf(key) as DonePoint | undefined;
+    if (!base || oldRows.has(key)) return;
     oldRows.set(key, undefined);
-    if (!keysByCut.get(cut)?.push(key)) keysByCut.set(cut, [key]);
+    if (!keysByBase.get(base)?.push(key)) keysByBase.set(base, [key]);
   };
   for (const change of changes) {
     if (!replay.isTruncate(change)) want(change.key);
     if (change.from !== undefined) want(change.from);
   }
-  if (draft.foreign[0] && replay.linked.size > 0) {
+  if (draft.foreign[0] && replay.linkedKeys.size > 0) {
     const { name, type } = draft.foreign[0];
     throw new Hold(
       `a key change cannot take along the column ${name}, of type ${type}`,
@@ -78,8 +78,8 @@ async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Map<Key
     );
   }
 
-  for (const [cut, keys] of keysByCut) {
-    const at = versionAt(cut, job);
+  for (const [base, keys] of keysByBase) {
+    const at = versionAt(base, job);
     const rows = at ? await readOldRows(context, log, { plan: plan.number, at, today: draft.after, keys }) : [];
     if (!rows) throw new NoReplayBase();
     for (const [key, cells] of rows) oldRows.set(key, fold.oldRow(cells) ?? oldRows.get(key));
@@ -87,10 +87,10 @@ async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Map<Key
   return oldRows;
 }
 
-/** Undefined where the table had no rows. */
+/** The version of the table at a replay base; undefined where the table had no rows. */
 function versionAt({ done }: DonePoint, { last, table, draft }: FoldJob): TableVersion | undefined {
   if (!table || (done.state.beganEmpty && done.state.through === 0 && done !== last)) return undefined;
-  // A worker that lost track of an abandoned plan could still commit it, so then the present is no clean cut.
+  // A worker that lost track of an abandoned plan could still commit it, so the present version is then no base.
   if (done === last && done.kind !== "abandoned") return { version: table.version, schema: draft.before };
   if (!done.table || done.number < (last?.state.since ?? 0)) throw new NoReplayBase();
   return { version: done.table.version, schema: done.state.schema };

@@ -6,7 +6,7 @@ import type { MergeContext } from "./context.js";
 import { KeyRanges } from "./key-ranges.js";
 import type { Merge } from "./plan.js";
 
-/** Writes the files that one MERGE reads, and notes what the engine should know about their rows. */
+/** Writes the files that one MERGE reads, and collects what the engine should know about their rows. */
 export class FoldedFiles {
   private readonly files: StoredFile[] = [];
   private readonly ranges: KeyRanges;
@@ -23,7 +23,7 @@ export class FoldedFiles {
 
   async add({ rows, rowCount }: Folded): Promise<void> {
     this.rowCount += rowCount;
-    if (rowCount > 0) await this.write(this.noting(rows));
+    if (rowCount > 0) await this.write(this.measured(rows));
   }
 
   async finish(rest: Pick<Merge, "others" | "expectedInserts">): Promise<Merge> {
@@ -45,7 +45,7 @@ export class FoldedFiles {
     };
   }
 
-  private *noting(rows: Iterable<MergeRow>): Iterable<MergeRow> {
+  private *measured(rows: Iterable<MergeRow>): Iterable<MergeRow> {
     const { columns, matchColumns } = this.fold;
     const keyIndexes = matchColumns.map((column) => columns.indexOf(column));
     for (const row of rows) {

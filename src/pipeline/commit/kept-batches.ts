@@ -1,8 +1,13 @@
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { StagedChange } from "../../model/staged-change.js";
-import { indexesIn } from "../fold/repeats/find-repeats.js";
-import type { HighWaterMarks, MergedBatch, MergePoint, TableHistory } from "../fold/table-history.js";
+import {
+  type HighWaterMarks,
+  indexesIn,
+  type MergedBatch,
+  type MergePoint,
+  type TableHistory,
+} from "../fold/table-history.js";
 import { Hold, WHOLE_BATCH } from "../schema/hold.js";
 import type { Stage } from "../stage/stage.js";
 import type { Done } from "./plan.js";
@@ -12,7 +17,7 @@ export interface DonePoint extends MergePoint {
   done: Done;
 }
 
-/** A table's past as the stage has it. Done records are fetched only as far back as someone looks. */
+/** Reads a table's history from the stage. Done records are fetched only as far back as a caller looks. */
 export class KeptBatches implements TableHistory<StagedChange> {
   private readonly fetched: DonePoint[] = [];
 
@@ -20,31 +25,31 @@ export class KeptBatches implements TableHistory<StagedChange> {
     private readonly stage: Stage,
     private readonly log: TableLog,
     private readonly newest: Done | undefined,
-    readonly horizon: number,
+    readonly retentionBoundary: number,
     private readonly released: Map<number, Set<number>>,
   ) {}
 
   static async open(stage: Stage, log: TableLog, newest: Done | undefined): Promise<KeptBatches> {
-    const [horizon, released] = await Promise.all([log.retentionBoundary(), log.released()]);
-    return new KeptBatches(stage, log, newest, horizon, released);
+    const [boundary, released] = await Promise.all([log.retentionBoundary(), log.released()]);
+    return new KeptBatches(stage, log, newest, boundary, released);
   }
 
-  get peaks(): HighWaterMarks | undefined {
+  get highWaterMarks(): HighWaterMarks | undefined {
     return this.newest?.state.peaks;
   }
 
   async *mergePoints(): AsyncIterable<DonePoint> {
-    for (let age = 0, plan = this.newest?.number ?? 0; plan >= Math.max(this.horizon, 1); age++, plan--) {
-      this.fetched[age] ??= this.baseOf(age === 0 ? this.newest : await this.log.done.get(plan), plan);
+    for (let age = 0, plan = this.newest?.number ?? 0; plan >= Math.max(this.retentionBoundary, 1); age++, plan--) {
+      this.fetched[age] ??= this.mergePointOf(age === 0 ? this.newest : await this.log.done.get(plan), plan);
       yield this.fetched[age] as DonePoint;
     }
   }
 
-  /** Oldest first. */
+  /** All kept merge points, oldest first. */
   async allCuts(): Promise<DonePoint[]> {
-    const cuts: DonePoint[] = [];
-    for await (const cut of this.mergePoints()) cuts.push(cut);
-    return cuts.reverse();
+    const points: DonePoint[] = [];
+    for await (const point of this.mergePoints()) points.push(point);
+    return points.reverse();
   }
 
   async read(batch: BatchEntry & Partial<MergedBatch>): Promise<StagedChange[]> {
@@ -60,15 +65,21 @@ export class KeptBatches implements TableHistory<StagedChange> {
     }
   }
 
-  private baseOf(done: Done | undefined, plan: number): DonePoint {
+  async readAll(batches: BatchEntry[]): Promise<StagedChange[]> {
+    let changes: StagedChange[] = [];
+    for (const batch of batches) changes = changes.concat(await this.read(batch));
+    return changes;
+  }
+
+  private mergePointOf(done: Done | undefined, plan: number): DonePoint {
     if (!done)
       throw new StagemergeError("transient", `Plan ${plan} of ${this.log.table} was removed while it was needed`);
     const { state, rewind } = done;
-    const isRetentionBoundary = plan === this.horizon;
+    const isRetentionBoundary = plan === this.retentionBoundary;
     return {
       plan,
       through: state.through,
-      peaks: state.peaks,
+      highWaterMarks: state.peaks,
       batches: isRetentionBoundary ? [] : done.batches,
       rewind: rewind && { to: rewind.to, keys: rewind.keys && new Set(rewind.keys) },
       isRetentionBoundary,
@@ -77,7 +88,7 @@ export class KeptBatches implements TableHistory<StagedChange> {
   }
 }
 
-/** `changes` are all those of one batch. */
+/** Gives the changes that were out of order their corrected ranks. `changes` are a whole batch. */
 function withMoves(changes: StagedChange[], moved: MergedBatch["moved"] = []): StagedChange[] {
   for (const [index, rank, ordinal] of moved) changes[index] = { ...(changes[index] as StagedChange), rank, ordinal };
   return changes;

@@ -6,7 +6,7 @@ const LONGEST_BOUND = 200;
 
 type Compare = (a: string, b: string) => number;
 
-/** Collects what the keys of a MERGE have in common, so that the engine can pass over files. */
+/** Collects the range of each key column of a MERGE, so that the engine can skip files. */
 export class KeyRanges {
   private readonly keys: KeyColumn[];
   private readonly comparers: (Compare | undefined)[];

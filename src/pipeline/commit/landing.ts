@@ -10,13 +10,13 @@ import type { MergeContext } from "./context.js";
 import { SchemaDraft } from "./draft.js";
 import { KeptBatches } from "./kept-batches.js";
 import { readNewBatches, stateAfter } from "./new-batches.js";
-import type { Land } from "./plan.js";
+import { type Land, nextPlanNumber } from "./plan.js";
 import type { Planned, PlanRequest } from "./planner.js";
 
 /** Everything that is landed lies below this folder of the stage, which retention leaves alone. */
 const LANDING_ROOT = "landing";
 
-/** Whether a table's changes go to plain files, by its settings or, if they no longer name it, by its past. */
+/** The `landing` template of a table whose changes go to plain files: from the settings, or else its last plan. */
 export function landingTemplate({ map }: MergeContext, { source, last }: PlanRequest): string | undefined {
   const route = map.route(source);
   const landed = last?.table && last.state.schema.landing;
@@ -36,11 +36,8 @@ export async function planLanding(context: MergeContext, request: PlanRequest, t
   const known = last?.table ? last.state.schema : emptySchema("append");
   const landing = { template, format: known.landing?.format ?? context.settings.stage.format };
   const draft = new SchemaDraft(context, source, { ...known, landing }, undefined, { restoresColumns: false });
-  const { batches, changes, counts } = await readNewBatches(
-    entries,
-    await KeptBatches.open(context.stage, log, last),
-    draft.repeatRules,
-  );
+  const kept = await KeptBatches.open(context.stage, log, last);
+  const { batches, changes, counts } = await readNewBatches(entries, kept, draft.repeatRules);
   const typed = draft.typeNew(changes);
   refuseNewTypes(known, draft.after);
 
@@ -48,19 +45,17 @@ export async function planLanding(context: MergeContext, request: PlanRequest, t
   const fold = new Fold(draft.after, stageId);
   const { rows, rowCount } = fold.run(typed, { oldRows: new Map(), fromNothing: true });
   const columns = fold.columns.map(bareColumn);
-  const plan = { number: (last?.number ?? 0) + 1, id: attemptId() };
+  const plan = { number: nextPlanNumber(last), id: attemptId() };
   const name = `${stageId}-${sortable(plan.number)}.${landing.format}`;
-  const write = async (): Promise<Land["files"][0]> =>
-    context.stage.writeFile(
-      `${log.foldedFolder(plan.number, plan.id)}/${name}`,
-      await (await fileFormat(landing.format)).write(
-        columns,
-        Array.from(rows, ({ cells }) => cells),
-      ),
-    );
+  const files: Land["files"] = [];
+  if (rowCount > 0) {
+    const cells = Array.from(rows, (row) => row.cells);
+    const bytes = await (await fileFormat(landing.format)).write(columns, cells);
+    files.push(await context.stage.writeFile(`${log.foldedFolder(plan.number, plan.id)}/${name}`, bytes));
+  }
   const action: Land = {
     kind: "land",
-    files: rowCount > 0 ? [await write()] : [],
+    files,
     path: `${folderOf(template, log.table, fold.mergedAt)}/${name}`,
     external:
       last?.table && known.columns.length === columns.length
@@ -79,16 +74,8 @@ function fixedPart(template: string): string {
 function folderOf(template: string, name: TableName, at: string): string {
   const [catalog, schema, table] = partsOf(name);
   const [year, month, day, hour] = at.split(/\D/);
-  const values: Record<string, string | undefined> = {
-    catalog,
-    schema,
-    table,
-    date: at.slice(0, 10),
-    year,
-    month,
-    day,
-    hour,
-  };
+  const date = at.slice(0, 10);
+  const values: Record<string, string | undefined> = { catalog, schema, table, date, year, month, day, hour };
   return `${LANDING_ROOT}/${template.replace(/\{(\w+)\}/g, (_, place: string) => values[place] as string)}`;
 }
 

@@ -12,7 +12,7 @@ export class LiveRows {
     private readonly schema: TableSchema,
   ) {}
 
-  /** A column that the table lacks is NULL. */
+  /** Reads these columns of every live row. A column that the table lacks is NULL. */
   async *read(columns: (SchemaColumn | undefined)[], keyCount: number): AsyncIterable<Cell[]> {
     const selected = columns.map((column) => (column ? this.quote(column.name) : "CAST(NULL AS INT)"));
     const { splitRows } = this.context.engine.capabilities;
@@ -43,7 +43,7 @@ export class LiveRows {
     yield* (await this.context.withRetry(() => this.context.engine.query(sql))).rows;
   }
 
-  /** A table that another tool filled lacks these columns until its first merge. */
+  /** The SQL condition for a live row. A table that another tool filled lacks its columns until the first merge. */
   private isLive(): string {
     const has = (name: string): boolean => storedColumns(this.schema).some((own) => !own.source && own.name === name);
     if (has("_cdc_deleted")) return "_cdc_deleted IS NOT TRUE";

@@ -1,30 +1,31 @@
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
-import type { BatchEntry } from "../../model/manifest.js";
+import { addCounts, type BatchEntry } from "../../model/manifest.js";
 import { higherRank, spanning } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
-import { findRepeats, type RepeatHistory, type RepeatRules, runsOf } from "../fold/repeats/find-repeats.js";
-import type { HighWaterMarks, MergedBatch } from "../fold/table-history.js";
+import { findRepeats, type RepeatHistory, type RepeatRules } from "../fold/repeats/find-repeats.js";
+import { type HighWaterMarks, type MergedBatch, runsOf } from "../fold/table-history.js";
+import type { TypedChange } from "../schema/change-converter.js";
+import { sameKeys } from "../schema/keys.js";
 import type { TableSchema } from "../schema/schema.js";
+import type { SchemaDraft } from "./draft.js";
 import type { KeptBatches } from "./kept-batches.js";
 import type { Done, TableState } from "./plan.js";
 
-export interface NewBatches {
+interface NewBatches {
   batches: MergedBatch[];
-  /** Without the repeats. */
   changes: StagedChange[];
   counts: MergeCounts;
 }
 
-/** `earlier` are the new batches of the same plan that have been read before these. */
+/** Reads new batches without their repeats. `earlier` are the batches that the same plan has read before these. */
 export async function readNewBatches(
   entries: BatchEntry[],
   kept: KeptBatches,
-  table: RepeatRules,
+  rules: RepeatRules,
   earlier: MergedBatch[] = [],
 ): Promise<NewBatches> {
-  let all: StagedChange[] = [];
-  for (const entry of entries) all = all.concat(await kept.read(entry));
-  const { repeats, moved } = await findRepeats(all, followedBy(kept, earlier), table);
+  const all = await kept.readAll(entries);
+  const { repeats, moved } = await findRepeats(all, followedBy(kept, earlier), rules);
   const inPlace = (change: StagedChange): StagedChange => {
     const { rank, ordinal } = moved.get(change) ?? change;
     return rank === change.rank ? change : { ...change, rank, ordinal };
@@ -43,13 +44,13 @@ export async function readNewBatches(
   return { batches, changes, counts };
 }
 
-/** The past as it will be when these batches are merged too. */
+/** The table's history as it will be when these batches are merged too. */
 function followedBy(kept: KeptBatches, batches: MergedBatch[]): RepeatHistory {
   return {
     read: (batch) => kept.read(batch),
     async *mergePoints() {
       if (batches.length > 0)
-        yield { batches, peaks: batches.reduce(raisedBy, kept.peaks), isRetentionBoundary: false };
+        yield { batches, highWaterMarks: batches.reduce(raisedBy, kept.highWaterMarks), isRetentionBoundary: false };
       yield* kept.mergePoints();
     },
   };
@@ -63,15 +64,45 @@ export function stateAfter(last: Done | undefined, schema: TableSchema, batches:
 }
 
 function raisedBy(
-  peaks: HighWaterMarks | undefined,
+  marks: HighWaterMarks | undefined,
   { ranks, lastXid, lastPosition, positions, times }: BatchEntry,
 ): HighWaterMarks {
-  const rank = higherRank(peaks?.rank, ranks.high);
+  const rank = higherRank(marks?.rank, ranks.high);
   return {
     rank,
-    xid: rank === ranks.high ? lastXid : peaks?.xid,
-    lastPosition: (rank === ranks.high ? lastPosition : undefined) ?? peaks?.lastPosition,
-    position: positions ? higherRank(peaks?.position, positions.high) : peaks?.position,
-    time: times ? Math.max(peaks?.time ?? times.last, times.last) : peaks?.time,
+    xid: rank === ranks.high ? lastXid : marks?.xid,
+    lastPosition: (rank === ranks.high ? lastPosition : undefined) ?? marks?.lastPosition,
+    position: positions ? higherRank(marks?.position, positions.high) : marks?.position,
+    time: times ? Math.max(marks?.time ?? times.last, times.last) : marks?.time,
+  };
+}
+
+/** The new batches that a plan has read so far, with their changes converted to the table's types. */
+export interface FreshChanges extends Omit<NewBatches, "changes"> {
+  fresh: TypedChange[];
+}
+
+/** Converts the batches again, after a later change has altered what the earlier ones mean. */
+export async function typedAgain(read: FreshChanges, kept: KeptBatches, draft: SchemaDraft): Promise<FreshChanges> {
+  let fresh: TypedChange[] = [];
+  for (const batch of read.batches) fresh = fresh.concat(draft.typeNew(await kept.read(batch)));
+  return { ...read, fresh };
+}
+
+/** Adds a group of batches. A plan keeps only the typed changes of each group, which halves its memory. */
+export async function withFurtherBatches(
+  read: FreshChanges,
+  entries: BatchEntry[],
+  kept: KeptBatches,
+  draft: SchemaDraft,
+): Promise<FreshChanges> {
+  const { batches, changes, counts } = await readNewBatches(entries, kept, draft.repeatRules, read.batches);
+  const { keys } = draft.after;
+  draft.chooseKeys(changes);
+  const { fresh } = sameKeys(keys, draft.after.keys) ? read : await typedAgain(read, kept, draft);
+  return {
+    batches: [...read.batches, ...batches],
+    counts: addCounts(read.counts, counts),
+    fresh: fresh.concat(draft.typeNew(changes)),
   };
 }

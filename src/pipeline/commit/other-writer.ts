@@ -4,10 +4,10 @@ import type { TableState } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
 
 /**
- * The last change that somebody else made to the table's rows, such as a Replicat that still runs. People also mend
- * rows on purpose, so it is said and stays in `status`, until a re-merge, but it does not hold the table.
+ * Reports a change to the table's rows by another writer, such as a Replicat that still runs, and returns the last one
+ * for `status` to show until a re-merge. People also fix rows on purpose, so it does not hold the table.
  */
-export function noteOtherWriter(
+export function reportOtherWriter(
   { listen }: MergeContext,
   { log, last, remerge }: PlanRequest,
   write: OtherWrite | undefined,
@@ -16,7 +16,7 @@ export function noteOtherWriter(
   if (!write) return last.state.otherWriter;
   const message =
     `Another writer changed ${log.table} (${write.operation}, version ${write.version}), so it may differ from the source. ` +
-    "Stop that writer; `stagemerge verify` finds the differences, and `stagemerge remerge` mends what the kept batches hold.";
+    "Stop that writer; `stagemerge verify` finds the differences, and `stagemerge remerge` fixes what the kept batches hold.";
   listen({ type: "notice", message });
   return write;
 }

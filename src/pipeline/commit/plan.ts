@@ -1,6 +1,6 @@
 import type { Column } from "../../model/column.js";
 import type { ExternalTable, Fence, KeyColumn, OtherRows, OtherWrite, RewrittenColumn } from "../../model/engine.js";
-import type { MergeCounts } from "../../model/events.js";
+import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import type { StoredFile } from "../../model/manifest.js";
 import type { FormatName } from "../../model/store.js";
 import type { HighWaterMarks, MergedBatch, Rewind } from "../fold/table-history.js";
@@ -11,6 +11,7 @@ export interface TableState {
   /** The newest batch that is merged. */
   through: number;
   schema: TableSchema;
+  /** The high-water marks; undefined if nothing is merged. */
   peaks: HighWaterMarks | undefined;
   /** The plan that created the table or took it over. Versions from before it belong to another table. */
   since: number;
@@ -21,7 +22,7 @@ export interface TableState {
   totals: MergeCounts;
   /** When the last merge was planned. */
   mergedAt?: string;
-  /** The last change to its rows that was not ours, since the last re-merge. */
+  /** The last change to the table's rows by another writer, since the last re-merge. */
   otherWriter?: OtherWrite;
   /** The newest commit under a fence, by which the table is recognised. */
   committed?: { fence: Fence; version: number };
@@ -31,20 +32,20 @@ export interface TableState {
   overlap?: Overlap;
   /** Runs of plans, `[first, last]`, that no longer describe the table. See `DoneLog`. */
   voided?: [number, number][];
-  /** The newest transaction, if it moves keys. Should it go on, it is folded again from the table as of plan `cut`. */
+  /** The newest transaction, if it changes keys. Should it go on, plan `cut` is its replay base. */
   openKeyShift?: { xid: string; cut: number };
 }
 
 /** How far the changes reach that a table had when it was taken over. */
 export interface Overlap {
-  /** The plan that took it over. */
+  /** The plan that took the table over. */
   plan: number;
   /** No change that the table had was committed later, in microseconds since 1970. Undefined if that is not known. */
   time?: number;
-  /** The `_cdc_position` and the `_cdc_op` of its newest row. */
+  /** The `_cdc_position` and the `_cdc_op` of the table's newest row. */
   position?: string;
   operation?: string;
-  /** Its highest `_cdc_position`. Where that is another, it is of an earlier log, or its row has a wrong time. */
+  /** The highest `_cdc_position`. If it differs from `position`, it is of an earlier log or its row's time is wrong. */
   highest?: string;
   /** The highest `scn` in a Replicat's append table. */
   scn?: string;
@@ -53,7 +54,7 @@ export interface Overlap {
 }
 
 export type Reshape =
-  /** Only notes the table as it is. */
+  /** Records the table as it is, and changes nothing. */
   | { kind: "adopt" }
   | { kind: "drop-lost-files" }
   | { kind: "create"; columns: Column[] }
@@ -96,7 +97,7 @@ export interface Plan {
   rewind: Rewind | undefined;
   counts: MergeCounts;
   isRemerge?: boolean;
-  /** What the user is told once it is done. */
+  /** A message for the user once the plan is done. */
   notice?: string;
 }
 
@@ -104,8 +105,15 @@ export interface Plan {
 export interface Done
   extends Pick<Plan, "number" | "state" | "batches" | "rewind" | "counts" | "isRemerge" | "notice"> {
   at: string;
-  /** `abandoned`: it was refused and changed nothing; the rest of this record repeats the one before. */
+  /** `abandoned`: the plan was refused and changed nothing; the rest of this record repeats the one before. */
   kind: Plan["action"]["kind"] | "abandoned";
   /** Undefined only if the plan that was to create the table was abandoned. */
   table: { tableId: string; version: number } | undefined;
 }
+
+export function nextPlanNumber(last: Done | undefined): number {
+  return (last?.number ?? 0) + 1;
+}
+
+/** The part of a plan or a done record that says that it merges no batch. */
+export const NOTHING_MERGED = { batches: [], rewind: undefined, counts: NO_MERGE_COUNTS };

@@ -7,9 +7,8 @@ import { compareOrder, compareRanks } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { SourceTable } from "../../model/table-name.js";
 import { Fold } from "../fold/fold.js";
-import { beyondRetention } from "../fold/repeats/find-repeats.js";
 import { NoReplayBase, Replay, type ReplayOptions } from "../fold/replay.js";
-import type { MergedBatch } from "../fold/table-history.js";
+import { beyondRetention, type MergedBatch } from "../fold/table-history.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { takeWrongAssumption } from "../schema/decimal-forms.js";
 import { excludedColumns, exclusionsOf } from "../schema/exclusions.js";
@@ -19,14 +18,13 @@ import { columnsToRefill, reshapeFor, staleColumns } from "./column-changes.js";
 import type { MergeContext } from "./context.js";
 import { SchemaDraft } from "./draft.js";
 import { foldIntoFiles } from "./fold-into-files.js";
-import { type FreshChanges, typedAgain, withFurtherBatches } from "./fresh-changes.js";
 import { KeptBatches } from "./kept-batches.js";
 import { openKeyShift } from "./key-shift.js";
 import { inGroupsOf, maxGroupBytes } from "./merge-size.js";
-import { readNewBatches, stateAfter } from "./new-batches.js";
-import { noteOtherWriter } from "./other-writer.js";
-import type { Done, Plan, TableState } from "./plan.js";
-import { planRealignment, reshapePlan } from "./recovery-plans.js";
+import { type FreshChanges, readNewBatches, stateAfter, typedAgain, withFurtherBatches } from "./new-batches.js";
+import { reportOtherWriter } from "./other-writer.js";
+import { type Done, nextPlanNumber, type Plan, type TableState } from "./plan.js";
+import { planRecovery, reshapePlan } from "./recovery-plans.js";
 import { cannotRebuild, canRebuild, FROM_THE_START, type Remerge, remergeScope } from "./scope.js";
 import { checkTable, RESTORED } from "./table-check.js";
 import type { TableLog } from "./table-log.js";
@@ -44,24 +42,31 @@ export interface PlanRequest {
 }
 
 export interface Planned {
-  /** The merge, after the plan that reshapes the table if one must. Neither is in the stage yet. None if all is merged. */
+  /** The merge, after a plan that changes the table's columns if one is needed. None is in the stage yet. */
   plans: Plan[];
   /** The earlier batches that were folded again, oldest first. */
   replayed: MergedBatch[];
 }
 
-/** Works out the next plans of a table and writes their folded files. It changes no table, so a hold costs nothing. */
+/**
+ * Works out a table's next plans and writes their folded files. It changes no table, so a hold leaves nothing to undo.
+ *
+ * 1. The table and the stage disagree, as after a restore: a recovery plan comes first, alone.
+ * 2. The table is lost: it is held until a re-merge.
+ * 3. Nothing waits: there is no plan.
+ * 4. Otherwise `Planner` reads the new batches, chooses the replay, and folds both into one merge.
+ */
 export async function planMerge(context: MergeContext, request: PlanRequest): Promise<Planned> {
   const { log, last, entries, remerge } = request;
   const [table, kept] = await Promise.all([
     context.engine.describe(log.table),
     KeptBatches.open(context.stage, log, last),
   ]);
-  const finding = await checkTable(context, log, last, table);
-  const realignment = table && (await planRealignment(context, request, table, finding, kept));
-  if (realignment) return { plans: [realignment], replayed: [] };
+  const check = await checkTable(context, log, last, table);
+  const recovery = table && (await planRecovery(context, request, table, check, kept));
+  if (recovery) return { plans: [recovery], replayed: [] };
 
-  const loss = finding.kind === "lost" ? finding.cause : finding.kind === "behind" ? RESTORED : undefined;
+  const loss = check.kind === "lost" ? check.cause : check.kind === "behind" ? RESTORED : undefined;
   if (loss && last && !remerge) {
     if (!(await canRebuild(kept, last))) throw cannotRebuild(log.table, loss);
     throw new Hold(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
@@ -69,77 +74,63 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
   const isIdle = entries.length === 0 && !last?.state.needsRebuild && !hasExcludedColumns(context, request);
   if (!loss && isIdle && (!remerge || remerge.overlap === false || !last?.state.through))
     return { plans: [], replayed: [] };
-  const otherWriter = noteOtherWriter(context, request, finding.kind === "agrees" ? finding.otherWrite : undefined);
+  const otherWriter = reportOtherWriter(context, request, check.kind === "agrees" ? check.otherWrite : undefined);
   return context.foldTurn(() => new Planner(context, request, table, kept, loss).plan(otherWriter));
 }
 
 function hasExcludedColumns({ map, stage }: MergeContext, { log, source, last }: PlanRequest): boolean {
   const schema = last?.state.schema;
   if (!schema) return false;
-  return (
-    excludedColumns(schema, exclusionsOf(schema, map.route(source)?.rule, stage.newestBatchOf(log.table))).length > 0
-  );
+  const exclusions = exclusionsOf(schema, map.route(source)?.rule, stage.newestBatchOf(log.table));
+  return excludedColumns(schema, exclusions).length > 0;
 }
 
 class Planner {
   private readonly draft: SchemaDraft;
-  private readonly number: number;
-  private readonly found: Plan["found"];
 
   constructor(
     private readonly context: MergeContext,
     private readonly request: PlanRequest,
     private readonly table: TableInfo | undefined,
     private readonly kept: KeptBatches,
-    /** How the table that was merged into is no longer there, if so. */
+    /** How the table was lost, if it was. */
     private readonly loss: string | undefined,
   ) {
     const { source, last, remerge } = request;
     const restoresColumns = remerge !== undefined || last?.state.needsRebuild === true;
     this.draft = new SchemaDraft(context, source, last?.table && last.state.schema, table, { restoresColumns });
-    this.number = (last?.number ?? 0) + 1;
-    this.found = table && { tableId: table.id, version: table.version };
   }
 
   async plan(otherWriter: TableState["otherWriter"]): Promise<Planned> {
     const { context, draft, table } = this;
     const { log, last, remerge } = this.request;
     const { batches, counts, fresh, rebuilds, options } = await this.readNewChanges();
-    const noCleanCut = async (error: unknown): Promise<never> => {
-      throw error instanceof NoReplayBase ? await this.noCleanCut(fresh) : error;
+    const explain = async (error: unknown): Promise<never> => {
+      throw error instanceof NoReplayBase ? await this.noReplayBaseError(fresh) : error;
     };
-    const replay = await Replay.choose(fresh, draft.typedPast(this.kept), options).catch(noCleanCut);
+    const replay = await Replay.choose(fresh, draft.typedHistory(this.kept), options).catch(explain);
 
     // Only now has every change been read, and the schema is final.
     const reshape =
       reshapeFor(table, draft.before, draft.after) ?? (this.loss ? { kind: "adopt" as const } : undefined);
-    const plan = { number: reshape ? this.number + 1 : this.number, id: attemptId() };
+    const number = nextPlanNumber(last);
+    const plan = { number: reshape ? number + 1 : number, id: attemptId() };
     const fold = new Fold(draft.after, last?.state.writerId ?? (await context.binding.stageId()));
-    const job = {
-      context,
-      log,
-      last,
-      table,
-      draft,
-      fold,
-      replay,
-      fresh,
-      fromNothing: options.fromNothing === true,
-      plan,
-    };
-    const { merge, missing } = await foldIntoFiles(job).catch(noCleanCut);
+    const fromNothing = options.fromNothing === true;
+    const job = { context, log, last, table, draft, fold, replay, fresh, fromNothing, plan };
+    const { merge, missing } = await foldIntoFiles(job).catch(explain);
 
     const before = stateAfter(last, draft.after);
     const shared = {
       otherWriter,
       beganEmpty: before.beganEmpty || (!table && before.through === 0),
-      ...((this.loss || !table) && { since: this.number, committed: undefined, overlap: undefined }),
+      ...((this.loss || !table) && { since: number, committed: undefined, overlap: undefined }),
     };
     const after = { ...stateAfter(last, draft.after, batches), ...shared, mergedAt: fold.mergedAt };
     const merging: Plan = {
       ...plan,
       action: merge,
-      found: this.found,
+      found: table && { tableId: table.id, version: table.version },
       state: { ...after, openKeyShift: openKeyShift(last, after, fresh, replay) },
       batches,
       rewind: replay.rewind(),
@@ -152,7 +143,7 @@ class Planner {
     return { plans, replayed: replay.batches.map(({ batch }) => batch).reverse() };
   }
 
-  /** A DDL can only be in a plan's first batch, so that group settles what is rebuilt or replayed. */
+  /** Reads and converts the new batches, and decides what is replayed. DDL is only ever in a plan's first batch. */
   private async readNewChanges(): Promise<FreshChanges & { rebuilds: boolean; options: ReplayOptions }> {
     const { context, draft, kept } = this;
     const { remerge } = this.request;
@@ -167,13 +158,13 @@ class Planner {
 
     const widened = (): number => draft.after.columns.filter(({ widenedFrom }) => widenedFrom).length;
     const widenedBefore = widened();
-    // Emptied, so that the staged changes do not stay in memory beside the later groups.
+    // `changes` is emptied, so that the staged changes do not stay in memory beside the later groups.
     let read: FreshChanges = { batches, counts, fresh: draft.typeNew(changes.splice(0)) };
     for (const group of later) read = await withFurtherBatches(read, group, kept, draft);
     const wasMisread = takeWrongAssumption(draft.after);
     if (wasMisread || widened() > widenedBefore) read = await typedAgain(read, kept, draft);
 
-    // Only now, since a record's schema can change a type too.
+    // This is decided last, since a record's schema can change a type too.
     const hasMisreadRows = wasMisread && draft.before.decimals?.assumed !== undefined;
     const rebuilds = await this.mustRebuild(keyChanged || isConverted || hasMisreadRows);
     if (hasMisreadRows && !rebuilds)
@@ -191,7 +182,7 @@ class Planner {
     return { ...withApplied(read, entries), rebuilds, options };
   }
 
-  /** Returns whether stored values must be read again. */
+  /** Gives columns the types that DDL has stated. Returns whether stored values must be read again. */
   private async followStatedTypes(): Promise<boolean> {
     const { last } = this.request;
     const mayRebuild = async ({ hasUnknownPast }: SchemaColumn): Promise<boolean> =>
@@ -209,16 +200,13 @@ class Planner {
     this.context.listen({ type: "notice", message: `${this.request.log.table}: ${message}.` });
   }
 
-  /** An append table that is rebuilt in another mode has no key yet, and no new changes to take one from. */
+  /** The changes to choose the key from. An append table that is rebuilt in another mode has only merged ones. */
   private async changesNamingKeys(changes: StagedChange[]): Promise<StagedChange[]> {
     const { mode, keys } = this.draft.after;
     if (changes.length > 0 || keys.length > 0 || !MODES[mode].keyed) return changes;
     const merged = (await this.kept.allCuts()).flatMap(({ batches }) => batches);
     const withRows = merged.findLast(({ counts }) => counts.insert + counts.update + counts.delete > 0);
-    const naming: StagedChange[][] = [];
-    for (const batch of merged)
-      if (batch === withRows || batch.counts.ddl > 0) naming.push(await this.kept.read(batch));
-    return naming.flat();
+    return this.kept.readAll(merged.filter((batch) => batch === withRows || batch.counts.ddl > 0));
   }
 
   private async mustRebuild(meaningChanged: boolean): Promise<boolean> {
@@ -247,7 +235,7 @@ class Planner {
     );
   }
 
-  private async noCleanCut(fresh: TypedChange[]): Promise<Error> {
+  private async noReplayBaseError(fresh: TypedChange[]): Promise<Error> {
     const { table } = this.request.log;
     const lostFile = this.table && (await this.context.engine.findLostFile(table));
     if (lostFile) return lostFileError(table, lostFile);
@@ -257,8 +245,8 @@ class Planner {
         "Start from a later batch with --from.",
       );
     }
-    const peak = this.request.last?.state.peaks?.rank;
-    const late = fresh.filter(({ rank }) => peak !== undefined && compareRanks(rank, peak) <= 0);
+    const highest = this.request.last?.state.peaks?.rank;
+    const late = fresh.filter(({ rank }) => highest !== undefined && compareRanks(rank, highest) <= 0);
     return beyondRetention(late[0]?.position ? `the record at position ${late[0].position}` : "a new record", late);
   }
 }

@@ -1,6 +1,5 @@
 import { attemptId } from "../../model/digest.js";
 import type { TableInfo } from "../../model/engine.js";
-import { NO_MERGE_COUNTS } from "../../model/events.js";
 import { describeLostFile, lostFileError } from "../../model/lost-file.js";
 import { markInherited } from "../schema/exclusions.js";
 import type { TableSchema } from "../schema/schema.js";
@@ -8,30 +7,29 @@ import type { MergeContext } from "./context.js";
 import { SchemaDraft } from "./draft.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { stateAfter } from "./new-batches.js";
-import type { Done, Plan, Reshape, TableState } from "./plan.js";
+import { type Done, NOTHING_MERGED, nextPlanNumber, type Plan, type Reshape, type TableState } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
 import { cannotRebuild, canRebuild } from "./scope.js";
 import type { TableCheck } from "./table-check.js";
 import { measureOverlap } from "./take-over/overlap-bounds.js";
 
-// The plans that bring a stage and its table back into agreement. None merges anything: the next plan does.
-
+/** Makes a plan that merges nothing. */
 export function reshapePlan(
   last: Done | undefined,
   table: TableInfo | undefined,
   action: Reshape,
   state: TableState,
 ): Plan {
-  const [number, found] = [nextNumber(last), table && { tableId: table.id, version: table.version }];
-  return { number, id: attemptId(), action, found, state, batches: [], rewind: undefined, counts: NO_MERGE_COUNTS };
+  const [number, found] = [nextPlanNumber(last), table && { tableId: table.id, version: table.version }];
+  return { number, id: attemptId(), action, found, state, ...NOTHING_MERGED };
 }
 
-/** The plan that must come before any merge into this table, if there is one. */
-export async function planRealignment(
+/** Plans what brings a table and its stage back into agreement, if anything must, before the next merge. */
+export async function planRecovery(
   context: MergeContext,
   request: PlanRequest,
   table: TableInfo,
-  finding: TableCheck,
+  check: TableCheck,
   kept: KeptBatches,
 ): Promise<Plan | undefined> {
   const { log, last, remerge } = request;
@@ -39,21 +37,21 @@ export async function planRealignment(
     ...reshapePlan(last, table, { kind: "adopt" }, state),
     notice: notice && `${log.table} ${notice}`,
   });
-  if (!last || finding.kind === "unknown") return adopt(await takeOver(context, request, table));
-  if (finding.kind === "ahead") {
+  if (!last || check.kind === "unknown") return adopt(await takeOver(context, request, table));
+  if (check.kind === "ahead") {
     return adopt(
       await takeOver(context, request, table),
       "is newer than the stage, which must have been restored. It is taken over as it is, and the changes that it has had are skipped",
     );
   }
-  if (finding.kind === "behind" && !remerge?.accept) {
-    const { state, number } = finding.to;
+  if (check.kind === "behind" && !remerge?.accept) {
+    const { state, number } = check.to;
     return adopt(
       { ...state, voided: [...(last.state.voided ?? []), [number + 1, last.number]] },
       `is older than the stage, so it must have been restored. The batches after ${state.through} are merged again`,
     );
   }
-  if (finding.kind !== "agrees") return undefined;
+  if (check.kind !== "agrees") return undefined;
   const { overlap } = last.state;
   if (remerge?.overlap === false && overlap && !overlap.isDenied)
     return adopt({ ...last.state, overlap: { ...overlap, isDenied: true } });
@@ -61,7 +59,7 @@ export async function planRealignment(
 }
 
 /**
- * The table as it is becomes the start of its past. What the stage merged before cannot be folded again, since that
+ * Makes the table, as it is, the start of its history. What the stage merged before cannot be folded again, since that
  * would undo the changes which only the table has.
  */
 async function takeOver(context: MergeContext, request: PlanRequest, table: TableInfo): Promise<TableState> {
@@ -73,7 +71,7 @@ async function takeOver(context: MergeContext, request: PlanRequest, table: Tabl
   const before =
     last?.state.through && remembered.columns.some(({ lost }) => lost) ? schemaFrom(undefined) : remembered;
   markInherited(before, last?.state.schema);
-  const since = nextNumber(last);
+  const since = nextPlanNumber(last);
   const beganEmpty = await context.engine.isEmpty(log.table);
   const bounds = beganEmpty ? undefined : await measureOverlap(context, log.table, table, before.mode);
   const { through, totals, mergedAt } = stateAfter(last, before);
@@ -100,7 +98,7 @@ async function planDropOfLostFiles(
   table: TableInfo,
   kept: KeptBatches,
 ): Promise<Plan | undefined> {
-  // Where the search is slow, it is left to the MERGE to meet a lost one.
+  // Where the search is slow, it is left to the MERGE to meet a lost file.
   const searches =
     engine.capabilities.findsLostFilesQuickly || remerge || (entries.length === 0 && (await log.holdAfter(last)));
   const path = searches ? await engine.findLostFile(log.table) : undefined;
@@ -109,10 +107,6 @@ async function planDropOfLostFiles(
   if (needsRebuild && !remerge?.partial && !(await canRebuild(kept, last)))
     throw cannotRebuild(log.table, describeLostFile(path));
   if (!remerge) throw lostFileError(log.table, path);
-  const state = { ...last.state, since: nextNumber(last), needsRebuild };
+  const state = { ...last.state, since: nextPlanNumber(last), needsRebuild };
   return reshapePlan(last, table, { kind: "drop-lost-files" }, state);
-}
-
-function nextNumber(last: Done | undefined): number {
-  return (last?.number ?? 0) + 1;
 }

@@ -19,15 +19,15 @@ export interface ClockReading {
 }
 
 /**
- * Reads the clock for retention, and notes whether it has jumped since the table's last maintenance.
+ * Reads the clock for retention, and records whether it has jumped since the table's last maintenance.
  *
  * Nothing can tell a clock that is a year ahead from a year's pause. So after either, the retention of all that is
  * kept begins anew. A wrong clock then removes nothing early, and a wrong date delays removal by one retention only.
  */
 export async function readClock(log: TableLog, newest: Done, retention: number): Promise<ClockReading> {
-  const [previous, horizon] = await Promise.all([log.clock.newest(), log.retentionBoundary()]);
+  const [previous, boundary] = await Promise.all([log.clock.newest(), log.retentionBoundary()]);
   const dates: number[] = [];
-  for (let plan = Math.max(previous?.plan ?? 0, horizon - 1) + 1; plan <= newest.number; plan++) {
+  for (let plan = Math.max(previous?.plan ?? 0, boundary - 1) + 1; plan <= newest.number; plan++) {
     const done = await log.done.asWritten(plan);
     if (done) dates.push(Date.parse(done.at));
   }
@@ -36,14 +36,14 @@ export async function readClock(log: TableLog, newest: Done, retention: number):
   const lastSeen = previous?.at ?? (dates[0] ?? now) + retention;
   const longestPause = Math.min(Math.max(2 * retention, DAY_MS), 30 * DAY_MS);
 
-  const pending = previous?.jump && previous.jump.plan > horizon ? previous.jump : undefined;
+  const pending = previous?.jump && previous.jump.plan > boundary ? previous.jump : undefined;
   const reading: ClockReading = { ...previous, at: now, plan: newest.number };
   const jump = { at: now, plan: newest.number };
   if (fallsBack([...(previous ? [previous.at] : []), ...dates, now])) {
     reading.jump = { ...jump, direction: "back" };
   } else if (now - lastSeen > longestPause) {
     reading.jump = { ...jump, direction: pending?.direction === "back" ? "return" : "forward" };
-    // Else a table that is only loaded every few months would keep everything.
+    // Otherwise a table that is only loaded every few months would keep everything.
     if (pending?.direction === "forward" && now - pending.at > retention) reading.expired = pending.plan;
   }
   await log.clock.replace(reading);

@@ -10,7 +10,7 @@ import { TableLog } from "./table-log.js";
 const BATCH_FILE = /\/[\w.]+-[0-9a-f]{16}\.(parquet|avro)$/;
 
 export interface NeededVersions {
-  /** That of the oldest kept plan. */
+  /** The table version of the oldest kept plan. */
   oldestVersion: number | undefined;
   /** Undefined if a jump of the clock has made the plans' dates doubtful. */
   keepSince: Date | undefined;
@@ -24,9 +24,9 @@ export function maintenanceInterval({ stage }: Settings): number {
 }
 
 /**
- * Removes the batches that were merged before `before`, oldest first, and their plans. The new horizon is recorded
- * first, so no replay relies on what is about to go, and a later call finishes after a crash.
- * Returns which of the table's versions are still needed. Undefined if it has none, as a landing table.
+ * Removes the batches that were merged before `before`, oldest first, and their plans. The new retention boundary is
+ * recorded first, so no replay relies on what is about to go, and a later call finishes after a crash.
+ * Returns which of the table's versions are still needed; undefined if it has none, as a landing table.
  */
 export async function removeOldBatches(
   stage: Stage,
@@ -36,46 +36,43 @@ export async function removeOldBatches(
 ): Promise<NeededVersions | undefined> {
   const newest = await log.done.newest();
   if (!newest?.table) return undefined;
-  const oldHorizon = await log.retentionBoundary();
-  let horizon = oldHorizon;
+  const oldBoundary = await log.retentionBoundary();
+  let boundary = oldBoundary;
   // The way out of a hold or a pause may be a re-merge, which needs all that is kept.
   const isStuck = newest.state.needsRebuild || (await log.holdAfter(newest)) || (await log.isPaused());
-  const limit = isStuck ? horizon : (newest.state.openKeyShift?.cut ?? newest.number);
-  for (; horizon < limit; horizon++) {
-    const next = await log.done.get(horizon + 1);
+  const limit = isStuck ? boundary : (newest.state.openKeyShift?.cut ?? newest.number);
+  for (; boundary < limit; boundary++) {
+    const next = await log.done.get(boundary + 1);
     if (!next || dateOf(next, clock) >= before.getTime()) break;
   }
   // A table that was restored or dropped needs these batches, and no merge may have noticed yet.
-  if (horizon > oldHorizon && (await tableAgrees?.(newest)) === false) horizon = oldHorizon;
-  await advance(log.retentionBoundaries, oldHorizon, horizon, { plan: horizon });
+  if (boundary > oldBoundary && (await tableAgrees?.(newest)) === false) boundary = oldBoundary;
+  await advance(log.retentionBoundaries, oldBoundary, boundary, { plan: boundary });
 
   const expired: Done[] = [];
-  for (let done = await log.done.get(horizon); done; done = await log.done.get(done.number - 1)) expired.unshift(done);
+  for (let done = await log.done.get(boundary); done; done = await log.done.get(done.number - 1)) expired.unshift(done);
   const written = await Promise.all(expired.slice(0, -1).map(({ number }) => log.done.asWritten(number)));
-  await archivePlans(
-    stage.store,
-    log.table,
-    written.filter((done) => done !== undefined),
-  );
+  const archived = written.filter((done) => done !== undefined);
+  await archivePlans(stage.store, log.table, archived);
   for (const { number, batches } of expired) {
     for (const { file } of batches) await stage.store.delete(file.path);
-    // The horizon's own records stay: it is the oldest cut, and its number must stay taken.
-    if (number === horizon) continue;
+    // The boundary's own records stay: it is the oldest merge point, and its number must stay taken.
+    if (number === boundary) continue;
     await log.plans.delete(number);
     await log.done.delete(number);
   }
   await removeUpTo(stage, log.foldedRoot, newest.number);
   await removeUpTo(stage, log.releasedRoot, expired.at(-1)?.state.through ?? 0);
 
-  const oldestCut = await log.done.get(Math.max(horizon, 1));
-  // Another process has moved the horizon further, and goes on from here.
-  if (!oldestCut || newest.state.schema.landing) return undefined;
-  const isDoubtful = clock?.jump !== undefined && clock.jump.plan > horizon;
-  // The horizon's version is current until the next plan, so what its own merge replaced is no longer needed.
-  const next = await log.done.get(horizon + 1);
+  const oldestKept = await log.done.get(Math.max(boundary, 1));
+  // Another process has moved the boundary further, and goes on from here.
+  if (!oldestKept || newest.state.schema.landing) return undefined;
+  const isDoubtful = clock?.jump !== undefined && clock.jump.plan > boundary;
+  // The boundary's version is current until the next plan, so what its own merge replaced is no longer needed.
+  const next = await log.done.get(boundary + 1);
   const since = Math.min(next ? dateOf(next, clock) : Infinity, before.getTime());
   return {
-    oldestVersion: oldestCut.table?.version,
+    oldestVersion: oldestKept.table?.version,
     keepSince: isDoubtful ? undefined : new Date(since - CLOCK_MARGIN_MS),
     isHeldBack: isDoubtful || Boolean(isStuck) || since < before.getTime(),
   };
@@ -86,22 +83,22 @@ export async function removeOldManifests(stage: Stage, before: Date): Promise<vo
   const removed = new NumberedLog<object>(stage.store, "removed-manifests");
   const start = await removed.newestNumber();
   const newest = (await stage.newest()).number;
-  const horizons = new Map<TableName, number>();
-  const horizonOf = async (table: TableName): Promise<number> => {
+  const removedThrough = new Map<TableName, number>();
+  const newestRemovedBatch = async (table: TableName): Promise<number> => {
     const log = new TableLog(stage.store, table);
-    if (!horizons.has(table))
-      horizons.set(table, (await log.done.get(await log.retentionBoundary()))?.state.through ?? 0);
-    return horizons.get(table) as number;
+    if (!removedThrough.has(table))
+      removedThrough.set(table, (await log.done.get(await log.retentionBoundary()))?.state.through ?? 0);
+    return removedThrough.get(table) as number;
   };
 
   let through = start;
   while (through + 1 < newest) {
     const manifest = await stage.manifests.get(through + 1);
     const at = manifest ? Date.parse(manifest.at) : 0;
-    // A date in the future is wrong, and then the tables' horizons alone decide.
+    // A date in the future is wrong, and then the tables' retention boundaries alone decide.
     if (at >= before.getTime() && at <= Date.now() + CLOCK_MARGIN_MS) break;
     let isNeeded = false;
-    for (const { table, batch } of manifest?.entries ?? []) isNeeded ||= batch > (await horizonOf(table));
+    for (const { table, batch } of manifest?.entries ?? []) isNeeded ||= batch > (await newestRemovedBatch(table));
     if (isNeeded) break;
     through++;
     for await (const path of stage.store.list(batchFolder(through)))
@@ -111,7 +108,7 @@ export async function removeOldManifests(stage: Stage, before: Date): Promise<vo
   await advance(removed, start, through, {});
 }
 
-/** A mark has its own value for a number, so that one written by a slow process cannot move it back. */
+/** Moves a mark forward. Its value is also its record's number, so that a slow process cannot move it back. */
 async function advance<Mark>(marks: NumberedLog<Mark>, from: number, to: number, mark: Mark): Promise<void> {
   if (to <= from) return;
   await marks.put(to, mark);

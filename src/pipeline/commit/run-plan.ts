@@ -1,9 +1,8 @@
 import type { Commit, Fence, MergeRequest } from "../../model/engine.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
-import { NO_MERGE_COUNTS } from "../../model/events.js";
 import { addCounts } from "../../model/manifest.js";
 import type { MergeContext } from "./context.js";
-import type { Done, Merge, Plan } from "./plan.js";
+import { type Done, type Merge, NOTHING_MERGED, type Plan } from "./plan.js";
 import { checkTable, fenceFor } from "./table-check.js";
 import type { TableLog } from "./table-log.js";
 
@@ -30,7 +29,7 @@ export async function runPlan(
     if (!isKind(error, "engine", "damaged", "conflict")) throw error;
     const finished = await log.done.get(plan.number);
     if (finished) return finished;
-    outcome = await whatWasDone(context, log, plan, fence);
+    outcome = await findOutcome(context, log, plan, fence);
     if (!outcome) {
       await finish(context, log, plan, abandonment(plan, last));
       throw error;
@@ -52,7 +51,7 @@ export function mergeRequest({ table }: TableLog, merge: Merge, fence: Fence): M
   };
 }
 
-/** Anything may have happened since a crashed worker wrote the plan. */
+/** Checks that a plan still fits the table, since anything may have happened after a crashed worker wrote it. */
 async function checkStillValid(
   context: MergeContext,
   log: TableLog,
@@ -92,7 +91,7 @@ async function execute(
   if (action.kind === "land") {
     // The file comes last: a plan that is abandoned must have landed nothing.
     if (action.external) {
-      // An engine may refuse a location that is not there yet. Readers pass over names that start with _.
+      // An engine may refuse a location that is not there yet. Readers skip names that start with _.
       await stage.store.putIfAbsent(`${action.external.folder}/_landing`, Buffer.from(table));
       await engine.defineExternal(table, action.external);
     }
@@ -110,7 +109,7 @@ async function execute(
   return { tableId: info.id, version: info.version };
 }
 
-async function whatWasDone(
+async function findOutcome(
   { engine, stage }: MergeContext,
   { table }: TableLog,
   { number, action }: Plan,
@@ -154,19 +153,10 @@ function completion(
 
 function abandonment({ number, state }: Plan, last: Done | undefined): Done {
   const at = new Date().toISOString();
-  return {
-    number,
-    at,
-    kind: "abandoned",
-    table: last?.table,
-    state: last?.state ?? state,
-    batches: [],
-    rewind: undefined,
-    counts: NO_MERGE_COUNTS,
-  };
+  return { number, at, kind: "abandoned", table: last?.table, state: last?.state ?? state, ...NOTHING_MERGED };
 }
 
-/** Of two workers that ran one plan, the first record stands. */
+/** Writes the done record and removes the plan's files. Of two workers that ran one plan, the first record stands. */
 async function finish({ stage }: MergeContext, log: TableLog, { action }: Plan, done: Done): Promise<Done> {
   const recorded = (await log.done.put(done.number, done)) ? done : await log.done.get(done.number);
   if ("files" in action) for (const { path } of action.files) await stage.store.delete(path);

@@ -22,10 +22,10 @@ export const FROM_THE_START: Ordered = { rank: LOWEST_RANK, batch: 0, index: 0 }
 
 /** Whether the kept batches hold every row: the table began empty and none was removed, or one of them truncates it. */
 export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<boolean> {
-  const cuts = await kept.allCuts();
-  const removed = cuts[0]?.peaks && cuts[0].isRetentionBoundary ? cuts[0].peaks.rank : undefined;
+  const points = await kept.allCuts();
+  const removed = points[0]?.isRetentionBoundary ? points[0].highWaterMarks?.rank : undefined;
   if (state.beganEmpty && removed === undefined) return true;
-  const truncates = cuts.flatMap(({ batches }) => batches.flatMap(({ lastTruncate }) => lastTruncate ?? []));
+  const truncates = points.flatMap(({ batches }) => batches.flatMap(({ lastTruncate }) => lastTruncate ?? []));
   return (
     MODES[state.schema.mode].removesDeleted && truncates.some((rank) => compareRanks(rank, removed ?? LOWEST_RANK) > 0)
   );
@@ -38,23 +38,20 @@ export function cannotRebuild(table: TableName, loss: string): Hold {
   );
 }
 
-/** The part of the past that a re-merge of a table that is still there folds again. */
+/** What a re-merge folds again, where the table still exists. */
 export async function remergeScope(
   kept: KeptBatches,
   { from }: Remerge,
 ): Promise<Pick<ReplayOptions, "everythingFrom" | "newestUsablePlan">> {
-  const cuts = await kept.allCuts();
-  const horizon = cuts[0]?.isRetentionBoundary && cuts[0].peaks ? cuts[0] : undefined;
-  if (horizon && from !== undefined && startsBefore(horizon, from)) {
-    throw new StagemergeError(
-      "config",
-      `Batches up to ${horizon.through} were removed after \`stage.retention\`. Nothing was changed`,
-      {
-        fix: "Leave out --from to merge all kept batches again; `stagemerge batches` lists them.",
-      },
-    );
+  const points = await kept.allCuts();
+  const boundary = points[0]?.isRetentionBoundary && points[0].highWaterMarks ? points[0] : undefined;
+  if (boundary && from !== undefined && startsBefore(boundary, from)) {
+    const message = `Batches up to ${boundary.through} were removed after \`stage.retention\`. Nothing was changed`;
+    throw new StagemergeError("config", message, {
+      fix: "Leave out --from to merge all kept batches again; `stagemerge batches` lists them.",
+    });
   }
-  const chosen = cuts
+  const chosen = points
     .flatMap(({ plan, batches }) => batches.map((batch) => ({ plan, ...batch })))
     .filter(({ batch, at }) => from === undefined || (typeof from === "number" ? batch >= from : new Date(at) >= from));
   if (!chosen[0] && from === undefined) return {};
@@ -67,14 +64,14 @@ export async function remergeScope(
   const lowest = chosen.map(({ ranks }) => ranks.low).reduce((a, b) => (compareRanks(a, b) <= 0 ? a : b));
   // What ranks under a removed change cannot be applied again: it would undo that change.
   const everythingFrom =
-    horizon?.peaks && compareRanks(lowest, horizon.peaks.rank) <= 0
-      ? { rank: horizon.peaks.rank, batch: horizon.through + 1, index: 0 }
+    boundary?.highWaterMarks && compareRanks(lowest, boundary.highWaterMarks.rank) <= 0
+      ? { rank: boundary.highWaterMarks.rank, batch: boundary.through + 1, index: 0 }
       : { rank: lowest, batch: chosen[0].batch, index: 0 };
-  // Later versions may have the very damage that the re-merge is to mend.
+  // Later versions may have the very damage that the re-merge is to fix.
   return { everythingFrom, newestUsablePlan: chosen[0].plan - 1 };
 }
 
-function startsBefore(horizon: DonePoint, from: number | Date): boolean {
-  if (typeof from === "number") return from <= horizon.through;
-  return from <= new Date(horizon.done.batches.at(-1)?.at ?? horizon.done.at);
+function startsBefore(boundary: DonePoint, from: number | Date): boolean {
+  if (typeof from === "number") return from <= boundary.through;
+  return from <= new Date(boundary.done.batches.at(-1)?.at ?? boundary.done.at);
 }

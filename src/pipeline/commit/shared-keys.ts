@@ -1,7 +1,6 @@
 import { parsedImage } from "../../model/change.js";
 import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
-import type { OwnName } from "../../model/modes.js";
 import { MODES } from "../../model/modes.js";
 import { findByName } from "../../model/names.js";
 import { compareOrder } from "../../model/rank.js";
@@ -13,15 +12,15 @@ import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
 import { cellsOfKey, type Key } from "../schema/keys.js";
 import { copyOf } from "../schema/lazy-cells.js";
-import { type Cells, type SchemaColumn, storedColumns } from "../schema/schema.js";
+import { type SchemaColumn, storedColumns } from "../schema/schema.js";
 import { loadStateOf } from "../stage/load-state.js";
 import type { FoldJob } from "./fold-into-files.js";
 import { LiveRows } from "./live-rows.js";
-import { presentRows } from "./present-rows.js";
+import { presentRows } from "./old-rows.js";
 
 /**
- * Holds a table whose declared `keys` name columns that rows share, before a merge runs those rows together.
- * Where `keys` include the key that the records name, no change is looked at.
+ * Holds a table whose declared `keys` are not unique, before a merge makes one row of several. Where `keys` include the
+ * key that the records name, no change is looked at.
  */
 export class SharedKeyCheck {
   private readonly keys: SchemaColumn[];
@@ -45,7 +44,7 @@ export class SharedKeyCheck {
     return MODES[mode].keyed && keysFrom && "declared" in keysFrom ? new SharedKeyCheck(job) : undefined;
   }
 
-  /** Asks the table, when it first goes by this key. */
+  /** Looks for duplicate keys among the table's rows, when the table is first merged by this key. */
   async checkTable(): Promise<void> {
     const { context, log, table, draft, last, fromNothing } = this.job;
     const known = draft.before.keys;
@@ -65,7 +64,7 @@ export class SharedKeyCheck {
     }
   }
 
-  /** Sorts `changes` in place. `oldRows` are the rows that their fold starts from. */
+  /** Looks for changes that put a second row on a key. Sorts `changes`; their fold starts from `oldRows`. */
   async checkChanges(changes: TypedChange[], oldRows: Map<Key, OldRow | undefined>): Promise<void> {
     if (this.isUnique) return;
     const identity = this.identity();
@@ -92,7 +91,7 @@ export class SharedKeyCheck {
     oldRows: Map<Key, OldRow | undefined>,
     { isNamed }: RowIdentity,
   ): Promise<Map<Key, Occupant>> {
-    const { last } = this.job;
+    const { last, fold } = this.job;
     const continues = ({ operation, position }: TypedChange): boolean =>
       operation === "insert" && position !== undefined && position === last?.state.peaks?.lastPosition;
     const wanted = changes.filter(
@@ -100,30 +99,26 @@ export class SharedKeyCheck {
     );
     const occupants = new Map<Key, Occupant>();
     if (wanted.length === 0) return occupants;
-    const rows = await presentRows(
-      this.job,
-      wanted.map(({ key }) => key),
-      changes,
-      oldRows,
-    );
+    const keys = wanted.map(({ key }) => key);
+    const rows = await presentRows(this.job, keys, changes, oldRows);
     const loadedBy = await this.loadTimes();
     for (const [key, row] of rows) {
       if (!row) continue;
-      const insertedAt = (this.own(row.cells, "_cdc_op") === "I" && this.own(row.cells, "_cdc_position")) || undefined;
+      const insertedAt = (fold.own(row.cells, "_cdc_op") === "I" && fold.own(row.cells, "_cdc_position")) || undefined;
       occupants.set(key, { cells: row.cells, insertedAt, loadedBy: loadedBy(row) });
     }
     return occupants;
   }
 
-  /** For a row that a snapshot or another tool put into the table, a time by which it was there. */
+  /** Gives, for a row that an initial load or another tool wrote, a time by which it was in the table. */
   private async loadTimes(): Promise<(row: OldRow) => number | undefined> {
-    const { context, log, last } = this.job;
+    const { context, log, last, fold } = this.job;
     const takeover = last && !last.state.beganEmpty ? await log.done.get(last.state.since) : undefined;
     const hasLoads =
       last?.state.beganEmpty === false || loadStateOf(await context.stage.newest(), log.table) !== undefined;
     return ({ cells, isLoaded }) => {
       if (!last || !hasLoads) return undefined;
-      const merged = Date.parse(this.own(cells, "_cdc_merged_at") ?? (takeover ?? last).at);
+      const merged = Date.parse(fold.own(cells, "_cdc_merged_at") ?? (takeover ?? last).at);
       return isLoaded || (takeover && merged <= Date.parse(takeover.at)) ? merged * 1000 : undefined;
     };
   }
@@ -156,7 +151,7 @@ export class SharedKeyCheck {
     return `In the table's \`map\` entry, name columns that no two rows share${example}.`;
   }
 
-  /** A typed change has neither its place nor its before image. */
+  /** Reads a change's staged form, since a typed change has neither its place nor its before image. */
   private async staged({ batch, index }: TypedChange): Promise<StagedChange> {
     const { context, log } = this.job;
     if (!this.batches.has(batch)) {
@@ -169,11 +164,6 @@ export class SharedKeyCheck {
 
   private sourceColumns(): SchemaColumn[] {
     return storedColumns(this.job.draft.after).filter(({ source }) => source !== undefined);
-  }
-
-  private own(cells: Cells, name: OwnName): Cell | undefined {
-    const { columns } = this.job.draft.after;
-    return cells[columns.find((column) => !column.source && column.name.toLowerCase() === name)?.id ?? -1];
   }
 }
 

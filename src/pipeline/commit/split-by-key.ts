@@ -5,15 +5,15 @@ import type { Key } from "../schema/keys.js";
 import { copyOf } from "../schema/lazy-cells.js";
 
 /**
- * All changes to fold, in groups that share no key and hold about `maxWeight` of replayed changes each.
+ * Yields all changes to fold, in groups that share no key and hold about `maxBytes` of replayed changes each.
  * A replay can be as large as all kept batches, so several groups wait their turn on disk. Each gets every truncate.
  */
-export async function* partitions(
+export async function* splitByKey(
   fresh: TypedChange[],
   replay: Replay,
-  maxWeight: number,
+  maxBytes: number,
 ): AsyncIterable<TypedChange[]> {
-  const count = Math.ceil(replay.replayed.weight / maxWeight);
+  const count = Math.ceil(replay.replayed.bytes / maxBytes);
   if (count <= 1) {
     const earlier: TypedChange[][] = [];
     for await (const changes of replay.earlierChanges()) earlier.push(changes);
@@ -27,7 +27,7 @@ export async function* partitions(
     for (const lazy of changes) {
       const change = { ...lazy, cells: copyOf(lazy.cells) };
       if (replay.isTruncate(change)) for (const group of groups) group.push(change);
-      else groups[replay.linked.has(change.key) ? 0 : hash(change.key) % count]?.push(change);
+      else groups[replay.linkedKeys.has(change.key) ? 0 : hash(change.key) % count]?.push(change);
     }
     for (const [number, group] of groups.entries()) await spill.write(number, group);
   };

@@ -5,15 +5,15 @@ import type { TableLog } from "./table-log.js";
 
 /** How a table compares with the stage's last done record. */
 export type TableCheck =
-  /** `otherWrite` is the newest change to its rows since then. */
+  /** The table is as recorded. `otherWrite` is the newest change to its rows by another writer since then. */
   | { kind: "agrees"; otherWrite?: OtherWrite }
   /** The stage has not merged into this table yet. */
   | { kind: "unknown" }
-  /** It has commits of this stage that the stage does not know: the stage was restored. */
+  /** The table has commits of this stage that the stage does not know: the stage was restored. */
   | { kind: "ahead" }
-  /** It was restored to what the plan `to` left. */
+  /** The table was restored to what the plan `to` left. */
   | { kind: "behind"; to: Done }
-  /** It is not, or no longer, what any kept plan left. */
+  /** The table is not what any kept plan left. */
   | { kind: "lost"; cause: string };
 
 export const RESTORED = "the table was restored to an earlier version";
@@ -22,7 +22,10 @@ export function fenceFor(stageId: string, { writerId }: TableState, plan: number
   return { appId: writerId ? `${appIdOf(stageId)}-${writerId}` : appIdOf(stageId), version: plan };
 }
 
-/** Asks the engine nothing if the table's newest commit is the one that `last` recorded. */
+/**
+ * Compares a table with the stage's last done record, since either may have been restored or replaced. If the table's
+ * newest commit is the recorded one, the engine is asked nothing. Otherwise the fences in the table's history decide.
+ */
 export async function checkTable(
   context: MergeContext,
   log: TableLog,
@@ -38,24 +41,24 @@ export async function checkTable(
 
   const stageId = await context.binding.stageId();
   const history = await context.engine.history(log.table, committed?.version ?? version);
-  const since = history.filter((entry) => entry.version > version);
+  const later = history.filter((entry) => entry.version > version);
   // A worker that lost track of an abandoned plan may have committed it after all.
   const known = fenceFor(stageId, last.state, last.number);
   const isUnknown = ({ fence }: HistoryEntry): boolean =>
     isOf(stageId, fence) && (fence.appId !== known.appId || fence.version > known.version);
-  const isLogCut = isSameTable && since.length < table.version - version;
-  if (since.some(isUnknown) || isLogCut) return { kind: "ahead" };
+  const isLogIncomplete = isSameTable && later.length < table.version - version;
+  if (later.some(isUnknown) || isLogIncomplete) return { kind: "ahead" };
 
   const recorded = history.find((entry) => entry.version === committed?.version);
   const hasLastCommit = table.version >= version && (!recorded || isSameFence(recorded.fence, committed?.fence));
-  if (isSameTable && hasLastCommit && !since.some(isRestore)) return agreement(since, stageId);
+  if (isSameTable && hasLastCommit && !later.some(isRestore)) return agreement(later, stageId);
 
   const to = await findPlanOf(context, log, last, table);
-  if (to?.number === last.number) return agreement(since, stageId);
+  if (to?.number === last.number) return agreement(later, stageId);
   if (to) return { kind: "behind", to };
   if (last.state.through === 0) return { kind: "unknown" };
   if (!isSameTable) return lost("the table was replaced by another of the same name");
-  const byTime = since.some((entry) => isRestore(entry) && entry.restoredVersion === undefined);
+  const byTime = later.some((entry) => isRestore(entry) && entry.restoredVersion === undefined);
   return lost(byTime ? "the table was restored by a time, so its log does not say to which version" : RESTORED);
 }
 
@@ -81,8 +84,8 @@ async function findPlanOf(
     [version, wasRestored] = [entry.restoredVersion, true];
   }
 
-  const horizon = await log.retentionBoundary();
-  for (let done: Done | undefined = last; done && done.number >= horizon; done = await log.done.get(done.number - 1)) {
+  const boundary = await log.retentionBoundary();
+  for (let done: Done | undefined = last; done && done.number >= boundary; done = await log.done.get(done.number - 1)) {
     // A rewrite on Spark changes the id, and RESTORE does not bring the old one back.
     const isThisTable = done.table?.tableId === table.id || (wasRestored && done.number >= last.state.since);
     if (!done.table || !isThisTable || done.table.version > version) continue;
@@ -92,8 +95,8 @@ async function findPlanOf(
   return undefined;
 }
 
-function agreement(since: HistoryEntry[], stageId: string): TableCheck {
-  const write = since.find(({ changesRows, fence }) => changesRows && !isOf(stageId, fence));
+function agreement(later: HistoryEntry[], stageId: string): TableCheck {
+  const write = later.find(({ changesRows, fence }) => changesRows && !isOf(stageId, fence));
   return { kind: "agrees", otherWrite: write && { version: write.version, operation: write.operation } };
 }
 

@@ -9,7 +9,7 @@ import type { Done, Plan } from "./plan.js";
 import type { ClockReading } from "./retention-clock.js";
 
 /** Why a table did not go on from plan `after`. It lapses as soon as a later plan is done, or the table is found right. */
-export interface HoldRecord {
+interface HoldRecord {
   after: number;
   at: string;
   message: string;
@@ -55,9 +55,8 @@ export class TableLog {
   }
 
   async setPaused(paused: boolean): Promise<void> {
-    await (paused
-      ? putJson(this.store, `${this.root}/paused.json`, {})
-      : this.store.delete(`${this.root}/paused.json`));
+    const path = `${this.root}/paused.json`;
+    await (paused ? putJson(this.store, path, {}) : this.store.delete(path));
   }
 
   /** The hold that stands while `last` is the newest done record. */
@@ -70,22 +69,19 @@ export class TableLog {
     return (await this.retentionBoundaries.newest())?.plan ?? 0;
   }
 
-  /** False if another worker has this number, or has had it: retention may have made it free again. */
+  /** Writes a plan. False if another worker has its number, or has had it: retention may have freed it again. */
   async propose(plan: Plan): Promise<boolean> {
     return (await this.plans.put(plan.number, plan)) && (await this.plans.newestNumber()) === plan.number;
   }
 
-  /** From now on these changes are not folded. */
+  /** Records that these changes are set aside, and are not to be folded. */
   async release(changes: ChangeId[]): Promise<void> {
     const newestBatch = changes.reduce((newest, { batch }) => Math.max(newest, batch), 0);
-    await putJson(
-      this.store,
-      `${this.releasedRoot}/${sortable(newestBatch)}-${sha256(JSON.stringify(changes)).slice(0, 12)}.json`,
-      changes,
-    );
+    const digest = sha256(JSON.stringify(changes)).slice(0, 12);
+    await putJson(this.store, `${this.releasedRoot}/${sortable(newestBatch)}-${digest}.json`, changes);
   }
 
-  /** Indexes by batch. */
+  /** The indexes of the released changes, by batch. */
   async released(): Promise<Map<number, Set<number>>> {
     const released = new Map<number, Set<number>>();
     for await (const { value } of listJson<ChangeId[]>(this.store, this.releasedRoot)) {

@@ -6,7 +6,7 @@ import { Hold } from "../schema/hold.js";
 import type { MergeContext } from "./context.js";
 import { landingTemplate, planLanding } from "./landing.js";
 import { inGroupsOf, maxMergeBytes } from "./merge-size.js";
-import type { Done, Plan } from "./plan.js";
+import { type Done, nextPlanNumber, type Plan } from "./plan.js";
 import { type Planned, planMerge } from "./planner.js";
 import { runPlan } from "./run-plan.js";
 import type { Remerge } from "./scope.js";
@@ -16,7 +16,10 @@ import { doubtSnapshotAfterTakeOver } from "./take-over/second-snapshot.js";
 /** Per engine, the tables that this process has compared with the stage. */
 const checkedTables = new WeakMap<Engine, Set<TableName>>();
 
-/** Brings one table up to date. Any number of them may work on one table: the plan numbers decide who does what. */
+/**
+ * Brings one table up to date: finishes any plan that a crash left open, then makes, writes and runs the next. Several
+ * mergers may work on one table without a lock, since only one can write a plan of a given number.
+ */
 export class TableMerger {
   readonly log: TableLog;
   private last: Done | undefined;
@@ -58,11 +61,12 @@ export class TableMerger {
   async preview(remerge?: Remerge): Promise<Planned> {
     this.last = await this.log.done.newest();
     const planned = await this.plan(remerge ? [] : await this.nextEntries(), remerge);
-    await this.discard(planned.plans);
+    const files = planned.plans.flatMap(({ action }) => (action.kind === "merge" ? action.files : []));
+    for (const { path } of files) await this.context.stage.store.delete(path);
     return planned;
   }
 
-  /** Leaves the cause where `status` finds it. */
+  /** Records why the table is held, for `status` to show. */
   async recordHold({ message, fix }: StagemergeError): Promise<void> {
     const after = this.last?.number ?? 0;
     const known = await this.log.holds.newest();
@@ -74,10 +78,10 @@ export class TableMerger {
     await this.context.binding.check();
     await this.context.stage.claimFormat();
     this.last = await this.log.done.newest();
-    const open = await this.log.plans.get((this.last?.number ?? 0) + 1);
+    const open = await this.log.plans.get(nextPlanNumber(this.last));
     if (!open) return;
     await this.run(open, performance.now(), true).catch((error: unknown) => {
-      // If it is refused it is abandoned, and the plan that is made next meets the cause, if that still stands.
+      // A refused plan is abandoned, and the next plan meets the cause, if that still stands.
       if (!isKind(error, "engine", "damaged", "conflict")) throw error;
     });
   }
@@ -90,7 +94,7 @@ export class TableMerger {
     return next < 0 ? entries : entries.slice(0, next);
   }
 
-  /** The batches before the one that holds the table are merged first. */
+  /** Plans the batches or, where one of them holds the table, only those before it. */
   private async planAsFarAsPossible(entries: BatchEntry[]): Promise<Planned> {
     try {
       return await this.plan(entries);
@@ -113,7 +117,9 @@ export class TableMerger {
       : context.foldTurn(() => planLanding(context, request, template));
   }
 
-  /** `unfinished` if another worker was quicker, or if there is more to plan before the merge. */
+  /**
+   * Makes plans and runs them. `unfinished` if another worker was quicker, or more must be planned before the merge.
+   */
   private async carryOut(prepare: () => Promise<Planned>): Promise<"merged" | "idle" | "unfinished"> {
     const started = performance.now();
     let plans: Plan[];
@@ -147,12 +153,6 @@ export class TableMerger {
     if (kind !== "merge" && kind !== "land") return;
     const millis = Math.round(performance.now() - started);
     this.context.listen({ type: "merged", table: this.table, plan: number, counts, millis });
-  }
-
-  private async discard(plans: Plan[]): Promise<void> {
-    for (const { action } of plans) {
-      if (action.kind === "merge") for (const { path } of action.files) await this.context.stage.store.delete(path);
-    }
   }
 
   private async source(): Promise<SourceTable> {

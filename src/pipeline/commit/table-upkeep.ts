@@ -49,7 +49,7 @@ export async function tidyTable(
   const hasMoved = table.version !== found.table?.version;
   const newest = isIdle && hasMoved ? await recordVersion(context, log, found, table) : found;
 
-  // A purge writes anew every file that has a deleted row, which is too dear for each turn.
+  // A purge writes anew every file that has a deleted row, which is too costly for each turn.
   const purgeInterval = Math.min(DAY_MS, settings.stage.retention);
   const isPurged = upkeep && (upkeep.purged.plan === found.number || now < upkeep.purged.at + purgeInterval);
   const options = { oldestVersion, knownVersion: newest.table?.version, purge: !isPurged };
@@ -70,8 +70,8 @@ export async function tidyTable(
  */
 async function recordVersion(context: MergeContext, log: TableLog, last: Done, table: TableInfo): Promise<Done> {
   if ((await log.retentionBoundary()) < last.number) return last;
-  const finding = await checkTable(context, log, last, table);
-  if (finding.kind !== "agrees" || finding.otherWrite) return last;
+  const check = await checkTable(context, log, last, table);
+  if (check.kind !== "agrees" || check.otherWrite) return last;
   const plan = reshapePlan(last, table, { kind: "adopt" }, last.state);
   return (await log.propose(plan)) ? runPlan(context, log, plan, last, false) : last;
 }

@@ -10,10 +10,10 @@ import type { SchemaBuilder } from "../schema/schema-builder.js";
 import { changesUnit, hasUnit, holdsSentValues, isTime, state } from "../schema/stated-types.js";
 
 /**
- * Notes the types that a DDL states. Returns whether the changes that overtook it must be read again.
+ * Records the types that a DDL states. Returns whether the changes that overtook it must be read again.
  * Unless the DDL was `skipped`, it holds the table where values in two units would be mixed.
  */
-export function noteStatedTypes(
+export function recordStatedTypes(
   before: TableSchema,
   layout: SchemaBuilder,
   change: DdlChange,
@@ -59,8 +59,8 @@ function keepsCounts(column: SchemaColumn): boolean {
 }
 
 /**
- * Lets columns follow their stated types. One that has values as they were sent does so only if `mayRebuild` allows
- * them all to be read again; else it goes on as it is. Returns the names of either kind.
+ * Gives columns their stated types. A column that holds values as they were sent is `converted` only if `mayRebuild`
+ * allows them all to be read again; otherwise it is `kept` as it is.
  */
 export async function followStatedTypes(
   before: TableSchema,

@@ -6,8 +6,8 @@ import type { Stage } from "../stage/stage.js";
 import type { KeptBatches } from "./kept-batches.js";
 
 /**
- * The DDL that a plan does not apply, but that says how its changes are sent: what was released or passed over in its
- * batches, and what they have overtaken, as is usual where Kafka has DDL in a topic of its own. `read` has the rest.
+ * Finds DDL that a plan does not apply but that says how its changes are sent: DDL of its batches that was released or
+ * skipped, and DDL that they overtook, as is usual where Kafka has it in a topic of its own. `read` has the rest.
  */
 export async function unappliedDdl(
   stage: Stage,

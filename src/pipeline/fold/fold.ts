@@ -1,7 +1,6 @@
 import type { Cell } from "../../model/column.js";
 import type { OtherRows } from "../../model/engine.js";
-import type { OwnName } from "../../model/modes.js";
-import { MODES, type ModeRules } from "../../model/modes.js";
+import { MODES, type ModeRules, type OwnName } from "../../model/modes.js";
 import { compareOrder } from "../../model/rank.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import type { MergeRow } from "../../storage/files/row-files.js";
@@ -10,12 +9,11 @@ import { cellsOfKey, type Key } from "../schema/keys.js";
 import { copyOf, type LazyCells } from "../schema/lazy-cells.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
 import { type FoldOptions, joinHalves, type NetRow, NetRows, type OldRow } from "./net-rows.js";
-import { withoutRepeatedSnapshotRows } from "./repeats/find-repeats.js";
 
 const OPERATION_LETTERS = { insert: "I", update: "U", delete: "D", truncate: "T", ddl: "" };
 
 export interface Folded {
-  /** Made one by one as they are read, once. */
+  /** The rows are made as they are read, and can be read only once. */
   rows: Iterable<MergeRow>;
   rowCount: number;
   /** How many of the rows should be new to the table. */
@@ -23,7 +21,7 @@ export interface Folded {
   missed: TypedChange[];
 }
 
-/** Turns changes into the rows of one MERGE, as the table's mode has it. */
+/** Turns changes into the rows of one MERGE, by the rules of the table's mode. */
 export class Fold {
   readonly mergedAt = formatTimestamp(BigInt(Date.now()) * 1000n);
   readonly columns: SchemaColumn[];
@@ -42,7 +40,7 @@ export class Fold {
     this.columns = storedColumns(schema);
     const own = this.columns.filter(({ source }) => source === undefined);
     this.ownIds = Object.fromEntries(own.map(({ name, id }) => [name.toLowerCase(), id]));
-    const matchIds = [...(!this.mode.keyed ? [] : schema.keys), this.ownIds._cdc_change_id];
+    const matchIds = [...(this.mode.keyed ? schema.keys : []), this.ownIds._cdc_change_id];
     this.matchColumns = matchIds.flatMap((id) => this.columns.filter((column) => column.id === id));
   }
 
@@ -57,29 +55,29 @@ export class Fold {
     };
   }
 
-  /** What truncates, which are in order, do to the rows that no change names. The table has the batches up to `through`. */
+  /** What truncates, given in order, do to the rows that no change names. `through` is the newest merged batch. */
   otherRows([first, ...later]: TypedChange[], through: number): OtherRows | undefined {
     if (!first || !this.mode.keyed) return undefined;
     if (this.mode.removesDeleted) return { action: "delete" };
     if (this.mode.flagsDeleted) return { action: "flag", column: "_cdc_deleted" };
-    // Where the first came late, one of the others has ended the versions already.
+    // If the first truncate came late, a later one has ended the versions already.
     const overtaking = later.filter(({ batch }) => batch <= through && through < first.batch);
     const replaces = [...new Set(overtaking.map((truncate) => this.endTime(truncate)))];
     return { action: "close", column: "_cdc_valid_to", at: this.endTime(first), replaces };
   }
 
-  /** Sorts `unsorted` in place. */
+  /** Folds the changes into rows. Sorts `unsorted` in place. */
   run(unsorted: TypedChange[], start: Pick<FoldOptions, "oldRows" | "fromNothing">): Folded {
     const sorted = unsorted.sort(compareOrder);
     const changes = this.mode.keepsEveryChange ? withoutRepeatedSnapshotRows(sorted) : sorted;
-    if (!this.mode.keyed)
-      return {
-        rows: this.appendedRows(changes),
-        rowCount: changes.length,
-        expectedInserts: changes.length,
-        missed: [],
-      };
+    return this.mode.keyed ? this.foldByKey(changes, start) : this.appendAll(changes);
+  }
 
+  private appendAll(changes: TypedChange[]): Folded {
+    return { rows: this.appendedRows(changes), rowCount: changes.length, expectedInserts: changes.length, missed: [] };
+  }
+
+  private foldByKey(changes: TypedChange[], start: Pick<FoldOptions, "oldRows" | "fromNothing">): Folded {
     const ended: MergeRow[] = [];
     const onEnd = (row: NetRow, by: TypedChange): void => void ended.push(this.endedVersion(row, by));
     const net = new NetRows(joinHalves(changes), {
@@ -159,7 +157,7 @@ export class Fold {
     return { deleted, cells: this.columns.map(({ id }) => (whole ? (cells[id] ?? null) : cells[id])) };
   }
 
-  private own(cells: Cells, name: OwnName): Cell | undefined {
+  own(cells: Cells, name: OwnName): Cell | undefined {
     return cells[this.ownIds[name] ?? -1];
   }
 
@@ -168,7 +166,7 @@ export class Fold {
     if (id !== undefined) cells[id] = cell;
   }
 
-  /** The changes of a transaction share their time, and formatting it is slow. */
+  /** Remembers the last result, since a transaction's changes share their time and formatting is slow. */
   private timeCell(micros: number | undefined): Cell {
     if (micros !== this.lastTime.micros)
       this.lastTime = { micros, cell: micros === undefined ? null : formatTimestamp(BigInt(micros)) };
@@ -176,7 +174,7 @@ export class Fold {
   }
 }
 
-/** Grows with arrival, and is short enough for Delta's statistics, so that a MERGE of new ids reads no old file. */
+/** An id grows with arrival and fits Delta's statistics, so that a MERGE of new ids reads no old file. */
 function changeId(stageId: string, { batch, index }: TypedChange): string {
   return `${stageId.slice(0, 8)}-${String(batch).padStart(10, "0")}-${String(index).padStart(8, "0")}`;
 }
@@ -184,4 +182,16 @@ function changeId(stageId: string, { batch, index }: TypedChange): string {
 function orderWithinCommit({ position, commitNumber }: TypedChange): Cell {
   const commit = `${commitNumber}.`;
   return position?.startsWith(commit) ? position.slice(commit.length) : (position ?? null);
+}
+
+/** Drops repeats that `findRepeats` did not look for, as the table had another mode then. `changes` are in order. */
+function withoutRepeatedSnapshotRows(changes: TypedChange[]): TypedChange[] {
+  const latest = new Map<Key, TypedChange>();
+  const valuesOf = ({ cells }: TypedChange): string => JSON.stringify(Object.entries(copyOf(cells)));
+  return changes.filter((change) => {
+    if (!change.snapshot || change.position === undefined) return true;
+    const earlier = latest.get(change.key);
+    latest.set(change.key, change);
+    return earlier?.rank !== change.rank || valuesOf(earlier) !== valuesOf(change);
+  });
 }

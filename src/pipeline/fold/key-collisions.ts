@@ -9,9 +9,9 @@ const CLOCK_SLACK_MICROS = 60_000_000;
 /** The live row that has a key. */
 export interface Occupant {
   cells: LazyCells;
-  /** The position of the insert or snapshot row that made it, unless it has changed since. */
+  /** The position of the insert or snapshot row that made the row, unless the row has changed since. */
   insertedAt?: string;
-  /** Set if it was loaded beside the stream: up to this time, in microseconds, it may be ahead of the changes. */
+  /** For a row that was loaded beside the stream: until this time, in microseconds, it may be ahead of the changes. */
   loadedBy?: number;
 }
 
@@ -26,7 +26,7 @@ export interface Collision {
 export interface RowIdentity {
   /** The ids of the columns that tell rows apart. */
   columns: number[];
-  /** They are the key that the records name. Else only two inserts at one position are sure to be two rows. */
+  /** The columns are the key that the records name. If not, only two inserts at one position are surely two rows. */
   isNamed: boolean;
 }
 
@@ -79,7 +79,7 @@ function collisionWith(occupant: Occupant, change: TypedChange, identity: RowIde
   return column === undefined ? undefined : { occupant: old, change, column };
 }
 
-/** Whether `last` is of a later transaction. If it is not, the rest of the transaction may be in the next batch. */
+/** Whether the transaction of `change` ended before `last`. If not, its rest may be in the next batch. */
 function hasEnded(change: TypedChange, last: TypedChange): boolean {
   if (last.xid !== undefined) return last.xid !== change.xid;
   return last.commitNumber !== change.commitNumber || (last.commitNumber === undefined && last.time !== change.time);

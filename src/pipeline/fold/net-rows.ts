@@ -9,17 +9,17 @@ import type { Cells } from "../schema/schema.js";
 export interface NetRow {
   /** A deleted row keeps its last values here. */
   cells: LazyCells;
-  /** Its absent cells are NULL. If not, they are whatever the table has. */
+  /** Absent cells are NULL. In a row that is not whole, they keep the table's values. */
   whole: boolean;
   deleted: boolean;
   /** The table should have no row with this key. */
   isNew: boolean;
   /**
-   * It was made by updates of a row that was missing, so its absent cells are unknown rather than NULL. The table does
-   * not record that, so any row there that an update has written may be one.
+   * Updates of a missing row made this one, so its absent cells are unknown rather than NULL. The table does not record
+   * that, so any row there that an update has written is "maybe" a stub.
    */
   isStub?: boolean | "maybe";
-  /** No change with a position has written it: it is from a snapshot, or from another tool. */
+  /** No change with a position has written the row: it is from an initial load, or from another tool. */
   isLoaded?: boolean;
   /** The last change; undefined for a row as it was read from the table. */
   change: TypedChange | undefined;
@@ -36,7 +36,7 @@ export interface FoldOptions {
   fromNothing: boolean;
   /** An update of a deleted row brings back its other values, and a truncate leaves rows in the table. */
   keepsDeletedRows: boolean;
-  /** Told of each live row that a change replaces or removes. */
+  /** Called for each live row that a change replaces or removes. */
   onEnd?(row: NetRow, by: TypedChange): void;
 }
 
@@ -73,7 +73,7 @@ export class NetRows {
 
   private update(change: TypedChange): void {
     const row = this.rows.get(change.key);
-    const missing = row ? row.deleted : this.isKnown(change.key);
+    const missing = row ? row.deleted : this.isOldRowKnown(change.key);
     if (missing) this.missed.push(change);
     const kept = row && (!row.deleted || this.options.keepsDeletedRows) ? row : undefined;
     this.put(
@@ -112,7 +112,7 @@ export class NetRows {
     const row = this.rows.get(key);
     this.replace(key, {
       cells: row?.cells ?? [],
-      whole: row?.whole ?? this.isKnown(key),
+      whole: row?.whole ?? this.isOldRowKnown(key),
       deleted: true,
       isNew: row?.isNew ?? false,
       change,
@@ -135,7 +135,7 @@ export class NetRows {
     return row?.deleted ? undefined : row;
   }
 
-  private isKnown(key: Key): boolean {
+  private isOldRowKnown(key: Key): boolean {
     return this.knowsAllRows || this.options.oldRows.has(key);
   }
 }

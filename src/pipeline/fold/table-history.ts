@@ -1,5 +1,6 @@
 import type { BatchEntry } from "../../model/manifest.js";
-import type { Rank } from "../../model/rank.js";
+import type { ChangeId, Rank } from "../../model/rank.js";
+import { Hold } from "../schema/hold.js";
 import type { Key } from "../schema/keys.js";
 
 /** The highest values among all changes up to some plan. They tell a search backwards where it can stop. */
@@ -8,7 +9,7 @@ export interface HighWaterMarks {
   /** The transaction and the position of the change with that rank. */
   xid?: string;
   lastPosition?: string;
-  /** Among changes that are ordered by arrival. */
+  /** The highest position among changes that are ordered by arrival. */
   position?: string;
   time?: number;
 }
@@ -21,29 +22,54 @@ export interface MergedBatch extends BatchEntry {
   moved?: [number, Rank, string][];
 }
 
-/** Table versions after plan `to` are out of date for these keys, or for all: they must not serve as cuts. */
+/** Records that a replay rewrote rows: for these keys, or all, the versions after plan `to` are no replay base. */
 export interface Rewind {
   to: number;
   keys?: Key[];
 }
 
-/** A done plan, as a point in the table's past to step back to. */
+/** A done plan, as a point in the table's history. */
 export interface MergePoint {
   plan: number;
   /** The table then held exactly the batches up to this one. */
   through: number;
   /** Undefined if nothing had been merged. */
-  peaks: HighWaterMarks | undefined;
+  highWaterMarks: HighWaterMarks | undefined;
   batches: MergedBatch[];
   rewind: { to: number; keys?: ReadonlySet<Key> } | undefined;
-  /** Retention has removed its batches, and all before them. */
+  /** Retention has removed this plan's batches, and all before them. */
   isRetentionBoundary: boolean;
 }
 
-/** A table's past, for the fold, which does no I/O of its own. */
+/** A table's merge points and merged batches. The fold reads them through this, as it does no I/O of its own. */
 export interface TableHistory<Change> {
-  /** Newest first, down to the horizon or the first plan. */
+  /** Newest first, down to the retention boundary or the first plan. */
   mergePoints(): AsyncIterable<MergePoint>;
-  /** Without repeats and released changes. */
+  /** Reads a batch's changes, without repeats and released ones. */
   read(batch: MergedBatch): Promise<Change[]>;
+}
+
+/** The indexes of changes of one batch, in runs, each as `[first, last]`. */
+export function runsOf(changes: ChangeId[]): [number, number][] {
+  const runs: [number, number][] = [];
+  for (const index of changes.map((change) => change.index).sort((a, b) => a - b)) {
+    const run = runs.at(-1);
+    if (run?.[1] === index - 1) run[1] = index;
+    else runs.push([index, index]);
+  }
+  return runs;
+}
+
+export function indexesIn(runs: [number, number][]): Set<number> {
+  const indexes = new Set<number>();
+  for (const [first, last] of runs) for (let index = first; index <= last; index++) indexes.add(index);
+  return indexes;
+}
+
+export function beyondRetention(what: string, blocking: Hold["blocking"]): Hold {
+  return new Hold(
+    `${what} is a repeat or late, and the batches needed to put it in its place were removed after \`stage.retention\``,
+    "If it was merged before, as when an old file is loaded again, set it aside. If not, also run `stagemerge snapshot --replace` on the table.",
+    blocking,
+  );
 }

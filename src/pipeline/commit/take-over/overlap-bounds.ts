@@ -1,7 +1,6 @@
 import type { Cell } from "../../../model/column.js";
 import type { TableInfo } from "../../../model/engine.js";
-import type { Mode } from "../../../model/modes.js";
-import { MODES } from "../../../model/modes.js";
+import { MODES, type Mode } from "../../../model/modes.js";
 import { sqlFile } from "../../../model/sql-template.js";
 import { partsOf, type TableName } from "../../../model/table-name.js";
 import { timestampMicros } from "../../../model/values/time.js";
@@ -39,7 +38,7 @@ export async function measureOverlap(
     scn: scn ?? undefined,
   };
   if (position || time) return { ...bounds, time: time ? Number(timestampMicros(time)) : undefined };
-  // Another tool's rows say nothing, but it cannot have applied what was committed after it last wrote.
+  // Another tool's rows have no stamps, but it cannot have applied what was committed after it last wrote.
   const [newest] = await engine.history(name, table.version);
   return { ...bounds, time: ((newest?.at ?? Date.now()) + ZONE_MARGIN_MS) * 1000 };
 }

@@ -1,5 +1,4 @@
-import type { OwnName } from "../../../model/modes.js";
-import { MODES } from "../../../model/modes.js";
+import { MODES, type OwnName } from "../../../model/modes.js";
 import { compareRanks } from "../../../model/rank.js";
 import type { StagedChange } from "../../../model/staged-change.js";
 import { timestampMicros } from "../../../model/values/time.js";
@@ -25,7 +24,7 @@ interface StampedRow extends Stamp {
 }
 
 /** Where a stamp lies, seen from a change. */
-type Placing = "earlier" | "same" | "later" | "unclear";
+type StampOrder = "earlier" | "same" | "later" | "unclear";
 
 const HARM = {
   doubled: "it would be kept twice",
@@ -35,15 +34,17 @@ const HARM = {
 };
 
 /**
- * Tells which changes a table had when it was taken over.
+ * Decides which changes a table had when it was taken over.
  *
  * A source delivers the changes of one row in order, though not always those of a table. So a change counts as applied
- * where its own row bears its stamp or a later one. Positions start again in a new log and times can lie, so the two
- * must agree. What cannot be told is a doubt only where applying it again would do harm.
+ * where its own row bears its stamp or a later one. Positions start again in a new log and times can be wrong, so the
+ * two must agree. An undecided change is a doubt only where applying it again would do harm.
+ *
+ * `byBounds` first settles what the cut-over SCN or the table's newest row decides; `byRows` then settles the rest.
  */
 export class OverlapJudge {
   readonly applied = new Set<StagedChange>();
-  /** With the harm that each could do. */
+  /** The changes in doubt, each with the harm that it could do. */
   readonly doubts = new Map<StagedChange, string>();
   private readonly rows = new Map<Key, StampedRow[]>();
 
@@ -56,13 +57,13 @@ export class OverlapJudge {
   /** Settles what needs no look at rows, and returns the other changes. `changes` are in order. */
   byBounds(changes: StagedChange[]): StagedChange[] {
     const { mode } = this.schema;
-    const open: StagedChange[] = [];
+    const undecided: StagedChange[] = [];
     for (const change of changes) {
       const { operation, position, snapshot, time } = change;
       const isStamped = this.overlap.position !== undefined;
-      // A load shows the present, unless it has waited in a restored stage.
+      // An initial load shows the present, unless it has waited in a restored stage.
       if (snapshot && position === undefined && (!isStamped || time === undefined)) continue;
-      // These name the key or the types, and change no table that is there.
+      // Such DDL only names the key or the types, and changes no existing table.
       if (change.ddl && (snapshot || change.ddl.fromDictionary || change.ddl.operation === "create")) continue;
       const byScn = this.precedesCutOver(change);
       if (byScn) this.applied.add(change);
@@ -70,16 +71,16 @@ export class OverlapJudge {
       else if (operation === "ddl") this.judgeTableWide(change);
       else if (MODES[mode].keepsEveryChange && (!isStamped || position === undefined))
         this.doubts.set(change, HARM.doubled);
-      else if (operation !== "truncate" || !MODES[mode].keyed) open.push(change);
+      else if (operation !== "truncate" || !MODES[mode].keyed) undecided.push(change);
       else {
         this.judgeTableWide(change);
         // Of what precedes a truncate, a mirror keeps nothing anyway.
         const endsAll =
           this.applied.has(change) || (MODES[mode].removesDeleted && isStamped && !this.doubts.has(change));
-        if (endsAll) for (const earlier of open.splice(0)) this.applied.add(earlier);
+        if (endsAll) for (const earlier of undecided.splice(0)) this.applied.add(earlier);
       }
     }
-    return open;
+    return undecided;
   }
 
   /** The columns by which a change finds its rows. */
@@ -92,8 +93,8 @@ export class OverlapJudge {
     return from === undefined ? [key] : [key, from];
   }
 
-  /** `found` are the table's rows for the keys of the suspects, which are in order. */
-  byRows(suspects: PossibleRepeat[], found: [Key, Cells][]): void {
+  /** Settles the candidates, which are in order, by the rows that the table has for their keys. */
+  byRows(candidates: PossibleRepeat[], found: [Key, Cells][]): void {
     const [positionId, timeId] = [this.idOf("_cdc_position"), this.idOf("_cdc_time")];
     for (const [key, cells] of found) {
       const time = cells[timeId];
@@ -104,73 +105,74 @@ export class OverlapJudge {
       };
       if (!this.rows.get(key)?.push(row)) this.rows.set(key, [row]);
     }
-    this.compareStamps(suspects);
+    this.compareStamps(candidates);
     if (!MODES[this.schema.mode].keyed) return;
     for (let known = 0; known < this.applied.size; ) {
       known = this.applied.size;
-      this.applyWhatCameBefore(suspects);
-      this.applyRestOfKeyShifts(suspects);
+      this.applyWhatCameBefore(candidates);
+      this.applyRestOfKeyShifts(candidates);
     }
-    const rest = suspects.filter(({ staged }) => !this.applied.has(staged));
+    const rest = candidates.filter(({ staged }) => !this.applied.has(staged));
     if (this.overlap.position === undefined) this.doubtReusedKeys(rest);
     else if (MODES[this.schema.mode].removesDeleted) this.doubtMissingRows(rest);
 
-    for (const { staged, otherHalf } of suspects) {
+    for (const { staged, otherHalf } of candidates) {
       const harm = this.doubts.get(staged);
       if (otherHalf && this.applied.has(staged)) this.applied.add(otherHalf);
       else if (otherHalf && harm) this.doubts.set(otherHalf, harm);
     }
   }
 
-  /** Undefined if neither `afterScn` nor a Replicat's rows say. */
+  /** Whether a change was committed by the cut-over's SCN; undefined without `afterScn` or a Replicat's rows. */
   private precedesCutOver({ commitNumber = "" }: StagedChange): boolean | undefined {
     const scn = this.source.afterScn ?? this.overlap.scn;
     return scn === undefined || !/^\d+$/.test(commitNumber) ? undefined : BigInt(commitNumber) <= BigInt(scn);
   }
 
-  /** A DDL or a truncate has no row of its own, and goes by the table's newest. */
+  /** Judges a DDL or a truncate, which has no row of its own, by the table's newest row. */
   private judgeTableWide(change: StagedChange): void {
     if (this.overlap.position === undefined) return;
-    const placing = this.place(this.overlap, change);
+    const order = this.compare(this.overlap, change);
     const isTruncate = change.operation === "truncate";
-    const isApplied = placing === "later" || (placing === "same" && isTruncate && this.overlap.operation === "T");
+    const isApplied = order === "later" || (order === "same" && isTruncate && this.overlap.operation === "T");
     if (isApplied) this.applied.add(change);
-    else if (placing !== "earlier" && isTruncate) this.doubts.set(change, HARM.undoes);
+    else if (order !== "earlier" && isTruncate) this.doubts.set(change, HARM.undoes);
   }
 
-  private compareStamps(suspects: PossibleRepeat[]): void {
+  private compareStamps(candidates: PossibleRepeat[]): void {
     const claimed = new Set<StampedRow>();
-    for (const suspect of suspects) {
-      const { staged } = suspect;
-      const rows = this.keysOf(suspect).flatMap((key) => this.rows.get(key) ?? []);
-      // The changes of one position may have been cut off midway, if it is the newest. Then their values tell.
+    for (const candidate of candidates) {
+      const { staged } = candidate;
+      const rows = this.keysOf(candidate).flatMap((key) => this.rows.get(key) ?? []);
+      // The table may have only some of the changes at its newest position, so there the values decide.
       const isNewest = isAt(staged, this.overlap.position);
       const own = rows.find(
-        (row) => this.place(row, staged) === "same" && (!isNewest || (!claimed.has(row) && this.wrote(suspect, row))),
+        (row) =>
+          this.compare(row, staged) === "same" && (!isNewest || (!claimed.has(row) && this.wrote(candidate, row))),
       );
       if (own) claimed.add(own);
-      const placings = own ? [] : rows.filter((row) => !claimed.has(row)).map((row) => this.place(row, staged));
-      if (own || placings.includes("later")) this.applied.add(staged);
-      else if (placings.includes("unclear") && MODES[this.schema.mode].keyed) this.doubts.set(staged, HARM.undoes);
+      const orders = own ? [] : rows.filter((row) => !claimed.has(row)).map((row) => this.compare(row, staged));
+      if (own || orders.includes("later")) this.applied.add(staged);
+      else if (orders.includes("unclear") && MODES[this.schema.mode].keyed) this.doubts.set(staged, HARM.undoes);
     }
   }
 
   /** What came before an applied change to the same key was applied too. */
-  private applyWhatCameBefore(suspects: PossibleRepeat[]): void {
+  private applyWhatCameBefore(candidates: PossibleRepeat[]): void {
     const reached = new Set<Key>();
-    for (const suspect of suspects.toReversed()) {
-      const keys = this.keysOf(suspect);
-      if (!this.applied.has(suspect.staged) && !keys.some((key) => reached.has(key))) continue;
-      this.applied.add(suspect.staged);
-      this.doubts.delete(suspect.staged);
+    for (const candidate of candidates.toReversed()) {
+      const keys = this.keysOf(candidate);
+      if (!this.applied.has(candidate.staged) && !keys.some((key) => reached.has(key))) continue;
+      this.applied.add(candidate.staged);
+      this.doubts.delete(candidate.staged);
       for (const key of keys) reached.add(key);
     }
   }
 
   /** In `SET id = id + 1` a row arrives on a key before that key's row leaves, so its stamp does not date that move. */
-  private applyRestOfKeyShifts(suspects: PossibleRepeat[]): void {
+  private applyRestOfKeyShifts(candidates: PossibleRepeat[]): void {
     const filled = new Map<string | undefined, Set<Key>>();
-    for (const { staged, typed } of suspects) {
+    for (const { staged, typed } of candidates) {
       const { xid, key, from } = typed;
       if (from === undefined) continue;
       if (!this.applied.has(staged) && filled.get(xid)?.has(from)) {
@@ -182,11 +184,11 @@ export class OverlapJudge {
   }
 
   /** A mirror shows no trace of a deleted row. An old change to one is harmless only if its delete comes again too. */
-  private doubtMissingRows(suspects: PossibleRepeat[]): void {
+  private doubtMissingRows(candidates: PossibleRepeat[]): void {
     const { position, highest } = this.overlap;
     const present = new Set(this.rows.keys());
     const changesOf = new Map<Key, StagedChange[]>();
-    for (const { staged, typed } of suspects) {
+    for (const { staged, typed } of candidates) {
       const { key, from = key } = typed;
       if (present.has(from)) present.add(key);
       const changes = changesOf.get(from) ?? [];
@@ -203,11 +205,11 @@ export class OverlapJudge {
   }
 
   /** A key change that lacks some columns takes them from the row on its old key, which may be another by now. */
-  private doubtReusedKeys(suspects: PossibleRepeat[]): void {
+  private doubtReusedKeys(candidates: PossibleRepeat[]): void {
     // The key that a row had in the table; undefined for one that these changes have inserted.
     const origins = new Map<Key, Key | undefined>();
     const vacated = new Set<Key>();
-    for (const { staged, typed } of suspects) {
+    for (const { staged, typed } of candidates) {
       const { key, from, operation } = typed;
       if (operation === "insert") origins.set(key, undefined);
       if (operation === "delete") vacated.add(key);
@@ -226,7 +228,7 @@ export class OverlapJudge {
     return compareRanks(change.position, position) < 0 && !isAt(change, position);
   }
 
-  private place(stamp: Stamp, change: StagedChange): Placing {
+  private compare(stamp: Stamp, change: StagedChange): StampOrder {
     const byTime = stamp.time === undefined || change.time === undefined ? undefined : stamp.time - change.time;
     if (change.position === undefined) return byTime !== undefined && byTime > 0 ? "unclear" : "earlier";
     // The row was loaded, and a stream may begin before its load.
@@ -256,7 +258,7 @@ export class OverlapJudge {
   }
 }
 
-/** An ordinal that does not identify its change may start again within a position, so it is left out. */
+/** Whether a change is at a stamped position. An ordinal that is not unique may start again, so it is ignored. */
 function isAt({ position, ordinal, unique }: StagedChange, stamped: string | undefined): boolean {
   if (unique || ordinal === undefined || !position?.endsWith(`.${ordinal}`)) return stamped === position;
   return stamped?.startsWith(position.slice(0, -ordinal.length)) === true;

@@ -4,17 +4,16 @@ import { type ChangeId, compareOrder, type Ordered, positionRank } from "../../.
 import { type StagedChange, whereIs } from "../../../model/staged-change.js";
 import { isInTheFuture } from "../../../model/values/time.js";
 import { joinHalves } from "../../fold/net-rows.js";
-import { runsOf } from "../../fold/repeats/find-repeats.js";
-import type { MergedBatch } from "../../fold/table-history.js";
+import { type MergedBatch, runsOf } from "../../fold/table-history.js";
 import type { TypedChange } from "../../schema/change-converter.js";
 import { Hold } from "../../schema/hold.js";
 import type { Key } from "../../schema/keys.js";
 import type { Cells } from "../../schema/schema.js";
 import type { MergeContext } from "../context.js";
 import { SchemaDraft } from "../draft.js";
-import type { FreshChanges } from "../fresh-changes.js";
 import type { KeptBatches } from "../kept-batches.js";
 import { inGroupsOf, maxMergeBytes } from "../merge-size.js";
+import type { FreshChanges } from "../new-batches.js";
 import { readOldRows } from "../old-rows.js";
 import type { Done, Overlap } from "../plan.js";
 import type { PlanRequest } from "../planner.js";
@@ -22,11 +21,12 @@ import { followStatedTypes } from "../types-from-ddl.js";
 import { OverlapJudge, type PossibleRepeat } from "./overlap-judge.js";
 
 /** A new batch. Its `repeats` are the changes that the table had when it was taken over, and are not read. */
-export type JudgedBatch = BatchEntry & Partial<MergedBatch>;
+type JudgedBatch = BatchEntry & Partial<MergedBatch>;
 
 /**
- * Finds the changes in the new batches that a table had before it was taken over. Holds it at those which it may have
- * had, where applying them again would do harm. Reads nothing once the source is past the overlap.
+ * Finds the changes in the new batches that a table already had when it was taken over: the overlap. The stage has no
+ * record of them, so the table's own rows are the evidence. A change that the table had is skipped. One that it may
+ * have had is applied if that is harmless, and otherwise holds the table. Nothing is read once the overlap is past.
  */
 export async function findApplied(
   context: MergeContext,
@@ -43,23 +43,18 @@ export async function findApplied(
   const newest = entries.at(-1)?.batch ?? 0;
   if (!entries.some(mayOverlap)) return entries;
 
-  const read = async (batches: BatchEntry[]): Promise<StagedChange[]> => {
-    let changes: StagedChange[] = [];
-    for (const entry of batches) changes = changes.concat(await kept.read(entry));
-    return changes;
-  };
-  const isSuspect = ({ batch, time, position }: StagedChange): boolean =>
+  const mayHaveHad = ({ batch, time, position }: StagedChange): boolean =>
     batch <= newest && isWithin(overlap, time, position === undefined ? undefined : slack);
   const judge = (changes: StagedChange[]): Promise<OverlapJudge> =>
     judgeChanges(context, { ...request, last }, table, overlap, changes);
-  let verdict = await judge((await read(entries.filter(mayOverlap))).filter(isSuspect));
+  let verdict = await judge((await kept.readAll(entries.filter(mayOverlap))).filter(mayHaveHad));
   if (verdict.doubts.size > 0 && overlap.position !== undefined) {
-    // What came of a row later often settles a doubt, even if that still waits behind these batches.
+    // A row's later changes often settle a doubt, even if they still wait behind these batches.
     const waiting = await context.stage.entriesAfter(log.table, newest);
     const [later = []] = inGroupsOf(maxMergeBytes(context), waiting);
-    verdict = await judge(await read([...entries, ...later]));
+    verdict = await judge(await kept.readAll([...entries, ...later]));
   }
-  const doubts = overlap.isDenied ? [] : [...verdict.doubts].filter(([change]) => isSuspect(change));
+  const doubts = overlap.isDenied ? [] : [...verdict.doubts].filter(([change]) => mayHaveHad(change));
   if (doubts[0]) {
     const [change, harm] = doubts[0];
     const cutOver = overlap.position === undefined ? " If it has had those up to an SCN, set `afterScn`." : "";
@@ -69,7 +64,7 @@ export async function findApplied(
       doubts.map(([doubted]) => doubted),
     );
   }
-  const applied = [...verdict.applied].filter(isSuspect);
+  const applied = [...verdict.applied].filter(mayHaveHad);
   return entries.map((entry) => ({ ...entry, repeats: runsOf(applied.filter(({ batch }) => batch === entry.batch)) }));
 }
 
@@ -87,9 +82,9 @@ export function withApplied(read: FreshChanges, judged: JudgedBatch[]): FreshCha
   };
 }
 
-/** From then on, retention's horizon stops an old record. */
-function isOver({ plan, time }: Overlap, { state }: Done, { horizon }: KeptBatches): boolean {
-  return plan < horizon && (time === undefined || (state.peaks?.time ?? Number.POSITIVE_INFINITY) > time);
+/** Whether the overlap lies behind the retention boundary, which from then on stops old records. */
+function isOver({ plan, time }: Overlap, { state }: Done, { retentionBoundary }: KeptBatches): boolean {
+  return plan < retentionBoundary && (time === undefined || (state.peaks?.time ?? Number.POSITIVE_INFINITY) > time);
 }
 
 /**
@@ -108,33 +103,31 @@ async function judgeChanges(
   overlap: Overlap,
   changes: StagedChange[],
 ): Promise<OverlapJudge> {
-  // A draft of its own, since the columns of records that are skipped must not reach the table.
+  // This draft is thrown away, since the columns of skipped records must not reach the table.
   const draft = new SchemaDraft(context, source, last.state.schema, table, { restoresColumns: true });
   const afterScn = context.map.route(source)?.rule.afterScn ?? context.settings.afterScn;
   const judge = new OverlapJudge(overlap, draft.after, { afterScn, byArrival: context.settings.order === "arrival" });
-  const open = judge.byBounds(changes.toSorted(inSourceOrder));
-  if (open.length === 0) return judge;
+  const undecided = judge.byBounds(changes.toSorted(inSourceOrder));
+  if (undecided.length === 0) return judge;
 
-  await draft.applyDdl(
-    changes.filter((change) => !judge.applied.has(change)),
-    true,
-  );
+  const unapplied = changes.filter((change) => !judge.applied.has(change));
+  await draft.applyDdl(unapplied, true);
   draft.anticipate([...judge.applied]);
   await followStatedTypes(draft.before, draft.after, async () => false);
   draft.chooseKeys(changes);
-  const suspects = suspectsOf(open, draft.typeNew(open));
+  const candidates = candidatesOf(undecided, draft.typeNew(undecided));
 
   const today = { ...draft.after, keys: judge.lookUpColumns() };
-  const keys = [...new Set(suspects.flatMap((suspect) => judge.keysOf(suspect)))];
+  const keys = [...new Set(candidates.flatMap((candidate) => judge.keysOf(candidate)))];
   const rowsAt = (version: number, { schema }: Done["state"]): Promise<[Key, Cells][] | undefined> =>
     readOldRows(context, log, { plan: last.number + 1, at: { version, schema }, today, keys });
   const takeOver = await log.done.get(overlap.plan);
-  // Where that version is gone, the present one has all that it had.
+  // If the version of the take-over is gone, the present one has all that it had.
   const rows =
     (takeOver?.table && (await rowsAt(takeOver.table.version, takeOver.state))) ??
     (await rowsAt(table.version, { ...last.state, schema: draft.before }));
   if (!rows) throw new Hold("its data files cannot be read", `Run \`stagemerge remerge ${log.table}\`.`);
-  judge.byRows(suspects, rows);
+  judge.byRows(candidates, rows);
   return judge;
 }
 
@@ -145,8 +138,8 @@ function inSourceOrder(a: StagedChange, b: StagedChange): number {
   return compareOrder(ordered(a), ordered(b));
 }
 
-/** `typed` are the same changes as `staged`. Debezium's two records for a key change make one suspect. */
-function suspectsOf(staged: StagedChange[], typed: TypedChange[]): PossibleRepeat[] {
+/** Pairs each typed change with its staged form. Debezium's two records for a key change make one candidate. */
+function candidatesOf(staged: StagedChange[], typed: TypedChange[]): PossibleRepeat[] {
   const idOf = ({ batch, index }: ChangeId): string => `${batch}.${index}`;
   const places = new Map(staged.map((change, place) => [idOf(change), place]));
   return joinHalves(typed).map((change) => {

@@ -5,8 +5,8 @@ import type { Stage } from "../../stage/stage.js";
 import type { Overlap } from "../plan.js";
 
 /**
- * To a stage that was lost or restored, a connector's second snapshot looks like the first. Only the take-over shows
- * that the table has older rows, which may be gone from the source.
+ * Marks a table as having missed a snapshot, since its older rows may be gone from the source. To a stage that was lost
+ * or restored, a connector's second snapshot looks like the first: only the take-over shows the older rows.
  */
 export async function doubtSnapshotAfterTakeOver(stage: Stage, table: TableName, overlap: Overlap): Promise<void> {
   const { position, time } = overlap;

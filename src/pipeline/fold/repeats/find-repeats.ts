@@ -1,25 +1,27 @@
 import { type BatchSummary, summarize } from "../../../model/manifest.js";
-import type { Mode } from "../../../model/modes.js";
-import { MODES } from "../../../model/modes.js";
+import { MODES, type Mode } from "../../../model/modes.js";
 import {
-  type ChangeId,
   compareRanks,
   HIGHEST_PART,
   overlaps,
   positionRank,
+  type Rank,
   type RankRange,
   spanning,
 } from "../../../model/rank.js";
 import { type StagedChange, whereIs } from "../../../model/staged-change.js";
 import type { Route } from "../../../settings/map/table-map.js";
-import type { TypedChange } from "../../schema/change-converter.js";
-import { Hold } from "../../schema/hold.js";
-import type { Key } from "../../schema/keys.js";
-import { copyOf } from "../../schema/lazy-cells.js";
 import { contentOf } from "../../stage/compare-changes.js";
-import type { HighWaterMarks, MergePoint, TableHistory } from "../table-history.js";
+import {
+  beyondRetention,
+  type HighWaterMarks,
+  indexesIn,
+  type MergePoint,
+  type TableHistory,
+} from "../table-history.js";
+import type { Member } from "./member.js";
 import { judgeRenumbered } from "./renumbered.js";
-import { judgeSharedPosition, type Member } from "./unnumbered.js";
+import { judgeUnnumbered } from "./unnumbered.js";
 
 export interface RepeatRules {
   mode: Mode;
@@ -29,102 +31,74 @@ export interface RepeatRules {
 }
 
 export interface RepeatHistory extends Pick<TableHistory<StagedChange>, "read"> {
-  mergePoints(): AsyncIterable<Pick<MergePoint, "batches" | "peaks" | "isRetentionBoundary">>;
+  mergePoints(): AsyncIterable<Pick<MergePoint, "batches" | "highWaterMarks" | "isRetentionBoundary">>;
 }
 
-export interface Repeats {
+interface Repeats {
   repeats: Set<StagedChange>;
   /** Changes whose ordinal is out of order, each with the change that it must follow. */
   moved: Map<StagedChange, StagedChange>;
 }
 
 /**
- * The new changes that were delivered before: those whose position, ordinal, operation and images equal an earlier one's.
- * Earlier batches are read only where their positions overlap, so input in order reads none.
+ * Finds the new changes that are repeats: records that were delivered before, not ones that only look the same. Earlier
+ * batches are read only where their positions overlap the new ones, so input in order reads none.
  *
- * A snapshot row that is applied twice changes nothing, unless the table keeps every change or goes by arrival.
- * As a snapshot's rows share one position, looking for them means reading the whole snapshot again for each batch.
+ * Contents are compared only among the changes of one position, in one of three ways:
+ * 1. Position and ordinal identify a change. A repeat has the ordinal, operation and images of an earlier one.
+ * 2. The connector has numbered them anew (renumbered.ts). Equal changes are counted in each delivery.
+ * 3. No ordinal identifies them (unnumbered.ts). They are counted likewise or, with a key, followed row by row.
+ * A delivery is a run of records that the connector sent without going back or restarting.
+ *
+ * A snapshot's rows share one position, so checking them means reading the whole snapshot again for each batch. That is
+ * done only where a second copy does harm: the table keeps every change, or is ordered by arrival.
  */
-export async function findRepeats(fresh: StagedChange[], past: RepeatHistory, table: RepeatRules): Promise<Repeats> {
-  const keepsSnapshotRows = MODES[table.mode].keepsEveryChange;
+export async function findRepeats(fresh: StagedChange[], history: RepeatHistory, rules: RepeatRules): Promise<Repeats> {
+  const keepsSnapshotRows = MODES[rules.mode].keepsEveryChange;
   const candidates = fresh.filter(
     ({ position, snapshot, unranked }) => position !== undefined && (keepsSnapshotRows || unranked || !snapshot),
   );
-  const keys = table.keys.length > 0 ? table.keys : (fresh.findLast(({ shape }) => shape?.keys)?.shape?.keys ?? []);
-  const index = new RepeatIndex(candidates, { ...table, keys });
+  const keys = rules.keys.length > 0 ? rules.keys : (fresh.findLast(({ shape }) => shape?.keys)?.shape?.keys ?? []);
+  const index = new RepeatIndex(candidates, { ...rules, keys });
   const range = rangeOf(candidates);
-  let horizon: HighWaterMarks | undefined;
-  for await (const cut of past.mergePoints()) {
-    if (!cut.peaks || !mayReach(range, cut.peaks)) break;
-    if (cut.isRetentionBoundary) horizon = cut.peaks;
-    for (const batch of cut.batches) {
+  let boundary: HighWaterMarks | undefined;
+  for await (const point of history.mergePoints()) {
+    if (!point.highWaterMarks || !mayReach(range, point.highWaterMarks)) break;
+    if (point.isRetentionBoundary) boundary = point.highWaterMarks;
+    for (const batch of point.batches) {
       if (!overlaps(batch.ranks, range.ranks) && !overlaps(batch.positions, range.positions)) continue;
       const repeated = indexesIn(batch.repeats);
-      for (const earlier of await past.read({ ...batch, repeats: [] }))
-        index.meet(earlier, repeated.has(earlier.index));
+      for (const earlier of await history.read({ ...batch, repeats: [] }))
+        index.addEarlier(earlier, repeated.has(earlier.index));
     }
   }
   const found = index.finish();
-  if (horizon)
-    refuseOlderThan(
-      horizon,
-      candidates.filter((change) => !found.repeats.has(change)),
-    );
+  if (boundary) refuseOlderThan(boundary.rank, candidates, found);
   return found;
 }
 
-/** The indexes of changes of one batch, in runs, each as `[first, last]`. */
-export function runsOf(changes: ChangeId[]): [number, number][] {
-  const runs: [number, number][] = [];
-  for (const index of changes.map((change) => change.index).sort((a, b) => a - b)) {
-    const run = runs.at(-1);
-    if (run?.[1] === index - 1) run[1] = index;
-    else runs.push([index, index]);
-  }
-  return runs;
-}
-
-export function indexesIn(runs: [number, number][]): Set<number> {
-  const indexes = new Set<number>();
-  for (const [first, last] of runs) for (let index = first; index <= last; index++) indexes.add(index);
-  return indexes;
-}
-
-/** Drops the repeats that were not looked for, since the table had another mode then. `changes` are in order. */
-export function withoutRepeatedSnapshotRows(changes: TypedChange[]): TypedChange[] {
-  const latest = new Map<Key, TypedChange>();
-  const valuesOf = ({ cells }: TypedChange): string => JSON.stringify(Object.entries(copyOf(cells)));
-  return changes.filter((change) => {
-    if (!change.snapshot || change.position === undefined) return true;
-    const earlier = latest.get(change.key);
-    latest.set(change.key, change);
-    return earlier?.rank !== change.rank || valuesOf(earlier) !== valuesOf(change);
-  });
-}
-
-/** The changes at one position. */
-interface Group {
+interface PositionGroup {
   fresh: StagedChange[];
   earlier: Member[];
-  /** Position and ordinal do not identify a change. */
+  /** Position and ordinal do not identify a change, so equal changes may all be new. */
   mayHaveEquals: boolean;
   byContent?: Map<string, StagedChange[]>;
 }
 
-/** Compares images only among changes that share a position. */
+/** Groups the new changes by position, adds the earlier changes of those positions, and judges each group. */
 class RepeatIndex {
   private readonly found: Repeats = { repeats: new Set(), moved: new Map() };
-  private groups: Map<string, Group> | undefined;
+  private groups: Map<string, PositionGroup> | undefined;
 
   constructor(
     private readonly changes: StagedChange[],
-    private readonly table: RepeatRules,
+    private readonly rules: RepeatRules,
   ) {
     if (!isRising(changes)) this.grouped();
   }
 
-  meet(earlier: StagedChange, isRepeat: boolean): void {
-    const group = earlier.position === undefined ? undefined : this.grouped().get(placeInLog(earlier));
+  addEarlier(earlier: StagedChange, isRepeat: boolean): void {
+    const group = earlier.position === undefined ? undefined : this.grouped().get(positionOf(earlier));
     if (group?.mayHaveEquals || isNumbered(earlier)) group?.earlier.push({ change: earlier, isRepeat });
     if (!group || group.mayHaveEquals || isRepeat) return;
     const { repeats } = this.found;
@@ -141,15 +115,15 @@ class RepeatIndex {
     return this.found;
   }
 
-  private judge(group: Group): void {
+  private judge(group: PositionGroup): void {
     const { earlier, fresh } = group;
     if (earlier.length === 0 && (fresh.length === 1 || isRising(fresh))) return;
     earlier.sort((a, b) => a.change.batch - b.change.batch || a.change.index - b.change.index);
     const members = fresh.map((change): Member => ({ change }));
     const all = [...earlier, ...members];
     if (isRising(all.map(({ change }) => change))) return;
-    if (group.mayHaveEquals) judgeSharedPosition(all, this.table.keys, this.table.route);
-    else if (!(fresh.every(isNumbered) && judgeRenumbered(all, this.table.route))) return void this.byContent(group);
+    if (group.mayHaveEquals) judgeUnnumbered(all, this.rules.keys, this.rules.route);
+    else if (!(fresh.every(isNumbered) && judgeRenumbered(all, this.rules.route))) return void this.byContent(group);
     for (const { change, isRepeat, mustFollow } of members) {
       if (isRepeat) this.found.repeats.add(change);
       else this.found.repeats.delete(change);
@@ -157,19 +131,19 @@ class RepeatIndex {
     }
   }
 
-  private grouped(): Map<string, Group> {
+  private grouped(): Map<string, PositionGroup> {
     if (this.groups) return this.groups;
     this.groups = new Map();
     for (const change of this.changes) {
-      const group = this.groups.get(placeInLog(change)) ?? { fresh: [], earlier: [], mayHaveEquals: false };
-      if (group.fresh.push(change) === 1) this.groups.set(placeInLog(change), group);
+      const group = this.groups.get(positionOf(change)) ?? { fresh: [], earlier: [], mayHaveEquals: false };
+      if (group.fresh.push(change) === 1) this.groups.set(positionOf(change), group);
       group.mayHaveEquals ||= mayHaveEquals(change);
     }
     return this.groups;
   }
 
-  /** Making it finds the repeats among the new changes themselves. */
-  private byContent(group: Group): Map<string, StagedChange[]> {
+  /** Indexes a group's new changes by content. The first call also marks the repeats among them. */
+  private byContent(group: PositionGroup): Map<string, StagedChange[]> {
     if (group.byContent) return group.byContent;
     group.byContent = new Map();
     const seen = new Set<string>();
@@ -183,7 +157,7 @@ class RepeatIndex {
 
   /** A table without a key can hold the same row twice, so the rows of its snapshot go by their place in the input. */
   private contentOf(change: StagedChange): string {
-    const { mode, route } = this.table;
+    const { mode, route } = this.rules;
     return `${change.position} ${contentOf(change, route)} ${change.snapshot && !MODES[mode].keyed ? change.place : ""}`;
   }
 }
@@ -203,14 +177,14 @@ function mayHaveEquals({ unique, snapshot, operation }: StagedChange): boolean {
   return !unique && !snapshot && operation !== "ddl" && operation !== "truncate";
 }
 
-/** The rank has the epoch in it, which tells apart equal positions of a re-created trail. */
-function placeInLog(change: StagedChange): string {
+/** Names a change's position. A rank includes the epoch, which tells apart equal positions of a re-created trail. */
+function positionOf(change: StagedChange): string {
   return change.unranked ? `@${change.position}` : positionRank(change);
 }
 
-type Range = Partial<Pick<BatchSummary, "ranks" | "positions" | "times">>;
+type SearchRange = Partial<Pick<BatchSummary, "ranks" | "positions" | "times">>;
 
-function rangeOf(changes: StagedChange[]): Range {
+function rangeOf(changes: StagedChange[]): SearchRange {
   const ranked = changes.filter((change) => !change.unranked);
   const unranked = changes.filter((change) => change.unranked);
   const byArrival = unranked.length > 0 ? summarize(unranked) : undefined;
@@ -226,23 +200,17 @@ function rangeOf(changes: StagedChange[]): Range {
   };
 }
 
-function mayReach({ ranks, positions, times }: Range, peaks: HighWaterMarks): boolean {
-  if (ranks && compareRanks(peaks.rank, ranks.low) >= 0) return true;
-  if (!positions || peaks.position === undefined || compareRanks(peaks.position, positions.low) < 0) return false;
-  return !times || (peaks.time ?? times.first) >= times.first;
+function mayReach({ ranks, positions, times }: SearchRange, marks: HighWaterMarks): boolean {
+  if (ranks && compareRanks(marks.rank, ranks.low) >= 0) return true;
+  if (!positions || marks.position === undefined || compareRanks(marks.position, positions.low) < 0) return false;
+  return !times || (marks.time ?? times.first) >= times.first;
 }
 
-function refuseOlderThan(horizon: HighWaterMarks, changes: StagedChange[]): void {
+/** Stops at changes whose originals, if they have any, were in batches that retention has removed. */
+function refuseOlderThan(boundary: Rank, changes: StagedChange[], { repeats }: Repeats): void {
   const tooLate = changes.filter(
-    ({ unranked, snapshot, rank }) => !unranked && !snapshot && compareRanks(rank, horizon.rank) <= 0,
+    (change) =>
+      !repeats.has(change) && !change.unranked && !change.snapshot && compareRanks(change.rank, boundary) <= 0,
   );
   if (tooLate[0]) throw beyondRetention(`the record at ${whereIs(tooLate[0])}`, tooLate);
-}
-
-export function beyondRetention(what: string, blocking: Hold["blocking"]): Hold {
-  return new Hold(
-    `${what} is a repeat or late, and the batches needed to put it in its place were removed after \`stage.retention\``,
-    "If it was merged before, as when an old file is loaded again, set it aside. If not, also run `stagemerge snapshot --replace` on the table.",
-    blocking,
-  );
 }

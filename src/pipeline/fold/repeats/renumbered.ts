@@ -1,12 +1,14 @@
-// Debezium's PostgreSQL connector may count a transaction's changes from 1 again when it restarts inside it. Numbers
-// then show only where a delivery begins, and the nth of equal changes in one is taken for the nth in every other.
 import { compareRanks } from "../../../model/rank.js";
 import type { StagedChange } from "../../../model/staged-change.js";
 import type { Route } from "../../../settings/map/table-map.js";
 import { contentOf } from "../../stage/compare-changes.js";
-import type { Member } from "./unnumbered.js";
+import { judgeByCount, type Member } from "./member.js";
 
-/** Judges the numbered changes of one position, in the order of their arrival, if its numbers have changed. False if not. */
+/**
+ * Marks the repeats at a position whose changes were numbered anew; returns false if they were not. Debezium's
+ * PostgreSQL connector may count from 1 again when it restarts inside a transaction, and the numbers then show only
+ * where a delivery begins. `members` are in order of arrival.
+ */
 export function judgeRenumbered(members: Member[], route: Route | undefined): boolean {
   const deliveries = deliveriesOf(members.map(({ change }) => change));
   const [first, ...later] = deliveries.map(([change]) => change as StagedChange);
@@ -14,15 +16,13 @@ export function judgeRenumbered(members: Member[], route: Route | undefined): bo
 
   const deliveryOf = new Map(deliveries.flatMap((changes, number) => changes.map((change) => [change, number])));
   const ordinals = new Map<string, Set<string | undefined>>();
-  const taken = new Map<string, number>();
+  const accepted = new Map<string, number>();
   for (const member of members) {
     const content = contentOf(member.change, route);
     const name = `${deliveryOf.get(member.change)} ${content}`;
     const equals = (ordinals.get(name) ?? new Set()).add(member.change.ordinal);
     ordinals.set(name, equals);
-    const known = taken.get(content) ?? 0;
-    member.isRepeat ??= equals.size <= known;
-    if (!member.isRepeat) taken.set(content, known + 1);
+    judgeByCount(member, content, equals.size, accepted);
   }
   return true;
 }

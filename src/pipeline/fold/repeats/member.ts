@@ -1,0 +1,17 @@
+import type { StagedChange } from "../../../model/staged-change.js";
+
+/** One of the changes that share a position, with the verdict on it. */
+export interface Member {
+  change: StagedChange;
+  /** Known beforehand for a change of an earlier merge, and to be set for a new one. */
+  isRepeat?: boolean;
+  /** The change of the same row that this one must follow, although this one's ordinal is lower. */
+  mustFollow?: StagedChange;
+}
+
+/** The nth of equal changes in a delivery is a repeat if n are accepted already. `accepted` counts by content. */
+export function judgeByCount(member: Member, content: string, nth: number, accepted: Map<string, number>): void {
+  const known = accepted.get(content) ?? 0;
+  member.isRepeat ??= nth <= known;
+  if (!member.isRepeat) accepted.set(content, known + 1);
+}
