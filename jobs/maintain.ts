@@ -1,12 +1,16 @@
 import { StagemergeError } from "../src/model/errors.js";
 import type { TableName } from "../src/model/table-name.js";
-import type { MergeContext } from "../src/pipeline/commit/context.js";
+import type { MergeContext } from "../src/pipeline/commit/merge-context.js";
 import type { Done } from "../src/pipeline/commit/plan.js";
-import { maintenanceInterval, removeOldBatches, removeOldManifests } from "../src/pipeline/commit/retention.js";
-import { readClock } from "../src/pipeline/commit/retention-clock.js";
+import { readClock } from "../src/pipeline/commit/retention/clock.js";
+import {
+  maintenanceInterval,
+  removeOldBatches,
+  removeOldManifests,
+} from "../src/pipeline/commit/retention/retention.js";
+import { tidyTable } from "../src/pipeline/commit/retention/table-upkeep.js";
 import { checkTable } from "../src/pipeline/commit/table-check.js";
 import { TableLog } from "../src/pipeline/commit/table-log.js";
-import { tidyTable } from "../src/pipeline/commit/table-upkeep.js";
 import { NumberedLog } from "../src/storage/stores/numbered-log.js";
 
 /** A table that is merged often gathers small files before the interval is over. */

@@ -1,6 +1,6 @@
 import { isKind, StagemergeError } from "../src/model/errors.js";
 import type { TableName } from "../src/model/table-name.js";
-import type { MergeContext } from "../src/pipeline/commit/context.js";
+import type { MergeContext } from "../src/pipeline/commit/merge-context.js";
 import { TableMerger } from "../src/pipeline/commit/table-merger.js";
 import { Hold } from "../src/pipeline/schema/hold.js";
 

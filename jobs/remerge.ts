@@ -1,7 +1,7 @@
 import { isKind, StagemergeError } from "../src/model/errors.js";
 import type { TableName } from "../src/model/table-name.js";
-import type { MergeContext } from "../src/pipeline/commit/context.js";
-import type { Remerge } from "../src/pipeline/commit/scope.js";
+import type { MergeContext } from "../src/pipeline/commit/merge-context.js";
+import type { Remerge } from "../src/pipeline/commit/remerge-scope.js";
 import { TableMerger } from "../src/pipeline/commit/table-merger.js";
 import { mergeJob } from "./merge.js";
 

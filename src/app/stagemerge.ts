@@ -5,11 +5,11 @@ import { type Listener, type MergeCounts, NO_MERGE_COUNTS } from "../model/event
 import { retryTransient } from "../model/retry.js";
 import { parseTableName, type TableName } from "../model/table-name.js";
 import { type LogEntry, logAction, readLog } from "../pipeline/commit/audit-log.js";
-import type { MergeContext } from "../pipeline/commit/context.js";
-import type { Remerge } from "../pipeline/commit/scope.js";
+import type { MergeContext } from "../pipeline/commit/merge-context.js";
+import type { Remerge } from "../pipeline/commit/remerge-scope.js";
 import { TableLog } from "../pipeline/commit/table-log.js";
 import { unknownTable } from "../pipeline/commit/table-merger.js";
-import { type DdlReport, listDdlReports, recordSkip } from "../pipeline/stage/ddl-reports.js";
+import { type DdlReport, listDdlReports, recordSkip } from "../pipeline/stage/ddl/ddl-reports.js";
 import { type DiscardGroup, deleteDiscards, listDiscards } from "../pipeline/stage/discards.js";
 import { checkSettings, loadSettings } from "../settings/load-settings.js";
 import type { Settings, SettingsInput } from "../settings/settings.js";

@@ -5,7 +5,7 @@ export function sha256(data: string | Uint8Array): string {
 }
 
 /** Like `sha256`, but on another thread, so that a large file does not block the process. */
-export async function sha256OfFile(bytes: Uint8Array): Promise<string> {
+export async function sha256InBackground(bytes: Uint8Array): Promise<string> {
   return Buffer.from(await subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>)).toString("hex");
 }
 

@@ -32,5 +32,3 @@ export function lakeFolder({ lake, folder, engine }: Settings): string {
   if (engine) return resolve(folder, lake);
   return localPath(lake, folder, "Set `lake` to a folder. For tables in a bucket, use Spark (`engine.url`).");
 }
-
-export { readCertificates } from "./read-file.js";

@@ -11,7 +11,7 @@ const REFUSED_LOGIN = /^(WRONGPASS|NOAUTH|NOPERM)\b/;
 export function connectRedis(url: string, onError: (error: StagemergeError) => void): Redis {
   const retryStrategy = (attempt: number): number => Math.min(attempt * 200, 5000);
   const redis = new Redis(url, { maxRetriesPerRequest: null, retryStrategy });
-  return redis.on("error", (error) => onError(redisFault(url, error)));
+  return redis.on("error", (error) => onError(redisError(url, error)));
 }
 
 /** Waits until Redis is ready. Unlike `once` of node:events, it goes on waiting after an error. */
@@ -29,7 +29,7 @@ export async function briefly(call: Promise<unknown>): Promise<"done" | "failed"
 }
 
 /** Wraps an error of Redis. The `cause` is dropped, as ioredis puts the failed command there, password included. */
-export function redisFault(url: string, error: unknown): StagemergeError {
+export function redisError(url: string, error: unknown): StagemergeError {
   const reason = messageOf(error) || String((error as NodeJS.ErrnoException).code);
   const message = `Redis at ${new URL(url).host}: ${reason}`;
   return REFUSED_LOGIN.test(reason)

@@ -5,7 +5,7 @@ import { remergeJob } from "../../jobs/remerge.js";
 import { beginEpoch } from "../../src/app/operations/epoch.js";
 import type { StagemergeError } from "../../src/model/errors.js";
 import type { TableName } from "../../src/model/table-name.js";
-import type { MergeContext } from "../../src/pipeline/commit/context.js";
+import type { MergeContext } from "../../src/pipeline/commit/merge-context.js";
 import { runIntake } from "../../src/pipeline/stage/intake.js";
 import { createDecoder } from "../../src/sources/decode/decoder.js";
 import { type History, SourceModel } from "./source-model.js";

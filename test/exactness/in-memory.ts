@@ -4,7 +4,7 @@ import type { Engine, Fence, RowFiles } from "../../src/model/engine.js";
 import { compareRanks } from "../../src/model/rank.js";
 import type { Store } from "../../src/model/store.js";
 import { formatTimestamp } from "../../src/model/values/time.js";
-import type { MergeContext } from "../../src/pipeline/commit/context.js";
+import type { MergeContext } from "../../src/pipeline/commit/merge-context.js";
 import { Binding } from "../../src/pipeline/stage/binding.js";
 import { Stage } from "../../src/pipeline/stage/stage.js";
 import { checkSettings } from "../../src/settings/load-settings.js";

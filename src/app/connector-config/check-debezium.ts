@@ -6,7 +6,7 @@ import {
   type Properties,
   safeEntries,
   safeSettingsFor,
-} from "../producer/debezium-settings.js";
+} from "./debezium-settings.js";
 
 const FILTERS: [setting: RegExp, harm: string, fix: string][] = [
   [

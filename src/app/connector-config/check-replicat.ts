@@ -1,5 +1,5 @@
 import type { Finding } from "../../model/finding.js";
-import type { Properties } from "../producer/debezium-settings.js";
+import type { Properties } from "./debezium-settings.js";
 
 /** Reads a property of one handler's formatter, in lower case. `""` gives the format itself. */
 type Formatter = (name: string) => string | undefined;

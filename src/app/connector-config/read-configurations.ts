@@ -2,7 +2,7 @@ import { parse as parseProperties } from "dot-properties";
 import { parse as parseYaml } from "yaml";
 import { StagemergeError } from "../../model/errors.js";
 import { readTextFile } from "../../model/values/text.js";
-import type { Properties } from "../producer/debezium-settings.js";
+import type { Properties } from "./debezium-settings.js";
 
 /** Reads the configurations of connectors or Replicats from a file, or the URL of Kafka Connect or of a connector. */
 export async function readConfigurations(place: string): Promise<Properties[]> {

@@ -6,7 +6,7 @@ import {
   JSON_CONVERTER,
   safeEntries,
   safeSettingsFor,
-} from "../producer/debezium-settings.js";
+} from "../connector-config/debezium-settings.js";
 import { PASSWORD_VARIABLE } from "./settings-text.js";
 
 const PORTS = { postgresql: "5432", mysql: "3306", mariadb: "3306", oracle: "1521", sqlserver: "1433" };

@@ -3,7 +3,7 @@ import type { ColumnType } from "../../model/column.js";
 import { isKind } from "../../model/errors.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
 import { capacityOf, convertsExactly } from "../../model/types/widening.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import type { SchemaColumn } from "../../pipeline/schema/schema.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { describeColumns } from "../../targets/target.js";

@@ -9,7 +9,7 @@ import type { SchemaColumn } from "../../pipeline/schema/schema.js";
 import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
 import { createDecoder } from "../../sources/decode/decoder.js";
 import { readRecords } from "../../sources/decode/read-records.js";
-import { findFiles } from "../../sources/files/local-files.js";
+import { findFiles } from "../../sources/files/find-files.js";
 
 const MAX_SAMPLE_CHANGES = 100_000;
 

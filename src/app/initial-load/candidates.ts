@@ -1,7 +1,7 @@
 import { StagemergeError } from "../../model/errors.js";
 import { formatSourceTable } from "../../model/table-name.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
-import { recallColumns } from "../../pipeline/stage/column-evidence.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { recallColumns } from "../../pipeline/stage/checks/column-evidence.js";
 import { refuseMisspelledExclusion, refuseRenamedExclusion } from "../../settings/map/exclusion-guard.js";
 import { strayColumns } from "../../settings/map/stray-columns.js";
 import { DatabaseTable } from "../../sources/database/database-table.js";

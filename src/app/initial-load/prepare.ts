@@ -2,7 +2,7 @@ import { remergeJob } from "../../../jobs/remerge.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { hasStream, isFilled, type LoadState, loadStateOf, phaseOf } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";

@@ -2,10 +2,10 @@ import { mergeJob } from "../../../jobs/merge.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { TableHead } from "../../model/manifest.js";
 import { parseTableName, type TableName } from "../../model/table-name.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { isFilled, type LoadPhase } from "../../pipeline/stage/load-state.js";
-import { settleMissedSnapshot } from "../../pipeline/stage/snapshots.js";
+import { settleMissedSnapshot } from "../../pipeline/stage/order/snapshots.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
@@ -33,7 +33,7 @@ export interface SnapshotOptions extends ExportOptions {
   signal?: AbortSignal;
 }
 
-export interface SnapshotTable {
+export interface LoadSummary {
   table: TableName;
   /**
    * `awaits the stream`: it was read before the stream had started, and is compared with its source once it has.
@@ -44,7 +44,7 @@ export interface SnapshotTable {
   rows?: number;
 }
 
-const SHOWN_STATES: Record<LoadPhase, SnapshotTable["state"]> = {
+const SHOWN_STATES: Record<LoadPhase, LoadSummary["state"]> = {
   reading: "unfinished",
   replacing: "unfinished",
   sweeping: "unfinished",
@@ -54,7 +54,7 @@ const SHOWN_STATES: Record<LoadPhase, SnapshotTable["state"]> = {
 };
 
 export interface SnapshotResult {
-  tables: SnapshotTable[];
+  tables: LoadSummary[];
   /** Why tables could not be loaded, or are held. */
   errors: StagemergeError[];
 }
@@ -134,6 +134,6 @@ function chosen<Item extends Candidate<SourceRows>>(candidates: Item[], replace:
   return candidates.filter(({ route }) => replace.length === 0 || replace.includes(route.target));
 }
 
-function summaryOf({ target, phase, state }: TableLoad): SnapshotTable {
+function summaryOf({ target, phase, state }: TableLoad): LoadSummary {
   return { table: target, state: SHOWN_STATES[phase], rows: state.rows };
 }

@@ -6,7 +6,7 @@ import { LOWEST_RANK, type Placement } from "../../model/rank.js";
 import type { SourceRecord } from "../../model/source.js";
 import { quoted } from "../../model/sql-template.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { runIntake } from "../../pipeline/stage/intake.js";
 import {
   LOAD_SOURCE,

@@ -1,7 +1,7 @@
 import type { StagemergeError } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
 import { pause } from "../../model/retry.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { loadStateOf } from "../../pipeline/stage/load-state.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import { mappedTables } from "./candidates.js";

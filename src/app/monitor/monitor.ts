@@ -1,7 +1,7 @@
 import pTimeout from "p-timeout";
 import { messageOf } from "../../model/errors.js";
 import type { Listener, PipelineEvent } from "../../model/events.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { Freshness } from "./freshness/freshness.js";
 import { Metrics } from "./metrics.js";
 import { statusPage } from "./page/status-page.js";

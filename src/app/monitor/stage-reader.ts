@@ -1,5 +1,5 @@
 import type { Store } from "../../model/store.js";
-import type { DdlReport } from "../../pipeline/stage/ddl-reports.js";
+import type { DdlReport } from "../../pipeline/stage/ddl/ddl-reports.js";
 import type { Discard, DiscardGroup } from "../../pipeline/stage/discards.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
 import { getJson } from "../../storage/stores/json.js";

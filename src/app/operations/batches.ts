@@ -32,7 +32,7 @@ export async function listBatches(stage: Stage, { table, batch }: BatchFilter): 
   for (const name of table ? [table] : tables) {
     const log = new TableLog(stage.store, name);
     const last = await log.done.newest();
-    const mergePoints = await (await KeptBatches.open(stage, log, last)).allCuts();
+    const mergePoints = await (await KeptBatches.open(stage, log, last)).allMergePoints();
     listed.push(mergePoints.flatMap(({ plan, batches }) => batches.map((merged) => ({ ...merged, plan }))));
     listed.push(await stage.entriesAfter(name, last?.state.through ?? 0));
   }

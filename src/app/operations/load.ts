@@ -5,13 +5,13 @@ import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import { addCounts, type BatchEntry } from "../../model/manifest.js";
 import type { Source, SourceRecord } from "../../model/source.js";
 import type { TableName } from "../../model/table-name.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { maxMergeBytes } from "../../pipeline/commit/merge-size.js";
 import { type IntakeOptions, type IntakeResult, runIntake } from "../../pipeline/stage/intake.js";
 import { lakeFolder, localFolder } from "../../settings/local-path.js";
 import { createDecoder } from "../../sources/decode/decoder.js";
 import { FilesSource } from "../../sources/files/files-source.js";
-import { findFiles } from "../../sources/files/local-files.js";
+import { findFiles } from "../../sources/files/find-files.js";
 import { publishFreshness } from "../monitor/freshness/freshness.js";
 import { LocalQueue } from "../queue/local-queue.js";
 import { status, type TableStatus } from "./status.js";
@@ -42,7 +42,7 @@ export async function load(
 ): Promise<LoadResult> {
   const { settings, stage, map, listen } = context;
   const ownFolders = [lakeFolder(settings), localFolder(settings.stage.url, settings) ?? ""];
-  const { files, passedOver: skipped } = await findFiles(paths, ownFolders);
+  const { files, skipped } = await findFiles(paths, ownFolders);
   if (skipped.length > 0)
     listen({ type: "notice", message: `Skipped, as they are not change files: ${skipped.join(", ")}` });
   const source = new FilesSource({

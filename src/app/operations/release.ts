@@ -2,7 +2,7 @@ import { mergeJob } from "../../../jobs/merge.js";
 import type { StagemergeError } from "../../model/errors.js";
 import type { TableName } from "../../model/table-name.js";
 import { logAction } from "../../pipeline/commit/audit-log.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { unknownTable } from "../../pipeline/commit/table-merger.js";
 import { Hold, WHOLE_BATCH } from "../../pipeline/schema/hold.js";

@@ -1,10 +1,10 @@
 import { withoutHold } from "../../../jobs/remerge.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { TableName } from "../../model/table-name.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import type { Plan } from "../../pipeline/commit/plan.js";
+import type { Remerge } from "../../pipeline/commit/remerge-scope.js";
 import { mergeRequest } from "../../pipeline/commit/run-plan.js";
-import type { Remerge } from "../../pipeline/commit/scope.js";
 import { TableMerger } from "../../pipeline/commit/table-merger.js";
 
 export interface RemergePreview {

@@ -6,7 +6,7 @@ import { MODES } from "../../model/modes.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
-import { describeRisks } from "../../pipeline/stage/risks.js";
+import { describeRisks } from "../../pipeline/stage/checks/risks.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
 
 export interface TableStatus {

@@ -4,11 +4,11 @@ import { StagemergeError } from "../../model/errors.js";
 import type { MissedSnapshot, TableHead } from "../../model/manifest.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import { logAction } from "../../pipeline/commit/audit-log.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
-import { routeRowChange } from "../../pipeline/stage/admission.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { BatchWriter } from "../../pipeline/stage/batch-writer.js";
 import { LOAD_SOURCE } from "../../pipeline/stage/load-state.js";
-import { settleMissedSnapshot } from "../../pipeline/stage/snapshots.js";
+import { settleMissedSnapshot } from "../../pipeline/stage/order/snapshots.js";
+import { routeRowChange } from "../../pipeline/stage/routed-change.js";
 
 export interface SweepOptions {
   /** The snapshot left out the table or some of its rows, so none is removed. */

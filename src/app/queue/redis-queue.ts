@@ -2,7 +2,7 @@ import * as bullmq from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import { sha256 } from "../../model/digest.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { briefly, connectRedis, whenReady } from "../../storage/redis.js";
 import { LocalQueue } from "./local-queue.js";
 import { idOf, type Job, type JobHandler, type Queue } from "./queue.js";

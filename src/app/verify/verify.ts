@@ -2,7 +2,7 @@ import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import { formatSourceTable, parseTableName, type SourceTable, type TableName } from "../../model/table-name.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { DatabaseTable } from "../../sources/database/database-table.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";

@@ -8,7 +8,7 @@ import type { Listener } from "../../model/events.js";
 import type { Manifest } from "../../model/manifest.js";
 import { pause, retryTransient } from "../../model/retry.js";
 import type { TableName } from "../../model/table-name.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import type { Settings } from "../../settings/settings.js";
 import { targetOf } from "../../targets/target.js";
 import type { Monitor } from "../monitor/monitor.js";

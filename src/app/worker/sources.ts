@@ -1,5 +1,5 @@
 import type { Source } from "../../model/source.js";
-import type { MergeContext } from "../../pipeline/commit/context.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 
 /** For each source in the settings, a function that opens it afresh. A source's code is loaded only if it is used. */
 export function configuredSources(context: MergeContext): (() => Promise<Source>)[] {

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
+import { CONNECTOR_CLASSES, type ConnectorName } from "../../app/connector-config/debezium-settings.js";
 import type { TargetPreview } from "../../app/init/preview.js";
-import { CONNECTOR_CLASSES, type ConnectorName } from "../../app/producer/debezium-settings.js";
 import { sqlFile } from "../../model/sql-template.js";
 import { examples } from "../command.js";
 import { print, printable } from "../output.js";

@@ -1,11 +1,11 @@
 import { Command } from "commander";
-import type { SnapshotOptions, SnapshotTable } from "../../app/initial-load/snapshot.js";
+import type { LoadSummary, SnapshotOptions } from "../../app/initial-load/snapshot.js";
 import { examples, withStagemerge } from "../command.js";
 import { printList } from "../output.js";
 import { terminal } from "../terminal.js";
 import { withExportOptions } from "./export-options.js";
 
-const ADVICE: Partial<Record<SnapshotTable["state"], string>> = {
+const ADVICE: Partial<Record<LoadSummary["state"], string>> = {
   unfinished: "Not all is loaded yet. The same command goes on from here.",
   "awaits the stream":
     "No stream is known to be running, so changes made before it starts may be missed. Once it has brought changes, " +
@@ -49,7 +49,7 @@ export const snapshot = withExportOptions(
     }),
   );
 
-async function printTables(tables: SnapshotTable[]): Promise<void> {
+async function printTables(tables: LoadSummary[]): Promise<void> {
   terminal.clear();
   if (tables.length === 0) return;
   await printList("table", tables, {

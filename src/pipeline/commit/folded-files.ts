@@ -2,8 +2,8 @@ import { bareColumn } from "../../model/column.js";
 import type { StoredFile } from "../../model/manifest.js";
 import { encodeMergeRows, type MergeRow } from "../../storage/files/row-files.js";
 import type { Fold, Folded } from "../fold/fold.js";
-import type { MergeContext } from "./context.js";
 import { KeyRanges } from "./key-ranges.js";
+import type { MergeContext } from "./merge-context.js";
 import type { Merge } from "./plan.js";
 
 /** Writes the files that one MERGE reads, and collects what the engine should know about their rows. */

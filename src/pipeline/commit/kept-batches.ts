@@ -46,7 +46,7 @@ export class KeptBatches implements TableHistory<StagedChange> {
   }
 
   /** All kept merge points, oldest first. */
-  async allCuts(): Promise<DonePoint[]> {
+  async allMergePoints(): Promise<DonePoint[]> {
     const points: DonePoint[] = [];
     for await (const point of this.mergePoints()) points.push(point);
     return points.reverse();

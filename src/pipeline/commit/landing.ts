@@ -6,12 +6,12 @@ import { sortable } from "../../storage/stores/json.js";
 import { Fold } from "../fold/fold.js";
 import { Hold } from "../schema/hold.js";
 import { emptySchema, type TableSchema } from "../schema/schema.js";
-import type { MergeContext } from "./context.js";
-import { SchemaDraft } from "./draft.js";
 import { KeptBatches } from "./kept-batches.js";
+import type { MergeContext } from "./merge-context.js";
 import { readNewBatches, stateAfter } from "./new-batches.js";
 import { type Land, nextPlanNumber } from "./plan.js";
 import type { Planned, PlanRequest } from "./planner.js";
+import { SchemaDraft } from "./schema-draft.js";
 
 /** Everything that is landed lies below this folder of the stage, which retention leaves alone. */
 const LANDING_ROOT = "landing";

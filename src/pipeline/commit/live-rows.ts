@@ -2,7 +2,7 @@ import type { Cell } from "../../model/column.js";
 import { sqlFile } from "../../model/sql-template.js";
 import { partsOf, type TableName } from "../../model/table-name.js";
 import { type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
-import type { MergeContext } from "./context.js";
+import type { MergeContext } from "./merge-context.js";
 
 /** Queries the rows of a table that its source should have too: neither flagged as deleted nor ended versions. */
 export class LiveRows {

@@ -2,7 +2,7 @@ import { parsedImage } from "../../model/change.js";
 import { findByName } from "../../model/names.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { isDropped, namesIn } from "../schema/schema.js";
-import type { LoadedColumns } from "../stage/column-evidence.js";
+import type { LoadedColumns } from "../stage/checks/column-evidence.js";
 import type { Stage } from "../stage/stage.js";
 import { TableLog } from "./table-log.js";
 

@@ -1,5 +1,5 @@
 import type { BatchEntry } from "../../model/manifest.js";
-import type { MergeContext } from "./context.js";
+import type { MergeContext } from "./merge-context.js";
 
 type Sizes = Pick<MergeContext, "settings" | "engine">;
 

@@ -7,9 +7,9 @@ import { type HighWaterMarks, type MergedBatch, runsOf } from "../fold/table-his
 import type { TypedChange } from "../schema/change-converter.js";
 import { sameKeys } from "../schema/keys.js";
 import type { TableSchema } from "../schema/schema.js";
-import type { SchemaDraft } from "./draft.js";
 import type { KeptBatches } from "./kept-batches.js";
 import type { Done, TableState } from "./plan.js";
+import type { SchemaDraft } from "./schema-draft.js";
 
 interface NewBatches {
   batches: MergedBatch[];

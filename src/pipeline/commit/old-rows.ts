@@ -8,9 +8,9 @@ import type { OldRow } from "../fold/net-rows.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { cellsOfKey, type Key, keyOf } from "../schema/keys.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
-import type { MergeContext } from "./context.js";
 import type { FoldJob } from "./fold-into-files.js";
 import { KeyRanges } from "./key-ranges.js";
+import type { MergeContext } from "./merge-context.js";
 import type { TableLog } from "./table-log.js";
 
 /** A version of the table, with the schema that it had. */

@@ -1,5 +1,5 @@
 import type { OtherWrite } from "../../model/engine.js";
-import type { MergeContext } from "./context.js";
+import type { MergeContext } from "./merge-context.js";
 import type { TableState } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
 

@@ -15,17 +15,17 @@ import { excludedColumns, exclusionsOf } from "../schema/exclusions.js";
 import { Hold } from "../schema/hold.js";
 import type { SchemaColumn } from "../schema/schema.js";
 import { columnsToRefill, reshapeFor, staleColumns } from "./column-changes.js";
-import type { MergeContext } from "./context.js";
-import { SchemaDraft } from "./draft.js";
 import { foldIntoFiles } from "./fold-into-files.js";
 import { KeptBatches } from "./kept-batches.js";
 import { openKeyShift } from "./key-shift.js";
+import type { MergeContext } from "./merge-context.js";
 import { inGroupsOf, maxGroupBytes } from "./merge-size.js";
 import { type FreshChanges, readNewBatches, stateAfter, typedAgain, withFurtherBatches } from "./new-batches.js";
 import { reportOtherWriter } from "./other-writer.js";
 import { type Done, nextPlanNumber, type Plan, type TableState } from "./plan.js";
 import { planRecovery, reshapePlan } from "./recovery-plans.js";
-import { cannotRebuild, canRebuild, FROM_THE_START, type Remerge, remergeScope } from "./scope.js";
+import { cannotRebuild, canRebuild, FROM_THE_START, type Remerge, remergeScope } from "./remerge-scope.js";
+import { SchemaDraft } from "./schema-draft.js";
 import { checkTable, RESTORED } from "./table-check.js";
 import type { TableLog } from "./table-log.js";
 import { findApplied, withApplied } from "./take-over/overlap.js";
@@ -204,7 +204,7 @@ class Planner {
   private async changesNamingKeys(changes: StagedChange[]): Promise<StagedChange[]> {
     const { mode, keys } = this.draft.after;
     if (changes.length > 0 || keys.length > 0 || !MODES[mode].keyed) return changes;
-    const merged = (await this.kept.allCuts()).flatMap(({ batches }) => batches);
+    const merged = (await this.kept.allMergePoints()).flatMap(({ batches }) => batches);
     const withRows = merged.findLast(({ counts }) => counts.insert + counts.update + counts.delete > 0);
     return this.kept.readAll(merged.filter((batch) => batch === withRows || batch.counts.ddl > 0));
   }

@@ -3,13 +3,13 @@ import type { TableInfo } from "../../model/engine.js";
 import { describeLostFile, lostFileError } from "../../model/lost-file.js";
 import { markInherited } from "../schema/exclusions.js";
 import type { TableSchema } from "../schema/schema.js";
-import type { MergeContext } from "./context.js";
-import { SchemaDraft } from "./draft.js";
 import type { KeptBatches } from "./kept-batches.js";
+import type { MergeContext } from "./merge-context.js";
 import { stateAfter } from "./new-batches.js";
 import { type Done, NOTHING_MERGED, nextPlanNumber, type Plan, type Reshape, type TableState } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
-import { cannotRebuild, canRebuild } from "./scope.js";
+import { cannotRebuild, canRebuild } from "./remerge-scope.js";
+import { SchemaDraft } from "./schema-draft.js";
 import type { TableCheck } from "./table-check.js";
 import { measureOverlap } from "./take-over/overlap-bounds.js";
 

@@ -1,7 +1,7 @@
 import type { Commit, Fence, MergeRequest } from "../../model/engine.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import { addCounts } from "../../model/manifest.js";
-import type { MergeContext } from "./context.js";
+import type { MergeContext } from "./merge-context.js";
 import { type Done, type Merge, NOTHING_MERGED, type Plan } from "./plan.js";
 import { checkTable, fenceFor } from "./table-check.js";
 import type { TableLog } from "./table-log.js";

@@ -1,5 +1,5 @@
 import type { Fence, HistoryEntry, OtherWrite, TableInfo } from "../../model/engine.js";
-import type { MergeContext } from "./context.js";
+import type { MergeContext } from "./merge-context.js";
 import type { Done, TableState } from "./plan.js";
 import type { TableLog } from "./table-log.js";
 

@@ -6,7 +6,7 @@ import { listJson, putJson, sortable } from "../../storage/stores/json.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import { DoneLog } from "./done-log.js";
 import type { Done, Plan } from "./plan.js";
-import type { ClockReading } from "./retention-clock.js";
+import type { ClockReading } from "./retention/clock.js";
 
 /** Why a table did not go on from plan `after`. It lapses as soon as a later plan is done, or the table is found right. */
 interface HoldRecord {

@@ -3,13 +3,13 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
 import { Hold } from "../schema/hold.js";
-import type { MergeContext } from "./context.js";
 import { landingTemplate, planLanding } from "./landing.js";
+import type { MergeContext } from "./merge-context.js";
 import { inGroupsOf, maxMergeBytes } from "./merge-size.js";
 import { type Done, nextPlanNumber, type Plan } from "./plan.js";
 import { type Planned, planMerge } from "./planner.js";
+import type { Remerge } from "./remerge-scope.js";
 import { runPlan } from "./run-plan.js";
-import type { Remerge } from "./scope.js";
 import { TableLog } from "./table-log.js";
 import { doubtSnapshotAfterTakeOver } from "./take-over/second-snapshot.js";
 

@@ -149,7 +149,7 @@ export class Replay {
       if (!this.includes(change)) continue;
       this.admit(change);
       this.replayed.count++;
-      this.replayed.bytes += change.weight;
+      this.replayed.bytes += change.estimatedBytes;
     }
     if (this.replayed.count > before) this.batches.push({ batch, plan });
   }

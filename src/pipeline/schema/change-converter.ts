@@ -38,7 +38,7 @@ export interface TypedChange extends Ordered {
   commitNumber: string | undefined;
   time: number | undefined;
   /** Its estimated bytes. */
-  weight: number;
+  estimatedBytes: number;
 }
 
 interface ConverterOptions {
@@ -62,7 +62,7 @@ export class ChangeConverter {
   }
 
   /** Converts changes; `isNew` is false in a replay. If any does not fit, it holds the table and names all such as blocking. */
-  typeAll(changes: StagedChange[], isNew: boolean): TypedChange[] {
+  convertAll(changes: StagedChange[], isNew: boolean): TypedChange[] {
     const { keys, columns } = this.builder.schema;
     if (keys.join() !== this.keyColumns.map(({ id }) => id).join()) this.patterns.forget();
     this.keyColumns = keys.flatMap((id) => columns.filter((column) => column.id === id));
@@ -119,7 +119,7 @@ export class ChangeConverter {
       position,
       commitNumber,
       time,
-      weight: estimatedBytes(change),
+      estimatedBytes: estimatedBytes(change),
     };
     if (!MODES[mode].keyed) Object.assign(typed, { half: false, key: appendedKey(change) });
     else if (operation !== "truncate") this.setKeys(typed, cells, change);

@@ -8,7 +8,7 @@ import type { TableMap } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
 import { BatchRoller } from "./batch-roller.js";
 import { BatchWriter } from "./batch-writer.js";
-import type { LoadedColumns } from "./column-evidence.js";
+import type { LoadedColumns } from "./checks/column-evidence.js";
 import type { Dictionary } from "./ddl/dictionary-types.js";
 import { RecordStager } from "./record-stager.js";
 import type { Stage } from "./stage.js";

@@ -5,7 +5,7 @@ import type { BatchEntry, KeptEntries } from "../../model/manifest.js";
 import type { StagedChange, StagedDdl } from "../../model/staged-change.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
-import { contentOf } from "./compare-changes.js";
+import { contentOf } from "./order/compare-changes.js";
 import { type RoutedChange, routeRowChange } from "./routed-change.js";
 import type { Stage } from "./stage.js";
 

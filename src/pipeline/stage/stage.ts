@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { attemptId, sha256OfFile } from "../../model/digest.js";
+import { attemptId, sha256InBackground } from "../../model/digest.js";
 import { StagemergeError } from "../../model/errors.js";
 import { type BatchEntry, type Manifest, NO_MANIFEST, STAGE_FORMAT, type StoredFile } from "../../model/manifest.js";
 import type { StagedChange } from "../../model/staged-change.js";
@@ -137,13 +137,13 @@ export class Stage {
   }
 
   async writeFile(path: string, bytes: Uint8Array): Promise<StoredFile> {
-    const [sha256] = await Promise.all([sha256OfFile(bytes), this.store.putIfAbsent(path, bytes)]);
+    const [sha256] = await Promise.all([sha256InBackground(bytes), this.store.putIfAbsent(path, bytes)]);
     return { path, sha256 };
   }
 
   async readFile(file: StoredFile): Promise<Buffer> {
     const bytes = await this.store.get(file.path);
-    if (bytes && (await sha256OfFile(bytes)) === file.sha256) return bytes;
+    if (bytes && (await sha256InBackground(bytes)) === file.sha256) return bytes;
     throw lost(`${this.store.locate(file.path)} is ${bytes ? "damaged: its checksum does not match" : "gone"}`);
   }
 

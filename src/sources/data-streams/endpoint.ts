@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 import type { DataStreamSettings } from "../../settings/data-stream-settings.js";
-import { readCertificates } from "../../settings/local-path.js";
+import { readCertificates } from "../../settings/read-file.js";
 import type { Settings } from "../../settings/settings.js";
 
 /** Where a stream is, and what every request to it carries. */

@@ -35,7 +35,7 @@ const TRAIL: Log = { kind: "goldengate" };
 /** Commit numbers are a log of their own, because they must never be compared with the positions of a trail. */
 const REDO_LOG: Log = { kind: "oracle" };
 
-export interface MarkedChange extends Change {
+export interface TransactionChange extends Change {
   /** Whether this is its transaction's first change; undefined where the source does not say. */
   beginsTransaction?: boolean;
 }
@@ -56,14 +56,14 @@ export class GoldenGateDecoder {
   }
 
   /** For a record that a pattern matched, `record` holds only the metadata, and `matched` holds the images. */
-  decode(record: ValueObject, schema: RowSchema | undefined, matched?: ImageTexts): MarkedChange {
+  decode(record: ValueObject, schema: RowSchema | undefined, matched?: ImageTexts): TransactionChange {
     const operation = operationOf(record.op_type);
     if (typeof record.table !== "string") throw badRecord('the GoldenGate record has no "table"', ASK_FOR_METADATA);
     const hasRow = operation !== "truncate" && operation !== "ddl";
     const place = PLACES_IN_TRANSACTION.get(textOf(record.txind)?.toUpperCase());
     const before = hasRow ? imageOf(record.before, "before") : undefined;
     const after = hasRow ? imageOf(record.after, "after") : undefined;
-    const change: MarkedChange = {
+    const change: TransactionChange = {
       table: this.tables.get(record.table) ?? this.tables.memo(record.table),
       operation,
       position: positionOf(record),

@@ -2,7 +2,7 @@ import { basename, dirname, resolve } from "node:path";
 import { StagemergeError } from "../../model/errors.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import { parseSourceTable } from "../decode/table-names.js";
-import { findFiles } from "../files/local-files.js";
+import { findFiles } from "../files/find-files.js";
 
 const EXPORT = /\.(csv|tsv|txt|dsv|parquet)$/i;
 

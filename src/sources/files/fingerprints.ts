@@ -6,7 +6,7 @@ import type { Store } from "../../model/store.js";
 import { listJson, sortable } from "../../storage/stores/json.js";
 import type { Decoder } from "../decode/decoder.js";
 import { readRecords } from "../decode/read-records.js";
-import { hasVanished } from "./local-files.js";
+import { hasVanished } from "./find-files.js";
 import { type Rotation, uncompressed } from "./rotated-names.js";
 
 export interface InputFile {

@@ -1,5 +1,6 @@
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
+import { hasVanished } from "./find-files.js";
 import {
   type Fingerprint,
   type Fingerprinter,
@@ -8,7 +9,6 @@ import {
   matchingFingerprints,
   newestOf,
 } from "./fingerprints.js";
-import { hasVanished } from "./local-files.js";
 import { parseRotatedName, uncompressed } from "./rotated-names.js";
 
 /** A log that restarts does not repeat this many records by chance. */

@@ -3,7 +3,7 @@ import { pause } from "../../model/retry.js";
 import { goesByArrival, type Progress, type SidecarFile, type Source, type SourceRecord } from "../../model/source.js";
 import type { Settings } from "../../settings/settings.js";
 import { createDecoder, type Decoder } from "../decode/decoder.js";
-import { hasVanished } from "../files/local-files.js";
+import { hasVanished } from "../files/find-files.js";
 import { type FileRecord, RepeatFilter } from "../files/repeat-filter.js";
 import { inRotationOrder, type Rotation } from "../files/rotated-names.js";
 import type { SourceContext } from "../source-context.js";

@@ -5,8 +5,8 @@ import { lakeFolder, localFolder } from "../../settings/local-path.js";
 import { ociSettings } from "../../settings/oci-settings.js";
 import type { Settings } from "../../settings/settings.js";
 import type { OciStore } from "../../storage/stores/oci-store.js";
+import { hasVanished, localFile, mayHoldChanges, readBytes, unreadable } from "../files/find-files.js";
 import type { InputFile } from "../files/fingerprints.js";
-import { hasVanished, localFile, mayHoldChanges, readBytes, unreadable } from "../files/local-files.js";
 import { byNameAndNumber } from "../files/rotated-names.js";
 
 export interface ListedFile extends InputFile {

@@ -2,7 +2,7 @@ import { isKind } from "../../model/errors.js";
 import type { SourceRecord } from "../../model/source.js";
 import type { Decoder } from "../decode/decoder.js";
 import { readRecords } from "../decode/read-records.js";
-import { hasVanished } from "../files/local-files.js";
+import { hasVanished } from "../files/find-files.js";
 import type { FileRecord, Recognizer, RepeatFilter } from "../files/repeat-filter.js";
 import type { ListedFile } from "./folder.js";
 import { ReadOffset } from "./read-offset.js";

@@ -5,7 +5,7 @@ import type { Redis } from "ioredis";
 import { isKind } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
 import { utf8Text } from "../../model/values/text.js";
-import { briefly, connectRedis, redisFault, whenReady } from "../../storage/redis.js";
+import { briefly, connectRedis, redisError, whenReady } from "../../storage/redis.js";
 
 /** A job whose data is the JSON text that its producer sent. */
 export type TextJob = Job<string>;
@@ -90,7 +90,7 @@ export class JobFeed {
       }
       return job;
     } catch (error) {
-      throw redisFault(this.options.url, error);
+      throw redisError(this.options.url, error);
     }
   }
 

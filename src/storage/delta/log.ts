@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "../disk.js";
 import type { Database } from "../duckdb/database.js";
 import type { Action, AddFile } from "./actions.js";
-import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "./disk.js";
 import { readLogCheckpoint, writeLogCheckpoint } from "./log-checkpoint.js";
 import { advance, damagedLog, type LogState } from "./log-state.js";
 

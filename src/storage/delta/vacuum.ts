@@ -1,6 +1,6 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { DRAFT_PREFIX, ifExists } from "./disk.js";
+import { DRAFT_PREFIX, ifExists } from "../disk.js";
 import type { DeltaLog, Listing } from "./log.js";
 import type { LogState } from "./log-state.js";
 

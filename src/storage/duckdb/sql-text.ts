@@ -5,8 +5,6 @@ export function render(name: string, values: SqlValues): string {
   return sqlTemplate(`embedded/${name}`, values);
 }
 
-export { quoted as identifier };
-
 export function literal(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }

@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
-import { ifExists, syncFolder } from "../delta/disk.js";
+import { ifExists, syncFolder } from "../disk.js";
 
 const UNFINISHED_FOLDER = ".unfinished";
 

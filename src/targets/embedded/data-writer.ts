@@ -2,12 +2,13 @@ import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import pLimit from "p-limit";
+import { quoted } from "../../model/sql-template.js";
 import type { AddFile } from "../../storage/delta/actions.js";
-import { syncFile } from "../../storage/delta/disk.js";
 import { DECLARED_TYPE } from "../../storage/delta/schema.js";
 import { formatStatistics, type WrittenColumn } from "../../storage/delta/statistics.js";
+import { syncFile } from "../../storage/disk.js";
 import { MAX_STATEMENTS, rowsOf } from "../../storage/duckdb/database.js";
-import { identifier, literal, pathLiteral, render } from "../../storage/duckdb/sql-text.js";
+import { literal, pathLiteral, render } from "../../storage/duckdb/sql-text.js";
 import { allEnded } from "./all-ended.js";
 import { fileCount, UNCOMPRESSED_TAG } from "./file-sizes.js";
 import { OWN_SUFFIX, type TableColumn, type TableVersion } from "./table-version.js";
@@ -87,7 +88,7 @@ class DataWriter {
   private async writeFile(rows: string): Promise<void> {
     const path = join(this.table.log.tableFolder, `part-${randomUUID()}${OWN_SUFFIX}`);
     this.begun.push(path);
-    const columns = this.columns.map((column) => `${checked(column)} AS ${identifier(column.name)}`);
+    const columns = this.columns.map((column) => `${checked(column)} AS ${quoted(column.name)}`);
     const sql = render("write-data-file", { columns, rows, path: literal(path) });
     const sizeSql = render("file-bytes", { path: pathLiteral(path) });
     const [result, size] = await this.table.database.withConnection(async (connection) => {
@@ -114,7 +115,7 @@ class DataWriter {
     return formatStatistics(
       Number(count),
       Array.from(described, ({ field }) => {
-        const entries = written.get(identifier(field.name)) ?? [];
+        const entries = written.get(quoted(field.name)) ?? [];
         return [field, Object.fromEntries(entries.map(({ key, value }) => [key, value])) as WrittenColumn];
       }),
     );

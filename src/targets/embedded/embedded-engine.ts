@@ -16,6 +16,7 @@ import type {
   TableInfo,
 } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
+import { quoted } from "../../model/sql-template.js";
 import type { Store } from "../../model/store.js";
 import { partsOf, type TableName } from "../../model/table-name.js";
 import { assertReadable } from "../../storage/delta/features.js";
@@ -31,7 +32,6 @@ import {
 } from "../../storage/delta/transaction.js";
 import { vacuum } from "../../storage/delta/vacuum.js";
 import { Database } from "../../storage/duckdb/database.js";
-import { identifier } from "../../storage/duckdb/sql-text.js";
 import { explainMerge } from "./explain.js";
 import { defineExternal, selectExternal } from "./external.js";
 import { lookUpRows } from "./look-up.js";
@@ -59,7 +59,7 @@ export async function openEmbeddedEngine({ lake, store }: EmbeddedOptions): Prom
 
 class EmbeddedEngine implements Engine {
   readonly format = "parquet";
-  readonly capabilities = { mergeBytes: 64 << 20, findsLostFilesQuickly: true, quote: identifier };
+  readonly capabilities = { mergeBytes: 64 << 20, findsLostFilesQuickly: true, quote: quoted };
   private readonly logs = new Map<TableName, DeltaLog>();
   private readonly limitEdits = pLimit(MAX_EDITS);
 
@@ -184,7 +184,7 @@ class EmbeddedEngine implements Engine {
         const external = await selectExternal(log.tableFolder, this.store, this.database.tempFolder);
         if (external) return external;
         const version = new TableVersion(this.database, log, await readableState(log));
-        const columns = version.columns.map(({ alias, name }) => `stored.${alias} AS ${identifier(name)}`);
+        const columns = version.columns.map(({ alias, name }) => `stored.${alias} AS ${quoted(name)}`);
         return `SELECT ${columns.join(", ")} FROM (${await version.scan(version.files)}) AS stored`;
       }),
     );

@@ -2,10 +2,11 @@ import { mkdir, mkdtemp, readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { ExternalTable } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
+import { quoted } from "../../model/sql-template.js";
 import type { Store } from "../../model/store.js";
-import { ifExists, withDraft } from "../../storage/delta/disk.js";
 import { deltaType, sqlType } from "../../storage/delta/schema.js";
-import { identifier, scan } from "../../storage/duckdb/sql-text.js";
+import { ifExists, withDraft } from "../../storage/disk.js";
+import { scan } from "../../storage/duckdb/sql-text.js";
 import { localPath } from "./staged-rows.js";
 
 /** There is no catalog, so a file in the table's folder says where its rows are. */
@@ -44,5 +45,5 @@ export async function selectExternal(
     alias: `c${index}`,
     sqlType: sqlType(deltaType(type)),
   }));
-  return `SELECT ${scanned.map(({ alias, name }) => `${alias} AS ${identifier(name)}`).join(", ")} FROM (${scan(paths, scanned)})`;
+  return `SELECT ${scanned.map(({ alias, name }) => `${alias} AS ${quoted(name)}`).join(", ")} FROM (${scan(paths, scanned)})`;
 }

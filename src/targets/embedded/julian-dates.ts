@@ -1,7 +1,8 @@
 import { StagemergeError } from "../../model/errors.js";
+import { quoted } from "../../model/sql-template.js";
 import type { DeltaType, Field } from "../../storage/delta/schema.js";
 import type { Database } from "../../storage/duckdb/database.js";
-import { identifier, pathLiteral, render, type ScannedColumn, scan } from "../../storage/duckdb/sql-text.js";
+import { pathLiteral, render, type ScannedColumn, scan } from "../../storage/duckdb/sql-text.js";
 
 /** Refuses files with dates in Spark's legacy calendar: DuckDB would read them days off, and a rewrite would keep that. */
 export async function refuseJulianDates(
@@ -27,7 +28,7 @@ function isEarly(value: string, type: DeltaType): string[] {
   if (type === "date") return [`${value} < '1582-10-15'`];
   if (type === "timestamp") return [`${value} < '1900-01-01'`];
   if (typeof type === "string") return [];
-  if (type.type === "struct") return type.fields.flatMap((f) => isEarly(`(${value}).${identifier(f.name)}`, f.type));
+  if (type.type === "struct") return type.fields.flatMap((f) => isEarly(`(${value}).${quoted(f.name)}`, f.type));
   if (type.type === "array") return hasEarly(value, type.elementType);
   return [...hasEarly(`map_keys(${value})`, type.keyType), ...hasEarly(`map_values(${value})`, type.valueType)];
 }

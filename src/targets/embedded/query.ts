@@ -2,12 +2,12 @@ import type { DuckDBConnection, DuckDBResult } from "@duckdb/node-api";
 import type { Cell } from "../../model/column.js";
 import type { QueryResult } from "../../model/engine.js";
 import { isKind, messageOf, StagemergeError } from "../../model/errors.js";
+import { quoted } from "../../model/sql-template.js";
 import { parseTableName, type TableName } from "../../model/table-name.js";
 import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
 import { isValueObject, type Value, type ValueObject } from "../../model/values/value.js";
 import { resultColumns, resultRows } from "../../storage/duckdb/cells.js";
 import type { Database } from "../../storage/duckdb/database.js";
-import { identifier } from "../../storage/duckdb/sql-text.js";
 
 const NAME_TABLES = "Name tables as catalog.schema.table, as `stagemerge status` lists them.";
 
@@ -24,7 +24,7 @@ export async function runQuery(
   try {
     const tree = await parse(connection, sql);
     for (const table of redirectTables(tree)) {
-      await connection.run(`CREATE TEMPORARY VIEW ${identifier(table)} AS ${await selectAll(table)}`);
+      await connection.run(`CREATE TEMPORARY VIEW ${quoted(table)} AS ${await selectAll(table)}`);
     }
     const result = await connection.stream(await call(connection, "json_deserialize_sql", stringifyExact(tree)));
     return { columns: resultColumns(result), rows: rowsThenClose(result, connection) };

@@ -2,10 +2,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { CONNECTOR_CLASSES } from "../../../src/app/connector-config/debezium-settings.js";
 import { checkConnector } from "../../../src/app/doctor/check-connector.js";
 import { CheckRunner } from "../../../src/app/doctor/check-runner.js";
 import { init } from "../../../src/app/init/init.js";
-import { CONNECTOR_CLASSES } from "../../../src/app/producer/debezium-settings.js";
 import { listen } from "../../support/listen.js";
 import { scratchFolder } from "../../support/scratch.js";
 

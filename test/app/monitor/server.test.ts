@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { get, type IncomingMessage } from "node:http";
 import { describe, expect, test, vi } from "vitest";
 import { StagemergeError } from "../../../src/model/errors.js";
-import type { MergeContext } from "../../../src/pipeline/commit/context.js";
+import type { MergeContext } from "../../../src/pipeline/commit/merge-context.js";
 import { Stage } from "../../../src/pipeline/stage/stage.js";
 import { checkSettings } from "../../../src/settings/load-settings.js";
 import { retryingStore } from "../../../src/storage/stores/retrying-store.js";

@@ -3,7 +3,7 @@ import { expect, onTestFinished } from "vitest";
 import { type Monitor, startMonitor } from "../../../src/app/monitor/monitor.js";
 import { load } from "../../../src/app/operations/load.js";
 import type { PipelineEvent } from "../../../src/model/events.js";
-import type { MergeContext } from "../../../src/pipeline/commit/context.js";
+import type { MergeContext } from "../../../src/pipeline/commit/merge-context.js";
 import { type Lab, ogg } from "../../support/lab.js";
 
 export const LONG_POLL = { timeout: 60_000 };

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Mode } from "../../../src/model/modes.js";
-import { removeOldBatches, removeOldManifests } from "../../../src/pipeline/commit/retention.js";
+import { removeOldBatches, removeOldManifests } from "../../../src/pipeline/commit/retention/retention.js";
 import { TableLog } from "../../../src/pipeline/commit/table-log.js";
 import { DataStreamServer, type StreamChange } from "../../support/data-stream.js";
 import { isFull } from "../../support/size.js";

@@ -1,4 +1,4 @@
-import type { DdlReport } from "../../../pipeline/stage/ddl-reports.js";
+import type { DdlReport } from "../../../pipeline/stage/ddl/ddl-reports.js";
 import type { TableStatus } from "../../operations/status.js";
 import { stateOf } from "../freshness/rows.js";
 import type { DiscardSummary } from "../stage-reader.js";

@@ -4,7 +4,7 @@ import { MODES, type Mode } from "../../../model/modes.js";
 import { sqlFile } from "../../../model/sql-template.js";
 import { partsOf, type TableName } from "../../../model/table-name.js";
 import { timestampMicros } from "../../../model/values/time.js";
-import type { MergeContext } from "../context.js";
+import type { MergeContext } from "../merge-context.js";
 import type { Overlap } from "../plan.js";
 
 /** A source's times may be local ones that are read as UTC. */

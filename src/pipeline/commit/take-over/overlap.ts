@@ -9,14 +9,14 @@ import type { TypedChange } from "../../schema/change-converter.js";
 import { Hold } from "../../schema/hold.js";
 import type { Key } from "../../schema/keys.js";
 import type { Cells } from "../../schema/schema.js";
-import type { MergeContext } from "../context.js";
-import { SchemaDraft } from "../draft.js";
 import type { KeptBatches } from "../kept-batches.js";
+import type { MergeContext } from "../merge-context.js";
 import { inGroupsOf, maxMergeBytes } from "../merge-size.js";
 import type { FreshChanges } from "../new-batches.js";
 import { readOldRows } from "../old-rows.js";
 import type { Done, Overlap } from "../plan.js";
 import type { PlanRequest } from "../planner.js";
+import { SchemaDraft } from "../schema-draft.js";
 import { followStatedTypes } from "../types-from-ddl.js";
 import { OverlapJudge, type PossibleRepeat } from "./overlap-judge.js";
 

@@ -1,6 +1,6 @@
 import type { TableHead } from "../../../model/manifest.js";
 import type { TableName } from "../../../model/table-name.js";
-import { isUnsettled, lastSnapshotEnd, noteMissedSnapshot } from "../../stage/snapshots.js";
+import { isUnsettled, lastSnapshotEnd, recordMissedSnapshot } from "../../stage/order/snapshots.js";
 import type { Stage } from "../../stage/stage.js";
 import type { Overlap } from "../plan.js";
 
@@ -16,5 +16,5 @@ export async function doubtSnapshotAfterTakeOver(stage: Stage, table: TableName,
   const end = head && lastSnapshotEnd(head, snapshotEnds);
   if (!head || !end || head.missedSnapshot || !isUnsettled(head, end)) return;
   if (end.sourcePosition.text === position || (end.time ?? time) <= time) return;
-  await stage.amend((amended) => noteMissedSnapshot(amended[table] as TableHead, end));
+  await stage.amend((amended) => recordMissedSnapshot(amended[table] as TableHead, end));
 }

@@ -11,7 +11,7 @@ import {
 } from "../../../model/rank.js";
 import { type StagedChange, whereIs } from "../../../model/staged-change.js";
 import type { Route } from "../../../settings/map/table-map.js";
-import { contentOf } from "../../stage/compare-changes.js";
+import { contentOf } from "../../stage/order/compare-changes.js";
 import {
   beyondRetention,
   type HighWaterMarks,

@@ -1,7 +1,7 @@
 import { compareRanks } from "../../../model/rank.js";
 import type { StagedChange } from "../../../model/staged-change.js";
 import type { Route } from "../../../settings/map/table-map.js";
-import { contentOf } from "../../stage/compare-changes.js";
+import { contentOf } from "../../stage/order/compare-changes.js";
 import { judgeByCount, type Member } from "./member.js";
 
 /**

@@ -1,8 +1,8 @@
 import { compareRanks } from "../../../model/rank.js";
 import type { StagedChange } from "../../../model/staged-change.js";
 import type { Route } from "../../../settings/map/table-map.js";
-import { contentOf, follows, rowKeyOf } from "../../stage/compare-changes.js";
-import { LONG_PAUSE_MICROS, RESTART_MICROS } from "../../stage/delivery.js";
+import { contentOf, follows, rowKeyOf } from "../../stage/order/compare-changes.js";
+import { LONG_PAUSE_MICROS, RESTART_MICROS } from "../../stage/order/delivery.js";
 import { judgeByCount, type Member } from "./member.js";
 
 /** A delivery follows a step back in the log (`rewound`), a long pause (`restarted`) or a short one (`paused`). */

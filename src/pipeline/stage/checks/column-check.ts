@@ -21,9 +21,9 @@ import {
 import { strayColumns, strayExclusions } from "../../../settings/map/stray-columns.js";
 import type { Route } from "../../../settings/map/table-map.js";
 import type { BatchWriter } from "../batch-writer.js";
-import { columnsIn, columnsListedBy, recallColumns } from "../column-evidence.js";
 import type { DdlSubject } from "../ddl/ddl-subjects.js";
 import type { IntakeContext } from "../intake.js";
+import { columnsIn, columnsListedBy, recallColumns } from "./column-evidence.js";
 
 /** Partial updates can have any choice of columns, so only so many lists are remembered for a table. */
 const REMEMBERED_LISTS = 1000;

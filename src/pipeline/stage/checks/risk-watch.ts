@@ -3,7 +3,7 @@ import type { Listener } from "../../../model/events.js";
 import { formatSourceTable, type TableName } from "../../../model/table-name.js";
 import type { Route } from "../../../settings/map/table-map.js";
 import type { BatchWriter } from "../batch-writer.js";
-import { describeRisks, partitionRisk, type Risks, restartRisk, risksIn } from "../risks.js";
+import { describeRisks, partitionRisk, type Risks, restartRisk, risksIn } from "./risks.js";
 import { arrayRisks, newTraits, zeroDateRisks } from "./risky-values.js";
 
 /** Records the risks that a run's changes show in their tables' heads, and reports each once. */

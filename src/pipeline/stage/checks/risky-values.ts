@@ -4,7 +4,7 @@ import type { Change, SentImage } from "../../../model/change.js";
 import { EPOCH, epochDefaults } from "../../../model/ddl/epoch-defaults.js";
 import type { TableHead } from "../../../model/manifest.js";
 import type { Value } from "../../../model/values/value.js";
-import type { Risks } from "../risks.js";
+import type { Risks } from "./risks.js";
 
 type Traits = NonNullable<TableHead["traits"]>;
 

@@ -13,8 +13,8 @@ import { decideDdl } from "../../../settings/ddl-policy.js";
 import { revealedColumn } from "../../../settings/map/exclusion-guard.js";
 import type { Route } from "../../../settings/map/table-map.js";
 import type { Settings } from "../../../settings/settings.js";
-import { type DdlReport, isSkipped, wasReported } from "../ddl-reports.js";
 import { type RoutedChange, routeRowChange } from "../routed-change.js";
+import { type DdlReport, isSkipped, wasReported } from "./ddl-reports.js";
 import type { DdlSubject } from "./ddl-subjects.js";
 import { followDrop } from "./dropped-table.js";
 

@@ -1,10 +1,10 @@
 import { type BatchEntry, spansTime } from "../../../model/manifest.js";
 import { compareOrder, compareRanks, HIGHEST_PART, overlaps, positionRank, type Rank } from "../../../model/rank.js";
 import type { StagedChange } from "../../../model/staged-change.js";
-import { contentOf, rowKeyOf } from "../compare-changes.js";
 import type { OpenTable } from "../open-tables.js";
 import type { PositionedChange } from "../routed-change.js";
 import { type ChangeIndex, SEARCH_BYTES, type StageSearch } from "../stage-search.js";
+import { contentOf, rowKeyOf } from "./compare-changes.js";
 
 /** The changes of one row in the newest batches. */
 export interface RowHistory {

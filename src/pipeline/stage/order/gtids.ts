@@ -5,9 +5,9 @@ import type { Epoch, GtidPlace } from "../../../model/manifest.js";
 import type { Gtid } from "../../../model/position.js";
 import { compareRanks } from "../../../model/rank.js";
 import type { StagedChange } from "../../../model/staged-change.js";
-import { RESTART_MICROS } from "../delivery.js";
 import type { PositionedChange } from "../routed-change.js";
 import type { ChangeLookup } from "./change-lookup.js";
+import { RESTART_MICROS } from "./delivery.js";
 import { timeLead, wasSentLater } from "./log-evidence.js";
 
 export function recordGtid(epoch: Epoch, { source, number }: Gtid, order: string): void {

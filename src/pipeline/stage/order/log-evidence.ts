@@ -4,9 +4,9 @@
 import type { Epoch } from "../../../model/manifest.js";
 import { compareRanks, positionRank, type Rank } from "../../../model/rank.js";
 import { isInTheFuture } from "../../../model/values/time.js";
-import { follows } from "../compare-changes.js";
 import type { PositionedChange } from "../routed-change.js";
 import type { ChangeLookup, RowHistory } from "./change-lookup.js";
+import { follows } from "./compare-changes.js";
 
 const DAY = 86_400_000_000;
 

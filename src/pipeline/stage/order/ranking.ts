@@ -3,14 +3,14 @@ import type { Manifest, TableHead } from "../../../model/manifest.js";
 import { compareRanks, higherRank, LOWEST_RANK, type Placement, type Rank } from "../../../model/rank.js";
 import type { Settings } from "../../../settings/settings.js";
 import { appliesTruncates } from "../ddl/judge-ddl.js";
-import { recordDelivery, recordSending } from "../delivery.js";
 import type { OpenTable, OpenTables } from "../open-tables.js";
 import type { PositionedChange, RoutedChange } from "../routed-change.js";
-import * as snapshots from "../snapshots.js";
 import type { StageSearch } from "../stage-search.js";
 import { ChangeLookup } from "./change-lookup.js";
+import { recordDelivery, recordSending } from "./delivery.js";
 import { currentEpoch, enterEpoch, findEpoch } from "./epochs.js";
 import { settleRepeatedHour } from "./repeated-hour.js";
+import * as snapshots from "./snapshots.js";
 
 /** Gives each change of one batch its rank. Nothing after this asks what kind of source a change came from. */
 export class Ranker {
@@ -70,12 +70,12 @@ export class Ranker {
     rankByPosition(head, change, epoch);
     this.accept(table, change);
     const end = snapshots.recordOldestRow(head, change) && snapshots.lastSnapshotEnd(head, this.logs.snapshotEnds);
-    if (end && snapshots.hasMissedSnapshot(head, end)) snapshots.noteMissedSnapshot(head, end);
+    if (end && snapshots.hasMissedSnapshot(head, end)) snapshots.recordMissedSnapshot(head, end);
     if (!change.initialSnapshot) return;
     if (snapshots.completesSnapshot(head, change)) {
       // A table that ignores truncates keeps rows on purpose, so only the user can say whether they are to go.
       if (appliesTruncates(change.route, this.settings)) this.accept(table, snapshots.sweepBefore(change));
-      else snapshots.noteMissedSnapshot(head, change);
+      else snapshots.recordMissedSnapshot(head, change);
     }
     if (change.initialSnapshot.endsSnapshot) this.recordSnapshotEnd(change);
   }
@@ -97,7 +97,7 @@ export class Ranker {
     for (const [target, head] of this.tables.heads()) {
       if (!snapshots.hasMissedSnapshot(head, end)) continue;
       const table = this.tables.open(target, head.source);
-      snapshots.noteMissedSnapshot(table.head, end);
+      snapshots.recordMissedSnapshot(table.head, end);
       this.tables.keep(table);
     }
   }

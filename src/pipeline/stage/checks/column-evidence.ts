@@ -1,10 +1,10 @@
 // Finds the names of a source table's columns, for the checks of `excludeColumns`.
-import { type Change, parsedImage } from "../../model/change.js";
-import { type ReadDdl, readDdl } from "../../model/ddl/read-ddl.js";
-import type { SourceColumns, TableHead } from "../../model/manifest.js";
-import { excludedNames } from "../../settings/map/column-choice.js";
-import { excludedAmong, hasName, withNames } from "../../settings/map/source-columns.js";
-import type { Route } from "../../settings/map/table-map.js";
+import { type Change, parsedImage } from "../../../model/change.js";
+import { type ReadDdl, readDdl } from "../../../model/ddl/read-ddl.js";
+import type { SourceColumns, TableHead } from "../../../model/manifest.js";
+import { excludedNames } from "../../../settings/map/column-choice.js";
+import { excludedAmong, hasName, withNames } from "../../../settings/map/source-columns.js";
+import type { Route } from "../../../settings/map/table-map.js";
 
 /** Gives the columns that have been staged for a target, under the source's names. */
 export type LoadedColumns = (route: Route) => Promise<{ columns: string[]; dropped: string[] }>;

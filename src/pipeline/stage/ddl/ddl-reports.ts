@@ -1,7 +1,7 @@
-import type { SidecarFile } from "../../model/source.js";
-import type { Store } from "../../model/store.js";
-import type { DdlAction } from "../../settings/ddl-settings.js";
-import { getJson, listJson, putJson } from "../../storage/stores/json.js";
+import type { SidecarFile } from "../../../model/source.js";
+import type { Store } from "../../../model/store.js";
+import type { DdlAction } from "../../../settings/ddl-settings.js";
+import { getJson, listJson, putJson } from "../../../storage/stores/json.js";
 
 /** A DDL or a truncate, and what was decided about it. */
 export interface DdlReport {

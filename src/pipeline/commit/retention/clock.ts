@@ -1,5 +1,5 @@
-import type { Done } from "./plan.js";
-import type { TableLog } from "./table-log.js";
+import type { Done } from "../plan.js";
+import type { TableLog } from "../table-log.js";
 
 /** The clocks of workers and of the engine differ, and a plan is recorded some time after its commit. */
 export const CLOCK_MARGIN_MS = 3_600_000;

@@ -1,11 +1,11 @@
 // Compares staged changes by their images, for where positions alone do not tell what is a repeat or what came first.
 
-import { findByName } from "../../model/names.js";
-import type { StagedChange } from "../../model/staged-change.js";
-import { plainDecimal } from "../../model/values/decimal.js";
-import { parseExact } from "../../model/values/exact-json.js";
-import { isValueObject, numberText, type Value, type ValueObject } from "../../model/values/value.js";
-import type { Route } from "../../settings/map/table-map.js";
+import { findByName } from "../../../model/names.js";
+import type { StagedChange } from "../../../model/staged-change.js";
+import { plainDecimal } from "../../../model/values/decimal.js";
+import { parseExact } from "../../../model/values/exact-json.js";
+import { isValueObject, numberText, type Value, type ValueObject } from "../../../model/values/value.js";
+import type { Route } from "../../../settings/map/table-map.js";
 
 /** Gives one text for equal changes, however their images were spaced or ordered, or their numbers spelled. */
 export function contentOf({ operation, before, after, ddl }: StagedChange, route: Route | undefined): string {

@@ -1,10 +1,10 @@
 // A risk is a way in which the source may lose changes before it sends them. `stagemerge status` shows it with the table.
-import type { Change } from "../../model/change.js";
-import { foreignKeyActions } from "../../model/ddl/foreign-keys.js";
-import type { TableHead } from "../../model/manifest.js";
-import { MODES } from "../../model/modes.js";
-import { formatSourceTable, type SourceTable, type TableName } from "../../model/table-name.js";
-import type { RoutedChange } from "./routed-change.js";
+import type { Change } from "../../../model/change.js";
+import { foreignKeyActions } from "../../../model/ddl/foreign-keys.js";
+import type { TableHead } from "../../../model/manifest.js";
+import { MODES } from "../../../model/modes.js";
+import { formatSourceTable, type SourceTable, type TableName } from "../../../model/table-name.js";
+import type { RoutedChange } from "../routed-change.js";
 
 /** Maps what each risk is about to its description with the fix, or to undefined if it has ended. */
 export type Risks = Record<string, string | undefined>;

@@ -19,10 +19,10 @@ import { Hold } from "../schema/hold.js";
 import { chooseKeys, sameKeys } from "../schema/keys.js";
 import { emptySchema, reconcile, storedColumns, type TableSchema } from "../schema/schema.js";
 import { SchemaBuilder } from "../schema/schema-builder.js";
-import { isSkipped } from "../stage/ddl-reports.js";
-import type { MergeContext } from "./context.js";
+import { isSkipped } from "../stage/ddl/ddl-reports.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { LiveRows } from "./live-rows.js";
+import type { MergeContext } from "./merge-context.js";
 import { maxReplayBytes } from "./merge-size.js";
 import { recordStatedTypes } from "./types-from-ddl.js";
 
@@ -111,7 +111,7 @@ export class SchemaDraft {
   }
 
   typeNew(changes: StagedChange[]): TypedChange[] {
-    return this.converter.typeAll(changes, true);
+    return this.converter.convertAll(changes, true);
   }
 
   /** The history with typed changes. A replay reads the same batches several times, so the last ones are cached. */
@@ -119,7 +119,7 @@ export class SchemaDraft {
     const cache = new LRUCache<number, TypedChange[]>({ maxSize: maxReplayBytes(this.context) });
     const read = async (batch: MergedBatch): Promise<TypedChange[]> => {
       const changes =
-        cache.get(batch.batch) ?? this.converter.typeAll(await kept.read(batch), false).sort(compareOrder);
+        cache.get(batch.batch) ?? this.converter.convertAll(await kept.read(batch), false).sort(compareOrder);
       cache.set(batch.batch, changes, { size: batch.weight });
       return changes;
     };

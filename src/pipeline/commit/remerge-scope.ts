@@ -22,7 +22,7 @@ export const FROM_THE_START: Ordered = { rank: LOWEST_RANK, batch: 0, index: 0 }
 
 /** Whether the kept batches hold every row: the table began empty and none was removed, or one of them truncates it. */
 export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<boolean> {
-  const points = await kept.allCuts();
+  const points = await kept.allMergePoints();
   const removed = points[0]?.isRetentionBoundary ? points[0].highWaterMarks?.rank : undefined;
   if (state.beganEmpty && removed === undefined) return true;
   const truncates = points.flatMap(({ batches }) => batches.flatMap(({ lastTruncate }) => lastTruncate ?? []));
@@ -43,7 +43,7 @@ export async function remergeScope(
   kept: KeptBatches,
   { from }: Remerge,
 ): Promise<Pick<ReplayOptions, "everythingFrom" | "newestUsablePlan">> {
-  const points = await kept.allCuts();
+  const points = await kept.allMergePoints();
   const boundary = points[0]?.isRetentionBoundary && points[0].highWaterMarks ? points[0] : undefined;
   if (boundary && from !== undefined && startsBefore(boundary, from)) {
     const message = `Batches up to ${boundary.through} were removed after \`stage.retention\`. Nothing was changed`;

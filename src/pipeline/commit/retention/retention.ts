@@ -1,11 +1,11 @@
-import type { TableName } from "../../model/table-name.js";
-import type { Settings } from "../../settings/settings.js";
-import { NumberedLog } from "../../storage/stores/numbered-log.js";
-import { batchFolder, type Stage } from "../stage/stage.js";
-import { archivePlans } from "./audit-log.js";
-import type { Done } from "./plan.js";
-import { CLOCK_MARGIN_MS, type ClockReading, dateOf } from "./retention-clock.js";
-import { TableLog } from "./table-log.js";
+import type { TableName } from "../../../model/table-name.js";
+import type { Settings } from "../../../settings/settings.js";
+import { NumberedLog } from "../../../storage/stores/numbered-log.js";
+import { batchFolder, type Stage } from "../../stage/stage.js";
+import { archivePlans } from "../audit-log.js";
+import type { Done } from "../plan.js";
+import { TableLog } from "../table-log.js";
+import { CLOCK_MARGIN_MS, type ClockReading, dateOf } from "./clock.js";
 
 const BATCH_FILE = /\/[\w.]+-[0-9a-f]{16}\.(parquet|avro)$/;
 

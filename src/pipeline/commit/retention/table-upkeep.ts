@@ -1,12 +1,12 @@
-import type { TableInfo } from "../../model/engine.js";
-import { NumberedLog } from "../../storage/stores/numbered-log.js";
-import type { MergeContext } from "./context.js";
-import type { Done } from "./plan.js";
-import { reshapePlan } from "./recovery-plans.js";
+import type { TableInfo } from "../../../model/engine.js";
+import { NumberedLog } from "../../../storage/stores/numbered-log.js";
+import type { MergeContext } from "../merge-context.js";
+import type { Done } from "../plan.js";
+import { reshapePlan } from "../recovery-plans.js";
+import { runPlan } from "../run-plan.js";
+import { checkTable } from "../table-check.js";
+import type { TableLog } from "../table-log.js";
 import type { NeededVersions } from "./retention.js";
-import { runPlan } from "./run-plan.js";
-import { checkTable } from "./table-check.js";
-import type { TableLog } from "./table-log.js";
 
 const DAY_MS = 86_400_000;
 

@@ -14,12 +14,12 @@ const NOT_CHANGES =
 interface FoundFiles {
   files: InputFile[];
   /** The files in the folders that were skipped because of their names. */
-  passedOver: string[];
+  skipped: string[];
 }
 
 /** The named files, and those in the named folders at any depth but not in `ownFolders`. `-` is standard input. */
 export async function findFiles(paths: string[], ownFolders: string[]): Promise<FoundFiles> {
-  const found: FoundFiles = { files: [], passedOver: [] };
+  const found: FoundFiles = { files: [], skipped: [] };
   const visit = async (path: string): Promise<void> => {
     const info = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
     if (!info.isDirectory()) found.files.push(localFile(path, info));
@@ -27,7 +27,7 @@ export async function findFiles(paths: string[], ownFolders: string[]): Promise<
       const names = await readdir(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
       for (const name of names.sort(byNameAndNumber)) {
         if (mayHoldChanges(name)) await visit(join(path, name));
-        else if (!name.startsWith(".")) found.passedOver.push(join(path, name));
+        else if (!name.startsWith(".")) found.skipped.push(join(path, name));
       }
     }
   };

@@ -1,9 +1,9 @@
 // Where several equal changes can share a position, only the way in which they were delivered tells them from repeats.
 
-import type { LastSent, TableHead } from "../../model/manifest.js";
-import type { Position } from "../../model/position.js";
-import { compareRanks, positionRank } from "../../model/rank.js";
-import type { RoutedChange } from "./routed-change.js";
+import type { LastSent, TableHead } from "../../../model/manifest.js";
+import type { Position } from "../../../model/position.js";
+import { compareRanks, positionRank } from "../../../model/rank.js";
+import type { RoutedChange } from "../routed-change.js";
 
 /** A connector that sends nothing for this long, in the middle of one position, may have been restarted. */
 export const RESTART_MICROS = 500_000;

@@ -1,11 +1,11 @@
 // The snapshots that a connector takes: where their rows rank, and which rows a second one shows to be gone.
 
-import type { LogPoint } from "../../model/change.js";
-import type { Manifest, TableHead, TakenSnapshot } from "../../model/manifest.js";
-import type { Position } from "../../model/position.js";
-import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../../model/rank.js";
-import { enterEpoch } from "./order/epochs.js";
-import type { PositionedChange, RoutedChange } from "./routed-change.js";
+import type { LogPoint } from "../../../model/change.js";
+import type { Manifest, TableHead, TakenSnapshot } from "../../../model/manifest.js";
+import type { Position } from "../../../model/position.js";
+import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../../../model/rank.js";
+import type { PositionedChange, RoutedChange } from "../routed-change.js";
+import { enterEpoch } from "./epochs.js";
 
 const KEPT_SNAPSHOTS = 16;
 
@@ -59,7 +59,7 @@ export function sweepBefore(row: RoutedChange): RoutedChange {
 }
 
 /** Records that the table may have rows which a snapshot lacks. The snapshot takes its place in the table's log as a row would. */
-export function noteMissedSnapshot(head: TableHead, point: LogPoint): void {
+export function recordMissedSnapshot(head: TableHead, point: LogPoint): void {
   const { order, ordinal } = point.sourcePosition;
   const epoch = head.epochs.length + (head.epochs.at(-1)?.closed ? 1 : 0);
   const known = snapshotAt(head, point.sourcePosition);

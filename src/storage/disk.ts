@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { link, open, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { codeOf } from "../../model/errors.js";
+import { codeOf } from "../model/errors.js";
 
 export const DRAFT_PREFIX = ".stagemerge-draft-";
 

@@ -1,1 +1,0 @@
-export { routeRowChange } from "./routed-change.js";
