@@ -31,9 +31,22 @@ test.skipIf(!hasRedis || !hasSpark)(
   `tables equal the source after faults, on Spark (seed ${seed})`,
   limit,
   async () => {
-    // Only the full form kills Spark, as two cold starts take longer than all the other faults.
     const cluster = await startCluster({ hasOwnSpark: isFull });
     const arena = await Arena.open(seed, cluster.bucket, cluster.settings);
     conclude(arena, await unleash(arena, seed, 1, () => sparkFaults(arena, cluster)));
+  },
+);
+
+// The full form has this fault among the others. Spark's two cold starts take longer than all of those.
+test.skipIf(!hasRedis || !hasSpark || isFull)(
+  `tables equal the source after Spark is killed during a MERGE (seed ${seed})`,
+  { ...limit, tags: ["long"] },
+  async () => {
+    const cluster = await startCluster({ hasOwnSpark: true });
+    const arena = await Arena.open(seed, cluster.bucket, cluster.settings);
+    const restarts = () => sparkFaults(arena, cluster).filter(({ kind }) => kind === "Spark restarted");
+    const faults = await unleash(arena, seed, 1, restarts);
+    expect(faults).toEqual({ "Spark restarted": 1 });
+    conclude(arena, faults);
   },
 );

@@ -4,7 +4,7 @@ import type { OldRow } from "../fold/net-rows.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
 import { cellsOfKey, type Key } from "../schema/keys.js";
-import { loadSourceName, loadStateOf } from "../stage/load-state.js";
+import { isFilled, loadSourceName, loadStateOf, phaseOf } from "../stage/load-state.js";
 import type { FoldJob } from "./fold-into-files.js";
 import { presentRows } from "./old-rows.js";
 
@@ -45,8 +45,9 @@ export async function checkExportGap(
   const { update = 0, delete: deleted = 0 } = last?.state.totals ?? {};
   if (!MODES[draft.after.mode].keyed || update + deleted >= CHANGES_CHECKED) return;
   const manifest = await context.stage.newest();
-  const { asOf, step } = loadStateOf(manifest, log.table) ?? {};
-  if (asOf === undefined || step !== "done") return;
+  const load = loadStateOf(manifest, log.table);
+  if (load?.asOf === undefined || !isFilled(phaseOf(load))) return;
+  const { asOf } = load;
 
   // What was staged before the export's last row may be merged before that row is.
   const since = Math.max(manifest.sources[loadSourceName(log.table)]?.batch ?? 0, last?.state.through ?? 0);

@@ -28,7 +28,7 @@ export function risksIn({ ddl, unsentColumns }: Change): Risks | undefined {
 
 /** The risk of a table without a key, whose connector has restarted within a position and gone on at it. */
 export function restartRisk({ unique, route: { rule }, shape, position }: RoutedChange): Risks | undefined {
-  if (unique || MODES[rule.mode].keyed || rule.keys || shape?.keys?.length) return undefined;
+  if (unique || MODES[rule.mode].keyed || rule.keys?.length || shape?.keys?.length) return undefined;
   return {
     restart:
       `its connector restarted at ${position}, where nothing tells a row that is sent again from an equal one. If it ` +
