@@ -19,7 +19,7 @@ export interface PlannedChange {
   versionBefore: number;
 }
 
-export const RECENT_KEYS = 200_000;
+const RECENT_KEYS = 200_000;
 export const DELETED = -1;
 const INSERTS = 0.3;
 const DELETES = 0.05;

@@ -34,7 +34,7 @@ export async function openStage(
     withRetry,
     binding,
     stage,
-    map: new TableMap(settings, (target) => stage.sourceOf(target)),
+    map: new TableMap(settings, (target) => stage.knownHead(target)?.source),
     loadedColumns: (route) => loadedColumns(stage, route),
     dictionary: settings.source.database && new DictionaryReader(settings.source.database, withRetry),
     foldTurn: pLimit(1),

@@ -81,7 +81,7 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
 function hasExcludedColumns({ map, stage }: MergeContext, { log, source, last }: PlanRequest): boolean {
   const schema = last?.state.schema;
   if (!schema) return false;
-  const exclusions = exclusionsOf(schema, map.route(source)?.rule, stage.newestBatchOf(log.table));
+  const exclusions = exclusionsOf(schema, map.route(source)?.rule, stage.knownHead(log.table)?.batch ?? 0);
   return excludedColumns(schema, exclusions).length > 0;
 }
 

@@ -55,7 +55,7 @@ export class SchemaDraft {
       type,
     ]);
     this.layout = new SchemaBuilder(this.before, declared, this.foreign);
-    const newestBatch = this.route ? context.stage.newestBatchOf(this.route.target) : 0;
+    const newestBatch = (this.route && context.stage.knownHead(this.route.target)?.batch) ?? 0;
     this.layout.exclude(exclusionsOf(this.before, this.route?.rule, newestBatch));
     this.reader = new CellReader(context.settings.timeZone);
     this.declaredKeys = this.route?.rule.keys?.map((name) => this.stagedName(name));

@@ -1,10 +1,17 @@
 import { LRUCache } from "lru-cache";
 import { attemptId, sha256InBackground } from "../../model/digest.js";
 import { StagemergeError } from "../../model/errors.js";
-import { type BatchEntry, type Manifest, NO_MANIFEST, STAGE_FORMAT, type StoredFile } from "../../model/manifest.js";
+import {
+  type BatchEntry,
+  type Manifest,
+  NO_MANIFEST,
+  STAGE_FORMAT,
+  type StoredFile,
+  type TableHead,
+} from "../../model/manifest.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { FormatName, Store } from "../../model/store.js";
-import type { SourceTable, TableName } from "../../model/table-name.js";
+import type { TableName } from "../../model/table-name.js";
 import { putJson, sortable } from "../../storage/stores/json.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
@@ -22,7 +29,7 @@ export class Stage {
     sizeCalculation: (entries) => entries.length + 1,
   });
   private readonly justWritten = new LRUCache<string, StagedChange[]>(JUST_WRITTEN);
-  private newestSeen = NO_MANIFEST;
+  private newestSeen: Manifest | undefined;
   private publishedId = NO_MANIFEST.id;
 
   constructor(readonly store: Store) {
@@ -30,8 +37,9 @@ export class Stage {
   }
 
   async newest(): Promise<Manifest> {
-    if ((await this.manifests.newestNumber()) === this.newestSeen.number) return this.newestSeen;
-    const manifest = (await this.manifests.newest()) ?? NO_MANIFEST;
+    const number = await this.manifests.newestNumber();
+    if (number === this.newestSeen?.number) return this.newestSeen;
+    const manifest = (number > 0 && (await this.manifests.newest())) || NO_MANIFEST;
     if (manifest.format > STAGE_FORMAT) {
       throw new StagemergeError("config", `The stage has format ${manifest.format}, which this version cannot read`, {
         fix: "Upgrade stagemerge.",
@@ -46,14 +54,10 @@ export class Stage {
     return new StageSearch(this);
   }
 
-  /** The source table of a target. It reads nothing, for callers that cannot wait, so `newest` must have been called. */
-  sourceOf(target: TableName): SourceTable | undefined {
-    return this.newestSeen.heads[target]?.source;
-  }
-
-  /** The newest batch that has a file for a target. As with `sourceOf`, `newest` must have been called. */
-  newestBatchOf(target: TableName): number {
-    return this.newestSeen.heads[target]?.batch ?? 0;
+  /** A table's head as `newest` last read it, for callers that cannot wait. Before that, any answer would be a guess. */
+  knownHead(table: TableName): TableHead | undefined {
+    if (!this.newestSeen) throw new Error("The stage's newest manifest has not been read");
+    return this.newestSeen.heads[table];
   }
 
   /** Commits a manifest that follows `parent`. Returns false if another writer has taken its number. */
@@ -83,7 +87,7 @@ export class Stage {
 
   /** Marks the stage with this format, before anything else is written. Older versions look only at the newest manifest. */
   async claimFormat(): Promise<void> {
-    if (this.newestSeen !== NO_MANIFEST && this.newestSeen.format === STAGE_FORMAT) return;
+    if (this.newestSeen !== NO_MANIFEST && this.newestSeen?.format === STAGE_FORMAT) return;
     if ((await this.newest()).format < STAGE_FORMAT) await this.amend(() => {});
   }
 
