@@ -21,7 +21,7 @@ const addColumn: Action = async (scene) => {
   const fill = defaults && random.chance(0.7) ? random.pick(defaults) : undefined;
   // Without a default, MySQL gives old rows a zero or an empty value. Its zero date is no date.
   const hasZero = isMysql && defaults && /number|text|binary|boolean/.test(column.type.family);
-  column.required = Boolean(fill || hasZero) && random.chance(0.4);
+  column.required = Boolean(fill || hasZero) && !column.type.staysNullable && random.chance(0.4);
   const options = [column.required && "NOT NULL", fill && `DEFAULT ${fill}`];
   if (isMysql) options.push(random.pick(["", "", "FIRST", "AFTER id"]));
   await alter(scene, `ADD COLUMN ${column.name} ${sql} ${options.filter(Boolean).join(" ")}`);
@@ -33,8 +33,8 @@ const addColumn: Action = async (scene) => {
 };
 
 const addUnknownDefault: Action = async (scene) => {
-  const { database, table, random } = scene;
-  const column = table.newColumn(random.pick(database.types.filter((type) => type.unknownDefault)));
+  const { table, random } = scene;
+  const column = table.newColumn(random.pick(table.types.filter((type) => type.unknownDefault)));
   const clause = `ADD COLUMN ${column.name} ${column.type.sql} DEFAULT ${column.type.unknownDefault}`;
   column.hasUnknownDefault = true;
   await alter(scene, clause, column);
@@ -51,19 +51,24 @@ const dropColumn: Action = async (scene) => {
 };
 
 const widenColumn: Action = async (scene) => {
-  const { database, table, random } = scene;
-  const old = random.pick(table.columns.filter(({ type }) => type.widensTo));
-  if (!old) return;
-  const type = database.types.find(({ sql }) => sql === old.type.widensTo) as SourceType;
+  const old = scene.random.pick(scene.table.columns.filter(({ type }) => type.widensTo));
+  if (old) await widen(scene, old);
+};
+
+async function widen(scene: Scene, old: Column): Promise<void> {
+  const { database, table } = scene;
+  const type = table.types.find(({ sql }) => sql === old.type.widensTo) as SourceType;
   const isMysql = database.dialect === "mysql";
   // A connector that is behind sends NULL for such a column. An append table would keep those.
   const losesValues = !isMysql && old.type.sql === "bigint";
   if (losesValues && table.mode === "append") return;
+  if (old.type.family === "float") table.alterations.push("float to double");
+  if (old.type.family === "date") table.alterations.push("DATE to DATETIME");
   await alter(scene, isMysql ? `MODIFY ${old.name} ${type.sql}` : `ALTER ${old.name} TYPE ${type.sql}`, old);
   replace(scene, old, { ...old, ...table.newColumn(type, old.name) });
   // As docs/how-to/sources.md asks.
   if (losesValues) table.writes += await scene.session.run(`UPDATE ${table.name} SET ${old.name} = ${old.name}`);
-};
+}
 
 const renameColumn: Action = async (scene) => {
   const old = scene.random.pick(scene.table.columns);
@@ -86,13 +91,41 @@ const trimColumn: Action = async (scene) => {
   const column = { ...scene.table.newColumn(type, old.name), required: old.required, hasUnknownDefault: true };
   await alter(scene, `MODIFY ${old.name} char(20)`, column);
   replace(scene, old, column);
+  scene.table.alterations.push("VARCHAR to CHAR");
+};
+
+/** MySQL gives each value the spelling of its member, and sends no rows. */
+const enumerateColumn: Action = async (scene) => {
+  const { session, table } = scene;
+  const type = table.types.find(({ sql }) => sql.startsWith("enum")) as SourceType;
+  const old = table.newColumn(table.types.find(({ sql }) => sql === "varchar(20)") as SourceType);
+  await alter(scene, `ADD COLUMN ${old.name} varchar(20)`);
+  const count = await session.run(`UPDATE ${table.name} SET ${old.name} = elt(1 + id % 3, 'S', 'm', 'X l')`);
+  table.writes += count;
+  const column = { ...table.newColumn(type, old.name), hasUnknownDefault: true };
+  await alter(scene, `MODIFY ${old.name} ${type.sql}`, column);
+  table.columns.push(column);
+  table.alterations.push("VARCHAR to ENUM");
+};
+
+/** Few tables have a float by chance. */
+const widenFloat: Action = async (scene) => {
+  const { session, table } = scene;
+  const type = table.types.find(({ family, widensTo }) => family === "float" && widensTo);
+  if (!type) return;
+  const column = table.newColumn(type);
+  await alter(scene, `ADD COLUMN ${column.name} ${type.sql}`);
+  table.columns.push(column);
+  const count = await session.run(`UPDATE ${table.name} SET ${column.name} = 1.1`);
+  table.writes += count;
+  await widen(scene, column);
 };
 
 /** As people do it: the NULLs are replaced first. */
 const requireColumn: Action = async (scene) => {
   const { session, table, random } = scene;
   const old = random.pick(table.columns.filter(({ type, hasUnknownDefault }) => type.defaults && !hasUnknownDefault));
-  if (!old) return;
+  if (!old || old.type.staysNullable) return;
   const { name, type } = old;
   const count = await session.run(`UPDATE ${table.name} SET ${name} = ${type.defaults?.[0]} WHERE ${name} IS NULL`);
   table.writes += count;
@@ -116,7 +149,7 @@ const harmless: Action = (scene) =>
 
 const ALTERATIONS = {
   // Nothing that PostgreSQL sends would show a rename.
-  postgresql: [addColumn, addColumn, dropColumn, widenColumn],
+  postgresql: [addColumn, addColumn, dropColumn, widenColumn, widenFloat],
   mysql: [
     addColumn,
     addColumn,
@@ -128,6 +161,9 @@ const ALTERATIONS = {
     renameColumn,
     restateColumn,
     trimColumn,
+    enumerateColumn,
+    enumerateColumn,
+    widenFloat,
     requireColumn,
     restateKey,
     harmless,

@@ -2,10 +2,11 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Row, SourceType } from "./database.js";
 import type { Round } from "./round.js";
+import type { Variant } from "./variant.js";
 
 export type Mode = "mirror" | "soft-delete" | "history" | "append";
 
-export type CapturedColumn = { name: string } & Pick<SourceType, "sql" | "family" | "exceedsDelta">;
+export type CapturedColumn = { name: string } & Pick<SourceType, "sql" | "family" | "exceedsDelta" | "declared">;
 
 /** A source table at the end of a workload. */
 export interface CapturedTable {
@@ -22,16 +23,31 @@ export interface CapturedTable {
   doubtfulClauses: string[];
   /** How many rows were inserted, updated or read by a snapshot. */
   writes: number;
+  /** The names that its excluded column has had. That column is not among the others. */
+  excluded?: string[];
+  /** The records cannot give its rows. It may differ if `status` says so. */
+  isDoubtful?: boolean;
+}
+
+/** A record as the JsonConverter writes it. */
+export interface Message {
+  key: string;
+  value: string;
+  /** The value after `ExtractNewRecordState`. Empty if that drops the record. */
+  unwrapped: string;
 }
 
 /** All that is needed to run a seed again without its database. */
 export interface Capture {
   seed: number;
   round: Round;
+  variant: Variant;
   schema: string;
   tables: CapturedTable[];
-  /** What the connector sent, a line for each record. */
-  records: string[];
+  /** The changes of a column's type that are counted. */
+  alterations: string[];
+  /** What the connector sent. */
+  records: Message[];
   /** What was done to the database and the connector, for people to read. */
   script: string[];
 }
@@ -39,12 +55,19 @@ export interface Capture {
 export function saveCapture(folder: string, { records, script, ...rest }: Capture): void {
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, "source.json"), JSON.stringify(rest, null, 1));
-  writeFileSync(join(folder, "records.jsonl"), records.join("\n"));
+  for (const [name, part] of [
+    ["records", "value"],
+    ["keys", "key"],
+    ["unwrapped", "unwrapped"],
+  ] as const)
+    writeFileSync(join(folder, `${name}.jsonl`), records.map((record) => record[part]).join("\n"));
   writeFileSync(join(folder, "script.sql"), script.join("\n"));
 }
 
 export function readCapture(folder: string): Capture {
   const read = (name: string): string => readFileSync(join(folder, name), "utf8");
   const lines = (name: string): string[] => read(name).split("\n");
-  return { ...JSON.parse(read("source.json")), records: lines("records.jsonl"), script: lines("script.sql") };
+  const [keys, unwrapped] = [lines("keys.jsonl"), lines("unwrapped.jsonl")];
+  const records = lines("records.jsonl").map((value, at) => ({ value, key: keys[at], unwrapped: unwrapped[at] }));
+  return { ...JSON.parse(read("source.json")), records, script: lines("script.sql") };
 }

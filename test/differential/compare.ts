@@ -2,6 +2,7 @@ import type { QueryResult } from "../../src/index.js";
 import type { CapturedTable, Mode } from "./capture.js";
 import type { Row } from "./database.js";
 import { FAMILIES } from "./families.js";
+import { SECRET } from "./leaks.js";
 
 const IS_LIVE: Record<Exclude<Mode, "append">, (row: Row) => boolean> = {
   mirror: () => true,
@@ -23,6 +24,8 @@ export async function compareTable(
     const isChecked = isTyped(name) && rows.some((row) => row[name] != null);
     return isChecked && !FAMILIES[family].delta.test(type) ? [`${name}, a ${sql}, became ${type}`] : [];
   });
+  for (const { name } of columns) if (source.excluded?.includes(name)) differences.push(`${name} is not excluded`);
+  if (JSON.stringify(rows).includes(SECRET)) differences.push("it has an excluded value");
   if (source.mode === "append") {
     const [inserted, deleted] = ["I", "D"].map((type) => rows.filter(({ optype }) => optype === type)) as [
       Row[],

@@ -3,14 +3,21 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DebeziumHost } from "../support/debezium-host.js";
+import type { Message } from "./capture.js";
 import type { Database } from "./database.js";
 import type { Round } from "./round.js";
 
 const LONGEST_WAIT_MS = 120_000;
 
-/** A line that the connector wrote, and the little that the harness reads of it. */
+/** What docs/reference/formats.md asks `ExtractNewRecordState` to add. */
+const ADDED_FIELDS = {
+  postgresql: "op,db,schema,table,lsn,sequence,snapshot,ts_us,source.ts_ms",
+  mysql: "op,db,table,file,pos,row,connector,gtid,server_id,snapshot,ts_us,source.ts_ms",
+};
+
+/** A record that the connector wrote, and the little that the harness reads of it. */
 export interface SentRecord {
-  line: string;
+  message: Message;
   /** Undefined for a record of no table, and for the first and last of a snapshot, which concern all tables. */
   schema?: string;
   /** Of a row that was streamed. */
@@ -46,7 +53,7 @@ export class Connector {
   }
 
   async start(snapshotMode = "initial"): Promise<void> {
-    const { schemas, transactionMetadata, dialect } = this.round;
+    const { schemas, transactionMetadata, dialect, timeMode, decimalMode, binaryMode, propagatesTypes } = this.round;
     await this.host.startConnector(this.folder, {
       name: `round-${this.round.number}`,
       "topic.prefix": `round-${this.round.number}`,
@@ -59,8 +66,13 @@ export class Connector {
       "provide.transaction.metadata": transactionMetadata,
       "converter.schemas.enable": schemas,
       "converter.replace.null.with.default": false,
-      // Only MySQL's DDL tells the scale of a decimal that has no schema.
-      "decimal.handling.mode": schemas || (dialect === "mysql" && !this.round.gtids) ? "precise" : "string",
+      "time.precision.mode": timeMode,
+      "decimal.handling.mode": decimalMode,
+      "binary.handling.mode": binaryMode,
+      ...(propagatesTypes && { "column.propagate.source.type": ".*" }),
+      "unwrap.add.fields": ADDED_FIELDS[dialect] + (transactionMetadata ? ",transaction.total_order" : ""),
+      "unwrap.delete.tombstone.handling.mode": "rewrite",
+      "unwrap.replace.null.with.default": false,
       ...this.database.connectorProperties(this.folder, this.round),
     });
     this.isRunning = true;
@@ -134,7 +146,7 @@ export class Connector {
   }
 
   private read(): string[] {
-    const bytes = readFrom(join(this.folder, "events.jsonl"), this.bytesRead);
+    const bytes = readFrom(join(this.folder, "events.tsv"), this.bytesRead);
     const whole = bytes.subarray(0, bytes.lastIndexOf("\n") + 1);
     this.bytesRead += whole.length;
     const lines = whole.toString().split("\n").slice(0, -1);
@@ -152,10 +164,12 @@ function readFrom(path: string, start: number): Buffer {
 }
 
 function sentRecord(line: string): SentRecord {
-  const record = JSON.parse(line);
+  const [value = "", key = "", unwrapped = ""] = line.split("\t");
+  const message = { key, value, unwrapped };
+  const record = JSON.parse(value);
   const { op, source } = record?.payload ?? record ?? {};
   const schema = /^(first|last)$/.test(source?.snapshot) ? undefined : (source?.schema ?? source?.db);
-  if (!op || op === "r") return { line, schema };
+  if (!op || op === "r") return { message, schema };
   const position = String(source.lsn ?? `${source.file}:${source.pos}`);
-  return { line, schema, change: { op, table: source.table, position } };
+  return { message, schema, change: { op, table: source.table, position } };
 }

@@ -23,6 +23,10 @@ export interface SourceType {
   needsSchemas?: boolean;
   /** Some of its values fit no Delta type of its family, so a stop is right. */
   exceedsDelta?: boolean;
+  /** The `types` entry that the docs ask for. */
+  declared?: string;
+  /** It is never `NOT NULL`, nor in a key. */
+  staysNullable?: boolean;
 }
 
 /** One connection. */
@@ -36,8 +40,8 @@ export interface Session {
 export interface Database {
   readonly dialect: "postgresql" | "mysql";
   readonly types: SourceType[];
-  /** For the first column of a composite key. */
-  readonly keyTypes: SourceType[];
+  /** The `sql` of those for the first column of a composite key. */
+  readonly keyTypes: string[];
   /** Two connections to the server that is the primary now. */
   readonly sessions: [Session, Session];
   /** Forgets all earlier rounds. */

@@ -7,6 +7,8 @@ import { hasMysql } from "../support/mysql.js";
 import { hasPostgres } from "../support/postgres.js";
 import { readCapture, saveCapture } from "./capture.js";
 import { Captures } from "./captures.js";
+import { Dictionary } from "./dictionary.js";
+import { describeCounts, kindsOf } from "./kinds.js";
 import { CaptureLoad } from "./load-capture.js";
 import { describeRound, roundOf } from "./round.js";
 
@@ -22,6 +24,8 @@ const seeds = isFull ? Array.from({ length: count }, (_, index) => first + index
 
 describe.runIf(REPLAY || (hasMaven && hasPostgres && hasMysql))("tables equal a real database", () => {
   let captures: Captures | undefined;
+  const dictionary = new Dictionary();
+  const kinds: string[] = [];
   let equal = 0;
   let stops = 0;
 
@@ -30,7 +34,8 @@ describe.runIf(REPLAY || (hasMaven && hasPostgres && hasMysql))("tables equal a 
   });
 
   afterAll(async () => {
-    await captures?.stop();
+    await Promise.all([captures?.stop(), dictionary.stop()]);
+    if (isFull) console.log(describeCounts(kinds));
     if (isFull) console.log(`SEED=${first} RUNS=${count}: ${equal} ended equal, after ${stops} stops`);
   });
 
@@ -38,14 +43,22 @@ describe.runIf(REPLAY || (hasMaven && hasPostgres && hasMysql))("tables equal a 
     const capture = captures ? await captures.of(seed) : readCapture(join(REPLAY as string, String(seed)));
     if (KEEP) saveCapture(join(KEEP, String(seed)), capture);
     const folder = mkdtempSync(join(tmpdir(), "stagemerge-differential-"));
-    const load = new CaptureLoad(capture, folder);
+    const { form, typesFrom } = capture.variant;
+    const load = new CaptureLoad(
+      capture,
+      folder,
+      typesFrom === "dictionary" ? await dictionary.describe(capture) : undefined,
+    );
     const differences = await load.run().then(
       () => load.differences(),
       (error: Error) => [error.stack],
     );
 
     const outcome = `${differences.length === 0 ? "equal" : "FAILED"}, ${load.stops.length} stops`;
-    if (isFull) console.log(`Seed ${seed} (${describeRound(roundOf(seed))}): ${outcome}`);
+    if (isFull)
+      console.log(`Seed ${seed} (${describeRound(roundOf(seed))}; ${form}, types from ${typesFrom}): ${outcome}`);
+    if (isFull && differences.length > 0) console.log(differences.slice(0, 4).join("\n"));
+    kinds.push(...kindsOf(capture), ...load.flagged.map((flag) => `status of a doubtful table: ${flag}`));
     stops += load.stops.length;
     if (differences.length === 0) {
       equal++;

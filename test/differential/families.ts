@@ -13,6 +13,9 @@ const timestamp = { canonical: instant, delta: /^timestamp$/ };
 
 export const FAMILIES = {
   number: { canonical: plainNumber, delta: /^(\w*int|decimal.*)$/ },
+  // What `decimal.handling.mode` makes of decimals, as `string` and as `double`.
+  digits: { canonical: plainNumber, delta: /^(string|decimal.*)$/ },
+  rounded: { canonical: (text) => String(Number(text)), delta: /^(double|\w*int|decimal.*)$/ },
   float: { canonical: (text) => String(Math.fround(Number(text))), delta: /^(float|double)$/ },
   double: { canonical: (text) => String(Number(text)), delta: /^double$/ },
   // MySQL's BOOLEAN is a TINYINT(1), and Debezium sends it as either.
@@ -27,7 +30,10 @@ export const FAMILIES = {
   micros: { ...timestamp, canonical: (text) => instant(uncounted(text)), declared: "timestamp(micros)" },
   zoned: { ...timestamp, declared: "timestamp" },
   // Without schemas or DDL, a time of day stays a count of microseconds.
-  time: { canonical: microsOfDay, delta: /^string$/ },
+  time: { canonical: (text) => countOfDay(text, 6), delta: /^string$/ },
+  zonedTime: { canonical: microsOfUtcDay, delta: /^string$/ },
+  timeInMillis: { canonical: (text) => countOfDay(text, 3), delta: /^bigint$/ },
+  timeInNanos: { canonical: (text) => countOfDay(text, 9), delta: /^bigint$/ },
 } satisfies Record<string, Family>;
 
 function plainNumber(text: string): string {
@@ -54,16 +60,25 @@ function instant(text: string): string {
   return day ? `${day} ${time}.${fraction.padEnd(6, "0")}` : text;
 }
 
-/** Without schemas, a timestamp that had to be declared `string` stays a count of microseconds. */
+/** Without schemas, a timestamp that had to be declared `string` stays a count of microseconds, or ISO text. */
 function uncounted(text: string): string {
+  if (text === "+292278994-08-16T23:00:00Z") return "infinity";
+  if (text === "-292275055-05-16T23:00:00Z") return "-infinity";
   if (!/^-?\d+$/.test(text)) return text;
   if (text === String(2n ** 63n - 1n)) return "infinity";
   return text === String(-(2n ** 63n)) ? "-infinity" : new Date(Number(text) / 1000).toISOString();
 }
 
-function microsOfDay(text: string): string {
-  const [, sign, hours, minutes, seconds, fraction = ""] = /^(-?)(\d+):(\d\d):(\d\d)(?:\.(\d+))?$/.exec(text) ?? [];
+/** `time.precision.mode=structured` keeps a time's offset, and the other modes send it in UTC. */
+function microsOfUtcDay(text: string): string {
+  const [, time = text, offset = "00:00"] = /^(.*)\+(\d\d:\d\d)$/.exec(text) ?? [];
+  const micros = Number(countOfDay(time, 6)) - Number(countOfDay(`${offset}:00`, 6));
+  return Number.isNaN(micros) ? text : String(micros);
+}
+
+function countOfDay(text: string, digits: number): string {
+  const [, sign, hours, minutes, seconds, fraction = ""] = /^(-?)(\d+):(\d\d):(\d\d)(?:\.(\d+))?Z?$/.exec(text) ?? [];
   if (hours === undefined) return text;
   const whole = (Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds);
-  return `${sign}${whole * 1e6 + Number(fraction.padEnd(6, "0"))}`;
+  return `${sign}${whole * 10 ** digits + Number(fraction.padEnd(9, "0")) / 10 ** (9 - digits)}`;
 }

@@ -3,8 +3,10 @@ import { join } from "node:path";
 import { type SettingsInput, Stagemerge, type StagemergeError } from "../../src/index.js";
 import type { Capture, CapturedTable } from "./capture.js";
 import { compareTable } from "./compare.js";
-import { FAMILIES, type Family } from "./families.js";
+import { filesWithSecrets } from "./leaks.js";
 import { Random } from "./random.js";
+import { saveAs } from "./saved-forms.js";
+import { hasMessageKeys } from "./variant.js";
 
 const MOST_STOPS = 40;
 
@@ -12,48 +14,80 @@ const MOST_STOPS = 40;
 export class CaptureLoad {
   /** What each stop said. */
   readonly stops: string[] = [];
+  /** What `status` says of each doubtful table that it does not show as sound. */
+  readonly flagged: string[] = [];
   /** The `types` of each table. */
   private readonly types: Record<string, Record<string, string>>;
-  /** Whether the stream gives them, by schemas or by DDL. */
+  /** Whether schemas, DDL or the dictionary give them. */
   private readonly hasTypes: boolean;
   private readonly random: Random;
   private readonly maxBytes: string;
+  /** How many names of the excluded column the settings have. */
+  private excludedNames: number;
   private hasBegunEpoch = false;
 
   /** `folder` gets the files, the settings, the stage and the lake. */
   constructor(
     private readonly capture: Capture,
     private readonly folder: string,
+    private readonly dictionaryUrl?: string,
   ) {
     this.random = new Random(`load ${capture.seed}`);
     this.maxBytes = this.random.pick(["32MB", "32MB", "64KB"]);
-    const { tables, round } = capture;
-    this.hasTypes = round.schemas || round.dialect === "mysql";
-    this.types = Object.fromEntries(tables.map((table) => [table.name, this.hasTypes ? {} : typesOf(table)]));
+    const { tables, variant } = capture;
+    this.hasTypes = variant.typesFrom !== "settings";
+    this.types = Object.fromEntries(tables.map((table) => [table.name, typesOf(table)]));
+    this.excludedNames = variant.exclusion === "later" ? 0 : 1;
   }
 
   async run(): Promise<void> {
-    const files = this.cut(this.capture.records, 7).map((records, index) => {
-      const path = join(this.folder, `${index}.jsonl`);
-      writeFileSync(path, `${records.join("\n")}\n`);
+    const { records, variant } = this.capture;
+    const contents = this.cut(records, 7).flatMap((some) => saveAs(variant.form, some, records.indexOf(some[0])));
+    const files = contents.map((content, index) => {
+      const path = join(this.folder, `${index}.${variant.form === "avro" ? "avro" : "jsonl"}`);
+      writeFileSync(path, content);
       return path;
     });
-    for (const paths of this.cut(files, 4)) while (!(await this.use((stagemerge) => this.load(stagemerge, paths))));
+    const loads = this.cut(files, 4);
+    // The exclusion may come after the last record, and then needs a load of its own.
+    if (variant.exclusion === "later") loads.push([]);
+    const firstExcluding = this.random.integer(1, loads.length - 1 || 1);
+    for (const [index, paths] of loads.entries()) {
+      if (index === firstExcluding) this.excludedNames ||= 1;
+      while (!(await this.use((stagemerge) => this.load(stagemerge, paths))));
+    }
   }
 
-  /** How the tables differ from the source's. */
-  differences(): Promise<string[]> {
-    const { schema, tables } = this.capture;
-    return this.use(async (stagemerge) => {
-      const differences: string[] = [];
-      for (const table of tables) {
-        const result = await stagemerge.query(`SELECT * FROM bronze.${schema}.${table.name}`);
-        const isTyped = (column: string): boolean => this.hasTypes && !this.types[table.name]?.[column];
-        const found = await compareTable(table, result, isTyped);
-        differences.push(...found.map((difference) => `${table.name} (${table.mode}): ${difference}`));
+  /** How the tables differ from the source's, and where an excluded value is. */
+  async differences(): Promise<string[]> {
+    const differences = await this.use(async (stagemerge) => {
+      const found: string[] = [];
+      for (const table of this.capture.tables) {
+        const own = await this.differencesOf(stagemerge, table);
+        found.push(...own.map((difference) => `${table.name} (${table.mode}): ${difference}`));
       }
-      return differences;
+      return found;
     });
+    const { exclusion } = this.capture.variant;
+    // What was loaded before an exclusion stays on the disk until retention has passed.
+    if (!exclusion || exclusion === "later") return differences;
+    for (const kept of [".stagemerge", "lake"])
+      for (const path of await filesWithSecrets(join(this.folder, kept)))
+        differences.push(`${path} has an excluded value`);
+    return differences;
+  }
+
+  private async differencesOf(stagemerge: Stagemerge, table: CapturedTable): Promise<string[]> {
+    const status = (await stagemerge.status()).find(({ source }) =>
+      source.endsWith(`${this.capture.schema}.${table.name}`),
+    );
+    if (!status) return ["it has no status"];
+    if (table.isDoubtful && (status.state === "held" || status.state === "untrusted" || status.risks.length > 0)) {
+      this.flagged.push(status.state === "merged" ? "a risk" : status.state);
+      return [];
+    }
+    const result = await stagemerge.query(`SELECT * FROM ${status.table}`);
+    return compareTable(table, result, (column) => this.hasTypes && !this.types[table.name]?.[column]);
   }
 
   private cut<Item>(items: Item[], mostCuts: number): Item[][] {
@@ -64,7 +98,8 @@ export class CaptureLoad {
 
   /** False after a stop, whose fix has then been followed. */
   private async load(stagemerge: Stagemerge, paths: string[]): Promise<boolean> {
-    const [error] = (await stagemerge.load(paths)).errors;
+    const { errors } = await stagemerge.load(paths);
+    const error = errors.find((one) => !this.holdsDoubtfulTable(one));
     if (!error) return true;
     const stop = `${error.message}\n${error.fix}`;
     const isNew = this.stops.at(-1) !== stop && this.stops.length < MOST_STOPS;
@@ -72,6 +107,7 @@ export class CaptureLoad {
     if (!isNew) throw new Error(`Following the fix did not help: ${stop}`);
     const isFixed =
       this.declareType(error) ||
+      this.excludeNewName(error) ||
       (await this.skipDdl(stagemerge, error)) ||
       (await this.beginEpoch(stagemerge, error)) ||
       (await this.sweep(stagemerge, error));
@@ -90,6 +126,23 @@ export class CaptureLoad {
     );
     if (!table || !isJustified || !advice.includes("string")) return false;
     this.types[table.name] = { ...this.types[table.name], [name]: "string" };
+    return true;
+  }
+
+  /** Such a table stays held, and the others go on. */
+  private holdsDoubtfulTable({ message, fix = "" }: StagemergeError): boolean {
+    const { schema, tables } = this.capture;
+    const isAboutOne = tables.some(
+      ({ name, isDoubtful }) => isDoubtful && message.includes(`bronze.${schema}.${name}`),
+    );
+    return isAboutOne && fix.includes("`stagemerge ddl skip");
+  }
+
+  /** Justified once, where the source renames the excluded column. */
+  private excludeNewName({ fix = "" }: StagemergeError): boolean {
+    const name = this.capture.tables.flatMap(({ excluded = [] }) => excluded)[1];
+    if (!name || this.excludedNames > 1 || !fix.includes(name) || !fix.includes("`excludeColumns`")) return false;
+    this.excludedNames++;
     return true;
   }
 
@@ -116,7 +169,7 @@ export class CaptureLoad {
   private async sweep(stagemerge: Stagemerge, { fix = "" }: StagemergeError): Promise<boolean> {
     const [, table = "", name] = /`stagemerge sweep (\w+\.\w+\.(\w+))`/.exec(fix) ?? [];
     const rows = this.capture.records
-      .map((line) => JSON.parse(line))
+      .map(({ value }) => JSON.parse(value))
       .map((record) => record?.payload ?? record)
       .filter((event) => event?.op === "r" && event.source.snapshot !== "incremental");
     const placeOf = ({ source }) => `${source.lsn} ${source.file} ${source.pos}`;
@@ -132,15 +185,19 @@ export class CaptureLoad {
   }
 
   private async use<Result>(work: (stagemerge: Stagemerge) => Promise<Result>): Promise<Result> {
-    const { schema, tables, round } = this.capture;
+    const { schema, tables, round, variant } = this.capture;
+    const { binaryMode, propagatesTypes } = round;
     const settings: SettingsInput = {
       stage: { maxBytes: this.maxBytes },
-      map: tables.map(({ name, mode, keys }) => ({
+      format: propagatesTypes && binaryMode !== "bytes" ? { binaryHandlingMode: binaryMode } : undefined,
+      source: this.dictionaryUrl ? { database: { url: this.dictionaryUrl } } : undefined,
+      map: tables.map(({ name, mode, keys, excluded }) => ({
         source: `${schema}.${name}`,
         mode,
         types: this.types[name],
+        excludeColumns: excluded?.slice(0, this.excludedNames),
         // PostgreSQL names the key only in Kafka's message keys.
-        keys: round.dialect === "postgresql" && keys.length > 0 ? keys : undefined,
+        keys: round.dialect === "postgresql" && keys.length > 0 && !hasMessageKeys(variant) ? keys : undefined,
       })),
     };
     const config = join(this.folder, "stagemerge.yaml");
@@ -150,12 +207,6 @@ export class CaptureLoad {
   }
 }
 
-/** What a user declares for records without schemas or DDL, which send dates as numbers and bytes as text. */
 function typesOf({ everyColumn }: CapturedTable): Record<string, string> {
-  return Object.fromEntries(
-    everyColumn.flatMap(({ name, family }) => {
-      const { declared }: Family = FAMILIES[family];
-      return declared ? [[name, declared]] : [];
-    }),
-  );
+  return Object.fromEntries(everyColumn.flatMap(({ name, declared }) => (declared ? [[name, declared]] : [])));
 }

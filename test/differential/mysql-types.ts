@@ -29,7 +29,8 @@ export const MYSQL_TYPES: SourceType[] = [
   ...integer("mediumint", 24n, "int"),
   ...integer("int", 32n, "bigint"),
   ...integer("bigint", 64n),
-  { sql: "boolean", family: "boolean", values: ["true", "false"], defaults: ["true", "0"], widensTo: "int" },
+  // It is not widened: Debezium may have sent any number but 0 as true, so that holds the table.
+  { sql: "boolean", family: "boolean", values: ["true", "false"], defaults: ["true", "0"] },
   {
     sql: "decimal(12,2)",
     family: "number",
@@ -45,7 +46,13 @@ export const MYSQL_TYPES: SourceType[] = [
     exceedsDelta: true,
   },
   // A snapshot reads a FLOAT as MySQL prints it, with six digits.
-  { sql: "float", family: "float", values: ["0", "1.1", "-123456", "3.4e38", "1.2e-38"], defaults: ["1.1"] },
+  {
+    sql: "float",
+    family: "float",
+    values: ["0", "1.1", "-123456", "3.4e38", "1.2e-38"],
+    defaults: ["1.1"],
+    widensTo: "double",
+  },
   {
     sql: "double",
     family: "double",

@@ -31,7 +31,7 @@ export async function openMysql(): Promise<Database> {
   return {
     dialect: "mysql",
     types: MYSQL_TYPES,
-    keyTypes: MYSQL_TYPES.filter(({ sql }) => KEY_TYPES.includes(sql)),
+    keyTypes: KEY_TYPES,
     sessions: [session(0), session(1)],
     async reset({ gtids, replica: replicates }, random) {
       const modes = gtids === hasGtids ? [] : gtids ? GTID_MODES : GTID_MODES.toReversed();

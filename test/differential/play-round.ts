@@ -1,5 +1,5 @@
 import type { DebeziumHost } from "../support/debezium-host.js";
-import type { Capture } from "./capture.js";
+import type { Capture, Message } from "./capture.js";
 import { Connector, type SentRecord } from "./connector.js";
 import type { Database } from "./database.js";
 import { Random } from "./random.js";
@@ -17,8 +17,7 @@ export async function playRound(
     { gtids: round.gtids, replica: round.incident.startsWith("failover") },
     new Random(`servers ${round.number}`),
   );
-  const types = database.types.filter(({ needsSchemas }) => round.schemas || !needsSchemas);
-  const workloads = seeds.map((seed) => new Workload(seed, database, types));
+  const workloads = seeds.map((seed) => new Workload(seed, database, round));
   const schemas = workloads.map(({ schema }) => schema);
   const connector = new Connector(host, database, round, schemas);
   try {
@@ -28,15 +27,16 @@ export async function playRound(
     for (const workload of workloads) await work(workload, connector, round);
     await incident(workloads, connector, database, round);
     for (const workload of workloads) await work(workload, connector, round);
+    for (const workload of workloads) await workload.changeSideTables();
     await connector.catchUp();
     for (const workload of workloads)
       await workload.resend((table, rows) => connector.snapshotIncrementally(table, rows));
 
     const captures: Capture[] = [];
     for (const workload of workloads) {
-      const { seed, schema, script } = workload;
+      const { seed, variant, schema, script } = workload;
       const records = recordsFor(schema, connector.records);
-      captures.push({ seed, round, schema, script, records, tables: await workload.finish() });
+      captures.push({ seed, round, variant, schema, script, records, ...(await workload.finish()) });
       await database.sessions[0].run(`DROP SCHEMA ${schema} ${database.dialect === "postgresql" ? "CASCADE" : ""}`);
     }
     return captures;
@@ -70,7 +70,8 @@ function drawCrash(records: SentRecord[], random: Random, { transactionMetadata 
   let saved = random.integer(0, records.length);
   // A delete, its tombstone and the create of a key change have one offset, so Debezium would skip the rest of them.
   // After the offset of a DDL it would apply that to its own schema history again, and fail.
-  const isUnsafe = ({ change, line }: SentRecord) => change?.op === "d" || line === "null" || line.includes('"ddl":');
+  const isUnsafe = ({ change, message: { value } }: SentRecord) =>
+    change?.op === "d" || value === "null" || value.includes('"ddl":');
   while (saved > 0 && isUnsafe(records[saved - 1])) saved--;
   let sent = random.chance(0.3) ? saved : random.integer(saved, records.length);
   if (transactionMetadata) return [saved, sent];
@@ -109,11 +110,11 @@ async function incident(workloads: Workload[], connector: Connector, database: D
 }
 
 /** All but the records of other seeds, which would only cost time. */
-function recordsFor(schema: string, records: SentRecord[]): string[] {
+function recordsFor(schema: string, records: SentRecord[]): Message[] {
   let isKept = true;
-  return records.flatMap(({ line, schema: its }) => {
+  return records.flatMap(({ message, schema: its }) => {
     // A tombstone goes with the delete before it.
-    if (line !== "null") isKept = !its?.startsWith("seed_") || its === schema;
-    return isKept ? [line] : [];
+    if (message.value !== "null") isKept = !its?.startsWith("seed_") || its === schema;
+    return isKept ? [message] : [];
   });
 }

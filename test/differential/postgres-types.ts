@@ -20,6 +20,10 @@ const MICROS = [...TIMESTAMPS, ...quoted("2024-02-29 09:15:02.123456", "1900-01-
 const JSONS = quoted("{}", "[]", "null", '"é"', '{"a": [1, 2.50, null], "b": {"c": 12345678901234567890}}');
 const asJson = "to_json(?)::text";
 
+/** Creates the types that a new database lacks. */
+export const OWN_TYPES = `CREATE TYPE mood AS ENUM ('sad', 'so, so'); CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
+  CREATE EXTENSION citext; CREATE EXTENSION hstore`;
+
 export const POSTGRES_TYPES: SourceType[] = [
   { sql: "smallint", family: "number", values: ["0", "-32768", "32767"], defaults: ["7"], widensTo: "integer" },
   { sql: "integer", family: "number", values: ["1", "-2147483648", "2147483647"], defaults: ["0"], widensTo: "bigint" },
@@ -43,7 +47,12 @@ export const POSTGRES_TYPES: SourceType[] = [
   { sql: "decimal", family: "number", values: ["1", "1e40", "1e-40", "0.1"], exceedsDelta: true },
   { sql: "money", family: "number", values: ["0", "-1.05", "1234567.89"], read: "?::numeric::text" },
   { sql: "oid", family: "number", values: ["0", "4294967295"] },
-  { sql: "real", family: "float", values: quoted("1.1", "-0", "16777216", "3.4028235e38", "1e-45", "NaN", "Infinity") },
+  {
+    sql: "real",
+    family: "float",
+    values: quoted("1.1", "-0", "16777216", "3.4028235e38", "1e-45", "NaN", "Infinity"),
+    widensTo: "double precision",
+  },
   {
     sql: "double precision",
     family: "double",
@@ -82,7 +91,7 @@ export const POSTGRES_TYPES: SourceType[] = [
   { sql: "time", family: "time", values: quoted("00:00:00", "14:30:05.000001", "23:59:59.999999", "24:00:00") },
   {
     sql: "timetz",
-    family: "text",
+    family: "zonedTime",
     values: quoted("00:00:00+00", "14:30:05.5+02"),
     read: "(? AT TIME ZONE 'UTC')::time || 'Z'",
   },

@@ -1,7 +1,7 @@
 import pg from "pg";
 import { type Postgres, startPostgres } from "../support/postgres.js";
 import type { Database, Session } from "./database.js";
-import { POSTGRES_TYPES } from "./postgres-types.js";
+import { OWN_TYPES, POSTGRES_TYPES } from "./postgres-types.js";
 
 const READ: Record<string, string> = { binary: "encode(?, 'base64')", bits: "'#' || ?::text" };
 
@@ -9,8 +9,7 @@ const KEY_TYPES = ["bigint", "numeric(12,2)", "varchar(20)", "char(5)", "uuid", 
 
 export async function openPostgres(): Promise<Database> {
   let server = await startPostgres({ logical: true });
-  await server.query("CREATE TYPE mood AS ENUM ('sad', 'so, so'); CREATE DOMAIN positive AS integer CHECK (VALUE > 0)");
-  await server.query("CREATE EXTENSION citext; CREATE EXTENSION hstore");
+  await server.query(OWN_TYPES);
   let clients = await connect(server);
   let rounds = 0;
 
@@ -26,7 +25,7 @@ export async function openPostgres(): Promise<Database> {
   return {
     dialect: "postgresql",
     types: POSTGRES_TYPES,
-    keyTypes: POSTGRES_TYPES.filter(({ sql, exceedsDelta }) => KEY_TYPES.includes(sql) && !exceedsDelta),
+    keyTypes: KEY_TYPES,
     sessions: [session(0), session(1)],
     async reset() {
       rounds++;

@@ -67,12 +67,12 @@ const insertTwice: Action = async (scene) => {
 const deleteRows: Action = (scene) => remove(scene, someRows(scene));
 
 const updateRows: Action = (scene) => {
-  const columns = new Set(scene.random.several(1, 3, () => scene.random.pick(scene.table.columns)));
+  const columns = new Set(scene.random.several(1, 3, () => scene.random.pick(scene.table.updatableColumns)));
   return update(scene, [...columns].map((column) => assignment(scene, column)).join(", "), someRows(scene));
 };
 
 const flipFlop: Action = async (scene) => {
-  const column = scene.random.pick(scene.table.columns);
+  const column = scene.random.pick(scene.table.updatableColumns);
   const assignments = [assignment(scene, column), assignment(scene, column)];
   const where = someRows(scene);
   for (let left = scene.random.integer(3, 5); left > 0; left--)

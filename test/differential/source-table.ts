@@ -1,6 +1,8 @@
 import type { CapturedColumn, CapturedTable, Mode } from "./capture.js";
 import type { Database, Row, Session, SourceType } from "./database.js";
+import { SECRET } from "./leaks.js";
 import type { Random } from "./random.js";
+import type { Variant } from "./variant.js";
 
 export interface Column {
   name: string;
@@ -10,12 +12,18 @@ export interface Column {
   hasUnknownDefault?: boolean;
 }
 
+const SECRET_TYPE: SourceType = { sql: "varchar(20)", family: "text", values: [`'${SECRET} 1'`, `'${SECRET} 2'`] };
+
 /** A table of the source database. It has the integer `id`; unless its mode is `append`, that is in its key. */
 export class SourceTable {
   readonly name: string;
   readonly keys: string[];
   /** All but the key's and `id`. */
   columns: Column[] = [];
+  /** The column that the settings exclude, under each name that it has had. */
+  readonly excluded: Column[] = [];
+  /** The changes of a column's type that are counted. */
+  readonly alterations: string[] = [];
   readonly dropped: Column[] = [];
   readonly doubtfulClauses: string[] = [];
   /** No row has a higher `id`. */
@@ -35,18 +43,33 @@ export class SourceTable {
     schema: string,
     private readonly shortName: string,
     readonly mode: Mode,
+    { form }: Variant,
   ) {
     this.name = `${schema}.${shortName}`;
     this.fixed = [{ name: "id", type: { sql: "integer", family: "number", values: [] } }];
+    const keyTypes = types.filter(
+      ({ sql, values, staysNullable }) =>
+        database.keyTypes.includes(sql) && !staysNullable && !values.includes("'infinity'"),
+    );
     if (mode !== "append" && random.chance(0.4))
-      this.fixed.unshift({ ...this.newColumn(random.pick(database.keyTypes)), required: true });
+      this.fixed.unshift({ ...this.newColumn(random.pick(keyTypes)), required: true });
     this.keys = mode === "append" ? [] : this.fixed.map(({ name }) => name);
-    this.hasDeferrableKey = mode !== "append" && database.dialect === "postgresql" && random.chance(0.25);
+    // An unwrapped update has no old image, which alone tells two rows of one key apart.
+    const mayDefer = mode !== "append" && database.dialect === "postgresql" && form !== "unwrapped";
+    this.hasDeferrableKey = mayDefer && random.chance(0.25);
     this.columns = random.several(2, 7, () => this.newColumn(random.pick(types)));
   }
 
   get allColumns(): Column[] {
-    return [...this.fixed, ...this.columns];
+    return [...this.fixed, ...this.updatableColumns];
+  }
+
+  get updatableColumns(): Column[] {
+    return [...this.columns, ...this.excluded.slice(-1)];
+  }
+
+  nameExcludedColumn(name: string): void {
+    this.excluded.push({ name, type: SECRET_TYPE });
   }
 
   newColumn(type: SourceType, name = `c${this.everyColumn.length}`): Column {
@@ -94,11 +117,23 @@ export class SourceTable {
 
   async capture(): Promise<CapturedTable> {
     const { shortName: name, mode, keys, everyColumn, retiredRows, doubtfulClauses, writes } = this;
-    const columns = this.allColumns.map(captured);
-    return { name, mode, keys, columns, everyColumn, rows: await this.rows(), retiredRows, doubtfulClauses, writes };
+    const columns = [...this.fixed, ...this.columns].map(captured);
+    const excluded = this.excluded.map((column) => column.name);
+    return {
+      name,
+      mode,
+      keys,
+      columns,
+      everyColumn,
+      rows: await this.rows(),
+      retiredRows,
+      doubtfulClauses,
+      writes,
+      excluded,
+    };
   }
 }
 
-function captured({ name, type: { sql, family, exceedsDelta } }: Column): CapturedColumn {
-  return { name, sql, family, exceedsDelta };
+function captured({ name, type: { sql, family, exceedsDelta, declared } }: Column): CapturedColumn {
+  return { name, sql, family, exceedsDelta, declared };
 }

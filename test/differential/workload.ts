@@ -1,9 +1,13 @@
 import { alterTable } from "./alterations.js";
-import type { CapturedTable, Mode } from "./capture.js";
-import type { Database, Session, SourceType } from "./database.js";
+import type { Capture, Mode } from "./capture.js";
+import type { Database, Session } from "./database.js";
 import { Random } from "./random.js";
+import type { Round } from "./round.js";
 import { changeRows, insertRows, type Scene } from "./row-changes.js";
+import { sentTypes } from "./sent-types.js";
+import { captureSideTables, runIn, SIDE_TABLES, type SideTables } from "./side-tables.js";
 import { SourceTable } from "./source-table.js";
+import { type Variant, variantOf } from "./variant.js";
 
 export const KEYLESS_TABLE = "keyless";
 
@@ -13,42 +17,62 @@ const KEYED_MODES: Mode[] = ["mirror", "mirror", "soft-delete", "history"];
 export class Workload {
   readonly schema: string;
   readonly random: Random;
+  readonly variant: Variant;
   readonly script: string[] = [];
   private readonly keyed: SourceTable[];
   private readonly keyless: SourceTable;
   private readonly tables: SourceTable[];
   private readonly uncreated: SourceTable[];
   private readonly sessions: [Session, Session];
+  private readonly sideTables: SideTables | undefined;
+  private sideTablesAre: "missing" | "created" | "changed" = "missing";
 
   constructor(
     readonly seed: number,
     private readonly database: Database,
-    types: SourceType[],
+    round: Round,
   ) {
     this.schema = `seed_${seed}`;
     this.random = new Random(`workload ${seed}`);
-    const table = (name: string, mode: Mode) => new SourceTable(database, types, this.random, this.schema, name, mode);
+    this.variant = variantOf(seed, round);
+    const types = sentTypes(database.types, round, this.variant);
+    const table = (name: string, mode: Mode) =>
+      new SourceTable(database, types, this.random, this.schema, name, mode, this.variant);
     this.keyed = ["item", "part"].map((name) => table(name, this.random.pick(KEYED_MODES)));
     this.keyless = table(KEYLESS_TABLE, "append");
     this.tables = [...this.keyed, this.keyless];
     this.uncreated = [this.keyless, ...this.keyed];
     this.sessions = [this.scripted(0), this.scripted(1)];
+    this.sideTables = SIDE_TABLES.find(({ kind }) => kind === this.variant.sideTables);
+    if (this.variant.exclusion) this.random.pick(this.tables).nameExcludedColumn("card");
   }
 
   /** What the first snapshot finds. A table may be left for the stream to bring. */
   async create(): Promise<void> {
     await this.sessions[0].run(`CREATE SCHEMA ${this.schema}`);
     await this.createTables(this.random.integer(2, 3));
+    if (this.random.chance(0.5)) await this.createSideTables();
   }
 
   /** Some transactions, with now and then a truncate or an ALTER between them. */
   async work(): Promise<void> {
     await this.createTables(this.uncreated.length);
+    await this.createSideTables();
+    if (this.random.chance(0.3)) await this.changeSideTables();
     for (let left = this.random.integer(3, 7); left > 0; left--) {
       if (this.random.chance(0.25)) await alterTable(this.scene(this.random.pick(this.keyed)));
-      if (this.random.chance(0.06)) await this.truncate(this.random.pick(this.tables));
+      // ExtractNewRecordState drops truncates.
+      if (this.random.chance(0.06) && this.variant.form !== "unwrapped")
+        await this.truncate(this.random.pick(this.tables));
       await (this.random.chance(0.2) ? this.overlappingTransactions() : this.transaction(this.tables));
     }
+    if (this.variant.exclusion === "renamed") await this.renameExcludedColumn();
+  }
+
+  /** Does nothing the second time. */
+  async changeSideTables(): Promise<void> {
+    if (this.sideTablesAre === "created") await runIn(this.schema, this.sessions[0], this.sideTables?.change);
+    this.sideTablesAre = "changed";
   }
 
   /** Changes that the connector never sends, before it takes a new snapshot. */
@@ -72,8 +96,24 @@ export class Workload {
     }
   }
 
-  async finish(): Promise<CapturedTable[]> {
-    return Promise.all(this.tables.map((table) => table.capture()));
+  async finish(): Promise<Pick<Capture, "tables" | "alterations">> {
+    const tables = this.sideTables ? await captureSideTables(this.database, this.schema, this.sideTables) : [];
+    for (const table of this.tables) tables.push(await table.capture());
+    return { tables, alterations: this.tables.flatMap(({ alterations }) => alterations) };
+  }
+
+  private async createSideTables(): Promise<void> {
+    if (this.sideTablesAre !== "missing") return;
+    await runIn(this.schema, this.sessions[0], this.sideTables?.create);
+    this.sideTablesAre = "created";
+  }
+
+  private async renameExcludedColumn(): Promise<void> {
+    const table = this.tables.find(({ excluded }) => excluded.length === 1);
+    if (!table) return;
+    const clause = this.random.pick(["RENAME COLUMN card TO payment", "CHANGE card payment varchar(20)"]);
+    await this.sessions[0].run(`ALTER TABLE ${table.name} ${clause}`);
+    table.nameExcludedColumn("payment");
   }
 
   private async createTables(count: number): Promise<void> {

@@ -11,7 +11,7 @@ const HOST = fileURLToPath(new URL("debezium-host.java", import.meta.url));
 
 export type Properties = Record<string, string | number | boolean>;
 
-/** One JVM for many Debezium connectors. Each is known by its folder, where it appends to `events.jsonl`. */
+/** One JVM for many Debezium connectors. Each is known by its folder, where it appends to `events.tsv`. */
 export class DebeziumHost {
   /** The end of what the connectors have logged. */
   private log = "";
@@ -49,7 +49,7 @@ export class DebeziumHost {
       "record.processing.threads": 1,
       ...properties,
     });
-    appendFileSync(join(folder, "events.jsonl"), "");
+    appendFileSync(join(folder, "events.tsv"), "");
     this.failed.delete(folder);
     return this.send("start", 0, folder);
   }

@@ -109,6 +109,14 @@ const SETTINGS: SafeSetting[] = [
     harm: "an interval's months become an approximate number of microseconds",
   },
   {
+    name: "binary.handling.mode",
+    dialects: ["postgresql"],
+    safe: "bytes",
+    byDefault: "bytes",
+    harm: "a large bytea that an update leaves unchanged is sent as NULL",
+    isUnsafe: (value) => value.startsWith("base64"),
+  },
+  {
     name: "include.unknown.datatypes",
     dialects: ["postgresql"],
     safe: "true",

@@ -84,7 +84,7 @@ export class RecordStager<Delivered extends SourceRecord> {
 
   roll(): Promise<void> {
     if (!this.result.failure) this.columns.reportStrays();
-    return this.roller.roll(() => this.risks.seeRestarts());
+    return this.roller.roll(() => this.risks.seeInterruptions());
   }
 
   /** Ends the run with this error, once all that preceded it is committed. An unexpected error is thrown on. */

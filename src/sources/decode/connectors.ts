@@ -12,6 +12,8 @@ interface LogPlace {
 /** What is needed to locate an event, besides its `source`. */
 interface EventFacts {
   isInsert: boolean;
+  /** The event is a DDL or a truncate. */
+  isStatement: boolean;
   /** All rows of a non-incremental snapshot share a position, before every change at the same commit number. */
   isSnapshotRow: boolean;
   /** `transaction.total_order`, which is there with `provide.transaction.metadata`. */
@@ -135,7 +137,7 @@ function sequenceOf({ sequence }: ValueObject): (string | undefined)[] {
 }
 
 /** MySQL: the statements of a compressed transaction share `pos`, and `row` starts again in each. */
-function inBinlog(source: ValueObject, { isSnapshotRow, totalOrder }: EventFacts): LogPlace | undefined {
+function inBinlog(source: ValueObject, { isSnapshotRow, isStatement, totalOrder }: EventFacts): LogPlace | undefined {
   const fileName = textOf(source.file);
   if (fileName === undefined) return undefined;
   const dot = fileName.lastIndexOf(".");
@@ -143,7 +145,8 @@ function inBinlog(source: ValueObject, { isSnapshotRow, totalOrder }: EventFacts
   const offset = wholeNumber(source.pos, "source.pos") ?? "0";
   // A snapshot has the offset of the next event.
   const order = `${file}.${isSnapshotRow && offset !== "0" ? BigInt(offset) - 1n : offset}`;
-  const row = isSnapshotRow ? "0" : (wholeNumber(source.row, "source.row") ?? "0");
+  // A statement has the `row` of whatever the connector read before it, which differs after a restart.
+  const row = isSnapshotRow || isStatement ? "0" : (wholeNumber(source.row, "source.row") ?? "0");
   const gtid = gtidOf(source);
   const hasCommitTime = gtid !== undefined && source.connector === "mysql";
   const log: Log = {

@@ -149,6 +149,7 @@ function changeAt(
   const transaction = isValueObject(event.transaction) ? event.transaction : undefined;
   const place = connector.locate(source, {
     isInsert: operation === "insert",
+    isStatement: operation === "ddl" || operation === "truncate",
     isSnapshotRow: snapshot && source.snapshot !== "incremental",
     totalOrder: snapshot ? undefined : wholeNumber(transaction?.total_order, "transaction.total_order"),
   });

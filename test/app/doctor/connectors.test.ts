@@ -135,3 +135,12 @@ test("the converter for MySQL's zero dates is asked for, and kept from DATETIME"
     { status: "warning", fix: expect.stringMatching(/converters=zerodates and .*ZeroDateFallbackConverter and/) },
   ]);
 });
+
+test.each([
+  ["base64", true],
+  ["base64-url-safe", true],
+  ["hex", false],
+])("PostgreSQL's binary.handling.mode=%s loses unchanged large values: %s", async (mode, fails) => {
+  const properties = { "connector.class": CONNECTOR_CLASSES.postgresql, "binary.handling.mode": mode };
+  expect((await failuresIn("c.json", JSON.stringify(properties))).includes("binary.handling.mode")).toBe(fails);
+});

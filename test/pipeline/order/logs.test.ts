@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Lab, ogg } from "../../support/lab.js";
-import { at, insert, keyed, mysql, rowsOf, sent, TABLE, update } from "./records.js";
+import { at, insert, keyed, mysql, read, rowsOf, sent, TABLE, update } from "./records.js";
 
 const beginEpoch = (lab: Lab, options = {}) => lab.use((stagemerge) => stagemerge.beginEpoch(options));
 
@@ -29,6 +29,16 @@ describe("a MySQL failover with GTIDs", () => {
     await lab.load(first, third, ...sent(60, [onReplica(4)]));
     await lab.load(late);
     expect(await rowsOf(lab)).toEqual(["1 4"]);
+  });
+
+  test("takes an incremental snapshot as the table's first records from the replica", async () => {
+    const lab = keyed();
+    const source = { ...onReplica(4).source, snapshot: "incremental" };
+    await lab.load(...sent(1, [1, 2, 3].map(onPrimary)));
+    await lab.load(...sent(60, [mysql(read(1, "4"), 60, source)]));
+    expect(await rowsOf(lab)).toEqual(["1 4"]);
+    await lab.load(...sent(1, [1, 2, 3].map(onPrimary)), ...sent(70, [onReplica(5)]));
+    expect(await rowsOf(lab)).toEqual(["1 5"]);
   });
 
   test("takes the rest of a transaction that the primary sent in part", async () => {

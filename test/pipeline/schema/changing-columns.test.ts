@@ -281,3 +281,11 @@ describe("a setting that changes after rows were merged", () => {
     );
   });
 });
+
+test("a MySQL DDL that is sent again with another `row` is applied once", async () => {
+  const lab = labWith({ keys: ["id"] });
+  const rename = mysqlAlter(2, "RENAME COLUMN a TO b, RENAME COLUMN c TO a");
+  await lab.load(mysqlInsert(1, { id: 1, a: "x", c: "y" }), { ...rename, source: { ...rename.source, row: 1 } });
+  await lab.load(rename);
+  expect(await lab.rows()).toEqual([{ id: "1", b: "x", a: "y" }]);
+});

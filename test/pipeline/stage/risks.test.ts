@@ -51,3 +51,16 @@ test.each([
   await lab.load(...sent(1, [row]), ...sent(60, [row]));
   expect(await risksOf(lab)).toEqual(Array(count).fill(expect.stringContaining("provide.transaction.metadata")));
 });
+
+test.each([
+  { hasTimes: false, rows: 3, risks: [expect.stringContaining("add ts_us")] },
+  { hasTimes: true, rows: 4, risks: [] },
+])("equal unwrapped rows of one COPY in two files, with ts_us: $hasTimes", async ({ hasTimes, rows, risks }) => {
+  const lab = labWith({ mode: "append" });
+  const row = { id: 1, __op: "c", __deleted: "false", __schema: "shop", __table: "item", __lsn: 7 };
+  const nth = (n: number) => (hasTimes ? { ...row, __ts_us: 1_767_225_600_000_000 + n } : row);
+  await lab.load({ ...nth(0), id: 0 }, nth(1));
+  await lab.load(nth(2), nth(3));
+  expect(await risksOf(lab)).toEqual(risks);
+  expect(await lab.rows()).toHaveLength(rows);
+});

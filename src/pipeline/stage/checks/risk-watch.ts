@@ -3,7 +3,7 @@ import type { Listener } from "../../../model/events.js";
 import { formatSourceTable, type TableName } from "../../../model/table-name.js";
 import type { Route } from "../../../settings/map/table-map.js";
 import type { BatchWriter } from "../batch-writer.js";
-import { describeRisks, partitionRisk, type Risks, restartRisk, risksIn } from "./risks.js";
+import { describeRisks, interruptionRisk, partitionRisk, type Risks, risksIn } from "./risks.js";
 import { arrayRisks, newTraits, zeroDateRisks } from "./risky-values.js";
 
 /** Records the risks that a run's changes show in their tables' heads, and reports each once. */
@@ -28,9 +28,10 @@ export class RiskWatch {
     for (const [name, head] of this.writer.batch.tables.heads()) this.record(name, partitionRisk(head, change.table));
   }
 
-  /** To be called just before a batch is written, since a rebase may show other restarts. */
-  seeRestarts(): void {
-    for (const change of this.writer.batch.ranker.afterRestarts) this.record(change.route.target, restartRisk(change));
+  /** To be called just before a batch is written, since a rebase may show other interruptions. */
+  seeInterruptions(): void {
+    for (const [change, kind] of this.writer.batch.ranker.interruptions)
+      this.record(change.route.target, interruptionRisk(change, kind));
   }
 
   private seeValues(change: Change, { target, columns }: Route): void {

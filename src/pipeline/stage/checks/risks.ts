@@ -1,9 +1,11 @@
 // A risk is a way in which the source may lose changes before it sends them. `stagemerge status` shows it with the table.
+
 import type { Change } from "../../../model/change.js";
 import { foreignKeyActions } from "../../../model/ddl/foreign-keys.js";
 import type { TableHead } from "../../../model/manifest.js";
 import { MODES } from "../../../model/modes.js";
 import { formatSourceTable, type SourceTable, type TableName } from "../../../model/table-name.js";
+import type { Interruption } from "../order/delivery.js";
 import type { RoutedChange } from "../routed-change.js";
 
 /** Maps what each risk is about to its description with the fix, or to undefined if it has ended. */
@@ -26,14 +28,17 @@ export function risksIn({ ddl, unsentColumns }: Change): Risks | undefined {
   return Object.fromEntries(keys.map(({ name, action }) => [`foreign key ${name}`, action && describe(name, action)]));
 }
 
-/** The risk of a table without a key, whose connector has restarted within a position and gone on at it. */
-export function restartRisk({ unique, route: { rule }, shape, position }: RoutedChange): Risks | undefined {
-  if (unique || MODES[rule.mode].keyed || rule.keys?.length || shape?.keys?.length) return undefined;
-  return {
-    restart:
-      `its connector restarted at ${position}, where nothing tells a row that is sent again from an equal one. If it ` +
-      "has equal rows there, some may be missing. Set provide.transaction.metadata=true, which numbers them",
+/** The risk of a table without a key, whose changes at one position were not delivered in one go. */
+export function interruptionRisk(change: RoutedChange, interruption: Interruption): Risks | undefined {
+  const { unique, route, shape, position } = change;
+  if (unique || MODES[route.rule.mode].keyed || route.rule.keys?.length || shape?.keys?.length) return undefined;
+  const harm =
+    "nothing tells a row that is sent again from an equal one. If it has equal rows there, some may be missing";
+  const texts = {
+    restart: `its connector restarted at ${position}, where ${harm}. Set provide.transaction.metadata=true, which numbers them`,
+    split: `its changes at ${position} came in two inputs, and ${harm}. Have ExtractNewRecordState add ts_us, or send whole events`,
   };
+  return { [interruption]: texts[interruption] };
 }
 
 /** PostgreSQL names a partition freely, but nearly always after its table, as in `orders_2026_01` or `orders_p3`. */

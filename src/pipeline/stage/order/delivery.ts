@@ -11,8 +11,11 @@ export const RESTART_MICROS = 500_000;
 /** A full queue or a garbage collection rarely stalls a connector for this long. */
 export const LONG_PAUSE_MICROS = 5_000_000;
 
-/** Marks on a ranked change how it follows its table's last one. Reports a restart of the connector within a position. */
-export function recordDelivery(head: TableHead, change: RoutedChange): "restart" | undefined {
+/** The connector restarted within a position, or the position goes on in another input that has no times of sending. */
+export type Interruption = "restart" | "split";
+
+/** Marks on a ranked change how it follows its table's last one. Reports an interruption within a position. */
+export function recordDelivery(head: TableHead, change: RoutedChange): Interruption | undefined {
   const { sourcePosition, place, sentAt } = change;
   if (sourcePosition?.order === undefined || change.snapshot) return;
   const last = head.delivery;
@@ -26,7 +29,8 @@ export function recordDelivery(head: TableHead, change: RoutedChange): "restart"
   change.continues = side === 0 && isFurtherOn(last?.place ?? "", place);
   const isRestart = side === 0 && pause > LONG_PAUSE_MICROS && (change.rewoundAt ?? 0) <= (last?.sentAt ?? 0);
   head.delivery = { position, place, sentAt, rewoundAt: change.rewoundAt };
-  return isRestart ? "restart" : undefined;
+  if (isRestart) return "restart";
+  return side === 0 && sentAt === undefined && !change.continues ? "split" : undefined;
 }
 
 /** Records what a connector has sent, and returns when it last went back in its log. Often only its other tables show that. */

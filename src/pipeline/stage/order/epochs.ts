@@ -8,7 +8,7 @@ import { compareRanks } from "../../../model/rank.js";
 import type { PositionedChange } from "../routed-change.js";
 import type { ChangeLookup } from "./change-lookup.js";
 import { binlogOf, continuesGtids, isKnownGtid, recordGtid, stagedFromElsewhere } from "./gtids.js";
-import { isOfEndedLog, signOfNewLog, timeLead } from "./log-evidence.js";
+import { isOfEndedLog, signOfNewLog, timeLead, wasReadElsewhere } from "./log-evidence.js";
 
 /** An epoch remembers its first commit, and this many of its last. */
 const RECENT_COMMITS = 5;
@@ -56,6 +56,8 @@ export async function findEpoch(epochs: Epoch[], lookup: ChangeLookup): Promise<
   if (current.closed) return epochs.length + 1;
   if (!isSameLog(current, log)) throw otherLog(current, change);
   const isSuspect = isBehind(current, change) && !current.takesLateRecords;
+  // With GTIDs a failover needs no word from the user, and a snapshot row may be the table's first sign of it.
+  if (isSuspect && current.gtids && wasReadElsewhere(current, change)) return epochs.length + 1;
   const sign = isSuspect && (await signOfNewLog(current, `${epochs.length}.${order}`, lookup));
   if (!sign) return epochs.length;
   throw new StagemergeError("input", `the position falls back from ${current.high} to ${order}, while ${sign}`, {
@@ -108,7 +110,7 @@ function compareCommits({ high = "" }: Epoch, { sourcePosition: { order, log } }
 }
 
 function isBehind(epoch: Epoch, change: PositionedChange): boolean {
-  if (epoch.high === undefined || !marksCommit(change)) return false;
+  if (epoch.high === undefined || !(marksCommit(change) || wasReadElsewhere(epoch, change))) return false;
   return compareRanks(change.sourcePosition.order, epoch.high) < 0 && compareCommits(epoch, change) < 0;
 }
 

@@ -74,6 +74,11 @@ export function wasSentLater(epoch: Epoch, { sentAt }: PositionedChange): boolea
   return sentAt !== undefined && epoch.sentAt !== undefined && sentAt > epoch.sentAt;
 }
 
+/** Whether the change is a row of an incremental snapshot that the connector has read since it moved to another server. */
+export function wasReadElsewhere(epoch: Epoch, change: PositionedChange): boolean {
+  return Boolean(change.snapshot) && isOtherServer(epoch, change) && wasSentLater(epoch, change);
+}
+
 function isOtherServer({ servers }: Epoch, { sourcePosition: { server } }: PositionedChange): boolean {
   return server !== undefined && servers !== undefined && !servers.includes(server);
 }

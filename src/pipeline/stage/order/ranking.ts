@@ -7,7 +7,7 @@ import type { OpenTable, OpenTables } from "../open-tables.js";
 import type { PositionedChange, RoutedChange } from "../routed-change.js";
 import type { StageSearch } from "../stage-search.js";
 import { ChangeLookup } from "./change-lookup.js";
-import { recordDelivery, recordSending } from "./delivery.js";
+import { type Interruption, recordDelivery, recordSending } from "./delivery.js";
 import { currentEpoch, enterEpoch, findEpoch } from "./epochs.js";
 import { settleRepeatedHour } from "./repeated-hour.js";
 import * as snapshots from "./snapshots.js";
@@ -16,8 +16,8 @@ import * as snapshots from "./snapshots.js";
 export class Ranker {
   /** What the manifest keeps of each connector and log, across tables. */
   readonly logs: Required<Pick<Manifest, "repeatedHours" | "lastSent" | "snapshotEnds">>;
-  /** The changes with which a connector went on at the position at which it had restarted. */
-  readonly afterRestarts: RoutedChange[] = [];
+  /** The changes with which a delivery went on at the position at which it was interrupted. */
+  readonly interruptions: [RoutedChange, Interruption][] = [];
   private readonly endsInBatch: LogPoint[] = [];
 
   /** `append` puts a ranked change in the batch. A repeat from another server's log never gets there. */
@@ -82,7 +82,8 @@ export class Ranker {
 
   private accept(table: OpenTable, change: RoutedChange): void {
     const { head } = table;
-    if (recordDelivery(head, change) === "restart") this.afterRestarts.push(change);
+    const interruption = recordDelivery(head, change);
+    if (interruption) this.interruptions.push([change, interruption]);
     const missed = change.operation === "truncate" && head.missedSnapshot;
     if (missed && compareRanks(change.rank, missed.rank) >= 0) snapshots.settleMissedSnapshot(head);
     settleRepeatedHour(this.logs.repeatedHours, change);
