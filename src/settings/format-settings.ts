@@ -31,6 +31,13 @@ export const formatSettings = z
     pkUpdateHandling: word("abend", "delete-insert").optional(),
     fullImages: z.boolean().optional(),
     binaryHandlingMode: word("base64", "base64-url-safe", "hex").optional(),
+    timePrecisionMode: word(
+      "adaptive",
+      "adaptive_time_microseconds",
+      "connect",
+      "microseconds",
+      "nanoseconds",
+    ).optional(),
     withoutDeletes: z.boolean().optional(),
   })
   .refine(({ pkUpdateHandling, fullImages }) => pkUpdateHandling !== "delete-insert" || fullImages, {
@@ -43,4 +50,5 @@ export const formatSettings = z
   }, "two operations have the same key")
   .default({});
 
+export type TimeMode = FormatSettings["timePrecisionMode"];
 export type FormatSettings = z.output<typeof formatSettings>;

@@ -6,6 +6,7 @@ import { compareTable } from "./compare.js";
 import { filesWithSecrets } from "./leaks.js";
 import { Random } from "./random.js";
 import { saveAs } from "./saved-forms.js";
+import { UNITS } from "./sent-types.js";
 import { hasMessageKeys } from "./variant.js";
 
 const MOST_STOPS = 40;
@@ -186,10 +187,13 @@ export class CaptureLoad {
 
   private async use<Result>(work: (stagemerge: Stagemerge) => Promise<Result>): Promise<Result> {
     const { schema, tables, round, variant } = this.capture;
-    const { binaryMode, propagatesTypes } = round;
+    const { binaryMode, timeMode, propagatesTypes } = round;
     const settings: SettingsInput = {
       stage: { maxBytes: this.maxBytes },
-      format: propagatesTypes && binaryMode !== "bytes" ? { binaryHandlingMode: binaryMode } : undefined,
+      format: {
+        binaryHandlingMode: propagatesTypes && binaryMode !== "bytes" ? binaryMode : undefined,
+        timePrecisionMode: UNITS[timeMode] && timeMode,
+      },
       source: this.dictionaryUrl ? { database: { url: this.dictionaryUrl } } : undefined,
       map: tables.map(({ name, mode, keys, excluded }) => ({
         source: `${schema}.${name}`,

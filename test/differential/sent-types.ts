@@ -7,7 +7,7 @@ import type { Variant } from "./variant.js";
 type Fit = (type: SourceType, round: Round, variant: Variant) => SourceType;
 
 /** The modes that count all times in one unit. */
-const UNITS: Partial<Record<TimeMode, "millis" | "micros" | "nanos">> = {
+export const UNITS: Partial<Record<TimeMode, "millis" | "micros" | "nanos">> = {
   connect: "millis",
   microseconds: "micros",
   nanoseconds: "nanos",
@@ -35,7 +35,7 @@ const declareUntyped: Fit = (type, _, { typesFrom }) => {
 };
 
 const fitTime: Fit = (type, { timeMode }, { typesFrom }) => {
-  const unit = typesFrom === "schemas" ? undefined : UNITS[timeMode];
+  const unit = typesFrom === "settings" ? UNITS[timeMode] : undefined;
   // One `types` entry cannot give the units of both a date and a timestamp.
   if (type.family === "date" && (unit || timeMode === "nanoseconds")) return { ...type, widensTo: undefined };
   if (!isLocalTime(type)) return type;

@@ -34,7 +34,7 @@ export class SchemaDraft {
   readonly foreign: TypedName[];
   private readonly route: Route | undefined;
   private readonly declaredKeys: string[] | undefined;
-  private readonly layout: SchemaBuilder;
+  private readonly builder: SchemaBuilder;
   private readonly reader: CellReader;
   private readonly converter: ChangeConverter;
 
@@ -54,23 +54,26 @@ export class SchemaDraft {
       this.stagedName(name),
       type,
     ]);
-    this.layout = new SchemaBuilder(this.before, declared, this.foreign);
+    this.builder = new SchemaBuilder(this.before, declared, this.foreign);
     const newestBatch = (this.route && context.stage.knownHead(this.route.target)?.batch) ?? 0;
-    this.layout.exclude(exclusionsOf(this.before, this.route?.rule, newestBatch));
+    this.builder.exclude(exclusionsOf(this.before, this.route?.rule, newestBatch));
     this.reader = new CellReader(context.settings.timeZone);
     this.declaredKeys = this.route?.rule.keys?.map((name) => this.stagedName(name));
     const options = { restoresColumns, declaredKeys: this.declaredKeys };
-    this.converter = new ChangeConverter(this.layout, this.reader, options);
+    this.converter = new ChangeConverter(this.builder, this.reader, {
+      ...options,
+      timeMode: context.settings.format.timePrecisionMode,
+    });
     this.after.timeZone = context.settings.timeZone;
     for (const column of this.after.columns) {
-      const error = convertDefault(column, this.layout, this.reader);
+      const error = convertDefault(column, this.builder, this.reader);
       if (error) throw new Hold(error, "Give it another type under `types`.");
     }
   }
 
   /** The schema that the table is to have. It changes for as long as changes are read. */
   get after(): TableSchema {
-    return this.layout.schema;
+    return this.builder.schema;
   }
 
   get repeatRules(): RepeatRules {
@@ -88,7 +91,7 @@ export class SchemaDraft {
       if (this.after.ddl.includes(change.ddl.id)) continue;
       const skipped = await isSkipped(this.context.stage.store, change.ddl.id);
       if (!skipped && this.isToBeApplied(change)) await this.apply(change, wasFilled);
-      if (recordStatedTypes(this.before, this.layout, change, skipped)) overtaken.push(change);
+      if (recordStatedTypes(this.before, this.builder, change, skipped)) overtaken.push(change);
       this.after.ddl.push(change.ddl.id);
     }
     const rewritten = statements.flatMap(({ ddl }) => foldsAgainFrom(this.after.log, ddl.id));
@@ -98,7 +101,7 @@ export class SchemaDraft {
   /** Takes only the types from DDL that is not applied now. Returns the places from which to read changes again. */
   anticipate(changes: StagedChange[]): Ordered[] {
     return changes.filter(
-      (change) => change.ddl && recordStatedTypes(this.before, this.layout, change as DdlChange, true),
+      (change) => change.ddl && recordStatedTypes(this.before, this.builder, change as DdlChange, true),
     );
   }
 
@@ -106,7 +109,7 @@ export class SchemaDraft {
   chooseKeys(changes: StagedChange[]): boolean {
     if (!MODES[this.after.mode].keyed) return false;
     const known = this.after.keys;
-    chooseKeys(this.layout, this.declaredKeys, changes);
+    chooseKeys(this.builder, this.declaredKeys, changes);
     return this.declaredKeys !== undefined && known.length > 0 && !sameKeys(known, this.after.keys);
   }
 
@@ -133,7 +136,7 @@ export class SchemaDraft {
   }
 
   private async apply(change: DdlChange, wasFilled: boolean): Promise<void> {
-    const application = new DdlApplication(change, this.layout, this.reader, wasFilled);
+    const application = new DdlApplication(change, this.builder, this.reader, wasFilled);
     application.run();
     if (!this.table || !this.route || !MODES[this.after.mode].keyed) return;
     // The table has all that precedes the DDL, and as a rule no NULL: people replace those before such a statement.

@@ -7,6 +7,7 @@ import { estimatedBytes, type StagedChange, transactionOf, whereIs } from "../..
 import { ConversionError } from "../../model/types/to-cell.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
+import type { TimeMode } from "../../settings/format-settings.js";
 import type { CellReader } from "./cell-reader.js";
 import { Hold } from "./hold.js";
 import { ImageCursor } from "./image-cursor.js";
@@ -37,7 +38,6 @@ export interface TypedChange extends Ordered {
   position: string | undefined;
   commitNumber: string | undefined;
   time: number | undefined;
-  /** Its estimated bytes. */
   estimatedBytes: number;
 }
 
@@ -45,6 +45,7 @@ interface ConverterOptions {
   /** Whether a column that was removed from the table comes back, as it does in a re-merge. */
   restoresColumns: boolean;
   declaredKeys: string[] | undefined;
+  timeMode: TimeMode;
 }
 
 /** Turns staged changes, whose images are JSON text, into typed changes. The schema grows as they need. */
@@ -218,7 +219,9 @@ export class ChangeConverter {
 
   private cell(column: SchemaColumn, value: Value, change: StagedChange): Cell {
     const isUntyped = column.stated !== undefined && hasSentValues(change);
-    const plain = isUntyped ? readSentValue(this.builder.schema, column, value, change.rank) : value;
+    const plain = isUntyped
+      ? readSentValue(this.builder.schema, column, value, change.rank, this.options.timeMode)
+      : value;
     const cell = plain instanceof ConversionError ? plain : this.reader.read(column, plain);
     if (!(cell instanceof ConversionError))
       return cell !== null && this.wasFloat(column, change) ? String(Math.fround(Number(cell))) : cell;

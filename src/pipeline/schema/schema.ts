@@ -78,7 +78,7 @@ export interface SchemaColumn extends Column {
   followsStated?: boolean;
   /** The first DDL that stated its type also changed it, so the unit of its older values is not known. */
   hasUnknownPast?: boolean;
-  /** Of a timestamp that is sent as a count: one was too large to be in milliseconds. */
+  /** Set once a time that is sent as a count was too large to be in milliseconds. */
   hasShownUnit?: boolean;
   /** The source has widened it from this type, whose values need converting. */
   widenedFrom?: ColumnType;

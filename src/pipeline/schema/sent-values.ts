@@ -1,34 +1,20 @@
 // Reads the values of Debezium's records that have no schema, by the types that were stated for their columns.
+
 import { type ColumnType, decimalOf } from "../../model/column.js";
 import type { StatedType } from "../../model/ddl/parsed-ddl.js";
 import type { Rank } from "../../model/rank.js";
-import { LOGICAL_TYPES } from "../../model/types/logical-types.js";
 import { ConversionError } from "../../model/types/to-cell.js";
 import { capacityOf, commonType, widest } from "../../model/types/widening.js";
 import { numberText, type Value } from "../../model/values/value.js";
+import type { TimeMode } from "../../settings/format-settings.js";
 import { readDecimalText } from "./decimal-forms.js";
 import type { SchemaColumn, TableSchema } from "./schema.js";
 import { offerType } from "./source-types.js";
-import { hasUnit, inForce, isTime } from "./stated-types.js";
-
-/** Debezium's logical type for a date or a time that is sent as a count, by type and scale. */
-const COUNTED: Record<string, string> = {
-  date0: "Date",
-  timestamp3: "Timestamp",
-  timestamp6: "MicroTimestamp",
-  timestamp9: "NanoTimestamp",
-  string3: "Time",
-  string6: "MicroTime",
-  string9: "NanoTime",
-};
+import { inForce, isTime } from "./stated-types.js";
+import { readCount } from "./time-counts.js";
 
 /** `binary.handling.mode=hex`: lower-case hex of a length that Base64 cannot have, or too long to be Base64 by chance. */
 const HEX = /^(?:[0-9a-f]{2}(?:[0-9a-f]{4})?|[0-9a-f]{10}|(?:[0-9a-f]{2}){8,})$/;
-
-/** The years 2001 to 2100 in milliseconds, which in microseconds are five weeks of 1970. */
-const RECENT_MILLIS = [1e12, 4.2e12] as const;
-/** The year 10000 in milliseconds. */
-const BEYOND_MILLIS = 2.6e14;
 
 /** Gives the plain value that the same record would have had with a schema, and the column its type. */
 export function readSentValue(
@@ -36,6 +22,7 @@ export function readSentValue(
   column: SchemaColumn,
   sent: Value,
   rank: Rank,
+  timeMode: TimeMode,
 ): Value | ConversionError {
   const stated = inForce(column.stated, rank);
   if (sent === null || stated?.type === undefined || !column.followsStated) return sent;
@@ -49,7 +36,7 @@ export function readSentValue(
   const isNumber = numberText(sent) !== undefined;
   if (isNumber || typeof sent === "string") follow(column, stated.type);
   if (stated.scale === undefined) return sent;
-  if (typeof sent !== "string") return isNumber && isTime(stated) ? readCount(column, stated, sent) : sent;
+  if (typeof sent !== "string") return isNumber && isTime(stated) ? readCount(column, stated, sent, timeMode) : sent;
   if (!isTime(stated)) return readDecimalText(schema, stated, sent, rank);
   // `time.precision.mode=isostring` ends in Z although the column has no zone.
   return column.origin === "source" && column.type !== "string" ? sent.replace(/Z$/, "") : sent;
@@ -65,21 +52,4 @@ function follow(column: SchemaColumn, type: NonNullable<StatedType["type"]>): vo
     const wider = commonType(column.type, type as ColumnType);
     if (wider) Object.assign(column, { type: wider, digits: widest(column.digits, digits) });
   }
-}
-
-function readCount(column: SchemaColumn, { type, scale }: StatedType, count: Value): Value | ConversionError {
-  if (column.digits) return new ConversionError("is a date or a time, and the column has had numbers", "string");
-  // A column that was given a number type, or a unit, takes the count itself.
-  if (!isTime(column) || hasUnit(column)) return count;
-  if (type === "timestamp" && scale !== 3 && !column.hasShownUnit) {
-    // With `time.precision.mode=connect`, every timestamp is in milliseconds.
-    const size = Math.abs(Number(numberText(count)));
-    if (size > BEYOND_MILLIS) column.hasShownUnit = true;
-    else if (size >= RECENT_MILLIS[0] && size <= RECENT_MILLIS[1])
-      return new ConversionError(
-        "may be in milliseconds",
-        `timestamp(millis) or timestamp(${scale === 6 ? "micros" : "nanos"})`,
-      );
-  }
-  return LOGICAL_TYPES.get(`io.debezium.time.${COUNTED[`${type}${scale}`]}`)?.convert?.(count) ?? count;
 }
