@@ -145,6 +145,7 @@ test("a writer that slept past the retention cannot commit into the removed rang
   const lab = new WorkerLab();
   await lab.load(insert(1));
   const context = await (await lab.open()).withEngine();
+  await context.stage.newest();
   let hasSlept = false;
   const sleeper = hooked(context, async (_, path) => {
     if (hasSlept || !path.startsWith("manifests")) return;
