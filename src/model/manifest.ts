@@ -48,7 +48,7 @@ export interface TableHead {
   epochs: Epoch[];
   /** The connector's latest snapshots. */
   snapshots?: TakenSnapshot[];
-  /** Until a snapshot arrives: the lowest change that is not in commit order, and may have to follow the snapshot. */
+  /** The lowest change that came before any snapshot. If it proves newer than a snapshot, that snapshot is ranked below it. */
   opening?: { rank: Rank; time?: number };
   /** The oldest row that has arrived. A row without a position counts as older than all others. */
   firstRow?: { order: string; sentAt?: number };

@@ -27,7 +27,7 @@ const STAMPS = {
   _cdc_merged_at: "timestamp",
 } as const;
 
-/** All that differs between the modes. Other code asks this table, and never for a mode's name. */
+/** The rules of each mode. Other code goes by these, and never compares a mode's name. */
 export const MODES = {
   mirror: { ...NONE, keyed: true, removesDeleted: true, ownColumns: STAMPS },
   "soft-delete": { ...NONE, keyed: true, flagsDeleted: true, ownColumns: { ...STAMPS, _cdc_deleted: "boolean" } },

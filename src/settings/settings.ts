@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { MODES } from "../model/modes.js";
+import { MODES, type Mode } from "../model/modes.js";
 import { parseDeclaredType, TYPE_SPELLINGS } from "../model/types/declared-type.js";
 import { isTimeZone } from "../model/values/zones.js";
 import { dataStreamSettings } from "./data-stream-settings.js";
@@ -45,7 +45,7 @@ const mapRule = z
     excludeColumns: listOf(text).default([]),
     excludeIfPresent: listOf(text).default([]),
     renameColumns: z.record(z.string(), text).default({}),
-    mode: word("mirror", "soft-delete", "history", "append").default("mirror"),
+    mode: word(...(Object.keys(MODES) as [Mode, ...Mode[]])).default("mirror"),
     landing: landingPath.optional(),
     truncates: truncates.optional(),
     afterScn: scn.optional(),

@@ -182,6 +182,7 @@ const STATEMENTS: Record<Dialect, Record<string, DdlEffect[] | string>> = {
     "EXEC sp_rename 'dbo.t', 'u'": "rename the table",
   },
   postgresql: {
+    "ALTER TABLE t ALTER COLUMN c SET STATISTICS 100": [],
     'ALTER TABLE ONLY s.t ADD COLUMN IF NOT EXISTS Ab numeric, ADD "Cd" int[], DROP COLUMN IF EXISTS e CASCADE': [
       add("ab", "number"),
       add("Cd", undefined),

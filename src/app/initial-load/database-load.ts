@@ -1,6 +1,7 @@
 import { isKind } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { Placement } from "../../model/rank.js";
+import { CLOCK_SLACK_MICROS } from "../../model/values/time.js";
 import type { Value } from "../../model/values/value.js";
 import { afterLastRow, afterSweep, hasStream, isFilled, type LoadState } from "../../pipeline/stage/load-state.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
@@ -9,22 +10,20 @@ import { partlyMovedRow } from "./key-changes.js";
 import { reconcile } from "./reconcile.js";
 import type { Step, TableLoad } from "./table-load.js";
 
-/** Commit times come from the source's clock, and the time of a read from this machine's. */
-const CLOCK_SLACK_MICROS = 60_000_000;
-
 type Load = TableLoad<DatabaseTable>;
 
 /** Takes a table's initial load through as many phases as it can pass now. `load.phase` says what is left. */
 export async function advanceDatabaseLoad(load: Load): Promise<void> {
   const { context, signal } = load.run;
-  const stage = async (steps: AsyncIterable<Step[]>): Promise<void> => (signal.aborted ? undefined : load.stage(steps));
-  if (load.isReading) await stage(chunks(load));
-  if (load.phase === "sweeping") await stage(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state))));
+  const run = async (steps: AsyncIterable<Step[]>): Promise<void> => (signal.aborted ? undefined : load.stage(steps));
+  if (load.isReading) await run(chunks(load));
+  if (load.phase === "sweeping") await run(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state))));
   // Keys are watched in `awaiting-stream` too.
-  if (isFilled(load.phase) && load.state.watch) await stage(movedRows(load, load.state.watch));
+  if (isFilled(load.phase) && load.state.watch) await run(movedRows(load, load.state.watch));
   const canCloseGap = hasStream(await context.stage.newest(), context.settings, load.state.beganAfter ?? 0);
   if (load.phase === "awaiting-stream" && canCloseGap && !signal.aborted) {
     context.listen({ type: "notice", message: `${load.target}: comparing it with its source, to close any gap` });
+    // `prolongWatch` sets `until`, once the comparison has ended.
     const watch = load.state.watch ?? { batch: (await context.stage.newest()).number, until: 0 };
     await load.stage(reconcile(load, "all", () => prolongWatch({ ...load.state, watch, mayHaveGap: false })));
   }

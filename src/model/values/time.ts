@@ -101,3 +101,6 @@ function toMillis(hours = "0", minutes = "0", seconds = "0"): number {
 export function isInTheFuture(micros: number): boolean {
   return micros > (Date.now() + MILLIS_PER_DAY) * 1000;
 }
+
+/** How far the source's clock, which gives commit times, may be from this machine's. */
+export const CLOCK_SLACK_MICROS = 60_000_000;

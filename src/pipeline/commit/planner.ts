@@ -72,6 +72,7 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
     throw new Hold(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
   }
   const isIdle = entries.length === 0 && !last?.state.needsRebuild && !hasExcludedColumns(context, request);
+  // `remerge --no-overlap` only lets the waiting batches through, and replays nothing.
   if (!loss && isIdle && (!remerge || remerge.overlap === false || !last?.state.through))
     return { plans: [], replayed: [] };
   const otherWriter = reportOtherWriter(context, request, check.kind === "agrees" ? check.otherWrite : undefined);
@@ -153,7 +154,7 @@ class Planner {
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
     const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
     const laterDdl = draft.anticipate(await unappliedDdl(context.stage, kept, entries, changes));
-    const isConverted = await this.followStatedTypes();
+    const mustReadAgain = await this.followStatedTypes();
     const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes));
 
     const widened = (): number => draft.after.columns.filter(({ widenedFrom }) => widenedFrom).length;
@@ -166,7 +167,7 @@ class Planner {
 
     // This is decided last, since a record's schema can change a type too.
     const hasMisreadRows = wasMisread && draft.before.decimals?.assumed !== undefined;
-    const rebuilds = await this.mustRebuild(keyChanged || isConverted || hasMisreadRows);
+    const rebuilds = await this.mustRebuild(keyChanged || mustReadAgain || hasMisreadRows);
     if (hasMisreadRows && !rebuilds)
       this.notify(
         "some decimals were read as digits and were Base64, or the reverse. Run `stagemerge snapshot --replace`",
@@ -187,10 +188,10 @@ class Planner {
     const { last } = this.request;
     const mayRebuild = async ({ hasUnknownPast }: SchemaColumn): Promise<boolean> =>
       !this.table || (last !== undefined && !hasUnknownPast && canRebuild(this.kept, last));
-    const { converted, kept } = await followStatedTypes(this.draft.before, this.draft.after, mayRebuild);
-    if (kept.length > 0) {
+    const { converted, kept: unconverted } = await followStatedTypes(this.draft.before, this.draft.after, mayRebuild);
+    if (unconverted.length > 0) {
       this.notify(
-        `${kept.join(", ")} will go on having values as Debezium sends them, since its older rows cannot all be read again. For the source's types, drop the table and run \`stagemerge snapshot --replace\``,
+        `${unconverted.join(", ")} will go on having values as Debezium sends them, since its older rows cannot all be read again. For the source's types, drop the table and run \`stagemerge snapshot --replace\``,
       );
     }
     return converted.length > 0;

@@ -57,9 +57,10 @@ export class Fold {
 
   /** What truncates, given in order, do to the rows that no change names. `through` is the newest merged batch. */
   otherRows([first, ...later]: TypedChange[], through: number): OtherRows | undefined {
-    if (!first || !this.mode.keyed) return undefined;
+    if (!first) return undefined;
     if (this.mode.removesDeleted) return { action: "delete" };
     if (this.mode.flagsDeleted) return { action: "flag", column: "_cdc_deleted" };
+    if (!this.mode.keepsVersions) return undefined;
     // If the first truncate came late, a later one has ended the versions already.
     const overtaking = later.filter(({ batch }) => batch <= through && through < first.batch);
     const replaces = [...new Set(overtaking.map((truncate) => this.endTime(truncate)))];
@@ -136,6 +137,7 @@ export class Fold {
     this.setOwn(cells, "_cdc_position", change.position ?? null);
     this.setOwn(cells, "_cdc_time", this.timeCell(change.time));
     this.setOwn(cells, "_cdc_merged_at", this.mergedAt);
+    // A mirror has none of the columns below, and skipping them saves time on every row.
     if (this.mode.removesDeleted) return cells;
     this.setOwn(cells, "_cdc_deleted", String(deleted));
     this.setOwn(cells, "_cdc_valid_from", this.timeCell(change.time));

@@ -1,10 +1,8 @@
+import { CLOCK_SLACK_MICROS } from "../../model/values/time.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
 import { copyOf, type LazyCells, overlay } from "../schema/lazy-cells.js";
 import type { Cells } from "../schema/schema.js";
-
-/** Commit times come from the source's clock, and the time of a load from this machine's. */
-const CLOCK_SLACK_MICROS = 60_000_000;
 
 /** The live row that has a key. */
 export interface Occupant {

@@ -53,10 +53,12 @@ export class Replay {
   private readonly firstBatchOf = new Map<Key, number>();
   /** Per position, which halves of a key change (Debezium's delete and insert) have been seen. */
   private readonly halvesAt = new Map<Rank, number>();
+  /** The lowest position in `halvesAt`. */
   private lowestHalf: Rank | undefined;
   private readonly keyChangeXids = new Set<string | undefined>();
   /** Where a truncate or a re-merge begins. Every replayed key is replayed from here up, at least. */
-  private floor: Ordered | undefined;
+  private allFrom: Ordered | undefined;
+  /** The lowest change to fold, of any key. */
   private lowest: Ordered | undefined;
   private firstTruncateBatch = Number.POSITIVE_INFINITY;
   private oldestBase: MergePoint | undefined;
@@ -66,7 +68,7 @@ export class Replay {
     private readonly history: TableHistory<TypedChange>,
     private readonly options: ReplayOptions,
   ) {
-    this.floor = this.lowest = options.everythingFrom;
+    this.allFrom = this.lowest = options.everythingFrom;
     this.everything = options.everythingFrom !== undefined;
   }
 
@@ -128,14 +130,14 @@ export class Replay {
     );
   }
 
-  /** Goes back through the merged batches, for as long as they can hold a change to replay. */
+  /** Goes back through the merged batches, for as long as they can have a change to replay. */
   private async search(): Promise<void> {
     this.batches = [];
     this.replayed = { count: 0, bytes: 0 };
     for await (const point of this.history.mergePoints()) {
       const marks = point.highWaterMarks;
       if (!marks || !this.mayMatter(marks.rank, marks.xid, point.through)) return;
-      if (point.isRetentionBoundary && !this.options.fromNothing && this.mayHoldReplayed(marks.rank, point.through))
+      if (point.isRetentionBoundary && !this.options.fromNothing && this.reachesInto(marks.rank, point.through))
         throw new NoReplayBase();
       for (const batch of point.batches.toReversed()) {
         if (this.mayMatter(batch.ranks.high, batch.lastXid, batch.batch)) await this.searchBatch(batch, point.plan);
@@ -154,20 +156,21 @@ export class Replay {
     if (this.replayed.count > before) this.batches.push({ batch, plan });
   }
 
-  /** Whether batches up to `batch`, whose highest change has this rank and transaction, can hold anything to replay. */
+  /** Whether batches up to `batch`, whose highest change has this rank and transaction, can have anything to replay. */
   private mayMatter(rank: Rank, xid: string | undefined, batch: number): boolean {
     const hasHalves = this.lowestHalf !== undefined && compareRanks(rank, this.lowestHalf) >= 0;
-    return this.mayHoldReplayed(rank, batch) || hasHalves || this.keyChangeXids.has(xid);
+    return this.reachesInto(rank, batch) || hasHalves || this.keyChangeXids.has(xid);
   }
 
-  private mayHoldReplayed(rank: Rank, batch: number): boolean {
-    if (batch > (this.oldestBase?.through ?? batch)) return true;
-    return this.lowest !== undefined && (compareRanks(rank, this.lowest.rank) || batch - this.lowest.batch) >= 0;
+  /** Whether the batch was merged after a replay base, or its highest change is not below the lowest one to fold. */
+  private reachesInto(rank: Rank, batch: number): boolean {
+    const highest = { rank, batch, index: Number.MAX_SAFE_INTEGER };
+    return isAfter(batch, this.oldestBase) || isAtOrAbove(highest, this.lowest);
   }
 
+  /** Whether a merged change is replayed: for one of its keys, or as a key change of a replayed transaction. */
   private includes(change: TypedChange): boolean {
-    if (this.isTruncate(change))
-      return isAtOrAbove(change, this.lowest) || change.batch > (this.oldestBase?.through ?? change.batch);
+    if (this.isTruncate(change)) return isAtOrAbove(change, this.lowest) || isAfter(change.batch, this.oldestBase);
     if (this.includesForKey(change, change.key)) return true;
     if (change.from !== undefined)
       return this.includesForKey(change, change.from) || this.keyChangeXids.has(change.xid);
@@ -176,16 +179,16 @@ export class Replay {
 
   private includesForKey(change: TypedChange, key: Key): boolean {
     const lowest = this.lowestOf.get(key);
-    if ((this.everything || lowest) && isAtOrAbove(change, this.floor)) return true;
-    return isAtOrAbove(change, lowest) || change.batch > (this.bases.get(key)?.through ?? change.batch);
+    if ((this.everything || lowest) && isAtOrAbove(change, this.allFrom)) return true;
+    return isAtOrAbove(change, lowest) || isAfter(change.batch, this.bases.get(key));
   }
 
   /** Widens the replay to what must be folded together with this change. */
   private admit(change: TypedChange): void {
     if (!isAtOrAbove(change, this.lowest)) this.lowest = change;
     if (this.isTruncate(change)) {
-      this.grew ||= !isAtOrAbove(change, this.floor) || change.batch < this.firstTruncateBatch;
-      if (!isAtOrAbove(change, this.floor)) this.floor = change;
+      this.grew ||= !isAtOrAbove(change, this.allFrom) || change.batch < this.firstTruncateBatch;
+      if (!isAtOrAbove(change, this.allFrom)) this.allFrom = change;
       this.firstTruncateBatch = Math.min(this.firstTruncateBatch, change.batch);
       return;
     }
@@ -197,7 +200,8 @@ export class Replay {
   }
 
   private admitKey(key: Key, change: TypedChange, changesKey: boolean): void {
-    const covered = (this.everything && isAtOrAbove(change, this.floor)) || isAtOrAbove(change, this.lowestOf.get(key));
+    const covered =
+      (this.everything && isAtOrAbove(change, this.allFrom)) || isAtOrAbove(change, this.lowestOf.get(key));
     if (!covered) {
       this.lowestOf.set(key, { rank: change.rank, batch: change.batch, index: change.index });
       this.grew = true;
@@ -214,8 +218,8 @@ export class Replay {
     const position = positionRank(change);
     const seen = this.halvesAt.get(position) ?? 0;
     // In a re-merge an insert's other half is replayed anyway, and remembering every insert would take much memory.
-    const isAboveFloor = this.everything && compareRanks(position, this.floor?.rank ?? position) > 0;
-    if (seen === 0 && change.operation === "insert" && isAboveFloor) return false;
+    const isReplayedAnyway = this.everything && compareRanks(position, this.allFrom?.rank ?? position) > 0;
+    if (seen === 0 && change.operation === "insert" && isReplayedAnyway) return false;
     const halves = seen | (change.operation === "delete" ? DELETE_HALF : INSERT_HALF);
     this.grew ||= halves !== seen;
     this.halvesAt.set(position, halves);
@@ -249,6 +253,10 @@ export class Replay {
     this.grew ||= !set.has(member);
     set.add(member);
   }
+}
+
+function isAfter(batch: number, base: MergePoint | undefined): boolean {
+  return base !== undefined && batch > base.through;
 }
 
 function isAtOrAbove(change: Ordered, bound: Ordered | undefined): boolean {

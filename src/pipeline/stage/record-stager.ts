@@ -43,6 +43,7 @@ export class RecordStager<Delivered extends SourceRecord> {
   /** Takes the records that were read together. A row that is in order waits for no promise, which would slow it. */
   async takeGroup(group: Delivered[]): Promise<void> {
     let now = performance.now();
+    // The other changes of the group may name a column or a table that one change alone does not.
     const nearby = (): Change[] => group.flatMap((record) => record.changes);
     for (const record of group) {
       const { place, changes, fault } = record;
@@ -110,6 +111,7 @@ export class RecordStager<Delivered extends SourceRecord> {
     this.risks.see(change, undefined);
   }
 
+  /** Whether the loader before a cut-over has applied the change. A failure gives true, so that nothing is staged. */
   private wasApplied(change: Change, route: Route, place: string): boolean {
     try {
       return this.cutOver.wasApplied(change, route);

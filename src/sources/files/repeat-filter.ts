@@ -11,6 +11,7 @@ import type { Rotation } from "./rotated-names.js";
 
 export interface FileRecord extends SourceRecord {
   fingerprinter: Fingerprinter;
+  /** Where its changes go, each as "SOURCE → target". A file is read again if the map sends it elsewhere. */
   routes: string[];
   /** Whether the record was staged before. A repeat comes without its changes. */
   isRepeat: boolean;
@@ -100,7 +101,8 @@ export class RepeatFilter {
   }
 
   private needsOrder({ table, position }: Change): boolean {
-    return position === undefined && MODES[this.map.route(table)?.rule.mode ?? "append"].keyed;
+    const route = position === undefined ? this.map.route(table) : undefined;
+    return route !== undefined && MODES[route.rule.mode].keyed;
   }
 
   private routesOf({ table }: Change): string[] {
