@@ -1,6 +1,6 @@
 import { Random } from "./random.js";
 
-export const SEEDS_PER_ROUND = 10;
+const SEEDS_PER_ROUND = 10;
 
 /**
  * - `failover`: to the replica, and on from where the connector was.

@@ -22,10 +22,10 @@ describe.runIf(hasMaven && hasPostgres && hasMysql)("a connector with the writte
     const { name, config } = JSON.parse(connectorFile(kind, new URL(url), []));
     await host.startConnector(folder, { name, ...config, "database.password": "", ...more });
     return (op: string) =>
-      readFileSync(join(folder, "events.jsonl"), "utf8")
+      readFileSync(join(folder, "events.tsv"), "utf8")
         .split("\n")
         .slice(0, -1)
-        .map((line) => JSON.parse(line)?.payload)
+        .map((line) => JSON.parse(line.split("\t")[0])?.payload)
         .flatMap((event) => (event?.op === op ? [event.after] : []));
   }
 

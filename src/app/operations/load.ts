@@ -53,6 +53,7 @@ export async function load(
     store: stage.store,
     map,
     decoder: createDecoder(settings),
+    order: settings.order,
     again,
   });
   const result = await stageAndMerge(context, source, { signal });

@@ -1,10 +1,11 @@
 import type { Progress, Source } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import type { TableMap } from "../../settings/map/table-map.js";
+import type { Settings } from "../../settings/settings.js";
 import type { Decoder } from "../decode/decoder.js";
 import { readRecords } from "../decode/read-records.js";
 import type { InputFile } from "./fingerprints.js";
-import { type FileRecord, RepeatFilter } from "./repeat-filter.js";
+import { confirmRecords, type FileRecord, RepeatFilter } from "./repeat-filter.js";
 import { inRotationOrder } from "./rotated-names.js";
 
 interface FilesSourceOptions {
@@ -13,6 +14,7 @@ interface FilesSourceOptions {
   store: Store;
   map: TableMap;
   decoder: Decoder;
+  order?: Settings["order"];
   /** Reads records even if they were loaded before. */
   again?: boolean;
 }
@@ -29,13 +31,15 @@ export class FilesSource implements Source<FileRecord> {
   }
 
   async *read(_: unknown, signal: AbortSignal): AsyncIterable<FileRecord[]> {
-    const { files, decoder, again } = this.options;
+    const { files, decoder, again, order = "position" } = this.options;
     const given: InputFile[] = [];
     for await (const file of files(signal)) given.push(file);
     for (const file of inRotationOrder(given)) {
       const recognize = await this.repeats.open(file, again);
       for await (const group of readRecords(file.open(), file.name, decoder)) {
-        yield group.map(recognize);
+        const records = group.map(recognize);
+        await confirmRecords(file, records, order);
+        yield records;
         if (signal.aborted) return;
       }
     }

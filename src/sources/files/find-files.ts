@@ -1,9 +1,9 @@
 import type { Stats } from "node:fs";
 import { open, readdir, stat } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 import type { InputFile } from "./fingerprints.js";
-import { byNameAndNumber } from "./rotated-names.js";
+import { byLog, byNameAndNumber, parseRotatedName } from "./rotated-names.js";
 
 const CHUNK_BYTES = 256 * 1024;
 
@@ -25,10 +25,12 @@ export async function findFiles(paths: string[], ownFolders: string[]): Promise<
     if (!info.isDirectory()) found.files.push(localFile(path, info));
     else if (!ownFolders.includes(resolve(path))) {
       const names = await readdir(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
+      const first = found.files.length;
       for (const name of names.sort(byNameAndNumber)) {
         if (mayHoldChanges(name)) await visit(join(path, name));
         else if (!name.startsWith(".")) found.skipped.push(join(path, name));
       }
+      addRotationChecks(resolve(path), found.files.slice(first));
     }
   };
   for (const path of paths) {
@@ -54,11 +56,38 @@ export function localFile(path: string, info: Stats): InputFile {
   };
 }
 
+/**
+ * Lets the logs among a folder's listed files tell if they have been rotated since. Their names and contents would then
+ * no longer match the listing, so that records without positions could be skipped or read out of order.
+ */
+export function addRotationChecks(folder: string, listed: InputFile[]): void {
+  const logs = byLog(listed.filter(({ location = "" }) => dirname(location) === folder));
+  for (const [log, members] of logs) {
+    if (!members.some(({ location }) => location === log)) continue;
+    const check = async (): Promise<void> => {
+      const paths = (await readdir(folder)).filter(mayHoldChanges).map((name) => join(folder, name));
+      const siblings = paths.filter((path) => parseRotatedName(path).log === log);
+      const now = await Promise.all(siblings.map(async (path) => localFile(path, await stat(path))));
+      if (identitiesOf(now) !== identitiesOf(members)) throw new Replaced("it was rotated while it was read");
+    };
+    for (const file of members)
+      file.checkNotRotated = () => check().catch((error) => Promise.reject(unreadable(file.name, error)));
+  }
+}
+
+function identitiesOf(files: InputFile[]): string {
+  return files
+    .flatMap(({ location, identity }) => (location ? `${location} ${identity}` : []))
+    .sort()
+    .join();
+}
+
 /** With `inode`, a file that has been moved away counts as gone, even if another has taken its name. */
 export async function* readBytes(path: string, inode?: number, start?: number): AsyncIterable<Uint8Array> {
   const handle = await open(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   try {
-    if (inode !== undefined && (await handle.stat()).ino !== inode) throw new Replaced();
+    if (inode !== undefined && (await handle.stat()).ino !== inode)
+      throw new Replaced("another file has taken its name since it was listed");
     yield* handle.createReadStream({ highWaterMark: CHUNK_BYTES, start });
   } catch (error) {
     throw unreadable(path, error);
@@ -73,9 +102,7 @@ export function hasVanished(error: unknown): boolean {
   return cause instanceof Replaced || codeOf(cause) === "ENOENT";
 }
 
-class Replaced extends Error {
-  override message = "another file has taken its name since it was listed";
-}
+class Replaced extends Error {}
 
 export function unreadable(path: string, cause: unknown): StagemergeError {
   const reason = codeOf(cause) === "ENOENT" ? "there is no such file or folder" : messageOf(cause);

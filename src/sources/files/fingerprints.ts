@@ -19,6 +19,8 @@ export interface InputFile {
   /** When the file was last written, in milliseconds since 1970. */
   modified?: number;
   rotation?: Rotation;
+  /** Fails as for a file that has vanished, if its log has been rotated since the folder was listed. */
+  checkNotRotated?(): Promise<void>;
   open(): AsyncIterable<Uint8Array>;
 }
 

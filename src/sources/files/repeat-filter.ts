@@ -2,9 +2,11 @@ import type { Change } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import type { Progress, SidecarFile, SourceRecord } from "../../model/source.js";
+import { goesByArrival } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import type { TableMap } from "../../settings/map/table-map.js";
+import type { Settings } from "../../settings/settings.js";
 import { type Fingerprint, Fingerprinter, type InputFile, newestOf } from "./fingerprints.js";
 import { type FileHistory, historiesOf } from "./own-fingerprints.js";
 import type { Rotation } from "./rotated-names.js";
@@ -114,6 +116,12 @@ export class RepeatFilter {
     }
     return routes;
   }
+}
+
+/** To be called before records are delivered. Where their file decides what is new, or their order, it must be as listed. */
+export async function confirmRecords(file: InputFile, records: FileRecord[], order: Settings["order"]): Promise<void> {
+  if (records.some((record) => record.fingerprinter.tracksPath || goesByArrival(record, { order })))
+    await file.checkNotRotated?.();
 }
 
 function outOfOrder(place: string, orderDoubt: string): StagemergeError {

@@ -34,17 +34,24 @@ export function parseRotatedName(path: string): RotatedName {
   return numbered ? { log: `${numbered[1]}${numbered[3] ?? ""}`, number: Number(numbered[2]) } : { log: plain };
 }
 
+/** Groups files by the log that they are, or may have been rotated out of. */
+export function byLog(files: InputFile[]): Map<string, InputFile[]> {
+  const logs = new Map<string, InputFile[]>();
+  for (const file of files) {
+    const log = file.location && parseRotatedName(file.location).log;
+    if (log && !logs.get(log)?.push(file)) logs.set(log, [file]);
+  }
+  return logs;
+}
+
 /** Puts each log after its rotated files, oldest first, and sets their `rotation`. Other files keep their order. */
 export function inRotationOrder<File extends InputFile>(files: File[]): File[] {
-  const byLog = new Map<string, File[]>();
-  const byLocation = new Map(files.map((file) => [file.location, file]));
-  for (const [location, file] of byLocation) {
-    // While a file is being compressed it is there twice.
-    if (location === undefined || (COMPRESSED.test(location) && byLocation.has(uncompressed(location)))) continue;
-    const { log } = parseRotatedName(location);
-    if (!byLog.get(log)?.push(file)) byLog.set(log, [file]);
-  }
-  for (const [log, members] of byLog) {
+  const locations = new Set(files.map(({ location }) => location));
+  // While a file is being compressed it is there twice.
+  const distinct = [...new Map(files.map((file) => [file.location, file])).values()].filter(
+    ({ location = "" }) => !(COMPRESSED.test(location) && locations.has(uncompressed(location))),
+  );
+  for (const [log, members] of byLog(distinct)) {
     const rotation = members.length > 1 ? rotationOf(log, members) : undefined;
     for (const file of rotation?.files ?? []) file.rotation = rotation;
   }

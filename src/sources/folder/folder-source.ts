@@ -4,7 +4,7 @@ import { goesByArrival, type Progress, type SidecarFile, type Source, type Sourc
 import type { Settings } from "../../settings/settings.js";
 import { createDecoder, type Decoder } from "../decode/decoder.js";
 import { hasVanished } from "../files/find-files.js";
-import { type FileRecord, RepeatFilter } from "../files/repeat-filter.js";
+import { confirmRecords, type FileRecord, RepeatFilter } from "../files/repeat-filter.js";
 import { inRotationOrder, type Rotation } from "../files/rotated-names.js";
 import type { SourceContext } from "../source-context.js";
 import { type Folder, type ListedFile, openFolder } from "./folder.js";
@@ -97,6 +97,7 @@ class FolderSource implements Source<FolderRecord> {
             // A record without a position must not overtake an earlier file's: nothing would put them back in order.
             const mustWait = isBehindUnfinished && group.some((record) => goesByArrival(record, this.context.settings));
             if (signal.aborted || mustWait) return;
+            await confirmRecords(file, group, this.context.settings.order);
             yield group;
           }
           Object.assign(watch, { readVersion: file.version, hasNotified: false });

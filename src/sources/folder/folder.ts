@@ -5,7 +5,14 @@ import { lakeFolder, localFolder } from "../../settings/local-path.js";
 import { ociSettings } from "../../settings/oci-settings.js";
 import type { Settings } from "../../settings/settings.js";
 import type { OciStore } from "../../storage/stores/oci-store.js";
-import { hasVanished, localFile, mayHoldChanges, readBytes, unreadable } from "../files/find-files.js";
+import {
+  addRotationChecks,
+  hasVanished,
+  localFile,
+  mayHoldChanges,
+  readBytes,
+  unreadable,
+} from "../files/find-files.js";
 import type { InputFile } from "../files/fingerprints.js";
 import { byNameAndNumber } from "../files/rotated-names.js";
 
@@ -64,7 +71,9 @@ class LocalFolder implements Folder {
     const lists = paths.map((path) =>
       this.listAt(path).catch((error: unknown) => (hasVanished(error) ? [] : Promise.reject(error))),
     );
-    return (await Promise.all(lists)).flat();
+    const files = (await Promise.all(lists)).flat();
+    addRotationChecks(folder, files);
+    return files;
   }
 
   private async listAt(path: string): Promise<ListedFile[]> {
