@@ -2,6 +2,7 @@ import { bareColumn } from "../../model/column.js";
 import type { RewrittenColumn, TableInfo } from "../../model/engine.js";
 import { convertsExactly } from "../../model/types/widening.js";
 import { type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
+import { hasUnit, isTime } from "../schema/stated-types.js";
 import type { Reshape } from "./plan.js";
 
 /** The columns whose new type the engine cannot reach from their stored values. They are filled from the batches. */
@@ -17,12 +18,15 @@ export function columnsToRefill(
   });
 }
 
-/** The columns whose stored values the records would no longer give: `1.5` for the text `1.50`, or a time in another zone. */
+/** The columns whose stored values the records would no longer give: `1.5` for the text `1.50`, or a time in another zone or unit. */
 export function staleColumns(before: TableSchema, after: TableSchema): SchemaColumn[] {
   const zoneMoved = before.timeZone !== undefined && before.timeZone !== after.timeZone;
-  return storedColumns(after).filter(({ id, type, source }) => {
-    const old = source === undefined ? undefined : before.columns.find((column) => column.id === id);
+  return storedColumns(after).filter((column) => {
+    const { id, type, source, stated, reading } = column;
+    const old = source === undefined ? undefined : before.columns.find((other) => other.id === id);
     if (!old) return false;
+    const isCounted = old.origin !== "unknown" && stated?.some((one) => isTime(one) && one.scale);
+    if (isCounted && (hasUnit(column) ? old.reading !== reading : before.timeDigits !== after.timeDigits)) return true;
     return type === "timestamp" ? zoneMoved : type === "string" && old.type !== type && old.isRespelled === true;
   });
 }

@@ -19,6 +19,7 @@ import { Hold } from "../schema/hold.js";
 import { chooseKeys, sameKeys } from "../schema/keys.js";
 import { emptySchema, reconcile, storedColumns, type TableSchema } from "../schema/schema.js";
 import { SchemaBuilder } from "../schema/schema-builder.js";
+import { MODE_DIGITS } from "../schema/time-counts.js";
 import { isSkipped } from "../stage/ddl/ddl-reports.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { LiveRows } from "./live-rows.js";
@@ -59,11 +60,10 @@ export class SchemaDraft {
     this.builder.exclude(exclusionsOf(this.before, this.route?.rule, newestBatch));
     this.reader = new CellReader(context.settings.timeZone);
     this.declaredKeys = this.route?.rule.keys?.map((name) => this.stagedName(name));
-    const options = { restoresColumns, declaredKeys: this.declaredKeys };
-    this.converter = new ChangeConverter(this.builder, this.reader, {
-      ...options,
-      timeMode: context.settings.format.timePrecisionMode,
-    });
+    const timeMode = context.settings.format.timePrecisionMode;
+    const options = { restoresColumns, declaredKeys: this.declaredKeys, timeMode };
+    this.converter = new ChangeConverter(this.builder, this.reader, options);
+    this.after.timeDigits = MODE_DIGITS[timeMode ?? ""];
     this.after.timeZone = context.settings.timeZone;
     for (const column of this.after.columns) {
       const error = convertDefault(column, this.builder, this.reader);

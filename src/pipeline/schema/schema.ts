@@ -35,6 +35,8 @@ export interface TableSchema {
   removed?: string[];
   /** The zone in which its timestamps were read. */
   timeZone?: string;
+  /** The digits of the unit in which all its counted times were read, if `format.timePrecisionMode` gave one. */
+  timeDigits?: number;
   nextId: number;
   /** The DDL that has been dealt with, by id. */
   ddl: string[];

@@ -19,7 +19,7 @@ const COUNTED: Record<string, string> = {
 };
 
 /** The modes that count every time in one unit, whatever the column's precision. */
-const MODE_DIGITS: Record<string, number> = { connect: 3, microseconds: 6, nanoseconds: 9 };
+export const MODE_DIGITS: Record<string, number> = { connect: 3, microseconds: 6, nanoseconds: 9 };
 
 /** The years 2001 to 2100 in milliseconds, which in microseconds are five weeks of 1970. */
 const RECENT_MILLIS = [1e12, 4.2e12] as const;
@@ -28,6 +28,8 @@ const BEYOND_MILLIS = 2.6e14;
 const DAY_MILLIS = 86_400_000;
 /** MySQL's TIME ends before 839 hours, and other databases' at 24. */
 const BEYOND_ANY_TIME_SECONDS = 839 * 3600;
+
+const NAME_THE_MODE = "or else set `format.timePrecisionMode` to the connector's `time.precision.mode`";
 
 /** Turns a count into a date or a time. Where `timeMode` is not set, a count that suggests another unit is an error. */
 export function readCount(
@@ -49,20 +51,19 @@ export function readCount(
   return LOGICAL_TYPES.get(`io.debezium.time.${COUNTED[`${type}${digits}`]}`)?.convert?.(count) ?? count;
 }
 
-/** A count in a finer unit needs no check here, as it gives a year past 9999. */
 function doubtTimestamp(column: SchemaColumn, scale: number, size: number): ConversionError | undefined {
+  const isRecentIn = (digits: number): boolean =>
+    size >= RECENT_MILLIS[0] * 10 ** (digits - 3) && size <= RECENT_MILLIS[1] * 10 ** (digits - 3);
+  if (column.type === "timestamp" && [6, 9].some((digits) => digits > scale && isRecentIn(digits)))
+    return new ConversionError("is too large for its unit", `timestamp(micros) or timestamp(nanos); ${NAME_THE_MODE}`);
   if (scale === 3 || column.hasShownUnit) return undefined;
   if (size > BEYOND_MILLIS) column.hasShownUnit = true;
-  if (size < RECENT_MILLIS[0] || size > RECENT_MILLIS[1]) return undefined;
-  return new ConversionError(
-    "may be in milliseconds",
-    `timestamp(millis) or timestamp(${scale === 6 ? "micros" : "nanos"})`,
-  );
+  const advice = `timestamp(millis) or timestamp(${scale === 6 ? "micros" : "nanos"}); ${NAME_THE_MODE}`;
+  return isRecentIn(3) ? new ConversionError("may be in milliseconds", advice) : undefined;
 }
 
 function doubtTimeOfDay(column: SchemaColumn, scale: number, size: number): ConversionError | undefined {
-  const advice =
-    "bigint to keep the counts; or else set `format.timePrecisionMode` to the connector's `time.precision.mode`";
+  const advice = `bigint to keep the counts; ${NAME_THE_MODE}`;
   if (size >= BEYOND_ANY_TIME_SECONDS * 10 ** scale)
     return new ConversionError("is too large for a time of day", advice);
   if (scale === 3 || column.hasShownUnit) return undefined;

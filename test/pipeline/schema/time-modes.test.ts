@@ -41,3 +41,24 @@ test("without the mode, short and long times in the usual unit load", async () =
     "00:00:52.205000",
   ]);
 });
+
+test.each([{ format: { timePrecisionMode: "connect" } }, { map: [{ types: { at: "timestamp(millis)" } }] }] as const)(
+  "%j also corrects the rows from before the hold",
+  async (settings) => {
+    const lab = new Lab();
+    await lab.load(create, mysqlInsert(2, { id: 1, at: 631_152_000_000 }));
+    await expect(lab.load(mysqlInsert(3, { id: 2, at: 1_772_355_600_000 }))).rejects.toThrow("may be in milliseconds");
+    lab.settings = settings;
+    await lab.load();
+    expect((await lab.rows()).map(({ at }) => at)).toEqual([
+      "1990-01-01T00:00:00.000000Z",
+      "2026-03-01T09:00:00.000000Z",
+    ]);
+  },
+);
+
+test("without the mode, a timestamp in too fine a unit names the setting", async () => {
+  await expect(new Lab().load(create, mysqlInsert(2, { id: 1, at: 1_772_355_600e9 }))).rejects.toMatchObject({
+    fix: expect.stringContaining("timePrecisionMode"),
+  });
+});
