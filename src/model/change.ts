@@ -62,8 +62,10 @@ export interface Change {
   initialSnapshot?: InitialSnapshotRow;
   /** This source sends a key change as a delete and an insert at one position, as Debezium does. */
   splitsKeyChanges?: boolean;
-  /** The columns of an insert for which the connector has sent only a placeholder, as it does not capture them. */
+  /** The columns for which the connector has sent only a placeholder. The images lack them. */
   unsentColumns?: string[];
+  /** The placeholders show that the connector does not capture those columns at all. */
+  lacksLobs?: boolean;
   /** Columns in which the connector may send an ordinary value for one that it cannot encode. Known from a schema. */
   lossyColumns?: string[];
   /** Where the change belongs in its table's order, if neither its position nor its arrival decides that. */

@@ -77,6 +77,8 @@ export interface SourceColumns {
   known?: string[];
   /** The excluded columns that the table has now. */
   present?: string[];
+  /** The excluded columns that DDL has dropped. A repeat of an older row does not bring them back. */
+  dropped?: string[];
   /** Excluded names that an export lacked, as it may on purpose. */
   leftOut?: string[];
   /** Excluded names from before the stage kept this record. Their columns may have been dropped since. */

@@ -1,4 +1,5 @@
 import { StagemergeError } from "../../model/errors.js";
+import { findByName } from "../../model/names.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { recallColumns } from "../../pipeline/stage/checks/column-evidence.js";
@@ -22,7 +23,8 @@ export async function mappedTables(
 ): Promise<Candidate<DatabaseTable>[]> {
   // Routing depends on the targets in the newest manifest, so that is read first.
   await context.stage.newest();
-  return (await context.withRetry(() => database.tables())).flatMap((described) => {
+  const tables = await context.withRetry(() => database.tables());
+  return tables.flatMap((described) => {
     const route = context.map.route(described.table);
     if (!route) return [];
     const open = async (): Promise<DatabaseTable> => {
@@ -30,7 +32,13 @@ export async function mappedTables(
       const head = (await context.stage.newest()).heads[route.target];
       const state = await recallColumns(route, head, context.loadedColumns);
       const list = { columns, extent: "all" } as const;
-      refuseMisspelledExclusion(route, state, list);
+      const isShown = (name: string): boolean =>
+        tables.some(
+          (other) =>
+            context.map.route(other.table)?.rule.source === route.rule.source &&
+            findByName(other.columns, name, (column) => column.name),
+        );
+      refuseMisspelledExclusion(route, state, list, route.rule.keys ?? described.primaryKey, isShown);
       refuseRenamedExclusion(route, state, list);
       route.columns.lastRead = list;
       for (const message of strayColumns(route, columns, state)) context.listen({ type: "notice", message });

@@ -69,7 +69,7 @@ export class RecordStager<Delivered extends SourceRecord> {
         if (this.result.failure) return;
         const isRow = operation !== "ddl" && operation !== "truncate";
         const adding = isRow
-          ? this.add(place, () => this.checkedRow(change, route, place))
+          ? this.add(place, () => this.checkedRow(change, route, place, nearby))
           : this.takeDdlOrTruncate(change, route, record, wasApplied);
         if (adding) await adding;
         this.columns.save(route);
@@ -121,8 +121,8 @@ export class RecordStager<Delivered extends SourceRecord> {
     }
   }
 
-  private checkedRow(change: Change, route: Route, place: string): RoutedChange {
-    this.columns.checkRow(change, route);
+  private checkedRow(change: Change, route: Route, place: string, nearby: () => Change[]): RoutedChange {
+    this.columns.checkRow(change, route, nearby);
     return routeRowChange(change, place, route);
   }
 

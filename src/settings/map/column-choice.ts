@@ -17,7 +17,8 @@ export class ColumnChoice {
   /** Each column that the settings name, with its new name, or with undefined if it is excluded. */
   private readonly choices: [setting: string, name: string | undefined][];
   private readonly shapes = new WeakMap<Shape, Shape>();
-  private readonly seen = new Set<string>();
+  /** The columns that a record has had beside one that a setting names, and that differ from it only in letter case. */
+  private readonly twins = new Set<string>();
 
   constructor(rule: MapRule) {
     this.choices = [
@@ -28,9 +29,8 @@ export class ColumnChoice {
 
   /** A source column's staged name, or undefined if it is excluded. */
   nameOf(column: string): string | undefined {
-    const choice = findByName(this.choices, column, ([setting]) => setting);
-    // A setting that names one column exactly does not reach its twin in another letter case.
-    return choice && (choice[0] === column || !this.seen.has(choice[0])) ? choice[1] : column;
+    const choice = this.choiceFor(column);
+    return choice && !this.twins.has(column) ? choice[1] : column;
   }
 
   /** The JSON text of an image as it is staged. */
@@ -42,7 +42,10 @@ export class ColumnChoice {
   image(image: Image): Image {
     if (this.choices.length === 0) return image;
     const entries = Object.entries(image);
-    for (const [column] of entries) this.seen.add(column);
+    for (const [column] of entries) {
+      const setting = this.choiceFor(column)?.[0] ?? column;
+      if (setting !== column && Object.hasOwn(image, setting)) this.twins.add(column);
+    }
     const kept = this.named(entries);
     const chosen = Object.fromEntries(kept);
     if (Object.keys(chosen).length === kept.length) return chosen;
@@ -88,6 +91,10 @@ export class ColumnChoice {
           return [effect];
       }
     });
+  }
+
+  private choiceFor(column: string): [setting: string, name: string | undefined] | undefined {
+    return findByName(this.choices, column, ([setting]) => setting);
   }
 
   /** Gives a column its staged name. The list is empty if the column is excluded. */

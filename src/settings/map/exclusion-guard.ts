@@ -16,15 +16,19 @@ export function unprovenNames({ rule }: Route, { known, trusted }: SourceColumns
   return rule.excludeColumns.filter((name) => !hasName(known, name) && !hasName(trusted, name));
 }
 
-/** Throws if a name in `excludeColumns` may be misspelled. It cannot mean one of `keys`, as no key can be excluded. */
+/**
+ * Throws if a name in `excludeColumns` may be misspelled. It cannot mean one of `keys`, as no key can be excluded.
+ * `isShown` says whether any table of the entry has a column of that name.
+ */
 export function refuseMisspelledExclusion(
   route: Route,
   state: SourceColumns,
   { columns, extent }: ColumnList,
   keys: string[] = [],
+  isShown: (name: string) => boolean = () => false,
 ): void {
   const { rule, target } = route;
-  const loaded = columns.filter((column) => route.columns.nameOf(column) !== undefined);
+  const loaded = columns.filter((column) => route.columns.nameOf(column) !== undefined && !hasName(keys, column));
   const unproven = unprovenNames(route, state);
   for (const name of rule.excludeColumns) {
     if (hasName(columns, name) || hasName(state.known, name)) continue;
@@ -36,11 +40,13 @@ export function refuseMisspelledExclusion(
     const meant = loaded.find(
       (column) => isSimilar(name, column) || bare(name) === bare(route.columns.nameOf(column) as string),
     );
-    if (meant !== undefined) refuse(`the source has no such column, but ${meant}, which would be loaded`);
+    if (meant !== undefined && !isShown(name))
+      refuse(`the source has no such column, but ${meant}, which would be loaded`);
     if (!unproven.includes(name) || extent === "export") continue;
     if (extent === "all" || extent === "sent") refuse("the source has no such column");
-    const cleared = [...keys, ...((hasName(state.leftOut, name) && state.known) || [])];
-    const suspects = loaded.filter((column) => !hasName(cleared, column));
+    // The only column of a deleted row is its key, even where no key is known.
+    if (extent === "deleted" && columns.length === 1) continue;
+    const suspects = loaded.filter((column) => !(hasName(state.leftOut, name) && hasName(state.known, column)));
     if (suspects.length > 0)
       refuse(`no record has had such a column. It may mean one that this record would load: ${suspects.join(", ")}`);
   }
@@ -48,13 +54,17 @@ export function refuseMisspelledExclusion(
 
 /** Throws if a new column may be an excluded one under another name. */
 export function refuseRenamedExclusion(route: Route, state: SourceColumns, list: ColumnList): void {
-  // A partial update lacks columns all the time, and one that brings a new column is ordinary.
-  const rename = (list.extent !== "some" || state.isReplaced) && possibleRename(route, state, list);
+  // Partial updates and exports may leave out any column, and one that brings a new column is ordinary.
+  const isPartial = list.extent === "some" || list.extent === "export";
+  const rename = (!isPartial || state.isReplaced) && possibleRename(route, state, list);
   if (!rename) return;
   const [missing, added] = [rename.missing.join(", "), rename.added.join(", ")];
   const same = rename.added.map((name) => `${name}: ${name}`).join(", ");
-  const message = `${route.target}: the excluded ${missing} is missing and ${added} is new, so the source may have renamed it`;
-  const fix = `If it has, add the new name (${rename.added.join(" or ")}) to \`excludeColumns\`. If not, say so with \`renameColumns: { ${same} }\`.`;
+  const { target, rule, original } = route;
+  const subject = original ? `${target}, which is named like a shadow table of ${original.target}` : target;
+  const entry = ({ source }: Route["rule"]): string => (original ? ` in the entry for ${source}` : "");
+  const message = `${subject}: the excluded ${missing} is missing and ${added} is new, so the source may have renamed it`;
+  const fix = `If it has, add the new name (${rename.added.join(" or ")}) to \`excludeColumns\`${entry(original?.rule ?? rule)}. If not, say so with \`renameColumns: { ${same} }\`${entry(rule)}.`;
   throw new StagemergeError("config", message, { fix });
 }
 

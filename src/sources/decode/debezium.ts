@@ -8,7 +8,7 @@ import { type Connector, connectorOf } from "./connectors.js";
 import { describedColumns } from "./described-columns.js";
 import { badRecord, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
 import { parseSourceTable } from "./table-names.js";
-import { isUnavailable, unavailableIn } from "./unavailable.js";
+import { isUnavailable } from "./unavailable.js";
 
 const OPERATIONS = new Map<Value | undefined, Operation>([
   ["c", "insert"],
@@ -48,10 +48,10 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
 
+  change.before = plainImage(change, event.before, "before", schema, connector);
+  change.after = plainImage(change, event.after, "after", schema, connector);
   // Elsewhere an insert with placeholders is half of a key change. For those, Oracle's connector reads captured LOBs.
-  if (operation === "insert" && connector.dialect === "oracle") change.unsentColumns = unavailableIn(event.after);
-  change.before = plainImage(event.before, "before", schema, connector);
-  change.after = plainImage(event.after, "after", schema, connector);
+  if (change.unsentColumns) change.lacksLobs = operation === "insert" && connector.dialect === "oracle";
   const needed = operation === "delete" ? "before" : "after";
   if (!change[needed])
     throw badRecord(`the ${operation} has no "${needed}" image, so its row is unknown`, connector.logging);
@@ -189,7 +189,9 @@ function micros(value: Value | undefined, perUnit: number): number | undefined {
   return time > 0 ? time : undefined;
 }
 
+/** Decodes an image, and moves the names of its placeholders to the change's `unsentColumns`. */
 function plainImage(
+  change: Change,
   value: Value | undefined,
   field: string,
   schema: RowSchema | undefined,
@@ -198,8 +200,10 @@ function plainImage(
   const image = imageOf(value, field);
   for (const name in image) {
     const cell = image[name] as Value;
-    if (isUnavailable(cell)) delete image[name];
-    else if (!schema && isValueObject(cell))
+    if (isUnavailable(cell)) {
+      delete image[name];
+      change.unsentColumns = [...(change.unsentColumns ?? []), name];
+    } else if (!schema && isValueObject(cell))
       image[name] = variableScaleDecimal(cell) ?? structuredTime(cell, dialect) ?? cell;
   }
   schema?.decode(image, dialect);

@@ -22,9 +22,3 @@ export function isUnavailable(value: Value | undefined): boolean {
   if (value.length === 1) return value[0] === UUID || isUnavailable(value[0]);
   return value.length === BYTES.length && value.every((item, index) => item === BYTES[index]);
 }
-
-/** The names of an image's columns that have the placeholder; undefined if none has. */
-export function unavailableIn(image: Value | undefined): string[] | undefined {
-  const names = isValueObject(image) ? Object.keys(image).filter((name) => isUnavailable(image[name])) : [];
-  return names.length > 0 ? names : undefined;
-}

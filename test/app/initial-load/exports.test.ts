@@ -221,6 +221,15 @@ PDB1,SHOP,ITEM,PRICE,NUMBER,
   });
 });
 
+test("an export may leave out an excluded column that the stream has had", async () => {
+  const lab = new LoadLab({
+    map: [{ source: "SHOP.ITEM", keys: ["ID"], types: { ID: "bigint" }, excludeColumns: ["PIN"] }],
+  });
+  await lab.load(ogg("U", 1, { after: { ID: 1, PIN: 7 } }));
+  await lab.snapshot({ exports: [lab.file("SHOP.ITEM.csv", "ID,NAME\n2,b\n")] });
+  expect((await lab.rows()).at(-1)).toEqual({ ID: "2", NAME: "b" });
+});
+
 test("the stream may spell an export's table and columns in another letter case", async () => {
   const lab = new LoadLab({ map: [{ keys: ["ID"], types: { ID: "bigint" } }] });
   await lab.snapshot({ exports: [lab.file("shop.item.csv", "id,name\n1,a\n2,b\n")] });

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Change, parsedImage } from "../../../model/change.js";
-import { readDdl } from "../../../model/ddl/read-ddl.js";
+import { type ReadDdl, readDdl } from "../../../model/ddl/read-ddl.js";
 import { StagemergeError } from "../../../model/errors.js";
 import type { SourceColumns } from "../../../model/manifest.js";
 import { formatSourceTable, type SourceTable } from "../../../model/table-name.js";
@@ -16,7 +16,9 @@ import {
   afterStatement,
   type ColumnList,
   hasName,
+  possibleRename,
   withNames,
+  withOriginal,
 } from "../../../settings/map/source-columns.js";
 import { strayColumns, strayExclusions } from "../../../settings/map/stray-columns.js";
 import type { Route } from "../../../settings/map/table-map.js";
@@ -37,16 +39,20 @@ interface CheckedTable {
   /** Excluded names that no record has shown have been looked for in nearby records and in the dictionary. */
   hasSearched?: boolean;
   hasReported?: boolean;
+  /** The columns that earlier runs have staged. They are read only if the first record lacks one that a setting names. */
+  loaded?: string[];
 }
 
 /**
  * Compares the column names in the settings with those that records have, before any value is staged.
- * What a shadow table shows counts for its original, whose place it is about to take.
+ * A table may only be named like a shadow table, so it never changes which excluded columns its original has.
  */
 export class ColumnCheck {
   private readonly tables = new Map<Route, CheckedTable>();
   /** The `map` entries with exclusions that are new to a table, and whether their stray names have been reported. */
   private readonly newRules = new Map<Route["rule"], "due" | "reported">();
+  /** The excluded names that some table of a `map` entry has shown, by the entry's `source`. */
+  private readonly shown = new Map<string, string[]>();
 
   constructor(
     private readonly context: IntakeContext,
@@ -62,11 +68,16 @@ export class ColumnCheck {
       if (change.ddl) return;
       recalled.hasSearched = true;
       await this.search(change.table, route, nearby);
+      if (
+        this.writer.batch.tables.headOf(route.target) &&
+        strayColumns(route, columnsIn(change), recalled.state).length > 0
+      )
+        recalled.loaded = (await this.context.loadedColumns(route)).columns;
     });
   }
 
   /** Throws if the row may have a column that is meant to be excluded. */
-  checkRow(change: Change, route: Route): void {
+  checkRow(change: Change, route: Route, nearby: () => Change[]): void {
     const table = this.checked(route);
     const { before, after, snapshot, position } = change;
     // An initial load has left out the excluded columns already, and keeps the full list in `lastRead`.
@@ -78,11 +89,12 @@ export class ColumnCheck {
     // The images are kept as parsed, since excluding a column needs them so too.
     Object.assign(change, { before: before && parsedImage(before), after: after && parsedImage(after) });
     const list = isInitialLoad ? route.columns.lastRead : { columns: columnsIn(change), extent };
-    if (list && table.excludes) this.judge(route, list, route.rule.keys ?? change.shape?.keys);
+    if (list && table.excludes) this.judge(route, list, route.rule.keys ?? change.shape?.keys, nearby);
     if (!list || !reports) return;
     table.hasReported = true;
-    for (const message of strayColumns(route, list.columns, table.state))
-      this.context.listen({ type: "notice", message });
+    if (strayColumns(route, list.columns, table.state).length === 0) return;
+    const columns = [...list.columns, ...(table.loaded ?? []), ...this.rowsOf(route, nearby).flat()];
+    for (const message of strayColumns(route, columns, table.state)) this.context.listen({ type: "notice", message });
   }
 
   /** Updates what is known of the table's columns after a DDL that has not aborted the run. */
@@ -90,14 +102,13 @@ export class ColumnCheck {
     if (!this.checked(route).excludes) return;
     const read = readDdl(ddl);
     const columns = columnsListedBy(ddl, read);
-    for (const each of new Set([route, route.original ?? route])) {
-      let { state } = this.checked(each);
-      // A description has an `add` for every column, and so does not say that one is new.
-      if (!read.describes) state = afterStatement(each, state, read);
-      if (fate && each === route) state = { ...state, isReplaced: true };
-      else if (columns.length > 0) state = afterList(each, state, { columns, extent: "all" });
-      this.update(each, state);
-    }
+    let { state } = this.checked(route);
+    // A description has an `add` for every column, and so does not say that one is new.
+    if (!read.describes) state = afterStatement(route, state, read);
+    if (fate) state = { ...state, isReplaced: true, dropped: undefined };
+    else if (columns.length > 0) state = afterList(route, state, { columns, extent: "described" });
+    this.update(route, state);
+    if (route.original) this.recordShadowDdl(route.original, read);
   }
 
   /** Checks a DDL of a table that the map leaves out. Throws if it renames an excluded column in a shadow table. */
@@ -114,7 +125,7 @@ export class ColumnCheck {
       );
     }
     await this.recall(original);
-    this.recordDdl({ ...change, fate: undefined }, original);
+    this.recordShadowDdl(original, read);
     this.save(original);
   }
 
@@ -131,24 +142,61 @@ export class ColumnCheck {
     for (const [rule, step] of this.newRules) {
       if (step === "reported") continue;
       this.newRules.set(rule, "reported");
-      const known = [...this.writer.batch.tables.heads().values()].flatMap(({ source, sourceColumns }) =>
-        this.context.map.route(source)?.rule.source === rule.source ? (sourceColumns?.known ?? []) : [],
-      );
+      const known = this.knownUnder(rule);
       if (known.length === 0) continue;
       for (const message of strayExclusions(rule, known)) this.context.listen({ type: "notice", message });
     }
   }
 
-  private judge(route: Route, list: ColumnList, keys: string[] | undefined): void {
+  /** A column that DDL adds to a shadow table is not new when that table takes the place of its original. */
+  private recordShadowDdl(original: Route, read: ReadDdl): void {
+    if (!read.describes) this.learn(original, afterStatement(original, {}, read).known ?? []);
+  }
+
+  private judge(route: Route, list: ColumnList, keys: string[] | undefined, nearby: () => Change[]): void {
     const table = this.checked(route);
-    const original = route.original ?? route;
+    const { original } = route;
     const signature = `${list.extent}\0${list.columns.join("\0")}`;
     if (table.passed.has(signature)) return;
-    refuseMisspelledExclusion(route, table.state, list, keys);
-    refuseRenamedExclusion(original, this.checked(original).state, list);
-    for (const each of new Set([route, original])) this.update(each, afterList(each, this.checked(each).state, list));
+    refuseMisspelledExclusion(route, table.state, list, keys, (name) => this.isShown(route.rule, name, nearby));
+    const state = (): SourceColumns =>
+      original ? withOriginal(table.state, original, this.checked(original).state) : table.state;
+    const rename = (list.extent !== "some" || table.state.isReplaced) && possibleRename(route, state(), list);
+    if (rename) {
+      // A column that a row has beside the excluded ones is not one of them.
+      const rows = this.rowsOf(route, nearby).filter((row) => rename.missing.every((name) => hasName(row, name)));
+      this.learn(
+        route,
+        rename.added.filter((name) => rows.some((row) => hasName(row, name))),
+      );
+    }
+    refuseRenamedExclusion(route, state(), list);
+    this.update(route, afterList(route, table.state, list));
     if (table.passed.size >= REMEMBERED_LISTS) table.passed.clear();
     table.passed.add(signature);
+  }
+
+  private isShown(rule: Route["rule"], name: string, nearby: () => Change[]): boolean {
+    if (hasName(this.shown.get(rule.source), name)) return true;
+    const shows = (change: Change): boolean =>
+      this.context.map.route(change.table)?.rule.source === rule.source && hasName(columnsIn(change), name);
+    if (!hasName(this.knownUnder(rule), name) && !nearby().some(shows)) return false;
+    this.shown.set(rule.source, withNames(this.shown.get(rule.source), [name]));
+    return true;
+  }
+
+  /** The known columns of all tables of a `map` entry. */
+  private knownUnder(rule: Route["rule"]): string[] {
+    return [...this.writer.batch.tables.heads().values()].flatMap(({ source, sourceColumns }) =>
+      this.context.map.route(source)?.rule.source === rule.source ? (sourceColumns?.known ?? []) : [],
+    );
+  }
+
+  /** The columns of each of the table's rows that were read together. */
+  private rowsOf(route: Route, nearby: () => Change[]): string[][] {
+    return nearby()
+      .filter(({ ddl, table }) => !ddl && this.context.map.route(table) === route)
+      .map(columnsIn);
   }
 
   private async recall(route: Route): Promise<CheckedTable> {
@@ -168,16 +216,22 @@ export class ColumnCheck {
     const { map, dictionary } = this.context;
     const table = this.checked(route);
     const unproven = (): string[] => unprovenNames(route, table.state);
-    const learn = (columns: string[]): void => {
-      const found = unproven().filter((name) => hasName(columns, name));
-      if (found.length > 0) this.update(route, { ...table.state, known: withNames(table.state.known, found) });
-    };
+    const learn = (columns: string[]): void =>
+      this.learn(
+        route,
+        unproven().filter((name) => hasName(columns, name)),
+      );
     if (unproven().length === 0 || route.columns.lastRead) return;
     for (const change of nearby()) {
       if ((map.originalOf(change.table) ?? map.route(change.table)) === route) learn(columnsIn(change));
       if (unproven().length === 0) return;
     }
     learn((await dictionary?.columnsOf(source, []))?.map(({ name }) => name) ?? []);
+  }
+
+  private learn(route: Route, names: string[]): void {
+    const { state } = this.checked(route);
+    if (names.length > 0) this.update(route, { ...state, known: withNames(state.known, names) });
   }
 
   private update(route: Route, state: SourceColumns): void {

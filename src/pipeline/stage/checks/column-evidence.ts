@@ -16,7 +16,7 @@ export async function recallColumns(
   loadedColumns: LoadedColumns,
 ): Promise<SourceColumns> {
   const listed = excludedNames(route.rule);
-  if (listed.length === 0) return { ...head?.sourceColumns, listed: undefined, present: undefined };
+  if (listed.length === 0) return { ...head?.sourceColumns, listed: undefined, present: undefined, dropped: undefined };
   if (!head) return { listed };
   const state = head.sourceColumns ?? { trusted: listed };
   const added = listed.filter((name) => !state.listed?.includes(name));
@@ -28,14 +28,15 @@ export async function recallColumns(
     listed,
     known: withNames(state.known, [...columns, ...dropped]),
     present: withNames(state.present, present),
+    dropped: state.dropped?.filter((name) => !hasName(present, name)),
   };
 }
 
 export function columnsIn({ before, after, unsentColumns = [], ddl }: Change): string[] {
   if (!ddl)
     return withNames(
-      unsentColumns,
       [before, after].flatMap((image) => Object.keys(parsedImage(image ?? {}))),
+      unsentColumns,
     );
   const read = readDdl(ddl);
   const altered = read.effects.flatMap((effect) =>

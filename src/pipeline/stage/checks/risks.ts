@@ -14,8 +14,8 @@ export type Risks = Record<string, string | undefined>;
 const RELOAD = "load the table again";
 
 /** Finds the risks that a change shows of its own table. Undefined for nearly all changes. */
-export function risksIn({ ddl, unsentColumns }: Change): Risks | undefined {
-  if (unsentColumns) {
+export function risksIn({ ddl, unsentColumns, lacksLobs }: Change): Risks | undefined {
+  if (unsentColumns && lacksLobs) {
     const describe = (column: string): string =>
       `an insert has a placeholder for its LOB ${column}, so the connector does not send LOBs. Set lob.enabled=true, and ${RELOAD}`;
     return Object.fromEntries(unsentColumns.map((column) => [`column ${column}`, describe(column)]));
