@@ -85,13 +85,21 @@ describe("a correct exclusion does not stop", () => {
     expect(await lab.rows()).toEqual([{ ID: "1", CARD_NO: "4111", PHONE1: "1", PASSWORD: "secret" }]);
   });
 
-  test.each([
-    [alter(2, "drop column PIN"), insert(3, { ID: 2, PINS: 1 })],
-    [insert(2, { ID: 2 }), insert(3, { ID: 3, NOTE: "a" })],
-  ])("after the column was dropped: %#", async (...records) => {
+  test("after the column was dropped", async () => {
     const lab = labWith(rule);
     await lab.load(insert(1, { ID: 1, PIN: 7 }));
-    for (const record of records) expect((await lab.tryLoad(record)).errors).toEqual([]);
+    for (const record of [alter(2, "drop column PIN"), insert(3, { ID: 2, PINS: 1 })])
+      expect((await lab.tryLoad(record)).errors).toEqual([]);
+  });
+
+  test("more than once after the column was dropped without DDL, which looks like a NULL and then a rename", async () => {
+    const lab = labWith(rule);
+    await lab.load(insert(1, { ID: 1, PIN: 7 }));
+    expect((await lab.tryLoad(insert(2, { ID: 2 }))).errors).toEqual([]);
+    expect((await lab.tryLoad(insert(3, { ID: 3, NOTE: "a" }))).errors[0]?.fix).toContain("{ NOTE: NOTE }");
+    lab.settings.map = [{ ...rule, renameColumns: { NOTE: "NOTE" } }];
+    for (const record of [insert(3, { ID: 3, NOTE: "a" }), insert(4, { ID: 4, MORE: "b" })])
+      expect((await lab.tryLoad(record)).errors).toEqual([]);
   });
 });
 
