@@ -1,5 +1,5 @@
 import type { SourceType } from "./database.js";
-import type { Action, Scene } from "./row-changes.js";
+import { type Action, insertRows, type Scene } from "./row-changes.js";
 import type { Column } from "./source-table.js";
 
 function alter({ session, table }: Scene, clause: string, column?: Column): Promise<number> {
@@ -68,11 +68,13 @@ async function widen(scene: Scene, old: Column): Promise<void> {
   replace(scene, old, { ...old, ...table.newColumn(type, old.name) });
   // As docs/how-to/sources.md asks.
   if (losesValues) table.writes += await scene.session.run(`UPDATE ${table.name} SET ${old.name} = ${old.name}`);
+  // PostgreSQL sends no DDL, so only a later row shows the new type. The old rows stay, to be widened in the table.
+  if (!isMysql && old.type.family === "float") await insertRows(scene);
 }
 
 const renameColumn: Action = async (scene) => {
   const old = scene.random.pick(scene.table.columns);
-  const column = { ...old, ...scene.table.newColumn(old.type) };
+  const column = { ...old, ...scene.table.newColumn(old.type), formerNames: [...(old.formerNames ?? []), old.name] };
   const clauses = [`RENAME COLUMN ${old.name} TO ${column.name}`, `CHANGE ${old.name} ${column.name} ${old.type.sql}`];
   await alter(scene, scene.random.pick(clauses), old);
   replace(scene, old, column);

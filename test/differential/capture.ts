@@ -6,7 +6,10 @@ import type { Variant } from "./variant.js";
 
 export type Mode = "mirror" | "soft-delete" | "history" | "append";
 
-export type CapturedColumn = { name: string } & Pick<SourceType, "sql" | "family" | "exceedsDelta" | "declared">;
+export type CapturedColumn = { name: string; formerNames?: string[] } & Pick<
+  SourceType,
+  "sql" | "family" | "exceedsDelta" | "declared"
+>;
 
 /** A source table at the end of a workload. */
 export interface CapturedTable {

@@ -88,7 +88,12 @@ export class CaptureLoad {
       return [];
     }
     const result = await stagemerge.query(`SELECT * FROM ${status.table}`);
-    return compareTable(table, result, (column) => this.hasTypes && !this.types[table.name]?.[column]);
+    // A renamed column keeps the type that was declared under its old name.
+    const isDeclared = (column: string): boolean => {
+      const { formerNames = [] } = table.columns.find(({ name }) => name === column) ?? {};
+      return [column, ...formerNames].some((name) => this.types[table.name]?.[name]);
+    };
+    return compareTable(table, result, (column) => this.hasTypes && !isDeclared(column));
   }
 
   private cut<Item>(items: Item[], mostCuts: number): Item[][] {

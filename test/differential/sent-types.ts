@@ -49,6 +49,9 @@ const fitTime: Fit = (type, { timeMode }, { typesFrom }) => {
 const fitDecimal: Fit = (type, { decimalMode, propagatesTypes }, { typesFrom }) => {
   // Rows from before the change would be exact, and later ones rounded.
   if (decimalMode === "double" && type.sql === "bigint") return { ...type, widensTo: undefined };
+  // An array is stored as JSON, whose items stay the text that was sent.
+  if (decimalMode === "string" && isDecimal(type) && type.family === "json")
+    return { ...type, read: "to_json(?::text[])::text" };
   if (!isDecimal(type) || type.family !== "number") return type;
   if (decimalMode === "double") return { ...type, family: "rounded", exceedsDelta: typesFrom !== "schemas" };
   // A dictionary shows only the present scale.

@@ -8,6 +8,7 @@ export interface Column {
   name: string;
   type: SourceType;
   required?: boolean;
+  formerNames?: string[];
   /** A statement that gave it its type will be skipped, so stagemerge will not know its type either. */
   hasUnknownDefault?: boolean;
 }
@@ -134,6 +135,6 @@ export class SourceTable {
   }
 }
 
-function captured({ name, type: { sql, family, exceedsDelta, declared } }: Column): CapturedColumn {
-  return { name, sql, family, exceedsDelta, declared };
+function captured({ name, formerNames, type: { sql, family, exceedsDelta, declared } }: Column): CapturedColumn {
+  return { name, formerNames, sql, family, exceedsDelta, declared };
 }

@@ -40,6 +40,7 @@ export class CellReader {
       return new ConversionError("is neither true nor false", "string");
     }
     if (!isExactNumber) return convert(value);
+    if (typeof value === "boolean" && isMysqlBoolean(column)) return this.read(column, Number(value));
 
     if (typeof value === "string" && column.origin !== "declared" && CODE.test(value))
       return new ConversionError("is text that starts with 0 or +", "string");
@@ -61,10 +62,15 @@ export class CellReader {
   }
 }
 
+/** MySQL's BOOLEAN is a TINYINT(1). Debezium sends it as either, by how the last DDL that it read spells the type. */
+function isMysqlBoolean({ declaredAs }: SchemaColumn): boolean {
+  return declaredAs?.family === "mysql TINYINT" && declaredAs.size === 1;
+}
+
 /** Whether only true and false fit the column. Unless a type says that it is a boolean, a 1 may be the first of other numbers. */
-function isStrictlyBoolean({ origin, wasRetyped, declaredAs }: SchemaColumn): boolean {
-  // MySQL's BOOLEAN is a TINYINT(1), and Debezium sends it as one once it has read the schema anew.
-  if (declaredAs?.family === "mysql TINYINT" && declaredAs.size === 1) return false;
+function isStrictlyBoolean(column: SchemaColumn): boolean {
+  if (isMysqlBoolean(column)) return false;
+  const { origin, wasRetyped } = column;
   return origin === "inferred" || (origin === "source" && wasRetyped === true);
 }
 

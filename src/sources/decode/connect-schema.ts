@@ -8,7 +8,7 @@ import type { FormatSettings } from "../../settings/format-settings.js";
 import { badRecord } from "./fields.js";
 import { lossyColumns } from "./lossy-columns.js";
 import type { MetaColumns } from "./meta-columns.js";
-import { propagatedType } from "./propagated-types.js";
+import { declaredScale, propagatedType } from "./propagated-types.js";
 import { namesSavedMessage } from "./saved-messages.js";
 import { isAddedField } from "./unwrapped.js";
 
@@ -38,10 +38,6 @@ const PLAIN_TYPES = new Map<Value | undefined, SourceType>([
   ["string", "string"],
   ["bytes", "binary"],
 ]);
-
-/** PostgreSQL keeps a scale of -1000 to 1000 in 11 bits, which Debezium reads as unsigned: it sends -2 as 2046. */
-const MAX_DECLARED_SCALE = 1000;
-const SCALE_MODULUS = 2048;
 
 /** The size limit of a cache whose keys are the texts of schemas. */
 export const SCHEMA_CACHE_SIZE = { maxSize: 32 * 2 ** 20, sizeCalculation: (_: unknown, text: string) => text.length };
@@ -124,8 +120,7 @@ function decimalType(parameters: Value | undefined): FieldType {
   const precision = Number(textOf(stated["connect.decimal.precision"]));
   if (!Number.isInteger(scale)) throw badRecord("the record's schema has a decimal without a scale");
   const digits = Number.isInteger(precision) && precision > 0 ? precision : MAX_PRECISION;
-  const declaredScale = scale > MAX_DECLARED_SCALE ? scale - SCALE_MODULUS : scale;
-  return { type: nearestDecimal(digits, declaredScale), convert: (value) => decimal(value, scale) };
+  return { type: nearestDecimal(digits, declaredScale(scale)), convert: (value) => decimal(value, scale) };
 }
 
 /** Converts the logical types within a struct, an array or a map, if it has any. */

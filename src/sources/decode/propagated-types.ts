@@ -8,6 +8,14 @@ const BINARY = /^(BYTEA|(VAR)?BINARY|(TINY|MEDIUM|LONG)?BLOB|(LONG )?RAW|IMAGE)$
 
 const ENCODINGS = { hex: "hex", base64: "base64", "base64-url-safe": "base64url" } as const;
 
+/** PostgreSQL keeps a scale of -1000 to 1000 in 11 bits, which Debezium reads as unsigned: it sends -2 as 2046. */
+const MAX_DECLARED_SCALE = 1000;
+const SCALE_MODULUS = 2048;
+
+export function declaredScale(sent: number): number {
+  return sent > MAX_DECLARED_SCALE ? sent - SCALE_MODULUS : sent;
+}
+
 /**
  * The type of a column that `decimal.handling.mode` or `binary.handling.mode` made a string. Only the parameters that
  * `column.propagate.source.type` adds tell it from a text column.
@@ -20,9 +28,9 @@ export function propagatedType({ type, parameters }: ValueObject, format: Format
     const encoding = ENCODINGS[format.binaryHandlingMode];
     return { type: "binary", convert: (value) => toBase64(value, encoding) };
   }
-  const [precision, scale] = [Number(stated("length")), Number(stated("scale"))];
+  const [precision, scale] = [Number(stated("length")), declaredScale(Number(stated("scale")))];
   // A number that may not fit a Delta decimal stays text, which is why people choose this mode.
-  const fits = precision > 0 && precision <= MAX_PRECISION && scale >= 0 && scale <= precision;
+  const fits = precision > 0 && Math.max(precision, precision - scale, scale) <= MAX_PRECISION;
   return DECIMAL.test(sqlType) && fits ? { type: nearestDecimal(precision, scale) } : undefined;
 }
 

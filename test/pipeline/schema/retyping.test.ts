@@ -62,6 +62,18 @@ test.each<[string, string[], unknown, object]>([
   expect((await afterAlter(type, value, schema, ...clauses)).hold).toContain(clauses.at(-1));
 });
 
+test("a TINYINT(1) that MySQL restates as BOOLEAN takes true and false as 1 and 0", async () => {
+  const lab = new Lab();
+  await lab.load(
+    mysqlStatement(1, "CREATE TABLE item (id int PRIMARY KEY, v tinyint(1))"),
+    mysqlInsert(2, { id: 1, v: 1 }, { type: "int16" }),
+    mysqlAlter(3, "MODIFY v boolean NOT NULL"),
+    mysqlInsert(4, { id: 2, v: true }, { type: "boolean" }),
+    mysqlInsert(5, { id: 3, v: false }, { type: "boolean" }),
+  );
+  expect((await valuesOf(lab)).map(String)).toEqual(["1,1", "2,1", "3,0"]);
+});
+
 test("Oracle's DATE and CHAR may be restated, but a CHAR may not grow", async () => {
   const lab = new Lab();
   await lab.load(
