@@ -25,7 +25,7 @@ export interface Manifest {
   heads: Record<TableName, TableHead>;
   /** By the kind of log, or by table where changes have no positions. */
   repeatedHours?: Record<string, RepeatedHour>;
-  /** What each connector sent last, by its name. */
+  /** What each connector sent last, by its name, or by its kind of log if the records have no name. */
   lastSent?: Record<string, LastSent>;
   /** The end of each connector's latest snapshot, kept for tables whose older rows arrive only after it. */
   snapshotEnds?: LogPoint[];

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Lab } from "../../support/lab.js";
-import { insert, keyed, mysql, postgres, remove, rowsOf, sent, TABLE, update } from "./records.js";
+import { at, insert, keyed, mysql, postgres, remove, rowsOf, sent, TABLE, update } from "./records.js";
 
 describe("the equal rows of one COPY", () => {
   const copy = [insert(1, "a"), insert(1, "a"), insert(2, "b"), insert(1, "a")].map((row) =>
@@ -11,6 +11,23 @@ describe("the equal rows of one COPY", () => {
   const numbered = from(1);
   const next = postgres(insert(3, "c"), 2, [110, 120]);
   const elsewhere = postgres(insert(9, "z"), 1, [90, 105], { table: "unmapped" });
+  const unwrap = ({
+    op,
+    after,
+    source: { schema, table, lsn, sequence },
+  }: (typeof copy)[number] & { op?: string; after?: object }) => ({
+    ...after,
+    __deleted: "false",
+    __op: op,
+    __schema: schema,
+    __table: table,
+    __lsn: lsn,
+    __sequence: sequence,
+  });
+  const unwrapped = [...copy, elsewhere, ...copy, next].map((record, index) => ({
+    ...unwrap(record),
+    __ts_us: at(1) * 1000 + 37 * index + 1,
+  }));
   const ALL = ["1 a", "1 a", "1 a", "2 b", "3 c"];
 
   test.each([
@@ -26,6 +43,7 @@ describe("the equal rows of one COPY", () => {
     ["numbered anew after a restart", [sent(1, from(5).slice(0, 2)), sent(60, [...from(1), next]), sent(90, from(1))]],
     ["numbered anew, and the old ones late", [sent(60, [...from(1), next]), sent(1, from(3))]],
     ["sent again at once, as a skipped table shows", [sent(1, [...copy, elsewhere, ...copy, next])]],
+    ["sent again at once, unwrapped and without the connector's name", [unwrapped]],
   ])("all count once: %s", async (_, loads) => {
     const lab = new Lab({ map: [{ source: "shop.item", mode: "append" }] });
     for (const records of loads) await lab.load(...records);

@@ -36,10 +36,12 @@ export function recordDelivery(head: TableHead, change: RoutedChange): Interrupt
 /** Records what a connector has sent, and returns when it last went back in its log. Often only its other tables show that. */
 export function recordSending(
   connectors: Record<string, LastSent>,
-  { order, ordinal, unique, gtid, log: { connector } }: Position,
+  { order, ordinal, unique, gtid, log }: Position,
   sentAt: number | undefined,
 ): number | undefined {
-  if (connector === undefined || order === undefined || sentAt === undefined) return undefined;
+  if (order === undefined || sentAt === undefined) return undefined;
+  // Unwrapped records rarely name their connector, and a stage nearly always has only one.
+  const connector = log.connector ?? log.kind;
   const last = Object.hasOwn(connectors, connector) ? connectors[connector] : undefined;
   if (last && sentAt <= last.sentAt) return (last.rewoundAt ?? 0) <= sentAt ? last.rewoundAt : undefined;
   const sent = { order, gtid: gtid && { ...gtid, number: `${gtid.number}.${unique ? ordinal : 0}` }, sentAt };
