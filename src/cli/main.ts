@@ -1,8 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { Command } from "commander";
 import { codeOf } from "../model/errors.js";
-import { examples } from "./command.js";
+import { CliCommand } from "./command.js";
 import { batches } from "./commands/batches.js";
 import { ddl } from "./commands/ddl.js";
 import { discards } from "./commands/discards.js";
@@ -22,18 +21,15 @@ import { terminal } from "./terminal.js";
 
 const { version } = createRequire(import.meta.url)("stagemerge/package.json") as { version: string };
 
-const program = new Command("stagemerge")
+const program = new CliCommand("stagemerge")
   .description("Keeps Delta tables equal to a source database, from GoldenGate and Debezium change records.")
   .version(version)
   .option("-c, --config <file>", "settings file (default: stagemerge.yaml, if there is one)")
-  .addHelpText(
-    "after",
-    examples(
-      "stagemerge load changes/",
-      'stagemerge query "SELECT * FROM bronze.shop.item"',
-      "stagemerge status",
-      "stagemerge help remerge",
-    ),
+  .examples(
+    "stagemerge load changes/",
+    'stagemerge query "SELECT * FROM bronze.shop.item"',
+    "stagemerge status",
+    "stagemerge help remerge",
   );
 
 for (const command of [

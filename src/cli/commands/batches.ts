@@ -1,8 +1,8 @@
-import { Command, InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import type { ListedBatch, ListedChange } from "../../app/operations/batches.js";
 import { StagemergeError } from "../../model/errors.js";
 import { formatTimestamp } from "../../model/values/time.js";
-import { examples, withStagemerge } from "../command.js";
+import { CliCommand } from "../command.js";
 import { formatOption, type OutputFormat, printList } from "../output.js";
 
 interface Options {
@@ -11,7 +11,7 @@ interface Options {
   format: OutputFormat;
 }
 
-export const batches = new Command("batches")
+export const batches = new CliCommand("batches")
   .summary("list staged batches, show one, or trace a key")
   .description("Lists the batches that the stage keeps, the records of one, or every kept change to one key.")
   .argument("[table]", "catalog.schema.table")
@@ -22,24 +22,19 @@ export const batches = new Command("batches")
       .conflicts("show"),
   )
   .addOption(formatOption())
-  .addHelpText(
-    "after",
-    examples(
-      "stagemerge batches",
-      "stagemerge batches --show 42 --format jsonl",
-      "stagemerge batches bronze.shop.item --key ID=7",
-    ),
+  .examples(
+    "stagemerge batches",
+    "stagemerge batches --show 42 --format jsonl",
+    "stagemerge batches bronze.shop.item --key ID=7",
   )
-  .action((table: string | undefined, { show, key, format }: Options, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
-      if (show !== undefined) return printChanges(format, stagemerge.records(show, table));
-      if (!key) return printBatches(format, await stagemerge.batches(table));
-      if (table) return printChanges(format, stagemerge.trace(table, key));
-      throw new StagemergeError("config", "--key needs a table", {
-        fix: "Write: stagemerge batches catalog.schema.table --key ID=7",
-      });
-    }),
-  );
+  .withStagemerge(async (stagemerge, table: string | undefined, { show, key, format }: Options) => {
+    if (show !== undefined) return printChanges(format, stagemerge.records(show, table));
+    if (!key) return printBatches(format, await stagemerge.batches(table));
+    if (table) return printChanges(format, stagemerge.trace(table, key));
+    throw new StagemergeError("config", "--key needs a table", {
+      fix: "Write: stagemerge batches catalog.schema.table --key ID=7",
+    });
+  });
 
 export function printBatches(format: OutputFormat, entries: ListedBatch[]): Promise<void> {
   return printList(format, entries, {

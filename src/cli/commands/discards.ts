@@ -1,65 +1,55 @@
-import { Command } from "commander";
 import type { Stagemerge } from "../../app/stagemerge.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { Discard } from "../../pipeline/stage/discards.js";
-import { examples, withStagemerge } from "../command.js";
+import { CliCommand } from "../command.js";
 import { formatOption, type OutputFormat, print, printList } from "../output.js";
 import { plural, terminal } from "../terminal.js";
 
 const GROUPS = "only these groups of discards";
 
-const list = new Command("list")
+const list = new CliCommand("list")
   .description("list the discards with their causes")
   .addOption(formatOption())
-  .action(({ format }: { format: OutputFormat }, command: Command) =>
-    withStagemerge(command, (stagemerge) =>
-      printList(format, discardsOf(stagemerge, []), {
-        id: ["string", ({ id }) => id],
-        place: ["string", ({ place }) => place],
-        cause: ["string", ({ cause }) => cause],
-        ...(format === "jsonl" && { record: ["string", ({ record }) => record] }),
-      }),
-    ),
+  .withStagemerge((stagemerge, { format }: { format: OutputFormat }) =>
+    printList(format, discardsOf(stagemerge, []), {
+      id: ["string", ({ id }) => id],
+      place: ["string", ({ place }) => place],
+      cause: ["string", ({ cause }) => cause],
+      ...(format === "jsonl" && { record: ["string", ({ record }) => record] }),
+    }),
   );
 
-const exportRecords = new Command("export")
+const exportRecords = new CliCommand("export")
   .description("print the records, to be fixed and loaded again")
   .argument("[ids...]", GROUPS)
-  .action((ids: string[], _: unknown, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
-      for await (const { record, place } of discardsOf(stagemerge, ids)) {
-        if (record !== undefined) await print(record);
-        else terminal.say(`${place} was not kept: take it from the source.`);
-      }
-    }),
-  );
+  .withStagemerge(async (stagemerge, ids: string[]) => {
+    for await (const { record, place } of discardsOf(stagemerge, ids)) {
+      if (record !== undefined) await print(record);
+      else terminal.say(`${place} was not kept: take it from the source.`);
+    }
+  });
 
-const clear = new Command("clear")
+const clear = new CliCommand("clear")
   .description("delete discards that have been dealt with")
   .argument("<ids...>", GROUPS)
-  .action((ids: string[], _: unknown, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
-      let count = 0;
-      for await (const _discard of discardsOf(stagemerge, ids)) count++;
-      for (const id of ids) await stagemerge.clearDiscards(id);
-      terminal.say(`Deleted ${plural(count, "discard")}.`);
-    }),
-  );
+  .withStagemerge(async (stagemerge, ids: string[]) => {
+    let count = 0;
+    for await (const _discard of discardsOf(stagemerge, ids)) count++;
+    for (const id of ids) await stagemerge.clearDiscards(id);
+    terminal.say(`Deleted ${plural(count, "discard")}.`);
+  });
 
-export const discards = new Command("discards")
+export const discards = new CliCommand("discards")
   .summary("list, export or clear the records that were set aside")
   .description("Bad records, released records and aborted DDL are kept with their causes until they are cleared.")
   .addCommand(list, { isDefault: true })
   .addCommand(exportRecords)
   .addCommand(clear)
-  .addHelpText(
-    "after",
-    examples(
-      "stagemerge discards",
-      "stagemerge discards export > fix.jsonl",
-      "stagemerge load fix.jsonl",
-      "stagemerge discards clear 3f9a1c0b77de",
-    ),
+  .examples(
+    "stagemerge discards",
+    "stagemerge discards export > fix.jsonl",
+    "stagemerge load fix.jsonl",
+    "stagemerge discards clear 3f9a1c0b77de",
   );
 
 async function* discardsOf(stagemerge: Stagemerge, ids: string[]): AsyncIterable<Discard & { id: string }> {

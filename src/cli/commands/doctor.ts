@@ -1,13 +1,13 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import { StagemergeError } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
-import { examples } from "../command.js";
+import { CliCommand } from "../command.js";
 import { print, printable } from "../output.js";
 import { plural, terminal } from "../terminal.js";
 
 const INDENT = `\n${" ".repeat(30)}`;
 
-export const doctor = new Command("doctor")
+export const doctor = new CliCommand("doctor")
   .summary("check the settings and all that they name")
   .description(
     "Tries the stage, the engine, Redis and the sources, and says how to fix what fails. It removes its probes, and may run beside a worker.",
@@ -15,10 +15,7 @@ export const doctor = new Command("doctor")
   .option("--timeout <duration>", "how long each check may take", "2m")
   .option("--connector <places...>", "also check Debezium's or a Replicat's settings: files, or URLs of Kafka Connect")
   .option("--json", "print JSON")
-  .addHelpText(
-    "after",
-    examples("stagemerge doctor", "stagemerge doctor --connector http://connect:8083 --timeout 10m"),
-  )
+  .examples("stagemerge doctor", "stagemerge doctor --connector http://connect:8083 --timeout 10m")
   .action(
     async (
       { timeout, connector, json }: { timeout: string; connector?: string[]; json?: boolean },

@@ -1,7 +1,8 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
+import type { CliCommand } from "../command.js";
 
 /** The options with which `snapshot` and `verify` read exports. */
-export function withExportOptions(command: Command): Command {
+export function withExportOptions(command: CliCommand): CliCommand {
   return command
     .option("--table <schema.table>", "the source table of the exports")
     .option("--dictionary <file>", "take keys and types from a CSV export of the source's dictionary")

@@ -1,8 +1,8 @@
-import { Command, Option } from "commander";
+import { type Command, Option } from "commander";
 import { CONNECTOR_CLASSES, type ConnectorName } from "../../app/connector-config/debezium-settings.js";
 import type { TargetPreview } from "../../app/init/preview.js";
 import { sqlFile } from "../../model/sql-template.js";
-import { examples } from "../command.js";
+import { CliCommand } from "../command.js";
 import { print, printable } from "../output.js";
 import { plural, terminal } from "../terminal.js";
 
@@ -13,7 +13,7 @@ interface Options {
   debezium?: ConnectorName;
 }
 
-export const init = new Command("init")
+export const init = new CliCommand("init")
   .summary("write a commented stagemerge.yaml")
   .description(
     "Writes settings with the keys and types of every table that the inputs show. It never overwrites a file.",
@@ -32,13 +32,10 @@ export const init = new Command("init")
       "also write debezium.json, a connector's configuration with safe values",
     ).choices(Object.keys(CONNECTOR_CLASSES)),
   )
-  .addHelpText(
-    "after",
-    examples(
-      "stagemerge init sample.jsonl",
-      "stagemerge init rlake.prm oracle://reader@db.example.com:1521/pdb1",
-      "stagemerge init dictionary.csv --dry-run",
-    ),
+  .examples(
+    "stagemerge init sample.jsonl",
+    "stagemerge init rlake.prm oracle://reader@db.example.com:1521/pdb1",
+    "stagemerge init dictionary.csv --dry-run",
   )
   .action(async (inputs: string[], _: Options, command: Command) => {
     const { config, dryRun, dictionarySql, debezium } = command.optsWithGlobals<Options>();

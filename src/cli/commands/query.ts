@@ -1,24 +1,18 @@
-import { Command } from "commander";
-import { examples, withStagemerge } from "../command.js";
+import { CliCommand } from "../command.js";
 import { formatOption, type OutputFormat, printRows } from "../output.js";
 
-export const query = new Command("query")
+export const query = new CliCommand("query")
   .summary("run SQL on the tables")
   .description(
     "Runs SQL on the configured engine: Spark SQL, or DuckDB's on the embedded engine. Tables are catalog.schema.table.",
   )
   .argument("<sql>")
   .addOption(formatOption())
-  .addHelpText(
-    "after",
-    examples(
-      'stagemerge query "SELECT * FROM bronze.shop.item"',
-      'stagemerge query "SELECT count(*) AS n FROM bronze.shop.item" --format jsonl',
-    ),
+  .examples(
+    'stagemerge query "SELECT * FROM bronze.shop.item"',
+    'stagemerge query "SELECT count(*) AS n FROM bronze.shop.item" --format jsonl',
   )
-  .action((sql: string, { format }: { format: OutputFormat }, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
-      const { columns, rows } = await stagemerge.query(sql);
-      await printRows(format, columns, rows);
-    }),
-  );
+  .withStagemerge(async (stagemerge, sql: string, { format }: { format: OutputFormat }) => {
+    const { columns, rows } = await stagemerge.query(sql);
+    await printRows(format, columns, rows);
+  });

@@ -1,25 +1,23 @@
-import { Command, InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { StagemergeError } from "../../model/errors.js";
 import { parseTableName, type SourceTable } from "../../model/table-name.js";
-import { examples, withStagemerge } from "../command.js";
+import { CliCommand } from "../command.js";
 import { plural, terminal } from "../terminal.js";
 
-export const release = new Command("release")
+export const release = new CliCommand("release")
   .summary("move the records that hold a table to the discards")
   .description("Frees a table that no setting can: moves the blocking records to the discards, and merges the rest.")
   .argument("<table>", "catalog.schema.table")
-  .addHelpText("after", examples("stagemerge release bronze.shop.item"))
-  .action((table: string, _: unknown, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
-      const { released, error } = await stagemerge.release(table);
-      if (released > 0)
-        terminal.say(`Moved ${plural(released, "record")} to the discards; \`stagemerge discards\` lists them.`);
-      if (error) terminal.fail(error);
-      else terminal.say(`${table} is up to date.`);
-    }),
-  );
+  .examples("stagemerge release bronze.shop.item")
+  .withStagemerge(async (stagemerge, table: string) => {
+    const { released, error } = await stagemerge.release(table);
+    if (released > 0)
+      terminal.say(`Moved ${plural(released, "record")} to the discards; \`stagemerge discards\` lists them.`);
+    if (error) terminal.fail(error);
+    else terminal.say(`${table} is up to date.`);
+  });
 
-export const epoch = new Command("epoch")
+export const epoch = new CliCommand("epoch")
   .summary("go on after the source's positions have started again")
   .description("Begins a new epoch, as after a re-created trail: what is loaded next ranks above all that is staged.")
   .argument("[table]", "catalog.schema.table; by default every table")
@@ -29,9 +27,9 @@ export const epoch = new Command("epoch")
       "source",
     ),
   )
-  .addHelpText("after", examples("stagemerge epoch", "stagemerge epoch bronze.shop.item --source SHOP.ARTICLE"))
-  .action((table: string | undefined, { source, same }: { source?: SourceTable; same?: boolean }, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
+  .examples("stagemerge epoch", "stagemerge epoch bronze.shop.item --source SHOP.ARTICLE")
+  .withStagemerge(
+    async (stagemerge, table: string | undefined, { source, same }: { source?: SourceTable; same?: boolean }) => {
       if ((source || same) && !table)
         throw new StagemergeError("config", `${same ? "--same" : "--source"} needs a table`, {
           fix: "Name the target as catalog.schema.table.",
@@ -43,10 +41,10 @@ export const epoch = new Command("epoch")
       });
       if (same) terminal.say(`${table} takes lower positions as late records, until its log moves on.`);
       else terminal.say(`A new epoch begins for ${plural(tables.length, "table")}.`);
-    }),
+    },
   );
 
-export const sweep = new Command("sweep")
+export const sweep = new CliCommand("sweep")
   .summary("remove the rows that a second snapshot did not send")
   .description(
     "Settles a table that is untrusted because a later snapshot of its connector did not show that it was whole. " +
@@ -55,32 +53,28 @@ export const sweep = new Command("sweep")
   .argument("[table]", "catalog.schema.table")
   .option("--all", "every table that is untrusted")
   .option("--keep", "remove no row, as the snapshot left out the table or some of its rows")
-  .addHelpText("after", examples("stagemerge sweep bronze.shop.item", "stagemerge sweep --all --keep"))
-  .action((table: string | undefined, { all, keep }: { all?: boolean; keep?: boolean }, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
-      if ((table === undefined) === !all)
-        throw new StagemergeError("config", "Name one table, or give --all", {
-          fix: "`stagemerge status` lists them.",
-        });
-      const untrusted = (await stagemerge.status()).filter(({ doubt }) => doubt).map((status) => status.table);
-      for (const name of table === undefined ? untrusted : [table]) {
-        await stagemerge.sweep(name, { keep });
-        terminal.say(`${name} is trusted again.`);
-      }
-    }),
-  );
+  .examples("stagemerge sweep bronze.shop.item", "stagemerge sweep --all --keep")
+  .withStagemerge(async (stagemerge, table: string | undefined, { all, keep }: { all?: boolean; keep?: boolean }) => {
+    if ((table === undefined) === !all)
+      throw new StagemergeError("config", "Name one table, or give --all", {
+        fix: "`stagemerge status` lists them.",
+      });
+    const untrusted = (await stagemerge.status()).filter(({ doubt }) => doubt).map((status) => status.table);
+    for (const name of table === undefined ? untrusted : [table]) {
+      await stagemerge.sweep(name, { keep });
+      terminal.say(`${name} is trusted again.`);
+    }
+  });
 
-export const rebind = new Command("rebind")
+export const rebind = new CliCommand("rebind")
   .summary("tie the stage to the engine that the settings now name")
   .description(
     "A stage refuses any engine but the one it first merged into. Run this when the same tables are reached another way.",
   )
-  .action((_: unknown, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
-      await stagemerge.rebind();
-      terminal.say("The stage now merges into the configured engine.");
-    }),
-  );
+  .withStagemerge(async (stagemerge) => {
+    await stagemerge.rebind();
+    terminal.say("The stage now merges into the configured engine.");
+  });
 
 function sourceTable(text: string): SourceTable {
   const [name, schema, container, extra] = text.split(".").reverse();

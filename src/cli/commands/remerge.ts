@@ -1,7 +1,7 @@
-import { Command, Option } from "commander";
+import { Option } from "commander";
 import { StagemergeError } from "../../model/errors.js";
 import { parseTimestamp } from "../../model/values/time.js";
-import { examples, withStagemerge } from "../command.js";
+import { CliCommand } from "../command.js";
 import { print, printable } from "../output.js";
 import { printCounts } from "../summary.js";
 import { printBatches } from "./batches.js";
@@ -14,7 +14,7 @@ interface Options {
   overlap: boolean;
 }
 
-export const remerge = new Command("remerge")
+export const remerge = new CliCommand("remerge")
   .summary("merge a table's kept batches again")
   .description(
     "Repairs the rows and columns that the kept batches hold, and rebuilds a table that was dropped or has lost a data file.",
@@ -32,32 +32,26 @@ export const remerge = new Command("remerge")
       "merge the changes that hold a table which was taken over: it has not had them",
     ).conflicts(["from", "partial", "accept"]),
   )
-  .addHelpText(
-    "after",
-    examples(
-      "stagemerge remerge bronze.shop.item",
-      "stagemerge remerge bronze.shop.item --from 42 --dry-run",
-      'stagemerge remerge bronze.shop.item --from "2026-03-01 09:00"',
-    ),
+  .examples(
+    "stagemerge remerge bronze.shop.item",
+    "stagemerge remerge bronze.shop.item --from 42 --dry-run",
+    'stagemerge remerge bronze.shop.item --from "2026-03-01 09:00"',
   )
-  .action((table: string, { from, dryRun, ...rest }: Options, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
-      const options = {
-        ...rest,
-        from: from === undefined ? undefined : batchOrTime(from, stagemerge.settings.timeZone),
-      };
-      if (!dryRun) return printCounts({ [table]: await stagemerge.remerge(table, options) });
-      const { batches, waiting, steps } = await stagemerge.previewRemerge(table, options);
-      await print("Would merge again:");
-      await printBatches(
-        "table",
-        (await stagemerge.batches(table)).filter((kept) => batches.some(({ batch }) => batch === kept.batch)),
-      );
-      await print(printable(`\n${steps.join("\n")}`, "\n"));
-      if (waiting.length > 0)
-        await print(`\nThen the waiting batches: ${waiting.map(({ batch }) => batch).join(", ")}`);
-    }),
-  );
+  .withStagemerge(async (stagemerge, table: string, { from, dryRun, ...rest }: Options) => {
+    const options = {
+      ...rest,
+      from: from === undefined ? undefined : batchOrTime(from, stagemerge.settings.timeZone),
+    };
+    if (!dryRun) return printCounts({ [table]: await stagemerge.remerge(table, options) });
+    const { batches, waiting, steps } = await stagemerge.previewRemerge(table, options);
+    await print("Would merge again:");
+    await printBatches(
+      "table",
+      (await stagemerge.batches(table)).filter((kept) => batches.some(({ batch }) => batch === kept.batch)),
+    );
+    await print(printable(`\n${steps.join("\n")}`, "\n"));
+    if (waiting.length > 0) await print(`\nThen the waiting batches: ${waiting.map(({ batch }) => batch).join(", ")}`);
+  });
 
 function batchOrTime(text: string, timeZone: string): number | Date {
   if (/^\d+$/.test(text)) return Number(text);

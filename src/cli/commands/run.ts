@@ -1,5 +1,5 @@
-import { Command } from "commander";
-import { examples } from "../command.js";
+import type { Command } from "commander";
+import { CliCommand } from "../command.js";
 
 interface RunOptions {
   config?: string;
@@ -7,7 +7,7 @@ interface RunOptions {
   maxDuration?: string;
 }
 
-export const run = new Command("run")
+export const run = new CliCommand("run")
   .summary("stage and merge for as long as changes come")
   .description(
     "The worker: reads every source in the settings, merges what it stages, and logs JSON lines to standard error. " +
@@ -15,7 +15,7 @@ export const run = new Command("run")
   )
   .option("--max-events <count>", "stop reading after this many changes, merge them and exit")
   .option("--max-duration <duration>", "stop reading after this long, such as 30s or 10m, merge and exit")
-  .addHelpText("after", examples("stagemerge run", "stagemerge run --max-duration 10m --max-events 1000000"))
+  .examples("stagemerge run", "stagemerge run --max-duration 10m --max-events 1000000")
   .action(async (_: unknown, command: Command) => {
     const { config, maxEvents, maxDuration } = command.optsWithGlobals<RunOptions>();
     const stop = new AbortController();

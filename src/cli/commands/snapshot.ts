@@ -1,6 +1,6 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import type { LoadSummary, SnapshotOptions } from "../../app/initial-load/snapshot.js";
-import { examples, withStagemerge } from "../command.js";
+import { CliCommand } from "../command.js";
 import { printList } from "../output.js";
 import { terminal } from "../terminal.js";
 import { withExportOptions } from "./export-options.js";
@@ -17,7 +17,7 @@ const ADVICE: Partial<Record<LoadSummary["state"], string>> = {
 };
 
 export const snapshot = withExportOptions(
-  new Command("snapshot")
+  new CliCommand("snapshot")
     .summary("load the rows that the source tables have now")
     .description(
       "Loads the mapped tables from source.database, or from CSV or Parquet exports, while the stream goes on. " +
@@ -28,16 +28,13 @@ export const snapshot = withExportOptions(
     .option("--as-of <scn|lsn>", "when the exports were made, to check the stream for a gap after them")
     .option("--max-duration <duration>", "stop reading after this long, such as 30m"),
 )
-  .addHelpText(
-    "after",
-    examples(
-      "stagemerge snapshot --max-duration 2h",
-      "stagemerge snapshot --replace bronze.shop.item",
-      "stagemerge snapshot items.csv --table SHOP.ITEM --as-of 48213377",
-    ),
+  .examples(
+    "stagemerge snapshot --max-duration 2h",
+    "stagemerge snapshot --replace bronze.shop.item",
+    "stagemerge snapshot items.csv --table SHOP.ITEM --as-of 48213377",
   )
-  .action((exports: string[], options: SnapshotOptions & { maxDuration?: string }, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
+  .withStagemerge(
+    async (stagemerge, exports: string[], options: SnapshotOptions & { maxDuration?: string }, command: Command) => {
       const stopping = new AbortController();
       const limit = options.maxDuration === undefined ? [] : [await timeLimit(options.maxDuration, command)];
       for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stopping.abort());
@@ -46,7 +43,7 @@ export const snapshot = withExportOptions(
       await printTables(tables);
       for (const error of errors) terminal.fail(error);
       if (stopping.signal.aborted) process.exitCode = 1;
-    }),
+    },
   );
 
 async function printTables(tables: LoadSummary[]): Promise<void> {

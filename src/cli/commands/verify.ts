@@ -1,6 +1,5 @@
-import { Command } from "commander";
 import type { Difference, VerifyOptions, VerifyResult } from "../../app/verify/verify.js";
-import { examples, withStagemerge } from "../command.js";
+import { CliCommand } from "../command.js";
 import { formatOption, type OutputFormat, print, printList } from "../output.js";
 import { plural, terminal } from "../terminal.js";
 import { withExportOptions } from "./export-options.js";
@@ -8,7 +7,7 @@ import { withExportOptions } from "./export-options.js";
 const DIFFERENCES_SHOWN = 100;
 
 export const verify = withExportOptions(
-  new Command("verify")
+  new CliCommand("verify")
     .summary("compare a table with its source")
     .description(
       "Lists the rows in which a table differs from source.database or an export. Exits with 0 if none does.",
@@ -17,12 +16,9 @@ export const verify = withExportOptions(
     .argument("[exports...]", "CSV or Parquet files, or folders of them; with none, source.database")
     .addOption(formatOption()),
 )
-  .addHelpText(
-    "after",
-    examples("stagemerge verify bronze.shop.item", "stagemerge verify bronze.shop.item items.csv --format jsonl"),
-  )
-  .action((table: string, exports: string[], options: VerifyOptions & { format: OutputFormat }, command: Command) =>
-    withStagemerge(command, async (stagemerge) => {
+  .examples("stagemerge verify bronze.shop.item", "stagemerge verify bronze.shop.item items.csv --format jsonl")
+  .withStagemerge(
+    async (stagemerge, table: string, exports: string[], options: VerifyOptions & { format: OutputFormat }) => {
       const shown: Difference[] = [];
       const onDifference = async (difference: Difference): Promise<void> => {
         if (options.format === "jsonl") await print(JSON.stringify(difference));
@@ -31,7 +27,7 @@ export const verify = withExportOptions(
       const result = await stagemerge.verify(table, { ...options, exports, onDifference });
       if (shown.length > 0) await printDifferences(shown);
       conclude(table, result, exports.length > 0);
-    }),
+    },
   );
 
 async function printDifferences(differences: Difference[]): Promise<void> {
