@@ -19,8 +19,8 @@ export interface Dataset {
 
 export async function datasetOf(workload: Workload): Promise<Dataset> {
   const code = await codeKey("bench/workload");
-  const { seed, rows, columns } = workload;
-  const startingRows = await cached(`rows/${keyOf(code, seed, rows, columns)}`, (draft) =>
+  const { seed, rows, columns, mixed } = workload;
+  const startingRows = await cached(`rows/${keyOf(code, seed, rows, columns, mixed)}`, (draft) =>
     writeStartingRows(workload, draft),
   );
   const folder = await cached(`changes/${keyOf(code, workload)}`, async (draft) => {

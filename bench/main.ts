@@ -69,7 +69,9 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.e
 
 const listing = MEASURES.map(({ name, title }) => `  ${name.padEnd(22)}${title}`).join("\n");
 await new Command("npm run bench --")
-  .description("Time stagemerge and its peers side by side, and check every final table. Needs Java 17 and Python 3.")
+  .description(
+    "Time stagemerge and its peers side by side, and check every final table. Needs Java 17, Python 3 and PostgreSQL.",
+  )
   .option("--quick", `run at scale ${QUICK.scale}, with fewer tables, batches and samples`)
   .option("--check", "exit with 1 if a target is missed, as for a wrong table")
   .option("--json", "print the results as JSON")

@@ -10,7 +10,7 @@ export function formatResult(result: Result): string {
   const lines =
     "error" in result
       ? [`FAILED: ${result.error}`]
-      : [result.sizes, ...result.series.map(formatSeries), ...result.findings.map(formatFinding)];
+      : [result.sizes, ...result.series.flatMap(withBeside).map(formatSeries), ...result.findings.map(formatFinding)];
   return `${[`${result.name}: ${result.title}`, ...lines].join("\n  ")}\n`;
 }
 
@@ -35,6 +35,10 @@ export function formatJson(facts: Facts, results: Result[]): string {
 /** For each target, whether it is met. */
 export function verdictsOf(results: Result[]): boolean[] {
   return results.flatMap((result) => ("error" in result ? [] : result.findings.flatMap((one) => isMet(one) ?? [])));
+}
+
+function withBeside(series: Series): Series[] {
+  return [series, ...(series.beside ?? []).map((other) => ({ ...other, name: `  ${other.name}` }))];
 }
 
 function formatSeries({ name, unit, median, min, max, samples }: Series): string {

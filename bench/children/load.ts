@@ -1,17 +1,18 @@
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { limitHeapGrowth } from "../../src/cli/heap.js";
-import { Stagemerge } from "../../src/index.js";
-import { secondsOf } from "../contenders/contender.js";
+import { type SnapshotOptions, Stagemerge } from "../../src/index.js";
+import { type Timing, timingOf } from "../contenders/contender.js";
 
 export interface LoadRequest {
-  files: string[];
+  files?: string[];
+  /** Runs an initial load instead. */
+  snapshot?: SnapshotOptions;
   /** A table whose changes are to be staged only. */
   paused?: string;
 }
 
-export interface LoadReply {
-  seconds: number;
+export interface LoadReply extends Timing {
   peakBytes: number;
 }
 
@@ -25,13 +26,13 @@ function peakBytes(): number {
 limitHeapGrowth();
 const stagemerge = await Stagemerge.open(JSON.parse(process.argv[2] as string));
 for await (const line of createInterface(process.stdin)) {
-  const { files, paused }: LoadRequest = JSON.parse(line);
+  const { files = [], snapshot, paused }: LoadRequest = JSON.parse(line);
   if (paused) await stagemerge.pause(paused);
-  const seconds = await secondsOf(async () => {
-    const { errors } = await stagemerge.load(files);
+  const timing = await timingOf(async () => {
+    const { errors } = await (snapshot ? stagemerge.snapshot(snapshot) : stagemerge.load(files));
     for (const error of errors) if (!paused || error.kind !== "held") throw error;
   });
   if (paused) await stagemerge.resume(paused);
-  console.log(JSON.stringify({ seconds, peakBytes: peakBytes() } satisfies LoadReply));
+  console.log(JSON.stringify({ ...timing, peakBytes: peakBytes() } satisfies LoadReply));
 }
 await stagemerge.close();

@@ -1,9 +1,8 @@
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
-import { secondsOf } from "../contenders/contender.js";
+import { type Timing, timingOf } from "../contenders/contender.js";
 
-export interface ParseReply {
-  seconds: number;
+export interface ParseReply extends Timing {
   records: number;
 }
 
@@ -13,15 +12,15 @@ async function countRecords(file: string): Promise<number> {
   for await (const chunk of createReadStream(file, { encoding: "utf8", highWaterMark: 1 << 20 })) {
     const lines = (rest + chunk).split("\n");
     rest = lines.pop() as string;
-    for (const line of lines) if (JSON.parse(line).op_type) records++;
+    for (const line of lines) if (JSON.parse(line)) records++;
   }
   return records;
 }
 
 let records = 0;
 for await (const line of createInterface(process.stdin)) {
-  const seconds = await secondsOf(async () => {
+  const timing = await timingOf(async () => {
     for (const file of JSON.parse(line)) records += await countRecords(file);
   });
-  console.log(JSON.stringify({ seconds, records } satisfies ParseReply));
+  console.log(JSON.stringify({ ...timing, records } satisfies ParseReply));
 }

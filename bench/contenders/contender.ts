@@ -9,9 +9,24 @@ export interface Contender {
 export interface Run {
   /** Answers, once the files' changes are committed, with the seconds that took. */
   load(files: string[]): Promise<number>;
+  /** Running totals of other seconds, by name. Each is reported beside the time. */
+  meters?: Record<string, () => number>;
   /** Throws unless the tables are what all of the dataset's batches must make of them. */
   check(): Promise<void>;
   close(): Promise<void>;
+}
+
+export interface Timing {
+  seconds: number;
+  /** Of all threads of the process. */
+  cpuSeconds: number;
+}
+
+export async function timingOf(work: () => Promise<unknown>): Promise<Timing> {
+  const start = process.cpuUsage();
+  const seconds = await secondsOf(work);
+  const { user, system } = process.cpuUsage(start);
+  return { seconds, cpuSeconds: (user + system) / 1e6 };
 }
 
 export async function secondsOf(work: () => Promise<unknown>): Promise<number> {

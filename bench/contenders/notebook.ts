@@ -9,7 +9,7 @@ export function notebook(url: string, merges: "a batch" | "for all" = "a batch")
   return {
     name: `notebook, one MERGE ${merges}`,
     async start(data) {
-      const columns = columnsOf(data.workload.columns);
+      const columns = columnsOf(data.workload);
       const tables = await SparkTables.open(url, data);
       for (const table of tables.names) {
         await tables.session.run(`CREATE TABLE ${table} (${definitions(columns)}) USING delta`);

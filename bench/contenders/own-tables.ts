@@ -1,10 +1,12 @@
 import { copyFile, link, mkdir, readdir, rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
+import type { SettingsInput } from "../../src/index.js";
 import type { Column } from "../../src/model/column.js";
 import { MODES } from "../../src/model/modes.js";
+import { checkSettings } from "../../src/settings/load-settings.js";
 import { FolderStore } from "../../src/storage/stores/folder-store.js";
-import { openEmbeddedEngine } from "../../src/targets/embedded/embedded-engine.js";
 import { openSparkEngine } from "../../src/targets/spark/spark-engine.js";
+import { targetOf } from "../../src/targets/target.js";
 import { CACHE, cached, codeKey, filesBelow, keyOf, scratchFolder } from "../cache.js";
 import type { Dataset } from "../dataset.js";
 import { columnsOf } from "../workload/columns.js";
@@ -36,10 +38,15 @@ export async function ownSparkTables(url: string, data: Dataset): Promise<SparkT
   return tables;
 }
 
-/** Puts into `lake` a table that the embedded engine has created and filled. */
-export async function copyOwnLake(data: Dataset, lake: string): Promise<void> {
-  const code = keyOf(ADDED, await codeKey("src/targets/embedded", "sql/embedded", "bench/contenders"));
-  const original = await cached(`lakes/${code}/${basename(data.startingRows)}`, (draft) => fillLake(data, draft));
+/** Puts into `lake` a table that the embedded engine has created, under these settings, and filled. */
+export async function copyOwnLake(data: Dataset, lake: string, settings: SettingsInput): Promise<void> {
+  const code = keyOf(
+    ADDED,
+    await codeKey("src/targets/embedded", "src/storage/delta", "sql/embedded", "bench/contenders"),
+  );
+  const original = await cached(`lakes/${code}/${keyOf(data.startingRows, settings)}`, (draft) =>
+    fillLake(data, { ...settings, lake: draft }),
+  );
   for (const other of await readdir(join(CACHE, "lakes")))
     if (other !== code) await rm(join(CACHE, "lakes", other), { recursive: true });
   for (const file of await filesBelow(original)) {
@@ -50,10 +57,10 @@ export async function copyOwnLake(data: Dataset, lake: string): Promise<void> {
   }
 }
 
-async function fillLake(data: Dataset, lake: string): Promise<void> {
+async function fillLake(data: Dataset, settings: SettingsInput): Promise<void> {
   const stage = scratchFolder();
   const columns = tableColumns(data);
-  const engine = await openEmbeddedEngine({ lake, store: new FolderStore(stage) });
+  const engine = await targetOf(await checkSettings(settings)).open(new FolderStore(stage));
   try {
     await engine.create(EMBEDDED_TABLE, columns);
     const files = await filesBelow(data.startingRows);
@@ -79,7 +86,7 @@ function writeInserts(
   files: string[],
   path: string,
 ): Promise<{ rowCount: number; range: { low: string; high: string } }> {
-  const values = [...columnsOf(workload.columns).map(({ name }) => name), ...ADDED_VALUES];
+  const values = [...columnsOf(workload).map(({ name }) => name), ...ADDED_VALUES];
   const rows = `read_parquet([${files.map(literal).join(", ")}])`;
   return withDuckDb(async (db) => {
     await db.run(`COPY (
@@ -91,5 +98,5 @@ function writeInserts(
 }
 
 function tableColumns({ workload }: Dataset): Column[] {
-  return [...columnsOf(workload.columns), ...ADDED];
+  return [...columnsOf(workload), ...ADDED];
 }

@@ -7,11 +7,10 @@ import type { Dataset } from "../dataset.js";
 import { columnsOf } from "../workload/columns.js";
 import { checkDigest, digestOfParquet } from "../workload/digest.js";
 import { Child } from "./child.js";
-import type { Contender } from "./contender.js";
+import type { Contender, Run } from "./contender.js";
 
 export const REQUIREMENTS: string = join(ROOT, "bench", "requirements.txt");
-const LIST_FILES =
-  "import deltalake, json, sys; print(json.dumps(deltalake.DeltaTable(sys.argv[1]).file_uris()), flush=True)";
+const SCRIPTS = join(ROOT, "bench", "children");
 
 const run = promisify(execFile);
 
@@ -25,27 +24,45 @@ async function python(): Promise<string> {
   return join(venv, "bin", "python");
 }
 
-/** Checks a Delta table on the disk, whose log delta-rs reads. */
-export async function checkLocalTable(folder: string, { workload, expected }: Dataset): Promise<void> {
-  const { stdout } = await run(await python(), ["-c", LIST_FILES, folder]);
-  checkDigest(folder, await digestOfParquet(workload, JSON.parse(stdout)), expected[0]);
+/** Checks a Delta table on the disk, whose log delta-rs reads. `table` is its number in the workload. */
+export async function checkLocalTable(
+  folder: string,
+  { workload, expected }: Dataset,
+  table = 0,
+): Promise<{ hasVectors: boolean }> {
+  const copy = join(scratchFolder(), "rows.parquet");
+  const { stdout } = await run(await python(), [join(SCRIPTS, "live_files.py"), folder, copy]);
+  const { files, hasVectors } = JSON.parse(stdout);
+  checkDigest(folder, await digestOfParquet(workload, files), expected[table]);
+  await rm(copy, { force: true });
+  return { hasVectors };
+}
+
+/** A script in a process and a folder of its own. */
+export async function startScript(
+  script: string,
+  data: Dataset,
+  options: object = {},
+): Promise<Omit<Run, "load"> & { child: Child<string[], number> }> {
+  const folder = scratchFolder();
+  const setup = { ...options, folder, startingRows: data.startingRows, columns: columnsOf(data.workload) };
+  // -B keeps compiled files out of the repository.
+  const child = new Child<string[], number>([await python(), "-B"], join(SCRIPTS, script), setup);
+  return {
+    child,
+    check: async () => void (await checkLocalTable(join(folder, "shop", "orders"), data)),
+    close: () => child.close().then(() => rm(folder, { recursive: true })),
+  };
 }
 
 function pythonPeer(name: string, script: string, options: object = {}): Contender {
   return {
     name,
     async start(data) {
-      const folder = scratchFolder();
-      const setup = { ...options, folder, startingRows: data.startingRows, columns: columnsOf(data.workload.columns) };
-      // -B keeps compiled files out of the repository.
-      const child = new Child<string[], number>([await python(), "-B"], join(ROOT, "bench", "children", script), setup);
+      const { child, check, close } = await startScript(script, data, options);
       // It answers once it has made its starting table.
       await child.ask([]);
-      return {
-        load: (files) => child.ask(files),
-        check: () => checkLocalTable(join(folder, "shop", "orders"), data),
-        close: () => child.close().then(() => rm(folder, { recursive: true })),
-      };
+      return { load: (files) => child.ask(files), check, close };
     },
   };
 }

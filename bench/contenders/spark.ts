@@ -1,10 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseJdbcUrl } from "../../src/settings/jdbc-url.js";
 import { Session } from "../../src/targets/spark/session.js";
+import { freePort } from "../../test/support/free-port.js";
 import { ROOT, scratchFolder } from "../cache.js";
 import type { Dataset } from "../dataset.js";
 import { columnsOf } from "../workload/columns.js";
@@ -25,10 +24,7 @@ const LARGE_WORK = [
 const HOUR_MS = 3_600_000;
 
 export async function startSpark(): Promise<SparkServer> {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), "close");
+  const port = await freePort();
   const { startServer } = await import(pathToFileURL(join(ROOT, "scripts", "spark", "server.mjs")).href);
   const server: SparkServer = await startServer({ port, data: scratchFolder(), conf: LARGE_WORK });
   process.prependOnceListener("exit", () => void server.stop("SIGKILL"));
@@ -64,7 +60,7 @@ export class SparkTables {
 
   /** Each file of starting rows becomes one data file. `extra` are the values of any further columns. */
   fill(table: string, extra: string[] = []): Promise<void> {
-    const columns = columnsOf(this.data.workload.columns).map(({ name }) => name);
+    const columns = columnsOf(this.data.workload).map(({ name }) => name);
     const rows = `SELECT ${[...columns, ...extra].join(", ")} FROM parquet.\`${this.data.startingRows}\``;
     const oneTaskPerFile = { "spark.sql.files.openCostInBytes": "128m" };
     return this.session.withSettings(oneTaskPerFile, () => this.session.run(`INSERT INTO ${table} ${rows}`));
@@ -72,7 +68,7 @@ export class SparkTables {
 
   async check(): Promise<void> {
     for (const [index, table] of this.names.entries()) {
-      const [row] = await this.session.rows(digestSql("spark", columnsOf(this.data.workload.columns), table));
+      const [row] = await this.session.rows(digestSql("spark", columnsOf(this.data.workload), table));
       checkDigest(table, { rows: String(row?.[0]), checksum: String(row?.[1]) }, this.data.expected[index]);
     }
   }

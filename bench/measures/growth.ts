@@ -1,6 +1,9 @@
-import { embedded, startEmbedded } from "../contenders/stagemerge.js";
-import { type Dataset, datasetOf } from "../dataset.js";
-import { type Bench, describe, type Outcome, type Series, seriesOf, workloadOf } from "./measure.js";
+import type { SettingsInput } from "../../src/index.js";
+import type { LoadReply } from "../children/load.js";
+import { embedded, loadAfresh } from "../contenders/stagemerge.js";
+import { datasetOf } from "../dataset.js";
+import type { Workload } from "../workload/history.js";
+import { type Bench, describe, type Outcome, type Series, sample, scaled, seriesOf, workloadOf } from "./measure.js";
 import { takeTurns } from "./race.js";
 
 const MIB = 2 ** 20;
@@ -23,8 +26,8 @@ export async function tableSize(bench: Bench): Promise<Outcome> {
 
 export async function memory(bench: Bench): Promise<Outcome> {
   const workload = workloadOf(bench, 1);
-  const usual = seriesOf("one batch", "MiB", await peaks(bench, await datasetOf(workload)));
-  const large = seriesOf("ten batches", "MiB", await peaks(bench, await datasetOf(workloadOf(bench, 10))));
+  const usual = peaksOf("one batch", await loads(bench, workload));
+  const large = peaksOf("ten batches", await loads(bench, workloadOf(bench, 10)));
   return {
     sizes: `${describe(workload)}; a new process for each sample`,
     series: [usual, large],
@@ -35,16 +38,50 @@ export async function memory(bench: Bench): Promise<Outcome> {
   };
 }
 
-async function peaks(bench: Bench, data: Dataset): Promise<number[]> {
-  const samples: number[] = [];
-  while (samples.length < bench.samples(3)) {
-    const { child, check, close } = await startEmbedded(data);
-    try {
-      samples.push((await child.ask({ files: data.files })).peakBytes / MIB);
-      await check();
-    } finally {
-      await close();
-    }
-  }
-  return samples;
+export function keyShift(bench: Bench): Promise<Outcome> {
+  return tenfold(bench, 60_000, (rows) => ({ ...workloadOf(bench, 0), rows, batches: [rows], bulk: "key shift" }));
+}
+
+export function appendSnapshot(bench: Bench): Promise<Outcome> {
+  const shape = workloadOf(bench, 0, { format: "debezium" });
+  // Small batches, since the cost of a batch must not grow with the number of those before it.
+  const settings = { stage: { maxBytes: "4MB" } };
+  return tenfold(bench, 50_000, (rows) => ({ ...shape, rows: 0, batches: [rows], bulk: "snapshot" }), settings);
+}
+
+async function tenfold(
+  bench: Bench,
+  usualRows: number,
+  workloadFor: (rows: number) => Workload,
+  settings?: SettingsInput,
+): Promise<Outcome> {
+  const rows = scaled(bench, usualRows);
+  const measure = async (name: string, workload: Workload): Promise<Series & { beside: [Series] }> => {
+    const replies = await loads(bench, workload, settings);
+    const seconds = replies.map((reply) => reply.seconds);
+    return { ...seriesOf(name, "s", seconds), beside: [peaksOf("peak memory", replies)] };
+  };
+  const usual = await measure("the usual rows", workloadFor(rows));
+  const large = await measure("ten times the rows", workloadFor(rows * 10));
+  return {
+    sizes: `${rows.toLocaleString("en")} rows of 10 columns; a new process for each sample`,
+    series: [usual, large],
+    findings: [
+      { name: "times the time", value: large.median / usual.median, target: { is: "at most", bound: 12 } },
+      { name: "MiB at the highest", value: large.beside[0].max, target: { is: "under", bound: 1024 } },
+    ],
+  };
+}
+
+async function loads(bench: Bench, workload: Workload, settings?: SettingsInput): Promise<LoadReply[]> {
+  const data = await datasetOf(workload);
+  return sample(bench, () => loadAfresh(data, { files: data.files }, { settings }));
+}
+
+function peaksOf(name: string, replies: LoadReply[]): Series {
+  return seriesOf(
+    name,
+    "MiB",
+    replies.map(({ peakBytes }) => peakBytes / MIB),
+  );
 }

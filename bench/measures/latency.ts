@@ -16,7 +16,7 @@ export async function latency(bench: Bench): Promise<Outcome> {
   const data = await datasetOf(workloadOf(bench, WARM_UP_FILES + 100 * bench.samples(3), { changes: 100 }));
   const folder = scratchFolder();
   const settings = { source: { folder }, stage: { rollInterval: "500ms" } };
-  const { child, check, close } = await startEmbedded<number>(data, "watch", settings);
+  const { child, check, close } = await startEmbedded<number>(data, { script: "watch", settings });
   const nextCommit = (): Promise<number> => pTimeout(child.next(), { milliseconds: SILENCE_MS });
 
   const secondsFor = async (files: string[]): Promise<number[]> => {

@@ -32,6 +32,8 @@ export interface Series {
   min: number;
   max: number;
   samples: number[];
+  /** What else was measured in the same runs. */
+  beside?: Series[];
 }
 
 export interface Target {
@@ -67,22 +69,34 @@ export function isMet({ value, target }: Finding): boolean | undefined {
   ];
 }
 
-export interface Shape extends Partial<Pick<Workload, "tables" | "rows" | "columns" | "keys">> {
+export interface Shape extends Partial<Pick<Workload, "tables" | "rows" | "columns" | "keys" | "format">> {
   /** In each batch. */
   changes?: number;
 }
 
 /** The usual workload, but for what `shape` says, at the bench's scale. */
-export function workloadOf({ scale }: Bench, batches: number, shape: Shape = {}): Workload {
-  const { tables = 1, rows = 5_000_000, columns = 10, keys = "recent", changes = 100_000 } = shape;
+export function workloadOf(bench: Bench, batches: number, shape: Shape = {}): Workload {
+  const { tables = 1, rows = 5_000_000, columns = 10, keys = "recent", changes = 100_000, format } = shape;
   return {
     seed: 1,
     tables,
-    rows: Math.max(Math.round(rows * scale), 100),
+    rows: scaled(bench, rows),
     columns,
     keys,
-    batches: Array(batches).fill(Math.max(Math.round(changes * scale), 10 * tables)),
+    format,
+    batches: Array(batches).fill(Math.max(Math.round(changes * bench.scale), 10 * tables)),
   };
+}
+
+export function scaled({ scale }: Bench, rows: number): number {
+  return Math.max(Math.round(rows * scale), 100);
+}
+
+/** Takes three samples, one after another, unless the bench asks for another number. */
+export async function sample<Sample>(bench: Bench, take: () => Promise<Sample>): Promise<Sample[]> {
+  const samples: Sample[] = [];
+  while (samples.length < bench.samples(3)) samples.push(await take());
+  return samples;
 }
 
 export function describe({ tables, rows, columns, keys, batches }: Workload): string {

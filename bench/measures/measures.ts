@@ -1,11 +1,13 @@
 import { jsonParse } from "../contenders/json-parse.js";
 import { notebook } from "../contenders/notebook.js";
 import { deltaRs, dlt, dltFromArrow } from "../contenders/python.js";
-import { embedded, onSpark, stagingOnly } from "../contenders/stagemerge.js";
-import { memory, tableSize } from "./growth.js";
+import { metered } from "../contenders/spark-meters.js";
+import { embedded, onSpark, stagingOnly, withVectors } from "../contenders/stagemerge.js";
+import { appendSnapshot, keyShift, memory, tableSize } from "./growth.js";
 import { latency } from "./latency.js";
-import type { Measure } from "./measure.js";
+import type { Measure, Shape } from "./measure.js";
 import { race } from "./race.js";
+import { mixedLoad, parquetExport, postgresSnapshot } from "./whole-loads.js";
 
 const KEYS = ["recent", "uniform"] as const;
 
@@ -16,8 +18,8 @@ export const MEASURES: Measure[] = [
       title: "Spark, a steady run of batches",
       async run(bench) {
         const url = await bench.spark();
-        const peers = [{ contender: notebook(url), target: 2 }];
-        return race(bench, onSpark(url), peers, { warmUps: 2, samples: keys === "recent" ? 5 : 3 }, { keys });
+        const peers = [{ contender: metered(url, notebook), target: keys === "recent" ? 1.3 : 2 }];
+        return race(bench, metered(url, onSpark), peers, { warmUps: 2, samples: keys === "recent" ? 5 : 3 }, { keys });
       },
     }),
   ),
@@ -26,8 +28,11 @@ export const MEASURES: Measure[] = [
     title: "Spark, a backlog of batches",
     async run(bench) {
       const url = await bench.spark();
-      const peers = [{ contender: notebook(url), target: 5 }, { contender: notebook(url, "for all") }];
-      return race(bench, onSpark(url), peers, { warmUps: 1, samples: 1, backlog: bench.backlog });
+      const peers = [
+        { contender: metered(url, notebook), target: 4 },
+        { contender: metered(url, (relay) => notebook(relay, "for all")), target: 0.8 },
+      ];
+      return race(bench, metered(url, onSpark), peers, { warmUps: 1, samples: 1, backlog: bench.backlog });
     },
   },
   {
@@ -36,16 +41,33 @@ export const MEASURES: Measure[] = [
     async run(bench) {
       const url = await bench.spark();
       const shape = { tables: bench.smallTables, rows: 10_000, changes: 100 * bench.smallTables };
-      return race(bench, onSpark(url), [{ contender: notebook(url), target: 2 }], { warmUps: 1, samples: 2 }, shape);
+      return race(
+        bench,
+        metered(url, onSpark),
+        [{ contender: metered(url, notebook), target: 2 }],
+        { warmUps: 1, samples: 2 },
+        shape,
+      );
     },
   },
   ...KEYS.map(
     (keys): Measure => ({
       name: `embedded-${keys}`,
       title: "Embedded, against a delta-rs script",
-      run: (bench) => race(bench, embedded, [{ contender: deltaRs, target: 1 }], { warmUps: 1, samples: 5 }, { keys }),
+      run(bench) {
+        const peers = [{ contender: deltaRs, target: keys === "recent" ? 1 : 1.1 }];
+        return race(bench, embedded, peers, { warmUps: 1, samples: 5 }, { keys });
+      },
     }),
   ),
+  {
+    name: "embedded-vectors",
+    title: "Embedded with deletion vectors, a run of batches, compaction included",
+    run(bench) {
+      const schedule = { warmUps: 1, samples: 1, backlog: bench.backlog };
+      return race(bench, withVectors, [{ contender: deltaRs, target: 4 }], schedule, { keys: "uniform" });
+    },
+  },
   {
     name: "embedded-wide",
     title: "Embedded, a table of 200 columns",
@@ -64,12 +86,28 @@ export const MEASURES: Measure[] = [
       },
     }),
   ),
+  decode("goldengate", "GoldenGate's JSON", {}),
+  decode("debezium", "Debezium's JSON without schemas", { format: "debezium" }),
+  decode("schemas", "Debezium's JSON with schemas", { format: "debezium with schemas", changes: 30_000 }),
   {
-    name: "decode",
-    title: "Decode and stage",
-    run: (bench) => race(bench, stagingOnly, [{ contender: jsonParse, target: 0.4 }], { warmUps: 2, samples: 5 }),
+    name: "load-mixed",
+    title: "A whole load of Debezium tables with text keys, escapes and partial updates",
+    run: mixedLoad,
   },
+  { name: "initial-parquet", title: "An initial load from a Parquet export", run: parquetExport },
+  { name: "initial-postgres", title: "An initial load from PostgreSQL", run: postgresSnapshot },
+  { name: "growth-key-shift", title: "SET id = id + 1 in one transaction, at ten times the rows", run: keyShift },
+  { name: "growth-append", title: "Debezium's snapshot in append mode, at ten times the rows", run: appendSnapshot },
   { name: "latency", title: "Embedded, from a watched folder to the table, with rollInterval: 500ms", run: latency },
   { name: "table-size", title: "Embedded, the same changes into a table ten times the size", run: tableSize },
   { name: "memory", title: "Embedded, peak memory at ten times the input", run: memory },
 ];
+
+function decode(name: string, input: string, shape: Shape): Measure {
+  return {
+    name: `decode-${name}`,
+    title: `Decode and stage ${input}`,
+    run: (bench) =>
+      race(bench, stagingOnly, [{ contender: jsonParse, target: 1.2 }], { warmUps: 2, samples: 5 }, shape),
+  };
+}

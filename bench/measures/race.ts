@@ -33,10 +33,14 @@ export async function race(
   return {
     sizes: `${describe(data.workload)}; ${warmUps} to warm up, then ${backlog} at a time`,
     series,
-    findings: others.map(({ name, median }, index) => {
+    findings: others.flatMap(({ name, median, beside = [] }, index) => {
       const bound = peers[index]?.target;
       const target = bound === undefined ? undefined : ({ is: "at least", bound } as const);
-      return { name: `times as fast as ${name}`, value: median / own.median, target };
+      const metered = beside.map((meter, at) => ({
+        name: `times as fast by "${meter.name}" alone`,
+        value: meter.median / (own.beside?.[at]?.median ?? Number.NaN),
+      }));
+      return [{ name: `times as fast as ${name}`, value: median / own.median, target }, ...metered];
     }),
   };
 }
@@ -49,19 +53,34 @@ export async function takeTurns(
   lanes: { contender: Contender; data: Dataset }[],
   { warmUps, samples, backlog = 1 }: Schedule,
 ): Promise<Series[]> {
-  const started: { name: string; run: Run; waiting: string[]; seconds: number[] }[] = [];
+  const started: { name: string; run: Run; waiting: string[]; steps: number[][] }[] = [];
   try {
     for (const { contender, data } of lanes)
-      started.push({ name: contender.name, run: await contender.start(data), waiting: [...data.files], seconds: [] });
+      started.push({ name: contender.name, run: await contender.start(data), waiting: [...data.files], steps: [] });
     for (let step = 0; step < warmUps + samples; step++) {
       const first = step % started.length;
-      for (const { run, waiting, seconds } of [...started.slice(first), ...started.slice(0, first)])
-        seconds.push(await run.load(waiting.splice(0, step < warmUps ? 1 : backlog)));
+      for (const { run, waiting, steps } of [...started.slice(first), ...started.slice(0, first)])
+        steps.push(await timeStep(run, waiting.splice(0, step < warmUps ? 1 : backlog)));
     }
     for (const { name, run } of started)
       await run.check().catch((cause: Error) => Promise.reject(new Error(`${name}: ${cause.message}`, { cause })));
-    return started.map(({ name, seconds }) => seriesOf(name, "s", seconds.slice(warmUps)));
+    return started.map(({ name, run, steps }) => {
+      const [time, ...beside] = [name, ...Object.keys(run.meters ?? {})].map((label, index) =>
+        seriesOf(
+          label,
+          "s",
+          steps.slice(warmUps).map((step) => step[index] as number),
+        ),
+      );
+      return { ...(time as Series), beside };
+    });
   } finally {
     for (const { run } of started) await run.close();
   }
+}
+
+/** The seconds of a load, and then those of each of the run's meters. */
+async function timeStep(run: Run, files: string[]): Promise<number[]> {
+  const meters = Object.values(run.meters ?? {}).map((read) => ({ read, start: read() }));
+  return [await run.load(files), ...meters.map(({ read, start }) => read() - start)];
 }

@@ -30,8 +30,8 @@ export function digestSql(dialect: keyof typeof DIALECTS, columns: Column[], tab
 }
 
 /** SQL for the rows of `ids`, a relation with the columns `id` and `version`. */
-export function rowsSql({ columns, seed }: Workload, ids: string): string {
-  const values = rowValues(columns, seed, "version").map(({ name, sql }) => `${sql} AS ${name}`);
+export function rowsSql(workload: Workload, ids: string): string {
+  const values = rowValues(workload, "id", "version").map(({ name, sql }) => `${sql} AS ${name}`);
   return `(SELECT ${values.join(", ")} FROM ${ids})`;
 }
 
@@ -66,7 +66,7 @@ export function checkDigest(table: string, found: Digest, expected: Digest | und
   throw new Error(`${table} is wrong: it has ${JSON.stringify(found)}, and should have ${JSON.stringify(expected)}`);
 }
 
-async function digestOf(db: DuckDBConnection, { columns }: Workload, table: string): Promise<Digest> {
-  const [row] = (await db.runAndReadAll(digestSql("duckdb", columnsOf(columns), table))).getRows();
+export async function digestOf(db: DuckDBConnection, workload: Workload, table: string): Promise<Digest> {
+  const [row] = (await db.runAndReadAll(digestSql("duckdb", columnsOf(workload), table))).getRows();
   return { rows: String(row?.[0]), checksum: String(row?.[1]) };
 }

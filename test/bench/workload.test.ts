@@ -33,7 +33,7 @@ test("the check passes the table that the JSON makes, and catches one wrong cell
   const folder = scratchFolder();
   await writeStartingRows(WORKLOAD, folder);
   const startingRows = join(folder, readdirSync(folder)[0] as string);
-  const types = columnsOf(10).map(({ name, type }) => `${name} ${type}`);
+  const types = columnsOf(WORKLOAD).map(({ name, type }) => `${name} ${type}`);
   const image = `'STRUCT(${types.join(", ")})'`;
 
   const checkAfter = async (damage?: string): Promise<void> => {

@@ -5,8 +5,8 @@ import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { createConnection } from "mysql2/promise";
+import { freePort } from "./free-port.js";
 import { prerequisite } from "./prerequisite.js";
-import { freePort } from "./spark-server.js";
 
 const MYSQLD = process.env.STAGEMERGE_TEST_MYSQLD || "mysqld";
 

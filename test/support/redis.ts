@@ -4,9 +4,9 @@ import { createInterface } from "node:readline";
 import { Queue } from "bullmq";
 import { Redis } from "ioredis";
 import { onTestFinished } from "vitest";
+import { freePort } from "./free-port.js";
 import { prerequisite } from "./prerequisite.js";
 import { scratchFolder } from "./scratch.js";
-import { freePort } from "./spark-server.js";
 
 export const hasRedis: boolean = prerequisite("redis-server", spawnSync("redis-server", ["--version"]).status === 0);
 

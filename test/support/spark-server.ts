@@ -1,9 +1,8 @@
-import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startServer } from "../../scripts/spark/server.mjs";
+import { freePort } from "./free-port.js";
 
 /** A Spark server whose port and tables outlast a restart. */
 export interface PrivateSpark {
@@ -45,12 +44,4 @@ export async function startPrivateSpark(conf: string[] = []): Promise<PrivateSpa
   };
   await spark.start();
   return spark;
-}
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }

@@ -1,11 +1,11 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { freePort } from "../../support/free-port.js";
 import { type Gateway, startGateway } from "../../support/gateway.js";
 import { Lab } from "../../support/lab.js";
 import { createOciIdentity } from "../../support/oci-identity.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { hasSpark, sparkUrl } from "../../support/spark.js";
-import { freePort } from "../../support/spark-server.js";
 import { startBucket } from "../../support/worker.js";
 import { examine } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { freePort } from "../../support/free-port.js";
 import { Lab } from "../../support/lab.js";
 import { hasRedis, REDIS_PASSWORD, RedisServer } from "../../support/redis.js";
-import { freePort } from "../../support/spark-server.js";
 import { examine } from "./support.js";
 
 describe.runIf(hasRedis)("Redis", () => {

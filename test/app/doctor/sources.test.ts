@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { DataStreamServer } from "../../support/data-stream.js";
+import { freePort } from "../../support/free-port.js";
 import { Lab } from "../../support/lab.js";
-import { freePort } from "../../support/spark-server.js";
 import { examine } from "./support.js";
 
 test("a data stream passes, and fails with a wrong password, which is not shown", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { runCli } from "../../support/cli.js";
+import { freePort } from "../../support/free-port.js";
 import { ogg } from "../../support/lab.js";
-import { freePort } from "../../support/spark-server.js";
 import { insert, startBucket, until, WorkerLab } from "../../support/worker.js";
 
 const ADD_COLUMN = ogg("DDL", 2, { ddl: "alter table SHOP.ITEM add (NOTE varchar2(9))" });
