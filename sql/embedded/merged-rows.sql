@@ -4,4 +4,4 @@ FROM ({{old}}) AS old
 LEFT JOIN (
   FROM {{changes}} AS change SEMI JOIN (FROM {{matches}} WHERE file IN ({{files}})) AS old ON {{sameKey}}
 ) AS change ON {{sameKey}}
-WHERE NOT coalesce(change.deleted, {{deleteOthers}})
+WHERE NOT coalesce(change.deleted, {{dropOthers}})

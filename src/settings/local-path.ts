@@ -27,8 +27,8 @@ export function localFolder(url: string, { folder }: Settings): string | undefin
   return localPath(url, folder, "Give a folder, or oci://bucket@namespace/prefix.");
 }
 
-/** Where the embedded engine keeps its tables. With `engine` set, nothing reads or writes there. */
+/** Where the embedded engine keeps its tables. With `engine.url` set, nothing reads or writes there. */
 export function lakeFolder({ lake, folder, engine }: Settings): string {
-  if (engine) return resolve(folder, lake);
+  if (engine?.url) return resolve(folder, lake);
   return localPath(lake, folder, "Set `lake` to a folder. For tables in a bucket, use Spark (`engine.url`).");
 }

@@ -28,7 +28,7 @@ const PRINCIPALS: Record<string, OciSettings["auth"]> = {
 
 /** The `oci` settings. What they leave out is taken from the JDBC URL of Oracle AI Data Platform, if it is there. */
 export function ociSettings({ oci, engine, folder }: Settings): OciSettings {
-  const fromUrl = engine && parseJdbcUrl(engine.url).aidp;
+  const fromUrl = engine?.url ? parseJdbcUrl(engine.url).aidp : undefined;
   const configFile = oci.configFile ?? fromUrl?.configFile;
   return {
     ...oci,

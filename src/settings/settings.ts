@@ -60,11 +60,19 @@ export const settingsSchema = z.strictObject({
   lake: text.default("lake"),
   engine: z
     .strictObject({
-      url: text,
+      url: text.optional(),
       ca: text.optional(),
       timeout: duration.prefault("2h"),
-      deletionVectors: z.boolean().default(true),
+      deletionVectors: z.boolean().optional(),
     })
+    // A forgotten URL must not send to the local lake what was meant for Spark.
+    .refine(
+      ({ url, ca, deletionVectors }) => url !== undefined || (deletionVectors !== undefined && ca === undefined),
+      {
+        path: ["url"],
+        error: "expected Spark's JDBC URL. The embedded engine takes only `deletionVectors`",
+      },
+    )
     .optional(),
   stage: z
     .strictObject({

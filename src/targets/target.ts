@@ -25,14 +25,18 @@ export interface Target {
 }
 
 export function targetOf(settings: Settings): Target {
-  return settings.engine ? sparkTarget(settings, settings.engine) : embeddedTarget(settings);
+  const url = settings.engine?.url;
+  return url ? sparkTarget(settings, url) : embeddedTarget(settings);
 }
 
 /** The statement that creates a table, or adds the columns to one that exists, for people to read. It is Spark SQL. */
-export function describeColumns({ engine }: Settings, table: TableName, columns: Column[], exists: boolean): string {
-  return exists
-    ? addColumnsStatement(table, columns)
-    : createStatement(table, columns, engine?.deletionVectors ?? false);
+export function describeColumns(settings: Settings, table: TableName, columns: Column[], exists: boolean): string {
+  return exists ? addColumnsStatement(table, columns) : createStatement(table, columns, hasDeletionVectors(settings));
+}
+
+/** Whether new tables get deletion vectors. A local lake is often read by tools that do not know them. */
+function hasDeletionVectors({ engine }: Settings): boolean {
+  return engine?.deletionVectors ?? engine?.url !== undefined;
 }
 
 function embeddedTarget(settings: Settings): Target {
@@ -45,12 +49,17 @@ function embeddedTarget(settings: Settings): Target {
     },
     lake,
     needsBucket: false,
-    open: async (store) => (await import("./embedded/embedded-engine.js")).openEmbeddedEngine({ lake, store }),
+    open: async (store) =>
+      (await import("./embedded/embedded-engine.js")).openEmbeddedEngine({
+        lake,
+        store,
+        deletionVectors: hasDeletionVectors(settings),
+      }),
   };
 }
 
-function sparkTarget(settings: Settings, engine: NonNullable<Settings["engine"]>): Target {
-  const { url, ca, deletionVectors, timeout } = engine;
+function sparkTarget(settings: Settings, url: string): Target {
+  const { ca, timeout } = settings.engine ?? {};
   const { identity, aidp } = parseJdbcUrl(url);
   return {
     identity,
@@ -61,7 +70,7 @@ function sparkTarget(settings: Settings, engine: NonNullable<Settings["engine"]>
         url,
         format: settings.stage.format,
         store,
-        deletionVectors,
+        deletionVectors: hasDeletionVectors(settings),
         signer: aidp && (await import("../storage/oci/signer.js")).ociSigner(ociSettings(settings)),
         ca: ca === undefined ? undefined : await readCertificates(resolve(settings.folder, ca)),
         statementTimeoutMs: timeout,

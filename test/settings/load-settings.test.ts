@@ -40,6 +40,7 @@ test.each([
   ["map:\n  - keys: []\n    keys: [A]\n", ":3: not valid YAML"],
   ["map:\n  - { mode: append, landing: '../{schema}/{table}' }\n", "map.0.landing"],
   ["map:\n  - { mode: append, landing: '{date}/{schema}/{table}' }\n", "before any date"],
+  ["engine:\n  timeout: 1h\n", ":2: engine.url: expected Spark's JDBC URL"],
   ["timeZone: Berlin\n", ":1: timeZone"],
   ["lake: ${NOT_SET_ANYWHERE}\n", ":1: the environment variable NOT_SET_ANYWHERE is not set"],
   [Buffer.from("\ufeffcatalog: a\n", "utf16le"), "Cannot read"],

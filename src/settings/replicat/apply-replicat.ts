@@ -47,7 +47,7 @@ async function applyProperties(
   const found = await Promise.all(candidates.map((name) => PropertiesFile.read(resolve(settings.folder, name), name)));
   const properties = found.find((candidate) => candidate !== undefined);
   // A trial on the embedded engine stays out of the Replicat's bucket.
-  const wantsBucket = settings.engine !== undefined && own?.url === undefined;
+  const wantsBucket = settings.engine?.url !== undefined && own?.url === undefined;
 
   const stage = { ...settings.stage };
   if (properties && own?.rollInterval === undefined)

@@ -39,9 +39,24 @@ export interface Txn {
   lastUpdated?: number;
 }
 
-export interface AddFile {
+/** The log knows a data file by its path and its deletion vector together. */
+export interface FileAction {
   /** A URI, as a rule relative to the table's folder. */
   path: string;
+  deletionVector?: DeletionVector | null;
+}
+
+export interface DeletionVector {
+  /** Whether `pathOrInlineDv` is a file's UUID, a file's path, or the vector itself. */
+  storageType: "u" | "p" | "i";
+  pathOrInlineDv: string;
+  offset?: number | null;
+  sizeInBytes: number;
+  /** How many rows it deletes. */
+  cardinality: number;
+}
+
+export interface AddFile extends FileAction {
   partitionValues: Record<string, string>;
   size: number;
   modificationTime: number;
@@ -50,8 +65,7 @@ export interface AddFile {
   tags?: Record<string, string> | null;
 }
 
-export interface RemoveFile {
-  path: string;
+export interface RemoveFile extends FileAction {
   deletionTimestamp?: number;
   dataChange: boolean;
 }

@@ -1,9 +1,13 @@
 import { StagemergeError } from "../../model/errors.js";
+import type { Metadata, Protocol } from "./actions.js";
 import type { LogState } from "./log-state.js";
 import { allFields, DECLARED_TYPE } from "./schema.js";
 
+const VECTORS = "deletionVectors";
+const VECTORS_PROPERTY = "delta.enableDeletionVectors";
+
 /** Features that are implemented, or that ask nothing until a property, a column or a type checked elsewhere uses them. */
-const READER_FEATURES = ["timestampNtz", "vacuumProtocolCheck", "columnMapping", "variantType"];
+const READER_FEATURES = ["timestampNtz", "vacuumProtocolCheck", "columnMapping", "variantType", VECTORS];
 const WRITER_FEATURES = [
   ...READER_FEATURES,
   "appendOnly",
@@ -19,6 +23,21 @@ const COLUMN_RULES = {
   "delta.generationExpression": "a generation expression",
   "delta.identity.start": "an identity",
 };
+
+/** What a new table needs. One without deletion vectors gets the protocol that Spark and delta-rs give a plain table. */
+export function newTableFeatures(deletionVectors: boolean): Pick<Metadata, "configuration"> & { protocol: Protocol } {
+  if (!deletionVectors) return { protocol: { minReaderVersion: 1, minWriterVersion: 2 }, configuration: {} };
+  return {
+    protocol: { minReaderVersion: 3, minWriterVersion: 7, readerFeatures: [VECTORS], writerFeatures: [VECTORS] },
+    configuration: { [VECTORS_PROPERTY]: "true" },
+  };
+}
+
+/** Whether new deletion vectors may be written. Those that a table has count in any case. */
+export function allowsDeletionVectors({ protocol, metadata }: LogState): boolean {
+  const isSupported = protocol.readerFeatures?.includes(VECTORS) && protocol.writerFeatures?.includes(VECTORS);
+  return isSupported === true && /^true$/i.test(metadata.configuration?.[VECTORS_PROPERTY] ?? "");
+}
 
 export function assertReadable({ protocol, metadata }: LogState): void {
   if (protocol.minReaderVersion > 3) refuse(`reader version ${protocol.minReaderVersion}`);

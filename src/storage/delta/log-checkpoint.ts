@@ -5,6 +5,8 @@ import { literal, render, scan } from "../duckdb/sql-text.js";
 import type { Action } from "./actions.js";
 
 const TEXT_MAP = "MAP(VARCHAR, VARCHAR)";
+const VECTOR =
+  'STRUCT(storageType VARCHAR, pathOrInlineDv VARCHAR, "offset" INTEGER, sizeInBytes INTEGER, cardinality BIGINT)';
 
 const ACTION_TYPES = {
   protocol:
@@ -13,8 +15,8 @@ const ACTION_TYPES = {
     schemaString VARCHAR, partitionColumns VARCHAR[], configuration ${TEXT_MAP}, createdTime BIGINT)`,
   txn: "STRUCT(appId VARCHAR, version BIGINT, lastUpdated BIGINT)",
   add: `STRUCT(path VARCHAR, partitionValues ${TEXT_MAP}, size BIGINT, modificationTime BIGINT, dataChange BOOLEAN,
-    stats VARCHAR, tags ${TEXT_MAP})`,
-  remove: "STRUCT(path VARCHAR, deletionTimestamp BIGINT, dataChange BOOLEAN)",
+    stats VARCHAR, tags ${TEXT_MAP}, deletionVector ${VECTOR})`,
+  remove: `STRUCT(path VARCHAR, deletionTimestamp BIGINT, dataChange BOOLEAN, deletionVector ${VECTOR})`,
 };
 
 export async function readLogCheckpoint(database: Database, parts: string[]): Promise<Action[]> {

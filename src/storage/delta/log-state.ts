@@ -1,8 +1,8 @@
 import { StagemergeError } from "../../model/errors.js";
-import type { Action, AddFile, Metadata, Protocol, RemoveFile, Txn } from "./actions.js";
+import type { Action, AddFile, FileAction, Metadata, Protocol, RemoveFile, Txn } from "./actions.js";
 import { type Field, parseSchema } from "./schema.js";
 
-/** A table's files and metadata at one version. Files are keyed by decoded path, as writers escape differently. */
+/** A table's files and metadata at one version. Files are keyed by `fileKey`. */
 export interface LogState {
   version: number;
   protocol: Protocol;
@@ -25,16 +25,22 @@ export function advance(base: LogState | undefined, version: number, actions: Ac
     metadata = action.metaData ?? metadata;
     if (action.txn) txns.set(action.txn.appId, action.txn);
     if (action.add) {
-      files.set(decodeURIComponent(action.add.path), action.add);
-      tombstones.delete(decodeURIComponent(action.add.path));
+      files.set(fileKey(action.add), action.add);
+      tombstones.delete(fileKey(action.add));
     }
     if (action.remove) {
-      tombstones.set(decodeURIComponent(action.remove.path), action.remove);
-      files.delete(decodeURIComponent(action.remove.path));
+      tombstones.set(fileKey(action.remove), action.remove);
+      files.delete(fileKey(action.remove));
     }
   }
   if (!protocol || !metadata) throw damagedLog(`version ${version} has no protocol or no schema`);
   return { version, protocol, metadata, fields: parseSchema(metadata.schemaString), files, tombstones, txns };
+}
+
+/** The path is decoded, as writers escape differently. */
+function fileKey({ path, deletionVector: vector }: FileAction): string {
+  const vectorId = vector ? `${vector.storageType}${vector.pathOrInlineDv}@${vector.offset ?? ""}` : "";
+  return `${vectorId} ${decodeURIComponent(path)}`;
 }
 
 export function damagedLog(problem: string, cause?: unknown): StagemergeError {

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "../disk.js";
 import type { Database } from "../duckdb/database.js";
-import type { Action, AddFile } from "./actions.js";
+import type { Action, AddFile, FileAction, RemoveFile } from "./actions.js";
 import { readLogCheckpoint, writeLogCheckpoint } from "./log-checkpoint.js";
 import { advance, damagedLog, type LogState } from "./log-state.js";
+import { dataPath, TABLE_FILE, vectorPath } from "./paths.js";
 
 const COMMIT_NAME = /^(\d{20})\.json$/;
 const CHECKPOINT_NAME = /^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$/;
@@ -71,15 +71,17 @@ export class DeltaLog {
     }
   }
 
-  async checkpoint({ version, protocol, metadata, txns, files, tombstones }: LogState): Promise<void> {
+  async checkpoint(state: LogState): Promise<void> {
+    const { version, protocol, metadata, txns, files } = state;
     // A tombstone is kept for as long as there is a file to vacuum.
-    const onDisk = new Set(await readdir(this.tableFolder));
+    const removals = this.lastRemovals(state);
+    const tombstones = new Set((await this.filesOnDisk()).flatMap((path) => removals.get(path) ?? []));
     const actions: Action[] = [
       { protocol },
       { metaData: metadata },
       ...Array.from(txns.values(), (txn) => ({ txn })),
       ...Array.from(files.values(), (add) => ({ add: { ...add, dataChange: false } })),
-      ...[...tombstones].filter(([path]) => onDisk.has(path)).map(([, remove]) => ({ remove })),
+      ...Array.from(tombstones, (remove) => ({ remove })),
     ];
     const path = join(this.logFolder, `${padded(version)}.checkpoint.parquet`);
     const isNew = await createOnce(path, (draft) => writeLogCheckpoint(this.database, draft, actions));
@@ -109,15 +111,57 @@ export class DeltaLog {
     return join(this.logFolder, `${padded(version)}.json`);
   }
 
-  /** Where on the disk the file of an `add` or `remove` action is. */
-  pathOf({ path }: { path: string }): string {
-    return path.startsWith("file:") ? fileURLToPath(path) : resolve(this.tableFolder, decodeURIComponent(path));
+  /** Where on the disk the data file of an action is. */
+  pathOf({ path }: FileAction): string {
+    return dataPath(this.tableFolder, path);
   }
 
-  /** The data files of a log state that are not on the disk. */
-  async lostFiles({ files }: LogState): Promise<AddFile[]> {
-    const listed = new Set(await readdir(this.tableFolder));
-    return [...files.values()].filter((file) => !listed.has(file.path) && !existsSync(this.pathOf(file)));
+  /** The data file of an action, and the file of its deletion vector if it has one. */
+  pathsOf(file: FileAction): string[] {
+    const vector = vectorPath(this.tableFolder, file);
+    return vector ? [this.pathOf(file), vector] : [this.pathOf(file)];
+  }
+
+  /** The paths of the data files and vector files that lie directly in the table's folder. */
+  async filesOnDisk(): Promise<string[]> {
+    const names = await readdir(this.tableFolder);
+    return names.filter((name) => TABLE_FILE.test(name)).map((name) => join(this.tableFolder, name));
+  }
+
+  /**
+   * For each path that a log state no longer needs, the newest tombstone that names it. There may be several, since a
+   * data file is removed and added again for each new vector, and a vector file serves many data files.
+   */
+  lastRemovals({ files, tombstones }: LogState): Map<string, RemoveFile> {
+    const oldestFirst = [...tombstones.values()].sort(
+      (a, b) => (a.deletionTimestamp ?? 0) - (b.deletionTimestamp ?? 0),
+    );
+    const removals = new Map(oldestFirst.flatMap((remove) => this.pathsOf(remove).map((path) => [path, remove])));
+    for (const file of files.values()) for (const path of this.pathsOf(file)) removals.delete(path);
+    return removals;
+  }
+
+  /** The data files of a log state that cannot be read, each with the path that is not on the disk. */
+  async lostFiles({ files }: LogState): Promise<{ file: AddFile; path: string }[]> {
+    const listed = new Set(await this.filesOnDisk());
+    return [...files.values()].flatMap((file) => {
+      const path = this.pathsOf(file).find((path) => !listed.has(path) && !existsSync(path));
+      return path ? [{ file, path }] : [];
+    });
+  }
+
+  /**
+   * The version after the compactions that directly follow `version`. It has the same rows and columns, so it can stand
+   * in for `version`, whose files may still hold deleted rows and must leave the disk in time.
+   */
+  async afterCompactions(version: number): Promise<number> {
+    for (let last = version; ; last++) {
+      const actions = await this.readCommit(last + 1);
+      const isCompaction = actions?.every(
+        ({ add, remove, metaData, txn }) => !(add ?? remove)?.dataChange && !metaData && !txn,
+      );
+      if (!isCompaction) return last;
+    }
   }
 
   private async load(): Promise<LogState | undefined> {

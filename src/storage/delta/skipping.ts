@@ -31,6 +31,12 @@ export function statisticsOf(file: AddFile): Statistics {
   return statistics;
 }
 
+/** How many rows a file has that its deletion vector leaves. Undefined if it has no statistics. */
+export function liveRowCount(file: AddFile): number | undefined {
+  const { numRecords } = statisticsOf(file);
+  return typeof numRecords === "number" ? numRecords - (file.deletionVector?.cardinality ?? 0) : undefined;
+}
+
 /** Whether a data file may hold any of the keys. False only if its statistics, whoever wrote them, rule that out. */
 export function mayHold(file: AddFile, keys: TypedKey[]): boolean {
   const { minValues, maxValues, nullCount } = statisticsOf(file);

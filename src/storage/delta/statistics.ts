@@ -1,8 +1,8 @@
 import { decimalOf, isInteger } from "../../model/column.js";
 import { plainDecimal } from "../../model/values/decimal.js";
-import { stringifyExact } from "../../model/values/exact-json.js";
+import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
 import { formatTimestamp, parseTimestamp } from "../../model/values/time.js";
-import { ExactNumber, type Value } from "../../model/values/value.js";
+import { ExactNumber, type Value, type ValueObject } from "../../model/values/value.js";
 import { type Field, typeName } from "./schema.js";
 
 /** What DuckDB reports of a column that it wrote. It truncates long strings to bounds that still hold. */
@@ -28,6 +28,11 @@ export function formatStatistics(numRecords: number, columns: [Field, WrittenCol
     maxValues: byName((type, written) => boundsOf(type, written)?.[1]),
     nullCount: byName((_, { null_count }) => (null_count === undefined ? undefined : Number(null_count))),
   });
+}
+
+/** The `stats` of a file that has a deletion vector. They tell readers that a bound may be that of a deleted row. */
+export function withWideBounds(stats: string): string {
+  return stringifyExact({ ...(parseExact(stats) as ValueObject), tightBounds: false });
 }
 
 export function isNumeric(type: string): boolean {

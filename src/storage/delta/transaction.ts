@@ -14,7 +14,7 @@ export type Counts = Pick<Commit, "inserted" | "updated" | "deleted">;
 
 const NO_ROWS: Counts = { inserted: 0, updated: 0, deleted: 0 };
 
-/** What one commit does. The files in `added` have been written. */
+/** What one commit does. The files in `added` have been written. A file that gets a new vector is removed and added. */
 export interface Edit {
   operation: "MERGE" | "ADD COLUMNS" | "REPLACE TABLE AS SELECT" | "OPTIMIZE" | "FSCK";
   metadata?: Metadata;
@@ -52,9 +52,16 @@ export async function transact(
       if ((state.version + 1) % CHECKPOINT_INTERVAL === 0) await checkpoint(log).catch(() => {});
       return { ...commit, version: state.version + 1 };
     }
-    await Promise.all((edit.added ?? []).map((file) => rm(log.pathOf(file), { force: true })));
+    await discard(log, edit);
   }
   throw new StagemergeError("transient", `another writer committed first, ${MAX_ATTEMPTS} times in a row`);
+}
+
+/** Removes the files that were written for an edit that will not be committed. */
+export async function discard(log: DeltaLog, { added = [], removed = [] }: Partial<Edit>): Promise<void> {
+  const written = new Set(added.flatMap((file) => log.pathsOf(file)));
+  for (const file of removed) written.delete(log.pathOf(file));
+  await Promise.all(Array.from(written, (path) => rm(path, { force: true })));
 }
 
 export async function findCommit(log: DeltaLog, state: LogState, fence: Fence): Promise<Commit | undefined> {
@@ -129,7 +136,9 @@ function actionsOf({ operation, metadata, added = [], removed = [], counts }: Ed
     { commitInfo: { ...info, operationMetrics } },
     ...(metadata ? [{ metaData: metadata }] : []),
     ...(fence ? [{ txn: { appId: fence.appId, version: fence.version, lastUpdated: info.timestamp } }] : []),
-    ...removed.map(({ path, size }) => ({ remove: { path, size, deletionTimestamp: info.timestamp, dataChange } })),
+    ...removed.map(({ path, size, deletionVector }) => ({
+      remove: { path, size, deletionVector, deletionTimestamp: info.timestamp, dataChange },
+    })),
     ...added.map((file) => ({ add: { ...file, dataChange } })),
   ];
 }

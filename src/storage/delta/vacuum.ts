@@ -1,4 +1,4 @@
-import { readdir, rm, stat } from "node:fs/promises";
+import { rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { DRAFT_PREFIX, ifExists } from "../disk.js";
 import type { DeltaLog, Listing } from "./log.js";
@@ -9,8 +9,8 @@ const IN_FLIGHT_MILLIS = 7 * 24 * 60 * 60 * 1000;
 const CLOCK_TOLERANCE_MILLIS = 24 * 60 * 60 * 1000;
 
 /**
- * Removes the data files and log entries that neither `oldestVersion` nor a version since `keepSince`, in milliseconds,
- * needs. Returns the time at which another call would remove more.
+ * Removes the files and log entries that neither the rows of `oldestVersion` nor a version since `keepSince`, in
+ * milliseconds, need. Returns the time at which another call would remove more.
  */
 export async function vacuum(
   log: DeltaLog,
@@ -19,16 +19,19 @@ export async function vacuum(
   oldestVersion = state.version,
 ): Promise<Date | undefined> {
   const listing = await log.list();
-  const oldest = oldestVersion < state.version ? await log.at(oldestVersion) : undefined;
-  const live = new Set([...state.files.values(), ...(oldest?.files.values() ?? [])].map((file) => log.pathOf(file)));
-  const removedAt = new Map(Array.from(state.tombstones.values(), (t) => [log.pathOf(t), t.deletionTimestamp]));
+  const standIn = await log.afterCompactions(oldestVersion);
+  const oldest = standIn < state.version ? await log.at(standIn) : undefined;
+  const live = new Set(
+    [...state.files.values(), ...(oldest?.files.values() ?? [])].flatMap((file) => log.pathsOf(file)),
+  );
+  const removals = log.lastRemovals(state);
   const abandonedBefore = Math.min(keepSince, Date.now() - IN_FLIGHT_MILLIS);
 
   const strays = new Set<string>();
   let next = Infinity;
-  for (const path of await dataFilesIn(log.tableFolder)) {
+  for (const path of await log.filesOnDisk()) {
     if (live.has(path)) continue;
-    const time = removedAt.get(path);
+    const time = removals.get(path)?.deletionTimestamp;
     if (time === undefined || isImplausible(time)) {
       if (await isOlder(path, abandonedBefore)) strays.add(path);
     } else if (time && time < keepSince) await removeWithChecksum(path);
@@ -40,7 +43,7 @@ export async function vacuum(
   for (const name of listing.names.filter((name) => name.startsWith(DRAFT_PREFIX))) {
     if (await isOlder(join(log.logFolder, name), abandonedBefore)) await rm(join(log.logFolder, name), { force: true });
   }
-  next = Math.min(next, await trimLog(log, listing, keepSince, oldestVersion));
+  next = Math.min(next, await trimLog(log, listing, keepSince, { oldestVersion, standIn }));
   return next < Infinity ? new Date(Date.now() + next - keepSince) : undefined;
 }
 
@@ -53,7 +56,9 @@ async function spareRecentlyRemoved(
 ): Promise<void> {
   for (const version of listing.commits.toReversed()) {
     if (strays.size === 0 || (await isOlder(log.commitPath(version), since))) return;
-    for (const { remove } of (await log.readCommit(version)) ?? []) if (remove) strays.delete(log.pathOf(remove));
+    for (const { remove } of (await log.readCommit(version)) ?? []) {
+      for (const path of remove ? log.pathsOf(remove) : []) strays.delete(path);
+    }
   }
 }
 
@@ -65,7 +70,7 @@ async function trimLog(
   log: DeltaLog,
   { names, commits }: Listing,
   keepSince: number,
-  oldestVersion: number,
+  { oldestVersion, standIn }: { oldestVersion: number; standIn: number },
 ): Promise<number> {
   let firstKept = 0;
   let next = Infinity;
@@ -73,16 +78,19 @@ async function trimLog(
     const time = await commitTime(log, version);
     if (isImplausible(time)) continue;
     if (time >= keepSince) next = time;
-    if (time >= keepSince || version > oldestVersion) break;
+    if (time >= keepSince || version > standIn) break;
     firstKept = version;
   }
-  const first = names.some((name) => Number.parseInt(name, 10) < firstKept) ? await log.at(firstKept) : undefined;
+  // The commits of the compactions stay, as the proof that the stand-in has the oldest version's rows.
+  const expired = names.filter((name) => {
+    const version = Number.parseInt(name, 10);
+    return version < firstKept && (version <= oldestVersion || !name.endsWith(".json"));
+  });
+  const first = expired.length > 0 ? await log.at(firstKept) : undefined;
   if (!first) return next;
   await log.checkpoint(first);
   // Oldest first: a writer that finds its base commit in place then knows that the next one was not trimmed.
-  for (const name of names) {
-    if (Number.parseInt(name, 10) < firstKept) await removeWithChecksum(join(log.logFolder, name));
-  }
+  for (const name of expired) await removeWithChecksum(join(log.logFolder, name));
   return next;
 }
 
@@ -95,11 +103,6 @@ function isImplausible(time: number): boolean {
 async function commitTime(log: DeltaLog, version: number): Promise<number> {
   const info = (await log.readCommit(version))?.find((action) => action.commitInfo)?.commitInfo;
   return info?.timestamp ?? (await ifExists(stat(log.commitPath(version))))?.mtimeMs ?? 0;
-}
-
-async function dataFilesIn(folder: string): Promise<string[]> {
-  const names = await readdir(folder);
-  return names.filter((name) => /^[^._].*\.parquet$/.test(name)).map((name) => join(folder, name));
 }
 
 async function isOlder(path: string, time: number): Promise<boolean> {

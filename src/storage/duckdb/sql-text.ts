@@ -20,11 +20,11 @@ export interface ScannedColumn {
   sqlType: string;
 }
 
-/** A query for these columns of Parquet files, and for the place of each row's file in `paths` as `file`. */
+/** A query for these columns of Parquet files. `file` is the place of a row's file in `paths`, `file_row` its own in that. */
 export function scan(paths: string[], columns: ScannedColumn[]): string {
   if (paths.length === 0) {
     const nulls = columns.map(({ alias, sqlType }) => `NULL::${sqlType} AS ${quoted(alias)}`);
-    return `SELECT ${nulls.join(", ")}, 0 AS file WHERE false`;
+    return `SELECT ${nulls.join(", ")}, 0 AS file, 0 AS file_row WHERE false`;
   }
   const schema = Object.fromEntries(columns.map(({ name, alias, sqlType }) => [name, { name: alias, type: sqlType }]));
   return render("scan", { paths: paths.map(pathLiteral), schema: literal(JSON.stringify(schema)) });

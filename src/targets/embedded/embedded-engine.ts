@@ -19,9 +19,10 @@ import { StagemergeError } from "../../model/errors.js";
 import { quoted } from "../../model/sql-template.js";
 import type { Store } from "../../model/store.js";
 import { partsOf, type TableName } from "../../model/table-name.js";
-import { assertReadable } from "../../storage/delta/features.js";
+import { assertReadable, newTableFeatures } from "../../storage/delta/features.js";
 import { DeltaLog } from "../../storage/delta/log.js";
 import { findField, formatSchema, newField, typeName } from "../../storage/delta/schema.js";
+import { liveRowCount } from "../../storage/delta/skipping.js";
 import {
   commitInfo,
   type Edit,
@@ -47,14 +48,16 @@ export interface EmbeddedOptions {
   lake: string;
   /** Where the `RowFiles` of requests are. */
   store: Store;
+  /** Whether the tables that it creates have deletion vectors. By default they do not, as fewer readers know those. */
+  deletionVectors?: boolean;
 }
 
 /** How many commits are prepared at once. Each holds its changes in DuckDB's memory. */
 const MAX_EDITS = 4;
 
 /** An engine that needs only this process: DuckDB joins and writes Parquet, and `storage/delta` keeps the log. */
-export async function openEmbeddedEngine({ lake, store }: EmbeddedOptions): Promise<Engine> {
-  return new EmbeddedEngine(resolve(lake), store, await Database.open());
+export async function openEmbeddedEngine({ lake, store, deletionVectors = false }: EmbeddedOptions): Promise<Engine> {
+  return new EmbeddedEngine(resolve(lake), store, deletionVectors, await Database.open());
 }
 
 class EmbeddedEngine implements Engine {
@@ -66,6 +69,7 @@ class EmbeddedEngine implements Engine {
   constructor(
     private readonly lake: string,
     private readonly store: Store,
+    private readonly deletionVectors: boolean,
     private readonly database: Database,
   ) {}
 
@@ -80,7 +84,10 @@ class EmbeddedEngine implements Engine {
   }
 
   isEmpty(table: TableName): Promise<boolean> {
-    return this.onTable(table, async (log) => (await readableState(log)).files.size === 0);
+    return this.onTable(table, async (log) => {
+      const { files } = await readableState(log);
+      return [...files.values()].every((file) => liveRowCount(file) === 0);
+    });
   }
 
   history(table: TableName, first: number): Promise<HistoryEntry[]> {
@@ -97,8 +104,8 @@ class EmbeddedEngine implements Engine {
 
   findLostFile(table: TableName): Promise<string | undefined> {
     return this.onTable(table, async (log) => {
-      const [file] = await log.lostFiles(await readableState(log));
-      return file && log.pathOf(file);
+      const [lost] = await log.lostFiles(await readableState(log));
+      return lost?.path;
     });
   }
 
@@ -117,16 +124,15 @@ class EmbeddedEngine implements Engine {
   create(table: TableName, columns: Column[]): Promise<void> {
     return this.onTable(table, async (log) => {
       if (await log.latest()) return;
+      const { protocol, configuration } = newTableFeatures(this.deletionVectors);
       const metaData = {
         id: randomUUID(),
         format: { provider: "parquet", options: {} },
         schemaString: formatSchema(columns.map(newField)),
         partitionColumns: [],
-        configuration: {},
+        configuration,
         createdTime: Date.now(),
       };
-      // This is the protocol that Spark and delta-rs give a plain table.
-      const protocol = { minReaderVersion: 1, minWriterVersion: 2 };
       await log.commit(undefined, [{ commitInfo: commitInfo("CREATE TABLE") }, { protocol }, { metaData }]);
     });
   }
@@ -148,7 +154,11 @@ class EmbeddedEngine implements Engine {
 
   dropLostFiles(table: TableName, fence: Fence): Promise<Commit> {
     return this.onTable(table, (log) =>
-      transact(log, async (state) => ({ operation: "FSCK", removed: await log.lostFiles(state) }), fence),
+      transact(
+        log,
+        async (state) => ({ operation: "FSCK", removed: (await log.lostFiles(state)).map(({ file }) => file) }),
+        fence,
+      ),
     );
   }
 
@@ -170,7 +180,7 @@ class EmbeddedEngine implements Engine {
   lookUp(request: LookupRequest): Promise<Cell[][] | undefined> {
     const { store, database } = this;
     return this.onTable(request.table, async (log) => {
-      const state = await log.at(request.version);
+      const state = await log.at(await log.afterCompactions(request.version));
       if (!state) return undefined;
       assertReadable(state);
       const version = new TableVersion(database, log, state);
@@ -192,7 +202,7 @@ class EmbeddedEngine implements Engine {
 
   maintain(table: TableName, keepSince: Date | undefined, options: MaintenanceOptions = {}): Promise<Date | undefined> {
     return this.onTable(table, async (log) => {
-      await this.edit(log, prepareCompaction);
+      await this.edit(log, (version) => prepareCompaction(version, options.purge ?? false));
       return keepSince && vacuum(log, await readableState(log), keepSince.getTime(), options.oldestVersion);
     });
   }

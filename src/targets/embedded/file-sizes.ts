@@ -1,6 +1,6 @@
 import type { AddFile } from "../../storage/delta/actions.js";
 import type { LogState } from "../../storage/delta/log-state.js";
-import { statisticsOf } from "../../storage/delta/skipping.js";
+import { liveRowCount, statisticsOf } from "../../storage/delta/skipping.js";
 
 /**
  * The size of a full data file, estimated as its rows in memory: 200,000 rows of ten short columns. It bounds what
@@ -16,6 +16,12 @@ export const UNCOMPRESSED_TAG = "stagemerge.uncompressedBytes";
 
 const SMALL_FILE_BYTES = FULL_FILE_BYTES / 4;
 const MAX_SMALL_FILES = 8;
+
+/**
+ * A file is written anew once more than this share of its rows is deleted. Readers thus scan at most twice the rows
+ * that count, and compaction writes at most one row for each that has changed.
+ */
+const MAX_DELETED_SHARE = 0.5;
 
 /** Data files that are written anew together. */
 export interface FileGroup {
@@ -54,12 +60,24 @@ export function filesToCompact(state: LogState): AddFile[] {
   return small.length >= MAX_SMALL_FILES ? small : [];
 }
 
+/** Whether a file keeps enough rows, after losing so many more, to get a deletion vector and not be written anew. */
+export function isWorthKeeping(file: AddFile, lostRows: number): boolean {
+  const rows = liveRowCount(file);
+  // Delta allows a vector only on a file whose statistics count its rows.
+  return rows !== undefined && rows - lostRows >= (1 - MAX_DELETED_SHARE) * rowsIn(file);
+}
+
+/** The estimated size of so many of a file's rows. */
+export function bytesOfRows({ fields }: LogState, file: AddFile, rows: number): number {
+  const uncompressed = Number(file.tags?.[UNCOMPRESSED_TAG] ?? file.size * COMPRESSION_RATIO);
+  return estimatedBytes(rows, fields.length, (uncompressed * rows) / Math.max(rowsIn(file), 1));
+}
+
 /** The count is guessed from the size where the file has no statistics. */
 function rowsIn(file: AddFile): number {
   return statisticsOf(file).numRecords ?? Math.ceil(file.size / TYPICAL_ROW_BYTES);
 }
 
-function bytesOf({ fields }: LogState, file: AddFile): number {
-  const uncompressed = Number(file.tags?.[UNCOMPRESSED_TAG] ?? file.size * COMPRESSION_RATIO);
-  return estimatedBytes(rowsIn(file), fields.length, uncompressed);
+function bytesOf(state: LogState, file: AddFile): number {
+  return bytesOfRows(state, file, liveRowCount(file) ?? rowsIn(file));
 }

@@ -6,14 +6,14 @@ import { render } from "../../storage/duckdb/sql-text.js";
 import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableVersion } from "./table-version.js";
 
-/** Reads the rows that have the staged keys. Undefined if a data file of that version has been vacuumed. */
+/** Reads the rows that have the staged keys. Undefined if a file of that version has been vacuumed. */
 export async function lookUpRows(
   table: TableVersion,
   { keys, columns }: LookupRequest,
   staged: StagedRows,
 ): Promise<Cell[][] | undefined> {
   const files = candidateFiles(table, staged, keys);
-  if (!files.every((file) => existsSync(table.log.pathOf(file)))) return undefined;
+  if (!files.flatMap((file) => table.log.pathsOf(file)).every(existsSync)) return undefined;
   const sql = render("look-up", {
     columns: columns.map(({ name }) => `old.${table.column(name).alias}`),
     old: await table.scan(files),

@@ -1,11 +1,22 @@
 import type { MergeRequest, OtherRows } from "../../model/engine.js";
 import type { AddFile } from "../../storage/delta/actions.js";
+import { readDeletedRows, writeDeletedRows } from "../../storage/delta/deletion-vectors.js";
+import { allowsDeletionVectors } from "../../storage/delta/features.js";
+import type { RowSet } from "../../storage/delta/row-set.js";
 import { sortedBy } from "../../storage/delta/skipping.js";
-import type { Counts, Edit } from "../../storage/delta/transaction.js";
+import { type Counts, discard, type Edit } from "../../storage/delta/transaction.js";
 import { literal, render } from "../../storage/duckdb/sql-text.js";
 import { allEnded } from "./all-ended.js";
 import { type RowQuery, writeDataFiles } from "./data-writer.js";
-import { estimatedBytes, filesToCompact, groupWithRoom, pack } from "./file-sizes.js";
+import {
+  bytesOfRows,
+  estimatedBytes,
+  type FileGroup,
+  filesToCompact,
+  groupWithRoom,
+  isWorthKeeping,
+  pack,
+} from "./file-sizes.js";
 import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 
@@ -25,7 +36,10 @@ interface Inserts {
   bytes: number;
 }
 
-/** Writes anew the data files that hold a changed row, with the inserted rows after them. */
+/**
+ * Writes anew the data files that hold a changed row, with the inserted rows after them. Where the table allows it, a
+ * file that keeps most of its rows stays, and its changed rows are only marked in its deletion vector.
+ */
 export function prepareMerge(table: TableVersion, request: MergeRequest, staged: StagedRows): Promise<Edit> {
   const { database } = table;
   return database.withScratchTable((changes) =>
@@ -66,10 +80,46 @@ class Merge {
       updated: hits.reduce((sum, hit) => sum + Number(hit.updated), 0),
       deleted: hits.reduce((sum, hit) => sum + Number(hit.deleted), 0),
     };
-    const touched = hits.map(({ file }) => this.candidates[file] as AddFile);
-    const removed = [...new Set([...touched, ...filesToCompact(table.state)])];
-    const added = await writeDataFiles(table, table.columns, this.keys, await this.newRows(removed, inserts));
-    return { operation: "MERGE", added, removed, counts };
+    const compacted = new Set(filesToCompact(table.state));
+    const marked = hits.filter((hit) => !compacted.has(this.fileOf(hit)) && this.takesVector(hit));
+    const touched = hits.filter((hit) => !marked.includes(hit)).map((hit) => this.fileOf(hit));
+    const rewritten = [...new Set([...touched, ...compacted])];
+    const removed = [...rewritten, ...marked.map((hit) => this.fileOf(hit))];
+
+    const queries = await this.newRows(rewritten, marked, inserts);
+    const writes = [writeDataFiles(table, table.columns, this.keys, queries), this.markRows(marked)];
+    try {
+      return { operation: "MERGE", added: (await allEnded(writes)).flat(), removed, counts };
+    } catch (error) {
+      const written = await Promise.all(writes.map((write) => write.catch(() => [])));
+      await discard(table.log, { added: written.flat(), removed });
+      throw error;
+    }
+  }
+
+  private fileOf({ file }: TouchedFile): AddFile {
+    return this.candidates[file] as AddFile;
+  }
+
+  /** A truncate changes nearly all rows, so it writes files anew. */
+  private takesVector(hit: TouchedFile): boolean {
+    if (this.request.others || !allowsDeletionVectors(this.table.state)) return false;
+    return isWorthKeeping(this.fileOf(hit), Number(hit.updated + hit.deleted));
+  }
+
+  /** Adds the changed rows to the deletion vectors of their files. */
+  private async markRows(marked: TouchedFile[]): Promise<AddFile[]> {
+    if (marked.length === 0) return [];
+    const { database, log } = this.table;
+    const files = marked.map((hit) => this.fileOf(hit));
+    const sets = await readDeletedRows(log.tableFolder, files);
+    const deleted = new Map(files.map((file, index) => [file, sets[index] as RowSet]));
+    const sql = render("matched-rows", { ...this.parts, files: this.placesOf(files) });
+    for (const { file, rows } of await database.run<{ file: number; rows: string }>(sql)) {
+      const set = deleted.get(this.candidates[file] as AddFile) as RowSet;
+      for (const row of JSON.parse(rows) as number[]) set.add(row);
+    }
+    return writeDeletedRows(log.tableFolder, deleted);
   }
 
   /** Loads the changes into DuckDB, as each rewritten file reads them. Pure inserts are read once, from their files. */
@@ -108,13 +158,22 @@ class Merge {
     return { count, bytes: estimatedBytes(count, this.table.columns.length, Number(row?.bytes)) };
   }
 
-  private async newRows(removed: AddFile[], inserts: Inserts): Promise<RowQuery[]> {
-    const groups = pack(this.table.state, this.keys[0] ? sortedBy(removed, this.keys[0].name) : removed);
+  /** The rows of the rewritten files, then the new values of the marked rows, then the inserts, packed into files. */
+  private async newRows(rewritten: AddFile[], marked: TouchedFile[], inserts: Inserts): Promise<RowQuery[]> {
+    const { state } = this.table;
+    const groups = pack(state, this.keys[0] ? sortedBy(rewritten, this.keys[0].name) : rewritten);
+    const updatedIn = new Map<FileGroup, AddFile[]>();
+    for (const hit of marked.filter(({ updated }) => updated > 0n)) {
+      const group = groupWithRoom(groups, bytesOfRows(state, this.fileOf(hit), Number(hit.updated)));
+      updatedIn.set(group, [...(updatedIn.get(group) ?? []), this.fileOf(hit)]);
+    }
     const withInserts = inserts.count > 0 ? groupWithRoom(groups, inserts.bytes) : undefined;
     return Promise.all(
       groups.map(async (group) => {
+        const updated = updatedIn.get(group);
         const queries = [
-          ...(group.files.length > 0 ? [await this.mergedRows(group.files)] : []),
+          ...(group.files.length > 0 ? [await this.mergedRows(group.files, "all")] : []),
+          ...(updated ? [await this.mergedRows(updated, "updated")] : []),
           ...(group === withInserts ? [this.insertedRows()] : []),
         ];
         return { sql: queries.join("UNION ALL\n"), bytes: group.bytes };
@@ -129,20 +188,27 @@ class Merge {
     return render("inserted-rows", { ...this.parts, columns });
   }
 
-  private async mergedRows(files: AddFile[]): Promise<string> {
+  /** The rows of some data files as the merge leaves them. */
+  private async mergedRows(files: AddFile[], which: "all" | "updated"): Promise<string> {
     const { table, request } = this;
-    // A small file that is only being compacted may not be a candidate. Its index is then -1, which no match has.
-    const places = files.map((file) => String(this.candidates.indexOf(file)));
-    const parts = { ...this.parts, old: await table.scan(files), files: places };
+    const parts = { ...this.parts, files: this.placesOf(files) };
     if (!request.others && this.partial.size === 0 && this.stagedIndex.size === table.columns.length) {
       const columns = table.columns.map(({ alias }) => alias);
-      return render("replaced-rows", { ...parts, columns, changedColumns: columns.map((alias) => `change.${alias}`) });
+      const updated = render("updated-rows", { ...parts, columns: columns.map((alias) => `change.${alias}`) });
+      if (which === "updated") return updated;
+      return `${render("unchanged-rows", { ...parts, columns, old: await table.scan(files) })}UNION ALL\n${updated}`;
     }
     return render("merged-rows", {
       ...parts,
+      old: await table.scan(files),
       columns: table.columns.map((column) => `${this.mergedValue(column)} AS ${column.alias}`),
-      deleteOthers: String(request.others?.action === "delete"),
+      dropOthers: String(which === "updated" || request.others?.action === "delete"),
     });
+  }
+
+  /** A small file that is only being compacted may not be a candidate. Its place is then -1, which no match has. */
+  private placesOf(files: AddFile[]): string[] {
+    return files.map((file) => String(this.candidates.indexOf(file)));
   }
 
   private mergedValue(column: TableColumn): string {

@@ -21,9 +21,13 @@ export async function prepareRewrite(table: TableVersion, wanted: RewrittenColum
   return { operation: "REPLACE TABLE AS SELECT", metadata, added, removed: table.files };
 }
 
-/** Joins small files, if they have piled up. Merges do so themselves, so these are mostly other writers'. */
-export async function prepareCompaction(table: TableVersion): Promise<Edit | undefined> {
-  const removed = filesToCompact(table.state);
+/**
+ * Joins small files, if they have piled up. Merges do so themselves, so these are mostly other writers'.
+ * A `purge` also writes anew every file that has a deletion vector, without the deleted rows.
+ */
+export async function prepareCompaction(table: TableVersion, purge: boolean): Promise<Edit | undefined> {
+  const purged = purge ? table.files.filter((file) => file.deletionVector) : [];
+  const removed = [...new Set([...purged, ...filesToCompact(table.state)])];
   if (removed.length === 0) return undefined;
   const values = table.columns.map(({ alias }) => alias);
   return { operation: "OPTIMIZE", added: await copyFiles(table, removed, table.columns, values), removed };

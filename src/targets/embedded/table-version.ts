@@ -1,10 +1,11 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { AddFile } from "../../storage/delta/actions.js";
+import { readDeletedRows } from "../../storage/delta/deletion-vectors.js";
 import type { DeltaLog } from "../../storage/delta/log.js";
 import type { LogState } from "../../storage/delta/log-state.js";
 import { type Field, findField, sqlType, typeName } from "../../storage/delta/schema.js";
 import type { Database } from "../../storage/duckdb/database.js";
-import { scan } from "../../storage/duckdb/sql-text.js";
+import { render, scan } from "../../storage/duckdb/sql-text.js";
 import { refuseJulianDates } from "./julian-dates.js";
 
 /** Ends the names of the data files that this engine writes. */
@@ -52,11 +53,19 @@ export class TableVersion {
     throw new StagemergeError("engine", `it has no column ${name}`, { fix: "Add the column to the table again." });
   }
 
-  /** A query for the rows of some of the table's files. */
+  /** A query for the rows of some of the table's files, without those in their deletion vectors. */
   async scan(files: AddFile[], columns: TableColumn[] = this.columns): Promise<string> {
     const paths = files.map((file) => this.log.pathOf(file));
     const foreign = paths.filter((path) => !path.endsWith(OWN_SUFFIX));
     await refuseJulianDates(this.database, foreign, columns);
-    return scan(paths, columns);
+    const rows = scan(paths, columns);
+    if (!files.some((file) => file.deletionVector)) return rows;
+    const deleted = await readDeletedRows(this.log.tableFolder, files);
+    const masks = deleted.map(({ bits }) => Buffer.concat([bits, Buffer.of(0)]));
+    return render("live-rows", {
+      rows,
+      masks: masks.map((mask) => `from_base64('${mask.toString("base64")}')::BIT`),
+      lastBits: masks.map((mask) => String(8 * mask.length - 1)),
+    });
   }
 }

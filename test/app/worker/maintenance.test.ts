@@ -243,6 +243,27 @@ test.each([
   expect(lab.events.filter(({ type }) => type === "notice")).toEqual([]);
 });
 
+test.each([
+  ["stays quiet", undefined],
+  ["has one more merge within the retention", 6],
+])("a row in a deletion vector leaves the disk a day later, in a table that %s", async (_, dayOfMerge) => {
+  const lab = new WorkerLab({ engine: { deletionVectors: true } });
+  await lab.load(insert(1, { after: { ID: 1, NAME: "kept" } }), insert(2, { after: { ID: 2, NAME: "top secret" } }));
+  await lab.load(ogg("D", 3, { before: { ID: 2, NAME: "top secret" } }));
+  expect(String(filesIn(lab, "lake"))).toContain("deletion_vector_");
+  for (let day = 1; day <= 9; day++) {
+    passDays(1);
+    await (day === dayOfMerge ? lab.load(insert(10)) : lab.load());
+  }
+  expect(await filesWith(lab, "top secret")).toEqual([]);
+  expect(String(filesIn(lab, "lake"))).not.toContain("deletion_vector_");
+
+  await lab.load(ogg("U", 20, { after: { ID: 1, NAME: "last" } }));
+  await lab.load(ogg("U", 15, { after: { ID: 1, NAME: "late", NOTE: "late" } }));
+  expect((await lab.rows())[0]).toEqual({ ID: "1", NAME: "last", NOTE: "late" });
+  expect(lab.events.filter(({ type }) => type === "notice")).toEqual([]);
+});
+
 test("deletion vectors are purged once a day, and once more after the last merge", async () => {
   const lab = new WorkerLab();
   await lab.load(insert(1));

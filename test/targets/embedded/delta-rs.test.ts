@@ -3,6 +3,7 @@ import type { Column } from "../../../src/model/column.js";
 import { deltaRs, hasDeltaRs } from "../../support/delta-rs.js";
 import { EDGE_ROWS, EVERY_TYPE, lakeOfEveryType, rewriteEveryType } from "./every-type.js";
 import { drop, ITEM, Lake, put, TABLE } from "./lake.js";
+import { lakeOf, markedLake, SUMMARY } from "./vectors.js";
 
 describe.runIf(hasDeltaRs)("delta-rs", () => {
   test("reads every type, also from a checkpoint alone and after a rewrite", async () => {
@@ -59,6 +60,34 @@ for key in ${JSON.stringify(keys)}:
     );
     const columns: Column[] = [{ name: "id", type: "decimal(38,0)" }];
     for (const key of keys) expect(await lake.mergeOne(columns, put(key))).toMatchObject({ inserted: 0, updated: 1 });
+  });
+
+  test("reads our deletion vectors with its DataFusion engine, also from a checkpoint alone", async () => {
+    const { lake, summary } = await markedLake();
+    const script = `
+query = QueryBuilder().register("t", DeltaTable(folder)).execute("SELECT ${SUMMARY} FROM t")
+say([str(column[0]) for column in pa.table(query.read_all()).columns])
+say(rows("id < 7"))`;
+    const first = [
+      ["1", "new"],
+      ["2", "old"],
+      ["3", "new"],
+      ["4", "old"],
+      ["5", "old"],
+    ];
+    expect(await deltaRs(lake.folder, script)).toEqual([summary, first]);
+    await lake.engine.maintain(TABLE, new Date(Date.now() + 1000));
+    expect(await deltaRs(lake.folder, script)).toEqual([summary, first]);
+  });
+
+  test("turns deletion vectors on for a table that exists", async () => {
+    const lake = await lakeOf(4, false);
+    await deltaRs(
+      lake.folder,
+      `DeltaTable(folder).alter.set_table_properties({"delta.enableDeletionVectors": "true"})`,
+    );
+    const { version } = await lake.merge(ITEM, [drop("1")]);
+    expect(lake.vectors(version)).toMatchObject([{ cardinality: 1 }]);
   });
 
   test("appends small files, which maintenance joins", async () => {

@@ -5,10 +5,10 @@ import { onTestFinished } from "vitest";
 import type { Cell, Column } from "../../../src/model/column.js";
 import type { Commit, Engine, KeyColumn, MergeRequest } from "../../../src/model/engine.js";
 import type { Store } from "../../../src/model/store.js";
-import type { Action } from "../../../src/storage/delta/actions.js";
+import type { Action, DeletionVector } from "../../../src/storage/delta/actions.js";
 import { encodeKeys, encodeMergeRows, type MergeRow } from "../../../src/storage/files/row-files.js";
 import { FolderStore } from "../../../src/storage/stores/folder-store.js";
-import { openEmbeddedEngine } from "../../../src/targets/embedded/embedded-engine.js";
+import { type EmbeddedOptions, openEmbeddedEngine } from "../../../src/targets/embedded/embedded-engine.js";
 import { scratchFolder } from "../../support/scratch.js";
 
 export const TABLE = "bronze.shop.item";
@@ -42,14 +42,15 @@ export class Lake {
     this.logFolder = join(this.folder, "_delta_log");
   }
 
-  static async open(root = scratchFolder(), store: Store = new FolderStore(join(root, "stage"))): Promise<Lake> {
-    const engine = await openEmbeddedEngine({ lake: root, store });
+  static async open(root = scratchFolder(), options: Partial<EmbeddedOptions> = {}): Promise<Lake> {
+    const { store = new FolderStore(join(root, "stage")) } = options;
+    const engine = await openEmbeddedEngine({ ...options, lake: root, store });
     onTestFinished(() => engine.close());
     return new Lake(engine, root, store);
   }
 
-  static async with(columns: Column[], rows: MergeRow[]): Promise<Lake> {
-    const lake = await Lake.open();
+  static async with(columns: Column[], rows: MergeRow[], options: Partial<EmbeddedOptions> = {}): Promise<Lake> {
+    const lake = await Lake.open(scratchFolder(), options);
     await lake.engine.create(TABLE, columns);
     await lake.merge(columns, rows);
     return lake;
@@ -92,6 +93,15 @@ export class Lake {
 
   dataFiles(): string[] {
     return readdirSync(this.folder).filter((name) => name.endsWith(".parquet"));
+  }
+
+  vectorFiles(): string[] {
+    return readdirSync(this.folder).filter((name) => name.endsWith(".bin"));
+  }
+
+  /** The deletion vectors that a commit adds. */
+  vectors(version: number): DeletionVector[] {
+    return this.actions(version).flatMap(({ add }) => add?.deletionVector ?? []);
   }
 
   actions(version: number): Action[] {

@@ -26,7 +26,7 @@ describe("a table of others' making", () => {
 
   test.each<[string, Record<string, object>]>([
     ["partitions", { metaData: { partitionColumns: ["name"] } }],
-    ["deletionVectors", features(["deletionVectors"], ["deletionVectors"])],
+    ["v2Checkpoint", features(["v2Checkpoint"], ["v2Checkpoint"])],
     ["rowTracking", features(["rowTracking"])],
     ["writer version 8", { protocol: { minReaderVersion: 1, minWriterVersion: 8 } }],
     ["column mapping", property("delta.columnMapping.mode", "name")],

@@ -117,6 +117,7 @@ test("names and paths stay text", async () => {
     "file_index",
     "rowid",
     "file",
+    "file_row",
     "deleted",
     "t1",
     "É",
@@ -139,7 +140,7 @@ test("files in a store that is no folder are fetched", async () => {
       return `oci://bucket@namespace/${path}`;
     }
   }
-  const lake = await Lake.open(scratchFolder(), new Bucket(scratchFolder()));
+  const lake = await Lake.open(scratchFolder(), { store: new Bucket(scratchFolder()) });
   await lake.engine.create(TABLE, ITEM);
   await lake.merge(ITEM, [put("1", "a")]);
   expect(await lake.rows()).toEqual([["1", "a"]]);

@@ -5,7 +5,8 @@ import { parseJdbcUrl } from "../../../src/settings/jdbc-url.js";
 import { Session, type SparkConf } from "../../../src/targets/spark/session.js";
 import { hasSpark, sparkUrl } from "../../support/spark.js";
 import { EDGE_ROWS, EVERY_TYPE, lakeOfEveryType, rewriteEveryType } from "./every-type.js";
-import { drop, ITEM, Lake, put } from "./lake.js";
+import { drop, ITEM, Lake, put, rowsOf, TABLE } from "./lake.js";
+import { inlined, markedLake, replaceVector, SUMMARY } from "./vectors.js";
 
 /** These only decide how times are printed. */
 const PRINTING = { "spark.sql.session.timeZone": "UTC", "spark.sql.datetime.java8API.enabled": "true" };
@@ -74,6 +75,43 @@ describe.runIf(hasSpark)("Spark", { timeout: 600_000 }, () => {
       ["3", "old", ...times, "3", "1.5"],
       ["4", "new", null, null, null, null, null],
     ]);
+  });
+
+  test("reads our deletion vectors, also from a checkpoint alone, and adds to them", async () => {
+    const { lake, summary } = await markedLake();
+    await lake.engine.maintain(TABLE, new Date(Date.now() + 1000));
+    const spark = await analyst(lake);
+    expect(await spark(`SELECT ${SUMMARY} FROM $table`)).toEqual([summary]);
+    await spark("DELETE FROM $table WHERE id = 2");
+    expect(lake.vectors(4)).toMatchObject([{ cardinality: 5003 }]);
+    await lake.merge(ITEM, [drop("4")]);
+    // Spark answers this from the statistics alone, where it takes them for tight.
+    expect(await spark("SELECT count(*), min(id) FROM $table")).toEqual([["64999", "1"]]);
+    expect(await rowsOf(lake.engine, `SELECT id FROM ${TABLE} WHERE id < 7 ORDER BY 1`)).toEqual([["1"], ["3"], ["5"]]);
+  });
+
+  test("writes deletion vectors that we read from its checkpoint, on the disk and inline, and purge", async () => {
+    const lake = await Lake.open();
+    const spark = await analyst(lake);
+    await spark(`CREATE TABLE $table USING delta
+      TBLPROPERTIES ('delta.enableDeletionVectors' = 'true', 'delta.checkpointInterval' = '1')
+      AS SELECT id, 'old' AS name FROM range(0, 330000, 1, 1)`);
+    // These rows need each kind of Roaring container: an array, bits, none at all, and runs.
+    await spark(`DELETE FROM $table
+      WHERE id < 65536 AND id % 100 = 1 OR id BETWEEN 65536 AND 131071 AND id % 7 = 0 OR id BETWEEN 260000 AND 265000`);
+    expect(lake.vectors(1)).toMatchObject([{ storageType: "u", cardinality: 15_019 }]);
+    lake.trimLog(1);
+    const expectSameRows = async (count: string): Promise<void> => {
+      const ours = await rowsOf(lake.engine, `SELECT ${SUMMARY} FROM ${TABLE}`);
+      expect([ours[0]?.[0], ours]).toEqual([count, await spark(`SELECT ${SUMMARY} FROM $table`)]);
+    };
+    await expectSameRows("314981");
+    replaceVector(lake, 2, inlined(lake, 1));
+    await expectSameRows("314981");
+    expect(await lake.merge(ITEM, [put("1", "new"), put("2", "new")])).toMatchObject({ inserted: 1, updated: 1 });
+    await lake.engine.maintain(TABLE, new Date(Date.now() + 60_000), { purge: true });
+    expect(lake.vectorFiles()).toEqual([]);
+    await expectSameRows("314982");
   });
 
   test.each(["DATE '1500-01-01'", "array(named_struct('t', TIMESTAMP '1500-01-01'))"])(
