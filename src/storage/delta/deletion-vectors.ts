@@ -9,7 +9,7 @@ import { syncFile } from "../disk.js";
 import type { AddFile, DeletionVector } from "./actions.js";
 import { vectorFileName, vectorPath } from "./paths.js";
 import { decodeRoaring, encodeRoaring } from "./roaring.js";
-import { RowSet } from "./row-set.js";
+import { countBits, RowSet } from "./row-set.js";
 import { withWideBounds } from "./statistics.js";
 import { decodeZ85, encodeZ85 } from "./z85.js";
 
@@ -44,7 +44,7 @@ export async function writeDeletedRows(tableFolder: string, deleted: Map<AddFile
   let offset = 1;
   const files = Array.from(deleted, ([file, rows]): AddFile => {
     const bitmap = encodeRoaring(rows);
-    const size = { sizeInBytes: bitmap.length, cardinality: rows.size };
+    const size = { sizeInBytes: bitmap.length, cardinality: countBits(rows.bits) };
     const deletionVector: DeletionVector = { storageType: "u", pathOrInlineDv: encodeZ85(id), offset, ...size };
     parts.push(bigEndian(bitmap.length), bitmap, bigEndian(crc32(bitmap)));
     offset += bitmap.length + 8;
@@ -61,7 +61,8 @@ function decode(vector: DeletionVector, vectorFile: Buffer | undefined): RowSet 
     // Z85 pads to a multiple of four bytes.
     vectorFile ? storedBytes(vector, vectorFile) : decodeZ85(vector.pathOrInlineDv).subarray(0, vector.sizeInBytes),
   );
-  if (rows.size !== vector.cardinality) throw new Error(`it has ${rows.size} rows, not ${vector.cardinality}`);
+  const count = countBits(rows.bits);
+  if (count !== vector.cardinality) throw new Error(`it has ${count} rows, not ${vector.cardinality}`);
   return rows;
 }
 

@@ -133,9 +133,8 @@ export class DeltaLog {
    * data file is removed and added again for each new vector, and a vector file serves many data files.
    */
   lastRemovals({ files, tombstones }: LogState): Map<string, RemoveFile> {
-    const oldestFirst = [...tombstones.values()].sort(
-      (a, b) => (a.deletionTimestamp ?? 0) - (b.deletionTimestamp ?? 0),
-    );
+    const timeOf = ({ deletionTimestamp }: RemoveFile): number => deletionTimestamp ?? Number.MAX_SAFE_INTEGER;
+    const oldestFirst = [...tombstones.values()].sort((a, b) => timeOf(a) - timeOf(b));
     const removals = new Map(oldestFirst.flatMap((remove) => this.pathsOf(remove).map((path) => [path, remove])));
     for (const file of files.values()) for (const path of this.pathsOf(file)) removals.delete(path);
     return removals;

@@ -61,7 +61,7 @@ export function decodeRoaring(bytes: Buffer): RowSet {
         for (let row = first; row <= last; row++) rows.add(row);
       }
     } else if (count > MAX_ARRAY_ROWS) {
-      rows.addBits(bytes.subarray(at, at + BLOCK_BYTES), firstRow);
+      rows.setBits(firstRow, bytes.subarray(at, at + BLOCK_BYTES));
       at += BLOCK_BYTES;
     } else {
       for (const end = at + 2 * count; at < end; at += 2) rows.add(firstRow + bytes.readUInt16LE(at));

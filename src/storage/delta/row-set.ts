@@ -2,39 +2,30 @@
 export class RowSet {
   private bytes = Buffer.alloc(0);
   private usedBytes = 0;
-  private count = 0;
 
-  get size(): number {
-    return this.count;
-  }
-
-  /** The bits up to the last row of the set. */
+  /** All later bits are clear. */
   get bits(): Buffer {
     return this.bytes.subarray(0, this.usedBytes);
   }
 
-  add(row: number): void {
-    const at = row >>> 3;
-    if (at >= this.usedBytes) this.growTo(at + 1);
-    const before = this.bytes[at] as number;
-    const after = before | (1 << (row & 7));
-    this.bytes[at] = after;
-    if (after !== before) this.count++;
+  has(row: number): boolean {
+    return ((this.bytes[row >>> 3] ?? 0) & (1 << (row & 7))) !== 0;
   }
 
-  /** Adds the rows of `bits`, whose first bit stands for `firstRow`, which is a multiple of 8. */
-  addBits(bits: Uint8Array, firstRow = 0): void {
-    const start = firstRow >>> 3;
-    const length = bits.findLastIndex((byte) => byte !== 0) + 1;
-    if (start + length > this.usedBytes) this.growTo(start + length);
-    for (let at = 0; at < length; at++) {
-      const before = this.bytes[start + at] as number;
-      this.bytes[start + at] = before | (bits[at] as number);
-      this.count += BITS_SET[(bits[at] as number) & ~before] as number;
-    }
+  add(row: number): void {
+    const at = row >>> 3;
+    this.growTo(at + 1);
+    this.bytes[at] = (this.bytes[at] as number) | (1 << (row & 7));
+  }
+
+  /** Overwrites the bits from `firstRow` on, which is a multiple of 8. */
+  setBits(firstRow: number, bits: Uint8Array): void {
+    this.growTo(firstRow / 8 + bits.length);
+    this.bytes.set(bits, firstRow / 8);
   }
 
   private growTo(length: number): void {
+    if (length <= this.usedBytes) return;
     if (length > this.bytes.length) this.bytes = Buffer.concat([this.bytes], 2 * length);
     this.usedBytes = length;
   }

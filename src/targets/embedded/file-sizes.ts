@@ -23,6 +23,10 @@ const MAX_SMALL_FILES = 8;
  */
 const MAX_DELETED_SHARE = 0.5;
 
+/** Each part of a search hashes the changed keys again, so the parts are few and large. */
+const SEARCH_PART_ROWS = 1_000_000;
+const MAX_SEARCH_PARTS = 3;
+
 /** Data files that are written anew together. */
 export interface FileGroup {
   files: AddFile[];
@@ -65,6 +69,14 @@ export function isWorthKeeping(file: AddFile, lostRows: number): boolean {
   const rows = liveRowCount(file);
   // Delta allows a vector only on a file whose statistics count its rows.
   return rows !== undefined && rows - lostRows >= (1 - MAX_DELETED_SHARE) * rowsIn(file);
+}
+
+/** Cuts files, in their order, into parts whose keys separate statements search, so that each has a core. */
+export function searchParts(files: AddFile[]): AddFile[][] {
+  const rows = files.reduce((sum, file) => sum + rowsIn(file), 0);
+  const count = Math.min(Math.ceil(rows / SEARCH_PART_ROWS), MAX_SEARCH_PARTS);
+  const size = Math.ceil(files.length / Math.max(count, 1));
+  return files.flatMap((_, index) => (index % size === 0 ? [files.slice(index, index + size)] : []));
 }
 
 /** The estimated size of so many of a file's rows. */

@@ -1,8 +1,6 @@
 import type { MergeRequest, OtherRows } from "../../model/engine.js";
 import type { AddFile } from "../../storage/delta/actions.js";
-import { readDeletedRows, writeDeletedRows } from "../../storage/delta/deletion-vectors.js";
 import { allowsDeletionVectors } from "../../storage/delta/features.js";
-import type { RowSet } from "../../storage/delta/row-set.js";
 import { sortedBy } from "../../storage/delta/skipping.js";
 import { type Counts, discard, type Edit } from "../../storage/delta/transaction.js";
 import { literal, render } from "../../storage/duckdb/sql-text.js";
@@ -17,19 +15,12 @@ import {
   isWorthKeeping,
   pack,
 } from "./file-sizes.js";
+import { Matches, type TouchedFile } from "./matches.js";
 import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 
 const DELETED = { name: "deleted", alias: "deleted", sqlType: "BOOLEAN" };
 const ABSENT = { name: "absent", alias: "absent", sqlType: "VARCHAR" };
-
-/** How many rows of a data file the merge changes. */
-interface TouchedFile {
-  /** The file's index among the candidates. */
-  file: number;
-  updated: bigint;
-  deleted: bigint;
-}
 
 interface Inserts {
   count: number;
@@ -47,10 +38,13 @@ export function prepareMerge(table: TableVersion, request: MergeRequest, staged:
   );
 }
 
+function filesOf(hits: TouchedFile[]): AddFile[] {
+  return hits.map(({ file }) => file);
+}
+
 class Merge {
   private readonly keys: TableColumn[];
-  /** The data files that the merge may change. */
-  private readonly candidates: AddFile[];
+  private readonly matches: Matches;
   /** Where each of the table's columns stands in the staged files. */
   private readonly stagedIndex: Map<TableColumn, number>;
   private readonly partial: Set<TableColumn>;
@@ -64,7 +58,8 @@ class Merge {
     scratch: { changes: string; matches: string },
   ) {
     this.keys = request.keys.map(({ name }) => table.column(name));
-    this.candidates = request.others ? table.files : candidateFiles(table, staged, request.keys);
+    const candidates = request.others ? table.files : candidateFiles(table, staged, request.keys);
+    this.matches = new Matches(table, scratch.matches, candidates);
     this.stagedIndex = new Map(staged.columns.map(({ name }, index) => [table.column(name), index]));
     this.partial = new Set(request.partialColumns.map((name) => table.column(name)));
     this.parts = { ...scratch, sameKey: sameKey(table, request.keys) };
@@ -77,17 +72,20 @@ class Merge {
     const inserts = await this.measureInserts();
     const counts: Counts = {
       inserted: inserts.count,
-      updated: hits.reduce((sum, hit) => sum + Number(hit.updated), 0),
-      deleted: hits.reduce((sum, hit) => sum + Number(hit.deleted), 0),
+      updated: hits.reduce((sum, hit) => sum + hit.updated, 0),
+      deleted: hits.reduce((sum, hit) => sum + hit.deleted, 0),
     };
     const compacted = new Set(filesToCompact(table.state));
-    const marked = hits.filter((hit) => !compacted.has(this.fileOf(hit)) && this.takesVector(hit));
-    const touched = hits.filter((hit) => !marked.includes(hit)).map((hit) => this.fileOf(hit));
-    const rewritten = [...new Set([...touched, ...compacted])];
-    const removed = [...rewritten, ...marked.map((hit) => this.fileOf(hit))];
+    const isMarked = (hit: TouchedFile): boolean => !compacted.has(hit.file) && this.takesVector(hit);
+    const marked = hits.filter(isMarked);
+    const rewritten = [...new Set([...filesOf(hits.filter((hit) => !isMarked(hit))), ...compacted])];
+    const removed = [...rewritten, ...filesOf(marked)];
 
     const queries = await this.newRows(rewritten, marked, inserts);
-    const writes = [writeDataFiles(table, table.columns, this.keys, queries), this.markRows(marked)];
+    const writes = [
+      writeDataFiles(table, table.columns, this.keys, queries),
+      this.matches.markDeleted(filesOf(marked)),
+    ];
     try {
       return { operation: "MERGE", added: (await allEnded(writes)).flat(), removed, counts };
     } catch (error) {
@@ -97,54 +95,29 @@ class Merge {
     }
   }
 
-  private fileOf({ file }: TouchedFile): AddFile {
-    return this.candidates[file] as AddFile;
-  }
-
   /** A truncate changes nearly all rows, so it writes files anew. */
   private takesVector(hit: TouchedFile): boolean {
     if (this.request.others || !allowsDeletionVectors(this.table.state)) return false;
-    return isWorthKeeping(this.fileOf(hit), Number(hit.updated + hit.deleted));
-  }
-
-  /** Adds the changed rows to the deletion vectors of their files. */
-  private async markRows(marked: TouchedFile[]): Promise<AddFile[]> {
-    if (marked.length === 0) return [];
-    const { database, log } = this.table;
-    const files = marked.map((hit) => this.fileOf(hit));
-    const sets = await readDeletedRows(log.tableFolder, files);
-    const deleted = new Map(files.map((file, index) => [file, sets[index] as RowSet]));
-    const sql = render("matched-rows", { ...this.parts, files: this.placesOf(files) });
-    for (const { file, rows } of await database.run<{ file: number; rows: string }>(sql)) {
-      const set = deleted.get(this.candidates[file] as AddFile) as RowSet;
-      for (const row of JSON.parse(rows) as number[]) set.add(row);
-    }
-    return writeDeletedRows(log.tableFolder, deleted);
+    return isWorthKeeping(hit.file, hit.updated + hit.deleted);
   }
 
   /** Loads the changes into DuckDB, as each rewritten file reads them. Pure inserts are read once, from their files. */
   private async loadChanges(): Promise<void> {
     const staged = scanStaged(this.table, this.staged, [DELETED, ABSENT]);
-    if (this.candidates.length === 0) this.parts.changes = `(${staged})`;
+    if (this.matches.candidates.length === 0) this.parts.changes = `(${staged})`;
     else await this.table.database.run(render("load-changes", { ...this.parts, staged }));
   }
 
-  private async matchChanges(): Promise<TouchedFile[]> {
-    const { table } = this;
-    const old = await table.scan(this.candidates, this.keys);
-    const changedKeys = scanStaged(table, this.staged, [DELETED], this.keys);
-    await table.database.run(render("match-changes", { ...this.parts, old, changedKeys }));
-    return table.database.run<TouchedFile>(render("count-matches", this.parts));
+  private matchChanges(): Promise<TouchedFile[]> {
+    const changedKeys = scanStaged(this.table, this.staged, [DELETED], this.keys);
+    return this.matches.find(this.keys, { ...this.parts, changedKeys });
   }
 
   private async matchOthers(others: OtherRows): Promise<TouchedFile[]> {
-    const { table } = this;
+    const old = await this.table.scan(this.matches.candidates);
     const affected = this.truncation()?.affected ?? "true";
-    const sql = render("count-others", { ...this.parts, old: await table.scan(this.candidates), affected });
-    const rows = await table.database.run<{ file: number; count: bigint }>(sql);
-    return rows.map(({ file, count }) =>
-      others.action === "delete" ? { file, updated: 0n, deleted: count } : { file, updated: count, deleted: 0n },
-    );
+    const deletes = String(others.action === "delete");
+    return this.matches.count(render("count-others", { ...this.parts, old, affected, deletes }));
   }
 
   private async measureInserts(): Promise<Inserts> {
@@ -163,9 +136,9 @@ class Merge {
     const { state } = this.table;
     const groups = pack(state, this.keys[0] ? sortedBy(rewritten, this.keys[0].name) : rewritten);
     const updatedIn = new Map<FileGroup, AddFile[]>();
-    for (const hit of marked.filter(({ updated }) => updated > 0n)) {
-      const group = groupWithRoom(groups, bytesOfRows(state, this.fileOf(hit), Number(hit.updated)));
-      updatedIn.set(group, [...(updatedIn.get(group) ?? []), this.fileOf(hit)]);
+    for (const hit of marked.filter(({ updated }) => updated > 0)) {
+      const group = groupWithRoom(groups, bytesOfRows(state, hit.file, hit.updated));
+      updatedIn.set(group, [...(updatedIn.get(group) ?? []), hit.file]);
     }
     const withInserts = inserts.count > 0 ? groupWithRoom(groups, inserts.bytes) : undefined;
     return Promise.all(
@@ -191,7 +164,7 @@ class Merge {
   /** The rows of some data files as the merge leaves them. */
   private async mergedRows(files: AddFile[], which: "all" | "updated"): Promise<string> {
     const { table, request } = this;
-    const parts = { ...this.parts, files: this.placesOf(files) };
+    const parts = { ...this.parts, files: this.matches.placesOf(files) };
     if (!request.others && this.partial.size === 0 && this.stagedIndex.size === table.columns.length) {
       const columns = table.columns.map(({ alias }) => alias);
       const updated = render("updated-rows", { ...parts, columns: columns.map((alias) => `change.${alias}`) });
@@ -204,11 +177,6 @@ class Merge {
       columns: table.columns.map((column) => `${this.mergedValue(column)} AS ${column.alias}`),
       dropOthers: String(which === "updated" || request.others?.action === "delete"),
     });
-  }
-
-  /** A small file that is only being compacted may not be a candidate. Its place is then -1, which no match has. */
-  private placesOf(files: AddFile[]): string[] {
-    return files.map((file) => String(this.candidates.indexOf(file)));
   }
 
   private mergedValue(column: TableColumn): string {

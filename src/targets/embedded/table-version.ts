@@ -5,7 +5,8 @@ import type { DeltaLog } from "../../storage/delta/log.js";
 import type { LogState } from "../../storage/delta/log-state.js";
 import { type Field, findField, sqlType, typeName } from "../../storage/delta/schema.js";
 import type { Database } from "../../storage/duckdb/database.js";
-import { render, scan } from "../../storage/duckdb/sql-text.js";
+import { scan } from "../../storage/duckdb/sql-text.js";
+import { isInSets } from "./deleted-rows.js";
 import { refuseJulianDates } from "./julian-dates.js";
 
 /** Ends the names of the data files that this engine writes. */
@@ -55,17 +56,16 @@ export class TableVersion {
 
   /** A query for the rows of some of the table's files, without those in their deletion vectors. */
   async scan(files: AddFile[], columns: TableColumn[] = this.columns): Promise<string> {
+    const rows = await this.scanWithDeleted(files, columns);
+    if (!files.some((file) => file.deletionVector)) return rows;
+    return `FROM (${rows}) WHERE NOT (${isInSets(await readDeletedRows(this.log.tableFolder, files))})`;
+  }
+
+  /** For a caller that keeps few of the rows, and looks only those up in the deletion vectors. */
+  async scanWithDeleted(files: AddFile[], columns: TableColumn[]): Promise<string> {
     const paths = files.map((file) => this.log.pathOf(file));
     const foreign = paths.filter((path) => !path.endsWith(OWN_SUFFIX));
     await refuseJulianDates(this.database, foreign, columns);
-    const rows = scan(paths, columns);
-    if (!files.some((file) => file.deletionVector)) return rows;
-    const deleted = await readDeletedRows(this.log.tableFolder, files);
-    const masks = deleted.map(({ bits }) => Buffer.concat([bits, Buffer.of(0)]));
-    return render("live-rows", {
-      rows,
-      masks: masks.map((mask) => `from_base64('${mask.toString("base64")}')::BIT`),
-      lastBits: masks.map((mask) => String(8 * mask.length - 1)),
-    });
+    return scan(paths, columns);
   }
 }

@@ -28,6 +28,23 @@ describe("a merge", () => {
     expect(versions).toEqual([[["2", "old"]], [], [], [["2", "again"]]]);
   });
 
+  test("finds rows in each part of a table that is searched in parts", async () => {
+    const lake = await lakeOf(4);
+    await lake.merge(
+      ITEM,
+      ["4", "5", "6", "7"].map((id) => put(id, "old")),
+    );
+    // The search goes by the statistics, so they can stand for large files.
+    const files = [1, 2].map((version) => lake.actions(version).find(({ add }) => add)?.add);
+    lake.writeCommit(
+      3,
+      files.map((file) => ({ add: { ...file, stats: '{"numRecords":1000000}' } })),
+    );
+    await lake.merge(ITEM, [drop("1"), drop("6")]);
+    expect(await lake.merge(ITEM, [put("6", "new"), drop("0"), drop("7")])).toMatchObject({ inserted: 1, deleted: 2 });
+    expect(await idsOf(lake)).toEqual([2, 3, 4, 5, 6]);
+  });
+
   test("writes no vector unless the table asks for them", async () => {
     const lake = await lakeOf(6, false);
     await (await Lake.open(lake.root, { deletionVectors: true })).merge(ITEM, [drop("1")], { fence: lake.nextFence() });

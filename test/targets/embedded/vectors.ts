@@ -35,7 +35,12 @@ export function markedFile(lake: Lake, version: number): AddFile & { deletionVec
 /** Commits, as another writer, a new vector for the file that the last commit marked. The `add` may come first. */
 export function replaceVector(lake: Lake, version: number, deletionVector: DeletionVector): void {
   const add = markedFile(lake, version - 1);
-  const remove = { path: add.path, deletionVector: add.deletionVector, dataChange: true };
+  const remove = {
+    path: add.path,
+    deletionVector: add.deletionVector,
+    deletionTimestamp: Date.now(),
+    dataChange: true,
+  };
   lake.writeCommit(version, [{ add: { ...add, deletionVector } }, { remove }]);
 }
 

@@ -1,0 +1,99 @@
+import type { AddFile } from "../../storage/delta/actions.js";
+import { readDeletedRows, writeDeletedRows } from "../../storage/delta/deletion-vectors.js";
+import type { RowSet } from "../../storage/delta/row-set.js";
+import { render } from "../../storage/duckdb/sql-text.js";
+import { allEnded } from "./all-ended.js";
+import { searchParts } from "./file-sizes.js";
+import type { TableColumn, TableVersion } from "./table-version.js";
+
+/** How many rows of a data file a merge changes. */
+export interface TouchedFile {
+  file: AddFile;
+  updated: number;
+  deleted: number;
+}
+
+interface MatchedRows {
+  /** The numbers of a file's rows that have a changed key, even if they were deleted before. */
+  rows: number[];
+  deleted: RowSet;
+}
+
+/** A scratch table of the rows that have a changed key. It knows a data file by its place among the `candidates`. */
+export class Matches {
+  private readonly places: Map<AddFile, number>;
+  private matched?: Map<AddFile, MatchedRows>;
+
+  constructor(
+    private readonly table: TableVersion,
+    private readonly name: string,
+    readonly candidates: AddFile[],
+  ) {
+    this.places = new Map(candidates.map((file, place) => [file, place]));
+  }
+
+  /** Fills the scratch table. `changedKeys` is a query for the keys and `deleted`. */
+  async find(keys: TableColumn[], sql: { changedKeys: string; sameKey: string }): Promise<TouchedFile[]> {
+    const { table, name } = this;
+    const { database } = table;
+    const match = async (files: AddFile[]): Promise<string> => {
+      const firstFile = this.places.get(files[0] as AddFile) ?? 0;
+      return render("match-changes", { ...sql, firstFile, old: await table.scanWithDeleted(files, keys) });
+    };
+    const parts = searchParts(this.candidates);
+    await database.run(`CREATE TABLE ${name} AS ${await match(parts.length > 1 ? [] : this.candidates)}`);
+    if (parts.length > 1)
+      await allEnded(parts.map(async (files) => database.run(`INSERT INTO ${name} ${await match(files)}`)));
+    if (this.candidates.some((file) => file.deletionVector)) await this.dropDeleted();
+    return this.count(render("count-matches", { matches: name }));
+  }
+
+  /** Runs a statement that counts the `updated` and `deleted` rows of each `file` among the candidates. */
+  async count(sql: string): Promise<TouchedFile[]> {
+    const rows = await this.table.database.run<{ file: number; updated: bigint; deleted: bigint }>(sql);
+    return rows.map(({ file, updated, deleted }) => ({
+      file: this.candidates[file] as AddFile,
+      updated: Number(updated),
+      deleted: Number(deleted),
+    }));
+  }
+
+  /** A small file that is only being compacted may not be a candidate. Its place is then -1, which no match has. */
+  placesOf(files: AddFile[]): string[] {
+    return files.map((file) => String(this.places.get(file) ?? -1));
+  }
+
+  /** Adds the matched rows of these files to their deletion vectors, and returns the files with the new vectors. */
+  async markDeleted(files: AddFile[]): Promise<AddFile[]> {
+    if (files.length === 0) return [];
+    const matched = await this.matchedRows();
+    const marked = files.map((file) => {
+      const { rows, deleted } = matched.get(file) as MatchedRows;
+      for (const row of rows) deleted.add(row);
+      return [file, deleted] as const;
+    });
+    return writeDeletedRows(this.table.log.tableFolder, new Map(marked));
+  }
+
+  /** Drops the matches that a deletion vector has. Looking them up here spares DuckDB a test of every row. */
+  private async dropDeleted(): Promise<void> {
+    const dropped = [...(await this.matchedRows())].flatMap(([file, { rows, deleted }]) => {
+      const first = (this.places.get(file) as number) * 2 ** 32;
+      return rows.filter((row) => deleted.has(row)).map((row) => first + row);
+    });
+    if (dropped.length === 0) return;
+    await this.table.database.run(render("drop-matches", { matches: this.name }), { rows: JSON.stringify(dropped) });
+  }
+
+  private async matchedRows(): Promise<Map<AddFile, MatchedRows>> {
+    if (this.matched) return this.matched;
+    const { database, log } = this.table;
+    const found = await database.run<{ file: number; rows: string }>(render("matched-rows", { matches: this.name }));
+    const files = found.map(({ file }) => this.candidates[file] as AddFile);
+    const sets = await readDeletedRows(log.tableFolder, files);
+    this.matched = new Map(
+      found.map(({ rows }, at) => [files[at] as AddFile, { rows: JSON.parse(rows), deleted: sets[at] as RowSet }]),
+    );
+    return this.matched;
+  }
+}
