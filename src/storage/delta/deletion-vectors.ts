@@ -1,7 +1,7 @@
 // A deletion vector lists the rows of a data file that no longer count, so that the file need not be written anew.
 // See "Deletion Vectors" in https://github.com/delta-io/delta/blob/master/PROTOCOL.md.
 import { randomUUID } from "node:crypto";
-import { readFile, writeFile } from "node:fs/promises";
+import { open, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { messageOf, StagemergeError } from "../../model/errors.js";
@@ -18,13 +18,13 @@ const FILE_VERSION = 1;
 
 /** The deleted rows of each of these data files. */
 export async function readDeletedRows(tableFolder: string, files: AddFile[]): Promise<RowSet[]> {
-  const vectorFiles = new Map<string, Buffer>();
   const sets: RowSet[] = [];
   for (const file of files) {
+    const vector = file.deletionVector;
     const path = vectorPath(tableFolder, file);
-    if (path && !vectorFiles.has(path)) vectorFiles.set(path, await readFile(path));
+    const stored = vector && path ? await readStored(path, vector) : undefined;
     try {
-      sets.push(file.deletionVector ? decode(file.deletionVector, vectorFiles.get(path ?? "")) : new RowSet());
+      sets.push(vector ? decode(vector, stored) : new RowSet());
     } catch (cause) {
       const problem = `the deletion vector of ${file.path} in ${path ?? "the log"} is damaged: ${messageOf(cause)}`;
       throw new StagemergeError("engine", problem, {
@@ -56,22 +56,30 @@ export async function writeDeletedRows(tableFolder: string, deleted: Map<AddFile
   return files;
 }
 
-function decode(vector: DeletionVector, vectorFile: Buffer | undefined): RowSet {
-  const rows = decodeRoaring(
-    // Z85 pads to a multiple of four bytes.
-    vectorFile ? storedBytes(vector, vectorFile) : decodeZ85(vector.pathOrInlineDv).subarray(0, vector.sizeInBytes),
-  );
+/** Reads one vector with its length and checksum. Its file may hold those of a whole table. */
+async function readStored(path: string, { offset, sizeInBytes }: DeletionVector): Promise<Buffer> {
+  const handle = await open(path);
+  try {
+    const { buffer, bytesRead } = await handle.read(Buffer.alloc(sizeInBytes + 8), { position: offset ?? 0 });
+    return buffer.subarray(0, bytesRead);
+  } finally {
+    await handle.close();
+  }
+}
+
+function decode({ pathOrInlineDv, sizeInBytes, cardinality }: DeletionVector, stored: Buffer | undefined): RowSet {
+  // Z85 pads to a multiple of four bytes.
+  const bytes = stored ? checked(stored, sizeInBytes) : decodeZ85(pathOrInlineDv).subarray(0, sizeInBytes);
+  const rows = decodeRoaring(bytes);
   const count = countBits(rows.bits);
-  if (count !== vector.cardinality) throw new Error(`it has ${count} rows, not ${vector.cardinality}`);
+  if (count !== cardinality) throw new Error(`it has ${count} rows, not ${cardinality}`);
   return rows;
 }
 
-function storedBytes({ offset, sizeInBytes }: DeletionVector, file: Buffer): Buffer {
-  const start = (offset ?? 0) + 4;
-  const bytes = file.subarray(start, start + sizeInBytes);
-  const isWhole = start + sizeInBytes + 4 <= file.length && file.readUInt32BE(start - 4) === sizeInBytes;
-  if (!isWhole) throw new Error("its length is wrong");
-  if (file.readUInt32BE(start + sizeInBytes) !== crc32(bytes)) throw new Error("its checksum is wrong");
+function checked(stored: Buffer, size: number): Buffer {
+  if (stored.length !== size + 8 || stored.readUInt32BE(0) !== size) throw new Error("its length is wrong");
+  const bytes = stored.subarray(4, -4);
+  if (stored.readUInt32BE(4 + size) !== crc32(bytes)) throw new Error("its checksum is wrong");
   return bytes;
 }
 
