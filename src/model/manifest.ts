@@ -11,7 +11,7 @@ export const STAGE_FORMAT = 2;
 
 /**
  * The JSON file that commits a batch: the changes that were staged together, in one file for each table.
- * The newest manifest alone says how far every source has been read and what is known of every table.
+ * The newest manifest says how far every source has been read and what is known of every table.
  */
 export interface Manifest {
   format: number;
@@ -20,6 +20,11 @@ export interface Manifest {
   /** The id of the manifest before this one. */
   parent: string | undefined;
   at: string;
+  /**
+   * Set if the file has only those `sources`, `heads` and `repeatedHours` that differ from its parent's. `after` is the
+   * last whole manifest, and `records` counts what has been stored since. `Stage.newest` fills in the rest.
+   */
+  partial?: { after: number; records: number };
   /** For each source, its checkpoint (how far it has been read) and the batch that last moved it. */
   sources: Record<string, { batch: number; checkpoint?: unknown }>;
   heads: Record<TableName, TableHead>;

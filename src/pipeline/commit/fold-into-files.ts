@@ -1,18 +1,22 @@
 import type { TableInfo } from "../../model/engine.js";
 import { compareOrder } from "../../model/rank.js";
+import { type DisplacedRow, DisplacedRows } from "../fold/displaced-rows.js";
 import type { Fold } from "../fold/fold.js";
-import type { OldRow } from "../fold/net-rows.js";
+import type { FoldOptions, OldRow } from "../fold/net-rows.js";
 import { NoReplayBase, type Replay } from "../fold/replay.js";
+import type { HighWaterMarks } from "../fold/table-history.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
 import type { Key } from "../schema/keys.js";
+import { copyOf } from "../schema/lazy-cells.js";
+import { DisplacedFiles, readDisplaced } from "./displaced-files.js";
 import { checkExportGap } from "./export-gap.js";
 import { FoldedFiles } from "./folded-files.js";
 import type { DonePoint } from "./kept-batches.js";
 import type { MergeContext } from "./merge-context.js";
 import { maxReplayBytes } from "./merge-size.js";
 import { readOldRows, type TableVersion } from "./old-rows.js";
-import type { Done, Merge } from "./plan.js";
+import type { Done, Merge, TableState } from "./plan.js";
 import type { SchemaDraft } from "./schema-draft.js";
 import { SharedKeyCheck } from "./shared-keys.js";
 import { splitByKey } from "./split-by-key.js";
@@ -30,10 +34,14 @@ export interface FoldJob {
   /** The table is built from no rows, whatever it holds now. */
   fromNothing: boolean;
   plan: { number: number; id: string };
+  /** The high-water marks after this plan. */
+  peaks: HighWaterMarks | undefined;
 }
 
 /** Folds the new and the replayed changes, and writes the files of the MERGE. Also counts updates that found no row. */
-export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missing: number }> {
+export async function foldIntoFiles(
+  job: FoldJob,
+): Promise<{ merge: Merge; missing: number; displaced: TableState["displaced"] }> {
   const { context, log, fold, replay, fromNothing, plan } = job;
   const through = job.last?.state.through ?? 0;
   const files = new FoldedFiles(context, fold, log.foldedFolder(plan.number, plan.id));
@@ -41,22 +49,30 @@ export async function foldIntoFiles(job: FoldJob): Promise<{ merge: Merge; missi
   let truncates: TypedChange[] | undefined;
   const sharedKeys = SharedKeyCheck.for(job);
   await sharedKeys?.checkTable();
+  const displacedFiles = new DisplacedFiles(job, (row) => sharedKeys?.checkGivenUp(row));
   for await (const changes of splitByKey(job.fresh, replay, maxReplayBytes(context))) {
     truncates ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder);
-    const oldRows = await oldRowsFor(changes, job);
+    const { oldRows, displaced } = await oldRowsFor(changes, job);
     await checkExportGap(job, changes, oldRows);
-    await sharedKeys?.checkChanges(changes, oldRows);
-    const folded = fold.run(changes, { fromNothing, oldRows });
+    const collisions = await sharedKeys?.checkChanges(changes, oldRows, displaced);
+    const folded = fold.run(changes, { fromNothing, oldRows, displaced });
+    for (const { change, column } of collisions ?? []) {
+      const [row, { batch, index, cells }] = [displaced.get(change.xid, change.key), change];
+      if (row) row.collision = { batch, index, column, value: copyOf(cells)[column] ?? null };
+    }
+    await displacedFiles.add(displaced);
     await files.add(folded);
     expectedInserts += folded.expectedInserts;
     missing += folded.missed.filter(({ batch }) => batch > through).length;
   }
   const truncated = replay.everything ? fold.otherRows(truncates ?? [], through) : undefined;
   const others = !job.table ? undefined : fromNothing && through > 0 ? ({ action: "delete" } as const) : truncated;
-  return { merge: await files.finish({ others, expectedInserts }), missing };
+  const displaced = await displacedFiles.finish();
+  return { merge: await files.finish({ others, expectedInserts }), missing, displaced };
 }
 
-async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Map<Key, OldRow | undefined>> {
+/** What the keys of `changes` had at their replay bases: their rows in the table, and the rows displaced from them. */
+async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Pick<FoldOptions, "oldRows" | "displaced">> {
   const { context, log, draft, fold, replay, plan } = job;
   const oldRows = new Map<Key, OldRow | undefined>();
   const keysByBase = new Map<DonePoint, Key[]>();
@@ -78,13 +94,21 @@ async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Map<Key
     );
   }
 
+  const displaced = new DisplacedRows();
+  const onDamage = (cause: string): never => {
+    throw new Hold(cause, `Run \`stagemerge remerge ${log.table}\`, which does without that file.`);
+  };
   for (const [base, keys] of keysByBase) {
     const at = versionAt(base, job);
     const rows = at ? await readOldRows(context, log, { plan: plan.number, at, today: draft.after, keys }) : [];
     if (!rows) throw new NoReplayBase();
     for (const [key, cells] of rows) oldRows.set(key, fold.oldRow(cells) ?? oldRows.get(key));
+    if (!keys.some((key) => replay.linkedKeys.has(key))) continue;
+    const isWanted = ({ key }: DisplacedRow): boolean => replay.linkedKeys.has(key) && replay.baseOf(key) === base;
+    for await (const part of readDisplaced(job, base.done.state, onDamage))
+      for (const row of part.filter(isWanted)) displaced.add(row);
   }
-  return oldRows;
+  return { oldRows, displaced };
 }
 
 /** The version of the table at a replay base; undefined where the table had no rows. */

@@ -2,6 +2,7 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import {
+  displacementAt,
   type HighWaterMarks,
   indexesIn,
   type MergedBatch,
@@ -11,6 +12,7 @@ import {
 import { Hold, WHOLE_BATCH } from "../schema/hold.js";
 import type { Stage } from "../stage/stage.js";
 import type { Done } from "./plan.js";
+import { StoredDigests } from "./stored-digests.js";
 import type { TableLog } from "./table-log.js";
 
 export interface DonePoint extends MergePoint {
@@ -32,6 +34,10 @@ export class KeptBatches implements TableHistory<StagedChange> {
   static async open(stage: Stage, log: TableLog, newest: Done | undefined): Promise<KeptBatches> {
     const [boundary, released] = await Promise.all([log.retentionBoundary(), log.released()]);
     return new KeptBatches(stage, log, newest, boundary, released);
+  }
+
+  get digests(): StoredDigests {
+    return new StoredDigests(this.stage.store, this.log.digestRoot);
   }
 
   get highWaterMarks(): HighWaterMarks | undefined {
@@ -81,6 +87,7 @@ export class KeptBatches implements TableHistory<StagedChange> {
       through: state.through,
       highWaterMarks: state.peaks,
       batches: isRetentionBoundary ? [] : done.batches,
+      displacement: displacementAt(state.displaced, state.peaks),
       rewind: rewind && { to: rewind.to, keys: rewind.keys && new Set(rewind.keys) },
       isRetentionBoundary,
       done,

@@ -3,6 +3,7 @@ import { attemptId } from "../../model/digest.js";
 import { formatSourceTable, partsOf, type TableName } from "../../model/table-name.js";
 import { fileFormat } from "../../storage/files/file-format.js";
 import { sortable } from "../../storage/stores/json.js";
+import { DisplacedRows } from "../fold/displaced-rows.js";
 import { Fold } from "../fold/fold.js";
 import { Hold } from "../schema/hold.js";
 import { emptySchema, type TableSchema } from "../schema/schema.js";
@@ -43,7 +44,7 @@ export async function planLanding(context: MergeContext, request: PlanRequest, t
 
   const stageId = await context.binding.stageId();
   const fold = new Fold(draft.after, stageId);
-  const { rows, rowCount } = fold.run(typed, { oldRows: new Map(), fromNothing: true });
+  const { rows, rowCount } = fold.run(typed, { oldRows: new Map(), displaced: new DisplacedRows(), fromNothing: true });
   const columns = fold.columns.map(bareColumn);
   const plan = { number: nextPlanNumber(last), id: attemptId() };
   const name = `${stageId}-${sortable(plan.number)}.${landing.format}`;

@@ -25,7 +25,7 @@ export async function readNewBatches(
   earlier: MergedBatch[] = [],
 ): Promise<NewBatches> {
   const all = await kept.readAll(entries);
-  const { repeats, moved } = await findRepeats(all, followedBy(kept, earlier), rules);
+  const { repeats, moved } = await findRepeats({ entries, changes: all }, followedBy(kept, earlier), rules);
   const inPlace = (change: StagedChange): StagedChange => {
     const { rank, ordinal } = moved.get(change) ?? change;
     return rank === change.rank ? change : { ...change, rank, ordinal };
@@ -48,6 +48,7 @@ export async function readNewBatches(
 function followedBy(kept: KeptBatches, batches: MergedBatch[]): RepeatHistory {
   return {
     read: (batch) => kept.read(batch),
+    digests: kept.digests,
     async *mergePoints() {
       if (batches.length > 0)
         yield { batches, highWaterMarks: batches.reduce(raisedBy, kept.highWaterMarks), isRetentionBoundary: false };

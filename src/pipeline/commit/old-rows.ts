@@ -19,11 +19,11 @@ export interface TableVersion {
   schema: TableSchema;
 }
 
-/** Reads rows as they were at a version, in terms of today's schema. Undefined if that version is gone. */
+/** Reads the keys' rows as they were at a version, in terms of today's schema. Undefined if that version is gone. */
 export async function readOldRows(
   { engine, stage }: MergeContext,
   log: TableLog,
-  request: { plan: number; at: TableVersion; today: TableSchema; keys: Key[] },
+  request: { plan: number; at: TableVersion; today: TableSchema; keys: Key[]; withEndedVersions?: boolean },
 ): Promise<[Key, Cells][] | undefined> {
   const { at, today } = request;
   const columns = storedColumns(at.schema).filter((old) => today.columns.some(({ id }) => id === old.id));
@@ -32,6 +32,13 @@ export async function readOldRows(
   const storedKeyColumns = keyColumns.filter((column) => column !== undefined);
   const keys = keysThatCouldExist(request.keys, keyColumns);
   if (keys.length === 0 || storedKeyColumns.length === 0) return [];
+
+  // A key can have any number of versions that have ended. NULL matches NULL, so this finds only the current one.
+  const end = columns.find(({ source, name }) => source === undefined && name.toLowerCase() === "_cdc_valid_to");
+  if (end && !request.withEndedVersions) {
+    storedKeyColumns.push(end);
+    for (const key of keys) key.push(null);
+  }
 
   const ranges = new KeyRanges(storedKeyColumns);
   for (const key of keys) for (const [part, cell] of key.entries()) ranges.add(part, cell);
@@ -48,20 +55,34 @@ export async function readOldRows(
   });
   await stage.store.delete(path);
 
-  const defaults: Cells = [];
-  for (const { id, fill } of today.columns) defaults[id] = fill;
-  const types = columns.map(({ id }) => (today.columns.find((column) => column.id === id) as SchemaColumn).type);
+  const convert = inTermsOf(today, columns);
   return rows?.map((row) => {
-    const cells = defaults.slice();
-    for (const [index, { id, type }] of columns.entries())
-      cells[id] = widenedCell(row[index] ?? null, type, types[index] ?? type, today.timeZone ?? "UTC");
+    const cells = convert(row);
     return [keyOf(today.keys.map((id) => cells[id] ?? null)), cells];
   });
 }
 
+/** Makes a function that turns a row of earlier `columns` into today's cells. A column added since has its default. */
+export function inTermsOf(
+  today: TableSchema,
+  columns: Pick<SchemaColumn, "id" | "type">[],
+): (row: (Cell | undefined)[]) => Cells {
+  const defaults: Cells = [];
+  for (const { id, fill } of today.columns) defaults[id] = fill;
+  const types = columns.map(({ id }) => today.columns.find((column) => column.id === id)?.type);
+  return (row) => {
+    const cells = defaults.slice();
+    for (const [index, { id, type }] of columns.entries()) {
+      const [cell, to] = [row[index], types[index]];
+      if (to) cells[id] = cell && widenedCell(cell, type, to, today.timeZone ?? "UTC");
+    }
+    return cells;
+  };
+}
+
 /** A cell as its column has held it since it was widened. Exact numbers are spelled the same in every type. */
-function widenedCell(cell: Cell, from: ColumnType, to: ColumnType, timeZone: string): Cell {
-  if (cell === null || WIDER_TYPES[from] !== to) return cell;
+function widenedCell(cell: string, from: ColumnType, to: ColumnType, timeZone: string): Cell {
+  if (WIDER_TYPES[from] !== to) return cell;
   const wider = converterFor({ type: to }, timeZone)(from === "float" ? String(Math.fround(Number(cell))) : cell);
   return wider instanceof ConversionError ? cell : wider;
 }

@@ -3,8 +3,8 @@ import type { ExternalTable, Fence, KeyColumn, OtherRows, OtherWrite, RewrittenC
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import type { StoredFile } from "../../model/manifest.js";
 import type { FormatName } from "../../model/store.js";
-import type { HighWaterMarks, MergedBatch, Rewind } from "../fold/table-history.js";
-import type { TableSchema } from "../schema/schema.js";
+import type { Displacement, HighWaterMarks, MergedBatch, Rewind } from "../fold/table-history.js";
+import type { SchemaColumn, TableSchema } from "../schema/schema.js";
 
 /** Where a table stands after a plan. */
 export interface TableState {
@@ -34,6 +34,10 @@ export interface TableState {
   voided?: [number, number][];
   /** The newest transaction, if it changes keys. Should it go on, plan `cut` is its replay base. */
   openKeyShift?: { xid: string; cut: number };
+  /** `rows` are those that the newest transaction has displaced, in files that the plan `plan` wrote. */
+  displaced?: Displacement & {
+    rows?: { plan: number; columns: Pick<SchemaColumn, "id" | "type">[]; files: StoredFile[] };
+  };
 }
 
 /** How far the changes reach that a table had when it was taken over. */

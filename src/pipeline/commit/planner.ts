@@ -118,8 +118,9 @@ class Planner {
     const plan = { number: reshape ? number + 1 : number, id: attemptId() };
     const fold = new Fold(draft.after, last?.state.writerId ?? (await context.binding.stageId()));
     const fromNothing = options.fromNothing === true;
-    const job = { context, log, last, table, draft, fold, replay, fresh, fromNothing, plan };
-    const { merge, missing } = await foldIntoFiles(job).catch(explain);
+    const { peaks } = stateAfter(last, draft.after, batches);
+    const job = { context, log, last, table, draft, fold, replay, fresh, fromNothing, plan, peaks };
+    const { merge, missing, displaced } = await foldIntoFiles(job).catch(explain);
 
     const before = stateAfter(last, draft.after);
     const shared = {
@@ -132,7 +133,7 @@ class Planner {
       ...plan,
       action: merge,
       found: table && { tableId: table.id, version: table.version },
-      state: { ...after, openKeyShift: openKeyShift(last, after, fresh, replay) },
+      state: { ...after, displaced, openKeyShift: openKeyShift(last, after, fresh, replay) },
       batches,
       rewind: replay.rewind(),
       counts: { ...counts, missing, replayed: replay.replayed.count },

@@ -3,9 +3,10 @@ import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import { findByName } from "../../model/names.js";
-import { compareOrder } from "../../model/rank.js";
+import { type ChangeId, compareOrder } from "../../model/rank.js";
 import { type StagedChange, whereIs } from "../../model/staged-change.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
+import type { DisplacedRow, DisplacedRows } from "../fold/displaced-rows.js";
 import { type Collision, keyCollisions, type Occupant, type RowIdentity } from "../fold/key-collisions.js";
 import { joinHalves, type OldRow } from "../fold/net-rows.js";
 import type { TypedChange } from "../schema/change-converter.js";
@@ -64,15 +65,33 @@ export class SharedKeyCheck {
     }
   }
 
-  /** Looks for changes that put a second row on a key. Sorts `changes`; their fold starts from `oldRows`. */
-  async checkChanges(changes: TypedChange[], oldRows: Map<Key, OldRow | undefined>): Promise<void> {
-    if (this.isUnique) return;
+  /**
+   * Looks for changes that put a second row on a key. Sorts `changes`; their fold starts from `oldRows` and `displaced`.
+   * Returns the collisions that their transaction may still resolve, by moving the first row away.
+   */
+  async checkChanges(
+    changes: TypedChange[],
+    oldRows: Map<Key, OldRow | undefined>,
+    displaced: DisplacedRows,
+  ): Promise<Collision[]> {
+    if (this.isUnique) return [];
     const identity = this.identity();
     const occupants = await this.occupants(changes, oldRows, identity);
-    for (const collision of keyCollisions(joinHalves(changes.sort(compareOrder)), occupants, identity)) {
-      const staged = await this.staged(collision.change);
-      if (!this.mayChangeNamedKey(collision.change, staged)) throw this.holdFor(collision, staged, identity);
+    const collisions = keyCollisions(joinHalves(changes.sort(compareOrder)), occupants, identity, displaced);
+    for (let next = collisions.next(); ; next = collisions.next()) {
+      if (next.done) return next.value;
+      const { occupant, change, column } = next.value;
+      const staged = await this.staged(change);
+      if (this.mayChangeNamedKey(change, staged)) continue;
+      throw this.holdFor(change.key, column, [occupant[column], copyOf(change.cells)[column]], staged);
     }
+  }
+
+  /** A transaction has ended without moving this row away, so its collision stands. */
+  async checkGivenUp({ key, cells, collision }: DisplacedRow): Promise<void> {
+    if (!collision || this.isUnique) return;
+    const { column, value } = collision;
+    throw this.holdFor(key, column, [copyOf(cells)[column], value], await this.staged(collision));
   }
 
   private identity(): RowIdentity {
@@ -134,11 +153,13 @@ export class SharedKeyCheck {
     return this.named.some(({ source = "" }) => valueIn(old, source) !== valueIn(now, source));
   }
 
-  private holdFor({ occupant, change, column }: Collision, staged: StagedChange, { isNamed }: RowIdentity): Hold {
+  private holdFor(sharedKey: Key, column: number, values: (Cell | undefined)[], staged: StagedChange): Hold {
     const telling = this.sourceColumns().filter(({ id }) => id === column);
-    const [first, second] = [occupant, copyOf(change.cells)].map((cells) => shown(telling, [cells[column] ?? null]));
-    const key = shown(this.keys, cellsOfKey(change.key, this.keys.length));
-    const otherwise = isNamed ? " If a delete between the two is only late, the table goes on when it comes." : "";
+    const [first, second] = values.map((value) => shown(telling, [value ?? null]));
+    const key = shown(this.keys, cellsOfKey(sharedKey, this.keys.length));
+    const otherwise = this.identity().isNamed
+      ? " If a delete between the two is only late, the table goes on when it comes."
+      : "";
     return new Hold(
       `\`keys\` do not tell its rows apart: the row with ${first} has ${key}, and so has the row with ${second} at ${whereIs(staged)}. Nothing was changed`,
       `${this.fix()}${otherwise}`,
@@ -152,7 +173,7 @@ export class SharedKeyCheck {
   }
 
   /** Reads a change's staged form, since a typed change has neither its place nor its before image. */
-  private async staged({ batch, index }: TypedChange): Promise<StagedChange> {
+  private async staged({ batch, index }: ChangeId): Promise<StagedChange> {
     const { context, log } = this.job;
     if (!this.batches.has(batch)) {
       const entry = (await context.stage.entriesOf(batch))?.find(({ table }) => table === log.table);

@@ -46,6 +46,18 @@ export class TableLog {
     return `${this.root}/released`;
   }
 
+  get digestRoot(): string {
+    return `${this.root}/digests`;
+  }
+
+  get displacedRoot(): string {
+    return `${this.root}/displaced`;
+  }
+
+  displacedFile(plan: number, id: string, part: number): string {
+    return `${this.displacedRoot}/${sortable(plan)}-${id}-${part}.json`;
+  }
+
   foldedFolder(plan: number, id: string): string {
     return `${this.foldedRoot}/${sortable(plan)}-${id}`;
   }

@@ -61,7 +61,9 @@ export class TableMerger {
   async preview(remerge?: Remerge): Promise<Planned> {
     this.last = await this.log.done.newest();
     const planned = await this.plan(remerge ? [] : await this.nextEntries(), remerge);
-    const files = planned.plans.flatMap(({ action }) => (action.kind === "merge" ? action.files : []));
+    const files = planned.plans.flatMap(({ action, state }) =>
+      action.kind === "merge" ? [...action.files, ...(state.displaced?.rows?.files ?? [])] : [],
+    );
     for (const { path } of files) await this.context.stage.store.delete(path);
     return planned;
   }

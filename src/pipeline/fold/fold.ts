@@ -68,7 +68,7 @@ export class Fold {
   }
 
   /** Folds the changes into rows. Sorts `unsorted` in place. */
-  run(unsorted: TypedChange[], start: Pick<FoldOptions, "oldRows" | "fromNothing">): Folded {
+  run(unsorted: TypedChange[], start: Pick<FoldOptions, "oldRows" | "displaced" | "fromNothing">): Folded {
     const sorted = unsorted.sort(compareOrder);
     const changes = this.mode.keepsEveryChange ? withoutRepeatedSnapshotRows(sorted) : sorted;
     return this.mode.keyed ? this.foldByKey(changes, start) : this.appendAll(changes);
@@ -78,7 +78,7 @@ export class Fold {
     return { rows: this.appendedRows(changes), rowCount: changes.length, expectedInserts: changes.length, missed: [] };
   }
 
-  private foldByKey(changes: TypedChange[], start: Pick<FoldOptions, "oldRows" | "fromNothing">): Folded {
+  private foldByKey(changes: TypedChange[], start: Pick<FoldOptions, "oldRows" | "displaced" | "fromNothing">): Folded {
     const ended: MergeRow[] = [];
     const onEnd = (row: NetRow, by: TypedChange): void => void ended.push(this.endedVersion(row, by));
     const net = new NetRows(joinHalves(changes), {
@@ -106,13 +106,13 @@ export class Fold {
     for (const [key, row] of rows) {
       if (!this.isMerged(row)) continue;
       const removes = this.isRemoved(row);
-      const cells = removes ? [] : this.stamped(row.cells, row.change as TypedChange, row.deleted);
+      const cells = removes ? [] : row.change ? this.stamped(row.cells, row.change, row.deleted) : copyOf(row.cells);
       yield this.mergeRow(row.deleted ? this.withKey(cells, key) : cells, row.whole, removes);
     }
   }
 
-  private isMerged({ change, deleted }: NetRow): boolean {
-    return change !== undefined && !(deleted && this.mode.keepsVersions);
+  private isMerged({ change, deleted, isWrittenBack }: NetRow): boolean {
+    return (change !== undefined || isWrittenBack === true) && !(deleted && this.mode.keepsVersions);
   }
 
   private isRemoved({ deleted }: NetRow): boolean {

@@ -3,6 +3,7 @@ import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
 import { copyOf, type LazyCells, overlay } from "../schema/lazy-cells.js";
 import type { Cells } from "../schema/schema.js";
+import type { DisplacedRow } from "./displaced-rows.js";
 
 /** The live row that has a key. */
 export interface Occupant {
@@ -30,15 +31,18 @@ export interface RowIdentity {
 
 /**
  * Follows which row has each key through `changes`, which are in order, and yields each that puts another row there.
- * An update is yielded even if it may have changed the telling column itself, which only its before image shows.
+ * `earlier` are the rows that were displaced before `changes`. Returns the collisions that the rest of the last
+ * transaction may still resolve. An update is yielded even if it may have changed the telling column itself, which only its before image shows.
  */
 export function* keyCollisions(
   changes: TypedChange[],
   occupants: Map<Key, Occupant>,
   identity: RowIdentity,
-): Iterable<Collision> {
+  earlier: Iterable<DisplacedRow>,
+): Generator<Collision, Collision[]> {
   // A statement may move a row onto a key before it moves that key's row away.
   const displaced = new Map<Key, Collision>();
+  const waiting = new Map([...earlier].map(({ key, xid }) => [key, xid]));
   for (const change of changes) {
     const { key, from, operation, snapshot, position } = change;
     if (operation === "truncate") {
@@ -47,7 +51,9 @@ export function* keyCollisions(
       continue;
     }
     const vacated = operation === "delete" ? key : from;
-    const moved = vacated === undefined || displaced.delete(vacated) ? undefined : take(occupants, vacated);
+    const wasWaiting = from !== undefined && waiting.get(from) === change.xid && waiting.delete(from);
+    const moved =
+      vacated === undefined || displaced.delete(vacated) || wasWaiting ? undefined : take(occupants, vacated);
     if (operation === "delete") continue;
 
     const occupant = occupants.get(key);
@@ -64,6 +70,7 @@ export function* keyCollisions(
   }
   const last = changes.at(-1);
   for (const collision of displaced.values()) if (last && hasEnded(collision.change, last)) yield collision;
+  return [...displaced.values()];
 }
 
 function collisionWith(occupant: Occupant, change: TypedChange, identity: RowIdentity): Collision | undefined {

@@ -4,6 +4,7 @@ import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
 import { copyOf, type LazyCells, overlay } from "../schema/lazy-cells.js";
 import type { Cells } from "../schema/schema.js";
+import { type DisplacedRows, fillsGaps } from "./displaced-rows.js";
 
 /** What the changes so far make of one key. */
 export interface NetRow {
@@ -21,6 +22,8 @@ export interface NetRow {
   isStub?: boolean | "maybe";
   /** No change with a position has written the row: it is from an initial load, or from another tool. */
   isLoaded?: boolean;
+  /** A displaced row has left this key. An earlier plan that saw only the delete half has removed this row instead. */
+  isWrittenBack?: boolean;
   /** The last change; undefined for a row as it was read from the table. */
   change: TypedChange | undefined;
 }
@@ -32,6 +35,8 @@ export interface OldRow extends Pick<NetRow, "deleted" | "isStub" | "isLoaded"> 
 export interface FoldOptions {
   /** The rows as they were, for the keys that need them; undefined where the table had none. */
   oldRows: Map<Key, OldRow | undefined>;
+  /** The rows that earlier key changes have pushed off these keys. The fold takes from them and adds to them. */
+  displaced: DisplacedRows;
   /** The table starts with no rows. */
   fromNothing: boolean;
   /** An update of a deleted row brings back its other values, and a truncate leaves rows in the table. */
@@ -45,8 +50,6 @@ export class NetRows {
   readonly rows = new Map<Key, NetRow>();
   /** The updates that are known to have found no row. */
   readonly missed: TypedChange[] = [];
-  /** Rows that a key change pushed off their key, by transaction and key. */
-  private readonly displaced = new Map<string, NetRow>();
   /** The keys that a key change leaves, by transaction and key. */
   private readonly vacated = new Set<string>();
   private knowsAllRows: boolean;
@@ -86,19 +89,31 @@ export class NetRows {
   }
 
   private move(from: Key, change: TypedChange): void {
-    const [origin, destination] = [slot(change.xid, from), slot(change.xid, change.key)];
-    let moved = this.displaced.get(origin);
-    if (!this.displaced.delete(origin)) {
+    const { xid, key } = change;
+    let moved: Pick<NetRow, "cells" | "isStub"> | undefined = this.options.displaced.take(xid, from);
+    if (!moved) {
       moved = this.live(from);
       this.remove(from, change);
+    } else {
+      const staying = this.rows.get(from);
+      if (staying) staying.isWrittenBack = true;
     }
     const occupant = this.live(change.key);
     // A snapshot may have come between two transactions, and then the occupant is the row that is missing.
     const displaces = change.xid !== undefined && ((moved && moved.isStub !== true) || !mayBeSeveral(change.xid));
-    if (occupant && displaces) this.displaced.set(destination, occupant);
     if (!moved && !occupant && change.operation === "update") this.missed.push(change);
     // No key stays taken twice, so a loaded row that stays on it is this very row, loaded after it had moved.
-    const wasSeen = occupant?.isLoaded && change.position !== undefined && !this.vacated.has(destination);
+    const wasSeen = occupant?.isLoaded && change.position !== undefined && !this.vacated.has(slot(xid, key));
+    if (occupant && displaces) {
+      const lentValues = wasSeen && moved?.isStub === "maybe" && fillsGaps(occupant.cells, moved.cells, change.cells);
+      this.options.displaced.add({
+        xid: xid as string,
+        key,
+        cells: occupant.cells,
+        isStub: occupant.isStub,
+        lentValues,
+      });
+    }
     const under = cellsAfterMove(moved, occupant, wasSeen === true);
     this.put(change.key, overlay(under, change.cells), true, change, !occupant && (!moved || moved.isStub));
   }
@@ -141,7 +156,11 @@ export class NetRows {
 }
 
 /** With the old row missing and the new key taken, a snapshot has already seen the change, and has the row's values. */
-function cellsAfterMove(moved: NetRow | undefined, occupant: NetRow | undefined, wasSeen: boolean): LazyCells {
+function cellsAfterMove(
+  moved: Pick<NetRow, "cells" | "isStub"> | undefined,
+  occupant: NetRow | undefined,
+  wasSeen: boolean,
+): LazyCells {
   if (!moved || !occupant) return moved?.cells ?? occupant?.cells ?? [];
   if (moved.isStub === true) return overlay(occupant.cells, moved.cells);
   if (!moved.isStub || !wasSeen) return moved.cells;

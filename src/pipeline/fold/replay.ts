@@ -6,15 +6,17 @@
 // 1. In order. Every new change ranks above the high-water mark, so nothing is replayed and no batch is read.
 // 2. A late change. Applying all of a key's changes from some rank up gives the right row, whether or not some were
 //    applied before. So the key's merged changes that rank above the late one are replayed, and no row is read.
-// 3. A late key change. It takes the row's other values from the old key, so it needs the rows as they were. They are
-//    read at the key's replay base: the newest merge point before every batch that is replayed for that key. All that
-//    the key got since is replayed too, as are the transaction's other key changes. These can bring in more keys and
-//    earlier bases, so the search is repeated until it adds nothing. In `history` mode every key needs a base.
+// 3. A key change. It takes the row's other values from the old key, so it needs the rows as they were. They are read
+//    at the key's replay base: the newest merge point before every batch that is replayed for that key. A merge point
+//    also keeps the rows that its last transaction has displaced, so a key change in order replays nothing, however
+//    long its transaction. For a late one, all that the key got since its base is replayed. That can bring in more keys
+//    and earlier bases, so the search is repeated until it adds nothing. In `history` mode every key needs a base.
 // 4. A truncate or a re-merge. It concerns every key, so all changes from its rank up are replayed.
 
 import { compareOrder, compareRanks, type Ordered, positionRank, type Rank } from "../../model/rank.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
+import { followsWholePairs } from "./split-pairs.js";
 import type { MergedBatch, MergePoint, Rewind, TableHistory } from "./table-history.js";
 
 export interface ReplayOptions {
@@ -55,7 +57,10 @@ export class Replay {
   private readonly halvesAt = new Map<Rank, number>();
   /** The lowest position in `halvesAt`. */
   private lowestHalf: Rank | undefined;
-  private readonly keyChangeXids = new Set<string | undefined>();
+  /** The new halves are known to have no other half in a merged batch, and nothing else is replayed so far. */
+  private halvesAreComplete = false;
+  /** Per transaction, the rank of its lowest key change to fold. */
+  private readonly keyChangesFrom = new Map<string, Rank>();
   /** Where a truncate or a re-merge begins. Every replayed key is replayed from here up, at least. */
   private allFrom: Ordered | undefined;
   /** The lowest change to fold, of any key. */
@@ -80,6 +85,7 @@ export class Replay {
     const replay = new Replay(history, options);
     replay.everything ||= fresh.some((change) => replay.isTruncate(change));
     if (await replay.isPlainlyInOrder(fresh)) return replay;
+    replay.halvesAreComplete = await followsWholePairs(fresh, history);
     do {
       replay.grew = false;
       for (const change of fresh) replay.admit(change);
@@ -136,11 +142,11 @@ export class Replay {
     this.replayed = { count: 0, bytes: 0 };
     for await (const point of this.history.mergePoints()) {
       const marks = point.highWaterMarks;
-      if (!marks || !this.mayMatter(marks.rank, marks.xid, point.through)) return;
+      if (!marks || !this.mayMatter(marks.rank, point.through)) return;
       if (point.isRetentionBoundary && !this.options.fromNothing && this.reachesInto(marks.rank, point.through))
         throw new NoReplayBase();
       for (const batch of point.batches.toReversed()) {
-        if (this.mayMatter(batch.ranks.high, batch.lastXid, batch.batch)) await this.searchBatch(batch, point.plan);
+        if (this.mayMatter(batch.ranks.high, batch.batch)) await this.searchBatch(batch, point.plan);
       }
     }
   }
@@ -149,6 +155,8 @@ export class Replay {
     const before = this.replayed.count;
     for (const change of await this.history.read(batch)) {
       if (!this.includes(change)) continue;
+      this.grew ||= this.halvesAreComplete;
+      this.halvesAreComplete = false;
       this.admit(change);
       this.replayed.count++;
       this.replayed.bytes += change.estimatedBytes;
@@ -156,10 +164,10 @@ export class Replay {
     if (this.replayed.count > before) this.batches.push({ batch, plan });
   }
 
-  /** Whether batches up to `batch`, whose highest change has this rank and transaction, can have anything to replay. */
-  private mayMatter(rank: Rank, xid: string | undefined, batch: number): boolean {
+  /** Whether batches up to `batch`, whose highest change has this rank, can have anything to replay. */
+  private mayMatter(rank: Rank, batch: number): boolean {
     const hasHalves = this.lowestHalf !== undefined && compareRanks(rank, this.lowestHalf) >= 0;
-    return this.reachesInto(rank, batch) || hasHalves || this.keyChangeXids.has(xid);
+    return this.reachesInto(rank, batch) || (hasHalves && !this.halvesAreComplete);
   }
 
   /** Whether the batch was merged after a replay base, or its highest change is not below the lowest one to fold. */
@@ -168,13 +176,12 @@ export class Replay {
     return isAfter(batch, this.oldestBase) || isAtOrAbove(highest, this.lowest);
   }
 
-  /** Whether a merged change is replayed: for one of its keys, or as a key change of a replayed transaction. */
+  /** Whether a merged change is replayed: for one of its keys, or as what may be the other half of a key change. */
   private includes(change: TypedChange): boolean {
     if (this.isTruncate(change)) return isAtOrAbove(change, this.lowest) || isAfter(change.batch, this.oldestBase);
     if (this.includesForKey(change, change.key)) return true;
-    if (change.from !== undefined)
-      return this.includesForKey(change, change.from) || this.keyChangeXids.has(change.xid);
-    return change.half && (this.halvesAt.has(positionRank(change)) || this.keyChangeXids.has(change.xid));
+    if (change.from !== undefined) return this.includesForKey(change, change.from);
+    return change.half && !this.halvesAreComplete && this.halvesAt.has(positionRank(change));
   }
 
   private includesForKey(change: TypedChange, key: Key): boolean {
@@ -193,10 +200,16 @@ export class Replay {
       return;
     }
     const changesKey = change.from !== undefined || (change.half && this.hasOtherHalf(change));
-    // One statement can move a row onto a key before it moves that key's row away.
-    if (changesKey && change.xid !== undefined) this.extend(this.keyChangeXids, change.xid);
+    if (changesKey && change.xid !== undefined) this.admitTransaction(change.xid, change.rank);
     this.admitKey(change.key, change, changesKey);
     if (change.from !== undefined) this.admitKey(change.from, change, changesKey);
+  }
+
+  private admitTransaction(xid: string, rank: Rank): void {
+    const lowest = this.keyChangesFrom.get(xid);
+    if (lowest !== undefined && compareRanks(lowest, rank) <= 0) return;
+    this.keyChangesFrom.set(xid, rank);
+    this.grew = true;
   }
 
   private admitKey(key: Key, change: TypedChange, changesKey: boolean): void {
@@ -228,21 +241,43 @@ export class Replay {
   }
 
   private async findBases(): Promise<void> {
+    const points: { point: MergePoint; suitsKeyChanges: boolean }[] = [];
+    const unread = this.history.mergePoints()[Symbol.asyncIterator]();
     for (const [key, firstBatch] of this.firstBatchOf) {
-      const base = await this.baseBefore(Math.min(firstBatch, this.firstTruncateBatch), key);
-      this.bases.set(key, base);
-      if (base.plan < (this.oldestBase?.plan ?? Number.POSITIVE_INFINITY)) this.oldestBase = base;
+      // The base is the newest merge point before the batch whose rows for the key no later replay has made out of date.
+      const batch = Math.min(firstBatch, this.firstTruncateBatch);
+      let newestUsable = this.options.newestUsablePlan ?? Number.POSITIVE_INFINITY;
+      for (let age = 0; ; age++) {
+        if (age === points.length) {
+          const { value: point } = await unread.next();
+          if (!point) throw new NoReplayBase();
+          points.push({ point, suitsKeyChanges: this.knowsDisplacedRows(point) });
+        }
+        const { point, suitsKeyChanges } = points[age] as (typeof points)[number];
+        if (point.plan <= newestUsable && point.through < batch && (suitsKeyChanges || !this.linkedKeys.has(key))) {
+          this.bases.set(key, point);
+          if (point.plan < (this.oldestBase?.plan ?? Number.POSITIVE_INFINITY)) this.oldestBase = point;
+          break;
+        }
+        if (point.rewind && (point.rewind.keys?.has(key) ?? true))
+          newestUsable = Math.min(newestUsable, point.rewind.to);
+      }
     }
   }
 
-  /** The newest merge point before `batch` whose rows for `key` no later replay has made out of date. */
-  private async baseBefore(batch: number, key: Key): Promise<MergePoint> {
-    let newestUsable = this.options.newestUsablePlan ?? Number.POSITIVE_INFINITY;
-    for await (const point of this.history.mergePoints()) {
-      if (point.plan <= newestUsable && point.through < batch) return point;
-      if (point.rewind && (point.rewind.keys?.has(key) ?? true)) newestUsable = Math.min(newestUsable, point.rewind.to);
+  /** Whether a merge point has every row that the transactions of the key changes to fold had displaced by then. */
+  private knowsDisplacedRows({
+    displacement: { doubt, givenUpTo },
+    highWaterMarks,
+    isRetentionBoundary,
+  }: MergePoint): boolean {
+    // Retention does not remove the start of a transaction that has changed keys and may go on.
+    if (isRetentionBoundary && doubt === "unrecorded") return true;
+    for (const [xid, rank] of this.keyChangesFrom) {
+      if (xid === highWaterMarks?.xid ? doubt : givenUpTo !== undefined && compareRanks(rank, givenUpTo) <= 0)
+        return false;
     }
-    throw new NoReplayBase();
+    return true;
   }
 
   isTruncate(change: TypedChange): boolean {

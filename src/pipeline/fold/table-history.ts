@@ -28,6 +28,19 @@ export interface Rewind {
   keys?: Key[];
 }
 
+/** How far a merge point knows the rows that key changes had displaced. It keeps those of its newest transaction. */
+export interface Displacement {
+  /** Why those rows are not enough to go on with that transaction. */
+  doubt?: "lent values" | "unrecorded";
+  /** Other transactions, up to this rank, may have had displaced rows that are no longer kept. */
+  givenUpTo?: Rank;
+}
+
+/** Version 0.1 recorded no displaced rows. */
+export function displacementAt(recorded: Displacement | undefined, marks: HighWaterMarks | undefined): Displacement {
+  return recorded ?? (marks ? { doubt: "unrecorded", givenUpTo: marks.rank } : {});
+}
+
 /** A done plan, as a point in the table's history. */
 export interface MergePoint {
   plan: number;
@@ -36,6 +49,7 @@ export interface MergePoint {
   /** Undefined if nothing had been merged. */
   highWaterMarks: HighWaterMarks | undefined;
   batches: MergedBatch[];
+  displacement: Displacement;
   rewind: { to: number; keys?: ReadonlySet<Key> } | undefined;
   /** Retention has removed this plan's batches, and all before them. */
   isRetentionBoundary: boolean;
@@ -45,7 +59,7 @@ export interface MergePoint {
 export interface TableHistory<Change> {
   /** Newest first, down to the retention boundary or the first plan. */
   mergePoints(): AsyncIterable<MergePoint>;
-  /** Reads a batch's changes, without repeats and released ones. */
+  /** Reads a batch's changes, without repeats and released ones. Typed changes come in order. */
   read(batch: MergedBatch): Promise<Change[]>;
 }
 

@@ -12,6 +12,8 @@ export class BatchRoller<Delivered extends SourceRecord> {
   private firstAt: number | undefined;
   private lastAt = 0;
   private inTransaction = false;
+  /** The batch is full, and waits for one more change. */
+  private awaitsInsert = false;
 
   constructor(
     private readonly context: IntakeContext,
@@ -25,10 +27,13 @@ export class BatchRoller<Delivered extends SourceRecord> {
     this.source.take(record);
     this.firstAt ??= now;
     this.lastAt = now;
-    const endsTransaction = record.changes.at(-1)?.endsTransaction;
-    if (endsTransaction !== undefined) this.inTransaction = !endsTransaction;
-    const size = this.writer.batch.size + this.discardedBytes;
-    return size >= this.context.settings.stage.maxBytes || this.source.isFull?.() === true || this.dueAt() <= now;
+    const last = record.changes.at(-1);
+    if (last?.endsTransaction !== undefined) this.inTransaction = !last.endsTransaction;
+    const isFull = this.writer.batch.size + this.discardedBytes >= this.context.settings.stage.maxBytes;
+    // A cut between the halves of a key change costs the next plan a replay. A tombstone, which has no change, may come between them.
+    const mayBeHalf = last?.operation === "delete" && last.splitsKeyChanges === true;
+    if (last || this.discardedBytes > 0) this.awaitsInsert = isFull && mayBeHalf && !this.awaitsInsert;
+    return (isFull && !this.awaitsInsert) || this.source.isFull?.() === true || this.dueAt() <= now;
   }
 
   discard({ place, text }: SourceRecord, cause: string): void {
@@ -54,6 +59,7 @@ export class BatchRoller<Delivered extends SourceRecord> {
     const message = `Bad records discarded: ${discards.length}; \`stagemerge discards\` lists them`;
     if (discards.length > 0 && this.options.announce) context.listen({ type: "notice", message });
     [this.sidecars, this.discards, this.discardedBytes, this.firstAt] = [[], [], 0, undefined];
+    this.awaitsInsert = false;
     await this.source.acknowledge?.();
     if (!manifest) return;
     const { number: batch, entries } = manifest;

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import pLimit from "p-limit";
 import { attemptId, sha256InBackground } from "../../model/digest.js";
 import { StagemergeError } from "../../model/errors.js";
 import {
@@ -16,13 +17,17 @@ import { putJson, sortable } from "../../storage/stores/json.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
 import { manifestAfterFormat1 } from "./format-1.js";
+import { completed, storedForm } from "./partial-manifests.js";
 import { StageSearch } from "./stage-search.js";
 
 /** The changes that stay in memory after they are written are enough for one merge by the default caps. */
 const JUST_WRITTEN = { maxSize: 66 << 20 };
 
+const MANIFESTS_AT_ONCE = 16;
+
 /** The batches in a store, and the one sequence of manifests that commits them. */
 export class Stage {
+  /** As they are stored, so perhaps partial. */
   readonly manifests: NumberedLog<Manifest>;
   private readonly entriesByBatch = new LRUCache<number, BatchEntry[]>({
     maxSize: 20_000,
@@ -45,8 +50,31 @@ export class Stage {
         fix: "Upgrade stagemerge.",
       });
     }
-    this.newestSeen = manifest.format === 1 ? manifestAfterFormat1(manifest) : manifest;
-    return this.newestSeen;
+    const whole = manifest.format === 1 ? manifestAfterFormat1(manifest) : await this.complete(manifest);
+    // Retention removes the manifests before a whole one, and a newer one may have come since the listing.
+    if (!whole && (await this.manifests.newestNumber()) > manifest.number) return this.newest();
+    if (!whole) throw lost(`One of the manifests from ${manifest.partial?.after} to ${manifest.number} is gone`);
+    this.newestSeen = whole;
+    return whole;
+  }
+
+  /** Fills in what a partial manifest leaves out. Undefined if one of the manifests that it builds on is missing. */
+  private async complete(manifest: Manifest): Promise<Manifest | undefined> {
+    if (!manifest.partial) return manifest;
+    const { after } = manifest.partial;
+    const seen = this.newestSeen;
+    const follow = async (known: Manifest | undefined): Promise<Manifest | undefined> => {
+      if (!known) return undefined;
+      const between = Array.from({ length: manifest.number - known.number - 1 }, (_, at) => known.number + 1 + at);
+      const chain = [
+        ...(await pLimit(MANIFESTS_AT_ONCE).map(between, (number) => this.manifests.get(number))),
+        manifest,
+      ];
+      const isUnbroken = chain.every((one, at) => one && one.parent === (chain[at - 1] ?? known).id);
+      return isUnbroken ? completed(known, chain as Manifest[]) : undefined;
+    };
+    const isSeenUseful = seen && seen.number >= after && seen.number < manifest.number;
+    return (await follow(isSeenUseful ? seen : undefined)) ?? follow(await this.manifests.get(after));
   }
 
   /** Each search remembers what it has read and found. */
@@ -64,7 +92,9 @@ export class Stage {
   async commit(manifest: Manifest, parent: Manifest): Promise<boolean> {
     // The parent's writer may have crashed before it copied out its sidecar files. Only the newest manifest can lack any.
     await this.publishSidecars(parent);
-    if (!(await this.manifests.put(manifest.number, manifest))) return false;
+    const stored = storedForm(manifest, parent);
+    manifest.partial = stored.partial;
+    if (!(await this.manifests.put(manifest.number, stored))) return false;
     if (!(await this.isInChain(manifest))) {
       await this.manifests.delete(manifest.number);
       return false;

@@ -27,6 +27,11 @@ export class ColumnChoice {
     ];
   }
 
+  /** Differs whenever `nameOf` could. */
+  get signature(): string {
+    return JSON.stringify([this.choices, [...this.twins]]);
+  }
+
   /** A source column's staged name, or undefined if it is excluded. */
   nameOf(column: string): string | undefined {
     const choice = this.choiceFor(column);

@@ -1,6 +1,7 @@
 import type { TableName } from "../../../model/table-name.js";
 import type { Settings } from "../../../settings/settings.js";
 import { NumberedLog } from "../../../storage/stores/numbered-log.js";
+import { lastWhole } from "../../stage/partial-manifests.js";
 import { batchFolder, type Stage } from "../../stage/stage.js";
 import { archivePlans } from "../audit-log.js";
 import type { Done } from "../plan.js";
@@ -62,7 +63,11 @@ export async function removeOldBatches(
     await log.done.delete(number);
   }
   await removeUpTo(stage, log.foldedRoot, newest.number);
-  await removeUpTo(stage, log.releasedRoot, expired.at(-1)?.state.through ?? 0);
+  for (const root of [log.releasedRoot, log.digestRoot])
+    await removeUpTo(stage, root, expired.at(-1)?.state.through ?? 0);
+  // A plan that merged nothing names the files of an earlier one.
+  const oldestDisplaced = expired.at(-1)?.state.displaced?.rows?.plan ?? boundary + 1;
+  if (expired.length > 0) await removeUpTo(stage, log.displacedRoot, oldestDisplaced - 1);
 
   const oldestKept = await log.done.get(Math.max(boundary, 1));
   // Another process has moved the boundary further, and goes on from here.
@@ -82,7 +87,7 @@ export async function removeOldBatches(
 export async function removeOldManifests(stage: Stage, before: Date): Promise<void> {
   const removed = new NumberedLog<object>(stage.store, "removed-manifests");
   const start = await removed.newestNumber();
-  const newest = (await stage.newest()).number;
+  const oldestNeeded = lastWhole(await stage.newest());
   const removedThrough = new Map<TableName, number>();
   const newestRemovedBatch = async (table: TableName): Promise<number> => {
     const log = new TableLog(stage.store, table);
@@ -92,7 +97,7 @@ export async function removeOldManifests(stage: Stage, before: Date): Promise<vo
   };
 
   let through = start;
-  while (through + 1 < newest) {
+  while (through + 1 < oldestNeeded) {
     const manifest = await stage.manifests.get(through + 1);
     const at = manifest ? Date.parse(manifest.at) : 0;
     // A date in the future is wrong, and then the tables' retention boundaries alone decide.

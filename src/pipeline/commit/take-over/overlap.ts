@@ -120,7 +120,7 @@ async function judgeChanges(
   const today = { ...draft.after, keys: judge.lookUpColumns() };
   const keys = [...new Set(candidates.flatMap((candidate) => judge.keysOf(candidate)))];
   const rowsAt = (version: number, { schema }: Done["state"]): Promise<[Key, Cells][] | undefined> =>
-    readOldRows(context, log, { plan: last.number + 1, at: { version, schema }, today, keys });
+    readOldRows(context, log, { plan: last.number + 1, at: { version, schema }, today, keys, withEndedVersions: true });
   const takeOver = await log.done.get(overlap.plan);
   // If the version of the take-over is gone, the present one has all that it had.
   const rows =

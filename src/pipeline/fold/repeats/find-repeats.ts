@@ -16,10 +16,11 @@ import {
   beyondRetention,
   type HighWaterMarks,
   indexesIn,
+  type MergedBatch,
   type MergePoint,
-  type TableHistory,
 } from "../table-history.js";
-import type { Member } from "./member.js";
+import { batchesToCompare, type DigestedHistory, type FreshBatches, liesWithin } from "./long-position.js";
+import { isNumbered, type Member, mayHaveEquals } from "./member.js";
 import { judgeRenumbered } from "./renumbered.js";
 import { judgeUnnumbered } from "./unnumbered.js";
 
@@ -30,7 +31,7 @@ export interface RepeatRules {
   keys: string[];
 }
 
-export interface RepeatHistory extends Pick<TableHistory<StagedChange>, "read"> {
+export interface RepeatHistory extends DigestedHistory {
   mergePoints(): AsyncIterable<Pick<MergePoint, "batches" | "highWaterMarks" | "isRetentionBoundary">>;
 }
 
@@ -50,27 +51,32 @@ interface Repeats {
  * 3. No ordinal identifies them (unnumbered.ts). They are counted likewise or, with a key, followed row by row.
  * A delivery is a run of records that the connector sent without going back or restarting.
  *
- * A snapshot's rows share one position, so checking them means reading the whole snapshot again for each batch. That is
- * done only where a second copy does harm: the table keeps every change, or is ordered by arrival.
+ * A snapshot's rows are checked only where a second copy does harm: the table keeps every change, or is ordered by
+ * arrival. A position that fills whole batches is first searched by its digests (long-position.ts).
  */
-export async function findRepeats(fresh: StagedChange[], history: RepeatHistory, rules: RepeatRules): Promise<Repeats> {
+export async function findRepeats(batches: FreshBatches, history: RepeatHistory, rules: RepeatRules): Promise<Repeats> {
+  const fresh = batches.changes;
   const keepsSnapshotRows = MODES[rules.mode].keepsEveryChange;
   const candidates = fresh.filter(
     ({ position, snapshot, unranked }) => position !== undefined && (keepsSnapshotRows || unranked || !snapshot),
   );
   const keys = rules.keys.length > 0 ? rules.keys : (fresh.findLast(({ shape }) => shape?.keys)?.shape?.keys ?? []);
-  const index = new RepeatIndex(candidates, { ...rules, keys });
   const range = rangeOf(candidates);
+  const overlapping: MergedBatch[] = [];
   let boundary: HighWaterMarks | undefined;
   for await (const point of history.mergePoints()) {
     if (!point.highWaterMarks || !mayReach(range, point.highWaterMarks)) break;
     if (point.isRetentionBoundary) boundary = point.highWaterMarks;
-    for (const batch of point.batches) {
-      if (!overlaps(batch.ranks, range.ranks) && !overlaps(batch.positions, range.positions)) continue;
-      const repeated = indexesIn(batch.repeats);
-      for (const earlier of await history.read({ ...batch, repeats: [] }))
-        index.addEarlier(earlier, repeated.has(earlier.index));
-    }
+    for (const batch of point.batches)
+      if (overlaps(batch.ranks, range.ranks) || overlaps(batch.positions, range.positions)) overlapping.push(batch);
+  }
+  const isLong = overlapping.some((batch) => liesWithin(batch, candidates[0] as StagedChange));
+  const compared = isLong ? await batchesToCompare(batches, candidates, overlapping, history, rules) : overlapping;
+  const index = new RepeatIndex(compared ? candidates : [], { ...rules, keys });
+  for (const batch of compared ?? []) {
+    const repeated = indexesIn(batch.repeats);
+    for (const earlier of await history.read({ ...batch, repeats: [] }))
+      index.addEarlier(earlier, repeated.has(earlier.index));
   }
   const found = index.finish();
   if (boundary) refuseOlderThan(boundary.rank, candidates, found);
@@ -167,14 +173,6 @@ function isRising(changes: StagedChange[]): boolean {
     ({ unranked, rank }, at) =>
       !unranked && (at === 0 || compareRanks((changes[at - 1] as StagedChange).rank, rank) < 0),
   );
-}
-
-function isNumbered({ unique, ordinal, sentAt }: StagedChange): boolean {
-  return unique && ordinal !== undefined && sentAt !== undefined;
-}
-
-function mayHaveEquals({ unique, snapshot, operation }: StagedChange): boolean {
-  return !unique && !snapshot && operation !== "ddl" && operation !== "truncate";
 }
 
 /** Names a change's position. A rank includes the epoch, which tells apart equal positions of a re-created trail. */

@@ -15,3 +15,11 @@ export function judgeByCount(member: Member, content: string, nth: number, accep
   member.isRepeat ??= nth <= known;
   if (!member.isRepeat) accepted.set(content, known + 1);
 }
+
+export function isNumbered({ unique, ordinal, sentAt }: StagedChange): boolean {
+  return unique && ordinal !== undefined && sentAt !== undefined;
+}
+
+export function mayHaveEquals({ unique, snapshot, operation }: StagedChange): boolean {
+  return !unique && !snapshot && operation !== "ddl" && operation !== "truncate";
+}
