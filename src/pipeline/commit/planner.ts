@@ -19,7 +19,7 @@ import { foldIntoFiles } from "./fold-into-files.js";
 import { KeptBatches } from "./kept-batches.js";
 import { openKeyShift } from "./key-shift.js";
 import type { MergeContext } from "./merge-context.js";
-import { inGroupsOf, maxGroupBytes } from "./merge-size.js";
+import { hasRoomFor, inGroupsOf, maxGroupBytes } from "./merge-size.js";
 import { type FreshChanges, readNewBatches, stateAfter, typedAgain, withFurtherBatches } from "./new-batches.js";
 import { reportOtherWriter } from "./other-writer.js";
 import { type Done, nextPlanNumber, type Plan, type TableState } from "./plan.js";
@@ -162,7 +162,10 @@ class Planner {
     const widenedBefore = widened();
     // `changes` is emptied, so that the staged changes do not stay in memory beside the later groups.
     let read: FreshChanges = { batches, counts, fresh: draft.typeNew(changes.splice(0)) };
-    for (const group of later) read = await withFurtherBatches(read, group, kept, draft);
+    for (const group of later) {
+      if (!hasRoomFor(group, read.fresh, mode, context)) break;
+      read = await withFurtherBatches(read, group, kept, draft);
+    }
     const wasMisread = takeWrongAssumption(draft.after);
     if (wasMisread || widened() > widenedBefore) read = await typedAgain(read, kept, draft);
 

@@ -11,7 +11,7 @@ import { type Collision, keyCollisions, type Occupant, type RowIdentity } from "
 import { joinHalves, type OldRow } from "../fold/net-rows.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
-import { cellsOfKey, type Key } from "../schema/keys.js";
+import { cellsOfKey, type Key, sameKeys } from "../schema/keys.js";
 import { copyOf } from "../schema/lazy-cells.js";
 import { type SchemaColumn, storedColumns } from "../schema/schema.js";
 import { loadStateOf } from "../stage/load-state.js";
@@ -89,7 +89,9 @@ export class SharedKeyCheck {
 
   /** A transaction has ended without moving this row away, so its collision stands. */
   async checkGivenUp({ key, cells, collision }: DisplacedRow): Promise<void> {
-    if (!collision || this.isUnique) return;
+    const { draft, replay } = this.job;
+    // A truncate has removed both rows, and a re-merge meets the collision itself.
+    if (!collision || replay.everything || !sameKeys(draft.before.keys, draft.after.keys)) return;
     const { column, value } = collision;
     throw this.holdFor(key, column, [copyOf(cells)[column], value], await this.staged(collision));
   }

@@ -2,7 +2,7 @@ import { sha256 } from "../../model/digest.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { Store } from "../../model/store.js";
 import { sortable } from "../../storage/stores/json.js";
-import { type DigestCache, FEWEST_DIGESTED } from "../fold/repeats/long-position.js";
+import type { DigestCache } from "../fold/repeats/long-position.js";
 
 const CHECKSUM_LENGTH = 64;
 
@@ -24,7 +24,6 @@ export class StoredDigests implements DigestCache {
   }
 
   async set(batch: BatchEntry, kind: string, digests: Float64Array): Promise<void> {
-    if (digests.length < FEWEST_DIGESTED) return;
     const bytes = new Uint8Array(digests.buffer);
     await this.store.putIfAbsent(this.pathOf(batch, kind), Buffer.concat([Buffer.from(sha256(bytes)), bytes]));
   }

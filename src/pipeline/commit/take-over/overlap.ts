@@ -71,7 +71,9 @@ export async function findApplied(
 /** Records the applied changes as repeats, so that no re-merge folds them either. */
 export function withApplied(read: FreshChanges, judged: JudgedBatch[]): FreshChanges {
   const runsByBatch = new Map(judged.map(({ batch, repeats = [] }) => [batch, repeats]));
-  const repeats = [...runsByBatch.values()].flat().reduce((sum, [first, last]) => sum + last - first + 1, 0);
+  const repeats = read.batches
+    .flatMap(({ batch }) => runsByBatch.get(batch) ?? [])
+    .reduce((sum, [first, last]) => sum + last - first + 1, 0);
   return {
     ...read,
     batches: read.batches.map((merged) => ({

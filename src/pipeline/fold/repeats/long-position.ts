@@ -2,7 +2,7 @@
 // to be compared with all before it. So their digests are compared first, which takes eight bytes a change.
 
 import { sha256 } from "../../../model/digest.js";
-import { type BatchEntry, countOf } from "../../../model/manifest.js";
+import type { BatchEntry } from "../../../model/manifest.js";
 import { MODES } from "../../../model/modes.js";
 import { compareRanks, higherRank, LOWEST_RANK, positionRank } from "../../../model/rank.js";
 import type { StagedChange } from "../../../model/staged-change.js";
@@ -10,9 +10,6 @@ import { contentOf } from "../../stage/order/compare-changes.js";
 import type { MergedBatch } from "../table-history.js";
 import type { RepeatRules } from "./find-repeats.js";
 import { isNumbered, mayHaveEquals } from "./member.js";
-
-/** A batch with fewer changes is read as quickly as its digests. */
-export const FEWEST_DIGESTED = 32;
 
 /** Keeps the digests of batches. `kind` names all that they depend on beside the batch. */
 export interface DigestCache {
@@ -31,9 +28,8 @@ export interface DigestedHistory {
   read(batch: MergedBatch): Promise<StagedChange[]>;
 }
 
-/** Whether a batch has many changes, and all at the position of `change`. */
-export function liesWithin({ counts, ranks, positions }: MergedBatch, change: StagedChange): boolean {
-  if (countOf(counts) < FEWEST_DIGESTED) return false;
+/** Whether all of a batch's changes are at the position of `change`. */
+export function liesWithin({ ranks, positions }: MergedBatch, change: StagedChange): boolean {
   if (change.unranked) return positions?.low === change.position && positions?.high === change.position;
   return [ranks.low, ranks.high].every((rank) => `${rank}.`.startsWith(`${positionRank(change)}.`));
 }
