@@ -2,7 +2,7 @@ import { maintainIfDue } from "../../../jobs/maintain.js";
 import { mergeJob } from "../../../jobs/merge.js";
 import { StagemergeError } from "../../model/errors.js";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
-import { addCounts, type BatchEntry } from "../../model/manifest.js";
+import { addCounts, type BatchEntry, type Manifest } from "../../model/manifest.js";
 import type { Source, SourceRecord } from "../../model/source.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
@@ -66,7 +66,8 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   source: Source<Delivered>,
   options: Omit<IntakeOptions, "onCommit">,
 ): Promise<RunResult> {
-  const { context, tables } = countMerges(outer);
+  let onFolded: MergeContext["onFolded"];
+  const { context, tables } = countMerges({ ...outer, onFolded: (table, through) => onFolded?.(table, through) });
   const held = new Map<TableName, StagemergeError | undefined>();
   let fatal: unknown;
   const queue = new LocalQueue(async ({ table }) => {
@@ -81,13 +82,24 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   };
 
   const worthMerging = mergeTrigger(context);
+  const afterBatch = async ({ entries, heads }: Manifest): Promise<void> => {
+    const due = worthMerging(entries).filter((table) => !held.get(table));
+    if (!isFull(entries, context)) return merge(due);
+    // Staging and folding share a thread, so running ahead would only fill memory. Staging goes on during the MERGE.
+    for (const table of due) {
+      await new Promise<void>((resolve) => {
+        onFolded = (folded, through) => folded === table && through >= (heads[table]?.batch ?? 0) && resolve();
+        void queue.run({ name: "merge", table }).then(resolve);
+      });
+    }
+  };
 
   for (const message of context.settings.notices) context.listen({ type: "notice", message });
   await context.binding.check();
   try {
     const { failure, ...intake } = await runIntake(context, source, {
       ...options,
-      onCommit: ({ entries }) => merge(worthMerging(entries).filter((table) => !held.get(table))),
+      onCommit: afterBatch,
     });
     const allTables = Object.keys((await context.stage.newest()).heads) as TableName[];
     await merge(allTables);
@@ -113,11 +125,15 @@ function mergeTrigger(context: MergeContext): (entries: BatchEntry[]) => TableNa
   const waiting = new Map<TableName, number>();
   return (entries) => {
     for (const { table, weight } of entries) waiting.set(table, (waiting.get(table) ?? 0) + weight);
-    const isFull = entries.reduce((sum, { weight }) => sum + weight, 0) >= context.settings.stage.maxBytes;
-    const due = [...waiting].filter(([, bytes]) => !isFull || bytes >= fullMerge).map(([table]) => table);
+    const least = isFull(entries, context) ? fullMerge : 0;
+    const due = [...waiting].filter(([, bytes]) => bytes >= least).map(([table]) => table);
     for (const table of due) waiting.delete(table);
     return due;
   };
+}
+
+function isFull(entries: BatchEntry[], { settings }: MergeContext): boolean {
+  return entries.reduce((sum, { weight }) => sum + weight, 0) >= settings.stage.maxBytes;
 }
 
 /** Why a table that is not held may still differ from its source. */

@@ -1,6 +1,7 @@
 import type { LimitFunction } from "p-limit";
 import type { Engine } from "../../model/engine.js";
 import type { RetryPolicy } from "../../model/retry.js";
+import type { TableName } from "../../model/table-name.js";
 import type { Binding } from "../stage/binding.js";
 import type { IntakeContext } from "../stage/intake.js";
 
@@ -10,4 +11,6 @@ export interface MergeContext extends IntakeContext {
   withRetry: RetryPolicy;
   /** Lets one table fold at a time: folding takes the memory and the one thread, while merging only waits. */
   foldTurn: LimitFunction;
+  /** Called when a table's batches up to `through` are folded, and so no longer in memory. */
+  onFolded?(table: TableName, through: number): void;
 }

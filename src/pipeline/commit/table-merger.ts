@@ -133,6 +133,7 @@ export class TableMerger {
       throw error;
     }
     if (plans.length === 0) return "idle";
+    this.context.onFolded?.(this.table, plans.at(-1)?.state.through ?? 0);
     for (const [step, draft] of plans.entries()) {
       // A merge finds the table as the plan before it has left it.
       const plan = step === 0 ? draft : { ...draft, found: this.last?.table };
