@@ -8,7 +8,7 @@ const QUICK = [
   "test/{model,settings,sources/decode,storage/files}/**/*.test.ts",
   "test/{layers,docs-links}.test.ts",
   "test/targets/embedded/{contract,query}.test.ts",
-  "test/exactness/{patterns,restores}.test.ts",
+  "test/exactness/restores.test.ts",
   "test/pipeline/fold/modes.test.ts",
 ];
 

@@ -2,7 +2,8 @@ import type { ColumnType } from "./column.js";
 import type { Position } from "./position.js";
 import type { Placement } from "./rank.js";
 import type { SourceTable } from "./table-name.js";
-import { parseExact } from "./values/exact-json.js";
+import { memberNames, parseSlice } from "./values/exact-json.js";
+import { TextSlice } from "./values/text-slice.js";
 import type { ValueObject } from "./values/value.js";
 
 export type Operation = "insert" | "update" | "delete" | "truncate" | "ddl";
@@ -11,10 +12,15 @@ export type Operation = "insert" | "update" | "delete" | "truncate" | "ddl";
 export type Image = ValueObject;
 
 /** An image, or its JSON text, which is valid, has no white space, and so can be staged without being parsed. */
-export type SentImage = Image | string;
+export type SentImage = Image | TextSlice;
 
-export function parsedImage(image: SentImage): Image {
-  return typeof image === "string" ? (parseExact(image) as Image) : image;
+/** A missing image has no columns. */
+export function parsedImage(image: SentImage = {}): Image {
+  return image instanceof TextSlice ? (parseSlice(image) as Image) : image;
+}
+
+export function columnNames(image: SentImage = {}): string[] {
+  return image instanceof TextSlice ? memberNames(image) : Object.keys(image);
 }
 
 /** `number` is an exact number whose precision the source does not state, such as Oracle's bare NUMBER. */

@@ -4,13 +4,17 @@ import type { BatchEntry, KeptEntries, Manifest } from "./manifest.js";
 import type { StagedChange } from "./staged-change.js";
 import type { Store } from "./store.js";
 import type { TableName } from "./table-name.js";
+import type { TextSlice } from "./values/text-slice.js";
+
+/** A record's text. Where it was read as UTF-8, it is decoded only if it is needed. */
+export type RecordText = string | TextSlice;
 
 /** One decoded record of a source. A heartbeat or a tombstone has neither changes nor a `fault`. */
 export interface SourceRecord {
   /** Where a user finds the record: `FILE:LINE`, or topic, partition and offset. */
   place: string;
   /** The record as it was read, which is kept if it is discarded. */
-  text: string;
+  text: RecordText;
   changes: Change[];
   /** Why the record could not be decoded. The message has no place and quotes no column value. */
   fault?: StagemergeError;

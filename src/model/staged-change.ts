@@ -1,6 +1,7 @@
 import type { Dialect, Operation, Shape } from "./change.js";
 import type { StatedType } from "./ddl/parsed-ddl.js";
 import type { Ordered } from "./rank.js";
+import type { TextSlice } from "./values/text-slice.js";
 
 /** A DDL as a batch file holds it, with its column names as `excludeColumns` and `renameColumns` leave them. */
 export interface StagedDdl {
@@ -52,8 +53,8 @@ export interface StagedChange extends Ordered {
   commitNumber: string | undefined;
   /** Where the record was read, such as `FILE:LINE`. */
   place: string;
-  before: string | undefined;
-  after: string | undefined;
+  before: TextSlice | undefined;
+  after: TextSlice | undefined;
   shape: Shape | undefined;
   ddl: StagedDdl | undefined;
 }

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { MAX_DEPTH, parseExact, RefusedJsonError, stringifyExact } from "../../src/model/values/exact-json.js";
+import { parseExact, stringifyExact } from "../../src/model/values/exact-json.js";
+import { MAX_DEPTH, RefusedJsonError } from "../../src/model/values/json-scanner.js";
 import { ExactNumber, type Value } from "../../src/model/values/value.js";
 
 /** JSON as tokens, beside the value that it must give. */

@@ -68,7 +68,7 @@ class TableSample {
     if (shape?.keys?.length) this.primaryKey = shape.keys;
     for (const [name, type] of shape?.types ?? []) this.column(name).stated = type;
     for (const image of [after, before])
-      for (const [name, value] of Object.entries(parsedImage(image ?? {}))) this.see(name, value);
+      for (const [name, value] of Object.entries(parsedImage(image))) this.see(name, value);
   }
 
   result(): SeenTable {

@@ -19,9 +19,9 @@ interface KeyedColumns {
 export function partlyMovedRow(change: StagedChange, columns: KeyedColumns): Image | undefined {
   const isNewHalf = change.half && change.operation === "insert";
   if (change.snapshot || !(isNewHalf || change.operation === "update")) return undefined;
-  const after = parsedImage(change.after ?? "{}");
+  const after = parsedImage(change.after);
   if (columns.all.every((name) => Object.hasOwn(after, name))) return undefined;
-  const before = parsedImage(change.before ?? "{}");
+  const before = parsedImage(change.before);
   const row = { ...before, ...after };
   const differs = (name: string): boolean =>
     Object.hasOwn(before, name) && stringifyExact(before[name] as Value) !== stringifyExact(row[name] as Value);

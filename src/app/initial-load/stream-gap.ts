@@ -1,4 +1,4 @@
-import { parsedImage } from "../../model/change.js";
+import { parsedImage, type SentImage } from "../../model/change.js";
 import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import { findByName } from "../../model/names.js";
@@ -36,7 +36,7 @@ export async function refuseGap(
     const column = target.stored(name) ?? (type === "number" ? undefined : { type });
     return { staged: target.stagedName(name), index, read: readerFor(column, context.settings.timeZone) };
   });
-  const cellsIn = (text = "{}"): (Cell | undefined)[] => {
+  const cellsIn = (text: SentImage | undefined): (Cell | undefined)[] => {
     const image = Object.entries(parsedImage(text));
     return parts.map(({ staged, read }) => {
       const member = findByName(image, staged, ([name]) => name);

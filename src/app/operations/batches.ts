@@ -1,11 +1,11 @@
-import { parsedImage } from "../../model/change.js";
+import type { Image } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import { findByName } from "../../model/names.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { TableName } from "../../model/table-name.js";
 import { toPlainNumber } from "../../model/types/to-cell.js";
-import { stringifyExact } from "../../model/values/exact-json.js";
+import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
 import { KeptBatches } from "../../pipeline/commit/kept-batches.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
@@ -22,7 +22,13 @@ interface BatchFilter {
 /** One table's part of a batch. `plan` is the plan that merged it; undefined while it waits. */
 export type ListedBatch = BatchEntry & Partial<MergedBatch> & { plan?: number };
 
-export type ListedChange = StagedChange & { table: TableName; fate: "merged" | "waiting" | "repeat" | "released" };
+export type ListedChange = Omit<StagedChange, "before" | "after"> & {
+  /** The images as JSON text. */
+  before: string | undefined;
+  after: string | undefined;
+  table: TableName;
+  fate: "merged" | "waiting" | "repeat" | "released";
+};
 
 /** The kept batches, oldest first. */
 export async function listBatches(stage: Stage, { table, batch }: BatchFilter): Promise<ListedBatch[]> {
@@ -52,7 +58,7 @@ export async function* listChanges(stage: Stage, filter: BatchFilter): AsyncIter
     for (const change of await stage.readChanges(entry)) {
       const isRepeat = entry.repeats?.some(([first, last]) => change.index >= first && change.index <= last);
       const fate = released?.has(change.index) ? "released" : isRepeat ? "repeat" : entry.plan ? "merged" : "waiting";
-      yield { ...change, table: entry.table, fate };
+      yield { ...change, before: change.before?.toString(), after: change.after?.toString(), table: entry.table, fate };
     }
   }
 }
@@ -72,8 +78,8 @@ export async function* traceKey(
     });
 
   for await (const change of listChanges(stage, { table })) {
-    const before = Object.entries(parsedImage(change.before ?? "{}"));
-    const after = Object.entries(parsedImage(change.after ?? "{}"));
+    const before = Object.entries(parseExact(change.before ?? "{}") as Image);
+    const after = Object.entries(parseExact(change.after ?? "{}") as Image);
     const has = (cells: [string, Value][]): boolean =>
       Object.entries(key).every(([column, wanted]) => {
         const cell = findByName(cells, column, ([name]) => layout?.nameToday(name, change) ?? name);

@@ -1,3 +1,5 @@
+import type { TextSlice } from "./text-slice.js";
+
 const NUMBER = /^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?$/;
 const CANONICAL = /^(?:0|-?[1-9]\d*|-?(?:0|[1-9]\d*)\.\d*[1-9])$/;
 
@@ -36,12 +38,13 @@ export function toUnscaled(plain: string, scale: number): bigint {
 }
 
 /** Like `toUnscaled`, but returns a `number`, which is far quicker. Undefined if the result is not a safe integer. */
-export function smallUnscaled(plain: string, scale: number): number | undefined {
-  const isNegative = plain.charCodeAt(0) === MINUS;
-  let [unscaled, zeros] = [0, scale];
-  for (let at = isNegative ? 1 : 0; at < plain.length; at++) {
-    const code = plain.charCodeAt(at);
-    if (code === POINT) zeros -= plain.length - at - 1;
+export function smallUnscaled({ bytes, start, end }: TextSlice, scale: number): number | undefined {
+  const isNegative = bytes[start] === MINUS;
+  let unscaled = 0;
+  let zeros = scale;
+  for (let at = isNegative ? start + 1 : start; at < end; at++) {
+    const code = bytes[at] as number;
+    if (code === POINT) zeros -= end - at - 1;
     else unscaled = unscaled * 10 + (code - ZERO);
   }
   for (; zeros > 0; zeros--) unscaled *= 10;

@@ -1,15 +1,105 @@
+// Turns scanned JSON into values in which no number has lost a digit, and those back into JSON.
+
+import { JsonScanner, Kind, ROOT, type Token } from "./json-scanner.js";
+import { TextSlice, textBetween } from "./text-slice.js";
 import { ExactNumber, type Value, type ValueObject } from "./value.js";
 
-export const MAX_DEPTH = 256;
+const MINUS = 0x2d;
+const ZERO = 0x30;
 
-/** Well-formed JSON that cannot become a `Value`. Unlike other `SyntaxError`s, its message quotes no value. */
-export class RefusedJsonError extends SyntaxError {}
+/** The longest text that is remembered in case it comes again. */
+const LONGEST_REMEMBERED = 64;
+
+const shared = new JsonScanner();
 
 /** `JSON.parse` that keeps every number's text. Throws a `SyntaxError` for text that is not JSON. */
 export function parseExact(text: string): Value {
-  const cursor = new Cursor(text);
-  const value = cursor.restore(JSON.parse(text), 0);
-  return cursor.keptInStep() ? value : parseByIndex(text);
+  shared.scanWhole(TextSlice.ofJson(text).bytes);
+  return valueAt(shared, ROOT);
+}
+
+/** Parses a slice that is known to be one JSON value. */
+export function parseSlice({ bytes, start }: TextSlice): Value {
+  shared.scan(bytes, start);
+  return valueAt(shared, ROOT);
+}
+
+/** The names in a slice that is known to be a JSON object. */
+export function memberNames({ bytes, start }: TextSlice): string[] {
+  shared.scan(bytes, start);
+  const names: string[] = [];
+  for (let token = ROOT + 1; token < shared.next(ROOT); token = shared.next(token))
+    names.push(shared.nameOf(token).text);
+  return names;
+}
+
+/** The value of a token of the last scan. */
+export function valueAt(scanner: JsonScanner, token: Token): Value {
+  switch (scanner.kind(token)) {
+    case Kind.text:
+      return textAt(scanner, token);
+    case Kind.integer:
+      return integerAt(scanner, token);
+    case Kind.null:
+      return null;
+    case Kind.object: {
+      const object: ValueObject = {};
+      for (let member = token + 1, end = scanner.next(token); member < end; member = scanner.next(member))
+        setMember(object, scanner.nameOf(member).text, valueAt(scanner, member));
+      return object;
+    }
+    case Kind.array: {
+      const items: Value[] = [];
+      for (let item = token + 1, end = scanner.next(token); item < end; item = scanner.next(item))
+        items.push(valueAt(scanner, item));
+      return items;
+    }
+    case Kind.escapedText:
+      return JSON.parse(spellingAt(scanner, token));
+    case Kind.true:
+      return true;
+    case Kind.false:
+      return false;
+    default:
+      return exactNumber(spellingAt(scanner, token));
+  }
+}
+
+export function setMember(object: ValueObject, name: string, value: Value): void {
+  if (name !== "__proto__") object[name] = value;
+  else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
+function spellingAt(scanner: JsonScanner, token: Token): string {
+  return textBetween(scanner.bytes, scanner.start(token), scanner.end(token));
+}
+
+function textAt(scanner: JsonScanner, token: Token): string {
+  const { bytes } = scanner;
+  const name = scanner.nameOf(token);
+  const start = scanner.start(token) + 1;
+  const length = scanner.end(token) - 1 - start;
+  const { lastText } = name;
+  if (lastText.length === length) {
+    // Times and positions differ at their ends.
+    let at = length - 1;
+    while (at >= 0 && bytes[start + at] === lastText.charCodeAt(at)) at--;
+    if (at < 0) return lastText;
+  }
+  const text = textBetween(bytes, start, start + length);
+  // Only in ASCII are the characters the bytes.
+  if (length <= LONGEST_REMEMBERED && text.length === length) name.lastText = text;
+  return text;
+}
+
+function integerAt(scanner: JsonScanner, token: Token): Value {
+  const { bytes } = scanner;
+  const [start, end] = [scanner.start(token), scanner.end(token)];
+  const isNegative = bytes[start] === MINUS;
+  let size = 0;
+  for (let at = isNegative ? start + 1 : start; at < end; at++) size = size * 10 + ((bytes[at] as number) - ZERO);
+  if (size > Number.MAX_SAFE_INTEGER || (isNegative && size === 0)) return exactNumber(spellingAt(scanner, token));
+  return isNegative ? -size : size;
 }
 
 /** The inverse of `parseExact`, without white space. */
@@ -48,189 +138,4 @@ function labelOf(name: string): { first: string; later: string } {
   if (labels.size >= MAX_LABELS) labels.clear();
   if (name.length <= 256) labels.set(name, label);
   return label;
-}
-
-const SPACE = 0x20;
-const QUOTE = 0x22;
-const MINUS = 0x2d;
-const POINT = 0x2e;
-const ZERO = 0x30;
-const NINE = 0x39;
-const BACKSLASH = 0x5c;
-
-/** A double prints back any number of this many digits. */
-const SAFE_DIGITS = 15;
-
-/**
- * Follows the text along the value that `JSON.parse` made of it, to read each number again. It jumps over strings
- * by their known length, so it looks at few characters. It loses step where an object's members are not those of
- * the text in the same order: when a name repeats, or is a whole number, which JavaScript moves to the front.
- */
-class Cursor {
-  private at = 0;
-  private lost = false;
-  private nextBackslash: number;
-
-  constructor(private readonly text: string) {
-    this.nextBackslash = this.backslashFrom(0);
-  }
-
-  keptInStep(): boolean {
-    return !this.lost && (this.at === this.text.length || this.text.slice(this.at).trim() === "");
-  }
-
-  restore(value: Value, depth: number): Value {
-    if (typeof value === "string") this.skipString(value);
-    else if (typeof value === "number") return this.readNumber(value);
-    else if (value === null) this.skip(0x6e, "null".length);
-    else if (value === true) this.skip(0x74, "true".length);
-    else if (value === false) this.skip(0x66, "false".length);
-    else if (depth >= MAX_DEPTH) throw tooDeep();
-    else if (Array.isArray(value)) this.restoreItems(value, depth + 1);
-    else this.restoreMembers(value as ValueObject, depth + 1);
-    return value;
-  }
-
-  private restoreItems(items: Value[], depth: number): void {
-    this.skip(0x5b /* [ */, 1);
-    for (let index = 0; index < items.length && !this.lost; index++) {
-      if (index > 0) this.skip(0x2c /* , */, 1);
-      items[index] = this.restore(items[index] as Value, depth);
-    }
-    this.skip(0x5d /* ] */, 1);
-  }
-
-  private restoreMembers(object: ValueObject, depth: number): void {
-    this.skip(0x7b /* { */, 1);
-    let first = true;
-    for (const name in object) {
-      if (!first) this.skip(0x2c /* , */, 1);
-      else if (isDigit(name.charCodeAt(0))) this.lost = true;
-      if (this.lost) return;
-      first = false;
-      this.skipString(name);
-      this.skip(0x3a /* : */, 1);
-      const member = object[name] as Value;
-      if (typeof member === "string") this.skipString(member);
-      else {
-        const restored = this.restore(member, depth);
-        if (restored !== member) object[name] = restored;
-      }
-    }
-    this.skip(0x7d /* } */, 1);
-  }
-
-  /** Moves past a token of a known first character and length. */
-  private skip(first: number, length: number): void {
-    if (this.text.charCodeAt(this.at) !== first && this.skipSpace() !== first) this.lost = true;
-    this.at += length;
-  }
-
-  private skipSpace(): number {
-    while (this.text.charCodeAt(this.at) <= SPACE) this.at++;
-    return this.text.charCodeAt(this.at);
-  }
-
-  private skipString(value: string): void {
-    this.skip(QUOTE, 1);
-    const end = this.at + value.length;
-    if (end < this.nextBackslash) {
-      if (this.text.charCodeAt(end) !== QUOTE) this.lost = true;
-      this.at = end + 1;
-    } else {
-      this.at = stringEnd(this.text, this.at);
-      this.nextBackslash = this.backslashFrom(this.at);
-    }
-  }
-
-  private backslashFrom(start: number): number {
-    const index = this.text.indexOf("\\", start);
-    return index < 0 ? this.text.length : index;
-  }
-
-  private readNumber(value: number): Value {
-    const { text } = this;
-    const first = this.skipSpace();
-    if (first !== MINUS && !isDigit(first)) this.lost = true;
-    const start = this.at;
-    const wholeEnd = digitsEnd(text, start + 1);
-    const fractionEnd = text.charCodeAt(wholeEnd) === POINT ? digitsEnd(text, wholeEnd + 1) : wholeEnd;
-    const end = isExponent(text.charCodeAt(fractionEnd)) ? digitsEnd(text, fractionEnd + 2) : fractionEnd;
-    this.at = end;
-    if (fractionEnd > wholeEnd && text.charCodeAt(fractionEnd - 1) === ZERO) {
-      return new ExactNumber(text.slice(start, end));
-    }
-    // JavaScript prints -0 as 0, and what is below a millionth with an exponent.
-    const printsBack =
-      end === fractionEnd && end - start <= SAFE_DIGITS && (end === start + 1 || Math.abs(value) >= 1e-6);
-    return printsBack ? value : exactNumber(text.slice(start, end));
-  }
-}
-
-function isDigit(code: number): boolean {
-  return code >= ZERO && code <= NINE;
-}
-
-function isExponent(code: number): boolean {
-  return code === 0x45 || code === 0x65;
-}
-
-function digitsEnd(text: string, start: number): number {
-  let at = start;
-  while (isDigit(text.charCodeAt(at))) at++;
-  return at;
-}
-
-/** The index after the quote that closes the string whose content begins at `start`. */
-export function stringEnd(text: string, start: number): number {
-  for (let quote = text.indexOf('"', start); quote >= 0; quote = text.indexOf('"', quote + 1)) {
-    let escapes = 0;
-    while (text.charCodeAt(quote - escapes - 1) === BACKSLASH) escapes++;
-    if (escapes % 2 === 0) return quote + 1;
-  }
-  return text.length;
-}
-
-/** The slow parser, for any order of members: replaces every number by its index, parses, and looks the numbers up. */
-function parseByIndex(text: string): Value {
-  const numbers: Value[] = [];
-  const open: Set<string>[] = [];
-  const tokens = /["{}:]|-?\d[\d.eE+-]*/g;
-  let indexed = "";
-  let copied = 0;
-  let lastString = "";
-  for (let match = tokens.exec(text); match; match = tokens.exec(text)) {
-    const [token] = match;
-    if (token === '"') {
-      tokens.lastIndex = stringEnd(text, tokens.lastIndex);
-      lastString = text.slice(match.index, tokens.lastIndex);
-    } else if (token === "{") open.push(new Set());
-    else if (token === "}") open.pop();
-    else if (token === ":") addName(open.at(-1) as Set<string>, JSON.parse(lastString));
-    else {
-      indexed += text.slice(copied, match.index) + (numbers.push(exactNumber(token)) - 1);
-      copied = tokens.lastIndex;
-    }
-  }
-  return lookUpNumbers(JSON.parse(indexed + text.slice(copied)), numbers, 0);
-}
-
-function addName(names: Set<string>, name: string): void {
-  if (names.has(name))
-    throw new RefusedJsonError(`the name ${JSON.stringify(name.slice(0, 128))} occurs twice in one object`);
-  names.add(name);
-}
-
-function lookUpNumbers(value: Value, numbers: Value[], depth: number): Value {
-  if (typeof value === "number") return numbers[value] as Value;
-  if (typeof value !== "object" || value === null) return value;
-  if (depth >= MAX_DEPTH) throw tooDeep();
-  if (Array.isArray(value)) return value.map((item) => lookUpNumbers(item, numbers, depth + 1));
-  const object = value as ValueObject;
-  for (const name in object) object[name] = lookUpNumbers(object[name] as Value, numbers, depth + 1);
-  return object;
-}
-
-function tooDeep(): RefusedJsonError {
-  return new RefusedJsonError(`it is nested more than ${MAX_DEPTH} levels deep`);
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { readFile } from "node:fs/promises";
 
 /** Thrown for bytes that are not UTF-8. No other encoding is tried, and no character is replaced. */
@@ -31,6 +32,33 @@ export async function* utf8Chunks(input: AsyncIterable<Uint8Array>): AsyncIterab
   };
   for await (const bytes of input) yield decode(bytes);
   yield decode();
+}
+
+/** Checks a file's chunks without decoding them, and cuts them between characters. */
+export async function* checkedChunks(input: AsyncIterable<Uint8Array>): AsyncIterable<Buffer> {
+  const checked = (bytes: Buffer): Buffer => {
+    if (isUtf8(bytes)) return bytes;
+    throw new EncodingError(linesBeforeError(bytes));
+  };
+  let rest: Buffer = Buffer.alloc(0);
+  for await (const chunk of input) {
+    const bytes = rest.length > 0 ? Buffer.concat([rest, chunk]) : asBuffer(chunk);
+    const cut = afterWholeCharacters(bytes);
+    rest = bytes.subarray(cut);
+    yield checked(bytes.subarray(0, cut));
+  }
+  yield checked(rest);
+}
+
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/** The first byte of a character begins with as many 1 bits as the character has bytes, and each other one with 10. */
+function afterWholeCharacters(bytes: Buffer): number {
+  const last = bytes.findLastIndex((byte) => byte >> 6 !== 2);
+  const needed = Math.clz32(~((bytes[last] ?? 0) << 24));
+  return last + needed > bytes.length ? last : bytes.length;
 }
 
 /** Reads a file of settings. A NUL is refused, since UTF-16 without its byte order mark would pass for UTF-8. */

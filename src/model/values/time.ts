@@ -58,15 +58,6 @@ export function timestampMicros(cell: string): bigint {
   return BigInt(Date.parse(`${cell.slice(0, -8)}Z`)) * 1000n + BigInt(cell.slice(-7, -1));
 }
 
-/** Like `timestampMicros`, but as a far quicker `number`. Undefined outside the years 1700 to 2250, where it rounds. */
-export function smallMicros(cell: string): number | undefined {
-  const year = pairAt(cell, 0) * 100 + pairAt(cell, 2);
-  if (year < 1700 || year > 2250) return undefined;
-  const days = daysSince1970(year, pairAt(cell, 5), pairAt(cell, 8));
-  const seconds = ((days * 24 + pairAt(cell, 11)) * 60 + pairAt(cell, 14)) * 60 + pairAt(cell, 17);
-  return seconds * 1_000_000 + (pairAt(cell, 20) * 100 + pairAt(cell, 22)) * 100 + pairAt(cell, 24);
-}
-
 export function formatDate(days: number): string {
   return new Date(days * MILLIS_PER_DAY).toISOString().slice(0, -14);
 }
@@ -80,17 +71,6 @@ function civilDays(year: number, month: number, day: number): number | undefined
   const date = new Date(0);
   date.setUTCFullYear(year, month - 1, day);
   return date.getUTCMonth() === month - 1 ? date.getTime() / MILLIS_PER_DAY : undefined;
-}
-
-/** Counts in years that begin in March, so that a leap day comes last. */
-function daysSince1970(year: number, month: number, day: number): number {
-  const years = month > 2 ? year : year - 1;
-  const leapDays = (years >> 2) - Math.floor(years / 100) + Math.floor(years / 400);
-  return years * 365 + leapDays + Math.floor((((month + 9) % 12) * 153 + 2) / 5) + day - 719_469;
-}
-
-function pairAt(text: string, at: number): number {
-  return (text.charCodeAt(at) - 0x30) * 10 + text.charCodeAt(at + 1) - 0x30;
 }
 
 function toMillis(hours = "0", minutes = "0", seconds = "0"): number {

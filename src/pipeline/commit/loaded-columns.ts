@@ -1,4 +1,4 @@
-import { parsedImage } from "../../model/change.js";
+import { columnNames } from "../../model/change.js";
 import { findByName } from "../../model/names.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { isDropped, namesIn } from "../schema/schema.js";
@@ -13,7 +13,7 @@ export async function loadedColumns(stage: Stage, { target, rule }: Route): Retu
   const names = new Set([...columns.flatMap(({ source }) => source ?? []), ...removed]);
   for (const entry of await stage.entriesAfter(target, state?.through ?? 0)) {
     for (const { before, after } of await stage.readChanges(entry))
-      for (const name in parsedImage(after ?? before ?? {})) names.add(name);
+      for (const name of columnNames(after ?? before)) names.add(name);
   }
   const pairs = [...renames, ...Object.entries(rule.renameColumns).map(([from, to]) => ({ from, to }))];
   const atSource = (name: string): string => findByName(pairs, name, ({ to }) => to)?.from ?? name;

@@ -145,7 +145,7 @@ export class SharedKeyCheck {
   }
 
   /** Whether an update is of the row that has its key, and gives that row other values in the key that records name. */
-  private mayChangeNamedKey({ operation, from }: TypedChange, { before, after = "{}" }: StagedChange): boolean {
+  private mayChangeNamedKey({ operation, from }: TypedChange, { before, after }: StagedChange): boolean {
     if (operation !== "update" || from !== undefined) return false;
     // GoldenGate names all columns of a table that has no key.
     if (before === undefined) return this.named.length === this.sourceColumns().length;

@@ -2,11 +2,12 @@ import type { Cell } from "../../model/column.js";
 import type { OtherRows } from "../../model/engine.js";
 import { MODES, type ModeRules, type OwnName } from "../../model/modes.js";
 import { compareOrder } from "../../model/rank.js";
+import type { RawCell } from "../../model/raw-cell.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import type { MergeRow } from "../../storage/files/row-files.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { cellsOfKey, type Key } from "../schema/keys.js";
-import { copyOf, type LazyCells } from "../schema/lazy-cells.js";
+import { copyOf, type LazyCells, type RawCells, rawCopyOf } from "../schema/lazy-cells.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
 import { type FoldOptions, joinHalves, type NetRow, NetRows, type OldRow } from "./net-rows.js";
 
@@ -23,13 +24,13 @@ export interface Folded {
 
 /** Turns changes into the rows of one MERGE, by the rules of the table's mode. */
 export class Fold {
-  readonly mergedAt = formatTimestamp(BigInt(Date.now()) * 1000n);
+  private readonly mergedAtMicros = Date.now() * 1000;
+  readonly mergedAt = formatTimestamp(BigInt(this.mergedAtMicros));
   readonly columns: SchemaColumn[];
   /** The columns that the MERGE matches by. */
   readonly matchColumns: SchemaColumn[];
   private readonly mode: ModeRules;
   private readonly ownIds: Partial<Record<OwnName, number>>;
-  private lastTime: { micros: number | undefined; cell: Cell } = { micros: undefined, cell: null };
 
   /** `stageId` keeps the change ids of this stage apart from those of another that filled the same table. */
   constructor(
@@ -126,21 +127,21 @@ export class Fold {
   }
 
   private endTime({ time }: TypedChange): string {
-    return this.timeCell(time) ?? this.mergedAt;
+    return formatTimestamp(BigInt(time ?? this.mergedAtMicros));
   }
 
   /** Fills in stagemerge's own columns. */
-  private stamped(row: LazyCells, change: TypedChange, deleted = false): Cells {
-    const cells = copyOf(row);
+  private stamped(row: LazyCells, change: TypedChange, deleted = false): RawCells {
+    const cells = rawCopyOf(row);
     const letter = deleted && change.operation !== "truncate" ? "D" : OPERATION_LETTERS[change.operation];
     this.setOwn(cells, "_cdc_op", letter);
     this.setOwn(cells, "_cdc_position", change.position ?? null);
-    this.setOwn(cells, "_cdc_time", this.timeCell(change.time));
-    this.setOwn(cells, "_cdc_merged_at", this.mergedAt);
+    this.setOwn(cells, "_cdc_time", timeCell(change.time));
+    this.setOwn(cells, "_cdc_merged_at", this.mergedAtMicros);
     // A mirror has none of the columns below, and skipping them saves time on every row.
     if (this.mode.removesDeleted) return cells;
     this.setOwn(cells, "_cdc_deleted", String(deleted));
-    this.setOwn(cells, "_cdc_valid_from", this.timeCell(change.time));
+    this.setOwn(cells, "_cdc_valid_from", timeCell(change.time));
     this.setOwn(cells, "_cdc_valid_to", null);
     this.setOwn(cells, "_cdc_change_id", changeId(this.stageId, change));
     this.setOwn(cells, "optype", letter);
@@ -149,13 +150,13 @@ export class Fold {
     return cells;
   }
 
-  private withKey(cells: Cells, key: Key): Cells {
+  private withKey(cells: RawCells, key: Key): RawCells {
     const { keys } = this.schema;
     for (const [index, cell] of cellsOfKey(key, keys.length).entries()) cells[keys[index] as number] = cell;
     return cells;
   }
 
-  private mergeRow(cells: Cells, whole: boolean, deleted = false): MergeRow {
+  private mergeRow(cells: RawCells, whole: boolean, deleted = false): MergeRow {
     return { deleted, cells: this.columns.map(({ id }) => (whole ? (cells[id] ?? null) : cells[id])) };
   }
 
@@ -163,17 +164,14 @@ export class Fold {
     return cells[this.ownIds[name] ?? -1];
   }
 
-  private setOwn(cells: Cells, name: OwnName, cell: Cell): void {
+  private setOwn(cells: RawCells, name: OwnName, cell: RawCell): void {
     const id = this.ownIds[name];
     if (id !== undefined) cells[id] = cell;
   }
+}
 
-  /** Remembers the last result, since a transaction's changes share their time and formatting is slow. */
-  private timeCell(micros: number | undefined): Cell {
-    if (micros !== this.lastTime.micros)
-      this.lastTime = { micros, cell: micros === undefined ? null : formatTimestamp(BigInt(micros)) };
-    return this.lastTime.cell;
-  }
+function timeCell(micros: number | undefined): RawCell {
+  return micros === undefined ? null : Number.isSafeInteger(micros) ? micros : formatTimestamp(BigInt(micros));
 }
 
 /** An id grows with arrival and fits Delta's statistics, so that a MERGE of new ids reads no old file. */

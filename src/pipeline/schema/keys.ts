@@ -1,3 +1,4 @@
+import { columnNames } from "../../model/change.js";
 import type { Cell } from "../../model/column.js";
 import type { DdlEffect } from "../../model/ddl/parse-ddl.js";
 import { findByName } from "../../model/names.js";
@@ -86,7 +87,7 @@ function keysNamedBy({ shape, ddl }: StagedChange): string[] | undefined {
 
 /** Finds a key's column. `naming` is the record that names the key; a setting may use the column's name from any time. */
 function keyColumn(builder: SchemaBuilder, name: string, row?: StagedChange, naming?: StagedChange): SchemaColumn {
-  const sent = [row?.after, row?.before].flatMap((image) => Object.keys(JSON.parse(image ?? "{}")));
+  const sent = [row?.after, row?.before].flatMap((image) => columnNames(image));
   const spelled = findByName(sent, name, String);
   const exact = builder.sourceColumns().find(({ source }) => source === name && !naming);
   const formerName = findByName(builder.schema.log, name, (event) => event.name)?.name ?? name;

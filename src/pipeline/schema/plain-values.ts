@@ -1,84 +1,100 @@
 import { isInteger } from "../../model/column.js";
+import type { RawCell } from "../../model/raw-cell.js";
 import { capacityOf, type Digits } from "../../model/types/widening.js";
-import { JSON_ESCAPED_TEXT } from "../../model/values/json-patterns.js";
+import { type JsonScanner, Kind, type Token } from "../../model/values/json-scanner.js";
+import { TextSlice } from "../../model/values/text-slice.js";
+import { daysIn, microsIn } from "../../model/values/time-bytes.js";
 import type { SchemaColumn } from "./schema.js";
 import { isUnsignedBigint } from "./unsigned-bigint.js";
 
-/** The values of a column that `CellReader` would take as they are: each converts, and none changes the column. */
-export interface PlainValues {
-  /** Regular expressions for their JSON: what is to be captured, and what stands around it. */
-  value: string;
-  prefix?: string;
-  suffix?: string;
-  /** Makes the cell of what was captured, unless that is the cell. */
-  toCell?: (captured: string) => string;
-}
+const [MINUS, POINT, ZERO, NINE] = [0x2d, 0x2e, 0x30, 0x39];
 
-const NO_VALUE: PlainValues = { value: "(?!)" };
-const QUOTED = { prefix: '"', suffix: '"' };
+/** A double prints back any 15 digits, and has no exponent down to a millionth. */
+const DOUBLE: Digits = { whole: 9, fraction: 6 };
 
-/** Matches every day but February 29, which depends on the year. */
-const DAYS = [
-  String.raw`(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])`,
-  "(?:0[13-9]|1[0-2])-(?:29|30)",
-  "(?:0[13578]|1[02])-31",
-];
-const DATE = String.raw`(?!0000)\d{4}-(?:${DAYS.join("|")})`;
-/** `09:15:02`, `09:15:02.5` or `09:15:02.123456000`. */
-const CLOCK = String.raw`(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.(?:\d{6}0{0,3}|\d{1,5}))?`;
+/**
+ * Recognizes, in the bytes of an image, the values that `CellReader` would take as they are: each converts, and none
+ * changes the column. Nearly all values are of this kind. It holds while the column's type and origin stay the same.
+ */
+export class PlainValues {
+  private readonly form: "number" | "double" | "string" | "timestamp" | "date" | "boolean" | undefined;
+  private readonly capacity: Digits;
+  private readonly isUnsigned: boolean;
+  private readonly madeFor: Pick<SchemaColumn, "type" | "origin">;
 
-export function plainValuesOf(column: SchemaColumn, timeZone: string): PlainValues {
-  if (column.origin === "unknown") return NO_VALUE;
-  const capacity = capacityOf(column.type);
-  if (capacity) return plainNumbers(column, capacity);
-  if (isUnsignedBigint(column) || mayBeEncoded(column, timeZone)) return NO_VALUE;
-  switch (column.type) {
-    case "string":
-      return { ...QUOTED, value: JSON_ESCAPED_TEXT, toCell: unescaped };
-    case "timestamp":
-      return { prefix: '"', value: `${DATE}[T :]${CLOCK}`, suffix: timeZone === "UTC" ? 'Z?"' : 'Z"', toCell: inUtc };
-    case "date":
-      return { ...QUOTED, value: DATE };
-    case "boolean":
-      return { value: "true|false" };
-    case "double":
-      // A double prints back any 15 digits.
-      return { value: String.raw`-?\d{1,7}(?:\.\d{1,8})?`, toCell: (text) => String(Number(text)) };
-    default:
-      return NO_VALUE;
+  constructor(
+    private readonly column: SchemaColumn,
+    private readonly timeZone: string,
+  ) {
+    const { type, origin, widenedFrom } = column;
+    const capacity = capacityOf(type);
+    this.madeFor = { type, origin };
+    this.isUnsigned = isUnsignedBigint(column);
+    // An integer type holds only some of the numbers with its most digits.
+    this.capacity = capacity ? { ...capacity, whole: capacity.whole - (isInteger(type) ? 1 : 0) } : DOUBLE;
+    if (origin === "unknown") this.form = undefined;
+    else if (capacity) this.form = "number";
+    else if (this.isUnsigned) this.form = undefined;
+    // A column that was a float may still get floats, which stand for other digits.
+    else if (type === "double") this.form = widenedFrom ? undefined : type;
+    else if (type === "string" || type === "timestamp" || type === "date" || type === "boolean") this.form = type;
+  }
+
+  get isCurrent(): boolean {
+    return this.column.type === this.madeFor.type && this.column.origin === this.madeFor.origin;
+  }
+
+  /** The cell of a value that is not NULL, or undefined if the value is not plain. */
+  read(scanner: JsonScanner, token: Token): RawCell | undefined {
+    const kind = scanner.kind(token);
+    const quotes = kind === Kind.text ? 1 : 0;
+    const text = new TextSlice(scanner.bytes, scanner.start(token) + quotes, scanner.end(token) - quotes);
+    const isNumber = kind === Kind.integer || kind === Kind.decimal;
+    switch (this.form) {
+      case "string":
+        return kind === Kind.text || isNumber ? text : undefined;
+      case "number":
+      case "double":
+        return kind === Kind.text || isNumber ? this.readNumber(text) : undefined;
+      case "timestamp":
+        return kind === Kind.text ? microsIn(text, this.timeZone !== "UTC") : undefined;
+      case "date":
+        return kind === Kind.text && daysIn(text) !== undefined ? text : undefined;
+      case "boolean":
+        return kind === Kind.true || kind === Kind.false ? text : undefined;
+      default:
+        return undefined;
+    }
+  }
+
+  /** Takes a number with no more digits than the column has had. Of `1.50`, the cell is `1.5`. */
+  private readNumber(text: TextSlice): TextSlice | undefined {
+    const { bytes, start, end } = text;
+    const isNegative = bytes[start] === MINUS;
+    const first = isNegative ? start + 1 : start;
+    const point = bytes[first] === ZERO ? first + 1 : afterDigits(bytes, first, end);
+    if (point === first) return undefined;
+    const hasFraction = bytes[point] === POINT && point + 1 < end && afterDigits(bytes, point + 1, end) === end;
+    if (point !== end && !hasFraction) return undefined;
+    let last = end;
+    while (last > point && (bytes[last - 1] === ZERO || last === point + 1)) last--;
+    const whole = bytes[first] === ZERO ? 0 : point - first;
+    const fraction = Math.max(last - point - 1, 0);
+    if (whole > this.capacity.whole || fraction > this.capacity.fraction) return undefined;
+    if (isNegative && (this.isUnsigned || whole + fraction === 0)) return undefined;
+    if (this.form === "number" && !this.hasSeen(whole, fraction, last !== end)) return undefined;
+    return last === end ? text : new TextSlice(bytes, start, last);
+  }
+
+  private hasSeen(whole: number, fraction: number, hasTrailingZeros: boolean): boolean {
+    const { digits, mostFractionDigits = 0, isRespelled } = this.column;
+    if (digits && (whole > digits.whole || fraction > digits.fraction)) return false;
+    return fraction <= mostFractionDigits && (!hasTrailingZeros || isRespelled === true);
   }
 }
 
-/** Whether a value that looks plain may mean another one: Base64 in a `string`, a float in a `double`, a Z that is no zone. */
-function mayBeEncoded({ type, origin, stated = [], widenedFrom }: SchemaColumn, timeZone: string): boolean {
-  if (type === "double") return widenedFrom !== undefined || stated.some((one) => one.type === "float");
-  const isScaled = stated.some(({ scale }) => scale !== undefined);
-  return isScaled && (type === "string" ? origin !== "source" : type === "timestamp" && timeZone !== "UTC");
-}
-
-/** Matches numbers, in quotes or not, with no more digits than the column has had. Of `1.50`, `1.5` is captured. */
-function plainNumbers(column: SchemaColumn, capacity: Digits): PlainValues {
-  const { type, digits = capacity, mostFractionDigits = 0, isRespelled } = column;
-  // An integer type holds only some of the numbers with its most digits.
-  const whole = Math.min(digits.whole, capacity.whole - (isInteger(type) ? 1 : 0));
-  const fraction = Math.min(digits.fraction, mostFractionDigits);
-  const signUnlessZero = isUnsignedBigint(column) ? "" : "(?:-(?=[0.]*[1-9]))?";
-  const wholePart = whole > 0 ? String.raw`(?:0|[1-9]\d{0,${whole - 1}})` : "0";
-  const fractionPart = fraction > 0 ? String.raw`(?:\.\d{0,${fraction - 1}}[1-9])?` : "";
-  const zerosAfterPoint = String.raw`(?:(?<=\.\d+)0+|(?<!\.\d+)\.0+)?`;
-  return {
-    // Digits in fours may be Base64.
-    prefix: String.raw`(?:"(?=[-.\d]+")${column.stated ? String.raw`(?!(?:\d{4})+")` : ""})?`,
-    value: signUnlessZero + wholePart + fractionPart,
-    suffix: `${isRespelled ? zerosAfterPoint : ""}"?`,
-  };
-}
-
-function unescaped(text: string): string {
-  return text.includes("\\") ? JSON.parse(`"${text}"`) : text;
-}
-
-function inUtc(time: string): string {
-  const clock = time.length >= 26 ? time.slice(11, 26) : `${time.slice(11, 19)}.${time.slice(20).padEnd(6, "0")}`;
-  return `${time.slice(0, 10)}T${clock}Z`;
+function afterDigits(bytes: Buffer, start: number, end: number): number {
+  let at = start;
+  while (at < end && (bytes[at] as number) >= ZERO && (bytes[at] as number) <= NINE) at++;
+  return at;
 }

@@ -126,15 +126,14 @@ export class SchemaBuilder {
     this.schema.renames = renames.map((rename) => (former.includes(rename) ? { ...rename, hasLeft: true } : rename));
   }
 
-  /** Offers the types that came with a record to their columns. False if it has none, or none that are new. */
-  readShape(shape: Shape | undefined, order: Ordered): boolean {
-    if (!shape?.types || this.shapesSeen.has(shape)) return false;
+  /** Offers the types that came with a record to their columns. */
+  readShape(shape: Shape | undefined, order: Ordered): void {
+    if (!shape?.types || this.shapesSeen.has(shape)) return;
     this.shapesSeen.add(shape);
     for (const [name, type] of shape.types) {
       const column = this.columnFor(name, order);
       if (column) offerType(column, type);
     }
-    return true;
   }
 
   private claim(name: string, { rank }: Ordered): SchemaColumn {

@@ -1,5 +1,6 @@
 import type { Operation, Shape } from "../../model/change.js";
 import type { Cell, Column } from "../../model/column.js";
+import { cellOf } from "../../model/raw-cell.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { FormatName } from "../../model/store.js";
 import { type FileRow, fileFormat } from "../../storage/files/file-format.js";
@@ -61,10 +62,10 @@ function* rowsOf(changes: StagedChange[]): Iterable<FileRow> {
 }
 
 export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: number): Promise<StagedChange[]> {
-  const file = Object.fromEntries(await (await fileFormat(format)).readText(bytes)) as Record<
-    (typeof FIELDS)[number],
-    Cell[]
-  >;
+  const { before, after, ...others } = Object.fromEntries(await (await fileFormat(format)).readText(bytes));
+  const file = Object.fromEntries(
+    Object.entries(others).map(([name, cells]) => [name, cells.map((cell) => cellOf(cell))]),
+  ) as Record<(typeof FIELDS)[number], Cell[]>;
   if (!file.ordinal) Object.assign(file, columnsAfterFormat1(file));
   let shape: Shape | undefined;
   return file.operation.map((operation, index): StagedChange => {
@@ -90,8 +91,8 @@ export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: 
       xid: file.xid[index] ?? undefined,
       commitNumber: file.commit_number[index] ?? undefined,
       place: file.place[index] as string,
-      before: file.before[index] ?? undefined,
-      after: file.after[index] ?? undefined,
+      before: before?.[index] ?? undefined,
+      after: after?.[index] ?? undefined,
       shape,
       ddl: ddl ? JSON.parse(ddl) : undefined,
     };

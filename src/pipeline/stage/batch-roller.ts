@@ -37,7 +37,7 @@ export class BatchRoller<Delivered extends SourceRecord> {
   }
 
   discard({ place, text }: SourceRecord, cause: string): void {
-    this.discards.push({ place, cause, record: withoutExcludedColumns(text, this.context.settings.map) });
+    this.discards.push({ place, cause, record: withoutExcludedColumns(String(text), this.context.settings.map) });
     this.discardedBytes += text.length + cause.length;
   }
 

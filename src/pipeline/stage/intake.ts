@@ -61,7 +61,6 @@ export async function runIntake<Delivered extends SourceRecord>(
         const group = await nextGroup(groups, stager);
         if (!group) break;
         await stager.takeGroup(group);
-        writer.batch.detachFromText(group.reduce((length, { text }) => length + text.length, 0));
       }
       await stager.roll();
       return stager.result;

@@ -21,7 +21,6 @@ export class OpenBatch {
   readonly tables: OpenTables;
   readonly ranker: Ranker;
   private readonly changes: RoutedChange[] = [];
-  private detached = { count: 0, size: 0 };
 
   constructor(
     readonly base: Manifest,
@@ -46,26 +45,12 @@ export class OpenBatch {
     if (change.headUpdate) Object.assign(table.head, change.headUpdate);
     change.batch = this.base.number + 1;
     change.index = table.index.changes.length;
+    change.before &&= table.images.copy(change.before);
+    change.after &&= table.images.copy(change.after);
     table.index.changes.push(change);
     if (change.index === 0) this.tables.keep(table);
     this.changes.push(change);
     this.size += estimatedBytes(change);
-  }
-
-  /**
-   * A change's strings may be slices of the text that it was read with, and then keep all of that in memory.
-   * Where the batch has taken little of that text, as when most tables are skipped, they are replaced by copies.
-   */
-  detachFromText(textLength: number): void {
-    const added = this.changes.slice(this.detached.count);
-    if ((this.size - this.detached.size) * 2 < textLength) {
-      const texts = added.map(({ before, after, position, sourcePosition, xid, commitNumber }) => {
-        return { before, after, position, sourcePosition, xid, commitNumber };
-      });
-      for (const [index, copies] of structuredClone(texts).entries())
-        Object.assign(added[index] as RoutedChange, copies);
-    }
-    this.detached = { count: this.changes.length, size: this.size };
   }
 
   /** Ranks the same changes again, after a manifest that another source has committed meanwhile. */

@@ -1,12 +1,15 @@
 import { type Manifest, noCounts, type TableHead } from "../../model/manifest.js";
 import { LOWEST_RANK } from "../../model/rank.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
+import { TextPool } from "../../model/values/text-slice.js";
 import { ChangeIndex } from "./stage-search.js";
 
 export interface OpenTable {
   target: TableName;
   head: TableHead;
   index: ChangeIndex;
+  /** The images of its changes. Left where they were read, they would keep all of the input in memory. */
+  images: TextPool;
 }
 
 /** Each table's head and changes in the open batch. A head is copied from the last manifest before it is changed. */
@@ -21,7 +24,12 @@ export class OpenTables {
     const known = this.kept.get(target);
     if (known) return known;
     const blank = { source, onlyExports: true, batch: 0, floor: LOWEST_RANK, epochs: [], counts: noCounts() };
-    return { target, head: structuredClone(this.committed[target]) ?? blank, index: new ChangeIndex([]) };
+    return {
+      target,
+      head: structuredClone(this.committed[target]) ?? blank,
+      index: new ChangeIndex([]),
+      images: new TextPool(),
+    };
   }
 
   keep(table: OpenTable): void {

@@ -155,7 +155,7 @@ export class RecordStager<Delivered extends SourceRecord> {
     if (!report || this.result.failure) return;
     this.roller.sidecars.push(ddlReportFile(report));
     if (abort) {
-      this.roller.sidecars.push(discardFile([{ place, cause: describeReport(report), record: text }]));
+      this.roller.sidecars.push(discardFile([{ place, cause: describeReport(report), record: String(text) }]));
       this.result.failure = abort;
     } else {
       listen({ type: "notice", message: describeReport(report) });

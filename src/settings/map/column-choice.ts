@@ -3,6 +3,7 @@ import type { DdlEffect } from "../../model/ddl/parse-ddl.js";
 import { StagemergeError } from "../../model/errors.js";
 import { findByName } from "../../model/names.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
+import { TextSlice } from "../../model/values/text-slice.js";
 import type { MapRule } from "../settings.js";
 import type { ColumnList } from "./source-columns.js";
 
@@ -39,9 +40,9 @@ export class ColumnChoice {
   }
 
   /** The JSON text of an image as it is staged. */
-  imageText(image: SentImage): string {
-    if (typeof image === "string" && this.choices.length === 0) return image;
-    return stringifyExact(this.image(parsedImage(image)));
+  imageText(image: SentImage): TextSlice {
+    if (image instanceof TextSlice && this.choices.length === 0) return image;
+    return TextSlice.ofJson(stringifyExact(this.image(parsedImage(image))));
   }
 
   image(image: Image): Image {

@@ -1,5 +1,5 @@
+import { isUtf8 } from "node:buffer";
 import { isKind, type StagemergeError } from "../../model/errors.js";
-import { utf8Text } from "../../model/values/text.js";
 import { isValueObject, type Value } from "../../model/values/value.js";
 import { badRecord } from "../decode/fields.js";
 import { parseRecord } from "../decode/parse-record.js";
@@ -16,13 +16,12 @@ export function itemsOf(message: Buffer): Item[] {
 }
 
 function parse(bytes: Buffer): Item {
-  const text = utf8Text(bytes);
-  if (text === undefined) return { text: bytes.toString(), fault: badRecord("the record is not valid UTF-8") };
+  if (!isUtf8(bytes)) return { text: bytes.toString(), fault: badRecord("the record is not valid UTF-8") };
   try {
-    return { value: parseRecord(text) };
+    return { value: parseRecord(bytes) };
   } catch (error) {
     if (!isKind(error, "input")) throw error;
-    return { text, fault: error };
+    return { text: bytes.toString(), fault: error };
   }
 }
 

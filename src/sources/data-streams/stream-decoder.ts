@@ -78,7 +78,7 @@ export class StreamDecoder {
   /** The stream does not flag a LOB that it has truncated, so only the size gives it away. */
   private truncatedLobError({ table, after }: Change): StagemergeError | undefined {
     const { lobLimit, map } = this.options;
-    for (const [column, value] of Object.entries(parsedImage(after ?? {}))) {
+    for (const [column, value] of Object.entries(parsedImage(after))) {
       if (typeof value !== "string" || !hasLimitSize(value, lobLimit)) continue;
       if (map.route(table)?.columns.nameOf(column) === undefined) continue;
       return badRecord(

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Dialect, Image, Shape, SourceType } from "../../model/change.js";
+import type { Dialect, Shape, SourceType } from "../../model/change.js";
 import { MAX_PRECISION, nearestDecimal } from "../../model/column.js";
 import { type Convert, decimal, type FieldType, LOGICAL_TYPES } from "../../model/types/logical-types.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
@@ -10,6 +10,7 @@ import { lossyColumns } from "./lossy-columns.js";
 import type { MetaColumns } from "./meta-columns.js";
 import { declaredScale, propagatedType } from "./propagated-types.js";
 import { namesSavedMessage } from "./saved-messages.js";
+import type { ImageEdit } from "./scanned-image.js";
 import { isAddedField } from "./unwrapped.js";
 
 /** What a Kafka Connect schema says about a table's columns. */
@@ -18,8 +19,13 @@ export interface RowSchema {
   /** Kafka Connect and Avro write every field of a struct, so a null may be a column that GoldenGate did not send. */
   nullMayBeMissing: boolean;
   lossyColumns: Partial<Record<Dialect, string[]>>;
-  /** Replaces the values of logical types by plain ones, in place. */
-  decode(image: Image | undefined, dialect?: Dialect): void;
+  /** Replaces the values of logical types by plain ones. */
+  logicalTypes: LogicalTypes;
+}
+
+interface LogicalTypes extends ImageEdit {
+  concerns(name: string): boolean;
+  apply(name: string, value: Value, dialect?: Dialect): Value;
 }
 
 /** The name of a struct whose values leave missing columns out. */
@@ -39,12 +45,15 @@ const PLAIN_TYPES = new Map<Value | undefined, SourceType>([
   ["bytes", "binary"],
 ]);
 
-/** The size limit of a cache whose keys are the texts of schemas. */
-export const SCHEMA_CACHE_SIZE = { maxSize: 32 * 2 ** 20, sizeCalculation: (_: unknown, text: string) => text.length };
+/** The size limit of a cache of schemas. */
+export const SCHEMA_CACHE_BYTES = 32 * 2 ** 20;
 
 /** Reads the schemas of envelopes, giving one object for equal columns. */
 export class RowSchemas {
-  private readonly known = new LRUCache<string, RowSchema>(SCHEMA_CACHE_SIZE);
+  private readonly known = new LRUCache<string, RowSchema>({
+    maxSize: SCHEMA_CACHE_BYTES,
+    sizeCalculation: (_, id) => id.length,
+  });
 
   constructor(
     private readonly templates: MetaColumns[],
@@ -79,18 +88,21 @@ export class RowSchemas {
 
 function rowSchema(fields: ValueObject[], format: FormatSettings, nullMayBeMissing: boolean): RowSchema {
   const columns = namedTypes(fields, format);
-  const logical = columns.filter(({ convert }) => convert);
+  const converters = new Map(columns.flatMap(({ name, convert }) => (convert ? [[name, convert]] : [])));
   return {
     shape: { types: columns.map(({ name, type }) => [name, type]) },
     nullMayBeMissing,
     lossyColumns: lossyColumns(fields),
-    decode(image, dialect) {
-      const invalid = image && convertMembers(image, logical, dialect);
-      if (invalid !== undefined) {
+    logicalTypes: {
+      concerns: (name) => converters.has(name),
+      apply(name, value, dialect) {
+        const convert = converters.get(name);
+        const plain = convert ? convert(value, dialect) : value;
+        if (plain !== undefined) return plain;
         throw badRecord(
-          `the value of column ${JSON.stringify(invalid)} is not of the type that the record's schema states`,
+          `the value of column ${JSON.stringify(name)} is not of the type that the record's schema states`,
         );
-      }
+      },
     },
   };
 }
@@ -146,17 +158,14 @@ function convertedItems(value: Value, convert: Convert): Value | undefined {
   return items.every((item) => item !== undefined) ? items : undefined;
 }
 
-function convertedObject(value: Value, members: NamedType[]): Value | undefined {
-  return isValueObject(value) && convertMembers(value, members) === undefined ? value : undefined;
-}
-
-/** Converts in place. Returns the name of the first member that is not of its type. */
-function convertMembers(object: ValueObject, members: NamedType[], dialect?: Dialect): string | undefined {
+/** Converts in place. Undefined if a member is not of its type. */
+function convertedObject(object: Value, members: NamedType[]): Value | undefined {
+  if (!isValueObject(object)) return undefined;
   for (const { name, convert } of members) {
     if (!Object.hasOwn(object, name) || object[name] === null) continue;
-    const plain = convert?.(object[name] as Value, dialect);
-    if (plain === undefined) return name;
+    const plain = convert?.(object[name] as Value);
+    if (plain === undefined) return undefined;
     object[name] = plain;
   }
-  return undefined;
+  return object;
 }

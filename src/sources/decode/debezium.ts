@@ -1,14 +1,16 @@
-import type { Change, Image, InitialSnapshotRow, Operation } from "../../model/change.js";
+import type { Change, Dialect, InitialSnapshotRow, Operation } from "../../model/change.js";
 import { ALL_TABLES, type SourceTable } from "../../model/table-name.js";
 import { variableScaleDecimal } from "../../model/types/logical-types.js";
 import { structuredTime } from "../../model/types/structured-times.js";
+import { Kind } from "../../model/values/json-scanner.js";
 import { isValueObject, textOf, type Value, type ValueObject } from "../../model/values/value.js";
 import type { RowSchema } from "./connect-schema.js";
 import { type Connector, connectorOf } from "./connectors.js";
 import { describedColumns } from "./described-columns.js";
 import { badRecord, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
+import { editImage, type ImageEdit, type ScannedImages } from "./scanned-image.js";
 import { parseSourceTable } from "./table-names.js";
-import { isUnavailable } from "./unavailable.js";
+import { isUnavailable, mayBeUnavailable } from "./unavailable.js";
 
 const OPERATIONS = new Map<Value | undefined, Operation>([
   ["c", "insert"],
@@ -29,7 +31,7 @@ const INITIAL_SNAPSHOT = new Set<Value | undefined>([
 ]);
 
 /** Decodes an event that has `op`. */
-export function decodeDataChange(event: ValueObject, schema: RowSchema | undefined): Change[] {
+export function decodeDataChange(event: ValueObject, schema: RowSchema | undefined, scanned?: ScannedImages): Change[] {
   if (event.op === "m") return [];
   const source = sourceOf(event);
   const operation = OPERATIONS.get(event.op);
@@ -48,8 +50,9 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
 
-  change.before = plainImage(change, event.before, "before", schema, connector);
-  change.after = plainImage(change, event.after, "after", schema, connector);
+  const edit = new PlainValues(change, schema, connector.dialect);
+  change.before = editImage(scanned?.before ?? imageOf(event.before, "before"), edit);
+  change.after = editImage(scanned?.after ?? imageOf(event.after, "after"), edit);
   // Elsewhere an insert with placeholders is half of a key change. For those, Oracle's connector reads captured LOBs.
   if (change.unsentColumns) change.lacksLobs = operation === "insert" && connector.dialect === "oracle";
   const needed = operation === "delete" ? "before" : "after";
@@ -174,6 +177,8 @@ function changeAt(
     shape: undefined,
     untypedFrom: undefined,
     lossyColumns: undefined,
+    unsentColumns: undefined,
+    lacksLobs: undefined,
   };
 }
 
@@ -189,23 +194,25 @@ function micros(value: Value | undefined, perUnit: number): number | undefined {
   return time > 0 ? time : undefined;
 }
 
-/** Decodes an image, and moves the names of its placeholders to the change's `unsentColumns`. */
-function plainImage(
-  change: Change,
-  value: Value | undefined,
-  field: string,
-  schema: RowSchema | undefined,
-  { dialect }: Connector,
-): Image | undefined {
-  const image = imageOf(value, field);
-  for (const name in image) {
-    const cell = image[name] as Value;
-    if (isUnavailable(cell)) {
-      delete image[name];
-      change.unsentColumns = [...(change.unsentColumns ?? []), name];
-    } else if (!schema && isValueObject(cell))
-      image[name] = variableScaleDecimal(cell) ?? structuredTime(cell, dialect) ?? cell;
+/** Decodes an image's values, and moves the names of its placeholders to the change's `unsentColumns`. */
+class PlainValues implements ImageEdit {
+  constructor(
+    private readonly change: Change,
+    private readonly schema: RowSchema | undefined,
+    private readonly dialect: Dialect,
+  ) {}
+
+  concerns(name: string, kind: number, length: number): boolean {
+    return kind === Kind.object || mayBeUnavailable(kind, length) || this.schema?.logicalTypes.concerns(name) === true;
   }
-  schema?.decode(image, dialect);
-  return imageOf(image, field);
+
+  apply(name: string, value: Value): Value | undefined {
+    const { change, schema, dialect } = this;
+    if (isUnavailable(value)) {
+      change.unsentColumns = [...(change.unsentColumns ?? []), name];
+      return undefined;
+    }
+    if (schema) return schema.logicalTypes.apply(name, value, dialect);
+    return isValueObject(value) ? (variableScaleDecimal(value) ?? structuredTime(value, dialect) ?? value) : value;
+  }
 }

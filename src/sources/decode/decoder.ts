@@ -1,20 +1,20 @@
-import { type Change, parsedImage, type SentImage } from "../../model/change.js";
+import { type Change, columnNames } from "../../model/change.js";
 import { isKind, type StagemergeError } from "../../model/errors.js";
-import type { SourceRecord } from "../../model/source.js";
+import type { RecordText, SourceRecord } from "../../model/source.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
+import { TextSlice } from "../../model/values/text-slice.js";
 import { isValueObject, type ValueObject } from "../../model/values/value.js";
 import type { FormatSettings } from "../../settings/format-settings.js";
 import { fromAvroJson, isAvroJson } from "./avro-json.js";
 import type { RowSchema } from "./connect-schema.js";
 import { decodeDataChange, decodeSchemaChange } from "./debezium.js";
 import { type DumpLine, splitDumpLine } from "./dump-lines.js";
-import { Envelopes } from "./envelopes.js";
+import { Envelopes, type Opened, wholePayload } from "./envelopes.js";
 import { badRecord } from "./fields.js";
 import { GoldenGateModels } from "./goldengate-models.js";
 import { MessageKeys } from "./message-keys.js";
 import { MetaColumns } from "./meta-columns.js";
 import { splitRecords } from "./record-bounds.js";
-import { RecordPatterns } from "./record-patterns.js";
 import { decodeReleased } from "./released.js";
 import { openSavedMessage } from "./saved-messages.js";
 import { isUnwrapped, wrapAgain } from "./unwrapped.js";
@@ -24,9 +24,9 @@ export const MAX_COLUMNS = 10_000;
 /** A record shorter than this cannot have too many columns, since each takes at least `"a":0,`. */
 const SHORTEST_TOO_WIDE = MAX_COLUMNS * 6;
 
-export interface Decoder {
+export interface Decoder extends Pick<Envelopes, "endOf"> {
   /** Decodes one JSON record of any known format, or a line with its key. A bad record gets a `fault`, not a throw. */
-  decode(text: string, place: string): SourceRecord;
+  decode(text: RecordText, place: string): SourceRecord;
 }
 
 /** `timeZone` is the zone of GoldenGate's commit times, which state none. */
@@ -38,7 +38,6 @@ class JsonDecoder implements Decoder {
   private readonly templates: MetaColumns[];
   private readonly envelopes: Envelopes;
   private readonly goldenGate: GoldenGateModels;
-  private readonly patterns = new RecordPatterns();
   private readonly keys = new MessageKeys();
   /** Whether the last record came after a key. This only decides which form is tried first. */
   private isDump = false;
@@ -52,29 +51,27 @@ class JsonDecoder implements Decoder {
     this.goldenGate = new GoldenGateModels(timeZone, format);
   }
 
-  decode(text: string, place: string): SourceRecord {
+  endOf(bytes: Buffer, start: number): ReturnType<Envelopes["endOf"]> {
+    return this.envelopes.endOf(bytes, start);
+  }
+
+  decode(text: RecordText, place: string): SourceRecord {
     try {
-      return { place, text, changes: this.decodeByPattern(text) ?? this.decodeByParsing(text) };
+      return { place, text, changes: this.decodeLine(text), fault: undefined };
     } catch (error) {
       if (!isKind(error, "input")) throw error;
       return { place, text, changes: [], fault: error };
     }
   }
 
-  private decodeByPattern(text: string): Change[] | undefined {
-    const record = this.patterns.match(text);
-    const meta = record && this.templateOf(record.metadata);
-    return meta && [this.goldenGate.decodeMatched(record, meta)];
-  }
-
   /** A line with a key is never valid JSON, so ordinary records need not be searched for one. */
-  private decodeByParsing(text: string): Change[] {
-    let line = this.isDump ? splitDumpLine(text) : undefined;
+  private decodeLine(text: RecordText): Change[] {
+    let line = this.isDump ? splitDumpLine(String(text)) : undefined;
     this.isDump = false;
     try {
       if (!line) return this.decodeJson(text);
     } catch (error) {
-      line = isKind(error, "input") ? splitDumpLine(text) : undefined;
+      line = isKind(error, "input") ? splitDumpLine(String(text)) : undefined;
       if (!line) throw error;
     }
     this.isDump = true;
@@ -100,15 +97,21 @@ class JsonDecoder implements Decoder {
     return changes;
   }
 
-  private decodeJson(text: string): Change[] {
-    const { payload, schema } = this.envelopes.open(text);
+  private decodeJson(text: RecordText): Change[] {
+    const changes = this.decodeOpened(this.envelopes.open(typeof text === "string" ? TextSlice.ofJson(text) : text));
+    if (text.length > SHORTEST_TOO_WIDE) changes.forEach(limitColumns);
+    return changes;
+  }
+
+  private decodeOpened(opened: Opened): Change[] {
+    const { payload, schema } = opened;
     if (payload === null) return [];
     if (!isValueObject(payload)) throw unknownFormat();
     const meta = this.templateOf(payload);
-    const changes = meta ? [this.goldenGate.decode(payload, meta, schema)] : this.decodeOther(payload, schema);
-    if (text.length > SHORTEST_TOO_WIDE) changes.forEach(limitColumns);
-    if (meta && !schema) this.patterns.learn(text, payload);
-    return changes;
+    if (meta) return [this.goldenGate.decode(payload, meta, schema, opened)];
+    const isWholeEvent =
+      payload.op !== undefined && payload.released === undefined && !isUnwrapped(payload) && !isAvroJson(payload);
+    return isWholeEvent ? decodeDataChange(payload, schema, opened) : this.decodeOther(wholePayload(opened), schema);
   }
 
   /** Undefined unless the record is GoldenGate's. A template may call the operation "op", as Debezium does. */
@@ -165,8 +168,7 @@ function carriesNoChange(record: ValueObject): boolean {
 }
 
 function limitColumns({ before, after }: Change): void {
-  const width = (image: SentImage = {}): number => Object.keys(parsedImage(image)).length;
-  const columns = Math.max(width(before), width(after));
+  const columns = Math.max(columnNames(before).length, columnNames(after).length);
   if (columns <= MAX_COLUMNS) return;
   throw badRecord(
     `the record has ${columns} columns, and the limit is ${MAX_COLUMNS}`,

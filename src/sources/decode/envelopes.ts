@@ -1,65 +1,138 @@
 import { LRUCache } from "lru-cache";
-import { isKind } from "../../model/errors.js";
-import { isValueObject, type Value, type ValueObject } from "../../model/values/value.js";
+import { setMember, valueAt } from "../../model/values/exact-json.js";
+import { JsonScanner, JsonSyntaxError, Kind, ROOT, type Token } from "../../model/values/json-scanner.js";
+import { asBuffer } from "../../model/values/text.js";
+import type { TextSlice } from "../../model/values/text-slice.js";
+import type { Value, ValueObject } from "../../model/values/value.js";
 import type { FormatSettings } from "../../settings/format-settings.js";
-import { type RowSchema, RowSchemas, SCHEMA_CACHE_SIZE } from "./connect-schema.js";
+import { type RowSchema, RowSchemas, SCHEMA_CACHE_BYTES } from "./connect-schema.js";
 import type { MetaColumns } from "./meta-columns.js";
-import { parseRecord } from "./parse-record.js";
+import { scanRecord } from "./parse-record.js";
+import { ScannedImage, type ScannedImages } from "./scanned-image.js";
 
-interface Opened {
+/** A record outside its envelope. Images that have columns are not in the payload, so that they need not be parsed. */
+export interface Opened extends ScannedImages {
   payload: Value;
-  schema?: RowSchema;
+  schema: RowSchema | undefined;
 }
 
-const SCHEMA_FIRST = '{"schema":';
-const PAYLOAD_NEXT = ',"payload":';
+/** The bytes of an envelope up to its payload, and the schema among them. */
+interface Head {
+  bytes: Buffer;
+  schema: RowSchema | undefined;
+}
 
-/** Parses records, and takes them out of Kafka Connect's `{"schema":...,"payload":...}` if they are in it. */
+const SCHEMA_FIRST = Buffer.from('{"schema":');
+const PAYLOAD_NEXT = Buffer.from(',"payload":');
+const CLOSING_BRACE = 0x7d;
+
+/** Tables that differ only in their names, such as those of tenants, have heads of one length. */
+const HEADS_OF_ONE_LENGTH = 8;
+
+/** Scans records, and takes them out of Kafka Connect's `{"schema":...,"payload":...}` if they are in it. */
 export class Envelopes {
+  private readonly scanner = new JsonScanner();
   private readonly schemas: RowSchemas;
-  /** Schemas are cached by their text, which is most of a record and so need not be parsed again. */
-  private readonly heads = new LRUCache<string, { schema?: RowSchema }>(SCHEMA_CACHE_SIZE);
+  /** A schema is most of a record, so one that was read before is only compared. */
+  private readonly heads = new LRUCache<string, Head>({
+    maxSize: SCHEMA_CACHE_BYTES,
+    sizeCalculation: ({ bytes }) => 2 * bytes.length,
+  });
+  private readonly recentHeads = new LRUCache<number, Head[]>({ max: 256 });
+  private longestHead = 0;
+  /** The record that `endOf` has scanned, and its head if that was known. Only the payload was scanned then. */
+  private scanned: { bytes: Buffer; start: number; end: number; head: Head | undefined } | undefined;
 
   constructor(templates: MetaColumns[] = [], format: FormatSettings = {}) {
     this.schemas = new RowSchemas(templates, format);
   }
 
-  open(text: string): Opened {
-    return this.openByHead(text) ?? this.openWhole(text);
-  }
-
-  private openWhole(text: string): Opened {
-    const record = parseRecord(text);
-    if (!isEnvelope(record)) return { payload: record };
-    return { payload: record.payload as Value, schema: this.schemas.of(record.schema) };
-  }
-
-  /** Undefined unless the text is an envelope as Kafka Connect prints it, and both halves are valid by themselves. */
-  private openByHead(text: string): Opened | undefined {
-    if (!text.startsWith(SCHEMA_FIRST) || !text.endsWith("}")) return undefined;
-    const headEnd = text.indexOf(PAYLOAD_NEXT);
-    if (headEnd < 0) return undefined;
+  /** Where the JSON at `start` ends. If that very text is opened next, it is not scanned again. */
+  endOf(bytes: Buffer, start: number): number | "unfinished" | "broken" {
+    const { scanner } = this;
+    this.scanned = undefined;
     try {
-      const { schema } = this.readHead(text.slice(SCHEMA_FIRST.length, headEnd));
-      return { payload: parseRecord(text.slice(headEnd + PAYLOAD_NEXT.length, -1)), schema };
+      let head = this.knownHead(bytes, start);
+      let end = head ? scanner.scan(bytes, start + head.bytes.length) + 1 : 0;
+      if (!head || bytes[end - 1] !== CLOSING_BRACE) {
+        head = undefined;
+        end = scanner.scan(bytes, start);
+      }
+      if (scanner.hasLoneSurrogate) return "broken";
+      this.scanned = { bytes, start, end, head };
+      return end;
     } catch (error) {
-      if (isKind(error, "input")) return undefined;
-      throw error;
+      if (!(error instanceof SyntaxError)) throw error;
+      return error instanceof JsonSyntaxError && error.at >= bytes.length ? "unfinished" : "broken";
     }
   }
 
-  private readHead(text: string): { schema?: RowSchema } {
-    let head = this.heads.get(text);
-    if (!head) {
-      head = { schema: this.schemas.of(parseRecord(text)) };
-      // The key is a copy, since a slice would keep the whole of its record in memory.
-      this.heads.set(structuredClone(text), head);
+  open(text: TextSlice): Opened {
+    const { bytes, start, end } = text;
+    const isScanned = this.scanned?.bytes === bytes && this.scanned.start === start && this.scanned.end === end;
+    if (!isScanned) {
+      const whole = asBuffer(text.view());
+      if (this.endOf(whole, 0) !== whole.length) {
+        this.scanned = undefined;
+        scanRecord(this.scanner, whole);
+      }
     }
+    const head = this.scanned?.head;
+    return head ? this.payloadAt(ROOT, head.schema) : this.openScanned();
+  }
+
+  private openScanned(): Opened {
+    const { scanner } = this;
+    let schemaToken: Token | undefined;
+    let payloadToken: Token | undefined;
+    const end = scanner.kind(ROOT) === Kind.object ? scanner.next(ROOT) : ROOT;
+    for (let member = ROOT + 1; member < end; member = scanner.next(member)) {
+      const name = scanner.nameOf(member).text;
+      if (name === "schema") schemaToken = member;
+      else if (name === "payload") payloadToken = member;
+      else return this.payloadAt(ROOT, undefined);
+    }
+    if (payloadToken === undefined) return this.payloadAt(ROOT, undefined);
+    const schema = schemaToken === undefined ? undefined : this.schemas.of(valueAt(scanner, schemaToken));
+    if (schemaToken === ROOT + 1) {
+      const bytes = Buffer.from(scanner.bytes.subarray(scanner.start(ROOT), scanner.start(payloadToken)));
+      this.heads.set(bytes.toString("latin1"), { bytes, schema });
+      this.longestHead = Math.max(this.longestHead, bytes.length);
+    }
+    return this.payloadAt(payloadToken, schema);
+  }
+
+  private payloadAt(token: Token, schema: RowSchema | undefined): Opened {
+    const { scanner } = this;
+    const payload: ValueObject = {};
+    const opened: Opened = { payload, schema, before: undefined, after: undefined };
+    if (scanner.kind(token) !== Kind.object) return { ...opened, payload: valueAt(scanner, token) };
+    for (let member = token + 1, end = scanner.next(token); member < end; member = scanner.next(member)) {
+      const name = scanner.nameOf(member).text;
+      const hasColumns = scanner.kind(member) === Kind.object && scanner.next(member) > member + 1;
+      if (hasColumns && name === "before") opened.before = new ScannedImage(scanner, member);
+      else if (hasColumns && name === "after") opened.after = new ScannedImage(scanner, member);
+      else setMember(payload, name, valueAt(scanner, member));
+    }
+    return opened;
+  }
+
+  private knownHead(bytes: Buffer, start: number): Head | undefined {
+    if (this.longestHead === 0 || SCHEMA_FIRST.some((byte, index) => bytes[start + index] !== byte)) return undefined;
+    const ahead = bytes.subarray(start, start + this.longestHead);
+    const next = ahead.indexOf(PAYLOAD_NEXT);
+    if (next < 0) return undefined;
+    const length = next + PAYLOAD_NEXT.length;
+    const recent = this.recentHeads.get(length) ?? [];
+    const found = recent.find((head) => head.bytes.compare(ahead, 0, length) === 0);
+    if (found) return found;
+    const head = this.heads.get(ahead.toString("latin1", 0, length));
+    if (head) this.recentHeads.set(length, [head, ...recent].slice(0, HEADS_OF_ONE_LENGTH));
     return head;
   }
 }
 
-function isEnvelope(record: Value): record is ValueObject {
-  if (!isValueObject(record) || record.payload === undefined) return false;
-  return Object.keys(record).every((name) => name === "schema" || name === "payload");
+/** The payload with its images parsed, for the forms of record that have more to be done to them. */
+export function wholePayload({ payload, before, after }: Opened): ValueObject {
+  return Object.assign(payload as ValueObject, before && { before: before.parse() }, after && { after: after.parse() });
 }

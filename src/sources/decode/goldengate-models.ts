@@ -5,7 +5,7 @@ import type { RowSchema } from "./connect-schema.js";
 import { badRecord } from "./fields.js";
 import { GoldenGateDecoder, operationOf } from "./goldengate.js";
 import { MetaColumns } from "./meta-columns.js";
-import type { MatchedRecord } from "./record-patterns.js";
+import type { ScannedImages } from "./scanned-image.js";
 
 const LOG_EVERY_COLUMN =
   "Have the source log every column (ADD TRANDATA ... ALLCOLS, and NOCOMPRESSUPDATES in the Extract, with FETCHCOLS " +
@@ -31,17 +31,13 @@ export class GoldenGateModels {
     this.operationKeys = new Map(Object.entries({ I, U, D, T }).flatMap(([usual, key]) => (key ? [[key, usual]] : [])));
   }
 
-  decode(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined): Change {
-    const hasImages = record.before !== undefined || record.after !== undefined;
+  decode(record: ValueObject, meta: MetaColumns, schema: RowSchema | undefined, scanned?: ScannedImages): Change {
+    const hasImages = scanned?.before || scanned?.after || record.before !== undefined || record.after !== undefined;
     const row = hasImages ? undefined : this.decodeRow(record, meta, schema);
-    const change = row ?? this.decoder.decode(this.withUsualNames(record, meta), schema);
+    const change = row ?? this.decoder.decode(this.withUsualNames(record, meta), schema, scanned);
     if (change.operation === "update" && schema?.nullMayBeMissing && !this.format.fullImages)
-      refuseNulls(parsedImage(change.after ?? {}));
+      refuseNulls(parsedImage(change.after));
     return change;
-  }
-
-  decodeMatched(record: MatchedRecord, meta: MetaColumns): Change {
-    return this.decoder.decode(this.withUsualNames(record.metadata, meta), undefined, record);
   }
 
   private withUsualNames(record: ValueObject, meta: MetaColumns): ValueObject {

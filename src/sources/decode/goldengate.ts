@@ -6,7 +6,7 @@ import { textOf, type Value, type ValueObject } from "../../model/values/value.j
 import { CommitClock } from "./commit-clock.js";
 import type { RowSchema } from "./connect-schema.js";
 import { badRecord, imageOf, keysOf, shown, wholeNumber } from "./fields.js";
-import type { ImageTexts } from "./record-patterns.js";
+import { editImage, type ScannedImages } from "./scanned-image.js";
 import { Shapes } from "./shapes.js";
 import { parseSourceTable } from "./table-names.js";
 
@@ -55,14 +55,13 @@ export class GoldenGateDecoder {
     this.clock = new CommitClock(timeZone);
   }
 
-  /** For a record that a pattern matched, `record` holds only the metadata, and `matched` holds the images. */
-  decode(record: ValueObject, schema: RowSchema | undefined, matched?: ImageTexts): TransactionChange {
+  decode(record: ValueObject, schema: RowSchema | undefined, scanned?: ScannedImages): TransactionChange {
     const operation = operationOf(record.op_type);
     if (typeof record.table !== "string") throw badRecord('the GoldenGate record has no "table"', ASK_FOR_METADATA);
     const hasRow = operation !== "truncate" && operation !== "ddl";
     const place = PLACES_IN_TRANSACTION.get(textOf(record.txind)?.toUpperCase());
-    const before = hasRow ? imageOf(record.before, "before") : undefined;
-    const after = hasRow ? imageOf(record.after, "after") : undefined;
+    const before = hasRow ? (scanned?.before ?? imageOf(record.before, "before")) : undefined;
+    const after = hasRow ? (scanned?.after ?? imageOf(record.after, "after")) : undefined;
     const change: TransactionChange = {
       table: this.tables.get(record.table) ?? this.tables.memo(record.table),
       operation,
@@ -74,14 +73,12 @@ export class GoldenGateDecoder {
       hasCommitScn: true,
       beginsTransaction: place?.begins,
       endsTransaction: place?.ends,
-      before: hasRow && matched ? matched.before : before,
-      after: hasRow && matched ? matched.after : after,
+      before: editImage(before, schema?.logicalTypes),
+      after: editImage(after, schema?.logicalTypes),
       shape: this.shapes.withKeys(keysOf(record.primary_keys, "primary_keys"), schema?.shape),
     };
     if (hasRow) requireImage(change);
     if (operation === "ddl") change.ddl = { statement: statementOf(record), dialect: "oracle", fromDebezium: false };
-    schema?.decode(before);
-    schema?.decode(after);
     return change;
   }
 

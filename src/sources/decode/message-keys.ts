@@ -1,7 +1,8 @@
-import { type Change, parsedImage } from "../../model/change.js";
+import { type Change, columnNames } from "../../model/change.js";
 import { isKind } from "../../model/errors.js";
+import { TextSlice } from "../../model/values/text-slice.js";
 import { isValueObject } from "../../model/values/value.js";
-import { Envelopes } from "./envelopes.js";
+import { Envelopes, wholePayload } from "./envelopes.js";
 import { Shapes } from "./shapes.js";
 
 /** Debezium's topic routing adds this to keys, to tell tables in one topic apart. */
@@ -14,11 +15,11 @@ export class MessageKeys {
 
   /** Sets the change's key columns from the message's key, if the change names none and the row has those columns. */
   nameKeys(change: Change, key: string): void {
-    const { before = {}, after = {}, shape } = change;
+    const { before, after, shape } = change;
     if (shape?.keys) return;
     const names = this.membersOf(key).filter((name) => name !== TABLE_IN_KEY);
-    const images = [after, before].map(parsedImage);
-    if (names.length > 0 && names.every((name) => images.some((image) => Object.hasOwn(image, name)))) {
+    const has = (name: string): boolean => columnNames(after).includes(name) || columnNames(before).includes(name);
+    if (names.length > 0 && names.every(has)) {
       change.shape = this.shapes.withKeys(names, shape);
     }
   }
@@ -28,8 +29,8 @@ export class MessageKeys {
     if (key.startsWith("Struct{")) return [...key.matchAll(/(?:^Struct\{|,)([^=,]+)=/g)].map(([, name]) => `${name}`);
     if (!key.startsWith("{")) return [];
     try {
-      const { payload } = this.envelopes.open(key);
-      return isValueObject(payload) ? Object.keys(payload) : [];
+      const opened = this.envelopes.open(TextSlice.ofJson(key));
+      return isValueObject(opened.payload) ? Object.keys(wholePayload(opened)) : [];
     } catch (error) {
       // GoldenGate's keys are values joined together, which may begin with any character.
       if (isKind(error, "input")) return [];

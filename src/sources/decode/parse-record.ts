@@ -1,8 +1,8 @@
-import { parseExact, RefusedJsonError } from "../../model/values/exact-json.js";
-import { isValueObject, type Value } from "../../model/values/value.js";
+import type { StagemergeError } from "../../model/errors.js";
+import { valueAt } from "../../model/values/exact-json.js";
+import { JsonScanner, JsonSyntaxError, RefusedJsonError, ROOT } from "../../model/values/json-scanner.js";
+import type { Value } from "../../model/values/value.js";
 import { badRecord } from "./fields.js";
-
-const ESCAPED_SURROGATE = /\\ud[89a-f]/i;
 
 const COMMON_MISTAKES: [RegExp, string][] = [
   [/\0/, "NUL characters, as in UTF-16"],
@@ -10,33 +10,31 @@ const COMMON_MISTAKES: [RegExp, string][] = [
   [/":\s*-?(?:NaN|Infinity)\s*[,}]/, "NaN or Infinity without quotes"],
 ];
 
-/** Parses a record's JSON. Unlike V8's own errors, the ones thrown here quote no value. */
-export function parseRecord(text: string): Value {
-  let value: Value;
+const shared = new JsonScanner();
+
+export function parseRecord(bytes: Buffer): Value {
+  scanRecord(shared, bytes);
+  return valueAt(shared, ROOT);
+}
+
+/** Scans UTF-8 that must be one record. The errors that it throws quote no value. */
+export function scanRecord(scanner: JsonScanner, bytes: Buffer): void {
   try {
-    value = parseExact(text);
+    scanner.scanWhole(bytes);
   } catch (error) {
     if (error instanceof RefusedJsonError) throw badRecord(`the record cannot be read: ${error.message}`);
-    if (!(error instanceof SyntaxError)) throw error;
-    throw badRecord(`the record is not valid JSON${whereAndWhy(text, error)}`);
+    throw error instanceof JsonSyntaxError ? notJson(bytes, error) : error;
   }
-  if (text.includes("\\") && ESCAPED_SURROGATE.test(text) && !isWellFormed(value)) {
-    throw badRecord(
-      "the record holds half of a Unicode character (a lone surrogate from \\ud800 to \\udfff), which UTF-8 cannot store",
-      "Fix the text in the record and in the source. It was probably truncated in the middle of a character.",
-    );
-  }
-  return value;
+  if (!scanner.hasLoneSurrogate) return;
+  throw badRecord(
+    "the record holds half of a Unicode character (a lone surrogate from \\ud800 to \\udfff), which UTF-8 cannot store",
+    "Fix the text in the record and in the source. It was probably truncated in the middle of a character.",
+  );
 }
 
-function whereAndWhy(text: string, { message }: SyntaxError): string {
-  const offset = / in JSON at position (\d+)(?: \(line \d+ column \d+\))?$/.exec(message)?.[1];
+function notJson(bytes: Buffer, { at }: JsonSyntaxError): StagemergeError {
+  const text = bytes.toString();
   const mistake = COMMON_MISTAKES.find(([pattern]) => pattern.test(text))?.[1];
-  return (offset ? ` at its character ${Number(offset) + 1}` : "") + (mistake ? `: it seems to have ${mistake}` : "");
-}
-
-function isWellFormed(value: Value): boolean {
-  if (typeof value === "string") return value.isWellFormed();
-  if (Array.isArray(value)) return value.every(isWellFormed);
-  return !isValueObject(value) || Object.entries(value).every(isWellFormed);
+  const where = `at its character ${bytes.toString("utf8", 0, at).length + 1}`;
+  return badRecord(`the record is not valid JSON ${where}${mistake ? `: it seems to have ${mistake}` : ""}`);
 }

@@ -1,6 +1,7 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { SourceRecord } from "../../model/source.js";
 import { EncodingError } from "../../model/values/text.js";
+import { TextSlice } from "../../model/values/text-slice.js";
 import { byMagic } from "./by-magic.js";
 import type { Decoder } from "./decoder.js";
 import { RecordSplitter } from "./record-splitter.js";
@@ -24,7 +25,7 @@ export function readRecords(
 /** The JSON records in a text that is at hand as a whole. */
 export function recordsInText(text: string, name: string, decoder: Decoder): SourceRecord[] {
   const splitter = new RecordSplitter(name, decoder);
-  return [...splitter.push(withLineFeeds(text)), ...splitter.end()];
+  return [...splitter.push(withLineFeeds(TextSlice.ofJson(text).bytes)), ...splitter.end()];
 }
 
 /** Avro has no lines, so a record's place is its number in the file. */
@@ -46,7 +47,7 @@ async function* readJson(
 ): AsyncIterable<SourceRecord[]> {
   const splitter = new RecordSplitter(name, decoder);
   try {
-    for await (const text of textChunks(input, name)) yield* unlessEmpty(splitter.push(text));
+    for await (const chunk of textChunks(input, name)) yield* unlessEmpty(splitter.push(chunk));
   } catch (error) {
     yield* unlessEmpty(splitter.flush());
     if (!(error instanceof EncodingError)) throw error;

@@ -1,4 +1,7 @@
-import { MAX_DEPTH } from "../../model/values/exact-json.js";
+// Finds where a record ends when the scanner cannot, since it is not valid JSON or not alone on its line. Only brackets,
+// quotes and layout count here, so a text may be UTF-8 that was read as one character for each byte.
+
+import { MAX_DEPTH } from "../../model/values/json-scanner.js";
 
 /** Why a record has no end: the text ran out first, it is no JSON object, or it is nested past the limit. */
 export type NoEnd = "unfinished" | "broken" | "too deep";
@@ -72,10 +75,10 @@ function charBefore(text: string, index: number): string {
   return text.charAt(at);
 }
 
-const NEXT_CHAR = /[ \t]*(?:,\s*)?(.?)/sy;
+const NEXT_CHAR = /[ \t]*(?:,[ \t\r\n]*)?(.?)/sy;
 
 /** Checks what follows a record, because one brace too many ends it early as valid JSON that lacks columns. */
-function confirmEnd(text: string, end: number, isLast: boolean): number | NoEnd {
+export function confirmEnd(text: string, end: number, isLast: boolean): number | NoEnd {
   NEXT_CHAR.lastIndex = end;
   const next = NEXT_CHAR.exec(text)?.[1];
   if (!next) return isLast ? end : "unfinished";
@@ -99,7 +102,7 @@ export interface Indents {
 export function nextRecordStart(text: string, start: number, indents: Indents): number | undefined {
   PRETTY_OPENING.lastIndex = start;
   const memberIndent = PRETTY_OPENING.exec(text)?.[1];
-  const firstChar = memberIndent === undefined ? '[^ \\t\\n"}\\],]' : "\\ufeff?[{[]";
+  const firstChar = memberIndent === undefined ? '[^ \\t\\n"}\\],]' : "(?:\\xef\\xbb\\xbf)?[{[]";
   const onNewLine = `\\n[ \\t]{0,${indents.record}}(?=${firstChar})`;
   const opening = new RegExp(`${onNewLine}|${openingAnywhere(memberIndent, indents)}${FIRST_NAME}`, "g");
   opening.lastIndex = start + 1;
@@ -112,16 +115,4 @@ function openingAnywhere(memberIndent: string | undefined, { record, line }: Ind
   const notAMembersValue = "\\{(?<!:\\s*(?:\\[\\s*)?\\{)";
   const beginsInsideARecord = line > record;
   return notAMembersValue + (beginsInsideARecord ? `\\n?[ \\t]{0,${line}}` : "\\s*");
-}
-
-const OPENING = /^\{\s*"\w{1,20}":/;
-const GUESS_LENGTH = 2 ** 16;
-
-/** Guesses where the record at `start` ends, assuming that the next one opens alike. A scan takes far longer. */
-export function likelyEnd(text: string, start: number): number | undefined {
-  const ahead = text.slice(start, start + GUESS_LENGTH);
-  const opening = OPENING.exec(ahead)?.[0];
-  let end = opening ? ahead.indexOf(opening, 1) : -1;
-  while (end > 0 && " \t\n,[]".includes(ahead.charAt(end - 1))) end--;
-  return ahead[end - 1] === "}" ? start + end : undefined;
 }

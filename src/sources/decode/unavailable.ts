@@ -1,3 +1,4 @@
+import { Kind } from "../../model/values/json-scanner.js";
 import { isValueObject, type Value } from "../../model/values/value.js";
 
 const PLACEHOLDER = "__debezium_unavailable_value";
@@ -13,6 +14,17 @@ const SPELLINGS = [
 
 /** The name-based (version 3) UUID of the placeholder's bytes. */
 const UUID = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
+
+const JSON_LENGTHS = SPELLINGS.map((text) => text.length + 2);
+
+/** An escape takes up to six bytes. */
+const LONGEST_ESCAPED = 6 * Math.max(...JSON_LENGTHS);
+
+/** Whether a string with this many bytes of JSON can be a placeholder. */
+export function mayBeUnavailable(kind: number, length: number): boolean {
+  if (length <= PLACEHOLDER.length) return false;
+  return kind === Kind.escapedText ? length <= LONGEST_ESCAPED : JSON_LENGTHS.includes(length);
+}
 
 /** Whether Debezium sent this in place of a LOB or TOAST value that did not change. */
 export function isUnavailable(value: Value | undefined): boolean {

@@ -1,10 +1,11 @@
 import { createHash, type Hash } from "node:crypto";
 import { sha256 } from "../../model/digest.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
-import type { SidecarFile } from "../../model/source.js";
+import type { RecordText, SidecarFile } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import { listJson, sortable } from "../../storage/stores/json.js";
 import type { Decoder } from "../decode/decoder.js";
+import { Envelopes } from "../decode/envelopes.js";
 import { readRecords } from "../decode/read-records.js";
 import { hasVanished } from "./find-files.js";
 import { type Rotation, uncompressed } from "./rotated-names.js";
@@ -35,8 +36,6 @@ export interface Fingerprint extends Pick<InputFile, "identity" | "modified"> {
   generation?: number;
 }
 
-const UNDECODED: Decoder = { decode: (text, place) => ({ text, place, changes: [] }) };
-
 /** Makes the fingerprints of one file as its records are taken. */
 export class Fingerprinter {
   private readonly hash: Hash = createHash("sha256");
@@ -51,9 +50,9 @@ export class Fingerprinter {
     public tracksPath: boolean,
   ) {}
 
-  take(text: string, routes: string[]): void {
+  take(text: RecordText, routes: string[]): void {
     if (this.count++ === 0) this.folder = folderFor(text);
-    this.hash.update(text);
+    this.hash.update(hashed(text));
     for (const route of routes) this.routes.add(route);
   }
 
@@ -119,7 +118,7 @@ export async function matchingFingerprints(
       for await (const { value } of listJson<Fingerprint>(store, folder)) candidates.push(value);
       candidates.sort((a, b) => a.count - b.count);
     }
-    hash.update(text);
+    hash.update(hashed(text));
     while (candidates[0]?.count === count) {
       const candidate = candidates.shift() as Fingerprint;
       if (candidate.digest !== hash.copy().digest("hex")) continue;
@@ -135,17 +134,26 @@ export async function matchingFingerprints(
 }
 
 /** An error that ends the file comes last, without a text. The real read throws it after staging what precedes it. */
-async function* undecodedRecords(file: InputFile): AsyncIterable<{ text?: string; fault?: StagemergeError }> {
+async function* undecodedRecords(file: InputFile): AsyncIterable<{ text?: RecordText; fault?: StagemergeError }> {
+  const envelopes = new Envelopes();
+  const splitOnly: Decoder = {
+    endOf: (bytes, start) => envelopes.endOf(bytes, start),
+    decode: (text, place) => ({ text, place, changes: [] }),
+  };
   try {
-    for await (const group of readRecords(file.open(), file.name, UNDECODED)) yield* group;
+    for await (const group of readRecords(file.open(), file.name, splitOnly)) yield* group;
   } catch (error) {
     if (!isKind(error, "input") || hasVanished(error)) throw error;
     yield { fault: error };
   }
 }
 
-function folderFor(firstRecord: string): string {
-  return `files/${sha256(firstRecord).slice(0, 32)}`;
+function hashed(text: RecordText): string | Uint8Array {
+  return typeof text === "string" ? text : text.view();
+}
+
+function folderFor(firstRecord: RecordText): string {
+  return `files/${sha256(hashed(firstRecord)).slice(0, 32)}`;
 }
 
 function folderOfPath(location: string): string {

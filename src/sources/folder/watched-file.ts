@@ -42,7 +42,7 @@ export class WatchedFile {
       return;
     }
     if (incomplete) this.unfinished = { record: incomplete };
-    if (offset.isBetweenRecords(incomplete?.text)) this.resumable = { file, offset, recognize };
+    if (offset.isBetweenRecords(incomplete?.text.toString())) this.resumable = { file, offset, recognize };
   }
 
   startOver(): void {
@@ -60,5 +60,5 @@ export class WatchedFile {
 
 /** More text cannot fix a finished line that does not begin as a record. */
 function mayBeIncomplete({ fault, text }: SourceRecord, offset: ReadOffset): boolean {
-  return fault !== undefined && (text === "" || text.startsWith("{") || !offset.endsLine);
+  return fault !== undefined && (text.length === 0 || String(text).startsWith("{") || !offset.endsLine);
 }

@@ -1,7 +1,9 @@
+import { isUtf8 } from "node:buffer";
 import { Readable } from "node:stream";
 import { isKind } from "../../model/errors.js";
 import type { SourceRecord } from "../../model/source.js";
 import { utf8Text } from "../../model/values/text.js";
+import { TextSlice } from "../../model/values/text-slice.js";
 import type { Decoder } from "../decode/decoder.js";
 import { badRecord } from "../decode/fields.js";
 import { MessageKeys } from "../decode/message-keys.js";
@@ -28,14 +30,13 @@ export class MessageDecoder {
   }
 
   private async recordsIn(value: Buffer, place: string): Promise<SourceRecord[]> {
-    const text = utf8Text(value);
-    const whole = text === undefined ? undefined : this.decoder.decode(text, place);
+    const whole = isUtf8(value) ? this.decoder.decode(new TextSlice(value), place) : undefined;
     if (whole && !whole.fault) return [whole];
     const records = await this.readLikeAFile(value, place);
-    const isNotJson = (record: SourceRecord): boolean => !!record.fault && !record.text.startsWith("{");
+    const isNotJson = (record: SourceRecord): boolean => !!record.fault && !String(record.text).startsWith("{");
     if (records && !(records.length > 0 && records.every(isNotJson))) return records;
     const error = badRecord("the message is not JSON in UTF-8", SEND_JSON);
-    return [{ place, text: text ?? value.toString(), changes: [], fault: error }];
+    return [{ place, text: value.toString(), changes: [], fault: error }];
   }
 
   /** Returns undefined on an error that would stop a file, since here reading can go on at the next message. */

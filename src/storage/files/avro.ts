@@ -2,7 +2,9 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import avsc, { type Schema } from "avsc";
 import { type Cell, type ColumnType, decimalOf } from "../../model/column.js";
+import { cellOf } from "../../model/raw-cell.js";
 import { toTwosComplement, toUnscaled } from "../../model/values/decimal.js";
+import { TextSlice } from "../../model/values/text-slice.js";
 import { dateDays, timestampMicros } from "../../model/values/time.js";
 import type { FileFormat } from "./file-format.js";
 
@@ -40,7 +42,7 @@ export const avro: FileFormat = {
       for (const row of rows) {
         const record: Record<string, unknown> = {};
         for (const [index, { name, encode }] of encodings.entries()) {
-          const cell = row[index];
+          const cell = cellOf(row[index]);
           record[name] = typeof cell === "string" ? encode(cell) : null;
         }
         yield record;
@@ -57,13 +59,16 @@ export const avro: FileFormat = {
   },
 
   async readText(bytes) {
-    const columns = new Map<string, Cell[]>();
+    const columns = new Map<string, (TextSlice | null)[]>();
     const decoder = new avsc.streams.BlockDecoder();
     decoder.on("metadata", ({ fields }: avsc.types.RecordType) => {
       for (const { name } of fields) columns.set(name, []);
     });
     decoder.on("data", (record: Record<string, Cell>) => {
-      for (const [name, cells] of columns) cells.push(record[name] ?? null);
+      for (const [name, cells] of columns) {
+        const cell = record[name];
+        cells.push(typeof cell === "string" ? new TextSlice(Buffer.from(cell)) : null);
+      }
     });
     await new Promise((resolve, reject) => decoder.on("end", resolve).on("error", reject).end(bytes));
     return columns;

@@ -1,8 +1,10 @@
-import type { Cell, Column } from "../../model/column.js";
+import type { Column } from "../../model/column.js";
+import type { RawCell } from "../../model/raw-cell.js";
 import type { FormatName } from "../../model/store.js";
+import type { TextSlice } from "../../model/values/text-slice.js";
 
 /** A cell for each column. An undefined cell is stored as NULL. */
-export type FileRow = readonly (Cell | undefined)[];
+export type FileRow = readonly (RawCell | undefined)[];
 
 export interface FileFormat {
   /**
@@ -11,7 +13,7 @@ export interface FileFormat {
    */
   write(columns: Column[], rows: Iterable<FileRow>): Promise<Uint8Array>;
   /** Reads a file of `string` columns, by column name. */
-  readText(bytes: Buffer): Promise<Map<string, Cell[]>>;
+  readText(bytes: Buffer): Promise<Map<string, (TextSlice | null)[]>>;
 }
 
 /** Loads a format's libraries on first use. */

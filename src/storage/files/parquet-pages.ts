@@ -1,5 +1,5 @@
 import { compress } from "snappy";
-import type { Cell } from "../../model/column.js";
+import type { RawCell } from "../../model/raw-cell.js";
 import { type Encoding, roomFor } from "./parquet-values.js";
 
 /** A data page of version 1: which rows are NULL, and then the other values. */
@@ -23,8 +23,8 @@ export class PageWriter {
 
   constructor(private readonly encoding: Encoding) {}
 
-  add(cell: Cell | undefined): void {
-    if (typeof cell === "string") {
+  add(cell: RawCell | undefined): void {
+    if (cell !== undefined && cell !== null) {
       const needed = this.length + roomFor(cell);
       if (needed > this.values.length) this.grow(needed);
       this.length = this.encoding.write(cell, this.values, this.length);

@@ -1,23 +1,31 @@
 import type { ParquetType, SchemaElement } from "hyparquet";
 import { type ColumnType, decimalOf } from "../../model/column.js";
+import { cellOf, type RawCell } from "../../model/raw-cell.js";
 import { smallUnscaled, toTwosComplement, toUnscaled } from "../../model/values/decimal.js";
-import { dateDays, smallMicros, timestampMicros } from "../../model/values/time.js";
+import { TextSlice } from "../../model/values/text-slice.js";
+import { timestampMicros } from "../../model/values/time.js";
+import { daysIn, microsIn } from "../../model/values/time-bytes.js";
 
 export type Element = Omit<SchemaElement, "name"> & { type: ParquetType };
+
+/** A cell that is not NULL. */
+type Present = NonNullable<RawCell>;
 
 /** Parquet's plain encoding of one type. A boolean gets a byte here, and a bit in the page. */
 export interface Encoding {
   element: Element;
   /** Writes a cell at `at`, and returns where the value ends. `bytes` must have `roomFor(cell)` free. */
-  write(cell: string, bytes: Buffer, at: number): number;
+  write(cell: Present, bytes: Buffer, at: number): number;
 }
 
 const WORD = 2 ** 32;
 const DECIMAL_BYTES = 16;
+const TIME_TEXT = 32;
 const LARGE_TEXT = 1 << 20;
 
 /** Enough bytes to encode a cell. Three for each UTF-16 unit always suffice, but are too many for a large value. */
-export function roomFor(cell: string): number {
+export function roomFor(cell: Present): number {
+  if (typeof cell !== "string") return DECIMAL_BYTES + (typeof cell === "number" ? TIME_TEXT : cell.length);
   return DECIMAL_BYTES + (cell.length < LARGE_TEXT ? cell.length * 3 : Buffer.byteLength(cell));
 }
 
@@ -41,23 +49,42 @@ export function encodingOf(type: ColumnType): Encoding {
     case "date":
       return {
         element: { type: "INT32", converted_type: "DATE" },
-        write: (cell, bytes, at) => writeWord(dateDays(cell), bytes, at),
+        write: (cell, bytes, at) => writeWord(daysIn(asciiOf(cell)) as number, bytes, at),
       };
     case "float":
-      return { element: { type: "FLOAT" }, write: (cell, bytes, at) => bytes.writeFloatLE(Number(cell), at) };
+      return { element: { type: "FLOAT" }, write: (cell, bytes, at) => bytes.writeFloatLE(Number(textOf(cell)), at) };
     case "double":
-      return { element: { type: "DOUBLE" }, write: (cell, bytes, at) => bytes.writeDoubleLE(Number(cell), at) };
+      return { element: { type: "DOUBLE" }, write: (cell, bytes, at) => bytes.writeDoubleLE(Number(textOf(cell)), at) };
     case "boolean":
       return {
         element: { type: "BOOLEAN" },
-        write: (cell, bytes, at) => bytes.writeUInt8(Number(cell === "true"), at),
+        write: (cell, bytes, at) => bytes.writeUInt8(Number((cell as string | TextSlice).length === "true".length), at),
       };
     default:
-      return { element: { type: "INT32" }, write: (cell, bytes, at) => writeWord(Number(cell), bytes, at) };
+      return {
+        element: { type: "INT32" },
+        write: (cell, bytes, at) => writeWord(smallUnscaled(asciiOf(cell), 0) as number, bytes, at),
+      };
   }
 }
 
-function writeText(cell: string, bytes: Buffer, at: number): number {
+function textOf(cell: Present): string {
+  return cellOf(cell) as string;
+}
+
+const scratch = Buffer.alloc(64);
+
+/** The text of a number or a time as bytes, which are valid until the next call. */
+function asciiOf(cell: Present): TextSlice {
+  if (typeof cell === "object") return cell;
+  const text = textOf(cell);
+  for (let at = 0; at < text.length; at++) scratch[at] = text.charCodeAt(at);
+  return new TextSlice(scratch, 0, text.length);
+}
+
+function writeText(value: Present, bytes: Buffer, at: number): number {
+  if (typeof value === "object") return value.copyTo(bytes, writeWord(value.length, bytes, at));
+  const cell = typeof value === "string" ? value : textOf(value);
   const start = at + 4;
   let length = 0;
   // A call into Node costs more than copying a few ASCII characters.
@@ -70,24 +97,24 @@ function writeText(cell: string, bytes: Buffer, at: number): number {
   return writeWord(length, bytes, at) + length;
 }
 
-function writeBase64(cell: string, bytes: Buffer, at: number): number {
-  const length = bytes.write(cell, at + 4, "base64");
+function writeBase64(cell: Present, bytes: Buffer, at: number): number {
+  const length = bytes.write(textOf(cell), at + 4, "base64");
   return writeWord(length, bytes, at) + length;
 }
 
-function writeBigint(cell: string, bytes: Buffer, at: number): number {
-  const small = smallUnscaled(cell, 0);
-  return small === undefined ? bytes.writeBigInt64LE(BigInt(cell), at) : writeLong(small, bytes, at);
+function writeBigint(cell: Present, bytes: Buffer, at: number): number {
+  const small = smallUnscaled(asciiOf(cell), 0);
+  return small === undefined ? bytes.writeBigInt64LE(BigInt(textOf(cell)), at) : writeLong(small, bytes, at);
 }
 
-function writeTimestamp(cell: string, bytes: Buffer, at: number): number {
-  const small = smallMicros(cell);
-  return small === undefined ? bytes.writeBigInt64LE(timestampMicros(cell), at) : writeLong(small, bytes, at);
+function writeTimestamp(cell: Present, bytes: Buffer, at: number): number {
+  const small = typeof cell === "number" ? cell : microsIn(asciiOf(cell), true);
+  return small === undefined ? bytes.writeBigInt64LE(timestampMicros(textOf(cell)), at) : writeLong(small, bytes, at);
 }
 
-function writeDecimal(cell: string, scale: number, bytes: Buffer, at: number): number {
-  const small = smallUnscaled(cell, scale);
-  if (small === undefined) return at + toTwosComplement(toUnscaled(cell, scale), DECIMAL_BYTES).copy(bytes, at);
+function writeDecimal(cell: Present, scale: number, bytes: Buffer, at: number): number {
+  const small = smallUnscaled(asciiOf(cell), scale);
+  if (small === undefined) return at + toTwosComplement(toUnscaled(textOf(cell), scale), DECIMAL_BYTES).copy(bytes, at);
   const sign = small < 0 ? -1 : 0;
   const high = writeWord(sign, bytes, writeWord(sign, bytes, at));
   return bytes.writeUInt32BE(small >>> 0, bytes.writeInt32BE(Math.floor(small / WORD), high));

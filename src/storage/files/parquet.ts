@@ -2,7 +2,8 @@ import { type ColumnChunk, parquetMetadata, parquetRead, type RowGroup, type Sch
 import { ByteWriter } from "hyparquet-writer";
 import { writePageHeader } from "hyparquet-writer/src/datapage.js";
 import { writeMetadata } from "hyparquet-writer/src/metadata.js";
-import type { Cell, Column } from "../../model/column.js";
+import type { Column } from "../../model/column.js";
+import { TextSlice } from "../../model/values/text-slice.js";
 import type { FileFormat, FileRow } from "./file-format.js";
 import { type Page, PageWriter } from "./parquet-pages.js";
 import { encodingOf } from "./parquet-values.js";
@@ -25,15 +26,19 @@ export const parquet: FileFormat = {
     const file = new Uint8Array(bytes).buffer;
     const metadata = parquetMetadata(file);
     const rowCount = Number(metadata.num_rows);
-    const columns = new Map(metadata.schema.slice(1).map(({ name }) => [name, new Array<Cell>(rowCount)]));
+    const columns = new Map(metadata.schema.slice(1).map(({ name }) => [name, new Array<TextSlice | null>(rowCount)]));
+    let page = Buffer.alloc(0);
+    const inPage = ({ buffer, byteOffset, length }: Uint8Array): TextSlice => {
+      if (buffer !== page.buffer) page = Buffer.from(buffer as ArrayBuffer);
+      return new TextSlice(page, byteOffset, byteOffset + length);
+    };
     await parquetRead({
       file,
       metadata,
       compressors: { SNAPPY: (page) => uncompressSnappy(page) },
-      // hyparquet's own decoder is slower, and drops a byte order mark from the start of a value.
-      parsers: { stringFromBytes: (text) => text && Buffer.prototype.utf8Slice.call(text) },
+      parsers: { stringFromBytes: (text) => text && inPage(text) },
       onChunk({ columnName, columnData, rowStart }) {
-        const cells = columns.get(columnName) as Cell[];
+        const cells = columns.get(columnName) as (TextSlice | null)[];
         for (let row = 0; row < columnData.length; row++) cells[rowStart + row] = columnData[row] ?? null;
       },
     });

@@ -1,11 +1,12 @@
 import type { Cell, Column } from "../../model/column.js";
+import type { RawCell } from "../../model/raw-cell.js";
 import type { FormatName } from "../../model/store.js";
 import { type FileRow, fileFormat } from "./file-format.js";
 
 /** What a merge does to one key. A cell that is undefined keeps the table's value. */
 export interface MergeRow {
   deleted: boolean;
-  cells: (Cell | undefined)[];
+  cells: (RawCell | undefined)[];
 }
 
 /** The columns that the files of a merge have after those of the table. */
@@ -33,7 +34,7 @@ function numbered(columns: Column[]): Column[] {
 }
 
 function* withMarkers(rows: Iterable<MergeRow>, width: number): Iterable<FileRow> {
-  const marked = new Array<Cell | undefined>(width + MARKERS.length);
+  const marked = new Array<RawCell | undefined>(width + MARKERS.length);
   for (const row of rows) {
     for (let index = 0; index < width; index++) marked[index] = row.cells[index];
     marked[width] = row.deleted ? "true" : "false";

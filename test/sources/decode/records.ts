@@ -27,7 +27,7 @@ export function decode(record: object | string): SourceRecord {
 export function withParsedImages(record: SourceRecord): SourceRecord {
   for (const change of record.changes)
     for (const image of ["before", "after"]) change[image] &&= parsedImage(change[image]);
-  return record;
+  return { ...record, text: String(record.text) };
 }
 
 export function changeOf(record: object | string): Change {

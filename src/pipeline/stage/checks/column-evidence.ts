@@ -1,5 +1,5 @@
 // Finds the names of a source table's columns, for the checks of `excludeColumns`.
-import { type Change, parsedImage } from "../../../model/change.js";
+import { type Change, columnNames } from "../../../model/change.js";
 import { type ReadDdl, readDdl } from "../../../model/ddl/read-ddl.js";
 import type { SourceColumns, TableHead } from "../../../model/manifest.js";
 import { excludedNames } from "../../../settings/map/column-choice.js";
@@ -35,7 +35,7 @@ export async function recallColumns(
 export function columnsIn({ before, after, unsentColumns = [], ddl }: Change): string[] {
   if (!ddl)
     return withNames(
-      [before, after].flatMap((image) => Object.keys(parsedImage(image ?? {}))),
+      [before, after].flatMap((image) => columnNames(image)),
       unsentColumns,
     );
   const read = readDdl(ddl);

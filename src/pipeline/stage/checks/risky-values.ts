@@ -1,8 +1,10 @@
 // Debezium sends null for some arrays that an update left alone, and 1970 for MySQL's zero date. Both may be real values
 // too, so what is known of the column decides whether they count as a risk.
-import type { Change, SentImage } from "../../../model/change.js";
+
+import { type Change, parsedImage, type SentImage } from "../../../model/change.js";
 import { EPOCH, epochDefaults } from "../../../model/ddl/epoch-defaults.js";
 import type { TableHead } from "../../../model/manifest.js";
+import { TextSlice } from "../../../model/values/text-slice.js";
 import type { Value } from "../../../model/values/value.js";
 import type { Risks } from "./risks.js";
 
@@ -28,7 +30,8 @@ export function newTraits(change: Change, known: Traits | undefined): Traits | u
       if (!known?.[name]) traits = { ...traits, [name]: "epoch default" };
   }
   const isLoaded = snapshot === true && !position;
-  if (typeof after !== "object" || !(isLoaded || position?.log.kind === "postgresql")) return traits;
+  // An image that has an array is always parsed.
+  if (!after || after instanceof TextSlice || !(isLoaded || position?.log.kind === "postgresql")) return traits;
   for (const name of lossyColumns ?? Object.keys(after))
     if (isLargeArray(after[name], isLoaded) && !known?.[name]) traits = { ...traits, [name]: "large arrays" };
   return traits;
@@ -40,16 +43,16 @@ function isLargeArray(value: Value | undefined, mayBeText: boolean): boolean {
   return value.split(",", LARGE_ARRAY).length === LARGE_ARRAY;
 }
 
-/** Finds the arrays that an update without an old row, or the insert of a key change, may have lost. `old` is from its delete. */
+/** Finds the arrays that an update without an old row, or the insert of a key change, may have lost. `oldImage` is from its delete. */
 export function arrayRisks(
-  { after, lossyColumns }: Change,
-  old: SentImage | undefined,
+  change: Change,
+  oldImage: SentImage | undefined,
   { traits = {}, risks }: TableHead,
   isKept: IsKept,
 ): Risks | undefined {
-  if (typeof after !== "object" || typeof old === "string") return undefined;
-  const lost = (lossyColumns ?? Object.keys(traits))
-    .filter((name) => traits[name] === "large arrays" && after[name] === null && (old?.[name] ?? null) === null)
+  const [after, old] = [parsedImage(change.after), parsedImage(oldImage)];
+  const lost = (change.lossyColumns ?? Object.keys(traits))
+    .filter((name) => traits[name] === "large arrays" && after[name] === null && (old[name] ?? null) === null)
     .filter((name) => isKept(name) && !risks?.[`array ${name}`]);
   if (lost.length === 0) return undefined;
   const describe = (name: string): string =>
@@ -60,8 +63,10 @@ export function arrayRisks(
 
 /** Finds dates that may be zero dates. The risk ends with a snapshot in which the column is nullable, as they then come as NULL. */
 export function zeroDateRisks(change: Change, { traits, risks }: TableHead, isKept: IsKept): Risks | undefined {
-  const { after, lossyColumns, snapshot } = change;
-  if (typeof after !== "object" || !lossyColumns) return undefined;
+  const { lossyColumns, snapshot } = change;
+  if (!change.after || !lossyColumns) return undefined;
+  const mayHaveOne = !(change.after instanceof TextSlice) || (lossyColumns.length > 0 && change.after.includes("1970"));
+  const after = mayHaveOne ? parsedImage(change.after) : {};
   let found: Risks | undefined;
   for (const name of lossyColumns) {
     const value = after[name];

@@ -1,6 +1,6 @@
 // Where Debezium sends neither schemas nor DDL, the source's dictionary is staged as if the stream had described the table.
 
-import { type Change, type DescribedColumn, type Dialect, parsedImage } from "../../../model/change.js";
+import { type Change, columnNames, type DescribedColumn, type Dialect } from "../../../model/change.js";
 import { readDdl } from "../../../model/ddl/read-ddl.js";
 import { sha256 } from "../../../model/digest.js";
 import { BY_STREAM, type TableHead } from "../../../model/manifest.js";
@@ -30,8 +30,7 @@ export class DictionaryTypes {
     if (!untypedFrom || untypedFrom !== this.dictionary?.dialect || route.rule.landing !== undefined) return false;
     const last = this.checked.get(route);
     if (!last || now - last.at > RECHECK_MS) return true;
-    for (const name in parsedImage(after ?? before ?? {})) if (!last.columns.has(name)) return true;
-    return false;
+    return columnNames(after ?? before).some((name) => !last.columns.has(name));
   }
 
   /** Reads the dictionary, and gives a DDL that describes the row's table, unless the stage has that description. */
@@ -39,7 +38,7 @@ export class DictionaryTypes {
     const { table } = row;
     const { dialect } = this.dictionary as Dictionary;
     const seen = this.checked.get(route)?.columns ?? new Set();
-    const unseen = Object.keys(parsedImage(row.after ?? row.before ?? {})).filter((name) => !seen.has(name));
+    const unseen = columnNames(row.after ?? row.before).filter((name) => !seen.has(name));
     const columns = head?.described === BY_STREAM ? undefined : await this.dictionary?.columnsOf(table, unseen);
     this.checked.set(route, { at: performance.now(), columns: new Set([...seen, ...unseen]) });
     if (!columns) return { changes: [] };

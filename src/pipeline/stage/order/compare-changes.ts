@@ -1,10 +1,10 @@
 // Compares staged changes by their images, for where positions alone do not tell what is a repeat or what came first.
 
+import { parsedImage } from "../../../model/change.js";
 import { findByName } from "../../../model/names.js";
 import type { StagedChange } from "../../../model/staged-change.js";
 import { plainDecimal } from "../../../model/values/decimal.js";
-import { parseExact } from "../../../model/values/exact-json.js";
-import { isValueObject, numberText, type Value, type ValueObject } from "../../../model/values/value.js";
+import { isValueObject, numberText, type Value } from "../../../model/values/value.js";
 import type { Route } from "../../../settings/map/table-map.js";
 
 /** Gives one text for equal changes, however their images were spaced or ordered, or their numbers spelled. */
@@ -36,8 +36,8 @@ export function follows(previous: StagedChange, next: StagedChange, keys: string
   return shared.some(([name]) => findByName(keys, name, String) === undefined) ? "likely" : "maybe";
 }
 
-function columnsOf(image: string | undefined): [string, Value][] {
-  return image === undefined ? [] : Object.entries(parseExact(image) as ValueObject);
+function columnsOf(image: StagedChange["after"]): [string, Value][] {
+  return Object.entries(parsedImage(image));
 }
 
 function isSame(a: Value, b: Value): boolean {
