@@ -28,7 +28,7 @@ interface EmbeddedOptions {
   vectors?: boolean;
 }
 
-const WITH_VECTORS: SettingsInput = { engine: { deletionVectors: true } as never };
+const WITH_VECTORS: SettingsInput = { engine: { deletionVectors: true } };
 
 export async function startEmbedded<Reply = LoadReply>(
   data: Dataset,

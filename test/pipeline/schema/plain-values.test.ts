@@ -1,11 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { cellOf } from "../../../src/model/raw-cell.js";
 import { smallUnscaled, toUnscaled } from "../../../src/model/values/decimal.js";
 import { parseExact } from "../../../src/model/values/exact-json.js";
-import { formatTimestamp, smallMicros } from "../../../src/model/values/time.js";
+import { JsonScanner, ROOT } from "../../../src/model/values/json-scanner.js";
+import { TextSlice } from "../../../src/model/values/text-slice.js";
+import { formatTimestamp } from "../../../src/model/values/time.js";
+import { microsIn } from "../../../src/model/values/time-bytes.js";
 import { CellReader } from "../../../src/pipeline/schema/cell-reader.js";
-import { ImagePattern } from "../../../src/pipeline/schema/image-pattern.js";
-import { copyOf } from "../../../src/pipeline/schema/lazy-cells.js";
+import { PlainValues } from "../../../src/pipeline/schema/plain-values.js";
 import type { SchemaColumn } from "../../../src/pipeline/schema/schema.js";
 
 const runs = { seed: 1, numRuns: Number(process.env.RUNS ?? 3000) };
@@ -35,37 +38,32 @@ test.each<[Partial<SchemaColumn>, fc.Arbitrary<string>, string?]>([
   [{ type: "date" }, times],
   [{ type: "timestamp" }, times],
   [{ type: "timestamp" }, times, "Europe/Berlin"],
-])(
-  "what a pattern reads of a column %j is what the reader gives, and changes nothing",
-  (start, values, zone = "UTC") => {
-    let matched = 0;
-    const property = fc.property(fc.array(values, { maxLength: 4 }), fc.array(values), (earlier, later) => {
-      const column = { id: 0, name: "V", source: "V", origin: "declared", ...structuredClone(start) } as SchemaColumn;
-      const reader = new CellReader(zone);
-      for (const json of earlier) reader.read(column, parseExact(json));
-      const key = { ...column, id: 1, type: "string", origin: "declared" } as const;
-      const columns = Object.entries({ V: column, K: key });
-      const pattern = new ImagePattern(columns, [key.id], zone, 2);
-      for (const json of later) {
-        const [image, cells, known] = [`{"V":${json},"K":"k"}`, [], structuredClone(column)];
-        const cell = reader.read(column, parseExact(json));
-        const checked = pattern.check(image, []);
-        expect(pattern.read(image, cells)).toBe(checked !== undefined);
-        if (!checked) continue;
-        if (cell !== null) matched++;
-        expect([cells, copyOf(checked), column]).toEqual([[cell, "k"], [cell, "k"], known]);
-      }
-    });
-    fc.assert(property, { ...runs, numRuns: runs.numRuns / 3 });
-    expect(matched).toBeGreaterThan(20);
-  },
-);
+])("a plain value of a column %j is what the reader gives, and changes nothing", (start, values, zone = "UTC") => {
+  let matched = 0;
+  const property = fc.property(fc.array(values, { maxLength: 4 }), fc.array(values), (earlier, later) => {
+    const column = { id: 0, name: "V", source: "V", origin: "declared", ...structuredClone(start) } as SchemaColumn;
+    const reader = new CellReader(zone);
+    for (const json of earlier) reader.read(column, parseExact(json));
+    const scanner = new JsonScanner();
+    for (const json of later) {
+      const known = structuredClone(column);
+      scanner.scanWhole(Buffer.from(json));
+      const plain = json === "null" ? undefined : new PlainValues(column, zone).read(scanner, ROOT);
+      const cell = reader.read(column, parseExact(json));
+      if (plain === undefined) continue;
+      matched++;
+      expect([cellOf(plain), column]).toEqual([cell, known]);
+    }
+  });
+  fc.assert(property, { ...runs, numRuns: runs.numRuns / 3 });
+  expect(matched).toBeGreaterThan(20);
+});
 
 test("a time as a number is exact, or is not given", () => {
   const property = fc.property(fc.bigInt(-12_000_000_000_000_000n, 12_000_000_000_000_000n), (micros) => {
     const cell = formatTimestamp(micros);
-    const small = smallMicros(cell);
-    expect(small === undefined ? undefined : BigInt(small)).toBe(cell > "1700" && cell < "2251" ? micros : undefined);
+    const small = microsIn(new TextSlice(Buffer.from(cell)), false);
+    if (small !== undefined || (cell > "1700" && cell < "2251")) expect(BigInt(small)).toBe(micros);
   });
   fc.assert(property, { ...runs, unbiased: true });
 });
@@ -75,7 +73,9 @@ test("an unscaled decimal as a number is exact, or is not given", () => {
   const property = fc.property(plain, fc.nat(8), (text, spare) => {
     const scale = (text.split(".")[1]?.length ?? 0) + spare;
     const exact = Number(toUnscaled(text, scale));
-    expect(smallUnscaled(text, scale)).toBe(Number.isSafeInteger(exact) ? exact : undefined);
+    expect(smallUnscaled(new TextSlice(Buffer.from(text)), scale)).toBe(
+      Number.isSafeInteger(exact) ? exact : undefined,
+    );
   });
   fc.assert(property, runs);
 });

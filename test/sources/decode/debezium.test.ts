@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { stringifyExact } from "../../../src/model/values/exact-json.js";
 import { createDecoder } from "../../../src/sources/decode/decoder.js";
-import { changeOf, debezium, decode, faultOf, withSchema } from "./records.js";
+import { changeOf, debezium, decode, faultOf, withParsedImages, withSchema } from "./records.js";
 
 const MYSQL = {
   connector: "mysql",
@@ -216,7 +216,7 @@ describe("values", () => {
     ["base64-url-safe", "AP_-EA=="],
   ] as const)("binary.handling.mode=%s is read where the source's types are propagated", (binaryHandlingMode, text) => {
     const told = createDecoder({ timeZone: "UTC", format: { binaryHandlingMode } });
-    const decode = (json: string) => told.decode(recordWith(propagated("BYTEA"), json), "here");
+    const decode = (json: string) => withParsedImages(told.decode(recordWith(propagated("BYTEA"), json), "here"));
     expect(decode(`"${text}"`).changes).toMatchObject([
       { after: { V: "AP/+EA==" }, shape: { types: [["V", "binary"]] } },
     ]);

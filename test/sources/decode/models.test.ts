@@ -3,10 +3,12 @@ import { checkSettings } from "../../../src/settings/load-settings.js";
 import type { SettingsInput } from "../../../src/settings/settings.js";
 import { createDecoder } from "../../../src/sources/decode/decoder.js";
 import { Lab, ogg } from "../../support/lab.js";
-import { changeOf, debezium, faultOf, goldenGate, withSchema } from "./records.js";
+import { changeOf, debezium, faultOf, goldenGate, withParsedImages, withSchema } from "./records.js";
 
 async function decodeWith(format: SettingsInput["format"], record: object) {
-  const { changes, fault } = createDecoder(await checkSettings({ format })).decode(JSON.stringify(record), "here");
+  const { changes, fault } = withParsedImages(
+    createDecoder(await checkSettings({ format })).decode(JSON.stringify(record), "here"),
+  );
   expect(fault).toBeUndefined();
   return changes[0];
 }
