@@ -7,6 +7,7 @@ import { openKafkaSource } from "../../../src/sources/kafka/kafka-source.js";
 import type { KafkaRecord } from "../../../src/sources/kafka/partition-buffer.js";
 import { type Kafka, startKafka } from "../../support/kafka.js";
 import type { Lab } from "../../support/lab.js";
+import { withParsedImages } from "../decode/records.js";
 
 export type KafkaInput = NonNullable<NonNullable<SettingsInput["source"]>["kafka"]>;
 
@@ -37,7 +38,7 @@ export async function recordsUpTo(input: SettingsInput, isLast: (record: KafkaRe
   const source = await openKafkaSource({ settings: await checkSettings(input), listen: () => {} });
   const records: KafkaRecord[] = [];
   for await (const group of source.read(undefined, new AbortController().signal)) {
-    for (const record of group) if (isLast(record, records.push(record))) return records;
+    for (const record of group.map(withParsedImages)) if (isLast(record, records.push(record))) return records;
   }
   return records;
 }
