@@ -11,6 +11,6 @@ export type RawCell = Cell | TextSlice | number;
 export function cellOf(raw: RawCell): Cell;
 export function cellOf(raw: RawCell | undefined): Cell | undefined;
 export function cellOf(raw: RawCell | undefined): Cell | undefined {
-  if (typeof raw === "number") return formatTimestamp(BigInt(raw));
+  if (typeof raw === "number") return formatTimestamp(raw);
   return typeof raw === "object" && raw !== null ? raw.toString() : raw;
 }

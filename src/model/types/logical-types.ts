@@ -1,7 +1,8 @@
 import type { Dialect, SourceType } from "../change.js";
+import { formatDate } from "../values/calendar.js";
 import { fromTwosComplement, withScale } from "../values/decimal.js";
 import { exactNumber } from "../values/exact-json.js";
-import { formatDate } from "../values/time.js";
+import { formatClock, SECONDS_PER_DAY } from "../values/time.js";
 import { isValueObject, numberText, textOf, type Value } from "../values/value.js";
 import { STRUCTURED_TIMES } from "./structured-times.js";
 
@@ -20,7 +21,9 @@ const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 /** 0001-01-01 and 9999-12-31, in days since 1970. */
 const FIRST_DAY = -719_162;
 const LAST_DAY = 2_932_896;
-const SECONDS_PER_DAY = 86_400;
+
+/** The units in a day, by how many digits of a second they count. */
+const UNITS_PER_DAY = Array.from({ length: 10 }, (_, digits) => BigInt(SECONDS_PER_DAY) * 10n ** BigInt(digits));
 
 /** What Debezium sends for PostgreSQL's infinite timestamps, in any unit. It depends on the version. */
 const INFINITIES = new Map([
@@ -83,6 +86,7 @@ function withoutZone(value: Value): Value | undefined {
 
 function counted(format: (count: bigint) => string): Convert {
   return (value) => {
+    if (Number.isSafeInteger(value)) return format(BigInt(value as number));
     const text = numberText(value);
     return text !== undefined && /^-?\d{1,20}$/.test(text) ? format(BigInt(text)) : undefined;
   };
@@ -93,7 +97,8 @@ function date(): FieldType {
 }
 
 function dateText(days: bigint): string {
-  return days >= FIRST_DAY && days <= LAST_DAY ? formatDate(Number(days)) : `${days} days from 1970`;
+  const count = Number(days);
+  return count >= FIRST_DAY && count <= LAST_DAY ? formatDate(count) : `${days} days from 1970`;
 }
 
 function timestamp(digits: number): FieldType {
@@ -102,8 +107,9 @@ function timestamp(digits: number): FieldType {
 
 /** Formats a count since 1970, in units with this many fraction digits, as a date and time without a zone. */
 export function instantText(count: bigint, digits: number): string {
-  const perDay = BigInt(SECONDS_PER_DAY) * 10n ** BigInt(digits);
-  const sinceMidnight = ((count % perDay) + perDay) % perDay;
+  const perDay = UNITS_PER_DAY[digits] as bigint;
+  const rest = count % perDay;
+  const sinceMidnight = rest < 0n ? rest + perDay : rest;
   return `${dateText((count - sinceMidnight) / perDay)} ${clockText(sinceMidnight, digits)}`;
 }
 
@@ -115,7 +121,5 @@ function timeOfDay(digits: number): FieldType {
 
 function clockText(count: bigint, digits: number): string {
   const text = String(count).padStart(digits + 1, "0");
-  const seconds = Number(text.slice(0, -digits));
-  const parts = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60, seconds % 60];
-  return `${parts.map((part) => String(part).padStart(2, "0")).join(":")}.${text.slice(-digits)}`;
+  return `${formatClock(Number(text.slice(0, -digits)))}.${text.slice(-digits)}`;
 }

@@ -1,7 +1,8 @@
 import { type ColumnType, decimalOf } from "../column.js";
+import { formatDate } from "../values/calendar.js";
 import { digitsOf, floatText, plainDecimal } from "../values/decimal.js";
 import { stringifyExact } from "../values/exact-json.js";
-import { dateDays, formatDate, formatTimestamp, parseTimestamp, timestampMicros } from "../values/time.js";
+import { dateDays, formatTimestamp, parseTimestamp, timestampMicros } from "../values/time.js";
 import { numberText, type Value } from "../values/value.js";
 import type { ConversionOption, DeclaredType } from "./declared-type.js";
 

@@ -25,9 +25,9 @@ export function fromUnscaled(unscaled: bigint, scale: number): string {
 
 /** Formats a decimal with all the digits of its scale, as the source would print it: `1.50`. */
 export function withScale(unscaled: bigint, scale: number): string {
-  const plain = fromUnscaled(unscaled, scale);
-  const missing = scale - digitsOf(plain).fraction;
-  return missing <= 0 ? plain : `${plain}${missing === scale ? "." : ""}${"0".repeat(missing)}`;
+  if (scale <= 0) return fromUnscaled(unscaled, scale);
+  const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, "0");
+  return `${unscaled < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
 }
 
 /** Multiplies a canonical decimal by 10^`scale`. `plain` must have at most `scale` fraction digits. */
@@ -61,6 +61,7 @@ export function digitsOf(plain: string): { whole: number; fraction: number } {
 
 /** Reads a big-endian two's-complement integer, the form of an unscaled decimal in Avro and Kafka Connect. */
 export function fromTwosComplement(bytes: Buffer): bigint {
+  if (bytes.length > 0 && bytes.length <= 6) return BigInt(bytes.readIntBE(0, bytes.length));
   return BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString("hex")}`));
 }
 

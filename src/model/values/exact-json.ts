@@ -75,20 +75,11 @@ function spellingAt(scanner: JsonScanner, token: Token): string {
 }
 
 function textAt(scanner: JsonScanner, token: Token): string {
-  const { bytes } = scanner;
   const name = scanner.nameOf(token);
-  const start = scanner.start(token) + 1;
-  const length = scanner.end(token) - 1 - start;
-  const { lastText } = name;
-  if (lastText.length === length) {
-    // Times and positions differ at their ends.
-    let at = length - 1;
-    while (at >= 0 && bytes[start + at] === lastText.charCodeAt(at)) at--;
-    if (at < 0) return lastText;
-  }
-  const text = textBetween(bytes, start, start + length);
-  // Only in ASCII are the characters the bytes.
-  if (length <= LONGEST_REMEMBERED && text.length === length) name.lastText = text;
+  const slice = new TextSlice(scanner.bytes, scanner.start(token) + 1, scanner.end(token) - 1);
+  if (slice.isAscii(name.lastText)) return name.lastText;
+  const text = slice.toString();
+  if (text.length <= LONGEST_REMEMBERED) name.lastText = text;
   return text;
 }
 

@@ -29,6 +29,18 @@ export class TextSlice {
     return new Uint8Array(this.bytes.buffer, this.bytes.byteOffset + this.start, this.end - this.start);
   }
 
+  /** Whether these are the bytes of `text`, and that is ASCII. */
+  isAscii(text: string): boolean {
+    const { bytes, start } = this;
+    if (text.length !== this.length) return false;
+    // Times and positions differ at their ends.
+    for (let at = text.length - 1; at >= 0; at--) {
+      const code = text.charCodeAt(at);
+      if (code > 0x7f || bytes[start + at] !== code) return false;
+    }
+    return true;
+  }
+
   includes(text: string): boolean {
     return this.bytes.subarray(this.start, this.end).includes(text);
   }

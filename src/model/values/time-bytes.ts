@@ -1,11 +1,11 @@
 // Reads the usual spellings of dates and times straight from bytes. `parseTimestamp` reads all the others.
 
+import { daysOf } from "./calendar.js";
 import type { TextSlice } from "./text-slice.js";
 
 const [SPACE, DASH, POINT, ZERO, COLON, LETTER_T, LETTER_Z] = [0x20, 0x2d, 0x2e, 0x30, 0x3a, 0x54, 0x5a];
 const DATE_LENGTH = "2026-03-01".length;
 const TIME_LENGTH = "2026-03-01 09:15:02".length;
-const DAYS_IN_MONTH = [0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
 /** Beyond about this many days from 1970, a `number` would round the microseconds. */
 const MOST_DAYS = 104_000;
@@ -52,14 +52,7 @@ function fractionAt(bytes: Buffer, point: number, end: number): number | undefin
 function daysAt(bytes: Buffer, start: number): number | undefined {
   if (bytes[start + 4] !== DASH || bytes[start + 7] !== DASH) return undefined;
   const year = pairAt(bytes, start) * 100 + pairAt(bytes, start + 2);
-  const month = pairAt(bytes, start + 5);
-  const day = pairAt(bytes, start + 8);
-  if (year < 1 || year > 9999 || month > 12 || day < 1 || day > (DAYS_IN_MONTH[month] as number)) return undefined;
-  if (month === 2 && day === 29 && (year % 4 !== 0 || (year % 100 === 0 && year % 400 !== 0))) return undefined;
-  // Counted in years that begin in March, a leap day comes last.
-  const years = month > 2 ? year : year - 1;
-  const leapDays = (years >> 2) - ((years / 100) | 0) + ((years / 400) | 0);
-  return years * 365 + leapDays + (((((month + 9) % 12) * 153 + 2) / 5) | 0) + day - 719_469;
+  return year < 1 || year > 9999 ? undefined : daysOf(year, pairAt(bytes, start + 5), pairAt(bytes, start + 8));
 }
 
 /** The number that two digits make. Other bytes give one that is too large for any part of a time. */

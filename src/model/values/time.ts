@@ -1,6 +1,7 @@
+import { daysOf, formatDate, twoDigits } from "./calendar.js";
 import { MILLIS_PER_DAY, offsetAt, type ZoneOffset, zoneNamed } from "./zones.js";
 
-const MICROS_PER_MINUTE = 60_000_000;
+export const SECONDS_PER_DAY = 86_400;
 
 /** Only year-first forms are unambiguous. GoldenGate may put a colon between date and time, and a region after them. */
 const TIMESTAMP =
@@ -24,7 +25,7 @@ export function parseTimestamp(text: string, timeZone: string): Instant | undefi
   const match = TIMESTAMP.exec(text);
   if (!match) return undefined;
   const [, year, month, day, hour = "0", minute = "0", second = "0", fraction = "", sign] = match;
-  const days = civilDays(Number(year), Number(month), Number(day));
+  const days = daysOf(Number(year), Number(month), Number(day));
   if (days === undefined || Number(hour) > 23 || Number(minute) > 59 || Number(second) > 59) return undefined;
   const wallClock = days * MILLIS_PER_DAY + toMillis(hour, minute, second);
 
@@ -38,19 +39,20 @@ export function parseTimestamp(text: string, timeZone: string): Instant | undefi
   return { micros, offset, truncated, skipped, repeatsAfter: (repeatsAfter ?? 0) * 1000 };
 }
 
-/** The times of a batch mostly share their minute, and the calendar is slow. */
-let lastMinute = { start: 0n, text: "1970-01-01T00:00" };
+/** A `number` must be a safe integer. */
+export function formatTimestamp(micros: bigint | number): string {
+  const rest = typeof micros === "number" ? micros % 1e6 : Number(micros % 1_000_000n);
+  const whole = typeof micros === "number" ? (micros - rest) / 1e6 : Number(micros / 1_000_000n);
+  const seconds = rest < 0 ? whole - 1 : whole;
+  const days = Math.floor(seconds / SECONDS_PER_DAY);
+  const fraction = String(rest < 0 ? rest + 1e6 : rest).padStart(6, "0");
+  return `${formatDate(days)}T${formatClock(seconds - days * SECONDS_PER_DAY)}.${fraction}Z`;
+}
 
-export function formatTimestamp(micros: bigint): string {
-  let within = Number(micros - lastMinute.start);
-  if (within < 0 || within >= MICROS_PER_MINUTE) {
-    const minute = BigInt(MICROS_PER_MINUTE);
-    within = Number(((micros % minute) + minute) % minute);
-    const start = micros - BigInt(within);
-    lastMinute = { start, text: new Date(Number(start / 1000n)).toISOString().slice(0, -8) };
-  }
-  const digits = String(within).padStart(8, "0");
-  return `${lastMinute.text}:${digits.slice(0, 2)}.${digits.slice(2)}Z`;
+/** Spells seconds as `09:15:02`. The hours may pass 24. */
+export function formatClock(seconds: number): string {
+  const minutes = Math.floor(seconds / 60);
+  return `${twoDigits(Math.floor(minutes / 60))}:${twoDigits(minutes % 60)}:${twoDigits(seconds % 60)}`;
 }
 
 /** The inverse of `formatTimestamp`. */
@@ -58,19 +60,9 @@ export function timestampMicros(cell: string): bigint {
   return BigInt(Date.parse(`${cell.slice(0, -8)}Z`)) * 1000n + BigInt(cell.slice(-7, -1));
 }
 
-export function formatDate(days: number): string {
-  return new Date(days * MILLIS_PER_DAY).toISOString().slice(0, -14);
-}
-
 /** The inverse of `formatDate`. */
 export function dateDays(cell: string): number {
   return Date.parse(cell) / MILLIS_PER_DAY;
-}
-
-function civilDays(year: number, month: number, day: number): number | undefined {
-  const date = new Date(0);
-  date.setUTCFullYear(year, month - 1, day);
-  return date.getUTCMonth() === month - 1 ? date.getTime() / MILLIS_PER_DAY : undefined;
 }
 
 function toMillis(hours = "0", minutes = "0", seconds = "0"): number {

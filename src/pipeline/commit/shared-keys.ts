@@ -7,7 +7,13 @@ import { type ChangeId, compareOrder } from "../../model/rank.js";
 import { type StagedChange, whereIs } from "../../model/staged-change.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import type { DisplacedRow, DisplacedRows } from "../fold/displaced-rows.js";
-import { type Collision, keyCollisions, type Occupant, type RowIdentity } from "../fold/key-collisions.js";
+import {
+  type Collision,
+  hasInsertsAtOnePosition,
+  keyCollisions,
+  type Occupant,
+  type RowIdentity,
+} from "../fold/key-collisions.js";
 import { joinHalves, type OldRow } from "../fold/net-rows.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
@@ -77,6 +83,7 @@ export class SharedKeyCheck {
     if (this.isUnique) return [];
     const identity = this.identity();
     const occupants = await this.occupants(changes, oldRows, identity);
+    if (!identity.isNamed && occupants.size === 0 && !hasInsertsAtOnePosition(changes)) return [];
     const collisions = keyCollisions(joinHalves(changes.sort(compareOrder)), occupants, identity, displaced);
     for (let next = collisions.next(); ; next = collisions.next()) {
       if (next.done) return next.value;

@@ -32,7 +32,8 @@ export interface RowIdentity {
 /**
  * Follows which row has each key through `changes`, which are in order, and yields each that puts another row there.
  * `earlier` are the rows that were displaced before `changes`. Returns the collisions that the rest of the last
- * transaction may still resolve. An update is yielded even if it may have changed the telling column itself, which only its before image shows.
+ * transaction may still resolve. An update is yielded even if it may have changed the telling column itself, which
+ * only its before image shows.
  */
 export function* keyCollisions(
   changes: TypedChange[],
@@ -71,6 +72,12 @@ export function* keyCollisions(
   const last = changes.at(-1);
   for (const collision of displaced.values()) if (last && hasEnded(collision.change, last)) yield collision;
   return [...displaced.values()];
+}
+
+/** Without a key that the records name, only such inserts can collide. */
+export function hasInsertsAtOnePosition(changes: TypedChange[]): boolean {
+  const inserts = changes.filter(({ operation, position }) => operation === "insert" && position !== undefined);
+  return new Set(inserts.map(({ position }) => position)).size < inserts.length;
 }
 
 function collisionWith(occupant: Occupant, change: TypedChange, identity: RowIdentity): Collision | undefined {

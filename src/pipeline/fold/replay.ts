@@ -122,7 +122,7 @@ export class Replay {
     };
   }
 
-  /** The usual case, which needs no record of keys: no key change, and every rank above the high-water mark. */
+  /** The usual case, which needs no record of keys: no key change, and no rank below the high-water mark. */
   private async isPlainlyInOrder(fresh: TypedChange[]): Promise<boolean> {
     if (this.everything || this.options.needsEveryOldRow) return false;
     let highest: Rank | undefined;
@@ -130,10 +130,16 @@ export class Replay {
       highest = point.highWaterMarks?.rank;
       break;
     }
-    return fresh.every(
-      ({ from, half, rank }) =>
-        from === undefined && !half && (highest === undefined || compareRanks(rank, highest) > 0),
-    );
+    const deletes = new Set<Rank>();
+    for (const change of fresh) {
+      const side = highest === undefined ? 1 : compareRanks(change.half ? positionRank(change) : change.rank, highest);
+      // Of equal ranks the later arrival comes last, but a half may then have its other half in a merged batch.
+      if (change.from !== undefined || side < 0 || (side === 0 && change.half)) return false;
+      if (change.half && change.operation === "delete") deletes.add(positionRank(change));
+    }
+    const isSecondHalf = (change: TypedChange): boolean =>
+      change.half && change.operation !== "delete" && deletes.has(positionRank(change));
+    return deletes.size === 0 || !fresh.some(isSecondHalf);
   }
 
   /** Goes back through the merged batches, for as long as they can have a change to replay. */

@@ -1,6 +1,7 @@
 import { isInteger } from "../../model/column.js";
 import type { RawCell } from "../../model/raw-cell.js";
 import { capacityOf, type Digits } from "../../model/types/widening.js";
+import { smallUnscaled } from "../../model/values/decimal.js";
 import { type JsonScanner, Kind, type Token } from "../../model/values/json-scanner.js";
 import { TextSlice } from "../../model/values/text-slice.js";
 import { daysIn, microsIn } from "../../model/values/time-bytes.js";
@@ -57,6 +58,7 @@ export class PlainValues {
       case "double":
         return kind === Kind.text || isNumber ? this.readNumber(text) : undefined;
       case "timestamp":
+        if (kind === Kind.integer) return this.readCount(text);
         return kind === Kind.text ? microsIn(text, this.timeZone !== "UTC") : undefined;
       case "date":
         return kind === Kind.text && daysIn(text) !== undefined ? text : undefined;
@@ -65,6 +67,13 @@ export class PlainValues {
       default:
         return undefined;
     }
+  }
+
+  /** Takes a time that is a count since 1970, in a unit that the user has declared. */
+  private readCount(text: TextSlice): number | undefined {
+    const { reading } = this.column;
+    if (this.timeZone !== "UTC" || (reading !== "micros" && reading !== "millis")) return undefined;
+    return smallUnscaled(text, reading === "millis" ? 3 : 0) || undefined;
   }
 
   /** Takes a number with no more digits than the column has had. Of `1.50`, the cell is `1.5`. */

@@ -1,10 +1,12 @@
 import type { Operation, Shape } from "../../model/change.js";
-import type { Cell, Column } from "../../model/column.js";
-import { cellOf } from "../../model/raw-cell.js";
+import type { Column } from "../../model/column.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { FormatName } from "../../model/store.js";
+import { smallUnscaled } from "../../model/values/decimal.js";
+import type { TextColumn } from "../../model/values/text-column.js";
+import type { TextSlice } from "../../model/values/text-slice.js";
 import { type FileRow, fileFormat } from "../../storage/files/file-format.js";
-import { columnsAfterFormat1 } from "./format-1.js";
+import { ordinalInFormat1 } from "./format-1.js";
 
 /** The columns of a batch file, all of type string. */
 const FIELDS = [
@@ -61,44 +63,45 @@ function* rowsOf(changes: StagedChange[]): Iterable<FileRow> {
   }
 }
 
+type Columns = Record<(typeof FIELDS)[number], TextColumn>;
+
 export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: number): Promise<StagedChange[]> {
-  const { before, after, ...others } = Object.fromEntries(await (await fileFormat(format)).readText(bytes));
-  const file = Object.fromEntries(
-    Object.entries(others).map(([name, cells]) => [name, cells.map((cell) => cellOf(cell))]),
-  ) as Record<(typeof FIELDS)[number], Cell[]>;
-  if (!file.ordinal) Object.assign(file, columnsAfterFormat1(file));
+  // Stage format 1 lacks the last three columns.
+  const file = Object.fromEntries(await (await fileFormat(format)).readText(bytes)) as Columns;
   let shape: Shape | undefined;
-  return file.operation.map((operation, index): StagedChange => {
-    const flags = file.flags[index] as string;
-    const [newShape, ddl] = [file.shape[index], file.ddl[index]];
+  return Array.from({ length: file.operation.length }, (_, index): StagedChange => {
+    const flags = file.flags.text(index) as string;
+    const position = file.position.text(index);
+    const unranked = flags.includes("u");
+    const [newShape, ddl] = [file.shape.text(index), file.ddl.text(index)];
     if (newShape) shape = JSON.parse(newShape) ?? undefined;
     return {
       batch,
       index,
-      rank: file.rank[index] as string,
-      operation: operation as Operation,
-      position: file.position[index] ?? undefined,
-      ordinal: file.ordinal[index] ?? undefined,
+      rank: file.rank.text(index) as string,
+      operation: file.operation.text(index) as Operation,
+      position,
+      ordinal: file.ordinal ? file.ordinal.text(index) : ordinalInFormat1(position, unranked),
       unique: flags.includes("q"),
       continues: flags.includes("c"),
-      sentAt: numberIn(file.sent_at[index]),
-      rewoundAt: numberIn(file.rewound_at[index]),
-      unranked: flags.includes("u"),
+      sentAt: numberIn(file.sent_at?.slice(index)),
+      rewoundAt: numberIn(file.rewound_at?.slice(index)),
+      unranked,
       opaque: flags.includes("o"),
       snapshot: flags.includes("s"),
       half: flags.includes("h"),
-      time: numberIn(file.time[index]),
-      xid: file.xid[index] ?? undefined,
-      commitNumber: file.commit_number[index] ?? undefined,
-      place: file.place[index] as string,
-      before: before?.[index] ?? undefined,
-      after: after?.[index] ?? undefined,
+      time: numberIn(file.time.slice(index)),
+      xid: file.xid.text(index),
+      commitNumber: file.commit_number.text(index),
+      place: file.place.text(index) as string,
+      before: file.before.slice(index),
+      after: file.after.slice(index),
       shape,
       ddl: ddl ? JSON.parse(ddl) : undefined,
     };
   });
 }
 
-function numberIn(cell: Cell | undefined): number | undefined {
-  return cell ? Number(cell) : undefined;
+function numberIn(digits: TextSlice | undefined): number | undefined {
+  return digits && (smallUnscaled(digits, 0) ?? Number(String(digits)));
 }

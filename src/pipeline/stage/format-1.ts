@@ -1,5 +1,4 @@
 // Reads what version 0.1 stored. The stage is never rewritten: its records are brought up to date as they are read.
-import type { Cell } from "../../model/column.js";
 import type { Epoch, Manifest } from "../../model/manifest.js";
 import { splitPositionText } from "../../model/position.js";
 
@@ -16,10 +15,7 @@ export function manifestAfterFormat1(manifest: Manifest): Manifest {
   return manifest;
 }
 
-/** Supplies the columns that a batch file lacked. Its ranks stay, since those of MySQL and SQL Server end in an ordinal. */
-export function columnsAfterFormat1({ position, flags }: Record<"position" | "flags", Cell[]>): Record<string, Cell[]> {
-  const ordinal = position.map((text, row) =>
-    text === null || flags[row]?.includes("u") ? null : (splitPositionText(text).ordinal ?? null),
-  );
-  return { ordinal, sent_at: [], rewound_at: [] };
+/** A batch file had no column for the ordinal. Its ranks stay, since those of MySQL and SQL Server end in one. */
+export function ordinalInFormat1(position: string | undefined, unranked: boolean): string | undefined {
+  return position === undefined || unranked ? undefined : splitPositionText(position).ordinal;
 }

@@ -17,7 +17,7 @@ export interface Route {
 /** Applies the `map` setting: finds each source table's route, and remembers it. */
 export class TableMap {
   private readonly routes = new Map<string, Route | undefined>();
-  private last: { table: SourceTable; route: Route | undefined } | undefined;
+  private readonly byIdentity = new WeakMap<SourceTable, { route: Route | undefined }>();
 
   /** `sourceOf` returns the source table that the stage has for a target. */
   constructor(
@@ -27,11 +27,13 @@ export class TableMap {
 
   /** Undefined for a table that the map leaves out. */
   route(table: SourceTable): Route | undefined {
-    if (table === this.last?.table) return this.last.route;
+    const known = this.byIdentity.get(table);
+    if (known) return known.route;
     const key = `${table.container}\0${table.schema}\0${table.name}`;
     if (!this.routes.has(key)) this.routes.set(key, this.findRoute(table));
-    this.last = { table, route: this.routes.get(key) };
-    return this.last.route;
+    const route = this.routes.get(key);
+    this.byIdentity.set(table, { route });
+    return route;
   }
 
   /** The route of the table that `table` is a shadow copy of, if that original has exclusions. */

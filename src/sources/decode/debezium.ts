@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Change, Dialect, InitialSnapshotRow, Operation } from "../../model/change.js";
 import { ALL_TABLES, type SourceTable } from "../../model/table-name.js";
 import { variableScaleDecimal } from "../../model/types/logical-types.js";
@@ -131,14 +132,20 @@ function tableOf(source: ValueObject, connector: Connector, name: string | undef
   return schema && name ? tableIn(source, connector, schema, name) : undefined;
 }
 
-/** The last table's object is reused, because later steps cache by its identity. */
-let lastTable: SourceTable | undefined;
+/** A table's records share one object, because later steps cache by its identity. They are filed by the table's name. */
+const knownTables = new LRUCache<string, SourceTable[]>({ maxSize: 20_000, sizeCalculation: ({ length }) => length });
+
+/** Tenants may have thousands of tables of one name, which are too many to search. */
+const MOST_NAMESAKES = 32;
 
 function tableIn(source: ValueObject, connector: Connector, schema: string, name: string): SourceTable {
   const container = connector.dialect === "mysql" ? undefined : textOf(source.db);
-  if (lastTable?.name !== name || lastTable.schema !== schema || lastTable.container !== container)
-    lastTable = container === undefined ? { schema, name } : { container, schema, name };
-  return lastTable;
+  const namesakes = knownTables.get(name) ?? [];
+  const known = namesakes.find((table) => table.schema === schema && table.container === container);
+  if (known) return known;
+  const table = container === undefined ? { schema, name } : { container, schema, name };
+  knownTables.set(name, [table, ...namesakes.slice(0, MOST_NAMESAKES)]);
+  return table;
 }
 
 function changeAt(

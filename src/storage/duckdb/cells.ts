@@ -15,8 +15,9 @@ import {
 } from "@duckdb/node-api";
 import type { Cell } from "../../model/column.js";
 import type { TypedName } from "../../model/engine.js";
+import { formatDate } from "../../model/values/calendar.js";
 import { floatText, fromUnscaled } from "../../model/values/decimal.js";
-import { formatDate, formatTimestamp } from "../../model/values/time.js";
+import { formatTimestamp } from "../../model/values/time.js";
 import { typeNameOfSql } from "../delta/schema.js";
 import { readValues, textOf } from "./read-values.js";
 

@@ -4,7 +4,7 @@ import avsc, { type Schema } from "avsc";
 import { type Cell, type ColumnType, decimalOf } from "../../model/column.js";
 import { cellOf } from "../../model/raw-cell.js";
 import { toTwosComplement, toUnscaled } from "../../model/values/decimal.js";
-import { TextSlice } from "../../model/values/text-slice.js";
+import { TextColumn } from "../../model/values/text-column.js";
 import { dateDays, timestampMicros } from "../../model/values/time.js";
 import type { FileFormat } from "./file-format.js";
 
@@ -58,16 +58,18 @@ export const avro: FileFormat = {
     return buffer(Readable.from(records()).pipe(encoder));
   },
 
-  async readText(bytes) {
-    const columns = new Map<string, (TextSlice | null)[]>();
+  async readText(bytes, only) {
+    const columns = new Map<string, TextColumn>();
     const decoder = new avsc.streams.BlockDecoder();
     decoder.on("metadata", ({ fields }: avsc.types.RecordType) => {
-      for (const { name } of fields) columns.set(name, []);
+      for (const { name } of fields) if (!only || only.includes(name)) columns.set(name, new TextColumn());
     });
     decoder.on("data", (record: Record<string, Cell>) => {
       for (const [name, cells] of columns) {
         const cell = record[name];
-        cells.push(typeof cell === "string" ? new TextSlice(Buffer.from(cell)) : null);
+        const text = typeof cell === "string" ? Buffer.from(cell) : undefined;
+        if (text) cells.push(text, 0, text.length);
+        else cells.pushNull();
       }
     });
     await new Promise((resolve, reject) => decoder.on("end", resolve).on("error", reject).end(bytes));

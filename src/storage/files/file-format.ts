@@ -1,7 +1,7 @@
 import type { Column } from "../../model/column.js";
 import type { RawCell } from "../../model/raw-cell.js";
 import type { FormatName } from "../../model/store.js";
-import type { TextSlice } from "../../model/values/text-slice.js";
+import type { TextColumn } from "../../model/values/text-column.js";
 
 /** A cell for each column. An undefined cell is stored as NULL. */
 export type FileRow = readonly (RawCell | undefined)[];
@@ -12,8 +12,8 @@ export interface FileFormat {
    * Column names must be of `[A-Za-z0-9_]`, as Avro demands. Small integers are stored as `int`.
    */
   write(columns: Column[], rows: Iterable<FileRow>): Promise<Uint8Array>;
-  /** Reads a file of `string` columns, by column name. */
-  readText(bytes: Buffer): Promise<Map<string, (TextSlice | null)[]>>;
+  /** Reads a file of `string` columns that `write` has made: all columns, or `only` some, by name. */
+  readText(bytes: Buffer, only?: readonly string[]): Promise<Map<string, TextColumn>>;
 }
 
 /** Loads a format's libraries on first use. */

@@ -1,13 +1,12 @@
-import { type ColumnChunk, parquetMetadata, parquetRead, type RowGroup, type SchemaElement } from "hyparquet";
+import type { ColumnChunk, RowGroup, SchemaElement } from "hyparquet";
 import { ByteWriter } from "hyparquet-writer";
 import { writePageHeader } from "hyparquet-writer/src/datapage.js";
 import { writeMetadata } from "hyparquet-writer/src/metadata.js";
 import type { Column } from "../../model/column.js";
-import { TextSlice } from "../../model/values/text-slice.js";
 import type { FileFormat, FileRow } from "./file-format.js";
 import { type Page, PageWriter } from "./parquet-pages.js";
+import { readParquetText } from "./parquet-text.js";
 import { encodingOf } from "./parquet-values.js";
-import { uncompressSnappy } from "./snappy.js";
 
 const MAGIC = Buffer.from("PAR1");
 
@@ -22,28 +21,7 @@ export const parquet: FileFormat = {
     return file.bytes();
   },
 
-  async readText(bytes) {
-    const file = new Uint8Array(bytes).buffer;
-    const metadata = parquetMetadata(file);
-    const rowCount = Number(metadata.num_rows);
-    const columns = new Map(metadata.schema.slice(1).map(({ name }) => [name, new Array<TextSlice | null>(rowCount)]));
-    let page = Buffer.alloc(0);
-    const inPage = ({ buffer, byteOffset, length }: Uint8Array): TextSlice => {
-      if (buffer !== page.buffer) page = Buffer.from(buffer as ArrayBuffer);
-      return new TextSlice(page, byteOffset, byteOffset + length);
-    };
-    await parquetRead({
-      file,
-      metadata,
-      compressors: { SNAPPY: (page) => uncompressSnappy(page) },
-      parsers: { stringFromBytes: (text) => text && inPage(text) },
-      onChunk({ columnName, columnData, rowStart }) {
-        const cells = columns.get(columnName) as (TextSlice | null)[];
-        for (let row = 0; row < columnData.length; row++) cells[rowStart + row] = columnData[row] ?? null;
-      },
-    });
-    return columns;
-  },
+  readText: async (bytes, only) => readParquetText(bytes, only),
 };
 
 /**

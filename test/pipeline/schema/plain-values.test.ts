@@ -25,6 +25,7 @@ const times = quoted(
     /^(0000|0001|2023|2024|9999)-(02|04|12|13)-(00|01|28|29|30|31)([T :](00|23|24):(00|59|60):(00|59|60)(\.[0-9]{0,6}[01]{0,3})?Z?)?$/,
   ),
 );
+const counts = matching(/^-?(0|900719925474099[0-9]|[1-9][0-9]{0,18})$/);
 const texts = fc.oneof(quoted(fc.string({ unit: "grapheme" })), fc.constantFrom('"\\u00e9\\/"', '"null"', '"\\""'));
 const any = fc.oneof(numbers, texts, fc.constantFrom("null", "true", "false", "[1]"));
 
@@ -38,6 +39,9 @@ test.each<[Partial<SchemaColumn>, fc.Arbitrary<string>, string?]>([
   [{ type: "date" }, times],
   [{ type: "timestamp" }, times],
   [{ type: "timestamp" }, times, "Europe/Berlin"],
+  [{ type: "timestamp", reading: "micros" }, counts],
+  [{ type: "timestamp", reading: "millis" }, counts],
+  [{ type: "timestamp", reading: "micros" }, fc.oneof(counts, times), "Europe/Berlin"],
 ])("a plain value of a column %j is what the reader gives, and changes nothing", (start, values, zone = "UTC") => {
   let matched = 0;
   const property = fc.property(fc.array(values, { maxLength: 4 }), fc.array(values), (earlier, later) => {

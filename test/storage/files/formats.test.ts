@@ -100,6 +100,6 @@ describe.each(["parquet", "avro"] as const)("%s gives text back", (name) => {
     const format = await fileFormat(name);
     const bytes = await write(name, [{ name: "c", type: "string", cells }]);
     const read = (await format.readText(Buffer.from(bytes))).get("c");
-    expect(read.map((cell) => cell && String(cell))).toEqual(cells);
+    expect(Array.from(read, (_, row) => read.text(row) ?? null)).toEqual(cells);
   });
 });

@@ -1,6 +1,6 @@
 import type { Change } from "../../../model/change.js";
 import type { Listener } from "../../../model/events.js";
-import { formatSourceTable, type TableName } from "../../../model/table-name.js";
+import { formatSourceTable, type SourceTable, type TableName } from "../../../model/table-name.js";
 import type { Route } from "../../../settings/map/table-map.js";
 import type { BatchWriter } from "../batch-writer.js";
 import { describeRisks, interruptionRisk, partitionRisk, type Risks, risksIn } from "./risks.js";
@@ -10,6 +10,7 @@ import { arrayRisks, newTraits, zeroDateRisks } from "./risky-values.js";
 export class RiskWatch {
   /** The PostgreSQL tables that have been checked for being a partition of a loaded table. */
   private readonly compared = new Set<string>();
+  private readonly seen = new WeakSet<SourceTable>();
   /** The last delete may be the first half of a key change. */
   private lastDelete: Change | undefined;
 
@@ -22,7 +23,8 @@ export class RiskWatch {
   see(change: Change, route: Route | undefined): void {
     if (route) this.record(route.target, risksIn(change));
     if (route) this.seeValues(change, route);
-    if (change.position?.log.kind !== "postgresql") return;
+    if (change.position?.log.kind !== "postgresql" || this.seen.has(change.table)) return;
+    this.seen.add(change.table);
     const { size } = this.compared;
     if (this.compared.add(formatSourceTable(change.table)).size === size) return;
     for (const [name, head] of this.writer.batch.tables.heads()) this.record(name, partitionRisk(head, change.table));
