@@ -3,6 +3,7 @@ import type { Position } from "./position.js";
 import type { Placement } from "./rank.js";
 import type { SourceTable } from "./table-name.js";
 import { memberNames, parseSlice } from "./values/exact-json.js";
+import type { TextColumn } from "./values/text-column.js";
 import { TextSlice } from "./values/text-slice.js";
 import type { ValueObject } from "./values/value.js";
 
@@ -43,6 +44,12 @@ export interface InitialSnapshotRow {
   mayBeFiltered: boolean;
 }
 
+/** One or more rows of an initial load that follow an insert, and differ from it only in their values and places. */
+export interface FollowingRows {
+  images: TextColumn;
+  places: TextColumn;
+}
+
 /** One operation on a source table. Every decoder produces these, whatever its input format. */
 export interface Change {
   table: SourceTable;
@@ -78,6 +85,8 @@ export interface Change {
   placement?: Placement;
   before?: SentImage;
   after?: SentImage;
+  /** More inserts, which pass the checks and get their rank together with this one. */
+  following?: FollowingRows;
   shape?: Shape;
   /** The kind of source database, on a row that Debezium sent without a schema. */
   untypedFrom?: Dialect;

@@ -2,7 +2,7 @@ import type { Change, LogPoint, Operation } from "./change.js";
 import type { Gtid, Log, Position } from "./position.js";
 import { compareRanks, type Rank, type RankRange, spanning } from "./rank.js";
 import type { SidecarFile } from "./source.js";
-import { estimatedBytes, type StagedChange, transactionOf } from "./staged-change.js";
+import { estimatedBytes, type NewChange, rowCountOf, transactionOf } from "./staged-change.js";
 import type { FormatName } from "./store.js";
 import type { SourceTable, TableName } from "./table-name.js";
 
@@ -185,6 +185,8 @@ export interface BatchSummary {
   lastXid?: string;
   lastPosition?: string;
   lastTruncate?: Rank;
+  /** All its changes are rows of an initial load, with the same key and types. */
+  isLoad?: true;
   /** The range of the positions of those changes that have one but are ordered by arrival. */
   positions?: RankRange;
   times?: { first: number; last: number };
@@ -216,12 +218,12 @@ export function addCounts<T extends Record<string, number>>(a: T, b: Partial<T>)
 }
 
 /** Summarizes a batch file's changes, of which there must be at least one. */
-export function summarize(changes: StagedChange[]): BatchSummary {
-  let highest = changes[0] as StagedChange;
+export function summarize(changes: NewChange[]): BatchSummary {
+  let highest = changes[0] as NewChange;
   const summary: BatchSummary = { counts: noCounts(), weight: 0, ranks: spanning(undefined, highest.rank) };
   for (const change of changes) {
     const { rank, position, time } = change;
-    summary.counts[change.operation]++;
+    summary.counts[change.operation] += rowCountOf(change);
     summary.weight += estimatedBytes(change);
     spanning(summary.ranks, rank);
     if (rank === summary.ranks.high) highest = change;
@@ -234,7 +236,12 @@ export function summarize(changes: StagedChange[]): BatchSummary {
       summary.times.last = Math.max(summary.times.last, time);
     }
   }
-  return { ...summary, lastXid: transactionOf(highest), lastPosition: highest.position };
+  const isLoad = changes.every((change) => isLoadedRow(change) && change.shape === highest.shape) || undefined;
+  return { ...summary, isLoad, lastXid: transactionOf(highest), lastPosition: highest.position };
+}
+
+function isLoadedRow({ operation, snapshot, position, time, before }: NewChange): boolean {
+  return operation === "insert" && snapshot && position === undefined && time === undefined && !before;
 }
 
 /** A table's batches whose manifests are kept, oldest first. */

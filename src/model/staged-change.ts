@@ -1,4 +1,4 @@
-import type { Dialect, Operation, Shape } from "./change.js";
+import type { Dialect, FollowingRows, Operation, Shape } from "./change.js";
 import type { StatedType } from "./ddl/parsed-ddl.js";
 import type { Ordered } from "./rank.js";
 import type { TextSlice } from "./values/text-slice.js";
@@ -59,11 +59,32 @@ export interface StagedChange extends Ordered {
   ddl: StagedDdl | undefined;
 }
 
+/** A change on its way into a batch file, where each of its following rows becomes a change of its own. */
+export interface NewChange extends StagedChange {
+  following?: FollowingRows;
+}
+
+const BYTES_PER_CHANGE = 200;
+
 const BY_TIME = "at ";
 
 /** Roughly what a change takes in memory; batches and merges are capped by this measure. */
-export function estimatedBytes({ before, after }: Pick<StagedChange, "before" | "after">): number {
-  return 200 + (before?.length ?? 0) + (after?.length ?? 0);
+export function estimatedBytes({
+  before,
+  after,
+  following,
+}: Pick<NewChange, "before" | "after" | "following">): number {
+  const own = BYTES_PER_CHANGE + (before?.length ?? 0) + (after?.length ?? 0);
+  return following ? own + estimatedBytesOf(following) : own;
+}
+
+export function estimatedBytesOf({ images }: FollowingRows): number {
+  return images.length * BYTES_PER_CHANGE + images.size;
+}
+
+/** How many changes of the file it stands for. */
+export function rowCountOf({ following }: NewChange): number {
+  return 1 + (following?.images.length ?? 0);
 }
 
 /** Identifies a change's transaction. GoldenGate sends no `xid` by default, so the commit's number or time is used. */

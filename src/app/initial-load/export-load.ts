@@ -19,13 +19,15 @@ export async function fingerprintOf(paths: string[]): Promise<string> {
 
 async function* unstagedRows(load: TableLoad): AsyncIterable<Step[]> {
   const start = load.state;
-  let count = 0;
+  let read = 0;
   for await (const rows of load.source.read()) {
-    yield rows.flatMap((row) =>
-      ++count > start.rows
-        ? [{ place: row.place, change: load.insertOf(row, { kind: "before-all" }), state: { ...start, rows: count } }]
-        : [],
-    );
+    const unstaged = rows.slice(Math.max(start.rows - read, 0));
+    read += rows.length;
+    yield Array.from(load.insertsOf(unstaged, { kind: "before-all" }), ({ place, change, count }) => ({
+      place,
+      change,
+      state: { ...start, rows: read - unstaged.length + count },
+    }));
   }
-  yield [{ place: load.place, state: afterLastRow({ ...start, rows: count }) }];
+  yield [{ place: load.place, state: afterLastRow({ ...start, rows: read }) }];
 }

@@ -1,39 +1,69 @@
-import { crc32 } from "node:zlib";
 import { StagemergeError } from "../../model/errors.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
-import type { SourceRows } from "../../sources/database/source-rows.js";
+import { hashOf, repeatedAmong } from "../../model/values/text-hash.js";
+import type { SourceRow, SourceRows } from "../../sources/database/source-rows.js";
 import { Spill } from "../../storage/files/spill.js";
 
-const KEY_PARTS = 512;
+const PARTS = 64;
+const HASHES_IN_MEMORY = 1 << 20;
 
-/** Refuses a source in which two rows have the same key, since the table would silently keep only one of them. */
+/** Chance makes far fewer hashes equal, so among this many there is a key that really comes twice. */
+const ENOUGH_SUSPECTS = 100_000;
+
+/**
+ * Refuses a source in which two rows have the same key, since the table would silently keep only one of them.
+ * It first compares the keys' hashes, and reads the source again only if two are equal.
+ */
 export async function refuseRepeatedKeys(source: SourceRows, keys: string[], signal: AbortSignal): Promise<void> {
   const indexes = keys.map((key) => source.columns.findIndex(({ name }) => name === key));
-  const spill = new Spill<string>();
-  try {
-    for await (const rows of source.read()) {
+  const keyOf = ({ values }: SourceRow): string =>
+    indexes.reduce((text, index) => (text && `${text},`) + stringifyExact(values[index] ?? null), "");
+  async function* pages(): AsyncIterable<SourceRow[]> {
+    for await (const rows of source.read(keys)) {
       if (signal.aborted) return;
-      for (const { place, values } of rows) {
-        const key = stringifyExact(indexes.map((index) => values[index] ?? null));
-        await spill.add(crc32(key) % KEY_PARTS, `${key}\t${JSON.stringify(place)}`);
-      }
+      yield rows;
     }
-    for (let part = 0; part < KEY_PARTS; part++) refuseRepeatsAmong(await spill.read(part), keys);
-  } finally {
-    await spill.remove();
+  }
+
+  const suspects = await repeatedHashes(pages(), (row) => hashOf(keyOf(row)));
+  if (suspects.size === 0) return;
+  const seen = new Set<string>();
+  for await (const rows of pages()) {
+    for (const row of rows) {
+      const key = keyOf(row);
+      if (seen.has(key)) {
+        throw new StagemergeError("input", `${row.place}: a second row has the key ${keys.join(", ")} = ${key}`, {
+          fix: "Choose `keys` that tell the rows apart, or `mode: append`.",
+        });
+      }
+      if (suspects.has(hashOf(key))) seen.add(key);
+    }
   }
 }
 
-function refuseRepeatsAmong(lines: string[], keys: string[]): void {
-  const seen = new Set<string>();
-  for (const line of lines) {
-    const [key, place] = line.split("\t") as [string, string];
-    if (seen.has(key)) {
-      const message = `${JSON.parse(place)}: a second row has the key ${keys.join(", ")} = ${key.slice(1, -1)}`;
-      throw new StagemergeError("input", message, {
-        fix: "Choose `keys` that tell the rows apart, or `mode: append`.",
-      });
+/** The hashes of a large table wait on disk, in parts that fit in memory. */
+async function repeatedHashes(
+  pages: AsyncIterable<SourceRow[]>,
+  hashOfRow: (row: SourceRow) => number,
+): Promise<Set<number>> {
+  const spill = new Spill<number>();
+  const parts = Array.from({ length: PARTS }, (): number[] => []);
+  let count = 0;
+  try {
+    for await (const rows of pages) {
+      for (const hash of rows.map(hashOfRow)) parts[(hash / 2 ** 32) & (PARTS - 1)]?.push(hash);
+      count += rows.length;
+      if (count < HASHES_IN_MEMORY) continue;
+      for (const [part, hashes] of parts.entries()) await spill.write(part, hashes.splice(0));
+      count = 0;
     }
-    seen.add(key);
+    const repeated = new Set<number>();
+    for (const [part, hashes] of parts.entries()) {
+      for (const hash of repeatedAmong((await spill.read(part)).concat(hashes))) repeated.add(hash);
+      if (repeated.size >= ENOUGH_SUSPECTS) break;
+    }
+    return repeated;
+  } finally {
+    await spill.remove();
   }
 }

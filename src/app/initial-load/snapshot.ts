@@ -1,9 +1,7 @@
-import { mergeJob } from "../../../jobs/merge.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { TableHead } from "../../model/manifest.js";
 import { parseTableName, type TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { TableLog } from "../../pipeline/commit/table-log.js";
 import { isFilled, type LoadPhase } from "../../pipeline/stage/load-state.js";
 import { settleMissedSnapshot } from "../../pipeline/stage/order/snapshots.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
@@ -13,6 +11,7 @@ import type { ExportOptions } from "../../sources/exports/open-export.js";
 import { exportedTables, mappedTables } from "./candidates.js";
 import { advanceDatabaseLoad } from "./database-load.js";
 import { advanceExportLoad } from "./export-load.js";
+import { LoadMerges } from "./load-merges.js";
 import { type Candidate, prepare } from "./prepare.js";
 import { runLoads } from "./run-loads.js";
 import type { LoadRun, TableLoad } from "./table-load.js";
@@ -83,19 +82,12 @@ async function loadAll<Rows extends SourceRows>(
   concurrency: number,
   advance: (load: TableLoad<Rows>) => Promise<void>,
 ): Promise<SnapshotResult> {
-  const holds = new Map<TableName, StagemergeError>();
-  const merge = async (table: TableName): Promise<void> => {
-    if (holds.has(table) || (await new TableLog(context.stage.store, table).isPaused())) return;
-    const held = await mergeJob(context, table);
-    if (held) holds.set(table, held);
-  };
+  const merges = new LoadMerges(context);
   const run: LoadRun = {
     context,
     signal: options.signal ?? new AbortController().signal,
-    // Waiting for the merge keeps the load from running ahead. Announcements are merged later, in each table's turn.
-    onCommit: async ({ entries }) => {
-      for (const { table, counts } of entries) if (counts.ddl === 0) await merge(table);
-    },
+    onCommit: (manifest) => merges.afterBatch(manifest),
+    settle: (table) => merges.settle(table),
   };
 
   const replace = options.replace?.map(parseTableName) ?? [];
@@ -103,11 +95,11 @@ async function loadAll<Rows extends SourceRows>(
   for (const { message } of errors) context.listen({ type: "notice", message: `Not loading: ${message}` });
   const failures = await runLoads(run, loads, concurrency, async (load) => {
     await advance(load);
-    await merge(load.target);
+    await merges.merge(load.target);
     if (replace.includes(load.target) && isFilled(load.phase)) await trustAgain(context.stage, load.target);
   });
-  for (const table of skipped) await merge(table);
-  const all = [...errors, ...failures, ...holds.values()];
+  for (const table of skipped) await merges.merge(table);
+  const all = [...errors, ...failures, ...merges.holds.values()];
   return {
     tables: [...loads.map(summaryOf), ...skipped.map((table) => ({ table, state: "filled before" as const }))],
     errors: [...new Map(all.map((error) => [error.message, error])).values()],

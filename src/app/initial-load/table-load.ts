@@ -5,8 +5,10 @@ import { MODES } from "../../model/modes.js";
 import { LOWEST_RANK, type Placement } from "../../model/rank.js";
 import type { SourceRecord } from "../../model/source.js";
 import { quoted } from "../../model/sql-template.js";
+import { estimatedBytesOf } from "../../model/staged-change.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { showsTrait } from "../../pipeline/stage/checks/risky-values.js";
 import { runIntake } from "../../pipeline/stage/intake.js";
 import {
   LOAD_SOURCE,
@@ -17,12 +19,15 @@ import {
 } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceRow, SourceRows } from "../../sources/database/source-rows.js";
+import { FollowingRowsWriter, noFollowingRows } from "./following-rows.js";
 
 /** What the initial loads of one command or worker share. */
 export interface LoadRun {
   context: MergeContext;
   signal: AbortSignal;
   onCommit(manifest: Manifest): Promise<void>;
+  /** Waits for any merge of the table that `onCommit` has left running. */
+  settle?(table: TableName): Promise<void>;
 }
 
 /** A change, if any, and where the load stands once it is staged. */
@@ -32,11 +37,22 @@ export interface Step {
   state: LoadState;
 }
 
+interface Inserts<Row> {
+  place: string;
+  change: Change;
+  last: Row;
+  count: number;
+}
+
+/** A batch ends only between steps, so each is a small part of one. */
+const STEPS_PER_BATCH = 64;
+
 /** The initial load of one table, which stages the rows of a database or an export. */
 export class TableLoad<Rows extends SourceRows = SourceRows> {
   readonly target: TableName;
   readonly place: string;
   private readonly shape: Shape;
+  private readonly writer: FollowingRowsWriter;
 
   constructor(
     readonly run: LoadRun,
@@ -48,6 +64,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
   ) {
     this.target = route.target;
     this.place = `the snapshot of ${formatSourceTable(source.table)}`;
+    this.writer = new FollowingRowsWriter(source.columns);
     const types = source.columns.flatMap(({ name, type }): [string, SourceType][] => (type ? [[name, type]] : []));
     // Beside declared keys, the source's own key shows whether later rows share them.
     this.shape = { keys: route.rule.keys && source.primaryKey.length > 0 ? source.primaryKey : keys, types };
@@ -77,6 +94,27 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     if (this.isExport) return { kind: "before-all" };
     const { heads, number } = await this.run.context.stage.newest();
     return { kind: "after-batch", batch: number, floor: heads[this.target]?.floor ?? LOWEST_RANK };
+  }
+
+  /**
+   * Makes the inserts of `rows`. Most rows follow an earlier insert, and so cost the intake no step of their own.
+   * `last` is the last row that a change stands for, and `count` how many of `rows` that makes.
+   */
+  *insertsOf<Row extends SourceRow>(rows: Row[], placement: Placement): Iterable<Inserts<Row>> {
+    const mostBytes = this.run.context.settings.stage.maxBytes / STEPS_PER_BATCH;
+    for (let count = 0; count < rows.length; ) {
+      const first = rows[count++] as Row;
+      const following = noFollowingRows();
+      // The intake looks only at the values of the first row.
+      const mayFollow = (row: Row | undefined): row is Row =>
+        row !== undefined && estimatedBytesOf(following) < mostBytes && !row.values.some(showsTrait);
+      for (let row = rows[count]; mayFollow(row); row = rows[++count]) this.writer.add(row, following);
+      const change = {
+        ...this.insertOf(first, placement),
+        following: following.images.length > 0 ? following : undefined,
+      };
+      yield { place: first.place, change, last: rows[count - 1] as Row, count };
+    }
   }
 
   insertOf({ values }: SourceRow, placement: Placement): Change {
@@ -127,7 +165,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
         },
       },
       { signal, onCommit },
-    );
+    ).finally(() => this.run.settle?.(this.target));
     if (failure) throw failure;
   }
 

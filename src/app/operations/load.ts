@@ -2,11 +2,11 @@ import { maintainIfDue } from "../../../jobs/maintain.js";
 import { mergeJob } from "../../../jobs/merge.js";
 import { StagemergeError } from "../../model/errors.js";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
-import { addCounts, type BatchEntry, type Manifest } from "../../model/manifest.js";
+import { addCounts, type Manifest } from "../../model/manifest.js";
 import type { Source, SourceRecord } from "../../model/source.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { maxMergeBytes } from "../../pipeline/commit/merge-size.js";
+import { isFull, mergeTrigger } from "../../pipeline/commit/merge-trigger.js";
 import { type IntakeOptions, type IntakeResult, runIntake } from "../../pipeline/stage/intake.js";
 import { lakeFolder, localFolder } from "../../settings/local-path.js";
 import { createDecoder } from "../../sources/decode/decoder.js";
@@ -113,27 +113,6 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   } finally {
     await queue.close();
   }
-}
-
-/**
- * Chooses the tables to merge after each batch.
- * A MERGE costs nearly as much for one batch as for several. So while input keeps filling batches, a table waits until
- * it has a full merge. A batch that rolled by time means that input is slow, and then nothing waits.
- */
-function mergeTrigger(context: MergeContext): (entries: BatchEntry[]) => TableName[] {
-  const fullMerge = maxMergeBytes(context);
-  const waiting = new Map<TableName, number>();
-  return (entries) => {
-    for (const { table, weight } of entries) waiting.set(table, (waiting.get(table) ?? 0) + weight);
-    const least = isFull(entries, context) ? fullMerge : 0;
-    const due = [...waiting].filter(([, bytes]) => bytes >= least).map(([table]) => table);
-    for (const table of due) waiting.delete(table);
-    return due;
-  };
-}
-
-function isFull(entries: BatchEntry[], { settings }: MergeContext): boolean {
-  return entries.reduce((sum, { weight }) => sum + weight, 0) >= settings.stage.maxBytes;
 }
 
 /** Why a table that is not held may still differ from its source. */

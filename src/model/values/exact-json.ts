@@ -109,10 +109,13 @@ export function stringifyExact(value: Value): string {
   return parts.join("");
 }
 
+/** With up to 15 digits, such a number prints as it was written. Matching it is quicker than printing it. */
+const PLAIN_NUMBER = /^-?[1-9]\d*(?:\.\d*[1-9])?$/;
+
 /** The value that prints as `text`, which must be a JSON number. */
 export function exactNumber(text: string): number | ExactNumber {
   const number = Number(text);
-  return String(number) === text ? number : new ExactNumber(text);
+  return (text.length < 16 && PLAIN_NUMBER.test(text)) || String(number) === text ? number : new ExactNumber(text);
 }
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what JSON escapes

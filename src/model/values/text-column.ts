@@ -7,6 +7,8 @@ const NULL = -1;
 /** A list of texts that stay in their buffers. However long it is, the garbage collector sees only a few objects. */
 export class TextColumn {
   length = 0;
+  /** The bytes of all its texts. */
+  size = 0;
   private readonly buffers: Buffer[] = [];
   private rows: Int32Array;
   private lastText = "";
@@ -25,6 +27,7 @@ export class TextColumn {
     const { buffers } = this;
     if (buffers.length === 0 || buffers[buffers.length - 1] !== bytes) buffers.push(bytes);
     this.add(buffers.length - 1, start, end);
+    this.size += end - start;
   }
 
   pushNull(): void {

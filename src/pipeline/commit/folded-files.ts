@@ -1,6 +1,5 @@
 import { bareColumn } from "../../model/column.js";
 import type { StoredFile } from "../../model/manifest.js";
-import { cellOf } from "../../model/raw-cell.js";
 import { encodeMergeRows, type MergeRow } from "../../storage/files/row-files.js";
 import type { Fold, Folded } from "../fold/fold.js";
 import { KeyRanges } from "./key-ranges.js";
@@ -51,8 +50,7 @@ export class FoldedFiles {
     const keyIndexes = matchColumns.map((column) => columns.indexOf(column));
     for (const row of rows) {
       const { deleted, cells } = row;
-      for (let part = 0; part < keyIndexes.length; part++)
-        this.ranges.add(part, cellOf(cells[keyIndexes[part] as number]));
+      for (let part = 0; part < keyIndexes.length; part++) this.ranges.add(part, cells[keyIndexes[part] as number]);
       for (let index = 0; index < cells.length && !deleted; index++)
         if (cells[index] === undefined) this.partial.add(index);
       yield row;

@@ -10,6 +10,7 @@ import {
   type TableHistory,
 } from "../fold/table-history.js";
 import { Hold, WHOLE_BATCH } from "../schema/hold.js";
+import type { LoadedBatch } from "../stage/batch-file.js";
 import type { Stage } from "../stage/stage.js";
 import type { Done } from "./plan.js";
 import { StoredDigests } from "./stored-digests.js";
@@ -69,6 +70,15 @@ export class KeptBatches implements TableHistory<StagedChange> {
       const fix = `${error.fix} Or else set the batch aside and have the source send it again (\`load --again\`, for files).`;
       throw new Hold(error.message, fix, [{ batch: batch.batch, index: WHOLE_BATCH }]);
     }
+  }
+
+  /** Undefined if some of the rows were released, or the file is damaged. `read` deals with both. */
+  async readLoaded(batch: BatchEntry): Promise<LoadedBatch | undefined> {
+    if (this.released.has(batch.batch)) return undefined;
+    return this.stage.readLoaded(batch).catch((error: unknown) => {
+      if (!isKind(error, "damaged")) throw error;
+      return undefined;
+    });
   }
 
   async readAll(batches: BatchEntry[]): Promise<StagedChange[]> {

@@ -1,48 +1,72 @@
-import { type Cell, type Column, type ColumnType, decimalOf, isInteger } from "../../model/column.js";
+import { type Column, type ColumnType, decimalOf, isInteger } from "../../model/column.js";
 import type { KeyColumn } from "../../model/engine.js";
-import { toUnscaled } from "../../model/values/decimal.js";
+import { cellOf, type RawCell } from "../../model/raw-cell.js";
+import { smallUnscaled, toUnscaled } from "../../model/values/decimal.js";
 
 const LONGEST_BOUND = 200;
 
-type Compare = (a: string, b: string) => number;
+type Present = NonNullable<RawCell>;
 
 /** Collects the range of each key column of a MERGE, so that the engine can skip files. */
 export class KeyRanges {
   private readonly keys: KeyColumn[];
-  private readonly comparers: (Compare | undefined)[];
+  private readonly ranges: (Range<number | bigint> | Range<string> | undefined)[];
 
   constructor(columns: Column[]) {
     this.keys = columns.map(({ name }) => ({ name, hasNull: false }));
-    this.comparers = columns.map(({ type }) => comparerFor(type));
+    this.ranges = columns.map(({ type }) => rangeFor(type));
   }
 
-  add(part: number, cell: Cell | undefined): void {
-    const key = this.keys[part] as KeyColumn;
-    const compare = this.comparers[part];
-    if (cell === null || cell === undefined) key.hasNull = true;
-    else if (!compare) return;
-    else if (!key.range) key.range = { low: cell, high: cell };
-    else if (compare(cell, key.range.low) < 0) key.range.low = cell;
-    else if (compare(cell, key.range.high) > 0) key.range.high = cell;
+  add(part: number, cell: RawCell | undefined): void {
+    if (cell === null || cell === undefined) (this.keys[part] as KeyColumn).hasNull = true;
+    else this.ranges[part]?.add(cell);
   }
 
   result(): KeyColumn[] {
-    const isShort = ({ range }: KeyColumn): boolean =>
-      !!range && Math.max(range.low.length, range.high.length) <= LONGEST_BOUND;
-    return this.keys.map((key) => (isShort(key) ? key : { ...key, range: undefined }));
+    return this.keys.map((key, part) => ({ ...key, range: this.ranges[part]?.bounds() }));
   }
 }
 
-function comparerFor(type: ColumnType): Compare | undefined {
+/** The lowest and the highest cell, each with the value by which it is compared. */
+class Range<Value> {
+  private ends: Record<"low" | "high", { cell: Present; value: Value }> | undefined;
+
+  constructor(
+    private readonly sortValue: (cell: Present) => Value,
+    private readonly isBelow: (a: Value, b: Value) => boolean,
+  ) {}
+
+  add(cell: Present): void {
+    const value = this.sortValue(cell);
+    if (!this.ends) this.ends = { low: { cell, value }, high: { cell, value } };
+    else if (this.isBelow(this.ends.high.value, value)) this.ends.high = { cell, value };
+    else if (this.isBelow(value, this.ends.low.value)) this.ends.low = { cell, value };
+  }
+
+  bounds(): KeyColumn["range"] {
+    if (!this.ends) return undefined;
+    const [low, high] = [textOf(this.ends.low.cell), textOf(this.ends.high.cell)];
+    return Math.max(low.length, high.length) <= LONGEST_BOUND ? { low, high } : undefined;
+  }
+}
+
+function rangeFor(type: ColumnType): Range<number | bigint> | Range<string> | undefined {
   const scale = isInteger(type) ? 0 : decimalOf(type)?.scale;
-  if (scale !== undefined)
-    return (a, b) => Number(a) - Number(b) || Number(toUnscaled(a, scale) - toUnscaled(b, scale));
-  return type === "string" || type === "date" || type === "timestamp" ? compareCodePoints : undefined;
+  if (scale !== undefined) {
+    const unscaled = (cell: Present): number | bigint =>
+      (typeof cell === "object" ? smallUnscaled(cell, scale) : undefined) ?? toUnscaled(textOf(cell), scale);
+    return new Range(unscaled, (a, b) => a < b);
+  }
+  return type === "string" || type === "date" || type === "timestamp" ? new Range(textOf, sortsBefore) : undefined;
+}
+
+function textOf(cell: Present): string {
+  return cellOf(cell) as string;
 }
 
 /** Engines order text by its UTF-8 bytes, which is by code point. JavaScript's `<` puts 😀 before ￥. */
-function compareCodePoints(a: string, b: string): number {
+function sortsBefore(a: string, b: string): boolean {
   let at = 0;
-  while (a.charCodeAt(at) === b.charCodeAt(at)) at++;
-  return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
+  while (at < a.length && at < b.length && a.charCodeAt(at) === b.charCodeAt(at)) at++;
+  return (a.codePointAt(at) ?? -1) < (b.codePointAt(at) ?? -1);
 }

@@ -18,6 +18,7 @@ import { columnsToRefill, reshapeFor, staleColumns } from "./column-changes.js";
 import { foldIntoFiles } from "./fold-into-files.js";
 import { KeptBatches } from "./kept-batches.js";
 import { openKeyShift } from "./key-shift.js";
+import { readLoadedBatches, withLoadedRows } from "./loaded-rows.js";
 import type { MergeContext } from "./merge-context.js";
 import { hasRoomFor, inGroupsOf, maxGroupBytes } from "./merge-size.js";
 import { type FreshChanges, readNewBatches, stateAfter, typedAgain, withFurtherBatches } from "./new-batches.js";
@@ -105,7 +106,7 @@ class Planner {
   async plan(otherWriter: TableState["otherWriter"]): Promise<Planned> {
     const { context, draft, table } = this;
     const { log, last, remerge } = this.request;
-    const { batches, counts, fresh, rebuilds, options } = await this.readNewChanges();
+    const { batches, counts, fresh, inserted, rebuilds, options } = await this.readNewChanges();
     const explain = async (error: unknown): Promise<never> => {
       throw error instanceof NoReplayBase ? await this.noReplayBaseError(fresh) : error;
     };
@@ -119,7 +120,7 @@ class Planner {
     const fold = new Fold(draft.after, last?.state.writerId ?? (await context.binding.stageId()));
     const fromNothing = options.fromNothing === true;
     const { peaks } = stateAfter(last, draft.after, batches);
-    const job = { context, log, last, table, draft, fold, replay, fresh, fromNothing, plan, peaks };
+    const job = { context, log, last, table, draft, fold, replay, fresh, inserted, fromNothing, plan, peaks };
     const { merge, missing, displaced } = await foldIntoFiles(job).catch(explain);
 
     const before = stateAfter(last, draft.after);
@@ -151,12 +152,13 @@ class Planner {
     const { remerge } = this.request;
     const entries = await findApplied(context, this.request, this.table, kept);
     const { mode } = draft.after;
-    const [first = [], ...later] = inGroupsOf(maxGroupBytes(context), entries);
+    const loaded = await readLoadedBatches(entries, kept, draft);
+    const [first = [], ...later] = inGroupsOf(maxGroupBytes(context), entries.slice(0, entries.length - loaded.length));
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
     const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
     const laterDdl = draft.anticipate(await unappliedDdl(context.stage, kept, entries, changes));
     const mustReadAgain = await this.followStatedTypes();
-    const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes));
+    const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes.concat(loaded.map(({ first }) => first))));
 
     const widened = (): number => draft.after.columns.filter(({ widenedFrom }) => widenedFrom).length;
     const widenedBefore = widened();
@@ -166,6 +168,7 @@ class Planner {
       if (!hasRoomFor(group, read.fresh, mode, context)) break;
       read = await withFurtherBatches(read, group, kept, draft);
     }
+    if (loaded.length > 0) read = await withLoadedRows(read, loaded, kept, draft);
     const wasMisread = takeWrongAssumption(draft.after);
     if (wasMisread || widened() > widenedBefore) read = await typedAgain(read, kept, draft);
 
@@ -184,6 +187,8 @@ class Planner {
     if (rebuilds) Object.assign(options, { everythingFrom: FROM_THE_START, fromNothing: true });
     else if (remerge && !remerge.accept) Object.assign(options, await remergeScope(kept, remerge));
     else options.everythingFrom = [rewritingDdl ?? [], laterDdl].flat().sort(compareOrder)[0];
+    // Loaded rows that meet a replay must be folded with it.
+    if (read.inserted && options.everythingFrom) read = await typedAgain(read, kept, draft);
     return { ...withApplied(read, entries), rebuilds, options };
   }
 

@@ -20,6 +20,7 @@ import { chooseKeys, sameKeys } from "../schema/keys.js";
 import { emptySchema, reconcile, storedColumns, type TableSchema } from "../schema/schema.js";
 import { SchemaBuilder } from "../schema/schema-builder.js";
 import { MODE_DIGITS } from "../schema/time-counts.js";
+import type { LoadedBatch } from "../stage/batch-file.js";
 import { isSkipped } from "../stage/ddl/ddl-reports.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { LiveRows } from "./live-rows.js";
@@ -115,6 +116,10 @@ export class SchemaDraft {
 
   typeNew(changes: StagedChange[]): TypedChange[] {
     return this.converter.convertAll(changes, true);
+  }
+
+  typeLoaded({ first, images }: LoadedBatch): Iterable<TypedChange> {
+    return this.converter.convertRows(first, images);
   }
 
   /** The history with typed changes. A replay reads the same batches several times, so the last ones are cached. */

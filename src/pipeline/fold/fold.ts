@@ -22,6 +22,12 @@ export interface Folded {
   missed: TypedChange[];
 }
 
+/** All the rows of one batch of an initial load. `change` is any of them. */
+export interface InsertedRows {
+  change: TypedChange;
+  rows: LazyCells[];
+}
+
 /** Turns changes into the rows of one MERGE, by the rules of the table's mode. */
 export class Fold {
   private readonly mergedAtMicros = Date.now() * 1000;
@@ -29,6 +35,7 @@ export class Fold {
   readonly columns: SchemaColumn[];
   /** The columns that the MERGE matches by. */
   readonly matchColumns: SchemaColumn[];
+  private readonly ids: number[];
   private readonly mode: ModeRules;
   private readonly ownIds: Partial<Record<OwnName, number>>;
 
@@ -39,6 +46,7 @@ export class Fold {
   ) {
     this.mode = MODES[schema.mode];
     this.columns = storedColumns(schema);
+    this.ids = this.columns.map(({ id }) => id);
     const own = this.columns.filter(({ source }) => source === undefined);
     this.ownIds = Object.fromEntries(own.map(({ name, id }) => [name.toLowerCase(), id]));
     const matchIds = [...(this.mode.keyed ? schema.keys : []), this.ownIds._cdc_change_id];
@@ -73,6 +81,18 @@ export class Fold {
     const sorted = unsorted.sort(compareOrder);
     const changes = this.mode.keepsEveryChange ? withoutRepeatedSnapshotRows(sorted) : sorted;
     return this.mode.keyed ? this.foldByKey(changes, start) : this.appendAll(changes);
+  }
+
+  /** Makes the rows of inserts that share no key with each other, nor with any other change of the MERGE. */
+  insertAll(batches: InsertedRows[]): Folded {
+    const rowCount = batches.reduce((sum, { rows }) => sum + rows.length, 0);
+    return { rows: this.insertedRows(batches), rowCount, expectedInserts: rowCount, missed: [] };
+  }
+
+  private *insertedRows(batches: InsertedRows[]): Iterable<MergeRow> {
+    for (const { change, rows } of batches)
+      for (const each = { ...change, index: 0 }; each.index < rows.length; each.index++)
+        yield this.mergeRow(this.stamped(rows[each.index] as LazyCells, each), true);
   }
 
   private appendAll(changes: TypedChange[]): Folded {
@@ -122,7 +142,7 @@ export class Fold {
 
   private endedVersion({ cells, change }: NetRow, by: TypedChange): MergeRow {
     const version = change ? this.stamped(cells, change) : copyOf(cells);
-    this.setOwn(version, "_cdc_valid_to", this.endTime(by));
+    setOwn(version, this.ownIds._cdc_valid_to, this.endTime(by));
     return this.mergeRow(version, true);
   }
 
@@ -132,21 +152,22 @@ export class Fold {
 
   /** Fills in stagemerge's own columns. */
   private stamped(row: LazyCells, change: TypedChange, deleted = false): RawCells {
+    const { ownIds } = this;
     const cells = rawCopyOf(row);
     const letter = deleted && change.operation !== "truncate" ? "D" : OPERATION_LETTERS[change.operation];
-    this.setOwn(cells, "_cdc_op", letter);
-    this.setOwn(cells, "_cdc_position", change.position ?? null);
-    this.setOwn(cells, "_cdc_time", timeCell(change.time));
-    this.setOwn(cells, "_cdc_merged_at", this.mergedAtMicros);
+    setOwn(cells, ownIds._cdc_op, letter);
+    setOwn(cells, ownIds._cdc_position, change.position ?? null);
+    setOwn(cells, ownIds._cdc_time, timeCell(change.time));
+    setOwn(cells, ownIds._cdc_merged_at, this.mergedAtMicros);
     // A mirror has none of the columns below, and skipping them saves time on every row.
     if (this.mode.removesDeleted) return cells;
-    this.setOwn(cells, "_cdc_deleted", String(deleted));
-    this.setOwn(cells, "_cdc_valid_from", timeCell(change.time));
-    this.setOwn(cells, "_cdc_valid_to", null);
-    this.setOwn(cells, "_cdc_change_id", changeId(this.stageId, change));
-    this.setOwn(cells, "optype", letter);
-    this.setOwn(cells, "scn", change.commitNumber ?? null);
-    this.setOwn(cells, "rsn", orderWithinCommit(change));
+    setOwn(cells, ownIds._cdc_deleted, String(deleted));
+    setOwn(cells, ownIds._cdc_valid_from, timeCell(change.time));
+    setOwn(cells, ownIds._cdc_valid_to, null);
+    setOwn(cells, ownIds._cdc_change_id, changeId(this.stageId, change));
+    setOwn(cells, ownIds.optype, letter);
+    setOwn(cells, ownIds.scn, change.commitNumber ?? null);
+    setOwn(cells, ownIds.rsn, orderWithinCommit(change));
     return cells;
   }
 
@@ -157,17 +178,23 @@ export class Fold {
   }
 
   private mergeRow(cells: RawCells, whole: boolean, deleted = false): MergeRow {
-    return { deleted, cells: this.columns.map(({ id }) => (whole ? (cells[id] ?? null) : cells[id])) };
+    const { ids } = this;
+    const stored: RawCells = new Array(ids.length);
+    for (let index = 0; index < ids.length; index++) {
+      const cell = cells[ids[index] as number];
+      stored[index] = whole && cell === undefined ? null : cell;
+    }
+    return { deleted, cells: stored };
   }
 
   own(cells: Cells, name: OwnName): Cell | undefined {
     return cells[this.ownIds[name] ?? -1];
   }
+}
 
-  private setOwn(cells: RawCells, name: OwnName, cell: RawCell): void {
-    const id = this.ownIds[name];
-    if (id !== undefined) cells[id] = cell;
-  }
+/** Sets one of stagemerge's own columns, if the table has it. */
+function setOwn(cells: RawCells, id: number | undefined, cell: RawCell): void {
+  if (id !== undefined) cells[id] = cell;
 }
 
 function timeCell(micros: number | undefined): RawCell {

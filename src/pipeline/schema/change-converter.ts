@@ -4,6 +4,7 @@ import { MODES } from "../../model/modes.js";
 import type { Ordered } from "../../model/rank.js";
 import { cellOf } from "../../model/raw-cell.js";
 import { estimatedBytes, type StagedChange, transactionOf, whereIs } from "../../model/staged-change.js";
+import type { TextColumn } from "../../model/values/text-column.js";
 import type { CellReader } from "./cell-reader.js";
 import { Hold } from "./hold.js";
 import { type ImageOptions, ImageReader } from "./image-reader.js";
@@ -50,10 +51,7 @@ export class ChangeConverter {
 
   /** Converts changes; `isNew` is false in a replay. If any does not fit, it holds the table and names all such as blocking. */
   convertAll(changes: StagedChange[], isNew: boolean): TypedChange[] {
-    const { keys, columns } = this.builder.schema;
-    // A DDL may have changed the columns since the last call.
-    this.images = new ImageReader(this.builder, this.reader, this.options);
-    this.keyColumns = keys.flatMap((id) => columns.filter((column) => column.id === id));
+    this.begin();
     const typed: TypedChange[] = [];
     const blocking: StagedChange[] = [];
     let first: Hold | undefined;
@@ -71,6 +69,23 @@ export class ChangeConverter {
     return typed;
   }
 
+  /** Converts new inserts that differ from `first` only in their images. It stops at the first that does not fit. */
+  *convertRows(first: StagedChange, images: TextColumn): Iterable<TypedChange> {
+    this.begin();
+    this.builder.readShape(first.shape, first);
+    for (const change = { ...first }; change.index < images.length; change.index++) {
+      change.after = images.slice(change.index);
+      yield this.convert(change, true);
+    }
+  }
+
+  /** A DDL may have changed the columns since the last conversion. */
+  private begin(): void {
+    const { keys, columns } = this.builder.schema;
+    this.images = new ImageReader(this.builder, this.reader, this.options);
+    this.keyColumns = keys.flatMap((id) => columns.filter((column) => column.id === id));
+  }
+
   /** The truncate that goes before a second snapshot was never made at the source, so it is no row of an `append` table. */
   private isUnloggedSweep({ operation, snapshot }: StagedChange): boolean {
     return snapshot && operation === "truncate" && !MODES[this.builder.schema.mode].keyed;
@@ -79,17 +94,17 @@ export class ChangeConverter {
   private convert(change: StagedChange, isNew: boolean): TypedChange {
     const { operation, rank, ordinal, batch, index, half, snapshot, position, commitNumber, time } = change;
     const { mode, nextId } = this.builder.schema;
-    if (MODES[mode].keepsVersions && time === undefined && !snapshot) {
+    const { keyed, keepsVersions } = MODES[mode];
+    if (keepsVersions && time === undefined && !snapshot) {
       throw new Hold(
         `the record at ${whereIs(change)} has no commit time, which \`mode: history\` needs`,
         "Have the source send op_ts.",
         [change],
       );
     }
-    const image =
-      operation !== "delete" ? change.after : MODES[mode].keyed ? undefined : (change.before ?? change.after);
+    const image = operation !== "delete" ? change.after : keyed ? undefined : (change.before ?? change.after);
     const cells = new PackedCells(image?.bytes, image ? nextId : 0);
-    if (!MODES[mode].keyed && operation === "update") this.readKeyOfAppended(cells, change);
+    if (!keyed && operation === "update") this.readKeyOfAppended(cells, change);
     if (image) this.images.read(image, cells, change, isNew);
 
     const typed: TypedChange = {
@@ -109,7 +124,7 @@ export class ChangeConverter {
       time,
       estimatedBytes: estimatedBytes(change),
     };
-    if (!MODES[mode].keyed) Object.assign(typed, { half: false, key: appendedKey(change) });
+    if (!keyed) Object.assign(typed, { half: false, key: appendedKey(change) });
     else if (operation !== "truncate") this.setKeys(typed, cells, change);
     if (image !== undefined) this.fillLaterColumns(cells, change);
     return typed;
@@ -140,18 +155,20 @@ export class ChangeConverter {
       change.operation === "delete" && old.includes(undefined)
         ? this.images.keyCells(change.after, this.keyColumns, change)
         : old;
-    const key = this.keyColumns.map((column, part) => {
-      if (cells.has(column.id)) return cellOf(cells.get(column.id)) as Cell;
-      let cell = old[part];
-      if (cell === undefined) cell = fallback[part];
-      if (cell === undefined) cell = this.keyPartAddedLater(column, change);
-      cells.set(column.id, cell);
-      return cell;
-    });
-    typed.key = keyOf(key);
-    if (change.operation === "update" && old.some((cell, part) => cell !== undefined && cell !== key[part])) {
-      typed.from = keyOf(key.map((cell, part) => (old[part] === undefined ? cell : old[part])));
+    const key = new Array<Cell>(old.length);
+    let hasChanged = false;
+    for (let part = 0; part < key.length; part++) {
+      const column = this.keyColumns[part] as SchemaColumn;
+      if (!cells.has(column.id)) {
+        const cell = old[part] === undefined ? fallback[part] : old[part];
+        cells.set(column.id, cell === undefined ? this.keyPartAddedLater(column, change) : cell);
+      }
+      key[part] = cellOf(cells.get(column.id)) as Cell;
+      hasChanged ||= old[part] !== undefined && old[part] !== key[part];
     }
+    typed.key = keyOf(key);
+    if (hasChanged && change.operation === "update")
+      typed.from = keyOf(key.map((cell, part) => (old[part] === undefined ? cell : old[part])));
     if (typed.from !== undefined || typed.half) typed.xid = transactionOf(change);
   }
 

@@ -1,6 +1,8 @@
 import type { Operation, Shape } from "../../model/change.js";
 import type { Column } from "../../model/column.js";
-import type { StagedChange } from "../../model/staged-change.js";
+import type { BatchEntry } from "../../model/manifest.js";
+import type { RawCell } from "../../model/raw-cell.js";
+import type { NewChange, StagedChange } from "../../model/staged-change.js";
 import type { FormatName } from "../../model/store.js";
 import { smallUnscaled } from "../../model/values/decimal.js";
 import type { TextColumn } from "../../model/values/text-column.js";
@@ -27,16 +29,19 @@ const FIELDS = [
   "rewound_at",
 ] as const;
 
-export async function encodeBatchFile(format: FormatName, changes: StagedChange[]): Promise<Uint8Array> {
+const [PLACE, AFTER, SHAPE] = [FIELDS.indexOf("place"), FIELDS.indexOf("after"), FIELDS.indexOf("shape")];
+
+export async function encodeBatchFile(format: FormatName, changes: NewChange[]): Promise<Uint8Array> {
   const columns = FIELDS.map((name): Column => ({ name, type: "string" }));
   return (await fileFormat(format)).write(columns, rowsOf(changes));
 }
 
-function* rowsOf(changes: StagedChange[]): Iterable<FileRow> {
+function* rowsOf(changes: NewChange[]): Iterable<FileRow> {
+  const [timeDigits, sentDigits, rewoundDigits] = [digitsWriter(), digitsWriter(), digitsWriter()];
   let shape: Shape | undefined;
   for (const change of changes) {
     const { unranked, opaque, snapshot, half, unique, continues } = change;
-    yield [
+    const row: (RawCell | undefined)[] = [
       change.operation,
       change.rank,
       change.position,
@@ -46,7 +51,7 @@ function* rowsOf(changes: StagedChange[]): Iterable<FileRow> {
         (half ? "h" : "") +
         (unique ? "q" : "") +
         (continues ? "c" : ""),
-      change.time?.toString(),
+      timeDigits(change.time),
       change.xid,
       change.commitNumber,
       change.place,
@@ -56,11 +61,29 @@ function* rowsOf(changes: StagedChange[]): Iterable<FileRow> {
       change.shape === shape ? null : JSON.stringify(change.shape ?? null),
       change.ddl && JSON.stringify(change.ddl),
       change.ordinal,
-      change.sentAt?.toString(),
-      change.rewoundAt?.toString(),
+      sentDigits(change.sentAt),
+      rewoundDigits(change.rewoundAt),
     ];
+    yield row;
     shape = change.shape;
+    if (!change.following) continue;
+    const { images, places } = change.following;
+    row[SHAPE] = null;
+    for (let at = 0; at < images.length; at++) {
+      row[PLACE] = places.slice(at);
+      row[AFTER] = images.slice(at);
+      yield row;
+    }
   }
+}
+
+/** Spelling a large number is slow, and a time is mostly that of the row above. */
+function digitsWriter(): (time: number | undefined) => string | undefined {
+  let last: { time?: number; digits?: string } = {};
+  return (time) => {
+    if (time !== last.time) last = { time, digits: time?.toString() };
+    return last.digits;
+  };
 }
 
 type Columns = Record<(typeof FIELDS)[number], TextColumn>;
@@ -100,6 +123,43 @@ export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: 
       ddl: ddl ? JSON.parse(ddl) : undefined,
     };
   });
+}
+
+/** The rows of a batch whose entry has `isLoad`. `first` has all that they share, and the lowest of their ranks. */
+export interface LoadedBatch {
+  entry: BatchEntry;
+  first: StagedChange;
+  images: TextColumn;
+}
+
+export async function decodeLoadedBatch(entry: BatchEntry, bytes: Buffer): Promise<LoadedBatch> {
+  const { format, batch, ranks } = entry;
+  const file = Object.fromEntries(await (await fileFormat(format)).readText(bytes, ["after", "shape"])) as Columns;
+  const first: StagedChange = {
+    batch,
+    index: 0,
+    rank: ranks.low,
+    operation: "insert",
+    position: undefined,
+    ordinal: undefined,
+    unique: false,
+    continues: false,
+    sentAt: undefined,
+    rewoundAt: undefined,
+    unranked: true,
+    opaque: false,
+    snapshot: true,
+    half: false,
+    time: undefined,
+    xid: undefined,
+    commitNumber: undefined,
+    place: `batch ${batch}`,
+    before: undefined,
+    after: file.after.slice(0),
+    shape: JSON.parse(file.shape.text(0) ?? "null") ?? undefined,
+    ddl: undefined,
+  };
+  return { entry, first, images: file.after };
 }
 
 function numberIn(digits: TextSlice | undefined): number | undefined {

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { attemptId } from "../../model/digest.js";
 import { addCounts, type BatchEntry, type Manifest, STAGE_FORMAT, summarize } from "../../model/manifest.js";
 import type { Progress, SidecarFile } from "../../model/source.js";
-import { estimatedBytes } from "../../model/staged-change.js";
+import { estimatedBytes, rowCountOf } from "../../model/staged-change.js";
 import type { Settings } from "../../settings/settings.js";
 import { claimTarget } from "./checks/claim.js";
 import { type OpenTable, OpenTables } from "./open-tables.js";
@@ -44,7 +44,8 @@ export class OpenBatch {
   private append(table: OpenTable, change: RoutedChange): void {
     if (change.headUpdate) Object.assign(table.head, change.headUpdate);
     change.batch = this.base.number + 1;
-    change.index = table.index.changes.length;
+    change.index = table.rowCount;
+    table.rowCount += rowCountOf(change);
     change.before &&= table.images.copy(change.before);
     change.after &&= table.images.copy(change.after);
     table.index.changes.push(change);

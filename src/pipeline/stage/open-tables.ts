@@ -8,6 +8,8 @@ export interface OpenTable {
   target: TableName;
   head: TableHead;
   index: ChangeIndex;
+  /** How many changes its file will have. `index` lacks the rows that follow an insert. */
+  rowCount: number;
   /** The images of its changes. Left where they were read, they would keep all of the input in memory. */
   images: TextPool;
 }
@@ -28,6 +30,7 @@ export class OpenTables {
       target,
       head: structuredClone(this.committed[target]) ?? blank,
       index: new ChangeIndex([]),
+      rowCount: 0,
       images: new TextPool(),
     };
   }

@@ -62,7 +62,13 @@ async function connect(url: URL, { password }: DatabaseSettings): Promise<Sessio
           parameters.map(({ text }) => text),
         );
         const fetch = (): Promise<Cell[][]> => run(`FETCH ${ROWS_PER_FETCH} FROM rows`);
-        for (let page = await fetch(); page.length > 0; page = await fetch()) yield page;
+        for (let page = await fetch(); page.length > 0; ) {
+          // The server reads the next page while this one is worked on. Its error comes when it is awaited.
+          const next = page.length < ROWS_PER_FETCH ? Promise.resolve([]) : fetch();
+          next.catch(() => {});
+          yield page;
+          page = await next;
+        }
       } finally {
         // If the connection is gone, so is the transaction.
         await run("ROLLBACK").catch(() => {});

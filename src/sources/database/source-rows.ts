@@ -25,5 +25,6 @@ export interface SourceRow {
 
 /** A table in a database or an export, less its excluded columns. It can be read any number of times. */
 export interface SourceRows extends TableDescription {
-  read(): AsyncIterable<SourceRow[]>;
+  /** With `needed`, the values of other columns may be left out, as NULL. */
+  read(needed?: string[]): AsyncIterable<SourceRow[]>;
 }

@@ -24,6 +24,7 @@ const BYTE_ORDER_MARK = Buffer.from("\ufeff");
  * The scanner finds the end of a valid record. Anything else is cut out by its brackets or its layout.
  */
 export class RecordSplitter {
+  private readonly beforeLine: string;
   private bytes: Buffer = Buffer.alloc(0);
   private at = 0;
   /** The chunks after `bytes`, which wait until a long record is worth another scan. */
@@ -42,9 +43,11 @@ export class RecordSplitter {
   private beginsLine = true;
 
   constructor(
-    private readonly name: string,
+    name: string,
     private readonly decoder: Decoder,
-  ) {}
+  ) {
+    this.beforeLine = `${name}:`;
+  }
 
   /** The records that this chunk completes. It must be whole characters, with `\n` for line ends. */
   push(chunk: Buffer): SourceRecord[] {
@@ -71,11 +74,11 @@ export class RecordSplitter {
 
   /** The place that is so many lines after the end of the text that was last flushed. */
   placeAhead(lines: number): string {
-    return `${this.name}:${this.line + this.text.split("\n").length - 1 + lines}`;
+    return this.beforeLine + (this.line + this.text.split("\n").length - 1 + lines);
   }
 
   private place(): string {
-    return `${this.name}:${this.line}`;
+    return this.beforeLine + this.line;
   }
 
   /** The bytes as one character each, which is enough to find brackets, quotes and line ends by a pattern. */

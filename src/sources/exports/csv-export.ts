@@ -50,5 +50,5 @@ export async function openCsvExport(
   const notices = [...skipped].map(
     ([what, { first, more }]) => `${first}: skipped ${what}${more ? `, and ${more} more` : ""}`,
   );
-  return { columns: picked.map(({ name, type }) => ({ name, type })), read, notices };
+  return { columns: picked.map(({ name, type }) => ({ name, type })), read: () => read(), notices };
 }

@@ -35,8 +35,8 @@ export async function openExport(
     table,
     primaryKey,
     columns: files[0]?.columns ?? [],
-    async *read() {
-      for (const file of files) yield* file.read();
+    async *read(needed) {
+      for (const file of files) yield* file.read(needed);
     },
   };
 }

@@ -1,14 +1,13 @@
 import { resolve } from "node:path";
 import type { SourceType } from "../../model/change.js";
-import { isColumnType } from "../../model/column.js";
+import { type Cell, isColumnType } from "../../model/column.js";
 import { messageOf, StagemergeError } from "../../model/errors.js";
 import { quoted } from "../../model/sql-template.js";
 import type { Value } from "../../model/values/value.js";
 import { typeNameOfSql } from "../../storage/delta/schema.js";
-import { resultRows } from "../../storage/duckdb/cells.js";
+import { resultPages } from "../../storage/duckdb/cells.js";
 import { Database } from "../../storage/duckdb/database.js";
 import { pathLiteral } from "../../storage/duckdb/sql-text.js";
-import { ROWS_PER_FETCH } from "../database/driver.js";
 import type { SourceColumn, SourceRow } from "../database/source-rows.js";
 import { isNumeric, numberValue } from "../database/spelling.js";
 import type { Expectation, ExportFile } from "./export-file.js";
@@ -24,21 +23,23 @@ export async function openParquetExport(path: string, expected: Expectation): Pr
   const instants = `SELECT name FROM parquet_schema(${file}) WHERE type = 'INT96'`;
   const description = `SELECT column_name, column_type, column_name IN (${instants}) FROM (DESCRIBE FROM ${scan})`;
   const stored: ParquetColumn[] = [];
-  for await (const [name, sqlType, isInstant] of query(path, description) as AsyncIterable<[string, string, string]>)
-    stored.push({ name, ...selectionOf(quoted(name), sqlType, isInstant === "true") });
+  for await (const page of query(path, description) as AsyncIterable<[string, string, string][]>)
+    for (const [name, sqlType, isInstant] of page)
+      stored.push({ name, ...selectionOf(quoted(name), sqlType, isInstant === "true") });
   const meant = expected.columnsOf(stored.map(({ name }) => name));
   const columns = stored.flatMap((column, index) => (meant[index] ? [{ ...column, name: meant[index].name }] : []));
 
-  async function* read(): AsyncIterable<SourceRow[]> {
-    let rows: SourceRow[] = [];
+  async function* read(needed?: string[]): AsyncIterable<SourceRow[]> {
+    const selected = columns.map(({ name, selected }) => (needed?.includes(name) === false ? "NULL" : selected));
+    const spellers = columns.map(({ type }) => spellerFor(type));
+    const place = `${path}, row `;
     let count = 0;
-    for await (const cells of query(path, `SELECT ${columns.map(({ selected }) => selected)} FROM ${scan}`)) {
-      const values = columns.map(({ type }, index) => valueFrom(cells[index] ?? null, type));
-      if (rows.push({ place: `${path}, row ${++count}`, values }) < ROWS_PER_FETCH) continue;
-      yield rows;
-      rows = [];
+    for await (const page of query(path, `SELECT ${selected} FROM ${scan}`)) {
+      yield page.map((cells) => ({
+        place: place + ++count,
+        values: spellers.map((spell, index) => (cells[index] === null ? null : spell(cells[index] as string))),
+      }));
     }
-    if (rows.length > 0) yield rows;
   }
   return { columns: columns.map(({ name, type }) => ({ name, type })), read };
 }
@@ -52,17 +53,16 @@ function selectionOf(column: string, sqlType: string, isInstant: boolean): Omit<
   return { type: isColumnType(type) ? type : "string", selected: column };
 }
 
-function valueFrom(cell: string | null, type: SourceType | undefined): Value {
-  if (cell === null) return null;
-  if (type === "boolean") return cell === "true";
-  return isNumeric(type) ? numberValue(cell) : cell;
+function spellerFor(type: SourceType | undefined): (cell: string) => Value {
+  if (type === "boolean") return (cell) => cell === "true";
+  return isNumeric(type) ? numberValue : String;
 }
 
-async function* query(path: string, sql: string): AsyncIterable<(string | null)[]> {
+async function* query(path: string, sql: string): AsyncIterable<Cell[][]> {
   const database = await Database.open();
   const connection = await database.connect();
   try {
-    yield* resultRows(await connection.stream(sql));
+    yield* resultPages(await connection.stream(sql));
   } catch (cause) {
     const fix = "Check that it is a whole Parquet file, or export the table again.";
     throw new StagemergeError("input", `Cannot read ${path}: ${messageOf(cause)}`, { fix, cause });

@@ -30,14 +30,18 @@ export function resultColumns(result: DuckDBResult): TypedName[] {
 }
 
 export async function* resultRows(result: DuckDBResult): AsyncIterable<Cell[]> {
+  for await (const page of resultPages(result)) yield* page;
+}
+
+export async function* resultPages(result: DuckDBResult): AsyncIterable<Cell[][]> {
   const types = result.columnTypes();
-  for await (const rows of readValues(result)) {
-    for (const row of rows) yield row.map((value, index) => toCell(value, types[index] as DuckDBType));
-  }
+  for await (const rows of readValues(result))
+    yield rows.map((row) => row.map((value, index) => toCell(value, types[index] as DuckDBType)));
 }
 
 function toCell(value: DuckDBValue, type: DuckDBType): Cell {
   if (value === null || typeof value === "string") return value;
+  if (typeof value === "bigint") return String(value);
   if (type.typeId === DuckDBTypeId.VARCHAR) return textOf(value);
   if (type.typeId === DuckDBTypeId.FLOAT) return floatText(value as number);
   if (value instanceof DuckDBDecimalValue) return fromUnscaled(value.value, value.scale);

@@ -184,7 +184,7 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
 
   test("goes on after the server has ended its session", async () => {
     await items(60);
-    const lab = new LoadLab(inSmallSteps(postgres));
+    const lab = new LoadLab(inSmallSteps(postgres, { merge: { maxBytes: "2KB" } }));
     let ending: Promise<unknown> | undefined;
     const { errors } = await lab.trySnapshot({}, (event) => {
       if (event.type !== "merged") return;

@@ -41,7 +41,7 @@ describe("a null array of PostgreSQL", () => {
 
   test("is a risk where the large array came from an export", async () => {
     const lab = keyed({ source: "shop.item", types: { id: "int", v: "string" } });
-    const exports = [lab.write(["id,v", `1,"{${LARGE}}"`], "shop.item.csv")];
+    const exports = [lab.write(["id,v", "0,{}", `1,"{${LARGE}}"`], "shop.item.csv")];
     expect((await lab.use((stagemerge) => stagemerge.snapshot({ exports }))).errors).toEqual([]);
     await lab.load(withSchema(FLOATS, postgres(UPDATE, 2, [3, 4])));
     expect(await risksOf(lab)).toHaveLength(1);

@@ -21,7 +21,7 @@ import { followStatedTypes } from "../types-from-ddl.js";
 import { OverlapJudge, type PossibleRepeat } from "./overlap-judge.js";
 
 /** A new batch. Its `repeats` are the changes that the table had when it was taken over, and are not read. */
-type JudgedBatch = BatchEntry & Partial<MergedBatch>;
+export type JudgedBatch = BatchEntry & Partial<MergedBatch>;
 
 /**
  * Finds the changes in the new batches that a table already had when it was taken over: the overlap. The stage has no

@@ -37,9 +37,14 @@ export function newTraits(change: Change, known: Traits | undefined): Traits | u
   return traits;
 }
 
+/** Whether a value of an initial load shows a trait of its column. */
+export function showsTrait(value: Value): boolean {
+  return isLargeArray(value, true);
+}
+
 function isLargeArray(value: Value | undefined, mayBeText: boolean): boolean {
   if (Array.isArray(value)) return value.length >= LARGE_ARRAY;
-  if (!mayBeText || typeof value !== "string" || !ARRAY_TEXT.test(value)) return false;
+  if (!mayBeText || typeof value !== "string" || value.length < LARGE_ARRAY || !ARRAY_TEXT.test(value)) return false;
   return value.split(",", LARGE_ARRAY).length === LARGE_ARRAY;
 }
 
