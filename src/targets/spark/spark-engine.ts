@@ -33,7 +33,8 @@ import { identifier, sql, tableIdentifier } from "./sql.js";
 import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
 import { addColumns, createTable, defineExternal } from "./table-changes.js";
 import { explainCatalog, findTable } from "./tables.js";
-import { describeTuning, mergeTuning } from "./tuning.js";
+import { touchedBytes } from "./touched-files.js";
+import { describeTuning, mayUseVectors, mergeTuning } from "./tuning.js";
 import { runQuery } from "./user-query.js";
 
 export interface SparkEngineOptions {
@@ -150,9 +151,12 @@ class SparkEngine implements Engine {
     );
   }
 
-  merge(request: MergeRequest): Promise<Commit> {
+  async merge(request: MergeRequest): Promise<Commit> {
     const { table, fence } = request;
     const seen = this.seen.get(table);
+    const touched = mayUseVectors(seen, request)
+      ? await this.on("read", table, (session) => touchedBytes(session, request), describeTuning(seen))
+      : undefined;
     if (seen) seen.mergeLabel = labelOf(fence);
     const merge = (session: Session): Promise<Commit> =>
       commitOnce(session, table, fence, async () => {
@@ -161,7 +165,7 @@ class SparkEngine implements Engine {
         );
         return commitOfMerge(session, result, seen);
       }).catch((error: unknown) => throwWithLostFile(session, table, error));
-    return this.on("merge into", table, merge, mergeTuning(seen, request));
+    return this.on("merge into", table, merge, mergeTuning(seen, request, touched));
   }
 
   committed(table: TableName, fence: Fence): Promise<Commit | undefined> {
