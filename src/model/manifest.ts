@@ -1,8 +1,7 @@
 import type { Change, LogPoint, Operation } from "./change.js";
 import type { Gtid, Log, Position } from "./position.js";
-import { compareRanks, type Rank, type RankRange, spanning } from "./rank.js";
+import type { Rank, RankRange } from "./rank.js";
 import type { SidecarFile } from "./source.js";
-import { estimatedBytes, type NewChange, rowCountOf, transactionOf } from "./staged-change.js";
 import type { FormatName } from "./store.js";
 import type { SourceTable, TableName } from "./table-name.js";
 
@@ -215,33 +214,6 @@ export function countOf(counts: Counts): number {
 
 export function addCounts<T extends Record<string, number>>(a: T, b: Partial<T>): T {
   return Object.fromEntries(Object.entries(a).map(([name, count]) => [name, count + (b[name] ?? 0)])) as T;
-}
-
-/** Summarizes a batch file's changes, of which there must be at least one. */
-export function summarize(changes: NewChange[]): BatchSummary {
-  let highest = changes[0] as NewChange;
-  const summary: BatchSummary = { counts: noCounts(), weight: 0, ranks: spanning(undefined, highest.rank) };
-  for (const change of changes) {
-    const { rank, position, time } = change;
-    summary.counts[change.operation] += rowCountOf(change);
-    summary.weight += estimatedBytes(change);
-    spanning(summary.ranks, rank);
-    if (rank === summary.ranks.high) highest = change;
-    if (change.operation === "truncate" && compareRanks(rank, summary.lastTruncate ?? rank) >= 0)
-      summary.lastTruncate = rank;
-    if (change.unranked && position !== undefined) summary.positions = spanning(summary.positions, position);
-    if (time !== undefined) {
-      summary.times ??= { first: time, last: time };
-      summary.times.first = Math.min(summary.times.first, time);
-      summary.times.last = Math.max(summary.times.last, time);
-    }
-  }
-  const isLoad = changes.every((change) => isLoadedRow(change) && change.shape === highest.shape) || undefined;
-  return { ...summary, isLoad, lastXid: transactionOf(highest), lastPosition: highest.position };
-}
-
-function isLoadedRow({ operation, snapshot, position, time, before }: NewChange): boolean {
-  return operation === "insert" && snapshot && position === undefined && time === undefined && !before;
 }
 
 /** A table's batches whose manifests are kept, oldest first. */

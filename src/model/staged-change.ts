@@ -27,7 +27,10 @@ export interface StagedDdl {
   recreates?: boolean;
 }
 
-/** A change as a batch file holds it. The images are JSON text, with the values as the source gave them. */
+/**
+ * A change as a batch file holds it. The images are JSON text, with the values as the source gave them.
+ * Its fields may be getters, which a spread does not copy: use `withRank`.
+ */
 export interface StagedChange extends Ordered {
   operation: Operation;
   /** The position's text, as users see it. */
@@ -59,32 +62,48 @@ export interface StagedChange extends Ordered {
   ddl: StagedDdl | undefined;
 }
 
-/** A change on its way into a batch file, where each of its following rows becomes a change of its own. */
-export interface NewChange extends StagedChange {
-  following?: FollowingRows;
-}
-
 const BYTES_PER_CHANGE = 200;
 
 const BY_TIME = "at ";
 
 /** Roughly what a change takes in memory; batches and merges are capped by this measure. */
-export function estimatedBytes({
-  before,
-  after,
-  following,
-}: Pick<NewChange, "before" | "after" | "following">): number {
-  const own = BYTES_PER_CHANGE + (before?.length ?? 0) + (after?.length ?? 0);
-  return following ? own + estimatedBytesOf(following) : own;
+export function estimatedBytes({ before, after }: Pick<StagedChange, "before" | "after">): number {
+  return BYTES_PER_CHANGE + (before?.length ?? 0) + (after?.length ?? 0);
 }
 
 export function estimatedBytesOf({ images }: FollowingRows): number {
   return images.length * BYTES_PER_CHANGE + images.size;
 }
 
-/** How many changes of the file it stands for. */
-export function rowCountOf({ following }: NewChange): number {
-  return 1 + (following?.images.length ?? 0);
+/** A plain copy of a change, with the rank of `ranked`. */
+export function withRank(change: StagedChange, ranked: Pick<StagedChange, "rank" | "ordinal">): StagedChange {
+  const { batch, index, operation, position, unique, continues, sentAt, rewoundAt, unranked, opaque } = change;
+  const { snapshot, half, time, xid, commitNumber, place, before, after, shape, ddl } = change;
+  const { rank, ordinal } = ranked;
+  return {
+    batch,
+    index,
+    rank,
+    operation,
+    position,
+    ordinal,
+    unique,
+    continues,
+    sentAt,
+    rewoundAt,
+    unranked,
+    opaque,
+    snapshot,
+    half,
+    time,
+    xid,
+    commitNumber,
+    place,
+    before,
+    after,
+    shape,
+    ddl,
+  };
 }
 
 /** Identifies a change's transaction. GoldenGate sends no `xid` by default, so the commit's number or time is used. */

@@ -1,6 +1,7 @@
 import type { FollowingRows } from "../../model/change.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import { TextColumn } from "../../model/values/text-column.js";
+import { roomForText, writeText } from "../../model/values/text-slice.js";
 import type { Value } from "../../model/values/value.js";
 import type { SourceColumn, SourceRow } from "../../sources/database/source-rows.js";
 
@@ -60,13 +61,8 @@ export class FollowingRowsWriter {
   }
 
   private write(text: string): void {
-    const isShort = text.length <= SHORT_TEXT;
-    this.makeRoom(text.length * 3 < BLOCK_BYTES ? text.length * 3 : Buffer.byteLength(text));
-    const { block, end } = this;
-    let at = 0;
-    for (; isShort && at < text.length && text.charCodeAt(at) <= LAST_ASCII; at++)
-      block[end + at] = text.charCodeAt(at);
-    this.end += at === text.length ? at : block.write(text, end);
+    this.makeRoom(roomForText(text));
+    this.end = writeText(text, this.block, this.end);
   }
 
   /** The open text moves to the new block, since a text must lie in one. */

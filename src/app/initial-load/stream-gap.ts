@@ -46,7 +46,8 @@ export async function refuseGap(
   const changes = (await firstChanges(context, target)).flatMap((change): KeyedChange[] => {
     const [old, now] = [cellsIn(change.before), cellsIn(change.after)];
     const [from, key] = [keyFrom(old, now), keyFrom(now, old)];
-    return key === undefined && change.operation !== "truncate" ? [] : [{ ...change, key: key ?? null, from }];
+    const { operation, commitNumber } = change;
+    return key === undefined && operation !== "truncate" ? [] : [{ operation, commitNumber, key: key ?? null, from }];
   });
 
   const needed = rowsNeeded(changes, asOf);

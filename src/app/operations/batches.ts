@@ -2,7 +2,7 @@ import type { Image } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import { findByName } from "../../model/names.js";
-import type { StagedChange } from "../../model/staged-change.js";
+import { type StagedChange, withRank } from "../../model/staged-change.js";
 import type { TableName } from "../../model/table-name.js";
 import { toPlainNumber } from "../../model/types/to-cell.js";
 import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
@@ -58,7 +58,13 @@ export async function* listChanges(stage: Stage, filter: BatchFilter): AsyncIter
     for (const change of await stage.readChanges(entry)) {
       const isRepeat = entry.repeats?.some(([first, last]) => change.index >= first && change.index <= last);
       const fate = released?.has(change.index) ? "released" : isRepeat ? "repeat" : entry.plan ? "merged" : "waiting";
-      yield { ...change, before: change.before?.toString(), after: change.after?.toString(), table: entry.table, fate };
+      yield {
+        ...withRank(change, change),
+        before: change.before?.toString(),
+        after: change.after?.toString(),
+        table: entry.table,
+        fate,
+      };
     }
   }
 }

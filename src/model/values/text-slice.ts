@@ -2,6 +2,7 @@ const LONE_SURROGATE = /\p{Surrogate}/gu;
 
 /** Up to this many bytes, a loop is quicker than a call into the runtime. */
 const SHORT_COPY = 40;
+const LARGE_TEXT = 1 << 14;
 
 /** UTF-8 text that stays in the buffer where it lies, so that passing it on costs no decoding and no copy. */
 export class TextSlice {
@@ -47,10 +48,7 @@ export class TextSlice {
 
   /** Returns where the copy ends. */
   copyTo(target: Buffer, at: number): number {
-    const { bytes, start, end } = this;
-    if (end - start > SHORT_COPY) target.set(this.view(), at);
-    else for (let from = start, to = at; from < end; ) target[to++] = bytes[from++] as number;
-    return at + end - start;
+    return copyBytes(this.bytes, this.start, this.end, target, at);
   }
 
   toString(): string {
@@ -58,28 +56,30 @@ export class TextSlice {
   }
 }
 
+/** Returns where the copy ends. */
+export function copyBytes(bytes: Buffer, start: number, end: number, target: Buffer, at: number): number {
+  if (end - start > SHORT_COPY) target.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start), at);
+  else for (let from = start, to = at; from < end; ) target[to++] = bytes[from++] as number;
+  return at + end - start;
+}
+
 /** `Buffer.toString` without its handling of arguments, which takes longer than decoding a short text. */
 export function textBetween(bytes: Buffer, start: number, end: number): string {
   return (bytes as Buffer & { utf8Slice(start: number, end: number): string }).utf8Slice(start, end);
 }
 
-const FIRST_BLOCK = 1 << 10;
-const LARGEST_BLOCK = 256 << 10;
+/** Enough bytes for a text. Three for each UTF-16 unit always suffice, but are too many for a large value. */
+export function roomForText(text: string): number {
+  return text.length < LARGE_TEXT ? text.length * 3 : Buffer.byteLength(text);
+}
 
-/** Packs copies of slices into blocks. A slice keeps its whole buffer in memory, so one that is kept long is copied. */
-export class TextPool {
-  private block = Buffer.alloc(0);
-  private used = 0;
-
-  copy(text: TextSlice): TextSlice {
-    if (text.length > LARGEST_BLOCK / 4) return new TextSlice(Buffer.from(text.view()));
-    if (this.used + text.length > this.block.length) {
-      const next = Math.min(Math.max(this.block.length * 2, FIRST_BLOCK), LARGEST_BLOCK);
-      this.block = Buffer.allocUnsafeSlow(Math.max(next, text.length));
-      this.used = 0;
-    }
-    const start = this.used;
-    this.used = text.copyTo(this.block, start);
-    return new TextSlice(this.block, start, this.used);
+/** Writes a text as UTF-8, and returns where it ends. `bytes` must have `roomForText(text)` free. */
+export function writeText(text: string, bytes: Buffer, at: number): number {
+  if (text.length > SHORT_COPY) return at + bytes.write(text, at);
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code > 0x7f) return at + bytes.write(text, at);
+    bytes[at + index] = code;
   }
+  return at + text.length;
 }

@@ -1,6 +1,6 @@
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
-import type { StagedChange } from "../../model/staged-change.js";
+import { type StagedChange, withRank } from "../../model/staged-change.js";
 import {
   displacementAt,
   type HighWaterMarks,
@@ -10,7 +10,6 @@ import {
   type TableHistory,
 } from "../fold/table-history.js";
 import { Hold, WHOLE_BATCH } from "../schema/hold.js";
-import type { LoadedBatch } from "../stage/batch-file.js";
 import type { Stage } from "../stage/stage.js";
 import type { Done } from "./plan.js";
 import { StoredDigests } from "./stored-digests.js";
@@ -72,15 +71,6 @@ export class KeptBatches implements TableHistory<StagedChange> {
     }
   }
 
-  /** Undefined if some of the rows were released, or the file is damaged. `read` deals with both. */
-  async readLoaded(batch: BatchEntry): Promise<LoadedBatch | undefined> {
-    if (this.released.has(batch.batch)) return undefined;
-    return this.stage.readLoaded(batch).catch((error: unknown) => {
-      if (!isKind(error, "damaged")) throw error;
-      return undefined;
-    });
-  }
-
   async readAll(batches: BatchEntry[]): Promise<StagedChange[]> {
     let changes: StagedChange[] = [];
     for (const batch of batches) changes = changes.concat(await this.read(batch));
@@ -107,6 +97,7 @@ export class KeptBatches implements TableHistory<StagedChange> {
 
 /** Gives the changes that were out of order their corrected ranks. `changes` are a whole batch. */
 function withMoves(changes: StagedChange[], moved: MergedBatch["moved"] = []): StagedChange[] {
-  for (const [index, rank, ordinal] of moved) changes[index] = { ...(changes[index] as StagedChange), rank, ordinal };
+  for (const [index, rank, ordinal] of moved)
+    changes[index] = withRank(changes[index] as StagedChange, { rank, ordinal });
   return changes;
 }

@@ -1,18 +1,23 @@
 // An initial load has one insert for each key. Where no other change meets its rows, there is nothing to fold, and they
-// go from their batch files to the files of the MERGE without an object for each change.
+// go from their batch files to the files of the MERGE with nothing kept of them but their cells.
 
 import { addCounts, countOf } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import { compareRanks, higherRank, LOWEST_RANK } from "../../model/rank.js";
+import type { StagedChange } from "../../model/staged-change.js";
 import { hashOf, repeatedAmong } from "../../model/values/text-hash.js";
 import type { InsertedRows } from "../fold/fold.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
-import type { LoadedBatch } from "../stage/batch-file.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { type FreshChanges, typedAgain } from "./new-batches.js";
 import type { SchemaDraft } from "./schema-draft.js";
 import type { JudgedBatch } from "./take-over/overlap.js";
+
+interface LoadedBatch {
+  entry: JudgedBatch;
+  changes: StagedChange[];
+}
 
 /**
  * Reads the batches that need no fold. That is all of `entries`, or all after the one that announces the table, if they
@@ -32,9 +37,10 @@ export async function readLoadedBatches(
   if (!loads.every(isPlain) || MODES[draft.after.mode].keepsVersions) return [];
   const batches: LoadedBatch[] = [];
   for (const entry of loads) {
-    const batch = await kept.readLoaded(entry);
-    if (!batch) return [];
-    batches.push(batch);
+    const changes = await kept.read(entry);
+    // The user has released some.
+    if (changes.length < entry.counts.insert) return [];
+    batches.push({ entry, changes });
   }
   return batches;
 }
@@ -46,7 +52,7 @@ export async function withLoadedRows(
   kept: KeptBatches,
   draft: SchemaDraft,
 ): Promise<FreshChanges> {
-  const rowCount = loaded.reduce((sum, { images }) => sum + images.length, 0);
+  const rowCount = loaded.reduce((sum, { changes }) => sum + changes.length, 0);
   const read: FreshChanges = {
     batches: [...batches, ...loaded.map(({ entry }) => ({ ...entry, repeats: [] }))],
     counts: addCounts(counts, { insert: rowCount }),
@@ -54,9 +60,9 @@ export async function withLoadedRows(
   };
   const hashes = new Float64Array(MODES[draft.after.mode].keyed ? rowCount : 0);
   let count = 0;
-  const typeBatch = (batch: LoadedBatch): InsertedRows => {
+  const typeBatch = ({ changes }: LoadedBatch): InsertedRows => {
     let last: TypedChange | undefined;
-    const rows = Array.from(draft.typeLoaded(batch), (change) => {
+    const rows = Array.from(draft.typeEach(changes), (change) => {
       if (count < hashes.length) hashes[count++] = hashOf(change.key ?? "");
       last = change;
       return change.cells;

@@ -1,7 +1,7 @@
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import { addCounts, type BatchEntry } from "../../model/manifest.js";
 import { higherRank, spanning } from "../../model/rank.js";
-import type { StagedChange } from "../../model/staged-change.js";
+import { type StagedChange, withRank } from "../../model/staged-change.js";
 import type { InsertedRows } from "../fold/fold.js";
 import { findRepeats, type RepeatHistory, type RepeatRules } from "../fold/repeats/find-repeats.js";
 import { type HighWaterMarks, type MergedBatch, runsOf } from "../fold/table-history.js";
@@ -29,7 +29,7 @@ export async function readNewBatches(
   const { repeats, moved } = await findRepeats({ entries, changes: all }, followedBy(kept, earlier), rules);
   const inPlace = (change: StagedChange): StagedChange => {
     const { rank, ordinal } = moved.get(change) ?? change;
-    return rank === change.rank ? change : { ...change, rank, ordinal };
+    return rank === change.rank ? change : withRank(change, { rank, ordinal });
   };
   const changes = repeats.size + moved.size === 0 ? all : all.filter((change) => !repeats.has(change)).map(inPlace);
   const counts = { ...NO_MERGE_COUNTS, repeats: repeats.size };

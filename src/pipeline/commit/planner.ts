@@ -158,7 +158,7 @@ class Planner {
     const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
     const laterDdl = draft.anticipate(await unappliedDdl(context.stage, kept, entries, changes));
     const mustReadAgain = await this.followStatedTypes();
-    const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes.concat(loaded.map(({ first }) => first))));
+    const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes.concat(loaded[0]?.changes[0] ?? [])));
 
     const widened = (): number => draft.after.columns.filter(({ widenedFrom }) => widenedFrom).length;
     const widenedBefore = widened();

@@ -20,7 +20,6 @@ import { chooseKeys, sameKeys } from "../schema/keys.js";
 import { emptySchema, reconcile, storedColumns, type TableSchema } from "../schema/schema.js";
 import { SchemaBuilder } from "../schema/schema-builder.js";
 import { MODE_DIGITS } from "../schema/time-counts.js";
-import type { LoadedBatch } from "../stage/batch-file.js";
 import { isSkipped } from "../stage/ddl/ddl-reports.js";
 import type { KeptBatches } from "./kept-batches.js";
 import { LiveRows } from "./live-rows.js";
@@ -118,8 +117,9 @@ export class SchemaDraft {
     return this.converter.convertAll(changes, true);
   }
 
-  typeLoaded({ first, images }: LoadedBatch): Iterable<TypedChange> {
-    return this.converter.convertRows(first, images);
+  /** Like `typeNew`, but one at a time, and it stops at the first that does not fit. */
+  typeEach(changes: StagedChange[]): Iterable<TypedChange> {
+    return this.converter.convertEach(changes);
   }
 
   /** The history with typed changes. A replay reads the same batches several times, so the last ones are cached. */

@@ -4,7 +4,6 @@ import { MODES } from "../../model/modes.js";
 import type { Ordered } from "../../model/rank.js";
 import { cellOf } from "../../model/raw-cell.js";
 import { estimatedBytes, type StagedChange, transactionOf, whereIs } from "../../model/staged-change.js";
-import type { TextColumn } from "../../model/values/text-column.js";
 import type { CellReader } from "./cell-reader.js";
 import { Hold } from "./hold.js";
 import { type ImageOptions, ImageReader } from "./image-reader.js";
@@ -69,12 +68,11 @@ export class ChangeConverter {
     return typed;
   }
 
-  /** Converts new inserts that differ from `first` only in their images. It stops at the first that does not fit. */
-  *convertRows(first: StagedChange, images: TextColumn): Iterable<TypedChange> {
+  /** Converts new rows one at a time. It throws at the first that does not fit. */
+  *convertEach(changes: StagedChange[]): Iterable<TypedChange> {
     this.begin();
-    this.builder.readShape(first.shape, first);
-    for (const change = { ...first }; change.index < images.length; change.index++) {
-      change.after = images.slice(change.index);
+    for (const change of changes) {
+      this.builder.readShape(change.shape, change);
       yield this.convert(change, true);
     }
   }

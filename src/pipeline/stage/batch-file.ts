@@ -1,167 +1,123 @@
 import type { Operation, Shape } from "../../model/change.js";
-import type { Column } from "../../model/column.js";
-import type { BatchEntry } from "../../model/manifest.js";
-import type { RawCell } from "../../model/raw-cell.js";
-import type { NewChange, StagedChange } from "../../model/staged-change.js";
+import { noCounts } from "../../model/manifest.js";
 import type { FormatName } from "../../model/store.js";
 import { smallUnscaled } from "../../model/values/decimal.js";
-import type { TextColumn } from "../../model/values/text-column.js";
+import { TextColumn } from "../../model/values/text-column.js";
 import type { TextSlice } from "../../model/values/text-slice.js";
-import { type FileRow, fileFormat } from "../../storage/files/file-format.js";
-import { ordinalInFormat1 } from "./format-1.js";
+import { fileFormat } from "../../storage/files/file-format.js";
+import { ChangeColumns, FLAG } from "./change-columns.js";
+import { ordinalsInFormat1 } from "./format-1.js";
 
-/** The columns of a batch file, all of type string. */
-const FIELDS = [
-  "operation",
-  "rank",
-  "position",
-  "flags",
-  "time",
-  "xid",
-  "commit_number",
-  "place",
-  "before",
-  "after",
-  "shape",
-  "ddl",
-  "ordinal",
-  "sent_at",
-  "rewound_at",
-] as const;
+/** The columns of a batch file, all of type string. Stage format 1 lacks the last three. */
+type BatchFile = Record<
+  | "operation"
+  | "rank"
+  | "position"
+  | "flags"
+  | "time"
+  | "xid"
+  | "commit_number"
+  | "place"
+  | "before"
+  | "after"
+  | "shape"
+  | "ddl"
+  | "ordinal"
+  | "sent_at"
+  | "rewound_at",
+  TextColumn
+>;
 
-const [PLACE, AFTER, SHAPE] = [FIELDS.indexOf("place"), FIELDS.indexOf("after"), FIELDS.indexOf("shape")];
+/** Each name maps to itself, so that all changes share its one string. */
+const OPERATIONS = new Map<string | undefined, string>(Object.keys(noCounts()).map((name) => [name, name]));
 
-export async function encodeBatchFile(format: FormatName, changes: NewChange[]): Promise<Uint8Array> {
-  const columns = FIELDS.map((name): Column => ({ name, type: "string" }));
-  return (await fileFormat(format)).write(columns, rowsOf(changes));
+const FLAG_LETTERS = Object.entries({
+  u: FLAG.unranked,
+  o: FLAG.opaque,
+  s: FLAG.snapshot,
+  h: FLAG.half,
+  q: FLAG.unique,
+  c: FLAG.continues,
+});
+
+/** The letters of each set of flags, by its bits. */
+const FLAG_TEXTS = Array.from({ length: 2 ** FLAG_LETTERS.length }, (_, flags) =>
+  FLAG_LETTERS.flatMap(([letter, flag]) => (flags & flag ? letter : [])).join(""),
+);
+const FLAGS_BY_TEXT = new Map(FLAG_TEXTS.map((text, flags) => [text, flags]));
+
+export async function encodeBatchFile(format: FormatName, changes: ChangeColumns): Promise<Uint8Array> {
+  return (await fileFormat(format)).writeText(new Map(Object.entries(textsOf(changes))));
 }
 
-function* rowsOf(changes: NewChange[]): Iterable<FileRow> {
-  const [timeDigits, sentDigits, rewoundDigits] = [digitsWriter(), digitsWriter(), digitsWriter()];
-  let shape: Shape | undefined;
-  for (const change of changes) {
-    const { unranked, opaque, snapshot, half, unique, continues } = change;
-    const row: (RawCell | undefined)[] = [
-      change.operation,
-      change.rank,
-      change.position,
-      (unranked ? "u" : "") +
-        (opaque ? "o" : "") +
-        (snapshot ? "s" : "") +
-        (half ? "h" : "") +
-        (unique ? "q" : "") +
-        (continues ? "c" : ""),
-      timeDigits(change.time),
-      change.xid,
-      change.commitNumber,
-      change.place,
-      change.before,
-      change.after,
-      // A schema is often longer than its record, so NULL stands for that of the row above.
-      change.shape === shape ? null : JSON.stringify(change.shape ?? null),
-      change.ddl && JSON.stringify(change.ddl),
-      change.ordinal,
-      sentDigits(change.sentAt),
-      rewoundDigits(change.rewoundAt),
-    ];
-    yield row;
-    shape = change.shape;
-    if (!change.following) continue;
-    const { images, places } = change.following;
-    row[SHAPE] = null;
-    for (let at = 0; at < images.length; at++) {
-      row[PLACE] = places.slice(at);
-      row[AFTER] = images.slice(at);
-      yield row;
-    }
+function textsOf(changes: ChangeColumns): BatchFile {
+  const [shape, ddl] = [new TextColumn(changes.length), new TextColumn(changes.length)];
+  for (const [row, stated] of changes.shapes.entries()) {
+    // A schema is often longer than its record, so NULL stands for that of the row above.
+    shape.append(
+      stated === (row > 0 ? changes.shapes[row - 1] : undefined) ? undefined : JSON.stringify(stated ?? null),
+    );
+    ddl.append(changes.ddls.size > 0 ? JSON.stringify(changes.ddls.get(row)) : undefined);
   }
-}
-
-/** Spelling a large number is slow, and a time is mostly that of the row above. */
-function digitsWriter(): (time: number | undefined) => string | undefined {
-  let last: { time?: number; digits?: string } = {};
-  return (time) => {
-    if (time !== last.time) last = { time, digits: time?.toString() };
-    return last.digits;
+  return {
+    operation: spelled(changes.operations, String),
+    rank: changes.ranks,
+    position: changes.positions,
+    flags: spelled(changes.flags, (flags) => FLAG_TEXTS[flags]),
+    time: spelled(changes.times, digitsOf),
+    xid: changes.xids,
+    commit_number: changes.commitNumbers,
+    place: changes.places,
+    before: changes.befores,
+    after: changes.afters,
+    shape,
+    ddl,
+    ordinal: changes.ordinals,
+    sent_at: spelled(changes.sentAts, digitsOf),
+    rewound_at: spelled(changes.rewoundAts, digitsOf),
   };
 }
 
-type Columns = Record<(typeof FIELDS)[number], TextColumn>;
+/** A value is mostly that of the row above, and is then not spelled again. */
+function spelled<Value>(values: Value[], spell: (value: Value) => string | undefined): TextColumn {
+  const column = new TextColumn(values.length);
+  for (let row = 0; row < values.length; row++) {
+    if (row > 0 && Object.is(values[row], values[row - 1])) column.repeat();
+    else column.append(spell(values[row] as Value));
+  }
+  return column;
+}
 
-export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: number): Promise<StagedChange[]> {
-  // Stage format 1 lacks the last three columns.
-  const file = Object.fromEntries(await (await fileFormat(format)).readText(bytes)) as Columns;
+function digitsOf(time: number): string | undefined {
+  return Number.isNaN(time) ? undefined : String(time);
+}
+
+export async function decodeBatchFile(format: FormatName, bytes: Buffer, batch: number): Promise<ChangeColumns> {
+  const file = Object.fromEntries(await (await fileFormat(format)).readText(bytes)) as BatchFile;
+  const changes = new ChangeColumns(batch);
   let shape: Shape | undefined;
-  return Array.from({ length: file.operation.length }, (_, index): StagedChange => {
-    const flags = file.flags.text(index) as string;
-    const position = file.position.text(index);
-    const unranked = flags.includes("u");
-    const [newShape, ddl] = [file.shape.text(index), file.ddl.text(index)];
+  for (let row = 0; row < file.operation.length; row++) {
+    const [newShape, ddl] = [file.shape.text(row), file.ddl.text(row)];
     if (newShape) shape = JSON.parse(newShape) ?? undefined;
-    return {
-      batch,
-      index,
-      rank: file.rank.text(index) as string,
-      operation: file.operation.text(index) as Operation,
-      position,
-      ordinal: file.ordinal ? file.ordinal.text(index) : ordinalInFormat1(position, unranked),
-      unique: flags.includes("q"),
-      continues: flags.includes("c"),
-      sentAt: numberIn(file.sent_at?.slice(index)),
-      rewoundAt: numberIn(file.rewound_at?.slice(index)),
-      unranked,
-      opaque: flags.includes("o"),
-      snapshot: flags.includes("s"),
-      half: flags.includes("h"),
-      time: numberIn(file.time.slice(index)),
-      xid: file.xid.text(index),
-      commitNumber: file.commit_number.text(index),
-      place: file.place.text(index) as string,
-      before: file.before.slice(index),
-      after: file.after.slice(index),
-      shape,
-      ddl: ddl ? JSON.parse(ddl) : undefined,
-    };
-  });
+    if (ddl) changes.ddls.set(row, JSON.parse(ddl));
+    changes.operations.push(OPERATIONS.get(file.operation.text(row)) as Operation);
+    changes.flags.push(FLAGS_BY_TEXT.get(file.flags.text(row) as string) as number);
+    changes.shapes.push(shape);
+    changes.times.push(numberIn(file.time.slice(row)));
+    changes.sentAts.push(numberIn(file.sent_at?.slice(row)));
+    changes.rewoundAts.push(numberIn(file.rewound_at?.slice(row)));
+  }
+  changes.ranks = file.rank;
+  changes.positions = file.position;
+  changes.ordinals = file.ordinal ?? ordinalsInFormat1(file.position, file.flags);
+  changes.xids = file.xid;
+  changes.commitNumbers = file.commit_number;
+  changes.places = file.place;
+  changes.befores = file.before;
+  changes.afters = file.after;
+  return changes;
 }
 
-/** The rows of a batch whose entry has `isLoad`. `first` has all that they share, and the lowest of their ranks. */
-export interface LoadedBatch {
-  entry: BatchEntry;
-  first: StagedChange;
-  images: TextColumn;
-}
-
-export async function decodeLoadedBatch(entry: BatchEntry, bytes: Buffer): Promise<LoadedBatch> {
-  const { format, batch, ranks } = entry;
-  const file = Object.fromEntries(await (await fileFormat(format)).readText(bytes, ["after", "shape"])) as Columns;
-  const first: StagedChange = {
-    batch,
-    index: 0,
-    rank: ranks.low,
-    operation: "insert",
-    position: undefined,
-    ordinal: undefined,
-    unique: false,
-    continues: false,
-    sentAt: undefined,
-    rewoundAt: undefined,
-    unranked: true,
-    opaque: false,
-    snapshot: true,
-    half: false,
-    time: undefined,
-    xid: undefined,
-    commitNumber: undefined,
-    place: `batch ${batch}`,
-    before: undefined,
-    after: file.after.slice(0),
-    shape: JSON.parse(file.shape.text(0) ?? "null") ?? undefined,
-    ddl: undefined,
-  };
-  return { entry, first, images: file.after };
-}
-
-function numberIn(digits: TextSlice | undefined): number | undefined {
-  return digits && (smallUnscaled(digits, 0) ?? Number(String(digits)));
+function numberIn(digits: TextSlice | undefined): number {
+  return digits ? (smallUnscaled(digits, 0) ?? Number(String(digits))) : Number.NaN;
 }

@@ -1,8 +1,9 @@
 import pLimit from "p-limit";
+import { Summarizer } from "../../model/batch-summary.js";
 import { attemptId } from "../../model/digest.js";
-import { addCounts, type BatchEntry, type Manifest, STAGE_FORMAT, summarize } from "../../model/manifest.js";
+import { addCounts, type BatchEntry, type Manifest, STAGE_FORMAT } from "../../model/manifest.js";
 import type { Progress, SidecarFile } from "../../model/source.js";
-import { estimatedBytes, rowCountOf } from "../../model/staged-change.js";
+import { estimatedBytes, estimatedBytesOf } from "../../model/staged-change.js";
 import type { Settings } from "../../settings/settings.js";
 import { claimTarget } from "./checks/claim.js";
 import { type OpenTable, OpenTables } from "./open-tables.js";
@@ -20,14 +21,15 @@ export class OpenBatch {
   size = 0;
   readonly tables: OpenTables;
   readonly ranker: Ranker;
-  private readonly changes: RoutedChange[] = [];
+  /** The table of each change, in order of arrival. */
+  private readonly arrivals: OpenTable[] = [];
 
   constructor(
     readonly base: Manifest,
     private readonly settings: Settings,
     private readonly search: StageSearch,
   ) {
-    this.tables = new OpenTables(base.heads);
+    this.tables = new OpenTables(base.heads, base.number + 1);
     this.ranker = new Ranker(base, settings, search, this.tables, (table, change) => this.append(table, change));
   }
 
@@ -43,21 +45,32 @@ export class OpenBatch {
 
   private append(table: OpenTable, change: RoutedChange): void {
     if (change.headUpdate) Object.assign(table.head, change.headUpdate);
-    change.batch = this.base.number + 1;
-    change.index = table.rowCount;
-    table.rowCount += rowCountOf(change);
-    change.before &&= table.images.copy(change.before);
-    change.after &&= table.images.copy(change.after);
-    table.index.changes.push(change);
-    if (change.index === 0) this.tables.keep(table);
-    this.changes.push(change);
+    const { changes, origins } = table;
+    const { following } = change;
+    if (changes.length === 0) this.tables.keep(table);
+    table.summarizer ??= new Summarizer(change);
+    table.summarizer.add(change, following);
+    changes.append(change);
+    origins.add(change);
+    this.arrivals.push(table);
     this.size += estimatedBytes(change);
+    if (!following) return;
+    changes.appendFollowing(following);
+    origins.repeat(following.images.length);
+    for (let row = 0; row < following.images.length; row++) this.arrivals.push(table);
+    this.size += estimatedBytesOf(following);
   }
 
   /** Ranks the same changes again, after a manifest that another source has committed meanwhile. */
   async rebase(base: Manifest): Promise<OpenBatch> {
     const batch = new OpenBatch(base, this.settings, this.search);
-    for (const change of this.changes) if (!change.isSweep) await batch.add(change);
+    const done = new Map<OpenTable, number>();
+    for (const table of this.arrivals) {
+      const index = done.get(table) ?? 0;
+      done.set(table, index + 1);
+      const change = table.origins.routed(table.changes.at(index));
+      if (!change.isSweep) await batch.add(change);
+    }
     batch.ranker.redoSnapshotEndsOf(this.ranker);
     batch.tables.redoEditsOf(this.tables);
     return batch;
@@ -69,13 +82,16 @@ export class OpenBatch {
     const { format } = this.settings.stage;
     const [number, id, at] = [base.number + 1, attemptId(), new Date().toISOString()];
     const heads = Object.fromEntries(tables.heads());
-    const entries = await pLimit(FILES_AT_ONCE).map(tables.withChanges(), async ({ target: table, head, index }) => {
-      const summary = summarize(index.changes);
-      const path = `${batchFolder(number)}/${table}-${id}.${format}`;
-      const file = await stage.writeChanges(path, format, index.changes, summary.weight);
-      heads[table] = { ...head, batch: number, counts: addCounts(head.counts, summary.counts) };
-      return { table, batch: number, previous: head.batch, at, format, file, ...summary } satisfies BatchEntry;
-    });
+    const entries = await pLimit(FILES_AT_ONCE).map(
+      tables.withChanges(),
+      async ({ target: table, head, changes, summarizer }) => {
+        const summary = (summarizer as Summarizer).result();
+        const path = `${batchFolder(number)}/${table}-${id}.${format}`;
+        const file = await stage.writeChanges(path, format, changes, summary.weight);
+        heads[table] = { ...head, batch: number, counts: addCounts(head.counts, summary.counts) };
+        return { table, batch: number, previous: head.batch, at, format, file, ...summary } satisfies BatchEntry;
+      },
+    );
     const checkpoint = progress.checkpoint ?? base.sources[source]?.checkpoint;
     const sources = { ...base.sources, [source]: { batch: number, checkpoint } };
     const notes = [...sidecars, ...(progress.notes ?? [])];

@@ -1,17 +1,20 @@
+import type { Summarizer } from "../../model/batch-summary.js";
 import { type Manifest, noCounts, type TableHead } from "../../model/manifest.js";
 import { LOWEST_RANK } from "../../model/rank.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
-import { TextPool } from "../../model/values/text-slice.js";
+import { ChangeColumns } from "./change-columns.js";
+import { Origins } from "./origins.js";
 import { ChangeIndex } from "./stage-search.js";
 
 export interface OpenTable {
   target: TableName;
   head: TableHead;
-  index: ChangeIndex;
-  /** How many changes its file will have. `index` lacks the rows that follow an insert. */
-  rowCount: number;
-  /** The images of its changes. Left where they were read, they would keep all of the input in memory. */
-  images: TextPool;
+  changes: ChangeColumns;
+  /** Searches `changes`. */
+  index: ChangeIndex<ChangeColumns>;
+  origins: Origins;
+  /** Undefined while it has no changes. */
+  summarizer?: Summarizer;
 }
 
 /** Each table's head and changes in the open batch. A head is copied from the last manifest before it is changed. */
@@ -19,20 +22,19 @@ export class OpenTables {
   private readonly kept = new Map<TableName, OpenTable>();
   private readonly edits: [TableName, (head: TableHead) => void][] = [];
 
-  constructor(private readonly committed: Manifest["heads"]) {}
+  constructor(
+    private readonly committed: Manifest["heads"],
+    private readonly batch: number,
+  ) {}
 
   /** What the caller changes in a newly opened table is lost unless it calls `keep`. */
   open(target: TableName, source: SourceTable): OpenTable {
     const known = this.kept.get(target);
     if (known) return known;
     const blank = { source, onlyExports: true, batch: 0, floor: LOWEST_RANK, epochs: [], counts: noCounts() };
-    return {
-      target,
-      head: structuredClone(this.committed[target]) ?? blank,
-      index: new ChangeIndex([]),
-      rowCount: 0,
-      images: new TextPool(),
-    };
+    const head = structuredClone(this.committed[target]) ?? blank;
+    const changes = new ChangeColumns(this.batch);
+    return { target, head, changes, index: new ChangeIndex(changes), origins: new Origins() };
   }
 
   keep(table: OpenTable): void {
@@ -65,6 +67,6 @@ export class OpenTables {
   }
 
   withChanges(): OpenTable[] {
-    return [...this.kept.values()].filter(({ index }) => index.changes.length > 0);
+    return [...this.kept.values()].filter(({ changes }) => changes.length > 0);
   }
 }

@@ -2,12 +2,14 @@ import type { Change } from "../../model/change.js";
 import type { TableHead } from "../../model/manifest.js";
 import type { Position } from "../../model/position.js";
 import { LOWEST_RANK } from "../../model/rank.js";
-import type { NewChange } from "../../model/staged-change.js";
+import type { StagedChange } from "../../model/staged-change.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
 
 /** A mapped change on its way into a batch, which numbers it and gives it its rank. */
-export interface RoutedChange extends NewChange, Pick<Change, "placement" | "initialSnapshot" | "laterTime"> {
+export interface RoutedChange
+  extends StagedChange,
+    Pick<Change, "following" | "placement" | "initialSnapshot" | "laterTime"> {
   route: Route;
   source: SourceTable;
   sourcePosition: Position | undefined;

@@ -13,17 +13,17 @@ import type { Stage } from "./stage.js";
 export const SEARCH_BYTES = 64 << 20;
 
 /** A list of changes, which may grow, that can be searched by any of their properties. */
-export class ChangeIndex {
+export class ChangeIndex<Changes extends Pick<StagedChange[], "length" | "at"> = StagedChange[]> {
   private readonly indexes = new Map<string, { groups: Map<unknown, StagedChange[]>; count: number }>();
 
-  constructor(readonly changes: StagedChange[]) {}
+  constructor(readonly changes: Changes) {}
 
   /** Finds the changes whose property has `value`. The index for `propertyOf` is built once, and kept under `name`. */
   find<Value>(name: string, propertyOf: (change: StagedChange) => Value, value: Value): StagedChange[] {
     const index = this.indexes.get(name) ?? { groups: new Map<unknown, StagedChange[]>(), count: 0 };
     this.indexes.set(name, index);
     for (; index.count < this.changes.length; index.count++) {
-      const change = this.changes[index.count] as StagedChange;
+      const change = this.changes.at(index.count) as StagedChange;
       const property = propertyOf(change);
       if (!index.groups.get(property)?.push(change)) index.groups.set(property, [change]);
     }

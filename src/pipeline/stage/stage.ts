@@ -10,13 +10,13 @@ import {
   type StoredFile,
   type TableHead,
 } from "../../model/manifest.js";
-import type { NewChange, StagedChange } from "../../model/staged-change.js";
+import type { StagedChange } from "../../model/staged-change.js";
 import type { FormatName, Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
-import { asBuffer } from "../../model/values/text.js";
 import { putJson, sortable } from "../../storage/stores/json.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
-import { decodeBatchFile, decodeLoadedBatch, encodeBatchFile, type LoadedBatch } from "./batch-file.js";
+import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
+import type { ChangeColumns } from "./change-columns.js";
 import { manifestAfterFormat1 } from "./format-1.js";
 import { completed, storedForm } from "./partial-manifests.js";
 import { StageSearch } from "./stage-search.js";
@@ -34,7 +34,7 @@ export class Stage {
     maxSize: 20_000,
     sizeCalculation: (entries) => entries.length + 1,
   });
-  private readonly justWritten = new LRUCache<string, StagedChange[] | Buffer>(JUST_WRITTEN);
+  private readonly justWritten = new LRUCache<string, ChangeColumns>(JUST_WRITTEN);
   private newestSeen: Manifest | undefined;
   private publishedId = NO_MANIFEST.id;
 
@@ -159,30 +159,16 @@ export class Stage {
   }
 
   async readChanges(entry: BatchEntry): Promise<StagedChange[]> {
-    const written = this.takeJustWritten(entry);
-    if (Array.isArray(written)) return written;
-    return decodeBatchFile(entry.format, written ?? (await this.readFile(entry.file)), entry.batch);
-  }
-
-  /** Reads a batch whose entry has `isLoad`. */
-  async readLoaded(entry: BatchEntry): Promise<LoadedBatch> {
-    const written = this.takeJustWritten(entry);
-    return decodeLoadedBatch(entry, Buffer.isBuffer(written) ? written : await this.readFile(entry.file));
+    const written = this.justWritten.get(entry.file.path);
+    this.justWritten.delete(entry.file.path);
+    return (written ?? (await decodeBatchFile(entry.format, await this.readFile(entry.file), entry.batch))).all();
   }
 
   /** Writes a batch file, and keeps its changes for the first reader: reading them back would cost as much again. */
-  async writeChanges(path: string, format: FormatName, changes: NewChange[], size: number): Promise<StoredFile> {
-    const bytes = await encodeBatchFile(format, changes);
-    const file = await this.writeFile(path, bytes);
-    // Rows that follow an insert are changes only in the file.
-    this.justWritten.set(path, changes.some(({ following }) => following) ? asBuffer(bytes) : changes, { size });
+  async writeChanges(path: string, format: FormatName, changes: ChangeColumns, size: number): Promise<StoredFile> {
+    const file = await this.writeFile(path, await encodeBatchFile(format, changes));
+    this.justWritten.set(path, changes, { size });
     return file;
-  }
-
-  private takeJustWritten({ file }: BatchEntry): StagedChange[] | Buffer | undefined {
-    const written = this.justWritten.get(file.path);
-    this.justWritten.delete(file.path);
-    return written;
   }
 
   async writeFile(path: string, bytes: Uint8Array): Promise<StoredFile> {

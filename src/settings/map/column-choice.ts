@@ -50,7 +50,10 @@ export class ColumnChoice {
   followingRows(rows: FollowingRows): FollowingRows {
     const first = rows.images.slice(0) as TextSlice;
     if (this.choices.length === 0 || String(this.imageText(first)) === String(first)) return rows;
-    return { ...rows, images: TextColumn.of(Array.from(rows.images, (image) => this.imageText(image as TextSlice))) };
+    const images = new TextColumn(rows.images.length);
+    for (let row = 0; row < rows.images.length; row++)
+      images.append(this.imageText(rows.images.slice(row) as TextSlice));
+    return { ...rows, images };
   }
 
   image(image: Image): Image {

@@ -51,6 +51,13 @@ export class RecordSplitter {
 
   /** The records that this chunk completes. It must be whole characters, with `\n` for line ends. */
   push(chunk: Buffer): SourceRecord[] {
+    // As a rule the first line ends the waiting record, and then the rest need not be copied to join it.
+    const rest = this.length > 0 && this.length < SHORT_RECORD_BYTES ? chunk.indexOf(LINE_FEED as number) + 1 : 0;
+    if (rest === 0 || rest === chunk.length) return this.add(chunk);
+    return this.add(chunk.subarray(0, rest)).concat(this.add(chunk.subarray(rest)));
+  }
+
+  private add(chunk: Buffer): SourceRecord[] {
     if (this.length > MAX_RECORD_BYTES) throw this.tooLong();
     this.waiting.push(chunk);
     this.length += chunk.length;

@@ -6,7 +6,7 @@ import { cellOf } from "../../model/raw-cell.js";
 import { toTwosComplement, toUnscaled } from "../../model/values/decimal.js";
 import { TextColumn } from "../../model/values/text-column.js";
 import { dateDays, timestampMicros } from "../../model/values/time.js";
-import type { FileFormat } from "./file-format.js";
+import { type FileFormat, type FileRow, textColumnsOf } from "./file-format.js";
 
 interface Encoding {
   schema: string | object;
@@ -58,19 +58,22 @@ export const avro: FileFormat = {
     return buffer(Readable.from(records()).pipe(encoder));
   },
 
-  async readText(bytes, only) {
+  writeText(texts) {
+    const columns = [...texts.values()];
+    function* rows(): Iterable<FileRow> {
+      for (let row = 0; row < (columns[0]?.length ?? 0); row++) yield columns.map((column) => column.text(row));
+    }
+    return avro.write(textColumnsOf(texts), rows());
+  },
+
+  async readText(bytes) {
     const columns = new Map<string, TextColumn>();
     const decoder = new avsc.streams.BlockDecoder();
     decoder.on("metadata", ({ fields }: avsc.types.RecordType) => {
-      for (const { name } of fields) if (!only || only.includes(name)) columns.set(name, new TextColumn());
+      for (const { name } of fields) columns.set(name, new TextColumn());
     });
     decoder.on("data", (record: Record<string, Cell>) => {
-      for (const [name, cells] of columns) {
-        const cell = record[name];
-        const text = typeof cell === "string" ? Buffer.from(cell) : undefined;
-        if (text) cells.push(text, 0, text.length);
-        else cells.pushNull();
-      }
+      for (const [name, cells] of columns) cells.append(record[name] ?? undefined);
     });
     await new Promise((resolve, reject) => decoder.on("end", resolve).on("error", reject).end(bytes));
     return columns;

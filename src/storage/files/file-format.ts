@@ -12,8 +12,14 @@ export interface FileFormat {
    * Column names must be of `[A-Za-z0-9_]`, as Avro demands. Small integers are stored as `int`.
    */
   write(columns: Column[], rows: Iterable<FileRow>): Promise<Uint8Array>;
-  /** Reads a file of `string` columns that `write` has made: all columns, or `only` some, by name. */
-  readText(bytes: Buffer, only?: readonly string[]): Promise<Map<string, TextColumn>>;
+  /** Writes a file of `string` columns, which are of one length. */
+  writeText(columns: Map<string, TextColumn>): Promise<Uint8Array>;
+  /** Reads back such a file. */
+  readText(bytes: Buffer): Promise<Map<string, TextColumn>>;
+}
+
+export function textColumnsOf(texts: Map<string, TextColumn>): Column[] {
+  return Array.from(texts.keys(), (name) => ({ name, type: "string" }));
 }
 
 /** Loads a format's libraries on first use. */

@@ -1,6 +1,7 @@
 import { compress } from "snappy";
 import type { RawCell } from "../../model/raw-cell.js";
-import { type Encoding, roomFor } from "./parquet-values.js";
+import type { TextColumn } from "../../model/values/text-column.js";
+import { type Encoding, roomFor, writeWord } from "./parquet-values.js";
 
 /** A data page of version 1: which rows are NULL, and then the other values. */
 export interface Page {
@@ -31,6 +32,19 @@ export class PageWriter {
       setBit(this.defined, this.rowCount);
     }
     if (++this.rowCount === PAGE_ROWS || this.length >= PAGE_BYTES) this.closePage();
+  }
+
+  /** Does what `add` would for each of these rows of a `string` column, without a slice for each. */
+  addTexts(column: TextColumn, start: number, end: number): void {
+    for (let row = start; row < end; row++) {
+      const size = column.sizeAt(row);
+      if (size >= 0) {
+        if (this.length + 4 + size > this.values.length) this.grow(this.length + 4 + size);
+        this.length = column.copyTo(row, this.values, writeWord(size, this.values, this.length));
+        setBit(this.defined, this.rowCount);
+      }
+      if (++this.rowCount === PAGE_ROWS || this.length >= PAGE_BYTES) this.closePage();
+    }
   }
 
   /** The pages of the cells since the last call. */

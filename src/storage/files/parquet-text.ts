@@ -9,12 +9,11 @@ import { uncompressSnappy } from "./snappy.js";
 /** A file ends with its footer's length, and four letters. */
 const TAIL_BYTES = 8;
 
-export function readParquetText(file: Buffer, only?: readonly string[]): Map<string, TextColumn> {
+export function readParquetText(file: Buffer): Map<string, TextColumn> {
   const footerStart = file.length - TAIL_BYTES - file.readUInt32LE(file.length - TAIL_BYTES);
   const { schema, row_groups, num_rows } = parquetMetadata(new Uint8Array(file.subarray(footerStart - 4)).buffer);
   const columns = new Map<string, TextColumn>();
   for (const [index, { name }] of schema.slice(1).entries()) {
-    if (only && !only.includes(name)) continue;
     const column = new TextColumn(Number(num_rows));
     for (const group of row_groups) readChunk(file, group.columns[index]?.meta_data as ColumnMetaData, column);
     columns.set(name, column);
@@ -42,7 +41,7 @@ function readPage(page: Buffer, rowCount: number, column: TextColumn): void {
       const start = at + 4;
       at = start + view.getUint32(at, true);
       column.push(page, start, at);
-    } else column.pushNull();
+    } else column.append(undefined);
   }
 }
 

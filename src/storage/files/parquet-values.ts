@@ -2,7 +2,7 @@ import type { ParquetType, SchemaElement } from "hyparquet";
 import { type ColumnType, decimalOf } from "../../model/column.js";
 import { cellOf, type RawCell } from "../../model/raw-cell.js";
 import { smallUnscaled, toTwosComplement, toUnscaled } from "../../model/values/decimal.js";
-import { TextSlice } from "../../model/values/text-slice.js";
+import { roomForText, TextSlice, writeText } from "../../model/values/text-slice.js";
 import { timestampMicros } from "../../model/values/time.js";
 import { daysIn, microsIn } from "../../model/values/time-bytes.js";
 
@@ -21,12 +21,11 @@ export interface Encoding {
 const WORD = 2 ** 32;
 const DECIMAL_BYTES = 16;
 const TIME_TEXT = 32;
-const LARGE_TEXT = 1 << 20;
 
-/** Enough bytes to encode a cell. Three for each UTF-16 unit always suffice, but are too many for a large value. */
+/** Enough bytes to encode a cell. */
 export function roomFor(cell: Present): number {
   if (typeof cell !== "string") return DECIMAL_BYTES + (typeof cell === "number" ? TIME_TEXT : cell.length);
-  return DECIMAL_BYTES + (cell.length < LARGE_TEXT ? cell.length * 3 : Buffer.byteLength(cell));
+  return DECIMAL_BYTES + roomForText(cell);
 }
 
 export function encodingOf(type: ColumnType): Encoding {
@@ -39,7 +38,7 @@ export function encodingOf(type: ColumnType): Encoding {
   }
   switch (type) {
     case "string":
-      return { element: { type: "BYTE_ARRAY", converted_type: "UTF8" }, write: writeText };
+      return { element: { type: "BYTE_ARRAY", converted_type: "UTF8" }, write: writeString };
     case "binary":
       return { element: { type: "BYTE_ARRAY" }, write: writeBase64 };
     case "bigint":
@@ -82,19 +81,10 @@ function asciiOf(cell: Present): TextSlice {
   return new TextSlice(scratch, 0, text.length);
 }
 
-function writeText(value: Present, bytes: Buffer, at: number): number {
-  if (typeof value === "object") return value.copyTo(bytes, writeWord(value.length, bytes, at));
-  const cell = typeof value === "string" ? value : textOf(value);
-  const start = at + 4;
-  let length = 0;
-  // A call into Node costs more than copying a few ASCII characters.
-  for (; cell.length <= 24 && length < cell.length; length++) {
-    const code = cell.charCodeAt(length);
-    if (code >= 0x80) break;
-    bytes[start + length] = code;
-  }
-  if (length < cell.length) length = bytes.write(cell, start);
-  return writeWord(length, bytes, at) + length;
+function writeString(cell: Present, bytes: Buffer, at: number): number {
+  const end = typeof cell === "object" ? cell.copyTo(bytes, at + 4) : writeText(textOf(cell), bytes, at + 4);
+  writeWord(end - at - 4, bytes, at);
+  return end;
 }
 
 function writeBase64(cell: Present, bytes: Buffer, at: number): number {
@@ -125,7 +115,7 @@ function writeLong(safeInteger: number, bytes: Buffer, at: number): number {
 }
 
 /** `writeInt32LE` without its checks. */
-function writeWord(value: number, bytes: Buffer, at: number): number {
+export function writeWord(value: number, bytes: Buffer, at: number): number {
   bytes[at] = value;
   bytes[at + 1] = value >> 8;
   bytes[at + 2] = value >> 16;

@@ -3,7 +3,8 @@ import { ByteWriter } from "hyparquet-writer";
 import { writePageHeader } from "hyparquet-writer/src/datapage.js";
 import { writeMetadata } from "hyparquet-writer/src/metadata.js";
 import type { Column } from "../../model/column.js";
-import type { FileFormat, FileRow } from "./file-format.js";
+import type { TextColumn } from "../../model/values/text-column.js";
+import { type FileFormat, type FileRow, textColumnsOf } from "./file-format.js";
 import { type Page, PageWriter } from "./parquet-pages.js";
 import { readParquetText } from "./parquet-text.js";
 import { encodingOf } from "./parquet-values.js";
@@ -21,7 +22,18 @@ export const parquet: FileFormat = {
     return file.bytes();
   },
 
-  readText: async (bytes, only) => readParquetText(bytes, only),
+  async writeText(texts) {
+    const file = new FileWriter(textColumnsOf(texts));
+    const columns = [...texts.values()];
+    const length = columns[0]?.length ?? 0;
+    for (let start = 0; start < length; start += ROWS_PER_GROUP) {
+      file.addTexts(columns, start, Math.min(start + ROWS_PER_GROUP, length));
+      await file.closeGroup();
+    }
+    return file.bytes();
+  },
+
+  readText: async (bytes) => readParquetText(bytes),
 };
 
 /**
@@ -44,6 +56,12 @@ class FileWriter {
     const { writers } = this;
     for (let index = 0; index < writers.length; index++) (writers[index] as PageWriter).add(row[index]);
     return ++this.rowsInGroup;
+  }
+
+  /** Adds the rows from `start` up to `end`, a column at a time. */
+  addTexts(columns: TextColumn[], start: number, end: number): void {
+    for (const [index, column] of columns.entries()) (this.writers[index] as PageWriter).addTexts(column, start, end);
+    this.rowsInGroup += end - start;
   }
 
   async closeGroup(): Promise<void> {

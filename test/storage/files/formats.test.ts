@@ -7,6 +7,7 @@ import parquetjs from "parquetjs-lite";
 import { describe, expect, test } from "vitest";
 import type { Cell, Column } from "../../../src/model/column.js";
 import type { FormatName } from "../../../src/model/store.js";
+import { TextColumn } from "../../../src/model/values/text-column.js";
 import { fileFormat } from "../../../src/storage/files/file-format.js";
 import { scratchFolder } from "../../support/scratch.js";
 
@@ -98,7 +99,9 @@ describe.each(["parquet", "avro"] as const)("%s gives text back", (name) => {
     ["over several row groups", Array.from({ length: 100_010 }, (_, row) => (row % 7 ? String(row) : null))],
   ])("%s", async (_, cells) => {
     const format = await fileFormat(name);
-    const bytes = await write(name, [{ name: "c", type: "string", cells }]);
+    const column = new TextColumn();
+    for (const cell of cells) column.append(cell ?? undefined);
+    const bytes = await format.writeText(new Map([["c", column]]));
     const read = (await format.readText(Buffer.from(bytes))).get("c");
     expect(Array.from(read, (_, row) => read.text(row) ?? null)).toEqual(cells);
   });

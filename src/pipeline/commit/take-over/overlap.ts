@@ -136,7 +136,7 @@ async function judgeChanges(
 /** Changes that their position does not number were made in the order of their arrival. */
 function inSourceOrder(a: StagedChange, b: StagedChange): number {
   const ordered = (change: StagedChange): Ordered =>
-    change.unique ? change : { ...change, rank: positionRank(change) };
+    change.unique ? change : { batch: change.batch, index: change.index, rank: positionRank(change) };
   return compareOrder(ordered(a), ordered(b));
 }
 

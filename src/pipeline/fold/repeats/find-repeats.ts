@@ -1,4 +1,5 @@
-import { type BatchSummary, summarize } from "../../../model/manifest.js";
+import { summarize } from "../../../model/batch-summary.js";
+import type { BatchSummary } from "../../../model/manifest.js";
 import { MODES, type Mode } from "../../../model/modes.js";
 import {
   compareRanks,

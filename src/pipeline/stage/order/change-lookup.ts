@@ -6,6 +6,8 @@ import type { PositionedChange } from "../routed-change.js";
 import { type ChangeIndex, SEARCH_BYTES, type StageSearch } from "../stage-search.js";
 import { contentOf, rowKeyOf } from "./compare-changes.js";
 
+type Searchable = Omit<ChangeIndex, "changes">;
+
 /** The changes of one row in the newest batches. */
 export interface RowHistory {
   keys: string[];
@@ -58,7 +60,7 @@ export class ChangeLookup {
       size += entry.weight;
       return size - entry.weight < SEARCH_BYTES;
     });
-    const ofKey = (index: ChangeIndex, wanted: string | undefined): StagedChange[] =>
+    const ofKey = (index: Searchable, wanted: string | undefined): StagedChange[] =>
       index.find(`key ${keys}`, (change) => rowKeyOf(change, keys), wanted);
     const changes = await this.findIn(newest, (index) => ofKey(index, key));
     const ofWholeTable = await this.findIn(newest, (index) => ofKey(index, undefined));
@@ -74,7 +76,7 @@ export class ChangeLookup {
     return (await this.search.kept(this.table.target, this.table.head.batch)).entries;
   }
 
-  private async findIn(entries: BatchEntry[], find: (index: ChangeIndex) => StagedChange[]): Promise<StagedChange[]> {
+  private async findIn(entries: BatchEntry[], find: (index: Searchable) => StagedChange[]): Promise<StagedChange[]> {
     const found: StagedChange[][] = [];
     for (const entry of entries) found.push(find(await this.search.changesOf(entry)));
     return [...found, find(this.table.index)].flat();
