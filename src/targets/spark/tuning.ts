@@ -52,12 +52,16 @@ export function describeTuning(table: TableDetail | undefined): SparkConf {
   return table && table.fileCount <= FEW_FILES ? TINY_JOB : {};
 }
 
-/** Whether `mergeTuning` has a use for the size of the files that a MERGE touches. */
 export function mayUseVectors(table: TableDetail | undefined, { others }: MergeRequest): boolean {
   return table?.writesDeletionVectors === true && table.bytes >= WORTH_VECTORS_BYTES && !others;
 }
 
-export function mergeTuning(table: TableDetail | undefined, request: MergeRequest, touchedBytes?: number): SparkConf {
+export function isWorthRewriting(touchedBytes: number, { files }: MergeRequest): boolean {
+  return files.rowCount * files.columns.length * BYTES_PER_CELL >= touchedBytes * WORTH_REWRITING_SHARE;
+}
+
+/** With `rewrittenBytes`, the touched files are rewritten although the table has deletion vectors. */
+export function mergeTuning(table: TableDetail | undefined, request: MergeRequest, rewrittenBytes?: number): SparkConf {
   const { files } = request;
   if (!table) return {};
   const cells = files.rowCount * files.columns.length;
@@ -66,8 +70,8 @@ export function mergeTuning(table: TableDetail | undefined, request: MergeReques
   const plan = fixedPlan(tasksFor(table.bytes, cells));
   if (table.bytes < WORTH_VECTORS_BYTES) return { ...log, ...plan, ...NO_VECTORS };
   if (!mayUseVectors(table, request)) return log;
-  if (touchedBytes !== undefined && touchedBytes * WORTH_REWRITING_SHARE <= cells * BYTES_PER_CELL)
-    return { ...log, ...(touchedBytes <= MEDIUM_BYTES && fixedPlan(tasksFor(touchedBytes, cells))), ...NO_VECTORS };
+  if (rewrittenBytes !== undefined)
+    return { ...log, ...(rewrittenBytes <= MEDIUM_BYTES && fixedPlan(tasksFor(rewrittenBytes, cells))), ...NO_VECTORS };
   return { ...log, ...(table.bytes <= MEDIUM_BYTES && plan), ...broadcastKeysOnly(files.rowCount) };
 }
 

@@ -9,6 +9,8 @@ import type { SettingsInput } from "../../../src/index.js";
 import { stringifyExact } from "../../../src/model/values/exact-json.js";
 import { ExactNumber } from "../../../src/model/values/value.js";
 import { Fold } from "../../../src/pipeline/fold/fold.js";
+import { BatchWriter } from "../../../src/pipeline/stage/batch-writer.js";
+import { OpenBatch } from "../../../src/pipeline/stage/open-batch.js";
 import { ogg } from "../../support/lab.js";
 import { ITEM, LoadLab } from "./support.js";
 
@@ -65,6 +67,20 @@ test("a load that is stopped goes on with the next row", async () => {
   expect([part.state, (await lab.rows()).length]).toEqual(["unfinished", part.rows]);
   await lab.snapshot(source);
   expect((await lab.rows()).map(({ ID }) => Number(ID))).toEqual([...Array(ROWS).keys()]);
+});
+
+test("a batch of loaded rows is ranked again, whole, when another writer commits first", async () => {
+  const lab = labWith();
+  const source = await exportOf(lab, MIXED);
+  const { commit } = BatchWriter.prototype;
+  vi.spyOn(BatchWriter.prototype, "commit").mockImplementation(async function (...parts) {
+    await this.stage.amend(() => {});
+    return commit.apply(this, parts);
+  });
+  const rebases = vi.spyOn(OpenBatch.prototype, "rebase");
+  await lab.snapshot(source);
+  expect(rebases).toHaveBeenCalled();
+  expect(await lab.verify(source)).toMatchObject({ targetRows: ROWS, differences: [] });
 });
 
 test("changes that were merged before an export, and after it, stand over its rows", async () => {
