@@ -206,6 +206,15 @@ describe("after a lost stage", () => {
     expect(await valuesOf(lab)).toEqual([["2"]]);
   });
 
+  test("an old truncate does not end a later version whose time is earlier", async () => {
+    const { op_ts } = ogg("T", 5);
+    const records = [{ ...insert(1, { ID: 1 }), op_ts }, ogg("T", 2, { op_ts }), insert(3, { ID: 2 })];
+    const lab = await afterLoss(records, { mode: "history" });
+    const before = await allOf(lab);
+    expect((await lab.tryLoad(records[1])).errors[0]?.message).toContain("undo a later change");
+    expect(await allOf(lab)).toEqual(before);
+  });
+
   test("a change that lagged behind those of other rows is applied", async () => {
     const lab = await afterLoss([insert(1, { ID: 1, V: "a" }), insert(5, { ID: 2, V: "b" })]);
     await lab.load(update(3, { ID: 1, V: "lagged" }));

@@ -135,8 +135,10 @@ export class OverlapJudge {
     const order = this.compare(this.overlap, change);
     const isTruncate = change.operation === "truncate";
     const isApplied = order === "later" || (order === "same" && isTruncate && this.overlap.operation === "T");
+    // Where times are those of statements, a row that is not the newest may still have a higher position.
+    const mayBeOld = order !== "earlier" || this.isBefore(change, this.overlap.highest);
     if (isApplied) this.applied.add(change);
-    else if (order !== "earlier" && isTruncate) this.doubts.set(change, HARM.undoes);
+    else if (mayBeOld && isTruncate) this.doubts.set(change, HARM.undoes);
   }
 
   private compareStamps(candidates: PossibleRepeat[]): void {
