@@ -23,15 +23,6 @@ export function lookUpStatement({ table, version, files, keys, columns }: Lookup
   });
 }
 
-/** Undefined if no key has a range. */
-export function explainRangeStatement({ table, files, keys }: MergeRequest): string | undefined {
-  const ranges = keys.flatMap((key) =>
-    rangeConditions(key, files.columns.find(({ name }) => name === key.name) as Column),
-  );
-  if (ranges.length === 0) return undefined;
-  return sql("explain-range", { table: tableIdentifier(table), condition: ranges.join("\n  AND ") });
-}
-
 function rowClauses({ files: { columns }, partialColumns }: MergeRequest): string {
   const assignments = columns.map(({ name }, index) => {
     const kept = `if(substr(s.absent, ${index + 1}, 1) = '1', ${target(name)}, s.c${index})`;

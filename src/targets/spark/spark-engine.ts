@@ -33,8 +33,7 @@ import { identifier, sql, tableIdentifier } from "./sql.js";
 import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
 import { addColumns, createTable, defineExternal } from "./table-changes.js";
 import { explainCatalog, findTable } from "./tables.js";
-import { TouchedFiles } from "./touched-files.js";
-import { describeTuning, mayUseVectors, mergeTuning } from "./tuning.js";
+import { describeTuning, mergeTuning } from "./tuning.js";
 import { runQuery } from "./user-query.js";
 
 export interface SparkEngineOptions {
@@ -81,7 +80,6 @@ class SparkEngine implements Engine {
   readonly capabilities = CAPABILITIES;
   private readonly sessions: SessionPool;
   private readonly staged: StagedRows;
-  private readonly touched = new TouchedFiles();
   private readonly seen = new Map<TableName, DescribedTable>();
 
   constructor(private readonly options: SparkEngineOptions) {
@@ -152,13 +150,9 @@ class SparkEngine implements Engine {
     );
   }
 
-  async merge(request: MergeRequest): Promise<Commit> {
+  merge(request: MergeRequest): Promise<Commit> {
     const { table, fence } = request;
     const seen = this.seen.get(table);
-    const rewritten =
-      mayUseVectors(seen, request) && this.touched.isWorthAsking(table)
-        ? await this.on("read", table, (session) => this.touched.bytesToRewrite(session, request), describeTuning(seen))
-        : undefined;
     if (seen) seen.mergeLabel = labelOf(fence);
     const merge = (session: Session): Promise<Commit> =>
       commitOnce(session, table, fence, async () => {
@@ -167,7 +161,7 @@ class SparkEngine implements Engine {
         );
         return commitOfMerge(session, result, seen);
       }).catch((error: unknown) => throwWithLostFile(session, table, error));
-    return this.on("merge into", table, merge, mergeTuning(seen, request, rewritten));
+    return this.on("merge into", table, merge, mergeTuning(seen, request));
   }
 
   committed(table: TableName, fence: Fence): Promise<Commit | undefined> {

@@ -12,10 +12,6 @@ const FEW_FILES = 1000;
 const TINY = { bytes: MEGABYTE, cells: 100_000 };
 /** Below this, rewriting a table is quicker than writing deletion vectors, which takes four more jobs. */
 const WORTH_VECTORS_BYTES = 8 * MEGABYTE;
-/** It is quicker too where this share of the rows in the touched files change. */
-const WORTH_REWRITING_SHARE = 0.1;
-/** Roughly what a value takes in a data file. Longer values make the share seem lower, and so keep the vectors. */
-const BYTES_PER_CELL = 4;
 /** Up to this, adapting the plan costs more than it can save. */
 const MEDIUM_BYTES = 1024 * MEGABYTE;
 const PER_TASK = { bytes: 256 * MEGABYTE, cells: 1_000_000 };
@@ -52,31 +48,15 @@ export function describeTuning(table: TableDetail | undefined): SparkConf {
   return table && table.fileCount <= FEW_FILES ? TINY_JOB : {};
 }
 
-export function mayUseVectors(table: TableDetail | undefined, { others }: MergeRequest): boolean {
-  return table?.writesDeletionVectors === true && table.bytes >= WORTH_VECTORS_BYTES && !others;
-}
-
-export function isWorthRewriting(touchedBytes: number, { files }: MergeRequest): boolean {
-  return files.rowCount * files.columns.length * BYTES_PER_CELL >= touchedBytes * WORTH_REWRITING_SHARE;
-}
-
-/** With `rewrittenBytes`, the touched files are rewritten although the table has deletion vectors. */
-export function mergeTuning(table: TableDetail | undefined, request: MergeRequest, rewrittenBytes?: number): SparkConf {
-  const { files } = request;
+export function mergeTuning(table: TableDetail | undefined, { files, others }: MergeRequest): SparkConf {
   if (!table) return {};
   const cells = files.rowCount * files.columns.length;
   if (table.bytes <= TINY.bytes && cells <= TINY.cells) return TINY_JOB;
   const log = table.fileCount <= FEW_FILES ? SHORT_LOG : {};
-  const plan = fixedPlan(tasksFor(table.bytes, cells));
+  const plan = fixedPlan(Math.ceil(Math.max(table.bytes / PER_TASK.bytes, cells / PER_TASK.cells)));
   if (table.bytes < WORTH_VECTORS_BYTES) return { ...log, ...plan, ...NO_VECTORS };
-  if (!mayUseVectors(table, request)) return log;
-  if (rewrittenBytes !== undefined)
-    return { ...log, ...(rewrittenBytes <= MEDIUM_BYTES && fixedPlan(tasksFor(rewrittenBytes, cells))), ...NO_VECTORS };
+  if (!table.writesDeletionVectors || others) return log;
   return { ...log, ...(table.bytes <= MEDIUM_BYTES && plan), ...broadcastKeysOnly(files.rowCount) };
-}
-
-function tasksFor(bytes: number, cells: number): number {
-  return Math.ceil(Math.max(bytes / PER_TASK.bytes, cells / PER_TASK.cells));
 }
 
 function fixedPlan(tasks: number): SparkConf {

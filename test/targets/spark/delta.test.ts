@@ -268,23 +268,6 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     },
   );
 
-  it("rewrites the one file of a large table in which many rows change, and marks rows where few do", async () => {
-    const { engine, name, store } = await newTable();
-    const padding = "array_join(transform(sequence(1, 100), n -> sha2(concat(id, '-', n), 512)), '')";
-    await engine.query(`CREATE TABLE ${name} USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')
-      AS SELECT id, if(id < 1000, ${padding}, 'old') AS name FROM range(0, 2000, 1, 2)`);
-    const table = new TestTable(engine, store, name, [ID, NAME]);
-    const update = async (low: number, count: number): Promise<string> => {
-      await engine.describe(name);
-      const rows = Array.from({ length: count }, (_, at) => put(String(low + at), "new"));
-      const range = { low: String(low), high: String(low + count - 1) };
-      await table.merge(rows, { keys: [{ name: "id", hasNull: false, range }] });
-      return newestCommit(table);
-    };
-    expect(await update(1000, 400)).toMatch(/numTargetRowsCopied\W+600/);
-    expect(await update(0, 10)).toMatch(/numTargetDeletionVectorsAdded\W+1/);
-  });
-
   it("rewrites the file of a small table, and gives a table no deletion vectors if told so", async () => {
     const small = await newTable([ID, NAME]);
     await small.merge([put("1", "a"), put("2", "b")]);
