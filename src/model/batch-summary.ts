@@ -1,4 +1,4 @@
-import type { FollowingRows } from "./change.js";
+import type { FollowingRows, Shape } from "./change.js";
 import { type BatchSummary, noCounts } from "./manifest.js";
 import { compareRanks, spanning } from "./rank.js";
 import { estimatedBytes, estimatedBytesOf, type StagedChange, transactionOf } from "./staged-change.js";
@@ -6,24 +6,26 @@ import { estimatedBytes, estimatedBytesOf, type StagedChange, transactionOf } fr
 /** Makes the summary of a batch file from its changes, as they come. */
 export class Summarizer {
   private readonly summary: BatchSummary;
-  private highest: StagedChange;
+  private readonly shape: Shape | undefined;
+  /** Of the highest-ranking change. The change itself would keep its input in memory. */
+  private highest: Pick<StagedChange, "xid" | "commitNumber" | "time" | "position"> | undefined;
 
   /** `first` must be added too. */
-  constructor(private readonly first: StagedChange) {
-    this.highest = first;
+  constructor(first: StagedChange) {
+    this.shape = first.shape;
     this.summary = { counts: noCounts(), weight: 0, ranks: spanning(undefined, first.rank), isLoad: true };
   }
 
   add(change: StagedChange, following?: FollowingRows): void {
     const { summary } = this;
-    const { operation, rank, position, time } = change;
+    const { operation, rank, position, time, xid, commitNumber } = change;
     summary.counts[operation] += 1 + (following?.images.length ?? 0);
     summary.weight += estimatedBytes(change) + (following ? estimatedBytesOf(following) : 0);
     spanning(summary.ranks, rank);
-    if (rank === summary.ranks.high) this.highest = change;
+    if (rank === summary.ranks.high) this.highest = { xid, commitNumber, time, position };
     if (operation === "truncate" && compareRanks(rank, summary.lastTruncate ?? rank) >= 0) summary.lastTruncate = rank;
     if (change.unranked && position !== undefined) summary.positions = spanning(summary.positions, position);
-    if (summary.isLoad && !(isLoadedRow(change) && change.shape === this.first.shape)) summary.isLoad = undefined;
+    if (summary.isLoad && !(isLoadedRow(change) && change.shape === this.shape)) summary.isLoad = undefined;
     if (time === undefined) return;
     summary.times ??= { first: time, last: time };
     summary.times.first = Math.min(summary.times.first, time);
@@ -31,7 +33,8 @@ export class Summarizer {
   }
 
   result(): BatchSummary {
-    return { ...this.summary, lastXid: transactionOf(this.highest), lastPosition: this.highest.position };
+    const { highest } = this;
+    return { ...this.summary, lastXid: highest && transactionOf(highest), lastPosition: highest?.position };
   }
 }
 

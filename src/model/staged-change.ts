@@ -106,8 +106,14 @@ export function withRank(change: StagedChange, ranked: Pick<StagedChange, "rank"
   };
 }
 
+/** A copy of a change that does not keep the rest of its batch in memory. */
+export function detached(change: StagedChange): StagedChange {
+  return { ...withRank(change, change), before: change.before?.copy(), after: change.after?.copy() };
+}
+
 /** Identifies a change's transaction. GoldenGate sends no `xid` by default, so the commit's number or time is used. */
-export function transactionOf({ xid, commitNumber, time }: StagedChange): string | undefined {
+export function transactionOf(change: Pick<StagedChange, "xid" | "commitNumber" | "time">): string | undefined {
+  const { xid, commitNumber, time } = change;
   return xid ?? commitNumber ?? (time === undefined ? undefined : `${BY_TIME}${time}`);
 }
 

@@ -30,6 +30,11 @@ export class TextSlice {
     return new Uint8Array(this.bytes.buffer, this.bytes.byteOffset + this.start, this.end - this.start);
   }
 
+  /** A slice keeps its whole buffer in memory, and its copy does not. */
+  copy(): TextSlice {
+    return new TextSlice(Buffer.from(this.view()));
+  }
+
   /** Whether these are the bytes of `text`, and that is ASCII. */
   isAscii(text: string): boolean {
     const { bytes, start } = this;

@@ -1,7 +1,7 @@
 import { isKind } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import { compareRanks, higherRank } from "../../model/rank.js";
-import type { StagedChange } from "../../model/staged-change.js";
+import { detached, type StagedChange } from "../../model/staged-change.js";
 import type { Stage } from "../stage/stage.js";
 import type { KeptBatches } from "./kept-batches.js";
 
@@ -19,7 +19,7 @@ export async function unappliedDdl(
   if (!first || !last) return [];
   const found: StagedChange[] = [];
   if (first.counts.ddl > read.filter(({ ddl }) => ddl).length)
-    found.push(...(await stage.readChanges(first).catch(noneIfDamaged)).filter(({ ddl }) => ddl));
+    found.push(...(await stage.readChanges(first).catch(noneIfDamaged)).filter(({ ddl }) => ddl).map(detached));
 
   const highest = entries.map(({ ranks }) => ranks.high).reduce(higherRank);
   for (const entry of await stage.entriesAfter(last.table, last.batch)) {

@@ -16,6 +16,7 @@
 import { compareOrder, compareRanks, type Ordered, positionRank, type Rank } from "../../model/rank.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
+import { copyOf } from "../schema/lazy-cells.js";
 import { followsWholePairs } from "./split-pairs.js";
 import type { MergedBatch, MergePoint, Rewind, TableHistory } from "./table-history.js";
 
@@ -96,8 +97,13 @@ export class Replay {
   }
 
   async *earlierChanges(): AsyncIterable<TypedChange[]> {
-    for (const { batch } of this.batches)
-      yield (await this.history.read(batch)).filter((change) => this.includes(change));
+    for (const { batch } of this.batches) {
+      const all = await this.history.read(batch);
+      const included = all.filter((change) => this.includes(change));
+      // Packed cells keep their batch in memory, which a few of its changes are not worth.
+      const areFew = included.length < all.length / 2;
+      yield areFew ? included.map((change) => ({ ...change, cells: copyOf(change.cells) })) : included;
+    }
   }
 
   /** The replay base at which a key's old row is to be read; undefined if that row is not needed. */

@@ -10,7 +10,7 @@ import {
   type RankRange,
   spanning,
 } from "../../../model/rank.js";
-import { type StagedChange, whereIs } from "../../../model/staged-change.js";
+import { detached, type StagedChange, whereIs } from "../../../model/staged-change.js";
 import type { Route } from "../../../settings/map/table-map.js";
 import { contentOf } from "../../stage/order/compare-changes.js";
 import {
@@ -106,7 +106,7 @@ class RepeatIndex {
 
   addEarlier(earlier: StagedChange, isRepeat: boolean): void {
     const group = earlier.position === undefined ? undefined : this.grouped().get(positionOf(earlier));
-    if (group?.mayHaveEquals || isNumbered(earlier)) group?.earlier.push({ change: earlier, isRepeat });
+    if (group?.mayHaveEquals || isNumbered(earlier)) group?.earlier.push({ change: detached(earlier), isRepeat });
     if (!group || group.mayHaveEquals || isRepeat) return;
     const { repeats } = this.found;
     const equal = this.byContent(group).get(this.contentOf(earlier)) ?? [];
