@@ -8,6 +8,10 @@ import { formatTimestamp } from "./values/time.js";
  */
 export type RawCell = Cell | TextSlice | number;
 
+/** A cell that is not NULL. */
+export type PresentCell = NonNullable<RawCell>;
+
+export function cellOf(raw: PresentCell): string;
 export function cellOf(raw: RawCell): Cell;
 export function cellOf(raw: RawCell | undefined): Cell | undefined;
 export function cellOf(raw: RawCell | undefined): Cell | undefined {

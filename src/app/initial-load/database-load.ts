@@ -1,5 +1,6 @@
 import { isKind } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
+import type { Placement } from "../../model/rank.js";
 import { CLOCK_SLACK_MICROS } from "../../model/values/time.js";
 import type { Value } from "../../model/values/value.js";
 import { afterLastRow, afterSweep, hasStream, isFilled, type LoadState } from "../../pipeline/stage/load-state.js";
@@ -32,13 +33,13 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
   let state = load.state;
   // Rows that are read by physical address can be missed on resuming: an update may have moved one behind the mark.
   if (state.mark && !load.source.isChunked && load.keys.length > 0) state = { ...state, mayHaveGap: true };
-  let placement = await load.nextPlacement();
+  let placement: Placement | undefined;
   const beforeChunk = async (): Promise<void> => {
     placement = await load.nextPlacement();
   };
   for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
     const before = state.rows;
-    yield Array.from(load.insertsOf(rows, placement), ({ place, change, last, count }) => {
+    yield Array.from(load.insertsOf(rows, placement as Placement), ({ place, change, last, count }) => {
       state = { ...state, mark: last.mark, rows: before + count };
       return { place, change, state };
     });

@@ -77,7 +77,7 @@ function spellingAt(scanner: JsonScanner, token: Token): string {
 function textAt(scanner: JsonScanner, token: Token): string {
   const name = scanner.nameOf(token);
   const slice = new TextSlice(scanner.bytes, scanner.start(token) + 1, scanner.end(token) - 1);
-  if (slice.isAscii(name.lastText)) return name.lastText;
+  if (slice.equalsAscii(name.lastText)) return name.lastText;
   const text = slice.toString();
   if (text.length <= LONGEST_REMEMBERED) name.lastText = text;
   return text;

@@ -91,7 +91,7 @@ export class TextColumn {
   text(row: number): string | undefined {
     const slice = this.slice(row);
     if (!slice) return undefined;
-    if (!slice.isAscii(this.lastRead)) this.lastRead = textBetween(slice.bytes, slice.start, slice.end);
+    if (!slice.equalsAscii(this.lastRead)) this.lastRead = textBetween(slice.bytes, slice.start, slice.end);
     return this.lastRead;
   }
 

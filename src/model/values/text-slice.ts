@@ -36,7 +36,7 @@ export class TextSlice {
   }
 
   /** Whether these are the bytes of `text`, and that is ASCII. */
-  isAscii(text: string): boolean {
+  equalsAscii(text: string): boolean {
     const { bytes, start } = this;
     if (text.length !== this.length) return false;
     // Times and positions differ at their ends.

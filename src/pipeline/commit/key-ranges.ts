@@ -1,11 +1,9 @@
 import { type Column, type ColumnType, decimalOf, isInteger } from "../../model/column.js";
 import type { KeyColumn } from "../../model/engine.js";
-import { cellOf, type RawCell } from "../../model/raw-cell.js";
+import { cellOf, type PresentCell, type RawCell } from "../../model/raw-cell.js";
 import { smallUnscaled, toUnscaled } from "../../model/values/decimal.js";
 
 const LONGEST_BOUND = 200;
-
-type Present = NonNullable<RawCell>;
 
 /** Collects the range of each key column of a MERGE, so that the engine can skip files. */
 export class KeyRanges {
@@ -29,14 +27,14 @@ export class KeyRanges {
 
 /** The lowest and the highest cell, each with the value by which it is compared. */
 class Range<Value> {
-  private ends: Record<"low" | "high", { cell: Present; value: Value }> | undefined;
+  private ends: Record<"low" | "high", { cell: PresentCell; value: Value }> | undefined;
 
   constructor(
-    private readonly sortValue: (cell: Present) => Value,
+    private readonly sortValue: (cell: PresentCell) => Value,
     private readonly isBelow: (a: Value, b: Value) => boolean,
   ) {}
 
-  add(cell: Present): void {
+  add(cell: PresentCell): void {
     const value = this.sortValue(cell);
     if (!this.ends) this.ends = { low: { cell, value }, high: { cell, value } };
     else if (this.isBelow(this.ends.high.value, value)) this.ends.high = { cell, value };
@@ -45,7 +43,7 @@ class Range<Value> {
 
   bounds(): KeyColumn["range"] {
     if (!this.ends) return undefined;
-    const [low, high] = [textOf(this.ends.low.cell), textOf(this.ends.high.cell)];
+    const [low, high] = [cellOf(this.ends.low.cell), cellOf(this.ends.high.cell)];
     return Math.max(low.length, high.length) <= LONGEST_BOUND ? { low, high } : undefined;
   }
 }
@@ -53,15 +51,13 @@ class Range<Value> {
 function rangeFor(type: ColumnType): Range<number | bigint> | Range<string> | undefined {
   const scale = isInteger(type) ? 0 : decimalOf(type)?.scale;
   if (scale !== undefined) {
-    const unscaled = (cell: Present): number | bigint =>
-      (typeof cell === "object" ? smallUnscaled(cell, scale) : undefined) ?? toUnscaled(textOf(cell), scale);
+    const unscaled = (cell: PresentCell): number | bigint =>
+      (typeof cell === "object" ? smallUnscaled(cell, scale) : undefined) ?? toUnscaled(cellOf(cell), scale);
     return new Range(unscaled, (a, b) => a < b);
   }
-  return type === "string" || type === "date" || type === "timestamp" ? new Range(textOf, sortsBefore) : undefined;
-}
-
-function textOf(cell: Present): string {
-  return cellOf(cell) as string;
+  return type === "string" || type === "date" || type === "timestamp"
+    ? new Range<string>((cell) => cellOf(cell), sortsBefore)
+    : undefined;
 }
 
 /** Engines order text by its UTF-8 bytes, which is by code point. JavaScript's `<` puts 😀 before ￥. */

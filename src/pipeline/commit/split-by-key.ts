@@ -1,7 +1,7 @@
+import { hashOf } from "../../model/values/text-hash.js";
 import { Spill } from "../../storage/files/spill.js";
 import type { Replay } from "../fold/replay.js";
 import type { TypedChange } from "../schema/change-converter.js";
-import type { Key } from "../schema/keys.js";
 import { copyOf } from "../schema/lazy-cells.js";
 
 /**
@@ -27,7 +27,7 @@ export async function* splitByKey(
     for (const lazy of changes) {
       const change = { ...lazy, cells: copyOf(lazy.cells) };
       if (replay.isTruncate(change)) for (const group of groups) group.push(change);
-      else groups[replay.linkedKeys.has(change.key) ? 0 : hash(change.key) % count]?.push(change);
+      else groups[replay.linkedKeys.has(change.key) ? 0 : hashOf(change.key ?? "") % count]?.push(change);
     }
     for (const [number, group] of groups.entries()) await spill.write(number, group);
   };
@@ -38,10 +38,4 @@ export async function* splitByKey(
   } finally {
     await spill.remove();
   }
-}
-
-function hash(key: Key): number {
-  let sum = 0;
-  for (let at = 0; at < (key?.length ?? 0); at++) sum = Math.imul(sum ^ (key as string).charCodeAt(at), 16_777_619);
-  return sum >>> 8;
 }

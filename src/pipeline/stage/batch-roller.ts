@@ -30,7 +30,8 @@ export class BatchRoller<Delivered extends SourceRecord> {
     const last = record.changes.at(-1);
     if (last?.endsTransaction !== undefined) this.inTransaction = !last.endsTransaction;
     const isFull = this.writer.batch.size + this.discardedBytes >= this.context.settings.stage.maxBytes;
-    // A cut between the halves of a key change costs the next plan a replay. A tombstone, which has no change, may come between them.
+    // A batch that ends between the halves of a key change costs the next plan a replay.
+    // A tombstone, which has no change, may come between them.
     const mayBeHalf = last?.operation === "delete" && last.splitsKeyChanges === true;
     if (last || this.discardedBytes > 0) this.awaitsInsert = isFull && mayBeHalf && !this.awaitsInsert;
     return (isFull && !this.awaitsInsert) || this.source.isFull?.() === true || this.dueAt() <= now;

@@ -51,7 +51,7 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
   if (operation === "truncate") return [change];
 
-  const edit = new PlainValues(change, schema, connector.dialect);
+  const edit = new ImageDecoder(change, schema, connector.dialect);
   change.before = editImage(scanned?.before ?? imageOf(event.before, "before"), edit);
   change.after = editImage(scanned?.after ?? imageOf(event.after, "after"), edit);
   // Elsewhere an insert with placeholders is half of a key change. For those, Oracle's connector reads captured LOBs.
@@ -202,7 +202,7 @@ function micros(value: Value | undefined, perUnit: number): number | undefined {
 }
 
 /** Decodes an image's values, and moves the names of its placeholders to the change's `unsentColumns`. */
-class PlainValues implements ImageEdit {
+class ImageDecoder implements ImageEdit {
   constructor(
     private readonly change: Change,
     private readonly schema: RowSchema | undefined,

@@ -1,6 +1,6 @@
 import type { ParquetType, SchemaElement } from "hyparquet";
 import { type ColumnType, decimalOf } from "../../model/column.js";
-import { cellOf, type RawCell } from "../../model/raw-cell.js";
+import { cellOf, type PresentCell } from "../../model/raw-cell.js";
 import { smallUnscaled, toTwosComplement, toUnscaled } from "../../model/values/decimal.js";
 import { roomForText, TextSlice, writeText } from "../../model/values/text-slice.js";
 import { timestampMicros } from "../../model/values/time.js";
@@ -8,14 +8,11 @@ import { daysIn, microsIn } from "../../model/values/time-bytes.js";
 
 export type Element = Omit<SchemaElement, "name"> & { type: ParquetType };
 
-/** A cell that is not NULL. */
-type Present = NonNullable<RawCell>;
-
 /** Parquet's plain encoding of one type. A boolean gets a byte here, and a bit in the page. */
 export interface Encoding {
   element: Element;
   /** Writes a cell at `at`, and returns where the value ends. `bytes` must have `roomFor(cell)` free. */
-  write(cell: Present, bytes: Buffer, at: number): number;
+  write(cell: PresentCell, bytes: Buffer, at: number): number;
 }
 
 const WORD = 2 ** 32;
@@ -23,7 +20,7 @@ const DECIMAL_BYTES = 16;
 const TIME_TEXT = 32;
 
 /** Enough bytes to encode a cell. */
-export function roomFor(cell: Present): number {
+export function roomFor(cell: PresentCell): number {
   if (typeof cell !== "string") return DECIMAL_BYTES + (typeof cell === "number" ? TIME_TEXT : cell.length);
   return DECIMAL_BYTES + roomForText(cell);
 }
@@ -51,9 +48,9 @@ export function encodingOf(type: ColumnType): Encoding {
         write: (cell, bytes, at) => writeWord(daysIn(asciiOf(cell)) as number, bytes, at),
       };
     case "float":
-      return { element: { type: "FLOAT" }, write: (cell, bytes, at) => bytes.writeFloatLE(Number(textOf(cell)), at) };
+      return { element: { type: "FLOAT" }, write: (cell, bytes, at) => bytes.writeFloatLE(Number(cellOf(cell)), at) };
     case "double":
-      return { element: { type: "DOUBLE" }, write: (cell, bytes, at) => bytes.writeDoubleLE(Number(textOf(cell)), at) };
+      return { element: { type: "DOUBLE" }, write: (cell, bytes, at) => bytes.writeDoubleLE(Number(cellOf(cell)), at) };
     case "boolean":
       return {
         element: { type: "BOOLEAN" },
@@ -67,44 +64,40 @@ export function encodingOf(type: ColumnType): Encoding {
   }
 }
 
-function textOf(cell: Present): string {
-  return cellOf(cell) as string;
-}
-
 const scratch = Buffer.alloc(64);
 
 /** The text of a number or a time as bytes, which are valid until the next call. */
-function asciiOf(cell: Present): TextSlice {
+function asciiOf(cell: PresentCell): TextSlice {
   if (typeof cell === "object") return cell;
-  const text = textOf(cell);
+  const text = cellOf(cell);
   for (let at = 0; at < text.length; at++) scratch[at] = text.charCodeAt(at);
   return new TextSlice(scratch, 0, text.length);
 }
 
-function writeString(cell: Present, bytes: Buffer, at: number): number {
-  const end = typeof cell === "object" ? cell.copyTo(bytes, at + 4) : writeText(textOf(cell), bytes, at + 4);
+function writeString(cell: PresentCell, bytes: Buffer, at: number): number {
+  const end = typeof cell === "object" ? cell.copyTo(bytes, at + 4) : writeText(cellOf(cell), bytes, at + 4);
   writeWord(end - at - 4, bytes, at);
   return end;
 }
 
-function writeBase64(cell: Present, bytes: Buffer, at: number): number {
-  const length = bytes.write(textOf(cell), at + 4, "base64");
+function writeBase64(cell: PresentCell, bytes: Buffer, at: number): number {
+  const length = bytes.write(cellOf(cell), at + 4, "base64");
   return writeWord(length, bytes, at) + length;
 }
 
-function writeBigint(cell: Present, bytes: Buffer, at: number): number {
+function writeBigint(cell: PresentCell, bytes: Buffer, at: number): number {
   const small = smallUnscaled(asciiOf(cell), 0);
-  return small === undefined ? bytes.writeBigInt64LE(BigInt(textOf(cell)), at) : writeLong(small, bytes, at);
+  return small === undefined ? bytes.writeBigInt64LE(BigInt(cellOf(cell)), at) : writeLong(small, bytes, at);
 }
 
-function writeTimestamp(cell: Present, bytes: Buffer, at: number): number {
+function writeTimestamp(cell: PresentCell, bytes: Buffer, at: number): number {
   const small = typeof cell === "number" ? cell : microsIn(asciiOf(cell), true);
-  return small === undefined ? bytes.writeBigInt64LE(timestampMicros(textOf(cell)), at) : writeLong(small, bytes, at);
+  return small === undefined ? bytes.writeBigInt64LE(timestampMicros(cellOf(cell)), at) : writeLong(small, bytes, at);
 }
 
-function writeDecimal(cell: Present, scale: number, bytes: Buffer, at: number): number {
+function writeDecimal(cell: PresentCell, scale: number, bytes: Buffer, at: number): number {
   const small = smallUnscaled(asciiOf(cell), scale);
-  if (small === undefined) return at + toTwosComplement(toUnscaled(textOf(cell), scale), DECIMAL_BYTES).copy(bytes, at);
+  if (small === undefined) return at + toTwosComplement(toUnscaled(cellOf(cell), scale), DECIMAL_BYTES).copy(bytes, at);
   const sign = small < 0 ? -1 : 0;
   const high = writeWord(sign, bytes, writeWord(sign, bytes, at));
   return bytes.writeUInt32BE(small >>> 0, bytes.writeInt32BE(Math.floor(small / WORD), high));

@@ -10,6 +10,7 @@ import { arrayRisks, newTraits, zeroDateRisks } from "./risky-values.js";
 export class RiskWatch {
   /** The PostgreSQL tables that have been checked for being a partition of a loaded table. */
   private readonly compared = new Set<string>();
+  /** Spares looking a table up in `compared`, by its name, for every change. */
   private readonly seen = new WeakSet<SourceTable>();
   /** The last delete may be the first half of a key change. */
   private lastDelete: Change | undefined;
