@@ -2,7 +2,7 @@ import { StagemergeError } from "../../model/errors.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import { hashOf, repeatedAmong } from "../../model/values/text-hash.js";
 import type { SourceRow, SourceRows } from "../../sources/database/source-rows.js";
-import { Spill } from "../../storage/files/spill.js";
+import { noRoom, Spill } from "../../storage/files/spill.js";
 
 const PARTS = 64;
 const HASHES_IN_MEMORY = 1 << 20;
@@ -54,7 +54,7 @@ async function repeatedHashes(
       for (const hash of rows.map(hashOfRow)) parts[(hash / 2 ** 32) & (PARTS - 1)]?.push(hash);
       count += rows.length;
       if (count < HASHES_IN_MEMORY) continue;
-      for (const [part, hashes] of parts.entries()) await spill.write(part, hashes.splice(0));
+      for (const [part, hashes] of parts.entries()) await spill.write(part, hashes.splice(0)).catch(noRoom);
       count = 0;
     }
     const repeated = new Set<number>();

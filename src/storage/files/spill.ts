@@ -49,7 +49,7 @@ export class Spill<Item> {
   }
 }
 
-function noRoom(cause: unknown): never {
+export function noRoom(cause: unknown): never {
   const fix = "Point TMPDIR at a folder with room for the rows that are being compared.";
   throw new StagemergeError("config", `Cannot write to ${tmpdir()}: ${messageOf(cause)}`, { fix, cause });
 }
