@@ -5,6 +5,7 @@ import { countOf, type TableHead } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import { formatTimestamp } from "../../model/values/time.js";
+import { CheckLog, type Drift } from "../../pipeline/commit/check-log.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { describeRisks } from "../../pipeline/stage/checks/risks.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
@@ -12,7 +13,7 @@ import type { Stage } from "../../pipeline/stage/stage.js";
 export interface TableStatus {
   table: TableName;
   source: string;
-  state: "merged" | "behind" | "untrusted" | "held" | "paused";
+  state: "merged" | "behind" | "untrusted" | "drifted" | "held" | "paused" | "ended";
   /** The totals of all merges so far. */
   counts: MergeCounts;
   pendingBatches: number;
@@ -31,6 +32,14 @@ export interface TableStatus {
   doubt: { message: string; fix: string } | null;
   /** The ways in which the source may lose changes before it sends them, each with its fix. */
   risks: string[];
+  /** When the table was last found equal to its source. */
+  equalAt: string | null;
+  /** A difference from the source that has been found, and not repaired. */
+  drift: Drift | null;
+  /** How many rows comparisons with the source have repaired in all. */
+  repairedRows: number;
+  /** Why no more changes will come, as after the source has renamed the table. */
+  ended: string | null;
 }
 
 /** The status of every table. It reads only the stage, so it works while the engine is down. */
@@ -42,6 +51,7 @@ export async function status(stage: Stage): Promise<TableStatus[]> {
 async function statusOf(stage: Stage, table: TableName, head: TableHead): Promise<TableStatus> {
   const log = new TableLog(stage.store, table);
   const [done, paused] = await Promise.all([log.done.newest(), log.isPaused()]);
+  const { equalAt = null, drift = null, repairedRows = 0 } = await new CheckLog(stage.store, table).read();
   const [pending, held] = await Promise.all([stage.entriesAfter(table, done?.state.through ?? 0), log.holdAfter(done)]);
   const hold = held ? { message: held.message, fix: held.fix ?? null } : null;
   const doubt = done && !MODES[done.state.schema.mode].keyed ? null : doubtOf(table, head);
@@ -50,7 +60,7 @@ async function statusOf(stage: Stage, table: TableName, head: TableHead): Promis
   return {
     table,
     source: formatSourceTable(head.source),
-    state: paused ? "paused" : hold ? "held" : doubt ? "untrusted" : isBehind ? "behind" : "merged",
+    state: paused ? "paused" : hold ? "held" : drift ? "drifted" : doubt ? "untrusted" : isBehind ? "behind" : "merged",
     counts: done?.state.totals ?? NO_MERGE_COUNTS,
     pendingBatches: pending.length,
     pendingChanges: pending.reduce((sum, { counts }) => sum + countOf(counts), 0),
@@ -62,6 +72,10 @@ async function statusOf(stage: Stage, table: TableName, head: TableHead): Promis
     hold,
     doubt,
     risks: describeRisks(table, Object.values(head.risks ?? {})),
+    equalAt,
+    drift,
+    repairedRows,
+    ended: null,
   };
 }
 

@@ -47,9 +47,14 @@ export class NumberedLog<T> {
 
   /** Adds a record and deletes the previous one, where only the newest matters. Of racing writers, one wins. */
   async replace(record: T): Promise<void> {
-    const previous = await this.newestNumber();
-    await this.put(previous + 1, record);
+    await this.replaceNumber(await this.newestNumber(), record);
+  }
+
+  /** Replaces the record `previous`, which is 0 in an empty log. False if another writer has replaced it first. */
+  async replaceNumber(previous: number, record: T): Promise<boolean> {
+    const isWritten = await this.put(previous + 1, record);
     if (previous > 0) await this.delete(previous);
+    return isWritten;
   }
 
   private pathOf(number: number): string {
