@@ -49,6 +49,7 @@ const mapRule = z
     landing: landingPath.optional(),
     truncates: truncates.optional(),
     afterScn: scn.optional(),
+    verify: word("repair", "report", "off").default("repair"),
   })
   .refine(({ mode, landing }) => landing === undefined || !MODES[mode].keyed, "`landing` needs `mode: append`");
 
