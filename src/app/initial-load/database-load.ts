@@ -55,9 +55,10 @@ async function* movedRows(load: Load, watch: NonNullable<LoadState["watch"]>): A
   try {
     entries = await load.run.context.stage.entriesAfter(load.target, watch.batch);
     const placement = await load.nextPlacement();
-    for await (const key of movedKeys(load, entries, watch.until)) {
-      moved++;
-      for await (const rows of load.source.rowsWith(key))
+    const keyColumns = load.source.columns.filter(({ name }) => load.keys.includes(name));
+    for await (const keys of movedKeys(load, keyColumns, entries, watch.until)) {
+      moved += keys.length;
+      for await (const rows of load.source.rowsWithKeys(keyColumns, keys))
         yield rows.map((row) => ({ place, change: load.insertOf(row, placement), state: load.state }));
     }
   } catch (error) {
@@ -73,21 +74,28 @@ async function* movedRows(load: Load, watch: NonNullable<LoadState["watch"]>): A
   yield [{ place, state: moved > 0 ? prolongWatch(state) : hasPassed ? { ...state, watch: undefined } : state }];
 }
 
-async function* movedKeys(load: Load, entries: BatchEntry[], until: number): AsyncIterable<[SourceColumn, Value][]> {
+/** The keys that rows have moved to, batch by batch. */
+async function* movedKeys(
+  load: Load,
+  keyColumns: SourceColumn[],
+  entries: BatchEntry[],
+  until: number,
+): AsyncIterable<Value[][]> {
   const { source, keys, route } = load;
   const staged = (name: string): string => route.columns.nameOf(name) ?? name;
   const columns = {
     all: source.columns.map(({ name }) => staged(name)),
     locating: [...keys, ...source.primaryKey].map(staged),
   };
-  const keyColumns = source.columns.filter(({ name }) => keys.includes(name));
   for (const entry of entries) {
     // The load's own batches have neither updates nor, as a rule, commit times.
     if (entry.times ? entry.times.first > until : entry.counts.update === 0) continue;
+    const moved: Value[][] = [];
     for (const change of await load.run.context.stage.readChanges(entry)) {
       const row = partlyMovedRow(change, columns);
-      if (row) yield keyColumns.map((column) => [column, row[staged(column.name)] ?? null]);
+      if (row) moved.push(keyColumns.map(({ name }) => row[staged(name)] ?? null));
     }
+    yield moved;
   }
 }
 

@@ -2,13 +2,16 @@ import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import { quoted } from "../../model/sql-template.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
-import { ConversionError, converterFor } from "../../model/types/to-cell.js";
 import type { Value } from "../../model/values/value.js";
 import type { ColumnChoice } from "../../settings/map/column-choice.js";
-import type { Parameter } from "./driver.js";
+import { type Parameter, RefusedParameter } from "./driver.js";
+import { keyText } from "./key-text.js";
 import type { SourceDatabase } from "./source-database.js";
 import type { SourceColumn, SourceRow, SourceRows, TableDescription } from "./source-rows.js";
-import { isNumeric, spellerFor } from "./spelling.js";
+import { spellerFor } from "./spelling.js";
+
+/** Oracle allows 1000 items in a list, and 65,535 parameters in a statement. */
+const KEYS_PER_STATEMENT = 500;
 
 /** A row with `mark`: its primary key or address as the database's own text, after which a read can resume. */
 interface OrderedRow extends SourceRow {
@@ -108,20 +111,57 @@ export class DatabaseTable implements SourceRows {
     }
   }
 
-  /** The rows that have these values, which are spelled as in a change record. */
-  async *rowsWith(key: [column: SourceColumn, value: Value][]): AsyncIterable<SourceRow[]> {
-    const parameters: Parameter[] = [];
-    const conditions = key.map(([column, value]) => {
-      if (value === null) return `${qualified(column)} IS NULL`;
-      const number = parameters.push({ text: this.textOf(column, value), sqlType: column.sqlType });
-      return `${qualified(column)} = ${this.database.driver.parameter(number)}`;
-    });
-    yield* this.select(conditions, parameters, "");
+  /**
+   * The rows that have any of these keys, as the database compares them, with NULL matching NULL. A key's values are
+   * cells, or are spelled as in a change record. With `keysOnly`, the values of other columns are NULL.
+   */
+  async *rowsWithKeys(
+    columns: SourceColumn[],
+    keys: Value[][],
+    { keysOnly = false }: { keysOnly?: boolean } = {},
+  ): AsyncIterable<SourceRow[]> {
+    const distinct = new Map<string, Cell[]>();
+    for (const key of keys) {
+      const texts = columns.map((column, part) => this.textOf(column, key[part] ?? null));
+      if (!texts.includes(undefined)) distinct.set(JSON.stringify(texts), texts as Cell[]);
+    }
+    const all = [...distinct.values()];
+    for (let start = 0; start < all.length; start += KEYS_PER_STATEMENT)
+      yield* this.lookUp(columns, all.slice(start, start + KEYS_PER_STATEMENT), keysOnly);
   }
 
-  private async *select(conditions: string[], parameters: Parameter[], ordering: string): AsyncIterable<OrderedRow[]> {
+  private async *lookUp(columns: SourceColumn[], keys: Cell[][], keysOnly: boolean): AsyncIterable<SourceRow[]> {
+    const parameters: Parameter[] = [];
+    const placeholder = ({ sqlType }: SourceColumn, text: Cell): string =>
+      this.database.driver.parameter(parameters.push({ text, sqlType }));
+    const equals = (column: SourceColumn, text: Cell): string =>
+      text === null ? `${qualified(column)} IS NULL` : `${qualified(column)} = ${placeholder(column, text)}`;
+    const only = columns.length === 1 && keys.every(([text]) => text !== null) ? columns[0] : undefined;
+    const condition = only
+      ? `${qualified(only)} IN (${keys.map(([text]) => placeholder(only, text ?? null)).join(", ")})`
+      : keys.map((key) => columns.map((column, part) => equals(column, key[part] ?? null)).join(" AND ")).join(" OR ");
+    try {
+      yield* this.select([`(${condition})`], parameters, "", keysOnly ? columns : this.columns);
+    } catch (error) {
+      if (!(error instanceof StagemergeError && error.cause instanceof RefusedParameter)) throw error;
+      // Only the database knows every type's values, such as an enum's. Halving finds the key that it refuses.
+      if (keys.length === 1) return;
+      yield* this.lookUp(columns, keys.slice(0, keys.length >> 1), keysOnly);
+      yield* this.lookUp(columns, keys.slice(keys.length >> 1), keysOnly);
+    }
+  }
+
+  private async *select(
+    conditions: string[],
+    parameters: Parameter[],
+    ordering: string,
+    needed = this.columns,
+  ): AsyncIterable<OrderedRow[]> {
     const { driver } = this.database;
-    const selected = [...this.columns.map(driver.selected), ...this.order.selected];
+    const values = this.columns.map((column) =>
+      needed.some(({ name }) => name === column.name) ? driver.selected(column) : "NULL",
+    );
+    const selected = [...values, ...this.order.selected];
     // With a row limit, Oracle refuses two result columns of one name.
     const sql = `SELECT ${selected.map((value, index) => `${value} AS c${index}`).join(", ")} ${this.from(conditions)}${ordering}`;
     const spellers = this.columns.map((column) => spellerFor(column, driver.hexPrefix));
@@ -145,12 +185,12 @@ export class DatabaseTable implements SourceRows {
     return column.type === "string" ? quoted(column.name) : this.database.driver.selected(column);
   }
 
-  /** A value as the database's text. One that the column cannot hold becomes NULL, which equals nothing. */
-  private textOf({ type = "string" }: SourceColumn, value: Value): Cell {
-    const cell = converterFor({ type: type === "number" || isNumeric(type) ? "string" : type }, "UTC")(value);
-    if (cell instanceof ConversionError) return null;
-    if (type === "binary") return this.database.driver.hexPrefix + Buffer.from(cell, "base64").toString("hex");
-    return type === "timestamp" ? cell.replace("T", " ").replace(/(\.0+)?Z$/, "") : cell;
+  /** A value as the database's text, or undefined if the column cannot hold it. */
+  private textOf(column: SourceColumn, value: Value): Cell | undefined {
+    if (value === null) return null;
+    const { driver } = this.database;
+    const text = keyText(column, value, driver.hexPrefix);
+    return text === undefined || driver.canHold?.(column, text) === false ? undefined : text;
   }
 }
 

@@ -9,6 +9,9 @@ export interface Parameter extends Pick<SourceColumn, "sqlType"> {
   text: Cell;
 }
 
+/** The database has refused a parameter as no value of its column's type, before it read any row. */
+export class RefusedParameter extends Error {}
+
 /** One read-only session. Values come and go as the database's own text, so that none passes through a float. */
 export interface Session {
   /** One statement's rows, all as of one moment. Binary values are hex. */
@@ -25,6 +28,8 @@ export interface Driver {
   fixFor?(error: unknown): string | undefined;
   /** The expression that reads a column as text. */
   selected(column: SourceColumn): string;
+  /** False for a text that is of the column's kind, and yet would make the comparison with it fail. */
+  canHold?(column: SourceColumn, text: string): boolean;
   /** The placeholder of a parameter, counted from 1. */
   parameter(number: number): string;
   /** The condition that `columns` sort after the parameters. */

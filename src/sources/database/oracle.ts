@@ -11,6 +11,7 @@ export const oracle: Driver = {
   isOutage,
   fixFor,
   selected,
+  canHold,
   parameter: (number) => `:p${number}`,
   after(columns) {
     const later = columns.reduceRight(
@@ -32,6 +33,12 @@ function selected({ name, type, sqlType = "" }: SourceColumn): string {
   if (sqlType.endsWith("LOCAL TIME ZONE")) return `LTRIM(TO_CHAR(CAST(${column} AS TIMESTAMP(9) WITH TIME ZONE)))`;
   if (type === "string" || type === "binary" || type === "boolean") return column;
   return /^(NUMBER|FLOAT)/.test(sqlType) ? `TO_CHAR(${column}, 'TM9')` : `LTRIM(TO_CHAR(${column}))`;
+}
+
+/** A DATE has no fraction of a second, and a NUMBER is finite and below 1e126. */
+function canHold({ sqlType = "" }: SourceColumn, text: string): boolean {
+  if (sqlType === "DATE") return !text.includes(".");
+  return !/^(NUMBER|FLOAT)/.test(sqlType) || /^-?\d{1,126}(\.|$)/.test(text);
 }
 
 const TEXT_TYPES = new Map<string, oracledb.DbType>([

@@ -4,10 +4,11 @@ import { codeOf } from "../../model/errors.js";
 import { quoted, sqlFile } from "../../model/sql-template.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import { PLAIN_ARRAY } from "./dictionary.js";
-import { type Driver, ROWS_PER_FETCH, type Session } from "./driver.js";
+import { type Driver, RefusedParameter, ROWS_PER_FETCH, type Session } from "./driver.js";
 
 /** The SQLSTATEs of lost connections, lacking resources, shutdown, recovery conflicts, and lock or idle timeouts. */
 const OUTAGE_STATES = /^(08|53|57P0[1-3]|40|55P03|25P03)/;
+const DATA_EXCEPTION = /^22/;
 const SOCKET_ERRORS = /^E(CONN|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN)/;
 
 /** The driver reports a connection that has ended with an error that has no code. */
@@ -60,7 +61,9 @@ async function connect(url: URL, { password }: DatabaseSettings): Promise<Sessio
         await run(
           `DECLARE rows NO SCROLL CURSOR FOR ${sql}`,
           parameters.map(({ text }) => text),
-        );
+        ).catch((cause: Error) => {
+          throw DATA_EXCEPTION.test(codeOf(cause) ?? "") ? new RefusedParameter(cause.message, { cause }) : cause;
+        });
         const fetch = (): Promise<Cell[][]> => run(`FETCH ${ROWS_PER_FETCH} FROM rows`);
         for (let page = await fetch(); page.length > 0; ) {
           // The server reads the next page while this one is worked on. Its error comes when it is awaited.

@@ -1,6 +1,7 @@
 import type { Cell } from "../../model/column.js";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 import { sqlFile } from "../../model/sql-template.js";
+import { timestampMicros } from "../../model/values/time.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import type { Settings } from "../../settings/settings.js";
 import { type DatabaseKind, describeTables } from "./dictionary.js";
@@ -36,6 +37,13 @@ export class SourceDatabase {
     const rows: Cell[][] = [];
     for await (const page of this.rows("the dictionary", sqlFile(`source/${this.kind}-dictionary`))) rows.push(...page);
     return describeTables(rows, this.kind);
+  }
+
+  /** The database's own clock, in microseconds since 1970. */
+  async now(): Promise<number> {
+    let time = "";
+    for await (const [row] of this.rows("the clock", sqlFile(`source/${this.kind}-clock`))) time = String(row?.[0]);
+    return Number(timestampMicros(time));
   }
 
   /** Runs a statement and yields its rows in pages. `what` names them in the error if the statement fails. */
