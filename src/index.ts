@@ -1,6 +1,7 @@
 export type { FeedChange, FeedOptions, Transaction } from "./app/feed/transaction.js";
 export type { SnapshotOptions, SnapshotResult } from "./app/initial-load/snapshot.js";
 export type { ListedBatch, ListedChange } from "./app/operations/batches.js";
+export type { DropPreview } from "./app/operations/drop.js";
 export type { EpochOptions } from "./app/operations/epoch.js";
 export type { LoadOptions, LoadResult } from "./app/operations/load.js";
 export type { RemergePreview } from "./app/operations/remerge.js";

@@ -19,6 +19,7 @@ import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js
 import { publishFreshness } from "./monitor/freshness/freshness.js";
 import { openStage, type StageContext } from "./open-stage.js";
 import { type ListedBatch, type ListedChange, listBatches, listChanges, traceKey } from "./operations/batches.js";
+import { type DropPreview, drop, previewDrop } from "./operations/drop.js";
 import { beginEpoch, type EpochOptions } from "./operations/epoch.js";
 import { countMerges, type LoadOptions, type LoadResult, load } from "./operations/load.js";
 import { type ReleaseResult, release } from "./operations/release.js";
@@ -100,6 +101,17 @@ export class Stagemerge {
 
   async previewRemerge(table: string, options: Remerge = {}): Promise<RemergePreview> {
     return previewRemerge(await this.withEngine(), parseTableName(table), options);
+  }
+
+  /** Drops a target table without asking. Its batches stay in the stage, and it is held until it is filled again. */
+  async drop(table: string): Promise<DropPreview> {
+    const result = await drop(await this.withEngine(), await this.stagedTable(table));
+    await publishFreshness(this.context);
+    return result;
+  }
+
+  async previewDrop(table: string): Promise<DropPreview> {
+    return previewDrop(this.context, await this.stagedTable(table));
   }
 
   async release(table: string): Promise<ReleaseResult> {

@@ -22,6 +22,8 @@ export interface Engine {
   findLostFile(table: TableName): Promise<string | undefined>;
   /** Creates the schema and the table, unless they exist. */
   create(table: TableName, columns: Column[]): Promise<void>;
+  /** Removes the table from the catalog, if it exists, and the files that belong to it. */
+  drop(table: TableName): Promise<void>;
   /** Adds, as NULL, those of the columns that the table lacks. */
   addColumns(table: TableName, columns: Column[]): Promise<void>;
   /** Gives the table exactly these columns in one commit, keeping its rows, properties, partitioning and history. */

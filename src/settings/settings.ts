@@ -121,6 +121,8 @@ export type Settings = z.output<typeof settingsSchema> & {
   folder: string;
   notices: string[];
   stageCompartment?: StageCompartment;
+  /** The user's own entries, where `map` has been built from a Replicat's MAPs. */
+  writtenMap?: MapRule[];
 };
 
 /** The compartment whose namespace `stage.url` still lacks. `place` is where the bucket was named. */

@@ -5,6 +5,7 @@ import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { recallColumns } from "../../pipeline/stage/checks/column-evidence.js";
 import { refuseMisspelledExclusion, refuseRenamedExclusion } from "../../settings/map/exclusion-guard.js";
 import { strayColumns } from "../../settings/map/stray-columns.js";
+import { withSettingsAdvice } from "../../settings/settings-advice.js";
 import { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceDatabase } from "../../sources/database/source-database.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
@@ -68,7 +69,7 @@ export async function exportedTables(
     if (!route) {
       const message = `${found.paths[0]} holds ${formatSourceTable(table)}, which \`map\` leaves out`;
       throw new StagemergeError("config", message, {
-        fix: "Add the table to `map`, or name the right one with --table.",
+        fix: withSettingsAdvice("Add the table to `map`, or name the right one with --table.", settings, table),
       });
     }
     const open = async (target: TargetTable): Promise<SourceRows> => {

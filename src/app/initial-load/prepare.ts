@@ -2,8 +2,8 @@ import { remergeJob } from "../../../jobs/remerge.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
+import { completeError, takesExport } from "../../pipeline/commit/complete-fix.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { TableLog } from "../../pipeline/commit/table-log.js";
 import { hasStream, isFilled, type LoadState, loadStateOf, phaseOf } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
@@ -37,6 +37,8 @@ export async function prepare<Rows extends SourceRows>(
   for (const candidate of candidates) {
     const { route } = candidate;
     const rivals = candidates.filter((other) => other.route.target === route.target).map(({ table }) => table);
+    const refuse = async (error: StagemergeError): Promise<void> =>
+      void prepared.errors.push(await completeError(run.context, route.target, error, candidate.table));
     try {
       const begun = await begin(run.context, candidate, replace.includes(route.target));
       if (!begun) {
@@ -46,7 +48,7 @@ export async function prepare<Rows extends SourceRows>(
       const { target, state } = begun;
       const source = await candidate.open(target);
       const obstacles = obstaclesTo(source, target, rivals.concat(heads[route.target]?.source ?? []));
-      prepared.errors.push(...obstacles);
+      for (const obstacle of obstacles) await refuse(obstacle);
       if (obstacles.length > 0) continue;
       if (state.asOf !== undefined && state.rows === 0) await refuseGap(run.context, source, target, state.asOf);
       const load = new TableLoad(run, source, route, target.keysFor(source), state);
@@ -56,7 +58,7 @@ export async function prepare<Rows extends SourceRows>(
     } catch (error) {
       if (!isKind(error, "input", "config", "held")) throw error;
       const isHold = error.kind === "held";
-      prepared.errors.push(isHold ? new StagemergeError("held", `${route.target}: ${error.message}`, error) : error);
+      await refuse(isHold ? new StagemergeError("held", `${route.target}: ${error.message}`, error) : error);
     }
   }
   return prepared;
@@ -82,7 +84,7 @@ async function begin(
   let target = await TargetTable.open(context, table, route);
   if (resumes) return { target, state: earlier };
   if (replaces) {
-    await checkReplaceable(context, route, from, earlier);
+    await checkReplaceable(context, route, from);
     if (target.done?.state.through && !target.info) {
       await remergeJob(context, route.target, { partial: true });
       target = await TargetTable.open(context, table, route);
@@ -101,23 +103,17 @@ async function begin(
   return { target, state: { ...state, mayHaveGap, beganAfter: manifest.number, watch } };
 }
 
-async function checkReplaceable(
-  { stage }: MergeContext,
-  { target, rule }: Route,
-  from: string,
-  earlier?: LoadState,
-): Promise<void> {
+async function checkReplaceable({ stage }: MergeContext, { target, rule }: Route, from: string): Promise<void> {
   if (!MODES[rule.mode].keyed) {
     throw refusal(
       `${target} has \`mode: append\`, and its rows cannot be replaced`,
-      "Load the source table into another `target`.",
+      `Give its source a new target, as in \`target: ${target}_2\`, and load it without --replace.`,
     );
   }
-  if (from === "database") return;
-  if (earlier?.from === "database" || (await new TableLog(stage.store, target).retentionBoundary()) > 0) {
+  if (from !== "database" && !(await takesExport(stage, target))) {
     throw refusal(
       `An export ranks before all else in ${target}, which has rows from the database or from batches that retention removed`,
-      "Replace it from `source.database`, or load the export into another `target`.",
+      `Replace it from \`source.database\`. Or give its source a new target, as in \`target: ${target}_2\`, and load a new export without --replace.`,
     );
   }
 }

@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { isKind, type StagemergeError } from "../../model/errors.js";
+import { completeError } from "../../pipeline/commit/complete-fix.js";
 import { isFilled } from "../../pipeline/stage/load-state.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
 import { refuseRepeatedKeys } from "./repeated-keys.js";
@@ -19,10 +20,11 @@ export async function runLoads<Rows extends SourceRows>(
     const outcomes = await Promise.allSettled(
       some.map((load) => limit(() => (signal.aborted ? undefined : work(load)))),
     );
-    for (const outcome of outcomes) {
+    for (const [index, outcome] of outcomes.entries()) {
       if (outcome.status === "fulfilled") continue;
       if (!isKind(outcome.reason, "input", "config", "held", "conflict", "transient", "engine")) throw outcome.reason;
-      errors.push(outcome.reason);
+      const { target, source } = some[index] as TableLoad<Rows>;
+      errors.push(await completeError(context, target, outcome.reason, source.table));
     }
     return some.filter((_, index) => outcomes[index]?.status === "fulfilled");
   };

@@ -23,7 +23,7 @@ export async function previewRemerge(
   remerge: Remerge,
 ): Promise<RemergePreview> {
   const merger = new TableMerger(context, table);
-  const { plans, replayed } = await withoutHold(table, () => merger.preview(remerge));
+  const { plans, replayed } = await withoutHold(context, table, () => merger.preview(remerge));
   const stepOf = ({ action }: Plan): string => {
     if (action.kind === "adopt" || action.kind === "land") return "-- take the table as it is";
     if (action.kind === "drop-lost-files") return "-- take the lost data files out of the table";

@@ -59,6 +59,6 @@ export async function checkExportGap(
   const names = draft.after.keys.map((id) => draft.after.columns.find((column) => column.id === id)?.source as string);
   throw new Hold(
     describeGap(gap[1], names, gap[0], asOf),
-    `Have the source send its changes since ${asOf}. Or run \`stagemerge snapshot --replace ${log.table}\`, which loads it from \`source.database\`, or from a newer export that you name.`,
+    `Have the source send its changes since ${asOf}. Or load it afresh with \`stagemerge snapshot --replace\`.`,
   );
 }

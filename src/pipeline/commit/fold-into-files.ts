@@ -96,7 +96,7 @@ async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Pick<Fo
     const { name, type } = draft.foreign[0];
     throw new Hold(
       `a key change cannot take along the column ${name}, of type ${type}`,
-      "Drop that column, or keep it in a table of its own.",
+      "Remove that column with the tool that added it. Or else drop the table and build it anew without that column, with `stagemerge remerge`.",
     );
   }
 

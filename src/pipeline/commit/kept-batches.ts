@@ -66,7 +66,7 @@ export class KeptBatches implements TableHistory<StagedChange> {
       return omitted.size === 0 ? changes : changes.filter(({ index }) => !omitted.has(index));
     } catch (error) {
       if (!isKind(error, "damaged")) throw error;
-      const fix = `${error.fix} Or else set the batch aside and have the source send it again (\`load --again\`, for files).`;
+      const fix = `${error.fix} Or else set the batch aside and have the source send it again (\`stagemerge load --again FILE\`, for files).`;
       throw new Hold(error.message, fix, [{ batch: batch.batch, index: WHOLE_BATCH }]);
     }
   }

@@ -8,15 +8,16 @@ import type { PlanRequest } from "./planner.js";
  * for `status` to show until a re-merge. People also fix rows on purpose, so it does not hold the table.
  */
 export function reportOtherWriter(
-  { listen }: MergeContext,
+  { listen, settings }: MergeContext,
   { log, last, remerge }: PlanRequest,
   write: OtherWrite | undefined,
 ): TableState["otherWriter"] {
   if (remerge || !last) return undefined;
   if (!write) return last.state.otherWriter;
+  const verify = settings.source.database ? ` \`stagemerge verify ${log.table}\` finds any other difference.` : "";
   const message =
     `Another writer changed ${log.table} (${write.operation}, version ${write.version}), so it may differ from the source. ` +
-    "Stop that writer; `stagemerge verify` finds the differences, and `stagemerge remerge` fixes what the kept batches hold.";
+    `Stop that writer. \`stagemerge remerge ${log.table}\` fixes what the kept batches hold.${verify}`;
   listen({ type: "notice", message });
   return write;
 }

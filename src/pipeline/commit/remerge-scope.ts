@@ -6,6 +6,7 @@ import type { ReplayOptions } from "../fold/replay.js";
 import { Hold } from "../schema/hold.js";
 import type { DonePoint, KeptBatches } from "./kept-batches.js";
 import type { Done } from "./plan.js";
+import { TABLE_GONE } from "./table-check.js";
 
 export interface Remerge {
   /** A batch number, or the time from which batches were staged. By default all that are kept. */
@@ -32,9 +33,10 @@ export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<bo
 }
 
 export function cannotRebuild(table: TableName, loss: string): Hold {
+  const accept = `\`stagemerge remerge ${table} --accept\` to go on with it as it is, or `;
   return new Hold(
     `${loss}, and the kept batches do not reach back to its first row. Nothing was changed`,
-    `Put back a newer copy of the table. Or run \`stagemerge remerge ${table}\` with --accept to go on with it as it is, or with --partial to build it from what is kept. \`stagemerge snapshot --replace\` then loads what it lacks.`,
+    `Put back a newer copy of the table. Or run ${loss === TABLE_GONE ? "" : accept}\`stagemerge remerge ${table} --partial\` to build it from what is kept. \`stagemerge snapshot --replace\` then loads what it lacks.`,
   );
 }
 

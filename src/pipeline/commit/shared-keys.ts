@@ -6,6 +6,7 @@ import { findByName } from "../../model/names.js";
 import { type ChangeId, compareOrder } from "../../model/rank.js";
 import { type StagedChange, whereIs } from "../../model/staged-change.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
+import { inline } from "../../settings/map/entry-text.js";
 import type { DisplacedRow, DisplacedRows } from "../fold/displaced-rows.js";
 import {
   type Collision,
@@ -62,8 +63,8 @@ export class SharedKeyCheck {
     for await (const [count, ...key] of new LiveRows(context, log.table, draft.before).duplicateKeys(stored)) {
       // Even a rebuild would keep them all, as its MERGE updates each row that has a key.
       const leftovers = fromNothing
-        ? `If an earlier key left these rows behind, drop the table and run \`stagemerge remerge ${log.table}\`.`
-        : "If the source has one such row, delete the others from the table.";
+        ? "If an earlier key left these rows behind, drop the table and run `stagemerge remerge`."
+        : "If the source has one such row, drop the table and load it afresh with `stagemerge snapshot --replace`.";
       throw new Hold(
         `\`keys\` do not tell its rows apart: ${count} rows have ${shown(stored, key)}. Nothing was changed`,
         `${this.fix()} ${leftovers}`,
@@ -176,8 +177,8 @@ export class SharedKeyCheck {
   }
 
   private fix(): string {
-    const names = this.named.map(({ source }) => source).join(", ");
-    const example = names && !this.isUnique ? `, as in \`keys: [${names}]\`` : "";
+    const names = this.named.map(({ source }) => source);
+    const example = names.length > 0 && !this.isUnique ? `, as in \`keys: ${inline(names)}\`` : "";
     return `In the table's \`map\` entry, name columns that no two rows share${example}.`;
   }
 

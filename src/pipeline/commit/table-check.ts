@@ -16,6 +16,7 @@ export type TableCheck =
   /** The table is not what any kept plan left. */
   | { kind: "lost"; cause: string };
 
+export const TABLE_GONE = "the table is gone";
 export const RESTORED = "the table was restored to an earlier version";
 
 export function fenceFor(stageId: string, { writerId }: TableState, plan: number): Fence {
@@ -32,7 +33,7 @@ export async function checkTable(
   last: Done | undefined,
   table: TableInfo | undefined,
 ): Promise<TableCheck> {
-  if (!table) return last?.table && last.state.through > 0 ? lost("the table is gone") : { kind: "agrees" };
+  if (!table) return last?.table && last.state.through > 0 ? lost(TABLE_GONE) : { kind: "agrees" };
   if (!last?.table) return { kind: "unknown" };
   const { committed } = last.state;
   const { tableId, version } = last.table;

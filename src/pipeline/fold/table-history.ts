@@ -83,7 +83,7 @@ export function indexesIn(runs: [number, number][]): Set<number> {
 export function beyondRetention(what: string, blocking: Hold["blocking"]): Hold {
   return new Hold(
     `${what} is a repeat or late, and the batches needed to put it in its place were removed after \`stage.retention\``,
-    "If it was merged before, as when an old file is loaded again, set it aside. If not, also run `stagemerge snapshot --replace` on the table.",
+    "If it was merged before, as when an old file is loaded again, set it aside. If not, set it aside and then load the table afresh with `stagemerge snapshot --replace`.",
     blocking,
   );
 }

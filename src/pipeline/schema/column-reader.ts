@@ -6,6 +6,7 @@ import { stringifyExact, valueAt } from "../../model/values/exact-json.js";
 import { type JsonScanner, Kind, type Token } from "../../model/values/json-scanner.js";
 import { numberText, type Value } from "../../model/values/value.js";
 import type { TimeMode } from "../../settings/format-settings.js";
+import { inline } from "../../settings/map/entry-text.js";
 import type { CellReader } from "./cell-reader.js";
 import { Hold } from "./hold.js";
 import { PlainValues } from "./plain-values.js";
@@ -55,9 +56,13 @@ export class ColumnReader {
       return cell !== null && this.wasFloat(change) ? String(Math.fround(Number(cell))) : cell;
     const text = stringifyExact(value);
     const quoted = text.length > LONGEST_QUOTED_VALUE ? `${text.slice(0, LONGEST_QUOTED_VALUE)}…` : text;
+    // Text keeps every value as it is.
+    const example = /\bstring\b/.test(cell.advice)
+      ? `, for example \`types: ${inline({ [column.source as string]: "string" })}\``
+      : "";
     throw new Hold(
       `column ${column.source} is ${column.type}, and the value ${quoted} at ${whereIs(change)} ${cell.reason}`,
-      `Declare ${column.source} under \`types\` in the table's \`map\` entry, as ${cell.advice}.`,
+      `Declare ${column.source} under \`types\` in the table's \`map\` entry, as ${cell.advice}${example}.`,
       [change],
     );
   }

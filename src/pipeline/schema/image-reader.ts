@@ -119,6 +119,6 @@ export class ImageReader {
 function lostColumn(column: SchemaColumn, change: StagedChange): Hold {
   return new Hold(
     `the record at ${whereIs(change)} has the column ${column.source}, which was removed from the table`,
-    "Run `stagemerge remerge` on the table to bring it back from the kept batches, or drop the table and load it afresh with `stagemerge snapshot --replace`.",
+    "Run `stagemerge remerge` to bring it back from the kept batches. For rows that those lack, then run `stagemerge snapshot --replace`.",
   );
 }

@@ -1,11 +1,12 @@
 import pTimeout from "p-timeout";
-import type { StagemergeError } from "../../model/errors.js";
+import { StagemergeError } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
 import type { Manifest } from "../../model/manifest.js";
 import { LONGEST_TIMER } from "../../model/retry.js";
 import type { Source, SourceRecord } from "../../model/source.js";
 import type { TableMap } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
+import { withSettingsAdvice } from "../../settings/settings-advice.js";
 import { BatchRoller } from "./batch-roller.js";
 import { BatchWriter } from "./batch-writer.js";
 import type { LoadedColumns } from "./checks/column-evidence.js";
@@ -63,7 +64,8 @@ export async function runIntake<Delivered extends SourceRecord>(
         await stager.takeGroup(group);
       }
       await stager.roll();
-      return stager.result;
+      const { failure } = stager.result;
+      return failure ? { ...stager.result, failure: withAdvice(failure, context.settings) } : stager.result;
     } finally {
       ending.abort();
       await groups.return?.();
@@ -71,6 +73,11 @@ export async function runIntake<Delivered extends SourceRecord>(
   } finally {
     await source.close?.();
   }
+}
+
+function withAdvice(error: StagemergeError, settings: Settings): StagemergeError {
+  const fix = error.fix && withSettingsAdvice(error.fix, settings);
+  return fix === error.fix ? error : new StagemergeError(error.kind, error.message, { fix, cause: error });
 }
 
 /** Waits for the next records, and rolls the batch if it becomes due meanwhile. Undefined at the end, or on an error. */

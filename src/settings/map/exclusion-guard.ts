@@ -6,6 +6,7 @@ import { StagemergeError } from "../../model/errors.js";
 import type { SourceColumns } from "../../model/manifest.js";
 import { findByName } from "../../model/names.js";
 import { excludedNames } from "./column-choice.js";
+import { inline } from "./entry-text.js";
 import { type ColumnList, hasName, possibleRename } from "./source-columns.js";
 import type { Route } from "./table-map.js";
 import { isForOneTable } from "./table-pattern.js";
@@ -59,12 +60,12 @@ export function refuseRenamedExclusion(route: Route, state: SourceColumns, list:
   const rename = (!isPartial || state.isReplaced) && possibleRename(route, state, list);
   if (!rename) return;
   const [missing, added] = [rename.missing.join(", "), rename.added.join(", ")];
-  const same = rename.added.map((name) => `${name}: ${name}`).join(", ");
+  const same = inline(Object.fromEntries(rename.added.map((name) => [name, name])));
   const { target, rule, original } = route;
   const subject = original ? `${target}, which is named like a shadow table of ${original.target}` : target;
   const entry = ({ source }: Route["rule"]): string => (original ? ` in the entry for ${source}` : "");
   const message = `${subject}: the excluded ${missing} is missing and ${added} is new, so the source may have renamed it`;
-  const fix = `If it has, add the new name (${rename.added.join(" or ")}) to \`excludeColumns\`${entry(original?.rule ?? rule)}. If not, say so with \`renameColumns: { ${same} }\`${entry(rule)}.`;
+  const fix = `If it has, add the new name (${rename.added.join(" or ")}) to \`excludeColumns\`${entry(original?.rule ?? rule)}. If not, say so with \`renameColumns: ${same}\`${entry(rule)}.`;
   throw new StagemergeError("config", message, { fix });
 }
 

@@ -21,6 +21,7 @@ export async function applyReplicat(settings: Settings, written: unknown): Promi
     stage,
     stageCompartment,
     map: mapRulesOf(file, additionsOf(settings, own), settings),
+    writtenMap: settings.map ?? [],
     ddl: own.ddl === undefined ? file.ddlRules : settings.ddl,
     notices: [...settings.notices, ...noticesOf(file, path), ...notices],
   };

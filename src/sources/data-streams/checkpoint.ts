@@ -123,6 +123,6 @@ function positionGone(last: StreamPosition): StagemergeError {
   return new StagemergeError("input", `The saved position ${describePosition(last)} is no longer in the stream`, {
     fix:
       "If the stream was re-created, set `replayFrom: earliest`. If its trail files were purged, restore them and run " +
-      "again; or set `replayFrom` to a time that the trail still has, and reload the tables with `stagemerge snapshot --replace`.",
+      "again; or set `replayFrom` to a time that the trail still has, and reload each table from `source.database` with `stagemerge snapshot --replace TABLE`.",
   });
 }

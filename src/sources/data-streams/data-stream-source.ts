@@ -80,7 +80,7 @@ class DataStreamSource implements Source<StreamRecord> {
       if (oldest === undefined || oldest <= wanted.micros) return;
       return this.notify(
         `The trail's oldest change was committed at ${formatTimestamp(BigInt(oldest))}, after \`replayFrom\`. ` +
-          "Changes between the two, if any, are missing: check the tables with `stagemerge verify`.",
+          "Changes between the two, if any, are missing: check each table with `stagemerge verify TABLE`.",
       );
     }
   }

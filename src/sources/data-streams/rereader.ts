@@ -92,7 +92,7 @@ export class Rereader {
   private warnOfGap(until: StreamPosition): void {
     this.notify(
       `The re-read has not met the position ${describePosition(until)}, where the stream had been. Changes between ` +
-        "that and the start of the re-read, if any, are missing: check the tables with `stagemerge verify`.",
+        "that and the start of the re-read, if any, are missing: check each table with `stagemerge verify TABLE`.",
     );
   }
 
@@ -101,7 +101,7 @@ export class Rereader {
     this.warned.add(table);
     this.notify(
       `${table}: re-read changes that are older than its kept batches are passed over, as they cannot be told from ` +
-        `those it has merged. If it lacks any, reload it with \`stagemerge snapshot --replace ${table}\`.`,
+        `those it has merged. If it lacks any, reload it from \`source.database\` with \`stagemerge snapshot --replace ${table}\`.`,
     );
   }
 

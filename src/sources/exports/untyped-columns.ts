@@ -1,4 +1,5 @@
 import type { Value } from "../../model/values/value.js";
+import { inline } from "../../settings/map/entry-text.js";
 import { csvError } from "./csv-file.js";
 import { dateMeanings, numberMeanings } from "./csv-spellings.js";
 
@@ -28,11 +29,11 @@ export class UntypedColumns {
     );
     if (!doubtful[0]) return;
     const [column, { place, text }] = doubtful[0];
-    const types = doubtful.map(([name, { type }]) => `${JSON.stringify(name)}: "${type}"`).join(", ");
+    const types = inline(Object.fromEntries(doubtful.map(([name, { type }]) => [name, type])));
     throw csvError(
       `${place}, column ${column}, value ${JSON.stringify(text.slice(0, 80))}`,
       `CSV has no types, and none is known for ${doubtful.map(([name]) => name).join(", ")}`,
-      `Give --dictionary FILE, or declare them in the table's \`map\` entry, with string for what is text at the source: types: { ${types} }`,
+      `Give --dictionary FILE, or declare them in the table's \`map\` entry, with string for what is text at the source: \`types: ${types}\`.`,
     );
   }
 }

@@ -27,7 +27,7 @@ export async function readableState(log: DeltaLog): Promise<LogState> {
   const state = await log.latest();
   if (!state) {
     throw new StagemergeError("engine", `it does not exist in ${log.tableFolder}`, {
-      fix: "Check the name against `stagemerge status`, and the setting `lake`. If the table was deleted, `stagemerge remerge` builds it again.",
+      fix: "Check the name against `stagemerge status`, and the setting `lake`. If the table was deleted, `stagemerge remerge TABLE` builds it again.",
     });
   }
   assertReadable(state);

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { rename, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import pLimit from "p-limit";
 import type { Cell, Column } from "../../model/column.js";
@@ -15,7 +16,7 @@ import type {
   RewrittenColumn,
   TableInfo,
 } from "../../model/engine.js";
-import { StagemergeError } from "../../model/errors.js";
+import { codeOf, StagemergeError } from "../../model/errors.js";
 import { quoted } from "../../model/sql-template.js";
 import type { Store } from "../../model/store.js";
 import { partsOf, type TableName } from "../../model/table-name.js";
@@ -134,6 +135,19 @@ class EmbeddedEngine implements Engine {
         createdTime: Date.now(),
       };
       await log.commit(undefined, [{ commitInfo: commitInfo("CREATE TABLE") }, { protocol }, { metaData }]);
+    });
+  }
+
+  drop(table: TableName): Promise<void> {
+    return this.onTable(table, async ({ tableFolder }) => {
+      // The table goes in one step, so that a crash cannot leave half of it. No table has a dot in its name.
+      const dropped = `${tableFolder}.dropped`;
+      await rm(dropped, { recursive: true, force: true });
+      await rename(tableFolder, dropped).catch((error: unknown) => {
+        if (codeOf(error) !== "ENOENT") throw error;
+      });
+      this.logs.delete(table);
+      await rm(dropped, { recursive: true, force: true });
     });
   }
 

@@ -78,7 +78,7 @@ async function atomicReplacement(session: Session, name: TableName, columns: Rew
     "engine",
     `Spark cannot be shown to replace ${name} in one commit, so its columns were left as they are. By its name: ${reasonByName}. By its path: ${reasonByPath}`,
     {
-      fix: `Let the cluster's user write to ${detail.location} by its path. Or drop the table, and build it again with \`stagemerge remerge\` or \`stagemerge snapshot --replace\`.`,
+      fix: `Let the cluster's user write to ${detail.location} by its path. Or else drop the table and build it again with \`stagemerge remerge\`.`,
     },
   );
 }

@@ -132,6 +132,11 @@ class SparkEngine implements Engine {
     return this.on("create", table, (session) => createTable(session, table, columns, deletionVectors));
   }
 
+  async drop(table: TableName): Promise<void> {
+    this.seen.delete(table);
+    await this.on("drop", table, (session) => session.rows(sql("drop-table", { table: tableIdentifier(table) })));
+  }
+
   addColumns(table: TableName, columns: Column[]): Promise<void> {
     return this.on("add columns to", table, (session) => addColumns(session, table, columns));
   }

@@ -37,7 +37,7 @@ export async function detailOf(session: Session, table: TableName): Promise<Tabl
   const [detail = {}] = await session.records(sql("describe-detail", { table: tableIdentifier(table) }));
   if (detail.format !== "delta") {
     throw new StagemergeError("engine", `${table} is not a Delta table: its format is ${detail.format}`, {
-      fix: `Run CONVERT TO DELTA ${table}, drop the table, or map the source to another target.`,
+      fix: `Run CONVERT TO DELTA ${table} or DROP TABLE ${table} on Spark, or give the source another \`target\`.`,
     });
   }
   return {

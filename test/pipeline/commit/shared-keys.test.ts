@@ -62,7 +62,7 @@ test("the rows that a wrong key left behind are removed by the printed fix", asy
   const lab = labWith({ keys: ["ID", "R"] });
   await lab.load(insert(1, row(1, "x")), update(2, row(1, "y")));
   lab.settings.map = [{ keys: "ID" }];
-  expect(await holdOf(lab, insert(3, row(2, "z")))).toContain("drop the table and run `stagemerge remerge");
+  expect(await holdOf(lab, insert(3, row(2, "z")))).toMatch(/`stagemerge drop \S+` and run `stagemerge remerge/);
   dropTable(lab);
   await remerge(lab);
   await lab.load();

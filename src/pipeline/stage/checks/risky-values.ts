@@ -79,7 +79,7 @@ export function zeroDateRisks(change: Change, { traits, risks }: TableHead, isKe
     if (traits?.[name] || risks?.[ZERO_DATE + name] || !isKept(name)) continue;
     const text =
       `${name} has 1970-01-01, which is also what the connector sends for a zero date. Let the column be NULL, or for a ` +
-      "DATE or TIMESTAMP add the converter that `stagemerge doctor --connector` names. Then have the connector take a snapshot";
+      "DATE or TIMESTAMP add the converter that `stagemerge doctor --connector FILE` names. Then have the connector take a snapshot";
     found = { ...found, [ZERO_DATE + name]: text };
   }
   for (const about in snapshot ? risks : undefined) {
