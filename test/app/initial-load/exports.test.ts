@@ -85,7 +85,7 @@ describe("CSV as people save it", () => {
     [
       "ID,ZIP\n1,12345\n",
       /:2, column ZIP, value "12345": CSV has no types, and none is known for ZIP/,
-      '{ "ZIP": "bigint" }',
+      "{ ZIP: bigint }",
     ],
     ["ID,NAME\n1,a,b\n", /:2: the row has 3 values/, "quote"],
     ['ID,NAME\n1,"a\n', /:2: a quote/, "double its quotes"],
