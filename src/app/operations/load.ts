@@ -14,6 +14,7 @@ import { FilesSource } from "../../sources/files/files-source.js";
 import { findFiles } from "../../sources/files/find-files.js";
 import { publishFreshness } from "../monitor/freshness/freshness.js";
 import { LocalQueue } from "../queue/local-queue.js";
+import { Witness } from "../witness/witness.js";
 import { status, type TableStatus } from "./status.js";
 
 export interface LoadOptions {
@@ -67,7 +68,11 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   options: Omit<IntakeOptions, "onCommit">,
 ): Promise<RunResult> {
   let onFolded: MergeContext["onFolded"];
-  const { context, tables } = countMerges({ ...outer, onFolded: (table, through) => onFolded?.(table, through) });
+  const witness = new Witness(outer);
+  const { context, tables } = countMerges({
+    ...witness.hearing,
+    onFolded: (table, through) => onFolded?.(table, through),
+  });
   const held = new Map<TableName, StagemergeError | undefined>();
   let fatal: unknown;
   const queue = new LocalQueue(async ({ table }) => {
@@ -105,6 +110,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
     await merge(allTables);
     await queue.drain();
     if (fatal && !(fatal instanceof StagemergeError)) throw fatal;
+    if (!fatal) await witness.checkNow(allTables);
     if (!fatal) await maintainIfDue(context, allTables);
     const statuses = await status(context.stage);
     await publishFreshness(fatal ? { ...context, engine: undefined } : context, statuses);

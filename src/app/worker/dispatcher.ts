@@ -8,6 +8,7 @@ import { maintenanceInterval } from "../../pipeline/commit/retention/retention.j
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { LocalQueue } from "../queue/local-queue.js";
 import type { Job, JobHandler, Queue } from "../queue/queue.js";
+import { Witness } from "../witness/witness.js";
 
 const POLL_MS = 1000;
 
@@ -28,18 +29,20 @@ export class Dispatcher {
   private constructor(
     private readonly context: MergeContext,
     private readonly queue: Queue,
+    private readonly witness: Witness,
   ) {}
 
   /** `fail` receives any error that is neither transient nor about one table alone. */
   static async start(outer: MergeContext, fail: (error: unknown) => void): Promise<Dispatcher> {
     // A job does not wait out the engine's outage in its slot: its table backs off instead.
-    const context = { ...outer, withRetry: retryTransient(0, outer.listen) };
+    const witness = new Witness({ ...outer, withRetry: retryTransient(0, outer.listen) });
+    const context = witness.hearing;
     const handle: JobHandler = (job) => dispatcher.handle(job).catch(fail);
     const { queue: redis, merge } = context.settings;
     const queue = redis
       ? new (await import("../queue/redis-queue.js")).RedisQueue(context, redis, handle)
       : new LocalQueue(handle, merge.concurrency);
-    const dispatcher: Dispatcher = new Dispatcher(context, queue);
+    const dispatcher: Dispatcher = new Dispatcher(context, queue, witness);
     return dispatcher;
   }
 
@@ -50,9 +53,12 @@ export class Dispatcher {
   /** Finds the work that no job stands for: what other processes staged, what a crash left, and maintenance. */
   async poll(signal: AbortSignal): Promise<void> {
     const { stage, settings } = this.context;
+    // It runs outside the queue, so that it takes no merge's turn. A worker that stops does not wait for it.
+    void this.witness.run(signal);
     for (let maintainAt = 0; !signal.aborted; await pause(POLL_MS, signal)) {
       const { heads } = await stage.newest();
       const tables = Object.keys(heads) as TableName[];
+      this.witness.watch(tables);
       if (performance.now() >= maintainAt) {
         maintainAt = performance.now() + maintenanceInterval(settings) / 2;
         // Even a table with no waiting batch may have an unfinished plan, from a re-merge that crashed.
