@@ -31,6 +31,22 @@ groups:
         annotations:
           summary: "{{ $labels.table }} may differ from its source. stagemerge status gives the cause and the fix."
 
+      - alert: StagemergeTableDrifted
+        expr: max without (instance) (stagemerge_table_drifted) == 1
+        for: 15m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.table }} differs from its source. stagemerge status gives example keys and the fix."
+
+      # For workers with source.database. Give it longer than a comparison of your largest table takes.
+      - alert: StagemergeTableNotCompared
+        expr: >
+          time() - max without (instance) (stagemerge_table_equal_timestamp_seconds) > 7 * 86400
+          unless ignoring (state) max without (instance) (stagemerge_table_state{state="ended"}) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.table }} was last found equal to its source {{ $value | humanizeDuration }} ago."
+
       - alert: StagemergeTableBehind
         expr: >
           max without (instance) (stagemerge_table_lag_seconds) > 900

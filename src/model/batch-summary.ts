@@ -26,6 +26,10 @@ export class Summarizer {
     if (operation === "truncate" && compareRanks(rank, summary.lastTruncate ?? rank) >= 0) summary.lastTruncate = rank;
     if (change.unranked && position !== undefined) summary.positions = spanning(summary.positions, position);
     if (summary.isLoad && !(isLoadedRow(change) && change.shape === this.shape)) summary.isLoad = undefined;
+    if (change.snapshot && summary.readAt !== "unknown") {
+      const readAt = change.sentAt ?? time;
+      summary.readAt = readAt === undefined ? "unknown" : Math.max(summary.readAt ?? 0, readAt);
+    }
     if (time === undefined) return;
     summary.times ??= { first: time, last: time };
     summary.times.first = Math.min(summary.times.first, time);

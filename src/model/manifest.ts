@@ -186,6 +186,11 @@ export interface BatchSummary {
   lastTruncate?: Rank;
   /** All its changes are rows of an initial load, with the same key and types. */
   isLoad?: true;
+  /**
+   * Set if some rows were read from the source's table and not from its log: when the last of them was, in microseconds,
+   * or `unknown` if one does not say.
+   */
+  readAt?: number | "unknown";
   /** The range of the positions of those changes that have one but are ordered by arrival. */
   positions?: RankRange;
   times?: { first: number; last: number };

@@ -4,7 +4,7 @@ import type { TableStatus } from "../operations/status.js";
 import { stateOf } from "./freshness/rows.js";
 import type { StageSummary } from "./stage-reader.js";
 
-const STATES = ["quiet", "behind", "untrusted", "held", "paused"];
+const STATES = ["quiet", "behind", "untrusted", "drifted", "held", "paused", "ended"];
 const OPERATIONS = ["insert", "update", "delete", "truncate", "ddl"] as const;
 
 const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) => number | undefined]> = {
@@ -13,6 +13,12 @@ const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) =>
   table_pending_changes: ["Changes that are staged and not merged.", ({ pendingChanges }) => pendingChanges],
   table_merged_up_to_timestamp_seconds: ["The latest source commit time that is merged.", (t) => seconds(t.mergedUpTo)],
   table_last_merge_timestamp_seconds: ["When the table was last merged into.", ({ lastMerge }) => seconds(lastMerge)],
+  table_equal_timestamp_seconds: ["When the table was last found equal to its source.", (t) => seconds(t.equalAt)],
+  table_drifted: [
+    "1 if a difference from the source is known and not repaired.",
+    ({ drift }) => Number(drift !== null),
+  ],
+  table_repaired_rows: ["Rows that comparisons with the source have repaired.", ({ repairedRows }) => repairedRows],
 };
 
 /** Counters describe this process. Gauges describe the stage, and are the same on every worker. */

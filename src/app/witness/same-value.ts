@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Cell, ColumnType } from "../../model/column.js";
 import type { Log } from "../../model/position.js";
 import { plainDecimal } from "../../model/values/decimal.js";
@@ -22,6 +23,7 @@ export function contradicts(before: Cell, cell: Cell, type: ColumnType, spelling
   if (type === "float" || type === "double") return !isNear(Number(before), Number(cell));
   if (type === "timestamp") return loosely(before) !== loosely(cell);
   if (type !== "string") return true;
+  if (sameJson(before, cell)) return false;
   // Text with digits may be a time, a number or bytes in a spelling that is not known here.
   if (spelling.hasForeignRows && /\d/.test(before) && /\d/.test(cell)) return false;
   return spelling.hasForeignRows ? lettersOf(before) !== lettersOf(cell) : loosely(before) !== loosely(cell);
@@ -47,8 +49,17 @@ function loosely(text: string): string {
   return day ? `${day} ${time}` : (plainDecimal(trimmed) ?? trimmed);
 }
 
-/** Tools also differ in letter case, in the brackets and quotes of arrays, and in the order of JSON's members. */
+/** MySQL's connector spaces a JSON value in one way in a snapshot, and in another in the stream. */
+function sameJson(a: string, b: string): boolean {
+  try {
+    return isDeepStrictEqual(JSON.parse(a), JSON.parse(b));
+  } catch {
+    return false;
+  }
+}
+
+/** Tools also differ in letter case, and in the brackets and quotes of arrays. */
 function lettersOf(text: string): string {
   const letters = text.toLowerCase().replace(/^(t)rue$|^(f)alse$/, "$1$2");
-  return [...(letters.match(/[\p{L}\p{N}]+/gu) ?? [])].sort().join(" ");
+  return letters.replace(/[^\p{L}\p{N}]/gu, "");
 }

@@ -13,8 +13,8 @@ import type { SampledChange } from "./sample.js";
 /** How far, in microseconds, the source's clock may be ahead of ours. GoldenGate's times may be in another zone. */
 const CLOCK_SLACK = { goldengate: 14 * 3_600_000_000, other: 60_000_000 };
 
-/** The most that is read in the search for a connector's snapshot rows, in estimated bytes. */
-const SEARCHED_BYTES = 64 << 20;
+/** How far back a search for snapshot rows goes. A stream that is further behind gives no evidence against the table. */
+const SEARCHED_PLANS = 200;
 
 /** A table as the witness finds it in one turn. */
 export interface Subject {
@@ -71,18 +71,14 @@ export async function committedAfterReads(
 /** Only a batch that was staged after `earliest` can have rows that were read after it. 0 if none has any. */
 async function lastReadInStream({ kept }: Subject, earliest: number, loadedThrough: number): Promise<number> {
   const latestBy = (at: string): number => Date.parse(at) * 1000 + CLOCK_SLACK.other;
-  let [readAt, bytes] = [0, 0];
+  let [latest, plans] = [0, 0];
   for await (const { done, batches } of kept.mergePoints()) {
     if (latestBy(done.at) < earliest) break;
-    for (const batch of batches) {
-      if ((batch.isLoad && batch.batch <= loadedThrough) || latestBy(batch.at) < earliest) continue;
-      bytes += batch.weight;
-      if (bytes > SEARCHED_BYTES) return Number.POSITIVE_INFINITY;
-      for (const { snapshot, position, sentAt, time } of await kept.read(batch)) {
-        if (position === undefined && batch.batch <= loadedThrough) continue;
-        if (snapshot || position === undefined) readAt = Math.max(readAt, sentAt ?? time ?? latestBy(batch.at));
-      }
+    if (++plans > SEARCHED_PLANS) return Number.POSITIVE_INFINITY;
+    for (const { readAt = 0, batch, at } of batches) {
+      if (readAt !== "unknown") latest = Math.max(latest, readAt);
+      else if (batch > loadedThrough) latest = Math.max(latest, latestBy(at));
     }
   }
-  return readAt;
+  return latest;
 }

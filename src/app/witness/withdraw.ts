@@ -1,4 +1,4 @@
-import { compareRanks } from "../../model/rank.js";
+import { compareRanks, HIGHEST_PART } from "../../model/rank.js";
 import type { Done } from "../../pipeline/commit/plan.js";
 import type { MergedBatch } from "../../pipeline/fold/table-history.js";
 import { sameKeys } from "../../pipeline/schema/keys.js";
@@ -23,7 +23,10 @@ export async function stillStanding(subject: Subject, all: Suspicion[], checked:
     // After a truncate, which also precedes a connector's whole snapshot, the table has none of its old rows.
     if (done.counts.truncate > 0) return [];
     standing = standing.filter((suspicion) => !wasRewritten(suspicion, done));
-    for (const batch of batches) standing = await withoutExplained(subject, standing, batch);
+    for (const batch of batches) {
+      if (await readsAgain(subject, standing, batch)) return [];
+      standing = await withoutExplained(subject, standing, batch);
+    }
   }
   return standing;
 }
@@ -31,6 +34,16 @@ export async function stillStanding(subject: Subject, all: Suspicion[], checked:
 /** A late record of one key can change the row of another, if a key change has moved it there. */
 function wasRewritten({ key, plan }: Suspicion, { rewind, isRemerge }: Done): boolean {
   return rewind !== undefined && !isRemerge && rewind.to < plan && (rewind.keys?.includes(key) ?? true);
+}
+
+/** Whether a connector's incremental snapshot has come to a suspected row. It has no mark of its end. */
+async function readsAgain(subject: Subject, all: Suspicion[], batch: MergedBatch): Promise<boolean> {
+  const { context, kept, head, newest } = subject;
+  if (typeof batch.readAt !== "number" || all.length === 0) return false;
+  const read = (await kept.read(batch)).filter(({ snapshot, position }) => snapshot && position !== undefined);
+  const rows = draftOf(context, head.source, newest.state.schema).typeNew(read);
+  const ranks = new Map(all.map(({ key, rank }) => [key, rank]));
+  return rows.some(({ key, rank }) => compareRanks(rank, ranks.get(key) ?? HIGHEST_PART) > 0);
 }
 
 /** A change of the same key, or a DDL, that ranks lower and came later may be the one that was missing. */

@@ -8,7 +8,7 @@ import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 /** The witness earns this share of the time that merges take. */
 const SHARE = 0.03;
 
-/** What a command adds to that, for all its tables together. It takes far longer to start. */
+/** The least that it earns in a command, for all tables together. A command takes far longer to start. */
 const COMMAND_MS = 100;
 
 const POLL_MS = 250;
@@ -46,7 +46,7 @@ export class Witness {
   /** For the end of a command. Its input is all merged, so a suspicion does not wait for late records. */
   async checkNow(tables: TableName[]): Promise<void> {
     const merged = [...this.watches.values()].filter(({ plans }) => plans.length > 0);
-    for (const watch of merged) watch.earned += COMMAND_MS / merged.length;
+    for (const watch of merged) watch.earned = Math.max(watch.earned, COMMAND_MS / merged.length);
     for (const table of tables) await this.check(table, 0);
   }
 

@@ -1,11 +1,14 @@
 import ms from "ms";
+import type { TableStatus } from "../../app/operations/status.js";
 import { CliCommand } from "../command.js";
 import { print, printable, printList } from "../output.js";
-import { terminal } from "../terminal.js";
+import { plural, terminal } from "../terminal.js";
 
 export const status = new CliCommand("status")
   .summary("show where each table stands")
-  .description("Shows what each table has merged, what waits, and why a table is held. It reads the stage alone.")
+  .description(
+    "Shows what each table has merged, what waits, when it was last found equal to its source, and why it is held or has drifted. It reads the stage alone.",
+  )
   .option("--json", "print JSON")
   .examples("stagemerge status", "stagemerge status --json")
   .withStagemerge(async (stagemerge, { json }: { json?: boolean }) => {
@@ -23,14 +26,23 @@ export const status = new CliCommand("status")
       lag: ["string", ({ lagSeconds }) => ms(lagSeconds * 1000).replace(/^0ms$/, "0s")],
       "merged up to": ["string", ({ mergedUpTo }) => mergedUpTo?.replace(/\.\d+/, "")],
       "last merge": ["string", ({ lastMerge }) => lastMerge?.replace(/\.\d+/, "")],
+      "found equal": ["string", ({ equalAt }) => equalAt?.replace(/\.\d+/, "")],
     });
-    for (const { table, otherWriter: write } of tables) {
-      if (write)
-        await print(
-          printable(`\nAnother writer changed ${table} (${write.operation}, version ${write.version}).`, "\n"),
-        );
-    }
-    for (const risk of tables.flatMap(({ risks }) => risks)) await print(printable(`\n${risk}`, "\n"));
-    for (const { message, fix } of tables.flatMap(({ hold, doubt }) => hold ?? doubt ?? []))
-      await print(printable(`\n${message}\nFix: ${fix}`, "\n"));
+    for (const paragraph of [...tables.flatMap(remarksOn), ...tables.flatMap(troublesOf)])
+      await print(printable(`\n${paragraph}`, "\n"));
   });
+
+function remarksOn({ table, otherWriter: write, repairedRows, ended, risks }: TableStatus): string[] {
+  const remarks = [
+    write && `Another writer changed ${table} (${write.operation}, version ${write.version}).`,
+    repairedRows > 0 && `Comparisons with the source have repaired ${plural(repairedRows, "row")} of ${table}.`,
+    ended && (ended.includes(table) ? ended : `${table} has ended: ${ended}`),
+  ];
+  return [...remarks.filter((remark) => typeof remark === "string"), ...risks];
+}
+
+function troublesOf({ hold, doubt, drift }: TableStatus): string[] {
+  const keys = drift?.keys.length ? `\nExample keys: ${printable(drift.keys.join("; "))}` : "";
+  const troubles = [hold ?? doubt, drift && { ...drift, message: drift.message + keys }];
+  return troubles.flatMap((trouble) => (trouble ? `${trouble.message}\nFix: ${trouble.fix}` : []));
+}

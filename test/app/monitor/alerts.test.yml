@@ -9,6 +9,10 @@ tests:
       - { series: 'stagemerge_table_state{instance="a",table="t",state="held"}', values: 0x30 }
       - { series: 'stagemerge_table_state{instance="a",table="t",state="behind"}', values: 0x30 }
       - { series: 'stagemerge_table_lag_seconds{instance="a",table="t"}', values: 5000x30 }
+      - { series: 'stagemerge_table_drifted{instance="a",table="t"}', values: 0x25 1x5 }
+      - { series: 'stagemerge_table_equal_timestamp_seconds{instance="a",table="t"}', values: 0x30 }
+      - { series: 'stagemerge_table_equal_timestamp_seconds{instance="a",table="old"}', values: -700000x30 }
+      - { series: 'stagemerge_table_state{instance="a",table="old",state="ended"}', values: 1x30 }
       - { series: 'stagemerge_retries_total{instance="a"}', values: 0x27 3x3 }
       - { series: 'stagemerge_discarded_records{instance="a"}', values: 0x30 }
       - { series: 'stagemerge_missing_rows_total{instance="a",table="t"}', values: 4x30 }
@@ -24,6 +28,8 @@ tests:
       - { series: 'stagemerge_table_state{instance="b",table="t",state="held"}', values: 1x30 }
       - { series: 'stagemerge_table_state{instance="a",table="u",state="behind"}', values: 1x30 }
       - { series: 'stagemerge_table_lag_seconds{instance="a",table="u"}', values: 0+60x30 }
+      - { series: 'stagemerge_table_drifted{instance="a",table="t"}', values: 1x30 }
+      - { series: 'stagemerge_table_equal_timestamp_seconds{instance="a",table="t"}', values: -700000x30 }
       - { series: 'stagemerge_retries_total{instance="a"}', values: 0+2x30 }
       - { series: 'stagemerge_discarded_records{instance="a"}', values: 1x30 }
       - { series: 'stagemerge_missing_rows_total{instance="a",table="t"}', values: 0x20 1x10 }
@@ -34,6 +40,8 @@ tests:
           - { labels: '{alertname="StagemergeDown"}', value: 1 }
           - { labels: '{alertname="StagemergeStageUnreadable"}', value: 1 }
           - { labels: '{alertname="StagemergeTableHeld"}', value: 1 }
+          - { labels: '{alertname="StagemergeTableDrifted"}', value: 1 }
+          - { labels: '{alertname="StagemergeTableNotCompared"}', value: 1 }
           - { labels: '{alertname="StagemergeTableBehind"}', value: 1 }
           - { labels: '{alertname="StagemergeOutage"}', value: 1 }
           - { labels: '{alertname="StagemergeRecordsDiscarded"}', value: 1 }

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Freshness, publishFreshness } from "../../../src/app/monitor/freshness/freshness.js";
@@ -14,7 +14,8 @@ import { Lab } from "../../support/lab.js";
 import { createOciIdentity } from "../../support/oci-identity.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { hasSpark, sparkUrl, uniqueSchema } from "../../support/spark.js";
-import { insert, keyless, LONG_POLL, notices, QUICK, watched } from "./support.js";
+import { unpack } from "../../upgrade/archive.js";
+import { driftIn, insert, keyless, LONG_POLL, notices, QUICK, recordChecks, watched } from "./support.js";
 
 const FRESHNESS = "bronze.stagemerge.freshness";
 
@@ -35,6 +36,13 @@ async function heartbeats(lab: Lab, count: number): Promise<void> {
   const tables = await status(context.stage);
   const until = Date.now() + 3_600_000;
   for (let beat = 0; beat < count; beat++) await Freshness.of(context)?.publish(() => tables, Date.now(), until + beat);
+}
+
+/** Copies in the freshness table that version 0.1.0 made for another stage. */
+function copyReleasedTable(to: string): void {
+  const released = scratchFolder();
+  unpack("goldengate", released);
+  cpSync(join(released, "lake/bronze/stagemerge/freshness"), to, { recursive: true });
 }
 
 describe("on the embedded engine", () => {
@@ -107,6 +115,38 @@ describe("on the embedded engine", () => {
     expect((await ask(first)).map(([table]) => table)).toEqual(["bronze.shop.a", "bronze.shop.b"]);
   });
 
+  test("tells when a table was found equal, and its drift without the keys", async () => {
+    const lab = new Lab();
+    const { context } = await lab.open();
+    await recordChecks(context, "a", { equalAt: "2026-03-01T10:00:00.000Z", repairedRows: 2, drift: driftIn("a") });
+    await lab.load(insert("A", 1));
+    const [row] = await lab.rows(FRESHNESS);
+    expect(row).toMatchObject({
+      state: "drifted",
+      equal_at: "2026-03-01T10:00:00.000000Z",
+      repaired_rows: "2",
+      drift_found_at: "2026-03-01T11:00:00.000000Z",
+      drift: "bronze.shop.a differs",
+      drift_fix: expect.stringMatching(/--repair.*stagemerge status/),
+    });
+    const files = filesIn(folderOf(lab)).filter((file) => String(file).endsWith(".json"));
+    for (const file of files) expect(readFileSync(join(folderOf(lab), String(file)), "utf8")).not.toContain("ID=4711");
+  });
+
+  test("a table of version 0.1.0 gets the new columns, and keeps its rows", async () => {
+    const lab = new Lab();
+    copyReleasedTable(folderOf(lab));
+    const old = await lab.rows(FRESHNESS);
+    expect(old[0]).not.toHaveProperty("repaired_rows");
+    await lab.load(insert("A", 1));
+    for (const beats of [0, 25]) {
+      await heartbeats(lab, beats);
+      const rows = await lab.rows(FRESHNESS);
+      expect(rows).toMatchObject([{ table_name: "bronze.shop.a", repaired_rows: "0" }, ...old]);
+      expect(rows[1].repaired_rows).toBeNull();
+    }
+  });
+
   test("never writes over another table", async () => {
     const lab = new Lab({ monitor: { freshness: "bronze.shop.item" } });
     await lab.load(insert("ITEM", 1));
@@ -170,3 +210,31 @@ test.runIf(hasSpark)("on Spark it is written without the cluster", { timeout: 90
   await publish(other);
   expect(notices(other)).toEqual([expect.stringContaining("another table has that name")]);
 });
+
+test.runIf(hasSpark)(
+  "on Spark an open session sees a table of version 0.1.0 get the new columns",
+  { timeout: 900_000 },
+  async () => {
+    const schema = uniqueSchema();
+    const freshness = `${schema}.freshness`;
+    const lab = new Lab({
+      map: [{ target: `${schema}.*` }],
+      monitor: { freshness },
+      engine: { url: await sparkUrl() },
+    });
+    const folder = join(lab.folder, ".stagemerge/freshness/table");
+    copyReleasedTable(folder);
+    const endpoint = parseJdbcUrl(await sparkUrl());
+    const sessions = new SessionPool({ endpoint, requestTimeoutMs: 60_000, statementTimeoutMs: 600_000 });
+    onTestFinished(() => sessions.close());
+    const analyst = await sessions.openPrivate();
+    await analyst.run(`CREATE SCHEMA ${schema}`);
+    await analyst.run(`CREATE TABLE ${freshness} USING delta LOCATION '${folder}'`);
+    const old = await analyst.rows(`SELECT table_name, CAST(NULL AS BIGINT) FROM ${freshness} ORDER BY 1`);
+
+    await lab.tryLoad(keyless("A", 1));
+    const rows = await analyst.rows(`SELECT table_name, repaired_rows FROM ${freshness} ORDER BY 1`);
+    expect(rows).toEqual([...old, [`${schema}.a`, "0"]]);
+    expect(notices(lab)).toEqual([]);
+  },
+);

@@ -4,12 +4,14 @@ import { describe, expect, test } from "vitest";
 import { StagemergeError } from "../../../src/model/errors.js";
 import { Lab, ogg } from "../../support/lab.js";
 import { prerequisite } from "../../support/prerequisite.js";
-import { insert, keyless, QUICK, watched, which } from "./support.js";
+import { driftIn, insert, keyless, QUICK, recordChecks, watched, which } from "./support.js";
 
 const read = (path: string) => readFileSync(new URL(path, import.meta.url), "utf8");
 
 async function scrapeAfterALoad(): Promise<string> {
   const { load, get, context, untilMetric } = await watched(new Lab({ monitor: QUICK, onBadRecord: "discard" }));
+  await recordChecks(context, "item", { equalAt: "2026-03-01T10:00:00.000Z", repairedRows: 3 });
+  await recordChecks(context, "log", { drift: driftIn("log") });
   await load(
     insert("ITEM", 1),
     insert("ITEM", 1),
@@ -37,6 +39,10 @@ test("counters follow the worker, and gauges the stage", async () => {
     'table_state{table="bronze.shop.item",state="held"} 0',
     'table_pending_changes{table="bronze.shop.log"} 1',
     `table_merged_up_to_timestamp_seconds{table="bronze.shop.item"} ${Date.UTC(2026, 2, 1, 9, 0, 2) / 1000}`,
+    `table_equal_timestamp_seconds{table="bronze.shop.item"} ${Date.UTC(2026, 2, 1, 10) / 1000}`,
+    'table_repaired_rows{table="bronze.shop.item"} 3',
+    'table_drifted{table="bronze.shop.item"} 0',
+    'table_drifted{table="bronze.shop.log"} 1',
     "discarded_records 1",
   ])
     expect(scrape).toContain(`\nstagemerge_${line}\n`);

@@ -45,7 +45,7 @@ test.runIf(canRun)("the example notebook runs on Spark", { timeout: 900_000 }, a
     price("I", 3, 10),
     price("U", 5, 12),
     price("U", 7, 15),
-    ogg("U", 8, { after: { ID: 1, NAME: "screw" } }),
+    ogg("U", 8, { before: { ID: 1, NAME: "pin" }, after: { ID: 1, NAME: "screw" } }),
   );
   await lab.use(({ context }) => publishFreshness(context));
 
@@ -60,6 +60,7 @@ test.runIf(canRun)("the example notebook runs on Spark", { timeout: 900_000 }, a
     "bronze.shop.item no worker 2026-03-01 09:00:08",
     "bronze.shop.price no worker 2026-03-01 09:00:07",
   ]);
+  expect(shown(cells.drift, "drift")).toEqual([expect.stringContaining("differed from its row in NAME"), "NULL"]);
   expect(shown(cells.rows, "ID", "NAME")).toEqual(["1 screw", "2 nut"]);
   expect(shown(cells.versions, "version", "operation")).toEqual(["2 MERGE", "1 MERGE", "0 CREATE TABLE"]);
   expect(shown(cells["time-travel"], "ID", "NAME")).toEqual(["1 bolt"]);

@@ -4,7 +4,7 @@ import { load } from "../../../src/app/operations/load.js";
 import { StagemergeError } from "../../../src/model/errors.js";
 import { Lab, ogg } from "../../support/lab.js";
 import { prerequisite } from "../../support/prerequisite.js";
-import { insert, LONG_POLL, QUICK, watched, which } from "./support.js";
+import { driftIn, insert, LONG_POLL, QUICK, recordChecks, watched, which } from "./support.js";
 
 const executablePath = process.env.STAGEMERGE_TEST_CHROMIUM ?? which("chromium");
 
@@ -35,9 +35,13 @@ describe.runIf(prerequisite("Chromium", executablePath !== ""))("the status page
     const { page, card, requests, complaints, headers } = await visit(`${url}still`);
     if (SCREENSHOT) await page.screenshot({ path: SCREENSHOT, fullPage: true });
 
-    expect(await page.title()).toBe("1 table held · stagemerge");
-    expect(await card("Tables").locator(".pill").allInnerTexts()).toEqual(["held", "quiet", "quiet", "quiet"]);
-    expect(await card("Tables").locator(".alert").innerText()).toMatch(/bronze\.shop\.payment is held.*AMOUNT.*Fix:/s);
+    expect(await page.title()).toBe("1 table held, 1 drifted · stagemerge");
+    expect(await card("Tables").locator(".pill").allInnerTexts()).toEqual(["held", "drifted", "quiet", "quiet"]);
+    expect(await card("Tables").locator(".alert").allInnerTexts()).toEqual([
+      expect.stringMatching(/bronze\.shop\.payment is held.*AMOUNT.*Fix:/s),
+      expect.stringMatching(/bronze\.shop\.customer has missed changes.*Example keys: ID=1\b.*Fix:/s),
+    ]);
+    expect(await card("Tables").innerText()).toMatch(/2026-03-01 08:30:00\s+2 rows repaired/);
     expect(await card("Changes per minute").locator("rect.merged").count()).toBe(minutes);
     expect(await card("Lag").locator("text").allTextContents()).toContain("10m");
     expect((await card("Lag").locator(".line").boundingBox())?.height).toBeGreaterThan(50);
@@ -50,6 +54,8 @@ describe.runIf(prerequisite("Chromium", executablePath !== ""))("the status page
 
     const phone = await visit(`${url}still`, 390);
     expect(await phone.page.evaluate("document.documentElement.scrollWidth")).toBe(390);
+    const alert = await phone.card("Tables").locator(".alert").last().boundingBox();
+    expect(alert.x + alert.width).toBeLessThan(390);
   });
 
   test("shows source text as text, and no discarded record", async () => {
@@ -70,6 +76,16 @@ describe.runIf(prerequisite("Chromium", executablePath !== ""))("the status page
     expect(await card("Discards").innerText()).toContain("<img>");
     expect(await page.locator("img").count()).toBe(0);
     expect(await page.content()).not.toContain("4111");
+  });
+
+  test("names a drift in its headline, and shows its keys as text", async () => {
+    const { url, load: loadRecords, context, untilMetric } = await watched(new Lab({ monitor: QUICK }));
+    await recordChecks(context, "a", { drift: driftIn("a", ["ID=<img src=x>`1`"]) });
+    await loadRecords(insert("A", 1));
+    await untilMetric('stagemerge_table_state{table="bronze.shop.a",state="drifted"} 1');
+    const { page, card } = await visit(`${url}still`);
+    expect(await page.title()).toBe("1 table drifted · stagemerge");
+    expect(await card("Tables").innerText()).toContain("ID=<img src=x>`1`");
   });
 
   test("of an empty stage reloads itself until told to stop", async () => {
@@ -96,6 +112,7 @@ async function anHourOfWork() {
   const home = process.cwd();
   onTestFinished(() => process.chdir(home));
   process.chdir(lab.folder);
+  await recordChecks(context, "item", { equalAt: "2026-03-01T08:30:00.000Z", repairedRows: 2 });
   let pos = 0;
   const record = (name: string, op: string, fields: object) =>
     ogg(op, ++pos, { table: `SHOP.${name}`, op_ts: new Date(Date.now() - 4000).toISOString(), ...fields });
@@ -106,8 +123,10 @@ async function anHourOfWork() {
     });
   const rarities: Record<number, () => object[]> = {
     0: () => [...changes("CUSTOMER", 300), ...changes("PAYMENT", 200), ...changes("ITEM", 90)],
+    10: () => [record("CUSTOMER", "I", { after: { ID: 1, AMOUNT: 9.5 } })],
     20: () => [record("ITEM", "DDL", { ddl: "ALTER TABLE SHOP.ITEM ADD (COLOUR VARCHAR2(20))" })],
     40: () => [...changes("CUSTOMER", 120), record("ITEM", "D", {})],
+    30: () => [record("CUSTOMER", "U", { before: { ID: 1, AMOUNT: 12 }, after: { ID: 1, AMOUNT: 14 } })],
     50: () => [record("PAYMENT", "I", { after: { ID: 0, AMOUNT: 125000.75 } })],
   };
   const minutes = Array.from({ length: 60 }, (_, minute) => minute).filter(

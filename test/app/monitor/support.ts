@@ -3,6 +3,7 @@ import { expect, onTestFinished } from "vitest";
 import { type Monitor, startMonitor } from "../../../src/app/monitor/monitor.js";
 import { load } from "../../../src/app/operations/load.js";
 import type { PipelineEvent } from "../../../src/model/events.js";
+import { CheckLog, type CheckRecord, type Drift } from "../../../src/pipeline/commit/check-log.js";
 import type { MergeContext } from "../../../src/pipeline/commit/merge-context.js";
 import { type Lab, ogg } from "../../support/lab.js";
 
@@ -42,6 +43,15 @@ export function insert(name: string, pos: number, after: object = { ID: pos }) {
 /** A record that holds its table. */
 export function keyless(name: string, pos: number) {
   return { ...insert(name, pos), primary_keys: undefined };
+}
+
+export function recordChecks({ stage }: Pick<MergeContext, "stage">, name: string, record: CheckRecord) {
+  return new CheckLog(stage.store, `bronze.shop.${name}`).update(() => record);
+}
+
+export function driftIn(name: string, keys = ["ID=4711"]): Drift {
+  const [message, fix] = [`bronze.shop.${name} differs`, `Run \`stagemerge verify bronze.shop.${name} --repair\`.`];
+  return { at: "2026-03-01T11:00:00.000Z", foundBy: "database", message, keys, fix };
 }
 
 export function notices({ events }: Lab): string[] {

@@ -2,7 +2,7 @@ import type { Cell, Column, ColumnType } from "../../../model/column.js";
 import { formatTimestamp } from "../../../model/values/time.js";
 import type { TableStatus } from "../../operations/status.js";
 
-/** The freshness table's columns. A hold's cause is left out, as it may quote a value that readers may not see. */
+/** The freshness table's columns. It has no hold's cause and no drift's keys, as readers may not be entitled to values. */
 const TYPES = {
   table_name: "string",
   source_table: "string",
@@ -14,6 +14,11 @@ const TYPES = {
   waiting_since: "timestamp",
   checked_at: "timestamp",
   worker_until: "timestamp",
+  equal_at: "timestamp",
+  repaired_rows: "bigint",
+  drift_found_at: "timestamp",
+  drift: "string",
+  drift_fix: "string",
 } as const satisfies Record<string, ColumnType>;
 
 export const COLUMNS: Column[] = Object.entries(TYPES).map(([name, type]) => ({ name, type }));
@@ -22,6 +27,7 @@ export type FreshnessRow = Record<keyof typeof TYPES, Cell>;
 
 /** Times are in milliseconds since 1970. */
 export function rowOf(status: TableStatus, checkedAt: number, workerUntil?: number): FreshnessRow {
+  const { drift } = status;
   return {
     table_name: status.table,
     source_table: status.source,
@@ -33,6 +39,11 @@ export function rowOf(status: TableStatus, checkedAt: number, workerUntil?: numb
     waiting_since: status.pendingBatches > 0 ? timestamp(checkedAt - status.lagSeconds * 1000) : null,
     checked_at: timestamp(checkedAt),
     worker_until: workerUntil === undefined ? null : timestamp(workerUntil),
+    equal_at: status.equalAt && timestamp(Date.parse(status.equalAt)),
+    repaired_rows: String(status.repairedRows),
+    drift_found_at: drift && timestamp(Date.parse(drift.at)),
+    drift: drift?.message ?? null,
+    drift_fix: drift && `${drift.fix} \`stagemerge status\` lists some of the keys.`,
   };
 }
 

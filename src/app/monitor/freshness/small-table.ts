@@ -15,6 +15,8 @@ interface Version<Row> {
   id: string;
   file: string;
   rows: Row[];
+  /** The names of its columns. Version 0.1 did not record them. */
+  columns?: string[];
 }
 
 /**
@@ -43,7 +45,8 @@ export class SmallTable<Row extends Record<string, Cell>> {
       if (!rows) return last?.id;
 
       const number = versionOf(commits.at(-1)) + 1;
-      const next = { id: last?.id ?? randomUUID(), file: `${padded(number)}-${attemptId()}.parquet`, rows };
+      const file = `${padded(number)}-${attemptId()}.parquet`;
+      const next = { id: last?.id ?? randomUUID(), file, rows, columns: this.columns.map(({ name }) => name) };
       const checkpoint = versionOf(paths.findLast((path) => path.endsWith(".checkpoint.parquet")));
       const isCheckpointDue = number - checkpoint >= CHECKPOINT_INTERVAL;
       if (!(await this.commit(number, last, next, isCheckpointDue))) continue;
@@ -71,7 +74,7 @@ export class SmallTable<Row extends Record<string, Cell>> {
     withCheckpoint: boolean,
   ): Promise<boolean> {
     const { store, folder } = this;
-    const rows = next.rows.map((row) => this.columns.map(({ name }) => row[name]));
+    const rows = next.rows.map((row) => this.columns.map(({ name }) => row[name] ?? null));
     const bytes = await (await fileFormat("parquet")).write(this.columns, rows);
     await store.putIfAbsent(`${folder}/${next.file}`, bytes);
 
@@ -86,9 +89,9 @@ export class SmallTable<Row extends Record<string, Cell>> {
     };
     const actions = [
       { commitInfo: { timestamp, operation: "WRITE", operationParameters: { mode: "Overwrite" }, stagemerge: next } },
-      ...(last
-        ? [{ remove: { path: last.file, deletionTimestamp: timestamp, dataChange: true } }]
-        : [{ protocol: PROTOCOL }, { metaData }]),
+      last ? { remove: { path: last.file, deletionTimestamp: timestamp, dataChange: true } } : { protocol: PROTOCOL },
+      // A table that an older version made gets its new columns in the same commit as their values.
+      ...(last?.columns?.join() === next.columns?.join() ? [] : [{ metaData }]),
       { add },
     ];
     const log = `${folder}/_delta_log/${padded(number)}`;

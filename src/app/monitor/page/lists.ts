@@ -9,7 +9,7 @@ import { type Content, type Html, html } from "./html.js";
 type View<Item> = Record<string, [style: "plain" | "number" | "text", cell: (item: Item) => Content]>;
 
 const MOST_SHOWN = 20;
-const WORST_FIRST: TableStatus["state"][] = ["held", "untrusted", "paused", "behind", "merged"];
+const WORST_FIRST: TableStatus["state"][] = ["held", "drifted", "untrusted", "paused", "behind", "merged", "ended"];
 
 export function card(title: string, aside: Content, body: Content): Html {
   return html`<section aria-label="${title}">
@@ -31,15 +31,12 @@ export function tablesCard(tables: TableStatus[]): Html {
     Lag: ["number", ({ lagSeconds }) => span(lagSeconds)],
     "Merged up to": ["number", ({ mergedUpTo }) => moment(mergedUpTo)],
     "Last merge": ["number", ({ lastMerge }) => moment(lastMerge)],
+    "Found equal": ["number", lastEqual],
   };
-  const why = ({ hold, doubt }: TableStatus): Content => {
-    const cause = hold ?? doubt;
-    return (
-      cause &&
-      html`<tr class="why"><td colspan="${Object.keys(view).length}"><div class="alert">
-      <p class="text">${shortened(cause.message)}</p><p class="text"><b>Fix:</b> ${withCode(cause.fix ?? "")}</p></div></td></tr>`
+  const why = ({ hold, doubt, drift }: TableStatus): Content =>
+    [hold ?? doubt, drift].map(
+      (cause) => cause && html`<tr class="why"><td colspan="${Object.keys(view).length}">${alertOf(cause)}</td></tr>`,
     );
-  };
   const sorted = tables.toSorted((a, b) => WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state));
   return card("Tables", "Times are UTC", list(sorted, view, "Nothing is staged yet.", why));
 }
@@ -71,9 +68,20 @@ export function messagesCard(messages: Message[]): Html {
   return card("Recent messages", "Of this worker", list(messages, view, "There are none."));
 }
 
-function nameOf({ table, source, otherWriter: write, risks }: TableStatus): Html {
+function alertOf({ message, fix, keys = [] }: { message: string; fix: string | null; keys?: string[] }): Html {
+  const examples = keys.map((key) => html`<code>${shortened(key)}</code> `);
+  return html`<div class="alert"><p class="text">${shortened(message)}</p>
+    ${keys.length > 0 && html`<p class="text keys"><b>Example keys:</b> ${examples}</p>`}
+    <p class="text"><b>Fix:</b> ${withCode(fix ?? "")}</p></div>`;
+}
+
+function lastEqual({ equalAt, repairedRows: rows }: TableStatus): Html {
+  return html`${moment(equalAt)}${rows > 0 && html`<small>${number(rows)} ${rows === 1 ? "row" : "rows"} repaired</small>`}`;
+}
+
+function nameOf({ table, source, otherWriter: write, risks, ended }: TableStatus): Html {
   const warning = write && html`<small>Another writer: ${write.operation}, version ${write.version}</small>`;
-  return html`<b>${table}</b><small>${shortened(source)}</small>${warning}${risks.length > 0 && html`<small>At risk: see <code>stagemerge status</code></small>`}`;
+  return html`<b>${table}</b><small>${shortened(source)}</small>${ended && html`<small class="text">${shortened(ended)}</small>`}${warning}${risks.length > 0 && html`<small>At risk: see <code>stagemerge status</code></small>`}`;
 }
 
 /** A fix has its settings and commands in backticks. */

@@ -42,9 +42,11 @@ ${reloads && html`<meta http-equiv="refresh" content="${RELOAD_SECONDS}">`}
 }
 
 function verdictOn(tables: TableStatus[]): [kind: string, verdict: string] {
-  for (const state of ["held", "untrusted", "paused", "behind"]) {
+  const drifted = tables.filter(({ state }) => state === "drifted").length;
+  for (const state of ["held", "drifted", "untrusted", "paused", "behind"]) {
     const { length } = tables.filter((table) => table.state === state);
-    if (length > 0) return [state, `${length} ${length === 1 ? "table" : "tables"} ${state}`];
+    const others = state === "held" && drifted > 0 ? `, ${drifted} drifted` : "";
+    if (length > 0) return [state, `${length} ${length === 1 ? "table" : "tables"} ${state}${others}`];
   }
   return tables.length > 0 ? ["quiet", "All merged"] : ["empty", "Waiting for changes"];
 }

@@ -31,14 +31,17 @@ th:last-child, td:last-child { padding-right: 0 }
 td { border-top: 1px solid var(--rule) }
 .number { text-align: right }
 .text { white-space: pre-wrap; overflow-wrap: anywhere; unicode-bidi: plaintext }
+td.text { min-width: 16em }
 .why td { padding-top: 0; border: 0 }
+.why .alert { position: sticky; left: 0; max-width: calc(100vw - 86px) }
+.keys code { margin-right: 10px; unicode-bidi: isolate }
 .alert { padding: 10px 14px; border-left: 3px solid var(--bad); border-radius: 4px;
   background: color-mix(in srgb, var(--bad) 8%, var(--card)) }
 .pill { padding: 2px 10px; border-radius: 99px; font-size: 12.5px; font-weight: 600; color: var(--soft);
   background: color-mix(in srgb, currentColor 13%, transparent) }
 .pill.quiet, .pill.apply { color: var(--good) }
 .pill.behind, .pill.retrying { color: var(--warn) }
-.pill.held, .pill.untrusted, .pill.abort { color: var(--bad) }
+.pill.held, .pill.drifted, .pill.untrusted, .pill.abort { color: var(--bad) }
 svg { display: block; width: 100% }
 svg line { stroke: var(--rule) }
 svg text { fill: var(--soft); font-size: 11px }
