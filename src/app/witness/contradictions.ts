@@ -46,7 +46,8 @@ export function findContradictions(sample: Sample, rows: Map<Key, KnownRow>, rul
     const row = known.get(key);
     if (row && !unsure.has(key) && testifies(change, rules) && isLater(change, row, rules)) {
       const columns = differingColumns(change, row, sample, rules);
-      if (columns.length > 0 || (!row.cells && operation === "update")) found.push({ change, row, columns });
+      const isMissing = !row.cells && operation === "update";
+      if ((columns.length > 0 || isMissing) && !resendsRow(change)) found.push({ change, row, columns });
     }
     // In a key shift two rows share a key for a while, and Debezium's delete may be half of such a move.
     if (from !== undefined || (operation === "delete" && half))
@@ -65,6 +66,11 @@ function testifies(change: SampledChange, rules: SampleRules): boolean {
   const { operation, from, half, snapshot } = change;
   const replacesRow = operation === "update" ? from === undefined : operation === "delete" && !half;
   return replacesRow && !snapshot && change.isOrdered && !isLate(change, rules);
+}
+
+/** `UPDATE t SET c = c` is how users have a source send every row again, as after a new default. It leaves none wrong. */
+function resendsRow({ operation, before, cells }: SampledChange): boolean {
+  return operation === "update" && copyOf(cells).every((cell, id) => cell === before[id]);
 }
 
 /** The table may have changes that follow such a one. */

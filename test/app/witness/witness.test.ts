@@ -135,6 +135,15 @@ describe("it raises no alarm for", () => {
     expect(await keysAfter(labWith(rule), ...loads)).toEqual([]);
   });
 
+  test("rows that are sent again after a new default", async () => {
+    const loads = (NAME: string) => [
+      [insert(1, row(1, "a"))],
+      [update(2, { ID: 1, NAME, N: 7 }, { ID: 1, NAME: "a", N: 7 })],
+    ];
+    expect(await keysAfter(new Lab(), ...loads("a"))).toEqual([]);
+    expect(await keysAfter(new Lab(), ...loads("b"))).toEqual(["ID=1"]);
+  });
+
   test("records without positions, which may be sent twice", async () => {
     const [first, second] = [insert(1, row(1, "a")), renamed(2, 1, "a", "b")].map((one) => ({
       ...one,
