@@ -7,8 +7,8 @@ export const databaseSettings = z
     url: z
       .string()
       .regex(
-        /^(postgres(ql)?|oracle(\+tcps)?):\/\/./,
-        "expected postgresql://USER@HOST:5432/DATABASE or oracle://USER@HOST:1521/SERVICE",
+        /^(postgres(ql)?|mysql|mariadb|oracle(\+tcps)?):\/\/./,
+        "expected postgresql://USER@HOST:5432/DATABASE, mysql://USER@HOST:3306/DATABASE, mariadb://USER@HOST:3306/DATABASE or oracle://USER@HOST:1521/SERVICE",
       ),
     /** A password given here needs none of the percent-encoding that it would need in the URL. */
     password: text.optional(),

@@ -4,7 +4,6 @@ import {
   type ConnectorName,
   isUnsafe,
   type Properties,
-  safeEntries,
   safeSettingsFor,
 } from "./debezium-settings.js";
 
@@ -27,8 +26,7 @@ export function checkDebezium(properties: Properties): Omit<Finding, "check">[] 
     const value = properties[name]?.toLowerCase() ?? byDefault;
     if (!isUnsafe(setting, value)) return [];
     const message = `${name} is ${properties[name] ?? `not set, and so ${byDefault}`}: ${harm}`;
-    const assignments = safeEntries(setting).map((entry) => entry.join("="));
-    const fix = `Set ${assignments.join(" and ")}.`;
+    const fix = setting.safe === "" ? `Remove ${name}.` : `Set ${name}=${setting.safe}.`;
     return { status: isMinor ? ("warning" as const) : ("failed" as const), message, fix };
   });
   const filters = Object.keys(properties).flatMap((name) => {

@@ -18,8 +18,6 @@ interface SafeSetting {
   isUnsafe?(value: string): boolean;
   /** Whether an unsafe value harms only some tables or types, and in a way that shows. */
   isMinor?: boolean;
-  /** Other settings that must be set together with this one. */
-  along?: Record<string, string>;
 }
 
 export const CONNECTOR_CLASSES = {
@@ -166,10 +164,6 @@ export function isUnsafe(setting: SafeSetting, value: string): boolean {
   return setting.isUnsafe?.(value) ?? value !== setting.safe;
 }
 
-export function safeEntries({ name, safe, along }: SafeSetting): [name: string, value: string][] {
-  return Object.entries({ [name]: safe, ...along });
-}
-
 /** The settings that apply to a connector, given its converter and its transforms. */
 export function safeSettingsFor(connector: ConnectorName, properties: Properties): SafeSetting[] {
   const dialect = connector === "mariadb" ? "mysql" : connector;
@@ -185,27 +179,17 @@ export function safeSettingsFor(connector: ConnectorName, properties: Properties
   ];
 }
 
-/** Debezium has this converter from 3.6 on. The user gives it a name, with which its settings begin. */
+/** The converter takes real dates for zero dates. The user gives it a name, with which its settings begin. */
 function zeroDateSettings(properties: Properties): SafeSetting[] {
   const names = properties.converters?.split(",").map((name) => name.trim()) ?? [];
-  const given = names.find((name) => properties[`${name}.type`] === ZERO_DATE_CONVERTER);
-  const types: SafeSetting = {
-    name: `${given ?? "zerodates"}.target.types`,
-    safe: "DATE,TIMESTAMP",
-    byDefault: "DATE,DATETIME,TIMESTAMP",
-    harm: "a snapshot shifts each DATETIME by the connector's time zone, and those before 1582 by days",
-    isUnsafe: (value) => /datetime/i.test(value),
-  };
-  if (given) return [types];
+  const others = names.filter((name) => properties[`${name}.type`] !== ZERO_DATE_CONVERTER);
   return [
     {
       name: "converters",
-      safe: [...names, "zerodates"].join(),
-      byDefault: "none",
-      harm: "a zero DATE or TIMESTAMP in a NOT NULL column is sent as its default or as 1970. Debezium 3.6 can send NULL",
-      isUnsafe: () => true,
-      isMinor: true,
-      along: { "zerodates.type": ZERO_DATE_CONVERTER, [types.name]: types.safe },
+      safe: others.join(),
+      byDefault: "",
+      harm: "ZeroDateFallbackConverter sends a real 1970-01-01 as NULL too, and in a snapshot it shifts each DATETIME",
+      isUnsafe: () => others.length < names.length,
     },
   ];
 }

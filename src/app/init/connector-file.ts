@@ -1,15 +1,24 @@
 import type { SourceTable } from "../../model/table-name.js";
+import { kindOf } from "../../sources/database/dictionary.js";
+import { tlsOf } from "../../sources/database/mysql-url.js";
 import {
   CONNECTOR_CLASSES,
   type ConnectorName,
   isUnsafe,
   JSON_CONVERTER,
-  safeEntries,
   safeSettingsFor,
 } from "../connector-config/debezium-settings.js";
 import { PASSWORD_VARIABLE } from "./settings-text.js";
 
 const PORTS = { postgresql: "5432", mysql: "3306", mariadb: "3306", oracle: "1521", sqlserver: "1433" };
+
+/** MariaDB's connector has other names for the modes, and none that falls back from TLS. */
+const MARIADB_SSL_MODES = {
+  disabled: "disable",
+  required: "trust",
+  verify_ca: "verify-ca",
+  verify_identity: "verify-full",
+};
 
 /** A configuration for Kafka Connect, with the values under which Debezium damages no data. What is not known is in capitals. */
 export function connectorFile(connector: ConnectorName, url: URL | undefined, tables: SourceTable[]): string {
@@ -19,7 +28,11 @@ export function connectorFile(connector: ConnectorName, url: URL | undefined, ta
     "schema.history.internal.kafka.bootstrap.servers": "KAFKA_HOST:9092",
     "schema.history.internal.kafka.topic": `${name}-history`,
   };
-  const mysql = { "database.server.id": "5401", ...history };
+  const mysql = {
+    "database.server.id": "5401",
+    ...(url && kindOf(url.protocol) === "mysql" && mysqlEntries(connector, url)),
+    ...history,
+  };
   const own = {
     postgresql: { "database.dbname": database, "plugin.name": "pgoutput", "publication.autocreate.mode": "filtered" },
     mysql,
@@ -27,7 +40,7 @@ export function connectorFile(connector: ConnectorName, url: URL | undefined, ta
     oracle: { "database.dbname": database, ...history },
     sqlserver: { "database.names": database, ...history },
   };
-  const patterns = tables.map(({ schema, name }) => `${schema}.${name}`.replace(/[$()*+.?[\\\]^{|},]/g, "\\$&"));
+  const patterns = tables.map(({ schema, name }) => patternOf(`${schema}.${name}`));
   const safe = safeSettingsFor(connector, {}).filter((setting) => isUnsafe(setting, setting.byDefault));
   const config = {
     "connector.class": CONNECTOR_CLASSES[connector],
@@ -39,7 +52,22 @@ export function connectorFile(connector: ConnectorName, url: URL | undefined, ta
     ...own[connector],
     ...(patterns.length > 0 && { "table.include.list": patterns.join() }),
     "key.converter": JSON_CONVERTER,
-    ...Object.fromEntries(safe.flatMap(safeEntries)),
+    ...Object.fromEntries(safe.map((setting) => [setting.name, setting.safe])),
   };
   return `${JSON.stringify({ name, config }, null, 2)}\n`;
+}
+
+/** The URL's database and its demand for TLS. */
+function mysqlEntries(connector: ConnectorName, url: URL): Record<string, string> {
+  const database = decodeURIComponent(url.pathname.slice(1));
+  const { mode, caFile } = tlsOf(url);
+  return {
+    ...(database && { "database.include.list": patternOf(database) }),
+    ...(mode !== "preferred" && { "database.ssl.mode": connector === "mariadb" ? MARIADB_SSL_MODES[mode] : mode }),
+    ...(caFile && { "database.ssl.truststore": "TRUSTSTORE_FILE", "database.ssl.truststore.password": "PASSWORD" }),
+  };
+}
+
+function patternOf(name: string): string {
+  return name.replace(/[$()*+.?[\\\]^{|},]/g, "\\$&");
 }

@@ -8,6 +8,7 @@ import { type DatabaseSettings, databaseSettings } from "../../settings/database
 import { checkSettings, loadSettings } from "../../settings/load-settings.js";
 import { TableMap } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
+import { kindOf } from "../../sources/database/dictionary.js";
 import { parseDatabaseUrl } from "../../sources/database/source-database.js";
 import { targetOf } from "../../targets/target.js";
 import type { ConnectorName } from "../connector-config/debezium-settings.js";
@@ -47,13 +48,16 @@ export async function init({ inputs, config, debezium }: InitOptions): Promise<I
   await writeNew(file, text);
 
   const url = sorted.database === undefined ? undefined : parseDatabaseUrl(sorted.database);
-  const ofDatabase = url?.protocol.startsWith("oracle") ? "oracle" : "postgresql";
-  const connector = debezium ?? (url && !sorted.replicat ? ofDatabase : undefined);
+  const connector = debezium ?? (url && !sorted.replicat ? connectorFor(url) : undefined);
   const path = join(dirname(file), "debezium.json");
   if (!connector || existsSync(path)) return { file, tables: tables.length };
   const sourceTables = tables.map(({ table }) => table);
   await writeNew(path, connectorFile(connector, url, sourceTables));
   return { file, tables: tables.length, connectorFile: path };
+}
+
+function connectorFor({ protocol }: URL): ConnectorName {
+  return protocol === "mariadb:" ? "mariadb" : kindOf(protocol);
 }
 
 async function writeNew(file: string, text: string): Promise<void> {

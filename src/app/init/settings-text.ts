@@ -77,6 +77,8 @@ function typeLine({ name, type, sqlType, seen }: SeenColumn): string {
   if (type === "timestamp" && /\([7-9]\)/.test(sqlType ?? ""))
     return `${line(type)}  # digits below a microsecond hold the table: choose timestamp(truncate) or string`;
   if (type) return line(type);
+  if (sqlType === "json")
+    return `${line("string")}  # Debezium spells MySQL's JSON in two ways, so verify leaves it out`;
   if (sqlType) return `# ${line("string")}  # the type ${scalar(sqlType)} is not known: declare or exclude it`;
   if (!seen) return `# ${line("string")}  # only NULL in the sample`;
   if (seen.onlyTimes) return `# ${line("timestamp")}  # looks like a time; left alone, it is text`;

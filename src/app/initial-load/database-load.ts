@@ -31,7 +31,7 @@ export async function advanceDatabaseLoad(load: Load): Promise<void> {
 
 async function* chunks(load: Load): AsyncIterable<Step[]> {
   let state = load.state;
-  // Rows that are read by physical address can be missed on resuming: an update may have moved one behind the mark.
+  // Rows that are read by address or digest can be missed on resuming: an update may have moved one behind the mark.
   if (state.mark && !load.source.isChunked && load.keys.length > 0) state = { ...state, mayHaveGap: true };
   let placement: Placement | undefined;
   const beforeChunk = async (): Promise<void> => {

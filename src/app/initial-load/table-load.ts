@@ -131,12 +131,18 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
 
   /** A DDL that creates the table, even an empty one, with the source's key and types before the stream's are inferred. */
   announcement(): Change {
-    const columns = this.source.columns.map(({ name }) => `${quoted(name)} unknown`);
-    const statement = `CREATE TABLE ${quoted(this.source.table.name)} (${columns.join(", ")})`;
+    // Debezium sends MySQL's TINYINT(1) as a boolean or as a number, and only a column that is known as one takes both.
+    const isMysql = this.source.dialect === "mysql";
+    const quote = isMysql ? (name: string): string => `\`${name.replaceAll("`", "``")}\`` : quoted;
+    const columns = this.source.columns.map(
+      ({ name, type, sqlType }) => `${quote(name)} ${isMysql && type ? sqlType : "unknown"}`,
+    );
+    const statement = `CREATE TABLE ${quote(this.source.table.name)} (${columns.join(", ")})`;
     return {
       table: this.source.table,
       operation: "ddl",
-      ddl: { statement, dialect: "postgresql", fromDebezium: true },
+      // As Debezium's own, it would count as the stream's description, and the dictionary would never be read.
+      ddl: { statement, dialect: isMysql ? "mysql" : "postgresql", fromDebezium: false },
       snapshot: true,
       placement: this.isExport ? { kind: "before-all" } : undefined,
       shape: this.shape,

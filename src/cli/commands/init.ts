@@ -24,6 +24,8 @@ export const init = new CliCommand("init")
     new Option("--dictionary-sql <database>", "print the query that exports the dictionary").choices([
       "oracle",
       "postgresql",
+      "mysql",
+      "mariadb",
     ]),
   )
   .addOption(
@@ -39,7 +41,8 @@ export const init = new CliCommand("init")
   )
   .action(async (inputs: string[], _: Options, command: Command) => {
     const { config, dryRun, dictionarySql, debezium } = command.optsWithGlobals<Options>();
-    if (dictionarySql) return print(`${sqlFile(`source/${dictionarySql}-dictionary`)};`);
+    const kind = dictionarySql === "mariadb" ? "mysql" : dictionarySql;
+    if (kind) return print(`${sqlFile(`source/${kind}-dictionary`)};`);
     const setup = await import("../../app/init/init.js");
     if (dryRun) return printPreviews(await setup.previewInit({ inputs, config }));
     const { file, tables, connectorFile } = await setup.init({ inputs, config, debezium });

@@ -1,3 +1,4 @@
+import type { Dialect } from "../../model/change.js";
 import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import { quoted } from "../../model/sql-template.js";
@@ -13,40 +14,58 @@ import { spellerFor } from "./spelling.js";
 /** Oracle allows 1000 items in a list, and 65,535 parameters in a statement. */
 const KEYS_PER_STATEMENT = 500;
 
-/** A row with `mark`: its primary key or address as the database's own text, after which a read can resume. */
+/** A row with `mark`: its primary key, address or digest as the database's own text, after which a read can resume. */
 interface OrderedRow extends SourceRow {
   mark: Cell[];
 }
 
+interface Selection {
+  conditions: string[];
+  parameters?: Parameter[];
+  /** Without it, rows have no marks. */
+  ordering?: string;
+  /** The other columns are read as NULL. */
+  needed?: SourceColumn[];
+}
+
 /** Reads a table in the order of its primary key. Only the database compares keys, so its collation does not matter. */
 export class DatabaseTable implements SourceRows {
+  readonly dialect: Dialect;
   readonly table: SourceTable;
   readonly columns: SourceColumn[];
   readonly primaryKey: string[];
-  /** Without a usable primary key, rows are read in one statement by their address, which an update can change. */
+  /** Without a usable primary key, rows are read in one statement by their address or digest, which an update can change. */
   readonly isChunked: boolean;
   private readonly keyTypes: (string | undefined)[];
   private readonly order: { selected: string[]; sorted: string[] };
+  /** The expression that orders the rows, where they have neither a usable key nor an address. */
+  private readonly digest: string | undefined;
 
   constructor(
     private readonly database: SourceDatabase,
-    { table, columns, primaryKey }: TableDescription,
+    { table, columns, primaryKey, isKeyUnsorted }: TableDescription,
     choice: ColumnChoice,
   ) {
+    this.dialect = database.kind;
     this.table = table;
     this.primaryKey = primaryKey;
     this.columns = columns.filter(({ name }) => choice.nameOf(name) !== undefined);
     // The last key that was read is stored in the stage, which an excluded column must not reach.
     const keys = primaryKey.flatMap((key) => this.columns.filter(({ name }) => name === key));
-    this.isChunked = keys.length > 0 && keys.length === primaryKey.length;
+    this.isChunked = keys.length > 0 && keys.length === primaryKey.length && !isKeyUnsorted;
     this.keyTypes = this.isChunked ? keys.map(({ sqlType }) => sqlType) : [];
-    this.order = this.isChunked
-      ? { selected: keys.map((key) => this.keyExpression(key)), sorted: keys.map(qualified) }
-      : database.driver.rowAddress;
+    const { rowAddress } = database.driver;
+    if (this.isChunked)
+      this.order = { selected: keys.map((key) => this.keyExpression(key)), sorted: keys.map(qualified) };
+    else if ("digestOf" in rowAddress) {
+      this.digest = rowAddress.digestOf(this.columns);
+      this.order = { selected: [this.digest], sorted: [this.digest] };
+    } else this.order = rowAddress;
   }
 
   async *read(): AsyncIterable<SourceRow[]> {
-    yield* this.readAfter(undefined, async () => {});
+    // Only a read that may have to resume is worth a sort of the whole table.
+    yield* this.digest ? this.select({ conditions: [] }) : this.readAfter(undefined, async () => {});
   }
 
   /**
@@ -58,6 +77,10 @@ export class DatabaseTable implements SourceRows {
     beforeChunk: () => Promise<void>,
     readSoFar = 0,
   ): AsyncIterable<OrderedRow[]> {
+    if (this.digest) {
+      await beforeChunk();
+      return yield* this.byDigest(this.digest, start);
+    }
     let read = readSoFar;
     let counted: number | undefined;
     const countingFirst = async (): Promise<void> => {
@@ -95,19 +118,39 @@ export class DatabaseTable implements SourceRows {
 
   private async *chunks(start: Cell[] | undefined, beforeChunk: () => Promise<void>): AsyncIterable<OrderedRow[]> {
     const { driver, settings } = this.database;
-    const limit = this.isChunked ? ` FETCH FIRST ${settings.chunkRows} ROWS ONLY` : "";
-    const ordering = ` ORDER BY ${this.order.sorted.join(", ")}${limit}`;
+    const limit = driver.limit?.(settings.chunkRows) ?? `FETCH FIRST ${settings.chunkRows} ROWS ONLY`;
+    const ordering = ` ORDER BY ${this.order.sorted.join(", ")}${this.isChunked ? ` ${limit}` : ""}`;
     let after = start;
     for (let isFull = true; isFull; ) {
       await beforeChunk();
       let count = 0;
-      const parameters = (after ?? []).map((text, part) => ({ text, sqlType: this.keyTypes[part] }));
-      for await (const rows of this.select(after ? [driver.after(this.order.sorted)] : [], parameters, ordering)) {
+      const key = this.order.sorted.flatMap((column, part) =>
+        after ? { column, number: part + 1, text: after[part] ?? null, sqlType: this.keyTypes[part] } : [],
+      );
+      const conditions = after ? [driver.after(key)] : [];
+      for await (const rows of this.select({ conditions, parameters: key, ordering })) {
         count += rows.length;
         after = rows.at(-1)?.mark;
         yield rows;
       }
       isFull = this.isChunked && count === settings.chunkRows;
+    }
+  }
+
+  /** Equal rows share a digest, so a mark also counts how many of them have been read. */
+  private async *byDigest(digest: string, start: Cell[] | undefined): AsyncIterable<OrderedRow[]> {
+    const [first = null, taken = "0"] = start ?? [];
+    const parameters = start ? [{ text: first }] : [];
+    const conditions = parameters.map((parameter) => `${digest} >= ${this.database.driver.parameter(1, parameter)}`);
+    let [last, copies]: [Cell, number] = [null, 0];
+    for await (const page of this.select({ conditions, parameters, ordering: ` ORDER BY ${digest}` })) {
+      const rows: OrderedRow[] = [];
+      for (const row of page) {
+        const own = row.mark[0] ?? null;
+        [last, copies] = [own, own === last ? copies + 1 : 1];
+        if (own !== first || copies > Number(taken)) rows.push({ ...row, mark: [own, String(copies)] });
+      }
+      if (rows.length > 0) yield rows;
     }
   }
 
@@ -122,8 +165,12 @@ export class DatabaseTable implements SourceRows {
   ): AsyncIterable<SourceRow[]> {
     const distinct = new Map<string, Cell[]>();
     for (const key of keys) {
-      const texts = columns.map((column, part) => this.textOf(column, key[part] ?? null));
-      if (!texts.includes(undefined)) distinct.set(JSON.stringify(texts), texts as Cell[]);
+      let stored: Cell[][] = [[]];
+      for (const [part, column] of columns.entries()) {
+        const texts = this.storedAs(column, key[part] ?? null);
+        stored = stored.flatMap((start) => texts.map((text) => [...start, text]));
+      }
+      for (const texts of stored) distinct.set(JSON.stringify(texts), texts);
     }
     const all = [...distinct.values()];
     for (let start = 0; start < all.length; start += KEYS_PER_STATEMENT)
@@ -133,7 +180,7 @@ export class DatabaseTable implements SourceRows {
   private async *lookUp(columns: SourceColumn[], keys: Cell[][], keysOnly: boolean): AsyncIterable<SourceRow[]> {
     const parameters: Parameter[] = [];
     const placeholder = ({ sqlType }: SourceColumn, text: Cell): string =>
-      this.database.driver.parameter(parameters.push({ text, sqlType }));
+      this.database.driver.parameter(parameters.push({ text, sqlType }), { text, sqlType });
     const equals = (column: SourceColumn, text: Cell): string =>
       text === null ? `${qualified(column)} IS NULL` : `${qualified(column)} = ${placeholder(column, text)}`;
     const only = columns.length === 1 && keys.every(([text]) => text !== null) ? columns[0] : undefined;
@@ -141,7 +188,7 @@ export class DatabaseTable implements SourceRows {
       ? `${qualified(only)} IN (${keys.map(([text]) => placeholder(only, text ?? null)).join(", ")})`
       : keys.map((key) => columns.map((column, part) => equals(column, key[part] ?? null)).join(" AND ")).join(" OR ");
     try {
-      yield* this.select([`(${condition})`], parameters, "", keysOnly ? columns : this.columns);
+      yield* this.select({ conditions: [`(${condition})`], parameters, needed: keysOnly ? columns : undefined });
     } catch (error) {
       if (!(error instanceof StagemergeError && error.cause instanceof RefusedParameter)) throw error;
       // Only the database knows every type's values, such as an enum's. Halving finds the key that it refuses.
@@ -151,20 +198,21 @@ export class DatabaseTable implements SourceRows {
     }
   }
 
-  private async *select(
-    conditions: string[],
-    parameters: Parameter[],
-    ordering: string,
+  private async *select({
+    conditions,
+    parameters,
+    ordering = "",
     needed = this.columns,
-  ): AsyncIterable<OrderedRow[]> {
+  }: Selection): AsyncIterable<OrderedRow[]> {
     const { driver } = this.database;
     const values = this.columns.map((column) =>
       needed.some(({ name }) => name === column.name) ? driver.selected(column) : "NULL",
     );
-    const selected = [...values, ...this.order.selected];
+    const selected = [...values, ...(ordering ? this.order.selected : [])];
+    const hint = ordering && this.isChunked ? driver.byPrimaryKey : undefined;
     // With a row limit, Oracle refuses two result columns of one name.
-    const sql = `SELECT ${selected.map((value, index) => `${value} AS c${index}`).join(", ")} ${this.from(conditions)}${ordering}`;
-    const spellers = this.columns.map((column) => spellerFor(column, driver.hexPrefix));
+    const sql = `SELECT ${selected.map((value, index) => `${value} AS c${index}`).join(", ")} ${this.from(conditions, hint)}${ordering}`;
+    const spellers = this.columns.map((column) => driver.spellerFor?.(column) ?? spellerFor(column, driver.hexPrefix));
     const place = `the snapshot of ${formatSourceTable(this.table)}`;
     for await (const page of this.database.rows(formatSourceTable(this.table), sql, parameters)) {
       yield page.map((row) => ({
@@ -175,22 +223,22 @@ export class DatabaseTable implements SourceRows {
     }
   }
 
-  private from(conditions: string[]): string {
+  private from(conditions: string[], hint?: string): string {
     const name = `${quoted(this.table.schema)}.${quoted(this.table.name)}`;
-    return `FROM ${name} t WHERE ${[...conditions, this.database.driver.ownRows?.(name) ?? "1 = 1"].join(" AND ")}`;
+    return `FROM ${name} t ${hint ? `${hint} ` : ""}WHERE ${[...conditions, this.database.driver.ownRows?.(name) ?? "1 = 1"].join(" AND ")}`;
   }
 
   /** Selects a key column as text that the database reads back as the same value. */
   private keyExpression(column: SourceColumn): string {
-    return column.type === "string" ? quoted(column.name) : this.database.driver.selected(column);
+    const { markOf, selected } = this.database.driver;
+    return markOf?.(column) ?? (column.type === "string" ? quoted(column.name) : selected(column));
   }
 
-  /** A value as the database's text, or undefined if the column cannot hold it. */
-  private textOf(column: SourceColumn, value: Value): Cell | undefined {
-    if (value === null) return null;
+  /** What the column may store for a value, as the database's text. */
+  private storedAs(column: SourceColumn, value: Value): Cell[] {
     const { driver } = this.database;
-    const text = keyText(column, value, driver.hexPrefix);
-    return text === undefined || driver.canHold?.(column, text) === false ? undefined : text;
+    const text = value === null ? null : keyText(column, value, driver.hexPrefix);
+    return text === undefined ? [] : (driver.storedAs?.(column, text) ?? [text]);
   }
 }
 

@@ -3,6 +3,7 @@ import type { RetryPolicy } from "../../model/retry.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import { sameSourceTable } from "../../settings/map/table-pattern.js";
+import { kindOf } from "./dictionary.js";
 import { SourceDatabase } from "./source-database.js";
 import type { TableDescription } from "./source-rows.js";
 
@@ -18,7 +19,7 @@ export class DictionaryReader {
     private readonly settings: DatabaseSettings,
     private readonly withRetry: RetryPolicy,
   ) {
-    this.dialect = settings.url.startsWith("oracle") ? "oracle" : "postgresql";
+    this.dialect = kindOf(settings.url);
   }
 
   /** Undefined if the database has no such table. The dictionary is read again if an `expected` column is missing. */

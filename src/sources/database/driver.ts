@@ -1,12 +1,22 @@
 import type { Cell } from "../../model/column.js";
+import type { Value } from "../../model/values/value.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import type { SourceColumn } from "./source-rows.js";
 
 export const ROWS_PER_FETCH = 1000;
 
+export const SOCKET_ERRORS = /^E(CONN|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN)/;
+
 /** A value as the database's own text, and the type of the column that it is compared with. */
 export interface Parameter extends Pick<SourceColumn, "sqlType"> {
   text: Cell;
+}
+
+/** One column of a key, and the value after which a read goes on. */
+export interface KeyPart extends Parameter {
+  column: string;
+  /** Which of the statement's parameters the value is. */
+  number: number;
 }
 
 /** The database has refused a parameter as no value of its column's type, before it read any row. */
@@ -17,6 +27,8 @@ export interface Session {
   /** One statement's rows, all as of one moment. Binary values are hex. */
   rows(sql: string, parameters: Parameter[]): AsyncIterable<Cell[][]>;
   close(): Promise<void>;
+  /** True if the session has ended by itself, and must not be used again. */
+  readonly isClosed?: boolean;
 }
 
 /** What differs between databases. */
@@ -28,16 +40,27 @@ export interface Driver {
   fixFor?(error: unknown): string | undefined;
   /** The expression that reads a column as text. */
   selected(column: SourceColumn): string;
-  /** False for a text that is of the column's kind, and yet would make the comparison with it fail. */
-  canHold?(column: SourceColumn, text: string): boolean;
-  /** The placeholder of a parameter, counted from 1. */
-  parameter(number: number): string;
-  /** The condition that `columns` sort after the parameters. */
-  after(columns: string[]): string;
+  /** Turns that text into the value that a change record would carry, where `spellerFor` would not. */
+  spellerFor?(column: SourceColumn): (text: string) => Value;
+  /** The expression that reads a key column for `after`, where its text would not give the same value again. */
+  markOf?(column: SourceColumn): string;
+  /** The values that the column may store for a key's value: none, if it cannot hold it. By default, the value itself. */
+  storedAs?(column: SourceColumn, text: Cell): Cell[];
+  /** What stands for a parameter in a statement. They are counted from 1. */
+  parameter(number: number, parameter: Parameter): string;
+  /** The condition that a row's key sorts after this one. */
+  after(key: KeyPart[]): string;
+  /** The clause that limits a result, where it is not standard SQL's. */
+  limit?(rows: number): string;
+  /** The hint, after the table's alias, that has it read by its primary key. */
+  byPrimaryKey?: string;
   /** The condition that keeps out the rows of tables that inherit from this one. */
   ownRows?(table: string): string;
-  /** What orders the rows of a table without a primary key: how it is selected, and how it is sorted. */
-  rowAddress: { selected: string[]; sorted: string[] };
+  /**
+   * What orders the rows of a table without a primary key: how it is selected, and how it is sorted. Where rows have
+   * no address, a digest of their values stands in for it.
+   */
+  rowAddress: { selected: string[]; sorted: string[] } | { digestOf(columns: SourceColumn[]): string };
   /** What precedes the hex digits of a binary value. */
   hexPrefix: string;
 }

@@ -3,6 +3,7 @@ import type { Cell } from "../../model/column.js";
 import { quoted, sqlFile } from "../../model/sql-template.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import { type Driver, type Parameter, ROWS_PER_FETCH, type Session } from "./driver.js";
+import { laterKey } from "./key-order.js";
 import { fixFor, isOutage, openConnection } from "./oracle-connection.js";
 import type { SourceColumn } from "./source-rows.js";
 
@@ -11,15 +12,14 @@ export const oracle: Driver = {
   isOutage,
   fixFor,
   selected,
-  canHold,
+  storedAs: (column, text) => (text === null || canHold(column, text) ? [text] : []),
   parameter: (number) => `:p${number}`,
-  after(columns) {
-    const later = columns.reduceRight(
-      (rest, column, index) => `(${column} > :p${index + 1}${rest && ` OR (${column} = :p${index + 1} AND ${rest})`})`,
-      "",
+  after(key) {
+    const later = laterKey(
+      key.map(({ column, number }) => ({ isLater: `${column} > :p${number}`, isEqual: `${column} = :p${number}` })),
     );
     // Oracle has no > for tuples. The first term lets it enter the index at the right place.
-    return `${columns[0]} >= :p1 AND ${later}`;
+    return `${key[0]?.column} >= :p1 AND ${later}`;
   },
   rowAddress: { selected: ["CAST(t.ROWID AS VARCHAR2(4000))"], sorted: ["t.ROWID"] },
   hexPrefix: "",

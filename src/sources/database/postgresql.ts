@@ -4,12 +4,11 @@ import { codeOf } from "../../model/errors.js";
 import { quoted, sqlFile } from "../../model/sql-template.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import { PLAIN_ARRAY } from "./dictionary.js";
-import { type Driver, RefusedParameter, ROWS_PER_FETCH, type Session } from "./driver.js";
+import { type Driver, RefusedParameter, ROWS_PER_FETCH, type Session, SOCKET_ERRORS } from "./driver.js";
 
 /** The SQLSTATEs of lost connections, lacking resources, shutdown, recovery conflicts, and lock or idle timeouts. */
 const OUTAGE_STATES = /^(08|53|57P0[1-3]|40|55P03|25P03)/;
 const DATA_EXCEPTION = /^22/;
-const SOCKET_ERRORS = /^E(CONN|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN)/;
 
 /** The driver reports a connection that has ended with an error that has no code. */
 class ConnectionLost extends Error {}
@@ -21,7 +20,8 @@ export const postgresql: Driver = {
     (error instanceof pg.DatabaseError ? OUTAGE_STATES : SOCKET_ERRORS).test(codeOf(error) ?? ""),
   selected: ({ name, sqlType = "" }) => (PLAIN_ARRAY.test(sqlType) ? `to_json(${quoted(name)})` : quoted(name)),
   parameter: (number) => `$${number}`,
-  after: (columns) => `(${columns.join(", ")}) > (${columns.map((_, index) => `$${index + 1}`).join(", ")})`,
+  after: (key) =>
+    `(${key.map(({ column }) => column).join(", ")}) > (${key.map(({ number }) => `$${number}`).join(", ")})`,
   ownRows: (table) =>
     `(t.tableoid = ${pg.escapeLiteral(table)}::regclass OR pg_partition_root(t.tableoid) IS NOT NULL)`,
   rowAddress: { selected: ["t.tableoid", "t.ctid"], sorted: ["t.tableoid", "t.ctid"] },

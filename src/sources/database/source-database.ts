@@ -4,20 +4,27 @@ import { sqlFile } from "../../model/sql-template.js";
 import { timestampMicros } from "../../model/values/time.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import type { Settings } from "../../settings/settings.js";
-import { type DatabaseKind, describeTables } from "./dictionary.js";
+import { type DatabaseKind, describeTables, kindOf } from "./dictionary.js";
 import type { Driver, Parameter, Session } from "./driver.js";
 import type { TableDescription } from "./source-rows.js";
 
 const URL_FIX = "Check `source.database`: the address, the password, and that the user may SELECT from the tables.";
 
+/** A driver is loaded only when it is used. */
+const DRIVERS: Record<DatabaseKind, () => Promise<Driver>> = {
+  oracle: async () => (await import("./oracle.js")).oracle,
+  postgresql: async () => (await import("./postgresql.js")).postgresql,
+  mysql: async () => (await import("./mysql.js")).mysql,
+};
+
 /** The source database, which is only ever read. Each statement that runs beside another has a session of its own. */
 export class SourceDatabase {
-  private readonly idle: Session[] = [];
+  private idle: Session[] = [];
 
   private constructor(
     readonly settings: DatabaseSettings,
     private readonly url: URL,
-    private readonly kind: DatabaseKind,
+    readonly kind: DatabaseKind,
     readonly driver: Driver,
   ) {}
 
@@ -27,9 +34,8 @@ export class SourceDatabase {
     work: (database: SourceDatabase) => Promise<Result>,
   ): Promise<Result> {
     const url = parseDatabaseUrl(settings.url);
-    const database = url.protocol.startsWith("oracle")
-      ? new SourceDatabase(settings, url, "oracle", (await import("./oracle.js")).oracle)
-      : new SourceDatabase(settings, url, "postgresql", (await import("./postgresql.js")).postgresql);
+    const kind = kindOf(settings.url);
+    const database = new SourceDatabase(settings, url, kind, await DRIVERS[kind]());
     return work(database).finally(() => database.closeIdle());
   }
 
@@ -50,12 +56,14 @@ export class SourceDatabase {
   async *rows(what: string, sql: string, parameters: Parameter[] = []): AsyncIterable<Cell[][]> {
     let session: Session | undefined;
     try {
+      this.idle = this.idle.filter(({ isClosed }) => !isClosed);
       session = this.idle.pop() ?? (await this.driver.connect(this.url, this.settings));
       yield* session.rows(sql, parameters);
     } catch (cause) {
       // After an outage the idle sessions are lost too.
       await Promise.all([session?.close(), this.closeIdle()]);
       session = undefined;
+      if (cause instanceof StagemergeError) throw cause;
       const message = `Cannot read ${what} at ${this.url.host}${this.url.pathname}: ${messageOf(cause) || codeOf(cause)}`;
       const fix = this.driver.fixFor?.(cause) ?? URL_FIX;
       throw new StagemergeError(this.driver.isOutage(cause) ? "transient" : "config", message, { fix, cause });

@@ -1,4 +1,4 @@
-import type { SourceType } from "../../model/change.js";
+import type { Dialect, SourceType } from "../../model/change.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { Value } from "../../model/values/value.js";
 
@@ -8,6 +8,8 @@ export interface SourceColumn {
   type: SourceType | undefined;
   /** The type as the source's dictionary spells it. */
   sqlType?: string;
+  /** What the stream has in place of MySQL's zero date, where that is not NULL. */
+  zeroDate?: string;
 }
 
 export interface TableDescription {
@@ -15,6 +17,8 @@ export interface TableDescription {
   columns: SourceColumn[];
   /** Empty if the table has none, or the source does not say. */
   primaryKey: string[];
+  /** The key's index cannot give the rows in the key's order, so each chunk would sort the whole table. */
+  isKeyUnsorted?: boolean;
 }
 
 /** A row whose values are in the order of the table's columns, and spelled as a change record spells them. */
@@ -25,6 +29,8 @@ export interface SourceRow {
 
 /** A table in a database or an export, less its excluded columns. It can be read any number of times. */
 export interface SourceRows extends TableDescription {
+  /** Undefined for an export. */
+  readonly dialect?: Dialect;
   /** With `needed`, the values of other columns may be left out, as NULL. */
   read(needed?: string[]): AsyncIterable<SourceRow[]>;
 }

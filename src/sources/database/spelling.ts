@@ -3,8 +3,10 @@ import { decimalOf, isInteger } from "../../model/column.js";
 import { plainDecimal } from "../../model/values/decimal.js";
 import { exactNumber } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
-import { TIME_OF_DAY } from "./dictionary.js";
 import type { SourceColumn } from "./source-rows.js";
+
+/** PostgreSQL's. */
+export const TIME_OF_DAY = /^time(\(\d\))? without time zone$/;
 
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 

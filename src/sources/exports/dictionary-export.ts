@@ -1,10 +1,11 @@
-import { DICTIONARY_COLUMNS, describeTables } from "../database/dictionary.js";
+import { DICTIONARY_COLUMNS, describeTables, MYSQL_DICTIONARY_COLUMNS } from "../database/dictionary.js";
 import type { TableDescription } from "../database/source-rows.js";
 import { csvError } from "./csv-file.js";
 import { openCsv } from "./csv-header.js";
 import { type RowRules, readRows } from "./csv-rows.js";
 
-const FIX = "Export the result of the query that `stagemerge init --dictionary-sql oracle` (or postgresql) prints.";
+const FIX =
+  "Export the result of the query that `stagemerge init --dictionary-sql oracle` (or postgresql, or mysql) prints.";
 
 /** Reads the result of a query in sql/source/*-dictionary.sql, saved as CSV. */
 export async function readDictionaryExport(path: string): Promise<TableDescription[]> {
@@ -27,6 +28,8 @@ export async function readDictionaryExport(path: string): Promise<TableDescripti
       throw csvError(place, "the row lacks a name or a type, or its key_position is no number", FIX);
     rows.push([...row.slice(0, 4), type.trim(), position ?? ""]);
   }
+  if (file.header.some((name) => MYSQL_DICTIONARY_COLUMNS.includes(name.toLowerCase())))
+    return describeTables(rows, "mysql");
   // Oracle's dictionary spells types in upper case, PostgreSQL's in lower case.
   return describeTables(rows, rows.some(([, , , , type]) => /[a-z]/.test(type as string)) ? "postgresql" : "oracle");
 }

@@ -124,16 +124,17 @@ test("a file that is neither fails, without being quoted", async () => {
   }
 });
 
-test("the converter for MySQL's zero dates is asked for, and kept from DATETIME", async () => {
+test.each([
+  ["zero", "Remove converters."],
+  ["flags, zero", "Set converters=flags."],
+])("the converter for MySQL's zero dates, which also takes real ones, is refused among %s", async (converters, fix) => {
   const config = join(scratchFolder(), "stagemerge.yaml");
   const { connectorFile } = await init({ inputs: [], config, debezium: "mysql" });
   const written = JSON.parse(readFileSync(connectorFile, "utf8")).config;
-  const without = (name: string) => JSON.stringify({ ...written, [name]: undefined });
-  expect(await failuresIn("c.json", without("zerodates.target.types"))).toEqual(["zerodates.target.types"]);
-  writeFileSync(connectorFile, without("converters"));
-  expect(await findingsAt(connectorFile)).toMatchObject([
-    { status: "warning", fix: expect.stringMatching(/converters=zerodates and .*ZeroDateFallbackConverter and/) },
-  ]);
+  expect(written).not.toHaveProperty("converters");
+  const type = "io.debezium.connector.binlog.converters.ZeroDateFallbackConverter";
+  writeFileSync(connectorFile, JSON.stringify({ ...written, converters, "zero.type": type }));
+  expect(await findingsAt(connectorFile)).toMatchObject([{ status: "failed", fix }]);
 });
 
 test.each([

@@ -28,6 +28,15 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
     expect(findings.at(-1)).toMatchObject({ check: "database", status: "ok", message: "Tables that it shows: 1" });
   });
 
+  test("leaves it to the dictionary to type the records that come without schemas", async () => {
+    await postgres.query('CREATE TABLE "SHOP"."ITEM" ("ID" int PRIMARY KEY, "PRICE" numeric(7,2))');
+    const lab = new LoadLab(inSmallSteps(postgres));
+    await lab.snapshot();
+    const source = { connector: "postgresql", db: "postgres", schema: "SHOP", table: "ITEM", lsn: 100, ts_ms: 1 };
+    await lab.load({ op: "c", source, before: null, after: { ID: 1, PRICE: "AJY=" } });
+    expect(await lab.rows()).toEqual([{ ID: "1", PRICE: "1.5" }]);
+  });
+
   test("tells of a misspelled setting, and of a time that the stream has filled as text", async () => {
     await postgres.query('CREATE TABLE "SHOP"."ITEM" ("ID" int PRIMARY KEY, "MADE" timestamp, "PIN" int)');
     const map = [{ source: "SHOP.ITEM", excludeColumns: ["PIN"], types: { CARDNO: "string" } }];
@@ -200,7 +209,7 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
   test("a reader that skips rows stops snapshot and verify, and the printed fix loads them all", async () => {
     await items(25);
     const lab = new LoadLab(inSmallSteps(postgres));
-    const skipping = vi.spyOn(postgresql, "after").mockImplementation(([column]) => `${column} > $1::int + 2`);
+    const skipping = vi.spyOn(postgresql, "after").mockImplementation(([part]) => `${part?.column} > $1::int + 2`);
     onTestFinished(() => skipping.mockRestore());
     const message = "SHOP.ITEM has 25 rows, and reading it in chunks by (ID) gave 21";
     for (const attempt of [() => lab.snapshot(), () => lab.snapshot(), () => lab.verify()])
@@ -227,9 +236,8 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
   test("the condition that stands in for a tuple's > in Oracle selects the same keys", async () => {
     const keys = "generate_series(1, 3) a, generate_series(1, 3) b, generate_series(1, 3) c";
     const select = (condition: string) => postgres.query(`SELECT * FROM ${keys} WHERE ${condition} ORDER BY a, b, c`);
-    expect(await select(oracle.after(["a", "b", "c"]).replace(/:p\d/g, "2"))).toEqual(
-      await select("(a, b, c) > (2, 2, 2)"),
-    );
+    const key = ["a", "b", "c"].map((column, part) => ({ column, number: part + 1, text: "2" }));
+    expect(await select(oracle.after(key).replace(/:p\d/g, "2"))).toEqual(await select("(a, b, c) > (2, 2, 2)"));
   });
 
   test("takes an Oracle listener that hangs up for an outage", async () => {

@@ -51,5 +51,5 @@ test.each([
   ["NUMBER", "NaN", false],
   ["NUMBER", "1".repeat(127), false],
 ])("whether Oracle's %s can be compared with %s", (sqlType, text, expected) => {
-  expect(oracle.canHold?.({ name: "K", type: undefined, sqlType }, text)).toBe(expected);
+  expect(oracle.storedAs?.({ name: "K", type: undefined, sqlType }, text)).toEqual(expected ? [text] : []);
 });
