@@ -1,6 +1,8 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { TableName } from "../../src/model/table-name.js";
-import { alter, insert, TABLE, takenOver, update } from "../pipeline/records.js";
+import { alter, insert, mysqlInsert, mysqlStatement, TABLE, takenOver, update } from "../pipeline/records.js";
 import { runCli } from "../support/cli.js";
 import { Lab, ogg } from "../support/lab.js";
 import { hasPostgres, startPostgres } from "../support/postgres.js";
@@ -17,6 +19,24 @@ async function labOn(engine: string, rule: object = {}) {
   return { lab, table: `${schema}.item` as TableName, change };
 }
 
+/** Adds a column of a type that stagemerge does not write, as another tool would. */
+async function addArrayColumn(lab: Lab, table: TableName): Promise<void> {
+  if (lab.settings.engine) {
+    return lab.use(async (stagemerge) => {
+      for await (const _row of (await stagemerge.query(`ALTER TABLE ${table} ADD COLUMNS (tags ARRAY<STRING>)`)).rows);
+    });
+  }
+  const log = join(lab.folder, "lake", ...table.split("."), "_delta_log");
+  const commit = (version: number): string => join(log, `${String(version).padStart(20, "0")}.json`);
+  const actions = readFileSync(commit(0), "utf8").trim().split("\n");
+  const { metaData } = JSON.parse(actions.find((line) => line.startsWith('{"metaData"')) as string);
+  const schema = JSON.parse(metaData.schemaString);
+  const type = { type: "array", elementType: "string", containsNull: true };
+  schema.fields.push({ name: "tags", type, nullable: true, metadata: {} });
+  const next = readdirSync(log).filter((name) => /^\d+\.json$/.test(name)).length;
+  writeFileSync(commit(next), JSON.stringify({ metaData: { ...metaData, schemaString: JSON.stringify(schema) } }));
+}
+
 describe.each(["embedded", ...(hasSpark ? ["Spark"] : [])])("on %s", { timeout: 600_000 }, (engine) => {
   const tags = engine === "Spark" ? ["long"] : [];
 
@@ -26,6 +46,14 @@ describe.each(["embedded", ...(hasSpark ? ["Spark"] : [])])("on %s", { timeout: 
     change({ mode: "soft-delete" });
     await run(lab, await fixOf(lab, insert(3, { ID: 2 })), /./);
     expect((await lab.rows(table, ["_cdc_deleted"])).map(Object.values).join(" ")).toBe("1,true 2,false");
+  });
+
+  test("a table is built without the column that keeps a key from changing", { tags }, async () => {
+    const { lab, table } = await labOn(engine);
+    await lab.load(insert(1, { ID: 1, V: "a" }));
+    await addArrayColumn(lab, table);
+    await run(lab, await fixOf(lab, update(2, { ID: 2 }, { ID: 1 })), /./);
+    expect(await contents(lab, table)).toBe("2,a");
   });
 
   test("a value that only the source knows comes from an export, into a new target", { tags }, async () => {
@@ -57,6 +85,14 @@ test("the rows that an earlier key left behind are removed", async () => {
   change({ keys: "ID" });
   await run(lab, await fixOf(lab, insert(3, { ID: 2, R: "z" })), /./);
   expect(await contents(lab, table)).toBe("1,y 2,z");
+});
+
+test("a table whose Delta log is damaged is built anew", async () => {
+  const lab = new Lab();
+  await lab.load(insert(1, { ID: 1 }));
+  writeFileSync(join(lab.folder, "lake/bronze/shop/item/_delta_log/00000000000000000001.json"), "{broken");
+  await run(lab, await fixOf(lab, insert(2, { ID: 2 })), /./);
+  expect(await contents(lab)).toBe("1 2");
 });
 
 test("a table that was taken over gets another mode from an export", async () => {
@@ -137,6 +173,17 @@ test("another writer's rows are put right by the notice's command", async () => 
   const notices = lab.events.flatMap((event) => (event.type === "notice" ? event.message : []));
   await run(lab, notices.join(), /./);
   expect(await contents(lab)).toBe("1,a 2,b");
+});
+
+test("a notice's commands give a column the source's type", async () => {
+  const first = new Lab({ map: [{ keys: "id" }] });
+  await first.load(mysqlInsert(2, { id: 1, w: 1 }));
+  const lab = await takenOver(first, { keys: "id" });
+  await lab.load(mysqlInsert(3000, { id: 2, v: 20513 }));
+  await lab.load(mysqlStatement(4000, "CREATE TABLE IF NOT EXISTS item (id int, w int, v date)"));
+  const notices = lab.events.flatMap((event) => (event.type === "notice" ? event.message : []));
+  await run(lab, notices.join(), /./, "id,w,v\n1,1,2026-01-01\n2,,2026-03-01\n");
+  expect(await contents(lab)).toBe("1,1,2026-01-01 2,,2026-03-01");
 });
 
 test("drop changes nothing without a yes, and leaves the table held with the way back", async () => {

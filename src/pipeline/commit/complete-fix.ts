@@ -1,7 +1,8 @@
 // The code that finds a fault knows its cause, but seldom the table's name, its history or the user's settings. So it
 // writes its fix in general words, and these are turned here into steps that work for the one table:
 //
-// - `stagemerge remerge` and `stagemerge snapshot --replace` get the table's name.
+// - `stagemerge remerge` and `stagemerge snapshot --replace` get the table's name. An error that a query can meet too
+//   is not always completed, so it has the word TABLE in that place.
 // - "drop the table and" becomes a command, and is followed by a re-merge only if that would bring back every row.
 // - `snapshot --replace` becomes the kind of load that the table and the settings allow.
 // - A setting in backticks gets the `map` entry to paste, and the restart.
@@ -19,8 +20,8 @@ import { TableLog } from "./table-log.js";
 type FixContext = Pick<IntakeContext, "stage" | "settings" | "map">;
 
 const RELOAD = "`stagemerge snapshot --replace`";
-const REMERGE = /`stagemerge remerge`( on it)?/g;
-const DROP = /([Dd]rop the table) and /g;
+const REMERGE = /`stagemerge remerge( TABLE)?`( on it)?/g;
+const DROP = /([Dd]rop the table)(?: with `stagemerge drop TABLE`)? and /g;
 
 /** `given` is the source table, which is needed only where nothing has been staged yet. */
 export async function completeFix(

@@ -28,7 +28,7 @@ export async function readDeletedRows(tableFolder: string, files: AddFile[]): Pr
     } catch (cause) {
       const problem = `the deletion vector of ${file.path} in ${path ?? "the log"} is damaged: ${messageOf(cause)}`;
       throw new StagemergeError("engine", problem, {
-        fix: "Restore the table's folder from a backup, or remove it and load the table again.",
+        fix: "Restore the table's folder from a backup. Or else drop the table with `stagemerge drop TABLE` and run `stagemerge remerge TABLE`.",
         cause,
       });
     }

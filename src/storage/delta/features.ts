@@ -70,6 +70,6 @@ function refuseUnknown(features: string[] | undefined, known: string[]): void {
 
 function refuse(what: string): never {
   throw new StagemergeError("engine", `it uses ${what}, which the embedded engine does not implement`, {
-    fix: "Use Spark for this table (`engine.url`), or map the source to a table without that.",
+    fix: "Use Spark for this table (`engine.url`), or give its source another `target`.",
   });
 }

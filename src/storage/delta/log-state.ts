@@ -45,7 +45,7 @@ function fileKey({ path, deletionVector: vector }: FileAction): string {
 
 export function damagedLog(problem: string, cause?: unknown): StagemergeError {
   return new StagemergeError("engine", `its Delta log is damaged: ${problem}`, {
-    fix: "Restore the table's folder from a backup, or remove it and load the table again.",
+    fix: "Restore the table's folder from a backup. Or else drop the table with `stagemerge drop TABLE` and run `stagemerge remerge TABLE`.",
     cause,
   });
 }

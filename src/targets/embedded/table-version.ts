@@ -51,7 +51,9 @@ export class TableVersion {
   column(name: string): TableColumn {
     const column = this.byName.get(name) ?? this.byName.get(findField(this.state.fields, name)?.name ?? name);
     if (column) return column;
-    throw new StagemergeError("engine", `it has no column ${name}`, { fix: "Add the column to the table again." });
+    throw new StagemergeError("engine", `it has no column ${name}`, {
+      fix: "Run `stagemerge remerge TABLE`, which brings it back from the kept batches.",
+    });
   }
 
   /** A query for the rows of some of the table's files, without those in their deletion vectors. */
