@@ -48,7 +48,8 @@ test("the parser refuses a command that lacks its table, and one that does not e
 test("every command that the source prints is one that the CLI takes", () => {
   const printed = ["src", "jobs"]
     .flatMap((top) => readdirSync(join(ROOT, top), { recursive: true }).map((name) => `${top}/${name}`))
-    .filter((file) => file.endsWith(".ts"))
+    // That file has patterns and pieces of commands, whose results tables.test.ts runs.
+    .filter((file) => file.endsWith(".ts") && !file.endsWith("/complete-fix.ts"))
     .flatMap((file) => commandsIn(file).map((command) => ({ file, command })));
   expect(printed.length).toBeGreaterThan(50);
   const refused = printed

@@ -140,7 +140,7 @@ describe("after retention", () => {
     await postgres.query(`CREATE SCHEMA "SHOP"; CREATE TABLE "SHOP"."ITEM" ("ID" int PRIMARY KEY, "V" int);
       INSERT INTO "SHOP"."ITEM" VALUES (1, 10), (2, 20)`);
     const { lab, fix } = await heldByNewType();
-    expect(fix).toContain("Set `source.database` first");
+    expect(fix).toContain("needs `source.database`");
     lab.settings.source = { database: { url: postgres.url } };
     await run(lab, fix, /^drop|--replace/);
     expect(await contents(lab)).toBe("1,10 2,20");

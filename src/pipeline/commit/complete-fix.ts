@@ -74,23 +74,26 @@ export async function takesExport(stage: Stage, table: TableName): Promise<boole
 async function withReload(context: FixContext, table: TableName, source: SourceTable, fix: string): Promise<string> {
   const { stage, settings, map } = context;
   const hasDatabase = settings.source.database !== undefined;
-  const input = hasDatabase ? "" : ` EXPORT --table ${argumentFor(source)}`;
-  const meaning = hasDatabase ? "" : " EXPORT stands for a new CSV or Parquet export of the source table.";
+  const load = hasDatabase ? "stagemerge snapshot" : `stagemerge snapshot EXPORT --table ${argumentFor(source)}`;
+  const meaning = hasDatabase ? "" : " EXPORT is a new CSV or Parquet export.";
   const newTarget = `a new target, as in \`target: ${table}_2\``;
-  const using = (text: string, rest: string): string => text.replaceAll(RELOAD, () => `\`stagemerge snapshot${rest}\``);
 
   if (!MODES[map.route(source)?.rule.mode ?? "mirror"].keyed) {
-    const rest = `An append table cannot be replaced, so before that load give it ${newTarget}.${meaning}`;
-    return `${using(fix.replace(DROP, ""), input)} ${rest}`;
+    const note = ` An append table cannot be replaced, so before that load give its source ${newTarget}.${meaning}`;
+    return reloadingBy(fix.replace(DROP, ""), load, note);
   }
   // The kept changes are folded over an export, and would undo what a skipped statement did to their rows.
-  const skipsDdl = fix.includes("`stagemerge ddl skip");
+  const skipsDdl = fix.includes("ddl skip");
   if (hasDatabase || (!skipsDdl && (await takesExport(stage, table))))
-    return `${using(fix, `${input} --replace ${table}`)}${meaning}`;
-  return (
-    `${using(fix, ` --replace ${table}`)} Set \`source.database\` first, as an export cannot replace these rows. ` +
-    `Or keep the table, give its source ${newTarget}, and fill that with ${using(RELOAD, input)}.${meaning}`
-  );
+    return reloadingBy(fix, `${load} --replace ${table}`, meaning);
+  const note = ` That load needs \`source.database\`. Without it, keep the table, give its source ${newTarget}, and run \`${load}\`.${meaning}`;
+  return reloadingBy(fix, `stagemerge snapshot --replace ${table}`, note);
+}
+
+/** Puts `command` in the place of the general one, and `note` after its sentence. */
+function reloadingBy(fix: string, command: string, note: string): string {
+  const [before, rest] = [fix.slice(0, fix.indexOf(RELOAD)), fix.slice(fix.indexOf(RELOAD) + RELOAD.length)];
+  return `${before}\`${command}\`${rest.replace(/\.(?= |$)|$/, () => `.${note}`)}`;
 }
 
 /** A source table as `--table` reads it, quoted for a shell where it must be. */

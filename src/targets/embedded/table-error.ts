@@ -22,7 +22,7 @@ export function tableError(table: TableName, cause: unknown): StagemergeError {
     return new StagemergeError("transient", message, { fix: CHECK_LAKE, cause });
   }
   return new StagemergeError("engine", message, {
-    fix: "Remove the constraint with the tool that made the table. Or else drop the table with `stagemerge drop TABLE` and run `stagemerge remerge TABLE`.",
+    fix: "If a constraint refuses these rows, remove it with the tool that made the table. Or give the source another `target`.",
     cause,
   });
 }
