@@ -11,7 +11,7 @@ import type { MergeContext } from "../src/pipeline/commit/merge-context.js";
 import { TableLog } from "../src/pipeline/commit/table-log.js";
 import { NumberedLog } from "../src/storage/stores/numbered-log.js";
 
-/** A table's credit at its start, and the most that it can save up. It lets small loads be checked at once. */
+/** The most credit that a table can save up. */
 const MOST_CREDIT_MS = 1000;
 
 const MOST_SUSPICIONS = 100;
@@ -30,6 +30,8 @@ export interface WitnessRequest {
   plans: number[];
   /** The milliseconds that merges have earned it since its last job. */
   earned: number;
+  /** The newest plan is sampled even with a debt of up to this many milliseconds. */
+  overdraft?: number;
   /** How long, in milliseconds, a suspicion waits for a late record before it is shown as a drift. */
   grace: number;
 }
@@ -41,17 +43,18 @@ export interface WitnessRequest {
 export async function witnessJob(
   context: MergeContext,
   table: TableName,
-  { plans, earned, grace }: WitnessRequest,
+  request: WitnessRequest,
 ): Promise<Progress | undefined> {
+  const { plans, grace } = request;
   const records = new NumberedLog<Progress>(context.stage.store, `tables/${table}/witness`);
   const checks = new CheckLog(context.stage.store, table);
   const number = await records.newestNumber();
-  const last = number === 0 ? { plan: 0, credit: MOST_CREDIT_MS, suspicions: [] } : await records.get(number);
+  const last = number === 0 ? { plan: 0, credit: 0, suspicions: [] } : await records.get(number);
   if (!last || (plans.length === 0 && last.suspicions.length === 0)) return last;
 
   const check = await checks.read();
   const subject = await subjectOf(context, table, check);
-  const next = subject ? await advance(subject, last, plans, earned) : { ...last, suspicions: [] };
+  const next = subject ? await advance(subject, last, request) : { ...last, suspicions: [] };
   const shown = subject ? await ripe(subject, next.suspicions, grace, check) : [];
   const drift = shown.length > 0 ? driftOf(table, shown, context.settings) : undefined;
   // The drift goes first: without suspicions, no later job would come to withdraw it.
@@ -76,12 +79,14 @@ async function subjectOf(context: MergeContext, table: TableName, check: CheckRe
   return { context, log, kept, newest, manifest, head, route, equalAt: check.equalAt };
 }
 
-async function advance(subject: Subject, last: Progress, plans: number[], earned: number): Promise<Progress> {
+async function advance(subject: Subject, last: Progress, request: WitnessRequest): Promise<Progress> {
+  const { plans, earned, overdraft = 0 } = request;
   // What is earned at once is not capped, so that a long merge pays for a long look-up.
   const deadline = performance.now() + Math.min(last.credit, MOST_CREDIT_MS) + earned;
   const suspicions = await stillStanding(subject, last.suspicions, last.plan);
   for (const plan of plans.toReversed()) {
-    if (performance.now() >= deadline || suspicions.length >= MOST_SUSPICIONS) break;
+    const debt = performance.now() - deadline;
+    if (debt >= (plan === plans.at(-1) ? overdraft : 0) || suspicions.length >= MOST_SUSPICIONS) break;
     const found = (await examinePlan(subject, plan)).slice(0, MOST_SUSPICIONS - suspicions.length);
     suspicions.push(...(await stillStanding(subject, found, plan - 1)));
   }

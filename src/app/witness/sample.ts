@@ -8,7 +8,7 @@ import { Hold } from "../../pipeline/schema/hold.js";
 import { copyOf } from "../../pipeline/schema/lazy-cells.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../../pipeline/schema/schema.js";
 
-const SAMPLED_CHANGES = 2000;
+const SAMPLED_CHANGES = 1000;
 
 /** A change with both of its images in the table's types. */
 export interface SampledChange extends TypedChange {

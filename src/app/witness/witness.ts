@@ -1,4 +1,4 @@
-import { witnessJob } from "../../../jobs/witness.js";
+import { type WitnessRequest, witnessJob } from "../../../jobs/witness.js";
 import { messageOf } from "../../model/errors.js";
 import type { PipelineEvent } from "../../model/events.js";
 import { pause } from "../../model/retry.js";
@@ -9,7 +9,10 @@ import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 const SHARE = 0.03;
 
 /** The least that it earns in a command, for all tables together. A command takes far longer to start. */
-const COMMAND_MS = 100;
+const COMMAND_MS = 30;
+
+/** A command checks its last plan even with this much debt, so that a small load's drift is found at once. */
+const OVERDRAFT_MS = 1000;
 
 const POLL_MS = 250;
 
@@ -47,7 +50,7 @@ export class Witness {
   async checkNow(tables: TableName[]): Promise<void> {
     const merged = [...this.watches.values()].filter(({ plans }) => plans.length > 0);
     for (const watch of merged) watch.earned = Math.max(watch.earned, COMMAND_MS / merged.length);
-    for (const table of tables) await this.check(table, 0);
+    for (const table of tables) await this.check(table, { grace: 0, overdraft: OVERDRAFT_MS });
   }
 
   /** For a worker. A suspicion waits until the records that were on their way have been staged. */
@@ -57,7 +60,7 @@ export class Witness {
       for (const [table, watch] of this.watches) {
         watch.plans = watch.plans.filter(({ at }) => performance.now() - at < FRESH_MS);
         const maySample = watch.plans.length > 0 && watch.credit + watch.earned > 0;
-        if (!signal.aborted && (maySample || performance.now() >= watch.dueAt)) await this.check(table, grace);
+        if (!signal.aborted && (maySample || performance.now() >= watch.dueAt)) await this.check(table, { grace });
       }
     }
   }
@@ -73,15 +76,15 @@ export class Witness {
     if (counts.update + counts.delete > 0) watch.plans.push({ number: plan, at: performance.now() });
   }
 
-  private async check(table: TableName, grace: number): Promise<void> {
+  private async check(table: TableName, terms: Pick<WitnessRequest, "grace" | "overdraft">): Promise<void> {
     const watch = this.watchOf(table);
     const plans = watch.plans.splice(0).map(({ number }) => number);
     const earned = plans.length > 0 ? watch.earned : 0;
     const started = performance.now();
     watch.earned -= earned;
-    watch.dueAt = started + grace / 6;
+    watch.dueAt = started + terms.grace / 6;
     try {
-      const progress = await witnessJob(this.context, table, { plans, earned, grace });
+      const progress = await witnessJob(this.context, table, { plans, earned, ...terms });
       watch.credit = progress?.credit ?? watch.credit;
       if (progress?.suspicions.length === 0) watch.dueAt = Number.POSITIVE_INFINITY;
       this.reported.delete(table);
