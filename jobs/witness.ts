@@ -56,7 +56,7 @@ export async function witnessJob(
   const subject = await subjectOf(context, table, check);
   const next = subject ? await advance(subject, last, request) : { ...last, suspicions: [] };
   const shown = subject ? await ripe(subject, next.suspicions, grace, check) : [];
-  const drift = shown.length > 0 ? driftOf(table, shown, context.settings) : undefined;
+  const drift = subject && shown.length > 0 ? driftOf(subject, shown) : undefined;
   // The drift goes first: without suspicions, no later job would come to withdraw it.
   if (!isDeepStrictEqual(withDrift(check, drift, check).drift, check.drift)) {
     await checks.update((record) => withDrift(record, drift, check));

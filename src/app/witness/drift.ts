@@ -1,12 +1,13 @@
-import type { TableName } from "../../model/table-name.js";
 import { type Drift, EXAMPLE_KEYS } from "../../pipeline/commit/check-log.js";
-import type { Settings } from "../../settings/settings.js";
 import type { Suspicion } from "./examine-plan.js";
+import type { Subject } from "./table-origin.js";
 
 const NAMED_COLUMNS = 5;
 
 /** Words the suspicions for users. There must be at least one. */
-export function driftOf(table: TableName, suspicions: Suspicion[], { source }: Settings): Drift {
+export function driftOf({ context, log: { table }, head }: Subject, suspicions: Suspicion[]): Drift {
+  const name = `${head.source.schema}.${head.source.name}`;
+  const quoted = /^[\w.]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
   const columns = [...new Set(suspicions.flatMap(({ columns }) => columns))].slice(0, NAMED_COLUMNS);
   const signs = [
     columns.length > 0 && `a before image differed from its row in ${columns.join(", ")}`,
@@ -17,9 +18,9 @@ export function driftOf(table: TableName, suspicions: Suspicion[], { source }: S
     foundBy: "stream",
     message: `${table} has missed changes of its source: ${signs.filter(Boolean).join(", and ")}`,
     keys: [...new Set(suspicions.map(({ label }) => label))].slice(0, EXAMPLE_KEYS),
-    fix: source.database
+    fix: context.settings.source.database
       ? `Run \`stagemerge verify ${table} --repair\`.`
       : `If records are only late, load them. If not, export the source table. \`stagemerge verify ${table} EXPORT\` ` +
-        `then lists the rows that differ, and \`stagemerge snapshot EXPORT --replace ${table}\` loads it again.`,
+        `then lists the rows that differ, and \`stagemerge snapshot EXPORT --table ${quoted} --replace ${table}\` loads it again.`,
   };
 }

@@ -22,6 +22,7 @@ export interface Suspicion {
   /** The source columns that differ. Empty where an update found no row. */
   columns: string[];
   rank: Rank;
+  time: number | undefined;
   plan: number;
   /** The last batch that the sample had. */
   through: number;
@@ -45,11 +46,12 @@ export async function examinePlan(subject: Subject, plan: number): Promise<Suspi
   };
   const rows = await rowsAfter(subject, previous, schema, keysToLookUp(sample, rules));
   const found = await withoutOverlap(subject, findContradictions(sample, rows, rules));
-  return found.map(({ change: { key, rank, batch }, columns }) => ({
+  return found.map(({ change: { key, rank, time, batch }, columns }) => ({
     key,
     label: labelOf(key, schema),
     columns,
     rank,
+    time,
     plan,
     through: batches.at(-1)?.batch ?? 0,
     at: batches.find((other) => other.batch === batch)?.at ?? done.at,

@@ -1,4 +1,4 @@
-import { compareRanks, HIGHEST_PART } from "../../model/rank.js";
+import { compareRanks } from "../../model/rank.js";
 import type { Done } from "../../pipeline/commit/plan.js";
 import type { MergedBatch } from "../../pipeline/fold/table-history.js";
 import { sameKeys } from "../../pipeline/schema/keys.js";
@@ -24,7 +24,7 @@ export async function stillStanding(subject: Subject, all: Suspicion[], checked:
     if (done.counts.truncate > 0) return [];
     standing = standing.filter((suspicion) => !wasRewritten(suspicion, done));
     for (const batch of batches) {
-      if (await readsAgain(subject, standing, batch)) return [];
+      standing = standing.filter((suspicion) => !wasReadAgain(suspicion, batch));
       standing = await withoutExplained(subject, standing, batch);
     }
   }
@@ -36,14 +36,9 @@ function wasRewritten({ key, plan }: Suspicion, { rewind, isRemerge }: Done): bo
   return rewind !== undefined && !isRemerge && rewind.to < plan && (rewind.keys?.includes(key) ?? true);
 }
 
-/** Whether a connector's incremental snapshot has come to a suspected row. It has no mark of its end. */
-async function readsAgain(subject: Subject, all: Suspicion[], batch: MergedBatch): Promise<boolean> {
-  const { context, kept, head, newest } = subject;
-  if (typeof batch.readAt !== "number" || all.length === 0) return false;
-  const read = (await kept.read(batch)).filter(({ snapshot, position }) => snapshot && position !== undefined);
-  const rows = draftOf(context, head.source, newest.state.schema).typeNew(read);
-  const ranks = new Map(all.map(({ key, rank }) => [key, rank]));
-  return rows.some(({ key, rank }) => compareRanks(rank, ranks.get(key) ?? HIGHEST_PART) > 0);
+/** An incremental snapshot marks neither its end nor its filter, so any that follows is taken for the user's repair. */
+function wasReadAgain({ time }: Suspicion, { readAt }: MergedBatch): boolean {
+  return typeof readAt === "number" && time !== undefined && readAt > time;
 }
 
 /** A change of the same key, or a DDL, that ranks lower and came later may be the one that was missing. */

@@ -194,22 +194,24 @@ describe("a drift", () => {
     expect(await keysAfter(equal, [renamed(9, 1, "x", "y")])).toEqual(["ID=1"]);
   });
 
-  test("ends when an incremental snapshot comes to its row", async () => {
+  test("ends with an incremental snapshot that was taken after it", async () => {
     const lab = labWith({ keys: ["ID"] });
     const read = (at: number, id: number) =>
       debezium("mysql", "r", at, { after: row(id, "pin") }, { snapshot: "incremental" });
     const change = debezium("mysql", "u", 5, { before: row(1, "nut"), after: row(1, "pin") });
     expect(
-      await keysAfter(lab, [debezium("mysql", "c", 1, { after: row(1, "bolt") })], [change], [read(7, 2)]),
+      await keysAfter(lab, [debezium("mysql", "c", 1, { after: row(1, "bolt") })], [change], [read(3, 2)]),
     ).toEqual(["ID=1"]);
     expect(await keysAfter(lab, [read(8, 1)])).toEqual([]);
   });
 
   test("ends when the table is loaded again as its fix says", async () => {
     const lab = await drifted();
-    expect((await driftOf(lab)).fix).toContain(`\`stagemerge snapshot EXPORT --replace ${TABLE}\``);
-    const exports = [lab.write(["ID,NAME", "1,pin"], "SHOP.ITEM.csv")];
-    expect((await lab.use((stagemerge) => stagemerge.snapshot({ exports, replace: [TABLE] }))).errors).toEqual([]);
+    expect((await driftOf(lab)).fix).toContain(`\`stagemerge snapshot EXPORT --table SHOP.ITEM --replace ${TABLE}\``);
+    const exports = [lab.write(["ID,NAME", "1,pin"], "export.csv")];
+    expect(
+      (await lab.use((stagemerge) => stagemerge.snapshot({ exports, table: "SHOP.ITEM", replace: [TABLE] }))).errors,
+    ).toEqual([]);
     expect(await keysAfter(lab, [])).toEqual([]);
   });
 
