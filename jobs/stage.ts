@@ -1,6 +1,7 @@
 import { isKind } from "../src/model/errors.js";
 import { AFTER_OUTAGE, nextWait, pause } from "../src/model/retry.js";
 import type { Source } from "../src/model/source.js";
+import type { MergeContext } from "../src/pipeline/commit/merge-context.js";
 import { type IntakeContext, type IntakeOptions, type IntakeResult, runIntake } from "../src/pipeline/stage/intake.js";
 
 /** Time for the active reader's commit itself, beyond the interval between its rolls. */
@@ -11,7 +12,7 @@ const TAKEOVER_MARGIN_MS = 2000;
  * to another worker, it opens the source again, which then goes on from the checkpoint in the stage.
  */
 export async function stageJob(
-  context: IntakeContext,
+  context: MergeContext,
   open: () => Promise<Source>,
   options: IntakeOptions & { signal: AbortSignal },
 ): Promise<Pick<IntakeResult, "stopped">> {

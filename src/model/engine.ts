@@ -58,6 +58,8 @@ export interface Capabilities {
   findsLostFilesQuickly: boolean;
   /** Quotes a table's or column's name for `query`. */
   quote(name: string): string;
+  /** What follows a table's name in a `query` that reads an earlier version. */
+  atVersion(version: number): string;
   /** Set if results must be small. Returns WHERE conditions that split the rows into parts by these quoted columns. */
   splitRows?(rowCount: number, columns: string[]): string[];
 }

@@ -1,4 +1,5 @@
 import type { Change, LogPoint, Operation } from "./change.js";
+import type { Lineage } from "./lineage.js";
 import type { Gtid, Log, Position } from "./position.js";
 import type { Rank, RankRange } from "./rank.js";
 import type { SidecarFile } from "./source.js";
@@ -65,6 +66,8 @@ export interface TableHead {
   delivery?: { position: string; place: string; sentAt?: number; rewoundAt?: number };
   /** The source has dropped or renamed the table, and has not created it again. */
   dropped?: { name: string; order?: string; time?: number };
+  /** Set once a rename or a new CREATE of the table has been followed. */
+  lineage?: Lineage;
   /** What listed the columns with their types: `BY_STREAM`, or the digest of the source's data dictionary entry. */
   described?: string;
   sourceColumns?: SourceColumns;

@@ -1,6 +1,6 @@
 import type { Dialect, FollowingRows, Operation, Shape } from "./change.js";
 import type { StatedType } from "./ddl/parsed-ddl.js";
-import type { Ordered } from "./rank.js";
+import type { Ordered, Rank } from "./rank.js";
 import type { TextSlice } from "./values/text-slice.js";
 
 /** A DDL as a batch file holds it, with its column names as `excludeColumns` and `renameColumns` leave them. */
@@ -25,6 +25,10 @@ export interface StagedDdl {
   endsTable?: boolean;
   /** The statement creates the table again, and follows a truncate of the old one. */
   recreates?: boolean;
+  /** The statement makes a table that has no rows yet. */
+  createsEmpty?: boolean;
+  /** `effects` have the result of statements up to this rank, which were taken to have met an empty table. */
+  emptyBefore?: Rank;
 }
 
 /**

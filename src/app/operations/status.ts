@@ -1,14 +1,17 @@
 import pLimit from "p-limit";
 import type { OtherWrite } from "../../model/engine.js";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
+import { isGone } from "../../model/lineage.js";
 import { countOf, type TableHead } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import { formatTimestamp } from "../../model/values/time.js";
-import { CheckLog, type Drift } from "../../pipeline/commit/check-log.js";
+import { CheckLog, type CheckRecord, type Drift, unknownResultOf } from "../../pipeline/commit/check-log.js";
+import type { Done } from "../../pipeline/commit/plan.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { describeRisks } from "../../pipeline/stage/checks/risks.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
+import { keptFrom } from "../../settings/map/kept-table.js";
 
 export interface TableStatus {
   table: TableName;
@@ -51,16 +54,20 @@ export async function status(stage: Stage): Promise<TableStatus[]> {
 async function statusOf(stage: Stage, table: TableName, head: TableHead): Promise<TableStatus> {
   const log = new TableLog(stage.store, table);
   const [done, paused] = await Promise.all([log.done.newest(), log.isPaused()]);
-  const { equalAt = null, drift = null, repairedRows = 0 } = await new CheckLog(stage.store, table).read();
+  const checks = await new CheckLog(stage.store, table).read();
+  const { equalAt = null, drift = null, repairedRows = 0 } = checks;
   const [pending, held] = await Promise.all([stage.entriesAfter(table, done?.state.through ?? 0), log.holdAfter(done)]);
   const hold = held ? { message: held.message, fix: held.fix ?? null } : null;
-  const doubt = done && !MODES[done.state.schema.mode].keyed ? null : doubtOf(table, head);
-  const isBehind = pending.length > 0 || done?.state.needsRebuild;
+  const ended = endOf(head);
+  const isCompared = !ended && (!done || MODES[done.state.schema.mode].keyed);
+  const doubt = isCompared ? (doubtOf(table, head) ?? doubtAfterDdl(table, done, checks)) : null;
+  const isBehind = pending.length > 0 || done?.state.needsRebuild || head.lineage?.isFilling;
+  const states = { paused, held: hold, drifted: !ended && drift, untrusted: doubt, behind: isBehind, ended };
   const time = done?.state.peaks?.time;
   return {
     table,
     source: formatSourceTable(head.source),
-    state: paused ? "paused" : hold ? "held" : drift ? "drifted" : doubt ? "untrusted" : isBehind ? "behind" : "merged",
+    state: (Object.keys(states) as (keyof typeof states)[]).find((state) => states[state]) ?? "merged",
     counts: done?.state.totals ?? NO_MERGE_COUNTS,
     pendingBatches: pending.length,
     pendingChanges: pending.reduce((sum, { counts }) => sum + countOf(counts), 0),
@@ -73,9 +80,26 @@ async function statusOf(stage: Stage, table: TableName, head: TableHead): Promis
     doubt,
     risks: describeRisks(table, Object.values(head.risks ?? {})),
     equalAt,
-    drift,
+    drift: ended ? null : drift,
     repairedRows,
-    ended: null,
+    ended,
+  };
+}
+
+function endOf(head: TableHead): string | null {
+  if (!isGone(head)) return null;
+  const kept = keptFrom(head.source);
+  if (kept) return `It keeps the rows that ${formatSourceTable(kept.table)} had before it was replaced`;
+  const to = head.lineage?.renamed?.to;
+  return to?.name ? `The source has renamed it to ${formatSourceTable(to)}` : "The source no longer has it";
+}
+
+function doubtAfterDdl(table: TableName, done: Done | undefined, checks: CheckRecord): TableStatus["doubt"] {
+  const unknown = unknownResultOf(done, checks);
+  if (!unknown) return null;
+  return {
+    message: `${table} has not been compared with its source yet, and ${unknown.cause}`,
+    fix: `A worker compares it by itself. Without one, run \`stagemerge verify ${table} --repair\`.`,
   };
 }
 

@@ -35,12 +35,12 @@ export async function sweep(context: MergeContext, table: TableName, { keep }: S
 }
 
 async function stageSweep(
-  { stage, settings, map }: MergeContext,
+  context: MergeContext,
   table: TableName,
   { source }: TableHead,
   { position, time, rank }: MissedSnapshot,
 ): Promise<void> {
-  const route = map.route(source);
+  const route = context.map.route(source);
   if (route?.target !== table) {
     throw new StagemergeError("config", `\`map\` no longer sends ${formatSourceTable(source)} to ${table}`, {
       fix: "Put its entry back, or add --keep.",
@@ -48,7 +48,7 @@ async function stageSweep(
   }
   const placement = { kind: "as-before", rank } as const;
   const change: Change = { table: source, operation: "truncate", snapshot: true, position, time, placement };
-  const writer = await BatchWriter.open(stage, { name: LOAD_SOURCE, shared: true }, settings);
+  const writer = await BatchWriter.open(context, { name: LOAD_SOURCE, shared: true });
   await writer.batch.add(routeRowChange(change, "stagemerge sweep", route));
   await writer.commit({}, []);
 }

@@ -3,14 +3,15 @@ import { findByName } from "../names.js";
 import { addColumn, isConstraint, modifyColumn, readColumnDefinition } from "./column-definition.js";
 import { readPrimaryKey } from "./create-table.js";
 import { type Cursor, phrases } from "./cursor.js";
-import { type DdlEffect, KEY_IS_GONE, Unsupported } from "./parsed-ddl.js";
+import { takeTableRename } from "./named-tables.js";
+import { type DdlEffect, KEY_IS_GONE, MOVES_ROWS, RENAMES_TABLE, Unsupported } from "./parsed-ddl.js";
 
 /** Oracle puts no separator between clauses, so each of these phrases begins a new clause. */
 const ORACLE_CLAUSES = phrases(`ADD, MODIFY, DROP, RENAME, SET UNUSED, TRUNCATE PARTITION, TRUNCATE SUBPARTITION,
   EXCHANGE PARTITION, EXCHANGE SUBPARTITION, DISABLE PRIMARY KEY`);
 
 /** Clauses that move rows in or out of a table without logging them. */
-const MOVES_ROWS = phrases(`DROP PARTITION, DROP PARTITIONS, DROP SUBPARTITION, DROP SUBPARTITIONS, TRUNCATE, EXCHANGE,
+const ROW_MOVES = phrases(`DROP PARTITION, DROP PARTITIONS, DROP SUBPARTITION, DROP SUBPARTITIONS, TRUNCATE, EXCHANGE,
   ATTACH, DETACH, SWITCH, DISCARD, IMPORT`);
 
 /** Clauses that change no rows or columns. */
@@ -88,9 +89,7 @@ function effectsOf(cursor: Cursor): DdlEffect[] {
 }
 
 function readClause(clause: Cursor): DdlEffect[] {
-  if (clause.sees(...MOVES_ROWS) || clause.has("INCLUDING ROWS")) {
-    throw new Unsupported("it removes or brings in rows without a record of each");
-  }
+  if (clause.sees(...ROW_MOVES) || clause.has("INCLUDING ROWS")) throw new Unsupported(MOVES_ROWS);
   if (clause.sees(...DROPS_KEY)) return [];
   if (clause.take(...ENDS_CONSTRAINT, "RENAME CONSTRAINT")) return [constraint(clause)];
   if (clause.has("DISABLE") && clause.take("MODIFY CONSTRAINT")) return [constraint(clause)];
@@ -101,7 +100,8 @@ function readClause(clause: Cursor): DdlEffect[] {
   if (clause.take("ALTER COLUMN", "ALTER")) return alterColumn(clause);
   if (clause.take("CHANGE COLUMN", "CHANGE")) return changeColumn(clause);
   if (clause.take("DROP COLUMN", "DROP", "SET UNUSED COLUMN", "SET UNUSED")) return drop(clause);
-  if (clause.sees("RENAME TO", "RENAME AS", "SET SCHEMA")) throw new Unsupported("it renames the table");
+  if (clause.sees("SET SCHEMA")) throw new Unsupported(RENAMES_TABLE);
+  if (takeTableRename(clause)) return [];
   if (clause.take("RENAME COLUMN", "RENAME")) return renameColumn(clause);
   throw clause.notUnderstood();
 }
@@ -141,7 +141,7 @@ function drop(clause: Cursor): DdlEffect[] {
 
 function renameColumn(clause: Cursor): DdlEffect[] {
   const from = clause.name();
-  if (!clause.take("TO")) throw clause.done ? new Unsupported("it renames the table") : clause.notUnderstood();
+  if (!clause.take("TO")) throw clause.notUnderstood();
   const to = clause.name();
   clause.expectEnd();
   return [{ kind: "rename", from, to }];

@@ -10,7 +10,7 @@ export function createTable(cursor: Cursor): DdlEffect[] {
   if (cursor.take("SHARING =")) cursor.take("METADATA", "DATA", "EXTENDED DATA", "NONE");
   const list = cursor.group();
   if (hasQuery(cursor) || list?.sees("SELECT", "WITH")) throw new Unsupported("it fills the new table from a query");
-  // The copy is empty, and its records will bring its columns.
+  // The copy is empty. Its columns are those of the table that `findNamedTables` finds.
   if ((list ?? cursor).sees("LIKE")) return [{ kind: "create", columns: [] }];
   if (!list) throw cursor.notUnderstood();
 

@@ -2,8 +2,16 @@ import type { Dialect } from "../change.js";
 import { alterTable, isPrimaryIndex } from "./alter-table.js";
 import { createTable } from "./create-table.js";
 import { Cursor, phrases } from "./cursor.js";
-import { findNamedTables } from "./named-tables.js";
-import { type DdlEffect, KEY_IS_GONE, type ParsedDdl, Unsupported, unlessUnsupported } from "./parsed-ddl.js";
+import { findNamedTables, findRedefinition } from "./named-tables.js";
+import {
+  type DdlEffect,
+  DROPS_TABLE,
+  KEY_IS_GONE,
+  type ParsedDdl,
+  RENAMES_TABLE,
+  Unsupported,
+  unlessUnsupported,
+} from "./parsed-ddl.js";
 import { findRenames } from "./renames.js";
 import { is, nest, type Token, tokenize } from "./tokens.js";
 
@@ -40,20 +48,30 @@ export function parseDdl(statement: string, dialect: Dialect): ParsedDdl {
   const tokens = [...tokenize(statement.slice(0, MAX_LENGTH), dialect)];
   const rest = new Cursor(tokens, dialect);
   const heading = readHeading(rest);
-  const harmless: ParsedDdl = { ...named(heading), effects: [], renames: [], tables: [] };
+  const harmless: ParsedDdl = { ...named(heading), effects: [], renames: [], tables: [], moves: [] };
+  const swap = heading.verb === undefined ? findRedefinition(new Cursor(tokens, dialect)) : undefined;
+  if (swap) return { ...harmless, operation: "rename", objectType: "table", ...swap };
   if (heading.object === "TABLE" && heading.verb === "CREATE")
     harmless.creates = heading.replaces ? "replacing" : rest.sees("IF NOT EXISTS") ? "if-missing" : "new";
   // A statement whose names cannot be read is unsupported below too, which holds the table that it was filed under.
-  else if (heading.object === "TABLE")
-    harmless.tables = unlessUnsupported(() => findNamedTables(heading.verb, rest)) ?? [];
+  if (heading.object === "TABLE")
+    Object.assign(
+      harmless,
+      unlessUnsupported(() => findNamedTables(heading.verb, rest)),
+    );
   try {
     if (tokens.length === 0) throw new Unsupported("the record has no statement, so what it does to rows is not known");
     if (PROGRAMS.includes(heading.object ?? "") && heading.verb !== "DROP") return harmless;
     if (statement.length > MAX_LENGTH) throw new Unsupported(`it is longer than ${MAX_LENGTH} characters`);
     const effects = effectsOf(new Cursor(onlyStatement(tokens), dialect));
+    // Oracle logs the move of a dropped table into its recycle bin as a rename.
+    if (harmless.moves.length === 0 && harmless.tables.some(({ fate }) => fate)) throw new Unsupported(DROPS_TABLE);
+    if (harmless.moves.length === 0 && heading.verb === "RENAME") throw new Unsupported(RENAMES_TABLE);
     return { ...harmless, effects, renames: effects.filter((effect) => effect.kind === "rename") };
   } catch (error) {
     if (!(error instanceof Unsupported)) throw error;
+    // No part of a record with several statements is followed.
+    if (error.message === SEVERAL_STATEMENTS) harmless.moves = [];
     return { ...harmless, unsupported: error.message, renames: findRenames(new Cursor(tokens, dialect)) };
   }
 }
@@ -89,13 +107,13 @@ function onlyStatement(tokens: Token[]): Token[] {
 }
 
 function effectsOf(cursor: Cursor): DdlEffect[] {
-  const { verb, object = "", replaces } = readHeading(cursor);
+  const { verb, object = "" } = readHeading(cursor);
   if (verb === undefined) throw cursor.notUnderstood();
   if (HARMLESS_VERBS.includes(verb)) return [];
   // SQL Server needs no semicolon between statements.
   if (cursor.has("ALTER TABLE", "DROP TABLE", "TRUNCATE TABLE")) throw new Unsupported(SEVERAL_STATEMENTS);
   if (verb === "SP_RENAME") return renameByProcedure(cursor);
-  if (object === "TABLE") return tableEffects(replaces ? "DROP" : verb, cursor);
+  if (object === "TABLE") return tableEffects(verb, cursor);
   if (verb === "DROP" && object === "INDEX" && isPrimaryIndex(cursor)) throw new Unsupported(KEY_IS_GONE);
   // PostgreSQL's CASCADE also drops the columns that depend on the object.
   if (HOLD_NO_ROWS.includes(object) && !(verb === "DROP" && object === "FUNCTION" && cursor.has("CASCADE"))) return [];
@@ -107,8 +125,8 @@ function effectsOf(cursor: Cursor): DdlEffect[] {
 function tableEffects(verb: string, cursor: Cursor): DdlEffect[] {
   if (verb === "CREATE") return createTable(cursor);
   if (verb === "ALTER") return alterTable(cursor);
-  if (verb === "DROP") throw new Unsupported("it drops the table");
-  if (verb === "RENAME") throw new Unsupported("it renames the table");
+  if (verb === "DROP") throw new Unsupported(DROPS_TABLE);
+  if (verb === "RENAME") return [];
   if (verb === "FLASHBACK") throw new Unsupported("it puts back earlier rows");
   cursor.qualifiedName();
   if (cursor.has("WITH", "PARTITION")) throw new Unsupported("it removes only some rows, without a record of each");

@@ -14,8 +14,17 @@ export interface ParsedDdl {
   renames: Rename[];
   /** The tables that the statement drops, renames or exchanges rows between. */
   tables: NamedTable[];
+  /** The tables that it renames, in order. `effects` are those of its other clauses. */
+  moves: TableMove[];
   /** Set for a CREATE TABLE: whether it has IF NOT EXISTS, OR REPLACE, or neither. */
   creates?: "new" | "if-missing" | "replacing";
+  /** The table whose columns a CREATE TABLE takes. */
+  like?: NamedTable;
+}
+
+export interface TableMove {
+  from: NamedTable;
+  to: NamedTable;
 }
 
 export interface NamedTable {
@@ -71,6 +80,9 @@ export type DdlEffect =
   | { kind: "truncate" };
 
 export const KEY_IS_GONE = "it takes away the primary key, so rows may no longer be told apart by it";
+export const MOVES_ROWS = "it removes or brings in rows without a record of each";
+export const DROPS_TABLE = "it drops the table";
+export const RENAMES_TABLE = "it renames the table";
 
 /** Ends the parse from any depth. `parseDdl` returns the message as `unsupported`. */
 export class Unsupported extends Error {}

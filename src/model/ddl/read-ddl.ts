@@ -32,7 +32,15 @@ function statedIn(effects: DdlEffect[]): ReadDdl["stated"] {
 
 function description(columns: DescribedColumn[], dialect: Dialect): Omit<ReadDdl, "stated"> {
   const text = `The table has the columns (${columns.map(({ name, type }) => `${name} ${type}`).join(", ")})`;
-  const described = { text, operation: "alter", objectType: "table", renames: [], tables: [], describes: true };
+  const described = {
+    text,
+    operation: "alter",
+    objectType: "table",
+    renames: [],
+    tables: [],
+    moves: [],
+    describes: true,
+  };
   try {
     return { ...described, effects: columns.flatMap((column) => effectsOn(column, dialect)) };
   } catch (error) {

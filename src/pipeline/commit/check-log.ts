@@ -1,6 +1,8 @@
 import type { Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
+import type { TableSchema } from "../schema/schema.js";
+import type { Done } from "./plan.js";
 
 /** How many keys a drift names. */
 export const EXAMPLE_KEYS = 5;
@@ -25,6 +27,12 @@ export interface CheckRecord {
   repairedRows?: number;
   /** The id of the last DDL with an unknown result that such a comparison has followed. */
   comparedAfter?: string;
+}
+
+/** The DDL after which the table must still be compared with its source, if there is one. */
+export function unknownResultOf(done: Done | undefined, { comparedAfter }: CheckRecord): TableSchema["unknownResult"] {
+  const unknown = done?.state.schema.unknownResult;
+  return unknown?.ddl === comparedAfter ? undefined : unknown;
 }
 
 /** Keeps a table's one `CheckRecord`, which several processes may update. */

@@ -1,5 +1,6 @@
 import { bareColumn } from "../../model/column.js";
 import type { RewrittenColumn, TableInfo } from "../../model/engine.js";
+import { MODES } from "../../model/modes.js";
 import { convertsExactly } from "../../model/types/widening.js";
 import { type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
 import { hasUnit, isTime } from "../schema/stated-types.js";
@@ -54,10 +55,11 @@ export function reshapeFor(table: TableInfo | undefined, before: TableSchema, af
     ({ name, type }, index) => kept[index]?.name === name && kept[index].type === type,
   );
   if (!unchanged || added.some(({ fill }) => fill !== undefined)) {
-    return {
-      kind: "rewrite",
-      columns: [...kept, ...added.map((column) => ({ ...bareColumn(column), fill: column.fill ?? null }))],
-    };
+    const columns = [...kept, ...added.map((column) => ({ ...bareColumn(column), fill: column.fill ?? null }))];
+    if (after.beganAt === before.beganAt) return { kind: "rewrite", columns };
+    // A table that begins afresh has stagemerge's own columns last, like a new one.
+    const isOwnName = ({ name }: RewrittenColumn): number => Number(name in MODES[after.mode].ownColumns);
+    return { kind: "rewrite", columns: columns.sort((a, b) => isOwnName(a) - isOwnName(b)) };
   }
   return added.length > 0 ? { kind: "add-columns", columns: added.map(bareColumn) } : undefined;
 }

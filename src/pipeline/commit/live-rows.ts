@@ -10,6 +10,8 @@ export class LiveRows {
     private readonly context: MergeContext,
     private readonly name: TableName,
     private readonly schema: TableSchema,
+    /** By default the newest. */
+    private readonly version?: number,
   ) {}
 
   /** Reads these columns of every live row. A column that the table lacks is NULL. */
@@ -39,7 +41,8 @@ export class LiveRows {
 
   private async *query(template: string, values: Record<string, string>): AsyncIterable<Cell[]> {
     const table = partsOf(this.name).map((part) => this.quote(part));
-    const sql = sqlFile(`verify/${template}`, { ...values, table: table.join("."), live: this.isLive() });
+    const at = this.version === undefined ? "" : ` ${this.context.engine.capabilities.atVersion(this.version)}`;
+    const sql = sqlFile(`verify/${template}`, { ...values, table: table.join(".") + at, live: this.isLive() });
     yield* (await this.context.withRetry(() => this.context.engine.query(sql))).rows;
   }
 

@@ -14,6 +14,7 @@ import { takeWrongAssumption } from "../schema/decimal-forms.js";
 import { excludedColumns, exclusionsOf } from "../schema/exclusions.js";
 import { Hold } from "../schema/hold.js";
 import type { SchemaColumn } from "../schema/schema.js";
+import { pendingBeginning } from "./beginning.js";
 import { columnsToRefill, reshapeFor, staleColumns } from "./column-changes.js";
 import { foldIntoFiles } from "./fold-into-files.js";
 import { KeptBatches } from "./kept-batches.js";
@@ -127,6 +128,7 @@ class Planner {
     const shared = {
       otherWriter,
       beganEmpty: before.beganEmpty || (!table && before.through === 0),
+      ...(draft.after.beganAt !== draft.before.beganAt && { overlap: undefined }),
       ...((this.loss || !table) && { since: number, committed: undefined, overlap: undefined }),
     };
     const after = { ...stateAfter(last, draft.after, batches), ...shared, mergedAt: fold.mergedAt };
@@ -150,7 +152,9 @@ class Planner {
   private async readNewChanges(): Promise<FreshChanges & { rebuilds: boolean; options: ReplayOptions }> {
     const { context, draft, kept } = this;
     const { remerge } = this.request;
-    const entries = await findApplied(context, this.request, this.table, kept);
+    const beginning = await pendingBeginning(context.stage, this.request, draft.after);
+    if (beginning) draft.beginAfresh(beginning);
+    const entries = beginning ? this.request.entries : await findApplied(context, this.request, this.table, kept);
     const { mode } = draft.after;
     const loaded = await readLoadedBatches(entries, kept, draft);
     const [first = [], ...later] = inGroupsOf(maxGroupBytes(context), entries.slice(0, entries.length - loaded.length));
@@ -174,7 +178,8 @@ class Planner {
 
     // This is decided last, since a record's schema can change a type too.
     const hasMisreadRows = wasMisread && draft.before.decimals?.assumed !== undefined;
-    const rebuilds = await this.mustRebuild(keyChanged || mustReadAgain || hasMisreadRows);
+    const rebuilds =
+      Boolean(beginning && this.table) || (await this.mustRebuild(keyChanged || mustReadAgain || hasMisreadRows));
     if (hasMisreadRows && !rebuilds)
       this.notify(
         "some decimals were read as digits and were Base64, or the reverse. Run `stagemerge snapshot --replace`",
@@ -184,7 +189,8 @@ class Planner {
       truncatesAreRows: !MODES[mode].keyed,
       fromNothing: !this.table,
     };
-    if (rebuilds) Object.assign(options, { everythingFrom: FROM_THE_START, fromNothing: true });
+    const start = { ...FROM_THE_START, rank: draft.after.beganAt ?? FROM_THE_START.rank };
+    if (rebuilds) Object.assign(options, { everythingFrom: start, fromNothing: true });
     else if (remerge && !remerge.accept) Object.assign(options, await remergeScope(kept, remerge));
     else options.everythingFrom = [rewritingDdl ?? [], laterDdl].flat().sort(compareOrder)[0];
     // Loaded rows that meet a replay must be folded with it.

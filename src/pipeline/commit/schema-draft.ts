@@ -1,9 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { isColumnType } from "../../model/column.js";
 import type { TableInfo, TypedName } from "../../model/engine.js";
+import { isSucceeded } from "../../model/lineage.js";
 import { MODES, type Mode, type OwnName } from "../../model/modes.js";
 import { compareOrder, type Ordered } from "../../model/rank.js";
-import type { StagedChange } from "../../model/staged-change.js";
+import { type StagedChange, withRank } from "../../model/staged-change.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { DeclaredType } from "../../model/types/declared-type.js";
 import { decideDdl } from "../../settings/ddl-policy.js";
@@ -13,11 +14,12 @@ import type { MergedBatch, TableHistory } from "../fold/table-history.js";
 import { convertDefault, DdlApplication, foldsAgainFrom } from "../schema/apply-ddl.js";
 import { CellReader } from "../schema/cell-reader.js";
 import { ChangeConverter, type TypedChange } from "../schema/change-converter.js";
-import { type DdlChange, ddlHold } from "../schema/ddl-hold.js";
+import type { DdlChange } from "../schema/ddl-hold.js";
+import { creating, type Definition, definitionAfter, definitionOf, NO_DEFINITION } from "../schema/definition.js";
 import { exclusionsOf } from "../schema/exclusions.js";
 import { Hold } from "../schema/hold.js";
 import { chooseKeys, sameKeys } from "../schema/keys.js";
-import { emptySchema, reconcile, storedColumns, type TableSchema } from "../schema/schema.js";
+import { emptySchema, ofPresentTable, reconcile, storedColumns, type TableSchema } from "../schema/schema.js";
 import { SchemaBuilder } from "../schema/schema-builder.js";
 import { MODE_DIGITS } from "../schema/time-counts.js";
 import { isSkipped } from "../stage/ddl/ddl-reports.js";
@@ -84,7 +86,7 @@ export class SchemaDraft {
 
   /** Applies the DDL among `changes`, and returns where a replay must begin. `wasFilled`: taken over with rows. */
   async applyDdl(changes: StagedChange[], wasFilled: boolean): Promise<Ordered | undefined> {
-    const statements = changes.filter((change): change is DdlChange => change.ddl !== undefined).sort(compareOrder);
+    const statements = this.statementsAmong(changes).sort(compareOrder);
     const overtaken: Ordered[] = [];
     for (const change of statements) {
       // A crash can come between the plan that applies a DDL and the one that merges its batch.
@@ -100,16 +102,21 @@ export class SchemaDraft {
 
   /** Takes only the types from DDL that is not applied now. Returns the places from which to read changes again. */
   anticipate(changes: StagedChange[]): Ordered[] {
-    return changes.filter(
-      (change) => change.ddl && recordStatedTypes(this.before, this.builder, change as DdlChange, true),
-    );
+    return this.statementsAmong(changes).filter((change) => recordStatedTypes(this.before, this.builder, change, true));
+  }
+
+  /** Starts from the CREATE of another source table that has taken the name. Nothing is left of the one before. */
+  beginAfresh(change: DdlChange): void {
+    this.redefine(definitionAfter(NO_DEFINITION, change) ?? NO_DEFINITION, change);
+    const { id, emptyBefore } = change.ddl;
+    Object.assign(this.after, { beganAt: change.rank, isEmpty: true, emptyBefore, ddl: [id] });
   }
 
   /** Chooses the key. Returns whether rows that were merged before may be wrong under it. */
   chooseKeys(changes: StagedChange[]): boolean {
     if (!MODES[this.after.mode].keyed) return false;
     const known = this.after.keys;
-    chooseKeys(this.builder, this.declaredKeys, changes);
+    chooseKeys(this.builder, this.declaredKeys, ofPresentTable(this.after, changes));
     return this.declaredKeys !== undefined && known.length > 0 && !sameKeys(known, this.after.keys);
   }
 
@@ -134,27 +141,69 @@ export class SchemaDraft {
     return { mergePoints: () => kept.mergePoints(), read };
   }
 
-  /** The user may have changed the policy since the DDL was staged. */
-  private isToBeApplied({ ddl, snapshot }: DdlChange): boolean {
+  private statementsAmong(changes: StagedChange[]): DdlChange[] {
+    return ofPresentTable(this.after, changes).filter((change): change is DdlChange => change.ddl !== undefined);
+  }
+
+  /** The user may have changed the policy since the DDL was staged, and a table that it drops may be back. */
+  private isToBeApplied({ ddl, snapshot, rank }: DdlChange): boolean {
+    const head = ddl.endsTable && this.route && this.context.stage.knownHead(this.route.target);
+    if (head && (!this.table || isSucceeded(head, rank))) return false;
     const { action } = decideDdl(this.context.settings.ddl, { table: this.source, target: this.route?.target, ...ddl });
     return snapshot || (action !== "report" && action !== "ignore");
   }
 
   private async apply(change: DdlChange, wasFilled: boolean): Promise<void> {
-    const application = new DdlApplication(change, this.builder, this.reader, wasFilled);
+    if (this.redefinesEmptyTable(change)) return;
+    const { keyed } = MODES[this.after.mode];
+    const canBeCompared =
+      keyed && this.route?.rule.verify === "repair" && Boolean(this.context.settings.source.database);
+    const application = new DdlApplication(change, this.builder, this.reader, { wasFilled, canBeCompared });
     application.run();
-    if (!this.table || !this.route || !MODES[this.after.mode].keyed) return;
+    if (change.ddl.createsEmpty && !this.table && this.before.nextId === 0) this.after.isEmpty = true;
+    if (!this.table || !this.route || !keyed) return;
     // The table has all that precedes the DDL, and as a rule no NULL: people replace those before such a statement.
     const rows = new LiveRows(this.context, this.route.target, this.before);
     for (const { id, source } of application.withoutNulls) {
       const stored = storedColumns(this.before).find((column) => column.id === id);
       if (stored && (await rows.hasNull(stored)))
-        throw ddlHold(
-          change,
+        application.doubt(
           `it makes ${source} NOT NULL, and the source sent no rows for the NULLs that it replaced`,
           "resend",
         );
     }
+  }
+
+  /** No statement can harm the rows of an empty table, such as a shadow copy that is altered before it is filled. */
+  private redefinesEmptyTable(change: DdlChange): boolean {
+    const definition = this.after.isEmpty && definitionAfter(definitionOf(this.after), change);
+    if (!definition || this.canFollow(change)) return false;
+    this.redefine(definition, change);
+    this.after.emptyBefore = change.rank;
+    return true;
+  }
+
+  /** Tries a DDL on a copy of the schema. */
+  private canFollow(change: DdlChange): boolean {
+    const builder = new SchemaBuilder(this.after, [], this.foreign);
+    try {
+      new DdlApplication(change, builder, this.reader, { wasFilled: false, canBeCompared: false }).run();
+      if (!this.declaredKeys && MODES[this.after.mode].keyed) chooseKeys(builder, undefined, [change]);
+      return true;
+    } catch (error) {
+      if (error instanceof Hold) return false;
+      throw error;
+    }
+  }
+
+  private redefine(definition: Definition, change: DdlChange): void {
+    const { builder } = this;
+    const ddl = { ...change.ddl, ...creating(definition), unsupported: undefined, describes: false, recreates: false };
+    const create = { ...withRank(change, change), shape: undefined, ddl };
+    builder.forget(definition.columns.map(({ name }) => name));
+    new DdlApplication(create, builder, this.reader, { wasFilled: false, canBeCompared: false }).run();
+    recordStatedTypes(this.before, builder, create, true);
+    if (MODES[this.after.mode].keyed) chooseKeys(builder, undefined, [create]);
   }
 
   private stagedName(name: string): string {

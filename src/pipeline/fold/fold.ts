@@ -50,7 +50,9 @@ export class Fold {
     const own = this.columns.filter(({ source }) => source === undefined);
     this.ownIds = Object.fromEntries(own.map(({ name, id }) => [name.toLowerCase(), id]));
     const matchIds = [...(this.mode.keyed ? schema.keys : []), this.ownIds._cdc_change_id];
-    this.matchColumns = matchIds.flatMap((id) => this.columns.filter((column) => column.id === id));
+    const matched = matchIds.flatMap((id) => this.columns.filter((column) => column.id === id));
+    // Until a key is known there are no rows to match, but a MERGE that truncates needs some column.
+    this.matchColumns = matched.length > 0 ? matched : own.slice(0, 1);
   }
 
   /** How the fold sees a row of the table; undefined for a version of history that has ended. */

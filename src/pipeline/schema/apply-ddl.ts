@@ -1,7 +1,9 @@
 import type { DdlColumn, DdlEffect } from "../../model/ddl/parse-ddl.js";
 import { KEY_IS_GONE } from "../../model/ddl/parsed-ddl.js";
+import { effectsOf } from "../../model/ddl/staged-effects.js";
 import { MODES } from "../../model/modes.js";
 import { compareOrder, compareRanks, LOWEST_RANK, type Ordered, type Rank } from "../../model/rank.js";
+import { whereIs } from "../../model/staged-change.js";
 import { ConversionError } from "../../model/types/to-cell.js";
 import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
@@ -16,23 +18,26 @@ import { followModify, offerType, redeclare } from "./source-types.js";
 /** How people and databases name a primary key's constraint. */
 const KEY_NAME = /^PRIMARY$|^PK_|_PK$|_PKEY$/i;
 
-/** Applies one DDL to a schema, or holds the table. */
+/**
+ * Applies one DDL to a schema, or holds the table. `wasFilled` says that the table had rows when it was taken over.
+ * One that `canBeCompared` with its source is not held where only the values of its rows are in doubt.
+ */
 export class DdlApplication {
   constructor(
     private readonly change: DdlChange,
     private readonly builder: SchemaBuilder,
     private readonly cells: CellReader,
-    /** Whether the table had rows when it was taken over. */
-    private readonly wasFilled: boolean,
+    private readonly table: { wasFilled: boolean; canBeCompared: boolean },
   ) {}
 
   /** The columns in which the source has put a value for each NULL. */
   readonly withoutNulls: SchemaColumn[] = [];
 
   run(): void {
-    const { unsupported, effects, describes } = this.change.ddl;
-    if (unsupported !== undefined) throw this.hold(unsupported);
-    const staged = parseExact(effects) as unknown as DdlEffect[];
+    const { unsupported, describes, endsTable } = this.change.ddl;
+    if (unsupported !== undefined && (endsTable || unsupported === KEY_IS_GONE)) throw this.hold(unsupported);
+    if (unsupported !== undefined) this.doubt(unsupported);
+    const staged = effectsOf(this.change.ddl);
     for (const effect of describes ? effectsOfDescription(staged, this.builder, this.change.rank) : staged)
       this.apply(effect);
   }
@@ -92,7 +97,7 @@ export class DdlApplication {
   }
 
   private add(definition: DdlColumn, fill: Value, risk: string | undefined): void {
-    if (risk) throw this.hold(risk, "resend");
+    if (risk) this.doubt(risk, "resend");
     const found = this.builder.find(definition.name);
     const wasDropped = isDropped(this.builder.schema.log, definition.name);
     // A name in another letter case is another column, unless that column was dropped or came only after this DDL.
@@ -119,7 +124,7 @@ export class DdlApplication {
     const { type } = definition;
     const column = this.builder.find(this.builder.nameToday(definition.name, this.change) ?? definition.name);
     const relation = column && redeclare(column, definition.declaredAs, this.change.rank);
-    if (risk && !relation) throw this.hold(risk, "resend");
+    if (risk && !relation) this.doubt(risk, "resend");
     if (!column || column.origin === "unknown") {
       this.ensure(definition);
       return;
@@ -131,7 +136,7 @@ export class DdlApplication {
       fromDebezium && column.origin === "inferred" && (type === "date" || type === "timestamp" || type === "boolean");
     // Oracle takes digits off an empty column only.
     if (!type || isEncoded || followModify(column, type, dialect !== "oracle") || relation) return;
-    throw this.hold(`it changes ${column.source} from ${column.type} to ${type}, which may be no widening`);
+    this.doubt(`it changes ${column.source} from ${column.type} to ${type}, which may be no widening`);
   }
 
   private rename(from: string, to: string): void {
@@ -153,8 +158,8 @@ export class DdlApplication {
 
   /** Finds the rank of an initial load that has the new name already, as when the stream begins before it. Only it has those values. */
   private loadedBefore(namesake: SchemaColumn, renamed: SchemaColumn): Rank | undefined {
-    if (this.wasFilled && namesake.id < renamed.id && namesake.origin === "table" && renamed.origin !== "table") {
-      throw this.hold(`the table had ${namesake.name} already when it was taken over`, "resend");
+    if (this.table.wasFilled && namesake.id < renamed.id && namesake.origin === "table" && renamed.origin !== "table") {
+      this.doubt(`the table had ${namesake.name} already when it was taken over`, "resend");
     }
     const rank = namesake.isExported ? LOWEST_RANK : namesake.firstSeen;
     return rank !== undefined && compareRanks(rank, this.change.rank) < 0 ? rank : undefined;
@@ -180,6 +185,13 @@ export class DdlApplication {
     const shared = namesIn(event).find((name) => later.includes(name));
     if (shared) throw this.hold(`it arrived after a later DDL on ${shared}`);
     this.builder.schema.log = [...this.builder.schema.log, event].sort(compareOrder);
+  }
+
+  /** Says that only the source knows what the rows are after this DDL. */
+  doubt(reason: string, remedy?: Remedy): void {
+    if (!this.table.canBeCompared) throw this.hold(reason, remedy);
+    const cause = `the stream cannot tell the result of the DDL at ${whereIs(this.change)}: ${reason}`;
+    this.builder.schema.unknownResult = { ddl: this.change.ddl.id, cause };
   }
 
   private hold(reason: string, remedy?: Remedy): Hold {

@@ -1,7 +1,7 @@
 import type { Operation } from "../../model/change.js";
 import type { Cell } from "../../model/column.js";
 import { MODES } from "../../model/modes.js";
-import type { Ordered } from "../../model/rank.js";
+import { compareRanks, type Ordered } from "../../model/rank.js";
 import { cellOf } from "../../model/raw-cell.js";
 import { estimatedBytes, type StagedChange, transactionOf, whereIs } from "../../model/staged-change.js";
 import type { CellReader } from "./cell-reader.js";
@@ -9,7 +9,7 @@ import { Hold } from "./hold.js";
 import { type ImageOptions, ImageReader } from "./image-reader.js";
 import { type Key, keyOf } from "./keys.js";
 import { type LazyCells, PackedCells } from "./lazy-cells.js";
-import type { SchemaColumn } from "./schema.js";
+import { ofPresentTable, type SchemaColumn } from "./schema.js";
 import type { SchemaBuilder } from "./schema-builder.js";
 
 /** A change in the table's terms: converted cells under today's columns, and its key. */
@@ -54,7 +54,7 @@ export class ChangeConverter {
     const typed: TypedChange[] = [];
     const blocking: StagedChange[] = [];
     let first: Hold | undefined;
-    for (const change of changes) {
+    for (const change of ofPresentTable(this.builder.schema, changes)) {
       try {
         this.builder.readShape(change.shape, change);
         if (change.operation !== "ddl" && !this.isUnloggedSweep(change)) typed.push(this.convert(change, isNew));
@@ -71,7 +71,7 @@ export class ChangeConverter {
   /** Converts new rows one at a time. It throws at the first that does not fit. */
   *convertEach(changes: StagedChange[]): Iterable<TypedChange> {
     this.begin();
-    for (const change of changes) {
+    for (const change of ofPresentTable(this.builder.schema, changes)) {
       this.builder.readShape(change.shape, change);
       yield this.convert(change, true);
     }
@@ -91,7 +91,12 @@ export class ChangeConverter {
 
   private convert(change: StagedChange, isNew: boolean): TypedChange {
     const { operation, rank, ordinal, batch, index, half, snapshot, position, commitNumber, time } = change;
-    const { mode, nextId } = this.builder.schema;
+    const { schema } = this.builder;
+    const { mode, nextId, isEmpty, emptyBefore } = schema;
+    if (operation !== "truncate") {
+      if (isEmpty) schema.isEmpty = undefined;
+      if (emptyBefore !== undefined && compareRanks(rank, emptyBefore) < 0) throw olderThanDdl(change);
+    }
     const { keyed, keepsVersions } = MODES[mode];
     if (keepsVersions && time === undefined && !snapshot) {
       throw new Hold(
@@ -179,6 +184,14 @@ export class ChangeConverter {
 /** In an `append` table each change has a key of its own. Only a repeat of a snapshot row shares one, to be folded beside it. */
 function appendedKey({ snapshot, position, place, batch, index }: StagedChange): Key {
   return snapshot && position !== undefined ? `${position}@${place}` : `${batch}.${index}`;
+}
+
+function olderThanDdl(change: StagedChange): Hold {
+  return new Hold(
+    `the record at ${whereIs(change)} came after later DDL, which was applied as if the table had been empty`,
+    "Set the record aside, and then load the table again with `stagemerge snapshot --replace`.",
+    [change],
+  );
 }
 
 function keyless(column: SchemaColumn, change: StagedChange): Hold {

@@ -1,10 +1,9 @@
 import { columnNames } from "../../model/change.js";
 import type { Cell } from "../../model/column.js";
-import type { DdlEffect } from "../../model/ddl/parse-ddl.js";
+import { effectsOf } from "../../model/ddl/staged-effects.js";
 import { findByName } from "../../model/names.js";
 import { compareOrder, LOWEST_RANK } from "../../model/rank.js";
 import { type StagedChange, whereIs } from "../../model/staged-change.js";
-import { parseExact } from "../../model/values/exact-json.js";
 import { Hold } from "./hold.js";
 import type { SchemaColumn, TableSchema } from "./schema.js";
 import type { SchemaBuilder } from "./schema-builder.js";
@@ -82,7 +81,7 @@ function hasImage({ before, after }: StagedChange): boolean {
 
 function keysNamedBy({ shape, ddl }: StagedChange): string[] | undefined {
   if (shape?.keys?.length || !ddl) return shape?.keys;
-  return (parseExact(ddl.effects) as unknown as DdlEffect[]).find((effect) => effect.kind === "create")?.keys;
+  return effectsOf(ddl).find((effect) => effect.kind === "create")?.keys;
 }
 
 /** Finds a key's column. `naming` is the record that names the key; a setting may use the column's name from any time. */

@@ -111,6 +111,23 @@ export class SchemaBuilder {
     this.schema.columns = this.schema.columns.filter((other) => other !== column);
   }
 
+  /** Forgets the key and all that is known of the source's columns. Those in `names` keep their places in the table. */
+  forget(names: string[]): void {
+    const { schema } = this;
+    this.claimed.clear();
+    this.exportColumns.clear();
+    schema.columns = schema.columns.flatMap((column): SchemaColumn[] => {
+      const { id, name, source, lost } = column;
+      if (source === undefined) return [column];
+      return names.includes(source) && !lost
+        ? [{ id, name, source, type: "string", origin: "unknown", unclaimed: true }]
+        : [];
+    });
+    Object.assign(schema, { keys: [], keysFrom: undefined, recordKeys: undefined, keyName: undefined });
+    Object.assign(schema, { log: [], awaited: undefined, unknownResult: undefined, emptyBefore: undefined });
+    for (const column of schema.columns) this.declare(column);
+  }
+
   /** Takes the excluded columns out of the table, and skips them in all records. */
   exclude(exclusions: Exclusions): void {
     for (const column of excludedColumns(this.schema, exclusions)) {

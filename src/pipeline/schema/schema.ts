@@ -3,7 +3,7 @@ import type { DeclaredAs } from "../../model/ddl/parsed-ddl.js";
 import type { TypedName } from "../../model/engine.js";
 import type { Mode } from "../../model/modes.js";
 import { findByName } from "../../model/names.js";
-import type { Ordered, Rank } from "../../model/rank.js";
+import { compareRanks, type Ordered, type Rank } from "../../model/rank.js";
 import type { FormatName } from "../../model/store.js";
 import type { ConversionOption } from "../../model/types/declared-type.js";
 import type { Digits } from "../../model/types/widening.js";
@@ -37,6 +37,14 @@ export interface TableSchema {
   timeZone?: string;
   /** The digits of the unit in which all its counted times were read, if `format.timePrecisionMode` gave one. */
   timeDigits?: number;
+  /** The rank at which the present source table took the name. Changes below it were of another table, and are skipped. */
+  beganAt?: Rank;
+  /** The stream has created the table, and no row has come since. */
+  isEmpty?: boolean;
+  /** DDL up to this rank was applied as to an empty table, so a row that ranks below it cannot be read. */
+  emptyBefore?: Rank;
+  /** The last DDL whose result the stream cannot tell. The table is in doubt until it has been compared with its source. */
+  unknownResult?: { ddl: string; cause: string };
   nextId: number;
   /** The DDL that has been dealt with, by id. */
   ddl: string[];
@@ -114,6 +122,11 @@ export function emptySchema(mode: Mode): TableSchema {
 /** The columns that the table has, or is to have. */
 export function storedColumns(schema: TableSchema): SchemaColumn[] {
   return schema.columns.filter((column) => !column.lost);
+}
+
+/** Leaves out the changes of tables that had the name before the present one. */
+export function ofPresentTable<Change extends Ordered>({ beganAt }: TableSchema, changes: Change[]): Change[] {
+  return beganAt === undefined ? changes : changes.filter(({ rank }) => compareRanks(rank, beganAt) >= 0);
 }
 
 export function sourceName({ source }: SchemaColumn): string {

@@ -7,6 +7,8 @@ import type { IntakeContext, IntakeOptions } from "./intake.js";
 /** Decides when the open batch is due, and commits it together with the source's progress and the sidecar files. */
 export class BatchRoller<Delivered extends SourceRecord> {
   sidecars: SidecarFile[] = [];
+  /** A head has changed in a way that is worth a manifest by itself. */
+  hasEdits = false;
   private discards: Discard[] = [];
   private discardedBytes = 0;
   private firstAt: number | undefined;
@@ -55,12 +57,12 @@ export class BatchRoller<Delivered extends SourceRecord> {
     const { context, discards } = this;
     const progress = this.source.progress();
     const sidecars = discards.length > 0 ? [...this.sidecars, discardFile(discards)] : this.sidecars;
-    const isEmpty = progress === undefined && sidecars.length === 0 && this.writer.batch.size === 0;
+    const isEmpty = progress === undefined && sidecars.length === 0 && this.writer.batch.size === 0 && !this.hasEdits;
     const manifest = isEmpty ? undefined : await this.writer.commit(progress ?? {}, sidecars, beforeWrite);
     const message = `Bad records discarded: ${discards.length}; \`stagemerge discards\` lists them`;
     if (discards.length > 0 && this.options.announce) context.listen({ type: "notice", message });
     [this.sidecars, this.discards, this.discardedBytes, this.firstAt] = [[], [], 0, undefined];
-    this.awaitsInsert = false;
+    [this.awaitsInsert, this.hasEdits] = [false, false];
     await this.source.acknowledge?.();
     if (!manifest) return;
     const { number: batch, entries } = manifest;

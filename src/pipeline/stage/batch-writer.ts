@@ -1,8 +1,7 @@
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
 import type { Progress, SidecarFile, Source } from "../../model/source.js";
-import type { Settings } from "../../settings/settings.js";
-import { OpenBatch } from "./open-batch.js";
+import { type BatchContext, OpenBatch } from "./open-batch.js";
 import type { Stage } from "./stage.js";
 import type { StageSearch } from "./stage-search.js";
 
@@ -11,22 +10,23 @@ type Reader = Pick<Source, "name" | "shared">;
 /** Commits one source's batches into the sequence that all sources share. */
 export class BatchWriter {
   batch: OpenBatch;
+  private readonly stage: Stage;
   private readonly search: StageSearch;
 
   private constructor(
-    private readonly stage: Stage,
+    private readonly context: BatchContext,
     private readonly source: Reader,
-    private readonly settings: Settings,
     base: Manifest,
   ) {
-    this.search = stage.search();
-    this.batch = new OpenBatch(base, settings, this.search);
+    this.stage = context.stage;
+    this.search = this.stage.search();
+    this.batch = new OpenBatch(base, context, this.search);
   }
 
-  static async open(stage: Stage, source: Reader, settings: Settings): Promise<BatchWriter> {
-    const base = await stage.newest();
-    await stage.publishSidecars(base);
-    return new BatchWriter(stage, source, settings, base);
+  static async open(context: BatchContext, source: Reader): Promise<BatchWriter> {
+    const base = await context.stage.newest();
+    await context.stage.publishSidecars(base);
+    return new BatchWriter(context, source, base);
   }
 
   get checkpoint(): unknown {
@@ -40,7 +40,7 @@ export class BatchWriter {
       beforeWrite?.();
       const manifest = await this.batch.write(this.stage, this.source.name, progress, sidecars).catch(writeAgain);
       if (await this.stage.commit(manifest, this.batch.base)) {
-        this.batch = new OpenBatch(manifest, this.settings, this.search);
+        this.batch = new OpenBatch(manifest, this.context, this.search);
         return manifest;
       }
       for (const { file } of manifest.entries) await this.stage.store.delete(file.path);

@@ -7,6 +7,7 @@ import type { Source, SourceRecord } from "../../model/source.js";
 import type { TableMap } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
 import { withSettingsAdvice } from "../../settings/settings-advice.js";
+import type { MergeContext } from "../commit/merge-context.js";
 import { BatchRoller } from "./batch-roller.js";
 import { BatchWriter } from "./batch-writer.js";
 import type { LoadedColumns } from "./checks/column-evidence.js";
@@ -45,14 +46,17 @@ export interface IntakeResult {
   failure?: StagemergeError;
 }
 
-/** Reads a source to its end, or until a record stops it, and commits what it reads in batches. */
+/**
+ * Reads a source to its end, or until a record stops it, and commits what it reads in batches.
+ * The engine is used only to follow a migration.
+ */
 export async function runIntake<Delivered extends SourceRecord>(
-  context: IntakeContext,
+  context: MergeContext,
   source: Source<Delivered>,
   options: IntakeOptions = {},
 ): Promise<IntakeResult> {
   try {
-    const writer = await BatchWriter.open(context.stage, source, context.settings);
+    const writer = await BatchWriter.open(context, source);
     const stager = new RecordStager(context, new BatchRoller(context, source, writer, options), options);
     const ending = new AbortController();
     const signal = AbortSignal.any([ending.signal, ...(options.signal ? [options.signal] : [])]);

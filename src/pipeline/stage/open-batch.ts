@@ -4,8 +4,9 @@ import { attemptId } from "../../model/digest.js";
 import { addCounts, type BatchEntry, type Manifest, STAGE_FORMAT } from "../../model/manifest.js";
 import type { Progress, SidecarFile } from "../../model/source.js";
 import { estimatedBytes, estimatedBytesOf } from "../../model/staged-change.js";
-import type { Settings } from "../../settings/settings.js";
+import { lateCopies } from "../migrate/copied-change.js";
 import { claimTarget } from "./checks/claim.js";
+import type { IntakeContext } from "./intake.js";
 import { type OpenTable, OpenTables } from "./open-tables.js";
 import { Ranker } from "./order/ranking.js";
 import type { RoutedChange } from "./routed-change.js";
@@ -14,6 +15,8 @@ import type { StageSearch } from "./stage-search.js";
 
 /** A batch has a file for each of hundreds of tables, and a bucket takes tens of milliseconds for one. */
 const FILES_AT_ONCE = 8;
+
+export type BatchContext = Pick<IntakeContext, "stage" | "settings" | "map">;
 
 /** Collects the changes of the batch that would follow the manifest `base`, and writes their files. */
 export class OpenBatch {
@@ -26,11 +29,13 @@ export class OpenBatch {
 
   constructor(
     readonly base: Manifest,
-    private readonly settings: Settings,
+    private readonly context: BatchContext,
     private readonly search: StageSearch,
   ) {
     this.tables = new OpenTables(base.heads, base.number + 1);
-    this.ranker = new Ranker(base, settings, search, this.tables, (table, change) => this.append(table, change));
+    this.ranker = new Ranker(base, context.settings, search, this.tables, (table, change) =>
+      this.append(table, change),
+    );
   }
 
   /**
@@ -54,6 +59,8 @@ export class OpenBatch {
     origins.add(change);
     this.arrivals.push(table);
     this.size += estimatedBytes(change);
+    const heirs = table.head.lineage?.heirs;
+    if (heirs) for (const copy of lateCopies(change, heirs, this.context.map)) void this.add(copy);
     if (!following) return;
     changes.appendFollowing(following);
     origins.repeat(following.images.length);
@@ -63,13 +70,13 @@ export class OpenBatch {
 
   /** Ranks the same changes again, after a manifest that another source has committed meanwhile. */
   async rebase(base: Manifest): Promise<OpenBatch> {
-    const batch = new OpenBatch(base, this.settings, this.search);
+    const batch = new OpenBatch(base, this.context, this.search);
     const done = new Map<OpenTable, number>();
     for (const table of this.arrivals) {
       const index = done.get(table) ?? 0;
       done.set(table, index + 1);
       const change = table.origins.routed(table.changes.at(index));
-      if (!change.isSweep) await batch.add(change);
+      if (!change.isSweep && change.migrated !== "late") await batch.add(change);
     }
     batch.ranker.redoSnapshotEndsOf(this.ranker);
     batch.tables.redoEditsOf(this.tables);
@@ -79,7 +86,7 @@ export class OpenBatch {
   /** Writes the data files. They are leftovers unless the manifest that is returned gets committed. */
   async write(stage: Stage, source: string, progress: Progress, sidecars: SidecarFile[]): Promise<Manifest> {
     const { base, tables } = this;
-    const { format } = this.settings.stage;
+    const { format } = this.context.settings.stage;
     const [number, id, at] = [base.number + 1, attemptId(), new Date().toISOString()];
     const heads = Object.fromEntries(tables.heads());
     const entries = await pLimit(FILES_AT_ONCE).map(

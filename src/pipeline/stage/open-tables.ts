@@ -17,10 +17,13 @@ export interface OpenTable {
   summarizer?: Summarizer;
 }
 
+/** `batch` is the number of the open batch. */
+type HeadEdit = (head: TableHead, batch: number) => void;
+
 /** Each table's head and changes in the open batch. A head is copied from the last manifest before it is changed. */
 export class OpenTables {
   private readonly kept = new Map<TableName, OpenTable>();
-  private readonly edits: [TableName, (head: TableHead) => void][] = [];
+  private readonly edits: [TableName, HeadEdit][] = [];
 
   constructor(
     private readonly committed: Manifest["heads"],
@@ -42,11 +45,11 @@ export class OpenTables {
   }
 
   /** Changes a table's head, now and after every rebase. Returns false for a table that has nothing staged, and so no head. */
-  editHead(target: TableName, edit: (head: TableHead) => void): boolean {
+  editHead(target: TableName, edit: HeadEdit): boolean {
     const source = this.headOf(target)?.source;
     if (!source) return false;
     const table = this.open(target, source);
-    edit(table.head);
+    edit(table.head, this.batch);
     this.keep(table);
     this.edits.push([target, edit]);
     return true;

@@ -55,6 +55,7 @@ function isAlike(a: RoutedChange, b: RoutedChange): boolean {
     a.source === b.source &&
     a.laterTime === b.laterTime &&
     a.isSweep === b.isSweep &&
+    a.migrated === b.migrated &&
     a.headUpdate === b.headUpdate &&
     isEqual(a.placement, b.placement) &&
     isEqual(a.initialSnapshot, b.initialSnapshot) &&

@@ -3,6 +3,9 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import type { SourceRecord } from "../../model/source.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
+import type { MergeContext } from "../commit/merge-context.js";
+import { followMigration } from "../migrate/follow-migration.js";
+import type { JudgedDdl } from "../migrate/migration.js";
 import type { BatchRoller } from "./batch-roller.js";
 import { ColumnCheck } from "./checks/column-check.js";
 import { RiskWatch } from "./checks/risk-watch.js";
@@ -10,9 +13,9 @@ import { CutOver } from "./cut-over.js";
 import { ddlReportFile } from "./ddl/ddl-reports.js";
 import { ddlSubjects } from "./ddl/ddl-subjects.js";
 import { DictionaryTypes } from "./ddl/dictionary-types.js";
-import { describeReport, judgeDdl, judgeTruncate } from "./ddl/judge-ddl.js";
+import { type DdlContext, describeReport, judgeDdl, judgeTruncate, type Verdict } from "./ddl/judge-ddl.js";
 import { discardFile } from "./discards.js";
-import type { IntakeContext, IntakeOptions, IntakeResult } from "./intake.js";
+import type { IntakeOptions, IntakeResult } from "./intake.js";
 import type { OpenBatch } from "./open-batch.js";
 import { type RoutedChange, routeRowChange } from "./routed-change.js";
 
@@ -25,7 +28,7 @@ export class RecordStager<Delivered extends SourceRecord> {
   private readonly risks: RiskWatch;
 
   constructor(
-    private readonly context: IntakeContext,
+    private readonly context: MergeContext,
     readonly roller: BatchRoller<Delivered>,
     private readonly options: IntakeOptions,
   ) {
@@ -49,31 +52,25 @@ export class RecordStager<Delivered extends SourceRecord> {
       const { place, changes, fault } = record;
       if (this.isOver()) return;
       if (fault) this.takeBadRecord(record, fault);
-      for (const change of changes[0]?.ddl
-        ? ddlSubjects(changes, this.context.map, this.batch.tables, nearby)
-        : changes) {
-        const { ddl, operation } = change;
-        const route = this.context.map.route(change.table);
-        if (!route) {
-          this.skip(change);
-          if (ddl) await this.columns.checkSkippedDdl({ ...change, ddl }).catch((error) => this.fail(error, place));
-          continue;
+      if (changes[0]?.ddl) await this.takeDdl(record, nearby).catch((error) => this.fail(error, place));
+      else {
+        for (const change of changes) {
+          const route = this.context.map.route(change.table);
+          if (!route) this.skip(change);
+          if (!route || this.wasApplied(change, route, place)) continue;
+          const preparing = this.columns.prepare(change, route, nearby);
+          if (preparing) await preparing.catch((error) => this.fail(error, place));
+          if (!this.result.failure && this.dictionaryTypes.isDue(change, route, now))
+            await this.takeDictionary(change, route, place).catch((error) => this.fail(error, place));
+          if (this.result.failure) return;
+          const adding =
+            change.operation === "truncate"
+              ? this.takeVerdict(judgeTruncate(change, this.ddlContext(route, place)), record)
+              : this.add(place, () => this.checkedRow(change, route, place, nearby));
+          if (adding) await adding;
+          this.columns.save(route);
+          this.risks.see(change, route);
         }
-        const wasApplied = this.wasApplied(change, route, place);
-        // A DDL that was applied may still name the key, or rename an excluded column.
-        if (this.result.failure || (wasApplied && !ddl)) continue;
-        const preparing = this.columns.prepare(change, route, nearby);
-        if (preparing) await preparing.catch((error) => this.fail(error, place));
-        if (!this.result.failure && this.dictionaryTypes.isDue(change, route, now))
-          await this.takeDictionary(change, route, place).catch((error) => this.fail(error, place));
-        if (this.result.failure) return;
-        const isRow = operation !== "ddl" && operation !== "truncate";
-        const adding = isRow
-          ? this.add(place, () => this.checkedRow(change, route, place, nearby))
-          : this.takeDdlOrTruncate(change, route, record, wasApplied);
-        if (adding) await adding;
-        this.columns.save(route);
-        this.risks.see(change, route);
       }
       if (this.result.failure) return;
       if (this.roller.take(record, now)) {
@@ -142,23 +139,50 @@ export class RecordStager<Delivered extends SourceRecord> {
     return undefined;
   }
 
-  private async takeDdlOrTruncate(change: Change, route: Route, record: Delivered, wasApplied: boolean): Promise<void> {
-    const { settings, stage, listen } = this.context;
-    const { ddl } = change;
-    const { place, text } = record;
-    const context = { place, route, settings, store: stage.store, head: this.batch.tables.headOf(route.target) };
-    const { changes, report, stops, abort } = ddl
-      ? await judgeDdl({ ...change, ddl }, context, wasApplied)
-      : judgeTruncate(change, context);
+  /** Judges a statement for every table that it names, before anything of it is staged. */
+  private async takeDdl(record: Delivered, nearby: () => Change[]): Promise<void> {
+    const { context, columns } = this;
+    const { changes, place } = record;
+    const judged: JudgedDdl[] = [];
+    for (const subject of ddlSubjects(changes, context.map, this.batch.tables, nearby)) {
+      const route = context.map.route(subject.table);
+      if (!route) {
+        this.skip(subject);
+        await columns.checkSkippedDdl(subject);
+        continue;
+      }
+      // A DDL that was applied may still name the key, or rename an excluded column.
+      const wasApplied = this.cutOver.wasApplied(subject, route);
+      await columns.prepare(subject, route, nearby);
+      const verdict = await judgeDdl(subject, this.ddlContext(route, place), wasApplied);
+      if (verdict.abort) return this.takeVerdict(verdict, record);
+      judged.push({ subject, route, verdict });
+    }
+
+    await followMigration(context, this, record, judged);
+    for (const { subject, route, verdict } of judged) {
+      await this.takeVerdict(verdict, record);
+      if (this.result.failure) return;
+      columns.recordDdl(subject, route);
+      columns.save(route);
+      this.risks.see(subject, route);
+    }
+  }
+
+  private ddlContext(route: Route, place: string): DdlContext {
+    const { settings, stage } = this.context;
+    return { place, route, settings, store: stage.store, head: this.batch.tables.headOf(route.target) };
+  }
+
+  private async takeVerdict({ changes, report, stops, abort }: Verdict, { place, text }: Delivered): Promise<void> {
     await this.addAll(changes, place);
-    if (ddl && !abort && !this.result.failure) this.columns.recordDdl({ ...change, ddl }, route);
     if (!report || this.result.failure) return;
     this.roller.sidecars.push(ddlReportFile(report));
     if (abort) {
       this.roller.sidecars.push(discardFile([{ place, cause: describeReport(report), record: String(text) }]));
       this.result.failure = abort;
     } else {
-      listen({ type: "notice", message: describeReport(report) });
+      this.context.listen({ type: "notice", message: describeReport(report) });
       this.result.stopped ||= stops === true;
     }
   }

@@ -15,6 +15,8 @@ export interface RoutedChange
   sourcePosition: Position | undefined;
   /** No source sent this truncate: it removes the rows that a complete snapshot lacks. */
   isSweep?: boolean;
+  /** The change has its rank already, as it belongs to a migration. A `late` one is the copy of a change in this batch. */
+  migrated?: "in turn" | "late";
   /** What a DDL changes in its table's head. */
   headUpdate?: Pick<TableHead, "dropped" | "described">;
 }

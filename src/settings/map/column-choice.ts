@@ -120,7 +120,8 @@ export class ColumnChoice {
     return name === undefined ? [] : [{ ...column, name }];
   }
 
-  private named<T>(entries: [string, T][]): [string, T][] {
+  /** Gives the entries their columns' staged names, and leaves out those of excluded columns. */
+  named<T>(entries: [string, T][]): [string, T][] {
     return entries.flatMap(([column, value]): [string, T][] => {
       const name = this.nameOf(column);
       return name === undefined ? [] : [[name, value]];

@@ -2,6 +2,7 @@ import { foldTablePart, targetPart } from "../../model/names.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
 import { DEFAULT_MAP_RULE, type MapRule, type Settings } from "../settings.js";
 import { ColumnChoice, excludedNames } from "./column-choice.js";
+import { keptFrom } from "./kept-table.js";
 import { originalsOf } from "./shadow-table.js";
 import { matchesTable, sameInAnyCase } from "./table-pattern.js";
 
@@ -43,6 +44,9 @@ export class TableMap {
   }
 
   private findRoute(table: SourceTable): Route | undefined {
+    const kept = keptFrom(table);
+    const former = kept && this.route(kept.table);
+    if (former) return { ...former, target: `${former.target}${kept.suffix}`, columns: new ColumnChoice(former.rule) };
     const rule = (this.settings.map ?? [DEFAULT_MAP_RULE]).find(({ source }) => matchesTable(source, table));
     if (!rule || rule.skip) return undefined;
     // Earlier versions only folded a name. A table that got its target from them keeps it.

@@ -63,7 +63,12 @@ export async function openEmbeddedEngine({ lake, store, deletionVectors = false 
 
 class EmbeddedEngine implements Engine {
   readonly format = "parquet";
-  readonly capabilities = { mergeBytes: 64 << 20, findsLostFilesQuickly: true, quote: quoted };
+  readonly capabilities = {
+    mergeBytes: 64 << 20,
+    findsLostFilesQuickly: true,
+    quote: quoted,
+    atVersion: (version: number): string => `AT (VERSION => ${version})`,
+  };
   private readonly logs = new Map<TableName, DeltaLog>();
   private readonly limitEdits = pLimit(MAX_EDITS);
 
@@ -203,11 +208,14 @@ class EmbeddedEngine implements Engine {
   }
 
   query(sql: string): Promise<QueryResult> {
-    return runQuery(this.database, sql, (table) =>
+    return runQuery(this.database, sql, (table, number) =>
       this.onTable(table, async (log) => {
         const external = await selectExternal(log.tableFolder, this.store, this.database.tempFolder);
         if (external) return external;
-        const version = new TableVersion(this.database, log, await readableState(log));
+        const state = number === undefined ? await readableState(log) : await log.at(number);
+        if (!state) throw new StagemergeError("engine", `${table} has no version ${number}, or no longer has it`);
+        assertReadable(state);
+        const version = new TableVersion(this.database, log, state);
         const columns = version.columns.map(({ alias, name }) => `stored.${alias} AS ${quoted(name)}`);
         return `SELECT ${columns.join(", ")} FROM (${await version.scan(version.files)}) AS stored`;
       }),

@@ -18,13 +18,13 @@ const NAME_TABLES = "Name tables as catalog.schema.table, as `stagemerge status`
 export async function runQuery(
   database: Database,
   sql: string,
-  selectAll: (table: TableName) => Promise<string>,
+  selectAll: (table: TableName, version: number | undefined) => Promise<string>,
 ): Promise<QueryResult> {
   const connection = await database.connect();
   try {
     const tree = await parse(connection, sql);
-    for (const table of redirectTables(tree)) {
-      await connection.run(`CREATE TEMPORARY VIEW ${quoted(table)} AS ${await selectAll(table)}`);
+    for (const [view, { table, version }] of redirectTables(tree)) {
+      await connection.run(`CREATE TEMPORARY VIEW ${quoted(view)} AS ${await selectAll(table, version)}`);
     }
     const result = await connection.stream(await call(connection, "json_deserialize_sql", stringifyExact(tree)));
     return { columns: resultColumns(result), rows: rowsThenClose(result, connection) };
@@ -47,9 +47,9 @@ async function call(connection: DuckDBConnection, sqlFunction: string, text: str
   return String(result.value(0, 0));
 }
 
-/** Points each table name in the tree at its view, and returns the tables. */
-function redirectTables(tree: Value): Set<TableName> {
-  const tables = new Set<TableName>();
+/** Points each table name in the tree at its view, and returns what each view is to show. */
+function redirectTables(tree: Value): Map<string, { table: TableName; version: number | undefined }> {
+  const views: ReturnType<typeof redirectTables> = new Map();
   for (const node of nodesOf(tree)) {
     // A write may hide in a WITH clause.
     if (String(node.type).endsWith("_QUERY_NODE")) throw notASelect();
@@ -58,11 +58,22 @@ function redirectTables(tree: Value): Set<TableName> {
     const { path } = node.qualified_name as { path: string[] };
     if (!/^\w+\.\w+\.\w+$/.test(path.join("."))) throw new Error(`there is no table ${path.join(".")}`);
     const table = parseTableName(path.join("."));
-    tables.add(table);
+    const version = versionIn(node.at_clause);
+    const view = version === undefined ? table : `${table}@${version}`;
+    views.set(view, { table, version });
     node.alias ||= node.table_name as string;
-    Object.assign(node, { catalog_name: "", schema_name: "", table_name: table, qualified_name: { path: [table] } });
+    Object.assign(node, { catalog_name: "", schema_name: "", table_name: view, qualified_name: { path: [view] } });
+    node.at_clause = null;
   }
-  return tables;
+  return views;
+}
+
+/** Reads the clause `AT (VERSION => 3)`. */
+function versionIn(clause: Value | undefined): number | undefined {
+  if (!isValueObject(clause)) return undefined;
+  const { unit, expr } = clause as { unit: string; expr: { value?: { value?: unknown } } };
+  if (unit.toUpperCase() === "VERSION" && typeof expr.value?.value === "number") return expr.value.value;
+  throw new Error("AT takes only a version's number, as in AT (VERSION => 3)");
 }
 
 function* nodesOf(value: Value): Iterable<ValueObject> {

@@ -62,6 +62,7 @@ const CAPABILITIES: Capabilities = {
   // Spark can find a lost file only by opening every file.
   findsLostFilesQuickly: false,
   quote: identifier,
+  atVersion: (version) => `VERSION AS OF ${version}`,
   splitRows(rowCount, columns) {
     const length = Math.ceil(rowCount / MAX_RESULT_ROWS);
     return Array.from({ length }, (_, index) =>

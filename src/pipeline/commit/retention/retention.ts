@@ -40,7 +40,8 @@ export async function removeOldBatches(
   const oldBoundary = await log.retentionBoundary();
   let boundary = oldBoundary;
   // The way out of a hold or a pause may be a re-merge, which needs all that is kept.
-  const isStuck = newest.state.needsRebuild || (await log.holdAfter(newest)) || (await log.isPaused());
+  const isBeingCopied = (await stage.newest()).heads[log.table]?.lineage?.heirs?.some(({ pending }) => pending);
+  const isStuck = isBeingCopied || newest.state.needsRebuild || (await log.holdAfter(newest)) || (await log.isPaused());
   const limit = isStuck ? boundary : (newest.state.openKeyShift?.cut ?? newest.number);
   for (; boundary < limit; boundary++) {
     const next = await log.done.get(boundary + 1);

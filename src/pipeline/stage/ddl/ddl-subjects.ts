@@ -11,7 +11,12 @@ import type { OpenTables } from "../open-tables.js";
 export type DdlSubject = Change & { ddl: Ddl; fate?: NamedTable["fate"] };
 
 /** Turns a record of DDL into one change for each table that it concerns. `nearby` gives the changes read with it. */
-export function ddlSubjects(changes: Change[], map: TableMap, tables: OpenTables, nearby: () => Change[]): Change[] {
+export function ddlSubjects(
+  changes: Change[],
+  map: TableMap,
+  tables: OpenTables,
+  nearby: () => Change[],
+): DdlSubject[] {
   const known = [...tables.heads().values()].map(({ source }) => source);
   const subjects = changes.flatMap((change) => subjectsOf(change as DdlSubject, known, nearby));
   const filed = subjects.filter(({ table }) => changes.some((change) => change.table === table));
@@ -31,19 +36,39 @@ function subjectsOf(change: DdlSubject, known: SourceTable[], nearby: () => Chan
     return known.filter((one) => sameInAnyCase({ ...one, name: ALL_TABLES }, table)).map((one) => other(one, "gone"));
 
   const { tables } = parseDdl(ddl.statement, ddl.dialect);
-  const resolved = ({ schema = table.schema, name }: NamedTable): SourceTable => ({ ...table, schema, name });
-  const own = tables.findLast((named) => sameInAnyCase(resolved(named), table));
+  const own = ownName(change, tables);
   const others = tables.flatMap((named) => {
-    if (named === own) return [];
-    // As in RENAME TABLE item TO archive.item, where the session's schema is not the one that the record names.
-    const isElsewhere = named.schema === undefined && own?.schema !== undefined && ddl.dialect === "mysql";
-    const namesakes = known.filter(({ name }) => name === named.name).filter((one) => !sameInAnyCase(one, table));
-    if (isElsewhere && namesakes.length > 0)
-      return namesakes.map((one) => other(one, namesakes.length === 1 ? named.fate : undefined));
-    const spelled = known.find((one) => sameInAnyCase(one, resolved(named))) ?? resolved(named);
-    return sameInAnyCase(spelled, table) ? [] : [other(spelled, named.fate)];
+    const meant = named === own ? [] : tablesMeant(named, change, tables, known);
+    const further = meant.filter((one) => !sameInAnyCase(one, table));
+    return further.map((one) => other(one, meant.length === 1 ? named.fate : undefined));
   });
   return [...others, { ...change, fate: own?.fate }];
+}
+
+/** The tables that a name in a statement may mean, which is one as a rule. `all` are the names in the statement. */
+export function tablesMeant(
+  named: NamedTable,
+  change: DdlSubject,
+  all: NamedTable[],
+  known: SourceTable[],
+): SourceTable[] {
+  const { table, ddl } = change;
+  // As in RENAME TABLE item TO archive.item, where the session's schema is not the one that the record names.
+  const isElsewhere = named.schema === undefined && ownName(change, all)?.schema !== undefined;
+  const namesakes = known.filter((one) => one.name === named.name && !sameInAnyCase(one, table));
+  if (isElsewhere && ddl.dialect === "mysql" && namesakes.length > 0) return namesakes;
+  const written = inSchemaOf(table, named);
+  const spellings = named.fate === "gone" ? [...known, table] : [table, ...known];
+  return [spellings.find((one) => sameInAnyCase(one, written)) ?? written];
+}
+
+/** The name by which a statement calls the table that it is filed under. */
+function ownName({ table }: DdlSubject, all: NamedTable[]): NamedTable | undefined {
+  return all.findLast((named) => sameInAnyCase(inSchemaOf(table, named), table));
+}
+
+function inSchemaOf(table: SourceTable, { schema = table.schema, name }: NamedTable): SourceTable {
+  return { ...table, schema, name };
 }
 
 /**

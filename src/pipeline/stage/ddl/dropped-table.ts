@@ -1,6 +1,7 @@
 // A table that the source drops or renames keeps its rows, until the source creates a new one of that name.
 
 import type { ParsedDdl } from "../../../model/ddl/parsed-ddl.js";
+import { isGone } from "../../../model/lineage.js";
 import type { TableHead } from "../../../model/manifest.js";
 import { compareRanks } from "../../../model/rank.js";
 import type { DdlSubject } from "./ddl-subjects.js";
@@ -12,13 +13,17 @@ export function followDrop(
   { creates }: ParsedDdl,
 ): { dropped: TableHead["dropped"]; empties: boolean } {
   const order = position?.order;
-  if (fate === "gone") return { dropped: { name: table.name, order, time }, empties: false };
-  // After `stagemerge epoch --source`, the target follows the renamed table.
-  const dropped = head?.dropped?.name === table.name ? head.dropped : undefined;
-  const side = dropped?.order === undefined || order === undefined ? 1 : compareRanks(order, dropped.order);
   // A lower position is that of an older statement which is delivered again, unless a failover lies between them.
-  const isOlder = side < 0 && (time ?? 0) <= (dropped?.time ?? 0);
-  if ((!creates && !fate) || isOlder) return { dropped, empties: false };
-  const isNew = creates === "replacing" || (creates !== undefined && dropped !== undefined && side !== 0);
+  const precedes = (later: { order?: string; time?: number } | undefined): boolean =>
+    later?.order !== undefined &&
+    order !== undefined &&
+    compareRanks(order, later.order) < 0 &&
+    (time ?? 0) <= (later.time ?? 0);
+  if (precedes(head?.lineage?.steps.at(-1))) return { dropped: head?.dropped, empties: false };
+  if (fate === "gone") return { dropped: { name: table.name, order, time }, empties: false };
+  const dropped = head && isGone(head) ? head.dropped : undefined;
+  if ((!creates && !fate) || precedes(dropped)) return { dropped, empties: false };
+  const isAtDrop = order !== undefined && order === dropped?.order;
+  const isNew = creates === "replacing" || (creates !== undefined && dropped !== undefined && !isAtDrop);
   return { dropped: undefined, empties: isNew && !snapshot };
 }

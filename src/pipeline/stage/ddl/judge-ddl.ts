@@ -1,16 +1,18 @@
-import type { Change } from "../../../model/change.js";
+import type { Change, Ddl } from "../../../model/change.js";
 import type { DdlEffect } from "../../../model/ddl/parse-ddl.js";
+import { DROPS_TABLE, RENAMES_TABLE } from "../../../model/ddl/parsed-ddl.js";
 import { type ReadDdl, readDdl } from "../../../model/ddl/read-ddl.js";
+import { effectsText } from "../../../model/ddl/staged-effects.js";
 import { sha256 } from "../../../model/digest.js";
 import { StagemergeError } from "../../../model/errors.js";
+import { isGone } from "../../../model/lineage.js";
 import { BY_STREAM, type TableHead } from "../../../model/manifest.js";
 import { type StagedDdl, whereIs } from "../../../model/staged-change.js";
 import type { Store } from "../../../model/store.js";
 import { formatSourceTable } from "../../../model/table-name.js";
-import { stringifyExact } from "../../../model/values/exact-json.js";
-import type { Value } from "../../../model/values/value.js";
 import { decideDdl } from "../../../settings/ddl-policy.js";
 import { revealedColumn } from "../../../settings/map/exclusion-guard.js";
+import { isScaffolding } from "../../../settings/map/shadow-table.js";
 import type { Route } from "../../../settings/map/table-map.js";
 import type { Settings } from "../../../settings/settings.js";
 import { type RoutedChange, routeRowChange } from "../routed-change.js";
@@ -24,9 +26,11 @@ export interface Verdict {
   report?: DdlReport;
   stops?: boolean;
   abort?: StagemergeError;
+  /** Set if the DDL is to be applied. It `recreates` a table if another has had its name. */
+  applies?: { recreates: boolean };
 }
 
-interface DdlContext {
+export interface DdlContext {
   place: string;
   route: Route;
   settings: Settings;
@@ -56,12 +60,11 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
     // Even where its statement is not applied, a DDL may name the key, state types or drop the table.
     const informs = change.shape?.keys?.length || stated.length > 0 || (head && dropped !== head.dropped);
     if (effects.length === 0 && !unsupported && !informs) return emptying?.changes ?? [];
-    const { operation, objectType, text: statement, describes } = parsed;
-    const { dialect, fromDebezium } = change.ddl;
     const ddl: StagedDdl = {
-      ...{ id: identity.id, statement, dialect, fromDebezium, operation, objectType, unsupported, stated },
-      effects: stringifyExact(route.columns.effects(effects).map(withoutUndefined)),
-      describes: describes && !change.snapshot && effects.length > 0,
+      ...stagedDdl(identity.id, change.ddl, { ...parsed, effects, unsupported }, route),
+      describes: parsed.describes && !change.snapshot && effects.length > 0,
+      createsEmpty:
+        (parsed.creates !== undefined && !change.snapshot && !wasApplied && effects.length > 0) || undefined,
       recreates: emptying?.changes.length ? true : undefined,
       endsTable: change.fate === "gone" || undefined,
     };
@@ -104,15 +107,25 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
   if (parsed.effects.some(({ kind }) => kind === "truncate")) {
     return { report, ...judgeTruncate({ ...change, operation: "truncate" }, context) };
   }
-  return { changes: stage(parsed.effects, parsed.unsupported), report };
+  // Nobody misses a table that is gone already, or that a tool has only used for a schema change.
+  const isNotMissed = (head && isGone(head)) || isScaffolding(change.table);
+  if (parsed.unsupported === DROPS_TABLE && isNotMissed) return { changes: stage([]), report };
+  // These changes are staged only where the migration cannot be followed.
+  const unsupported = parsed.moves.length > 0 ? RENAMES_TABLE : parsed.unsupported;
+  return { changes: stage(unsupported ? [] : parsed.effects, unsupported), report, applies: { recreates: empties } };
+}
+
+/** A DDL in the terms of its target. */
+export function stagedDdl(id: string, { dialect, fromDebezium }: Ddl, parsed: ReadDdl, route: Route): StagedDdl {
+  const { operation, objectType, text: statement, unsupported } = parsed;
+  const effects = effectsText(route.columns.effects(parsed.effects));
+  const stated = statedFor(parsed, route);
+  return { id, statement, dialect, fromDebezium, operation, objectType, unsupported, stated, effects };
 }
 
 /** The types that a DDL states, under the columns' staged names. */
 export function statedFor({ stated }: ReadDdl, { columns }: Route): ReadDdl["stated"] {
-  return stated.flatMap(([column, type]): ReadDdl["stated"] => {
-    const name = columns.nameOf(column);
-    return name === undefined ? [] : [[name, type]];
-  });
+  return columns.named(stated);
 }
 
 export function describeReport({ action, statement, table, place, position, rule }: DdlReport): string {
@@ -142,9 +155,4 @@ function onlyKeys(effects: DdlEffect[]): DdlEffect[] {
 
 function aborted(report: DdlReport, remedy: string): StagemergeError {
   return new StagemergeError("input", describeReport(report), { fix: `${remedy}. Then run again.` });
-}
-
-function withoutUndefined(effect: DdlEffect): Value {
-  const { fill, ...rest } = effect as DdlEffect & { fill?: Value };
-  return { ...JSON.parse(JSON.stringify(rest)), ...(fill === undefined ? {} : { fill }) };
 }

@@ -34,6 +34,10 @@ export class Ranker {
 
   rank(table: OpenTable, change: RoutedChange): Promise<void> | undefined {
     const { sourcePosition, snapshot, sentAt } = change;
+    if (change.migrated) {
+      if (change.after !== undefined) table.head.firstRow ??= { order: LOWEST_RANK };
+      return void this.append(table, change);
+    }
     if (sourcePosition && !snapshot)
       change.rewoundAt = recordSending(this.logs.lastSent, sourcePosition, sentAt) ?? change.rewoundAt;
     if (!this.goesByPosition(change)) {

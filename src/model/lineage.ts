@@ -1,0 +1,59 @@
+import type { Ddl } from "./change.js";
+import type { TableHead } from "./manifest.js";
+import { compareRanks, type Rank } from "./rank.js";
+import type { SourceTable, TableName } from "./table-name.js";
+
+/** Which source tables have had a target's name, and where their rows went. docs/design/migrations.md explains it. */
+export interface Lineage {
+  /** The last migrations that were followed, oldest first. */
+  steps: Step[];
+  /** Where the present source table took the name. A mirror then `startsAfresh`, with nothing of the one before. */
+  beginning?: { rank: Rank; batch: number; startsAfresh: boolean };
+  /** The rows of the present source table are still being copied from another target. */
+  isFilling?: boolean;
+  /** The source table left at rank `at`, and is called `to` now. Unless `isCopied` there, its rows are only here. */
+  renamed?: { to: SourceTable; at: Rank; isCopied: boolean };
+  heirs?: Heir[];
+  /** The names that the source table had while it went to this same target, each with the position of its rename. */
+  formerNames?: { table: SourceTable; until: string | undefined }[];
+  /** The ALTERs that each shadow copy of the table has had, by the copy's name. */
+  shadows?: Record<string, Ddl[]>;
+}
+
+/** A table has left the name, or taken it. One statement may make several steps. */
+export interface Step {
+  id: string;
+  arrives: boolean;
+  /** The rank, the position and the time of the statement. */
+  statement: Rank;
+  order: string | undefined;
+  time: number | undefined;
+}
+
+/** Another target, which gets this one's changes that rank from `from` up to `until`, also if they come late. */
+export interface Heir {
+  /** The id of the step that began the copy. */
+  step: string;
+  table: SourceTable;
+  target: TableName;
+  from: Rank;
+  until: Rank;
+  /** In the heir, a change has its rank after this prefix. */
+  prefix: Rank;
+  /** The commit time that the changes get, where the heir has versions of its own up to then. */
+  time?: number;
+  /** Set until the batches up to `through` are copied. `copied` is the last one so far, and 0 for the rows before them. */
+  pending?: { through: number; copied?: number };
+}
+
+/** Whether the source has dropped or renamed the table that fills a target, and no other has taken its place. */
+export function isGone({ dropped, source }: TableHead): boolean {
+  // After `stagemerge epoch --source`, the target follows the renamed table.
+  return dropped?.name === source.name;
+}
+
+/** Whether a table that left at this rank is not missed: another has taken its name since, or its rows go on elsewhere. */
+export function isSucceeded({ lineage }: TableHead, rank: Rank): boolean {
+  const hasArrival = lineage?.steps.some(({ arrives, statement }) => arrives && compareRanks(statement, rank) >= 0);
+  return hasArrival === true || lineage?.renamed?.isCopied === true;
+}

@@ -1,0 +1,32 @@
+// Follows the statements that give a name to another table: renames, swaps, and a CREATE after a DROP.
+// docs/design/migrations.md explains the steps. Each is recorded in its target's head, so a repeat does nothing, and a
+// run that was interrupted goes on when it reads the statement again.
+
+import { readDdl } from "../../model/ddl/read-ddl.js";
+import type { SourceRecord } from "../../model/source.js";
+import type { MergeContext } from "../commit/merge-context.js";
+import type { DdlSubject } from "../stage/ddl/ddl-subjects.js";
+import { followCreate } from "./follow-create.js";
+import { followRenames } from "./follow-renames.js";
+import { type JudgedDdl, Migration } from "./migration.js";
+import { MigrationWriter, type OpenIntake } from "./migration-writer.js";
+import { recordShadowStatement } from "./shadow-statements.js";
+
+/** Stages what a record of DDL does to whole tables, and takes what it has dealt with out of the verdicts' changes. */
+export async function followMigration(
+  context: MergeContext,
+  intake: OpenIntake,
+  { changes, place }: SourceRecord,
+  judged: JudgedDdl[],
+): Promise<void> {
+  const statement = changes[0] as DdlSubject;
+  if (statement.snapshot || judged.some(({ subject }) => subject.snapshot)) return;
+  const writer = new MigrationWriter(context, intake, statement, place);
+  const parsed = readDdl(statement.ddl);
+  const migration = new Migration(writer, parsed, judged);
+  recordShadowStatement(writer, parsed);
+  if (parsed.moves.length > 0) return followRenames(migration);
+  const ended = parsed.tables.filter(({ fate }) => fate === "gone").map((named) => migration.resolve(named));
+  for (const name of parsed.creates ? [statement.table] : ended) if (name) migration.forgetHolderOf(name);
+  if (parsed.creates) await followCreate(migration);
+}

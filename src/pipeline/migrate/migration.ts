@@ -1,0 +1,121 @@
+import { SPARE_NAME } from "../../model/ddl/named-tables.js";
+import type { NamedTable } from "../../model/ddl/parsed-ddl.js";
+import type { ReadDdl } from "../../model/ddl/read-ddl.js";
+import { sha256 } from "../../model/digest.js";
+import { isKind } from "../../model/errors.js";
+import { isGone } from "../../model/lineage.js";
+import { compareRanks, type Rank } from "../../model/rank.js";
+import type { StagedDdl } from "../../model/staged-change.js";
+import type { SourceTable, TableName } from "../../model/table-name.js";
+import type { Route } from "../../settings/map/table-map.js";
+import { sameInAnyCase } from "../../settings/map/table-pattern.js";
+import { TableMerger } from "../commit/table-merger.js";
+import { type DdlSubject, tablesMeant } from "../stage/ddl/ddl-subjects.js";
+import type { Verdict } from "../stage/ddl/judge-ddl.js";
+import { stageUnknownRows } from "./copy-table.js";
+import { type MigrationWriter, type Party, REMEMBERED } from "./migration-writer.js";
+
+/** What the policy has decided about a statement, for one of its mapped tables. */
+export interface JudgedDdl {
+  subject: DdlSubject;
+  route: Route;
+  verdict: Verdict;
+}
+
+/** One statement, and the targets of the tables that it names. */
+export class Migration {
+  /** The statement's rank in each target in which it is staged. */
+  readonly ranks = new Map<TableName, Rank>();
+
+  constructor(
+    readonly writer: MigrationWriter,
+    readonly parsed: ReadDdl,
+    readonly judged: JudgedDdl[],
+  ) {}
+
+  /** Undefined if the name may mean several tables. */
+  resolve(named: NamedTable): SourceTable | undefined {
+    const known = [...this.writer.heads().values()].map(({ source }) => source);
+    const [table, other] = tablesMeant(named, this.writer.statement, this.parsed.tables, known);
+    return other ? undefined : table;
+  }
+
+  judgedFor(table: SourceTable): JudgedDdl | undefined {
+    return this.judged.findLast(({ subject }) => sameInAnyCase(subject.table, table));
+  }
+
+  /** Undefined for a table that the map leaves out, or whose target does not apply this statement. */
+  partyOf(table: SourceTable | undefined): Party | undefined {
+    const route = table && table.name !== SPARE_NAME && this.writer.context.map.route(table);
+    if (!route || route.rule.landing !== undefined) return undefined;
+    const verdict = this.judgedFor(table)?.verdict;
+    return verdict && !verdict.applies ? undefined : { table, route };
+  }
+
+  /** The target that has the rows of a table with no target of its own, because that table had its name before. */
+  holderOf(name: SourceTable): (Party & { until: Rank }) | undefined {
+    for (const [target, head] of this.writer.heads()) {
+      const renamed = isGone(head) ? head.lineage?.renamed : undefined;
+      if (!renamed || renamed.isCopied || !sameInAnyCase(renamed.to, name)) continue;
+      const route = this.writer.context.map.route(head.source);
+      if (route?.target === target) return { table: head.source, route, until: renamed.at };
+    }
+    return undefined;
+  }
+
+  forgetHolderOf(name: SourceTable): void {
+    const holder = this.holderOf(name);
+    if (holder) this.writer.edit(holder.route.target, (lineage) => Object.assign(lineage, { renamed: undefined }));
+  }
+
+  /** The id of a step. It is the same whenever the statement is delivered, and under whichever table it is filed. */
+  idOf(role: string, ...tables: (SourceTable | undefined)[]): string {
+    const { position, time } = this.writer.statement;
+    const names = tables.map((table) => table && `${table.schema}.${table.name}`.toLowerCase());
+    return sha256(JSON.stringify([position?.text ?? time ?? this.writer.place, role, names])).slice(0, 12);
+  }
+
+  isFollowed(id: string): boolean {
+    return [...this.writer.heads().values()].some(({ lineage }) => lineage?.steps.some((step) => step.id === id));
+  }
+
+  /**
+   * Stages the statement in these targets, and merges them up to it. Returns whether its steps are to be made: not if
+   * it is older than what a target has had, which makes it a repeat or late.
+   */
+  async open(marks: [Party, StagedDdl][]): Promise<boolean> {
+    const { writer, ranks } = this;
+    await writer.commit();
+    for (const [party, ddl] of marks) {
+      const rank = await writer.mark(party, ddl);
+      if (rank === undefined) return false;
+      ranks.set(party.route.target, rank);
+    }
+    await writer.commit();
+    let isNew = true;
+    for (const [party] of marks) {
+      const rank = ranks.get(party.route.target) as Rank;
+      const steps = writer.head(party)?.lineage?.steps ?? [];
+      const later = steps.filter(({ statement }) => compareRanks(statement, rank) > 0);
+      // If all remembered steps are later, this one has been forgotten.
+      if (later.length > 0 && later.length < REMEMBERED)
+        await stageUnknownRows(writer, party, later.at(-1)?.statement as Rank, "it arrived after a later migration");
+      if (later.length > 0 || (await this.wasTakenOverLater(party))) isNew = false;
+    }
+    return isNew;
+  }
+
+  /** Merges the target as far as it can be, which also takes over a table that the stage does not know. */
+  private async wasTakenOverLater({ route }: Party): Promise<boolean> {
+    const { context, statement } = this.writer;
+    const merger = new TableMerger(context, route.target);
+    try {
+      while (await context.withRetry(() => merger.mergeNext()));
+    } catch (error) {
+      // The table's own merge reports this, if it still stands after the migration.
+      if (!isKind(error, "held", "engine", "damaged", "conflict")) throw error;
+    }
+    const { position, time = 0 } = (await merger.log.done.newest())?.state.overlap ?? {};
+    return position !== undefined && statement.time !== undefined && statement.time < time;
+  }
+}
