@@ -42,8 +42,14 @@ export interface Heir {
   prefix: Rank;
   /** The commit time that the changes get, where the heir has versions of its own up to then. */
   time?: number;
-  /** Set until the batches up to `through` are copied. `copied` is the last one so far, and 0 for the rows before them. */
-  pending?: { through: number; copied?: number };
+  /** Set until the batches that were staged before the statement are copied. */
+  pending?: {
+    through: number;
+    /** The heir began with the DDL of the batches up to this one. */
+    defined: number;
+    /** The last batch that is copied, or 0 once the rows from before the kept batches are. */
+    copied?: number;
+  };
 }
 
 /** Whether the source has dropped or renamed the table that fills a target, and no other has taken its place. */

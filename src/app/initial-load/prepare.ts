@@ -81,6 +81,13 @@ async function begin(
     throw needsReplace(route, `was ${isLoaded ? "" : "partly "}loaded from another source or export`);
   }
 
+  if (from !== "database" && manifest.heads[route.target]?.lineage?.beginning) {
+    throw refusal(
+      `An export ranks before all else in ${route.target}, and so before the statement that renamed its table or created it again`,
+      "Load it from `source.database`, or load the export into another `target`.",
+    );
+  }
+
   let target = await TargetTable.open(context, table, route);
   if (resumes) return { target, state: earlier };
   if (replaces) {

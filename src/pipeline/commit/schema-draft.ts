@@ -160,7 +160,7 @@ export class SchemaDraft {
       keyed && this.route?.rule.verify === "repair" && Boolean(this.context.settings.source.database);
     const application = new DdlApplication(change, this.builder, this.reader, { wasFilled, canBeCompared });
     application.run();
-    if (change.ddl.createsEmpty && !this.table && this.before.nextId === 0) this.after.isEmpty = true;
+    if (change.ddl.createsEmpty && (change.ddl.recreates || !this.table)) this.after.isEmpty = true;
     if (!this.table || !this.route || !keyed) return;
     // The table has all that precedes the DDL, and as a rule no NULL: people replace those before such a statement.
     const rows = new LiveRows(this.context, this.route.target, this.before);

@@ -34,8 +34,12 @@ export async function stageBeginning(
 ): Promise<void> {
   const { route } = party;
   const empties = appliesTruncates(route, writer.context.settings);
-  const startsAfresh = empties && MODES[route.rule.mode].removesDeleted;
-  const create = { ...writer.bareDdl(`${id}-create`, "create"), ...creating(definition), emptyBefore };
+  const create = {
+    ...writer.bareDdl(`${id}-create`, "create"),
+    ...creating(definition),
+    emptyBefore,
+    createsEmpty: !hadRows,
+  };
   // A text of its own keeps it from being taken for a repeat of the statement.
   const ddl = { ...create, statement: `-- The table begins with:\n${create.statement}`, recreates: empties };
   if (empties && hadRows) await writer.addAt(party, ranks.rank, { operation: "truncate" });
@@ -48,9 +52,14 @@ export async function stageBeginning(
   writer.recordStep(party, id, ranks, true);
   const { risks, traits, described } = (from && writer.head(from)) ?? {};
   writer.edit(route.target, (lineage, head, batch) => {
-    lineage.beginning = { rank: ranks.rank, batch, startsAfresh };
+    lineage.beginning = { rank: ranks.rank, batch, startsAfresh: startsAfresh(writer, party) };
     Object.assign(head, { missedSnapshot: undefined, ...structuredClone({ risks, traits, described }) });
   });
+}
+
+/** Whether a target loses its rows and columns when another table takes its name. */
+export function startsAfresh({ context }: MigrationWriter, { route }: Party): boolean {
+  return MODES[route.rule.mode].removesDeleted && appliesTruncates(route, context.settings);
 }
 
 /** Stages a DDL that holds the table, or has it compared with its source, because the stream cannot tell its rows. */
@@ -74,7 +83,9 @@ export async function beginCopy(
 ): Promise<void> {
   const { id: step, party, ranks, hadRows } = arrival;
   const { prefix } = ranks;
-  const { definition, alteredAt } = await contents.firstDefinition();
+  // An ALTER that met the giver empty must not meet the old rows that the taker keeps.
+  const keepsOldRows = hadRows && !startsAfresh(writer, party);
+  const { definition, alteredAt, through: defined } = await contents.firstDefinition(keepsOldRows);
   await stageBeginning(writer, arrival, definition, {
     from: giver,
     emptyBefore: alteredAt && `${prefix}.${alteredAt}`,
@@ -85,7 +96,9 @@ export async function beginCopy(
   writer.edit(target, (lineage) => Object.assign(lineage, { isFilling: true }));
   // The changes of later batches are copied as they come.
   writer.edit(giver.route.target, (lineage, _, batch) => {
-    lineage.heirs = [...(lineage.heirs ?? []), { ...heir, pending: { through: batch - 1 } }].slice(-REMEMBERED);
+    lineage.heirs = [...(lineage.heirs ?? []), { ...heir, pending: { through: batch - 1, defined } }].slice(
+      -REMEMBERED,
+    );
   });
 }
 
@@ -134,7 +147,7 @@ class Copy {
 
   private async stageRows(): Promise<void> {
     const { writer, giver, taker, heir } = this;
-    const { through, copied } = heir.pending as NonNullable<Heir["pending"]>;
+    const { through, defined, copied } = heir.pending as NonNullable<Heir["pending"]>;
     const contents = await TableContents.open(writer.context, giver.route.target, heir.until);
     const columns = columnsBetween(giver.route, taker.route);
     const { target, rule } = giver.route;
@@ -154,15 +167,14 @@ class Copy {
         await writer.add(copyFor(heir, taker.route, columns, { ...change, rank: heir.from }));
         if (writer.isFull) await writer.commit();
       }
-      this.recordProgress({ through, copied: 0 });
+      this.recordProgress({ through, defined, copied: 0 });
     }
 
-    const defined = (await contents.firstDefinition()).through;
     for (const entry of contents.entries.filter(({ batch }) => batch > (copied ?? 0) && batch <= through)) {
       const changes = (await contents.changesIn(entry)).filter(({ ddl }) => !ddl || entry.batch > defined);
       if (writer.isFull || changes.some(({ ddl }) => ddl)) await writer.commit();
       for (const change of changes) await writer.add(copyFor(heir, taker.route, columns, change));
-      this.recordProgress({ through, copied: entry.batch });
+      this.recordProgress({ through, defined, copied: entry.batch });
     }
   }
 

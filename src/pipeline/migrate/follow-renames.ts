@@ -54,7 +54,7 @@ async function marksOf(migration: Migration, moves: Move[]): Promise<[Party, Sta
   const marks = new Map<string, [Party, StagedDdl]>();
   for (const { from, to, leaves, arrives } of moves) {
     const [giver, taker] = [migration.partyOf(from), migration.partyOf(to)];
-    if (giver && (await isKnown(migration, giver))) {
+    if (giver && (await migration.isKnown(giver))) {
       const hasClauses = parsed.effects.length > 0 || parsed.unsupported !== undefined;
       // With no target for the new name, the table is missed as if it had been dropped.
       const ddl = !taker
@@ -71,11 +71,6 @@ async function marksOf(migration: Migration, moves: Move[]): Promise<[Party, Sta
     marks.set(taker.route.target, [{ ...taker, table }, writer.bareDdl(arrives, "rename")]);
   }
   return [...marks.values()];
-}
-
-async function isKnown({ writer }: Migration, party: Party): Promise<boolean> {
-  const { engine, withRetry } = writer.context;
-  return writer.head(party) !== undefined || (await withRetry(() => engine.describe(party.route.target))) !== undefined;
 }
 
 async function followMove(migration: Migration, move: Move, later: Move[]): Promise<void> {

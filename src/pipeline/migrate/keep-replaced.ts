@@ -1,12 +1,10 @@
 import { isGone } from "../../model/lineage.js";
-import { MODES } from "../../model/modes.js";
 import type { Rank } from "../../model/rank.js";
 import type { SourceTable } from "../../model/table-name.js";
 import { keptTable } from "../../settings/map/kept-table.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { sameInAnyCase } from "../../settings/map/table-pattern.js";
-import { appliesTruncates } from "../stage/ddl/judge-ddl.js";
-import { type Arrival, beginCopy, finishCopies } from "./copy-table.js";
+import { type Arrival, beginCopy, finishCopies, startsAfresh } from "./copy-table.js";
 import type { Migration } from "./migration.js";
 import type { Party } from "./migration-writer.js";
 import { TableContents } from "./table-contents.js";
@@ -35,9 +33,8 @@ export async function keepReplaced(
   const { context, statement } = writer;
   const head = writer.head(party);
   const renamed = head && isGone(head) ? head.lineage?.renamed : undefined;
-  const isLost = MODES[party.route.rule.mode].removesDeleted && appliesTruncates(party.route, context.settings);
   const isNeeded = stillToMove.some((name) => name && renamed && sameInAnyCase(name, renamed.to));
-  if (renamed?.isCopied || !(isNeeded || (hadRows && isLost))) return;
+  if (renamed?.isCopied || !(isNeeded || (hadRows && startsAfresh(writer, party)))) return;
 
   const id = migration.idOf(`keep ${arrivalId}`);
   const table = keptTable(party.table, statement.time, id);

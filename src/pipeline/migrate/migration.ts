@@ -86,14 +86,12 @@ export class Migration {
   async open(marks: [Party, StagedDdl][]): Promise<boolean> {
     const { writer, ranks } = this;
     await writer.commit();
-    for (const [party, ddl] of marks) {
-      const rank = await writer.mark(party, ddl);
-      if (rank === undefined) return false;
-      ranks.set(party.route.target, rank);
-    }
+    const known: typeof marks = [];
+    for (const mark of marks) if (await this.isKnown(mark[0])) known.push(mark);
+    if (!(await this.mark(known))) return false;
     await writer.commit();
     let isNew = true;
-    for (const [party] of marks) {
+    for (const [party] of known) {
       const rank = ranks.get(party.route.target) as Rank;
       const steps = writer.head(party)?.lineage?.steps ?? [];
       const later = steps.filter(({ statement }) => compareRanks(statement, rank) > 0);
@@ -102,7 +100,23 @@ export class Migration {
         await stageUnknownRows(writer, party, later.at(-1)?.statement as Rank, "it arrived after a later migration");
       if (later.length > 0 || (await this.wasTakenOverLater(party))) isNew = false;
     }
-    return isNew;
+    // A new target is not merged before it has its columns.
+    return isNew && this.mark(marks.filter((mark) => !known.includes(mark)));
+  }
+
+  /** Whether the stage or the engine has the target. */
+  async isKnown(party: Party): Promise<boolean> {
+    const { engine, withRetry } = this.writer.context;
+    return Boolean(this.writer.head(party) ?? (await withRetry(() => engine.describe(party.route.target))));
+  }
+
+  private async mark(marks: [Party, StagedDdl][]): Promise<boolean> {
+    for (const [party, ddl] of marks) {
+      const rank = await this.writer.mark(party, ddl);
+      if (rank === undefined) return false;
+      this.ranks.set(party.route.target, rank);
+    }
+    return true;
   }
 
   /** Merges the target as far as it can be, which also takes over a table that the stage does not know. */

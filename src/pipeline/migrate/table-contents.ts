@@ -80,15 +80,16 @@ export class TableContents {
     return MODES[schema.mode].keyed && since === this.last?.state.since && compareRanks(this.from, this.until) < 0;
   }
 
-  async firstDefinition(): Promise<FirstDefinition> {
+  /** Only `withAlters` does it take in the ALTERs that came before the first row. */
+  async firstDefinition(withAlters: boolean): Promise<FirstDefinition> {
     if (this.base) return { definition: definitionOf(this.base.state.schema), through: 0 };
     let first: FirstDefinition = { definition: NO_DEFINITION, through: 0 };
     for (const entry of this.entries) {
       const next = { ...first, through: entry.batch };
       for (const change of await this.statementsIn(entry)) {
         const definition = definitionAfter(next.definition, change);
-        if (!definition) return first;
         const alters = change.ddl.operation === "alter" && !change.ddl.fromDictionary;
+        if (!definition || (alters && !withAlters)) return first;
         Object.assign(next, {
           definition,
           alteredAt: alters ? change.rank : (change.ddl.emptyBefore ?? next.alteredAt),

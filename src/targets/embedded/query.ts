@@ -71,8 +71,8 @@ function redirectTables(tree: Value): Map<string, { table: TableName; version: n
 /** Reads the clause `AT (VERSION => 3)`. */
 function versionIn(clause: Value | undefined): number | undefined {
   if (!isValueObject(clause)) return undefined;
-  const { unit, expr } = clause as { unit: string; expr: { value?: { value?: unknown } } };
-  if (unit.toUpperCase() === "VERSION" && typeof expr.value?.value === "number") return expr.value.value;
+  const { unit, expr } = clause as { unit: string; expr: { literal?: { kind: string; text: string } } };
+  if (unit.toUpperCase() === "VERSION" && expr.literal?.kind === "INTEGER") return Number(expr.literal.text);
   throw new Error("AT takes only a version's number, as in AT (VERSION => 3)");
 }
 
