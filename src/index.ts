@@ -8,7 +8,7 @@ export type { RemergePreview } from "./app/operations/remerge.js";
 export type { TableStatus } from "./app/operations/status.js";
 export type { SweepOptions } from "./app/operations/sweep.js";
 export { type OpenOptions, Stagemerge } from "./app/stagemerge.js";
-export type { Difference, VerifyOptions, VerifyResult } from "./app/verify/verify.js";
+export type { Difference, VerifyAllResult, VerifyOptions, VerifyResult } from "./app/verify/verify.js";
 export type { WorkerOptions, WorkerResult } from "./app/worker/run-worker.js";
 export type { Cell } from "./model/column.js";
 export type { QueryResult } from "./model/engine.js";

@@ -26,7 +26,7 @@ import { type ReleaseResult, release } from "./operations/release.js";
 import { previewRemerge, type RemergePreview } from "./operations/remerge.js";
 import { status, type TableStatus } from "./operations/status.js";
 import { type SweepOptions, sweep } from "./operations/sweep.js";
-import type { VerifyOptions, VerifyResult } from "./verify/verify.js";
+import type { VerifyAllResult, VerifyOptions, VerifyResult } from "./verify/verify.js";
 import type { WorkerOptions, WorkerResult } from "./worker/run-worker.js";
 
 /** Enough retries to ride out a short outage, and few enough to report a wrong address within seconds. */
@@ -76,6 +76,11 @@ export class Stagemerge {
 
   async verify(table: string, options: VerifyOptions = {}): Promise<VerifyResult> {
     return (await import("./verify/verify.js")).verify(await this.withEngine(), table, options);
+  }
+
+  /** Compares every table whose name matches `pattern` with `source.database`, a few at a time. */
+  async verifyAll(pattern = "*.*", options: VerifyOptions = {}): Promise<VerifyAllResult> {
+    return (await import("./verify/verify.js")).verifyAll(await this.withEngine(), pattern, options);
   }
 
   /** Reads `source.kafka` or `source.dataStream` as whole transactions, and stages nothing. */

@@ -22,6 +22,16 @@ export const databaseSettings = z
     initialLoad: z.boolean().default(true),
     chunkRows: count.default(50_000),
     concurrency: count.default(4),
+    verify: z
+      .strictObject({
+        /** How often a worker begins to compare each table. */
+        every: duration.prefault("1d"),
+        /** How many rows a worker reads for that, of all tables together. */
+        rowsPerSecond: count.default(1000),
+        /** A stream that has sent nothing older for this long counts as having caught up. */
+        streamLag: duration.prefault("1m"),
+      })
+      .prefault({}),
   })
   .refine(
     ({ url, wallet, thick }) => url.startsWith("oracle") || !(wallet || thick),

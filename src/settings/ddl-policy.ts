@@ -1,6 +1,6 @@
-import { partsOf, type SourceTable, type TableName } from "../model/table-name.js";
+import type { SourceTable, TableName } from "../model/table-name.js";
 import type { DdlAction, DdlRule } from "./ddl-settings.js";
-import { matchesTable } from "./map/table-pattern.js";
+import { matchesTable, matchesTarget } from "./map/table-pattern.js";
 
 export interface DdlSubject {
   table: SourceTable;
@@ -22,18 +22,12 @@ export function decideDdl(rules: DdlRule[], subject: DdlSubject): DdlDecision {
       isAmong(subject.operation, operation) &&
       isAmong(subject.objectType, objectType) &&
       (object === undefined || matchesTable(object, subject.table)) &&
-      (target === undefined || matchesTarget(target, subject.target)),
+      (target === undefined || (subject.target !== undefined && matchesTarget(target, subject.target))),
   );
   const rule = rules[index];
   return rule
     ? { action: rule.action, rule: rule.origin ?? `ddl rule ${index + 1} ${JSON.stringify(rule)}` }
     : { action: "apply", rule: "the default" };
-}
-
-function matchesTarget(pattern: string, target: TableName | undefined): boolean {
-  if (!target) return false;
-  const [container, schema, name] = partsOf(target);
-  return matchesTable(pattern, { container, schema, name });
 }
 
 function isAmong(word: string | undefined, words: string[] | undefined): boolean {

@@ -5,6 +5,7 @@ import { StagemergeError } from "../../model/errors.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import type { LoadState } from "../../pipeline/stage/load-state.js";
 import { compareTable } from "../verify/compare-table.js";
+import { ComparedColumns } from "../verify/compared-columns.js";
 import { TargetTable } from "../verify/target-table.js";
 import type { Step, TableLoad } from "./table-load.js";
 
@@ -18,8 +19,10 @@ export async function* reconcile(load: TableLoad, rows: "extra" | "all", end: ()
   const placement = await load.nextPlacement();
   await mergeAll(load);
   const target = await TargetTable.open(context, source.table, load.route);
-  const options = { keys, keysOnly: rows === "extra", timeZone: context.settings.timeZone, signal };
-  const { columns, mismatches } = await compareTable(source, target, options);
+  const others = rows === "all" ? source.columns.filter(({ name }) => !keys.includes(name)) : [];
+  const columns = [...keys, ...others.map(({ name }) => name)];
+  const compared = new ComparedColumns(source, target, keys, context.settings.timeZone, columns);
+  const { mismatches } = await compareTable(source, target, compared, signal);
   const change = (operation: "insert" | "delete", cells: Cell[]): Change =>
     load.change(operation, Object.fromEntries(cells.map((cell, index) => [columns[index], cell])), placement);
 

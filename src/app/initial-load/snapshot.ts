@@ -1,7 +1,9 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { TableHead } from "../../model/manifest.js";
 import { parseTableName, type TableName } from "../../model/table-name.js";
+import { CheckLog } from "../../pipeline/commit/check-log.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { TableLog } from "../../pipeline/commit/table-log.js";
 import { isFilled, type LoadPhase } from "../../pipeline/stage/load-state.js";
 import { settleMissedSnapshot } from "../../pipeline/stage/order/snapshots.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
@@ -108,6 +110,12 @@ async function loadAll<Rows extends SourceRows>(
 
 /** Clears a replaced table's doubts and risks: whatever its source had failed to send has now been read. */
 async function trustAgain(stage: Stage, table: TableName): Promise<void> {
+  const { unknownResult } = (await new TableLog(stage.store, table).done.newest())?.state.schema ?? {};
+  await new CheckLog(stage.store, table).update((record) => ({
+    ...record,
+    drift: undefined,
+    comparedAfter: unknownResult?.ddl,
+  }));
   const head = (await stage.newest()).heads[table];
   if (!head?.missedSnapshot && !head?.risks) return;
   await stage.amend((heads) => {

@@ -9,7 +9,7 @@ import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { type Key, keyOf } from "../../pipeline/schema/keys.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
-import { readerFor } from "../verify/compare-table.js";
+import { readerFor } from "../verify/compared-columns.js";
 import type { TargetTable } from "../verify/target-table.js";
 
 /** Refuses an export that the settings, or the changes staged so far, show to be older than the stream's start. */

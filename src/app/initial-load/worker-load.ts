@@ -15,8 +15,9 @@ const LONGEST_WAIT_MS = 30_000;
 /**
  * Does a worker's initial loads from `source.database`: loads the tables that have never been loaded, and stays until
  * the stream has passed those loads. A table that cannot be loaded is reported, and the others go on.
+ * `onFilled` is called whenever no table is being read.
  */
-export async function loadNewTables(run: LoadRun): Promise<void> {
+export async function loadNewTables(run: LoadRun, onFilled: () => void): Promise<void> {
   const { context, signal } = run;
   const { settings, stage } = context;
   const databaseSettings = requireDatabase(settings);
@@ -29,6 +30,7 @@ export async function loadNewTables(run: LoadRun): Promise<void> {
     report(errors);
     for (let due = loads; !signal.aborted; due = dueAgain(loads, await stage.newest())) {
       report(await runLoads(run, due, databaseSettings.concurrency, advanceDatabaseLoad));
+      onFilled();
       await database.closeIdle();
       if (!hasOtherSource || loads.every((load) => load.isNew || load.phase === "loaded")) return;
       await pause(Math.min(settings.stage.rollInterval, LONGEST_WAIT_MS), signal);

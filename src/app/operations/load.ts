@@ -110,6 +110,8 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
     await merge(allTables);
     await queue.drain();
     if (fatal && !(fatal instanceof StagemergeError)) throw fatal;
+    if (!fatal && context.settings.source.database)
+      await (await import("../verify/verify-database.js")).compareAfterDdl(context, allTables);
     if (!fatal) await witness.checkNow(allTables);
     if (!fatal) await maintainIfDue(context, allTables);
     const statuses = await status(context.stage);

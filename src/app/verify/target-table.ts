@@ -20,13 +20,15 @@ export class TargetTable {
   readonly name: TableName;
   readonly liveRows: LiveRows;
   readonly isDropped: (source: string) => boolean;
-  private readonly schema: TableSchema;
+  /** Whether DDL has added a column to the source table. */
+  readonly wasAdded: (source: string) => boolean;
+  readonly schema: TableSchema;
   private readonly layout: SchemaBuilder;
 
   private constructor(
     context: MergeContext,
     readonly route: Route,
-    source: SourceTable,
+    readonly source: SourceTable,
     readonly info: TableInfo | undefined,
     readonly done: Done | undefined,
   ) {
@@ -36,6 +38,8 @@ export class TargetTable {
     this.schema = { ...draft.before, log: [] };
     this.liveRows = new LiveRows(context, this.name, this.schema);
     this.isDropped = (name) => isDropped(draft.before.log, name);
+    this.wasAdded = (name) =>
+      draft.before.log.some((event) => event.kind === "add" && event.name === this.stagedName(name));
     const declared = Object.entries(route.rule.types).map(([name, type]): [string, DeclaredType] => [
       this.stagedName(name),
       type,

@@ -85,7 +85,7 @@ class Worker {
     const tasks = [
       dispatcher.poll(signal),
       ...this.stageSources(context, onCommit),
-      this.initialLoad(context, onCommit),
+      this.readDatabase(context, onCommit),
     ];
     await Promise.all(tasks.map((task) => task.catch(this.fail)));
     await dispatcher.close();
@@ -100,12 +100,25 @@ class Worker {
     });
   }
 
-  private async initialLoad(context: MergeContext, onCommit: OnCommit): Promise<void> {
+  /** Loads the tables that have never been loaded, and from then on compares all tables with the database. */
+  private async readDatabase(context: MergeContext, onCommit: OnCommit): Promise<void> {
     if (!context.settings.source.database) return;
     const { signal } = this.reading;
     const { loadNewTables } = await import("../initial-load/worker-load.js");
     const forEver = retryTransient(Number.POSITIVE_INFINITY, this.listen, signal);
-    await forEver(() => loadNewTables({ context, signal, onCommit }));
+    let checking: Promise<void> | undefined;
+    const check = (): void => {
+      checking ??= import("../verify/self-check.js")
+        .then(({ checkInTurn }) => checkInTurn(context, signal))
+        .catch(this.fail);
+    };
+    try {
+      await forEver(() => loadNewTables({ context, signal, onCommit }, check));
+    } catch (error) {
+      this.fail(error);
+    }
+    check();
+    await checking;
   }
 
   private async mergeTheRest(outer: MergeContext): Promise<void> {

@@ -1,3 +1,4 @@
+import type { Stagemerge } from "../../app/stagemerge.js";
 import type { Difference, VerifyOptions, VerifyResult } from "../../app/verify/verify.js";
 import { CliCommand } from "../command.js";
 import { formatOption, type OutputFormat, print, printList } from "../output.js";
@@ -6,29 +7,76 @@ import { withExportOptions } from "./export-options.js";
 
 const DIFFERENCES_SHOWN = 100;
 
+type Options = VerifyOptions & { format: OutputFormat };
+
 export const verify = withExportOptions(
   new CliCommand("verify")
-    .summary("compare a table with its source")
+    .summary("compare tables with their source, and repair them")
     .description(
-      "Lists the rows in which a table differs from source.database or an export. Exits with 0 if none does.",
+      "Lists the rows in which tables differ from source.database, or one table from an export. " +
+        "Exits with 0 if none does, or all are repaired.",
     )
-    .argument("<table>", "catalog.schema.table")
+    .argument("[table]", "catalog.schema.table, or a pattern with * and ?; by default every table")
     .argument("[exports...]", "CSV or Parquet files, or folders of them; with none, source.database")
+    .option("--repair", "stage the source's rows for the keys that differ")
+    .option("--yes", "with --repair: also remove a large share of a table")
     .addOption(formatOption()),
 )
-  .examples("stagemerge verify bronze.shop.item", "stagemerge verify bronze.shop.item items.csv --format jsonl")
-  .withStagemerge(
-    async (stagemerge, table: string, exports: string[], options: VerifyOptions & { format: OutputFormat }) => {
-      const shown: Difference[] = [];
-      const onDifference = async (difference: Difference): Promise<void> => {
-        if (options.format === "jsonl") await print(JSON.stringify(difference));
-        else if (shown.length < DIFFERENCES_SHOWN) shown.push(difference);
-      };
-      const result = await stagemerge.verify(table, { ...options, exports, onDifference });
-      if (shown.length > 0) await printDifferences(shown);
-      conclude(table, result, exports.length > 0);
-    },
+  .examples(
+    "stagemerge verify",
+    'stagemerge verify "bronze.shop.*" --repair',
+    "stagemerge verify bronze.shop.item items.csv --format jsonl",
+  )
+  .withStagemerge(async (stagemerge, table: string | undefined, exports: string[], options: Options) =>
+    table !== undefined && !/[*?]/.test(table)
+      ? verifyOne(stagemerge, table, { ...options, exports })
+      : verifyMany(stagemerge, table, { ...options, exports }),
   );
+
+async function verifyOne(stagemerge: Stagemerge, table: string, options: Options): Promise<void> {
+  const shown: Difference[] = [];
+  const onDifference = async (difference: Difference): Promise<void> => {
+    if (options.format === "jsonl") await print(JSON.stringify(difference));
+    else if (shown.length < DIFFERENCES_SHOWN) shown.push(difference);
+  };
+  const result = await stagemerge.verify(table, { ...options, onDifference });
+  if (shown.length > 0) await printDifferences(shown);
+  await conclude(stagemerge, result, Boolean(options.exports?.length));
+}
+
+async function verifyMany(stagemerge: Stagemerge, pattern: string | undefined, options: Options): Promise<void> {
+  const isJson = options.format === "jsonl";
+  const onDifference = (difference: Difference, table: string): Promise<void> =>
+    print(JSON.stringify({ table, ...difference }));
+  const { tables, skipped, errors } = await stagemerge.verifyAll(pattern, {
+    ...options,
+    ...(isJson && { onDifference }),
+  });
+  if (!isJson && tables.length > 0) {
+    await printList("table", tables, {
+      table: ["string", ({ table }) => table],
+      result: ["string", resultOf],
+      "source rows": ["bigint", ({ sourceRows }) => sourceRows],
+      differing: ["bigint", ({ differingRows }) => differingRows],
+      repaired: ["bigint", ({ repairedRows }) => repairedRows],
+      "not compared": ["string", ({ notCompared }) => notCompared.join(", ")],
+    });
+  }
+  for (const { table, reason } of skipped) terminal.say(`Skipped ${table}, as ${reason}.`);
+  for (const error of [...tables.flatMap(({ obstacle }) => obstacle ?? []), ...errors]) terminal.fail(error);
+  const count = (result: string): number => tables.filter((table) => resultOf(table) === result).length;
+  terminal.say(
+    `Equal: ${count("equal")}. Repaired: ${count("repaired")}. Different: ${count("differs")}. ` +
+      `Failed: ${errors.length}. Skipped: ${skipped.length}.`,
+  );
+  if (count("differs") === 0) return;
+  process.exitCode = 1;
+  if (!options.repair) terminal.say("Give a table's name to see its rows, or add --repair to put them right.");
+}
+
+function resultOf({ differingRows, repairedRows }: VerifyResult): string {
+  return differingRows === 0 ? "equal" : differingRows === repairedRows ? "repaired" : "differs";
+}
 
 async function printDifferences(differences: Difference[]): Promise<void> {
   const shown = (cell: string | null | undefined): string | undefined =>
@@ -50,23 +98,28 @@ async function printDifferences(differences: Difference[]): Promise<void> {
     terminal.say("These are the first differences; --format jsonl lists all.");
 }
 
-function conclude(
-  table: string,
-  { sourceRows, targetRows, differingRows, waitingBatches, notCompared }: VerifyResult,
-  isFromExport: boolean,
-): void {
-  if (notCompared.length > 0) terminal.say(`Not compared, as the source lacks them: ${notCompared.join(", ")}`);
-  if (differingRows === 0) {
-    terminal.say(`${table} equals its source, in ${plural(sourceRows, "row")}.`);
-    return;
-  }
+async function conclude(stagemerge: Stagemerge, result: VerifyResult, isFromExport: boolean): Promise<void> {
+  const { table, sourceRows, targetRows, differingRows, repairedRows, changingRows, waitingBatches, notCompared } =
+    result;
+  if (notCompared.length > 0)
+    terminal.say(`Not compared, as the source lacks them or spells them otherwise: ${notCompared.join(", ")}`);
+  if (changingRows > 0) terminal.say(`Not judged, as the source went on changing them: ${plural(changingRows, "row")}`);
+  if (differingRows === 0) return terminal.say(`${table} equals its source, in ${plural(sourceRows, "row")}.`);
+  if (repairedRows > 0) terminal.say(`Repaired ${plural(repairedRows, "row")} of ${table}.`);
+  if (repairedRows === differingRows) return;
+
   process.exitCode = 1;
-  terminal.say(
-    `${table} differs in ${plural(differingRows, "row")}. It has ${targetRows} rows, and its source ${sourceRows}.`,
-  );
-  terminal.say(
-    waitingBatches > 0
-      ? `${plural(waitingBatches, "batch")} waited to be merged, which may explain this. Verify again afterwards.`
-      : `If the stream is not just behind, \`stagemerge snapshot ${isFromExport ? "EXPORT " : ""}--replace ${table}\` puts it right.`,
-  );
+  const left = plural(differingRows - repairedRows, "row");
+  terminal.say(`${table} differs in ${left}. It had ${targetRows} rows, and its source ${sourceRows}.`);
+  if (result.obstacle) terminal.fail(result.obstacle);
+  else if (waitingBatches > 0)
+    terminal.say(
+      `${plural(waitingBatches, "batch")} waited to be merged, which may explain this. Verify again afterwards.`,
+    );
+  else if (!isFromExport) terminal.say(`\`stagemerge verify ${table} --repair\` puts it right.`);
+  else {
+    const { completeFix } = await import("../../pipeline/commit/complete-fix.js");
+    const fix = "If the export is not just older or newer than the table, run `stagemerge snapshot --replace`.";
+    terminal.say(await completeFix(stagemerge.context, table, fix));
+  }
 }

@@ -10,7 +10,7 @@ export const EXAMPLE_KEYS = 5;
 /** A difference between a table and its source that has not been repaired. */
 export interface Drift {
   at: string;
-  foundBy: "database" | "export" | "stream";
+  foundBy: "database" | "stream";
   /** What was found, in a sentence that names the table and quotes no value. */
   message: string;
   /** A few of the keys, such as `ID=7`. */

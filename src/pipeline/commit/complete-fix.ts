@@ -67,7 +67,8 @@ export async function isRebuildable(stage: Stage, table: TableName): Promise<boo
 
 /** An export ranks before all else, so it can replace a table only while all that ranks above it can be folded again. */
 export async function takesExport(stage: Stage, table: TableName): Promise<boolean> {
-  if (loadStateOf(await stage.newest(), table)?.from === "database") return false;
+  const manifest = await stage.newest();
+  if (loadStateOf(manifest, table)?.from === "database" || manifest.heads[table]?.lineage?.beginning) return false;
   return (await new TableLog(stage.store, table).retentionBoundary()) === 0;
 }
 

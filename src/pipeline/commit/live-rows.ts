@@ -22,6 +22,12 @@ export class LiveRows {
       yield* this.query("rows", { columns: selected.join(", "), slice });
   }
 
+  /** Reads one of `parts` shares of the keys, which a hash divides evenly. */
+  keysInPart(keys: SchemaColumn[], part: number, parts: number): AsyncIterable<Cell[]> {
+    const columns = keys.map(({ name }) => this.quote(name)).join(", ");
+    return this.query("rows", { columns, slice: `abs(hash(${columns}) % ${parts}) = ${part}` });
+  }
+
   /** A few keys that several live rows have, each after its count. */
   duplicateKeys(keys: SchemaColumn[]): AsyncIterable<Cell[]> {
     return this.query("duplicate-keys", { keys: keys.map(({ name }) => this.quote(name)).join(", ") });
@@ -33,7 +39,7 @@ export class LiveRows {
     return found;
   }
 
-  private async count(): Promise<number> {
+  async count(): Promise<number> {
     let count = 0;
     for await (const [cell] of this.query("count", {})) count = Number(cell);
     return count;

@@ -70,7 +70,7 @@ export function stageUnknownRows(
   reason: string,
   stated?: StagedDdl["stated"],
 ): Promise<void> {
-  const ddl = { ...writer.bareDdl(writer.report(party), "rename"), unsupported: reason, stated };
+  const ddl = { ...writer.bareDdl(writer.report(party, undefined, reason), "rename"), unsupported: reason, stated };
   return writer.addAt(party, `${prefix}.${HIGHEST_PART}`, { operation: "ddl" }, ddl);
 }
 

@@ -94,10 +94,13 @@ export class MigrationWriter {
     return { id, statement, dialect, fromDebezium, operation, objectType: "table", effects: "[]" };
   }
 
-  /** Reports a statement as applied to a table, so that `stagemerge ddl skip` knows the id that this returns. */
-  report({ table }: Party, statement = this.statement.ddl.statement): string {
-    const identity = identify({ ...this.statement, table }, statement, this.place);
-    this.intake.roller.sidecars.push(ddlReportFile({ ...identity, action: "apply", rule: "a migration" }));
+  /**
+   * Reports a statement as applied to a table, so that `stagemerge ddl skip` knows the id that this returns. With
+   * `because`, it gets an id of its own.
+   */
+  report({ table }: Party, statement = this.statement.ddl.statement, because = ""): string {
+    const identity = identify({ ...this.statement, table }, statement + because, this.place);
+    this.intake.roller.sidecars.push(ddlReportFile({ ...identity, statement, action: "apply", rule: "a migration" }));
     return identity.id;
   }
 

@@ -190,8 +190,9 @@ export class DdlApplication {
   /** Says that only the source knows what the rows are after this DDL. */
   doubt(reason: string, remedy?: Remedy): void {
     if (!this.table.canBeCompared) throw this.hold(reason, remedy);
+    const { id, unsupported } = this.change.ddl;
     const cause = `the stream cannot tell the result of the DDL at ${whereIs(this.change)}: ${reason}`;
-    this.builder.schema.unknownResult = { ddl: this.change.ddl.id, cause };
+    this.builder.schema.unknownResult = { ddl: id, cause, mayRemoveRows: unsupported !== undefined };
   }
 
   private hold(reason: string, remedy?: Remedy): Hold {

@@ -44,7 +44,7 @@ export interface TableSchema {
   /** DDL up to this rank was applied as to an empty table, so a row that ranks below it cannot be read. */
   emptyBefore?: Rank;
   /** The last DDL whose result the stream cannot tell. The table is in doubt until it has been compared with its source. */
-  unknownResult?: { ddl: string; cause: string };
+  unknownResult?: { ddl: string; cause: string; mayRemoveRows: boolean };
   nextId: number;
   /** The DDL that has been dealt with, by id. */
   ddl: string[];

@@ -82,13 +82,17 @@ export function loadStateOf(manifest: Manifest, table: TableName): LoadState | u
 /** The sources that go on from where they last committed. Each has its setting's name. */
 const STREAMS = ["folder", "queue", "dataStream", "kafka"] as const;
 
+export function configuredStreams({ source }: Settings): string[] {
+  return STREAMS.filter((name) => source[name]);
+}
+
 /**
  * Whether every change from now on will be delivered, as it is once a stream has committed. The `load` command reads
  * only the files that it is given, so it counts only where no stream is set up, and only if it has committed after
  * batch `since`.
  */
-export function hasStream({ sources }: Manifest, { source }: Settings, since = Number.POSITIVE_INFINITY): boolean {
-  const configured = STREAMS.filter((name) => source[name]);
+export function hasStream({ sources }: Manifest, settings: Settings, since = Number.POSITIVE_INFINITY): boolean {
+  const configured = configuredStreams(settings);
   if (configured.length > 0) return configured.some((name) => sources[name]);
   return Object.entries(sources).some(
     ([name, { batch }]) =>

@@ -1,4 +1,4 @@
-import type { SourceTable } from "../../model/table-name.js";
+import { partsOf, type SourceTable, type TableName } from "../../model/table-name.js";
 
 /** Whether `SCHEMA.TABLE` or `CONTAINER.SCHEMA.TABLE`, with `*` and `?`, names this table, in any letter case. */
 export function matchesTable(pattern: string, table: SourceTable): boolean {
@@ -6,6 +6,11 @@ export function matchesTable(pattern: string, table: SourceTable): boolean {
   // A per-container Extract leaves the container out of its records.
   const inContainer = container === undefined || table.container === undefined || matches(container, table.container);
   return inContainer && matches(schema, table.schema) && matches(name, table.name);
+}
+
+export function matchesTarget(pattern: string, target: TableName): boolean {
+  const [container, schema, name] = partsOf(target);
+  return matchesTable(pattern, { container, schema, name });
 }
 
 export function isForOneTable(pattern: string): boolean {

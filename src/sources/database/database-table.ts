@@ -116,7 +116,8 @@ export class DatabaseTable implements SourceRows {
     return count;
   }
 
-  private async *chunks(start: Cell[] | undefined, beforeChunk: () => Promise<void>): AsyncIterable<OrderedRow[]> {
+  /** Like `readAfter`, but without the count that proves that no row was missed. */
+  async *chunks(start: Cell[] | undefined, beforeChunk: () => Promise<void>): AsyncIterable<OrderedRow[]> {
     const { driver, settings } = this.database;
     const limit = driver.limit?.(settings.chunkRows) ?? `FETCH FIRST ${settings.chunkRows} ROWS ONLY`;
     const ordering = ` ORDER BY ${this.order.sorted.join(", ")}${this.isChunked ? ` ${limit}` : ""}`;

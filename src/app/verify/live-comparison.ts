@@ -1,0 +1,220 @@
+// Decides which rows of a table really differ from a source that is being written. A row that looks different is only a
+// suspect. It is read again, and is judged once the stream has passed that reading: by then the table must have every
+// value that was read, except those which a change has set since.
+
+import { isDeepStrictEqual } from "node:util";
+import { mergeJob } from "../../../jobs/merge.js";
+import type { Cell } from "../../model/column.js";
+import { StagemergeError } from "../../model/errors.js";
+import { LOWEST_RANK, type Placement } from "../../model/rank.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { readOldRows } from "../../pipeline/commit/old-rows.js";
+import { SchemaDraft } from "../../pipeline/commit/schema-draft.js";
+import { TableLog } from "../../pipeline/commit/table-log.js";
+import { cellsOfKey, type Key, keyOf } from "../../pipeline/schema/keys.js";
+import { copyOf } from "../../pipeline/schema/lazy-cells.js";
+import type { DatabaseTable } from "../../sources/database/database-table.js";
+import type { SourceDatabase } from "../../sources/database/source-database.js";
+import type { SourceRow } from "../../sources/database/source-rows.js";
+import type { Mismatch } from "./compare-rows.js";
+import { ComparedColumns } from "./compared-columns.js";
+import { awaitStream } from "./stream-wait.js";
+import { TargetTable } from "./target-table.js";
+
+/** Retention leaves a file of keys alone until the table has had the plan that it is filed under. */
+const PLANS_AHEAD = 1000;
+
+export interface Suspect {
+  key: Cell[];
+  /** The first reading found the key at the source. */
+  wasAtSource: boolean;
+}
+
+/** A key whose rows differ. `differing` are the indexes of the cells, if each side has one row. */
+export interface Finding extends Mismatch {
+  differing: number[];
+  row: SourceRow | undefined;
+}
+
+export interface Judgement {
+  findings: Finding[];
+  /** How many suspects the source went on changing. */
+  changing: number;
+  /** When the source was read, in microseconds, and where its rows therefore belong among the table's changes. */
+  readAt: number;
+  placement: Placement;
+}
+
+export interface LiveOptions {
+  signal?: AbortSignal;
+  /** False where the stream is known to have ended. */
+  awaitsStream?: boolean;
+  /** Awaited with the number of rows that are about to be read from the source. */
+  pace?(rows: number): Promise<void>;
+}
+
+export class LiveComparison {
+  columns: ComparedColumns;
+
+  constructor(
+    readonly context: MergeContext,
+    private readonly database: SourceDatabase,
+    readonly source: DatabaseTable,
+    /** The table as it was last seen. */
+    public target: TargetTable,
+    readonly options: LiveOptions,
+  ) {
+    this.columns = ComparedColumns.of(source, target, context.settings.timeZone);
+  }
+
+  async refresh(): Promise<void> {
+    this.target = await TargetTable.open(this.context, this.target.source, this.target.route);
+    this.columns = ComparedColumns.of(this.source, this.target, this.context.settings.timeZone);
+  }
+
+  /** Merges what waits. Returns why the table cannot be brought up to date, if it cannot. */
+  async catchUp(): Promise<StagemergeError | undefined> {
+    const { name } = this.target;
+    const held = await mergeJob(this.context, name, this.options.signal);
+    await this.refresh();
+    if (held || !(await new TableLog(this.context.stage.store, name).isPaused())) return held;
+    return new StagemergeError("held", `${name} is paused`, { fix: `Run \`stagemerge resume ${name}\`.` });
+  }
+
+  /** The keys among these rows of the source that the table does not have just so. */
+  async suspectsAmong(rows: SourceRow[]): Promise<Suspect[]> {
+    await this.refresh();
+    const keys = rows.map(({ values }) => this.columns.ofSource(values).slice(0, this.columns.keyCount));
+    const findings = await this.compare(keys, rows);
+    return findings.map(({ key }) => ({ key, wasAtSource: true }));
+  }
+
+  /** Those of the table's keys that the source lacks. */
+  async missingAtSource(keys: Cell[][]): Promise<Suspect[]> {
+    const found = this.byKey(await this.readSource(keys, true));
+    return keys.filter((key) => !found.has(keyOf(key))).map((key) => ({ key, wasAtSource: false }));
+  }
+
+  /** Throws a `conflict` if a truncate or a DDL has come between, after which the suspects mean nothing. */
+  async judge(suspects: Suspect[]): Promise<Judgement> {
+    const { context, options } = this;
+    const { number: batch, heads } = await context.stage.newest();
+    const placement = { kind: "after-batch", batch, floor: heads[this.target.name]?.floor ?? LOWEST_RANK } as const;
+    const keys = suspects.map(({ key }) => key);
+    const rows = await this.readSource(keys, false);
+    const readAt = await context.withRetry(() => this.database.now());
+    if (options.awaitsStream !== false) await awaitStream(context, batch, readAt, options.signal);
+    const held = await this.catchUp();
+    if (held) throw held;
+
+    const differing = await this.compare(keys, rows);
+    const touched = differing.length > 0 ? await this.touchedAfter(batch, differing) : new Map();
+    const wereAtSource = new Set(suspects.flatMap(({ key, wasAtSource }) => (wasAtSource ? [keyOf(key)] : [])));
+    const findings = differing.flatMap((finding): Finding[] => {
+      const key = keyOf(finding.key);
+      // A row is never removed on the word of one look-up against another reading.
+      if (!finding.row && wereAtSource.has(key)) return [];
+      const ids: Set<number> | "all" | undefined = touched.get(key);
+      if (!ids) return [finding];
+      const untouched = finding.differing.filter((at) => ids !== "all" && !ids.has(this.columns.stored[at]?.id ?? -1));
+      return untouched.length > 0 ? [{ ...finding, differing: untouched }] : [];
+    });
+    return { findings, changing: differing.length - findings.length, readAt, placement };
+  }
+
+  private async readSource(keys: Cell[][], keysOnly: boolean): Promise<SourceRow[]> {
+    const { columns, source, options } = this;
+    const keyColumns = columns.sourceColumns.slice(0, columns.keyCount);
+    const rows: SourceRow[] = [];
+    for (let start = 0; start < keys.length; start += 1000) {
+      const some = keys.slice(start, start + 1000).map((key) => columns.sourceKey(key));
+      await options.pace?.(some.length);
+      options.signal?.throwIfAborted();
+      for await (const page of source.rowsWithKeys(keyColumns, some, { keysOnly })) rows.push(...page);
+    }
+    return rows;
+  }
+
+  /** Compares the table's rows of these keys with the source's `rows`. */
+  private async compare(keys: Cell[][], rows: SourceRow[]): Promise<Finding[]> {
+    const { columns } = this;
+    const distinct = new Map(keys.map((key) => [keyOf(key), key]));
+    const [atSource, inTable] = [this.byKey(rows), await this.readTable([...distinct.keys()])];
+    return [...distinct].flatMap(([id, key]): Finding[] => {
+      const sourceRows = atSource.get(id) ?? [];
+      const [source, target] = [sourceRows.map(({ values }) => columns.ofSource(values)), inTable.get(id) ?? []];
+      const isPair = source.length === 1 && target.length === 1;
+      const differing = isPair ? columns.differing(source[0] as Cell[], target[0] as Cell[]) : [];
+      const isEqual = isPair ? differing.length === 0 : source.length + target.length === 0;
+      return isEqual ? [] : [{ key, source, target, differing, row: sourceRows[0] }];
+    });
+  }
+
+  private byKey(rows: SourceRow[]): Map<Key, SourceRow[]> {
+    const { columns } = this;
+    const groups = new Map<Key, SourceRow[]>();
+    for (const row of rows) {
+      const key = keyOf(columns.ofSource(row.values).slice(0, columns.keyCount));
+      // A database that ignores letter case may return one row for two keys.
+      const others = groups.get(key)?.filter(({ values }) => !isDeepStrictEqual(values, row.values)) ?? [];
+      groups.set(key, [...others, row]);
+    }
+    return groups;
+  }
+
+  private async readTable(keys: Key[]): Promise<Map<Key, Cell[][]>> {
+    const { context, columns } = this;
+    const { name, schema, info, done } = this.target;
+    const keyIds = columns.stored.slice(0, columns.keyCount).map((column) => column?.id ?? -1);
+    const rows = new Map<Key, Cell[][]>();
+    if (!info || keyIds.includes(-1)) return rows;
+    const [at, today] = [
+      { version: info.version, schema },
+      { ...schema, keys: keyIds },
+    ];
+    const request = { plan: (done?.number ?? 0) + PLANS_AHEAD, at, today, keys };
+    const found = await context.withRetry(() => readOldRows(context, new TableLog(context.stage.store, name), request));
+    if (!found) throw interrupted(name);
+    const flag = schema.columns.find(({ source, name }) => source === undefined && name === "_cdc_deleted");
+    for (const [key, cells] of found) {
+      if (flag && cells[flag.id] === "true") continue;
+      const row = columns.ofTable(columns.stored.map((column) => (column ? (cells[column.id] ?? null) : null)));
+      rows.set(key, [...(rows.get(key) ?? []), row]);
+    }
+    return rows;
+  }
+
+  /** For each of these keys, the ids of the columns that the changes after a batch have set. */
+  private async touchedAfter(batch: number, findings: Finding[]): Promise<Map<Key, Set<number> | "all">> {
+    const { context, columns, target } = this;
+    const draft = new SchemaDraft(context, target.source, target.done?.state.schema, target.info, {
+      restoresColumns: true,
+    });
+    const wanted = new Set(findings.map(({ key }) => keyOf(key)));
+    const touched = new Map<Key, Set<number> | "all">();
+    for (const entry of await context.stage.entriesAfter(target.name, batch)) {
+      if (entry.counts.ddl + entry.counts.truncate > 0) throw interrupted(target.name);
+      const changes = await context.stage.readChanges(entry);
+      draft.chooseKeys(changes);
+      const { keys } = draft.after;
+      const parts = columns.stored.slice(0, columns.keyCount).map((column) => keys.indexOf(column?.id ?? -1));
+      if (parts.includes(-1)) throw interrupted(target.name);
+      for (const { operation, key: to, from, cells } of draft.typeNew(changes)) {
+        for (const sent of from === undefined ? [to] : [to, from]) {
+          const key = keyOf(parts.map((part) => cellsOfKey(sent, keys.length)[part] ?? null));
+          const known = wanted.has(key) ? (touched.get(key) ?? new Set<number>()) : "all";
+          if (known === "all") continue;
+          for (const [id, cell] of copyOf(cells).entries()) if (cell !== undefined) known.add(id);
+          touched.set(key, operation === "update" && from === undefined ? known : "all");
+        }
+      }
+    }
+    return touched;
+  }
+}
+
+function interrupted(table: string): StagemergeError {
+  return new StagemergeError("conflict", `${table} was altered or truncated while it was being compared`, {
+    fix: "Verify it again.",
+  });
+}

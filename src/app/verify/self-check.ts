@@ -1,0 +1,166 @@
+import { isKind, messageOf, StagemergeError } from "../../model/errors.js";
+import { pause } from "../../model/retry.js";
+import type { TableName } from "../../model/table-name.js";
+import { CheckLog, unknownResultOf } from "../../pipeline/commit/check-log.js";
+import { completeError } from "../../pipeline/commit/complete-fix.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { TableLog } from "../../pipeline/commit/table-log.js";
+import { isFilled, loadStateOf, phaseOf } from "../../pipeline/stage/load-state.js";
+import type { DatabaseSettings } from "../../settings/database-settings.js";
+import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
+import { mappedTables } from "../initial-load/candidates.js";
+import { type MappedDatabase, openComparison, whySkipped } from "./open-comparison.js";
+import type { Outcome } from "./outcome.js";
+import { RowBudget } from "./row-budget.js";
+import { canPass, passLog, Turn } from "./table-pass.js";
+import { compareWhole, describeFailure } from "./verify-database.js";
+
+const LONGEST_POLL_MS = 60_000;
+
+/** How long a table is left alone after a failure, at most. An outage or a DDL is soon over. */
+const AFTER_FAILURE_MS = { passing: 60_000, lasting: 3_600_000 };
+
+/** One statement reads the rows of this many seconds' budget. */
+const SECONDS_PER_STATEMENT = 5;
+
+interface Due {
+  table: TableName;
+  /** A DDL or the stream's own records have put the table in doubt. */
+  isUrgent: boolean;
+  resumes: boolean;
+}
+
+/** A worker's comparisons with `source.database`. They go on until `signal` aborts, and no failure of theirs ends it. */
+export function checkInTurn(context: MergeContext, signal: AbortSignal): Promise<void> {
+  const settings = requireDatabase(context.settings);
+  const chunkRows = Math.min(settings.chunkRows, settings.verify.rowsPerSecond * SECONDS_PER_STATEMENT);
+  return SourceDatabase.use({ ...settings, chunkRows }, (database) =>
+    new SelfCheck(context, database, settings, signal).run(),
+  );
+}
+
+class SelfCheck {
+  private readonly budget: RowBudget;
+  private readonly running = new Map<TableName, Promise<void>>();
+  /** When each table's last turn ended, and until when it rests. */
+  private readonly turns = new Map<TableName, { at: number; restsUntil: number }>();
+  private readonly reported = new Map<string, string>();
+
+  constructor(
+    private readonly context: MergeContext,
+    private readonly database: SourceDatabase,
+    private readonly settings: DatabaseSettings,
+    private readonly signal: AbortSignal,
+  ) {
+    this.budget = new RowBudget(settings.verify.rowsPerSecond, signal);
+  }
+
+  async run(): Promise<void> {
+    const { running, settings, signal } = this;
+    const poll = Math.min(settings.verify.every, this.context.settings.stage.rollInterval, LONGEST_POLL_MS);
+    while (!signal.aborted) {
+      const waiting = await this.findDue().catch((error: unknown) => this.report("The tables", error) ?? []);
+      let mapped: Promise<MappedDatabase> | undefined;
+      const listedAt = performance.now();
+      // After a while the list is made again, so that an urgent table waits for no more than one turn.
+      for (const due of waiting) {
+        while (running.size >= settings.concurrency) await Promise.race(running.values());
+        if (signal.aborted || performance.now() - listedAt > LONGEST_POLL_MS) break;
+        mapped ??= mappedTables(this.context, this.database).then((tables) => ({ database: this.database, tables }));
+        running.set(
+          due.table,
+          this.takeTurn(due, mapped).finally(() => running.delete(due.table)),
+        );
+      }
+      if (running.size === 0) await this.database.closeIdle();
+      await pause(poll, signal);
+    }
+    await Promise.all(running.values());
+  }
+
+  /** Urgent tables come first, and then those that have waited longest. */
+  private async findDue(): Promise<Due[]> {
+    const { stage, map } = this.context;
+    const manifest = await stage.newest();
+    const due: Due[] = [];
+    for (const [name, head] of Object.entries(manifest.heads)) {
+      const table = name as TableName;
+      const load = loadStateOf(manifest, table);
+      const isResting = this.running.has(table) || (this.turns.get(table)?.restsUntil ?? 0) > performance.now();
+      const isFilling = head.lineage?.isFilling || (load && !isFilled(phaseOf(load)));
+      if (isResting || isFilling || whySkipped(table, map.route(head.source), manifest)) continue;
+      due.push(...(await this.dueOf(table).catch((error: unknown) => this.report(table, error) ?? [])));
+    }
+    const lastTurn = ({ table }: Due): number => this.turns.get(table)?.at ?? 0;
+    return due.sort((a, b) => Number(b.isUrgent) - Number(a.isUrgent) || lastTurn(a) - lastTurn(b));
+  }
+
+  private async dueOf(table: TableName): Promise<Due[]> {
+    const { store } = this.context.stage;
+    const log = new TableLog(store, table);
+    const [done, pass, checks] = await Promise.all([
+      log.done.newest(),
+      passLog(store, table).newest(),
+      new CheckLog(store, table).read(),
+    ]);
+    const { equalAt = "", drift } = checks;
+    const { startedAt = "", after } = pass?.outcome ?? {};
+    const unknown = unknownResultOf(done, checks);
+    const isNews = (unknown && unknown.ddl !== after) || (drift?.foundBy === "stream" && drift.at > startedAt);
+    const resumes = pass !== undefined && !pass.isOver && startedAt > equalAt;
+    const last = Date.parse(startedAt > equalAt ? startedAt : equalAt) || 0;
+    const isDue = isNews || resumes || Math.abs(Date.now() - last) >= this.settings.verify.every;
+    if (!isDue || !done?.table || (await log.holdAfter(done)) || (await log.isPaused())) return [];
+    return [{ table, resumes, isUrgent: unknown !== undefined || drift?.foundBy === "stream" }];
+  }
+
+  private async takeTurn({ table, isUrgent, resumes }: Due, mapped: Promise<MappedDatabase>): Promise<void> {
+    const { context, signal, budget, settings } = this;
+    let rest = 0;
+    try {
+      const comparison = await openComparison(context, await mapped, table, {
+        signal,
+        pace: (rows) => budget.spend(rows),
+      });
+      if (canPass(comparison)) {
+        const { isOver, outcome } = await new Turn(comparison, settings.chunkRows).take(resumes);
+        if (isOver) this.announce(table, outcome);
+      } else {
+        rest = Math.min(settings.verify.every, AFTER_FAILURE_MS.lasting);
+        const asker = comparison.target.route.rule.verify === "repair" ? "worker" : undefined;
+        if (!isUrgent) throw needsFullScans(table);
+        this.announce(table, await compareWhole(comparison, asker));
+      }
+      this.reported.delete(table);
+    } catch (error) {
+      const lasts = isKind(error, "transient", "conflict", "held") ? "passing" : "lasting";
+      rest = Math.min(settings.verify.every, AFTER_FAILURE_MS[isUrgent ? "passing" : lasts]);
+      const isOfTable = isKind(error, "config") && !signal.aborted;
+      this.report(table, isOfTable ? await completeError(context, table, error) : error);
+    }
+    this.turns.set(table, { at: performance.now(), restsUntil: performance.now() + rest });
+  }
+
+  private announce(table: TableName, { repaired, left }: Outcome): void {
+    const message = `${table} has been compared with its source. Rows repaired: ${repaired}; still different: ${left}`;
+    if (repaired + left > 0) this.context.listen({ type: "notice", message });
+  }
+
+  /** Reports a failure, unless it was the last one too. */
+  private report(subject: string, cause: unknown): undefined {
+    const error = cause instanceof StagemergeError ? cause : new StagemergeError("config", messageOf(cause));
+    if (this.signal.aborted || this.reported.get(subject) === error.message) return;
+    this.reported.set(subject, error.message);
+    this.context.listen({ type: "notice", message: describeFailure(subject, error) });
+  }
+}
+
+function needsFullScans(table: TableName): StagemergeError {
+  return new StagemergeError(
+    "config",
+    "its key is not the source's primary key, so it cannot be read in small ranges",
+    {
+      fix: `Run \`stagemerge verify ${table} --repair\` at a quiet time.`,
+    },
+  );
+}
