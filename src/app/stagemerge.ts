@@ -93,7 +93,7 @@ export class Stagemerge {
   }
 
   status(): Promise<TableStatus[]> {
-    return status(this.context.stage);
+    return status(this.context);
   }
 
   async remerge(table: string, options: Remerge = {}): Promise<MergeCounts> {

@@ -28,8 +28,12 @@ export interface CapturedTable {
   writes: number;
   /** The names that its excluded column has had. That column is not among the others. */
   excluded?: string[];
-  /** The records cannot give its rows. It may differ if `status` says so. */
+  /** The records cannot give its rows. Until it is compared with the database, it may differ if `status` says so. */
   isDoubtful?: boolean;
+  /** Not even a sign of that is in the records. */
+  isChangedUnseen?: boolean;
+  /** Its rows after changes that were made when the connector had stopped for good. */
+  laterRows?: Row[];
 }
 
 /** A record as the JsonConverter writes it. */
@@ -47,6 +51,8 @@ export interface Capture {
   variant: Variant;
   schema: string;
   tables: CapturedTable[];
+  /** The other tables that the map takes, which do not exist in the end. */
+  formerTables?: string[];
   /** The changes of a column's type that are counted. */
   alterations: string[];
   /** What the connector sent. */

@@ -13,6 +13,7 @@ export class Captures {
   private readonly host = DebeziumHost.start();
   private readonly databases = new Map<Round["dialect"], Promise<Database>>();
   private readonly rounds = new Map<number, Promise<Capture[]>>();
+  private readonly releases = new Map<number, () => void>();
   private isStopped = false;
 
   constructor(seeds: number[]) {
@@ -22,12 +23,26 @@ export class Captures {
       const own = seeds.filter((seed) => roundOf(seed).number === round.number);
       const played = Promise.resolve(lastRounds.get(round.dialect)).then(() => this.play(round, own));
       this.rounds.set(round.number, played);
-      lastRounds.set(round.dialect, Promise.allSettled([played]));
+      // The next round may fail over, so it waits until these seeds have been compared with the database.
+      const released = own.map((seed) => new Promise<void>((resolve) => this.releases.set(seed, resolve)));
+      lastRounds.set(round.dialect, Promise.allSettled([played, ...released]));
     }
   }
 
   async of(seed: number): Promise<Capture> {
     return (await this.rounds.get(roundOf(seed).number))?.find((capture) => capture.seed === seed) as Capture;
+  }
+
+  /** Runs `work` with the URL of the database that has the seed's schema, and then drops that schema. */
+  async withDatabase(seed: number, work: (url: string) => Promise<void>): Promise<void> {
+    try {
+      const { round, schema } = await this.of(seed);
+      const database = await this.databases.get(round.dialect);
+      await work(database.url(schema));
+      await database.sessions[0].run(`DROP SCHEMA ${schema} ${round.dialect === "postgresql" ? "CASCADE" : ""}`);
+    } finally {
+      this.releases.get(seed)?.();
+    }
   }
 
   async stop(): Promise<void> {

@@ -35,7 +35,7 @@ export async function compareTable(
     if (inserted.length !== source.writes) differences.push(`${inserted.length} inserts for ${source.writes}`);
     return differences;
   }
-  if (source.mode === "history" && rows.length !== source.writes)
+  if (source.mode === "history" && source.writes !== undefined && rows.length !== source.writes)
     differences.push(`${rows.length} versions for ${source.writes} rows that were written`);
   return [...differences, ...compareRows(source, source.rows, rows.filter(IS_LIVE[source.mode]))];
 }

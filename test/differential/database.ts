@@ -44,6 +44,8 @@ export interface Database {
   readonly keyTypes: string[];
   /** Two connections to the server that is the primary now. */
   readonly sessions: [Session, Session];
+  /** The primary, for `source.database`. */
+  url(schema: string): string;
   /** Forgets all earlier rounds. */
   reset(options: { gtids: boolean; replica: boolean }, random: Random): Promise<void>;
   /** Promotes the replica, once it has every change. */

@@ -39,7 +39,12 @@ describe.runIf(REPLAY || (hasMaven && hasPostgres && hasMysql))("tables equal a 
     if (isFull) console.log(`SEED=${first} RUNS=${count}: ${equal} ended equal, after ${stops} stops`);
   });
 
-  test.for(seeds)("seed %i", { timeout: 600_000 }, async (seed) => {
+  test.for(seeds)("seed %i", { timeout: 600_000 }, (seed) =>
+    captures ? captures.withDatabase(seed, (url) => judge(seed, url)) : judge(seed),
+  );
+
+  /** A replay has no database, so it ends with what the stream alone gives. */
+  async function judge(seed: number, databaseUrl?: string): Promise<void> {
     const capture = captures ? await captures.of(seed) : readCapture(join(REPLAY as string, String(seed)));
     if (KEEP) saveCapture(join(KEEP, String(seed)), capture);
     const folder = mkdtempSync(join(tmpdir(), "stagemerge-differential-"));
@@ -49,16 +54,17 @@ describe.runIf(REPLAY || (hasMaven && hasPostgres && hasMysql))("tables equal a 
       folder,
       typesFrom === "dictionary" ? await dictionary.describe(capture) : undefined,
     );
-    const differences = await load.run().then(
-      () => load.differences(),
-      (error: Error) => [error.stack],
-    );
+    const differences = await load
+      .run()
+      .then(() => load.differences())
+      .then((found) => (found.length > 0 || !databaseUrl ? found : load.differencesAfterWorker(databaseUrl)))
+      .catch((error: Error) => [error.stack]);
 
     const outcome = `${differences.length === 0 ? "equal" : "FAILED"}, ${load.stops.length} stops`;
     if (isFull)
       console.log(`Seed ${seed} (${describeRound(roundOf(seed))}; ${form}, types from ${typesFrom}): ${outcome}`);
     if (isFull && differences.length > 0) console.log(differences.slice(0, 4).join("\n"));
-    kinds.push(...kindsOf(capture), ...load.flagged.map((flag) => `status of a doubtful table: ${flag}`));
+    kinds.push(...kindsOf(capture), ...load.flagged);
     stops += load.stops.length;
     if (differences.length === 0) {
       equal++;
@@ -66,5 +72,5 @@ describe.runIf(REPLAY || (hasMaven && hasPostgres && hasMysql))("tables equal a 
     } else saveCapture(join(folder, String(seed)), capture);
     const repeat = `Repeat it with \`SEED=${seed} npm run differential\`; add REPLAY=${folder} for the same records`;
     expect(differences.slice(0, 12), repeat).toEqual([]);
-  });
+  }
 });

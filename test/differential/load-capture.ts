@@ -1,6 +1,13 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type SettingsInput, Stagemerge, type StagemergeError } from "../../src/index.js";
+import {
+  type Listener,
+  type SettingsInput,
+  Stagemerge,
+  type StagemergeError,
+  type TableStatus,
+} from "../../src/index.js";
+import { until } from "../support/worker.js";
 import type { Capture, CapturedTable } from "./capture.js";
 import { compareTable } from "./compare.js";
 import { filesWithSecrets } from "./leaks.js";
@@ -11,11 +18,14 @@ import { hasMessageKeys } from "./variant.js";
 
 const MOST_STOPS = 40;
 
+/** Why a worker rightly does not repair a table by itself. */
+const REASONS_TO_ASK = /may spell the type|shows no rows at all|its source lacks|as the stream sent it/;
+
 /** Loads a capture as a user would: in random pieces, following the fix of every stop that is justified. */
 export class CaptureLoad {
   /** What each stop said. */
   readonly stops: string[] = [];
-  /** What `status` says of each doubtful table that it does not show as sound. */
+  /** What became of the tables that the stream alone could not give, to be counted. */
   readonly flagged: string[] = [];
   /** The `types` of each table. */
   private readonly types: Record<string, Record<string, string>>;
@@ -78,13 +88,69 @@ export class CaptureLoad {
     return differences;
   }
 
+  /** Runs a worker that has the database, gives it no command, and compares the keyed tables with the source once more. */
+  async differencesAfterWorker(url: string): Promise<string[]> {
+    const { schema, tables } = this.capture;
+    const keyed = tables.filter(({ mode }) => mode !== "append");
+    const notices: string[] = [];
+    const stopping = new AbortController();
+    const source = { database: { url, initialLoad: false, verify: { rowsPerSecond: 100_000 } } };
+    const stagemerge = await this.open({ source }, (event) => event.type === "notice" && notices.push(event.message));
+    const statusOf = async ({ name }: CapturedTable) =>
+      (await stagemerge.status()).find((status) => status.source.endsWith(`${schema}.${name}`));
+    const failureOf = ({ table }: TableStatus) => notices.find((text) => text.startsWith(`${table} could not`));
+    const isOver = (status: TableStatus) =>
+      status.equalAt ||
+      failureOf(status) ||
+      notices.some((text) => text.startsWith(`${status.table} has been compared`));
+    const worker = stagemerge.run({ signal: stopping.signal });
+    try {
+      for (const table of keyed) await until(async () => Boolean(isOver(await statusOf(table))), 60_000);
+      const found: string[] = [];
+      for (const table of keyed) {
+        const status = await statusOf(table);
+        const own = await this.judgeComparison(stagemerge, table, status, failureOf(status));
+        found.push(...own.map((difference) => `after the worker, ${table.name} (${table.mode}): ${difference}`));
+      }
+      return found;
+    } finally {
+      stopping.abort();
+      await worker.finally(() => stagemerge.close());
+    }
+  }
+
+  private async judgeComparison(
+    stagemerge: Stagemerge,
+    table: CapturedTable,
+    { table: name, drift, repairedRows }: TableStatus,
+    failure: string | undefined,
+  ): Promise<string[]> {
+    const { laterRows, isDoubtful, isChangedUnseen } = table;
+    const mayDiffer = laterRows !== undefined || isDoubtful || isChangedUnseen;
+    const [excuse] = REASONS_TO_ASK.exec(failure ?? (mayDiffer && drift?.message) ?? "") ?? [];
+    if (excuse) this.flagged.push(`the worker leaves a table to the user: ${excuse}`);
+    if (excuse) return [];
+    if (failure || drift) return [failure ?? `${drift.message}: ${drift.keys} ${drift.fix}`];
+    if (!mayDiffer && repairedRows > 0) return [`a false alarm about ${repairedRows} rows`];
+    this.flagged.push(repairedRows > 0 ? "the worker repairs a table" : "the worker finds a table equal");
+
+    const { notCompared, differingRows } = await stagemerge.verify(name);
+    if (differingRows > 0) return ["`verify` still finds differences"];
+    const columns = table.columns.filter((column) => !notCompared.includes(column.name));
+    const final = { ...table, columns, rows: laterRows ?? table.rows, writes: undefined };
+    return compareTable(final, await stagemerge.query(`SELECT * FROM ${name}`), () => false);
+  }
+
   private async differencesOf(stagemerge: Stagemerge, table: CapturedTable): Promise<string[]> {
     const status = (await stagemerge.status()).find(({ source }) =>
       source.endsWith(`${this.capture.schema}.${table.name}`),
     );
     if (!status) return ["it has no status"];
-    if (table.isDoubtful && (status.state === "held" || status.state === "untrusted" || status.risks.length > 0)) {
-      this.flagged.push(status.state === "merged" ? "a risk" : status.state);
+    if (table.isChangedUnseen) return [];
+    if (table.isDoubtful && (["held", "untrusted", "drifted"].includes(status.state) || status.risks.length > 0)) {
+      this.flagged.push(
+        `without the database, a doubtful table: ${status.state === "merged" ? "a risk" : status.state}`,
+      );
       return [];
     }
     const result = await stagemerge.query(`SELECT * FROM ${status.table}`);
@@ -191,16 +257,23 @@ export class CaptureLoad {
   }
 
   private async use<Result>(work: (stagemerge: Stagemerge) => Promise<Result>): Promise<Result> {
-    const { schema, tables, round, variant } = this.capture;
+    const stagemerge = await this.open({ source: this.dictionaryUrl && { database: { url: this.dictionaryUrl } } });
+    return work(stagemerge).finally(() => stagemerge.close());
+  }
+
+  private open({ source }: SettingsInput, listen?: Listener): Promise<Stagemerge> {
+    const { schema, tables, formerTables = [], round, variant } = this.capture;
+    const former = formerTables.map((name) => ({ name, mode: "mirror" as const, keys: ["id"], excluded: undefined }));
     const { binaryMode, timeMode, propagatesTypes } = round;
     const settings: SettingsInput = {
-      stage: { maxBytes: this.maxBytes },
+      stage: { maxBytes: this.maxBytes, rollInterval: listen && "200ms" },
       format: {
         binaryHandlingMode: propagatesTypes && binaryMode !== "bytes" ? binaryMode : undefined,
         timePrecisionMode: UNITS[timeMode] && timeMode,
       },
-      source: this.dictionaryUrl ? { database: { url: this.dictionaryUrl } } : undefined,
-      map: tables.map(({ name, mode, keys, excluded }) => ({
+      source,
+      monitor: { port: "off" },
+      map: [...tables, ...former].map(({ name, mode, keys, excluded }) => ({
         source: `${schema}.${name}`,
         mode,
         types: this.types[name],
@@ -211,8 +284,7 @@ export class CaptureLoad {
     };
     const config = join(this.folder, "stagemerge.yaml");
     writeFileSync(config, JSON.stringify(settings, null, 1));
-    const stagemerge = await Stagemerge.open({ config });
-    return work(stagemerge).finally(() => stagemerge.close());
+    return Stagemerge.open({ config, listen });
   }
 }
 

@@ -33,6 +33,7 @@ export async function openMysql(): Promise<Database> {
     types: MYSQL_TYPES,
     keyTypes: KEY_TYPES,
     sessions: [session(0), session(1)],
+    url: (schema) => `mysql://root@127.0.0.1:${primary.port}/${schema}`,
     async reset({ gtids, replica: replicates }, random) {
       const modes = gtids === hasGtids ? [] : gtids ? GTID_MODES : GTID_MODES.toReversed();
       hasGtids = gtids;

@@ -6,7 +6,10 @@ import { Random } from "./random.js";
 import type { Round } from "./round.js";
 import { KEYLESS_TABLE, Workload } from "./workload.js";
 
-/** Runs the workloads of one round's seeds under one connector. Every seed meets the round's incident halfway. */
+/**
+ * Runs the workloads of one round's seeds under one connector. Every seed meets the round's incident halfway.
+ * Their schemas stay in the database.
+ */
 export async function playRound(
   host: DebeziumHost,
   database: Database,
@@ -37,8 +40,9 @@ export async function playRound(
       const { seed, variant, schema, script } = workload;
       const records = recordsFor(schema, connector.records);
       captures.push({ seed, round, variant, schema, script, records, ...(await workload.finish()) });
-      await database.sessions[0].run(`DROP SCHEMA ${schema} ${database.dialect === "postgresql" ? "CASCADE" : ""}`);
     }
+    await connector.stop();
+    for (const [at, workload] of workloads.entries()) await workload.workBehindTheConnector(captures[at].tables);
     return captures;
   } finally {
     await connector.dispose();

@@ -27,6 +27,7 @@ export async function openPostgres(): Promise<Database> {
     types: POSTGRES_TYPES,
     keyTypes: KEY_TYPES,
     sessions: [session(0), session(1)],
+    url: () => server.url,
     async reset() {
       rounds++;
       await server.query("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE NOT active");

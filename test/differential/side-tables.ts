@@ -12,6 +12,10 @@ export interface SideTables {
   change: string[];
   /** Those whose rows the records cannot give. They may differ if `status` says so. */
   doubtful?: string[];
+  /** Those that change with no sign in the records. */
+  unseen?: string[];
+  /** Those that the map takes too, and that are gone in the end. */
+  former?: string[];
 }
 
 const BOTH: Round["dialect"][] = ["postgresql", "mysql"];
@@ -47,6 +51,83 @@ const postgresPartition = (tens: number): string =>
   `CREATE TABLE $.sale_p${tens} PARTITION OF $.sale FOR VALUES FROM (${tens * 10}) TO (${tens * 10 + 10})`;
 const ACROSS_PARTITIONS = ["UPDATE $.sale SET id = 15 WHERE id = 1", "DELETE FROM $.sale WHERE id = 11"];
 
+/** The table before an online schema change, which renames `old` to `ref`. */
+const UNCHANGED = ["CREATE TABLE $.live (id integer PRIMARY KEY, old integer)", insert("live", 1, 2, 3)];
+
+/** The statements of gh-ost. The application goes on writing while it copies. */
+const GH_OST = [
+  ...["_live_ghc", "_live_gho"].map((name) => `DROP TABLE IF EXISTS $.${name}`),
+  ...filled("_live_ghc", 1),
+  "CREATE TABLE $._live_gho LIKE $.live",
+  "ALTER TABLE $._live_gho CHANGE old ref bigint",
+  "INSERT IGNORE INTO $._live_gho SELECT * FROM $.live",
+  ...["live", "_live_gho"].map((name) => `DELETE FROM $.${name} WHERE id = 2`),
+  create("_live_del"),
+  "DROP TABLE IF EXISTS $._live_del",
+  "RENAME TABLE $.live TO $._live_del, $._live_gho TO $.live",
+  ...["_live_ghc", "_live_del"].map((name) => `DROP TABLE IF EXISTS $.${name}`),
+  insert("live", 6),
+];
+
+/** The statements of pt-online-schema-change, whose triggers keep the copy up to date. */
+const PT_OSC = [
+  "CREATE TABLE $._live_new (id integer NOT NULL, old integer, PRIMARY KEY (id))",
+  "ALTER TABLE $._live_new CHANGE old ref bigint",
+  "CREATE TRIGGER $.pt_ins AFTER INSERT ON $.live FOR EACH ROW REPLACE INTO $._live_new VALUES (NEW.id, NEW.old)",
+  "INSERT LOW_PRIORITY IGNORE INTO $._live_new SELECT * FROM $.live",
+  insert("live", 4),
+  "RENAME TABLE $.live TO $._live_old, $._live_new TO $.live",
+  "DROP TABLE IF EXISTS $._live_old",
+  insert("live", 6),
+];
+
+const LIVE = { tables: ["live"], create: filled("live", 1, 2, 3) };
+const RENAME = { tables: ["later"], create: filled("earlier", 1, 2, 3) };
+const TO_LATER = [
+  "ALTER TABLE $.earlier RENAME TO $.later",
+  "UPDATE $.later SET ref = 0 WHERE id = 1",
+  insert("later", 4),
+];
+const ROTATION = ["RENAME TABLE $.live TO $.old", "CREATE TABLE $.live LIKE $.old", insert("live", 3, 6)];
+
+const MIGRATIONS: Omit<SideTables, "dialects">[] = [
+  { kind: "table renamed", ...RENAME, change: TO_LATER, former: ["earlier"] },
+  { kind: "unmapped table renamed", ...RENAME, change: TO_LATER, doubtful: ["later"] },
+  { kind: "table renamed away and created again", ...LIVE, tables: ["live", "old"], change: ROTATION },
+  { kind: "table renamed out of the map and created again", ...LIVE, change: ROTATION },
+  {
+    kind: "table dropped and created again",
+    ...LIVE,
+    create: [
+      "CREATE TABLE $.live (code char(1) PRIMARY KEY, ref date)",
+      "INSERT INTO $.live VALUES ('a', '2026-03-01')",
+    ],
+    change: ["DROP TABLE $.live", ...filled("live", 3, 6)],
+  },
+  {
+    kind: "table created again from a query",
+    ...LIVE,
+    tables: ["live", "other"],
+    change: [...filled("other", 5, 6), "DROP TABLE $.live", `${create("live")} AS SELECT * FROM $.other`],
+  },
+  {
+    kind: "tables swapped",
+    tables: ["live", "shadow"],
+    create: [...filled("live", 1, 2, 3), ...filled("shadow", 3, 4, 5)],
+    change: ["RENAME TABLE $.live TO $.spare, $.shadow TO $.live, $.spare TO $.shadow", insert("live", 6)],
+  },
+  {
+    kind: "table replaced by an unmapped copy",
+    ...LIVE,
+    change: [...filled("copy", 2, 3, 4), "RENAME TABLE $.live TO $.old, $.copy TO $.live", insert("live", 6)],
+    doubtful: ["live"],
+  },
+  ...Object.entries({ "gh-ost": GH_OST, "pt-online-schema-change": PT_OSC }).flatMap(([kind, change]) => [
+    { kind, tables: ["live"], create: UNCHANGED, change, former: ["_live_*"] },
+    { kind: `${kind}, its tables unmapped`, tables: ["live"], create: UNCHANGED, change },
+  ]),
+];
+
 export const SIDE_TABLES: SideTables[] = [
   {
     kind: "table names in other scripts",
@@ -55,29 +136,31 @@ export const SIDE_TABLES: SideTables[] = [
     create: [...filled("注文", 1, 2, 3), ...filled("明細", 2, 3, 4), ...filled("заказ", 5, 6)],
     change: ["DELETE FROM $.注文 WHERE id = 2", "UPDATE $.明細 SET ref = 0", insert("заказ", 1)],
   },
+  ...MIGRATIONS.map((migration) => ({ dialects: ["mysql" as const], ...migration })),
   {
-    kind: "table renamed",
-    dialects: ["mysql"],
-    tables: ["later"],
-    create: filled("earlier", 1, 2, 3),
-    change: ["ALTER TABLE $.earlier RENAME TO $.later", insert("later", 4)],
-    doubtful: ["later"],
-  },
-  {
-    kind: "tables swapped",
-    dialects: ["mysql"],
-    tables: ["live", "shadow"],
-    create: [...filled("live", 1, 2, 3), ...filled("shadow", 3, 4, 5)],
-    change: ["RENAME TABLE $.live TO $.spare, $.shadow TO $.live, $.spare TO $.shadow", insert("live", 6)],
-    doubtful: ["live", "shadow"],
-  },
-  {
-    kind: "table replaced by an unmapped copy",
+    kind: "changes that are not logged",
     dialects: ["mysql"],
     tables: ["live"],
-    create: filled("live", 1, 2, 3),
-    change: [...filled("copy", 2, 3, 4), "RENAME TABLE $.live TO $.old, $.copy TO $.live", insert("live", 6)],
-    doubtful: ["live"],
+    create: filled("live", 1, 2, 3, 4),
+    change: [
+      "SET sql_log_bin = 0",
+      ...[insert("live", 5), "UPDATE $.live SET ref = 0 WHERE id = 1", "DELETE FROM $.live WHERE id = 2"],
+      "SET sql_log_bin = 1",
+      insert("live", 6),
+    ],
+    unseen: ["live"],
+  },
+  {
+    kind: "DETACH PARTITION",
+    dialects: ["postgresql"],
+    tables: ["sale"],
+    create: [
+      create("sale", "", "PARTITION BY RANGE (id)"),
+      ...[0, 1].map(postgresPartition),
+      insert("sale", 1, 2, 11, 12),
+    ],
+    change: ["ALTER TABLE $.sale DETACH PARTITION $.sale_p0", insert("sale", 13)],
+    unseen: ["sale"],
   },
   ...CASCADES.flatMap(([when, child, change]) =>
     BOTH.map((dialect) => ({
@@ -132,7 +215,7 @@ export async function runIn(schema: string, { run }: Session, statements: string
 export async function captureSideTables(
   database: Database,
   schema: string,
-  { tables, doubtful }: SideTables,
+  { tables, doubtful, unseen }: SideTables,
 ): Promise<CapturedTable[]> {
   const type = { sql: "integer", family: "number" as const, values: [] };
   const columns = ["id", "ref"].map((name) => ({ name, sql: type.sql, family: type.family }));
@@ -141,8 +224,8 @@ export async function captureSideTables(
   for (const name of tables) {
     const rows = await database.sessions[0].rows(`SELECT ${cells} FROM ${schema}.${name}`);
     const unused = { retiredRows: [], doubtfulClauses: [], writes: 0 };
-    const isDoubtful = doubtful?.includes(name);
-    captured.push({ name, mode: "mirror", keys: ["id"], columns, everyColumn: columns, rows, isDoubtful, ...unused });
+    const doubts = { isDoubtful: doubtful?.includes(name), isChangedUnseen: unseen?.includes(name) };
+    captured.push({ name, mode: "mirror", keys: ["id"], columns, everyColumn: columns, rows, ...doubts, ...unused });
   }
   return captured;
 }

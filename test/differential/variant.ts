@@ -13,7 +13,7 @@ export interface Variant {
   /** When a column is excluded, or that the source renames it while it is. */
   exclusion?: "from the start" | "later" | "renamed";
   /** The `kind` of one of `SIDE_TABLES`. */
-  sideTables?: string;
+  sideTables: string;
 }
 
 const FORMS: Form[] = ["values", "values", "console", "kcat", "kcat-json", "unwrapped", "unwrapped"];
@@ -29,12 +29,14 @@ export function variantOf(seed: number, round: Round): Variant {
   const withoutSchemas = isMysql ? "ddl" : hasDictionary ? "dictionary" : "settings";
   // Nothing that PostgreSQL sends would show a rename.
   const exclusion = random.pick(["from the start", "later", isMysql ? "renamed" : "from the start"] as const);
-  const sideTables = random.pick(SIDE_TABLES.filter(({ dialects }) => dialects.includes(round.dialect))).kind;
+  // They take turns, so that any 60 seeds in a row have every kind.
+  const kinds = SIDE_TABLES.filter(({ dialects }) => dialects.includes(round.dialect));
+  const sideTables = kinds[(Math.floor(round.number / 2) * 10 + (seed % 10)) % kinds.length].kind;
   return {
     form,
     typesFrom: round.schemas && form !== "avro-json" ? "schemas" : withoutSchemas,
     exclusion: random.chance(0.4) ? exclusion : undefined,
-    sideTables: random.chance(0.6) ? sideTables : undefined,
+    sideTables,
   };
 }
 

@@ -1,5 +1,5 @@
 import { alterTable } from "./alterations.js";
-import type { Capture, Mode } from "./capture.js";
+import type { Capture, CapturedTable, Mode } from "./capture.js";
 import type { Database, Session } from "./database.js";
 import { Random } from "./random.js";
 import type { Round } from "./round.js";
@@ -96,10 +96,21 @@ export class Workload {
     }
   }
 
-  async finish(): Promise<Pick<Capture, "tables" | "alterations">> {
+  async finish(): Promise<Pick<Capture, "tables" | "formerTables" | "alterations">> {
     const tables = this.sideTables ? await captureSideTables(this.database, this.schema, this.sideTables) : [];
     for (const table of this.tables) tables.push(await table.capture());
-    return { tables, alterations: this.tables.flatMap(({ alterations }) => alterations) };
+    const alterations = this.tables.flatMap((table) => table.alterations);
+    return { tables, formerTables: this.sideTables?.former, alterations };
+  }
+
+  /** Changes one table in a way that only a comparison with the database can find. */
+  async workBehindTheConnector(captured: CapturedTable[]): Promise<void> {
+    const table = this.random.pick(this.keyed);
+    this.script.push("-- The connector has stopped for good");
+    for (let left = this.random.integer(0, 2); left > 0; left--) await changeRows(this.scene(table));
+    const [rows, { name }] = [await table.rows(), await table.capture()];
+    const before = captured.find((other) => other.name === name);
+    if (JSON.stringify(rows) !== JSON.stringify(before.rows)) before.laterRows = rows;
   }
 
   private async createSideTables(): Promise<void> {

@@ -56,14 +56,13 @@ describe.each(["embedded", ...(hasSpark ? ["Spark"] : [])])("on %s", { timeout: 
     expect(await contents(lab, table)).toBe("2,a");
   });
 
-  test("a value that only the source knows comes from an export, into a new target", { tags }, async () => {
+  test("a value that only the source knows comes from an export", { tags }, async () => {
     const { lab, table } = await labOn(engine, { keys: "ID" });
     await lab.load(insert(1, { ID: 1, V: "a" }));
     const fix = await fixOf(lab, alter(2, "add (N varchar2(9) default user not null)"));
-    paste(lab, fix);
     await run(lab, fix, /^ddl|EXPORT/, "ID,V,N\n1,a,ann\n");
     await lab.load(insert(3, { ID: 2, V: "b", N: "bob" }));
-    expect(await contents(lab, `${table}_2`)).toBe("1,a,ann 2,b,bob");
+    expect(await contents(lab, table)).toBe("1,a,ann 2,b,bob");
   });
 
   test("a table that the batches cannot rebuild is not left to a re-merge", { tags }, async () => {

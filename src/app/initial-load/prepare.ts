@@ -2,7 +2,7 @@ import { remergeJob } from "../../../jobs/remerge.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
-import { completeError, takesExport } from "../../pipeline/commit/complete-fix.js";
+import { completeError, FRESH_EXPORT, repairFromExport, takesExport } from "../../pipeline/commit/complete-fix.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { hasStream, isFilled, type LoadState, loadStateOf, phaseOf } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
@@ -84,7 +84,7 @@ async function begin(
   if (from !== "database" && manifest.heads[route.target]?.lineage?.beginning) {
     throw refusal(
       `An export ranks before all else in ${route.target}, and so before the statement that renamed its table or created it again`,
-      "Load it from `source.database`, or load the export into another `target`.",
+      otherWaysThanAnExport(route.target),
     );
   }
 
@@ -110,7 +110,7 @@ async function begin(
   return { target, state: { ...state, mayHaveGap, beganAfter: manifest.number, watch } };
 }
 
-async function checkReplaceable({ stage }: MergeContext, { target, rule }: Route, from: string): Promise<void> {
+async function checkReplaceable({ stage, listen }: MergeContext, { target, rule }: Route, from: string): Promise<void> {
   if (!MODES[rule.mode].keyed) {
     throw refusal(
       `${target} has \`mode: append\`, and its rows cannot be replaced`,
@@ -120,9 +120,16 @@ async function checkReplaceable({ stage }: MergeContext, { target, rule }: Route
   if (from !== "database" && !(await takesExport(stage, target))) {
     throw refusal(
       `An export ranks before all else in ${target}, which has rows from the database or from batches that retention removed`,
-      `Replace it from \`source.database\`. Or give its source a new target, as in \`target: ${target}_2\`, and load a new export without --replace.`,
+      otherWaysThanAnExport(target),
     );
   }
+  if (from === "database" || !(await stage.newest()).heads[target]?.epochs.length) return;
+  const message = `${target}: the stream's kept changes are applied over the export. If they are what is wrong, run \`${repairFromExport(target)}\`. ${FRESH_EXPORT}`;
+  listen({ type: "notice", message });
+}
+
+function otherWaysThanAnExport(target: TableName): string {
+  return `Load it from \`source.database\`, or run \`${repairFromExport(target)}\`. ${FRESH_EXPORT}`;
 }
 
 function needsReplace({ target }: Route, cause: string): StagemergeError {

@@ -2,7 +2,7 @@ import type { Change, Image, Shape, SourceType } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
-import { LOWEST_RANK, type Placement } from "../../model/rank.js";
+import type { Placement } from "../../model/rank.js";
 import type { SourceRecord } from "../../model/source.js";
 import { quoted } from "../../model/sql-template.js";
 import { estimatedBytesOf } from "../../model/staged-change.js";
@@ -92,8 +92,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
    */
   async nextPlacement(): Promise<Placement> {
     if (this.isExport) return { kind: "before-all" };
-    const { heads, number } = await this.run.context.stage.newest();
-    return { kind: "after-batch", batch: number, floor: heads[this.target]?.floor ?? LOWEST_RANK };
+    return this.run.context.stage.placementAfterAll(this.target);
   }
 
   /**

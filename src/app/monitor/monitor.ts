@@ -59,7 +59,7 @@ class MonitorState {
   private mayAskCluster = true;
 
   constructor(private readonly context: MergeContext) {
-    this.reader = new StageReader(context.stage);
+    this.reader = new StageReader(context);
     this.freshness = Freshness.of(context);
   }
 

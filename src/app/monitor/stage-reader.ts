@@ -1,9 +1,8 @@
 import type { Store } from "../../model/store.js";
 import type { DdlReport } from "../../pipeline/stage/ddl/ddl-reports.js";
 import type { Discard, DiscardGroup } from "../../pipeline/stage/discards.js";
-import type { Stage } from "../../pipeline/stage/stage.js";
 import { getJson } from "../../storage/stores/json.js";
-import { status, type TableStatus } from "../operations/status.js";
+import { type StatusContext, status, type TableStatus } from "../operations/status.js";
 
 /** What the stage held at one moment. */
 export interface StageSummary {
@@ -25,7 +24,8 @@ export class StageReader {
   private readonly reports: ReadOnce<DdlReport, DdlReport>;
   private readonly discards: ReadOnce<DiscardGroup, DiscardSummary>;
 
-  constructor(private readonly stage: Stage) {
+  constructor(private readonly context: StatusContext) {
+    const { stage } = context;
     this.reports = new ReadOnce(stage.store, "ddl/reports", (report) => report);
     this.discards = new ReadOnce(stage.store, "discards", ({ id, discards }) => ({
       id,
@@ -38,7 +38,7 @@ export class StageReader {
   async read(): Promise<StageSummary> {
     const at = Date.now();
     const [tables, reports, discards] = await Promise.all([
-      status(this.stage),
+      status(this.context),
       this.reports.all(),
       this.discards.all(),
     ]);

@@ -114,7 +114,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
       await (await import("../verify/verify-database.js")).compareAfterDdl(context, allTables);
     if (!fatal) await witness.checkNow(allTables);
     if (!fatal) await maintainIfDue(context, allTables);
-    const statuses = await status(context.stage);
+    const statuses = await status(context);
     await publishFreshness(fatal ? { ...context, engine: undefined } : context, statuses);
     const errors = [...held.values(), ...statuses.flatMap(warningsOf), fatal as StagemergeError | undefined, failure];
     return { ...intake, tables, errors: errors.filter((error) => error !== undefined) };

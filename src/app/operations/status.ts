@@ -10,8 +10,9 @@ import { CheckLog, type CheckRecord, type Drift, unknownResultOf } from "../../p
 import type { Done } from "../../pipeline/commit/plan.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import { describeRisks } from "../../pipeline/stage/checks/risks.js";
-import type { Stage } from "../../pipeline/stage/stage.js";
+import type { IntakeContext } from "../../pipeline/stage/intake.js";
 import { keptFrom } from "../../settings/map/kept-table.js";
+import { whyLeftOut } from "./left-out.js";
 
 export interface TableStatus {
   table: TableName;
@@ -45,20 +46,22 @@ export interface TableStatus {
   ended: string | null;
 }
 
+export type StatusContext = Pick<IntakeContext, "stage" | "map">;
+
 /** The status of every table. It reads only the stage, so it works while the engine is down. */
-export async function status(stage: Stage): Promise<TableStatus[]> {
-  const heads = Object.entries((await stage.newest()).heads).sort(([a], [b]) => a.localeCompare(b));
-  return pLimit(8).map(heads, ([table, head]) => statusOf(stage, table as TableName, head));
+export async function status(context: StatusContext): Promise<TableStatus[]> {
+  const heads = Object.entries((await context.stage.newest()).heads).sort(([a], [b]) => a.localeCompare(b));
+  return pLimit(8).map(heads, ([table, head]) => statusOf(context, table as TableName, head));
 }
 
-async function statusOf(stage: Stage, table: TableName, head: TableHead): Promise<TableStatus> {
+async function statusOf({ stage, map }: StatusContext, table: TableName, head: TableHead): Promise<TableStatus> {
   const log = new TableLog(stage.store, table);
   const [done, paused] = await Promise.all([log.done.newest(), log.isPaused()]);
   const checks = await new CheckLog(stage.store, table).read();
   const { equalAt = null, drift = null, repairedRows = 0 } = checks;
   const [pending, held] = await Promise.all([stage.entriesAfter(table, done?.state.through ?? 0), log.holdAfter(done)]);
   const hold = held ? { message: held.message, fix: held.fix ?? null } : null;
-  const ended = endOf(head);
+  const ended = endOf(head) ?? whyLeftOut(map, table, head.source);
   const isCompared = !ended && (!done || MODES[done.state.schema.mode].keyed);
   const doubt = isCompared ? (doubtOf(table, head) ?? doubtAfterDdl(table, done, checks)) : null;
   const isBehind = pending.length > 0 || done?.state.needsRebuild || head.lineage?.isFilling;

@@ -6,7 +6,7 @@ import { isDeepStrictEqual } from "node:util";
 import { mergeJob } from "../../../jobs/merge.js";
 import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
-import { LOWEST_RANK, type Placement } from "../../model/rank.js";
+import type { Placement } from "../../model/rank.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { readOldRows } from "../../pipeline/commit/old-rows.js";
 import { SchemaDraft } from "../../pipeline/commit/schema-draft.js";
@@ -98,8 +98,8 @@ export class LiveComparison {
   /** Throws a `conflict` if a truncate or a DDL has come between, after which the suspects mean nothing. */
   async judge(suspects: Suspect[]): Promise<Judgement> {
     const { context, options } = this;
-    const { number: batch, heads } = await context.stage.newest();
-    const placement = { kind: "after-batch", batch, floor: heads[this.target.name]?.floor ?? LOWEST_RANK } as const;
+    const placement = await context.stage.placementAfterAll(this.target.name);
+    const { batch } = placement;
     const keys = suspects.map(({ key }) => key);
     const rows = await this.readSource(keys, false);
     const readAt = await context.withRetry(() => this.database.now());

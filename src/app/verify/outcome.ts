@@ -2,9 +2,8 @@ import type { TableName } from "../../model/table-name.js";
 import { CheckLog, EXAMPLE_KEYS } from "../../pipeline/commit/check-log.js";
 import { completeFix } from "../../pipeline/commit/complete-fix.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import type { Judgement, LiveComparison } from "./live-comparison.js";
-import { type Obstacle, repair } from "./repair.js";
-import { type Asker, type Extent, limitsFor } from "./repair-limits.js";
+import type { Judgement } from "./live-comparison.js";
+import { type Limits, type Obstacle, repair, type Sides } from "./repair.js";
 import type { TargetTable } from "./target-table.js";
 
 /** What a comparison of one table has found so far. A worker stores it, to go on after a restart. */
@@ -24,18 +23,17 @@ export function newOutcome({ done }: TargetTable): Outcome {
   return { startedAt: new Date().toISOString(), after, repaired: 0, left: 0, keys: [] };
 }
 
-/** Adds a judgement's findings to the outcome, once it has repaired what `asker` may. Undefined repairs nothing. */
+/** Adds a judgement's findings to the outcome, once it has repaired them within `limits`. Undefined repairs nothing. */
 export async function settleFindings(
-  comparison: LiveComparison,
+  comparison: Sides,
   judgement: Judgement,
   outcome: Outcome,
-  asker: Asker | undefined,
-  extent: Extent,
+  limits: Limits | undefined,
 ): Promise<void> {
   if (judgement.findings.length === 0) return;
   const { context, target } = comparison;
-  const { count, left } = asker
-    ? await repair(comparison, judgement, await limitsFor(comparison, asker, extent))
+  const { count, left } = limits
+    ? await repair(comparison, judgement, limits)
     : { count: 0, left: judgement.findings.map((finding) => [finding, undefined] as const) };
   outcome.repaired += count;
   outcome.left += left.length;

@@ -1,16 +1,28 @@
+import { mergeJob } from "../../../jobs/merge.js";
 import type { Change, Image, SourceType } from "../../model/change.js";
 import { MODES } from "../../model/modes.js";
 import { findByName } from "../../model/names.js";
 import { HIGHEST_PART } from "../../model/rank.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import { logAction } from "../../pipeline/commit/audit-log.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { SchemaDraft } from "../../pipeline/commit/schema-draft.js";
 import { Hold } from "../../pipeline/schema/hold.js";
 import { BatchWriter } from "../../pipeline/stage/batch-writer.js";
 import { LOAD_SOURCE } from "../../pipeline/stage/load-state.js";
 import { type RoutedChange, routeRowChange } from "../../pipeline/stage/routed-change.js";
-import type { SourceColumn } from "../../sources/database/source-rows.js";
-import type { Finding, Judgement, LiveComparison } from "./live-comparison.js";
+import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
+import type { ComparedColumns } from "./compared-columns.js";
+import type { Finding, Judgement } from "./live-comparison.js";
+import type { TargetTable } from "./target-table.js";
+
+/** A table and its source. */
+export interface Sides {
+  context: MergeContext;
+  source: TableDescription;
+  target: TargetTable;
+  columns: ComparedColumns;
+}
 
 /** Why rows were not repaired, as the end of a sentence, and what the user can do. */
 export interface Obstacle {
@@ -42,7 +54,7 @@ interface Attempt {
  * Stages the source's rows for the keys that differ, and merges them. They rank where they were read, so every change
  * that has come since is applied over them.
  */
-export async function repair(comparison: LiveComparison, judgement: Judgement, limits: Limits): Promise<Repaired> {
+export async function repair(comparison: Sides, judgement: Judgement, limits: Limits): Promise<Repaired> {
   const repairer = new Repairer(comparison, judgement, limits);
   const attempts = judgement.findings.map((finding) => repairer.attempt(finding));
   repairer.dropUnfit(attempts);
@@ -62,7 +74,7 @@ class Repairer {
   private readonly shapes = new Map<string, Change["shape"]>();
 
   constructor(
-    private readonly comparison: LiveComparison,
+    private readonly comparison: Sides,
     private readonly judgement: Judgement,
     private readonly limits: Limits,
   ) {}
@@ -85,7 +97,7 @@ class Repairer {
       : source.columns.filter((column) => valueIn(column) !== null || columns.names.includes(column.name));
     const isDeclared = ({ name }: SourceColumn): boolean =>
       findByName(Object.keys(target.route.rule.types), name, String) !== undefined;
-    const unknown = needed.find((column) => column.type === undefined && !isDeclared(column));
+    const unknown = needed.find((column) => column.sqlType !== undefined && !column.type && !isDeclared(column));
     if (unknown) {
       const cause = `the stream may spell the type ${unknown.sqlType} of ${unknown.name} differently`;
       const fix = `Put ${unknown.name} in \`excludeColumns\`, or declare it as string under \`types\` to load the database's own text.`;
@@ -141,7 +153,7 @@ class Repairer {
       await writer.batch.add(change);
     }
     await writer.commit({}, []);
-    const held = await this.comparison.catchUp();
+    const held = await mergeJob(context, this.comparison.target.name);
     if (held) throw held;
   }
 

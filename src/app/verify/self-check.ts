@@ -108,7 +108,7 @@ class SelfCheck {
     const unknown = unknownResultOf(done, checks);
     const isNews = (unknown && unknown.ddl !== after) || (drift?.foundBy === "stream" && drift.at > startedAt);
     const resumes = pass !== undefined && !pass.isOver && startedAt > equalAt;
-    const last = Date.parse(startedAt > equalAt ? startedAt : equalAt) || 0;
+    const last = Math.max(Date.parse(startedAt) || 0, Date.parse(equalAt) || 0);
     const isDue = isNews || resumes || Math.abs(Date.now() - last) >= this.settings.verify.every;
     if (!isDue || !done?.table || (await log.holdAfter(done)) || (await log.isPaused())) return [];
     return [{ table, resumes, isUrgent: unknown !== undefined || drift?.foundBy === "stream" }];

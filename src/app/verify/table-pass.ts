@@ -11,7 +11,7 @@ import type { SourceRow } from "../../sources/database/source-rows.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import type { LiveComparison, Suspect } from "./live-comparison.js";
 import { newOutcome, type Outcome, recordOutcome, settleFindings } from "./outcome.js";
-import type { Extent } from "./repair-limits.js";
+import { type Extent, limitsFor } from "./repair-limits.js";
 import { CHARACTERS_AT_ONCE, CHARACTERS_PER_ROW } from "./verify-database.js";
 
 /** A part of the table's keys is read in one query, and kept in memory. */
@@ -147,8 +147,13 @@ export class Turn {
     const count = (side: "source" | "target"): number =>
       judgement.findings.filter((one) => one[side].length === 0).length;
     const extent: Extent = { rows, extra: count("source"), missing: count("target") };
-    const asker = comparison.target.route.rule.verify === "repair" ? "worker" : undefined;
-    await settleFindings(comparison, judgement, pass.outcome, asker, extent);
+    const repairs = comparison.target.route.rule.verify === "repair";
+    await settleFindings(
+      comparison,
+      judgement,
+      pass.outcome,
+      repairs ? await limitsFor(comparison, "worker", extent) : undefined,
+    );
   }
 
   private async save(pass: Pass): Promise<void> {

@@ -1,4 +1,4 @@
-import { isKind, StagemergeError } from "../../model/errors.js";
+import { StagemergeError } from "../../model/errors.js";
 import type { TableName } from "../../model/table-name.js";
 import { CheckLog, unknownResultOf } from "../../pipeline/commit/check-log.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
@@ -10,20 +10,15 @@ import { mappedTables } from "../initial-load/candidates.js";
 import { compareTable } from "./compare-table.js";
 import type { Finding, LiveComparison, Suspect } from "./live-comparison.js";
 import { type MappedDatabase, openComparison, whySkipped } from "./open-comparison.js";
-import { newOutcome, type Outcome, recordOutcome, settleFindings } from "./outcome.js";
-import type { Asker } from "./repair-limits.js";
+import { newOutcome, recordOutcome, settleFindings } from "./outcome.js";
+import { type Asker, limitsFor } from "./repair-limits.js";
+import type { WholeOutcome } from "./result.js";
 
 /** Suspects are judged together up to this many characters of their rows, as each judgement waits for the stream. */
 export const CHARACTERS_AT_ONCE = 32 << 20;
 
 /** A short row takes far more memory than its text. */
 export const CHARACTERS_PER_ROW = 300;
-
-export interface WholeResult extends Outcome {
-  sourceRows: number;
-  targetRows: number;
-  changingRows: number;
-}
 
 export function withDatabase<Result>(
   context: MergeContext,
@@ -39,7 +34,7 @@ export async function compareWhole(
   comparison: LiveComparison,
   asker: Asker | undefined,
   onFinding?: (finding: Finding) => Promise<void>,
-): Promise<WholeResult> {
+): Promise<WholeOutcome> {
   const { context, source, target, columns, options } = comparison;
   const outcome = newOutcome(target);
   const { mismatches, sourceRows, targetRows } = await compareTable(source, target, columns, options.signal);
@@ -67,7 +62,7 @@ export async function compareWhole(
       extent.extra -= suspects.filter(({ wasAtSource }) => !wasAtSource).length;
       changingRows += judgement.changing;
       for (const finding of judgement.findings) await onFinding?.(finding);
-      await settleFindings(comparison, judgement, outcome, asker, extent);
+      await settleFindings(comparison, judgement, outcome, asker && (await limitsFor(comparison, asker, extent)));
     }
   } finally {
     await spill.remove();
@@ -100,6 +95,7 @@ export async function compareAfterDdl(context: MergeContext, tables: TableName[]
 }
 
 export function describeFailure(table: string, error: StagemergeError): string {
-  const fix = error.fix && !isKind(error, "transient", "conflict") ? `\nFix: ${error.fix}` : "";
+  const isTriedAgain = error.kind === "transient" || error.kind === "conflict";
+  const fix = error.fix && !isTriedAgain ? `\nFix: ${error.fix}` : "";
   return `${table} could not be compared with its source: ${error.message}${fix}`;
 }

@@ -19,7 +19,7 @@ export const verify = withExportOptions(
     .argument("[table]", "catalog.schema.table, or a pattern with * and ?; by default every table")
     .argument("[exports...]", "CSV or Parquet files, or folders of them; with none, source.database")
     .option("--repair", "stage the source's rows for the keys that differ")
-    .option("--yes", "with --repair: also remove a large share of a table")
+    .option("--yes", "with --repair: also remove a large share of a table, or take the rows of an export")
     .addOption(formatOption()),
 )
   .examples(
@@ -41,7 +41,7 @@ async function verifyOne(stagemerge: Stagemerge, table: string, options: Options
   };
   const result = await stagemerge.verify(table, { ...options, onDifference });
   if (shown.length > 0) await printDifferences(shown);
-  await conclude(stagemerge, result, Boolean(options.exports?.length));
+  conclude(result, Boolean(options.exports?.length));
 }
 
 async function verifyMany(stagemerge: Stagemerge, pattern: string | undefined, options: Options): Promise<void> {
@@ -98,13 +98,13 @@ async function printDifferences(differences: Difference[]): Promise<void> {
     terminal.say("These are the first differences; --format jsonl lists all.");
 }
 
-async function conclude(stagemerge: Stagemerge, result: VerifyResult, isFromExport: boolean): Promise<void> {
+function conclude(result: VerifyResult, isFromExport: boolean): void {
   const { table, sourceRows, targetRows, differingRows, repairedRows, changingRows, waitingBatches, notCompared } =
     result;
   if (notCompared.length > 0)
     terminal.say(`Not compared, as the source lacks them or spells them otherwise: ${notCompared.join(", ")}`);
   if (changingRows > 0) terminal.say(`Not judged, as the source went on changing them: ${plural(changingRows, "row")}`);
-  if (differingRows === 0) return terminal.say(`${table} equals its source, in ${plural(sourceRows, "row")}.`);
+  if (differingRows === 0) terminal.say(`${table} equals its source, in ${plural(sourceRows, "row")}.`);
   if (repairedRows > 0) terminal.say(`Repaired ${plural(repairedRows, "row")} of ${table}.`);
   if (repairedRows === differingRows) return;
 
@@ -117,9 +117,6 @@ async function conclude(stagemerge: Stagemerge, result: VerifyResult, isFromExpo
       `${plural(waitingBatches, "batch")} waited to be merged, which may explain this. Verify again afterwards.`,
     );
   else if (!isFromExport) terminal.say(`\`stagemerge verify ${table} --repair\` puts it right.`);
-  else {
-    const { completeFix } = await import("../../pipeline/commit/complete-fix.js");
-    const fix = "If the export is not just older or newer than the table, run `stagemerge snapshot --replace`.";
-    terminal.say(await completeFix(stagemerge.context, table, fix));
-  }
+  else
+    terminal.say("If the export was made after the last change that is staged, add --repair --yes to take its rows.");
 }

@@ -20,6 +20,8 @@ import { TableLog } from "./table-log.js";
 type FixContext = Pick<IntakeContext, "stage" | "settings" | "map">;
 
 const RELOAD = "`stagemerge snapshot --replace`";
+export const FRESH_EXPORT =
+  "EXPORT is a CSV or Parquet export that you make while no worker runs, after the last load.";
 const REMERGE = /`stagemerge remerge( TABLE)?`( on it)?/g;
 const DROP = /([Dd]rop the table)(?: with `stagemerge drop TABLE`)? and /g;
 
@@ -87,8 +89,13 @@ async function withReload(context: FixContext, table: TableName, source: SourceT
   const skipsDdl = fix.includes("ddl skip");
   if (hasDatabase || (!skipsDdl && (await takesExport(stage, table))))
     return reloadingBy(fix, `${load} --replace ${table}`, meaning);
+  if (fix.search(DROP) < 0) return reloadingBy(fix, repairFromExport(table), ` ${FRESH_EXPORT}`);
   const note = ` That load needs \`source.database\`. Without it, keep the table, give its source ${newTarget}, and run \`${load}\`.${meaning}`;
   return reloadingBy(fix, `stagemerge snapshot --replace ${table}`, note);
+}
+
+export function repairFromExport(table: TableName): string {
+  return `stagemerge verify ${table} EXPORT --repair --yes`;
 }
 
 /** Puts `command` in the place of the general one, and `note` after its sentence. */

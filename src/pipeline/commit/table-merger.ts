@@ -72,7 +72,7 @@ export class TableMerger {
   async recordHold({ message, fix }: StagemergeError): Promise<void> {
     const after = this.last?.number ?? 0;
     const known = await this.log.holds.newest();
-    if (known?.after !== after || known.message !== message)
+    if (known?.after !== after || known.message !== message || known.fix !== fix)
       await this.log.holds.replace({ after, at: new Date().toISOString(), message, fix });
   }
 

@@ -76,7 +76,7 @@ export class SchemaBuilder {
     if (clash) {
       throw new Hold(
         `column ${clash.name} has the type ${clash.type}, which stagemerge does not write`,
-        "Give the table's column another type (docs/reference/types.md lists them), or put it in `excludeColumns`.",
+        "Put it in `excludeColumns`. Or else drop the table and build it anew with `stagemerge remerge`.",
       );
     }
     const column: SchemaColumn = {

@@ -10,6 +10,7 @@ import {
   type StoredFile,
   type TableHead,
 } from "../../model/manifest.js";
+import { LOWEST_RANK, type Placement } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { FormatName, Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
@@ -76,6 +77,12 @@ export class Stage {
     };
     const isSeenUseful = seen && seen.number >= after && seen.number < manifest.number;
     return (await follow(isSeenUseful ? seen : undefined)) ?? follow(await this.manifests.get(after));
+  }
+
+  /** Places a table's rows just after all that is staged now. */
+  async placementAfterAll(table: TableName): Promise<Placement & { kind: "after-batch" }> {
+    const { heads, number } = await this.newest();
+    return { kind: "after-batch", batch: number, floor: heads[table]?.floor ?? LOWEST_RANK };
   }
 
   /** Each search remembers what it has read and found. */

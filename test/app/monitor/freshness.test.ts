@@ -33,7 +33,7 @@ const filesIn = (folder: string) => readdirSync(folder, { recursive: true });
 /** As a worker does over time, and enough of them that the oldest are removed. */
 async function heartbeats(lab: Lab, count: number): Promise<void> {
   const { context } = await lab.open();
-  const tables = await status(context.stage);
+  const tables = await status(context);
   const until = Date.now() + 3_600_000;
   for (let beat = 0; beat < count; beat++) await Freshness.of(context)?.publish(() => tables, Date.now(), until + beat);
 }

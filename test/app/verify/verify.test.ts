@@ -67,3 +67,15 @@ test("reads equal sides once, in any order, and compares sides that differ throu
   const keys = await keysOf(long("a"), long("\n"));
   expect([keys.length, new Set(keys).size, keys.includes("7")]).toEqual([9999, 9999, false]);
 });
+
+test("repairs from an export only on the user's word, over the stream's values, and never from an empty one", async () => {
+  const lab = new LoadLab();
+  await lab.load(item(1, "stale"), item(2, "gone"));
+  const exports = [lab.file("items.csv", "ID,NAME,PRICE\n1,fresh,1.5\n3,new,2.25\n")];
+  await expect(lab.verify({ exports, repair: true })).rejects.toThrow("undoes the staged changes");
+  const empty = [lab.file("none.csv", "ID,NAME,PRICE\n")];
+  await expect(lab.verify({ exports: empty, repair: true, yes: true })).rejects.toThrow("no rows");
+  expect(await lab.verify({ exports, repair: true, yes: true })).toMatchObject({ repairedRows: 3 });
+  await lab.use((stagemerge) => stagemerge.remerge(ITEM));
+  expect((await lab.rows()).map(Object.values).join(" ")).toBe("1,fresh,1.5 3,new,2.25");
+});

@@ -17,7 +17,7 @@ export async function publishFreshness(
   known?: TableStatus[],
 ): Promise<void> {
   const freshness = Freshness.of(context);
-  await freshness?.publish(() => known ?? status(context.stage), Date.now());
+  await freshness?.publish(() => known ?? status(context), Date.now());
   if (context.engine) await freshness?.register(context.engine);
 }
 

@@ -78,8 +78,8 @@ export function zeroDateRisks(change: Change, { traits, risks }: TableHead, isKe
     if (typeof value !== "string" || !EPOCH.test(value)) continue;
     if (traits?.[name] || risks?.[ZERO_DATE + name] || !isKept(name)) continue;
     const text =
-      `${name} has 1970-01-01, which is also what the connector sends for a zero date. Let the column be NULL, or for a ` +
-      "DATE or TIMESTAMP add the converter that `stagemerge doctor --connector FILE` names. Then have the connector take a snapshot";
+      `${name} has 1970-01-01, which is also what the connector sends for a zero date. Let the column be NULL. ` +
+      "Then have the connector take a snapshot";
     found = { ...found, [ZERO_DATE + name]: text };
   }
   for (const about in snapshot ? risks : undefined) {

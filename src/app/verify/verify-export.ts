@@ -1,0 +1,97 @@
+import { mergeJob } from "../../../jobs/merge.js";
+import type { Cell } from "../../model/column.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { SourceTable, TableName } from "../../model/table-name.js";
+import { FRESH_EXPORT, repairFromExport } from "../../pipeline/commit/complete-fix.js";
+import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import type { SourceRows } from "../../sources/database/source-rows.js";
+import { parseSourceTable } from "../../sources/decode/table-names.js";
+import { exportFiles } from "../../sources/exports/find-exports.js";
+import type { Mismatch } from "./compare-rows.js";
+import { compareTable } from "./compare-table.js";
+import { ComparedColumns } from "./compared-columns.js";
+import { dictionaryOf, openExportRows } from "./export-rows.js";
+import type { Finding } from "./live-comparison.js";
+import { noSource, openTarget } from "./open-comparison.js";
+import { newOutcome, recordOutcome, settleFindings } from "./outcome.js";
+import type { Sides } from "./repair.js";
+import { reportDifferences, resultOf, type VerifyOptions, type VerifyResult } from "./result.js";
+import { CHARACTERS_AT_ONCE, CHARACTERS_PER_ROW } from "./verify-database.js";
+
+/** Compares a table with an export. Only the user knows when that was made, so a repair from it needs their word. */
+export async function verifyExport(
+  context: MergeContext,
+  name: TableName,
+  options: VerifyOptions,
+): Promise<VerifyResult> {
+  if (options.repair && !options.yes) {
+    throw new StagemergeError("config", "A repair from an export undoes the staged changes that are newer than it", {
+      fix: `If there are none, run \`${repairFromExport(name)}\`. ${FRESH_EXPORT}`,
+    });
+  }
+  const staged = (await context.stage.newest()).heads[name]?.source;
+  const held = options.repair && staged && (await mergeJob(context, name));
+  if (held) throw held;
+  const goesThere = (source: SourceTable): boolean => context.map.route(source)?.target === name;
+  const dictionary = await dictionaryOf(options);
+  const candidates = [staged, parseSourceTable(options.table ?? ""), ...dictionary.map(({ table }) => table)];
+  const table = [...candidates, parseSourceTable(name.replace(/^\w+\./, ""))].find((one) => one && goesThere(one));
+  if (!table) throw noSource(name, "Name it with --table SCHEMA.TABLE, and check `map`.");
+  const target = await openTarget(context, name, table);
+  const paths = await exportFiles(options.exports ?? []);
+  const { rows: source, missing } = await openExportRows(paths, table, target, dictionary, options, context.listen);
+  if (options.repair && missing.length > 0) {
+    throw new StagemergeError("input", `${paths[0]} lacks ${missing.join(", ")}, which ${name} has`, {
+      fix: "Export every column.",
+    });
+  }
+  const columns = ComparedColumns.of(source, target, context.settings.timeZone);
+  return compareOnce({ context, source, target, columns }, options);
+}
+
+/** Compares the two sides as they are, and judges no row again. A difference may only be one of time, so none is recorded. */
+export async function compareOnce(
+  sides: Sides & { source: SourceRows },
+  options: VerifyOptions,
+): Promise<VerifyResult> {
+  const { context, source, target, columns } = sides;
+  const outcome = newOutcome(target);
+  const reading = {
+    placement: await context.stage.placementAfterAll(target.name),
+    readAt: Date.now() * 1000,
+    changing: 0,
+  };
+  const { mismatches, ...counts } = await compareTable(source, target, columns);
+  const waiting = await context.stage.entriesAfter(target.name, target.done?.state.through ?? 0);
+  if (options.repair && (counts.sourceRows === 0 || waiting.length > 0)) {
+    const cause = waiting.length > 0 ? `${target.name} has batches that are not merged` : "The export has no rows";
+    throw new StagemergeError("input", `${cause}, so nothing was repaired`, { fix: FRESH_EXPORT });
+  }
+
+  const findings: Finding[] = [];
+  let characters = 0;
+  for await (const mismatch of mismatches) {
+    const finding = findingOf(mismatch, sides);
+    if (!finding) continue;
+    await reportDifferences(finding, sides, options);
+    if (options.repair) findings.push(finding);
+    else outcome.left++;
+    characters += JSON.stringify(mismatch).length + CHARACTERS_PER_ROW;
+    if (characters < CHARACTERS_AT_ONCE) continue;
+    await settleFindings(sides, { ...reading, findings: findings.splice(0) }, outcome, {});
+    characters = 0;
+  }
+  await settleFindings(sides, { ...reading, findings }, outcome, {});
+  if (waiting.length === 0) await recordOutcome(context, target.name, outcome);
+  return { ...(await resultOf(sides, { ...outcome, ...counts, changingRows: 0 })), waitingBatches: waiting.length };
+}
+
+/** Undefined if the two rows only spell a value in ways that cannot be compared. */
+function findingOf(mismatch: Mismatch, { source, columns }: Sides): Finding | undefined {
+  const [cells] = mismatch.source;
+  const isPair = mismatch.source.length === 1 && mismatch.target.length === 1;
+  const differing = isPair ? columns.differing(cells as Cell[], mismatch.target[0] as Cell[]) : [];
+  if (isPair && differing.length === 0) return undefined;
+  const values = cells && source.columns.map(({ name }) => cells[columns.names.indexOf(name)] ?? null);
+  return { ...mismatch, differing, row: values && { place: "", values } };
+}
