@@ -8,7 +8,7 @@ export interface Lineage {
   /** The last migrations that were followed, oldest first. */
   steps: Step[];
   /** Where the present source table took the name. A mirror then `startsAfresh`, with nothing of the one before. */
-  beginning?: { rank: Rank; batch: number; startsAfresh: boolean };
+  beginning?: { rank: Rank; batch: number; stagedAt: string; startsAfresh: boolean };
   /** The rows of the present source table are still being copied from another target. */
   isFilling?: boolean;
   /** The source table left at rank `at`, and is called `to` now. Unless `isCopied` there, its rows are only here. */

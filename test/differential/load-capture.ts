@@ -19,7 +19,8 @@ import { hasMessageKeys } from "./variant.js";
 const MOST_STOPS = 40;
 
 /** Why a worker rightly does not repair a table by itself. */
-const REASONS_TO_ASK = /may spell the type|shows no rows at all|its source lacks|as the stream sent it/;
+const REASONS_TO_ASK =
+  /may spell the type|shows no rows at all|its source lacks|as the stream sent it|has never sent|does not fit the table/;
 
 /** Loads a capture as a user would: in random pieces, following the fix of every stop that is justified. */
 export class CaptureLoad {
@@ -126,7 +127,8 @@ export class CaptureLoad {
     failure: string | undefined,
   ): Promise<string[]> {
     const { laterRows, isDoubtful, isChangedUnseen } = table;
-    const mayDiffer = laterRows !== undefined || isDoubtful || isChangedUnseen;
+    const isRounded = table.columns.some(({ family }) => family === "rounded");
+    const mayDiffer = laterRows !== undefined || isDoubtful || isChangedUnseen || isRounded;
     const [excuse] = REASONS_TO_ASK.exec(failure ?? (mayDiffer && drift?.message) ?? "") ?? [];
     if (excuse) this.flagged.push(`the worker leaves a table to the user: ${excuse}`);
     if (excuse) return [];

@@ -8,7 +8,7 @@ import type { Value } from "../../model/values/value.js";
 import { zoneNamed } from "../../model/values/zones.js";
 import type { SchemaColumn } from "../../pipeline/schema/schema.js";
 import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
-import { isNumeric } from "../../sources/database/spelling.js";
+import { isNumeric, timeOfDayDigits } from "../../sources/database/spelling.js";
 import type { TargetTable } from "./target-table.js";
 
 type Reader = (value: Value) => Cell;
@@ -77,13 +77,24 @@ export class ComparedColumns {
   differing(source: Cell[], table: Cell[]): number[] {
     const isReadable = (at: number, cell = table[at] ?? null): boolean =>
       cell === null || source[at] === null || !this.respellers[at] || this.respellers[at](cell) !== undefined;
-    return source.flatMap((cell, at) => (cell !== table[at] && isReadable(at) ? [at] : []));
+    const isEqual = (at: number, cell = source[at] ?? null): boolean =>
+      cell === table[at] || (cell !== null && this.isBinaryText(at) && spellingsOf(cell).includes(table[at] as string));
+    return source.flatMap((_, at) => (!isEqual(at) && isReadable(at) ? [at] : []));
+  }
+
+  /** Whether the table has a database's binary column as text, which may be in Base64 or in hex. */
+  isBinaryText(at: number): boolean {
+    const { type, sqlType } = this.sourceColumns[at] as SourceColumn;
+    return type === "binary" && sqlType !== undefined && this.stored[at]?.type === "string";
   }
 
   /** A key's cells as the source database has them. A time without a zone was read in `timeZone`. */
   sourceKey(key: Cell[]): Value[] {
     return key.map((cell, at) => {
-      const { type, sqlType = "" } = this.sourceColumns[at] as SourceColumn;
+      const column = this.sourceColumns[at] as SourceColumn;
+      const { type, sqlType = "" } = column;
+      const digits = timeOfDayDigits(column);
+      if (digits && cell?.split(".")[1]?.length !== digits) throw timeKeyError(column);
       const isLocal = type === "timestamp" && this.stored[at]?.type === type && !ZONED_TYPE.test(sqlType);
       if (!isLocal || !cell?.endsWith("Z")) return cell;
       const micros = timestampMicros(cell);
@@ -131,10 +142,28 @@ function isClearKey(column: SourceColumn, target: TargetTable): boolean {
   return stored.type === "string" ? !hasSpellings : isComparable(column, target);
 }
 
-function respellerFor({ type }: SourceColumn, timeZone: string): ((value: Value) => string | undefined) | undefined {
-  if (isNumeric(type)) return toPlainNumber;
-  if (type !== "date" && type !== "timestamp" && type !== "boolean") return undefined;
-  const convert = converterFor({ type: type as ColumnType, reading: "truncate" }, timeZone);
+function timeKeyError({ name }: SourceColumn): StagemergeError {
+  return new StagemergeError("config", `The stream spells the time of day in the key column ${name} in its own way`, {
+    fix: "Such a table cannot be compared with the database. Set `verify: off` in its `map` entry.",
+  });
+}
+
+function spellingsOf(base64: string): string[] {
+  return [base64.replaceAll("+", "-").replaceAll("/", "_"), Buffer.from(base64, "base64").toString("hex")];
+}
+
+/** The connector's time mode decides how many zeros end the fraction. */
+function plainTimeOfDay(value: Value): string | undefined {
+  const [, clock, fraction = ""] = /^(-?\d+:\d\d:\d\d)(?:\.(\d+))?Z?$/.exec(String(value)) ?? [];
+  return clock && `${clock}.${fraction.padEnd(9, "0")}`.replace(/000$/, "");
+}
+
+function respellerFor(column: SourceColumn, timeZone: string): ((value: Value) => string | undefined) | undefined {
+  const { type } = column;
+  if (timeOfDayDigits(column)) return plainTimeOfDay;
+  if (isNumeric(type) && type !== "float" && type !== "double") return toPlainNumber;
+  if (type !== "date" && type !== "timestamp" && type !== "boolean" && !isNumeric(type)) return undefined;
+  const convert = converterFor({ type: type as ColumnType, reading: isNumeric(type) ? "round" : "truncate" }, timeZone);
   return (value) => {
     const cell = convert(value);
     return cell instanceof ConversionError ? undefined : cell;

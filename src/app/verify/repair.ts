@@ -87,6 +87,15 @@ class Repairer {
       const fix = "In the table's `map` entry, name columns that no two rows share under `keys`.";
       return { finding, obstacle: { cause: "its source has several rows with one key", fix } };
     }
+    const written = (at: number): boolean =>
+      at < columns.keyCount ||
+      (finding.source[0]?.[at] != null && (finding.target.length !== 1 || differing.includes(at)));
+    const text = columns.names.find((_, at) => columns.isBinaryText(at) && written(at));
+    if (text) {
+      const cause = `the stream may spell the type binary of ${text} in Base64 or in hex`;
+      const fix = `If it is Base64, declare ${text} as binary under \`types\` and run \`stagemerge remerge ${target.name}\`. If not, set \`verify: off\` in its \`map\` entry.`;
+      return { finding, obstacle: { cause, fix } };
+    }
     if (!row) return removing ? { finding, obstacle: removing } : { finding, change: this.removal(finding) };
     if (finding.target.length === 0 && inserting) return { finding, obstacle: inserting };
 

@@ -37,6 +37,8 @@ export function loadOf({ manifest, log }: Subject): (LoadState & { batch: number
 /** Whether the table should have all of its source's rows. If not, an update may well find none, or a stub. */
 export function isComplete(subject: Subject, { state }: Done): boolean {
   const { context, head, route, equalAt } = subject;
+  // A table that has taken the name may have brought only some of its rows.
+  if (head.lineage?.beginning) return (equalAt ?? "") > head.lineage.beginning.stagedAt;
   if (equalAt || loadOf(subject) || state.totals.truncate > 0) return true;
   // A filtered snapshot looks whole, and `truncates: ignore` is the setting for it.
   const hasSnapshot = head.snapshots?.some(({ hasFirst, hasLast }) => hasFirst && hasLast) === true;

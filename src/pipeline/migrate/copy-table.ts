@@ -52,7 +52,8 @@ export async function stageBeginning(
   writer.recordStep(party, id, ranks, true);
   const { risks, traits, described } = (from && writer.head(from)) ?? {};
   writer.edit(route.target, (lineage, head, batch) => {
-    lineage.beginning = { rank: ranks.rank, batch, startsAfresh: startsAfresh(writer, party) };
+    const stagedAt = new Date().toISOString();
+    lineage.beginning = { rank: ranks.rank, batch, stagedAt, startsAfresh: startsAfresh(writer, party) };
     Object.assign(head, { missedSnapshot: undefined, ...structuredClone({ risks, traits, described }) });
   });
 }

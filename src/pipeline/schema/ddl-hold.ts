@@ -12,7 +12,7 @@ const AFTER_SKIP = {
   /** The statement may have removed rows too. */
   reload:
     ". If the statement changed or removed rows, then load the table again with `stagemerge snapshot --replace`, or with a new initial snapshot of Debezium.",
-  gone: ". The target keeps its rows until the source creates the table again, which empties it. docs/reference/ddl.md has the steps to follow a renamed table.",
+  gone: ". The target keeps its rows. docs/reference/ddl.md has the steps to follow a table that goes on under a name outside the map.",
   key: " if the old key still tells the rows apart. If not, first name the columns that do under `keys` in the table's `map` entry.",
   retype:
     " if the connector goes on with the old unit. If not, take the column out of `types`. Where the table has it as counts or Base64, also drop the table and run `stagemerge snapshot --replace`.",

@@ -27,13 +27,20 @@ export function numberValue(text: string): Value {
   return number === undefined ? (NOT_FINITE.get(text) ?? text) : exactNumber(number);
 }
 
+/** How many digits after the point a time of day is read with. Undefined for a column of another type. */
+export function timeOfDayDigits({ sqlType = "" }: SourceColumn): number | undefined {
+  if (TIME_OF_DAY.test(sqlType)) return /\([0-3]\)/.test(sqlType) ? 3 : 6;
+  return /^time(\(\d\))?$/.test(sqlType) ? 6 : undefined;
+}
+
 /** Turns a database's text for a value into the value that a change record would carry. */
-export function spellerFor({ type, sqlType = "" }: SourceColumn, hexPrefix: string): (text: string) => Value {
+export function spellerFor(column: SourceColumn, hexPrefix: string): (text: string) => Value {
+  const { type, sqlType = "" } = column;
   if (isNumeric(type)) return numberValue;
   if (type === "boolean") return (text) => text.startsWith("t");
   if (type === "binary") return (text) => Buffer.from(text.slice(hexPrefix.length), "hex").toString("base64");
   if (sqlType.endsWith(" with time zone")) return (text) => text.replace(/^(\d{4}\S+) (\S+)\+00$/, "$1T$2Z");
-  if (!TIME_OF_DAY.test(sqlType)) return String;
-  const digits = /\([0-3]\)/.test(sqlType) ? 3 : 6;
+  const digits = timeOfDayDigits(column);
+  if (!digits) return String;
   return (text) => `${text.slice(0, 8)}.${text.slice(9).padEnd(digits, "0")}`;
 }

@@ -203,6 +203,37 @@ describe.runIf(hasPostgres)("comparing with a database", () => {
     });
   });
 
+  describe("values that the stream spells in its own way", () => {
+    async function labFor(columns: string, values: string, after: object, map: object = {}) {
+      await postgres.query(`CREATE TABLE ${TABLE} (${columns}); INSERT INTO ${TABLE} VALUES (${values})`);
+      const lab = new WorkerLab({ map: { keys: ["ID"], ...map }, source: { database: { url: postgres.url } } });
+      await lab.load(ogg("I", 1, { after }));
+      return lab;
+    }
+    const repairIn = (lab: WorkerLab) => lab.use((stagemerge) => stagemerge.verify(ITEM, { repair: true }));
+
+    test("are equal, and a real difference is found, but no bytes are written as text", async () => {
+      const lab = await labFor(
+        '"ID" int PRIMARY KEY, "T" time, "D" float8, "B" bytea',
+        "1, '14:30:05.5', 5e-324, '\\xff00'",
+        { ID: 1, T: "14:30:05.500000000", D: "4.9E-324", B: "ff00" },
+        { types: { D: "string", B: "string" } },
+      );
+      expect(await repairIn(lab)).toMatchObject({ differingRows: 0, notCompared: [] });
+      await postgres.query(`UPDATE ${TABLE} SET "T" = '14:30:05.500001', "D" = 1`);
+      expect(await repairIn(lab)).toMatchObject({ repairedRows: 1 });
+      await postgres.query(`UPDATE ${TABLE} SET "B" = '\\xff01'`);
+      expect(await repairIn(lab)).toMatchObject({ differingRows: 1, repairedRows: 0 });
+      expect(await lab.rows()).toEqual([{ ID: "1", T: "14:30:05.500001", D: "1", B: "ff00" }]);
+    });
+
+    test("in a key remove no row", async () => {
+      const lab = await labFor('"ID" time PRIMARY KEY', "'14:30'", { ID: "14:30:00.000000000" });
+      await expect(repairIn(lab)).rejects.toThrow("spells the time of day in the key column ID");
+      expect(await lab.rows()).toEqual([{ ID: "14:30:00.000000000" }]);
+    });
+  });
+
   describe("a worker", () => {
     const comparedBy = async (lab: WorkerLab) => {
       const worker = lab.start();

@@ -207,7 +207,7 @@ describe("a drift", () => {
 
   test("ends when the table is loaded again as its fix says", async () => {
     const lab = await drifted();
-    expect((await driftOf(lab)).fix).toContain(`\`stagemerge snapshot EXPORT --table SHOP.ITEM --replace ${TABLE}\``);
+    expect((await driftOf(lab)).fix).toContain(`\`stagemerge verify ${TABLE} EXPORT --repair --yes\``);
     const exports = [lab.write(["ID,NAME", "1,pin"], "export.csv")];
     expect(
       (await lab.use((stagemerge) => stagemerge.snapshot({ exports, table: "SHOP.ITEM", replace: [TABLE] }))).errors,

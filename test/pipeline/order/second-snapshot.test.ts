@@ -160,6 +160,13 @@ describe("a table is untrusted, and a sweep leaves the rows of the second snapsh
     expect(await settle(lab)).toEqual(rows);
   });
 
+  test("where only the earlier records name their connector", async () => {
+    const lab = await labAfterFirst();
+    await lab.tryLoad(...second.map((row) => ({ ...row, source: { ...row.source, name: undefined } })));
+    await lab.tryLoad(...snapshot(950, ITEMS).map((row) => ({ ...row, source: { ...row.source, name: undefined } })));
+    expect(await settle(lab)).toEqual([]);
+  });
+
   test("where it comes from a connector that has another name", async () => {
     const lab = await labAfterFirst();
     await lab.use((stagemerge) => stagemerge.beginEpoch());

@@ -119,7 +119,7 @@ function reaches(epoch: Epoch, change: PositionedChange): boolean {
   return epoch.high !== undefined && isSameLog(epoch, change.sourcePosition.log) && compareCommits(epoch, change) <= 0;
 }
 
-function isSameSource({ kind, connector }: Epoch, log: Log): boolean {
+export function isSameSource({ kind, connector }: Epoch, log: Log): boolean {
   return kind === log.kind && (connector === undefined || log.connector === undefined || connector === log.connector);
 }
 

@@ -5,7 +5,7 @@ import type { Manifest, TableHead, TakenSnapshot } from "../../../model/manifest
 import type { Position } from "../../../model/position.js";
 import { compareRanks, higherRank, LOWEST_RANK, type Rank } from "../../../model/rank.js";
 import type { PositionedChange, RoutedChange } from "../routed-change.js";
-import { enterEpoch } from "./epochs.js";
+import { enterEpoch, isSameSource } from "./epochs.js";
 
 const KEPT_SNAPSHOTS = 16;
 
@@ -103,7 +103,7 @@ export function lastSnapshotEnd(head: TableHead, ends: Manifest["snapshotEnds"] 
 /** After `stagemerge epoch`, another connector may have taken the place of the table's own. */
 function isOfTablesConnector({ epochs }: TableHead, { sourcePosition: { log } }: LogPoint): boolean {
   const epoch = epochs.at(-1);
-  return epoch?.kind === log.kind && (epoch.closed || (epoch.connector ?? log.connector) === log.connector);
+  return epoch?.kind === log.kind && (epoch.closed || isSameSource(epoch, log));
 }
 
 /** Records a ranked row as the table's oldest, if it is. Returns whether it is. */
