@@ -49,9 +49,9 @@ export async function maintainJob(context: MergeContext, table: TableName, { isI
   const before = new Date((clock?.at ?? Date.now()) - settings.stage.retention);
   const tableAgrees = async (last: Done): Promise<boolean> => {
     if (last.state.schema.landing) return true;
-    const { kind } = await withRetry(async () => checkTable(context, log, last, await engine.describe(table)));
+    const check = await withRetry(async () => checkTable(context, log, last, await engine.describe(table)));
     // On a busy table, `ahead` is only the next merge.
-    return kind !== "behind" && kind !== "lost";
+    return check.kind === "lost" ? check.hasEnded === true : check.kind !== "behind";
   };
   const needed = await removeOldBatches(stage, log, before, { clock, tableAgrees });
   await removeOldManifests(stage, before);

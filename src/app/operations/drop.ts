@@ -3,7 +3,7 @@ import type { TableName } from "../../model/table-name.js";
 import { logAction } from "../../pipeline/commit/audit-log.js";
 import { completeFix, isRebuildable } from "../../pipeline/commit/complete-fix.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { TABLE_GONE } from "../../pipeline/commit/table-check.js";
+import { hasEnded, TABLE_GONE } from "../../pipeline/commit/table-check.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import type { StageContext } from "../open-stage.js";
 
@@ -15,12 +15,15 @@ export interface DropPreview {
 }
 
 export async function previewDrop(context: StageContext, table: TableName): Promise<DropPreview> {
-  if ((await new TableLog(context.stage.store, table).done.newest())?.state.schema.landing) {
+  const last = await new TableLog(context.stage.store, table).done.newest();
+  if (last?.state.schema.landing) {
     throw new StagemergeError("config", `${table} is a landing table, whose files are part of the stage`, {
       fix: await completeFix(context, table, "To start afresh, give its source another `target`."),
     });
   }
   const hasAllRows = await isRebuildable(context.stage, table);
+  if (await hasEnded(context, table, last))
+    return { isRebuildable: hasAllRows, fix: "No source table fills it any more." };
   const general = hasAllRows
     ? "Run `stagemerge remerge` to build it again from the kept batches."
     : "Load it afresh with `stagemerge snapshot --replace`.";
@@ -33,8 +36,9 @@ export async function drop(context: MergeContext, table: TableName): Promise<Dro
   const preview = await previewDrop(context, table);
   await context.engine.drop(table);
   await logAction(context.stage.store, table, "drop");
-  // `status` reads only the stage, and would show the table as merged until its next merge.
   const { done, holds } = new TableLog(context.stage.store, table);
+  if (await hasEnded(context, table, await done.newest())) return preview;
+  // `status` reads only the stage, and would show the table as merged until its next merge.
   const after = await done.newestNumber();
   const message = `${table} is held: ${TABLE_GONE}`;
   await holds.replace({ after, at: new Date().toISOString(), message, fix: preview.fix });

@@ -70,6 +70,7 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
 
   const loss = check.kind === "lost" ? check.cause : check.kind === "behind" ? RESTORED : undefined;
   if (loss && last && !remerge) {
+    if (check.kind === "lost" && check.hasEnded) return { plans: [], replayed: [] };
     if (!(await canRebuild(kept, last))) throw cannotRebuild(log.table, loss);
     throw new Hold(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
   }

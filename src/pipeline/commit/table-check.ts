@@ -1,4 +1,6 @@
 import type { Fence, HistoryEntry, OtherWrite, TableInfo } from "../../model/engine.js";
+import { isGone } from "../../model/lineage.js";
+import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "./merge-context.js";
 import type { Done, TableState } from "./plan.js";
 import type { TableLog } from "./table-log.js";
@@ -13,8 +15,8 @@ export type TableCheck =
   | { kind: "ahead" }
   /** The table was restored to what the plan `to` left. */
   | { kind: "behind"; to: Done }
-  /** The table is not what any kept plan left. */
-  | { kind: "lost"; cause: string };
+  /** The table is not what any kept plan left. If it `hasEnded`, it was dropped after its source, and is not missed. */
+  | { kind: "lost"; cause: string; hasEnded?: boolean };
 
 export const TABLE_GONE = "the table is gone";
 export const RESTORED = "the table was restored to an earlier version";
@@ -33,7 +35,8 @@ export async function checkTable(
   last: Done | undefined,
   table: TableInfo | undefined,
 ): Promise<TableCheck> {
-  if (!table) return last?.table && last.state.through > 0 ? lost(TABLE_GONE) : { kind: "agrees" };
+  if (!table && (!last?.table || last.state.through === 0)) return { kind: "agrees" };
+  if (!table) return { kind: "lost", cause: TABLE_GONE, hasEnded: await hasEnded(context, log.table, last) };
   if (!last?.table) return { kind: "unknown" };
   const { committed } = last.state;
   const { tableId, version } = last.table;
@@ -61,6 +64,16 @@ export async function checkTable(
   if (!isSameTable) return lost("the table was replaced by another of the same name");
   const byTime = later.some((entry) => isRestore(entry) && entry.restoredVersion === undefined);
   return lost(byTime ? "the table was restored by a time, so its log does not say to which version" : RESTORED);
+}
+
+/** Whether a target's source table is gone, and all its changes are merged. */
+export async function hasEnded(
+  { stage }: Pick<MergeContext, "stage">,
+  table: TableName,
+  last: Done | undefined,
+): Promise<boolean> {
+  const head = (await stage.newest()).heads[table];
+  return head !== undefined && isGone(head) && (await stage.entriesAfter(table, last?.state.through ?? 0)).length === 0;
 }
 
 /** The newest kept plan whose result the table holds. Version numbers come again after a restore, so fences decide. */

@@ -143,6 +143,16 @@ describe("a table that is dropped", () => {
     expect(await tablesOf(lab)).toEqual(expected);
   });
 
+  test("and created again leaves a kept table that can be dropped for good", async () => {
+    const [lab, log] = [new Lab(), new Binlog()];
+    await lab.load(...log.filled("item", "old"), log.ddl("item", "DROP TABLE item"), ...log.filled("item", "new"));
+    const [, { table: kept }] = await lab.use((stagemerge) => stagemerge.status());
+    await lab.use((stagemerge) => stagemerge.drop(kept));
+    await lab.load(log.insert("item", { id: 2, v: "next" }));
+    expect(await statusOf(lab, kept)).toMatchObject({ state: "ended", hold: null });
+    await expire(lab, kept);
+  });
+
   test("and created without a key is emptied, and held at its first row", async () => {
     const [lab, log] = [new Lab(), new Binlog()];
     await lab.load(...log.filled("item", "old"), log.ddl("item", "CREATE OR REPLACE TABLE item (n int)"));
