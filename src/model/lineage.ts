@@ -7,12 +7,15 @@ import type { SourceTable, TableName } from "./table-name.js";
 export interface Lineage {
   /** The last migrations that were followed, oldest first. */
   steps: Step[];
-  /** Where the present source table took the name. A mirror then `startsAfresh`, with nothing of the one before. */
+  /** Where the present source table took the name. If the target `startsAfresh`, it has nothing of the one before. */
   beginning?: { rank: Rank; batch: number; stagedAt: string; startsAfresh: boolean };
   /** The rows of the present source table are still being copied from another target. */
   isFilling?: boolean;
-  /** The source table left at rank `at`, and is called `to` now. Unless `isCopied` there, its rows are only here. */
-  renamed?: { to: SourceTable; at: Rank; isCopied: boolean };
+  /**
+   * The source table left at rank `at`, and is called `to` now. Unless `isCopied` there, its rows are only here.
+   * They are `stale` once the map has left out a change under that name.
+   */
+  renamed?: { to: SourceTable; at: Rank; isCopied: boolean; isStale?: boolean };
   heirs?: Heir[];
   /** The names that the source table had while it went to this same target, each with the position of its rename. */
   formerNames?: { table: SourceTable; until: string | undefined }[];
@@ -42,6 +45,8 @@ export interface Heir {
   prefix: Rank;
   /** The commit time that the changes get, where the heir has versions of its own up to then. */
   time?: number;
+  /** Why these changes are not all that the table has had. */
+  gap?: string;
   /** Set until the batches that were staged before the statement are copied. */
   pending?: {
     through: number;
@@ -56,6 +61,19 @@ export interface Heir {
 export function isGone({ dropped, source }: TableHead): boolean {
   // After `stagemerge epoch --source`, the target follows the renamed table.
   return dropped?.name === source.name;
+}
+
+/** Whether the source table is gone, and no change has come under its name since. */
+export function hasEnded(head: TableHead): boolean {
+  const [left, high] = [head.dropped?.order, head.epochs.at(-1)?.high];
+  return isGone(head) && !(left !== undefined && high !== undefined && compareRanks(high, left) > 0);
+}
+
+/** Whether this target has the rows of a table with no target of its own, because that table had its name before. */
+export function holdsRowsOf(head: TableHead, table: SourceTable): boolean {
+  const renamed = isGone(head) ? head.lineage?.renamed : undefined;
+  const folded = ({ schema, name }: SourceTable): string => `${schema}.${name}`.toLowerCase();
+  return renamed !== undefined && !renamed.isCopied && folded(renamed.to) === folded(table);
 }
 
 /** Whether a table that left at this rank is not missed: another has taken its name since, or its rows go on elsewhere. */

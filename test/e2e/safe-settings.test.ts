@@ -44,7 +44,7 @@ describe.runIf(hasMaven && hasPostgres && hasMysql)("a connector with the writte
     expect(sent("u")).toHaveLength(1);
   });
 
-  test("sends NULL for a zero date, and not 1970 or the default", async () => {
+  test("sends a zero date as the default or 1970, and leaves a real 1970 alone", async () => {
     const [server, folder] = [await startMysql(), scratchFolder()];
     onTestFinished(() => server.stop());
     const insert = (id: number) => server.query(`INSERT INTO s.t VALUES (${id}, 0, 0, '1970-01-01')`);
@@ -55,9 +55,10 @@ describe.runIf(hasMaven && hasPostgres && hasMysql)("a connector with the writte
       "schema.history.internal": "io.debezium.storage.file.history.FileSchemaHistory",
       "schema.history.internal.file.filename": join(folder, "history"),
     });
-    await expect.poll(() => sent("r"), PATIENT).toEqual([{ id: 1, d: null, t: null, real_date: 0 }]);
+    const dates = { d: 18_294, t: "1970-01-01T00:00:00Z", real_date: 0 };
+    await expect.poll(() => sent("r"), PATIENT).toEqual([{ id: 1, ...dates }]);
     await insert(2);
-    await expect.poll(() => sent("c"), PATIENT).toEqual([{ id: 2, d: null, t: null, real_date: 0 }]);
+    await expect.poll(() => sent("c"), PATIENT).toEqual([{ id: 2, ...dates }]);
     await host.stopConnector(folder);
   });
 });

@@ -3,7 +3,7 @@ import type { TableName } from "../../model/table-name.js";
 import { logAction } from "../../pipeline/commit/audit-log.js";
 import { completeFix, isRebuildable } from "../../pipeline/commit/complete-fix.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { hasEnded, TABLE_GONE } from "../../pipeline/commit/table-check.js";
+import { isFinished, TABLE_GONE } from "../../pipeline/commit/table-check.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import type { StageContext } from "../open-stage.js";
 
@@ -22,7 +22,7 @@ export async function previewDrop(context: StageContext, table: TableName): Prom
     });
   }
   const hasAllRows = await isRebuildable(context.stage, table);
-  if (await hasEnded(context, table, last))
+  if (await isFinished(context, table, last))
     return { isRebuildable: hasAllRows, fix: "No source table fills it any more." };
   const general = hasAllRows
     ? "Run `stagemerge remerge` to build it again from the kept batches."
@@ -37,7 +37,7 @@ export async function drop(context: MergeContext, table: TableName): Promise<Dro
   await context.engine.drop(table);
   await logAction(context.stage.store, table, "drop");
   const { done, holds } = new TableLog(context.stage.store, table);
-  if (await hasEnded(context, table, await done.newest())) return preview;
+  if (await isFinished(context, table, await done.newest())) return preview;
   // `status` reads only the stage, and would show the table as merged until its next merge.
   const after = await done.newestNumber();
   const message = `${table} is held: ${TABLE_GONE}`;

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import type { OtherWrite } from "../../model/engine.js";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
-import { isGone } from "../../model/lineage.js";
+import { hasEnded } from "../../model/lineage.js";
 import { countOf, type TableHead } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
@@ -90,7 +90,7 @@ async function statusOf({ stage, map }: StatusContext, table: TableName, head: T
 }
 
 function endOf(head: TableHead): string | null {
-  if (!isGone(head)) return null;
+  if (!hasEnded(head)) return null;
   const kept = keptFrom(head.source);
   if (kept) return `It keeps the rows that ${formatSourceTable(kept.table)} had before it was replaced`;
   const to = head.lineage?.renamed?.to;

@@ -5,7 +5,7 @@ import type { Stage } from "../stage/stage.js";
 import type { PlanRequest } from "./planner.js";
 
 /**
- * Finds the waiting CREATE with which a mirror starts afresh. It is applied ahead of its batch: the changes before it no
+ * Finds the waiting CREATE with which a target starts afresh. It is applied ahead of its batch: the changes before it no
  * longer matter, and the new table's rows may have overtaken it.
  */
 export async function pendingBeginning(
@@ -14,7 +14,7 @@ export async function pendingBeginning(
   { beganAt, mode }: TableSchema,
 ): Promise<DdlChange | undefined> {
   const beginning = stage.knownHead(log.table)?.lineage?.beginning;
-  if (!beginning?.startsAfresh || beginning.rank === beganAt || !MODES[mode].removesDeleted) return undefined;
+  if (!beginning?.startsAfresh || beginning.rank === beganAt || !MODES[mode].keyed) return undefined;
   const waiting = await stage.entriesAfter(log.table, last?.state.through ?? 0);
   const entry = waiting.find(({ batch }) => batch === beginning.batch);
   const changes = entry ? await stage.readChanges(entry) : [];

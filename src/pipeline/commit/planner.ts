@@ -3,7 +3,7 @@ import type { TableInfo } from "../../model/engine.js";
 import { lostFileError } from "../../model/lost-file.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
-import { compareOrder, compareRanks } from "../../model/rank.js";
+import { compareOrder, compareRanks, HIGHEST_PART, LOWEST_RANK, overlaps } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { SourceTable } from "../../model/table-name.js";
 import { Fold } from "../fold/fold.js";
@@ -13,7 +13,7 @@ import type { TypedChange } from "../schema/change-converter.js";
 import { takeWrongAssumption } from "../schema/decimal-forms.js";
 import { excludedColumns, exclusionsOf } from "../schema/exclusions.js";
 import { Hold } from "../schema/hold.js";
-import type { SchemaColumn } from "../schema/schema.js";
+import { ofPresentTable, type SchemaColumn } from "../schema/schema.js";
 import { pendingBeginning } from "./beginning.js";
 import { columnsToRefill, reshapeFor, staleColumns } from "./column-changes.js";
 import { foldIntoFiles } from "./fold-into-files.js";
@@ -217,13 +217,18 @@ class Planner {
     this.context.listen({ type: "notice", message: `${this.request.log.table}: ${message}.` });
   }
 
-  /** The changes to choose the key from. An append table that is rebuilt in another mode has only merged ones. */
+  /** The changes to choose the key from. A table that is rebuilt in another mode, or begins afresh, may have only merged rows. */
   private async changesNamingKeys(changes: StagedChange[]): Promise<StagedChange[]> {
-    const { mode, keys } = this.draft.after;
-    if (changes.length > 0 || keys.length > 0 || !MODES[mode].keyed) return changes;
-    const merged = (await this.kept.allMergePoints()).flatMap(({ batches }) => batches);
+    const { after } = this.draft;
+    if (after.keys.length > 0 || !MODES[after.mode].keyed) return changes;
+    if (ofPresentTable(after, changes).some((change) => change.after ?? change.before)) return changes;
+    const present = { low: after.beganAt ?? LOWEST_RANK, high: HIGHEST_PART };
+    const merged = (await this.kept.allMergePoints())
+      .flatMap(({ batches }) => batches)
+      .filter(({ ranks }) => overlaps(ranks, present));
     const withRows = merged.findLast(({ counts }) => counts.insert + counts.update + counts.delete > 0);
-    return this.kept.readAll(merged.filter((batch) => batch === withRows || batch.counts.ddl > 0));
+    const naming = await this.kept.readAll(merged.filter((batch) => batch === withRows || batch.counts.ddl > 0));
+    return changes.concat(naming);
   }
 
   private async mustRebuild(meaningChanged: boolean): Promise<boolean> {

@@ -1,5 +1,5 @@
 import type { Fence, HistoryEntry, OtherWrite, TableInfo } from "../../model/engine.js";
-import { isGone } from "../../model/lineage.js";
+import { hasEnded } from "../../model/lineage.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "./merge-context.js";
 import type { Done, TableState } from "./plan.js";
@@ -36,7 +36,7 @@ export async function checkTable(
   table: TableInfo | undefined,
 ): Promise<TableCheck> {
   if (!table && (!last?.table || last.state.through === 0)) return { kind: "agrees" };
-  if (!table) return { kind: "lost", cause: TABLE_GONE, hasEnded: await hasEnded(context, log.table, last) };
+  if (!table) return { kind: "lost", cause: TABLE_GONE, hasEnded: await isFinished(context, log.table, last) };
   if (!last?.table) return { kind: "unknown" };
   const { committed } = last.state;
   const { tableId, version } = last.table;
@@ -67,13 +67,15 @@ export async function checkTable(
 }
 
 /** Whether a target's source table is gone, and all its changes are merged. */
-export async function hasEnded(
+export async function isFinished(
   { stage }: Pick<MergeContext, "stage">,
   table: TableName,
   last: Done | undefined,
 ): Promise<boolean> {
   const head = (await stage.newest()).heads[table];
-  return head !== undefined && isGone(head) && (await stage.entriesAfter(table, last?.state.through ?? 0)).length === 0;
+  return (
+    head !== undefined && hasEnded(head) && (await stage.entriesAfter(table, last?.state.through ?? 0)).length === 0
+  );
 }
 
 /** The newest kept plan whose result the table holds. Version numbers come again after a restore, so fences decide. */

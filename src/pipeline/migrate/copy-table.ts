@@ -5,35 +5,39 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Heir } from "../../model/lineage.js";
 import { MODES } from "../../model/modes.js";
 import { HIGHEST_PART, type Rank } from "../../model/rank.js";
-import type { StagedDdl } from "../../model/staged-change.js";
+import type { StagedChange, StagedDdl } from "../../model/staged-change.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import { ColumnChoice } from "../../settings/map/column-choice.js";
+import { keptFrom } from "../../settings/map/kept-table.js";
 import { DEFAULT_MAP_RULE } from "../../settings/settings.js";
 import { creating, type Definition } from "../schema/definition.js";
-import { appliesTruncates } from "../stage/ddl/judge-ddl.js";
 import { isFilled, loadStateOf, phaseOf } from "../stage/load-state.js";
 import { routeRowChange } from "../stage/routed-change.js";
 import { columnsBetween, copyFor, translatedDdl } from "./copied-change.js";
 import { type MigrationWriter, type Party, REMEMBERED, type StepRanks } from "./migration-writer.js";
 import { TableContents } from "./table-contents.js";
 
-/** A table takes a name. `hadRows` says that the name's target has rows of the table before it. */
+/** A table takes a name. */
 export interface Arrival {
   id: string;
   party: Party;
   ranks: StepRanks;
+  /** The name's target has rows of the table before it. */
   hadRows: boolean;
+  /** The target loses its rows and columns. Otherwise they stay, as in a truncate. */
+  startsAfresh: boolean;
+  /** Why the rows that are copied will not be all. */
+  gap?: string;
 }
 
 /** Stages the end of the table that had the name, and a CREATE of the new one. `from` is the target that defined it. */
 export async function stageBeginning(
   writer: MigrationWriter,
-  { id, party, ranks, hadRows }: Arrival,
+  { id, party, ranks, hadRows, startsAfresh }: Arrival,
   definition: Definition,
   { from, emptyBefore }: { from?: Party; emptyBefore?: Rank } = {},
 ): Promise<void> {
   const { route } = party;
-  const empties = appliesTruncates(route, writer.context.settings);
   const create = {
     ...writer.bareDdl(`${id}-create`, "create"),
     ...creating(definition),
@@ -41,8 +45,8 @@ export async function stageBeginning(
     createsEmpty: !hadRows,
   };
   // A text of its own keeps it from being taken for a repeat of the statement.
-  const ddl = { ...create, statement: `-- The table begins with:\n${create.statement}`, recreates: empties };
-  if (empties && hadRows) await writer.addAt(party, ranks.rank, { operation: "truncate" });
+  const ddl = { ...create, statement: `-- The table begins with:\n${create.statement}`, recreates: true };
+  if (hadRows) await writer.addAt(party, ranks.rank, { operation: "truncate" });
   await writer.addAt(
     party,
     ranks.rank,
@@ -53,14 +57,9 @@ export async function stageBeginning(
   const { risks, traits, described } = (from && writer.head(from)) ?? {};
   writer.edit(route.target, (lineage, head, batch) => {
     const stagedAt = new Date().toISOString();
-    lineage.beginning = { rank: ranks.rank, batch, stagedAt, startsAfresh: startsAfresh(writer, party) };
+    lineage.beginning = { rank: ranks.rank, batch, stagedAt, startsAfresh };
     Object.assign(head, { missedSnapshot: undefined, ...structuredClone({ risks, traits, described }) });
   });
-}
-
-/** Whether a target loses its rows and columns when another table takes its name. */
-export function startsAfresh({ context }: MigrationWriter, { route }: Party): boolean {
-  return MODES[route.rule.mode].removesDeleted && appliesTruncates(route, context.settings);
 }
 
 /** Stages a DDL that holds the table, or has it compared with its source, because the stream cannot tell its rows. */
@@ -82,18 +81,27 @@ export async function beginCopy(
   contents: TableContents,
   arrival: Arrival,
 ): Promise<void> {
-  const { id: step, party, ranks, hadRows } = arrival;
+  const { id: step, party, ranks, hadRows, startsAfresh, gap } = arrival;
   const { prefix } = ranks;
   // An ALTER that met the giver empty must not meet the old rows that the taker keeps.
-  const keepsOldRows = hadRows && !startsAfresh(writer, party);
+  const keepsOldRows = hadRows && !startsAfresh;
   const { definition, alteredAt, through: defined } = await contents.firstDefinition(keepsOldRows);
   await stageBeginning(writer, arrival, definition, {
     from: giver,
     emptyBefore: alteredAt && `${prefix}.${alteredAt}`,
   });
   const { target, rule } = party.route;
-  const time = hadRows && MODES[rule.mode].keepsVersions ? writer.statement.time : undefined;
-  const heir: Heir = { step, table: party.table, target, from: contents.from, until: contents.until, prefix, time };
+  const time = keepsOldRows && MODES[rule.mode].keepsVersions ? writer.statement.time : undefined;
+  const heir: Heir = {
+    step,
+    table: party.table,
+    target,
+    from: contents.from,
+    until: contents.until,
+    prefix,
+    time,
+    gap,
+  };
   writer.edit(target, (lineage) => Object.assign(lineage, { isFilling: true }));
   // The changes of later batches are copied as they come.
   writer.edit(giver.route.target, (lineage, _, batch) => {
@@ -131,7 +139,7 @@ class Copy {
     const { target } = giver.route;
     writer.context.listen({ type: "notice", message: `Copying the rows of ${target} to ${heir.target}` });
     const gap = await this.stageRows().then(
-      () => this.gapInGiver(),
+      async () => heir.gap ?? this.gapInGiver(),
       (error: unknown) => {
         if (!isKind(error, "held", "damaged", "engine")) throw error;
         return `the copy of ${target} is not complete: ${error.message}`;
@@ -152,6 +160,7 @@ class Copy {
     const contents = await TableContents.open(writer.context, giver.route.target, heir.until);
     const columns = columnsBetween(giver.route, taker.route);
     const { target, rule } = giver.route;
+    const isKept = keptFrom(taker.table) !== undefined;
     if (!contents.canReadBase) {
       const message = `the oldest rows of ${target} cannot be copied, and are only there`;
       if (MODES[rule.mode].keyed || MODES[taker.route.rule.mode].keyed) throw new StagemergeError("held", message);
@@ -172,7 +181,10 @@ class Copy {
     }
 
     for (const entry of contents.entries.filter(({ batch }) => batch > (copied ?? 0) && batch <= through)) {
-      const changes = (await contents.changesIn(entry)).filter(({ ddl }) => !ddl || entry.batch > defined);
+      // A kept table has no source to be compared with, so a statement that cannot be applied would hold it for good.
+      const counts = ({ ddl }: StagedChange): boolean =>
+        !ddl || (entry.batch > defined && !(isKept && ddl.unsupported));
+      const changes = (await contents.changesIn(entry)).filter(counts);
       if (writer.isFull || changes.some(({ ddl }) => ddl)) await writer.commit();
       for (const change of changes) await writer.add(copyFor(heir, taker.route, columns, change));
       this.recordProgress({ through, defined, copied: entry.batch });

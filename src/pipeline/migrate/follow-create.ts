@@ -16,6 +16,7 @@ export async function followCreate(migration: Migration): Promise<void> {
   const verdict = party && migration.judgedFor(party.table)?.verdict;
   const create = verdict?.changes.find(({ ddl }) => ddl);
   if (!party || !verdict || !create?.ddl) return;
+  if (parsed.creates === "if-missing" && !verdict.applies?.recreates && (await migration.isKnown(party))) return;
   const own = { shape: create.shape, ddl: { ...create.ddl, unsupported: undefined, recreates: false } };
   const model = parsed.like && (await ddlOfModel(migration, parsed.like, party, own.ddl));
   const start = (model && definitionAfter(NO_DEFINITION, { shape: undefined, ddl: model })) ?? NO_DEFINITION;
@@ -32,7 +33,7 @@ export async function followCreate(migration: Migration): Promise<void> {
     writer.edit(party.route.target, (_, head) => Object.assign(head, { dropped: undefined }));
     return;
   }
-  const arrival = await arrivalAt(migration, party, id);
+  const arrival = await arrivalAt(migration, party, id, definition);
   await keepReplaced(migration, arrival);
   await stageBeginning(writer, arrival, definition);
   const { described } = create.headUpdate ?? {};

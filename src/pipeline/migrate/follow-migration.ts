@@ -2,12 +2,14 @@
 // docs/design/migrations.md explains the steps. Each is recorded in its target's head, so a repeat does nothing, and a
 // run that was interrupted goes on when it reads the statement again.
 
+import { SPARE_NAME } from "../../model/ddl/named-tables.js";
 import { readDdl } from "../../model/ddl/read-ddl.js";
 import type { SourceRecord } from "../../model/source.js";
 import type { MergeContext } from "../commit/merge-context.js";
 import type { DdlSubject } from "../stage/ddl/ddl-subjects.js";
 import { followCreate } from "./follow-create.js";
 import { followRenames } from "./follow-renames.js";
+import { refuseLostExclusion } from "./lost-exclusion.js";
 import { type JudgedDdl, Migration } from "./migration.js";
 import { MigrationWriter, type OpenIntake } from "./migration-writer.js";
 import { recordShadowStatement } from "./shadow-statements.js";
@@ -24,6 +26,12 @@ export async function followMigration(
   const writer = new MigrationWriter(context, intake, statement, place);
   const parsed = readDdl(statement.ddl);
   const migration = new Migration(writer, parsed, judged);
+  // Whatever the policy says, the rows that follow come under the new name.
+  for (const { from, to } of parsed.moves) {
+    const final = to.name === SPARE_NAME ? (parsed.moves.at(-1)?.to ?? to) : to;
+    refuseLostExclusion(writer, migration.resolve(from), migration.resolve(final));
+  }
+  if (parsed.like) refuseLostExclusion(writer, migration.resolve(parsed.like), statement.table);
   recordShadowStatement(writer, parsed);
   if (parsed.moves.length > 0) return followRenames(migration);
   const ended = parsed.tables.filter(({ fate }) => fate === "gone").map((named) => migration.resolve(named));

@@ -1,20 +1,21 @@
 import { RENAMES_TABLE } from "../../model/ddl/parsed-ddl.js";
-import { StagemergeError } from "../../model/errors.js";
 import { isGone } from "../../model/lineage.js";
 import { MODES } from "../../model/modes.js";
 import type { Rank } from "../../model/rank.js";
 import type { StagedDdl } from "../../model/staged-change.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import { isNewCopyOf } from "../../settings/map/shadow-table.js";
-import { excludedAmong } from "../../settings/map/source-columns.js";
 import { sameInAnyCase } from "../../settings/map/table-pattern.js";
 import { stagedDdl, statedFor } from "../stage/ddl/judge-ddl.js";
 import { type Arrival, beginCopy, finishCopies, stageUnknownRows } from "./copy-table.js";
 import { arrivalAt, keepReplaced } from "./keep-replaced.js";
-import type { Migration } from "./migration.js";
+import { refuseLostExclusion } from "./lost-exclusion.js";
+import type { Giver, Migration } from "./migration.js";
 import type { Party } from "./migration-writer.js";
 import { alterInPlace, shadowStatements } from "./shadow-statements.js";
 import { TableContents } from "./table-contents.js";
+
+const STALE = "the table has changed while it had a name that `map` leaves out";
 
 /** One rename. `leaves` and `arrives` are the ids of its steps at the old name and the new. */
 interface Move {
@@ -23,9 +24,6 @@ interface Move {
   leaves: string;
   arrives: string;
 }
-
-/** The target that has a table's rows, which end at `until`. */
-type Giver = Party & { until: Rank };
 
 /** Follows the renames of one statement, one after the other, as the source has made them. */
 export async function followRenames(migration: Migration): Promise<void> {
@@ -40,12 +38,22 @@ export async function followRenames(migration: Migration): Promise<void> {
     migration.writer,
     moves.map(({ arrives }) => arrives),
   );
-  const isOpen = ({ to, leaves, arrives }: Move): boolean =>
-    !migration.isFollowed(migration.partyOf(to) ? arrives : leaves);
-  const open = moves.filter(isOpen);
+  const open = moves.filter(
+    ({ to, leaves, arrives }) => !migration.isFollowed(migration.partyOf(to) ? arrives : leaves),
+  );
+  if (await isOfNoTarget(migration, open)) return;
   const marks = await marksOf(migration, open);
   if (marks.length > 0 && !(await migration.open(marks))) return;
   for (const [at, move] of open.entries()) await followMove(migration, move, open.slice(at + 1));
+}
+
+/** Whether the map takes all these names, and none has a target. They may be those of views or sequences. */
+async function isOfNoTarget(migration: Migration, moves: Move[]): Promise<boolean> {
+  for (const name of moves.flatMap(({ from, to }) => [from, to])) {
+    const party = migration.partyOf(name);
+    if (!party || (await migration.isKnown(party))) return false;
+  }
+  return true;
 }
 
 /** The statement as each target gets it. At the old name it carries the other clauses of an ALTER TABLE. */
@@ -81,20 +89,20 @@ async function followMove(migration: Migration, move: Move, later: Move[]): Prom
   const statement = own && migration.ranks.get(own.route.target);
   const head = own && writer.head(own);
   const ranks = own && statement && head && !isGone(head) ? writer.ranksOfNextStep(own, statement) : undefined;
-  const giver = own && ranks ? { ...own, until: ranks.rank } : migration.holderOf(from);
+  const giver: Giver | undefined = own && ranks ? { ...own, until: ranks.rank } : migration.holderOf(from);
   const source = taker && writer.head(taker)?.source;
   if (taker && (giver?.route.target === taker.route.target || (source && sameInAnyCase(source, from))))
-    return keepTarget(migration, move, taker);
+    return keepTarget(migration, move, taker, giver);
 
   if (!giver && !taker) return;
   const leave = (isCopied: boolean): void => {
     if (!giver) return;
     if (ranks) writer.recordStep(giver, move.leaves, ranks, false);
     writer.edit(giver.route.target, (lineage) =>
-      Object.assign(lineage, { renamed: { to, at: giver.until, isCopied } }),
+      Object.assign(lineage, { renamed: { to, at: giver.until, isCopied, isStale: giver.isStale } }),
     );
   };
-  if (taker) await arrive(migration, await arrivalAt(migration, taker, move.arrives), giver, from, later);
+  if (taker) await arrive(migration, taker, move, giver, later);
   leave(taker !== undefined);
   await writer.commit();
   await finishCopies(writer, [move.arrives]);
@@ -103,14 +111,16 @@ async function followMove(migration: Migration, move: Move, later: Move[]): Prom
 /** Stages how a table takes a name. What it stages last is still to be committed, together with the step at the old name. */
 async function arrive(
   migration: Migration,
-  arrival: Arrival,
+  party: Party,
+  move: Move,
   giver: Giver | undefined,
-  from: SourceTable,
   later: Move[],
 ): Promise<void> {
   const { writer, parsed } = migration;
-  const { id, party, ranks, hadRows } = arrival;
+  const from = move.from as SourceTable;
   const contents = giver && (await TableContents.open(writer.context, giver.route.target, giver.until));
+  const arrival = await arrivalAt(migration, party, move.arrives, await contents?.lastDefinition());
+  const { id, ranks, hadRows } = arrival;
   const statements = shadowStatements(writer, from, party);
   // The rows of a tool's copy are no changes, so an append table does not get them.
   const isAppendedCopy = isNewCopyOf(from, party.table) && !MODES[party.route.rule.mode].keyed;
@@ -119,8 +129,8 @@ async function arrive(
     return writer.recordStep(party, id, ranks, true);
   }
 
-  if (giver) refuseLostExclusion(migration, giver, party);
-  const stillToMove = later.map((move) => move.from);
+  if (giver) refuseLostExclusion(writer, giver.table, party.table);
+  const stillToMove = later.map((other) => other.from);
   await keepReplaced(migration, arrival, stillToMove);
   const name = formatSourceTable(from);
   if (!giver || !contents) {
@@ -134,34 +144,41 @@ async function arrive(
     );
     return writer.recordStep(party, id, ranks, true);
   }
-  await beginCopy(writer, giver, contents, arrival);
-  if (contents.hasRows || !hadRows) return;
-  const risk =
-    `it was replaced by ${name}, of which no row had come. If that table had rows, the connector does not capture it: ` +
-    `run \`stagemerge verify ${party.route.target} --repair\`, or load the table again`;
+  await beginCopy(writer, giver, contents, { ...arrival, gap: await gapOf(giver, contents, arrival) });
+  if (!hadRows || (contents.hasRows && (await contents.isWhole()))) return;
+  const sign = contents.hasRows
+    ? "whose first rows may be from before the stream began. If they are"
+    : "of which no row had come. If that table had rows, the connector does not capture it";
+  const risk = `it was replaced by ${name}, ${sign}: run \`stagemerge verify ${party.route.target} --repair\`, or load the table again`;
   writer.edit(party.route.target, (_, head) => Object.assign(head, { risks: { ...head.risks, swap: risk } }));
 }
 
+/** Why the giver's rows are known not to be all of its table's. */
+async function gapOf(giver: Giver, contents: TableContents, { party }: Arrival): Promise<string | undefined> {
+  if (giver.isStale) return STALE;
+  const isPartialCopy = isNewCopyOf(giver.table, party.table) && !(await contents.isWhole());
+  return isPartialCopy ? `the stream began while ${formatSourceTable(giver.table)} was being filled` : undefined;
+}
+
 /** The map sends both names to one target, so only its source's name changes. */
-async function keepTarget(migration: Migration, { arrives }: Move, taker: Party): Promise<void> {
+async function keepTarget(
+  migration: Migration,
+  { arrives }: Move,
+  taker: Party,
+  giver: Giver | undefined,
+): Promise<void> {
   const { writer } = migration;
   const { target } = taker.route;
-  writer.recordStep(taker, arrives, writer.ranksOfNextStep(taker, migration.ranks.get(target) as Rank), true);
+  const ranks = writer.ranksOfNextStep(taker, migration.ranks.get(target) as Rank);
+  if (giver?.isStale) {
+    await writer.commit();
+    await stageUnknownRows(writer, taker, ranks.prefix, STALE);
+  }
+  writer.recordStep(taker, arrives, ranks, true);
   const until = writer.statement.position?.order;
   writer.edit(target, (lineage, head) => {
     lineage.formerNames = [...(lineage.formerNames ?? []), { table: head.source, until }];
     head.source = taker.table;
   });
   await writer.commit();
-}
-
-/** Under its new name, the table's next rows would bring the columns that are excluded under the old one. */
-function refuseLostExclusion({ writer }: Migration, giver: Party, taker: Party): void {
-  const excluded = excludedAmong(giver.route, writer.head(giver)?.sourceColumns?.present);
-  const revealed = excluded.filter((name) => taker.route.columns.nameOf(name) !== undefined).join(", ");
-  if (!revealed) return;
-  const [from, to] = [giver, taker].map(({ table }) => formatSourceTable(table));
-  throw new StagemergeError("config", `${from} is renamed to ${to}, for which ${revealed} is not excluded`, {
-    fix: `Give ${to} a \`map\` entry with \`excludeColumns: [${revealed}]\`, or with \`skip: true\`. Then run again.`,
-  });
 }

@@ -1,10 +1,13 @@
 import { isGone } from "../../model/lineage.js";
+import { MODES } from "../../model/modes.js";
+import { findByName } from "../../model/names.js";
 import type { Rank } from "../../model/rank.js";
 import type { SourceTable } from "../../model/table-name.js";
 import { keptTable } from "../../settings/map/kept-table.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { sameInAnyCase } from "../../settings/map/table-pattern.js";
-import { type Arrival, beginCopy, finishCopies, startsAfresh } from "./copy-table.js";
+import type { Definition } from "../schema/definition.js";
+import { type Arrival, beginCopy, finishCopies } from "./copy-table.js";
 import type { Migration } from "./migration.js";
 import type { Party } from "./migration-writer.js";
 import { TableContents } from "./table-contents.js";
@@ -13,11 +16,30 @@ import { TableContents } from "./table-contents.js";
 const KEPT_RANKS = { statement: "0.0", rank: "0.0", prefix: "0.0.0.0" };
 const KEPT_END = "0.1";
 
-export async function arrivalAt(migration: Migration, party: Party, id: string): Promise<Arrival> {
+/** `next` is the definition of the table that arrives, if that is known. */
+export async function arrivalAt(migration: Migration, party: Party, id: string, next?: Definition): Promise<Arrival> {
   const { writer } = migration;
-  const ranks = writer.ranksOfNextStep(party, migration.ranks.get(party.route.target) as Rank);
-  const { hasRows } = await TableContents.open(writer.context, party.route.target, ranks.rank);
-  return { id, party, ranks, hadRows: hasRows };
+  const { target, rule } = party.route;
+  const ranks = writer.ranksOfNextStep(party, migration.ranks.get(target) as Rank);
+  const contents = await TableContents.open(writer.context, target, ranks.rank);
+  const { keyed, removesDeleted } = MODES[rule.mode];
+  const isUnlike = keyed && next !== undefined && !canShareTable(await contents.lastDefinition(), next, rule.keys);
+  return { id, party, ranks, hadRows: contents.hasRows, startsAfresh: removesDeleted || isUnlike };
+}
+
+/** Deleted rows and old versions cannot stay beside rows that have another key, or another kind of value in a column. */
+function canShareTable(old: Definition, next: Definition, declaredKeys: string[] | undefined): boolean {
+  const [before, after] = [old, next].map(({ keys }) =>
+    keys
+      ?.map((name) => name.toLowerCase())
+      .sort()
+      .join(),
+  );
+  if (!declaredKeys && before && after && before !== after) return false;
+  return next.columns.every(({ name, declaredAs }) => {
+    const family = findByName(old.columns, name, (column) => column.name)?.declaredAs?.family;
+    return !family || !declaredAs || family === declaredAs.family;
+  });
 }
 
 /**
@@ -26,7 +48,7 @@ export async function arrivalAt(migration: Migration, party: Party, id: string):
  */
 export async function keepReplaced(
   migration: Migration,
-  { id: arrivalId, party, ranks, hadRows }: Arrival,
+  { id: arrivalId, party, ranks, hadRows, startsAfresh }: Arrival,
   stillToMove: (SourceTable | undefined)[] = [],
 ): Promise<void> {
   const { writer } = migration;
@@ -34,14 +56,20 @@ export async function keepReplaced(
   const head = writer.head(party);
   const renamed = head && isGone(head) ? head.lineage?.renamed : undefined;
   const isNeeded = stillToMove.some((name) => name && renamed && sameInAnyCase(name, renamed.to));
-  if (renamed?.isCopied || !(isNeeded || (hadRows && startsAfresh(writer, party)))) return;
+  if (renamed?.isCopied || !(isNeeded || (hadRows && startsAfresh))) return;
 
   const id = migration.idOf(`keep ${arrivalId}`);
   const table = keptTable(party.table, statement.time, id);
   const kept = { table, route: context.map.route(table) as Route };
   if (!migration.isFollowed(id)) {
     const contents = await TableContents.open(context, party.route.target, ranks.rank);
-    await beginCopy(writer, party, contents, { id, party: kept, ranks: KEPT_RANKS, hadRows: false });
+    await beginCopy(writer, party, contents, {
+      id,
+      party: kept,
+      ranks: KEPT_RANKS,
+      hadRows: false,
+      startsAfresh: false,
+    });
     writer.edit(kept.route.target, (lineage, keptHead) => {
       keptHead.dropped = { name: table.name };
       lineage.renamed = renamed && { ...renamed, at: KEPT_END };

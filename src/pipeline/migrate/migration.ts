@@ -3,7 +3,7 @@ import type { NamedTable } from "../../model/ddl/parsed-ddl.js";
 import type { ReadDdl } from "../../model/ddl/read-ddl.js";
 import { sha256 } from "../../model/digest.js";
 import { isKind } from "../../model/errors.js";
-import { isGone } from "../../model/lineage.js";
+import { holdsRowsOf } from "../../model/lineage.js";
 import { compareRanks, type Rank } from "../../model/rank.js";
 import type { StagedDdl } from "../../model/staged-change.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
@@ -21,6 +21,9 @@ export interface JudgedDdl {
   route: Route;
   verdict: Verdict;
 }
+
+/** The target that has a table's rows, which end at `until`. It `isStale` if it has missed changes of that table. */
+export type Giver = Party & { until: Rank; isStale?: boolean };
 
 /** One statement, and the targets of the tables that it names. */
 export class Migration {
@@ -52,13 +55,13 @@ export class Migration {
     return verdict && !verdict.applies ? undefined : { table, route };
   }
 
-  /** The target that has the rows of a table with no target of its own, because that table had its name before. */
-  holderOf(name: SourceTable): (Party & { until: Rank }) | undefined {
+  /** The target that has the rows of a table which the map leaves out. */
+  holderOf(name: SourceTable): Giver | undefined {
     for (const [target, head] of this.writer.heads()) {
-      const renamed = isGone(head) ? head.lineage?.renamed : undefined;
-      if (!renamed || renamed.isCopied || !sameInAnyCase(renamed.to, name)) continue;
+      const renamed = head.lineage?.renamed;
+      if (!renamed || !holdsRowsOf(head, name)) continue;
       const route = this.writer.context.map.route(head.source);
-      if (route?.target === target) return { table: head.source, route, until: renamed.at };
+      if (route?.target === target) return { table: head.source, route, until: renamed.at, isStale: renamed.isStale };
     }
     return undefined;
   }

@@ -5,16 +5,21 @@ import { isDeepStrictEqual } from "node:util";
 import type { Ddl } from "../../model/change.js";
 import { type ReadDdl, readDdl } from "../../model/ddl/read-ddl.js";
 import { is, tokenize } from "../../model/ddl/tokens.js";
-import type { SourceTable } from "../../model/table-name.js";
+import { StagemergeError } from "../../model/errors.js";
+import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
+import { decideDdl } from "../../settings/ddl-policy.js";
 import { isNewCopyOf, originalsOf } from "../../settings/map/shadow-table.js";
+import { isSkipped } from "../stage/ddl/ddl-reports.js";
 import { stagedDdl } from "../stage/ddl/judge-ddl.js";
 import type { Arrival } from "./copy-table.js";
 import type { MigrationWriter, Party } from "./migration-writer.js";
 
 /** Keeps a shadow copy's ALTERs in the head of its original, from the copy's CREATE to its DROP. */
-export function recordShadowStatement(writer: MigrationWriter, { operation, objectType, moves }: ReadDdl): void {
+export function recordShadowStatement(writer: MigrationWriter, { operation, objectType, moves, like }: ReadDdl): void {
   const { table, ddl } = writer.statement;
   if (objectType !== "table" || moves.length > 0) return;
+  // Only gh-ost makes its copy with LIKE. Any other is somebody's own table, which may get other rows.
+  const isOfTool = !like || /_gho$/i.test(table.name);
   for (const original of originalsOf(table).filter((other) => isNewCopyOf(table, other))) {
     const target = writer.context.map.route(original)?.target;
     if (!target) continue;
@@ -23,7 +28,8 @@ export function recordShadowStatement(writer: MigrationWriter, { operation, obje
       const { [table.name]: known, ...others } = lineage.shadows ?? {};
       const isNew = operation === "alter" && !known?.some((other) => isDeepStrictEqual(other, stored));
       const statements = operation === "create" ? [] : known && isNew ? [...known, stored] : known;
-      lineage.shadows = statements && operation !== "drop" ? { ...others, [table.name]: statements } : others;
+      lineage.shadows =
+        statements && isOfTool && operation !== "drop" ? { ...others, [table.name]: statements } : others;
     });
   }
 }
@@ -43,10 +49,30 @@ export async function alterInPlace(
     const unsupported = addsUniqueKey(ddl)
       ? "the tool leaves out the rows that break a new unique key"
       : read.unsupported;
+    const id = writer.report(party, ddl.statement);
     await writer.commit();
-    const staged = stagedDdl(writer.report(party, ddl.statement), ddl, { ...read, unsupported }, party.route);
+    await refuseByPolicy(writer, party, read, id);
+    const staged = stagedDdl(id, ddl, { ...read, unsupported }, party.route);
     await writer.addAt(party, `${ranks.prefix}.${at}`, { operation: "ddl" }, staged);
   }
+}
+
+/** The merge leaves out what the policy only reports. What is to end the run must do so here. */
+async function refuseByPolicy(
+  { context }: MigrationWriter,
+  { table, route }: Party,
+  read: ReadDdl,
+  id: string,
+): Promise<void> {
+  const { action, rule } = decideDdl(context.settings.ddl, { table, target: route.target, ...read });
+  if ((action !== "abort" && action !== "stop") || (await isSkipped(context.stage.store, id))) return;
+  throw new StagemergeError(
+    "input",
+    `a swap alters ${formatSourceTable(table)}: ${action}, by ${rule}\n  ${read.text}`,
+    {
+      fix: `Change the \`ddl\` policy, or skip this statement with \`stagemerge ddl skip ${id}\`. Then run again.`,
+    },
+  );
 }
 
 function addsUniqueKey({ statement, dialect }: Ddl): boolean {

@@ -17,6 +17,7 @@ import { TableLog } from "../commit/table-log.js";
 import type { DdlChange } from "../schema/ddl-hold.js";
 import { type Definition, definitionAfter, definitionOf, NO_DEFINITION, presentColumns } from "../schema/definition.js";
 import { type SchemaColumn, sourceName } from "../schema/schema.js";
+import { loadStateOf } from "../stage/load-state.js";
 import { translatedDdl } from "./copied-change.js";
 
 /** The definition that a table's first row met. */
@@ -71,6 +72,17 @@ export class TableContents {
 
   get hasRows(): boolean {
     return this.base !== undefined || this.entries.some(hasRowChanges);
+  }
+
+  /** Whether the target has had all of its table: from a CREATE, a truncate, an initial load or a snapshot. */
+  async isWhole(): Promise<boolean> {
+    const manifest = await this.context.stage.newest();
+    const { snapshots, lineage } = manifest.heads[this.table] ?? {};
+    if (this.base || snapshots || lineage?.beginning || loadStateOf(manifest, this.table)) return true;
+    for (const entry of this.entries)
+      if (entry.counts.truncate > 0 || (await this.statementsIn(entry)).some(({ ddl }) => ddl.createsEmpty))
+        return true;
+    return false;
   }
 
   /** An append table's rows are changes, and a table that was built again has lost its old versions. */

@@ -15,6 +15,7 @@ import { ddlSubjects } from "./ddl/ddl-subjects.js";
 import { DictionaryTypes } from "./ddl/dictionary-types.js";
 import { type DdlContext, describeReport, judgeDdl, judgeTruncate, type Verdict } from "./ddl/judge-ddl.js";
 import { discardFile } from "./discards.js";
+import { HolderWatch } from "./holder-watch.js";
 import type { IntakeOptions, IntakeResult } from "./intake.js";
 import type { OpenBatch } from "./open-batch.js";
 import { type RoutedChange, routeRowChange } from "./routed-change.js";
@@ -26,6 +27,7 @@ export class RecordStager<Delivered extends SourceRecord> {
   private readonly dictionaryTypes: DictionaryTypes;
   private readonly columns: ColumnCheck;
   private readonly risks: RiskWatch;
+  private readonly holders = new HolderWatch();
 
   constructor(
     private readonly context: MergeContext,
@@ -105,6 +107,7 @@ export class RecordStager<Delivered extends SourceRecord> {
       this.context.listen({ type: "notice", message: `Skipping the changes of ${name}, which \`map\` leaves out` });
     skipped[name] = (skipped[name] ?? 0) + 1;
     this.batch.ranker.seeSkipped(change);
+    if (this.holders.seeSkipped(this.batch, change, name)) this.roller.hasEdits = true;
     this.risks.see(change, undefined);
   }
 

@@ -19,7 +19,10 @@ export async function watched(lab: Lab, change = (context: MergeContext) => cont
     lab.events.push(event);
     monitor?.listen(event);
   };
-  const context = change({ ...(await (await lab.open()).withEngine()), listen });
+  const opened = await (await lab.open()).withEngine();
+  // The map asks this stage for its tables, also where `change` puts another in its place.
+  await opened.stage.newest();
+  const context = change({ ...opened, listen });
   monitor = await startMonitor(context);
   const { url = "", close } = monitor;
   let closing: Promise<void> | undefined;

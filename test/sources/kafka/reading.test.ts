@@ -107,7 +107,9 @@ describe.runIf(hasKafka)("reading Kafka", () => {
 
     const reads = vi.spyOn(Stage.prototype, "readChanges");
     onTestFinished(() => reads.mockRestore());
-    const lab = new Lab({ ...reading(topic), stage: { maxBytes: "100KB" }, merge: { maxBytes: "100KB" } });
+    const small = { stage: { maxBytes: "100KB" }, merge: { maxBytes: "100KB" } };
+    // The witness would read its samples again.
+    const lab = new Lab({ ...reading(topic), ...small, map: { verify: "off" } });
     const { tables, errors } = await run(lab, count);
     const batches = lab.events.filter(({ type }) => type === "staged").length;
     const batchReads = reads.mock.calls.length;

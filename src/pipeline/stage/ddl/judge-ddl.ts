@@ -51,7 +51,7 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
   const parsed = readDdl(change.ddl);
   const identity = identify(change, parsed.text, place);
   const { dropped, empties } = followDrop(head, change, parsed);
-  // Whatever the policy says of the statement, a table that is created again must not have the old one's rows.
+  // This is staged only for landed files, which no migration is followed in.
   const emptying =
     empties && !wasApplied ? judgeTruncate({ ...change, operation: "truncate", shape: undefined }, context) : undefined;
   const stage = (effects: DdlEffect[], unsupported?: string): RoutedChange[] => {
@@ -85,7 +85,10 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
     const abort = aborted(report, `Add ${leak} to \`excludeColumns\`, so that it stays excluded`);
     return { changes: [], report, abort };
   }
-  if (await isSkipped(store, identity.id)) return { changes: stage([]) };
+  // A table that is created again is followed as a migration, which keeps the old rows, under every policy.
+  const passed = (): Verdict =>
+    empties && !wasApplied ? { changes: stage(parsed.effects), applies: { recreates: true } } : { changes: stage([]) };
+  if (await isSkipped(store, identity.id)) return passed();
   if (wasApplied) return { changes: stage(onlyKeys(parsed.effects)) };
 
   const report: DdlReport = {
@@ -98,11 +101,11 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
       return { changes: [], report, abort: aborted(report, remedy) };
     }
     case "stop":
-      return { changes: stage([]), report, stops: !(await wasReported(store, report)) };
+      return { ...passed(), report, stops: !(await wasReported(store, report)) };
     case "ignore":
-      return { changes: stage([]) };
+      return passed();
     case "report":
-      return { changes: stage([]), report };
+      return { ...passed(), report };
   }
   if (parsed.effects.some(({ kind }) => kind === "truncate")) {
     return { report, ...judgeTruncate({ ...change, operation: "truncate" }, context) };

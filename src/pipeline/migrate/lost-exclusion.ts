@@ -1,0 +1,30 @@
+import { SPARE_NAME } from "../../model/ddl/named-tables.js";
+import { StagemergeError } from "../../model/errors.js";
+import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
+import { excludedNames } from "../../settings/map/column-choice.js";
+import { excludedAmong, hasName } from "../../settings/map/source-columns.js";
+import type { MigrationWriter } from "./migration-writer.js";
+
+/** Throws if the table `to` has the columns of `from`, and its rows would bring one that is excluded for `from`. */
+export function refuseLostExclusion(
+  writer: MigrationWriter,
+  from: SourceTable | undefined,
+  to: SourceTable | undefined,
+): void {
+  if (!from || !to || from.name === SPARE_NAME) return;
+  const [old, next] = [writer.context.map.route(from), writer.context.map.route(to)];
+  if (!old || !next) return;
+  const { present, known = [] } = writer.head({ table: from, route: old })?.sourceColumns ?? {};
+  // Until a record has shown the table's columns, it may have each that the settings exclude.
+  const excluded = known.length > 0 ? excludedAmong(old, present) : excludedNames(old.rule);
+  const isMeant = (name: string): boolean => hasName(Object.keys(next.rule.renameColumns), name);
+  const revealed = excluded.filter((name) => next.columns.nameOf(name) !== undefined && !isMeant(name));
+  if (revealed.length === 0) return;
+  const [giver, taker, names] = [formatSourceTable(from), formatSourceTable(to), revealed.join(", ")];
+  const same = revealed.map((name) => `${name}: ${name}`).join(", ");
+  throw new StagemergeError("config", `${taker} gets the columns of ${giver}, and ${names} is not excluded for it`, {
+    fix:
+      `Give ${taker} a \`map\` entry with \`excludeColumns: [${names}]\`, or with \`skip: true\`. ` +
+      `If it is to be loaded, say so there with \`renameColumns: { ${same} }\`. Then run again.`,
+  });
+}
