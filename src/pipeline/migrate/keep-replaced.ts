@@ -7,6 +7,7 @@ import { keptTable } from "../../settings/map/kept-table.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { sameInAnyCase } from "../../settings/map/table-pattern.js";
 import type { Definition } from "../schema/definition.js";
+import { isSameKind } from "../schema/source-types.js";
 import { type Arrival, beginCopy, finishCopies } from "./copy-table.js";
 import type { Migration } from "./migration.js";
 import type { Party } from "./migration-writer.js";
@@ -37,8 +38,8 @@ function canShareTable(old: Definition, next: Definition, declaredKeys: string[]
   );
   if (!declaredKeys && before && after && before !== after) return false;
   return next.columns.every(({ name, declaredAs }) => {
-    const family = findByName(old.columns, name, (column) => column.name)?.declaredAs?.family;
-    return !family || !declaredAs || family === declaredAs.family;
+    const earlier = findByName(old.columns, name, (column) => column.name)?.declaredAs;
+    return !earlier || isSameKind(earlier, declaredAs);
   });
 }
 

@@ -13,7 +13,7 @@ import { effectsOfDescription } from "./description.js";
 import type { Hold } from "./hold.js";
 import { type ColumnEvent, type EventDetail, isDropped, namesIn, type SchemaColumn } from "./schema.js";
 import type { SchemaBuilder } from "./schema-builder.js";
-import { followModify, offerType, redeclare } from "./source-types.js";
+import { followModify, isSameKind, offerType, redeclare } from "./source-types.js";
 
 /** How people and databases name a primary key's constraint. */
 const KEY_NAME = /^PRIMARY$|^PK_|_PK$|_PKEY$/i;
@@ -70,7 +70,7 @@ export class DdlApplication {
   private hadOtherType({ name, declaredAs }: DdlColumn): boolean {
     const old = this.builder.find(name);
     const isKey = old !== undefined && this.builder.schema.keys.includes(old.id);
-    return !isKey && old?.declaredAs !== undefined && old.declaredAs.family !== declaredAs?.family;
+    return !isKey && old?.declaredAs !== undefined && !isSameKind(old.declaredAs, declaredAs);
   }
 
   private alterConstraint({ name, to, leavesNoKey }: DdlEffect & { kind: "constraint" }): void {

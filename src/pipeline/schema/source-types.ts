@@ -57,6 +57,14 @@ export function redeclare(
   return old.size !== undefined && next.size !== undefined && next.size > old.size ? "widened" : undefined;
 }
 
+/** Whether one column can have the values of both types: they are whole numbers, or texts, or differ only in size. */
+export function isSameKind(old: DeclaredAs, next: DeclaredAs | undefined): boolean {
+  if (!next) return false;
+  const kinds = [/^\w+ (TINY|SMALL|MEDIUM|BIG)?INT(EGER)?\b/, /^\w+ (N?VARCHAR2?|N?CHAR|\w*TEXT|N?CLOB|ENUM)\b/];
+  const isShared = kinds.some((kind) => kind.test(old.family) && kind.test(next.family));
+  return old.family === next.family || isShared || keepsValues(old, next);
+}
+
 /** Whether a change of type only gives a date a time of day, or an ENUM or a SET more members. */
 function keepsValues(old: DeclaredAs, next: DeclaredAs): boolean {
   if (/^\w+ DATE$/.test(old.family) && !old.family.startsWith("oracle"))

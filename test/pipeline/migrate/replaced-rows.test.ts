@@ -32,6 +32,19 @@ describe("a table that is created again keeps its old rows apart", () => {
   });
 });
 
+test("a history keeps its versions and their values through a swap that widens columns", async () => {
+  const [lab, log] = [new Lab({ map: { mode: "history" } }), new Binlog()];
+  await lab.load(
+    ...log.filled("item", "a"),
+    log.ddl("_item_gho", "CREATE TABLE _item_gho LIKE item"),
+    log.ddl("_item_gho", "ALTER TABLE _item_gho MODIFY id bigint, MODIFY v text"),
+    log.insert("_item_gho", { id: 1, v: "a" }),
+    ...log.rename("item _item_del", "_item_gho item"),
+    log.insert("item", { id: 2 ** 40, v: "b" }),
+  );
+  expect((await lab.rows()).map(({ id, v }) => `${id} ${v}`).sort()).toEqual(["1 a", "1 a", `${2 ** 40} b`]);
+});
+
 test("rows that overtake a swap keep their key, and a copy of unknown beginning is a risk", async () => {
   const lab = new Lab();
   const insert = (pos: number, ID: number, V: string, table = "SHOP.ITEM") =>
