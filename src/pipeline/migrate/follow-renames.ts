@@ -1,21 +1,14 @@
 import { RENAMES_TABLE } from "../../model/ddl/parsed-ddl.js";
 import { isGone } from "../../model/lineage.js";
-import { MODES } from "../../model/modes.js";
 import type { Rank } from "../../model/rank.js";
 import type { StagedDdl } from "../../model/staged-change.js";
-import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
-import { isNewCopyOf } from "../../settings/map/shadow-table.js";
+import type { SourceTable } from "../../model/table-name.js";
 import { sameInAnyCase } from "../../settings/map/table-pattern.js";
-import { stagedDdl, statedFor } from "../stage/ddl/judge-ddl.js";
-import { type Arrival, beginCopy, finishCopies, stageUnknownRows } from "./copy-table.js";
-import { arrivalAt, keepReplaced } from "./keep-replaced.js";
-import { refuseLostExclusion } from "./lost-exclusion.js";
+import { stagedDdl } from "../stage/ddl/judge-ddl.js";
+import { finishCopies, stageUnknownRows } from "./copy-table.js";
 import type { Giver, Migration } from "./migration.js";
 import type { Party } from "./migration-writer.js";
-import { alterInPlace, shadowStatements } from "./shadow-statements.js";
-import { TableContents } from "./table-contents.js";
-
-const STALE = "the table has changed while it had a name that `map` leaves out";
+import { STALE, takeName } from "./take-name.js";
 
 /** One rename. `leaves` and `arrives` are the ids of its steps at the old name and the new. */
 interface Move {
@@ -102,62 +95,11 @@ async function followMove(migration: Migration, move: Move, later: Move[]): Prom
       Object.assign(lineage, { renamed: { to, at: giver.until, isCopied, isStale: giver.isStale } }),
     );
   };
-  if (taker) await arrive(migration, taker, move, giver, later);
+  const stillToMove = later.map((other) => other.from);
+  if (taker) await takeName(migration, { id: move.arrives, from, giver, taker, stillToMove });
   leave(taker !== undefined);
   await writer.commit();
   await finishCopies(writer, [move.arrives]);
-}
-
-/** Stages how a table takes a name. What it stages last is still to be committed, together with the step at the old name. */
-async function arrive(
-  migration: Migration,
-  party: Party,
-  move: Move,
-  giver: Giver | undefined,
-  later: Move[],
-): Promise<void> {
-  const { writer, parsed } = migration;
-  const from = move.from as SourceTable;
-  const contents = giver && (await TableContents.open(writer.context, giver.route.target, giver.until));
-  const arrival = await arrivalAt(migration, party, move.arrives, await contents?.lastDefinition());
-  const { id, ranks, hadRows } = arrival;
-  const statements = shadowStatements(writer, from, party);
-  // The rows of a tool's copy are no changes, so an append table does not get them.
-  const isAppendedCopy = isNewCopyOf(from, party.table) && !MODES[party.route.rule.mode].keyed;
-  if (isAppendedCopy || (statements.length > 0 && !contents?.hasRows)) {
-    await alterInPlace(writer, arrival, statements);
-    return writer.recordStep(party, id, ranks, true);
-  }
-
-  if (giver) refuseLostExclusion(writer, giver.table, party.table);
-  const stillToMove = later.map((other) => other.from);
-  await keepReplaced(migration, arrival, stillToMove);
-  const name = formatSourceTable(from);
-  if (!giver || !contents) {
-    const stated = migration.judgedFor(party.table)?.subject.ddl.columns && statedFor(parsed, party.route);
-    await stageUnknownRows(
-      writer,
-      party,
-      ranks.prefix,
-      `it puts ${name} in its place, whose rows were not staged`,
-      stated,
-    );
-    return writer.recordStep(party, id, ranks, true);
-  }
-  await beginCopy(writer, giver, contents, { ...arrival, gap: await gapOf(giver, contents, arrival) });
-  if (!hadRows || (contents.hasRows && (await contents.isWhole()))) return;
-  const sign = contents.hasRows
-    ? "whose first rows may be from before the stream began. If they are"
-    : "of which no row had come. If that table had rows, the connector does not capture it";
-  const risk = `it was replaced by ${name}, ${sign}: run \`stagemerge verify ${party.route.target} --repair\`, or load the table again`;
-  writer.edit(party.route.target, (_, head) => Object.assign(head, { risks: { ...head.risks, swap: risk } }));
-}
-
-/** Why the giver's rows are known not to be all of its table's. */
-async function gapOf(giver: Giver, contents: TableContents, { party }: Arrival): Promise<string | undefined> {
-  if (giver.isStale) return STALE;
-  const isPartialCopy = isNewCopyOf(giver.table, party.table) && !(await contents.isWhole());
-  return isPartialCopy ? `the stream began while ${formatSourceTable(giver.table)} was being filled` : undefined;
 }
 
 /** The map sends both names to one target, so only its source's name changes. */

@@ -52,7 +52,7 @@ test("rows that overtake a swap keep their key, and a copy of unknown beginning 
   await lab.load(insert(1, 2, "old"), insert(3, 1, "n", "SHOP.COPY"), insert(6, 3, "c"), insert(7, 4, "d"));
   await lab.load(statement(4, "rename item to old"), statement(5, "rename copy to item"));
   expect(await tablesOf(lab)).toMatchObject({ item: ["1 n", "3 c", "4 d"], old: ["2 old"] });
-  expect(await risksOf(lab)).toEqual([expect.stringContaining("may be from before the stream began")]);
+  expect(await risksOf(lab)).toEqual([expect.stringContaining("may have had rows before the stream began")]);
 });
 
 describe("a target is held if what takes its name", () => {
@@ -87,6 +87,15 @@ describe("a target is held if what takes its name", () => {
     ];
     expect(await play(ONLY_ITEM, reload)).toContain("whose rows were not staged");
   });
+});
+
+test("the rename of a table that has sent nothing holds nothing, also when it comes again", async () => {
+  const [lab, log] = [new Lab({ map: KEYED }), new Binlog()];
+  const records = [...log.rename("item article"), log.insert("article", { id: 1, v: "a" })];
+  await lab.load(...records);
+  await lab.load(...records, log.insert("article", { id: 2, v: "b" }));
+  await lab.load(records[0]);
+  expect(await tablesOf(lab)).toEqual({ article: ["1 a", "2 b"] });
 });
 
 test("statements that give no target another table change nothing", async () => {
