@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { Random } from "../../differential/random.js";
-import { Lab } from "../../support/lab.js";
+import { ogg } from "../../support/lab.js";
+import { until, WorkerLab } from "../../support/worker.js";
 import { Binlog } from "./binlog.js";
 
 const NAMES = ["a", "b", "c", "d"];
@@ -88,6 +89,16 @@ function deliver(records: { ddl?: string }[], random: Random): object[][] {
   return cuts.slice(1).map((end, at) => sent.slice(Math.max(cuts[at] - random.pick([0, 0, 8]), 0), end));
 }
 
+/** A worker merges while it follows a migration. The last file only shows that it has read the others. */
+async function runWorker(lab: WorkerLab, files: object[][]): Promise<void> {
+  for (const [at, records] of files.entries()) lab.drop(`${at}.jsonl`, ...records);
+  lab.drop("9.jsonl", ogg("I", 1, { table: "OTHER.END", after: { id: 1 } }));
+  const { events, result, stop } = lab.start();
+  const isRead = () => events.some((event) => event.type === "merged" && event.table === "bronze.other.end");
+  await Promise.race([until(isRead, 30_000), result]);
+  expect((await stop()).errors.filter(({ kind }) => kind !== "held")).toEqual([]);
+}
+
 const { SEED = 0, RUNS = 8 } = process.env;
 
 test.for(Array.from({ length: Number(RUNS) }, (_, run) => Number(SEED) + run))(
@@ -97,8 +108,10 @@ test.for(Array.from({ length: Number(RUNS) }, (_, run) => Number(SEED) + run))(
     const source = new Source(random);
     for (let step = 0; step < 14; step++) source.act();
     const mode = random.pick(["mirror", "mirror", "soft-delete", "history"] as const);
-    const lab = new Lab({ map: { mode, keys: ["id"] } });
-    for (const records of deliver(source.records, random)) await lab.tryLoad(...records);
+    const lab = new WorkerLab({ map: { mode, keys: ["id"] } });
+    const files = deliver(source.records, random);
+    if (seed % 2 === 1) await runWorker(lab, files);
+    else for (const records of files) await lab.tryLoad(...records);
     expect((await lab.tryLoad()).errors).toEqual([]);
 
     for (const [name, { columns, rows }] of source.tables) {
