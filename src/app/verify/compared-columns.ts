@@ -3,12 +3,11 @@ import { StagemergeError } from "../../model/errors.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import { ConversionError, converterFor, toPlainNumber } from "../../model/types/to-cell.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
-import { formatTimestamp, timestampMicros } from "../../model/values/time.js";
 import type { Value } from "../../model/values/value.js";
-import { zoneNamed } from "../../model/values/zones.js";
 import type { SchemaColumn } from "../../pipeline/schema/schema.js";
 import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
 import { isNumeric, timeOfDayDigits } from "../../sources/database/spelling.js";
+import { isPadded, isReversible, sourceValue } from "./source-keys.js";
 import type { TargetTable } from "./target-table.js";
 
 type Reader = (value: Value) => Cell;
@@ -73,13 +72,16 @@ export class ComparedColumns {
     return cells.map((cell, at) => this.respelled(at, cell));
   }
 
-  /** The indexes of the cells that differ. Text that is no value of the source's type, such as Base64, tells nothing. */
+  /** The indexes of the cells that differ, without those that are `unreadable`. */
   differing(source: Cell[], table: Cell[]): number[] {
-    const isReadable = (at: number, cell = table[at] ?? null): boolean =>
-      cell === null || source[at] === null || !this.respellers[at] || this.respellers[at](cell) !== undefined;
-    const isEqual = (at: number, cell = source[at] ?? null): boolean =>
-      cell === table[at] || (cell !== null && this.isBinaryText(at) && spellingsOf(cell).includes(table[at] as string));
-    return source.flatMap((_, at) => (!isEqual(at) && isReadable(at) ? [at] : []));
+    return this.unequal(source, table).filter((at) => this.isReadable(at, source, table));
+  }
+
+  /** The columns in which the table has text that is no value of the source's type, such as Base64. It tells nothing. */
+  unreadable(source: Cell[], table: Cell[]): string[] {
+    return this.unequal(source, table).flatMap((at) =>
+      this.isReadable(at, source, table) ? [] : (this.names[at] ?? []),
+    );
   }
 
   /** Whether the table has a database's binary column as text, which may be in Base64 or in hex. */
@@ -88,18 +90,22 @@ export class ComparedColumns {
     return type === "binary" && sqlType !== undefined && this.stored[at]?.type === "string";
   }
 
-  /** A key's cells as the source database has them. A time without a zone was read in `timeZone`. */
-  sourceKey(key: Cell[]): Value[] {
+  /** The key column whose values at the source cannot be told from the table's, if there is one. */
+  irreversibleKey(): SourceColumn | undefined {
+    return this.sourceColumns.slice(0, this.keyCount).find((column, at) => !isReversible(column, this.stored[at]));
+  }
+
+  /** A key's cells as the source database has them. */
+  sourceKey(key: Cell[]): Cell[] {
+    return key.map((cell, at) => sourceValue(this.sourceColumns[at] as SourceColumn, this.stored[at], cell, this.timeZone));
+  }
+
+  /** A key without what only its spelling adds: padding, or the form of a number or a time that is held as text. */
+  plainKey(key: Cell[]): Cell[] {
     return key.map((cell, at) => {
       const column = this.sourceColumns[at] as SourceColumn;
-      const { type, sqlType = "" } = column;
-      const digits = timeOfDayDigits(column);
-      if (digits && cell?.split(".")[1]?.length !== digits) throw timeKeyError(column);
-      const isLocal = type === "timestamp" && this.stored[at]?.type === type && !ZONED_TYPE.test(sqlType);
-      if (!isLocal || !cell?.endsWith("Z")) return cell;
-      const micros = timestampMicros(cell);
-      const minutes = zoneNamed(this.timeZone)?.offset(Number(micros / 1000n)) ?? 0;
-      return formatTimestamp(micros + BigInt(Math.round(minutes * 60)) * 1_000_000n);
+      if (cell === null || this.stored[at]?.type !== "string") return cell;
+      return isPadded(column) ? cell.replace(/ +$/, "") : (respellerFor(column, this.timeZone)?.(cell) ?? cell);
     });
   }
 
@@ -107,13 +113,22 @@ export class ComparedColumns {
     return key.map((cell, at) => `${this.names[at]}=${cell ?? "NULL"}`).join(", ");
   }
 
+  private unequal(source: Cell[], table: Cell[]): number[] {
+    return source.flatMap((cell, at) => {
+      const isSameBytes = cell !== null && this.isBinaryText(at) && spellingsOf(cell).includes(table[at] as string);
+      return cell === table[at] || isSameBytes ? [] : [at];
+    });
+  }
+
+  private isReadable(at: number, source: Cell[], table: Cell[]): boolean {
+    const [cell, respell] = [table[at] ?? null, this.respellers[at]];
+    return cell === null || source[at] === null || !respell || respell(cell) !== undefined;
+  }
+
   private respelled(at: number, cell: Cell): Cell {
     return cell === null ? null : (this.respellers[at]?.(cell) ?? cell);
   }
 }
-
-/** As the dictionaries spell them. A plain `timestamp` is MySQL's, as PostgreSQL adds "without time zone". */
-const ZONED_TYPE = / with time zone$| TIME ZONE$|^timestamp(\(\d\))?$/;
 
 /** Converts source values for a column. A value that does not fit stays as it is, and so differs from the table's. */
 export function readerFor(column: Pick<SchemaColumn, "type" | "reading"> | undefined, timeZone: string): Reader {
@@ -140,12 +155,6 @@ function isClearKey(column: SourceColumn, target: TargetTable): boolean {
   const { type = "" } = column;
   const hasSpellings = type === "date" || type === "timestamp" || (decimalOf(type)?.scale ?? 0) > 0;
   return stored.type === "string" ? !hasSpellings : isComparable(column, target);
-}
-
-function timeKeyError({ name }: SourceColumn): StagemergeError {
-  return new StagemergeError("config", `The stream spells the time of day in the key column ${name} in its own way`, {
-    fix: "Such a table cannot be compared with the database. Set `verify: off` in its `map` entry.",
-  });
 }
 
 function spellingsOf(base64: string): string[] {

@@ -18,11 +18,18 @@ import type { SourceDatabase } from "../../sources/database/source-database.js";
 import type { SourceRow } from "../../sources/database/source-rows.js";
 import type { Mismatch } from "./compare-rows.js";
 import { ComparedColumns } from "./compared-columns.js";
+import { irreversibleKey, spelledOtherwise } from "./source-keys.js";
 import { awaitStream } from "./stream-wait.js";
 import { TargetTable } from "./target-table.js";
 
 /** Retention leaves a file of keys alone until the table has had the plan that it is filed under. */
 const PLANS_AHEAD = 1000;
+
+/** About this many rows show what a table's values look like. */
+const SAMPLE_ROWS = 200;
+
+/** The ids of the columns that changes have set in a row, or `all` if they have added, removed or moved it. */
+type Touch = Set<number> | "all";
 
 export interface Suspect {
   key: Cell[];
@@ -34,14 +41,17 @@ export interface Suspect {
 export interface Finding extends Mismatch {
   differing: number[];
   row: SourceRow | undefined;
+  /** When a repair's version of history begins, in microseconds. No change that ranks above it is earlier. */
+  time?: number;
 }
 
 export interface Judgement {
   findings: Finding[];
   /** How many suspects the source went on changing. */
   changing: number;
-  /** When the source was read, in microseconds, and where its rows therefore belong among the table's changes. */
-  readAt: number;
+  /** How many rows a scan found and a look-up did not, although no change has come that explains it. */
+  unfound: number;
+  /** Where the rows that were read belong among the table's changes. */
   placement: Placement;
 }
 
@@ -55,6 +65,10 @@ export interface LiveOptions {
 
 export class LiveComparison {
   columns: ComparedColumns;
+  /** The columns in which some row had text that could not be compared. */
+  readonly unreadable = new Set<string>();
+  /** A replica's rows may be older than the table's. */
+  isReplica = false;
 
   constructor(
     readonly context: MergeContext,
@@ -62,6 +76,8 @@ export class LiveComparison {
     readonly source: DatabaseTable,
     /** The table as it was last seen. */
     public target: TargetTable,
+    /** The newest batch from before the first read of the source. */
+    private readonly firstBatch: number,
     readonly options: LiveOptions,
   ) {
     this.columns = ComparedColumns.of(source, target, context.settings.timeZone);
@@ -79,6 +95,28 @@ export class LiveComparison {
     await this.refresh();
     if (held || !(await new TableLog(this.context.stage.store, name).isPaused())) return held;
     return new StagemergeError("held", `${name} is paused`, { fix: `Run \`stagemerge resume ${name}\`.` });
+  }
+
+  /** Throws unless the table's keys can be looked up at the source. */
+  requireReversibleKey(): void {
+    const column = this.columns.irreversibleKey();
+    if (column) throw irreversibleKey(this.target.name, column);
+  }
+
+  /** One of `parts` shares of the table's keys. */
+  async keysInPart(part: number, parts: number): Promise<Cell[][]> {
+    const { columns, target } = this;
+    const stored = columns.stored.slice(0, columns.keyCount).flatMap((column) => column ?? []);
+    const keys: Cell[][] = [];
+    if (stored.length === columns.keyCount)
+      for await (const key of target.liveRows.keysInPart(stored, part, parts)) keys.push(key);
+    return keys;
+  }
+
+  /** Compares a few of the table's rows as they are, without waiting for the stream. */
+  async sample(): Promise<{ findings: Finding[]; rows: number }> {
+    const keys = await this.keysInPart(0, Math.ceil((await this.target.liveRows.count()) / SAMPLE_ROWS) || 1);
+    return { findings: await this.compare(keys, await this.readSource(keys, false)), rows: keys.length };
   }
 
   /** The keys among these rows of the source that the table does not have just so. */
@@ -100,30 +138,51 @@ export class LiveComparison {
     const { context, options } = this;
     const placement = await context.stage.placementAfterAll(this.target.name);
     const { batch } = placement;
+    const lastCommit = await this.lastCommitUpTo(batch);
     const keys = suspects.map(({ key }) => key);
     const rows = await this.readSource(keys, false);
     const readAt = await context.withRetry(() => this.database.now());
-    if (options.awaitsStream !== false) await awaitStream(context, batch, readAt, options.signal);
+    // The address may lead to another server since a failover.
+    await this.checkRole();
+    const hasPassed = options.awaitsStream !== false && (await awaitStream(context, batch, readAt, options.signal));
     const held = await this.catchUp();
     if (held) throw held;
 
-    const differing = await this.compare(keys, rows);
-    const touched = differing.length > 0 ? await this.touchedAfter(batch, differing) : new Map();
-    const wereAtSource = new Set(suspects.flatMap(({ key, wasAtSource }) => (wasAtSource ? [keyOf(key)] : [])));
+    const found = this.byKey(rows);
+    const vanished = new Set(
+      suspects.flatMap(({ key, wasAtSource }) => (wasAtSource && !found.has(keyOf(key)) ? [keyOf(key)] : [])),
+    );
+    const explained = await this.touchedAfter(this.firstBatch, vanished);
+    // A row is never removed on the word of one look-up against another reading.
+    const differing = (await this.compare(keys, rows)).filter(({ key }) => !vanished.has(keyOf(key)));
+    const touched = await this.touchedAfter(batch, new Set(differing.map(({ key }) => keyOf(key))));
     const findings = differing.flatMap((finding): Finding[] => {
-      const key = keyOf(finding.key);
-      // A row is never removed on the word of one look-up against another reading.
-      if (!finding.row && wereAtSource.has(key)) return [];
-      const ids: Set<number> | "all" | undefined = touched.get(key);
-      if (!ids) return [finding];
-      const untouched = finding.differing.filter((at) => ids !== "all" && !ids.has(this.columns.stored[at]?.id ?? -1));
-      return untouched.length > 0 ? [{ ...finding, differing: untouched }] : [];
+      const touch = touched.get(keyOf(finding.key));
+      // Unless the stream has passed the read without a change of the row, an earlier change may rank above the repair.
+      if (!touch) return [{ ...finding, time: hasPassed ? Math.max(readAt, lastCommit) : lastCommit }];
+      if (touch === "all") return [];
+      const untouched = finding.differing.filter((at) => !touch.has(this.columns.stored[at]?.id ?? -1));
+      return untouched.length > 0 ? [{ ...finding, differing: untouched, time: lastCommit }] : [];
     });
-    return { findings, changing: differing.length - findings.length, readAt, placement };
+    const unfound = vanished.size - explained.size;
+    return { findings, changing: differing.length - findings.length, unfound, placement };
+  }
+
+  async checkRole(): Promise<void> {
+    this.isReplica ||= await this.context.withRetry(() => this.database.isReplica());
+  }
+
+  /** The time of the table's newest change up to a batch. Rows from an export have none, and count as of 1970. */
+  private async lastCommitUpTo(batch: number): Promise<number> {
+    const { name, done } = this.target;
+    const waiting = await this.context.stage.entriesAfter(name, done?.state.through ?? 0);
+    const times = waiting.flatMap((entry) => (entry.batch <= batch ? (entry.times?.last ?? []) : []));
+    return times.reduce((a, b) => Math.max(a, b), done?.state.peaks?.time ?? 0);
   }
 
   private async readSource(keys: Cell[][], keysOnly: boolean): Promise<SourceRow[]> {
     const { columns, source, options } = this;
+    this.requireReversibleKey();
     const keyColumns = columns.sourceColumns.slice(0, columns.keyCount);
     const rows: SourceRow[] = [];
     for (let start = 0; start < keys.length; start += 1000) {
@@ -132,7 +191,22 @@ export class LiveComparison {
       options.signal?.throwIfAborted();
       for await (const page of source.rowsWithKeys(keyColumns, some, { keysOnly })) rows.push(...page);
     }
+    this.refuseOtherSpellings(keys, rows);
     return rows;
+  }
+
+  /** Throws if the source has a key in another spelling. A repair would replace the row, and the stream then miss it. */
+  private refuseOtherSpellings(keys: Cell[][], rows: SourceRow[]): void {
+    const { columns } = this;
+    const found = rows.map(({ values }) => columns.ofSource(values).slice(0, columns.keyCount));
+    const exact = new Set(found.map((key) => keyOf(key)));
+    const missed = keys.filter((key) => !exact.has(keyOf(key)));
+    if (missed.length === 0) return;
+    const byPlainKey = new Map(found.map((key) => [keyOf(columns.plainKey(key)), key]));
+    for (const key of missed) {
+      const at = byPlainKey.get(keyOf(columns.plainKey(key)))?.findIndex((cell, part) => cell !== key[part]);
+      if (at !== undefined) throw spelledOtherwise(`or pads the key column ${columns.names[at]}`);
+    }
   }
 
   /** Compares the table's rows of these keys with the source's `rows`. */
@@ -145,6 +219,8 @@ export class LiveComparison {
       const [source, target] = [sourceRows.map(({ values }) => columns.ofSource(values)), inTable.get(id) ?? []];
       const isPair = source.length === 1 && target.length === 1;
       const differing = isPair ? columns.differing(source[0] as Cell[], target[0] as Cell[]) : [];
+      if (isPair)
+        for (const name of columns.unreadable(source[0] as Cell[], target[0] as Cell[])) this.unreadable.add(name);
       const isEqual = isPair ? differing.length === 0 : source.length + target.length === 0;
       return isEqual ? [] : [{ key, source, target, differing, row: sourceRows[0] }];
     });
@@ -184,14 +260,14 @@ export class LiveComparison {
     return rows;
   }
 
-  /** For each of these keys, the ids of the columns that the changes after a batch have set. */
-  private async touchedAfter(batch: number, findings: Finding[]): Promise<Map<Key, Set<number> | "all">> {
+  /** What the changes after a batch have done to those of the `wanted` keys that they name. */
+  private async touchedAfter(batch: number, wanted: Set<Key>): Promise<Map<Key, Touch>> {
     const { context, columns, target } = this;
+    const touched = new Map<Key, Touch>();
+    if (wanted.size === 0) return touched;
     const draft = new SchemaDraft(context, target.source, target.done?.state.schema, target.info, {
       restoresColumns: true,
     });
-    const wanted = new Set(findings.map(({ key }) => keyOf(key)));
-    const touched = new Map<Key, Set<number> | "all">();
     for (const entry of await context.stage.entriesAfter(target.name, batch)) {
       if (entry.counts.ddl + entry.counts.truncate > 0) throw interrupted(target.name);
       const changes = await context.stage.readChanges(entry);
@@ -202,8 +278,8 @@ export class LiveComparison {
       for (const { operation, key: to, from, cells } of draft.typeNew(changes)) {
         for (const sent of from === undefined ? [to] : [to, from]) {
           const key = keyOf(parts.map((part) => cellsOfKey(sent, keys.length)[part] ?? null));
-          const known = wanted.has(key) ? (touched.get(key) ?? new Set<number>()) : "all";
-          if (known === "all") continue;
+          const known = touched.get(key) ?? new Set<number>();
+          if (!wanted.has(key) || known === "all") continue;
           for (const [id, cell] of copyOf(cells).entries()) if (cell !== undefined) known.add(id);
           touched.set(key, operation === "update" && from === undefined ? known : "all");
         }

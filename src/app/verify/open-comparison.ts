@@ -25,12 +25,15 @@ export async function openComparison(
   name: TableName,
   options: LiveOptions,
 ): Promise<LiveComparison> {
-  const staged = (await context.stage.newest()).heads[name]?.source;
+  const { heads, number } = await context.stage.newest();
+  const staged = heads[name]?.source;
   const mapped = tables.filter(({ route }) => route.target === name);
   const candidate = staged ? findTable(mapped, staged) : mapped[0];
   if (!candidate) throw noSource(name, "Check `map`, and that the user may SELECT from the source table.");
   const target = await openTarget(context, name, staged ?? candidate.table);
-  return new LiveComparison(context, database, await candidate.open(target), target, options);
+  const comparison = new LiveComparison(context, database, await candidate.open(target), target, number, options);
+  await comparison.checkRole();
+  return comparison;
 }
 
 export async function openTarget(context: MergeContext, name: TableName, source: SourceTable): Promise<TargetTable> {

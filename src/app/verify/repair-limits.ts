@@ -4,11 +4,15 @@
 import { CheckLog, unknownResultOf } from "../../pipeline/commit/check-log.js";
 import { appliesTruncates } from "../../pipeline/stage/ddl/judge-ddl.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
-import type { LiveComparison } from "./live-comparison.js";
+import type { Finding, LiveComparison } from "./live-comparison.js";
 import type { Limits, Obstacle } from "./repair.js";
+import { maskedColumns, textColumns, unsentColumns, type Withheld } from "./withheld-columns.js";
 
 /** A large share is more than both of these. */
 const LARGE = { share: 0.2, rows: 10 };
+
+/** A source that lacks this share of even a small table is probably another table. */
+const NEXT_TO_ALL = 0.9;
 
 /** `confirmed` is a command with --yes. */
 export type Asker = "worker" | "user" | "confirmed";
@@ -20,40 +24,72 @@ export interface Extent {
   missing: number;
 }
 
-export async function limitsFor(comparison: LiveComparison, asker: Asker, extent: Extent): Promise<Limits> {
-  if (asker === "confirmed") return {};
-  const { context, target, columns } = comparison;
+/** What one part of a table has shown, and the rest of its comparison must heed. */
+export type Warnings = Pick<Limits, "everything" | "withheld">;
+
+export async function limitsFor(
+  comparison: LiveComparison,
+  asker: Asker,
+  findings: Finding[],
+  extent: Extent,
+  earlier: Warnings = {},
+): Promise<Limits> {
+  if (asker === "confirmed" || findings.length === 0) return {};
+  const { context, target } = comparison;
   const unknown = unknownResultOf(target.done, await new CheckLog(context.stage.store, target.name).read());
   const command = `stagemerge verify ${target.name} --repair`;
-  const isLarge = (count: number): boolean => count > LARGE.rows && count > LARGE.share * extent.rows;
-  const ask = (cause: string, fix = ""): Obstacle => ({
-    cause,
-    fix: `Check that \`source.database\` is the right one. If those rows are to go, run \`${command} --yes\`.${fix}`,
-  });
-
-  const limits: Limits = {};
-  if (extent.extra > 0 && (await isEmpty(comparison.source))) limits.removing = ask("its source shows no rows at all");
-  else if (isLarge(extent.extra) && !unknown?.mayRemoveRows)
-    limits.removing = ask(`its source lacks ${Math.round((100 * extent.extra) / extent.rows)}% of its rows`);
-  else if (!appliesTruncates(target.route, context.settings))
-    limits.removing = ask(
-      "it keeps the rows of a truncate",
-      " If they are to stay, set `verify: off` in its `map` entry.",
-    );
-  if (asker === "user") return limits;
-
-  if (isLarge(extent.missing) && !unknown && !context.settings.source.database?.initialLoad) {
+  const limits: Limits = {
+    everything: earlier.everything ?? (await doubtAboutSource(comparison, extent, unknown?.mayRemoveRows === true)),
+    withheld: {
+      ...earlier.withheld,
+      ...unsentColumns(comparison, asker === "user" || unknown !== undefined),
+      ...(await masked(comparison, findings, extent)),
+    },
+  };
+  if (!appliesTruncates(target.route, context.settings)) {
+    const fix = `If those rows are to go, run \`${command} --yes\`. If they are to stay, set \`verify: off\` in its \`map\` entry.`;
+    limits.removing = { cause: "it keeps the rows of a truncate", fix };
+  }
+  const mayBeLeftOut = !unknown && !context.settings.source.database?.initialLoad;
+  if (asker === "worker" && mayBeLeftOut && isLarge(extent.missing, extent)) {
     const fix = `To load them, run \`${command}\`. If they are to stay out, set \`verify: off\` in its \`map\` entry.`;
     limits.inserting = { cause: "`initialLoad` is off, and it lacks a large share of its source's rows", fix };
   }
-  const isUnsent = (at: number): boolean => {
-    const column = columns.stored[at];
-    return !column || (column.unclaimed === true && column.origin === "unknown");
-  };
-  const hasRows = columns.names.some((_, at) => !isUnsent(at));
-  const isExpected = (name: string): boolean => !hasRows || (unknown !== undefined && target.wasAdded(name));
-  limits.withheld = columns.names.filter((name, at) => at >= columns.keyCount && isUnsent(at) && !isExpected(name));
   return limits;
+}
+
+/** Why the source may not be the table's, or not as it is now. None of its rows is then to be trusted. */
+async function doubtAboutSource(
+  { target, source, isReplica }: LiveComparison,
+  extent: Extent,
+  expectsRemovals: boolean,
+): Promise<Obstacle | undefined> {
+  const command = `\`stagemerge verify ${target.name} --repair --yes\``;
+  if (isReplica) {
+    const fix = `Point \`source.database\` at the primary. If the replica has caught up, ${command} takes its rows.`;
+    return { cause: "its source is a replica, which may be behind the stream", fix };
+  }
+  const { extra, rows } = extent;
+  if (extra === 0) return undefined;
+  const fix = `Check that \`source.database\` is the right one. If those rows are to go, run ${command}.`;
+  if (await isEmpty(source)) return { cause: "its source shows no rows at all", fix };
+  if (expectsRemovals || !(isLarge(extra, extent) || extra >= NEXT_TO_ALL * rows)) return undefined;
+  return { cause: `its source lacks ${Math.round((100 * extra) / rows)}% of its rows`, fix };
+}
+
+/** A row that the table lacks shows no mask, so a sample of those that it has is asked too. */
+async function masked(comparison: LiveComparison, findings: Finding[], { rows }: Extent): Promise<Withheld> {
+  const found = await maskedColumns(comparison, findings, rows);
+  const fillsText = textColumns(comparison).some((at) =>
+    findings.some(({ source, target }) => source[0]?.[at] != null && target[0]?.[at] == null),
+  );
+  if (!fillsText) return found;
+  const sample = await comparison.sample();
+  return { ...found, ...(await maskedColumns(comparison, sample.findings, sample.rows)) };
+}
+
+function isLarge(count: number, { rows }: Extent): boolean {
+  return count > LARGE.rows && count > LARGE.share * rows;
 }
 
 async function isEmpty(source: DatabaseTable): Promise<boolean> {

@@ -11,10 +11,11 @@ import { Hold } from "../../pipeline/schema/hold.js";
 import { BatchWriter } from "../../pipeline/stage/batch-writer.js";
 import { LOAD_SOURCE } from "../../pipeline/stage/load-state.js";
 import { type RoutedChange, routeRowChange } from "../../pipeline/stage/routed-change.js";
-import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
+import type { SourceColumn, SourceRow, TableDescription } from "../../sources/database/source-rows.js";
 import type { ComparedColumns } from "./compared-columns.js";
 import type { Finding, Judgement } from "./live-comparison.js";
 import type { TargetTable } from "./target-table.js";
+import type { Withheld } from "./withheld-columns.js";
 
 /** A table and its source. */
 export interface Sides {
@@ -32,15 +33,15 @@ export interface Obstacle {
 
 /** What a repair may not do. */
 export interface Limits {
+  everything?: Obstacle;
   removing?: Obstacle;
   inserting?: Obstacle;
-  /** The stream has never sent these columns, perhaps on purpose, so they are not copied. */
-  withheld?: string[];
+  withheld?: Withheld;
 }
 
 export interface Repaired {
   count: number;
-  left: [Finding, Obstacle][];
+  left: [Finding, Obstacle | undefined][];
 }
 
 /** A finding's change. It may put right only a part, and so have an obstacle too. */
@@ -70,6 +71,12 @@ export async function repair(comparison: Sides, judgement: Judgement, limits: Li
   return { count, left };
 }
 
+/** Changes nothing, and says what would keep a repair from each finding. */
+export function forecast(comparison: Sides, judgement: Judgement, limits: Limits): Repaired {
+  const repairer = new Repairer(comparison, judgement, limits);
+  return { count: 0, left: judgement.findings.map((finding) => [finding, repairer.attempt(finding).obstacle]) };
+}
+
 class Repairer {
   private readonly shapes = new Map<string, Change["shape"]>();
 
@@ -80,57 +87,86 @@ class Repairer {
   ) {}
 
   attempt(finding: Finding): Attempt {
-    const { source, columns, target } = this.comparison;
-    const { removing, inserting, withheld = [] } = this.limits;
-    const { row, differing } = finding;
-    if (finding.source.length > 1) {
+    const { row } = finding;
+    const obstacle = this.limitOn(finding) ?? this.unclearValueIn(finding);
+    if (obstacle) return { finding, obstacle };
+    return row ? this.copy(finding, row) : { finding, change: this.removal(finding) };
+  }
+
+  removal(finding: Finding): RoutedChange {
+    const { names } = this.comparison.columns;
+    const before = Object.fromEntries(finding.key.map((cell, at) => [names[at], cell]));
+    return this.routed(finding, { operation: "delete", before }, []);
+  }
+
+  private limitOn({ row, source, target }: Finding): Obstacle | undefined {
+    const { everything, removing, inserting } = this.limits;
+    if (everything) return everything;
+    if (source.length > 1) {
       const fix = "In the table's `map` entry, name columns that no two rows share under `keys`.";
-      return { finding, obstacle: { cause: "its source has several rows with one key", fix } };
+      return { cause: "its source has several rows with one key", fix };
     }
-    const written = (at: number): boolean =>
+    if (!row) return removing;
+    return target.length === 0 ? inserting : undefined;
+  }
+
+  /** A value that the stream may spell in another way than the source is not written. */
+  private unclearValueIn(finding: Finding): Obstacle | undefined {
+    const { columns, target } = this.comparison;
+    const isWritten = (at: number): boolean =>
       at < columns.keyCount ||
-      (finding.source[0]?.[at] != null && (finding.target.length !== 1 || differing.includes(at)));
-    const text = columns.names.find((_, at) => columns.isBinaryText(at) && written(at));
+      (finding.source[0]?.[at] != null && (finding.target.length !== 1 || finding.differing.includes(at)));
+    const text = columns.names.find((_, at) => columns.isBinaryText(at) && isWritten(at));
     if (text) {
       const cause = `the stream may spell the type binary of ${text} in Base64 or in hex`;
       const fix = `If it is Base64, declare ${text} as binary under \`types\` and run \`stagemerge remerge ${target.name}\`. If not, set \`verify: off\` in its \`map\` entry.`;
-      return { finding, obstacle: { cause, fix } };
+      return { cause, fix };
     }
-    if (!row) return removing ? { finding, obstacle: removing } : { finding, change: this.removal(finding) };
-    if (finding.target.length === 0 && inserting) return { finding, obstacle: inserting };
-
-    const valueIn = (column: SourceColumn): Image[string] => row.values[source.columns.indexOf(column)] ?? null;
-    const isUpdate = finding.target.length === 1;
-    const needed = isUpdate
-      ? columns.sourceColumns.filter((_, at) => at < columns.keyCount || differing.includes(at))
-      : source.columns.filter((column) => valueIn(column) !== null || columns.names.includes(column.name));
     const isDeclared = ({ name }: SourceColumn): boolean =>
       findByName(Object.keys(target.route.rule.types), name, String) !== undefined;
+    const needed = finding.row ? this.neededColumns(finding, finding.row) : [];
     const unknown = needed.find((column) => column.sqlType !== undefined && !column.type && !isDeclared(column));
-    if (unknown) {
-      const cause = `the stream may spell the type ${unknown.sqlType} of ${unknown.name} differently`;
-      const fix = `Put ${unknown.name} in \`excludeColumns\`, or declare it as string under \`types\` to load the database's own text.`;
-      return { finding, obstacle: { cause, fix } };
-    }
-
-    const sent = needed.filter(({ name }) => !withheld.includes(name));
-    const lacking = needed.find((column) => !sent.includes(column) && valueIn(column) !== null)?.name;
-    const obstacle = lacking && {
-      cause: `the stream has never sent the column ${lacking}`,
-      fix: `If the table is to have it, run \`stagemerge verify ${target.name} --repair\`. If not, put it in \`excludeColumns\`.`,
-    };
-    const after = Object.fromEntries(sent.map((column) => [column.name, valueIn(column)]));
-    const isEmpty = isUpdate && sent.length === columns.keyCount;
-    const change = isEmpty ? undefined : this.routed({ operation: isUpdate ? "update" : "insert", after }, sent);
-    return { finding, change, obstacle: obstacle || undefined };
+    return (
+      unknown && {
+        cause: `the stream may spell the type ${unknown.sqlType} of ${unknown.name} differently`,
+        fix: `Put ${unknown.name} in \`excludeColumns\`, or declare it as string under \`types\` to load the database's own text.`,
+      }
+    );
   }
 
-  removal({ key }: Finding): RoutedChange {
-    const { names } = this.comparison.columns;
-    return this.routed(
-      { operation: "delete", before: Object.fromEntries(key.map((cell, at) => [names[at], cell])) },
-      [],
+  /** Writes the source's row, less the values of the columns that are withheld. */
+  private copy(finding: Finding, row: SourceRow): Attempt {
+    const { columns, target } = this.comparison;
+    const { withheld = {} } = this.limits;
+    const needed = this.neededColumns(finding, row);
+    const isUpdate = finding.target.length === 1;
+    const reasonOf = ({ name }: SourceColumn) => (Object.hasOwn(withheld, name) ? withheld[name] : undefined);
+    const lacking = needed.find((column) => reasonOf(column) && this.valueIn(row, column) !== null);
+    const obstacle = lacking && withholding(target.name, lacking.name, reasonOf(lacking) === "masked");
+    // Removing the rows of a doubled key would lose the masked value.
+    if (lacking && finding.target.length > 1) return { finding, obstacle };
+    // A NULL over a mask leaks nothing.
+    const sent = needed.filter(
+      (column) => !reasonOf(column) || (reasonOf(column) === "masked" && this.valueIn(row, column) === null),
     );
+    if (isUpdate && sent.length === columns.keyCount) return { finding, obstacle };
+    const after = Object.fromEntries(sent.map((column) => [column.name, this.valueIn(row, column)]));
+    return {
+      finding,
+      obstacle,
+      change: this.routed(finding, { operation: isUpdate ? "update" : "insert", after }, sent),
+    };
+  }
+
+  private neededColumns({ target, differing }: Finding, row: SourceRow): SourceColumn[] {
+    const { source, columns } = this.comparison;
+    return target.length === 1
+      ? columns.sourceColumns.filter((_, at) => at < columns.keyCount || differing.includes(at))
+      : source.columns.filter((column) => this.valueIn(row, column) !== null || columns.names.includes(column.name));
+  }
+
+  private valueIn({ values }: SourceRow, column: SourceColumn): Image[string] {
+    return values[this.comparison.source.columns.indexOf(column)] ?? null;
   }
 
   /** A value that does not fit its column would hold the table, which a repair must never do. */
@@ -166,11 +202,15 @@ class Repairer {
     if (held) throw held;
   }
 
-  private routed(fields: Pick<Change, "operation" | "before" | "after">, columns: SourceColumn[]): RoutedChange {
+  private routed(
+    finding: Finding,
+    fields: Pick<Change, "operation" | "before" | "after">,
+    columns: SourceColumn[],
+  ): RoutedChange {
     const { source, route } = this.comparison.target;
-    const { placement, readAt } = this.judgement;
+    const { placement } = this.judgement;
     // A version of history begins where the one that it replaces ends.
-    const time = MODES[route.rule.mode].keepsVersions ? readAt : undefined;
+    const time = MODES[route.rule.mode].keepsVersions ? finding.time : undefined;
     const change = { ...fields, table: source, snapshot: true, placement, time, shape: this.shapeOf(columns) };
     return routeRowChange(change, `the repair from ${formatSourceTable(source)}`, route);
   }
@@ -183,4 +223,13 @@ class Repairer {
     if (!this.shapes.has(id)) this.shapes.set(id, { keys, types });
     return this.shapes.get(id);
   }
+}
+
+function withholding(table: string, column: string, isMasked: boolean): Obstacle {
+  return {
+    cause: isMasked
+      ? `the column ${column} looks masked or cut short by the connector`
+      : `the stream has never sent the column ${column}`,
+    fix: `If the table is to have the source's values of ${column}, run \`stagemerge verify ${table} --repair --yes\`. If not, put it in \`excludeColumns\`${isMasked ? ", or set `verify: off` in its `map` entry" : ""}.`,
+  };
 }

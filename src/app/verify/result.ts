@@ -3,8 +3,9 @@ import { StagemergeError } from "../../model/errors.js";
 import type { TableName } from "../../model/table-name.js";
 import type { ExportOptions } from "../../sources/exports/open-export.js";
 import type { Finding } from "./live-comparison.js";
-import { fixFor, type Outcome } from "./outcome.js";
+import { fixFor, notComparedIn, type Outcome } from "./outcome.js";
 import type { Sides } from "./repair.js";
+import type { Withheld } from "./withheld-columns.js";
 
 export interface VerifyOptions extends ExportOptions {
   /** CSV or Parquet files, or folders of them, in place of `source.database`. */
@@ -13,7 +14,7 @@ export interface VerifyOptions extends ExportOptions {
   table?: string;
   /** Stages the source's rows for the keys that differ. */
   repair?: boolean;
-  /** Lets a repair remove any number of rows, or take its rows from an export. */
+  /** Lets a repair remove any number of rows, copy a withheld column, or take its rows from a replica or an export. */
   yes?: boolean;
   onDifference?(difference: Difference, table: TableName): void | Promise<void>;
 }
@@ -24,7 +25,7 @@ export interface Difference {
   key: Record<string, Cell>;
   /** The column in which a `different` row differs. Such a row has one difference for each. */
   column?: string;
-  /** The two values, or for a `duplicate` the two counts. */
+  /** The two values, or for a `duplicate` the two counts. The source's is left out if its column is masked or was never sent. */
   source?: Cell;
   target?: Cell;
 }
@@ -38,28 +39,33 @@ export interface VerifyResult {
   repairedRows: number;
   /** Rows that the source changed again while they were being judged. They do not count as differing. */
   changingRows: number;
+  /** Rows that were read from the source and not found again by their key, although no change explains that. */
+  unfoundRows: number;
   /** Batches that could not be merged first, as with an export or a held table. They may explain differences. */
   waitingBatches: number;
   /** Columns of the table that the source does not have, or spells in another way than the stream. */
   notCompared: string[];
-  /** Why rows that differ were not repaired, although that was asked for. */
+  /** The database is a replica, so the table is not recorded as equal. */
+  isOfReplica?: boolean;
+  /** Why rows that differ were not repaired, or would not be. */
   obstacle?: StagemergeError;
 }
 
 /** What a comparison of a whole table has found. */
 export type WholeOutcome = Outcome & Pick<VerifyResult, "sourceRows" | "targetRows" | "changingRows">;
 
-export async function resultOf({ context, target, columns }: Sides, outcome: WholeOutcome): Promise<VerifyResult> {
+export async function resultOf(sides: Sides, outcome: WholeOutcome): Promise<VerifyResult> {
+  const { context, target } = sides;
   const { sourceRows, targetRows, changingRows, repaired, left, obstacle } = outcome;
   const table = target.name;
-  const compared = new Set(columns.stored.map((column) => column?.id));
-  const others = target.known().filter(({ id, source }) => !compared.has(id) && !target.isDropped(source));
   const fix = obstacle && (await fixFor(context, table, outcome));
   return {
     ...{ table, sourceRows, targetRows, changingRows, waitingBatches: 0 },
     differingRows: repaired + left,
     repairedRows: repaired,
-    notCompared: others.map(({ name }) => name),
+    unfoundRows: outcome.unfound ?? 0,
+    notCompared: notComparedIn(sides, outcome),
+    ...(outcome.isOfReplica && { isOfReplica: true }),
     obstacle: obstacle && new StagemergeError("held", `${table} was not repaired, as ${obstacle.cause}`, { fix }),
   };
 }
@@ -68,6 +74,7 @@ export async function reportDifferences(
   { key: cells, source, target, differing }: Finding,
   { columns: { names }, target: { name: table } }: Sides,
   { onDifference }: VerifyOptions,
+  withheld: Withheld = {},
 ): Promise<void> {
   const key = Object.fromEntries(cells.map((cell, index) => [names[index], cell]));
   const [[inSource], [inTarget]] = [source, target];
@@ -80,7 +87,7 @@ export async function reportDifferences(
             kind: "different",
             key,
             column: names[at],
-            source: inSource[at],
+            ...(!Object.hasOwn(withheld, names[at] as string) && { source: inSource[at] }),
             target: inTarget[at],
           }));
   for (const difference of differences) await onDifference?.(difference, table);

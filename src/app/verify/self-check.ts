@@ -9,8 +9,9 @@ import { isFilled, loadStateOf, phaseOf } from "../../pipeline/stage/load-state.
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import { mappedTables } from "../initial-load/candidates.js";
+import type { LiveComparison } from "./live-comparison.js";
 import { type MappedDatabase, openComparison, whySkipped } from "./open-comparison.js";
-import type { Outcome } from "./outcome.js";
+import { notComparedIn, type Outcome } from "./outcome.js";
 import { RowBudget } from "./row-budget.js";
 import { canPass, passLog, Turn } from "./table-pass.js";
 import { compareWhole, describeFailure } from "./verify-database.js";
@@ -45,6 +46,8 @@ class SelfCheck {
   /** When each table's last turn ended, and until when it rests. */
   private readonly turns = new Map<TableName, { at: number; restsUntil: number }>();
   private readonly reported = new Map<string, string>();
+  /** What has been said of the gaps in comparisons, which recur in every pass. */
+  private readonly saidGaps = new Set<string>();
 
   constructor(
     private readonly context: MergeContext,
@@ -122,14 +125,15 @@ class SelfCheck {
         signal,
         pace: (rows) => budget.spend(rows),
       });
+      comparison.requireReversibleKey();
       if (canPass(comparison)) {
         const { isOver, outcome } = await new Turn(comparison, settings.chunkRows).take(resumes);
-        if (isOver) this.announce(table, outcome);
+        if (isOver) this.announce(comparison, outcome);
       } else {
         rest = Math.min(settings.verify.every, AFTER_FAILURE_MS.lasting);
         const asker = comparison.target.route.rule.verify === "repair" ? "worker" : undefined;
         if (!isUrgent) throw needsFullScans(table);
-        this.announce(table, await compareWhole(comparison, asker));
+        this.announce(comparison, await compareWhole(comparison, asker));
       }
       this.reported.delete(table);
     } catch (error) {
@@ -141,7 +145,21 @@ class SelfCheck {
     this.turns.set(table, { at: performance.now(), restsUntil: performance.now() + rest });
   }
 
-  private announce(table: TableName, { repaired, left }: Outcome): void {
+  private announce(comparison: LiveComparison, outcome: Outcome): void {
+    const { repaired, left, unfound, isOfReplica } = outcome;
+    const table = comparison.target.name;
+    const columns = notComparedIn(comparison, outcome).join(", ");
+    const gaps = [
+      columns &&
+        `${table} is compared without these columns, as the source lacks them or spells them otherwise: ${columns}`,
+      unfound && `${table} does not count as equal, as rows that were read from its source could not be found again`,
+      isOfReplica && `${table} is neither repaired nor counted as equal, as \`source.database\` is a replica`,
+    ];
+    for (const gap of gaps) {
+      if (!gap || this.saidGaps.has(gap)) continue;
+      this.saidGaps.add(gap);
+      this.context.listen({ type: "notice", message: gap });
+    }
     const message = `${table} has been compared with its source. Rows repaired: ${repaired}; still different: ${left}`;
     if (repaired + left > 0) this.context.listen({ type: "notice", message });
   }

@@ -10,7 +10,7 @@ import type { TableName } from "../../model/table-name.js";
 import type { SourceRow } from "../../sources/database/source-rows.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import type { LiveComparison, Suspect } from "./live-comparison.js";
-import { newOutcome, type Outcome, recordOutcome, settleFindings } from "./outcome.js";
+import { newOutcome, noteGaps, type Outcome, recordOutcome, settleFindings } from "./outcome.js";
 import { type Extent, limitsFor } from "./repair-limits.js";
 import { CHARACTERS_AT_ONCE, CHARACTERS_PER_ROW } from "./verify-database.js";
 
@@ -57,7 +57,7 @@ export class Turn {
   }
 
   async take(resumes: boolean): Promise<Pass> {
-    const { target, source, context } = this.comparison;
+    const { target, source } = this.comparison;
     this.number = await this.log.newestNumber();
     const stored = resumes ? await this.log.get(this.number) : undefined;
     const fresh = { outcome: newOutcome(target), beganAt: target.schema.beganAt, primaryKey: source.primaryKey };
@@ -71,24 +71,21 @@ export class Turn {
       : { ...fresh, keys: { done: 0, parts: Math.ceil((await target.liveRows.count()) / KEYS_PER_PART) } };
     await this.save(pass);
 
-    while (pass.keys.done < pass.keys.parts && !this.isOver) await this.checkKeys(pass);
+    while (pass.keys.done < pass.keys.parts && !this.isOutOfTime) await this.checkKeys(pass);
     if (pass.keys.done === pass.keys.parts) await this.checkRows(pass);
-    if (pass.isOver) await recordOutcome(context, target.name, pass.outcome);
+    noteGaps(pass.outcome, this.comparison);
+    if (pass.isOver) await recordOutcome(this.comparison, pass.outcome);
     await this.save(pass);
     return pass;
   }
 
-  private get isOver(): boolean {
+  private get isOutOfTime(): boolean {
     return performance.now() > this.endsAt;
   }
 
   private async checkKeys(pass: Pass): Promise<void> {
     const { comparison } = this;
-    const { columns, target } = comparison;
-    const stored = columns.stored.slice(0, columns.keyCount).flatMap((column) => column ?? []);
-    const keys: Cell[][] = [];
-    if (stored.length === columns.keyCount)
-      for await (const key of target.liveRows.keysInPart(stored, pass.keys.done, pass.keys.parts)) keys.push(key);
+    const keys = await comparison.keysInPart(pass.keys.done, pass.keys.parts);
     // The hash makes a part a fair sample, so its share of extra rows is the table's.
     await this.settle(pass, await comparison.missingAtSource(keys), keys.length);
     pass.keys.done++;
@@ -112,12 +109,13 @@ export class Turn {
       await this.settle(pass, open.suspects, open.rows);
       Object.assign(open, { suspects: [], characters: 0, rows: 0 });
       pass.mark = range.mark;
+      noteGaps(pass.outcome, this.comparison);
       await this.save(pass);
     };
     // All waiting is done between two statements, so that none stays open at the source.
     const beforeChunk = async (): Promise<void> => {
       if (range.rows.length >= this.rangeRows || range.characters >= CHARACTERS_AT_ONCE) await finishRange(false);
-      if (this.isOver) throw END_OF_TURN;
+      if (this.isOutOfTime) throw END_OF_TURN;
       await options.pace?.(unpaid);
       unpaid = 0;
     };
@@ -148,12 +146,15 @@ export class Turn {
       judgement.findings.filter((one) => one[side].length === 0).length;
     const extent: Extent = { rows, extra: count("source"), missing: count("target") };
     const repairs = comparison.target.route.rule.verify === "repair";
-    await settleFindings(
+    const { outcome } = pass;
+    const limits = await limitsFor(
       comparison,
-      judgement,
-      pass.outcome,
-      repairs ? await limitsFor(comparison, "worker", extent) : undefined,
+      repairs ? "worker" : "user",
+      judgement.findings,
+      extent,
+      outcome.warnings,
     );
+    await settleFindings(comparison, judgement, outcome, limits, repairs);
   }
 
   private async save(pass: Pass): Promise<void> {

@@ -10,9 +10,10 @@ import { mappedTables } from "../initial-load/candidates.js";
 import { compareTable } from "./compare-table.js";
 import type { Finding, LiveComparison, Suspect } from "./live-comparison.js";
 import { type MappedDatabase, openComparison, whySkipped } from "./open-comparison.js";
-import { newOutcome, recordOutcome, settleFindings } from "./outcome.js";
+import { newOutcome, noteGaps, recordOutcome, settleFindings } from "./outcome.js";
 import { type Asker, limitsFor } from "./repair-limits.js";
 import type { WholeOutcome } from "./result.js";
+import type { Withheld } from "./withheld-columns.js";
 
 /** Suspects are judged together up to this many characters of their rows, as each judgement waits for the stream. */
 export const CHARACTERS_AT_ONCE = 32 << 20;
@@ -33,13 +34,15 @@ export function withDatabase<Result>(
 export async function compareWhole(
   comparison: LiveComparison,
   asker: Asker | undefined,
-  onFinding?: (finding: Finding) => Promise<void>,
+  onFinding?: (finding: Finding, withheld?: Withheld) => Promise<void>,
 ): Promise<WholeOutcome> {
   const { context, source, target, columns, options } = comparison;
+  comparison.requireReversibleKey();
   const outcome = newOutcome(target);
   const { mismatches, sourceRows, targetRows } = await compareTable(source, target, columns, options.signal);
   const spill = new Spill<string>();
-  const extent = { rows: targetRows, extra: 0, missing: 0 };
+  // A row that only looks extra counts until it is judged, so that the first part already knows the whole share.
+  const extra = { unjudged: 0, confirmed: 0 };
   let [characters, suspectCount, changingRows] = [0, 0, 0];
   try {
     for await (const mismatch of mismatches) {
@@ -47,7 +50,7 @@ export async function compareWhole(
       await spill.add(Math.floor(characters / CHARACTERS_AT_ONCE), JSON.stringify(suspect));
       characters += JSON.stringify(mismatch).length + CHARACTERS_PER_ROW;
       suspectCount++;
-      if (!suspect.wasAtSource) extent.extra++;
+      if (!suspect.wasAtSource) extra.unjudged++;
     }
     if (suspectCount > 0 && options.awaitsStream !== false && configuredStreams(context.settings).length > 0) {
       const message = `${target.name}: waiting for the stream to pass the rows that look different (${suspectCount})`;
@@ -57,17 +60,22 @@ export async function compareWhole(
       const suspects = (await spill.read(part)).map((line): Suspect => JSON.parse(line));
       if (suspects.length === 0) continue;
       const judgement = await comparison.judge(suspects);
-      // The suspects that are still to be judged count as extra rows until then.
-      extent.extra += judgement.findings.filter(({ row }) => !row).length;
-      extent.extra -= suspects.filter(({ wasAtSource }) => !wasAtSource).length;
+      const { findings } = judgement;
+      extra.unjudged -= suspects.filter(({ wasAtSource }) => !wasAtSource).length;
+      extra.confirmed += findings.filter(({ row }) => !row).length;
       changingRows += judgement.changing;
-      for (const finding of judgement.findings) await onFinding?.(finding);
-      await settleFindings(comparison, judgement, outcome, asker && (await limitsFor(comparison, asker, extent)));
+      const extent = { rows: targetRows, extra: extra.unjudged + extra.confirmed, missing: 0 };
+      const limits = await limitsFor(comparison, asker ?? "user", findings, extent, outcome.warnings);
+      for (const finding of findings) await onFinding?.(finding, limits.withheld);
+      await settleFindings(comparison, judgement, outcome, limits, asker !== undefined);
     }
   } finally {
     await spill.remove();
   }
-  await recordOutcome(context, target.name, outcome);
+  noteGaps(outcome, comparison);
+  // With --yes the user vouches for a replica.
+  if (asker === "confirmed") outcome.isOfReplica = false;
+  await recordOutcome(comparison, outcome);
   return { ...outcome, sourceRows, targetRows, changingRows };
 }
 
@@ -85,7 +93,8 @@ export async function compareAfterDdl(context: MergeContext, tables: TableName[]
       context.listen({ type: "notice", message: `${table}: comparing it with its source, after a DDL` });
       await withDatabase(context, async (mapped) => {
         const comparison = await openComparison(context, mapped, table, { awaitsStream: false });
-        if (!(await comparison.catchUp())) await compareWhole(comparison, "worker");
+        const asker = comparison.target.route.rule.verify === "repair" ? "worker" : undefined;
+        if (!(await comparison.catchUp())) await compareWhole(comparison, asker);
       });
     } catch (error) {
       if (!(error instanceof StagemergeError)) throw error;

@@ -11,12 +11,13 @@ import type { Mismatch } from "./compare-rows.js";
 import { compareTable } from "./compare-table.js";
 import { ComparedColumns } from "./compared-columns.js";
 import { dictionaryOf, openExportRows } from "./export-rows.js";
-import type { Finding } from "./live-comparison.js";
+import { type Finding, LiveComparison } from "./live-comparison.js";
 import { noSource, openTarget } from "./open-comparison.js";
 import { newOutcome, recordOutcome, settleFindings } from "./outcome.js";
 import type { Sides } from "./repair.js";
 import { reportDifferences, resultOf, type VerifyOptions, type VerifyResult } from "./result.js";
 import { CHARACTERS_AT_ONCE, CHARACTERS_PER_ROW } from "./verify-database.js";
+import { masksIn, unsentColumns } from "./withheld-columns.js";
 
 /** Compares a table with an export. Only the user knows when that was made, so a repair from it needs their word. */
 export async function verifyExport(
@@ -56,11 +57,11 @@ export async function compareOnce(
 ): Promise<VerifyResult> {
   const { context, source, target, columns } = sides;
   const outcome = newOutcome(target);
-  const reading = {
-    placement: await context.stage.placementAfterAll(target.name),
-    readAt: Date.now() * 1000,
-    changing: 0,
-  };
+  const reading = { placement: await context.stage.placementAfterAll(target.name), changing: 0, unfound: 0 };
+  const time = Date.now() * 1000;
+  const isLive = sides instanceof LiveComparison;
+  const unsent = unsentColumns(sides, true);
+  const unreadable = new Set<string>();
   const { mismatches, ...counts } = await compareTable(source, target, columns);
   const waiting = await context.stage.entriesAfter(target.name, target.done?.state.through ?? 0);
   if (options.repair && (counts.sourceRows === 0 || waiting.length > 0)) {
@@ -71,18 +72,21 @@ export async function compareOnce(
   const findings: Finding[] = [];
   let characters = 0;
   for await (const mismatch of mismatches) {
+    const [[inSource], [inTable]] = [mismatch.source, mismatch.target];
+    if (inSource && inTable) for (const name of columns.unreadable(inSource, inTable)) unreadable.add(name);
     const finding = findingOf(mismatch, sides);
     if (!finding) continue;
-    await reportDifferences(finding, sides, options);
-    if (options.repair) findings.push(finding);
+    await reportDifferences(finding, sides, options, isLive ? { ...unsent, ...masksIn(sides, finding) } : {});
+    if (options.repair) findings.push({ ...finding, time });
     else outcome.left++;
     characters += JSON.stringify(mismatch).length + CHARACTERS_PER_ROW;
     if (characters < CHARACTERS_AT_ONCE) continue;
-    await settleFindings(sides, { ...reading, findings: findings.splice(0) }, outcome, {});
+    await settleFindings(sides, { ...reading, findings: findings.splice(0) }, outcome, {}, true);
     characters = 0;
   }
-  await settleFindings(sides, { ...reading, findings }, outcome, {});
-  if (waiting.length === 0) await recordOutcome(context, target.name, outcome);
+  await settleFindings(sides, { ...reading, findings }, outcome, {}, true);
+  Object.assign(outcome, { unreadable: [...unreadable], isOfReplica: isLive && sides.isReplica });
+  if (waiting.length === 0) await recordOutcome(sides, outcome);
   return { ...(await resultOf(sides, { ...outcome, ...counts, changingRows: 0 })), waitingBatches: waiting.length };
 }
 

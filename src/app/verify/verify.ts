@@ -7,9 +7,9 @@ import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { matchesTarget } from "../../settings/map/table-pattern.js";
 import { mappedTables } from "../initial-load/candidates.js";
 import { publishFreshness } from "../monitor/freshness/freshness.js";
-import type { Finding } from "./live-comparison.js";
 import { type MappedDatabase, openComparison, whySkipped } from "./open-comparison.js";
 import { reportDifferences, resultOf, type VerifyOptions, type VerifyResult } from "./result.js";
+import { irreversibleKey } from "./source-keys.js";
 import { compareWhole, withDatabase } from "./verify-database.js";
 import { compareOnce, verifyExport } from "./verify-export.js";
 
@@ -40,7 +40,7 @@ export async function verifyAll(
   options: VerifyOptions,
 ): Promise<VerifyAllResult> {
   const { stage, map, engine, listen } = context;
-  if (options.exports?.length || !/^[^.]+(\.[^.]+){1,2}$/.test(pattern)) {
+  if (options.exports?.length || !/^[^.]+(\.[^.]+){0,2}$/.test(pattern)) {
     const message = options.exports?.length ? "An export is of one table" : `"${pattern}" is not a table or a pattern`;
     throw new StagemergeError("config", message, {
       fix: "Write catalog.schema.table. Without exports, it may have * and ?.",
@@ -54,7 +54,9 @@ export async function verifyAll(
       ...mapped.tables.map(({ route }) => [route.target, route] as const),
       ...Object.entries(manifest.heads).map(([name, { source }]) => [name as TableName, map.route(source)] as const),
     ]);
-    const names = [...routes.keys()].filter((name) => matchesTarget(pattern, name)).sort();
+    const names = [...routes.keys()]
+      .filter((name) => matchesTarget(pattern.includes(".") ? pattern : `*.${pattern}`, name))
+      .sort();
     if (names.length === 0)
       throw new StagemergeError("config", `No table matches ${pattern}`, {
         fix: "`stagemerge status` lists the tables.",
@@ -98,10 +100,18 @@ async function withSourceTable(
     const held = await comparison.catchUp();
     if (held && options.repair) throw held;
     if (held) return compareOnce(comparison, options);
+    const lossy = comparison.columns.irreversibleKey();
+    if (lossy) {
+      // Reading both sides whole needs no look-up, but cannot tell a difference from the stream's lag.
+      const result = await compareOnce(comparison, { ...options, repair: false });
+      return result.differingRows > 0 ? { ...result, obstacle: irreversibleKey(table, lossy) } : result;
+    }
 
     const asker = options.yes ? "confirmed" : "user";
-    const report = (finding: Finding): Promise<void> => reportDifferences(finding, comparison, options);
-    return resultOf(comparison, await compareWhole(comparison, options.repair ? asker : undefined, report));
+    const outcome = await compareWhole(comparison, options.repair ? asker : undefined, (finding, withheld) =>
+      reportDifferences(finding, comparison, options, withheld),
+    );
+    return resultOf(comparison, outcome);
   };
   return afterDdl(attempt).catch(async (error: unknown) => {
     throw isKind(error, "config") ? await completeError(context, table, error) : error;

@@ -7,6 +7,8 @@ import { withExportOptions } from "./export-options.js";
 
 const DIFFERENCES_SHOWN = 100;
 
+const OF_REPLICA = "The database is a replica, which may be behind, so no table is recorded as equal to its source.";
+
 type Options = VerifyOptions & { format: OutputFormat };
 
 export const verify = withExportOptions(
@@ -19,7 +21,10 @@ export const verify = withExportOptions(
     .argument("[table]", "catalog.schema.table, or a pattern with * and ?; by default every table")
     .argument("[exports...]", "CSV or Parquet files, or folders of them; with none, source.database")
     .option("--repair", "stage the source's rows for the keys that differ")
-    .option("--yes", "with --repair: also remove a large share of a table, or take the rows of an export")
+    .option(
+      "--yes",
+      "with --repair: also remove a large share of a table, copy a withheld column, or trust a replica or an export",
+    )
     .addOption(formatOption()),
 )
   .examples(
@@ -69,12 +74,18 @@ async function verifyMany(stagemerge: Stagemerge, pattern: string | undefined, o
     `Equal: ${count("equal")}. Repaired: ${count("repaired")}. Different: ${count("differs")}. ` +
       `Failed: ${errors.length}. Skipped: ${skipped.length}.`,
   );
+  if (tables.some(({ isOfReplica }) => isOfReplica)) terminal.say(OF_REPLICA);
+  if (tables.length === 0) {
+    terminal.say("Nothing was compared.");
+    process.exitCode = 1;
+  }
   if (count("differs") === 0) return;
   process.exitCode = 1;
   if (!options.repair) terminal.say("Give a table's name to see its rows, or add --repair to put them right.");
 }
 
-function resultOf({ differingRows, repairedRows }: VerifyResult): string {
+function resultOf({ differingRows, repairedRows, unfoundRows }: VerifyResult): string {
+  if (unfoundRows > 0) return "differs";
   return differingRows === 0 ? "equal" : differingRows === repairedRows ? "repaired" : "differs";
 }
 
@@ -91,7 +102,7 @@ async function printDifferences(differences: Difference[]): Promise<void> {
     ],
     row: ["string", ({ kind }) => kind],
     column: ["string", ({ column }) => column],
-    source: ["string", ({ source }) => shown(source)],
+    source: ["string", ({ source, column }) => shown(source) ?? (column && "(withheld)")],
     table: ["string", ({ target }) => shown(target)],
   });
   if (differences.length === DIFFERENCES_SHOWN)
@@ -103,8 +114,12 @@ function conclude(result: VerifyResult, isFromExport: boolean): void {
     result;
   if (notCompared.length > 0)
     terminal.say(`Not compared, as the source lacks them or spells them otherwise: ${notCompared.join(", ")}`);
+  if (result.isOfReplica) terminal.say(OF_REPLICA);
   if (changingRows > 0) terminal.say(`Not judged, as the source went on changing them: ${plural(changingRows, "row")}`);
-  if (differingRows === 0) terminal.say(`${table} equals its source, in ${plural(sourceRows, "row")}.`);
+  if (result.unfoundRows > 0) {
+    process.exitCode = 1;
+    terminal.say(`Not judged, as the source does not find them by their key: ${plural(result.unfoundRows, "row")}`);
+  } else if (differingRows === 0) terminal.say(`${table} equals its source, in ${plural(sourceRows, "row")}.`);
   if (repairedRows > 0) terminal.say(`Repaired ${plural(repairedRows, "row")} of ${table}.`);
   if (repairedRows === differingRows) return;
 

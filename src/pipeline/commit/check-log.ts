@@ -22,6 +22,8 @@ export interface Drift {
 export interface CheckRecord {
   /** When the last comparison began that found the whole table equal, or left it so. */
   equalAt?: string;
+  /** The columns that this comparison could not judge. */
+  notCompared?: string[];
   drift?: Drift;
   /** How many rows have been repaired in all. */
   repairedRows?: number;

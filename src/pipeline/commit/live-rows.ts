@@ -45,6 +45,13 @@ export class LiveRows {
     return count;
   }
 
+  async countAtLeastAsLong({ name }: SchemaColumn, length: number): Promise<number> {
+    let count = 0;
+    for await (const [cell] of this.query("count-long", { column: this.quote(name), length: String(length) }))
+      count = Number(cell);
+    return count;
+  }
+
   private async *query(template: string, values: Record<string, string>): AsyncIterable<Cell[]> {
     const table = partsOf(this.name).map((part) => this.quote(part));
     const at = this.version === undefined ? "" : ` ${this.context.engine.capabilities.atVersion(this.version)}`;

@@ -52,6 +52,13 @@ export class SourceDatabase {
     return Number(timestampMicros(time));
   }
 
+  /** Whether this is a standby. MySQL shows a user with only SELECT rights no more than that it is read-only. */
+  async isReplica(): Promise<boolean> {
+    let role: Cell | undefined;
+    for await (const [row] of this.rows("the role", sqlFile(`source/${this.kind}-replica`))) role = row?.[0];
+    return role === "replica";
+  }
+
   /** Runs a statement and yields its rows in pages. `what` names them in the error if the statement fails. */
   async *rows(what: string, sql: string, parameters: Parameter[] = []): AsyncIterable<Cell[][]> {
     let session: Session | undefined;

@@ -8,31 +8,20 @@ import { hasPostgres } from "../../support/postgres.js";
 import { hasSpark, sparkUrl, uniqueSchema } from "../../support/spark.js";
 import { until, WorkerLab } from "../../support/worker.js";
 import { ITEM, usePostgres } from "../initial-load/support.js";
-
-const TABLE = '"SHOP"."ITEM"';
+import { createItems, record, statusOf, TABLE, withStream } from "./support.js";
 
 describe.runIf(hasPostgres)("comparing with a database", () => {
   const postgres = usePostgres();
-  let position = 0;
-
-  /** GoldenGate's record of a change that is committed now. */
-  const record = (operation: string, fields: object) => {
-    const op_ts = new Date().toISOString().replace("T", " ").replace("Z", "000");
-    return ogg(operation, ++position, { op_ts, ...fields });
-  };
 
   /** A lab that has loaded ITEM, whose rows are (1, 'n1', 1) and so on. Its stream is the folder `in`. */
   async function labWith(rows: number, { map, ...settings }: SettingsInput = {}, database: object = {}) {
-    await postgres.query(`CREATE TABLE ${TABLE} ("ID" int PRIMARY KEY, "NAME" text, "N" int);
-      INSERT INTO ${TABLE} SELECT id, 'n' || id, id FROM generate_series(1, ${rows}) id`);
+    await createItems(postgres, rows);
     const verify = { streamLag: "200ms", rowsPerSecond: 100_000 };
     const lab = new WorkerLab({ ...settings, map, source: { database: { url: postgres.url, verify, ...database } } });
     expect((await lab.use((stagemerge) => stagemerge.snapshot())).errors).toEqual([]);
     return lab;
   }
 
-  const withStream = (lab: WorkerLab) => Object.assign(lab.settings.source, { folder: "in" }) && lab;
-  const statusOf = async (lab: WorkerLab) => (await lab.use((stagemerge) => stagemerge.status()))[0];
   const sourceRows = () => postgres.query(`SELECT "ID"::text, "NAME", "N"::text FROM ${TABLE} t ORDER BY t."ID"`);
   const HIDDEN = `UPDATE ${TABLE} SET "NAME" = NULL WHERE "ID" = 1; DELETE FROM ${TABLE} WHERE "ID" = 2;
     INSERT INTO ${TABLE} VALUES (0, 'new', 0)`;
@@ -141,7 +130,7 @@ describe.runIf(hasPostgres)("comparing with a database", () => {
         for (let round = 0; round < 10; round++) rounds.push(await stagemerge.verify(ITEM));
       };
       await Promise.all(Array.from({ length: 5 }, run));
-      expect(rounds.map(({ differingRows }) => differingRows)).toEqual(Array(50).fill(0));
+      expect(rounds.map(({ differingRows, unfoundRows }) => differingRows + unfoundRows)).toEqual(Array(50).fill(0));
       const lookedDifferent = lab.events.filter(
         (event) => event.type === "notice" && event.message.includes("waiting for"),
       );

@@ -1,0 +1,1 @@
+SELECT CASE WHEN pg_is_in_recovery() THEN 'replica' END

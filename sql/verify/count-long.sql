@@ -1,0 +1,1 @@
+SELECT COUNT(*) FROM {{table}} WHERE {{live}} AND length({{column}}) >= {{length}}
