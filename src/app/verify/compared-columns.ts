@@ -97,7 +97,9 @@ export class ComparedColumns {
 
   /** A key's cells as the source database has them. */
   sourceKey(key: Cell[]): Cell[] {
-    return key.map((cell, at) => sourceValue(this.sourceColumns[at] as SourceColumn, this.stored[at], cell, this.timeZone));
+    return key.map((cell, at) =>
+      sourceValue(this.sourceColumns[at] as SourceColumn, this.stored[at], cell, this.timeZone),
+    );
   }
 
   /** A key without what only its spelling adds: padding, or the form of a number or a time that is held as text. */

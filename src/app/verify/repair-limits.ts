@@ -11,7 +11,7 @@ import { maskedColumns, textColumns, unsentColumns, type Withheld } from "./with
 /** A large share is more than both of these. */
 const LARGE = { share: 0.2, rows: 10 };
 
-/** A source that lacks this share of even a small table is probably another table. */
+/** A source that lacks this share of even a small table is probably another table. One row may just have a new key. */
 const NEXT_TO_ALL = 0.9;
 
 /** `confirmed` is a command with --yes. */
@@ -73,7 +73,8 @@ async function doubtAboutSource(
   if (extra === 0) return undefined;
   const fix = `Check that \`source.database\` is the right one. If those rows are to go, run ${command}.`;
   if (await isEmpty(source)) return { cause: "its source shows no rows at all", fix };
-  if (expectsRemovals || !(isLarge(extra, extent) || extra >= NEXT_TO_ALL * rows)) return undefined;
+  const isNextToAll = extra > 1 && extra >= NEXT_TO_ALL * rows;
+  if (expectsRemovals || !(isLarge(extra, extent) || isNextToAll)) return undefined;
   return { cause: `its source lacks ${Math.round((100 * extra) / rows)}% of its rows`, fix };
 }
 

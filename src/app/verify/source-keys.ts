@@ -28,7 +28,10 @@ export function isReversible({ type, sqlType = "" }: SourceColumn, stored: Schem
     case "date":
       return type === "date" || (type === "timestamp" && !ZONED_TYPE.test(sqlType));
     case "timestamp":
-      return type === "date" || (type === "timestamp" && !(stored.reading?.endsWith("truncate") && /\([7-9]\)/.test(sqlType)));
+      return (
+        type === "date" ||
+        (type === "timestamp" && !(stored.reading?.endsWith("truncate") && /\([7-9]\)/.test(sqlType)))
+      );
     default:
       return isNumeric(type);
   }

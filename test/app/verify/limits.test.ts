@@ -1,9 +1,11 @@
+import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { runCli } from "../../support/cli.js";
+import { deltaRs, hasDeltaRs } from "../../support/delta-rs.js";
 import { hasMysql, startMysql } from "../../support/mysql.js";
 import { hasPostgres, startPostgres } from "../../support/postgres.js";
 import { until } from "../../support/worker.js";
-import { ITEM, usePostgres } from "../initial-load/support.js";
+import { usePostgres } from "../initial-load/support.js";
 import { afterPass, createItems, labOn, loaded, record, statusOf, TABLE, verifyIn } from "./support.js";
 
 describe.runIf(hasPostgres)("what is repaired unasked", () => {
@@ -24,10 +26,13 @@ describe.runIf(hasPostgres)("what is repaired unasked", () => {
     expect(await lab.rows()).toEqual(before);
   });
 
-  test("a cascade that removes most of a small table", async () => {
-    const lab = await labWith(4);
-    await postgres.query(`DELETE FROM ${TABLE} WHERE "ID" > 1`);
-    expect(await afterPass(lab)).toMatchObject({ repairedRows: 3, drift: null });
+  test.each([
+    ["a cascade that removes most of a small table", 4, `DELETE FROM ${TABLE} WHERE "ID" > 1`, 3],
+    ["a new key for a table's only row", 1, `UPDATE ${TABLE} SET "ID" = 2`, 2],
+  ])("%s", async (_, rows, sql, repairedRows) => {
+    const lab = await labWith(rows);
+    await postgres.query(sql);
+    expect(await afterPass(lab)).toMatchObject({ repairedRows, drift: null });
   });
 
   test("nothing after a DDL, under `verify: report`", async () => {
@@ -55,9 +60,12 @@ describe.runIf(hasPostgres)("what is repaired unasked", () => {
     expect(await verifyIn(lab, { repair: true })).toMatchObject({ differingRows: 2, repairedRows: 0 });
   });
 
-  test("a row that the table has twice", async () => {
+  test.runIf(hasDeltaRs)("a row that the table has twice", async () => {
     const lab = await labWith(2);
-    await lab.use(({ context }) => context.engine.query(`INSERT INTO ${ITEM} SELECT * FROM ${ITEM} WHERE ID = 1`));
+    await deltaRs(
+      join(lab.folder, "lake/bronze/shop/item"),
+      'write_deltalake(folder, DeltaTable(folder).to_pyarrow_table(filters=[("ID", "=", 1)]), mode="append")',
+    );
     expect(await lab.ids()).toEqual([1, 1, 2]);
     expect(await afterPass(lab)).toMatchObject({ repairedRows: 1, drift: null });
     expect(await lab.ids()).toEqual([1, 2]);
