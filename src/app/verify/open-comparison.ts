@@ -1,5 +1,5 @@
 import { StagemergeError } from "../../model/errors.js";
-import { isGone } from "../../model/lineage.js";
+import { hasEnded } from "../../model/lineage.js";
 import type { Manifest } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
@@ -52,7 +52,7 @@ export function whySkipped(name: TableName, route: Route | undefined, { heads }:
   if (route?.target !== name) return "`map` leaves it out";
   if (!MODES[route.rule.mode].keyed) return "it is an append table";
   if (route.rule.verify === "off") return "it has `verify: off`";
-  if (head && isGone(head)) return "its source table is gone";
+  if (head && hasEnded(head)) return "its source table is gone";
   return head && isScaffolding(head.source) ? "it serves an online schema change" : undefined;
 }
 
