@@ -17,19 +17,34 @@ import { TableContents } from "./table-contents.js";
 const KEPT_RANKS = { statement: "0.0", rank: "0.0", prefix: "0.0.0.0" };
 const KEPT_END = "0.1";
 
-/** `next` is the definition of the table that arrives, if that is known. */
-export async function arrivalAt(migration: Migration, party: Party, id: string, next?: Definition): Promise<Arrival> {
+/** `next` is the table that arrives, if it is known: the definition of a new one, or the contents of a renamed one. */
+export async function arrivalAt(
+  migration: Migration,
+  party: Party,
+  id: string,
+  next?: Definition | TableContents,
+): Promise<Arrival> {
   const { writer } = migration;
   const { target, rule } = party.route;
   const ranks = writer.ranksOfNextStep(party, migration.ranks.get(target) as Rank);
   const contents = await TableContents.open(writer.context, target, ranks.rank);
   const { keyed, removesDeleted } = MODES[rule.mode];
-  const isUnlike = keyed && next !== undefined && !canShareTable(await contents.lastDefinition(), next, rule.keys);
+  const isUnlike = keyed && next !== undefined && !(await canShareTable(contents, next, rule.keys));
   return { id, party, ranks, hadRows: contents.hasRows, startsAfresh: removesDeleted || isUnlike };
 }
 
-/** Deleted rows and old versions cannot stay beside rows that have another key, or another kind of value in a column. */
-function canShareTable(old: Definition, next: Definition, declaredKeys: string[] | undefined): boolean {
+/**
+ * Deleted rows and old versions cannot stay beside rows that have another key, or another kind of value in a column.
+ * Nor can they stay while the ALTERs of another table are repeated, which would change them too.
+ */
+async function canShareTable(
+  contents: TableContents,
+  arriving: Definition | TableContents,
+  declaredKeys: string[] | undefined,
+): Promise<boolean> {
+  if (arriving instanceof TableContents && (await arriving.wasAlteredWithRows())) return false;
+  const old = await contents.lastDefinition();
+  const next = arriving instanceof TableContents ? await arriving.lastDefinition() : arriving;
   const [before, after] = [old, next].map(({ keys }) =>
     keys
       ?.map((name) => name.toLowerCase())

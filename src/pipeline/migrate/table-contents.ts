@@ -1,5 +1,6 @@
 import type { Image, Shape, SourceType } from "../../model/change.js";
 import type { Cell } from "../../model/column.js";
+import { effectsOf } from "../../model/ddl/staged-effects.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import { compareOrder, compareRanks, higherRank, LOWEST_RANK, overlaps, type Rank } from "../../model/rank.js";
@@ -111,6 +112,15 @@ export class TableContents {
       if (hasRowChanges(entry)) break;
     }
     return first;
+  }
+
+  /** Whether a copy would have to repeat a statement that has changed columns under the table's rows. */
+  async wasAlteredWithRows(): Promise<boolean> {
+    const { through } = await this.firstDefinition(true);
+    for (const entry of this.entries.filter(({ batch }) => batch > through))
+      if ((await this.statementsIn(entry)).some(({ ddl }) => ddl.operation === "alter" && effectsOf(ddl).length > 0))
+        return true;
+    return false;
   }
 
   async lastDefinition(): Promise<Definition> {

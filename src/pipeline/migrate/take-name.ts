@@ -26,7 +26,7 @@ interface Taking {
 export async function takeName(migration: Migration, { id, from, giver, taker, stillToMove }: Taking): Promise<void> {
   const { writer } = migration;
   const contents = giver && (await TableContents.open(writer.context, giver.route.target, giver.until));
-  const arrival = await arrivalAt(migration, taker, id, await contents?.lastDefinition());
+  const arrival = await arrivalAt(migration, taker, id, contents);
   const statements = shadowStatements(writer, from, taker);
   // The rows of a tool's copy are no changes, so an append table does not get them.
   const isAppendedCopy = isNewCopyOf(from, taker.table) && !MODES[taker.route.rule.mode].keyed;

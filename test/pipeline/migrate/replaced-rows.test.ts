@@ -45,6 +45,17 @@ test("a history keeps its versions and their values through a swap that widens c
   expect((await lab.rows()).map(({ id, v }) => `${id} ${v}`).sort()).toEqual(["1 a", "1 a", `${2 ** 40} b`]);
 });
 
+test("a history that is renamed and back keeps the default that an ALTER gave its rows", async () => {
+  const [lab, log] = [new Lab({ map: { mode: "history" } }), new Binlog()];
+  await lab.load(
+    ...log.filled("item", "a"),
+    log.ddl("item", "ALTER TABLE item ADD n int DEFAULT 7"),
+    ...log.rename("item other"),
+    ...log.rename("other item"),
+  );
+  expect((await tablesOf(lab)).item).toEqual(["1 a 7"]);
+});
+
 test("rows that overtake a swap keep their key, and a copy of unknown beginning is a risk", async () => {
   const lab = new Lab();
   const insert = (pos: number, ID: number, V: string, table = "SHOP.ITEM") =>
