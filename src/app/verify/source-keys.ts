@@ -1,7 +1,7 @@
 // A look-up that misses makes a row look extra, and a repair would remove it. So a key is looked up only if its value at
 // the source can be told from the table's.
 
-import type { Cell } from "../../model/column.js";
+import { type Cell, decimalOf } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import { formatTimestamp, timestampMicros } from "../../model/values/time.js";
 import { zoneNamed } from "../../model/values/zones.js";
@@ -12,6 +12,9 @@ import { isNumeric, timeOfDayDigits } from "../../sources/database/spelling.js";
 
 /** As the dictionaries spell them. A plain `timestamp` is MySQL's, as PostgreSQL adds "without time zone". */
 const ZONED_TYPE = / with time zone$| TIME ZONE$|^timestamp(\(\d\))?$/;
+
+/** A double tells all decimals of this many digits apart. */
+const EXACT_DIGITS = 15;
 
 /** Whether no two values of the source's column become the same one in the table's, as '007' and '7' do in a number. */
 export function isReversible({ type, sqlType = "" }: SourceColumn, stored: SchemaColumn | undefined): boolean {
@@ -24,7 +27,7 @@ export function isReversible({ type, sqlType = "" }: SourceColumn, stored: Schem
     case "float":
       return type === stored.type;
     case "double":
-      return type === "double" || type === "float";
+      return type === "double" || type === "float" || (decimalOf(type ?? "")?.precision ?? Infinity) <= EXACT_DIGITS;
     case "date":
       return type === "date" || (type === "timestamp" && !ZONED_TYPE.test(sqlType));
     case "timestamp":

@@ -80,7 +80,7 @@ function isMask(pair: Pair): boolean {
 
 /** Debezium cuts a digest to the column's length. A column that holds digests at the source too is not masked. */
 function isDigest({ source, table }: Pair): boolean {
-  const isHex = (text: string): boolean => /^[\da-f]{4,}$/.test(text) && /[a-f]/.test(text);
+  const isHex = (text: string): boolean => /^[\da-f]{4,128}$/.test(text) && /[a-f]/.test(text);
   return isHex(table) && !(isHex(source) && source.length === table.length);
 }
 

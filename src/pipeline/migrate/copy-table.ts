@@ -1,6 +1,7 @@
 // Gives one target the rows of another, by staging that one's changes again. The heir's own batches then have its whole
 // history, so repeats, late records and re-merges need no further care, and an engine needs no more than its MERGE.
 
+import type { Shape } from "../../model/change.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Heir } from "../../model/lineage.js";
 import { MODES } from "../../model/modes.js";
@@ -62,16 +63,19 @@ export async function stageBeginning(
   });
 }
 
-/** Stages a DDL that holds the table, or has it compared with its source, because the stream cannot tell its rows. */
+/**
+ * Stages a DDL that holds the table, or has it compared with its source, because the stream cannot tell its rows.
+ * Last comes what the source has said of the table beside the statement.
+ */
 export function stageUnknownRows(
   writer: MigrationWriter,
   party: Party,
   prefix: Rank,
   reason: string,
-  stated?: StagedDdl["stated"],
+  { stated, shape }: { stated?: StagedDdl["stated"]; shape?: Shape } = {},
 ): Promise<void> {
   const ddl = { ...writer.bareDdl(writer.report(party, undefined, reason), "rename"), unsupported: reason, stated };
-  return writer.addAt(party, `${prefix}.${HIGHEST_PART}`, { operation: "ddl" }, ddl);
+  return writer.addAt(party, `${prefix}.${HIGHEST_PART}`, { operation: "ddl", shape }, ddl);
 }
 
 /** Stages the beginning of a copy. Once that is committed, `finishCopies` stages its rows. */

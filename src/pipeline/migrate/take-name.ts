@@ -40,9 +40,10 @@ export async function takeName(migration: Migration, { id, from, giver, taker, s
   if (giver && contents) return copyRows(writer, from, giver, contents, arrival);
   // A mapped table that has sent nothing is as little loaded under its new name as under the old.
   if (arrival.hadRows || !migration.partyOf(from)) {
-    const stated = migration.judgedFor(taker.table)?.subject.ddl.columns && statedFor(migration.parsed, taker.route);
+    const { ddl, shape } = migration.judgedFor(taker.table)?.subject ?? {};
+    const stated = ddl?.columns && statedFor(migration.parsed, taker.route);
     const reason = `it puts ${formatSourceTable(from)} in its place, whose rows were not staged`;
-    await stageUnknownRows(writer, taker, arrival.ranks.prefix, reason, stated);
+    await stageUnknownRows(writer, taker, arrival.ranks.prefix, reason, { stated, shape });
   }
   writer.recordStep(taker, id, arrival.ranks, true);
 }
