@@ -20,7 +20,7 @@ const MOST_STOPS = 40;
 
 /** Why a worker rightly does not repair a table by itself. */
 const REASONS_TO_ASK =
-  /may spell the type|shows no rows at all|its source lacks|as the stream sent it|has never sent|does not fit the table/;
+  /may spell the type|shows no rows at all|its source lacks|as the stream sent it|in its own way|`initialLoad` is off|has never sent|does not fit the table/;
 
 /** Loads a capture as a user would: in random pieces, following the fix of every stop that is justified. */
 export class CaptureLoad {
@@ -130,8 +130,11 @@ export class CaptureLoad {
     const isRounded = table.columns.some(({ family }) => family === "rounded");
     const mayDiffer = laterRows !== undefined || isDoubtful || isChangedUnseen || isRounded;
     const [excuse] = REASONS_TO_ASK.exec(failure ?? (mayDiffer && drift?.message) ?? "") ?? [];
-    if (excuse) this.flagged.push(`the worker leaves a table to the user: ${excuse}`);
-    if (excuse) return [];
+    // What a migration, a cascade or an unlogged change leaves must always be repaired.
+    if (excuse && !isDoubtful && !isChangedUnseen) {
+      this.flagged.push(`the worker leaves a table to the user: ${excuse}`);
+      return [];
+    }
     if (failure || drift) return [failure ?? `${drift.message}: ${drift.keys} ${drift.fix}`];
     if (!mayDiffer && repairedRows > 0) return [`a false alarm about ${repairedRows} rows`];
     this.flagged.push(repairedRows > 0 ? "the worker repairs a table" : "the worker finds a table equal");

@@ -13,6 +13,9 @@ import { isNumeric, timeOfDayDigits } from "../../sources/database/spelling.js";
 /** As the dictionaries spell them. A plain `timestamp` is MySQL's, as PostgreSQL adds "without time zone". */
 const ZONED_TYPE = / with time zone$| TIME ZONE$|^timestamp(\(\d\))?$/;
 
+/** Bytes are looked up by their Base64, and a connector may send them as other text. */
+const HEX_OR_URL_SAFE = /^([\da-f]{2})+$|[-_]/;
+
 /** A double tells all decimals of this many digits apart. */
 const EXACT_DIGITS = 15;
 
@@ -51,7 +54,8 @@ export function sourceValue(
   const digits = timeOfDayDigits(column);
   if (digits && cell.split(".")[1]?.length !== digits)
     throw spelledOtherwise(`the time of day in the key column ${column.name}`);
-  if (stored?.type === "string" && keyText(column, cell, "") === undefined)
+  const isOtherEncoding = column.type === "binary" && HEX_OR_URL_SAFE.test(cell);
+  if (stored?.type === "string" && (isOtherEncoding || keyText(column, cell, "") === undefined))
     throw spelledOtherwise(`the key column ${column.name}`);
   // A time without a zone was read in `timeZone`.
   const isLocal = stored?.type === "timestamp" && !ZONED_TYPE.test(column.sqlType ?? "");

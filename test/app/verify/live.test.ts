@@ -216,10 +216,13 @@ describe.runIf(hasPostgres)("comparing with a database", () => {
       expect(await lab.rows()).toEqual([{ ID: "1", T: "14:30:05.500001", D: "1", B: "ff00" }]);
     });
 
-    test("in a key remove no row", async () => {
-      const lab = await labFor('"ID" time PRIMARY KEY', "'14:30'", { ID: "14:30:00.000000000" });
-      await expect(repairIn(lab)).rejects.toThrow("spells the time of day in the key column ID");
-      expect(await lab.rows()).toEqual([{ ID: "14:30:00.000000000" }]);
+    test.each([
+      ["time", "14:30", "14:30:00.000000000"],
+      ["bytea", "\\xff00fe01", "ff00fe01"],
+    ])("in a key of type %s remove no row", async (type, value, ID) => {
+      const lab = await labFor(`"ID" ${type} PRIMARY KEY`, `'${value}'`, { ID }, { types: { ID: "string" } });
+      await expect(repairIn(lab)).rejects.toThrow("key column ID in its own way");
+      expect(await lab.rows()).toEqual([{ ID }]);
     });
   });
 
