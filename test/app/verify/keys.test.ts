@@ -13,7 +13,7 @@ describe.runIf(hasPostgres)("looking keys up at the source", () => {
   test.each([
     ["text", "bigint", ["007", "12"]],
     ["text", "timestamp", ["2026-01-01", "2026-01-02"]],
-    ["numeric(9,2)", "double(round)", ["1.26", "2"]],
+    ["numeric(20,2)", "double(round)", ["1.26", "2"]],
   ])("removes no row whose %s key is held as %s, and still compares it", async (type, declared, keys) => {
     await create(type, keys);
     const lab = await loaded(labOn(postgres, { map: { types: { ID: declared } } }));
@@ -47,7 +47,7 @@ describe.runIf(hasPostgres)("looking keys up at the source", () => {
 
   test.each([
     ["char(5)", "k1", "kkkk2"],
-    ["numeric(9,2)", "1.5", "2.25"],
+    ["numeric(20,2)", "1.5", "2.25"],
   ])("neither replaces nor doubles a row whose %s key the stream spells otherwise", async (type, ...keys) => {
     await create(type, keys);
     const lab = labOn(postgres, { map: { types: { ID: "string" } } });
