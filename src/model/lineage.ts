@@ -13,7 +13,7 @@ export interface Lineage {
   isFilling?: boolean;
   /**
    * The source table left at rank `at`, and is called `to` now. Unless `isCopied` there, its rows are only here.
-   * They are `stale` once the map has left out a change under that name.
+   * It `isStale` once the map has left out a change under that name.
    */
   renamed?: { to: SourceTable; at: Rank; isCopied: boolean; isStale?: boolean };
   heirs?: Heir[];
@@ -67,13 +67,6 @@ export function isGone({ dropped, source }: TableHead): boolean {
 export function hasEnded(head: TableHead): boolean {
   const [left, high] = [head.dropped?.order, head.epochs.at(-1)?.high];
   return isGone(head) && !(left !== undefined && high !== undefined && compareRanks(high, left) > 0);
-}
-
-/** Whether this target has the rows of a table with no target of its own, because that table had its name before. */
-export function holdsRowsOf(head: TableHead, table: SourceTable): boolean {
-  const renamed = isGone(head) ? head.lineage?.renamed : undefined;
-  const folded = ({ schema, name }: SourceTable): string => `${schema}.${name}`.toLowerCase();
-  return renamed !== undefined && !renamed.isCopied && folded(renamed.to) === folded(table);
 }
 
 /** Whether a table that left at this rank is not missed: another has taken its name since, or its rows go on elsewhere. */

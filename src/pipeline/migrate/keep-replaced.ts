@@ -5,9 +5,9 @@ import type { Rank } from "../../model/rank.js";
 import type { SourceTable } from "../../model/table-name.js";
 import { keptTable } from "../../settings/map/kept-table.js";
 import type { Route } from "../../settings/map/table-map.js";
-import { sameInAnyCase } from "../../settings/map/table-pattern.js";
 import type { Definition } from "../schema/definition.js";
 import { isSameKind } from "../schema/source-types.js";
+import { holdsRowsOf } from "../stage/holder-watch.js";
 import { type Arrival, beginCopy, finishCopies } from "./copy-table.js";
 import type { Migration } from "./migration.js";
 import type { Party } from "./migration-writer.js";
@@ -29,8 +29,9 @@ export async function arrivalAt(
   const ranks = writer.ranksOfNextStep(party, migration.ranks.get(target) as Rank);
   const contents = await TableContents.open(writer.context, target, ranks.rank);
   const { keyed, removesDeleted } = MODES[rule.mode];
-  const isUnlike = keyed && next !== undefined && !(await canShareTable(contents, next, rule.keys));
-  return { id, party, ranks, hadRows: contents.hasRows, startsAfresh: removesDeleted || isUnlike };
+  const startsAfresh =
+    removesDeleted || (keyed && next !== undefined && !(await canShareTable(contents, next, rule.keys)));
+  return { id, party, ranks, hadRows: contents.hasRows, startsAfresh };
 }
 
 /**
@@ -71,7 +72,7 @@ export async function keepReplaced(
   const { context, statement } = writer;
   const head = writer.head(party);
   const renamed = head && isGone(head) ? head.lineage?.renamed : undefined;
-  const isNeeded = stillToMove.some((name) => name && renamed && sameInAnyCase(name, renamed.to));
+  const isNeeded = stillToMove.some((name) => name && head && holdsRowsOf(head, name));
   if (renamed?.isCopied || !(isNeeded || (hadRows && startsAfresh))) return;
 
   const id = migration.idOf(`keep ${arrivalId}`);

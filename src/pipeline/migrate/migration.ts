@@ -3,7 +3,6 @@ import type { NamedTable } from "../../model/ddl/parsed-ddl.js";
 import type { ReadDdl } from "../../model/ddl/read-ddl.js";
 import { sha256 } from "../../model/digest.js";
 import { isKind } from "../../model/errors.js";
-import { holdsRowsOf } from "../../model/lineage.js";
 import { compareRanks, type Rank } from "../../model/rank.js";
 import type { StagedDdl } from "../../model/staged-change.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
@@ -12,6 +11,7 @@ import { sameInAnyCase } from "../../settings/map/table-pattern.js";
 import { TableMerger } from "../commit/table-merger.js";
 import { type DdlSubject, tablesMeant } from "../stage/ddl/ddl-subjects.js";
 import type { Verdict } from "../stage/ddl/judge-ddl.js";
+import { holdsRowsOf } from "../stage/holder-watch.js";
 import { stageUnknownRows } from "./copy-table.js";
 import { type MigrationWriter, type Party, REMEMBERED } from "./migration-writer.js";
 

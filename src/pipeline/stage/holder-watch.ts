@@ -1,8 +1,17 @@
 import type { Change } from "../../model/change.js";
 import { readDdl } from "../../model/ddl/read-ddl.js";
-import { holdsRowsOf } from "../../model/lineage.js";
+import { isGone } from "../../model/lineage.js";
+import type { TableHead } from "../../model/manifest.js";
 import { compareRanks } from "../../model/rank.js";
+import type { SourceTable } from "../../model/table-name.js";
+import { sameInAnyCase } from "../../settings/map/table-pattern.js";
 import type { OpenBatch } from "./open-batch.js";
+
+/** Whether this target has the rows of a table with no target of its own, because that table had its name before. */
+export function holdsRowsOf(head: TableHead, table: SourceTable): boolean {
+  const renamed = isGone(head) ? head.lineage?.renamed : undefined;
+  return renamed !== undefined && !renamed.isCopied && sameInAnyCase(renamed.to, table);
+}
 
 /** Notices that a table changes while it has a name which the map leaves out, so that its old target falls behind. */
 export class HolderWatch {
