@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { limitHeapGrowth } from "../../src/cli/heap.js";
+import { tuneHeap } from "../../src/cli/heap.js";
 import { type SnapshotOptions, Stagemerge } from "../../src/index.js";
 import { type Timing, timingOf } from "../contenders/contender.js";
 
@@ -23,7 +23,7 @@ function peakBytes(): number {
 }
 
 // As the command line does.
-limitHeapGrowth();
+tuneHeap();
 const stagemerge = await Stagemerge.open(JSON.parse(process.argv[2] as string));
 for await (const line of createInterface(process.stdin)) {
   const { files = [], snapshot, paused }: LoadRequest = JSON.parse(line);

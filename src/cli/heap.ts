@@ -1,9 +1,9 @@
 import { setFlagsFromString } from "node:v8";
 
-/**
- * Makes V8 collect sooner. It lets garbage pile up to three times what is live, which takes a large load to a gigabyte.
- * The flag concerns the whole process, so the library leaves it to its host.
- */
-export function limitHeapGrowth(): void {
+/** Suits V8's garbage collector to a loader. The flags concern the whole process, so the library leaves them to its host. */
+export function tuneHeap(): void {
+  // The first records outlive a collection, from which V8 would conclude that all records belong in the old generation.
+  setFlagsFromString("--no-allocation-site-pretenuring");
+  // V8 lets garbage pile up to three times what is live, which takes a large load to a gigabyte.
   setFlagsFromString("--heap-growing-percent=100");
 }

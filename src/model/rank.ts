@@ -9,6 +9,8 @@ export type Rank = string;
 
 export const LOWEST_RANK: Rank = "0";
 
+const DOT = 0x2e;
+
 /** Where to rank a change that has no usable position. Without a placement, it follows all that has arrived. */
 export type Placement =
   /** For the rows of an export, which is older than the stream. */
@@ -22,6 +24,11 @@ export type Placement =
 
 /** A part that is higher than any real one. Appended to a rank, it bounds all ranks with that prefix. */
 export const HIGHEST_PART = "9".repeat(200);
+
+/** Joins parts of a rank or a position. A template would make a chain of strings, which each comparison pays for. */
+export function dotted(first: string | number, rest: string | number): string {
+  return [first, rest].join(".");
+}
 
 /** The rank that all changes of one position share, whatever their ordinals. */
 export function positionRank({ rank, ordinal }: { rank: Rank; ordinal: string | undefined }): Rank {
@@ -40,10 +47,12 @@ export interface Ordered extends ChangeId {
 
 export function compareRanks(a: Rank, b: Rank): number {
   if (a === b) return 0;
+  const shorter = Math.min(a.length, b.length);
   let at = 0;
-  while (a.charCodeAt(at) === b.charCodeAt(at)) at++;
+  while (at < shorter && a.charCodeAt(at) === b.charCodeAt(at)) at++;
+  if (at === shorter) return a.length - b.length;
   // No part has leading zeros, so of the two that differ the longer is the greater.
-  return endOfPart(a, at) - endOfPart(b, at) || (a.charCodeAt(at) || 0) - (b.charCodeAt(at) || 0);
+  return endOfPart(a, at) - endOfPart(b, at) || a.charCodeAt(at) - b.charCodeAt(at);
 }
 
 /** Compares changes in the order in which they are applied: by rank, then by arrival. */
@@ -73,6 +82,7 @@ export function overlaps(a: RankRange | undefined, b: RankRange | undefined): bo
 }
 
 function endOfPart(rank: Rank, from: number): number {
-  const dot = rank.indexOf(".", from);
-  return dot < 0 ? rank.length : dot;
+  let at = from;
+  while (at < rank.length && rank.charCodeAt(at) !== DOT) at++;
+  return at;
 }

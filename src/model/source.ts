@@ -22,7 +22,11 @@ export interface SourceRecord {
 
 /** Whether a record is ordered by arrival: it has no sortable position, or the settings say to ignore positions. */
 export function goesByArrival({ changes }: SourceRecord, { order }: { order: string }): boolean {
-  return changes.some(({ position }) => order === "arrival" || position?.order === undefined);
+  return order === "arrival" ? changes.length > 0 : changes.some(isUnordered);
+}
+
+function isUnordered({ position }: Change): boolean {
+  return position?.order === undefined;
 }
 
 /** A small JSON file that is committed with a manifest and then copied to `path`, where retention leaves it. */

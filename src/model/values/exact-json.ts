@@ -1,7 +1,7 @@
 // Turns scanned JSON into values in which no number has lost a digit, and those back into JSON.
 
 import { JsonScanner, Kind, ROOT, type Token } from "./json-scanner.js";
-import { TextSlice, textBetween } from "./text-slice.js";
+import { equalsAscii, TextSlice, textBetween } from "./text-slice.js";
 import { ExactNumber, type Value, type ValueObject } from "./value.js";
 
 const MINUS = 0x2d;
@@ -49,6 +49,8 @@ export function valueAt(scanner: JsonScanner, token: Token): Value {
       return object;
     }
     case Kind.array: {
+      // An empty array would make room for 17 items at its first push.
+      if (scanner.next(token) === token + 2) return [valueAt(scanner, token + 1)];
       const items: Value[] = [];
       for (let item = token + 1, end = scanner.next(token); item < end; item = scanner.next(item))
         items.push(valueAt(scanner, item));
@@ -65,7 +67,7 @@ export function valueAt(scanner: JsonScanner, token: Token): Value {
   }
 }
 
-export function setMember(object: ValueObject, name: string, value: Value): void {
+function setMember(object: ValueObject, name: string, value: Value): void {
   if (name !== "__proto__") object[name] = value;
   else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
 }
@@ -76,16 +78,18 @@ function spellingAt(scanner: JsonScanner, token: Token): string {
 
 function textAt(scanner: JsonScanner, token: Token): string {
   const name = scanner.nameOf(token);
-  const slice = new TextSlice(scanner.bytes, scanner.start(token) + 1, scanner.end(token) - 1);
-  if (slice.equalsAscii(name.lastText)) return name.lastText;
-  const text = slice.toString();
+  const start = scanner.start(token) + 1;
+  const end = scanner.end(token) - 1;
+  if (equalsAscii(scanner.bytes, start, end, name.lastText)) return name.lastText;
+  const text = textBetween(scanner.bytes, start, end);
   if (text.length <= LONGEST_REMEMBERED) name.lastText = text;
   return text;
 }
 
 function integerAt(scanner: JsonScanner, token: Token): Value {
   const { bytes } = scanner;
-  const [start, end] = [scanner.start(token), scanner.end(token)];
+  const start = scanner.start(token);
+  const end = scanner.end(token);
   const isNegative = bytes[start] === MINUS;
   let size = 0;
   for (let at = isNegative ? start + 1 : start; at < end; at++) size = size * 10 + ((bytes[at] as number) - ZERO);

@@ -128,7 +128,7 @@ export class JsonScanner {
     if (this.count * TOKEN_SIZE > this.tape.length) this.growTape();
     this.names[token] = name;
     const { bytes } = this;
-    const first = bytes[start] as number;
+    const first = byteAt(bytes, start);
     let kind: number;
     let end: number;
     if (first === QUOTE) {
@@ -136,14 +136,17 @@ export class JsonScanner {
       kind = this.hasEscape ? Kind.escapedText : Kind.text;
     } else if ((first >= ZERO && first <= NINE) || first === MINUS) {
       const digits = first === MINUS ? start + 1 : start;
-      end = bytes[digits] === ZERO ? digits + 1 : afterDigits(bytes, digits);
+      end = byteAt(bytes, digits) === ZERO ? digits + 1 : afterDigits(bytes, digits);
       kind = Kind.integer;
-      if (bytes[end] === POINT) {
+      if (byteAt(bytes, end) === POINT) {
         end = afterDigits(bytes, end + 1);
         kind = Kind.decimal;
       }
-      if (((bytes[end] as number) | LOWER_CASE) === LETTER_E) {
-        end = afterDigits(bytes, bytes[end + 1] === PLUS || bytes[end + 1] === MINUS ? end + 2 : end + 1);
+      if ((byteAt(bytes, end) | LOWER_CASE) === LETTER_E) {
+        end = afterDigits(
+          bytes,
+          byteAt(bytes, end + 1) === PLUS || byteAt(bytes, end + 1) === MINUS ? end + 2 : end + 1,
+        );
         kind = Kind.scientific;
       }
     } else if (first === OPEN_OBJECT || first === OPEN_ARRAY) {
@@ -176,7 +179,7 @@ export class JsonScanner {
     const object = ++this.objectCount;
     let left = depth === 0 ? this.mostMembers : -1;
     let at = this.skipSpace(start);
-    if (bytes[at] === CLOSE_OBJECT) return at + 1;
+    if (byteAt(bytes, at) === CLOSE_OBJECT) return at + 1;
     for (let previous = members.opening; ; ) {
       let name = previous.next;
       if (name?.isAt(view, at, length)) at += name.labelLength;
@@ -189,8 +192,8 @@ export class JsonScanner {
       name.seenIn = object;
       previous = name;
       at = this.skipSpace(this.readValue(this.skipSpace(at), name, depth + 1));
-      if (bytes[at] === CLOSE_OBJECT || --left === 0) return at + 1;
-      if (bytes[at] !== COMMA) throw new JsonSyntaxError(at);
+      if (byteAt(bytes, at) === CLOSE_OBJECT || --left === 0) return at + 1;
+      if (byteAt(bytes, at) !== COMMA) throw new JsonSyntaxError(at);
       at = this.skipSpace(at + 1);
     }
   }
@@ -202,12 +205,12 @@ export class JsonScanner {
     let end: number;
     if (name?.isAt(this.view, start, bytes.length)) end = start + name.labelLength;
     else {
-      if (bytes[start] !== QUOTE) throw new JsonSyntaxError(start);
+      if (byteAt(bytes, start) !== QUOTE) throw new JsonSyntaxError(start);
       end = this.readText(start + 1);
       const text = this.hasEscape ? JSON.parse(textBetween(bytes, start, end)) : textBetween(bytes, start + 1, end - 1);
       name = byText.get(text) ?? this.addName(text, byText);
       end = this.skipSpace(end);
-      if (bytes[end] !== COLON) throw new JsonSyntaxError(end);
+      if (byteAt(bytes, end) !== COLON) throw new JsonSyntaxError(end);
       end++;
     }
     // A name with half a character is never expected, so that every record that has it is found out.
@@ -229,11 +232,11 @@ export class JsonScanner {
   private readItems(start: number, owner: MemberName, depth: number): number {
     const { bytes } = this;
     let at = this.skipSpace(start);
-    if (bytes[at] === CLOSE_ARRAY) return at + 1;
+    if (byteAt(bytes, at) === CLOSE_ARRAY) return at + 1;
     for (;;) {
       at = this.skipSpace(this.readValue(at, owner, depth + 1));
-      if (bytes[at] === CLOSE_ARRAY) return at + 1;
-      if (bytes[at] !== COMMA) throw new JsonSyntaxError(at);
+      if (byteAt(bytes, at) === CLOSE_ARRAY) return at + 1;
+      if (byteAt(bytes, at) !== COMMA) throw new JsonSyntaxError(at);
       at = this.skipSpace(at + 1);
     }
   }
@@ -253,7 +256,7 @@ export class JsonScanner {
         at += (31 - Math.clz32(stops & (~stops + 1))) >> 3;
         break;
       }
-      const byte = bytes[at] as number;
+      const byte = byteAt(bytes, at);
       if (byte === QUOTE) return at + 1;
       if (byte === BACKSLASH) at = this.readEscape(at);
       else if (byte >= SPACE) at++;
@@ -264,26 +267,31 @@ export class JsonScanner {
   private readEscape(at: number): number {
     const { bytes } = this;
     this.hasEscape = true;
-    if (SHORT_ESCAPES.has(bytes[at + 1] as number)) return at + 2;
-    if (bytes[at + 1] !== LETTER_U) throw new JsonSyntaxError(at + 1);
+    if (SHORT_ESCAPES.has(byteAt(bytes, at + 1))) return at + 2;
+    if (byteAt(bytes, at + 1) !== LETTER_U) throw new JsonSyntaxError(at + 1);
     const range = hexAt(bytes, at + 2) & 0xfc00;
-    const goesOn = range === 0xd800 && bytes[at + 6] === BACKSLASH && bytes[at + 7] === LETTER_U;
+    const goesOn = range === 0xd800 && byteAt(bytes, at + 6) === BACKSLASH && byteAt(bytes, at + 7) === LETTER_U;
     if (goesOn && (hexAt(bytes, at + 8) & 0xfc00) === 0xdc00) return at + 12;
     if (range === 0xd800 || range === 0xdc00) this.hasLoneSurrogate = true;
     return at + 6;
   }
 
   private skipSpace(at: number): number {
-    if ((this.bytes[at] as number) > SPACE) return at;
+    if (byteAt(this.bytes, at) > SPACE) return at;
     this.hasSpace = true;
     return afterSpace(this.bytes, at);
   }
 }
 
+/** Gives -1 past the end. One read beyond a buffer would make V8 compile slower code for all later ones. */
+function byteAt(bytes: Buffer, at: number): number {
+  return at < bytes.length ? (bytes[at] as number) : -1;
+}
+
 function afterSpace(bytes: Buffer, start: number): number {
   let at = start;
   for (; at < bytes.length; at++) {
-    const byte = bytes[at];
+    const byte = byteAt(bytes, at);
     if (byte !== SPACE && byte !== LINE_FEED && byte !== TAB && byte !== RETURN) break;
   }
   return at;
@@ -292,14 +300,14 @@ function afterSpace(bytes: Buffer, start: number): number {
 /** There must be at least one digit. */
 function afterDigits(bytes: Buffer, start: number): number {
   let at = start;
-  for (let byte = bytes[at] as number; byte >= ZERO && byte <= NINE; ) byte = bytes[++at] as number;
+  for (let byte = byteAt(bytes, at); byte >= ZERO && byte <= NINE; ) byte = byteAt(bytes, ++at);
   if (at === start) throw new JsonSyntaxError(at);
   return at;
 }
 
 function afterWord(bytes: Buffer, start: number, word: string): number {
   for (let index = 0; index < word.length; index++)
-    if (bytes[start + index] !== word.charCodeAt(index)) throw new JsonSyntaxError(start + index);
+    if (byteAt(bytes, start + index) !== word.charCodeAt(index)) throw new JsonSyntaxError(start + index);
   return start + word.length;
 }
 
@@ -307,7 +315,7 @@ function afterWord(bytes: Buffer, start: number, word: string): number {
 function hexAt(bytes: Buffer, start: number): number {
   let value = 0;
   for (let at = start; at < start + 4; at++) {
-    const byte = bytes[at] as number;
+    const byte = byteAt(bytes, at);
     const letter = byte | LOWER_CASE;
     if (byte >= ZERO && byte <= NINE) value = value * 16 + byte - ZERO;
     else if (letter >= 0x61 && letter <= LETTER_F) value = value * 16 + letter - 0x61 + 10;

@@ -1,90 +1,85 @@
-import { copyBytes, roomForText, TextSlice, textBetween, writeText } from "./text-slice.js";
+import { roomForText, TextSlice, textBetween, writeText, writeWord } from "./text-slice.js";
 
-/** A row takes three numbers: its buffer's place in the list, or NULL, and then its start and its end. */
+/** A row takes three numbers: its buffer's place in the list, counted from 1, and then its start and its end. */
 const ROW_SIZE = 3;
-const NULL = -1;
+const NULL = 0;
 
+const LENGTH_BYTES = 4;
 const FIRST_BLOCK = 256;
 const LARGEST_BLOCK = 256 << 10;
+
+/**
+ * Appended texts, each after its length, which is how a page of Parquet has them. The bytes before `start` are free,
+ * so that a writer can finish the page where it lies.
+ */
+export interface TextBlock {
+  bytes: Buffer;
+  start: number;
+  end: number;
+  firstRow: number;
+}
+
+export const NO_BLOCK: TextBlock = { bytes: Buffer.alloc(0), start: 0, end: 0, firstRow: 0 };
+const NO_ROWS = new Int32Array(0);
 
 /** A list of texts that lie in buffers. However long it is, the garbage collector sees only a few objects. */
 export class TextColumn {
   length = 0;
   /** The bytes of all its texts. */
   size = 0;
+  readonly blocks: TextBlock[] = [];
   private readonly buffers: Buffer[] = [];
-  private rows: Int32Array;
-  /** Where copies go. */
-  private block = Buffer.alloc(0);
-  private used = 0;
-  /** The last row as a string, if it was given as one. */
-  private lastAppended: string | undefined = undefined;
+  /** It ends with the last row that is not NULL, or later. */
+  private rows = NO_ROWS;
+  private block = NO_BLOCK;
   private lastRead = "";
 
-  constructor(expectedLength = 4) {
-    this.rows = new Int32Array(Math.max(expectedLength, 1) * ROW_SIZE);
-  }
+  constructor(private readonly expectedLength = 4) {}
 
   /** Adds a copy of a text, or NULL. A slice that was not copied would keep all of its buffer in memory. */
   append(text: string | TextSlice | undefined): void {
-    if (text === undefined) this.add(NULL, 0, 0);
-    else if (typeof text !== "string") {
-      const start = this.makeRoom(text.length);
-      this.used = text.copyTo(this.block, start);
-      this.push(this.block, start, this.used);
+    if (text === undefined) this.length++;
+    else if (typeof text === "string") {
+      const start = this.makeRoom(roomForText(text));
+      this.close(start, writeText(text, this.block.bytes, start));
     } else {
-      if (text === this.lastAppended) this.repeat();
-      else {
-        const start = this.makeRoom(roomForText(text));
-        this.used = writeText(text, this.block, start);
-        this.push(this.block, start, this.used);
-      }
-      this.lastAppended = text;
+      const start = this.makeRoom(text.length);
+      this.close(start, text.copyTo(this.block.bytes, start));
     }
   }
 
-  /** Adds a text that stays where it is. */
+  /** Adds a text that stays where it is, and so is in none of the `blocks`. */
   push(bytes: Buffer, start: number, end: number): void {
     const { buffers } = this;
     if (buffers.length === 0 || buffers[buffers.length - 1] !== bytes) buffers.push(bytes);
-    this.add(buffers.length - 1, start, end);
+    const at = this.length++ * ROW_SIZE;
+    if (at >= this.rows.length) this.grow();
+    const { rows } = this;
+    rows[at] = buffers.length;
+    rows[at + 1] = start;
+    rows[at + 2] = end;
+    this.size += end - start;
   }
 
-  pushAll(other: TextColumn): void {
-    for (let row = 0; row < other.length; row++) {
-      const text = other.slice(row);
-      if (text) this.push(text.bytes, text.start, text.end);
-      else this.append(undefined);
-    }
+  appendAll(other: TextColumn): void {
+    for (let row = 0; row < other.length; row++) this.append(other.slice(row));
   }
 
   /** Adds the last row again. */
   repeat(): void {
-    const { rows } = this;
-    const at = (this.length - 1) * ROW_SIZE;
-    this.add(rows[at] as number, rows[at + 1] as number, rows[at + 2] as number);
+    this.append(this.slice(this.length - 1));
+  }
+
+  has(row: number): boolean {
+    return row * ROW_SIZE < this.rows.length && this.rows[row * ROW_SIZE] !== NULL;
   }
 
   /** Undefined for a NULL. */
   slice(row: number): TextSlice | undefined {
+    if (!this.has(row)) return undefined;
     const { rows } = this;
     const at = row * ROW_SIZE;
-    if (rows[at] === NULL) return undefined;
-    return new TextSlice(this.buffers[rows[at] as number] as Buffer, rows[at + 1], rows[at + 2]);
-  }
-
-  /** The bytes of a row's text, or -1 for a NULL. */
-  sizeAt(row: number): number {
-    const at = row * ROW_SIZE;
-    return this.rows[at] === NULL ? -1 : (this.rows[at + 2] as number) - (this.rows[at + 1] as number);
-  }
-
-  /** Copies a text that is not NULL, and returns where the copy ends. */
-  copyTo(row: number, target: Buffer, at: number): number {
-    const { rows } = this;
-    const first = row * ROW_SIZE;
-    const bytes = this.buffers[rows[first] as number] as Buffer;
-    return copyBytes(bytes, rows[first + 1] as number, rows[first + 2] as number, target, at);
+    return new TextSlice(this.buffers[(rows[at] as number) - 1] as Buffer, rows[at + 1], rows[at + 2]);
   }
 
   /** Undefined for a NULL. Equal neighbours share one string. */
@@ -95,26 +90,31 @@ export class TextColumn {
     return this.lastRead;
   }
 
+  /** Returns where the text is to begin. */
   private makeRoom(bytes: number): number {
-    if (this.used + bytes > this.block.length) {
-      const next = Math.min(Math.max(this.block.length * 2, FIRST_BLOCK), LARGEST_BLOCK);
-      this.block = Buffer.allocUnsafeSlow(Math.max(next, bytes));
-      this.used = 0;
-    }
-    return this.used;
+    const needed = LENGTH_BYTES + bytes;
+    if (this.block.end + needed > this.block.bytes.length) this.addBlock(needed);
+    return this.block.end + LENGTH_BYTES;
   }
 
-  private add(buffer: number, start: number, end: number): void {
-    const at = this.length++ * ROW_SIZE;
-    if (at === this.rows.length) {
-      const longer = new Int32Array(at * 4);
-      longer.set(this.rows);
-      this.rows = longer;
-    }
-    this.rows[at] = buffer;
-    this.rows[at + 1] = start;
-    this.rows[at + 2] = end;
-    this.size += end - start;
-    this.lastAppended = undefined;
+  private addBlock(needed: number): void {
+    const usual = Math.min(Math.max(this.block.bytes.length * 2, FIRST_BLOCK), LARGEST_BLOCK);
+    // This leaves a bit for each text that can fit, and a few bytes more.
+    const start = 16 + Math.ceil(usual / LENGTH_BYTES / 8);
+    const bytes = Buffer.allocUnsafeSlow(start + Math.max(usual, needed));
+    this.block = { bytes, start, end: start, firstRow: this.blocks.length === 0 ? 0 : this.length };
+    this.blocks.push(this.block);
+  }
+
+  private close(start: number, end: number): void {
+    writeWord(end - start, this.block.bytes, start - LENGTH_BYTES);
+    this.block.end = end;
+    this.push(this.block.bytes, start, end);
+  }
+
+  private grow(): void {
+    const longer = new Int32Array(Math.max(this.length * 2, this.expectedLength) * ROW_SIZE);
+    longer.set(this.rows);
+    this.rows = longer;
   }
 }

@@ -1,8 +1,14 @@
 const LONE_SURROGATE = /\p{Surrogate}/gu;
 
 /** Up to this many bytes, a loop is quicker than a call into the runtime. */
-const SHORT_COPY = 40;
+const SHORT_COPY = 32;
 const LARGE_TEXT = 1 << 14;
+
+/** What `Buffer`'s own methods call once they have handled their arguments, which takes longer than a short text does. */
+interface NodeBuffer extends Buffer {
+  utf8Slice(start: number, end: number): string;
+  utf8Write(text: string, at: number): number;
+}
 
 /** UTF-8 text that stays in the buffer where it lies, so that passing it on costs no decoding and no copy. */
 export class TextSlice {
@@ -35,16 +41,8 @@ export class TextSlice {
     return new TextSlice(Buffer.from(this.view()));
   }
 
-  /** Whether these are the bytes of `text`, and that is ASCII. */
   equalsAscii(text: string): boolean {
-    const { bytes, start } = this;
-    if (text.length !== this.length) return false;
-    // Times and positions differ at their ends.
-    for (let at = text.length - 1; at >= 0; at--) {
-      const code = text.charCodeAt(at);
-      if (code > 0x7f || bytes[start + at] !== code) return false;
-    }
-    return true;
+    return equalsAscii(this.bytes, this.start, this.end, text);
   }
 
   includes(text: string): boolean {
@@ -53,7 +51,10 @@ export class TextSlice {
 
   /** Returns where the copy ends. */
   copyTo(target: Buffer, at: number): number {
-    return copyBytes(this.bytes, this.start, this.end, target, at);
+    const { bytes, start, end } = this;
+    if (end - start > SHORT_COPY) target.set(this.view(), at);
+    else for (let from = start, to = at; from < end; ) target[to++] = bytes[from++] as number;
+    return at + end - start;
   }
 
   toString(): string {
@@ -61,16 +62,30 @@ export class TextSlice {
   }
 }
 
-/** Returns where the copy ends. */
-export function copyBytes(bytes: Buffer, start: number, end: number, target: Buffer, at: number): number {
-  if (end - start > SHORT_COPY) target.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start), at);
-  else for (let from = start, to = at; from < end; ) target[to++] = bytes[from++] as number;
-  return at + end - start;
+/** `writeInt32LE` without its checks. */
+export function writeWord(value: number, bytes: Buffer, at: number): number {
+  bytes[at] = value;
+  bytes[at + 1] = value >> 8;
+  bytes[at + 2] = value >> 16;
+  bytes[at + 3] = value >> 24;
+  return at + 4;
 }
 
-/** `Buffer.toString` without its handling of arguments, which takes longer than decoding a short text. */
+/** Whether these are the bytes of `text`, and that is ASCII. */
+export function equalsAscii(bytes: Buffer, start: number, end: number, text: string): boolean {
+  if (text.length !== end - start) return false;
+  // Times and positions differ at their ends.
+  for (let at = text.length - 1; at >= 0; at--) {
+    const code = text.charCodeAt(at);
+    if (code > 0x7f || bytes[start + at] !== code) return false;
+  }
+  return true;
+}
+
+/** The bytes must be valid UTF-8. */
 export function textBetween(bytes: Buffer, start: number, end: number): string {
-  return (bytes as Buffer & { utf8Slice(start: number, end: number): string }).utf8Slice(start, end);
+  if (end - start === 1) return String.fromCharCode(bytes[start] as number);
+  return (bytes as NodeBuffer).utf8Slice(start, end);
 }
 
 /** Enough bytes for a text. Three for each UTF-16 unit always suffice, but are too many for a large value. */
@@ -80,7 +95,7 @@ export function roomForText(text: string): number {
 
 /** Writes a text as UTF-8, and returns where it ends. `bytes` must have `roomForText(text)` free. */
 export function writeText(text: string, bytes: Buffer, at: number): number {
-  if (text.length > SHORT_COPY) return at + bytes.write(text, at);
+  if (text.length > SHORT_COPY) return at + (bytes as NodeBuffer).utf8Write(text, at);
   for (let index = 0; index < text.length; index++) {
     const code = text.charCodeAt(index);
     if (code > 0x7f) return at + bytes.write(text, at);

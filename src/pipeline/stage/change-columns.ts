@@ -1,75 +1,136 @@
 import type { FollowingRows, Operation, Shape } from "../../model/change.js";
 import type { StagedChange, StagedDdl } from "../../model/staged-change.js";
+import { smallUnscaled } from "../../model/values/decimal.js";
 import { TextColumn } from "../../model/values/text-column.js";
 import type { TextSlice } from "../../model/values/text-slice.js";
 
-/** The bit of each flag of a change. */
-export const FLAG = { unranked: 1, opaque: 2, snapshot: 4, half: 8, unique: 16, continues: 32 } as const;
+/** The columns of a batch file, all of type string. */
+const COLUMN_NAMES = [
+  "operation",
+  "rank",
+  "position",
+  "flags",
+  "time",
+  "xid",
+  "commit_number",
+  "place",
+  "before",
+  "after",
+  "shape",
+  "ddl",
+  "ordinal",
+  "sent_at",
+  "rewound_at",
+] as const;
 
-/** One table's changes in a batch, a column for each field. A change that waits for its merge is thus no object. */
+export type BatchFile = Record<(typeof COLUMN_NAMES)[number], TextColumn>;
+
+const OPERATIONS: Operation[] = ["update", "insert", "delete", "truncate", "ddl"];
+
+/** The bit of each flag of a change. The file has a letter for each that is set. */
+const FLAG = { unranked: 1, opaque: 2, snapshot: 4, half: 8, unique: 16, continues: 32 } as const;
+const FLAG_LETTERS = [..."uoshqc"];
+const FLAG_TEXTS = Array.from({ length: 2 ** FLAG_LETTERS.length }, (_, flags) =>
+  FLAG_LETTERS.filter((_, bit) => flags & (1 << bit)).join(""),
+);
+const FLAG_BY_BYTE = Uint8Array.from({ length: 256 }, (_, byte) => {
+  const bit = FLAG_LETTERS.indexOf(String.fromCharCode(byte));
+  return bit < 0 ? 0 : 1 << bit;
+});
+
+/**
+ * One table's changes in a batch, in the very columns of its file. A change that waits for its merge is thus no object,
+ * and neither writing nor reading the file converts anything.
+ */
 export class ChangeColumns {
-  readonly operations: Operation[] = [];
-  readonly flags: number[] = [];
-  readonly shapes: (Shape | undefined)[] = [];
-  readonly ddls = new Map<number, StagedDdl>();
-  /** NaN stands for none, so that these stay arrays of plain numbers. */
-  readonly times: number[] = [];
-  readonly sentAts: number[] = [];
-  readonly rewoundAts: number[] = [];
-  ranks = new TextColumn();
-  positions = new TextColumn();
-  ordinals = new TextColumn();
-  xids = new TextColumn();
-  commitNumbers = new TextColumn();
-  places = new TextColumn();
-  befores = new TextColumn();
-  afters = new TextColumn();
+  readonly file: BatchFile;
+  /** The rows that state a shape. A schema is often longer than its record, so the rows that follow share it. */
+  private readonly shapes: { firstRow: number; shape: Shape | undefined }[] = [];
+  private readonly ddls = new Map<number, StagedDdl>();
+  private readonly times = new TimeSpeller();
+  private readonly sentAts = new TimeSpeller();
+  private readonly rewoundAts = new TimeSpeller();
 
-  constructor(readonly batch: number) {}
+  /** `stored` has the columns of a file that was read. One that it lacks is all NULL. */
+  constructor(
+    readonly batch: number,
+    stored: Partial<BatchFile> = {},
+  ) {
+    this.file = Object.fromEntries(COLUMN_NAMES.map((name) => [name, stored[name] ?? new TextColumn()])) as BatchFile;
+    const { shape, ddl } = this.file;
+    for (let row = 0; row < this.length; row++) {
+      if (shape.has(row))
+        this.shapes.push({ firstRow: row, shape: JSON.parse(shape.text(row) as string) ?? undefined });
+      if (ddl.has(row)) this.ddls.set(row, JSON.parse(ddl.text(row) as string));
+    }
+  }
 
   get length(): number {
-    return this.operations.length;
+    return this.file.operation.length;
   }
 
   append(change: StagedChange): void {
-    if (change.ddl) this.ddls.set(this.length, change.ddl);
-    this.operations.push(change.operation);
-    this.flags.push(flagsOf(change));
-    this.shapes.push(change.shape);
-    this.times.push(change.time ?? Number.NaN);
-    this.sentAts.push(change.sentAt ?? Number.NaN);
-    this.rewoundAts.push(change.rewoundAt ?? Number.NaN);
-    this.ranks.append(change.rank);
-    this.positions.append(change.position);
-    this.ordinals.append(change.ordinal);
-    this.xids.append(change.xid);
-    this.commitNumbers.append(change.commitNumber);
-    this.places.append(change.place);
-    this.befores.append(change.before);
-    this.afters.append(change.after);
+    const { file, shapes } = this;
+    const { shape, ddl } = change;
+    const isNewShape = shape !== (shapes.length > 0 ? shapes[shapes.length - 1]?.shape : undefined);
+    if (isNewShape) shapes.push({ firstRow: this.length, shape });
+    if (ddl) this.ddls.set(this.length, ddl);
+    file.operation.append(change.operation);
+    file.rank.append(change.rank);
+    file.position.append(change.position);
+    file.flags.append(FLAG_TEXTS[flagsOf(change)]);
+    file.time.append(this.times.spell(change.time));
+    file.xid.append(change.xid);
+    file.commit_number.append(change.commitNumber);
+    file.place.append(change.place);
+    file.before.append(change.before);
+    file.after.append(change.after);
+    file.shape.append(isNewShape ? JSON.stringify(shape ?? null) : undefined);
+    file.ddl.append(ddl && JSON.stringify(ddl));
+    file.ordinal.append(change.ordinal);
+    file.sent_at.append(this.sentAts.spell(change.sentAt));
+    file.rewound_at.append(this.rewoundAts.spell(change.rewoundAt));
   }
 
   /** Adds a change like the last one for each of the rows. */
   appendFollowing({ images, places }: FollowingRows): void {
-    const last = this.length - 1;
-    for (const column of [this.operations, this.flags, this.shapes] as unknown[][]) {
-      column.length += images.length;
-      column.fill(column[last], last);
-    }
-    for (const column of [this.times, this.sentAts, this.rewoundAts])
-      for (let row = 0; row < images.length; row++) column.push(column[last] as number);
-    for (const column of [this.ranks, this.positions, this.ordinals, this.xids, this.commitNumbers, this.befores])
-      for (let row = 0; row < images.length; row++) column.repeat();
-    this.places.pushAll(places);
-    this.afters.pushAll(images);
+    const { after, place, shape, ...repeated } = this.file;
+    for (const column of Object.values(repeated)) for (let row = 0; row < images.length; row++) column.repeat();
+    for (let row = 0; row < images.length; row++) shape.append(undefined);
+    place.appendAll(places);
+    after.appendAll(images);
   }
 
   at(index: number): StagedChange {
-    return new ChangeRow(this, index);
+    return new ChangeRow(this, index, this.shapes.findLast(({ firstRow }) => firstRow <= index)?.shape);
   }
 
   all(): StagedChange[] {
-    return this.operations.map((_, index) => this.at(index));
+    const rows = new Array<StagedChange>(this.length);
+    const { shapes } = this;
+    let shape: Shape | undefined;
+    for (let row = 0, next = 0; row < rows.length; row++) {
+      if (next < shapes.length && shapes[next]?.firstRow === row) shape = shapes[next++]?.shape;
+      rows[row] = new ChangeRow(this, row, shape);
+    }
+    return rows;
+  }
+
+  ddlAt(index: number): StagedDdl | undefined {
+    return this.ddls.size === 0 ? undefined : this.ddls.get(index);
+  }
+}
+
+/** Spells times in digits. A time is mostly that of the row above, and is then not spelled again. */
+class TimeSpeller {
+  private last = Number.NaN;
+  private digits = "";
+
+  spell(time: number | undefined): string | undefined {
+    if (time === undefined) return undefined;
+    if (time !== this.last) this.digits = String(time);
+    this.last = time;
+    return this.digits;
   }
 }
 
@@ -84,57 +145,57 @@ function flagsOf({ unranked, opaque, snapshot, half, unique, continues }: Staged
   );
 }
 
-/** A row of the columns. Each field is read when it is asked for, except the rank, which is compared often. */
+/** A row of the columns. The fields that every step of a merge looks at are read at once, and the others when asked for. */
 class ChangeRow implements StagedChange {
   readonly batch: number;
   readonly rank: string;
+  readonly operation: Operation;
+  private readonly flags: number;
 
   constructor(
     private readonly columns: ChangeColumns,
     readonly index: number,
+    readonly shape: Shape | undefined,
   ) {
+    const { file } = columns;
     this.batch = columns.batch;
-    this.rank = columns.ranks.text(index) as string;
+    this.rank = file.rank.text(index) as string;
+    this.operation = operationIn(file.operation.slice(index) as TextSlice);
+    this.flags = flagsIn(file.flags.slice(index) as TextSlice);
   }
 
-  get operation(): Operation {
-    return this.columns.operations[this.index] as Operation;
-  }
   get position(): string | undefined {
-    return this.columns.positions.text(this.index);
+    return this.columns.file.position.text(this.index);
   }
   get ordinal(): string | undefined {
-    return this.columns.ordinals.text(this.index);
+    return this.columns.file.ordinal.text(this.index);
   }
   get xid(): string | undefined {
-    return this.columns.xids.text(this.index);
+    return this.columns.file.xid.text(this.index);
   }
   get commitNumber(): string | undefined {
-    return this.columns.commitNumbers.text(this.index);
+    return this.columns.file.commit_number.text(this.index);
   }
   get place(): string {
-    return this.columns.places.text(this.index) as string;
+    return this.columns.file.place.text(this.index) as string;
   }
   get before(): TextSlice | undefined {
-    return this.columns.befores.slice(this.index);
+    return this.columns.file.before.slice(this.index);
   }
   get after(): TextSlice | undefined {
-    return this.columns.afters.slice(this.index);
-  }
-  get shape(): Shape | undefined {
-    return this.columns.shapes[this.index];
+    return this.columns.file.after.slice(this.index);
   }
   get ddl(): StagedDdl | undefined {
-    return this.columns.ddls.size === 0 ? undefined : this.columns.ddls.get(this.index);
+    return this.columns.ddlAt(this.index);
   }
   get time(): number | undefined {
-    return unlessNaN(this.columns.times[this.index]);
+    return timeIn(this.columns.file.time.slice(this.index));
   }
   get sentAt(): number | undefined {
-    return unlessNaN(this.columns.sentAts[this.index]);
+    return timeIn(this.columns.file.sent_at.slice(this.index));
   }
   get rewoundAt(): number | undefined {
-    return unlessNaN(this.columns.rewoundAts[this.index]);
+    return timeIn(this.columns.file.rewound_at.slice(this.index));
   }
   get unranked(): boolean {
     return this.has(FLAG.unranked);
@@ -156,10 +217,22 @@ class ChangeRow implements StagedChange {
   }
 
   private has(flag: number): boolean {
-    return ((this.columns.flags[this.index] as number) & flag) !== 0;
+    return (this.flags & flag) !== 0;
   }
 }
 
-function unlessNaN(number: number | undefined): number | undefined {
-  return Number.isNaN(number) ? undefined : number;
+function operationIn(name: TextSlice): Operation {
+  let index = 0;
+  while (!name.equalsAscii(OPERATIONS[index] as Operation)) index++;
+  return OPERATIONS[index] as Operation;
+}
+
+function flagsIn({ bytes, start, end }: TextSlice): number {
+  let flags = 0;
+  for (let at = start; at < end; at++) flags |= FLAG_BY_BYTE[bytes[at] as number] as number;
+  return flags;
+}
+
+function timeIn(digits: TextSlice | undefined): number | undefined {
+  return digits && (smallUnscaled(digits, 0) ?? Number(String(digits)));
 }

@@ -28,6 +28,8 @@ export class RecordStager<Delivered extends SourceRecord> {
   private readonly columns: ColumnCheck;
   private readonly risks: RiskWatch;
   private readonly holders = new HolderWatch();
+  /** The clock is read once for each group. */
+  private now = 0;
 
   constructor(
     private readonly context: MergeContext,
@@ -45,39 +47,22 @@ export class RecordStager<Delivered extends SourceRecord> {
     return stopped || failure !== undefined || (this.options.allowance?.changes ?? 1) <= 0;
   }
 
-  /** Takes the records that were read together. A row that is in order waits for no promise, which would slow it. */
+  /** Takes the records that were read together. */
   async takeGroup(group: Delivered[]): Promise<void> {
-    let now = performance.now();
     // The other changes of the group may name a column or a table that one change alone does not.
     const nearby = (): Change[] => group.flatMap((record) => record.changes);
-    for (const record of group) {
-      const { place, changes, fault } = record;
-      if (this.isOver()) return;
-      if (fault) this.takeBadRecord(record, fault);
-      if (changes[0]?.ddl) await this.takeDdl(record, nearby).catch((error) => this.fail(error, place));
-      else {
-        for (const change of changes) {
-          const route = this.context.map.route(change.table);
-          if (!route) this.skip(change);
-          if (!route || this.wasApplied(change, route, place)) continue;
-          const preparing = this.columns.prepare(change, route, nearby);
-          if (preparing) await preparing.catch((error) => this.fail(error, place));
-          if (!this.result.failure && this.dictionaryTypes.isDue(change, route, now))
-            await this.takeDictionary(change, route, place).catch((error) => this.fail(error, place));
-          if (this.result.failure) return;
-          const adding =
-            change.operation === "truncate"
-              ? this.takeVerdict(judgeTruncate(change, this.ddlContext(route, place)), record)
-              : this.add(place, () => this.checkedRow(change, route, place, nearby));
-          if (adding) await adding;
-          this.columns.save(route);
-          this.risks.see(change, route);
-        }
+    this.now = performance.now();
+    for (let index = 0; index < group.length && !this.isOver(); index++) {
+      const record = group[index] as Delivered;
+      try {
+        const taking = this.takeRecord(record, nearby);
+        if (taking) await taking;
+      } catch (error) {
+        this.fail(error, record.place);
       }
-      if (this.result.failure) return;
-      if (this.roller.take(record, now)) {
+      if (!this.result.failure && this.roller.take(record, this.now)) {
         await this.roll();
-        now = performance.now();
+        this.now = performance.now();
       }
     }
   }
@@ -111,35 +96,80 @@ export class RecordStager<Delivered extends SourceRecord> {
     this.risks.see(change, undefined);
   }
 
-  /** Whether the loader before a cut-over has applied the change. A failure gives true, so that nothing is staged. */
-  private wasApplied(change: Change, route: Route, place: string): boolean {
-    try {
-      return this.cutOver.wasApplied(change, route);
-    } catch (error) {
-      this.fail(error, place);
-      return true;
+  /** Like the methods that it calls, it gives a promise only where there is something to wait for. That is rare. */
+  private takeRecord(record: Delivered, nearby: () => Change[]): Promise<void> | undefined {
+    const { changes, fault } = record;
+    if (fault) this.takeBadRecord(record, fault);
+    const first = changes[0];
+    if (!first || this.result.failure) return undefined;
+    if (first.ddl) return this.takeDdl(record, nearby);
+    return changes.length === 1 ? this.takeChange(first, record, nearby) : this.takeChanges(record, nearby);
+  }
+
+  private async takeChanges(record: Delivered, nearby: () => Change[]): Promise<void> {
+    for (const change of record.changes) {
+      const taking = this.takeChange(change, record, nearby);
+      if (taking) await taking;
+      if (this.result.failure) return;
     }
   }
 
-  private checkedRow(change: Change, route: Route, place: string, nearby: () => Change[]): RoutedChange {
+  private takeChange(change: Change, record: Delivered, nearby: () => Change[]): Promise<void> | undefined {
+    const route = this.context.map.route(change.table);
+    if (!route) return void this.skip(change);
+    if (this.cutOver.wasApplied(change, route)) return undefined;
+    const preparing = this.columns.prepare(change, route, nearby);
+    if (preparing || change.operation === "truncate" || this.dictionaryTypes.isDue(change, route, this.now))
+      return this.takeAfterChecks(change, route, record, nearby, preparing);
+    const adding = this.addRow(change, route, record, nearby);
+    return adding ? this.watchAfter(adding, change, route) : void this.watch(change, route);
+  }
+
+  private async takeAfterChecks(
+    change: Change,
+    route: Route,
+    record: Delivered,
+    nearby: () => Change[],
+    preparing: Promise<void> | undefined,
+  ): Promise<void> {
+    await preparing;
+    if (this.dictionaryTypes.isDue(change, route, this.now)) await this.takeDictionary(change, route);
+    const adding =
+      change.operation === "truncate"
+        ? this.takeVerdict(judgeTruncate(change, this.ddlContext(route, record.place)), record)
+        : this.addRow(change, route, record, nearby);
+    await this.watchAfter(adding, change, route);
+  }
+
+  private addRow(
+    change: Change,
+    route: Route,
+    { place }: Delivered,
+    nearby: () => Change[],
+  ): Promise<void> | undefined {
     this.columns.checkRow(change, route, nearby);
-    return routeRowChange(change, place, route);
+    return this.add(routeRowChange(change, place, route));
   }
 
-  /** Gives a promise only where there is something to wait for, which for most records there is not. */
-  private add(place: string, build: () => RoutedChange): Promise<void> | undefined {
-    const count = (): void => {
-      this.result.staged++;
-      if (this.options.allowance) this.options.allowance.changes--;
-    };
-    try {
-      const adding = this.batch.add(build());
-      if (adding) return adding.then(count, (error: unknown) => this.fail(error, place));
-      count();
-    } catch (error) {
-      this.fail(error, place);
-    }
-    return undefined;
+  private add(change: RoutedChange): Promise<void> | undefined {
+    const adding = this.batch.add(change);
+    return adding ? adding.then(this.count) : void this.count();
+  }
+
+  private readonly count = (): void => {
+    this.result.staged++;
+    if (this.options.allowance) this.options.allowance.changes--;
+  };
+
+  private async watchAfter(adding: Promise<void> | undefined, change: Change, route: Route): Promise<void> {
+    await adding;
+    this.watch(change, route);
+  }
+
+  /** Records what a change that is in the batch has shown of its table. */
+  private watch(change: Change, route: Route): void {
+    this.columns.save(route);
+    this.risks.see(change, route);
   }
 
   /** Judges a statement for every table that it names, before anything of it is staged. */
@@ -167,8 +197,7 @@ export class RecordStager<Delivered extends SourceRecord> {
       await this.takeVerdict(verdict, record);
       if (this.result.failure) return;
       columns.recordDdl(subject, route);
-      columns.save(route);
-      this.risks.see(subject, route);
+      this.watch(subject, route);
     }
   }
 
@@ -178,8 +207,8 @@ export class RecordStager<Delivered extends SourceRecord> {
   }
 
   private async takeVerdict({ changes, report, stops, abort }: Verdict, { place, text }: Delivered): Promise<void> {
-    await this.addAll(changes, place);
-    if (!report || this.result.failure) return;
+    await this.addAll(changes);
+    if (!report) return;
     this.roller.sidecars.push(ddlReportFile(report));
     if (abort) {
       this.roller.sidecars.push(discardFile([{ place, cause: describeReport(report), record: String(text) }]));
@@ -190,17 +219,17 @@ export class RecordStager<Delivered extends SourceRecord> {
     }
   }
 
-  private async takeDictionary(row: Change, route: Route, place: string): Promise<void> {
+  private async takeDictionary(row: Change, route: Route): Promise<void> {
     const { changes, report } = await this.dictionaryTypes.check(row, route, this.batch.tables.headOf(route.target));
-    await this.addAll(changes, place);
-    if (report && !this.result.failure) this.roller.sidecars.push(ddlReportFile(report));
+    await this.addAll(changes);
+    if (report) this.roller.sidecars.push(ddlReportFile(report));
   }
 
   /** A DDL starts a new batch, so that it meets its table with all earlier changes merged, however the batches roll. */
-  private async addAll(changes: RoutedChange[], place: string): Promise<void> {
+  private async addAll(changes: RoutedChange[]): Promise<void> {
     const open = this.batch.tables.withChanges();
     if (changes.some(({ ddl, route }) => ddl && open.some(({ target }) => target === route.target))) await this.roll();
-    for (const change of changes) await this.add(place, () => change);
+    for (const change of changes) await this.add(change);
   }
 
   private takeBadRecord(record: SourceRecord, error: StagemergeError): void {

@@ -1,5 +1,6 @@
 import type { Dialect } from "../../model/change.js";
 import type { Gtid, Log, Position } from "../../model/position.js";
+import { dotted } from "../../model/rank.js";
 import { textOf, type Value, type ValueObject } from "../../model/values/value.js";
 import { badRecord, shown, wholeNumber } from "./fields.js";
 
@@ -120,7 +121,7 @@ function inWal(source: ValueObject, { isInsert, isSnapshotRow, totalOrder }: Eve
   const lsn = wholeNumber(source.lsn ?? ownLsn, "source.lsn");
   const commitNumber = lastCommit ?? lsn;
   if (commitNumber === undefined) return undefined;
-  const text = `${commitNumber}.${isSnapshotRow ? 0 : (lsn ?? 0)}`;
+  const text = dotted(commitNumber, isSnapshotRow ? 0 : (lsn ?? 0));
   const log: Log = { kind: "postgresql", connector: textOf(source.name), timeSlack: COMMIT_TIME_SLACK };
   const unique = !isInsert || totalOrder !== undefined;
   const commitOrdered = lastCommit !== undefined;

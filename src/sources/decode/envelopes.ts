@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { setMember, valueAt } from "../../model/values/exact-json.js";
+import { valueAt } from "../../model/values/exact-json.js";
 import { JsonScanner, JsonSyntaxError, Kind, ROOT, type Token } from "../../model/values/json-scanner.js";
 import { asBuffer } from "../../model/values/text.js";
 import type { TextSlice } from "../../model/values/text-slice.js";
@@ -7,10 +7,14 @@ import type { Value, ValueObject } from "../../model/values/value.js";
 import type { FormatSettings } from "../../settings/format-settings.js";
 import { type RowSchema, RowSchemas, SCHEMA_CACHE_BYTES } from "./connect-schema.js";
 import type { MetaColumns } from "./meta-columns.js";
+import { MetadataReader } from "./metadata-reader.js";
 import { scanRecord } from "./parse-record.js";
 import { ScannedImage, type ScannedImages } from "./scanned-image.js";
 
-/** A record outside its envelope. Images that have columns are not in the payload, so that they need not be parsed. */
+/**
+ * A record outside its envelope, valid until the next is opened. Images that have columns are not in the payload, so
+ * that they need not be parsed.
+ */
 export interface Opened extends ScannedImages {
   payload: Value;
   schema: RowSchema | undefined;
@@ -32,6 +36,7 @@ const HEADS_OF_ONE_LENGTH = 8;
 /** Scans records, and takes them out of Kafka Connect's `{"schema":...,"payload":...}` if they are in it. */
 export class Envelopes {
   private readonly scanner = new JsonScanner();
+  private readonly metadata = new MetadataReader();
   private readonly schemas: RowSchemas;
   /** A schema is most of a record, so one that was read before is only compared. */
   private readonly heads = new LRUCache<string, Head>({
@@ -104,17 +109,22 @@ export class Envelopes {
 
   private payloadAt(token: Token, schema: RowSchema | undefined): Opened {
     const { scanner } = this;
-    const payload: ValueObject = {};
-    const opened: Opened = { payload, schema, before: undefined, after: undefined };
-    if (scanner.kind(token) !== Kind.object) return { ...opened, payload: valueAt(scanner, token) };
-    for (let member = token + 1, end = scanner.next(token); member < end; member = scanner.next(member)) {
+    let before: Token | undefined;
+    let after: Token | undefined;
+    const end = scanner.kind(token) === Kind.object ? scanner.next(token) : token;
+    for (let member = token + 1; member < end; member = scanner.next(member)) {
+      if (scanner.kind(member) !== Kind.object || scanner.next(member) === member + 1) continue;
       const name = scanner.nameOf(member).text;
-      const hasColumns = scanner.kind(member) === Kind.object && scanner.next(member) > member + 1;
-      if (hasColumns && name === "before") opened.before = new ScannedImage(scanner, member);
-      else if (hasColumns && name === "after") opened.after = new ScannedImage(scanner, member);
-      else setMember(payload, name, valueAt(scanner, member));
+      if (name === "before") before = member;
+      else if (name === "after") after = member;
     }
-    return opened;
+    if (before === undefined && after === undefined) return { payload: valueAt(scanner, token), schema, before, after };
+    return {
+      payload: this.metadata.read(scanner, token, before, after),
+      schema,
+      before: before === undefined ? undefined : new ScannedImage(scanner, before),
+      after: after === undefined ? undefined : new ScannedImage(scanner, after),
+    };
   }
 
   private knownHead(bytes: Buffer, start: number): Head | undefined {
@@ -134,5 +144,9 @@ export class Envelopes {
 
 /** The payload with its images parsed, for the forms of record that have more to be done to them. */
 export function wholePayload({ payload, before, after }: Opened): ValueObject {
-  return Object.assign(payload as ValueObject, before && { before: before.parse() }, after && { after: after.parse() });
+  return {
+    ...(payload as ValueObject),
+    ...(before && { before: before.parse() }),
+    ...(after && { after: after.parse() }),
+  };
 }

@@ -12,18 +12,24 @@ export function shown(value: Value | undefined): string {
   return JSON.stringify(textOf(value)?.slice(0, 80) ?? null);
 }
 
-const WHOLE_NUMBER = /^\d+$/;
+const [ZERO, NINE] = [0x30, 0x39];
 
 /** A whole number of any size, without leading zeros. */
 export function wholeNumber(value: Value | undefined, field: string): string | undefined {
   if (value === undefined || value === null || value === "") return undefined;
   const text = textOf(value);
-  if (text === undefined || !WHOLE_NUMBER.test(text)) {
+  if (text === undefined || !isDigits(text)) {
     throw badRecord(`${field} is ${shown(value)}, which is not a whole number`);
   }
   let start = 0;
-  while (start < text.length - 1 && text[start] === "0") start++;
+  while (start < text.length - 1 && text.charCodeAt(start) === ZERO) start++;
   return text.slice(start);
+}
+
+/** A loop, as a regular expression takes longer to start than this takes to finish. */
+function isDigits(text: string): boolean {
+  for (let at = 0; at < text.length; at++) if (text.charCodeAt(at) < ZERO || text.charCodeAt(at) > NINE) return false;
+  return true;
 }
 
 /** An image that is left out, null or empty is undefined. */

@@ -50,6 +50,7 @@ export class GoldenGateDecoder {
   private readonly clock: CommitClock;
   private readonly shapes = new Shapes();
   private readonly tables = new LRUCache<string, SourceTable>({ max: 10_000, memoMethod: readTable });
+  private last: { name: string; table: SourceTable } | undefined;
 
   constructor(timeZone: string) {
     this.clock = new CommitClock(timeZone);
@@ -59,11 +60,12 @@ export class GoldenGateDecoder {
     const operation = operationOf(record.op_type);
     if (typeof record.table !== "string") throw badRecord('the GoldenGate record has no "table"', ASK_FOR_METADATA);
     const hasRow = operation !== "truncate" && operation !== "ddl";
-    const place = PLACES_IN_TRANSACTION.get(textOf(record.txind)?.toUpperCase());
+    const place =
+      record.txind === undefined ? undefined : PLACES_IN_TRANSACTION.get(textOf(record.txind)?.toUpperCase());
     const before = hasRow ? (scanned?.before ?? imageOf(record.before, "before")) : undefined;
     const after = hasRow ? (scanned?.after ?? imageOf(record.after, "after")) : undefined;
     const change: TransactionChange = {
-      table: this.tables.get(record.table) ?? this.tables.memo(record.table),
+      table: this.tableOf(record.table),
       operation,
       position: positionOf(record),
       time: this.timeOf(record.op_ts),
@@ -80,6 +82,11 @@ export class GoldenGateDecoder {
     if (hasRow) requireImage(change);
     if (operation === "ddl") change.ddl = { statement: statementOf(record), dialect: "oracle", fromDebezium: false };
     return change;
+  }
+
+  private tableOf(name: string): SourceTable {
+    if (name !== this.last?.name) this.last = { name, table: this.tables.get(name) ?? this.tables.memo(name) };
+    return this.last.table;
   }
 
   private timeOf(value: Value | undefined): number | undefined {

@@ -40,6 +40,7 @@ export interface Fingerprint extends Pick<InputFile, "identity" | "modified"> {
 export class Fingerprinter {
   private readonly hash: Hash = createHash("sha256");
   private readonly routes = new Set<string>();
+  private lastRoutes: string[] | undefined = undefined;
   folder = "";
   count = 0;
 
@@ -53,7 +54,8 @@ export class Fingerprinter {
   take(text: RecordText, routes: string[]): void {
     if (this.count++ === 0) this.folder = folderFor(text);
     this.hash.update(hashed(text));
-    for (const route of routes) this.routes.add(route);
+    if (routes !== this.lastRoutes) for (const route of routes) this.routes.add(route);
+    this.lastRoutes = routes;
   }
 
   fingerprint(): Fingerprint {

@@ -45,18 +45,20 @@ export class RepeatFilter {
     const generation = newestOf(own)?.generation ?? this.generationAfter(history.newest);
     const fingerprinter = new Fingerprinter(file, generation, history.newest !== undefined);
     let number = 0;
-    return ({ place, text, changes, fault }) => {
-      const routes =
-        changes.length === 1 ? this.routesOf(changes[0] as Change) : changes.flatMap((change) => this.routesOf(change));
-      number++;
-      fingerprinter.tracksPath ||= changes.some(({ position }) => position === undefined);
+    const isStaged = ({ place, changes }: SourceRecord, routes: string[]): boolean => {
       // Without a position or a time, the same text in another file may well be a new change.
       const prints = changes.every(({ position, time }) => (position ?? time) !== undefined) ? matching : own;
-      const isRepeat = prints.some(
-        (print) => print.count >= number && routes.every((route) => print.routes.includes(route)),
-      );
       const isInDoubt = orderDoubt && prints.every(({ count }) => count < number);
       if (isInDoubt && changes.some((change) => this.needsOrder(change))) throw outOfOrder(place, orderDoubt);
+      return prints.some((print) => print.count >= number && routes.every((route) => print.routes.includes(route)));
+    };
+    const isUnknown = matching.length === 0 && !orderDoubt;
+    return (record) => {
+      const { place, text, changes, fault } = record;
+      const routes = changes.length === 1 ? this.routesOf(changes[0] as Change) : changes.flatMap(this.routesOf);
+      number++;
+      fingerprinter.tracksPath ||= changes.some(lacksPosition);
+      const isRepeat = !isUnknown && isStaged(record, routes);
       if (isRepeat) return { place, text, changes: [], fault: undefined, fingerprinter, routes, isRepeat };
       return { place, text, changes, fault, fingerprinter, routes, isRepeat };
     };
@@ -107,7 +109,7 @@ export class RepeatFilter {
     return route !== undefined && MODES[route.rule.mode].keyed;
   }
 
-  private routesOf({ table }: Change): string[] {
+  private readonly routesOf = ({ table }: Change): string[] => {
     let routes = this.routeLists.get(table);
     if (!routes) {
       const target = this.map.route(table)?.target;
@@ -115,7 +117,11 @@ export class RepeatFilter {
       this.routeLists.set(table, routes);
     }
     return routes;
-  }
+  };
+}
+
+function lacksPosition({ position }: Change): boolean {
+  return position === undefined;
 }
 
 /** To be called before records are delivered. Where their file decides what is new, or their order, it must be as listed. */

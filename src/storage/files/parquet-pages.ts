@@ -1,7 +1,7 @@
 import { compress } from "snappy";
 import type { RawCell } from "../../model/raw-cell.js";
-import type { TextColumn } from "../../model/values/text-column.js";
-import { type Encoding, roomFor, writeWord } from "./parquet-values.js";
+import { NO_BLOCK, type TextColumn } from "../../model/values/text-column.js";
+import { type Encoding, roomFor } from "./parquet-values.js";
 
 /** A data page of version 1: which rows are NULL, and then the other values. */
 export interface Page {
@@ -34,19 +34,6 @@ export class PageWriter {
     if (++this.rowCount === PAGE_ROWS || this.length >= PAGE_BYTES) this.closePage();
   }
 
-  /** Does what `add` would for each of these rows of a `string` column, without a slice for each. */
-  addTexts(column: TextColumn, start: number, end: number): void {
-    for (let row = start; row < end; row++) {
-      const size = column.sizeAt(row);
-      if (size >= 0) {
-        if (this.length + 4 + size > this.values.length) this.grow(this.length + 4 + size);
-        this.length = column.copyTo(row, this.values, writeWord(size, this.values, this.length));
-        setBit(this.defined, this.rowCount);
-      }
-      if (++this.rowCount === PAGE_ROWS || this.length >= PAGE_BYTES) this.closePage();
-    }
-  }
-
   /** The pages of the cells since the last call. */
   take(): Promise<Page[]> {
     if (this.rowCount > 0) this.closePage();
@@ -65,11 +52,30 @@ export class PageWriter {
     const defined = this.defined.subarray(0, Math.ceil(rowCount / 8));
     const isBits = this.encoding.element.type === "BOOLEAN";
     const page = Buffer.concat([levelsHeader(defined.length), defined, isBits ? asBits(values) : values]);
-    const size = page.length;
-    this.pages.push(compress(page).then((compressed) => ({ rowCount, size, compressed })));
+    this.pages.push(compressed(page, rowCount));
     defined.fill(0);
     this.length = this.rowCount = 0;
   }
+}
+
+/** Makes a page of each of a column's blocks. Its values are not copied, unless there are too many NULLs among them. */
+export function textPages(column: TextColumn): Promise<Page[]> {
+  const blocks = column.blocks.length > 0 ? column.blocks : [NO_BLOCK];
+  return Promise.all(
+    blocks.map(({ bytes, start, end, firstRow }, index) => {
+      const rowCount = (blocks[index + 1]?.firstRow ?? column.length) - firstRow;
+      const defined = Buffer.alloc(Math.ceil(rowCount / 8));
+      for (let row = 0; row < rowCount && end > start; row++) if (column.has(firstRow + row)) setBit(defined, row);
+      const levels = Buffer.concat([levelsHeader(defined.length), defined]);
+      if (levels.length > start) return compressed(Buffer.concat([levels, bytes.subarray(start, end)]), rowCount);
+      levels.copy(bytes, start - levels.length);
+      return compressed(bytes.subarray(start - levels.length, end), rowCount);
+    }),
+  );
+}
+
+async function compressed(page: Buffer, rowCount: number): Promise<Page> {
+  return { rowCount, size: page.length, compressed: await compress(page) };
 }
 
 /** The length of the definition levels, and the varint that opens their one bit-packed run. */

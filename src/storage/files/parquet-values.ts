@@ -2,7 +2,7 @@ import type { ParquetType, SchemaElement } from "hyparquet";
 import { type ColumnType, decimalOf } from "../../model/column.js";
 import { cellOf, type PresentCell } from "../../model/raw-cell.js";
 import { smallUnscaled, toTwosComplement, toUnscaled } from "../../model/values/decimal.js";
-import { roomForText, TextSlice, writeText } from "../../model/values/text-slice.js";
+import { roomForText, TextSlice, writeText, writeWord } from "../../model/values/text-slice.js";
 import { timestampMicros } from "../../model/values/time.js";
 import { daysIn, microsIn } from "../../model/values/time-bytes.js";
 
@@ -105,13 +105,4 @@ function writeDecimal(cell: PresentCell, scale: number, bytes: Buffer, at: numbe
 
 function writeLong(safeInteger: number, bytes: Buffer, at: number): number {
   return writeWord(Math.floor(safeInteger / WORD), bytes, writeWord(safeInteger | 0, bytes, at));
-}
-
-/** `writeInt32LE` without its checks. */
-export function writeWord(value: number, bytes: Buffer, at: number): number {
-  bytes[at] = value;
-  bytes[at + 1] = value >> 8;
-  bytes[at + 2] = value >> 16;
-  bytes[at + 3] = value >> 24;
-  return at + 4;
 }

@@ -3,9 +3,8 @@ import { ByteWriter } from "hyparquet-writer";
 import { writePageHeader } from "hyparquet-writer/src/datapage.js";
 import { writeMetadata } from "hyparquet-writer/src/metadata.js";
 import type { Column } from "../../model/column.js";
-import type { TextColumn } from "../../model/values/text-column.js";
-import { type FileFormat, type FileRow, textColumnsOf } from "./file-format.js";
-import { type Page, PageWriter } from "./parquet-pages.js";
+import { type FileFormat, textColumnsOf } from "./file-format.js";
+import { type Page, PageWriter, textPages } from "./parquet-pages.js";
 import { readParquetText } from "./parquet-text.js";
 import { encodingOf } from "./parquet-values.js";
 
@@ -17,19 +16,21 @@ const ROWS_PER_GROUP = 100_000;
 export const parquet: FileFormat = {
   async write(columns, rows) {
     const file = new FileWriter(columns);
-    for (const row of rows) if (file.add(row) === ROWS_PER_GROUP) await file.closeGroup();
-    await file.closeGroup();
+    const writers = columns.map(({ type }) => new PageWriter(encodingOf(type)));
+    const closeGroup = async (): Promise<void> =>
+      file.addGroup(await Promise.all(writers.map((writer) => writer.take())));
+    let count = 0;
+    for (const row of rows) {
+      for (let index = 0; index < writers.length; index++) (writers[index] as PageWriter).add(row[index]);
+      if (++count % ROWS_PER_GROUP === 0) await closeGroup();
+    }
+    await closeGroup();
     return file.bytes();
   },
 
   async writeText(texts) {
     const file = new FileWriter(textColumnsOf(texts));
-    const columns = [...texts.values()];
-    const length = columns[0]?.length ?? 0;
-    for (let start = 0; start < length; start += ROWS_PER_GROUP) {
-      file.addTexts(columns, start, Math.min(start + ROWS_PER_GROUP, length));
-      await file.closeGroup();
-    }
+    file.addGroup(await Promise.all([...texts.values()].map(textPages)));
     return file.bytes();
   },
 
@@ -41,36 +42,19 @@ export const parquet: FileFormat = {
  * each value, at five times the cost.
  */
 class FileWriter {
-  private readonly writers: PageWriter[];
   private readonly parts: Uint8Array[] = [MAGIC];
   private readonly groups: RowGroup[] = [];
   private length = MAGIC.length;
-  private rowsInGroup = 0;
 
-  constructor(private readonly columns: Column[]) {
-    this.writers = columns.map(({ type }) => new PageWriter(encodingOf(type)));
-  }
+  constructor(private readonly columns: Column[]) {}
 
-  /** Returns how many rows the open group has. */
-  add(row: FileRow): number {
-    const { writers } = this;
-    for (let index = 0; index < writers.length; index++) (writers[index] as PageWriter).add(row[index]);
-    return ++this.rowsInGroup;
-  }
-
-  /** Adds the rows from `start` up to `end`, a column at a time. */
-  addTexts(columns: TextColumn[], start: number, end: number): void {
-    for (const [index, column] of columns.entries()) (this.writers[index] as PageWriter).addTexts(column, start, end);
-    this.rowsInGroup += end - start;
-  }
-
-  async closeGroup(): Promise<void> {
-    if (this.rowsInGroup === 0) return;
-    const pages = await Promise.all(this.writers.map((writer) => writer.take()));
-    const columns = this.columns.map((column, index) => this.addChunk(column, pages[index] as Page[]));
+  /** Adds a row group, given each column's pages. */
+  addGroup(pages: Page[][]): void {
+    const rowCount = (pages[0] ?? []).reduce((sum, page) => sum + page.rowCount, 0);
+    if (rowCount === 0) return;
+    const columns = this.columns.map((column, index) => this.addChunk(column, pages[index] as Page[], rowCount));
     const total_byte_size = columns.reduce((sum, chunk) => sum + (chunk.meta_data?.total_uncompressed_size ?? 0n), 0n);
-    this.groups.push({ columns, total_byte_size, num_rows: BigInt(this.rowsInGroup) });
-    this.rowsInGroup = 0;
+    this.groups.push({ columns, total_byte_size, num_rows: BigInt(rowCount) });
   }
 
   bytes(): Buffer {
@@ -89,7 +73,7 @@ class FileWriter {
     return Buffer.concat([...this.parts, footer.getBytes(), MAGIC]);
   }
 
-  private addChunk({ name, type }: Column, pages: Page[]): ColumnChunk {
+  private addChunk({ name, type }: Column, pages: Page[], rowsInGroup: number): ColumnChunk {
     const start = this.length;
     let uncompressed = 0;
     for (const { rowCount, size, compressed } of pages) {
@@ -116,7 +100,7 @@ class FileWriter {
         encodings: ["PLAIN", "RLE"],
         path_in_schema: [name],
         codec: "SNAPPY",
-        num_values: BigInt(this.rowsInGroup),
+        num_values: BigInt(rowsInGroup),
         total_uncompressed_size: BigInt(uncompressed),
         total_compressed_size: BigInt(this.length - start),
         data_page_offset: BigInt(start),

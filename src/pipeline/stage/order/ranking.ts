@@ -1,6 +1,6 @@
 import type { Change, LogPoint } from "../../../model/change.js";
 import type { Manifest, TableHead } from "../../../model/manifest.js";
-import { compareRanks, higherRank, LOWEST_RANK, type Placement, type Rank } from "../../../model/rank.js";
+import { compareRanks, dotted, higherRank, LOWEST_RANK, type Placement, type Rank } from "../../../model/rank.js";
 import type { Settings } from "../../../settings/settings.js";
 import { appliesTruncates } from "../ddl/judge-ddl.js";
 import type { OpenTable, OpenTables } from "../open-tables.js";
@@ -110,11 +110,11 @@ export class Ranker {
 
 function rankByPosition(head: TableHead, change: PositionedChange, epoch: number): void {
   const { order, ordinal } = change.sourcePosition;
-  const stated = `${epoch}.${order}`;
+  const stated = dotted(epoch, order);
   if (snapshots.isMidStream(head, change, stated)) change.initialSnapshot = undefined;
   enterEpoch(head.epochs, epoch, change);
   const rank = snapshots.rankAroundSnapshots(head, change, stated);
-  change.rank = ordinal === undefined ? rank : `${rank}.${ordinal}`;
+  change.rank = ordinal === undefined ? rank : dotted(rank, ordinal);
   change.ordinal = ordinal;
   change.unranked = false;
   head.floor = higherRank(head.floor, change.rank);
