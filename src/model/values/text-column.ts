@@ -1,4 +1,4 @@
-import { roomForText, TextSlice, textBetween, writeText, writeWord } from "./text-slice.js";
+import { equalsAscii, roomForText, TextSlice, textBetween, writeText, writeWord } from "./text-slice.js";
 
 /** A row takes three numbers: its buffer's place in the list, counted from 1, and then its start and its end. */
 const ROW_SIZE = 3;
@@ -84,9 +84,12 @@ export class TextColumn {
 
   /** Undefined for a NULL. Equal neighbours share one string. */
   text(row: number): string | undefined {
-    const slice = this.slice(row);
-    if (!slice) return undefined;
-    if (!slice.equalsAscii(this.lastRead)) this.lastRead = textBetween(slice.bytes, slice.start, slice.end);
+    if (!this.has(row)) return undefined;
+    const { rows } = this;
+    const bytes = this.buffers[(rows[row * ROW_SIZE] as number) - 1] as Buffer;
+    const start = rows[row * ROW_SIZE + 1] as number;
+    const end = rows[row * ROW_SIZE + 2] as number;
+    if (!equalsAscii(bytes, start, end, this.lastRead)) this.lastRead = textBetween(bytes, start, end);
     return this.lastRead;
   }
 

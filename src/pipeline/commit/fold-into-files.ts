@@ -88,7 +88,7 @@ async function oldRowsFor(changes: TypedChange[], job: FoldJob): Promise<Pick<Fo
     oldRows.set(key, undefined);
     if (!keysByBase.get(base)?.push(key)) keysByBase.set(base, [key]);
   };
-  for (const change of changes) {
+  for (const change of replay.needsOldRows ? changes : []) {
     if (!replay.isTruncate(change)) want(change.key);
     if (change.from !== undefined) want(change.from);
   }

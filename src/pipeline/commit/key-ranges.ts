@@ -2,13 +2,14 @@ import { type Column, type ColumnType, decimalOf, isInteger } from "../../model/
 import type { KeyColumn } from "../../model/engine.js";
 import { cellOf, type PresentCell, type RawCell } from "../../model/raw-cell.js";
 import { smallUnscaled, toUnscaled } from "../../model/values/decimal.js";
+import { TextSlice } from "../../model/values/text-slice.js";
 
 const LONGEST_BOUND = 200;
 
 /** Collects the range of each key column of a MERGE, so that the engine can skip files. */
 export class KeyRanges {
   private readonly keys: KeyColumn[];
-  private readonly ranges: (Range<number | bigint> | Range<string> | undefined)[];
+  private readonly ranges: (Range<number | bigint> | Range<TextSlice> | undefined)[];
 
   constructor(columns: Column[]) {
     this.keys = columns.map(({ name }) => ({ name, hasNull: false }));
@@ -48,7 +49,7 @@ class Range<Value> {
   }
 }
 
-function rangeFor(type: ColumnType): Range<number | bigint> | Range<string> | undefined {
+function rangeFor(type: ColumnType): Range<number | bigint> | Range<TextSlice> | undefined {
   const scale = isInteger(type) ? 0 : decimalOf(type)?.scale;
   if (scale !== undefined) {
     const unscaled = (cell: PresentCell): number | bigint =>
@@ -56,13 +57,15 @@ function rangeFor(type: ColumnType): Range<number | bigint> | Range<string> | un
     return new Range(unscaled, (a, b) => a < b);
   }
   return type === "string" || type === "date" || type === "timestamp"
-    ? new Range<string>((cell) => cellOf(cell), sortsBefore)
+    ? new Range((cell) => (typeof cell === "object" ? cell : new TextSlice(Buffer.from(cellOf(cell)))), sortsBefore)
     : undefined;
 }
 
-/** Engines order text by its UTF-8 bytes, which is by code point. JavaScript's `<` puts 😀 before ￥. */
-function sortsBefore(a: string, b: string): boolean {
-  let at = 0;
-  while (at < a.length && at < b.length && a.charCodeAt(at) === b.charCodeAt(at)) at++;
-  return (a.codePointAt(at) ?? -1) < (b.codePointAt(at) ?? -1);
+/** Engines order text by its UTF-8 bytes. */
+function sortsBefore(a: TextSlice, b: TextSlice): boolean {
+  for (let at = 0; at < a.length && at < b.length; at++) {
+    const difference = (a.bytes[a.start + at] as number) - (b.bytes[b.start + at] as number);
+    if (difference !== 0) return difference < 0;
+  }
+  return a.length < b.length;
 }

@@ -50,7 +50,7 @@ export async function planLanding(context: MergeContext, request: PlanRequest, t
   const name = `${stageId}-${sortable(plan.number)}.${landing.format}`;
   const files: Land["files"] = [];
   if (rowCount > 0) {
-    const cells = Array.from(rows, (row) => row.cells);
+    const cells = Array.from(rows, (row) => row.cells.slice());
     const bytes = await (await fileFormat(landing.format)).write(columns, cells);
     files.push(await context.stage.writeFile(`${log.foldedFolder(plan.number, plan.id)}/${name}`, bytes));
   }

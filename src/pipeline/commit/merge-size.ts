@@ -37,12 +37,14 @@ export function maxGroupBytes(context: Sizes): number {
  */
 export function hasRoomFor(group: BatchEntry[], fresh: TypedChange[], mode: Mode, context: Sizes): boolean {
   let [weight, bytes] = [0, 0];
-  for (const [at, { estimatedBytes, from, half, position }] of fresh.entries()) {
-    const previous = fresh[at - 1];
+  let previous: TypedChange | undefined;
+  for (const change of fresh) {
+    const { estimatedBytes, from, half, position } = change;
     const isSecondHalf = half && previous?.half && previous.operation === "delete" && previous.position === position;
     weight += estimatedBytes;
     bytes += estimatedBytes * (estimatedBytes < LONG_VALUE.bytes ? 1 : LONG_VALUE.copies);
     if (MODES[mode].keepsVersions || from !== undefined || isSecondHalf) bytes += OLD_ROW_BYTES;
+    previous = change;
   }
   if (bytes === weight) return true;
   const further = group.reduce((sum, entry) => sum + entry.weight, 0);

@@ -10,8 +10,8 @@ import { inline } from "../../settings/map/entry-text.js";
 import type { DisplacedRow, DisplacedRows } from "../fold/displaced-rows.js";
 import {
   type Collision,
-  hasInsertsAtOnePosition,
   keyCollisions,
+  mayHaveInsertsAtOnePosition,
   type Occupant,
   type RowIdentity,
 } from "../fold/key-collisions.js";
@@ -84,7 +84,7 @@ export class SharedKeyCheck {
     if (this.isUnique) return [];
     const identity = this.identity();
     const occupants = await this.occupants(changes, oldRows, identity);
-    if (!identity.isNamed && occupants.size === 0 && !hasInsertsAtOnePosition(changes)) return [];
+    if (!identity.isNamed && occupants.size === 0 && !mayHaveInsertsAtOnePosition(changes)) return [];
     const collisions = keyCollisions(joinHalves(changes.sort(compareOrder)), occupants, identity, displaced);
     for (let next = collisions.next(); ; next = collisions.next()) {
       if (next.done) return next.value;

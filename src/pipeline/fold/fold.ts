@@ -2,19 +2,17 @@ import type { Cell } from "../../model/column.js";
 import type { OtherRows } from "../../model/engine.js";
 import { MODES, type ModeRules, type OwnName } from "../../model/modes.js";
 import { compareOrder } from "../../model/rank.js";
-import type { RawCell } from "../../model/raw-cell.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import type { MergeRow } from "../../storage/files/row-files.js";
 import type { TypedChange } from "../schema/change-converter.js";
-import { cellsOfKey, type Key } from "../schema/keys.js";
-import { copyOf, type LazyCells, type RawCells, rawCopyOf } from "../schema/lazy-cells.js";
+import type { Key } from "../schema/keys.js";
+import { copyOf, type LazyCells } from "../schema/lazy-cells.js";
 import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
 import { type FoldOptions, joinHalves, type NetRow, NetRows, type OldRow } from "./net-rows.js";
-
-const OPERATION_LETTERS = { insert: "I", update: "U", delete: "D", truncate: "T", ddl: "" };
+import { RowBuilder } from "./row-builder.js";
 
 export interface Folded {
-  /** The rows are made as they are read, and can be read only once. */
+  /** The rows are made as they are read, each in the place of the last. They can be read only once. */
   rows: Iterable<MergeRow>;
   rowCount: number;
   /** How many of the rows should be new to the table. */
@@ -35,18 +33,15 @@ export class Fold {
   readonly columns: SchemaColumn[];
   /** The columns that the MERGE matches by. */
   readonly matchColumns: SchemaColumn[];
-  private readonly ids: number[];
+  private readonly builder: RowBuilder;
   private readonly mode: ModeRules;
   private readonly ownIds: Partial<Record<OwnName, number>>;
 
   /** `stageId` keeps the change ids of this stage apart from those of another that filled the same table. */
-  constructor(
-    private readonly schema: TableSchema,
-    private readonly stageId: string,
-  ) {
+  constructor(schema: TableSchema, stageId: string) {
     this.mode = MODES[schema.mode];
     this.columns = storedColumns(schema);
-    this.ids = this.columns.map(({ id }) => id);
+    this.builder = new RowBuilder(schema, stageId, this.mergedAtMicros);
     const own = this.columns.filter(({ source }) => source === undefined);
     this.ownIds = Object.fromEntries(own.map(({ name, id }) => [name.toLowerCase(), id]));
     const matchIds = [...(this.mode.keyed ? schema.keys : []), this.ownIds._cdc_change_id];
@@ -94,7 +89,7 @@ export class Fold {
   private *insertedRows(batches: InsertedRows[]): Iterable<MergeRow> {
     for (const { change, rows } of batches)
       for (const each = { ...change, index: 0 }; each.index < rows.length; each.index++)
-        yield this.mergeRow(this.stamped(rows[each.index] as LazyCells, each), true);
+        yield this.newRow(rows[each.index] as LazyCells, each);
   }
 
   private appendAll(changes: TypedChange[]): Folded {
@@ -121,7 +116,7 @@ export class Fold {
   }
 
   private *appendedRows(changes: TypedChange[]): Iterable<MergeRow> {
-    for (const change of changes) yield this.mergeRow(this.stamped(change.cells, change), true);
+    for (const change of changes) yield this.newRow(change.cells, change);
   }
 
   private *netRows(ended: MergeRow[], rows: Map<Key, NetRow>): Iterable<MergeRow> {
@@ -129,8 +124,10 @@ export class Fold {
     for (const [key, row] of rows) {
       if (!this.isMerged(row)) continue;
       const removes = this.isRemoved(row);
-      const cells = removes ? [] : row.change ? this.stamped(row.cells, row.change, row.deleted) : copyOf(row.cells);
-      yield this.mergeRow(row.deleted ? this.withKey(cells, key) : cells, row.whole, removes);
+      const merged = this.builder.begin(removes ? [] : row.cells, row.whole, removes);
+      if (row.change && !removes) this.builder.stamp(row.change, row.deleted);
+      if (row.deleted) this.builder.setKey(key);
+      yield merged;
     }
   }
 
@@ -143,74 +140,25 @@ export class Fold {
   }
 
   private endedVersion({ cells, change }: NetRow, by: TypedChange): MergeRow {
-    const version = change ? this.stamped(cells, change) : copyOf(cells);
-    setOwn(version, this.ownIds._cdc_valid_to, this.endTime(by));
-    return this.mergeRow(version, true);
+    const version = this.builder.begin(cells, true);
+    if (change) this.builder.stamp(change);
+    this.builder.setEnd(this.endTime(by));
+    return { deleted: false, cells: version.cells.slice() };
   }
 
   private endTime({ time }: TypedChange): string {
     return formatTimestamp(BigInt(time ?? this.mergedAtMicros));
   }
 
-  /** Fills in stagemerge's own columns. */
-  private stamped(row: LazyCells, change: TypedChange, deleted = false): RawCells {
-    const { ownIds } = this;
-    const cells = rawCopyOf(row);
-    const letter = deleted && change.operation !== "truncate" ? "D" : OPERATION_LETTERS[change.operation];
-    setOwn(cells, ownIds._cdc_op, letter);
-    setOwn(cells, ownIds._cdc_position, change.position ?? null);
-    setOwn(cells, ownIds._cdc_time, timeCell(change.time));
-    setOwn(cells, ownIds._cdc_merged_at, this.mergedAtMicros);
-    // A mirror has none of the columns below, and skipping them saves time on every row.
-    if (this.mode.removesDeleted) return cells;
-    setOwn(cells, ownIds._cdc_deleted, String(deleted));
-    setOwn(cells, ownIds._cdc_valid_from, timeCell(change.time));
-    setOwn(cells, ownIds._cdc_valid_to, null);
-    setOwn(cells, ownIds._cdc_change_id, changeId(this.stageId, change));
-    setOwn(cells, ownIds.optype, letter);
-    setOwn(cells, ownIds.scn, change.commitNumber ?? null);
-    setOwn(cells, ownIds.rsn, orderWithinCommit(change));
-    return cells;
-  }
-
-  private withKey(cells: RawCells, key: Key): RawCells {
-    const { keys } = this.schema;
-    for (const [index, cell] of cellsOfKey(key, keys.length).entries()) cells[keys[index] as number] = cell;
-    return cells;
-  }
-
-  private mergeRow(cells: RawCells, whole: boolean, deleted = false): MergeRow {
-    const { ids } = this;
-    const stored: RawCells = new Array(ids.length);
-    for (let index = 0; index < ids.length; index++) {
-      const cell = cells[ids[index] as number];
-      stored[index] = whole && cell === undefined ? null : cell;
-    }
-    return { deleted, cells: stored };
+  private newRow(cells: LazyCells, change: TypedChange): MergeRow {
+    const row = this.builder.begin(cells, true);
+    this.builder.stamp(change);
+    return row;
   }
 
   own(cells: Cells, name: OwnName): Cell | undefined {
     return cells[this.ownIds[name] ?? -1];
   }
-}
-
-/** Sets one of stagemerge's own columns, if the table has it. */
-function setOwn(cells: RawCells, id: number | undefined, cell: RawCell): void {
-  if (id !== undefined) cells[id] = cell;
-}
-
-function timeCell(micros: number | undefined): RawCell {
-  return micros === undefined ? null : Number.isSafeInteger(micros) ? micros : formatTimestamp(BigInt(micros));
-}
-
-/** An id grows with arrival and fits Delta's statistics, so that a MERGE of new ids reads no old file. */
-function changeId(stageId: string, { batch, index }: TypedChange): string {
-  return `${stageId.slice(0, 8)}-${String(batch).padStart(10, "0")}-${String(index).padStart(8, "0")}`;
-}
-
-function orderWithinCommit({ position, commitNumber }: TypedChange): Cell {
-  const commit = `${commitNumber}.`;
-  return position?.startsWith(commit) ? position.slice(commit.length) : (position ?? null);
 }
 
 /** Drops repeats that `findRepeats` did not look for, as the table had another mode then. `changes` are in order. */

@@ -1,3 +1,4 @@
+import { hashOf, repeatedAmong } from "../../model/values/text-hash.js";
 import { CLOCK_SLACK_MICROS } from "../../model/values/time.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import type { Key } from "../schema/keys.js";
@@ -75,9 +76,9 @@ export function* keyCollisions(
 }
 
 /** Without a key that the records name, only such inserts can collide. */
-export function hasInsertsAtOnePosition(changes: TypedChange[]): boolean {
+export function mayHaveInsertsAtOnePosition(changes: TypedChange[]): boolean {
   const inserts = changes.filter(({ operation, position }) => operation === "insert" && position !== undefined);
-  return new Set(inserts.map(({ position }) => position)).size < inserts.length;
+  return repeatedAmong(Float64Array.from(inserts, ({ position }) => hashOf(position as string))).size > 0;
 }
 
 function collisionWith(occupant: Occupant, change: TypedChange, identity: RowIdentity): Collision | undefined {

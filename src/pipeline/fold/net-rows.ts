@@ -41,7 +41,7 @@ export interface FoldOptions {
   fromNothing: boolean;
   /** An update of a deleted row brings back its other values, and a truncate leaves rows in the table. */
   keepsDeletedRows: boolean;
-  /** Called for each live row that a change replaces or removes. */
+  /** Called for each live row, just before a change replaces or removes it. */
   onEnd?(row: NetRow, by: TypedChange): void;
 }
 
@@ -60,7 +60,7 @@ export class NetRows {
   ) {
     this.knowsAllRows = options.fromNothing;
     for (const [key, old] of options.oldRows) {
-      if (old) this.rows.set(key, { ...old, whole: true, isNew: false, change: undefined });
+      if (old) this.rows.set(key, Object.assign(blankRow(true, false), old));
     }
     for (const { from, xid } of changes) if (from !== undefined && xid !== undefined) this.vacated.add(slot(xid, from));
     for (const change of changes) this.apply(change);
@@ -68,7 +68,7 @@ export class NetRows {
 
   private apply(change: TypedChange): void {
     if (change.from !== undefined) this.move(change.from, change);
-    else if (change.operation === "insert") this.put(change.key, change.cells, true, change);
+    else if (change.operation === "insert") this.put(this.rows.get(change.key), change, change.cells, true, false);
     else if (change.operation === "update") this.update(change);
     else if (change.operation === "delete") this.remove(change.key, change);
     else this.truncate(change);
@@ -79,20 +79,16 @@ export class NetRows {
     const missing = row ? row.deleted : this.isOldRowKnown(change.key);
     if (missing) this.missed.push(change);
     const kept = row && (!row.deleted || this.options.keepsDeletedRows) ? row : undefined;
-    this.put(
-      change.key,
-      kept ? overlay(kept.cells, change.cells) : change.cells,
-      kept?.whole ?? missing,
-      change,
-      kept ? kept.isStub : missing,
-    );
+    if (kept) this.put(row, change, overlay(kept.cells, change.cells), kept.whole, kept.isStub);
+    else this.put(row, change, change.cells, missing, missing);
   }
 
   private move(from: Key, change: TypedChange): void {
     const { xid, key } = change;
     let moved: Pick<NetRow, "cells" | "isStub"> | undefined = this.options.displaced.take(xid, from);
     if (!moved) {
-      moved = this.live(from);
+      const leaving = this.live(from);
+      moved = leaving && { cells: leaving.cells, isStub: leaving.isStub };
       this.remove(from, change);
     } else {
       const staying = this.rows.get(from);
@@ -115,7 +111,7 @@ export class NetRows {
       });
     }
     const under = cellsAfterMove(moved, occupant, wasSeen === true);
-    this.put(change.key, overlay(under, change.cells), true, change, !occupant && (!moved || moved.isStub));
+    this.put(this.rows.get(key), change, overlay(under, change.cells), true, !occupant && (!moved || moved.isStub));
   }
 
   private truncate(change: TypedChange): void {
@@ -124,25 +120,38 @@ export class NetRows {
   }
 
   private remove(key: Key, change: TypedChange): void {
-    const row = this.rows.get(key);
-    this.replace(key, {
-      cells: row?.cells ?? [],
-      whole: row?.whole ?? this.isOldRowKnown(key),
-      deleted: true,
-      isNew: row?.isNew ?? false,
-      change,
-    });
+    const row = this.rows.get(key) ?? this.add(key, blankRow(this.isOldRowKnown(key), false));
+    this.supersede(row, change);
+    row.deleted = true;
+    row.isStub = row.isLoaded = false;
   }
 
-  private put(key: Key, cells: LazyCells, whole: boolean, change: TypedChange, isStub: NetRow["isStub"] = false): void {
-    const isNew = this.rows.get(key)?.isNew ?? whole;
-    this.replace(key, { cells, whole, isStub, isLoaded: change.position === undefined, deleted: false, isNew, change });
+  /** `known` is the row that the change's key has so far. */
+  private put(
+    known: NetRow | undefined,
+    change: TypedChange,
+    cells: LazyCells,
+    whole: boolean,
+    isStub: NetRow["isStub"] = false,
+  ): void {
+    const row = known ?? this.add(change.key, blankRow(whole, whole));
+    this.supersede(row, change);
+    row.cells = cells;
+    row.whole = whole;
+    row.isStub = isStub;
+    row.isLoaded = change.position === undefined;
+    row.deleted = false;
   }
 
-  private replace(key: Key, row: NetRow): void {
-    const ended = this.options.onEnd && this.live(key);
-    if (ended) this.options.onEnd?.(ended, row.change as TypedChange);
+  private add(key: Key, row: NetRow): NetRow {
     this.rows.set(key, row);
+    return row;
+  }
+
+  private supersede(row: NetRow, by: TypedChange): void {
+    if (!row.deleted) this.options.onEnd?.(row, by);
+    row.change = by;
+    row.isWrittenBack = false;
   }
 
   private live(key: Key): NetRow | undefined {
@@ -153,6 +162,22 @@ export class NetRows {
   private isOldRowKnown(key: Key): boolean {
     return this.knowsAllRows || this.options.oldRows.has(key);
   }
+}
+
+const NO_CELLS: Cells = [];
+
+/** A key has one row, which its changes alter in place. It begins as deleted. */
+function blankRow(whole: boolean, isNew: boolean): NetRow {
+  return {
+    cells: NO_CELLS,
+    whole,
+    deleted: true,
+    isNew,
+    isStub: false,
+    isLoaded: false,
+    isWrittenBack: false,
+    change: undefined,
+  };
 }
 
 /** With the old row missing and the new key taken, a snapshot has already seen the change, and has the row's values. */
@@ -176,27 +201,31 @@ function slot(xid: string | undefined, key: Key): string {
 export function joinHalves(changes: TypedChange[]): TypedChange[] {
   if (!changes.some(({ half }) => half)) return changes;
   const joined: TypedChange[] = [];
-  for (const [index, change] of changes.entries()) {
-    const previous = joined.at(-1);
-    const isPair =
-      previous?.half &&
-      change.half &&
-      previous.operation !== change.operation &&
-      sharePosition(previous, change) &&
-      previous.key !== change.key;
+  let previous: TypedChange | undefined;
+  for (let index = 0; index < changes.length; index++) {
+    const change = changes[index] as TypedChange;
     // The halves travel in different partitions, so the insert may come first. That is clear only if they are alone.
-    const isAlone = (): boolean =>
-      previous?.rank === change.rank &&
-      changes[index - 2]?.rank !== change.rank &&
-      changes[index + 1]?.rank !== change.rank;
-    if (isPair && (change.operation === "insert" || isAlone())) {
+    if (previous && areHalves(previous, change) && (change.operation === "insert" || endsLonePair(changes, index))) {
       const [deletion, insertion] = change.operation === "insert" ? [previous, change] : [change, previous];
       joined[joined.length - 1] = { ...insertion, from: deletion.key, half: false };
+      previous = undefined;
     } else {
       joined.push(change);
+      previous = change;
     }
   }
   return joined;
+}
+
+function areHalves(first: TypedChange, second: TypedChange): boolean {
+  if (!first.half || !second.half || first.operation === second.operation) return false;
+  return sharePosition(first, second) && first.key !== second.key;
+}
+
+/** Whether this change and the one before it are the only ones of their rank. */
+function endsLonePair(changes: TypedChange[], index: number): boolean {
+  const { rank } = changes[index] as TypedChange;
+  return changes[index - 1]?.rank === rank && changes[index - 2]?.rank !== rank && changes[index + 1]?.rank !== rank;
 }
 
 /** The two halves have one position as users see it, or are numbered 1 and 2 within one. */

@@ -106,6 +106,10 @@ export class Replay {
     }
   }
 
+  get needsOldRows(): boolean {
+    return this.bases.size > 0;
+  }
+
   /** The replay base at which a key's old row is to be read; undefined if that row is not needed. */
   baseOf(key: Key): MergePoint | undefined {
     return this.bases.get(key);

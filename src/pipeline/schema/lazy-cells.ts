@@ -5,7 +5,7 @@ import type { Cells } from "./schema.js";
 /** A row's cells by column id, as strings or still packed. */
 export type LazyCells = Cells | PackedCells;
 
-export type RawCells = (RawCell | undefined)[];
+type RawCells = (RawCell | undefined)[];
 
 /** A cell takes two numbers. For a slice they are its start and its end; otherwise the second is one of these. */
 const NOT_PACKED = 0;
@@ -98,14 +98,6 @@ export function copyOf(lazy: LazyCells): Cells {
   if (Array.isArray(lazy)) return lazy.slice();
   const cells: Cells = new Array(lazy.length);
   for (let id = 0; id < cells.length; id++) if (lazy.has(id)) cells[id] = cellOf(lazy.get(id));
-  return cells;
-}
-
-/** A copy of the cells for writing them to a file. */
-export function rawCopyOf(lazy: LazyCells): RawCells {
-  if (Array.isArray(lazy)) return lazy.slice();
-  const cells: RawCells = new Array(lazy.length);
-  for (let id = 0; id < cells.length; id++) cells[id] = lazy.get(id);
   return cells;
 }
 

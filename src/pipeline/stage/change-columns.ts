@@ -149,6 +149,7 @@ function flagsOf({ unranked, opaque, snapshot, half, unique, continues }: Staged
 class ChangeRow implements StagedChange {
   readonly batch: number;
   readonly rank: string;
+  readonly position: string | undefined;
   readonly operation: Operation;
   private readonly flags: number;
 
@@ -160,13 +161,11 @@ class ChangeRow implements StagedChange {
     const { file } = columns;
     this.batch = columns.batch;
     this.rank = file.rank.text(index) as string;
+    this.position = file.position.text(index);
     this.operation = operationIn(file.operation.slice(index) as TextSlice);
     this.flags = flagsIn(file.flags.slice(index) as TextSlice);
   }
 
-  get position(): string | undefined {
-    return this.columns.file.position.text(this.index);
-  }
   get ordinal(): string | undefined {
     return this.columns.file.ordinal.text(this.index);
   }

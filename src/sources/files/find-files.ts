@@ -5,7 +5,7 @@ import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 import type { InputFile } from "./fingerprints.js";
 import { byLog, byNameAndNumber, parseRotatedName } from "./rotated-names.js";
 
-const CHUNK_BYTES = 512 * 1024;
+const CHUNK_BYTES = 256 * 1024;
 
 /** The names of files that are not change files, or that their writer has not finished. */
 const NOT_CHANGES =

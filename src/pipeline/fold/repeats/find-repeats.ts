@@ -62,7 +62,8 @@ export async function findRepeats(batches: FreshBatches, history: RepeatHistory,
     ({ position, snapshot, unranked }) => position !== undefined && (keepsSnapshotRows || unranked || !snapshot),
   );
   const keys = rules.keys.length > 0 ? rules.keys : (fresh.findLast(({ shape }) => shape?.keys)?.shape?.keys ?? []);
-  const range = rangeOf(candidates);
+  const rises = isRising(candidates);
+  const range = rangeOf(rises ? [...candidates.slice(0, 1), ...candidates.slice(-1)] : candidates);
   const overlapping: MergedBatch[] = [];
   let boundary: HighWaterMarks | undefined;
   for await (const point of history.mergePoints()) {
@@ -74,6 +75,8 @@ export async function findRepeats(batches: FreshBatches, history: RepeatHistory,
   const isLong = overlapping.some((batch) => liesWithin(batch, candidates[0] as StagedChange));
   const compared = isLong ? await batchesToCompare(batches, candidates, overlapping, history, rules) : overlapping;
   const index = new RepeatIndex(compared ? candidates : [], { ...rules, keys });
+  // Changes whose ranks rise cannot repeat each other.
+  if (!rises) index.grouped();
   for (const batch of compared ?? []) {
     const repeated = indexesIn(batch.repeats);
     for (const earlier of await history.read({ ...batch, repeats: [] }))
@@ -100,9 +103,7 @@ class RepeatIndex {
   constructor(
     private readonly changes: StagedChange[],
     private readonly rules: RepeatRules,
-  ) {
-    if (!isRising(changes)) this.grouped();
-  }
+  ) {}
 
   addEarlier(earlier: StagedChange, isRepeat: boolean): void {
     const group = earlier.position === undefined ? undefined : this.grouped().get(positionOf(earlier));
@@ -138,7 +139,7 @@ class RepeatIndex {
     }
   }
 
-  private grouped(): Map<string, PositionGroup> {
+  grouped(): Map<string, PositionGroup> {
     if (this.groups) return this.groups;
     this.groups = new Map();
     for (const change of this.changes) {
