@@ -66,7 +66,7 @@ export interface StagedChange extends Ordered {
   ddl: StagedDdl | undefined;
 }
 
-const BYTES_PER_CHANGE = 200;
+export const BYTES_PER_CHANGE = 200;
 
 const BY_TIME = "at ";
 

@@ -1,7 +1,7 @@
 import type { Cell } from "../../model/column.js";
 import type { OtherRows } from "../../model/engine.js";
 import { MODES, type ModeRules, type OwnName } from "../../model/modes.js";
-import { compareOrder } from "../../model/rank.js";
+import { type ChangeId, compareOrder } from "../../model/rank.js";
 import type { RawCell } from "../../model/raw-cell.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import type { MergeRow } from "../../storage/files/row-files.js";
@@ -204,7 +204,7 @@ function timeCell(micros: number | undefined): RawCell {
 }
 
 /** An id grows with arrival and fits Delta's statistics, so that a MERGE of new ids reads no old file. */
-function changeId(stageId: string, { batch, index }: TypedChange): string {
+export function changeId(stageId: string, { batch, index }: ChangeId): string {
   return `${stageId.slice(0, 8)}-${String(batch).padStart(10, "0")}-${String(index).padStart(8, "0")}`;
 }
 

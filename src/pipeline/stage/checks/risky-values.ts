@@ -14,7 +14,7 @@ type Traits = NonNullable<TableHead["traits"]>;
 type IsKept = (column: string) => boolean;
 
 /** PostgreSQL moves a row's largest values to TOAST once it has 2 kB, which several arrays may make up together. */
-const LARGE_ARRAY = 32;
+export const LARGE_ARRAY = 32;
 
 /** An initial load has arrays as text. This matches one of numbers, times or booleans. */
 const ARRAY_TEXT = /^[[{]("?-?\d|[tf][,ra])/;
