@@ -142,6 +142,11 @@ export interface RowFiles {
   paths: string[];
   columns: Column[];
   rowCount: number;
+  /**
+   * The files are written as the embedded engine's data files are, so it can take them over as they are. Their columns
+   * have the table's names. They lack `deleted` and `absent`, since every row is whole.
+   */
+  areDataFiles?: boolean;
 }
 
 /** A key column, with the bounds of a request's keys in it, by which the engine skips the table's data files. */

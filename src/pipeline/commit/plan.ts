@@ -72,6 +72,8 @@ export interface Merge {
   files: StoredFile[];
   columns: Column[];
   rowCount: number;
+  /** See `RowFiles`. */
+  areDataFiles?: boolean;
   keys: KeyColumn[];
   partialColumns: string[];
   others: OtherRows | undefined;

@@ -40,11 +40,11 @@ export async function runPlan(
 
 /** The request that a merge plan makes of the engine. */
 export function mergeRequest({ table }: TableLog, merge: Merge, fence: Fence): MergeRequest {
-  const { folder, files, columns, rowCount, keys, partialColumns, others } = merge;
+  const { folder, files, columns, rowCount, areDataFiles, keys, partialColumns, others } = merge;
   return {
     table,
     fence,
-    files: { folder, paths: files.map(({ path }) => path), columns, rowCount },
+    files: { folder, paths: files.map(({ path }) => path), columns, rowCount, areDataFiles },
     keys,
     partialColumns,
     others,

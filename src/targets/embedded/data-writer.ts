@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { rm } from "node:fs/promises";
+import { rm, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import pLimit from "p-limit";
 import { quoted } from "../../model/sql-template.js";
@@ -26,7 +26,6 @@ type Entries<T> = { key: string; value: T }[];
 
 interface CopyResult {
   count: bigint;
-  file_size_bytes: bigint;
   column_statistics: Entries<Entries<string>>;
 }
 
@@ -86,7 +85,7 @@ class DataWriter {
   }
 
   private async writeFile(rows: string): Promise<void> {
-    const path = join(this.table.log.tableFolder, `part-${randomUUID()}${OWN_SUFFIX}`);
+    const path = newDataFilePath(this.table);
     this.begun.push(path);
     const columns = this.columns.map((column) => `${checked(column)} AS ${quoted(column.name)}`);
     const sql = render("write-data-file", { columns, rows, path: literal(path) });
@@ -97,29 +96,50 @@ class DataWriter {
       return [copied, measured] as const;
     });
     if (!result?.count) return rm(path, { force: true });
-    await syncFile(path);
-    this.added.push({
-      path: basename(path),
-      partitionValues: {},
-      size: Number(result.file_size_bytes),
-      modificationTime: Date.now(),
-      dataChange: true,
-      stats: this.statistics(result),
-      tags: { [UNCOMPRESSED_TAG]: String(size?.bytes) },
-    });
+    const written = new Map(result.column_statistics.map(({ key, value }) => [key, value]));
+    const statisticsOf = ({ name }: TableColumn): WrittenColumn =>
+      Object.fromEntries((written.get(quoted(name)) ?? []).map(({ key, value }) => [key, value]));
+    const measures = { rowCount: Number(result.count), uncompressedBytes: Number(size?.bytes), statisticsOf };
+    this.added.push(await finishDataFile(path, this.columns, this.keys, measures));
   }
+}
 
-  private statistics({ count, column_statistics }: CopyResult): string {
-    const written = new Map(column_statistics.map(({ key, value }) => [key, value]));
-    const described = new Set([...this.columns.slice(0, COLUMNS_WITH_STATISTICS), ...this.keys]);
-    return formatStatistics(
-      Number(count),
-      Array.from(described, ({ field }) => {
-        const entries = written.get(quoted(field.name)) ?? [];
-        return [field, Object.fromEntries(entries.map(({ key, value }) => [key, value])) as WrittenColumn];
-      }),
-    );
-  }
+export function newDataFilePath(table: TableVersion): string {
+  return join(table.log.tableFolder, `part-${randomUUID()}${OWN_SUFFIX}`);
+}
+
+interface Measures {
+  rowCount: number;
+  uncompressedBytes: number;
+  statisticsOf(column: TableColumn): WrittenColumn;
+}
+
+/** Makes a new data file durable, and returns the action that adds it. */
+export async function finishDataFile(
+  path: string,
+  columns: TableColumn[],
+  keys: TableColumn[],
+  { rowCount, uncompressedBytes, statisticsOf }: Measures,
+): Promise<AddFile> {
+  const [{ size }] = await Promise.all([stat(path), syncFile(path)]);
+  const described = new Set([...columns.slice(0, COLUMNS_WITH_STATISTICS), ...keys]);
+  return {
+    path: basename(path),
+    partitionValues: {},
+    size,
+    modificationTime: Date.now(),
+    dataChange: true,
+    stats: formatStatistics(
+      rowCount,
+      Array.from(described, (column) => [column.field, statisticsOf(column)]),
+    ),
+    tags: { [UNCOMPRESSED_TAG]: String(uncompressedBytes) },
+  };
+}
+
+/** Whether a value of the column's type may still be refused. */
+export function hasConstraint(column: TableColumn): boolean {
+  return checked(column) !== `source.${column.alias}`;
 }
 
 /** A column's value, which fails the statement where it breaks NOT NULL or `varchar(n)`. */

@@ -5,6 +5,7 @@ import { sortedBy } from "../../storage/delta/skipping.js";
 import { type Counts, discard, type Edit } from "../../storage/delta/transaction.js";
 import { literal, render } from "../../storage/duckdb/sql-text.js";
 import { allEnded } from "./all-ended.js";
+import { copyDataFile } from "./copy-data-file.js";
 import { type RowQuery, writeDataFiles } from "./data-writer.js";
 import {
   bytesOfRows,
@@ -19,8 +20,8 @@ import { Matches, type TouchedFile } from "./matches.js";
 import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 
-const DELETED = { name: "deleted", alias: "deleted", sqlType: "BOOLEAN" };
-const ABSENT = { name: "absent", alias: "absent", sqlType: "VARCHAR" };
+const DELETED = { name: "deleted", alias: "deleted", sqlType: "BOOLEAN", ofWholeRow: "false" };
+const ABSENT = { name: "absent", alias: "absent", sqlType: "VARCHAR", ofWholeRow: "NULL::VARCHAR" };
 
 interface Inserts {
   count: number;
@@ -50,6 +51,7 @@ class Merge {
   private readonly partial: Set<TableColumn>;
   /** What all of the merge's templates share. */
   private readonly parts: { changes: string; matches: string; sameKey: string };
+  private matched?: Promise<TouchedFile[]>;
 
   constructor(
     private readonly table: TableVersion,
@@ -67,6 +69,8 @@ class Merge {
 
   async prepare(): Promise<Edit> {
     const { table, request } = this;
+    const appended = await this.append();
+    if (appended) return appended;
     const [matched] = await allEnded([this.matchChanges(), this.loadChanges()]);
     const hits = [...matched, ...(request.others ? await this.matchOthers(request.others) : [])];
     const inserts = await this.measureInserts();
@@ -95,6 +99,16 @@ class Merge {
     }
   }
 
+  /** Takes a staged data file into the table as it is, if none of its keys is there yet. */
+  private async append(): Promise<Edit | undefined> {
+    const { table, staged, request } = this;
+    if (!staged.areDataFiles || request.others || filesToCompact(table.state).length > 0) return undefined;
+    if (this.matches.candidates.length > 0 && (await this.matchChanges()).length > 0) return undefined;
+    const file = await copyDataFile(table, this.keys, staged);
+    const counts = { inserted: staged.rowCount, updated: 0, deleted: 0 };
+    return file && { operation: "MERGE", added: [file], removed: [], counts };
+  }
+
   /** A truncate changes nearly all rows, so it writes files anew. */
   private takesVector(hit: TouchedFile): boolean {
     if (this.request.others || !allowsDeletionVectors(this.table.state)) return false;
@@ -110,7 +124,8 @@ class Merge {
 
   private matchChanges(): Promise<TouchedFile[]> {
     const changedKeys = scanStaged(this.table, this.staged, [DELETED], this.keys);
-    return this.matches.find(this.keys, { ...this.parts, changedKeys });
+    this.matched ??= this.matches.find(this.keys, { ...this.parts, changedKeys });
+    return this.matched;
   }
 
   private async matchOthers(others: OtherRows): Promise<TouchedFile[]> {

@@ -15,6 +15,11 @@ import type { TableColumn, TableVersion } from "./table-version.js";
 /** `RowFiles` whose `paths` are on the local disk. */
 export type StagedRows = Omit<RowFiles, "folder">;
 
+/** A column that a merge's files have beside the table's. `ofWholeRow` is SQL for its value where they lack it. */
+export interface Marker extends ScannedColumn {
+  ofWholeRow: string;
+}
+
 /** Runs `work` with the staged files on the local disk, downloading them if the store is a bucket. */
 export async function withStagedRows<T>(
   store: Store,
@@ -45,17 +50,22 @@ export async function localPath(store: Store, path: string, copy: string): Promi
 /** A query that reads the `wanted` columns from the staged files, under the table's aliases and types, and then `extra`. */
 export function scanStaged(
   table: TableVersion,
-  { paths, columns }: StagedRows,
-  extra: ScannedColumn[] = [],
+  { paths, columns, areDataFiles }: StagedRows,
+  extra: Marker[] = [],
   wanted: TableColumn[] = table.columns,
 ): string {
   const read = columns.flatMap((column, i) => {
     const target = table.column(column.name);
-    const stored = { name: `c${i}`, alias: target.alias, sqlType: sqlType(deltaType(column.type)) };
+    const stored = {
+      name: areDataFiles ? column.name : `c${i}`,
+      alias: target.alias,
+      sqlType: sqlType(deltaType(column.type)),
+    };
     return wanted.includes(target) ? [{ stored, value: converted(column, target) }] : [];
   });
-  const selected = [...read.map(({ value }) => value), ...extra.map(({ alias }) => alias)];
-  return `SELECT ${selected.join(", ")} FROM (${scan(paths, [...read.map(({ stored }) => stored), ...extra])})`;
+  const markers = extra.map(({ alias, ofWholeRow }) => (areDataFiles ? `${ofWholeRow} AS ${alias}` : alias));
+  const scanned = [...read.map(({ stored }) => stored), ...(areDataFiles ? [] : extra)];
+  return `SELECT ${[...read.map(({ value }) => value), ...markers].join(", ")} FROM (${scan(paths, scanned)})`;
 }
 
 /** The condition on which a row of `old` and one of `change` match. */

@@ -37,10 +37,13 @@ export class StagedRows {
       return work(sql("no-rows", { columns: columns.map((c) => `${literal(null, c.type)} AS ${c.name}`).join(", ") }));
     }
     const { throughTable } = this.options;
+    const named = files.areDataFiles && files.columns.map(({ name, type }) => ({ name: identifier(name), type }));
     const name = throughTable ? stageTable(table, `_stage_${Date.now()}_${randomUUID().replaceAll("-", "")}`) : VIEW;
     try {
-      await this.expose(session, name, files, columns);
-      return await work(name);
+      await this.expose(session, name, files, named || columns);
+      if (!named) return await work(name);
+      const numbered = named.map((column, index) => `${column.name} AS c${index}`).join(", ");
+      return await work(sql("as-merge-rows", { columns: numbered, source: name }));
     } finally {
       // If this fails, `dropLeftovers` does it later.
       if (throughTable) await session.run(sql("drop-external-table", { name })).catch(() => {});
