@@ -1,5 +1,6 @@
 import type { Change, LogPoint, Operation } from "./change.js";
 import type { Lineage } from "./lineage.js";
+import type { RowsLayout } from "./loaded-rows.js";
 import type { Gtid, Log, Position } from "./position.js";
 import type { Rank, RankRange } from "./rank.js";
 import type { SidecarFile } from "./source.js";
@@ -175,6 +176,12 @@ export interface BatchEntry extends BatchSummary {
   at: string;
   format: FormatName;
   file: StoredFile;
+  /** Set if the batch has rows of an initial load, for which `file` has only stand-ins. */
+  loaded?: RowsLayout & { file: StoredFile };
+}
+
+export function filesOf({ file, loaded }: BatchEntry): StoredFile[] {
+  return loaded ? [file, loaded.file] : [file];
 }
 
 /** What a merge must know of a table's batch file to size it, or to skip it, without reading it. */

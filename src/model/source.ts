@@ -1,5 +1,6 @@
 import type { Change } from "./change.js";
 import type { StagemergeError } from "./errors.js";
+import type { EncodedRows } from "./loaded-rows.js";
 import type { BatchEntry, KeptEntries, Manifest } from "./manifest.js";
 import type { StagedChange } from "./staged-change.js";
 import type { Store } from "./store.js";
@@ -35,6 +36,8 @@ export interface SidecarFile {
 export interface Progress {
   checkpoint?: unknown;
   notes?: SidecarFile[];
+  /** The rows of an initial load for which the batch's changes stand in. */
+  loadedRows?: () => Promise<EncodedRows>;
 }
 
 /**

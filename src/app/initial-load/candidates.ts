@@ -8,8 +8,8 @@ import { strayColumns } from "../../settings/map/stray-columns.js";
 import { withSettingsAdvice } from "../../settings/settings-advice.js";
 import { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceDatabase } from "../../sources/database/source-database.js";
-import type { SourceRows } from "../../sources/database/source-rows.js";
 import { parseSourceTable } from "../../sources/decode/table-names.js";
+import type { ExportRows } from "../../sources/exports/export-file.js";
 import { findExports } from "../../sources/exports/find-exports.js";
 import type { ExportOptions } from "../../sources/exports/open-export.js";
 import { dictionaryOf, findTable, openExportRows } from "../verify/export-rows.js";
@@ -53,7 +53,7 @@ export async function exportedTables(
   { stage, settings, map, listen }: MergeContext,
   paths: string[],
   options: ExportOptions & { table?: string; asOf?: string },
-): Promise<Candidate<SourceRows>[]> {
+): Promise<Candidate<ExportRows>[]> {
   const asOf = options.asOf === undefined ? undefined : parseAsOf(options.asOf);
   const dictionary = await dictionaryOf(options);
   // A file's name may be in another letter case than the stream's.
@@ -62,7 +62,7 @@ export async function exportedTables(
     ...dictionary.map(({ table }) => table),
     ...(settings.map ?? []).flatMap(({ source }) => parseSourceTable(source) ?? []),
   ];
-  const candidates: Candidate<SourceRows>[] = [];
+  const candidates: Candidate<ExportRows>[] = [];
   for (const found of await findExports(paths, options.table)) {
     const table = spellings.find((known) => findTable([{ table: known }], found.table)) ?? found.table;
     const route = map.route(table);
@@ -72,7 +72,7 @@ export async function exportedTables(
         fix: withSettingsAdvice("Add the table to `map`, or name the right one with --table.", settings, table),
       });
     }
-    const open = async (target: TargetTable): Promise<SourceRows> => {
+    const open = async (target: TargetTable): Promise<ExportRows> => {
       const { rows, missing } = await openExportRows(found.paths, table, target, dictionary, options, listen);
       if (missing.length === 0) return rows;
       // A column that an export lacks would be NULL in all its rows.

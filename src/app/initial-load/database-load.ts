@@ -6,6 +6,7 @@ import type { Value } from "../../model/values/value.js";
 import { afterLastRow, afterSweep, hasStream, isFilled, type LoadState } from "../../pipeline/stage/load-state.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
+import { textRuns } from "../../sources/runs/text-runs.js";
 import { partlyMovedRow } from "./key-changes.js";
 import { reconcile } from "./reconcile.js";
 import type { Step, TableLoad } from "./table-load.js";
@@ -38,10 +39,9 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
     placement = await load.nextPlacement();
   };
   for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
-    const before = state.rows;
-    yield Array.from(load.insertsOf(rows, placement as Placement), ({ place, change, last, count }) => {
-      state = { ...state, mark: last.mark, rows: before + count };
-      return { place, change, state };
+    yield Array.from(textRuns(load.source.columns, rows, load.runBytes), (run) => {
+      state = { ...state, mark: run.last.mark, rows: state.rows + run.count };
+      return load.stepFor(run, placement as Placement, state);
     });
   }
   yield [{ place: load.place, state: prolongWatch(afterLastRow(state)) }];

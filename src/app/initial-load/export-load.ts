@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { afterLastRow, afterSweep } from "../../pipeline/stage/load-state.js";
+import type { ExportRows } from "../../sources/exports/export-file.js";
 import { reconcile } from "./reconcile.js";
 import type { Step, TableLoad } from "./table-load.js";
 
-export async function advanceExportLoad(load: TableLoad): Promise<void> {
+export async function advanceExportLoad(load: TableLoad<ExportRows>): Promise<void> {
   if (load.isReading) await load.stage(unstagedRows(load));
   if (load.phase === "sweeping" && !load.run.signal.aborted)
     await load.stage(reconcile(load, "extra", () => afterSweep(load.state)));
@@ -17,17 +18,13 @@ export async function fingerprintOf(paths: string[]): Promise<string> {
   return hash.digest("hex").slice(0, 32);
 }
 
-async function* unstagedRows(load: TableLoad): AsyncIterable<Step[]> {
-  const start = load.state;
-  let read = 0;
-  for await (const rows of load.source.read()) {
-    const unstaged = rows.slice(Math.max(start.rows - read, 0));
-    read += rows.length;
-    yield Array.from(load.insertsOf(unstaged, { kind: "before-all" }), ({ place, change, count }) => ({
-      place,
-      change,
-      state: { ...start, rows: read - unstaged.length + count },
-    }));
+async function* unstagedRows(load: TableLoad<ExportRows>): AsyncIterable<Step[]> {
+  let { state } = load;
+  for await (const runs of load.source.runs(state.rows, load.runBytes)) {
+    yield runs.map((run) => {
+      state = { ...state, rows: state.rows + run.count };
+      return load.stepFor(run, { kind: "before-all" }, state);
+    });
   }
-  yield [{ place: load.place, state: afterLastRow({ ...start, rows: read }) }];
+  yield [{ place: load.place, state: afterLastRow(state) }];
 }

@@ -2,6 +2,7 @@ import { StagemergeError } from "../../model/errors.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import { hashOf, repeatedAmong } from "../../model/values/text-hash.js";
 import type { SourceRow, SourceRows } from "../../sources/database/source-rows.js";
+import type { ExportRows } from "../../sources/exports/export-file.js";
 import { noRoom, Spill } from "../../storage/files/spill.js";
 
 const PARTS = 64;
@@ -12,9 +13,15 @@ const ENOUGH_SUSPECTS = 100_000;
 
 /**
  * Refuses a source in which two rows have the same key, since the table would silently keep only one of them.
- * It first compares the keys' hashes, and reads the source again only if two are equal.
+ * Unless the source can prove its keys distinct, it first compares the keys' hashes, and reads the source again
+ * only if two are equal.
  */
-export async function refuseRepeatedKeys(source: SourceRows, keys: string[], signal: AbortSignal): Promise<void> {
+export async function refuseRepeatedKeys(
+  source: SourceRows & Partial<ExportRows>,
+  keys: string[],
+  signal: AbortSignal,
+): Promise<void> {
+  if (await source.provesDistinct?.(keys, signal)) return;
   const indexes = keys.map((key) => source.columns.findIndex(({ name }) => name === key));
   const keyOf = ({ values }: SourceRow): string =>
     indexes.reduce((text, index) => (text && `${text},`) + stringifyExact(values[index] ?? null), "");

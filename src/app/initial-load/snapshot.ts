@@ -10,6 +10,7 @@ import type { Stage } from "../../pipeline/stage/stage.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import type { SourceRows } from "../../sources/database/source-rows.js";
 import type { ExportOptions } from "../../sources/exports/open-export.js";
+import { withSharedDatabase } from "../../storage/duckdb/shared-database.js";
 import { exportedTables, mappedTables } from "./candidates.js";
 import { advanceDatabaseLoad } from "./database-load.js";
 import { advanceExportLoad } from "./export-load.js";
@@ -67,13 +68,15 @@ export async function snapshot(context: MergeContext, options: SnapshotOptions =
     const candidates = await exportedTables(context, options.exports, options);
     const message = "An export ranks before the stream, which must bring every change since the export was made.";
     context.listen({ type: "notice", message });
-    return loadAll(context, candidates, options, EXPORTS_AT_A_TIME, advanceExportLoad);
+    return withSharedDatabase(() => loadAll(context, candidates, options, EXPORTS_AT_A_TIME, advanceExportLoad));
   }
   if (options.asOf !== undefined)
     throw new StagemergeError("config", "--as-of is for exports", { fix: "Name the exports, or leave it out." });
   return SourceDatabase.use(requireDatabase(context.settings), async (database) => {
     const candidates = await mappedTables(context, database);
-    return loadAll(context, candidates, options, database.settings.concurrency, advanceDatabaseLoad);
+    return withSharedDatabase(() =>
+      loadAll(context, candidates, options, database.settings.concurrency, advanceDatabaseLoad),
+    );
   });
 }
 

@@ -5,10 +5,8 @@ import { MODES } from "../../model/modes.js";
 import type { Placement } from "../../model/rank.js";
 import type { SourceRecord } from "../../model/source.js";
 import { quoted } from "../../model/sql-template.js";
-import { estimatedBytesOf } from "../../model/staged-change.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { showsTrait } from "../../pipeline/stage/checks/risky-values.js";
 import { runIntake } from "../../pipeline/stage/intake.js";
 import {
   LOAD_SOURCE,
@@ -19,7 +17,8 @@ import {
 } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceRow, SourceRows } from "../../sources/database/source-rows.js";
-import { FollowingRowsWriter, noFollowingRows } from "./following-rows.js";
+import type { RowRun } from "../../sources/runs/row-run.js";
+import { BatchRows } from "./batch-rows.js";
 
 /** What the initial loads of one command or worker share. */
 export interface LoadRun {
@@ -34,25 +33,19 @@ export interface LoadRun {
 export interface Step {
   place: string;
   change?: Change;
+  /** The rows for which the change stands in. Either all changes of a sequence of steps have some, or none has. */
+  run?: RowRun;
   state: LoadState;
 }
 
-interface Inserts<Row> {
-  place: string;
-  change: Change;
-  last: Row;
-  count: number;
-}
-
 /** A batch ends only between steps, so each is a small part of one. */
-const STEPS_PER_BATCH = 64;
+const STEPS_PER_BATCH = 16;
 
 /** The initial load of one table, which stages the rows of a database or an export. */
 export class TableLoad<Rows extends SourceRows = SourceRows> {
   readonly target: TableName;
   readonly place: string;
   private readonly shape: Shape;
-  private readonly writer: FollowingRowsWriter;
 
   constructor(
     readonly run: LoadRun,
@@ -64,7 +57,6 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
   ) {
     this.target = route.target;
     this.place = `the snapshot of ${formatSourceTable(source.table)}`;
-    this.writer = new FollowingRowsWriter(source.columns);
     const types = source.columns.flatMap(({ name, type }): [string, SourceType][] => (type ? [[name, type]] : []));
     // Beside declared keys, the source's own key shows whether later rows share them.
     this.shape = { keys: route.rule.keys && source.primaryKey.length > 0 ? source.primaryKey : keys, types };
@@ -95,25 +87,16 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     return this.run.context.stage.placementAfterAll(this.target);
   }
 
-  /**
-   * Makes the inserts of `rows`. Most rows follow an earlier insert, and so cost the intake no step of their own.
-   * `last` is the last row that a change stands for, and `count` how many of `rows` that makes.
-   */
-  *insertsOf<Row extends SourceRow>(rows: Row[], placement: Placement): Iterable<Inserts<Row>> {
-    const mostBytes = this.run.context.settings.stage.maxBytes / STEPS_PER_BATCH;
-    for (let count = 0; count < rows.length; ) {
-      const first = rows[count++] as Row;
-      const following = noFollowingRows();
-      // The intake looks only at the values of the first row.
-      const mayFollow = (row: Row | undefined): row is Row =>
-        row !== undefined && estimatedBytesOf(following) < mostBytes && !row.values.some(showsTrait);
-      for (let row = rows[count]; mayFollow(row); row = rows[++count]) this.writer.add(row, following);
-      const change = {
-        ...this.insertOf(first, placement),
-        following: following.images.length > 0 ? following : undefined,
-      };
-      yield { place: first.place, change, last: rows[count - 1] as Row, count };
-    }
+  /** How many estimated bytes a run of rows should have. */
+  get runBytes(): number {
+    return Math.ceil(this.run.context.settings.stage.maxBytes / STEPS_PER_BATCH);
+  }
+
+  /** The step that stages a run of rows. The intake sees only their stand-in, which has the number of each column. */
+  stepFor(run: RowRun, placement: Placement, state: LoadState): Step {
+    const { place } = run;
+    const change = this.insertOf({ place, values: this.source.columns.map((_, number) => number) }, placement);
+    return { place, change, run, state };
   }
 
   insertOf({ values }: SourceRow, placement: Placement): Change {
@@ -152,6 +135,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
   async stage(steps: AsyncIterable<Step[]>): Promise<void> {
     const { context, signal, onCommit } = this.run;
     let taken: LoadState | undefined;
+    let rows = new BatchRows(this.source.columns);
     const { failure } = await runIntake<SourceRecord & Step>(
       context,
       {
@@ -160,13 +144,16 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
           this.refuseConcurrentLoad(checkpoint);
           return recordsOf(steps, stopping);
         },
-        take({ state }) {
+        take({ state, run }) {
           taken = state;
+          if (run) rows.add(run);
         },
-        progress: () => taken && { checkpoint: taken },
+        isFull: () => rows.weight >= context.settings.stage.maxBytes,
+        progress: () => taken && { checkpoint: taken, loadedRows: rows.weight > 0 ? () => rows.encode() : undefined },
         acknowledge: async () => {
           this.state = taken ?? this.state;
           taken = undefined;
+          rows = new BatchRows(this.source.columns);
         },
       },
       { signal, onCommit },

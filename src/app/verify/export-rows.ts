@@ -4,9 +4,9 @@ import type { SourceTable } from "../../model/table-name.js";
 import type { SchemaColumn } from "../../pipeline/schema/schema.js";
 import { refuseMisspelledExclusion } from "../../settings/map/exclusion-guard.js";
 import { sameSourceTable } from "../../settings/map/table-pattern.js";
-import type { SourceColumn, SourceRows, TableDescription } from "../../sources/database/source-rows.js";
+import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
 import { readDictionaryExport } from "../../sources/exports/dictionary-export.js";
-import type { Expectation } from "../../sources/exports/export-file.js";
+import type { Expectation, ExportRows } from "../../sources/exports/export-file.js";
 import { type ExportOptions, openExport } from "../../sources/exports/open-export.js";
 import type { TargetTable } from "./target-table.js";
 
@@ -18,7 +18,7 @@ export async function openExportRows(
   dictionary: TableDescription[],
   options: ExportOptions,
   listen: Listener,
-): Promise<{ rows: SourceRows; missing: string[] }> {
+): Promise<{ rows: ExportRows; missing: string[] }> {
   const { columns = [], primaryKey = [] } = findTable(dictionary, table) ?? {};
   const expected = expectationOf(table, target, columns);
   const rows = await openExport(paths, { table, primaryKey }, expected, options, listen);

@@ -71,6 +71,11 @@ export class KeptBatches implements TableHistory<StagedChange> {
     }
   }
 
+  /** Whether the user has set any of a batch's changes aside. */
+  hasReleased({ batch }: BatchEntry): boolean {
+    return this.released.has(batch);
+  }
+
   async readAll(batches: BatchEntry[]): Promise<StagedChange[]> {
     let changes: StagedChange[] = [];
     for (const batch of batches) changes = changes.concat(await this.read(batch));

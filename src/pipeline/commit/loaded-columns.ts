@@ -12,7 +12,7 @@ export async function loadedColumns(stage: Stage, { target, rule }: Route): Retu
   const { columns = [], log = [], renames = [], removed = [] } = state?.schema ?? {};
   const names = new Set([...columns.flatMap(({ source }) => source ?? []), ...removed]);
   for (const entry of await stage.entriesAfter(target, state?.through ?? 0)) {
-    for (const { before, after } of await stage.readChanges(entry))
+    for (const { before, after } of (await stage.readBatchFile(entry)).all())
       for (const name of columnNames(after ?? before)) names.add(name);
   }
   const pairs = [...renames, ...Object.entries(rule.renameColumns).map(([from, to]) => ({ from, to }))];

@@ -1,22 +1,27 @@
-// An initial load has one insert for each key. Where no other change meets its rows, there is nothing to fold, and they
-// go from their batch files to the files of the MERGE with nothing kept of them but their cells.
+// An initial load has one insert for each key. Where no other change meets its rows there is nothing to fold, and DuckDB
+// turns their staged columns into the file of the MERGE. This way never reports a fault in the rows. It gives up, and
+// the fold, which can read any batch, either takes them or says what is wrong.
 
-import { addCounts, countOf } from "../../model/manifest.js";
+import { isKind } from "../../model/errors.js";
+import type { RowsLayout } from "../../model/loaded-rows.js";
+import { type BatchEntry, countOf } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import { compareRanks, higherRank, LOWEST_RANK } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
-import { hashOf, repeatedAmong } from "../../model/values/text-hash.js";
-import type { InsertedRows } from "../fold/fold.js";
-import type { TypedChange } from "../schema/change-converter.js";
-import { Hold } from "../schema/hold.js";
 import type { KeptBatches } from "./kept-batches.js";
-import { type FreshChanges, typedAgain } from "./new-batches.js";
+import type { MergeContext } from "./merge-context.js";
 import type { SchemaDraft } from "./schema-draft.js";
 import type { JudgedBatch } from "./take-over/overlap.js";
 
-interface LoadedBatch {
-  entry: JudgedBatch;
-  changes: StagedChange[];
+/** The loaded rows cannot skip the fold after all. */
+export class NeedsFold extends Error {}
+
+export interface LoadedBatch {
+  entry: BatchEntry;
+  /** Its stand-ins are alike, but for ranks between which no DDL lies. */
+  standIn: StagedChange;
+  layout: RowsLayout;
+  file: Buffer;
 }
 
 /**
@@ -24,6 +29,7 @@ interface LoadedBatch {
  * have only loaded rows that are all to be merged, and that follow every earlier change. Otherwise it is none.
  */
 export async function readLoadedBatches(
+  { stage, engine }: MergeContext,
   entries: JudgedBatch[],
   kept: KeptBatches,
   draft: SchemaDraft,
@@ -32,48 +38,21 @@ export async function readLoadedBatches(
   const announcement = first && first.counts.ddl === countOf(first.counts) ? first : undefined;
   const loads = entries.slice(announcement ? 1 : 0);
   const highest = higherRank(kept.highWaterMarks?.rank, announcement?.ranks.high ?? LOWEST_RANK);
-  const isPlain = ({ isLoad, repeats = [], ranks }: JudgedBatch): boolean =>
-    isLoad === true && repeats.length === 0 && compareRanks(ranks.low, highest) >= 0;
-  if (!loads.every(isPlain) || MODES[draft.after.mode].keepsVersions) return [];
+  const isPlain = (entry: JudgedBatch): entry is JudgedBatch & Required<Pick<BatchEntry, "loaded">> =>
+    entry.loaded !== undefined &&
+    !entry.repeats?.length &&
+    !kept.hasReleased(entry) &&
+    compareRanks(entry.ranks.low, highest) >= 0;
+  if (!loads.every(isPlain) || MODES[draft.after.mode].keepsVersions || engine.format !== "parquet") return [];
   const batches: LoadedBatch[] = [];
-  for (const entry of loads) {
-    const changes = await kept.read(entry);
-    // The user has released some.
-    if (changes.length < entry.counts.insert) return [];
-    batches.push({ entry, changes });
+  try {
+    for (const entry of loads) {
+      const standIn = (await stage.readBatchFile(entry)).at(0);
+      batches.push({ entry, standIn, layout: entry.loaded, file: await stage.readFile(entry.loaded.file) });
+    }
+  } catch (error) {
+    if (isKind(error, "damaged")) return [];
+    throw error;
   }
   return batches;
-}
-
-/** Converts the rows. If two may share a key, or one does not fit, all are read as changes, which the fold judges. */
-export async function withLoadedRows(
-  { batches, counts, fresh }: FreshChanges,
-  loaded: LoadedBatch[],
-  kept: KeptBatches,
-  draft: SchemaDraft,
-): Promise<FreshChanges> {
-  const rowCount = loaded.reduce((sum, { changes }) => sum + changes.length, 0);
-  const read: FreshChanges = {
-    batches: [...batches, ...loaded.map(({ entry }) => ({ ...entry, repeats: [] }))],
-    counts: addCounts(counts, { insert: rowCount }),
-    fresh,
-  };
-  const hashes = new Float64Array(MODES[draft.after.mode].keyed ? rowCount : 0);
-  let count = 0;
-  const typeBatch = ({ changes }: LoadedBatch): InsertedRows => {
-    let last: TypedChange | undefined;
-    const rows = Array.from(draft.typeEach(changes), (change) => {
-      if (count < hashes.length) hashes[count++] = hashOf(change.key ?? "");
-      last = change;
-      return change.cells;
-    });
-    return { change: last as TypedChange, rows };
-  };
-  try {
-    const inserted = loaded.map(typeBatch);
-    if (repeatedAmong(hashes).size === 0) return { ...read, inserted };
-  } catch (error) {
-    if (!(error instanceof Hold)) throw error;
-  }
-  return typedAgain(read, kept, draft);
 }

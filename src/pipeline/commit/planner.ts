@@ -19,7 +19,8 @@ import { columnsToRefill, reshapeFor, staleColumns } from "./column-changes.js";
 import { foldIntoFiles } from "./fold-into-files.js";
 import { KeptBatches } from "./kept-batches.js";
 import { openKeyShift } from "./key-shift.js";
-import { readLoadedBatches, withLoadedRows } from "./loaded-rows.js";
+import type { LoadedMerge } from "./loaded-merge.js";
+import { NeedsFold, readLoadedBatches } from "./loaded-rows.js";
 import type { MergeContext } from "./merge-context.js";
 import { hasRoomFor, inGroupsOf, maxGroupBytes } from "./merge-size.js";
 import { type FreshChanges, readNewBatches, stateAfter, typedAgain, withFurtherBatches } from "./new-batches.js";
@@ -56,7 +57,8 @@ export interface Planned {
  * 1. The table and the stage disagree, as after a restore: a recovery plan comes first, alone.
  * 2. The table is lost: it is held until a re-merge.
  * 3. Nothing waits: there is no plan.
- * 4. Otherwise `Planner` reads the new batches, chooses the replay, and folds both into one merge.
+ * 4. Otherwise `Planner` reads the new batches, chooses the replay, and folds both into one merge. Rows of an initial
+ *    load skip the fold if they can. If that turns out wrong, the planning starts over.
  */
 export async function planMerge(context: MergeContext, request: PlanRequest): Promise<Planned> {
   const { log, last, entries, remerge } = request;
@@ -79,7 +81,11 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
   if (!loss && isIdle && (!remerge || remerge.overlap === false || !last?.state.through))
     return { plans: [], replayed: [] };
   const otherWriter = reportOtherWriter(context, request, check.kind === "agrees" ? check.otherWrite : undefined);
-  return context.foldTurn(() => new Planner(context, request, table, kept, loss).plan(otherWriter));
+  const plan = (foldsAll: boolean): Promise<Planned> =>
+    new Planner(context, request, table, kept, loss, foldsAll).plan(otherWriter);
+  return context.foldTurn(() =>
+    plan(false).catch((error: unknown) => (error instanceof NeedsFold ? plan(true) : Promise.reject(error))),
+  );
 }
 
 function hasExcludedColumns({ map, stage }: MergeContext, { log, source, last }: PlanRequest): boolean {
@@ -99,6 +105,8 @@ class Planner {
     private readonly kept: KeptBatches,
     /** How the table was lost, if it was. */
     private readonly loss: string | undefined,
+    /** Loaded rows are folded too. */
+    private readonly foldsAll: boolean,
   ) {
     const { source, last, remerge } = request;
     const restoresColumns = remerge !== undefined || last?.state.needsRebuild === true;
@@ -108,7 +116,7 @@ class Planner {
   async plan(otherWriter: TableState["otherWriter"]): Promise<Planned> {
     const { context, draft, table } = this;
     const { log, last, remerge } = this.request;
-    const { batches, counts, fresh, inserted, rebuilds, options } = await this.readNewChanges();
+    const { batches, counts, fresh, loaded, rebuilds, options } = await this.readNewChanges();
     const explain = async (error: unknown): Promise<never> => {
       throw error instanceof NoReplayBase ? await this.noReplayBaseError(fresh) : error;
     };
@@ -119,10 +127,24 @@ class Planner {
       reshapeFor(table, draft.before, draft.after) ?? (this.loss ? { kind: "adopt" as const } : undefined);
     const number = nextPlanNumber(last);
     const plan = { number: reshape ? number + 1 : number, id: attemptId() };
-    const fold = new Fold(draft.after, last?.state.writerId ?? (await context.binding.stageId()));
+    const stageId = last?.state.writerId ?? (await context.binding.stageId());
+    const fold = new Fold(draft.after, stageId);
     const fromNothing = options.fromNothing === true;
     const { peaks } = stateAfter(last, draft.after, batches);
-    const job = { context, log, last, table, draft, fold, replay, fresh, inserted, fromNothing, plan, peaks };
+    const job = {
+      context,
+      log,
+      last,
+      table,
+      draft,
+      fold,
+      replay,
+      fresh,
+      inserted: undefined,
+      fromNothing,
+      plan,
+      peaks,
+    };
     const { merge, missing, displaced } = await foldIntoFiles(job).catch(explain);
 
     const before = stateAfter(last, draft.after);
@@ -135,7 +157,7 @@ class Planner {
     const after = { ...stateAfter(last, draft.after, batches), ...shared, mergedAt: fold.mergedAt };
     const merging: Plan = {
       ...plan,
-      action: merge,
+      action: loaded ? await loaded.writeInto(merge, fold, stageId) : merge,
       found: table && { tableId: table.id, version: table.version },
       state: { ...after, displaced, openKeyShift: openKeyShift(last, after, fresh, replay) },
       batches,
@@ -150,20 +172,25 @@ class Planner {
   }
 
   /** Reads and converts the new batches, and decides what is replayed. DDL is only ever in a plan's first batch. */
-  private async readNewChanges(): Promise<FreshChanges & { rebuilds: boolean; options: ReplayOptions }> {
+  private async readNewChanges(): Promise<
+    FreshChanges & { loaded?: LoadedMerge; rebuilds: boolean; options: ReplayOptions }
+  > {
     const { context, draft, kept } = this;
     const { remerge } = this.request;
     const beginning = await pendingBeginning(context.stage, this.request, draft.after);
     if (beginning) draft.beginAfresh(beginning);
     const entries = beginning ? this.request.entries : await findApplied(context, this.request, this.table, kept);
     const { mode } = draft.after;
-    const loaded = await readLoadedBatches(entries, kept, draft);
-    const [first = [], ...later] = inGroupsOf(maxGroupBytes(context), entries.slice(0, entries.length - loaded.length));
+    const loads = this.foldsAll ? [] : await readLoadedBatches(context, entries, kept, draft);
+    // Only a plan with loaded rows needs DuckDB.
+    const loaded = loads[0] && new (await import("./loaded-merge.js")).LoadedMerge(context, loads, draft);
+    const folded = entries.slice(0, entries.length - loads.length);
+    const [first = [], ...later] = inGroupsOf(maxGroupBytes(context), folded);
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
     const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
     const laterDdl = draft.anticipate(await unappliedDdl(context.stage, kept, entries, changes));
     const mustReadAgain = await this.followStatedTypes();
-    const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes.concat(loaded[0]?.changes[0] ?? [])));
+    const keyChanged = draft.chooseKeys(await this.changesNamingKeys(changes.concat(loads[0]?.standIn ?? [])));
 
     const widened = (): number => draft.after.columns.filter(({ widenedFrom }) => widenedFrom).length;
     const widenedBefore = widened();
@@ -173,9 +200,11 @@ class Planner {
       if (!hasRoomFor(group, read.fresh, mode, context)) break;
       read = await withFurtherBatches(read, group, kept, draft);
     }
-    if (loaded.length > 0) read = await withLoadedRows(read, loaded, kept, draft);
+    if (loaded) read = await loaded.addTo(read);
     const wasMisread = takeWrongAssumption(draft.after);
-    if (wasMisread || widened() > widenedBefore) read = await typedAgain(read, kept, draft);
+    const isRetyped = wasMisread || widened() > widenedBefore;
+    if (isRetyped && loaded) throw new NeedsFold();
+    if (isRetyped) read = await typedAgain(read, kept, draft);
 
     // This is decided last, since a record's schema can change a type too.
     const hasMisreadRows = wasMisread && draft.before.decimals?.assumed !== undefined;
@@ -195,8 +224,8 @@ class Planner {
     else if (remerge && !remerge.accept) Object.assign(options, await remergeScope(kept, remerge));
     else options.everythingFrom = [rewritingDdl ?? [], laterDdl].flat().sort(compareOrder)[0];
     // Loaded rows that meet a replay must be folded with it.
-    if (read.inserted && options.everythingFrom) read = await typedAgain(read, kept, draft);
-    return { ...withApplied(read, entries), rebuilds, options };
+    if (loaded && options.everythingFrom) throw new NeedsFold();
+    return { ...withApplied(read, entries), loaded, rebuilds, options };
   }
 
   /** Gives columns the types that DDL has stated. Returns whether stored values must be read again. */

@@ -19,7 +19,14 @@ import { creating, type Definition, definitionAfter, definitionOf, NO_DEFINITION
 import { exclusionsOf } from "../schema/exclusions.js";
 import { Hold } from "../schema/hold.js";
 import { chooseKeys, sameKeys } from "../schema/keys.js";
-import { emptySchema, ofPresentTable, reconcile, storedColumns, type TableSchema } from "../schema/schema.js";
+import {
+  emptySchema,
+  ofPresentTable,
+  reconcile,
+  type SchemaColumn,
+  storedColumns,
+  type TableSchema,
+} from "../schema/schema.js";
 import { SchemaBuilder } from "../schema/schema-builder.js";
 import { MODE_DIGITS } from "../schema/time-counts.js";
 import { isSkipped } from "../stage/ddl/ddl-reports.js";
@@ -124,9 +131,9 @@ export class SchemaDraft {
     return this.converter.convertAll(changes, true);
   }
 
-  /** Like `typeNew`, but one at a time, and it stops at the first that does not fit. */
-  typeEach(changes: StagedChange[]): Iterable<TypedChange> {
-    return this.converter.convertEach(changes);
+  /** The column that takes the values which a change has under this name; undefined if they are skipped. */
+  columnFor(name: string, change: Ordered): SchemaColumn | undefined {
+    return this.builder.columnFor(name, change);
   }
 
   /** The history with typed changes. A replay reads the same batches several times, so the last ones are cached. */

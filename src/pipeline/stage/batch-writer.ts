@@ -1,6 +1,7 @@
 import { isKind, StagemergeError } from "../../model/errors.js";
-import type { Manifest } from "../../model/manifest.js";
+import { filesOf, type Manifest } from "../../model/manifest.js";
 import type { Progress, SidecarFile, Source } from "../../model/source.js";
+import { withLoadedRows } from "./loaded-batch.js";
 import { type BatchContext, OpenBatch } from "./open-batch.js";
 import type { Stage } from "./stage.js";
 import type { StageSearch } from "./stage-search.js";
@@ -35,15 +36,19 @@ export class BatchWriter {
 
   /** Tries until it wins a batch number. `beforeWrite` runs in each attempt, once the batch has its final ranks. */
   async commit(progress: Progress, sidecars: SidecarFile[], beforeWrite?: () => void): Promise<Manifest> {
+    const rows = await progress.loadedRows?.();
     for (;;) {
       await this.catchUp();
       beforeWrite?.();
-      const manifest = await this.batch.write(this.stage, this.source.name, progress, sidecars).catch(writeAgain);
+      const manifest = await this.batch
+        .write(this.stage, this.source.name, progress, sidecars)
+        .then((written) => (rows ? withLoadedRows(this.stage, written, rows) : written))
+        .catch(writeAgain);
       if (await this.stage.commit(manifest, this.batch.base)) {
         this.batch = new OpenBatch(manifest, this.context, this.search);
         return manifest;
       }
-      for (const { file } of manifest.entries) await this.stage.store.delete(file.path);
+      for (const { path } of manifest.entries.flatMap(filesOf)) await this.stage.store.delete(path);
     }
   }
 

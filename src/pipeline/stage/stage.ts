@@ -166,9 +166,17 @@ export class Stage {
   }
 
   async readChanges(entry: BatchEntry): Promise<StagedChange[]> {
+    const changes = await this.readBatchFile(entry);
+    if (!entry.loaded) return changes.all();
+    const { loadedChanges } = await import("./loaded-changes.js");
+    return (await loadedChanges(changes, entry.loaded, await this.readFile(entry.loaded.file))).all();
+  }
+
+  /** Unlike `readChanges`, it gives the stand-ins of loaded rows. */
+  async readBatchFile(entry: BatchEntry): Promise<ChangeColumns> {
     const written = this.justWritten.get(entry.file.path);
     this.justWritten.delete(entry.file.path);
-    return (written ?? (await decodeBatchFile(entry.format, await this.readFile(entry.file), entry.batch))).all();
+    return written ?? decodeBatchFile(entry.format, await this.readFile(entry.file), entry.batch);
   }
 
   /** Writes a batch file, and keeps its changes for the first reader: reading them back would cost as much again. */

@@ -1,7 +1,20 @@
 import type { SourceColumn, SourceRows } from "../database/source-rows.js";
+import type { ParquetFile, RowRun } from "../runs/row-run.js";
 
 /** One file of an export. `notices` count the lines that are skipped. */
-export type ExportFile = Pick<SourceRows, "columns" | "read"> & { notices?: string[] };
+export type ExportFile = Pick<SourceRows, "columns" | "read"> & {
+  notices?: string[];
+  /** Set if the rows can be staged without being read into memory. */
+  parquet?: ParquetFile;
+};
+
+/** All files of a table's export. */
+export interface ExportRows extends SourceRows {
+  /** The rows after the first `skipped`, in runs of about `runBytes`. */
+  runs(skipped: number, runBytes: number): AsyncIterable<RowRun[]>;
+  /** A quick check. False if two rows may have the same values in these columns. */
+  provesDistinct(keys: string[], signal: AbortSignal): Promise<boolean>;
+}
 
 /** What is known of a table before its export is opened. */
 export interface Expectation {

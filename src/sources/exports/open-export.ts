@@ -1,9 +1,12 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
 import type { SourceRows, TableDescription } from "../database/source-rows.js";
+import type { ParquetFile, RowRun } from "../runs/row-run.js";
+import { textRuns } from "../runs/text-runs.js";
 import { openCsvExport } from "./csv-export.js";
 import type { CsvOptions } from "./csv-values.js";
-import type { Expectation, ExportFile } from "./export-file.js";
+import type { Expectation, ExportFile, ExportRows } from "./export-file.js";
+import { hasDistinctKeys, parquetRuns } from "./parquet-runs.js";
 
 export interface ExportOptions extends CsvOptions {
   /** A CSV export of the source's dictionary, which gives keys and types. */
@@ -17,7 +20,7 @@ export async function openExport(
   expected: Expectation,
   options: CsvOptions,
   listen: Listener,
-): Promise<SourceRows> {
+): Promise<ExportRows> {
   const files: ExportFile[] = [];
   for (const path of paths) {
     const file = /\.parquet$/i.test(path)
@@ -31,12 +34,36 @@ export async function openExport(
     }
     files.push(file);
   }
+  const columns = files[0]?.columns ?? [];
+  async function* read(needed?: string[]): ReturnType<SourceRows["read"]> {
+    for (const file of files) yield* file.read(needed);
+  }
+  const parquet = alikeParquetFiles(files);
   return {
     table,
     primaryKey,
-    columns: files[0]?.columns ?? [],
-    async *read(needed) {
-      for (const file of files) yield* file.read(needed);
+    columns,
+    read,
+    runs: (skipped, runBytes) =>
+      parquet ? parquetRuns(columns, parquet, skipped, runBytes) : runsOfRows({ columns, read }, skipped, runBytes),
+    async provesDistinct(keys, signal) {
+      const indexes = keys.map((key) => columns.findIndex(({ name }) => name === key));
+      return parquet !== undefined && hasDistinctKeys(parquet, indexes, signal);
     },
   };
+}
+
+/** The files, if all can be staged as they are. One batch may take rows from several, so their columns must be alike. */
+function alikeParquetFiles(files: ExportFile[]): ParquetFile[] | undefined {
+  const columns = JSON.stringify(files[0]?.parquet?.columns);
+  const alike = files.flatMap(({ parquet }) => (parquet && JSON.stringify(parquet.columns) === columns ? parquet : []));
+  return alike.length === files.length ? alike : undefined;
+}
+
+async function* runsOfRows({ columns, read }: ExportFile, skipped: number, runBytes: number): AsyncIterable<RowRun[]> {
+  let count = 0;
+  for await (const rows of read()) {
+    yield [...textRuns(columns, rows.slice(Math.max(skipped - count, 0)), runBytes)];
+    count += rows.length;
+  }
 }

@@ -29,3 +29,15 @@ export function scan(paths: string[], columns: ScannedColumn[]): string {
   const schema = Object.fromEntries(columns.map(({ name, alias, sqlType }) => [name, { name: alias, type: sqlType }]));
   return render("scan", { paths: paths.map(pathLiteral), schema: literal(JSON.stringify(schema)) });
 }
+
+/** A Parquet file's own columns, for a FROM clause. A folder such as day=1 must not add one. */
+export function parquetFiles(...paths: string[]): string {
+  return `read_parquet([${paths.map(pathLiteral).join(", ")}], hive_partitioning = false)`;
+}
+
+export const INSTANT = "TIMESTAMP WITH TIME ZONE";
+
+/** Selects a value so that a time without a zone does not become a `Cell`, which is in UTC. */
+export function withoutZone(value: string, sqlType: string): string {
+  return sqlType === "TIMESTAMP" ? `${value}::VARCHAR` : value;
+}

@@ -1,3 +1,4 @@
+import { filesOf } from "../../../model/manifest.js";
 import type { TableName } from "../../../model/table-name.js";
 import type { Settings } from "../../../settings/settings.js";
 import { NumberedLog } from "../../../storage/stores/numbered-log.js";
@@ -57,7 +58,7 @@ export async function removeOldBatches(
   const archived = written.filter((done) => done !== undefined);
   await archivePlans(stage.store, log.table, archived);
   for (const { number, batches } of expired) {
-    for (const { file } of batches) await stage.store.delete(file.path);
+    for (const { path } of batches.flatMap(filesOf)) await stage.store.delete(path);
     // The boundary's own records stay: it is the oldest merge point, and its number must stay taken.
     if (number === boundary) continue;
     await log.plans.delete(number);
