@@ -6,7 +6,7 @@ import type { Value } from "../../model/values/value.js";
 import { afterLastRow, afterSweep, hasStream, isFilled, type LoadState } from "../../pipeline/stage/load-state.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
-import { textRuns } from "../../sources/runs/text-runs.js";
+import { valueRuns } from "../../sources/runs/value-runs.js";
 import { partlyMovedRow } from "./key-changes.js";
 import { reconcile } from "./reconcile.js";
 import type { Step, TableLoad } from "./table-load.js";
@@ -39,7 +39,7 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
     placement = await load.nextPlacement();
   };
   for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
-    yield Array.from(textRuns(load.source.columns, rows, load.runBytes), (run) => {
+    yield Array.from(valueRuns(load.source.columns, rows, load.runBytes), (run) => {
       state = { ...state, mark: run.last.mark, rows: state.rows + run.count };
       return load.stepFor(run, placement as Placement, state);
     });

@@ -2,7 +2,7 @@ import { StagemergeError } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
 import type { SourceRows, TableDescription } from "../database/source-rows.js";
 import type { ParquetFile, RowRun } from "../runs/row-run.js";
-import { textRuns } from "../runs/text-runs.js";
+import { valueRuns } from "../runs/value-runs.js";
 import { openCsvExport } from "./csv-export.js";
 import type { CsvOptions } from "./csv-values.js";
 import type { Expectation, ExportFile, ExportRows } from "./export-file.js";
@@ -63,7 +63,7 @@ function alikeParquetFiles(files: ExportFile[]): ParquetFile[] | undefined {
 async function* runsOfRows({ columns, read }: ExportFile, skipped: number, runBytes: number): AsyncIterable<RowRun[]> {
   let count = 0;
   for await (const rows of read()) {
-    yield [...textRuns(columns, rows.slice(Math.max(skipped - count, 0)), runBytes)];
+    yield [...valueRuns(columns, rows.slice(Math.max(skipped - count, 0)), runBytes)];
     count += rows.length;
   }
 }

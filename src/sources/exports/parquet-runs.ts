@@ -7,13 +7,10 @@ import { areDistinct } from "../../storage/duckdb/distinct-rows.js";
 import { withSharedDatabase } from "../../storage/duckdb/shared-database.js";
 import { parquetFiles } from "../../storage/duckdb/sql-text.js";
 import type { SourceColumn } from "../database/source-rows.js";
-import { emptyRowWeight, type ParquetFile, type RowRun } from "../runs/row-run.js";
+import { emptyRowWeight, type ParquetFile, type RowRun, SHORT_VALUE_BYTES } from "../runs/row-run.js";
 
 /** A load can be stopped only between two statements, so one measures no more rows than this. */
 const ROWS_AT_A_TIME = 4_000_000;
-
-/** About as long as the text of a number or a time. */
-const SHORT_VALUE_BYTES = 12;
 
 /** The files' rows after the first `skipped`, in runs of about `runBytes`. */
 export async function* parquetRuns(

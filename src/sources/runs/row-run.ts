@@ -1,26 +1,20 @@
 import type { LoadedColumn } from "../../model/loaded-rows.js";
 import { BYTES_PER_CHANGE } from "../../model/staged-change.js";
-import type { TextColumn } from "../../model/values/text-column.js";
 import type { SourceColumn } from "../database/source-rows.js";
+import type { TextRows } from "./text-rows.js";
 
-/** Neighbouring rows of a table, as columns. An initial load stages a run in one step. */
+/** About as long as the text of a number or a time. */
+export const SHORT_VALUE_BYTES = 12;
+
+/** Neighbouring rows of a table. An initial load stages a run in one step. */
 export interface RowRun {
   /** The place of the first row. */
   place: string;
   count: number;
   /** The estimated bytes that the rows take as changes. */
   weight: number;
-  rows: TextRows | ParquetRows;
-}
-
-export interface TextRows {
-  columns: SpelledTexts[];
-  /** The numbers in which the rows' places end. Undefined if all have the run's place. */
-  lines?: TextColumn;
-}
-
-export interface SpelledTexts extends Pick<LoadedColumn, "spelling"> {
-  texts: TextColumn;
+  /** Rows that have been read add themselves to a batch. */
+  rows: { addTo(batch: TextRows): void } | ParquetRows;
 }
 
 /** Rows that are still in a file of an export. */
