@@ -1,10 +1,13 @@
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { Cell, Column } from "../../src/model/column.js";
 import type { Commit, Engine, Fence, MergeRequest, RowFiles } from "../../src/model/engine.js";
 import type { Store } from "../../src/model/store.js";
 import type { TableName } from "../../src/model/table-name.js";
+import { withSharedDatabase } from "../../src/storage/duckdb/shared-database.js";
+import { literal, render } from "../../src/storage/duckdb/sql-text.js";
 import { encodeKeys, encodeMergeRows, type MergeRow } from "../../src/storage/files/row-files.js";
 import { FolderStore } from "../../src/storage/stores/folder-store.js";
 import { scratchFolder } from "./scratch.js";
@@ -82,6 +85,18 @@ export class TestTable {
 
   async merge(rows: MergeRow[], options?: MergeOptions): Promise<Commit> {
     return this.engine.merge(await this.request(rows, options));
+  }
+
+  /** Merges the rows of a DuckDB query, whose columns are the table's, as an initial load hands them over. */
+  async mergeDataFile(rows: string, keys: MergeRequest["keys"]): Promise<Commit> {
+    const path = join(scratchFolder(), "rows.parquet");
+    const sql = render("write-data-file", { columns: "*", rows, path: literal(path) });
+    const [written] = await withSharedDatabase((database) => database.run<{ count: bigint }>(sql));
+    const files = {
+      ...(await this.stage([readFileSync(path)], this.columns, Number(written?.count))),
+      areDataFiles: true,
+    };
+    return this.engine.merge({ table: this.name, fence: this.nextFence(), files, keys, partialColumns: [] });
   }
 
   async lookUp(version: number, keys: Cell[][], columns: Column[]): Promise<Cell[][] | undefined> {

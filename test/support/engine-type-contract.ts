@@ -1,5 +1,7 @@
 import { describe, expect, it, type TestOptions } from "vitest";
 import type { Cell, Column } from "../../src/model/column.js";
+import { quoted } from "../../src/model/sql-template.js";
+import { deltaType, sqlType } from "../../src/storage/delta/schema.js";
 import { type EngineFactory, ID, NOTE, put, tableMaker } from "./engine-table.js";
 
 /** Each type with its least value, its greatest, and an awkward one. */
@@ -20,6 +22,12 @@ const EXTREMES: [Column["type"], Cell, Cell, Cell][] = [
   ["timestamp", "0001-01-01T00:00:00.000000Z", "9999-12-31T23:59:59.999999Z", "1582-10-10T01:02:03.000400Z"],
 ];
 
+/** A cell as a column of a DuckDB query. Bytes stand in for its text, which may have a NUL. */
+function typed(cell: Cell, { name, type }: Column): string {
+  const text = cell === null ? "NULL::VARCHAR" : `decode(from_hex('${Buffer.from(cell).toString("hex")}'))`;
+  return `${type === "binary" ? `from_base64(${text})` : `${text}::${sqlType(deltaType(type))}`} AS ${quoted(name)}`;
+}
+
 /** The part of `engineContract` that depends on the format of the staged files. */
 export function typeContract(open: EngineFactory, variants: TestOptions = {}): void {
   const newTable = tableMaker(open);
@@ -33,6 +41,21 @@ export function typeContract(open: EngineFactory, variants: TestOptions = {}): v
       expect(await table.rows()).toEqual(rows);
       expect((await table.engine.describe(table.name))?.columns).toEqual(columns);
       expect((await table.engine.query(`SELECT * FROM ${table.name} LIMIT 0`)).columns).toEqual(columns);
+    });
+
+    it("takes data files with the extremes of every type, whether or not it has their keys", async ({ skip }) => {
+      const names = ["a.b", "tick`s", "c1", "deleted", "absent", `it's"`];
+      const columns = [ID, ...EXTREMES.map(([type], index): Column => ({ name: names[index] ?? `v${index}`, type }))];
+      const table = await newTable(columns);
+      if (table.engine.format !== "parquet") skip();
+      const rowOf = (id: number, which: number) => [String(id), ...EXTREMES.map((values) => values[which] ?? null)];
+      const merge = (...rows: Cell[][]) => {
+        const selects = rows.map((row) => `SELECT ${columns.map((column, at) => typed(row[at] ?? null, column))}`);
+        return table.mergeDataFile(selects.join(" UNION ALL "), [{ name: "id", hasNull: false }]);
+      };
+      expect(await merge(rowOf(1, 1), rowOf(2, 2), rowOf(3, 1))).toMatchObject({ inserted: 3, updated: 0 });
+      expect(await merge(rowOf(3, 3), rowOf(4, 4))).toMatchObject({ inserted: 1, updated: 1 });
+      expect(await table.rows()).toEqual([1, 2, 3, 4].map((id) => rowOf(id, id)));
     });
 
     const findsKey = async (which: number) => {

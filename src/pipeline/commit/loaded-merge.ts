@@ -11,7 +11,7 @@ import { quoted, sqlTemplate } from "../../model/sql-template.js";
 import { withRank } from "../../model/staged-change.js";
 import { zoneNamed } from "../../model/values/zones.js";
 import { deltaType, sqlType } from "../../storage/delta/schema.js";
-import { resultPages } from "../../storage/duckdb/cells.js";
+import { cellsOf } from "../../storage/duckdb/cells.js";
 import { type Database, isOutOfMemory } from "../../storage/duckdb/database.js";
 import { areDistinct } from "../../storage/duckdb/distinct-rows.js";
 import { scratchFile, withScratchFolder } from "../../storage/duckdb/shared-database.js";
@@ -177,12 +177,4 @@ async function describeKeys(database: Database, path: string, fold: Fold, mayRep
     for (const cell of [low, high, ...(hasNull === "true" ? [null] : [])]) ranges.add(part, cell);
   }
   return ranges.result();
-}
-
-function cellsOf(database: Database, sql: string): Promise<Cell[][]> {
-  return database.withConnection(async (connection) => {
-    let rows: Cell[][] = [];
-    for await (const page of resultPages(await connection.run(sql))) rows = rows.concat(page);
-    return rows;
-  });
 }

@@ -19,6 +19,7 @@ import { formatDate } from "../../model/values/calendar.js";
 import { floatText, fromUnscaled } from "../../model/values/decimal.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import { typeNameOfSql } from "../delta/schema.js";
+import type { Database } from "./database.js";
 import { readValues, textOf } from "./read-values.js";
 
 export function resultColumns(result: DuckDBResult): TypedName[] {
@@ -37,6 +38,15 @@ export async function* resultPages(result: DuckDBResult): AsyncIterable<Cell[][]
   const types = result.columnTypes();
   for await (const rows of readValues(result))
     yield rows.map((row) => row.map((value, index) => toCell(value, types[index] as DuckDBType)));
+}
+
+/** Runs a query with a small result. */
+export function cellsOf(database: Database, sql: string): Promise<Cell[][]> {
+  return database.withConnection(async (connection) => {
+    let rows: Cell[][] = [];
+    for await (const page of resultPages(await connection.run(sql))) rows = rows.concat(page);
+    return rows;
+  });
 }
 
 function toCell(value: DuckDBValue, type: DuckDBType): Cell {
