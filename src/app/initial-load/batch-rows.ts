@@ -1,0 +1,53 @@
+import type { EncodedRows } from "../../model/loaded-rows.js";
+import type { TextColumn } from "../../model/values/text-column.js";
+import { LARGE_ARRAY, showsTrait } from "../../pipeline/stage/checks/risky-values.js";
+import type { SourceColumn } from "../../sources/database/source-rows.js";
+import type { RowRun } from "../../sources/runs/row-run.js";
+import { TextRows } from "../../sources/runs/text-rows.js";
+import { fileFormat } from "../../storage/files/file-format.js";
+import { copyRanges, type RowRange, type RowsFile } from "./copy-ranges.js";
+
+/** Collects the runs of an open batch, which are all of one kind, and makes one Parquet file of them. */
+export class BatchRows {
+  weight = 0;
+  private readonly runs: number[] = [];
+  private readonly ranges: RowRange[] = [];
+  private readonly texts: TextRows;
+
+  constructor(private readonly columns: SourceColumn[]) {
+    this.texts = new TextRows(columns);
+  }
+
+  add({ rows, count, weight }: RowRun): void {
+    this.runs.push(count);
+    this.weight += weight;
+    const last = this.ranges.at(-1);
+    if ("addTo" in rows) rows.addTo(this.texts);
+    else if (last?.file === rows.file) last.end += count;
+    else this.ranges.push({ file: rows.file, start: rows.first, end: rows.first + count });
+  }
+
+  async encode(): Promise<EncodedRows> {
+    const { runs, weight, ranges } = this;
+    const { bytes, columns, hasArrays } = await (ranges.length > 0 ? copyRanges(ranges) : writeTexts(this.texts));
+    const traits = this.columns.flatMap(({ name }, index) => (hasArrays[index] ? [[name, "large arrays"]] : []));
+    return { bytes, columns, runs, weight, traits: traits.length > 0 ? Object.fromEntries(traits) : undefined };
+  }
+}
+
+async function writeTexts({ columns, lines }: TextRows): Promise<RowsFile> {
+  const named = columns.map(({ texts }, index): [string, TextColumn] => [`c${index}`, texts]);
+  return {
+    bytes: await (await fileFormat("parquet")).writeText(new Map([...named, ["line", lines]])),
+    columns: columns.map(({ spelling }) => ({ sqlType: "VARCHAR", spelling })),
+    hasArrays: columns.map(({ texts, spelling }) => spelling === "text" && hasLargeArray(texts)),
+  };
+}
+
+function hasLargeArray(texts: TextColumn): boolean {
+  for (let row = 0; row < texts.length; row++) {
+    const text = texts.slice(row);
+    if (text && text.length >= LARGE_ARRAY && showsTrait(String(text))) return true;
+  }
+  return false;
+}
