@@ -1,17 +1,15 @@
 import pLimit from "p-limit";
 import type { Listener } from "../model/events.js";
 import { type RetryPolicy, retryTransient } from "../model/retry.js";
-import type { Store } from "../model/store.js";
 import { loadedColumns } from "../pipeline/commit/loaded-columns.js";
 import type { MergeContext } from "../pipeline/commit/merge-context.js";
 import { Binding } from "../pipeline/stage/binding.js";
 import { Stage } from "../pipeline/stage/stage.js";
-import { localFolder } from "../settings/local-path.js";
 import { TableMap } from "../settings/map/table-map.js";
 import { ociSettings } from "../settings/oci-settings.js";
 import type { Settings } from "../settings/settings.js";
 import { DictionaryReader } from "../sources/database/dictionary-reader.js";
-import { FolderStore } from "../storage/stores/folder-store.js";
+import { openStore } from "../storage/stores/open-store.js";
 import { retryingStore } from "../storage/stores/retrying-store.js";
 import { targetOf } from "../targets/target.js";
 
@@ -51,10 +49,4 @@ export async function withStageNamespace({ stageCompartment, ...settings }: Sett
     sdk((client) => client.getNamespace({ compartmentId })),
   );
   return { ...settings, stage: { ...settings.stage, url: settings.stage.url.replace("@/", `@${namespace}/`) } };
-}
-
-export async function openStore(url: string, settings: Settings): Promise<Store> {
-  const folder = localFolder(url, settings);
-  if (folder !== undefined) return new FolderStore(folder);
-  return (await import("../storage/stores/oci-store.js")).openOciStore(url, ociSettings(settings));
 }

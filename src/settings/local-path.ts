@@ -23,8 +23,8 @@ export function localPath(written: string, base: string, fix: string): string {
 
 /** The folder that a setting names; undefined if it names a bucket. */
 export function localFolder(url: string, { folder }: Settings): string | undefined {
-  if (url.startsWith("oci://")) return undefined;
-  return localPath(url, folder, "Give a folder, or oci://bucket@namespace/prefix.");
+  if (/^(oci|s3):\/\//.test(url)) return undefined;
+  return localPath(url, folder, "Give a folder, oci://bucket@namespace/prefix or s3://bucket/prefix.");
 }
 
 /** Where the embedded engine keeps its tables. With `engine.url` set, nothing reads or writes there. */

@@ -1,7 +1,7 @@
 import { opendir } from "node:fs/promises";
 import { localFolder } from "../../settings/local-path.js";
 import type { Settings } from "../../settings/settings.js";
-import { openStore } from "../open-stage.js";
+import { openStore } from "../../storage/stores/open-store.js";
 import type { CheckRunner } from "./check-runner.js";
 
 export async function checkSources(runner: CheckRunner, settings: Settings): Promise<void> {

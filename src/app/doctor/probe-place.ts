@@ -5,7 +5,7 @@ import { attemptId } from "../../model/digest.js";
 import type { Store } from "../../model/store.js";
 import { localFolder } from "../../settings/local-path.js";
 import type { Settings } from "../../settings/settings.js";
-import { openStore } from "../open-stage.js";
+import { openStore } from "../../storage/stores/open-store.js";
 
 /** A store of the doctor's own inside a stage or a lake, so that it touches nothing that a worker may be using. */
 export interface ProbePlace {

@@ -1,12 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { link, mkdir, readdir, readFile, rm, rmdir, writeFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { createReadStream } from "node:fs";
+import { copyFile, link, mkdir, readdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
-import type { Store } from "../../model/store.js";
-import { ifExists, syncFolder } from "../disk.js";
+import type { Store, StoredObject } from "../../model/store.js";
+import { ifExists, syncFile, syncFolder } from "../disk.js";
 
 const UNFINISHED_FOLDER = ".unfinished";
+
+/** A draft that is this old was left by a crash. */
+const DRAFT_LIFE_MILLIS = 24 * 60 * 60 * 1000;
 
 /** ENOENT is here because `delete` may remove an empty folder just as a write is about to use it. */
 const TRANSIENT_CODES = new Set(["ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "EIO", "ENOENT"]);
@@ -14,35 +19,49 @@ const TRANSIENT_CODES = new Set(["ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "EIO", 
 /** A store in a local folder, whose file system must have hard links. */
 export class FolderStore implements Store {
   private readonly root: string;
+  private sweeping: Promise<void> | undefined;
 
-  constructor(root: string) {
+  /** `setting` is the one that names the folder, for messages. */
+  constructor(
+    root: string,
+    private readonly setting = "stage.url",
+  ) {
     this.root = resolve(root);
   }
 
   async putIfAbsent(path: string, bytes: Uint8Array): Promise<boolean> {
-    const file = join(this.root, path);
-    const draft = join(this.root, UNFINISHED_FOLDER, randomUUID());
     try {
-      await mkdir(dirname(draft), { recursive: true });
-      await writeFile(draft, bytes, { flag: "wx", flush: true });
-      await mkdir(dirname(file), { recursive: true });
       // Unlike a rename, a link fails where the name is taken.
-      await link(draft, file);
-      await syncFolder(dirname(file));
+      await this.publish(path, (draft) => writeFile(draft, bytes, { flag: "wx", flush: true }), link);
       return true;
     } catch (error) {
       const existing = codeOf(error) === "EEXIST" ? await this.get(path) : undefined;
       if (existing) return existing.equals(bytes);
       throw this.storeError("write", path, error);
-    } finally {
-      await rm(draft, { force: true }).catch(() => {});
     }
   }
 
-  async get(path: string): Promise<Buffer | undefined> {
-    return ifExists(readFile(join(this.root, path))).catch((error: unknown) => {
-      throw this.storeError("read", path, error);
-    });
+  put(path: string, bytes: Uint8Array): Promise<void> {
+    return this.replace(path, (draft) => writeFile(draft, bytes, { flag: "wx", flush: true }));
+  }
+
+  putFile(path: string, file: string): Promise<void> {
+    return this.replace(path, (draft) => copyFile(file, draft).then(() => syncFile(draft)));
+  }
+
+  get(path: string): Promise<Buffer | undefined> {
+    return this.read(path, (file) => readFile(file));
+  }
+
+  getRange(path: string, start: number, length: number): Promise<Buffer | undefined> {
+    return this.read(path, (file) => buffer(createReadStream(file, { start, end: start + length - 1 })));
+  }
+
+  async *listObjects(folder: string): AsyncIterable<StoredObject> {
+    for await (const path of this.list(folder)) {
+      const file = await this.read(path, (file) => stat(file));
+      if (file) yield { path, size: file.size, modified: file.mtimeMs };
+    }
   }
 
   async *list(folder: string): AsyncIterable<string> {
@@ -61,7 +80,7 @@ export class FolderStore implements Store {
 
   async delete(path: string): Promise<void> {
     const file = join(this.root, path);
-    await rm(file, { force: true }).catch((error: unknown) => {
+    await Promise.all([rm(file, { force: true }), removeChecksum(file)]).catch((error: unknown) => {
       throw this.storeError("delete", path, error);
     });
     // Fails, as it should, unless that was the folder's last file.
@@ -72,11 +91,54 @@ export class FolderStore implements Store {
     return pathToFileURL(join(this.root, path)).href;
   }
 
+  private read<Result>(path: string, read: (file: string) => Promise<Result>): Promise<Result | undefined> {
+    return ifExists(read(join(this.root, path))).catch((error: unknown) => {
+      throw this.storeError("read", path, error);
+    });
+  }
+
+  private replace(path: string, write: (draft: string) => Promise<void>): Promise<void> {
+    const place = (draft: string, file: string): Promise<void> => removeChecksum(file).then(() => rename(draft, file));
+    return this.publish(path, write, place).catch((error: unknown) => {
+      throw this.storeError("write", path, error);
+    });
+  }
+
+  /** Writes a draft, and has `place` give it its name. */
+  private async publish(
+    path: string,
+    write: (draft: string) => Promise<void>,
+    place: (draft: string, file: string) => Promise<void>,
+  ): Promise<void> {
+    const file = join(this.root, path);
+    const draft = join(this.root, UNFINISHED_FOLDER, randomUUID());
+    try {
+      await mkdir(dirname(draft), { recursive: true });
+      this.sweeping ??= removeOlder(dirname(draft), Date.now() - DRAFT_LIFE_MILLIS).catch(() => {});
+      await Promise.all([this.sweeping, write(draft)]);
+      await mkdir(dirname(file), { recursive: true });
+      await place(draft, file);
+      await syncFolder(dirname(file));
+    } finally {
+      await rm(draft, { force: true }).catch(() => {});
+    }
+  }
+
   private storeError(action: string, path: string, cause: unknown): StagemergeError {
     const kind = TRANSIENT_CODES.has(codeOf(cause) ?? "") ? "transient" : "store";
     return new StagemergeError(kind, `Cannot ${action} ${path} in ${this.root}: ${messageOf(cause)}`, {
-      fix: "Check that `stage.url` is a folder that this user may write to, on a disk with free space.",
+      fix: `Check that \`${this.setting}\` is a folder that this user may write to, on a disk with free space and hard links.`,
       cause,
     });
   }
+}
+
+/** Spark leaves a hidden checksum beside each file that it writes to a local disk, and checks any later file against it. */
+function removeChecksum(file: string): Promise<void> {
+  return rm(join(dirname(file), `.${basename(file)}.crc`), { force: true });
+}
+
+async function removeOlder(folder: string, time: number): Promise<void> {
+  for (const name of await readdir(folder))
+    if ((await stat(join(folder, name))).mtimeMs < time) await rm(join(folder, name));
 }

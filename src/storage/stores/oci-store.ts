@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
+import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { StagemergeError } from "../../model/errors.js";
-import type { Store } from "../../model/store.js";
+import type { Store, StoredObject } from "../../model/store.js";
 import type { OciSettings } from "../../settings/oci-settings.js";
 import { type BucketUrl, parseBucketUrl } from "../oci/bucket-url.js";
 import { ChecksumMismatch, isRefusal } from "../oci/errors.js";
@@ -42,11 +43,10 @@ export class OciStore implements Store {
   }
 
   putIfAbsent(path: string, bytes: Uint8Array): Promise<boolean> {
-    const contentMD5 = createHash("md5").update(bytes).digest("base64");
-    const upload = { putObjectBody: bytes, contentLength: bytes.length, contentType: "application/octet-stream" };
+    const upload = uploadOf(bytes);
     return this.service.call(`write ${this.locate(path)}`, async (sdk) => {
       try {
-        await sdk((client) => client.putObject({ ...this.object(path), ...upload, contentMD5, ifNoneMatch: "*" }));
+        await sdk((client) => client.putObject({ ...this.object(path), ...upload, ifNoneMatch: "*" }));
         return true;
       } catch (error) {
         if (!isRefusal(error, "IfNoneMatchFailed")) throw error;
@@ -56,6 +56,24 @@ export class OciStore implements Store {
         return (await buffer(existing)).equals(bytes);
       }
     });
+  }
+
+  async put(path: string, bytes: Uint8Array): Promise<void> {
+    await this.service.call(`write ${this.locate(path)}`, (sdk) =>
+      sdk((client) => client.putObject({ ...this.object(path), ...uploadOf(bytes) })),
+    );
+  }
+
+  async putFile(path: string, file: string): Promise<void> {
+    await this.put(path, await readFile(file));
+  }
+
+  async getRange(path: string, start: number, length: number): Promise<Buffer | undefined> {
+    return (await this.get(path))?.subarray(start, start + length);
+  }
+
+  async *listObjects(folder: string): AsyncIterable<StoredObject> {
+    for await (const { path, size } of this.listDetailed(folder)) yield { path, size, modified: Date.now() };
   }
 
   get(path: string): Promise<Buffer | undefined> {
@@ -127,6 +145,16 @@ export class OciStore implements Store {
   private object(path: string): { namespaceName: string; bucketName: string; objectName: string } {
     return { ...this.bucket, objectName: this.prefix + path };
   }
+}
+
+function uploadOf(bytes: Uint8Array): {
+  putObjectBody: Uint8Array;
+  contentLength: number;
+  contentType: string;
+  contentMD5: string;
+} {
+  const contentMD5 = createHash("md5").update(bytes).digest("base64");
+  return { putObjectBody: bytes, contentLength: bytes.length, contentType: "application/octet-stream", contentMD5 };
 }
 
 /** Turns "not found" into undefined. It goes by the code, since a missing bucket or a missing right is a 404 too. */
