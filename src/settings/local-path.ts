@@ -27,8 +27,8 @@ export function localFolder(url: string, { folder }: Settings): string | undefin
   return localPath(url, folder, "Give a folder, oci://bucket@namespace/prefix or s3://bucket/prefix.");
 }
 
-/** Where the embedded engine keeps its tables. With `engine.url` set, nothing reads or writes there. */
-export function lakeFolder({ lake, folder, engine }: Settings): string {
-  if (engine?.url) return resolve(folder, lake);
-  return localPath(lake, folder, "Set `lake` to a folder. For tables in a bucket, use Spark (`engine.url`).");
+/** Where the embedded engine keeps its tables; undefined for a bucket. With `engine.url` set, nothing uses the lake. */
+export function lakeFolder(settings: Settings): string | undefined {
+  const { lake, folder, engine } = settings;
+  return engine?.url ? resolve(folder, lake) : localFolder(lake, settings);
 }

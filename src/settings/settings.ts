@@ -59,6 +59,7 @@ export const DEFAULT_MAP_RULE = mapRule.parse({});
 export const settingsSchema = z.strictObject({
   catalog: z.string().regex(/^\w+$/, "expected letters, digits and _").toLowerCase().default("bronze"),
   lake: text.default("lake"),
+  lakeCache: size.prefault("2GB"),
   engine: z
     .strictObject({
       url: text.optional(),

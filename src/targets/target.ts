@@ -8,6 +8,8 @@ import { lakeFolder, localFolder } from "../settings/local-path.js";
 import { ociSettings } from "../settings/oci-settings.js";
 import { readCertificates } from "../settings/read-file.js";
 import type { Settings } from "../settings/settings.js";
+import type { Lake } from "../storage/lake/lake.js";
+import { openLake } from "../storage/lake/open-lake.js";
 import { registerOnSpark } from "./spark/register.js";
 import { addColumnsStatement, createStatement } from "./spark/table-statements.js";
 
@@ -15,8 +17,8 @@ import { addColumnsStatement, createStatement } from "./spark/table-statements.j
 export interface Target {
   /** Names the target in messages, and in the stage that is bound to it. */
   identity: string;
-  /** The folder of the tables, where this process writes them itself. Undefined where a cluster does. */
-  lake?: string;
+  /** Opens the tables' folder or bucket, where this process writes them itself. Undefined where a cluster does. */
+  openLake?(): Promise<Lake>;
   /** Its engine cannot read a stage on this machine's disk. */
   needsBucket: boolean;
   open(store: Store): Promise<Engine>;
@@ -35,27 +37,32 @@ export function describeColumns(settings: Settings, table: TableName, columns: C
 }
 
 /** Whether new tables get deletion vectors. A local lake is often read by tools that do not know them. */
-function hasDeletionVectors({ engine }: Settings): boolean {
-  return engine?.deletionVectors ?? engine?.url !== undefined;
+function hasDeletionVectors(settings: Settings): boolean {
+  const { engine } = settings;
+  return engine?.deletionVectors ?? (engine?.url !== undefined || lakeFolder(settings) === undefined);
 }
 
 function embeddedTarget(settings: Settings): Target {
-  const lake = lakeFolder(settings);
   return {
-    // The lake is named from the stage's folder, so that the two can be moved together.
     get identity() {
-      const stage = localFolder(settings.stage.url, settings);
-      return `the embedded engine's lake at ${stage === undefined ? lake : relative(stage, lake).replaceAll("\\", "/")}`;
+      return `the embedded engine's lake at ${lakeName(settings)}`;
     },
-    lake,
+    openLake: () => openLake(settings),
     needsBucket: false,
     open: async (store) =>
       (await import("./embedded/embedded-engine.js")).openEmbeddedEngine({
-        lake,
+        lake: await openLake(settings),
         store,
         deletionVectors: hasDeletionVectors(settings),
       }),
   };
+}
+
+/** A local lake is named from the stage's folder, so that the two can be moved together. */
+function lakeName(settings: Settings): string {
+  const [lake, stage] = [lakeFolder(settings), localFolder(settings.stage.url, settings)];
+  if (lake === undefined) return settings.lake.replace(/\/+$/, "");
+  return stage === undefined ? lake : relative(stage, lake).replaceAll("\\", "/");
 }
 
 function sparkTarget(settings: Settings, url: string): Target {

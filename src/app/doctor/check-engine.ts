@@ -21,9 +21,9 @@ const FIX_URL = "Check `engine.url`, and that the cluster is running: a start ta
 const FIX_GRANTS = "Let this user create schemas and tables in the catalog. docs/how-to/aidp.md lists the grants.";
 
 export async function checkLake(runner: CheckRunner, settings: Settings): Promise<void> {
-  const fix = "Set `lake` to a folder on a local disk that this user may write to.";
+  const fix = "Set `lake` to a folder on a local disk, or a bucket, that this user may write to.";
   await runner.check("lake", fix, async () => {
-    const folder = lakeFolder(settings);
+    const folder = lakeFolder(settings) ?? settings.lake;
     const { store, tidy } = await openProbePlace(folder, settings);
     try {
       await store.putIfAbsent("probe", Buffer.from("probe"));

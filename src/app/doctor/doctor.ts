@@ -48,7 +48,7 @@ function verdictOn(settings: Settings): Outcome {
 
 async function checkParts(runner: CheckRunner, settings: Settings): Promise<void> {
   const place = await checkStage(runner, settings);
-  if (targetOf(settings).lake === undefined) await checkCluster(runner, settings, place?.store);
+  if (!targetOf(settings).openLake) await checkCluster(runner, settings, place?.store);
   else await checkLake(runner, settings);
   await place?.tidy();
   for (const use of redisUses(settings)) await (await import("./check-redis.js")).checkRedis(runner, use);

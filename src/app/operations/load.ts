@@ -42,7 +42,7 @@ export async function load(
   { again, signal }: LoadOptions,
 ): Promise<LoadResult> {
   const { settings, stage, map, listen } = context;
-  const ownFolders = [lakeFolder(settings), localFolder(settings.stage.url, settings) ?? ""];
+  const ownFolders = [lakeFolder(settings) ?? "", localFolder(settings.stage.url, settings) ?? ""];
   const { files, skipped } = await findFiles(paths, ownFolders);
   if (skipped.length > 0)
     listen({ type: "notice", message: `Skipped, as they are not change files: ${skipped.join(", ")}` });

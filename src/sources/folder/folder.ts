@@ -36,7 +36,7 @@ export interface Folder {
 export async function openFolder(url: string, settings: Settings): Promise<Folder> {
   const stage = localFolder(settings.stage.url, settings) ?? settings.stage.url.replace(/\/+$/, "");
   const root = localFolder(url, settings);
-  if (root !== undefined) return new LocalFolder(root, [stage, lakeFolder(settings)]);
+  if (root !== undefined) return new LocalFolder(root, [stage, lakeFolder(settings) ?? ""]);
   const { openOciStore } = await import("../../storage/stores/oci-store.js");
   return new BucketFolder(await openOciStore(url, ociSettings(settings)), stage);
 }

@@ -15,6 +15,7 @@ export interface CommitInfo {
   operationMetrics?: Record<string, string | number>;
   engineInfo: string;
   userMetadata?: string;
+  stagemerge?: unknown;
 }
 
 export interface Protocol {

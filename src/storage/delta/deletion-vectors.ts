@@ -1,13 +1,12 @@
 // A deletion vector lists the rows of a data file that no longer count, so that the file need not be written anew.
 // See "Deletion Vectors" in https://github.com/delta-io/delta/blob/master/PROTOCOL.md.
 import { randomUUID } from "node:crypto";
-import { open, writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { crc32 } from "node:zlib";
+import pLimit from "p-limit";
 import { messageOf, StagemergeError } from "../../model/errors.js";
-import { syncFile } from "../disk.js";
+import type { Store } from "../../model/store.js";
 import type { AddFile, DeletionVector } from "./actions.js";
-import { vectorFileName, vectorPath } from "./paths.js";
+import { MissingFile, placeOf, vectorFileName, vectorPath } from "./paths.js";
 import { decodeRoaring, encodeRoaring } from "./roaring.js";
 import { countBits, RowSet } from "./row-set.js";
 import { withWideBounds } from "./statistics.js";
@@ -16,28 +15,40 @@ import { decodeZ85, encodeZ85 } from "./z85.js";
 /** A vector file has this byte, and then for each vector its length, its bytes and their CRC-32. */
 const FILE_VERSION = 1;
 
+const READS_AT_ONCE = 16;
+
 /** The deleted rows of each of these data files. */
-export async function readDeletedRows(tableFolder: string, files: AddFile[]): Promise<RowSet[]> {
-  const sets: RowSet[] = [];
+export async function readDeletedRows(store: Store, files: AddFile[]): Promise<RowSet[]> {
+  const byPath = new Map<string, DeletionVector[]>();
   for (const file of files) {
-    const vector = file.deletionVector;
-    const path = vectorPath(tableFolder, file);
-    const stored = vector && path ? await readStored(path, vector) : undefined;
-    try {
-      sets.push(vector ? decode(vector, stored) : new RowSet());
-    } catch (cause) {
-      const problem = `the deletion vector of ${file.path} in ${path ?? "the log"} is damaged: ${messageOf(cause)}`;
-      throw new StagemergeError("engine", problem, {
+    const [path, vector] = [vectorPath(store, file), file.deletionVector];
+    if (path && vector && !byPath.get(path)?.push(vector)) byPath.set(path, [vector]);
+  }
+  const read = await pLimit(READS_AT_ONCE).map(byPath, ([path, vectors]) => readStored(store, path, vectors));
+  const stored = new Map(read.flat());
+  return files.map((file) => rowsOf(store, file, stored));
+}
+
+function rowsOf(store: Store, file: AddFile, stored: Map<DeletionVector, Buffer>): RowSet {
+  const vector = file.deletionVector;
+  try {
+    return vector ? decode(vector, stored.get(vector)) : new RowSet();
+  } catch (cause) {
+    const path = vectorPath(store, file);
+    const place = path === undefined ? "the log" : placeOf(store, path);
+    throw new StagemergeError(
+      "engine",
+      `the deletion vector of ${file.path} in ${place} is damaged: ${messageOf(cause)}`,
+      {
         fix: "Restore the table's folder from a backup. Or else drop the table with `stagemerge drop TABLE` and run `stagemerge remerge TABLE`.",
         cause,
-      });
-    }
+      },
+    );
   }
-  return sets;
 }
 
 /** Writes one file with a vector for each data file, and returns the data files with these vectors. */
-export async function writeDeletedRows(tableFolder: string, deleted: Map<AddFile, RowSet>): Promise<AddFile[]> {
+export async function writeDeletedRows(store: Store, deleted: Map<AddFile, RowSet>): Promise<AddFile[]> {
   if (deleted.size === 0) return [];
   const id = Buffer.from(randomUUID().replaceAll("-", ""), "hex");
   const parts: Buffer[] = [Buffer.of(FILE_VERSION)];
@@ -46,25 +57,23 @@ export async function writeDeletedRows(tableFolder: string, deleted: Map<AddFile
     const bitmap = encodeRoaring(rows);
     const size = { sizeInBytes: bitmap.length, cardinality: countBits(rows.bits) };
     const deletionVector: DeletionVector = { storageType: "u", pathOrInlineDv: encodeZ85(id), offset, ...size };
-    parts.push(bigEndian(bitmap.length), bitmap, bigEndian(crc32(bitmap)));
-    offset += bitmap.length + 8;
+    const stored = Buffer.concat([bigEndian(bitmap.length), bitmap, bigEndian(crc32(bitmap))]);
+    parts.push(stored);
+    offset += stored.length;
     return { ...file, stats: withWideBounds(file.stats as string), deletionVector };
   });
-  const path = join(tableFolder, vectorFileName(id));
-  await writeFile(path, Buffer.concat(parts));
-  await syncFile(path);
+  await store.put(vectorFileName(id), Buffer.concat(parts));
   return files;
 }
 
-/** Reads one vector with its length and checksum. Its file may hold those of a whole table. */
-async function readStored(path: string, { offset, sizeInBytes }: DeletionVector): Promise<Buffer> {
-  const handle = await open(path);
-  try {
-    const { buffer, bytesRead } = await handle.read(Buffer.alloc(sizeInBytes + 8), { position: offset ?? 0 });
-    return buffer.subarray(0, bytesRead);
-  } finally {
-    await handle.close();
-  }
+/** Reads some of a file's vectors in one request, each with its length and checksum. */
+async function readStored(store: Store, path: string, vectors: DeletionVector[]): Promise<[DeletionVector, Buffer][]> {
+  const startOf = ({ offset }: DeletionVector): number => offset ?? 0;
+  const endOf = (vector: DeletionVector): number => startOf(vector) + vector.sizeInBytes + 8;
+  const [first, last] = [Math.min(...vectors.map(startOf)), Math.max(...vectors.map(endOf))];
+  const bytes = await store.getRange(path, first, last - first);
+  if (!bytes) throw new MissingFile(store, path);
+  return vectors.map((vector) => [vector, bytes.subarray(startOf(vector) - first, endOf(vector) - first)]);
 }
 
 function decode({ pathOrInlineDv, sizeInBytes, cardinality }: DeletionVector, stored: Buffer | undefined): RowSet {

@@ -1,42 +1,38 @@
-import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { createOnce, ifExists, syncFile, syncFolder, withDraft } from "../disk.js";
-import type { Database } from "../duckdb/database.js";
+import { StagemergeError } from "../../model/errors.js";
+import type { Store } from "../../model/store.js";
+import { deleteAll, listed } from "../stores/bulk.js";
 import type { Action, AddFile, FileAction, RemoveFile } from "./actions.js";
-import { readLogCheckpoint, writeLogCheckpoint } from "./log-checkpoint.js";
+import { checkpointPath, commitPath, DROP_MARK, type Listing, LOG_FOLDER, listingOf } from "./log-listing.js";
 import { advance, damagedLog, type LogState } from "./log-state.js";
-import { dataPath, TABLE_FILE, vectorPath } from "./paths.js";
+import { dataPath, placeOf, vectorPath } from "./paths.js";
 
-const COMMIT_NAME = /^(\d{20})\.json$/;
-const CHECKPOINT_NAME = /^(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet$/;
+/** A commit begins with its time or with the random names of its files, so this much tells it from any other. */
+const STAMP_BYTES = 4096;
 
-/** What a log folder holds, oldest first. Log checkpoints that lack a part are left out. */
-export interface Listing {
-  names: string[];
-  commits: number[];
-  checkpoints: { version: number; parts: string[] }[];
+const COMMITS_AT_ONCE = 8;
+
+/** The commit that made a log state. It differs if the table has been created again. */
+interface LastCommit {
+  stamp: Buffer;
+  actions?: Action[];
 }
 
-/** The `_delta_log` of a table on a local disk. */
+/** The `_delta_log` of the table whose folder is `store`. A commit is a create-only write of the next version's file. */
 export class DeltaLog {
-  readonly logFolder: string;
   private newest: LogState | undefined;
-  /** Identifies each log state's last commit file, which differs if the table has been created again. */
-  private readonly stamps = new WeakMap<LogState, string | undefined>();
+  private readonly lastCommits = new WeakMap<LogState, LastCommit>();
 
-  constructor(
-    private readonly database: Database,
-    readonly tableFolder: string,
-  ) {
-    this.logFolder = join(tableFolder, "_delta_log");
-  }
+  constructor(readonly store: Store) {}
 
   /** The newest log state, or undefined if there is no table. Reads only the commits since the last call. */
   async latest(): Promise<LogState | undefined> {
-    const known = this.newest;
-    const isCurrent = known && this.stamps.get(known) !== undefined && (await this.isInPlace(known));
-    this.newest = isCurrent ? await this.readCommitsAfter(known, Infinity) : await this.load();
+    const known = this.newest && this.lastCommits.has(this.newest) ? this.newest : undefined;
+    const [isCurrent, next] = known
+      ? await Promise.all([this.isInPlace(known), this.getCommit(known.version + 1)])
+      : [];
+    if (!isCurrent) this.newest = await this.load();
+    else if (next) this.newest = await this.readCommitsAfter(known, Infinity, [next]);
+    else return known;
     return this.newest;
   }
 
@@ -49,33 +45,30 @@ export class DeltaLog {
     return state?.version === version ? state : undefined;
   }
 
-  /** Writes the version after `base`. False if another writer was first, or `base` is no longer in the log. */
-  async commit(base: LogState | undefined, actions: Action[]): Promise<boolean> {
-    if (!base) await mkdir(this.logFolder, { recursive: true });
-    else if (!(await this.isInPlace(base))) return false;
-    // The names of new data files must be on the disk before a commit refers to them.
-    await syncFolder(this.tableFolder);
-    const text = actions.map((action) => `${JSON.stringify(action)}\n`).join("");
-    return createOnce(this.commitPath(base ? base.version + 1 : 0), (draft) => writeFile(draft, text));
+  /** Writes the version after `base`. Undefined if another writer was first, or `base` is no longer in the log. */
+  async commit(base: LogState | undefined, actions: Action[]): Promise<LogState | undefined> {
+    if (base && !(await this.isInPlace(base))) return undefined;
+    if (!base && (await this.store.get(DROP_MARK))) await this.drop();
+    const version = base ? base.version + 1 : 0;
+    const bytes = Buffer.from(actions.map((action) => `${JSON.stringify(action)}\n`).join(""));
+    if (!(await this.store.putIfAbsent(commitPath(version), bytes))) return undefined;
+    this.newest = advance(base, version, actions);
+    this.lastCommits.set(this.newest, { stamp: stampOf(bytes), actions });
+    return this.newest;
   }
 
   async readCommit(version: number): Promise<Action[] | undefined> {
-    const text = await ifExists(readFile(this.commitPath(version), "utf8"));
-    try {
-      return text
-        ?.trim()
-        .split("\n")
-        .map((line) => JSON.parse(line));
-    } catch (error) {
-      throw damagedLog(`${this.commitPath(version)} is not JSON`, error);
-    }
+    const known = this.newest?.version === version ? this.lastCommits.get(this.newest)?.actions : undefined;
+    const bytes = known ? undefined : await this.getCommit(version);
+    return known ?? (bytes && this.parseCommit(version, bytes));
   }
 
   async checkpoint(state: LogState): Promise<void> {
     const { version, protocol, metadata, txns, files } = state;
+    const paths = await listed(this.store.list(""));
     // A tombstone is kept for as long as there is a file to vacuum.
     const removals = this.lastRemovals(state);
-    const tombstones = new Set((await this.filesOnDisk()).flatMap((path) => removals.get(path) ?? []));
+    const tombstones = new Set(paths.flatMap((path) => removals.get(path) ?? []));
     const actions: Action[] = [
       { protocol },
       { metaData: metadata },
@@ -83,49 +76,43 @@ export class DeltaLog {
       ...Array.from(files.values(), (add) => ({ add: { ...add, dataChange: false } })),
       ...Array.from(tombstones, (remove) => ({ remove })),
     ];
-    const path = join(this.logFolder, `${padded(version)}.checkpoint.parquet`);
-    const isNew = await createOnce(path, (draft) => writeLogCheckpoint(this.database, draft, actions));
-    if ((await this.list()).checkpoints.at(-1)?.version !== version) return;
+    const { encodeLogCheckpoint } = await import("./log-checkpoint.js");
+    const isOurs = await this.store.putIfAbsent(checkpointPath(version), encodeLogCheckpoint(actions));
+    if (listingOf(paths).checkpoints.some((other) => other.version > version)) return;
     // A crash may have left the pointer at an earlier log checkpoint, which is about to be removed.
-    const size = isNew ? actions.length : (await readLogCheckpoint(this.database, [path])).length;
-    await this.pointAtCheckpoint(version, size);
-    this.newest = await this.stamped(advance(undefined, version, actions));
+    const size = isOurs ? actions.length : (await this.readCheckpoint([checkpointPath(version)])).length;
+    await this.store.put(`${LOG_FOLDER}/_last_checkpoint`, Buffer.from(JSON.stringify({ version, size })));
+    if (state !== this.newest) return;
+    // The state that is kept in memory loses the same tombstones.
+    const lastCommit = this.lastCommits.get(state);
+    this.newest = advance(undefined, version, actions);
+    if (lastCommit) this.lastCommits.set(this.newest, lastCommit);
   }
 
-  async list(): Promise<Listing> {
-    const names = ((await ifExists(readdir(this.logFolder))) ?? []).sort();
-    const commits = names.filter((name) => COMMIT_NAME.test(name)).map((name) => Number.parseInt(name, 10));
-    const checkpoints: Listing["checkpoints"] = [];
-    const partsSeen = new Map<string, string[]>();
-    for (const name of names) {
-      const [, version, partCount = "1"] = CHECKPOINT_NAME.exec(name) ?? [];
-      if (version === undefined) continue;
-      const parts = [...(partsSeen.get(version + partCount) ?? []), join(this.logFolder, name)];
-      partsSeen.set(version + partCount, parts);
-      if (parts.length === Number(partCount)) checkpoints.push({ version: Number(version), parts });
-    }
-    return { names, commits, checkpoints };
+  /** Removes all that is in the table's folder. After a crash the table counts as gone, and its next CREATE does the rest. */
+  async drop(): Promise<void> {
+    const paths = await listed(this.store.list(""));
+    if (paths.length === 0) return;
+    await this.store.put(DROP_MARK, Buffer.alloc(0));
+    // A writer that has the newest version in memory looks at nothing but its commit.
+    const newest = listingOf(paths).commits.at(-1);
+    if (newest !== undefined) await this.store.delete(commitPath(newest));
+    await deleteAll(
+      this.store,
+      paths.filter((path) => path !== DROP_MARK),
+    );
+    await this.store.delete(DROP_MARK);
   }
 
-  commitPath(version: number): string {
-    return join(this.logFolder, `${padded(version)}.json`);
-  }
-
-  /** Where on the disk the data file of an action is. */
+  /** The path in the store of an action's data file. */
   pathOf({ path }: FileAction): string {
-    return dataPath(this.tableFolder, path);
+    return dataPath(this.store, path);
   }
 
   /** The data file of an action, and the file of its deletion vector if it has one. */
   pathsOf(file: FileAction): string[] {
-    const vector = vectorPath(this.tableFolder, file);
+    const vector = vectorPath(this.store, file);
     return vector ? [this.pathOf(file), vector] : [this.pathOf(file)];
-  }
-
-  /** The paths of the data files and vector files that lie directly in the table's folder. */
-  async filesOnDisk(): Promise<string[]> {
-    const names = await readdir(this.tableFolder);
-    return names.filter((name) => TABLE_FILE.test(name)).map((name) => join(this.tableFolder, name));
   }
 
   /**
@@ -140,18 +127,24 @@ export class DeltaLog {
     return removals;
   }
 
-  /** The data files of a log state that cannot be read, each with the path that is not on the disk. */
-  async lostFiles({ files }: LogState): Promise<{ file: AddFile; path: string }[]> {
-    const listed = new Set(await this.filesOnDisk());
-    return [...files.values()].flatMap((file) => {
-      const path = this.pathsOf(file).find((path) => !listed.has(path) && !existsSync(path));
-      return path ? [{ file, path }] : [];
-    });
+  /** The data files of a log state that cannot be read, each with the place of what is missing. */
+  async lostFiles({ files }: LogState): Promise<{ file: AddFile; place: string }[]> {
+    const present = new Set(await listed(this.store.list("")));
+    const lost: { file: AddFile; place: string }[] = [];
+    for (const file of files.values()) {
+      for (const path of this.pathsOf(file)) {
+        // A file outside the table's folder is in no listing.
+        if (present.has(path) || (await this.store.getRange(path, 0, 1))) continue;
+        lost.push({ file, place: placeOf(this.store, path) });
+        break;
+      }
+    }
+    return lost;
   }
 
   /**
    * The version after the compactions that directly follow `version`. It has the same rows and columns, so it can stand
-   * in for `version`, whose files may still hold deleted rows and must leave the disk in time.
+   * in for `version`, whose files may still hold deleted rows and must leave the store in time.
    */
   async afterCompactions(version: number): Promise<number> {
     for (let last = version; ; last++) {
@@ -163,58 +156,88 @@ export class DeltaLog {
     }
   }
 
+  private async list(): Promise<Listing> {
+    return listingOf(await listed(this.store.list(LOG_FOLDER)));
+  }
+
   private async load(): Promise<LogState | undefined> {
     const listing = await this.list();
-    const state = await this.readCommitsAfter(await this.checkpointUpTo(listing, Infinity), Infinity);
+    if (listing.isDropped) return undefined;
+    const last = listing.commits.at(-1) ?? -1;
+    const state = await this.readCommitsAfter(await this.checkpointUpTo(listing, Infinity), last);
     const reached = state?.version ?? -1;
-    if (listing.commits.some((version) => version > reached)) throw damagedLog(`version ${reached + 1} is missing`);
+    if (reached < last) throw damagedLog(`version ${reached + 1} is missing`);
+    const stamp = state && !this.lastCommits.has(state) && (await this.readStamp(state));
+    if (stamp) this.lastCommits.set(state, { stamp });
     return state;
   }
 
   private async checkpointUpTo(listing: Listing, last: number): Promise<LogState | undefined> {
     const checkpoint = listing.checkpoints.findLast(({ version }) => version <= last);
-    if (!checkpoint) return undefined;
-    const actions = await readLogCheckpoint(this.database, checkpoint.parts);
-    return this.stamped(advance(undefined, checkpoint.version, actions));
+    return checkpoint && advance(undefined, checkpoint.version, await this.readCheckpoint(checkpoint.parts));
   }
 
-  private async readCommitsAfter(base: LogState | undefined, last: number): Promise<LogState | undefined> {
-    const commits: Action[][] = [];
-    let version = base?.version ?? -1;
-    for (; version < last; version++) {
-      const actions = await this.readCommit(version + 1);
-      if (!actions) break;
-      commits.push(actions);
+  private async readCheckpoint(parts: string[]): Promise<Action[]> {
+    const { decodeLogCheckpoint } = await import("./log-checkpoint.js");
+    const read = async (path: string): Promise<Action[]> => {
+      const bytes = await this.store.get(path);
+      if (!bytes)
+        throw new StagemergeError("transient", `${placeOf(this.store, path)} was removed while it was needed`);
+      return decodeLogCheckpoint(bytes).catch((error: unknown) => {
+        throw damagedLog(`${placeOf(this.store, path)} is not a log checkpoint`, error);
+      });
+    };
+    return (await Promise.all(parts.map(read))).flat();
+  }
+
+  /** Goes on from `base` up to the version `last`, or the first that is missing. `found` are the first commits after it. */
+  private async readCommitsAfter(
+    base: LogState | undefined,
+    last: number,
+    found: Buffer[] = [],
+  ): Promise<LogState | undefined> {
+    const first = (base?.version ?? -1) + 1;
+    for (let isMore = true; isMore && first + found.length <= last; ) {
+      const next = first + found.length;
+      const versions = Array.from({ length: Math.min(COMMITS_AT_ONCE, last - next + 1) }, (_, index) => next + index);
+      for (const bytes of await Promise.all(versions.map((version) => this.getCommit(version)))) {
+        isMore &&= bytes !== undefined;
+        if (isMore) found.push(bytes as Buffer);
+      }
     }
-    return commits.length === 0 ? base : this.stamped(advance(base, version, commits.flat()));
-  }
-
-  private async stamped(state: LogState): Promise<LogState> {
-    this.stamps.set(state, await this.stampOf(state.version));
+    if (found.length === 0) return base;
+    const commits = found.map((bytes, index) => this.parseCommit(first + index, bytes));
+    const state = advance(base, first + found.length - 1, commits.flat());
+    this.lastCommits.set(state, { stamp: stampOf(found.at(-1) as Buffer), actions: commits.at(-1) });
     return state;
   }
 
+  private getCommit(version: number): Promise<Buffer | undefined> {
+    return this.store.get(commitPath(version));
+  }
+
+  private parseCommit(version: number, bytes: Buffer): Action[] {
+    try {
+      return bytes
+        .toString()
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line));
+    } catch (error) {
+      throw damagedLog(`${placeOf(this.store, commitPath(version))} is not JSON`, error);
+    }
+  }
+
   private async isInPlace(state: LogState): Promise<boolean> {
-    return this.stamps.get(state) === (await this.stampOf(state.version));
+    const [known, stamp] = [this.lastCommits.get(state)?.stamp, await this.readStamp(state)];
+    return known && stamp ? known.equals(stamp) : known === stamp;
   }
 
-  private async stampOf(version: number): Promise<string | undefined> {
-    const file = await ifExists(stat(this.commitPath(version), { bigint: true }));
-    return file && `${file.ino} ${file.mtimeNs} ${file.size}`;
-  }
-
-  private pointAtCheckpoint(version: number, size: number): Promise<void> {
-    const path = join(this.logFolder, "_last_checkpoint");
-    return withDraft(path, async (draft) => {
-      await writeFile(draft, JSON.stringify({ version, size }));
-      await syncFile(draft);
-      // Spark would check the new text against Hadoop's checksum of the old text.
-      await rm(join(this.logFolder, "._last_checkpoint.crc"), { force: true });
-      await rename(draft, path);
-    });
+  private readStamp({ version }: LogState): Promise<Buffer | undefined> {
+    return this.store.getRange(commitPath(version), 0, STAMP_BYTES);
   }
 }
 
-function padded(version: number): string {
-  return String(version).padStart(20, "0");
+function stampOf(commit: Buffer): Buffer {
+  return Buffer.from(commit.subarray(0, STAMP_BYTES));
 }

@@ -7,6 +7,8 @@ export interface TypedKey extends KeyColumn {
   type: string;
 }
 
+export type Bound = number | string;
+
 interface Statistics {
   numRecords?: number;
   minValues?: Record<string, unknown>;
@@ -47,6 +49,19 @@ export function mayHold(file: AddFile, keys: TypedKey[]): boolean {
   });
 }
 
+/**
+ * Bounds that hold for all values of a file's column, whoever wrote its statistics; undefined where they give none.
+ * A number is a double, and a time its milliseconds. A text may go on after its upper bound.
+ */
+export function safeBounds(file: AddFile, name: string, type: string): [Bound, Bound] | undefined {
+  const { minValues, maxValues } = statisticsOf(file);
+  const [min, max] = [minValues?.[name], maxValues?.[name]];
+  if (type === "string")
+    return typeof min === "string" && typeof max === "string" ? [trustedPrefix(min), trustedPrefix(max)] : undefined;
+  const [low, high] = [numberOf(type, min), numberOf(type, max)];
+  return Number.isFinite(low + high) ? [low - slackOf(type, low), high + slackOf(type, high)] : undefined;
+}
+
 /** Sorts files roughly by a column's least values, so that neighbours can be combined into one file. */
 export function sortedBy(files: AddFile[], column: string): AddFile[] {
   const least = (file: AddFile): number | string => (statisticsOf(file).minValues?.[column] ?? "") as number | string;
@@ -65,25 +80,31 @@ function parseStatistics(text: string | undefined): Statistics {
 /** Negative or positive only if a file's bound is certainly below or above the cell. */
 function compareBound(type: string, bound: unknown, cell: string): number {
   if (type === "string") return comparePrefix(bound, cell);
-  const slack = isNumeric(type) ? Math.abs(Number(cell)) * NUMBER_SLACK : TIME_SLACK_MILLIS;
-  const difference = distance(type, bound, cell);
-  return Math.abs(difference) > slack ? difference : 0;
+  const value = isNumeric(type) ? Number(cell) : Date.parse(cell);
+  const difference = numberOf(type, bound) - value;
+  return Math.abs(difference) > slackOf(type, value) ? difference : 0;
+}
+
+function slackOf(type: string, value: number): number {
+  return isNumeric(type) ? Math.abs(value) * NUMBER_SLACK : TIME_SLACK_MILLIS;
+}
+
+function trustedPrefix(bound: string): string {
+  return TRUSTED_PREFIX.exec(bound)?.[0].replace(/[\ud800-\udbff]$/, "") ?? "";
 }
 
 /** Compares in UTF-8 order, and only as far as the bound goes, since it may have been truncated. */
 function comparePrefix(bound: unknown, cell: string): number {
   if (typeof bound !== "string") return 0;
-  const prefix = Buffer.from(TRUSTED_PREFIX.exec(bound)?.[0].replace(/[\ud800-\udbff]$/, "") ?? "");
+  const prefix = Buffer.from(trustedPrefix(bound));
   return prefix.compare(Buffer.from(cell).subarray(0, prefix.length));
 }
 
-/** The bound minus the cell. It is NaN, which is neither below nor above anything, where the bound proves nothing. */
-function distance(type: string, bound: unknown, cell: string): number {
+/** A bound as a number. It is NaN, which is neither below nor above anything, where the bound proves nothing. */
+function numberOf(type: string, bound: unknown): number {
   if (typeof bound === "string" && (type === "date" || type === "timestamp")) {
-    return /^\d{4}-\d\d-\d\d(T.*(Z|[+-]\d\d:\d\d))?$/.test(bound) ? Date.parse(bound) - Date.parse(cell) : Number.NaN;
+    return /^\d{4}-\d\d-\d\d(T.*(Z|[+-]\d\d:\d\d))?$/.test(bound) ? Date.parse(bound) : Number.NaN;
   }
   // delta-rs caps the bounds of whole decimals at those of a 64-bit integer.
-  return typeof bound === "number" && isNumeric(type) && Math.abs(bound) !== 2 ** 63
-    ? bound - Number(cell)
-    : Number.NaN;
+  return typeof bound === "number" && isNumeric(type) && Math.abs(bound) !== 2 ** 63 ? bound : Number.NaN;
 }

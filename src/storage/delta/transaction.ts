@@ -1,10 +1,13 @@
-import { rm } from "node:fs/promises";
+import { randomUUID } from "node:crypto";
 import type { Commit, Fence, HistoryEntry } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
+import { deleteAll } from "../stores/bulk.js";
 import type { Action, AddFile, CommitInfo, Metadata } from "./actions.js";
-import { assertReadable, assertWritable } from "./features.js";
+import { assertReadable, assertWritable, newTableFeatures } from "./features.js";
 import type { DeltaLog } from "./log.js";
 import type { LogState } from "./log-state.js";
+import { placeOf } from "./paths.js";
+import { type Field, formatSchema } from "./schema.js";
 
 const ENGINE_NAME = "stagemerge";
 const MAX_ATTEMPTS = 5;
@@ -16,22 +19,39 @@ const NO_ROWS: Counts = { inserted: 0, updated: 0, deleted: 0 };
 
 /** What one commit does. The files in `added` have been written. A file that gets a new vector is removed and added. */
 export interface Edit {
-  operation: "MERGE" | "ADD COLUMNS" | "REPLACE TABLE AS SELECT" | "OPTIMIZE" | "FSCK";
+  operation: "MERGE" | "WRITE" | "ADD COLUMNS" | "REPLACE TABLE AS SELECT" | "OPTIMIZE" | "FSCK";
   metadata?: Metadata;
   added?: AddFile[];
   removed?: AddFile[];
   counts?: Counts;
+  /** Kept in the commit, for the next writer to read. */
+  note?: unknown;
 }
 
 export async function readableState(log: DeltaLog): Promise<LogState> {
   const state = await log.latest();
   if (!state) {
-    throw new StagemergeError("engine", `it does not exist in ${log.tableFolder}`, {
+    throw new StagemergeError("engine", `it does not exist in ${placeOf(log.store, "")}`, {
       fix: "Check the name against `stagemerge status`, and the setting `lake`. If the table was deleted, `stagemerge remerge TABLE` builds it again.",
     });
   }
   assertReadable(state);
   return state;
+}
+
+/** Makes an empty table, unless there is one. */
+export async function createTable(log: DeltaLog, fields: Field[], deletionVectors: boolean): Promise<void> {
+  if (await log.latest()) return;
+  const { protocol, configuration } = newTableFeatures(deletionVectors);
+  const metaData = {
+    id: randomUUID(),
+    format: { provider: "parquet", options: {} },
+    schemaString: formatSchema(fields),
+    partitionColumns: [],
+    configuration,
+    createdTime: Date.now(),
+  };
+  await log.commit(undefined, [{ commitInfo: commitInfo("CREATE TABLE") }, { protocol }, { metaData }]);
 }
 
 /** Commits the edit, if any, that `prepare` makes of the latest log state. After a lost race it prepares again. */
@@ -47,10 +67,11 @@ export async function transact(
     const edit = await prepare(state);
     const commit = { tableId: state.metadata.id, version: state.version, ...(edit?.counts ?? NO_ROWS) };
     if (!edit) return commit;
-    if (await log.commit(state, actionsOf(edit, fence))) {
+    const committed = await log.commit(state, actionsOf(edit, fence));
+    if (committed) {
       // The commit stands even if its log checkpoint fails, and the next log checkpoint makes up for that.
-      if ((state.version + 1) % CHECKPOINT_INTERVAL === 0) await checkpoint(log).catch(() => {});
-      return { ...commit, version: state.version + 1 };
+      if (committed.version % CHECKPOINT_INTERVAL === 0) await log.checkpoint(committed).catch(() => {});
+      return { ...commit, version: committed.version };
     }
     await discard(log, edit);
   }
@@ -61,7 +82,7 @@ export async function transact(
 export async function discard(log: DeltaLog, { added = [], removed = [] }: Partial<Edit>): Promise<void> {
   const written = new Set(added.flatMap((file) => log.pathsOf(file)));
   for (const file of removed) written.delete(log.pathOf(file));
-  await Promise.all(Array.from(written, (path) => rm(path, { force: true })));
+  await deleteAll(log.store, written);
 }
 
 export async function findCommit(log: DeltaLog, state: LogState, fence: Fence): Promise<Commit | undefined> {
@@ -102,7 +123,7 @@ function isOurs(info: CommitInfo | undefined): boolean {
   return info?.engineInfo === ENGINE_NAME || info?.userMetadata?.startsWith(`${ENGINE_NAME} `) === true;
 }
 
-export function commitInfo(operation: string): CommitInfo {
+function commitInfo(operation: string): CommitInfo {
   return { timestamp: Date.now(), operation, operationParameters: {}, engineInfo: ENGINE_NAME };
 }
 
@@ -118,13 +139,7 @@ async function firstCommit(log: DeltaLog, state: LogState, fence: Fence): Promis
   });
 }
 
-async function checkpoint(log: DeltaLog): Promise<void> {
-  const state = await readableState(log);
-  assertWritable(state);
-  await log.checkpoint(state);
-}
-
-function actionsOf({ operation, metadata, added = [], removed = [], counts }: Edit, fence?: Fence): Action[] {
+function actionsOf({ operation, metadata, added = [], removed = [], counts, note }: Edit, fence?: Fence): Action[] {
   const info = commitInfo(operation);
   const dataChange = operation !== "OPTIMIZE";
   const operationMetrics = counts && {
@@ -133,7 +148,7 @@ function actionsOf({ operation, metadata, added = [], removed = [], counts }: Ed
     numTargetRowsDeleted: String(counts.deleted),
   };
   return [
-    { commitInfo: { ...info, operationMetrics } },
+    { commitInfo: { ...info, operationMetrics, stagemerge: note } },
     ...(metadata ? [{ metaData: metadata }] : []),
     ...(fence ? [{ txn: { appId: fence.appId, version: fence.version, lastUpdated: info.timestamp } }] : []),
     ...removed.map(({ path, size, deletionVector }) => ({

@@ -1,12 +1,19 @@
-import { rm, stat } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
-import { DRAFT_PREFIX, ifExists } from "../disk.js";
-import type { DeltaLog, Listing } from "./log.js";
+import { deleteAll, listed } from "../stores/bulk.js";
+import type { DeltaLog } from "./log.js";
+import { commitPath, listingOf, versionIn } from "./log-listing.js";
 import type { LogState } from "./log-state.js";
+import { TABLE_FILE } from "./paths.js";
 
 /** A file that the log does not know may belong to a commit in the making. Delta's VACUUM waits as long. */
 const IN_FLIGHT_MILLIS = 7 * 24 * 60 * 60 * 1000;
 const CLOCK_TOLERANCE_MILLIS = 24 * 60 * 60 * 1000;
+
+/** All that is in a table's folder. */
+interface Contents {
+  /** When each path was written. */
+  modified: Map<string, number>;
+  commits: number[];
+}
 
 /**
  * Removes the files and log entries that neither the rows of `oldestVersion` nor a version since `keepSince`, in
@@ -18,7 +25,8 @@ export async function vacuum(
   keepSince: number,
   oldestVersion = state.version,
 ): Promise<Date | undefined> {
-  const listing = await log.list();
+  const modified = new Map((await listed(log.store.listObjects(""))).map(({ path, modified }) => [path, modified]));
+  const contents = { modified, commits: listingOf([...modified.keys()]).commits };
   const standIn = await log.afterCompactions(oldestVersion);
   const oldest = standIn < state.version ? await log.at(standIn) : undefined;
   const live = new Set(
@@ -27,35 +35,32 @@ export async function vacuum(
   const removals = log.lastRemovals(state);
   const abandonedBefore = Math.min(keepSince, Date.now() - IN_FLIGHT_MILLIS);
 
-  const strays = new Set<string>();
+  const [expired, strays] = [new Set<string>(), new Set<string>()];
   let next = Infinity;
-  for (const path of await log.filesOnDisk()) {
-    if (live.has(path)) continue;
+  for (const [path, written] of modified) {
+    if (!TABLE_FILE.test(path) || live.has(path)) continue;
     const time = removals.get(path)?.deletionTimestamp;
     if (time === undefined || isImplausible(time)) {
-      if (await isOlder(path, abandonedBefore)) strays.add(path);
-    } else if (time && time < keepSince) await removeWithChecksum(path);
+      if (written < abandonedBefore) strays.add(path);
+    } else if (time && time < keepSince) expired.add(path);
     else if (time) next = Math.min(next, time);
   }
-  await spareRecentlyRemoved(log, listing, strays, keepSince);
-  for (const path of strays) await removeWithChecksum(path);
+  await spareRecentlyRemoved(log, contents, strays, keepSince);
+  await deleteAll(log.store, [...expired, ...strays]);
 
-  for (const name of listing.names.filter((name) => name.startsWith(DRAFT_PREFIX))) {
-    if (await isOlder(join(log.logFolder, name), abandonedBefore)) await rm(join(log.logFolder, name), { force: true });
-  }
-  next = Math.min(next, await trimLog(log, listing, keepSince, { oldestVersion, standIn }));
+  next = Math.min(next, await trimLog(log, contents, keepSince, { oldestVersion, standIn }));
   return next < Infinity ? new Date(Date.now() + next - keepSince) : undefined;
 }
 
 /** Keeps strays that a recent commit removed. Other writers drop the tombstones from their log checkpoints. */
 async function spareRecentlyRemoved(
   log: DeltaLog,
-  listing: Listing,
+  { modified, commits }: Contents,
   strays: Set<string>,
   since: number,
 ): Promise<void> {
-  for (const version of listing.commits.toReversed()) {
-    if (strays.size === 0 || (await isOlder(log.commitPath(version), since))) return;
+  for (const version of commits.toReversed()) {
+    if (strays.size === 0 || (modified.get(commitPath(version)) as number) < since) return;
     for (const { remove } of (await log.readCommit(version)) ?? []) {
       for (const path of remove ? log.pathsOf(remove) : []) strays.delete(path);
     }
@@ -68,29 +73,29 @@ async function spareRecentlyRemoved(
  */
 async function trimLog(
   log: DeltaLog,
-  { names, commits }: Listing,
+  contents: Contents,
   keepSince: number,
   { oldestVersion, standIn }: { oldestVersion: number; standIn: number },
 ): Promise<number> {
   let firstKept = 0;
   let next = Infinity;
-  for (const version of commits) {
-    const time = await commitTime(log, version);
+  for (const version of contents.commits) {
+    const time = await commitTime(log, contents, version);
     if (isImplausible(time)) continue;
     if (time >= keepSince) next = time;
     if (time >= keepSince || version > standIn) break;
     firstKept = version;
   }
   // The commits of the compactions stay, as the proof that the stand-in has the oldest version's rows.
-  const expired = names.filter((name) => {
-    const version = Number.parseInt(name, 10);
-    return version < firstKept && (version <= oldestVersion || !name.endsWith(".json"));
+  const expired = [...contents.modified.keys()].filter((path) => {
+    const version = versionIn(path);
+    return version < firstKept && (version <= oldestVersion || !path.endsWith(".json"));
   });
   const first = expired.length > 0 ? await log.at(firstKept) : undefined;
   if (!first) return next;
   await log.checkpoint(first);
   // Oldest first: a writer that finds its base commit in place then knows that the next one was not trimmed.
-  for (const name of expired) await removeWithChecksum(join(log.logFolder, name));
+  for (const path of expired) await log.store.delete(path);
   return next;
 }
 
@@ -100,18 +105,10 @@ function isImplausible(time: number): boolean {
 }
 
 /** When a commit was made, or 0 if another process has just removed it. */
-async function commitTime(log: DeltaLog, version: number): Promise<number> {
-  const info = (await log.readCommit(version))?.find((action) => action.commitInfo)?.commitInfo;
-  return info?.timestamp ?? (await ifExists(stat(log.commitPath(version))))?.mtimeMs ?? 0;
-}
-
-async function isOlder(path: string, time: number): Promise<boolean> {
-  const file = await ifExists(stat(path));
-  return file !== undefined && file.mtimeMs < time;
-}
-
-/** Spark leaves a hidden checksum beside each file that it writes to a local disk. */
-async function removeWithChecksum(path: string): Promise<void> {
-  await rm(path, { force: true });
-  await rm(join(dirname(path), `.${basename(path)}.crc`), { force: true });
+async function commitTime(log: DeltaLog, { modified }: Contents, version: number): Promise<number> {
+  const actions = await log.readCommit(version);
+  if (!actions) return 0;
+  return (
+    actions.find((action) => action.commitInfo)?.commitInfo?.timestamp ?? (modified.get(commitPath(version)) as number)
+  );
 }

@@ -1,8 +1,8 @@
-import { copyFile, rm } from "node:fs/promises";
+import { copyFile } from "node:fs/promises";
 import type { AddFile } from "../../storage/delta/actions.js";
 import type { WrittenColumn } from "../../storage/delta/statistics.js";
 import { pathLiteral, render } from "../../storage/duckdb/sql-text.js";
-import { finishDataFile, hasConstraint, newDataFilePath } from "./data-writer.js";
+import { addDataFile, hasConstraint } from "./data-writer.js";
 import { estimatedBytes, fileCount } from "./file-sizes.js";
 import type { StagedRows } from "./staged-rows.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
@@ -43,12 +43,8 @@ export async function copyDataFile(
     return { null_count, ...(is_bounded && min !== null && max !== null && { min, max }) };
   };
 
-  const path = newDataFilePath(table);
-  try {
+  return addDataFile(table, table.columns, keys, async (path) => {
     await copyFile(source, path);
-    return await finishDataFile(path, table.columns, keys, { rowCount, uncompressedBytes, statisticsOf });
-  } catch (error) {
-    await rm(path, { force: true });
-    throw error;
-  }
+    return { rowCount, uncompressedBytes, statisticsOf };
+  });
 }

@@ -1,24 +1,23 @@
 import { randomUUID } from "node:crypto";
-import { rm, stat } from "node:fs/promises";
-import { basename, join } from "node:path";
-import pLimit from "p-limit";
+import { stat } from "node:fs/promises";
 import { quoted } from "../../model/sql-template.js";
 import type { AddFile } from "../../storage/delta/actions.js";
 import { DECLARED_TYPE } from "../../storage/delta/schema.js";
 import { formatStatistics, type WrittenColumn } from "../../storage/delta/statistics.js";
-import { syncFile } from "../../storage/disk.js";
-import { MAX_STATEMENTS, rowsOf } from "../../storage/duckdb/database.js";
+import { discard } from "../../storage/delta/transaction.js";
+import { rowsOf } from "../../storage/duckdb/database.js";
 import { literal, pathLiteral, render } from "../../storage/duckdb/sql-text.js";
-import { allEnded } from "./all-ended.js";
 import { fileCount, UNCOMPRESSED_TAG } from "./file-sizes.js";
-import { OWN_SUFFIX, type TableColumn, type TableVersion } from "./table-version.js";
+import { inParallel } from "./in-parallel.js";
+import { OWN_SUFFIX, type Scanner } from "./scanner.js";
+import type { TableColumn, TableVersion } from "./table-version.js";
 
 /** As in Delta, only so many leading columns get statistics. Key columns get statistics wherever they stand. */
 const COLUMNS_WITH_STATISTICS = 32;
 
 /** A query for rows to write, with their estimated size. Its columns have the aliases of the table's. */
 export interface RowQuery {
-  sql: string;
+  sql(scanner: Scanner): Promise<string>;
   bytes: number;
 }
 
@@ -46,20 +45,14 @@ export async function writeDataFiles(
     await inParallel(largestFirst, (query) => writer.write(query));
     return writer.added;
   } catch (error) {
-    await Promise.all(writer.begun.map((path) => rm(path, { force: true })));
+    // What cannot be removed now is vacuumed later.
+    await discard(table.log, { added: writer.added }).catch(() => {});
     throw error;
   }
 }
 
-/** Runs one more task at a time than DuckDB does, so that DuckDB has work while a file is being synced. */
-async function inParallel<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
-  const limit = pLimit(MAX_STATEMENTS + 1);
-  await allEnded(items.map((item) => limit(work, item)));
-}
-
 class DataWriter {
   readonly added: AddFile[] = [];
-  readonly begun: string[] = [];
 
   constructor(
     private readonly table: TableVersion,
@@ -67,14 +60,19 @@ class DataWriter {
     private readonly keys: TableColumn[],
   ) {}
 
-  async write({ sql, bytes }: RowQuery): Promise<void> {
-    const { database } = this.table;
+  write({ sql, bytes }: RowQuery): Promise<void> {
     const files = fileCount(bytes);
-    if (files === 1) return this.writeFile(sql);
+    return this.table.scanning(async (scanner) =>
+      files === 1 ? this.writeFile(await sql(scanner)) : this.writeSplit(await sql(scanner), files),
+    );
+  }
+
+  private writeSplit(rows: string, files: number): Promise<void> {
+    const { database } = this.table;
     const order = this.keys.length > 0 ? `ORDER BY ${this.keys.map(({ alias }) => `source.${alias}`).join(", ")}` : "";
-    await database.withScratchTable(async (sorted) => {
+    return database.withScratchTable(async (sorted) => {
       const [made] = await database.run<{ Count: bigint }>(
-        `CREATE TABLE ${sorted} AS FROM (${sql}) AS source ${order}`,
+        `CREATE TABLE ${sorted} AS FROM (${rows}) AS source ${order}`,
       );
       const rowsPerFile = Math.ceil(Number(made?.Count) / files);
       const starts = Array.from({ length: files }, (_, index) => index * rowsPerFile);
@@ -85,8 +83,11 @@ class DataWriter {
   }
 
   private async writeFile(rows: string): Promise<void> {
-    const path = newDataFilePath(this.table);
-    this.begun.push(path);
+    const file = await addDataFile(this.table, this.columns, this.keys, (path) => this.copyRows(rows, path));
+    if (file) this.added.push(file);
+  }
+
+  private async copyRows(rows: string, path: string): Promise<Measures | undefined> {
     const columns = this.columns.map((column) => `${checked(column)} AS ${quoted(column.name)}`);
     const sql = render("write-data-file", { columns, rows, path: literal(path) });
     const sizeSql = render("file-bytes", { path: pathLiteral(path) });
@@ -95,17 +96,12 @@ class DataWriter {
       const [measured] = await rowsOf<{ bytes: bigint }>(connection, sizeSql);
       return [copied, measured] as const;
     });
-    if (!result?.count) return rm(path, { force: true });
+    if (!result?.count) return undefined;
     const written = new Map(result.column_statistics.map(({ key, value }) => [key, value]));
     const statisticsOf = ({ name }: TableColumn): WrittenColumn =>
       Object.fromEntries((written.get(quoted(name)) ?? []).map(({ key, value }) => [key, value]));
-    const measures = { rowCount: Number(result.count), uncompressedBytes: Number(size?.bytes), statisticsOf };
-    this.added.push(await finishDataFile(path, this.columns, this.keys, measures));
+    return { rowCount: Number(result.count), uncompressedBytes: Number(size?.bytes), statisticsOf };
   }
-}
-
-export function newDataFilePath(table: TableVersion): string {
-  return join(table.log.tableFolder, `part-${randomUUID()}${OWN_SUFFIX}`);
 }
 
 interface Measures {
@@ -114,27 +110,31 @@ interface Measures {
   statisticsOf(column: TableColumn): WrittenColumn;
 }
 
-/** Makes a new data file durable, and returns the action that adds it. */
-export async function finishDataFile(
-  path: string,
+/** Stores the file that `make` writes at a local path, and returns the action that adds it. `make` may find no rows. */
+export function addDataFile(
+  table: TableVersion,
   columns: TableColumn[],
   keys: TableColumn[],
-  { rowCount, uncompressedBytes, statisticsOf }: Measures,
-): Promise<AddFile> {
-  const [{ size }] = await Promise.all([stat(path), syncFile(path)]);
+  make: (path: string) => Promise<Measures | undefined>,
+): Promise<AddFile | undefined> {
+  const path = `part-${randomUUID()}${OWN_SUFFIX}`;
   const described = new Set([...columns.slice(0, COLUMNS_WITH_STATISTICS), ...keys]);
-  return {
-    path: basename(path),
-    partitionValues: {},
-    size,
-    modificationTime: Date.now(),
-    dataChange: true,
-    stats: formatStatistics(
-      rowCount,
-      Array.from(described, (column) => [column.field, statisticsOf(column)]),
-    ),
-    tags: { [UNCOMPRESSED_TAG]: String(uncompressedBytes) },
-  };
+  return table.folder.write(path, async (local) => {
+    const measures = await make(local);
+    if (!measures) return undefined;
+    return {
+      path,
+      partitionValues: {},
+      size: (await stat(local)).size,
+      modificationTime: Date.now(),
+      dataChange: true,
+      stats: formatStatistics(
+        measures.rowCount,
+        Array.from(described, (column) => [column.field, measures.statisticsOf(column)]),
+      ),
+      tags: { [UNCOMPRESSED_TAG]: String(measures.uncompressedBytes) },
+    };
+  });
 }
 
 /** Whether a value of the column's type may still be refused. */

@@ -1,9 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { rename, rm } from "node:fs/promises";
-import { join, resolve } from "node:path";
 import pLimit from "p-limit";
 import type { Cell, Column } from "../../model/column.js";
 import type {
+  Capabilities,
   Commit,
   Engine,
   ExternalTable,
@@ -16,16 +14,17 @@ import type {
   RewrittenColumn,
   TableInfo,
 } from "../../model/engine.js";
-import { codeOf, StagemergeError } from "../../model/errors.js";
+import { StagemergeError } from "../../model/errors.js";
 import { quoted } from "../../model/sql-template.js";
+import { lostFileError } from "../../model/lost-file.js";
 import type { Store } from "../../model/store.js";
-import { partsOf, type TableName } from "../../model/table-name.js";
-import { assertReadable, newTableFeatures } from "../../storage/delta/features.js";
+import type { TableName } from "../../model/table-name.js";
+import { assertReadable } from "../../storage/delta/features.js";
 import { DeltaLog } from "../../storage/delta/log.js";
 import { findField, formatSchema, newField, typeName } from "../../storage/delta/schema.js";
 import { liveRowCount } from "../../storage/delta/skipping.js";
 import {
-  commitInfo,
+  createTable,
   type Edit,
   findCommit,
   readableState,
@@ -34,23 +33,30 @@ import {
 } from "../../storage/delta/transaction.js";
 import { vacuum } from "../../storage/delta/vacuum.js";
 import { Database } from "../../storage/duckdb/database.js";
+import type { Lake, Lease, TableFiles } from "../../storage/lake/lake.js";
 import { explainMerge } from "./explain.js";
 import { defineExternal, selectExternal } from "./external.js";
 import { lookUpRows } from "./look-up.js";
 import { prepareMerge } from "./merge.js";
 import { runQuery } from "./query.js";
 import { prepareCompaction, prepareRewrite } from "./rewrite.js";
+import { Scanner } from "./scanner.js";
 import { withStagedRows } from "./staged-rows.js";
 import { tableError } from "./table-error.js";
 import { TableVersion } from "./table-version.js";
 
 export interface EmbeddedOptions {
-  /** Tables are the folders `<lake>/<catalog>/<schema>/<table>`. */
-  lake: string;
+  /** The engine closes it. */
+  lake: Lake;
   /** Where the `RowFiles` of requests are. */
   store: Store;
   /** Whether the tables that it creates have deletion vectors. By default they do not, as fewer readers know those. */
   deletionVectors?: boolean;
+}
+
+interface OpenTable {
+  folder: TableFiles;
+  log: DeltaLog;
 }
 
 /** How many commits are prepared at once. Each holds its changes in DuckDB's memory. */
@@ -58,29 +64,31 @@ const MAX_EDITS = 4;
 
 /** An engine that needs only this process: DuckDB joins and writes Parquet, and `storage/delta` keeps the log. */
 export async function openEmbeddedEngine({ lake, store, deletionVectors = false }: EmbeddedOptions): Promise<Engine> {
-  return new EmbeddedEngine(resolve(lake), store, deletionVectors, await Database.open());
+  return new EmbeddedEngine(lake, store, deletionVectors, await Database.open());
 }
 
 class EmbeddedEngine implements Engine {
   readonly format = "parquet";
-  readonly capabilities = {
-    mergeBytes: 64 << 20,
-    findsLostFilesQuickly: true,
-    quote: quoted,
-    atVersion: (version: number): string => `AT (VERSION => ${version})`,
-  };
-  private readonly logs = new Map<TableName, DeltaLog>();
+  readonly capabilities: Capabilities;
+  private readonly tables = new Map<TableName, OpenTable>();
   private readonly limitEdits = pLimit(MAX_EDITS);
 
   constructor(
-    private readonly lake: string,
+    private readonly lake: Lake,
     private readonly store: Store,
     private readonly deletionVectors: boolean,
     private readonly database: Database,
-  ) {}
+  ) {
+    this.capabilities = {
+      mergeBytes: 64 << 20,
+      findsLostFilesQuickly: lake.isLocal,
+      quote: quoted,
+      atVersion: (version) => `AT (VERSION => ${version})`,
+    };
+  }
 
   describe(table: TableName): Promise<TableInfo | undefined> {
-    return this.onTable(table, async (log) => {
+    return this.onTable(table, async ({ log }) => {
       const state = await log.latest();
       if (!state) return undefined;
       const columns = state.fields.map(({ name, type }) => ({ name, type: typeName(type) }));
@@ -90,14 +98,14 @@ class EmbeddedEngine implements Engine {
   }
 
   isEmpty(table: TableName): Promise<boolean> {
-    return this.onTable(table, async (log) => {
+    return this.onTable(table, async ({ log }) => {
       const { files } = await readableState(log);
       return [...files.values()].every((file) => liveRowCount(file) === 0);
     });
   }
 
   history(table: TableName, first: number): Promise<HistoryEntry[]> {
-    return this.onTable(table, async (log) => {
+    return this.onTable(table, async ({ log }) => {
       const entries: HistoryEntry[] = [];
       for (let { version } = await readableState(log); version >= first; version--) {
         const entry = await readHistoryEntry(log, version);
@@ -109,17 +117,17 @@ class EmbeddedEngine implements Engine {
   }
 
   findLostFile(table: TableName): Promise<string | undefined> {
-    return this.onTable(table, async (log) => {
+    return this.onTable(table, async ({ log }) => {
       const [lost] = await log.lostFiles(await readableState(log));
-      return lost?.path;
+      return lost?.place;
     });
   }
 
   defineExternal(table: TableName, files: ExternalTable): Promise<void> {
-    return this.onTable(table, async (log) => {
+    return this.onTable(table, async ({ log }) => {
       if (await log.latest())
         throw new StagemergeError("engine", "it is a Delta table", { fix: "Give the landing table another `target`." });
-      await defineExternal(log.tableFolder, files);
+      await defineExternal(log.store, files);
     });
   }
 
@@ -128,36 +136,18 @@ class EmbeddedEngine implements Engine {
   }
 
   create(table: TableName, columns: Column[]): Promise<void> {
-    return this.onTable(table, async (log) => {
-      if (await log.latest()) return;
-      const { protocol, configuration } = newTableFeatures(this.deletionVectors);
-      const metaData = {
-        id: randomUUID(),
-        format: { provider: "parquet", options: {} },
-        schemaString: formatSchema(columns.map(newField)),
-        partitionColumns: [],
-        configuration,
-        createdTime: Date.now(),
-      };
-      await log.commit(undefined, [{ commitInfo: commitInfo("CREATE TABLE") }, { protocol }, { metaData }]);
-    });
+    return this.onTable(table, ({ log }) => createTable(log, columns.map(newField), this.deletionVectors));
   }
 
   drop(table: TableName): Promise<void> {
-    return this.onTable(table, async ({ tableFolder }) => {
-      // The table goes in one step, so that a crash cannot leave half of it. No table has a dot in its name.
-      const dropped = `${tableFolder}.dropped`;
-      await rm(dropped, { recursive: true, force: true });
-      await rename(tableFolder, dropped).catch((error: unknown) => {
-        if (codeOf(error) !== "ENOENT") throw error;
-      });
-      this.logs.delete(table);
-      await rm(dropped, { recursive: true, force: true });
+    return this.onTable(table, async () => {
+      await this.lake.remove(table);
+      this.tables.delete(table);
     });
   }
 
   async addColumns(table: TableName, columns: Column[]): Promise<void> {
-    await this.onTable(table, (log) =>
+    await this.onTable(table, ({ log }) =>
       transact(log, async ({ fields, metadata }) => {
         const lacking = columns.filter(({ name }) => !findField(fields, name));
         if (lacking.length === 0) return undefined;
@@ -168,11 +158,11 @@ class EmbeddedEngine implements Engine {
   }
 
   rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit> {
-    return this.onTable(table, (log) => this.edit(log, (version) => prepareRewrite(version, columns), fence));
+    return this.onTable(table, (open) => this.edit(open, (version) => prepareRewrite(version, columns), fence));
   }
 
   dropLostFiles(table: TableName, fence: Fence): Promise<Commit> {
-    return this.onTable(table, (log) =>
+    return this.onTable(table, ({ log }) =>
       transact(
         log,
         async (state) => ({ operation: "FSCK", removed: (await log.lostFiles(state)).map(({ file }) => file) }),
@@ -186,11 +176,11 @@ class EmbeddedEngine implements Engine {
     // The files are fetched only once the fence is known to be new: those of an old plan may be gone.
     const prepare = (version: TableVersion): Promise<Edit> =>
       withStagedRows(store, database.tempFolder, request.files, (staged) => prepareMerge(version, request, staged));
-    return this.onTable(request.table, (log) => this.edit(log, prepare, request.fence));
+    return this.onTable(request.table, (open) => this.edit(open, prepare, request.fence));
   }
 
   committed(table: TableName, fence: Fence): Promise<Commit | undefined> {
-    return this.onTable(table, async (log) => {
+    return this.onTable(table, async ({ log }) => {
       const state = await log.latest();
       return state && findCommit(log, state, fence);
     });
@@ -198,56 +188,83 @@ class EmbeddedEngine implements Engine {
 
   lookUp(request: LookupRequest): Promise<Cell[][] | undefined> {
     const { store, database } = this;
-    return this.onTable(request.table, async (log) => {
+    return this.onTable(request.table, async ({ folder, log }) => {
       const state = await log.at(await log.afterCompactions(request.version));
       if (!state) return undefined;
       assertReadable(state);
-      const version = new TableVersion(database, log, state);
+      const version = new TableVersion(database, folder, log, state);
       return withStagedRows(store, database.tempFolder, request.files, (keys) => lookUpRows(version, request, keys));
     });
   }
 
   query(sql: string): Promise<QueryResult> {
-    return runQuery(this.database, sql, (table, number) =>
-      this.onTable(table, async (log) => {
-        const external = await selectExternal(log.tableFolder, this.store, this.database.tempFolder);
+    const leases: Lease[] = [];
+    const selectAll = (table: TableName, number: number | undefined): Promise<string> =>
+      this.onTable(table, async ({ folder, log }) => {
+        const external = await selectExternal(folder.store, this.store, this.database.tempFolder);
         if (external) return external;
         const state = number === undefined ? await readableState(log) : await log.at(number);
         if (!state) throw new StagemergeError("engine", `${table} has no version ${number}, or no longer has it`);
         assertReadable(state);
-        const version = new TableVersion(this.database, log, state);
+        const version = new TableVersion(this.database, folder, log, state);
+        const lease = folder.lease();
+        leases.push(lease);
         const columns = version.columns.map(({ alias, name }) => `stored.${alias} AS ${quoted(name)}`);
-        return `SELECT ${columns.join(", ")} FROM (${await version.scan(version.files)}) AS stored`;
-      }),
-    );
+        return `SELECT ${columns.join(", ")} FROM (${await new Scanner(version, lease).rows(version.files)}) AS stored`;
+      });
+    return runQuery(this.database, sql, selectAll, () => Promise.all(leases.map((lease) => lease.release())));
   }
 
   maintain(table: TableName, keepSince: Date | undefined, options: MaintenanceOptions = {}): Promise<Date | undefined> {
-    return this.onTable(table, async (log) => {
-      await this.edit(log, (version) => prepareCompaction(version, options.purge ?? false));
-      return keepSince && vacuum(log, await readableState(log), keepSince.getTime(), options.oldestVersion);
+    return this.onTable(table, async (open) => {
+      if (!this.lake.isLocal) await refuseLostFiles(table, open);
+      await this.edit(open, (version) => prepareCompaction(version, options.purge ?? false));
+      return keepSince && vacuum(open.log, await readableState(open.log), keepSince.getTime(), options.oldestVersion);
     });
   }
 
-  close(): Promise<void> {
-    return this.database.close();
+  async close(): Promise<void> {
+    await Promise.all([this.database.close(), this.lake.close()]);
   }
 
-  private edit(
-    log: DeltaLog,
+  private async edit(
+    { folder, log }: OpenTable,
     prepare: (version: TableVersion) => Promise<Edit | undefined>,
     fence?: Fence,
   ): Promise<Commit> {
-    return this.limitEdits(() => transact(log, (at) => prepare(new TableVersion(this.database, log, at)), fence));
+    let edit: Edit | undefined;
+    const commit = await transact(
+      log,
+      async (state) => {
+        edit = await this.limitEdits(prepare, new TableVersion(this.database, folder, log, state));
+        return edit;
+      },
+      fence,
+    );
+    const kept = new Set(edit?.added?.map(({ path }) => path));
+    await folder.forget((edit?.removed ?? []).filter(({ path }) => !kept.has(path)).map((file) => log.pathOf(file)));
+    return commit;
   }
 
-  private async onTable<T>(table: TableName, work: (log: DeltaLog) => Promise<T>): Promise<T> {
-    const log = this.logs.get(table) ?? new DeltaLog(this.database, join(this.lake, ...partsOf(table)));
-    this.logs.set(table, log);
+  private async onTable<T>(table: TableName, work: (open: OpenTable) => Promise<T>): Promise<T> {
     try {
-      return await work(log);
+      return await work(this.tables.get(table) ?? this.open(table));
     } catch (error) {
       throw tableError(table, error);
     }
   }
+
+  private open(table: TableName): OpenTable {
+    const folder = this.lake.filesOf(table);
+    const open = { folder, log: new DeltaLog(folder.store) };
+    this.tables.set(table, open);
+    return open;
+  }
+}
+
+/** Copies in the cache would let the merges go on without a file that every other reader misses. */
+async function refuseLostFiles(table: TableName, { folder, log }: OpenTable): Promise<void> {
+  const lost = await log.lostFiles(await readableState(log));
+  await folder.forget(lost.map(({ file }) => log.pathOf(file)));
+  if (lost[0]) throw lostFileError(table, lost[0].place);
 }

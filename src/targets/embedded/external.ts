@@ -1,35 +1,30 @@
-import { mkdir, mkdtemp, readFile, rename, writeFile } from "node:fs/promises";
+import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import type { ExternalTable } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
 import { quoted } from "../../model/sql-template.js";
 import type { Store } from "../../model/store.js";
 import { deltaType, sqlType } from "../../storage/delta/schema.js";
-import { ifExists, withDraft } from "../../storage/disk.js";
 import { scan } from "../../storage/duckdb/sql-text.js";
+import { getJson } from "../../storage/stores/json.js";
 import { localPath } from "./staged-rows.js";
 
 /** There is no catalog, so a file in the table's folder says where its rows are. */
 const POINTER = "_external.json";
 
-export async function defineExternal(tableFolder: string, table: ExternalTable): Promise<void> {
-  await mkdir(tableFolder, { recursive: true });
-  const path = join(tableFolder, POINTER);
-  await withDraft(path, async (draft) => {
-    await writeFile(draft, JSON.stringify(table));
-    await rename(draft, path);
-  });
+export function defineExternal(tableFolder: Store, table: ExternalTable): Promise<void> {
+  return tableFolder.put(POINTER, Buffer.from(JSON.stringify(table)));
 }
 
 /** A query for all rows; undefined if the table is not an external one. */
 export async function selectExternal(
-  tableFolder: string,
+  tableFolder: Store,
   store: Store,
   tempFolder: string,
 ): Promise<string | undefined> {
-  const pointer = await ifExists(readFile(join(tableFolder, POINTER), "utf8"));
+  const pointer = await getJson<ExternalTable>(tableFolder, POINTER);
   if (pointer === undefined) return undefined;
-  const { folder, format, columns } = JSON.parse(pointer) as ExternalTable;
+  const { folder, format, columns } = pointer;
   if (format !== "parquet") {
     throw new StagemergeError("engine", "its files are Avro, which the embedded engine cannot query", {
       fix: `Read ${store.locate(folder)} with Spark or another Avro reader.`,

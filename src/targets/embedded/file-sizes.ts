@@ -26,6 +26,8 @@ const MAX_DELETED_SHARE = 0.5;
 /** Each part of a search hashes the changed keys again, so the parts are few and large. */
 const SEARCH_PART_ROWS = 1_000_000;
 const MAX_SEARCH_PARTS = 3;
+/** A part's key columns must all be on this machine at once. */
+const MOST_PART_ROWS = 10_000_000;
 
 /** Data files that are written anew together. */
 export interface FileGroup {
@@ -74,7 +76,8 @@ export function isWorthKeeping(file: AddFile, lostRows: number): boolean {
 /** Cuts files, in their order, into parts whose keys separate statements search, so that each has a core. */
 export function searchParts(files: AddFile[]): AddFile[][] {
   const rows = files.reduce((sum, file) => sum + rowsIn(file), 0);
-  const count = Math.min(Math.ceil(rows / SEARCH_PART_ROWS), MAX_SEARCH_PARTS);
+  const usual = Math.min(Math.ceil(rows / SEARCH_PART_ROWS), MAX_SEARCH_PARTS);
+  const count = Math.max(usual, Math.ceil(rows / MOST_PART_ROWS));
   const size = Math.ceil(files.length / Math.max(count, 1));
   return files.flatMap((_, index) => (index % size === 0 ? [files.slice(index, index + size)] : []));
 }

@@ -4,12 +4,16 @@ import type { DeltaType, Field } from "../../storage/delta/schema.js";
 import type { Database } from "../../storage/duckdb/database.js";
 import { pathLiteral, render, type ScannedColumn, scan } from "../../storage/duckdb/sql-text.js";
 
-/** Refuses files with dates in Spark's legacy calendar: DuckDB would read them days off, and a rewrite would keep that. */
+/**
+ * Refuses files with dates in Spark's legacy calendar: DuckDB would read them days off, and a rewrite would keep that.
+ * `places` has each file's name for messages, by its local path.
+ */
 export async function refuseJulianDates(
   database: Database,
-  paths: string[],
+  places: Map<string, string>,
   columns: (ScannedColumn & { field: Field })[],
 ): Promise<void> {
+  const paths = [...places.keys()];
   const conditions = columns.flatMap(({ alias, field }) => isEarly(alias, field.type));
   if (paths.length === 0 || conditions.length === 0) return;
   const legacy = await database.run<{ file: string }>(render("julian-files", { paths: paths.map(pathLiteral) }));
@@ -18,9 +22,13 @@ export async function refuseJulianDates(
     `SELECT file FROM (${scan(legacyPaths, columns)}) WHERE ${conditions.join(" OR ")} LIMIT 1`,
   );
   if (!early) return;
-  throw new StagemergeError("engine", `${legacyPaths[early.file]} has early dates in Spark's legacy calendar`, {
-    fix: "Write the table again in Spark, with spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite set to CORRECTED.",
-  });
+  throw new StagemergeError(
+    "engine",
+    `${places.get(legacyPaths[early.file] as string)} has early dates in Spark's legacy calendar`,
+    {
+      fix: "Write the table again in Spark, with spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite set to CORRECTED.",
+    },
+  );
 }
 
 /** SQL conditions that find a date or a time which is so early that Spark's two calendars differ on it. */

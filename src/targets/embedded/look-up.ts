@@ -1,9 +1,10 @@
-import { existsSync } from "node:fs";
 import type { Cell } from "../../model/column.js";
 import type { LookupRequest } from "../../model/engine.js";
-import { resultRows } from "../../storage/duckdb/cells.js";
+import { MissingFile } from "../../storage/delta/paths.js";
+import { cellsOf } from "../../storage/duckdb/cells.js";
 import { render } from "../../storage/duckdb/sql-text.js";
-import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
+import { candidateFiles } from "./candidate-files.js";
+import { type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableVersion } from "./table-version.js";
 
 /** Reads the rows that have the staged keys. Undefined if a file of that version has been vacuumed. */
@@ -12,17 +13,19 @@ export async function lookUpRows(
   { keys, columns }: LookupRequest,
   staged: StagedRows,
 ): Promise<Cell[][] | undefined> {
-  const files = candidateFiles(table, staged, keys);
-  if (!files.flatMap((file) => table.log.pathsOf(file)).every(existsSync)) return undefined;
-  const sql = render("look-up", {
-    columns: columns.map(({ name }) => `old.${table.column(name).alias}`),
-    old: await table.scan(files),
-    keys: scanStaged(table, staged),
-    sameKey: sameKey(table, keys),
-  });
-  return table.database.withConnection(async (connection) => {
-    const rows: Cell[][] = [];
-    for await (const row of resultRows(await connection.run(sql))) rows.push(row);
-    return rows;
-  });
+  const files = await candidateFiles(table, staged, keys);
+  const wanted = columns.map(({ name }) => table.column(name));
+  const read = [...new Set([...wanted, ...keys.map(({ name }) => table.column(name))])];
+  try {
+    return await table.scanning(async (scanner) => {
+      const parts = { columns: wanted.map(({ alias }) => `old.${alias}`), old: await scanner.rows(files, read) };
+      return cellsOf(
+        table.database,
+        render("look-up", { ...parts, keys: scanStaged(table, staged), sameKey: sameKey(table, keys) }),
+      );
+    });
+  } catch (error) {
+    if (error instanceof MissingFile) return undefined;
+    throw error;
+  }
 }

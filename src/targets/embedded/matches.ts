@@ -2,8 +2,8 @@ import type { AddFile } from "../../storage/delta/actions.js";
 import { readDeletedRows, writeDeletedRows } from "../../storage/delta/deletion-vectors.js";
 import type { RowSet } from "../../storage/delta/row-set.js";
 import { render } from "../../storage/duckdb/sql-text.js";
-import { allEnded } from "./all-ended.js";
 import { searchParts } from "./file-sizes.js";
+import { inParallel } from "./in-parallel.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 
 /** How many rows of a data file a merge changes. */
@@ -36,23 +36,26 @@ export class Matches {
   async find(keys: TableColumn[], sql: { changedKeys: string; sameKey: string }): Promise<TouchedFile[]> {
     const { table, name } = this;
     const { database } = table;
-    const match = async (files: AddFile[]): Promise<string> => {
-      const firstFile = this.places.get(files[0] as AddFile) ?? 0;
-      return render("match-changes", { ...sql, firstFile, old: await table.scanWithDeleted(files, keys) });
-    };
+    const match = (statement: string, files: AddFile[]): Promise<unknown> =>
+      table.scanning(async (scanner) => {
+        const parts = {
+          firstFile: this.places.get(files[0] as AddFile) ?? 0,
+          old: await scanner.withDeleted(files, keys),
+        };
+        return database.run(`${statement} ${render("match-changes", { ...sql, ...parts })}`);
+      });
     const parts = searchParts(this.candidates);
-    await database.run(`CREATE TABLE ${name} AS ${await match(parts.length > 1 ? [] : this.candidates)}`);
-    if (parts.length > 1)
-      await allEnded(parts.map(async (files) => database.run(`INSERT INTO ${name} ${await match(files)}`)));
+    await match(`CREATE TABLE ${name} AS`, parts.length > 1 ? [] : this.candidates);
+    if (parts.length > 1) await inParallel(parts, (files) => match(`INSERT INTO ${name}`, files));
     if (this.candidates.some((file) => file.deletionVector)) await this.dropDeleted();
     return this.count(render("count-matches", { matches: name }));
   }
 
-  /** Runs a statement that counts the `updated` and `deleted` rows of each `file` among the candidates. */
-  async count(sql: string): Promise<TouchedFile[]> {
+  /** Runs a statement that counts the `updated` and `deleted` rows of each `file` among `files`. */
+  async count(sql: string, files = this.candidates): Promise<TouchedFile[]> {
     const rows = await this.table.database.run<{ file: number; updated: bigint; deleted: bigint }>(sql);
     return rows.map(({ file, updated, deleted }) => ({
-      file: this.candidates[file] as AddFile,
+      file: files[file] as AddFile,
       updated: Number(updated),
       deleted: Number(deleted),
     }));
@@ -72,7 +75,7 @@ export class Matches {
       for (const row of rows) deleted.add(row);
       return [file, deleted] as const;
     });
-    return writeDeletedRows(this.table.log.tableFolder, new Map(marked));
+    return writeDeletedRows(this.table.log.store, new Map(marked));
   }
 
   /** Drops the matches that a deletion vector has. Looking them up here spares DuckDB a test of every row. */
@@ -90,7 +93,7 @@ export class Matches {
     const { database, log } = this.table;
     const found = await database.run<{ file: number; rows: string }>(render("matched-rows", { matches: this.name }));
     const files = found.map(({ file }) => this.candidates[file] as AddFile);
-    const sets = await readDeletedRows(log.tableFolder, files);
+    const sets = await readDeletedRows(log.store, files);
     this.matched = new Map(
       found.map(({ rows }, at) => [files[at] as AddFile, { rows: JSON.parse(rows), deleted: sets[at] as RowSet }]),
     );

@@ -1,10 +1,11 @@
+import { allEnded } from "../../model/all-ended.js";
 import type { MergeRequest, OtherRows } from "../../model/engine.js";
 import type { AddFile } from "../../storage/delta/actions.js";
 import { allowsDeletionVectors } from "../../storage/delta/features.js";
 import { sortedBy } from "../../storage/delta/skipping.js";
 import { type Counts, discard, type Edit } from "../../storage/delta/transaction.js";
 import { literal, render } from "../../storage/duckdb/sql-text.js";
-import { allEnded } from "./all-ended.js";
+import { candidateFiles } from "./candidate-files.js";
 import { copyDataFile } from "./copy-data-file.js";
 import { type RowQuery, writeDataFiles } from "./data-writer.js";
 import {
@@ -15,9 +16,12 @@ import {
   groupWithRoom,
   isWorthKeeping,
   pack,
+  searchParts,
 } from "./file-sizes.js";
+import { inParallel } from "./in-parallel.js";
 import { Matches, type TouchedFile } from "./matches.js";
-import { candidateFiles, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
+import type { Scanner } from "./scanner.js";
+import { type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 
 const DELETED = { name: "deleted", alias: "deleted", sqlType: "BOOLEAN", ofWholeRow: "false" };
@@ -32,10 +36,13 @@ interface Inserts {
  * Writes anew the data files that hold a changed row, with the inserted rows after them. Where the table allows it, a
  * file that keeps most of its rows stays, and its changed rows are only marked in its deletion vector.
  */
-export function prepareMerge(table: TableVersion, request: MergeRequest, staged: StagedRows): Promise<Edit> {
+export async function prepareMerge(table: TableVersion, request: MergeRequest, staged: StagedRows): Promise<Edit> {
   const { database } = table;
+  const candidates = request.others ? table.files : await candidateFiles(table, staged, request.keys);
   return database.withScratchTable((changes) =>
-    database.withScratchTable((matches) => new Merge(table, request, staged, { changes, matches }).prepare()),
+    database.withScratchTable((matches) =>
+      new Merge(table, request, staged, candidates, { changes, matches }).prepare(),
+    ),
   );
 }
 
@@ -57,10 +64,10 @@ class Merge {
     private readonly table: TableVersion,
     private readonly request: MergeRequest,
     private readonly staged: StagedRows,
+    candidates: AddFile[],
     scratch: { changes: string; matches: string },
   ) {
     this.keys = request.keys.map(({ name }) => table.column(name));
-    const candidates = request.others ? table.files : candidateFiles(table, staged, request.keys);
     this.matches = new Matches(table, scratch.matches, candidates);
     this.stagedIndex = new Map(staged.columns.map(({ name }, index) => [table.column(name), index]));
     this.partial = new Set(request.partialColumns.map((name) => table.column(name)));
@@ -85,7 +92,7 @@ class Merge {
     const rewritten = [...new Set([...filesOf(hits.filter((hit) => !isMarked(hit))), ...compacted])];
     const removed = [...rewritten, ...filesOf(marked)];
 
-    const queries = await this.newRows(rewritten, marked, inserts);
+    const queries = this.newRows(rewritten, marked, inserts);
     const writes = [
       writeDataFiles(table, table.columns, this.keys, queries),
       this.matches.markDeleted(filesOf(marked)),
@@ -129,10 +136,19 @@ class Merge {
   }
 
   private async matchOthers(others: OtherRows): Promise<TouchedFile[]> {
-    const old = await this.table.scan(this.matches.candidates);
-    const affected = this.truncation()?.affected ?? "true";
-    const deletes = String(others.action === "delete");
-    return this.matches.count(render("count-others", { ...this.parts, old, affected, deletes }));
+    const { table, matches } = this;
+    const truncation = this.truncation();
+    const columns = [...new Set([...this.keys, ...(truncation ? [truncation.column] : [])])];
+    const parts = {
+      ...this.parts,
+      affected: truncation?.affected ?? "true",
+      deletes: String(others.action === "delete"),
+    };
+    const count = (files: AddFile[]): Promise<TouchedFile[]> =>
+      table.scanning(async (scanner) =>
+        matches.count(render("count-others", { ...parts, old: await scanner.rows(files, columns) }), files),
+      );
+    return (await inParallel(searchParts(matches.candidates), count)).flat();
   }
 
   private async measureInserts(): Promise<Inserts> {
@@ -147,7 +163,7 @@ class Merge {
   }
 
   /** The rows of the rewritten files, then the new values of the marked rows, then the inserts, packed into files. */
-  private async newRows(rewritten: AddFile[], marked: TouchedFile[], inserts: Inserts): Promise<RowQuery[]> {
+  private newRows(rewritten: AddFile[], marked: TouchedFile[], inserts: Inserts): RowQuery[] {
     const { state } = this.table;
     const groups = pack(state, this.keys[0] ? sortedBy(rewritten, this.keys[0].name) : rewritten);
     const updatedIn = new Map<FileGroup, AddFile[]>();
@@ -156,17 +172,18 @@ class Merge {
       updatedIn.set(group, [...(updatedIn.get(group) ?? []), hit.file]);
     }
     const withInserts = inserts.count > 0 ? groupWithRoom(groups, inserts.bytes) : undefined;
-    return Promise.all(
-      groups.map(async (group) => {
+    return groups.map((group) => ({
+      bytes: group.bytes,
+      sql: async (scanner) => {
         const updated = updatedIn.get(group);
         const queries = [
-          ...(group.files.length > 0 ? [await this.mergedRows(group.files, "all")] : []),
-          ...(updated ? [await this.mergedRows(updated, "updated")] : []),
+          ...(group.files.length > 0 ? [await this.mergedRows(scanner, group.files, "all")] : []),
+          ...(updated ? [await this.mergedRows(scanner, updated, "updated")] : []),
           ...(group === withInserts ? [this.insertedRows()] : []),
         ];
-        return { sql: queries.join("UNION ALL\n"), bytes: group.bytes };
-      }),
-    );
+        return queries.join("UNION ALL\n");
+      },
+    }));
   }
 
   private insertedRows(): string {
@@ -177,18 +194,18 @@ class Merge {
   }
 
   /** The rows of some data files as the merge leaves them. */
-  private async mergedRows(files: AddFile[], which: "all" | "updated"): Promise<string> {
+  private async mergedRows(scanner: Scanner, files: AddFile[], which: "all" | "updated"): Promise<string> {
     const { table, request } = this;
     const parts = { ...this.parts, files: this.matches.placesOf(files) };
     if (!request.others && this.partial.size === 0 && this.stagedIndex.size === table.columns.length) {
       const columns = table.columns.map(({ alias }) => alias);
       const updated = render("updated-rows", { ...parts, columns: columns.map((alias) => `change.${alias}`) });
       if (which === "updated") return updated;
-      return `${render("unchanged-rows", { ...parts, columns, old: await table.scan(files) })}UNION ALL\n${updated}`;
+      return `${render("unchanged-rows", { ...parts, columns, old: await scanner.rows(files) })}UNION ALL\n${updated}`;
     }
     return render("merged-rows", {
       ...parts,
-      old: await table.scan(files),
+      old: await scanner.rows(files),
       columns: table.columns.map((column) => `${this.mergedValue(column)} AS ${column.alias}`),
       dropOthers: String(which === "updated" || request.others?.action === "delete"),
     });

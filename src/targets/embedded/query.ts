@@ -13,23 +13,29 @@ const NAME_TABLES = "Name tables as catalog.schema.table, as `stagemerge status`
 
 /**
  * Runs a user's SELECT. DuckDB parses it, and each three-part name in the tree is pointed at a view of this connection
- * alone, so a catalog may have any name, even `main` or `temp`. `selectAll` gives the query for such a view.
+ * alone, so a catalog may have any name, even `main` or `temp`. `selectAll` gives the query for such a view,
+ * and `onEnd` is called when the views are no longer read.
  */
 export async function runQuery(
   database: Database,
   sql: string,
   selectAll: (table: TableName, version: number | undefined) => Promise<string>,
+  onEnd: () => Promise<unknown>,
 ): Promise<QueryResult> {
   const connection = await database.connect();
+  const close = async (): Promise<void> => {
+    connection.closeSync();
+    await onEnd();
+  };
   try {
     const tree = await parse(connection, sql);
     for (const [view, { table, version }] of redirectTables(tree)) {
       await connection.run(`CREATE TEMPORARY VIEW ${quoted(view)} AS ${await selectAll(table, version)}`);
     }
     const result = await connection.stream(await call(connection, "json_deserialize_sql", stringifyExact(tree)));
-    return { columns: resultColumns(result), rows: rowsThenClose(result, connection) };
+    return { columns: resultColumns(result), rows: rowsThenClose(result, close) };
   } catch (error) {
-    connection.closeSync();
+    await close();
     throw queryError(error);
   }
 }
@@ -81,14 +87,14 @@ function* nodesOf(value: Value): Iterable<ValueObject> {
   if (isValueObject(value) || Array.isArray(value)) for (const child of Object.values(value)) yield* nodesOf(child);
 }
 
-async function* rowsThenClose(result: DuckDBResult, connection: DuckDBConnection): AsyncIterable<Cell[]> {
+async function* rowsThenClose(result: DuckDBResult, close: () => Promise<void>): AsyncIterable<Cell[]> {
   try {
     yield* resultRows(result);
   } catch (error) {
     throw queryError(error);
   } finally {
     result.closeSync();
-    connection.closeSync();
+    await close();
   }
 }
 
@@ -99,7 +105,7 @@ function notASelect(): StagemergeError {
 }
 
 function queryError(error: unknown): StagemergeError {
-  if (isKind(error, "engine", "transient")) return error;
+  if (isKind(error, "engine", "transient", "damaged", "config")) return error;
   return new StagemergeError("engine", `The query failed: ${messageOf(error)}`, {
     fix: `Write DuckDB's SQL. ${NAME_TABLES}`,
     cause: error,

@@ -3,7 +3,7 @@ import type { RewrittenColumn } from "../../model/engine.js";
 import type { AddFile } from "../../storage/delta/actions.js";
 import { DECLARED_TYPE, type Field, formatSchema, newField } from "../../storage/delta/schema.js";
 import type { Edit } from "../../storage/delta/transaction.js";
-import { writeDataFiles } from "./data-writer.js";
+import { type RowQuery, writeDataFiles } from "./data-writer.js";
 import { filesToCompact, pack } from "./file-sizes.js";
 import { columnsOf, type TableColumn, type TableVersion } from "./table-version.js";
 
@@ -33,17 +33,19 @@ export async function prepareCompaction(table: TableVersion, purge: boolean): Pr
   return { operation: "OPTIMIZE", added: await copyFiles(table, removed, table.columns, values), removed };
 }
 
-async function copyFiles(
+function copyFiles(
   table: TableVersion,
   files: AddFile[],
   columns: TableColumn[],
   values: string[],
 ): Promise<AddFile[]> {
-  const batches = pack(table.state, files).map(async ({ files, bytes }) => ({
-    sql: `SELECT ${values.join(", ")} FROM (${await table.scan(files)}) AS old`,
-    bytes,
-  }));
-  return writeDataFiles(table, columns, [], await Promise.all(batches));
+  const queries = pack(table.state, files).map(
+    ({ files, bytes }): RowQuery => ({
+      sql: async (scanner) => `SELECT ${values.join(", ")} FROM (${await scanner.rows(files)}) AS old`,
+      bytes,
+    }),
+  );
+  return writeDataFiles(table, columns, [], queries);
 }
 
 /** A copied column keeps its comment and its NOT NULL. */

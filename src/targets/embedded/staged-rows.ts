@@ -6,9 +6,7 @@ import type { Column } from "../../model/column.js";
 import type { KeyColumn, RowFiles } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
-import type { AddFile } from "../../storage/delta/actions.js";
 import { deltaType, sqlType } from "../../storage/delta/schema.js";
-import { mayHold } from "../../storage/delta/skipping.js";
 import { literal, type ScannedColumn, scan } from "../../storage/duckdb/sql-text.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 
@@ -75,17 +73,6 @@ export function sameKey(table: TableVersion, keys: KeyColumn[]): string {
     return `old.${alias} ${hasNull ? "IS NOT DISTINCT FROM" : "="} change.${alias}`;
   });
   return conditions.join(" AND ") || "false";
-}
-
-/** The table's files that may hold a staged key, going by their statistics. */
-export function candidateFiles(table: TableVersion, staged: StagedRows, keys: KeyColumn[]): AddFile[] {
-  if (staged.rowCount === 0) return [];
-  const comparable = keys.flatMap((key) => {
-    const { name, type } = table.column(key.name);
-    const isSameType = staged.columns.some((column) => column.name === key.name && column.type === type);
-    return isSameType ? [{ ...key, name, type }] : [];
-  });
-  return table.files.filter((file) => mayHold(file, comparable));
 }
 
 /** Converts a staged value exactly, or fails. The column's type may have changed since staging, and a cast would round. */

@@ -1,17 +1,21 @@
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
+import { lostFileError } from "../../model/lost-file.js";
 import type { TableName } from "../../model/table-name.js";
+import { MissingFile } from "../../storage/delta/paths.js";
 import { isOutOfMemory } from "../../storage/duckdb/database.js";
 
 const PERMANENT_CODES = new Set(["EACCES", "EPERM", "EROFS", "ENOTDIR", "EEXIST", "ENOTSUP", "ENAMETOOLONG"]);
 
 const CHECK_LAKE =
-  "Check that `lake` is a folder that this user may write to, on a disk with free space and hard links.";
+  "Check that this user may write to TMPDIR and to a local `lake`, and that their disks have free space.";
 
 /** Turns whatever an engine call threw into an error that names the table and says whether to retry. */
 export function tableError(table: TableName, cause: unknown): StagemergeError {
   // After the first line, DuckDB quotes the statement, which is ours.
   const message = `Table ${table}: ${messageOf(cause).split("\n")[0]}`;
-  if (cause instanceof StagemergeError) return new StagemergeError(cause.kind, message, { fix: cause.fix, cause });
+  if (cause instanceof MissingFile) return lostFileError(table, cause.place);
+  if (cause instanceof StagemergeError)
+    return new StagemergeError(cause.kind === "store" ? "engine" : cause.kind, message, { fix: cause.fix, cause });
   const code = codeOf(cause);
   if (code)
     return new StagemergeError(PERMANENT_CODES.has(code) ? "engine" : "transient", message, { fix: CHECK_LAKE, cause });

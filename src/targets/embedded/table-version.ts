@@ -1,16 +1,11 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { AddFile } from "../../storage/delta/actions.js";
-import { readDeletedRows } from "../../storage/delta/deletion-vectors.js";
 import type { DeltaLog } from "../../storage/delta/log.js";
 import type { LogState } from "../../storage/delta/log-state.js";
 import { type Field, findField, sqlType, typeName } from "../../storage/delta/schema.js";
 import type { Database } from "../../storage/duckdb/database.js";
-import { scan } from "../../storage/duckdb/sql-text.js";
-import { isInSets } from "./deleted-rows.js";
-import { refuseJulianDates } from "./julian-dates.js";
-
-/** Ends the names of the data files that this engine writes. */
-export const OWN_SUFFIX = ".stagemerge.parquet";
+import type { TableFiles } from "../../storage/lake/lake.js";
+import { Scanner } from "./scanner.js";
 
 /** A column of a table. Statements call it by `alias`, so that no user's name can clash with one of ours. */
 export interface TableColumn {
@@ -40,6 +35,7 @@ export class TableVersion {
 
   constructor(
     readonly database: Database,
+    readonly folder: TableFiles,
     readonly log: DeltaLog,
     readonly state: LogState,
   ) {
@@ -56,18 +52,13 @@ export class TableVersion {
     });
   }
 
-  /** A query for the rows of some of the table's files, without those in their deletion vectors. */
-  async scan(files: AddFile[], columns: TableColumn[] = this.columns): Promise<string> {
-    const rows = await this.scanWithDeleted(files, columns);
-    if (!files.some((file) => file.deletionVector)) return rows;
-    return `FROM (${rows}) WHERE NOT (${isInSets(await readDeletedRows(this.log.tableFolder, files))})`;
-  }
-
-  /** For a caller that keeps few of the rows, and looks only those up in the deletion vectors. */
-  async scanWithDeleted(files: AddFile[], columns: TableColumn[]): Promise<string> {
-    const paths = files.map((file) => this.log.pathOf(file));
-    const foreign = paths.filter((path) => !path.endsWith(OWN_SUFFIX));
-    await refuseJulianDates(this.database, foreign, columns);
-    return scan(paths, columns);
+  /** Runs `work`, whose statements may read the files that it gives to the scanner. */
+  async scanning<Result>(work: (scanner: Scanner) => Promise<Result>): Promise<Result> {
+    const lease = this.folder.lease();
+    try {
+      return await work(new Scanner(this, lease));
+    } finally {
+      await lease.release();
+    }
   }
 }

@@ -7,6 +7,7 @@ import type { Commit, Engine, KeyColumn, MergeRequest } from "../../../src/model
 import type { Store } from "../../../src/model/store.js";
 import type { Action, DeletionVector } from "../../../src/storage/delta/actions.js";
 import { encodeKeys, encodeMergeRows, type MergeRow } from "../../../src/storage/files/row-files.js";
+import { FolderLake } from "../../../src/storage/lake/folder-lake.js";
 import { FolderStore } from "../../../src/storage/stores/folder-store.js";
 import { type EmbeddedOptions, openEmbeddedEngine } from "../../../src/targets/embedded/embedded-engine.js";
 import { scratchFolder } from "../../support/scratch.js";
@@ -44,7 +45,7 @@ export class Lake {
 
   static async open(root = scratchFolder(), options: Partial<EmbeddedOptions> = {}): Promise<Lake> {
     const { store = new FolderStore(join(root, "stage")) } = options;
-    const engine = await openEmbeddedEngine({ ...options, lake: root, store });
+    const engine = await openEmbeddedEngine({ ...options, lake: new FolderLake(root), store });
     onTestFinished(() => engine.close());
     return new Lake(engine, root, store);
   }

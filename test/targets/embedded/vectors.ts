@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import type { AddFile, DeletionVector } from "../../../src/storage/delta/actions.js";
 import { vectorPath } from "../../../src/storage/delta/paths.js";
 import { encodeZ85 } from "../../../src/storage/delta/z85.js";
+import { FolderStore } from "../../../src/storage/stores/folder-store.js";
 import { drop, ITEM, Lake, put } from "./lake.js";
 
 export const SUMMARY = "count(*), sum(id), sum(CASE WHEN name = 'new' THEN id ELSE 0 END)";
@@ -48,7 +50,9 @@ export function replaceVector(lake: Lake, version: number, deletionVector: Delet
 export function inlined(lake: Lake, version: number): DeletionVector {
   const file = markedFile(lake, version);
   const { offset, sizeInBytes, cardinality } = file.deletionVector;
-  const bytes = readFileSync(vectorPath(lake.folder, file) as string).subarray(Number(offset) + 4);
+  const bytes = readFileSync(join(lake.folder, vectorPath(new FolderStore(lake.folder), file) as string)).subarray(
+    Number(offset) + 4,
+  );
   const padded = Buffer.concat([bytes.subarray(0, sizeInBytes)], Math.ceil(sizeInBytes / 4) * 4);
   return { storageType: "i", pathOrInlineDv: encodeZ85(padded), sizeInBytes, cardinality };
 }

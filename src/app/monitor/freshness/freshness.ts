@@ -1,9 +1,10 @@
 import { sha256 } from "../../../model/digest.js";
 import type { Engine } from "../../../model/engine.js";
 import { messageOf, StagemergeError } from "../../../model/errors.js";
-import { partsOf, type TableName } from "../../../model/table-name.js";
-import { FolderStore } from "../../../storage/stores/folder-store.js";
+import type { Store } from "../../../model/store.js";
+import type { TableName } from "../../../model/table-name.js";
 import { putJson } from "../../../storage/stores/json.js";
+import { within } from "../../../storage/stores/within.js";
 import { targetOf } from "../../../targets/target.js";
 import type { StageContext } from "../../open-stage.js";
 import { status, type TableStatus } from "../../operations/status.js";
@@ -26,7 +27,7 @@ export async function publishFreshness(
  * Writing it takes no engine, so a heartbeat wakes no cluster. No method fails: an error becomes a notice, once.
  */
 export class Freshness {
-  private readonly table: SmallTable<FreshnessRow>;
+  private table: SmallTable<FreshnessRow> | undefined;
   private id: string | undefined;
   private isRegistered = false;
   private readonly reported = new Set<string>();
@@ -34,13 +35,7 @@ export class Freshness {
   private constructor(
     private readonly context: StageContext,
     private readonly name: TableName,
-  ) {
-    const { lake } = targetOf(context.settings);
-    this.table =
-      lake === undefined
-        ? new SmallTable(context.stage.store, "freshness/table", COLUMNS)
-        : new SmallTable(new FolderStore(lake), partsOf(name).join("/"), COLUMNS);
-  }
+  ) {}
 
   /** Undefined if the settings turn the freshness table off. */
   static of(context: StageContext): Freshness | undefined {
@@ -54,25 +49,33 @@ export class Freshness {
     return this.reportingErrors("written", async () => {
       await this.context.binding.check();
       const rows = (await read()).map((table) => rowOf(table, checkedAt, workerUntil));
-      if (rows.length > 0) this.id = await this.table.update((stored) => withRows(stored, rows));
+      if (rows.length === 0) return;
+      this.table ??= new SmallTable(await this.openFolder(), COLUMNS);
+      this.id = await this.table.update((stored) => withRows(stored, rows));
     });
   }
 
   /** Adds the table to the engine's catalog, once in a stage's life. It does nothing until `publish` has written rows. */
   register(engine: Engine): Promise<void> {
     return this.reportingErrors("in the catalog", async () => {
-      const { id, name, context } = this;
+      const { id, name, context, table } = this;
       const { identity, register } = targetOf(context.settings);
-      if (!register || id === undefined || this.isRegistered) return;
+      if (!register || !table || id === undefined || this.isRegistered) return;
       const record = `freshness/registered/${sha256(`${identity} ${name}`).slice(0, 16)}.json`;
       let isOurs = true;
       if (!(await context.stage.store.get(record))) {
-        isOurs = await register(engine, name, { id, location: this.table.location });
+        isOurs = await register(engine, name, { id, location: table.location });
         await putJson(context.stage.store, record, { name });
       }
       this.isRegistered = true;
       if (!isOurs) throw new StagemergeError("config", "another table has that name, perhaps another stage's");
     });
+  }
+
+  private async openFolder(): Promise<Store> {
+    const { settings, stage } = this.context;
+    const lake = await targetOf(settings).openLake?.();
+    return lake ? lake.filesOf(this.name).store : within(stage.store, "freshness/table");
   }
 
   private async reportingErrors(outcome: string, work: () => Promise<void>): Promise<void> {

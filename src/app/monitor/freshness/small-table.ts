@@ -1,129 +1,79 @@
 import { randomUUID } from "node:crypto";
 import type { Cell, Column } from "../../../model/column.js";
-import { attemptId } from "../../../model/digest.js";
 import { StagemergeError } from "../../../model/errors.js";
 import type { Store } from "../../../model/store.js";
-import type { Metadata } from "../../../storage/delta/actions.js";
+import { DeltaLog } from "../../../storage/delta/log.js";
+import type { LogState } from "../../../storage/delta/log-state.js";
+import { formatSchema, newField } from "../../../storage/delta/schema.js";
+import { createTable, type Edit, readableState, transact } from "../../../storage/delta/transaction.js";
+import { vacuum } from "../../../storage/delta/vacuum.js";
 import { fileFormat } from "../../../storage/files/file-format.js";
-import { encodeLogCheckpoint } from "./log-checkpoint.js";
 
-const CHECKPOINT_INTERVAL = 10;
-const PROTOCOL = { minReaderVersion: 1, minWriterVersion: 2 };
-
-/** One version of the table. It is kept in the commit's `commitInfo`, so that the next writer reads only one file. */
-interface Version<Row> {
-  id: string;
-  file: string;
-  rows: Row[];
-  /** The names of its columns. Version 0.1 did not record them. */
-  columns?: string[];
-}
+/** So many versions stay for queries that are under way, and as many more may pile up. */
+const KEPT_VERSIONS = 10;
 
 /**
- * A Delta table of a few rows in a folder of a store, written whole each time, with no engine. Plain files would not
- * do: a Spark session remembers an external table's files, but looks for a Delta table's new commits at every query.
+ * A Delta table of a few rows, written whole each time, with no engine. Plain files would not do: a Spark session
+ * remembers an external table's files, but looks for a Delta table's new commits at every query.
  */
 export class SmallTable<Row extends Record<string, Cell>> {
+  private readonly log: DeltaLog;
+
+  /** `store` is the table's folder. */
   constructor(
-    private readonly store: Store,
-    private readonly folder: string,
+    store: Store,
     private readonly columns: Column[],
-  ) {}
+  ) {
+    this.log = new DeltaLog(store);
+  }
 
   get location(): string {
-    return this.store.locate(this.folder);
+    return this.log.store.locate("");
   }
 
   /** `change` gives the new rows, or undefined to keep them, and runs again after a lost race. Returns the table's id. */
-  async update(change: (rows: Row[]) => Row[] | undefined): Promise<string | undefined> {
-    for (;;) {
-      const paths: string[] = [];
-      for await (const path of this.store.list(this.folder)) paths.push(path);
-      const commits = paths.filter((path) => /\/\d{20}\.json$/.test(path));
-      const last = await this.newestOwn(commits);
-      const rows = change(last?.rows ?? []);
-      if (!rows) return last?.id;
-
-      const number = versionOf(commits.at(-1)) + 1;
-      const file = `${padded(number)}-${attemptId()}.parquet`;
-      const next = { id: last?.id ?? randomUUID(), file, rows, columns: this.columns.map(({ name }) => name) };
-      const checkpoint = versionOf(paths.findLast((path) => path.endsWith(".checkpoint.parquet")));
-      const isCheckpointDue = number - checkpoint >= CHECKPOINT_INTERVAL;
-      if (!(await this.commit(number, last, next, isCheckpointDue))) continue;
-      // The versions since the previous log checkpoint stay, for queries that are under way.
-      if (isCheckpointDue) for (const path of paths) if (versionOf(path) < checkpoint) await this.store.delete(path);
-      return next.id;
+  async update(change: (rows: Row[]) => Row[] | undefined): Promise<string> {
+    const { log } = this;
+    await createTable(log, this.columns.map(newField), false);
+    let rows: Row[] | undefined;
+    const { tableId, version } = await transact(log, async (state) => {
+      rows = change(await this.rowsOf(state));
+      return rows && this.overwrite(state, rows);
+    });
+    if (rows && version % KEPT_VERSIONS === 0 && version > KEPT_VERSIONS) {
+      const oldest = (await log.readCommit(version - KEPT_VERSIONS))?.[0]?.commitInfo?.timestamp;
+      if (oldest) await vacuum(log, await readableState(log), oldest, version - KEPT_VERSIONS);
     }
+    return tableId;
   }
 
-  /** An engine may have added commits that change no rows, such as VACUUM's. */
-  private async newestOwn(commits: string[]): Promise<Version<Row> | undefined> {
-    if (commits.length === 0) return undefined;
-    for (const path of commits.toReversed()) {
-      const [firstLine] = (await this.store.get(path))?.toString().split("\n") ?? [];
-      const version = firstLine && JSON.parse(firstLine).commitInfo?.stagemerge;
-      if (version) return version;
+  /** Each commit of ours has the rows too. An engine may have added commits that change none, such as VACUUM's. */
+  private async rowsOf({ version, files, metadata }: LogState): Promise<Row[]> {
+    if (files.size === 0 && metadata.schemaString === this.schemaString) return [];
+    for (let actions = await this.log.readCommit(version); actions; actions = await this.log.readCommit(--version)) {
+      const note = actions[0]?.commitInfo?.stagemerge as { rows: Row[] } | undefined;
+      if (note) return note.rows;
     }
     throw new StagemergeError("config", `${this.location} holds another table`);
   }
 
-  private async commit(
-    number: number,
-    last: Version<Row> | undefined,
-    next: Version<Row>,
-    withCheckpoint: boolean,
-  ): Promise<boolean> {
-    const { store, folder } = this;
-    const rows = next.rows.map((row) => this.columns.map(({ name }) => row[name] ?? null));
-    const bytes = await (await fileFormat("parquet")).write(this.columns, rows);
-    await store.putIfAbsent(`${folder}/${next.file}`, bytes);
-
-    const timestamp = Date.now();
-    const metaData = this.metadata(next.id);
-    const add = {
-      path: next.file,
-      partitionValues: {},
-      size: bytes.length,
-      modificationTime: timestamp,
-      dataChange: true,
-    };
-    const actions = [
-      { commitInfo: { timestamp, operation: "WRITE", operationParameters: { mode: "Overwrite" }, stagemerge: next } },
-      last ? { remove: { path: last.file, deletionTimestamp: timestamp, dataChange: true } } : { protocol: PROTOCOL },
-      // A table that an older version made gets its new columns in the same commit as their values.
-      ...(last?.columns?.join() === next.columns?.join() ? [] : [{ metaData }]),
-      { add },
-    ];
-    const log = `${folder}/_delta_log/${padded(number)}`;
-    const lines = Buffer.from(actions.map((action) => `${JSON.stringify(action)}\n`).join(""));
-    if (!(await store.putIfAbsent(`${log}.json`, lines))) return false;
-    if (withCheckpoint)
-      await store.putIfAbsent(`${log}.checkpoint.parquet`, encodeLogCheckpoint({ protocol: PROTOCOL, metaData, add }));
-    return true;
-  }
-
-  private metadata(id: string): Metadata {
-    const fields = this.columns.map(({ name, type }) => ({
-      name,
-      type: type === "bigint" ? "long" : type,
-      nullable: true,
-      metadata: {},
-    }));
+  private async overwrite({ metadata, files }: LogState, rows: Row[]): Promise<Edit> {
+    const { columns, schemaString } = this;
+    const cells = rows.map((row) => columns.map(({ name }) => row[name] ?? null));
+    const bytes = await (await fileFormat("parquet")).write(columns, cells);
+    const path = `part-${randomUUID()}.parquet`;
+    await this.log.store.put(path, bytes);
     return {
-      id,
-      format: { provider: "parquet", options: {} },
-      schemaString: JSON.stringify({ type: "struct", fields }),
-      partitionColumns: [],
-      configuration: {},
+      operation: "WRITE",
+      // A table that an older version made gets its new columns in the same commit as their values.
+      metadata: metadata.schemaString === schemaString ? undefined : { ...metadata, schemaString },
+      added: [{ path, partitionValues: {}, size: bytes.length, modificationTime: Date.now(), dataChange: true }],
+      removed: [...files.values()],
+      note: { rows },
     };
   }
-}
 
-function padded(version: number): string {
-  return String(version).padStart(20, "0");
-}
-
-/** Data files, commits and log checkpoints all begin with their version. -1 for no file, NaN for one that is not ours. */
-function versionOf(path: string | undefined): number {
-  return path === undefined ? -1 : Number(/\/(\d{20})[.-][^/]+$/.exec(path)?.[1]);
+  private get schemaString(): string {
+    return formatSchema(this.columns.map(newField));
+  }
 }

@@ -1,1 +1,0 @@
-SELECT to_json(action) AS action FROM ({{checkpoint}}) AS action
