@@ -1,5 +1,6 @@
 -- Values are read as text, so nothing about that text may depend on the server's or the role's settings.
 SET DateStyle = 'ISO, YMD';
+SET IntervalStyle = 'postgres';
 SET TimeZone = 'UTC';
 SET bytea_output = 'hex';
 SET extra_float_digits = 3;

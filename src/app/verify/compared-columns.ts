@@ -5,12 +5,28 @@ import { ConversionError, converterFor, toPlainNumber } from "../../model/types/
 import { stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
 import type { SchemaColumn } from "../../pipeline/schema/schema.js";
-import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
+import type { FormatSettings } from "../../settings/format-settings.js";
+import type { Settings } from "../../settings/settings.js";
+import { keyText } from "../../sources/database/key-text.js";
+import type { SourceColumn, SourceRows, TableDescription } from "../../sources/database/source-rows.js";
 import { isNumeric, timeOfDayDigits } from "../../sources/database/spelling.js";
-import { isPadded, isReversible, sourceValue } from "./source-keys.js";
+import { plainTimeOfDay } from "../../sources/database/stream-spellings/times.js";
+import { ColumnSpelling } from "./column-spelling.js";
+import { knownSpellings } from "./known-spellings.js";
+import { isPadded, isReversible, sourceValue, spelledOtherwise } from "./source-keys.js";
+import type { Samples } from "./spelling-samples.js";
 import type { TargetTable } from "./target-table.js";
 
 type Reader = (value: Value) => Cell;
+
+/** An export has no dialect. */
+type Source = TableDescription & Pick<SourceRows, "dialect">;
+
+/** What decides how the stream spells each column. */
+interface Evidence {
+  format: FormatSettings;
+  samples?: Samples;
+}
 
 /**
  * Turns the rows of both sides into cells that are equal where the values are. A row starts with its key.
@@ -22,24 +38,38 @@ export class ComparedColumns {
   readonly sourceColumns: SourceColumn[];
   /** Undefined for a column that the table lacks. */
   readonly stored: (SchemaColumn | undefined)[];
+  /** Set for a column that the stream may spell in several ways, or in another way than the database. */
+  readonly spellings: (ColumnSpelling | undefined)[];
   private readonly indexes: number[];
   private readonly readers: Reader[];
   /** Set for a number or a time that the table holds as text, in whichever spelling it came. */
-  private readonly respellers: (((value: Value) => string | undefined) | undefined)[];
+  private readonly respellers: (((cell: string) => string | undefined) | undefined)[];
 
   constructor(
-    source: TableDescription,
+    source: Source,
     target: TargetTable,
     keys: string[],
     private readonly timeZone: string,
     names?: string[],
+    evidence?: Evidence,
   ) {
-    const others = source.columns.filter((column) => !keys.includes(column.name) && isComparable(column, target));
+    const spellingOf = (column: SourceColumn): ColumnSpelling | undefined => {
+      const stored = target.stored(column.name);
+      // A key of another type than text is looked up by its value.
+      if (!evidence || (keys.includes(column.name) && stored && stored.type !== "string")) return undefined;
+      const known = knownSpellings(column, stored, source.dialect, evidence.format);
+      return known && new ColumnSpelling(known, readerFor(stored, timeZone), evidence.samples?.get(column.name));
+    };
+    const spellings = new Map(source.columns.map((column) => [column.name, spellingOf(column)]));
+    const others = source.columns.filter(
+      (column) => !keys.includes(column.name) && (spellings.get(column.name) || isComparable(column, target)),
+    );
     this.names = names ?? [...keys, ...others.map(({ name }) => name)];
     this.keyCount = keys.length;
     this.indexes = this.names.map((name) => source.columns.findIndex((column) => column.name === name));
     this.sourceColumns = this.indexes.map((index) => source.columns[index] as SourceColumn);
     this.stored = this.names.map((name) => target.stored(name));
+    this.spellings = this.names.map((name) => spellings.get(name));
     this.readers = this.stored.map((column) => readerFor(column, timeZone));
     this.respellers = this.sourceColumns.map((column, at) =>
       names || at < keys.length || this.stored[at]?.type !== "string" ? undefined : respellerFor(column, timeZone),
@@ -47,7 +77,7 @@ export class ComparedColumns {
   }
 
   /** Compares by the table's key. Throws if there is none, or equal keys may not look equal. */
-  static of(source: TableDescription, target: TargetTable, timeZone: string): ComparedColumns {
+  static of(source: Source, target: TargetTable, { timeZone, format }: Settings, samples?: Samples): ComparedColumns {
     const keys = target.keysFor(source);
     const name = formatSourceTable(source.table);
     const absent = keys.find((key) => !source.columns.some((column) => column.name === key));
@@ -58,36 +88,38 @@ export class ComparedColumns {
       });
     }
     const unclear = source.columns.find((column) => keys.includes(column.name) && !isClearKey(column, target));
-    if (!unclear) return new ComparedColumns(source, target, keys, timeZone);
+    if (!unclear) return new ComparedColumns(source, target, keys, timeZone, undefined, { format, samples });
     throw new StagemergeError("config", `${target.name} has its key column ${unclear.name} as the stream sent it`, {
       fix: `Declare ${unclear.name} under \`types\` and run \`stagemerge remerge ${target.name}\`, so that equal keys meet.`,
     });
   }
 
   ofSource(values: Value[]): Cell[] {
-    return this.readers.map((read, at) => this.respelled(at, read(values[this.indexes[at] as number] ?? null)));
+    return this.readers.map((read, at) => {
+      const value = values[this.indexes[at] as number] ?? null;
+      return this.respelled(at, read(this.spellings[at]?.spell(value) ?? value));
+    });
   }
 
   ofTable(cells: Cell[]): Cell[] {
     return cells.map((cell, at) => this.respelled(at, cell));
   }
 
-  /** The indexes of the cells that differ, without those that are `unreadable`. */
-  differing(source: Cell[], table: Cell[]): number[] {
-    return this.unequal(source, table).filter((at) => this.isReadable(at, source, table));
+  /**
+   * The indexes of the cells that differ, and the columns in which the table has text that tells nothing, as it is in no
+   * known spelling. `values` is the row that `source` was made of, where that is still at hand.
+   */
+  compare(source: Cell[], table: Cell[], values?: Value[]): { differing: number[]; unreadable: string[] } {
+    const verdicts = source.map((cell, at) => this.verdict(at, cell, table[at] ?? null, values));
+    return {
+      differing: verdicts.flatMap((verdict, at) => (verdict === "different" ? [at] : [])),
+      unreadable: this.names.filter((_, at) => verdicts[at] === "unreadable"),
+    };
   }
 
-  /** The columns in which the table has text that is no value of the source's type, such as Base64. It tells nothing. */
-  unreadable(source: Cell[], table: Cell[]): string[] {
-    return this.unequal(source, table).flatMap((at) =>
-      this.isReadable(at, source, table) ? [] : (this.names[at] ?? []),
-    );
-  }
-
-  /** Whether the table has a database's binary column as text, which may be in Base64 or in hex. */
-  isBinaryText(at: number): boolean {
-    const { type, sqlType } = this.sourceColumns[at] as SourceColumn;
-    return type === "binary" && sqlType !== undefined && this.stored[at]?.type === "string";
+  /** The source's value for one of the cells that `ofSource` has given. */
+  sourceValueOf(at: number, cell: Cell): Value {
+    return cell === null ? null : (this.spellings[at]?.read(cell) ?? cell);
   }
 
   /** The key column whose values at the source cannot be told from the table's, if there is one. */
@@ -95,10 +127,27 @@ export class ComparedColumns {
     return this.sourceColumns.slice(0, this.keyCount).find((column, at) => !isReversible(column, this.stored[at]));
   }
 
-  /** A key's cells as the source database has them. */
+  /** A key's cells as the source database has them. Throws if one is text that the source would not understand. */
   sourceKey(key: Cell[]): Cell[] {
-    return key.map((cell, at) =>
-      sourceValue(this.sourceColumns[at] as SourceColumn, this.stored[at], cell, this.timeZone),
+    return key.map((cell, at) => {
+      if (cell === null) return null;
+      const [column, stored, spelling] = [this.sourceColumns[at] as SourceColumn, this.stored[at], this.spellings[at]];
+      const text = spelling ? spelling.read(cell) : sourceValue(column, stored, cell, this.timeZone);
+      if (text !== undefined && (stored?.type !== "string" || keyText(column, text, "") !== undefined)) return text;
+      throw spelledOtherwise(`the key column ${column.name}`);
+    });
+  }
+
+  /** Each key of the source that a key of the table may stand for, while its spelling is not known. */
+  possibleSourceKeys(key: Cell[]): Cell[][] {
+    const readings = key.map((cell, at): Cell[] => {
+      if (cell === null) return [null];
+      const column = this.sourceColumns[at] as SourceColumn;
+      return this.spellings[at]?.readings(cell) ?? [sourceValue(column, this.stored[at], cell, this.timeZone)];
+    });
+    return readings.reduce<Cell[][]>(
+      (keys, texts) => keys.flatMap((start) => texts.map((text) => [...start, text])),
+      [[]],
     );
   }
 
@@ -115,20 +164,21 @@ export class ComparedColumns {
     return key.map((cell, at) => `${this.names[at]}=${cell ?? "NULL"}`).join(", ");
   }
 
-  private unequal(source: Cell[], table: Cell[]): number[] {
-    return source.flatMap((cell, at) => {
-      const isSameBytes = cell !== null && this.isBinaryText(at) && spellingsOf(cell).includes(table[at] as string);
-      return cell === table[at] || isSameBytes ? [] : [at];
-    });
-  }
-
-  private isReadable(at: number, source: Cell[], table: Cell[]): boolean {
-    const [cell, respell] = [table[at] ?? null, this.respellers[at]];
-    return cell === null || source[at] === null || !respell || respell(cell) !== undefined;
+  private verdict(at: number, source: Cell, table: Cell, values?: Value[]): "equal" | "different" | "unreadable" {
+    if (source === table) return "equal";
+    if (source === null || table === null) return "different";
+    const [spelling, respell] = [this.spellings[at], this.respellers[at]];
+    if (!spelling) return respell && respell(table) === undefined ? "unreadable" : "different";
+    const value = values?.[this.indexes[at] as number] ?? this.sourceValueOf(at, source);
+    if (spelling.matches(value, table)) return "equal";
+    return spelling.canJudge(value, table) || [source, table].every((cell) => spelling.fits(cell))
+      ? "different"
+      : "unreadable";
   }
 
   private respelled(at: number, cell: Cell): Cell {
-    return cell === null ? null : (this.respellers[at]?.(cell) ?? cell);
+    if (cell === null || at < this.keyCount) return cell;
+    return this.spellings[at]?.meaning(cell) ?? this.respellers[at]?.(cell) ?? cell;
   }
 }
 
@@ -159,17 +209,7 @@ function isClearKey(column: SourceColumn, target: TargetTable): boolean {
   return stored.type === "string" ? !hasSpellings : isComparable(column, target);
 }
 
-function spellingsOf(base64: string): string[] {
-  return [base64.replaceAll("+", "-").replaceAll("/", "_"), Buffer.from(base64, "base64").toString("hex")];
-}
-
-/** The connector's time mode decides how many zeros end the fraction. */
-function plainTimeOfDay(value: Value): string | undefined {
-  const [, clock, fraction = ""] = /^(-?\d+:\d\d:\d\d)(?:\.(\d+))?Z?$/.exec(String(value)) ?? [];
-  return clock && `${clock}.${fraction.padEnd(9, "0")}`.replace(/000$/, "");
-}
-
-function respellerFor(column: SourceColumn, timeZone: string): ((value: Value) => string | undefined) | undefined {
+function respellerFor(column: SourceColumn, timeZone: string): ((cell: string) => string | undefined) | undefined {
   const { type } = column;
   if (timeOfDayDigits(column)) return plainTimeOfDay;
   if (isNumeric(type) && type !== "float" && type !== "double") return toPlainNumber;

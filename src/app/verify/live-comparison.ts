@@ -19,6 +19,7 @@ import type { SourceRow } from "../../sources/database/source-rows.js";
 import type { Mismatch } from "./compare-rows.js";
 import { ComparedColumns } from "./compared-columns.js";
 import { irreversibleKey, spelledOtherwise } from "./source-keys.js";
+import { type Samples, sampleSpellings } from "./spelling-samples.js";
 import { awaitStream } from "./stream-wait.js";
 import { TargetTable } from "./target-table.js";
 
@@ -69,6 +70,8 @@ export class LiveComparison {
   readonly unreadable = new Set<string>();
   /** A replica's rows may be older than the table's. */
   isReplica = false;
+  private readonly samples: Samples = new Map();
+  private sampledVersion: number | undefined;
 
   constructor(
     readonly context: MergeContext,
@@ -80,12 +83,22 @@ export class LiveComparison {
     private readonly firstBatch: number,
     readonly options: LiveOptions,
   ) {
-    this.columns = ComparedColumns.of(source, target, context.settings.timeZone);
+    this.columns = ComparedColumns.of(source, target, context.settings);
   }
 
   async refresh(): Promise<void> {
     this.target = await TargetTable.open(this.context, this.target.source, this.target.route);
-    this.columns = ComparedColumns.of(this.source, this.target, this.context.settings.timeZone);
+    this.columns = ComparedColumns.of(this.source, this.target, this.context.settings, this.samples);
+  }
+
+  /** Looks at the table's values of the columns whose spelling is still open. */
+  async learnSpellings(): Promise<void> {
+    const version = this.target.info?.version;
+    if (version === this.sampledVersion) return;
+    this.sampledVersion = version;
+    const lookUp = this.columns.irreversibleKey() ? undefined : (keys: Cell[][]) => this.lookUp(keys, false);
+    for (const [name, sample] of await sampleSpellings(this, lookUp)) this.samples.set(name, sample);
+    this.columns = ComparedColumns.of(this.source, this.target, this.context.settings, this.samples);
   }
 
   /** Merges what waits. Returns why the table cannot be brought up to date, if it cannot. */
@@ -93,6 +106,7 @@ export class LiveComparison {
     const { name } = this.target;
     const held = await mergeJob(this.context, name, this.options.signal);
     await this.refresh();
+    await this.learnSpellings();
     if (held || !(await new TableLog(this.context.stage.store, name).isPaused())) return held;
     return new StagemergeError("held", `${name} is paused`, { fix: `Run \`stagemerge resume ${name}\`.` });
   }
@@ -181,17 +195,26 @@ export class LiveComparison {
   }
 
   private async readSource(keys: Cell[][], keysOnly: boolean): Promise<SourceRow[]> {
-    const { columns, source, options } = this;
     this.requireReversibleKey();
+    const rows = await this.lookUp(
+      keys.map((key) => this.columns.sourceKey(key)),
+      keysOnly,
+    );
+    this.refuseOtherSpellings(keys, rows);
+    return rows;
+  }
+
+  /** The keys are as the source has them. */
+  private async lookUp(keys: Cell[][], keysOnly: boolean): Promise<SourceRow[]> {
+    const { columns, source, options } = this;
     const keyColumns = columns.sourceColumns.slice(0, columns.keyCount);
     const rows: SourceRow[] = [];
     for (let start = 0; start < keys.length; start += 1000) {
-      const some = keys.slice(start, start + 1000).map((key) => columns.sourceKey(key));
+      const some = keys.slice(start, start + 1000);
       await options.pace?.(some.length);
       options.signal?.throwIfAborted();
       for await (const page of source.rowsWithKeys(keyColumns, some, { keysOnly })) rows.push(...page);
     }
-    this.refuseOtherSpellings(keys, rows);
     return rows;
   }
 
@@ -218,9 +241,10 @@ export class LiveComparison {
       const sourceRows = atSource.get(id) ?? [];
       const [source, target] = [sourceRows.map(({ values }) => columns.ofSource(values)), inTable.get(id) ?? []];
       const isPair = source.length === 1 && target.length === 1;
-      const differing = isPair ? columns.differing(source[0] as Cell[], target[0] as Cell[]) : [];
-      if (isPair)
-        for (const name of columns.unreadable(source[0] as Cell[], target[0] as Cell[])) this.unreadable.add(name);
+      const { differing = [], unreadable = [] } = isPair
+        ? columns.compare(source[0] as Cell[], target[0] as Cell[], sourceRows[0]?.values)
+        : {};
+      for (const name of unreadable) this.unreadable.add(name);
       const isEqual = isPair ? differing.length === 0 : source.length + target.length === 0;
       return isEqual ? [] : [{ key, source, target, differing, row: sourceRows[0] }];
     });

@@ -33,6 +33,7 @@ export async function openComparison(
   const target = await openTarget(context, name, staged ?? candidate.table);
   const comparison = new LiveComparison(context, database, await candidate.open(target), target, number, options);
   await comparison.checkRole();
+  await comparison.learnSpellings();
   return comparison;
 }
 

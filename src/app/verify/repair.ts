@@ -12,6 +12,7 @@ import { BatchWriter } from "../../pipeline/stage/batch-writer.js";
 import { LOAD_SOURCE } from "../../pipeline/stage/load-state.js";
 import { type RoutedChange, routeRowChange } from "../../pipeline/stage/routed-change.js";
 import type { SourceColumn, SourceRow, TableDescription } from "../../sources/database/source-rows.js";
+import type { ColumnSpelling } from "./column-spelling.js";
 import type { ComparedColumns } from "./compared-columns.js";
 import type { Finding, Judgement } from "./live-comparison.js";
 import type { TargetTable } from "./target-table.js";
@@ -110,28 +111,11 @@ class Repairer {
     return target.length === 0 ? inserting : undefined;
   }
 
-  /** A value that the stream may spell in another way than the source is not written. */
+  /** A value is not written unless it is known how the stream would spell it. */
   private unclearValueIn(finding: Finding): Obstacle | undefined {
-    const { columns, target } = this.comparison;
-    const isWritten = (at: number): boolean =>
-      at < columns.keyCount ||
-      (finding.source[0]?.[at] != null && (finding.target.length !== 1 || finding.differing.includes(at)));
-    const text = columns.names.find((_, at) => columns.isBinaryText(at) && isWritten(at));
-    if (text) {
-      const cause = `the stream may spell the type binary of ${text} in Base64 or in hex`;
-      const fix = `If it is Base64, declare ${text} as binary under \`types\` and run \`stagemerge remerge ${target.name}\`. If not, set \`verify: off\` in its \`map\` entry.`;
-      return { cause, fix };
-    }
-    const isDeclared = ({ name }: SourceColumn): boolean =>
-      findByName(Object.keys(target.route.rule.types), name, String) !== undefined;
-    const needed = finding.row ? this.neededColumns(finding, finding.row) : [];
-    const unknown = needed.find((column) => column.sqlType !== undefined && !column.type && !isDeclared(column));
-    return (
-      unknown && {
-        cause: `the stream may spell the type ${unknown.sqlType} of ${unknown.name} differently`,
-        fix: `Put ${unknown.name} in \`excludeColumns\`, or declare it as string under \`types\` to load the database's own text.`,
-      }
-    );
+    const { row } = finding;
+    const unclear = row && this.neededColumns(finding, row).find((column) => this.sentValue(row, column) === undefined);
+    return unclear && unknownSpelling(unclear);
   }
 
   /** Writes the source's row, less the values of the columns that are withheld. */
@@ -150,7 +134,7 @@ class Repairer {
       (column) => !reasonOf(column) || (reasonOf(column) === "masked" && this.valueIn(row, column) === null),
     );
     if (isUpdate && sent.length === columns.keyCount) return { finding, obstacle };
-    const after = Object.fromEntries(sent.map((column) => [column.name, this.valueIn(row, column)]));
+    const after = Object.fromEntries(sent.map((column) => [column.name, this.sentValue(row, column) ?? null]));
     return {
       finding,
       obstacle,
@@ -167,6 +151,31 @@ class Repairer {
 
   private valueIn({ values }: SourceRow, column: SourceColumn): Image[string] {
     return values[this.comparison.source.columns.indexOf(column)] ?? null;
+  }
+
+  /** Undefined if it is not known what the stream would send. */
+  private sentValue(row: SourceRow, column: SourceColumn): Image[string] | undefined {
+    const { target } = this.comparison;
+    const [value, spelling] = [this.valueIn(row, column), this.spellingOf(column)];
+    if (value === null) return null;
+    const spelled = spelling?.spell(value);
+    if (spelled !== undefined) return spelled;
+    if (column.type || column.sqlType === undefined) return spelling ? undefined : value;
+    // Declaring a type that stagemerge does not know asks for the database's own text.
+    return findByName(Object.keys(target.route.rule.types), column.name, String) === undefined ? undefined : value;
+  }
+
+  private spellingOf({ name }: SourceColumn): ColumnSpelling | undefined {
+    const { names, spellings } = this.comparison.columns;
+    return spellings[names.indexOf(name)];
+  }
+
+  /** A column that has a type from the stream's spelling must keep it. */
+  private typeOf(column: SourceColumn): SourceType | undefined {
+    const spelling = this.spellingOf(column);
+    if (!spelling) return column.type;
+    const { origin = "unknown" } = this.comparison.target.stored(column.name) ?? {};
+    return origin === "unknown" ? spelling.type : undefined;
   }
 
   /** A value that does not fit its column would hold the table, which a repair must never do. */
@@ -218,11 +227,24 @@ class Repairer {
   private shapeOf(columns: SourceColumn[]): Change["shape"] {
     const { columns: compared, source, target } = this.comparison;
     const keys = target.route.rule.keys ? source.primaryKey : compared.names.slice(0, compared.keyCount);
-    const types = columns.flatMap(({ name, type }): [string, SourceType][] => (type ? [[name, type]] : []));
+    const types = columns.flatMap((column): [string, SourceType][] => {
+      const type = this.typeOf(column);
+      return type ? [[column.name, type]] : [];
+    });
     const id = JSON.stringify(types);
     if (!this.shapes.has(id)) this.shapes.set(id, { keys, types });
     return this.shapes.get(id);
   }
+}
+
+function unknownSpelling({ name, type, sqlType }: SourceColumn): Obstacle {
+  const cause = `it is not known how the stream spells a value of ${name}, whose type is ${sqlType}`;
+  const exclude = `put ${name} in \`excludeColumns\``;
+  if (!type)
+    return { cause, fix: `Declare ${name} as string under \`types\` to load the database's own text, or ${exclude}.` };
+  const [setting, option] =
+    type === "binary" ? ["binaryHandlingMode", "binary.handling.mode"] : ["timePrecisionMode", "time.precision.mode"];
+  return { cause, fix: `Set \`format.${setting}\` to the connector's \`${option}\`, or ${exclude}.` };
 }
 
 function withholding(table: string, column: string, isMasked: boolean): Obstacle {

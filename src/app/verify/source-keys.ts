@@ -1,20 +1,16 @@
 // A look-up that misses makes a row look extra, and a repair would remove it. So a key is looked up only if its value at
 // the source can be told from the table's.
 
-import { type Cell, decimalOf } from "../../model/column.js";
+import { decimalOf } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import { formatTimestamp, timestampMicros } from "../../model/values/time.js";
 import { zoneNamed } from "../../model/values/zones.js";
 import type { SchemaColumn } from "../../pipeline/schema/schema.js";
-import { keyText } from "../../sources/database/key-text.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
-import { isNumeric, timeOfDayDigits } from "../../sources/database/spelling.js";
+import { isNumeric } from "../../sources/database/spelling.js";
 
 /** As the dictionaries spell them. A plain `timestamp` is MySQL's, as PostgreSQL adds "without time zone". */
 const ZONED_TYPE = / with time zone$| TIME ZONE$|^timestamp(\(\d\))?$/;
-
-/** Bytes are looked up by their Base64, and a connector may send them as other text. */
-const HEX_OR_URL_SAFE = /^([\da-f]{2})+$|[-_]/;
 
 /** A double tells all decimals of this many digits apart. */
 const EXACT_DIGITS = 15;
@@ -43,20 +39,13 @@ export function isReversible({ type, sqlType = "" }: SourceColumn, stored: Schem
   }
 }
 
-/** One cell of a key, as the source has it. Throws if the cell is text that the source would not understand. */
+/** One cell of a key that has a single spelling, as the source has it. */
 export function sourceValue(
   column: SourceColumn,
   stored: SchemaColumn | undefined,
-  cell: Cell,
+  cell: string,
   timeZone: string,
-): Cell {
-  if (cell === null) return cell;
-  const digits = timeOfDayDigits(column);
-  if (digits && cell.split(".")[1]?.length !== digits)
-    throw spelledOtherwise(`the time of day in the key column ${column.name}`);
-  const isOtherEncoding = column.type === "binary" && HEX_OR_URL_SAFE.test(cell);
-  if (stored?.type === "string" && (isOtherEncoding || keyText(column, cell, "") === undefined))
-    throw spelledOtherwise(`the key column ${column.name}`);
+): string {
   // A time without a zone was read in `timeZone`.
   const isLocal = stored?.type === "timestamp" && !ZONED_TYPE.test(column.sqlType ?? "");
   if (!isLocal || !cell.endsWith("Z")) return cell;

@@ -16,6 +16,7 @@ import { noSource, openTarget } from "./open-comparison.js";
 import { newOutcome, recordOutcome, settleFindings } from "./outcome.js";
 import type { Sides } from "./repair.js";
 import { reportDifferences, resultOf, type VerifyOptions, type VerifyResult } from "./result.js";
+import { sampleSpellings } from "./spelling-samples.js";
 import { CHARACTERS_AT_ONCE, CHARACTERS_PER_ROW } from "./verify-database.js";
 import { masksIn, unsentColumns } from "./withheld-columns.js";
 
@@ -46,7 +47,9 @@ export async function verifyExport(
       fix: "Export every column.",
     });
   }
-  const columns = ComparedColumns.of(source, target, context.settings.timeZone);
+  const unsampled = ComparedColumns.of(source, target, context.settings);
+  const samples = await sampleSpellings({ context, source, target, columns: unsampled });
+  const columns = ComparedColumns.of(source, target, context.settings, samples);
   return compareOnce({ context, source, target, columns }, options);
 }
 
@@ -73,7 +76,7 @@ export async function compareOnce(
   let characters = 0;
   for await (const mismatch of mismatches) {
     const [[inSource], [inTable]] = [mismatch.source, mismatch.target];
-    if (inSource && inTable) for (const name of columns.unreadable(inSource, inTable)) unreadable.add(name);
+    if (inSource && inTable) for (const name of columns.compare(inSource, inTable).unreadable) unreadable.add(name);
     const finding = findingOf(mismatch, sides);
     if (!finding) continue;
     await reportDifferences(finding, sides, options, isLive ? { ...unsent, ...masksIn(sides, finding) } : {});
@@ -94,8 +97,9 @@ export async function compareOnce(
 function findingOf(mismatch: Mismatch, { source, columns }: Sides): Finding | undefined {
   const [cells] = mismatch.source;
   const isPair = mismatch.source.length === 1 && mismatch.target.length === 1;
-  const differing = isPair ? columns.differing(cells as Cell[], mismatch.target[0] as Cell[]) : [];
+  const differing = isPair ? columns.compare(cells as Cell[], mismatch.target[0] as Cell[]).differing : [];
   if (isPair && differing.length === 0) return undefined;
-  const values = cells && source.columns.map(({ name }) => cells[columns.names.indexOf(name)] ?? null);
+  const indexes = source.columns.map(({ name }) => columns.names.indexOf(name));
+  const values = cells && indexes.map((at) => columns.sourceValueOf(at, cells[at] ?? null));
   return { ...mismatch, differing, row: values && { place: "", values } };
 }

@@ -6,6 +6,7 @@ import { floatText } from "../../model/values/decimal.js";
 import type { Value } from "../../model/values/value.js";
 import type { SourceColumn } from "./source-rows.js";
 import { isNumeric, numberValue } from "./spelling.js";
+import { mysqlGeometry } from "./stream-spellings/geometry.js";
 
 /** The log counts years from 1900, and Debezium does so for the year 0000 too. No other YEAR is below 1901. */
 export const ZERO_YEAR = 1900;
@@ -15,6 +16,10 @@ const ZERO_DATE = /^(0000|\d{4}-00|\d{4}-\d\d-00)/;
 /** The name of a type, such as `int` for `int(11) unsigned`. */
 export function baseType({ sqlType = "" }: Pick<SourceColumn, "sqlType">): string {
   return /^\w*/.exec(sqlType)?.[0] ?? "";
+}
+
+export function isGeometry(column: SourceColumn): boolean {
+  return /^(geom\w+|(multi)?(point|linestring|polygon))$/.test(baseType(column));
 }
 
 /** Undefined where Debezium has no single spelling that a read could match. */
@@ -55,6 +60,7 @@ export function mysqlSpellerFor(column: SourceColumn): (text: string) => Value {
       // The stream has no ZEROFILL, but keeps the zeros after the point.
       return (text) => numberValue(text.replace(/^0+(?=\d)/, ""));
   }
+  if (isGeometry(column)) return (hex) => mysqlGeometry(Buffer.from(hex, "hex"), baseType(column) === "point");
   if (type === "float") return (text) => numberValue(floatText(Number(text)));
   if (isNumeric(type)) return numberValue;
   return type === "binary" ? (hex) => Buffer.from(hex, "hex").toString("base64") : String;

@@ -3,10 +3,8 @@ import type { Driver } from "./driver.js";
 import { fixFor, isOutage } from "./mysql-connection.js";
 import { after, allDigits, literalOf, markOf, storedAs } from "./mysql-keys.js";
 import { MysqlSession } from "./mysql-session.js";
-import { baseType, mysqlSpellerFor } from "./mysql-types.js";
+import { baseType, isGeometry, mysqlSpellerFor } from "./mysql-types.js";
 import type { SourceColumn } from "./source-rows.js";
-
-const GEOMETRY = /^(geom\w+|(multi)?(point|linestring|polygon))$/;
 
 /** MySQL and MariaDB. */
 export const mysql: Driver = {
@@ -29,7 +27,7 @@ export const mysql: Driver = {
 function selected(column: SourceColumn): string {
   const [base, name] = [baseType(column), quoted(column.name)];
   if (base === "float" || base === "double") return allDigits(name);
-  return GEOMETRY.test(base) ? `ST_AsText(${name})` : name;
+  return isGeometry(column) ? `HEX(${name})` : name;
 }
 
 /** Each value is hashed by itself, as text that is longer than `max_allowed_packet` would be joined to NULL. */

@@ -73,7 +73,8 @@ describe.each(MYSQL_SERVERS.filter(({ isThere }) => isThere))("$kind as the sour
     expect(refused).toEqual(kind === "mysql" ? ["place", "path", "doc"] : ["place", "path"]);
     const lab = newLab({ map: [{ source: "shop.item", types: { place: "string", path: "string", doc: "string" } }] });
     await lab.snapshot();
-    expect(await lab.rows()).toEqual([{ id: "1", place: "POINT(1 2)", path: "a\\b", doc: '{"a": 1}' }]);
+    const place = '{"x":1.0,"y":2.0,"wkb":"AQEAAAAAAAAAAADwPwAAAAAAAABA","srid":null}';
+    expect(await lab.rows()).toEqual([{ id: "1", place, path: "a\\b", doc: '{"a": 1}' }]);
   });
 
   test("appends each row of a keyless table once, equal ones too, though rows come and go during an interruption", async () => {

@@ -60,7 +60,7 @@ describe.runIf(hasPostgres)("columns", () => {
     await postgres.query(`CREATE TABLE ${TABLE} ("ID" int PRIMARY KEY, "D" timestamp, "SPAN" interval);
       INSERT INTO ${TABLE} VALUES (1, '2026-05-05', '1 day')`);
     const lab = labOn(postgres);
-    await lab.load(record("I", { after: { ID: 1, D: "01-JAN-20", SPAN: "9 days" } }));
+    await lab.load(record("I", { after: { ID: 1, D: "01-JAN-20", SPAN: "+09 00:00:00" } }));
     expect((await afterPass(lab)).said).toMatch(/compared without these columns.*: D, SPAN/);
     expect((await verifyIn(lab)).notCompared).toEqual(["D", "SPAN"]);
   });

@@ -201,7 +201,7 @@ describe.runIf(hasPostgres)("comparing with a database", () => {
     }
     const repairIn = (lab: WorkerLab) => lab.use((stagemerge) => stagemerge.verify(ITEM, { repair: true }));
 
-    test("are equal, and a real difference is found, but no bytes are written as text", async () => {
+    test("are equal, and a real difference is found and repaired", async () => {
       const lab = await labFor(
         '"ID" int PRIMARY KEY, "T" time, "D" float8, "B" bytea',
         "1, '14:30:05.5', 5e-324, '\\xff00'",
@@ -212,17 +212,8 @@ describe.runIf(hasPostgres)("comparing with a database", () => {
       await postgres.query(`UPDATE ${TABLE} SET "T" = '14:30:05.500001', "D" = 1`);
       expect(await repairIn(lab)).toMatchObject({ repairedRows: 1 });
       await postgres.query(`UPDATE ${TABLE} SET "B" = '\\xff01'`);
-      expect(await repairIn(lab)).toMatchObject({ differingRows: 1, repairedRows: 0 });
-      expect(await lab.rows()).toEqual([{ ID: "1", T: "14:30:05.500001", D: "1", B: "ff00" }]);
-    });
-
-    test.each([
-      ["time", "14:30", "14:30:00.000000000"],
-      ["bytea", "\\xff00fe01", "ff00fe01"],
-    ])("in a key of type %s remove no row", async (type, value, ID) => {
-      const lab = await labFor(`"ID" ${type} PRIMARY KEY`, `'${value}'`, { ID }, { types: { ID: "string" } });
-      await expect(repairIn(lab)).rejects.toThrow("key column ID in its own way");
-      expect(await lab.rows()).toEqual([{ ID }]);
+      expect(await repairIn(lab)).toMatchObject({ differingRows: 1, repairedRows: 1 });
+      expect(await lab.rows()).toEqual([{ ID: "1", T: "14:30:05.500001", D: "1", B: "ff01" }]);
     });
   });
 
