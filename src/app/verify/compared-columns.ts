@@ -156,12 +156,9 @@ export class ComparedColumns {
     return key.map((cell, at) => {
       const column = this.sourceColumns[at] as SourceColumn;
       if (cell === null || this.stored[at]?.type !== "string") return cell;
-      return isPadded(column) ? cell.replace(/ +$/, "") : (respellerFor(column, this.timeZone)?.(cell) ?? cell);
+      if (isPadded(column)) return cell.replace(/ +$/, "");
+      return this.spellings[at]?.meaning(cell) ?? respellerFor(column, this.timeZone)?.(cell) ?? cell;
     });
-  }
-
-  describeKey(key: Cell[]): string {
-    return key.map((cell, at) => `${this.names[at]}=${cell ?? "NULL"}`).join(", ");
   }
 
   private verdict(at: number, source: Cell, table: Cell, values?: Value[]): "equal" | "different" | "unreadable" {

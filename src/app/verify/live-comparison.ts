@@ -2,35 +2,28 @@
 // suspect. It is read again, and is judged once the stream has passed that reading: by then the table must have every
 // value that was read, except those which a change has set since.
 
-import { isDeepStrictEqual } from "node:util";
 import { mergeJob } from "../../../jobs/merge.js";
 import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { Placement } from "../../model/rank.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { readOldRows } from "../../pipeline/commit/old-rows.js";
-import { SchemaDraft } from "../../pipeline/commit/schema-draft.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
-import { cellsOfKey, type Key, keyOf } from "../../pipeline/schema/keys.js";
-import { copyOf } from "../../pipeline/schema/lazy-cells.js";
+import { keyOf } from "../../pipeline/schema/keys.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceDatabase } from "../../sources/database/source-database.js";
 import type { SourceRow } from "../../sources/database/source-rows.js";
 import type { Mismatch } from "./compare-rows.js";
 import { ComparedColumns } from "./compared-columns.js";
-import { irreversibleKey, spelledOtherwise } from "./source-keys.js";
+import { irreversibleKey } from "./source-keys.js";
+import { byKey, type Pacing, rowsForSourceKeys, rowsForTableKeys } from "./source-look-up.js";
 import { type Samples, sampleSpellings } from "./spelling-samples.js";
 import { awaitStream } from "./stream-wait.js";
+import { readTableRows } from "./table-rows.js";
 import { TargetTable } from "./target-table.js";
-
-/** Retention leaves a file of keys alone until the table has had the plan that it is filed under. */
-const PLANS_AHEAD = 1000;
+import { touchedAfter } from "./touched-keys.js";
 
 /** About this many rows show what a table's values look like. */
 const SAMPLE_ROWS = 200;
-
-/** The ids of the columns that changes have set in a row, or `all` if they have added, removed or moved it. */
-type Touch = Set<number> | "all";
 
 export interface Suspect {
   key: Cell[];
@@ -56,12 +49,9 @@ export interface Judgement {
   placement: Placement;
 }
 
-export interface LiveOptions {
-  signal?: AbortSignal;
+export interface LiveOptions extends Pacing {
   /** False where the stream is known to have ended. */
   awaitsStream?: boolean;
-  /** Awaited with the number of rows that are about to be read from the source. */
-  pace?(rows: number): Promise<void>;
 }
 
 export class LiveComparison {
@@ -96,7 +86,7 @@ export class LiveComparison {
     const version = this.target.info?.version;
     if (version === this.sampledVersion) return;
     this.sampledVersion = version;
-    const lookUp = this.columns.irreversibleKey() ? undefined : (keys: Cell[][]) => this.lookUp(keys, false);
+    const lookUp = this.columns.irreversibleKey() ? undefined : (keys: Cell[][]) => rowsForSourceKeys(this, keys);
     for (const [name, sample] of await sampleSpellings(this, lookUp)) this.samples.set(name, sample);
     this.columns = ComparedColumns.of(this.source, this.target, this.context.settings, this.samples);
   }
@@ -130,7 +120,7 @@ export class LiveComparison {
   /** Compares a few of the table's rows as they are, without waiting for the stream. */
   async sample(): Promise<{ findings: Finding[]; rows: number }> {
     const keys = await this.keysInPart(0, Math.ceil((await this.target.liveRows.count()) / SAMPLE_ROWS) || 1);
-    return { findings: await this.compare(keys, await this.readSource(keys, false)), rows: keys.length };
+    return { findings: await this.compare(keys, await this.readSource(keys)), rows: keys.length };
   }
 
   /** The keys among these rows of the source that the table does not have just so. */
@@ -143,7 +133,7 @@ export class LiveComparison {
 
   /** Those of the table's keys that the source lacks. */
   async missingAtSource(keys: Cell[][]): Promise<Suspect[]> {
-    const found = this.byKey(await this.readSource(keys, true));
+    const found = byKey(this.columns, await this.readSource(keys, true));
     return keys.filter((key) => !found.has(keyOf(key))).map((key) => ({ key, wasAtSource: false }));
   }
 
@@ -154,7 +144,7 @@ export class LiveComparison {
     const { batch } = placement;
     const lastCommit = await this.lastCommitUpTo(batch);
     const keys = suspects.map(({ key }) => key);
-    const rows = await this.readSource(keys, false);
+    const rows = await this.readSource(keys);
     const readAt = await context.withRetry(() => this.database.now());
     // The address may lead to another server since a failover.
     await this.checkRole();
@@ -162,14 +152,14 @@ export class LiveComparison {
     const held = await this.catchUp();
     if (held) throw held;
 
-    const found = this.byKey(rows);
+    const found = byKey(this.columns, rows);
     const vanished = new Set(
       suspects.flatMap(({ key, wasAtSource }) => (wasAtSource && !found.has(keyOf(key)) ? [keyOf(key)] : [])),
     );
-    const explained = await this.touchedAfter(this.firstBatch, vanished);
+    const explained = await touchedAfter(this, this.firstBatch, vanished);
     // A row is never removed on the word of one look-up against another reading.
     const differing = (await this.compare(keys, rows)).filter(({ key }) => !vanished.has(keyOf(key)));
-    const touched = await this.touchedAfter(batch, new Set(differing.map(({ key }) => keyOf(key))));
+    const touched = await touchedAfter(this, batch, new Set(differing.map(({ key }) => keyOf(key))));
     const findings = differing.flatMap((finding): Finding[] => {
       const touch = touched.get(keyOf(finding.key));
       // Unless the stream has passed the read without a change of the row, an earlier change may rank above the repair.
@@ -194,49 +184,16 @@ export class LiveComparison {
     return times.reduce((a, b) => Math.max(a, b), done?.state.peaks?.time ?? 0);
   }
 
-  private async readSource(keys: Cell[][], keysOnly: boolean): Promise<SourceRow[]> {
+  private readSource(keys: Cell[][], keysOnly = false): Promise<SourceRow[]> {
     this.requireReversibleKey();
-    const rows = await this.lookUp(
-      keys.map((key) => this.columns.sourceKey(key)),
-      keysOnly,
-    );
-    this.refuseOtherSpellings(keys, rows);
-    return rows;
-  }
-
-  /** The keys are as the source has them. */
-  private async lookUp(keys: Cell[][], keysOnly: boolean): Promise<SourceRow[]> {
-    const { columns, source, options } = this;
-    const keyColumns = columns.sourceColumns.slice(0, columns.keyCount);
-    const rows: SourceRow[] = [];
-    for (let start = 0; start < keys.length; start += 1000) {
-      const some = keys.slice(start, start + 1000);
-      await options.pace?.(some.length);
-      options.signal?.throwIfAborted();
-      for await (const page of source.rowsWithKeys(keyColumns, some, { keysOnly })) rows.push(...page);
-    }
-    return rows;
-  }
-
-  /** Throws if the source has a key in another spelling. A repair would replace the row, and the stream then miss it. */
-  private refuseOtherSpellings(keys: Cell[][], rows: SourceRow[]): void {
-    const { columns } = this;
-    const found = rows.map(({ values }) => columns.ofSource(values).slice(0, columns.keyCount));
-    const exact = new Set(found.map((key) => keyOf(key)));
-    const missed = keys.filter((key) => !exact.has(keyOf(key)));
-    if (missed.length === 0) return;
-    const byPlainKey = new Map(found.map((key) => [keyOf(columns.plainKey(key)), key]));
-    for (const key of missed) {
-      const at = byPlainKey.get(keyOf(columns.plainKey(key)))?.findIndex((cell, part) => cell !== key[part]);
-      if (at !== undefined) throw spelledOtherwise(`or pads the key column ${columns.names[at]}`);
-    }
+    return rowsForTableKeys(this, keys, keysOnly);
   }
 
   /** Compares the table's rows of these keys with the source's `rows`. */
   private async compare(keys: Cell[][], rows: SourceRow[]): Promise<Finding[]> {
     const { columns } = this;
     const distinct = new Map(keys.map((key) => [keyOf(key), key]));
-    const [atSource, inTable] = [this.byKey(rows), await this.readTable([...distinct.keys()])];
+    const [atSource, inTable] = [byKey(this.columns, rows), await readTableRows(this, [...distinct.keys()])];
     return [...distinct].flatMap(([id, key]): Finding[] => {
       const sourceRows = atSource.get(id) ?? [];
       const [source, target] = [sourceRows.map(({ values }) => columns.ofSource(values)), inTable.get(id) ?? []];
@@ -249,72 +206,4 @@ export class LiveComparison {
       return isEqual ? [] : [{ key, source, target, differing, row: sourceRows[0] }];
     });
   }
-
-  private byKey(rows: SourceRow[]): Map<Key, SourceRow[]> {
-    const { columns } = this;
-    const groups = new Map<Key, SourceRow[]>();
-    for (const row of rows) {
-      const key = keyOf(columns.ofSource(row.values).slice(0, columns.keyCount));
-      // A database that ignores letter case may return one row for two keys.
-      const others = groups.get(key)?.filter(({ values }) => !isDeepStrictEqual(values, row.values)) ?? [];
-      groups.set(key, [...others, row]);
-    }
-    return groups;
-  }
-
-  private async readTable(keys: Key[]): Promise<Map<Key, Cell[][]>> {
-    const { context, columns } = this;
-    const { name, schema, info, done } = this.target;
-    const keyIds = columns.stored.slice(0, columns.keyCount).map((column) => column?.id ?? -1);
-    const rows = new Map<Key, Cell[][]>();
-    if (!info || keyIds.includes(-1)) return rows;
-    const [at, today] = [
-      { version: info.version, schema },
-      { ...schema, keys: keyIds },
-    ];
-    const request = { plan: (done?.number ?? 0) + PLANS_AHEAD, at, today, keys };
-    const found = await context.withRetry(() => readOldRows(context, new TableLog(context.stage.store, name), request));
-    if (!found) throw interrupted(name);
-    const flag = schema.columns.find(({ source, name }) => source === undefined && name === "_cdc_deleted");
-    for (const [key, cells] of found) {
-      if (flag && cells[flag.id] === "true") continue;
-      const row = columns.ofTable(columns.stored.map((column) => (column ? (cells[column.id] ?? null) : null)));
-      rows.set(key, [...(rows.get(key) ?? []), row]);
-    }
-    return rows;
-  }
-
-  /** What the changes after a batch have done to those of the `wanted` keys that they name. */
-  private async touchedAfter(batch: number, wanted: Set<Key>): Promise<Map<Key, Touch>> {
-    const { context, columns, target } = this;
-    const touched = new Map<Key, Touch>();
-    if (wanted.size === 0) return touched;
-    const draft = new SchemaDraft(context, target.source, target.done?.state.schema, target.info, {
-      restoresColumns: true,
-    });
-    for (const entry of await context.stage.entriesAfter(target.name, batch)) {
-      if (entry.counts.ddl + entry.counts.truncate > 0) throw interrupted(target.name);
-      const changes = await context.stage.readChanges(entry);
-      draft.chooseKeys(changes);
-      const { keys } = draft.after;
-      const parts = columns.stored.slice(0, columns.keyCount).map((column) => keys.indexOf(column?.id ?? -1));
-      if (parts.includes(-1)) throw interrupted(target.name);
-      for (const { operation, key: to, from, cells } of draft.typeNew(changes)) {
-        for (const sent of from === undefined ? [to] : [to, from]) {
-          const key = keyOf(parts.map((part) => cellsOfKey(sent, keys.length)[part] ?? null));
-          const known = touched.get(key) ?? new Set<number>();
-          if (!wanted.has(key) || known === "all") continue;
-          for (const [id, cell] of copyOf(cells).entries()) if (cell !== undefined) known.add(id);
-          touched.set(key, operation === "update" && from === undefined ? known : "all");
-        }
-      }
-    }
-    return touched;
-  }
-}
-
-function interrupted(table: string): StagemergeError {
-  return new StagemergeError("conflict", `${table} was altered or truncated while it was being compared`, {
-    fix: "Verify it again.",
-  });
 }

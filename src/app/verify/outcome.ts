@@ -2,6 +2,7 @@ import type { TableName } from "../../model/table-name.js";
 import { CheckLog, EXAMPLE_KEYS } from "../../pipeline/commit/check-log.js";
 import { completeFix } from "../../pipeline/commit/complete-fix.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { describeKey } from "./describe-key.js";
 import type { Judgement, LiveComparison } from "./live-comparison.js";
 import { forecast, type Limits, type Obstacle, repair, type Sides } from "./repair.js";
 import type { Warnings } from "./repair-limits.js";
@@ -61,7 +62,7 @@ export async function settleFindings(
   outcome.repaired += count;
   outcome.left += left.length;
   outcome.obstacle ??= left.find(([, obstacle]) => obstacle)?.[1];
-  const keys = left.slice(0, EXAMPLE_KEYS).map(([{ key }]) => comparison.columns.describeKey(key));
+  const keys = left.slice(0, EXAMPLE_KEYS).map(([{ key }]) => describeKey(comparison.columns.names, key));
   outcome.keys = [...outcome.keys, ...keys].slice(0, EXAMPLE_KEYS);
 
   const fix = await fixFor(context, target.name, outcome);

@@ -7,6 +7,7 @@ import { Fold } from "../../pipeline/fold/fold.js";
 import { cellsOfKey, type Key, sameKeys } from "../../pipeline/schema/keys.js";
 import type { TableSchema } from "../../pipeline/schema/schema.js";
 import { phaseOf } from "../../pipeline/stage/load-state.js";
+import { describeKey } from "../verify/describe-key.js";
 import { type Contradiction, findContradictions, type KnownRow, keysToLookUp } from "./contradictions.js";
 import { takeSample } from "./sample.js";
 import { committedAfterReads, isComplete, loadOf, type Subject } from "./table-origin.js";
@@ -109,7 +110,5 @@ async function withoutOverlap(subject: Subject, found: Contradiction[]): Promise
 
 function labelOf(key: Key, { keys, columns }: TableSchema): string {
   const names = keys.map((id) => columns.find((column) => column.id === id)?.source);
-  return cellsOfKey(key, keys.length)
-    .map((cell, part) => `${names[part]}=${cell ?? "NULL"}`)
-    .join(", ");
+  return describeKey(names, cellsOfKey(key, keys.length));
 }

@@ -2,6 +2,7 @@ import { SPARE_NAME } from "../../model/ddl/named-tables.js";
 import { StagemergeError } from "../../model/errors.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import { excludedNames } from "../../settings/map/column-choice.js";
+import { inline } from "../../settings/map/entry-text.js";
 import { excludedAmong, hasName } from "../../settings/map/source-columns.js";
 import type { MigrationWriter } from "./migration-writer.js";
 
@@ -21,10 +22,10 @@ export function refuseLostExclusion(
   const revealed = excluded.filter((name) => next.columns.nameOf(name) !== undefined && !isMeant(name));
   if (revealed.length === 0) return;
   const [giver, taker, names] = [formatSourceTable(from), formatSourceTable(to), revealed.join(", ")];
-  const same = revealed.map((name) => `${name}: ${name}`).join(", ");
+  const same = Object.fromEntries(revealed.map((name) => [name, name]));
   throw new StagemergeError("config", `${taker} gets the columns of ${giver}, and ${names} is not excluded for it`, {
     fix:
-      `Give ${taker} a \`map\` entry with \`excludeColumns: [${names}]\`, or with \`skip: true\`. ` +
-      `If it is to be loaded, say so there with \`renameColumns: { ${same} }\`. Then run again.`,
+      `Give ${taker} a \`map\` entry with \`excludeColumns: ${inline(revealed)}\`, or with \`skip: true\`. ` +
+      `If it is to be loaded, say so there with \`renameColumns: ${inline(same)}\`. Then run again.`,
   });
 }
