@@ -78,7 +78,7 @@ function typeLine({ name, type, sqlType, seen }: SeenColumn): string {
     return `${line(type)}  # digits below a microsecond hold the table: choose timestamp(truncate) or string`;
   if (type) return line(type);
   if (sqlType === "json")
-    return `${line("string")}  # Debezium spells MySQL's JSON in two ways, so verify leaves it out`;
+    return `${line("string")}  # Debezium spells MySQL's JSON in two ways, which hold the same values`;
   if (sqlType) return `# ${line("string")}  # the type ${scalar(sqlType)} is not known: declare or exclude it`;
   if (!seen) return `# ${line("string")}  # only NULL in the sample`;
   if (seen.onlyTimes) return `# ${line("timestamp")}  # looks like a time; left alone, it is text`;

@@ -15,6 +15,7 @@ test.each<[Dialect, string, string, string]>([
   ["mysql", "json", '["2020-01-02 10:00:00.5","10:00:00"]', '["2020-01-02 10:00:00.500000", "10:00:00.000000"]'],
   ["mysql", "json", '["yv4=","\\u001F"]', '["base64:type15:yv4=", "\\u001f"]'],
   ["postgresql", "hstore", '{"aa":"x","1":"2","b":null}', '{"1":"2","b":null,"aa":"x"}'],
+  ["postgresql", "interval", "P0Y5M237DT0H0M3.685737999S", "P0Y5M237DT0H0M3.685738S"],
   ["postgresql", "double precision[]", "[1.9999999999999998E23]", "[2.0E23]"],
 ])("in %s, the %s %s means the same as %s", (dialect, sqlType, ...cells) => {
   expect(meanings(dialect, sqlType, cells)).toBe(1);
@@ -27,6 +28,7 @@ test.each<[Dialect, string, string, string]>([
   ["mysql", "json", '"1"', "1"],
   ["mysql", "json", '"1.50"', '"1.5"'],
   ["mysql", "point", '{"wkb":"AQ==","srid":4326}', '{"wkb":"AQ==","srid":null}'],
+  ["postgresql", "interval", "P0Y0M0DT0H0M3.685737S", "P0Y0M0DT0H0M3.685738S"],
   ["postgresql", "numeric[]", "[0.10000000000000000001]", "[0.1]"],
 ])("in %s, the %s %s differs from %s", (dialect, sqlType, ...cells) => {
   expect(meanings(dialect, sqlType, cells)).toBe(2);

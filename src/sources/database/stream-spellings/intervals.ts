@@ -22,6 +22,8 @@ export const INTERVALS: Spellings = {
     spelling(WHOLE_NUMBER, withParts(approximateMicros), "bigint"),
     asRead(INTERVAL),
   ],
+  // Debezium's text can be a nanosecond short, as in 3.685737999S.
+  meaning: (cell) => cell.replace(/\d+\.\d{7,}(?=S$)/, (seconds) => String(Math.round(Number(seconds) * 1e6) / 1e6)),
 };
 
 function withParts(spell: (parts: Parts) => Value): (text: string) => Value | undefined {
