@@ -20,7 +20,7 @@ const MOST_STOPS = 40;
 
 /** Why a worker rightly does not repair a table by itself. */
 const REASONS_TO_ASK =
-  /may spell the type|shows no rows at all|its source lacks|as the stream sent it|in its own way|`initialLoad` is off|has never sent|does not fit the table/;
+  /shows no rows at all|its source lacks|`initialLoad` is off|has never sent|does not fit the table/;
 
 /** Loads a capture as a user would: in random pieces, following the fix of every stop that is justified. */
 export class CaptureLoad {
@@ -141,7 +141,12 @@ export class CaptureLoad {
 
     const { notCompared, differingRows } = await stagemerge.verify(name);
     if (differingRows > 0) return ["`verify` still finds differences"];
-    const columns = table.columns.filter((column) => !notCompared.includes(column.name));
+    const skipped = table.columns.filter((column) => notCompared.includes(column.name));
+    // A time that had to be declared as text may have stayed a count, or be `infinity`.
+    const unknown = skipped.find(({ exceedsDelta, sql }) => !(exceedsDelta && /^(date|timestamp)/.test(sql)));
+    if (unknown) return [`${unknown.name}, a ${unknown.sql}, is not compared`];
+    this.flagged.push(...skipped.map(() => "the worker does not compare a column"));
+    const columns = table.columns.filter((column) => !skipped.includes(column));
     const final = { ...table, columns, rows: laterRows ?? table.rows, writes: undefined };
     return compareTable(final, await stagemerge.query(`SELECT * FROM ${name}`), () => false);
   }
