@@ -1,3 +1,4 @@
+import type { Cell } from "../../model/column.js";
 import type { LoadedColumn } from "../../model/loaded-rows.js";
 import { BYTES_PER_CHANGE } from "../../model/staged-change.js";
 import type { SourceColumn } from "../database/source-rows.js";
@@ -15,6 +16,11 @@ export interface RowRun {
   weight: number;
   /** Rows that have been read add themselves to a batch. */
   rows: { addTo(batch: TextRows): void } | ParquetRows;
+}
+
+/** A run of a database's rows, with the mark of its last row, after which a read can resume. */
+export interface MarkedRun extends RowRun {
+  mark: Cell[];
 }
 
 /** Rows that are still in a file of an export. */

@@ -1,0 +1,98 @@
+// Reads the text format of PostgreSQL's COPY: a line for each row, tabs between the values, and backslashes as escapes.
+
+import type { Cell } from "../../model/column.js";
+import { TextSlice } from "../../model/values/text-slice.js";
+import type { Value } from "../../model/values/value.js";
+import { emptyRowWeight, type MarkedRun } from "../runs/row-run.js";
+import type { SpelledTexts, TextRows } from "../runs/text-rows.js";
+import type { SourceColumn } from "./source-rows.js";
+
+const [TAB, NEWLINE, BACKSLASH, NULL_LETTER] = [0x09, 0x0a, 0x5c, 0x4e];
+
+/** The bytes that a letter stands for after a backslash. COPY writes no others. */
+const ESCAPED = new Map(Array.from("\b\f\n\r\t\v\\", (byte, at) => ["bfnrtv\\".charCodeAt(at), byte.charCodeAt(0)]));
+
+/** The types whose text is a JSON number, or the name of one that is not finite. */
+const NUMBERS = /^(smallint|integer|bigint|numeric(\(.*\))?|real|double precision)$/;
+
+type Speller = (text: string) => Value;
+
+export interface CopiedTable {
+  place: string;
+  columns: SourceColumn[];
+  /** For each column. The values of a line that follow the columns' are its mark. */
+  spellers: Speller[];
+}
+
+/** Cuts the output of COPY, whose pieces end anywhere, into runs. Their lines are split only when they join a batch. */
+export async function* copiedRuns(
+  pieces: AsyncIterable<Buffer>,
+  { place, columns, spellers }: CopiedTable,
+  runBytes: number,
+): AsyncIterable<MarkedRun[]> {
+  const emptyWeight = emptyRowWeight(columns);
+  const needed = spellers.map((spell, at) =>
+    spell === String || NUMBERS.test(columns[at]?.sqlType ?? "") ? undefined : spell,
+  );
+  let [open, count, size]: [Buffer[], number, number] = [[], 0, 0];
+  const close = (): MarkedRun => {
+    const lines = Buffer.concat(open);
+    const rows = { addTo: (batch: TextRows): void => addLines(lines, needed, batch) };
+    const run = { place, count, weight: count * emptyWeight + size, rows, mark: lastCells(lines).slice(columns.length) };
+    [open, count, size] = [[], 0, 0];
+    return run;
+  };
+  const take = (bytes: Buffer): void => {
+    open.push(bytes);
+    size += bytes.length;
+  };
+  for await (const piece of pieces) {
+    let start = 0;
+    for (let end = piece.indexOf(NEWLINE) + 1; end > 0; end = piece.indexOf(NEWLINE, end) + 1) {
+      if (++count * emptyWeight + size + end - start < runBytes) continue;
+      take(piece.subarray(start, end));
+      start = end;
+      yield [close()];
+    }
+    take(piece.subarray(start));
+  }
+  if (count > 0) yield [close()];
+}
+
+/** A column without a speller takes its values as bytes. */
+function addLines(bytes: Buffer, spellers: (Speller | undefined)[], { columns, lines }: TextRows): void {
+  for (let at = 0; at < bytes.length; ) {
+    for (let index = 0; index < columns.length; index++) {
+      const start = at;
+      let hasEscape = false;
+      for (let byte = bytes[at]; byte !== TAB && byte !== NEWLINE; byte = bytes[++at])
+        if (byte === BACKSLASH) hasEscape = true;
+      const text = hasEscape ? unescaped(bytes.subarray(start, at)) : new TextSlice(bytes, start, at);
+      const [column, spell] = [columns[index] as SpelledTexts, spellers[index]];
+      if (text && spell) column.add(spell(String(text)));
+      else column.texts.append(text);
+      at++;
+    }
+    while (bytes[at - 1] !== NEWLINE) at++;
+    lines.append(undefined);
+  }
+}
+
+function lastCells(lines: Buffer): Cell[] {
+  const line = lines.subarray(lines.subarray(0, -1).lastIndexOf(NEWLINE) + 1, -1);
+  return String(line)
+    .split("\t")
+    .map((field) => unescaped(Buffer.from(field))?.toString() ?? null);
+}
+
+/** Undefined for NULL. */
+function unescaped(field: Buffer): TextSlice | undefined {
+  if (field[0] === BACKSLASH && field[1] === NULL_LETTER) return undefined;
+  const bytes = Buffer.allocUnsafe(field.length);
+  let length = 0;
+  for (let at = 0; at < field.length; at++) {
+    const byte = field[at] as number;
+    bytes[length++] = byte === BACKSLASH ? (ESCAPED.get(field[++at] as number) as number) : byte;
+  }
+  return new TextSlice(bytes, 0, length);
+}
