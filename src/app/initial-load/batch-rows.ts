@@ -12,24 +12,29 @@ export class BatchRows {
   weight = 0;
   private readonly runs: number[] = [];
   private readonly ranges: RowRange[] = [];
-  private readonly texts: TextRows;
+  private texts: TextRows | undefined;
 
-  constructor(private readonly columns: SourceColumn[]) {
-    this.texts = new TextRows(columns);
-  }
+  /** The batch will be closed once it has `fullWeight`. */
+  constructor(
+    private readonly columns: SourceColumn[],
+    private readonly fullWeight: number,
+  ) {}
 
   add({ rows, count, weight }: RowRun): void {
     this.runs.push(count);
     this.weight += weight;
     const last = this.ranges.at(-1);
-    if ("addTo" in rows) rows.addTo(this.texts);
-    else if (last?.file === rows.file) last.end += count;
+    if ("addTo" in rows) {
+      // Growing the columns would make as much garbage again as their texts do. The last run overfills the batch.
+      this.texts ??= new TextRows(this.columns, Math.ceil(count * (2 + this.fullWeight / weight)));
+      rows.addTo(this.texts);
+    } else if (last?.file === rows.file) last.end += count;
     else this.ranges.push({ file: rows.file, start: rows.first, end: rows.first + count });
   }
 
   async encode(): Promise<EncodedRows> {
-    const { runs, weight, ranges } = this;
-    const { bytes, columns, hasArrays } = await (ranges.length > 0 ? copyRanges(ranges) : writeTexts(this.texts));
+    const { runs, weight, ranges, texts } = this;
+    const { bytes, columns, hasArrays } = await (texts ? writeTexts(texts) : copyRanges(ranges));
     const traits = this.columns.flatMap(({ name }, index) => (hasArrays[index] ? [[name, "large arrays"]] : []));
     return { bytes, columns, runs, weight, traits: traits.length > 0 ? Object.fromEntries(traits) : undefined };
   }

@@ -134,8 +134,9 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
   /** Stages steps until they end or the run is aborted. */
   async stage(steps: AsyncIterable<Step[]>): Promise<void> {
     const { context, signal, onCommit } = this.run;
+    const { maxBytes } = context.settings.stage;
     let taken: LoadState | undefined;
-    let rows = new BatchRows(this.source.columns);
+    let rows = new BatchRows(this.source.columns, maxBytes);
     const { failure } = await runIntake<SourceRecord & Step>(
       context,
       {
@@ -148,12 +149,12 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
           taken = state;
           if (run) rows.add(run);
         },
-        isFull: () => rows.weight >= context.settings.stage.maxBytes,
+        isFull: () => rows.weight >= maxBytes,
         progress: () => taken && { checkpoint: taken, loadedRows: rows.weight > 0 ? () => rows.encode() : undefined },
         acknowledge: async () => {
           this.state = taken ?? this.state;
           taken = undefined;
-          rows = new BatchRows(this.source.columns);
+          rows = new BatchRows(this.source.columns, maxBytes);
         },
       },
       { signal, onCommit },

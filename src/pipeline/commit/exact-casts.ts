@@ -4,7 +4,7 @@
 // its guard lets through, and only once the column's extreme values have passed `CellReader`. Those also widen the
 // column as all values would. A column without a cast, or one value that fails, sends the rows to the fold.
 
-import { decimalOf } from "../../model/column.js";
+import { decimalOf, isInteger } from "../../model/column.js";
 import { capacityOf } from "../../model/types/widening.js";
 import { deltaType, sqlType as sqlTypeOf } from "../../storage/delta/schema.js";
 import { INSTANT } from "../../storage/duckdb/sql-text.js";
@@ -28,7 +28,7 @@ const LIKE_HEX = "[0-9a-f]{24,}";
 export function extremesOf({ stored: value, sqlType }: NamedColumn, column: SchemaColumn): string[] {
   // The first value makes it a string, as any other would.
   if (column.origin === "unknown") return [`any_value(${value})`];
-  if (!capacityOf(column.type)) return [];
+  if (!capacityOf(column.type) || (sqlType === "VARCHAR" && isFixedInteger(column))) return [];
   const text = `${value}::VARCHAR`;
   const withFraction = (sql: string): string => `CASE WHEN contains(${text}, '.') THEN ${sql} END`;
   const longestFraction = `arg_max(${value}, ${withFraction(`strlen(rtrim(${text}, '0')) - strpos(${text}, '.')`)})`;
@@ -66,11 +66,10 @@ function fromTyped(
   shift: ZoneShift,
 ): Cast | undefined {
   const target = sqlTypeOf(deltaType(type));
-  const isInteger = INTEGER.test(sqlType);
-  if (capacityOf(type))
-    return isInteger || sqlType.startsWith("DECIMAL") ? { value: `${value}::${target}` } : undefined;
+  const isWhole = INTEGER.test(sqlType);
+  if (capacityOf(type)) return isWhole || sqlType.startsWith("DECIMAL") ? { value: `${value}::${target}` } : undefined;
   if (type === "string")
-    return isInteger || sqlType === "UUID" || sqlType === "TIMESTAMP" ? { value: `${value}::VARCHAR` } : undefined;
+    return isWhole || sqlType === "UUID" || sqlType === "TIMESTAMP" ? { value: `${value}::VARCHAR` } : undefined;
   if (type === "timestamp" && sqlType === "TIMESTAMP")
     return { guard: isInYears(value, "TIMESTAMP"), value: instantAt(shift(`epoch_us(${value})`)) };
   if (sqlType !== target) return undefined;
@@ -81,8 +80,10 @@ function fromTyped(
   return { value };
 }
 
-function fromText({ stored: text, spelling }: NamedColumn, { type }: SchemaColumn, shift: ZoneShift): Cast | undefined {
+function fromText({ stored: text, spelling }: NamedColumn, column: SchemaColumn, shift: ZoneShift): Cast | undefined {
+  const { type } = column;
   const target = sqlTypeOf(deltaType(type));
+  if (isFixedInteger(column)) return { guard: `${text}::${target}::VARCHAR = ${text}`, value: `${text}::${target}` };
   if (capacityOf(type)) return { guard: matches(text, PLAIN_NUMBER), value: `${text}::${target}` };
   if (type === "boolean") return { guard: `${text} IN ('true', 'false')`, value: `${text} = 'true'` };
   if (type === "float" || type === "double") {
@@ -107,6 +108,11 @@ function fromText({ stored: text, spelling }: NamedColumn, { type }: SchemaColum
   const shifted = shift(micros);
   const instant = shifted === micros ? micros : `CASE WHEN ends_with(${text}, 'Z') THEN ${micros} ELSE ${shifted} END`;
   return { guard: `${matches(text, TIME)} AND ${text} >= '0001'`, value: instantAt(instant) };
+}
+
+/** Its plain values change nothing about the column, so it needs no extremes. */
+function isFixedInteger({ type, digits }: SchemaColumn): boolean {
+  return isInteger(type) && !digits;
 }
 
 function matches(text: string, pattern: string): string {

@@ -38,7 +38,13 @@ export async function* copiedRuns(
   const close = (): MarkedRun => {
     const lines = Buffer.concat(open);
     const rows = { addTo: (batch: TextRows): void => addLines(lines, needed, batch) };
-    const run = { place, count, weight: count * emptyWeight + size, rows, mark: lastCells(lines).slice(columns.length) };
+    const run = {
+      place,
+      count,
+      weight: count * emptyWeight + size,
+      rows,
+      mark: lastCells(lines).slice(columns.length),
+    };
     [open, count, size] = [[], 0, 0];
     return run;
   };

@@ -12,8 +12,8 @@ export class TextRows {
   /** The number in which each row's place ends; NULL for a row that has the place of its run. */
   readonly lines = new TextColumn();
 
-  constructor(columns: SourceColumn[]) {
-    this.columns = columns.map(({ type }) => new SpelledTexts(spellingOf(type)));
+  constructor(columns: SourceColumn[], expectedCount: number) {
+    this.columns = columns.map(({ type }) => new SpelledTexts(spellingOf(type), new TextColumn(expectedCount)));
   }
 }
 
@@ -22,9 +22,10 @@ export function spellingOf(type: SourceType | undefined): LoadedColumn["spelling
 }
 
 export class SpelledTexts {
-  texts = new TextColumn();
-
-  constructor(public spelling: LoadedColumn["spelling"]) {}
+  constructor(
+    public spelling: LoadedColumn["spelling"],
+    public texts: TextColumn,
+  ) {}
 
   /** A value that is no string, or that UTF-8 cannot hold, turns a column of text into one of JSON. */
   add(value: Value): void {

@@ -24,7 +24,7 @@ test("values of any kind come back from a batch's columns as the images that the
 
   const property = fc.asyncProperty(fc.array(fc.tuple(values, values), { minLength: 1 }), async (pairs) => {
     const rows = pairs.map((pair, at) => ({ place: `7.csv:${at * 7}`, values: pair }));
-    const [batch, standIns] = [new BatchRows([...columns]), new ChangeColumns(1)];
+    const [batch, standIns] = [new BatchRows([...columns], 1000), new ChangeColumns(1)];
     for (const run of valueRuns([...columns], rows, 700)) {
       batch.add(run);
       standIns.append({

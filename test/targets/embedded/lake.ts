@@ -132,13 +132,13 @@ export class Lake {
     }
   }
 
-  private commitPath(version: number): string {
-    return join(this.logFolder, `${String(version).padStart(20, "0")}.json`);
-  }
-
-  private async stage(bytes: Uint8Array, columns: Column[], rowCount: number): Promise<MergeRequest["files"]> {
+  async stage(bytes: Uint8Array, columns: Column[], rowCount: number): Promise<MergeRequest["files"]> {
     const folder = randomUUID();
     await this.store.putIfAbsent(`${folder}/0.parquet`, bytes);
     return { folder, paths: [`${folder}/0.parquet`], columns, rowCount };
+  }
+
+  private commitPath(version: number): string {
+    return join(this.logFolder, `${String(version).padStart(20, "0")}.json`);
   }
 }
