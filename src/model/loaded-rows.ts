@@ -1,5 +1,5 @@
 // The rows of an initial load are staged as columns, in a Parquet file beside the batch file. The batch file has one
-// insert for each run of rows. That stand-in has passed the intake's checks, and has the rank, time and shape of all
+// insert for each segment of rows. That stand-in has passed the intake's checks, and has the rank, time and shape of all
 // its rows. Its image gives, for each staged name, the number of the column that has the values.
 
 import type { TableHead } from "./manifest.js";
@@ -8,7 +8,7 @@ import type { TableHead } from "./manifest.js";
 export interface RowsLayout {
   columns: LoadedColumn[];
   /** How many rows each stand-in stands for. */
-  runs: number[];
+  segments: number[];
 }
 
 export interface LoadedColumn {

@@ -2,15 +2,15 @@ import type { EncodedRows } from "../../model/loaded-rows.js";
 import type { TextColumn } from "../../model/values/text-column.js";
 import { LARGE_ARRAY, showsTrait } from "../../pipeline/stage/checks/risky-values.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
-import type { RowRun } from "../../sources/runs/row-run.js";
-import { TextRows } from "../../sources/runs/text-rows.js";
+import type { Segment } from "../../sources/segments/segment.js";
+import { TextRows } from "../../sources/segments/text-rows.js";
 import { fileFormat } from "../../storage/files/file-format.js";
 import { copyRanges, type RowRange, type RowsFile } from "./copy-ranges.js";
 
-/** Collects the runs of an open batch, which are all of one kind, and makes one Parquet file of them. */
+/** Collects the segments of an open batch, which are all of one kind, and makes one Parquet file of them. */
 export class BatchRows {
   weight = 0;
-  private readonly runs: number[] = [];
+  private readonly segments: number[] = [];
   private readonly ranges: RowRange[] = [];
   private texts: TextRows | undefined;
 
@@ -20,12 +20,12 @@ export class BatchRows {
     private readonly fullWeight: number,
   ) {}
 
-  add({ rows, count, weight }: RowRun): void {
-    this.runs.push(count);
+  add({ rows, count, weight }: Segment): void {
+    this.segments.push(count);
     this.weight += weight;
     const last = this.ranges.at(-1);
     if ("addTo" in rows) {
-      // Growing the columns would make as much garbage again as their texts do. The last run overfills the batch.
+      // Growing the columns would make as much garbage again as their texts do. The last segment overfills the batch.
       this.texts ??= new TextRows(this.columns, Math.ceil(count * (2 + this.fullWeight / weight)));
       rows.addTo(this.texts);
     } else if (last?.file === rows.file) last.end += count;
@@ -33,10 +33,10 @@ export class BatchRows {
   }
 
   async encode(): Promise<EncodedRows> {
-    const { runs, weight, ranges, texts } = this;
+    const { segments, weight, ranges, texts } = this;
     const { bytes, columns, hasArrays } = await (texts ? writeTexts(texts) : copyRanges(ranges));
     const traits = this.columns.flatMap(({ name }, index) => (hasArrays[index] ? [[name, "large arrays"]] : []));
-    return { bytes, columns, runs, weight, traits: traits.length > 0 ? Object.fromEntries(traits) : undefined };
+    return { bytes, columns, segments, weight, traits: traits.length > 0 ? Object.fromEntries(traits) : undefined };
   }
 }
 

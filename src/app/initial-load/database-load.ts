@@ -6,7 +6,7 @@ import type { Value } from "../../model/values/value.js";
 import { afterLastRow, afterSweep, hasStream, isFilled, type LoadState } from "../../pipeline/stage/load-state.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
-import { valueRuns } from "../../sources/runs/value-runs.js";
+import { valueSegments } from "../../sources/segments/value-segments.js";
 import { partlyMovedRow } from "./key-changes.js";
 import { reconcile } from "./reconcile.js";
 import type { Step, TableLoad } from "./table-load.js";
@@ -39,9 +39,9 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
     placement = await load.nextPlacement();
   };
   for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
-    yield Array.from(valueRuns(load.source.columns, rows, load.runBytes), (run) => {
-      state = { ...state, mark: run.last.mark, rows: state.rows + run.count };
-      return load.stepFor(run, placement as Placement, state);
+    yield Array.from(valueSegments(load.source.columns, rows, load.segmentBytes), (segment) => {
+      state = { ...state, mark: segment.last.mark, rows: state.rows + segment.count };
+      return load.stepFor(segment, placement as Placement, state);
     });
   }
   yield [{ place: load.place, state: prolongWatch(afterLastRow(state)) }];

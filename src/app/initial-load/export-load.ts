@@ -20,10 +20,10 @@ export async function fingerprintOf(paths: string[]): Promise<string> {
 
 async function* unstagedRows(load: TableLoad<ExportRows>): AsyncIterable<Step[]> {
   let { state } = load;
-  for await (const runs of load.source.runs(state.rows, load.runBytes)) {
-    yield runs.map((run) => {
-      state = { ...state, rows: state.rows + run.count };
-      return load.stepFor(run, { kind: "before-all" }, state);
+  for await (const segments of load.source.segments(state.rows, load.segmentBytes)) {
+    yield segments.map((segment) => {
+      state = { ...state, rows: state.rows + segment.count };
+      return load.stepFor(segment, { kind: "before-all" }, state);
     });
   }
   yield [{ place: load.place, state: afterLastRow(state) }];

@@ -17,7 +17,7 @@ import {
 } from "../../pipeline/stage/load-state.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { SourceRow, SourceRows } from "../../sources/database/source-rows.js";
-import type { RowRun } from "../../sources/runs/row-run.js";
+import type { Segment } from "../../sources/segments/segment.js";
 import { BatchRows } from "./batch-rows.js";
 
 /** What the initial loads of one command or worker share. */
@@ -34,7 +34,7 @@ export interface Step {
   place: string;
   change?: Change;
   /** The rows for which the change stands in. Either all changes of a sequence of steps have some, or none has. */
-  run?: RowRun;
+  segment?: Segment;
   state: LoadState;
 }
 
@@ -87,16 +87,16 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
     return this.run.context.stage.placementAfterAll(this.target);
   }
 
-  /** How many estimated bytes a run of rows should have. */
-  get runBytes(): number {
+  /** How many estimated bytes a segment of rows should have. */
+  get segmentBytes(): number {
     return Math.ceil(this.run.context.settings.stage.maxBytes / STEPS_PER_BATCH);
   }
 
-  /** The step that stages a run of rows. The intake sees only their stand-in, which has the number of each column. */
-  stepFor(run: RowRun, placement: Placement, state: LoadState): Step {
-    const { place } = run;
+  /** The step that stages a segment of rows. The intake sees only their stand-in, which has the number of each column. */
+  stepFor(segment: Segment, placement: Placement, state: LoadState): Step {
+    const { place } = segment;
     const change = this.insertOf({ place, values: this.source.columns.map((_, number) => number) }, placement);
-    return { place, change, run, state };
+    return { place, change, segment, state };
   }
 
   insertOf({ values }: SourceRow, placement: Placement): Change {
@@ -145,9 +145,9 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
           this.refuseConcurrentLoad(checkpoint);
           return recordsOf(steps, stopping);
         },
-        take({ state, run }) {
+        take({ state, segment }) {
           taken = state;
-          if (run) rows.add(run);
+          if (segment) rows.add(segment);
         },
         isFull: () => rows.weight >= maxBytes,
         progress: () => taken && { checkpoint: taken, loadedRows: rows.weight > 0 ? () => rows.encode() : undefined },

@@ -49,10 +49,10 @@ export function loadedChanges(standIns: ChangeColumns, layout: RowsLayout, file:
     const sql = `SELECT ${selected.join(", ")} FROM ${parquetFiles(await scratchFile(folder, "rows.parquet", file))}`;
     return database.withConnection(async (connection) => {
       const changes = new ChangeColumns(standIns.batch);
-      const rows = rowsOfRuns(standIns, layout);
+      const rows = rowsOfSegments(standIns, layout);
       for await (const page of resultPages(await connection.stream(sql))) {
         for (const cells of page) {
-          const { change, place, stem } = rows.next().value as Run;
+          const { change, place, stem } = rows.next().value as Segment;
           const line = cells[columns.length];
           change.after = imageOf(cells);
           change.place = line === null ? place : stem + line;
@@ -64,7 +64,7 @@ export function loadedChanges(standIns: ChangeColumns, layout: RowsLayout, file:
   });
 }
 
-interface Run {
+interface Segment {
   /** A copy of the stand-in, which is filled in for each row in turn. */
   change: StagedChange;
   place: string;
@@ -72,12 +72,12 @@ interface Run {
   stem: string;
 }
 
-/** Gives each row's run. */
-function* rowsOfRuns(standIns: ChangeColumns, { runs }: RowsLayout): Iterator<Run> {
-  for (const [index, count] of runs.entries()) {
+/** Gives each row's segment. */
+function* rowsOfSegments(standIns: ChangeColumns, { segments }: RowsLayout): Iterator<Segment> {
+  for (const [index, count] of segments.entries()) {
     const standIn = standIns.at(index);
     const { place } = standIn;
-    const run = { change: withRank(standIn, standIn), place, stem: place.replace(LINE_NUMBER, "") };
-    for (let row = 0; row < count; row++) yield run;
+    const segment = { change: withRank(standIn, standIn), place, stem: place.replace(LINE_NUMBER, "") };
+    for (let row = 0; row < count; row++) yield segment;
   }
 }

@@ -1,5 +1,5 @@
 import type { SourceColumn, SourceRows } from "../database/source-rows.js";
-import type { ParquetFile, RowRun } from "../runs/row-run.js";
+import type { ParquetFile, Segment } from "../segments/segment.js";
 
 /** One file of an export. `notices` count the lines that are skipped. */
 export type ExportFile = Pick<SourceRows, "columns" | "read"> & {
@@ -10,8 +10,8 @@ export type ExportFile = Pick<SourceRows, "columns" | "read"> & {
 
 /** All files of a table's export. */
 export interface ExportRows extends SourceRows {
-  /** The rows after the first `skipped`, in runs of about `runBytes`. */
-  runs(skipped: number, runBytes: number): AsyncIterable<RowRun[]>;
+  /** The rows after the first `skipped`, in segments of about `segmentBytes`. */
+  segments(skipped: number, segmentBytes: number): AsyncIterable<Segment[]>;
   /** A quick check. False if two rows may have the same values in these columns. */
   provesDistinct(keys: string[], signal: AbortSignal): Promise<boolean>;
 }

@@ -1,12 +1,12 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
 import type { SourceRows, TableDescription } from "../database/source-rows.js";
-import type { ParquetFile, RowRun } from "../runs/row-run.js";
-import { valueRuns } from "../runs/value-runs.js";
+import type { ParquetFile, Segment } from "../segments/segment.js";
+import { valueSegments } from "../segments/value-segments.js";
 import { openCsvExport } from "./csv-export.js";
 import type { CsvOptions } from "./csv-values.js";
 import type { Expectation, ExportFile, ExportRows } from "./export-file.js";
-import { hasDistinctKeys, parquetRuns } from "./parquet-runs.js";
+import { hasDistinctKeys, parquetSegments } from "./parquet-segments.js";
 
 export interface ExportOptions extends CsvOptions {
   /** A CSV export of the source's dictionary, which gives keys and types. */
@@ -44,8 +44,10 @@ export async function openExport(
     primaryKey,
     columns,
     read,
-    runs: (skipped, runBytes) =>
-      parquet ? parquetRuns(columns, parquet, skipped, runBytes) : runsOfRows({ columns, read }, skipped, runBytes),
+    segments: (skipped, segmentBytes) =>
+      parquet
+        ? parquetSegments(columns, parquet, skipped, segmentBytes)
+        : segmentsOfRows({ columns, read }, skipped, segmentBytes),
     async provesDistinct(keys, signal) {
       const indexes = keys.map((key) => columns.findIndex(({ name }) => name === key));
       return parquet !== undefined && hasDistinctKeys(parquet, indexes, signal);
@@ -60,10 +62,14 @@ function alikeParquetFiles(files: ExportFile[]): ParquetFile[] | undefined {
   return alike.length === files.length ? alike : undefined;
 }
 
-async function* runsOfRows({ columns, read }: ExportFile, skipped: number, runBytes: number): AsyncIterable<RowRun[]> {
+async function* segmentsOfRows(
+  { columns, read }: ExportFile,
+  skipped: number,
+  segmentBytes: number,
+): AsyncIterable<Segment[]> {
   let count = 0;
   for await (const rows of read()) {
-    yield [...valueRuns(columns, rows.slice(Math.max(skipped - count, 0)), runBytes)];
+    yield [...valueSegments(columns, rows.slice(Math.max(skipped - count, 0)), segmentBytes)];
     count += rows.length;
   }
 }

@@ -9,9 +9,9 @@ import { Database } from "../../storage/duckdb/database.js";
 import { INSTANT, parquetFiles, pathLiteral, withoutZone } from "../../storage/duckdb/sql-text.js";
 import type { SourceColumn, SourceRow } from "../database/source-rows.js";
 import { isNumeric, numberValue } from "../database/spelling.js";
-import { spellingOf } from "../runs/text-rows.js";
+import { spellingOf } from "../segments/text-rows.js";
 import type { Expectation, ExportFile } from "./export-file.js";
-import { ask, unreadable } from "./parquet-runs.js";
+import { ask, unreadable } from "./parquet-segments.js";
 
 interface Described {
   name: string;

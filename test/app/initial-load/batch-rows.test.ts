@@ -6,7 +6,7 @@ import { TextSlice } from "../../../src/model/values/text-slice.js";
 import { ExactNumber } from "../../../src/model/values/value.js";
 import { ChangeColumns } from "../../../src/pipeline/stage/change-columns.js";
 import { loadedChanges } from "../../../src/pipeline/stage/loaded-changes.js";
-import { valueRuns } from "../../../src/sources/runs/value-runs.js";
+import { valueSegments } from "../../../src/sources/segments/value-segments.js";
 import { withSharedDatabase } from "../../../src/storage/duckdb/shared-database.js";
 
 test("values of any kind come back from a batch's columns as the images that they would have made", async () => {
@@ -25,12 +25,12 @@ test("values of any kind come back from a batch's columns as the images that the
   const property = fc.asyncProperty(fc.array(fc.tuple(values, values), { minLength: 1 }), async (pairs) => {
     const rows = pairs.map((pair, at) => ({ place: `7.csv:${at * 7}`, values: pair }));
     const [batch, standIns] = [new BatchRows([...columns], 1000), new ChangeColumns(1)];
-    for (const run of valueRuns([...columns], rows, 700)) {
-      batch.add(run);
+    for (const segment of valueSegments([...columns], rows, 700)) {
+      batch.add(segment);
       standIns.append({
         operation: "insert",
         rank: "0",
-        place: run.place,
+        place: segment.place,
         after: TextSlice.ofJson('{"A":0,"é\\"":1}'),
       });
     }
@@ -40,5 +40,5 @@ test("values of any kind come back from a batch's columns as the images that the
       rows.map(({ place, values: [a, b] }) => [place, stringifyExact({ A: a, 'é"': b })]),
     );
   });
-  await withSharedDatabase(() => fc.assert(property, { seed: 1, numRuns: 100 }));
+  await withSharedDatabase(() => fc.assert(property, { seed: 1, numSegments: 100 }));
 });

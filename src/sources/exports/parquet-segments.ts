@@ -7,26 +7,26 @@ import { areDistinct } from "../../storage/duckdb/distinct-rows.js";
 import { withSharedDatabase } from "../../storage/duckdb/shared-database.js";
 import { parquetFiles } from "../../storage/duckdb/sql-text.js";
 import type { SourceColumn } from "../database/source-rows.js";
-import { emptyRowWeight, type ParquetFile, type RowRun, SHORT_VALUE_BYTES } from "../runs/row-run.js";
+import { emptyRowWeight, type ParquetFile, type Segment, SHORT_VALUE_BYTES } from "../segments/segment.js";
 
 /** A load can be stopped only between two statements, so one measures no more rows than this. */
 const ROWS_AT_A_TIME = 4_000_000;
 
-/** The files' rows after the first `skipped`, in runs of about `runBytes`. */
-export async function* parquetRuns(
+/** The files' rows after the first `skipped`, in segments of about `segmentBytes`. */
+export async function* parquetSegments(
   columns: SourceColumn[],
   files: ParquetFile[],
   skipped: number,
-  runBytes: number,
-): AsyncIterable<RowRun[]> {
+  segmentBytes: number,
+): AsyncIterable<Segment[]> {
   let passed = 0;
   for (const file of files) {
     const { path } = file;
-    const parts = { file: parquetFiles(resolve(path)), bytes: rowWeight(columns, file), runBytes };
+    const parts = { file: parquetFiles(resolve(path)), bytes: rowWeight(columns, file), segmentBytes };
     const [counted] = await ask<{ count: bigint }>(path, `SELECT count(*) AS count FROM ${parts.file}`);
     const rowCount = Number(counted?.count);
     for (let start = Math.max(skipped - passed, 0); start < rowCount; start += ROWS_AT_A_TIME) {
-      const sql = sqlTemplate("load/cut-runs", { ...parts, start, end: start + ROWS_AT_A_TIME });
+      const sql = sqlTemplate("load/cut-segments", { ...parts, start, end: start + ROWS_AT_A_TIME });
       // One at a time, so that a load which is stopped does not stage them all.
       for (const { first, count, bytes } of await ask<Record<"first" | "count" | "bytes", bigint>>(path, sql)) {
         const rows = { file, first: Number(first) };

@@ -1,14 +1,14 @@
 import { LINE_NUMBER } from "../../model/loaded-rows.js";
 import type { SourceColumn, SourceRow } from "../database/source-rows.js";
-import { emptyRowWeight, type RowRun, SHORT_VALUE_BYTES } from "./row-run.js";
+import { emptyRowWeight, type Segment, SHORT_VALUE_BYTES } from "./segment.js";
 import type { SpelledTexts, TextRows } from "./text-rows.js";
 
-/** Cuts one page of rows into runs of about `runBytes`. Their places may differ only in the number at the end. */
-export function* valueRuns<Row extends SourceRow>(
+/** Cuts one page of rows into segments of about `segmentBytes`. Their places may differ only in the number at the end. */
+export function* valueSegments<Row extends SourceRow>(
   columns: SourceColumn[],
   rows: Row[],
-  runBytes: number,
-): Iterable<RowRun & { last: Row }> {
+  segmentBytes: number,
+): Iterable<Segment & { last: Row }> {
   const emptyWeight = emptyRowWeight(columns);
   for (let start = 0, end = 0; start < rows.length; start = end) {
     let weight = 0;
@@ -16,11 +16,11 @@ export function* valueRuns<Row extends SourceRow>(
       weight += emptyWeight;
       for (const value of (rows[end++] as Row).values)
         weight += typeof value === "string" ? value.length : SHORT_VALUE_BYTES;
-    } while (end < rows.length && weight < runBytes);
-    const run = rows.slice(start, end);
-    const { place } = run[0] as Row;
-    const addTo = (batch: TextRows): void => addRows(run, place, batch);
-    yield { place, count: run.length, weight, rows: { addTo }, last: run.at(-1) as Row };
+    } while (end < rows.length && weight < segmentBytes);
+    const segment = rows.slice(start, end);
+    const { place } = segment[0] as Row;
+    const addTo = (batch: TextRows): void => addRows(segment, place, batch);
+    yield { place, count: segment.length, weight, rows: { addTo }, last: segment.at(-1) as Row };
   }
 }
 

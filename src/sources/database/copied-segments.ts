@@ -3,8 +3,8 @@
 import type { Cell } from "../../model/column.js";
 import { TextSlice } from "../../model/values/text-slice.js";
 import type { Value } from "../../model/values/value.js";
-import { emptyRowWeight, type MarkedRun } from "../runs/row-run.js";
-import type { SpelledTexts, TextRows } from "../runs/text-rows.js";
+import { emptyRowWeight, type MarkedSegment } from "../segments/segment.js";
+import type { SpelledTexts, TextRows } from "../segments/text-rows.js";
 import type { SourceColumn } from "./source-rows.js";
 
 const [TAB, NEWLINE, BACKSLASH, NULL_LETTER] = [0x09, 0x0a, 0x5c, 0x4e];
@@ -24,21 +24,21 @@ export interface CopiedTable {
   spellers: Speller[];
 }
 
-/** Cuts the output of COPY, whose pieces end anywhere, into runs. Their lines are split only when they join a batch. */
-export async function* copiedRuns(
+/** Cuts the output of COPY, whose pieces end anywhere, into segments. Their lines are split only when they join a batch. */
+export async function* copiedSegments(
   pieces: AsyncIterable<Buffer>,
   { place, columns, spellers }: CopiedTable,
-  runBytes: number,
-): AsyncIterable<MarkedRun[]> {
+  segmentBytes: number,
+): AsyncIterable<MarkedSegment[]> {
   const emptyWeight = emptyRowWeight(columns);
   const needed = spellers.map((spell, at) =>
     spell === String || NUMBERS.test(columns[at]?.sqlType ?? "") ? undefined : spell,
   );
   let [open, count, size]: [Buffer[], number, number] = [[], 0, 0];
-  const close = (): MarkedRun => {
+  const close = (): MarkedSegment => {
     const lines = Buffer.concat(open);
     const rows = { addTo: (batch: TextRows): void => addLines(lines, needed, batch) };
-    const run = {
+    const segment = {
       place,
       count,
       weight: count * emptyWeight + size,
@@ -46,7 +46,7 @@ export async function* copiedRuns(
       mark: lastCells(lines).slice(columns.length),
     };
     [open, count, size] = [[], 0, 0];
-    return run;
+    return segment;
   };
   const take = (bytes: Buffer): void => {
     open.push(bytes);
@@ -55,7 +55,7 @@ export async function* copiedRuns(
   for await (const piece of pieces) {
     let start = 0;
     for (let end = piece.indexOf(NEWLINE) + 1; end > 0; end = piece.indexOf(NEWLINE, end) + 1) {
-      if (++count * emptyWeight + size + end - start < runBytes) continue;
+      if (++count * emptyWeight + size + end - start < segmentBytes) continue;
       take(piece.subarray(start, end));
       start = end;
       yield [close()];

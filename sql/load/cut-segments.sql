@@ -1,4 +1,4 @@
--- Cuts some rows of a Parquet file into runs of about so many bytes.
+-- Cuts some rows of a Parquet file into segments of about so many bytes.
 SELECT min(number) AS first, count(*) AS count, sum(bytes)::BIGINT AS bytes
 FROM (
   SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING)::BIGINT - bytes AS bytes_before
@@ -8,5 +8,5 @@ FROM (
     WHERE file_row_number >= {{start}} AND file_row_number < {{end}}
   )
 )
-GROUP BY bytes_before // {{runBytes}}
+GROUP BY bytes_before // {{segmentBytes}}
 ORDER BY first

@@ -7,8 +7,8 @@ import type { TextRows } from "./text-rows.js";
 /** About as long as the text of a number or a time. */
 export const SHORT_VALUE_BYTES = 12;
 
-/** Neighbouring rows of a table. An initial load stages a run in one step. */
-export interface RowRun {
+/** Neighbouring rows of a table. An initial load stages a segment in one step. */
+export interface Segment {
   /** The place of the first row. */
   place: string;
   count: number;
@@ -18,8 +18,8 @@ export interface RowRun {
   rows: { addTo(batch: TextRows): void } | ParquetRows;
 }
 
-/** A run of a database's rows, with the mark of its last row, after which a read can resume. */
-export interface MarkedRun extends RowRun {
+/** A segment of a database's rows, with the mark of its last row, after which a read can resume. */
+export interface MarkedSegment extends Segment {
   mark: Cell[];
 }
 

@@ -9,7 +9,7 @@ import { isNumeric } from "../database/spelling.js";
 /** A batch's rows, with each value as its text. */
 export class TextRows {
   readonly columns: SpelledTexts[];
-  /** The number in which each row's place ends; NULL for a row that has the place of its run. */
+  /** The number in which each row's place ends; NULL for a row that has the place of its segment. */
   readonly lines = new TextColumn();
 
   constructor(columns: SourceColumn[], expectedCount: number) {
