@@ -1,31 +1,27 @@
-import type { FollowingRows, Shape } from "./change.js";
 import { type BatchSummary, noCounts } from "./manifest.js";
 import { compareRanks, spanning } from "./rank.js";
-import { estimatedBytes, estimatedBytesOf, type StagedChange, transactionOf } from "./staged-change.js";
+import { estimatedBytes, type StagedChange, transactionOf } from "./staged-change.js";
 
 /** Makes the summary of a batch file from its changes, as they come. */
 export class Summarizer {
   private readonly summary: BatchSummary;
-  private readonly shape: Shape | undefined;
   /** Of the highest-ranking change. The change itself would keep its input in memory. */
   private highest: Pick<StagedChange, "xid" | "commitNumber" | "time" | "position"> | undefined;
 
   /** `first` must be added too. */
   constructor(first: StagedChange) {
-    this.shape = first.shape;
-    this.summary = { counts: noCounts(), weight: 0, ranks: spanning(undefined, first.rank), isLoad: true };
+    this.summary = { counts: noCounts(), weight: 0, ranks: spanning(undefined, first.rank) };
   }
 
-  add(change: StagedChange, following?: FollowingRows): void {
+  add(change: StagedChange): void {
     const { summary } = this;
     const { operation, rank, position, time, xid, commitNumber } = change;
-    summary.counts[operation] += 1 + (following?.images.length ?? 0);
-    summary.weight += estimatedBytes(change) + (following ? estimatedBytesOf(following) : 0);
+    summary.counts[operation]++;
+    summary.weight += estimatedBytes(change);
     spanning(summary.ranks, rank);
     if (rank === summary.ranks.high) this.highest = { xid, commitNumber, time, position };
     if (operation === "truncate" && compareRanks(rank, summary.lastTruncate ?? rank) >= 0) summary.lastTruncate = rank;
     if (change.unranked && position !== undefined) summary.positions = spanning(summary.positions, position);
-    if (summary.isLoad && !(isLoadedRow(change) && change.shape === this.shape)) summary.isLoad = undefined;
     if (change.snapshot && summary.readAt !== "unknown") {
       const readAt = change.sentAt ?? time;
       summary.readAt = readAt === undefined ? "unknown" : Math.max(summary.readAt ?? 0, readAt);
@@ -47,8 +43,4 @@ export function summarize(changes: StagedChange[]): BatchSummary {
   const summarizer = new Summarizer(changes[0] as StagedChange);
   for (const change of changes) summarizer.add(change);
   return summarizer.result();
-}
-
-function isLoadedRow({ operation, snapshot, position, time, before }: StagedChange): boolean {
-  return operation === "insert" && snapshot && position === undefined && time === undefined && !before;
 }

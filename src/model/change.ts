@@ -3,7 +3,6 @@ import type { Position } from "./position.js";
 import type { Placement } from "./rank.js";
 import type { SourceTable } from "./table-name.js";
 import { memberNames, parseSlice } from "./values/exact-json.js";
-import type { TextColumn } from "./values/text-column.js";
 import { TextSlice } from "./values/text-slice.js";
 import type { ValueObject } from "./values/value.js";
 
@@ -44,12 +43,6 @@ export interface InitialSnapshotRow {
   mayBeFiltered: boolean;
 }
 
-/** One or more rows of an initial load that follow an insert, and differ from it only in their values and places. */
-export interface FollowingRows {
-  images: TextColumn;
-  places: TextColumn;
-}
-
 /** One operation on a source table. Every decoder produces these, whatever its input format. */
 export interface Change {
   table: SourceTable;
@@ -85,8 +78,6 @@ export interface Change {
   placement?: Placement;
   before?: SentImage;
   after?: SentImage;
-  /** More inserts, which pass the checks and get their rank together with this one. */
-  following?: FollowingRows;
   shape?: Shape;
   /** The kind of source database, on a row that Debezium sent without a schema. */
   untypedFrom?: Dialect;

@@ -194,8 +194,6 @@ export interface BatchSummary {
   lastXid?: string;
   lastPosition?: string;
   lastTruncate?: Rank;
-  /** All its changes are rows of an initial load, with the same key and types. */
-  isLoad?: true;
   /**
    * Set if some rows were read from the source's table and not from its log: when the last of them was, in microseconds,
    * or `unknown` if one does not say.

@@ -1,4 +1,4 @@
-import type { Dialect, FollowingRows, Operation, Shape } from "./change.js";
+import type { Dialect, Operation, Shape } from "./change.js";
 import type { StatedType } from "./ddl/parsed-ddl.js";
 import type { Ordered, Rank } from "./rank.js";
 import type { TextSlice } from "./values/text-slice.js";
@@ -73,10 +73,6 @@ const BY_TIME = "at ";
 /** Roughly what a change takes in memory; batches and merges are capped by this measure. */
 export function estimatedBytes({ before, after }: Pick<StagedChange, "before" | "after">): number {
   return BYTES_PER_CHANGE + (before?.length ?? 0) + (after?.length ?? 0);
-}
-
-export function estimatedBytesOf({ images }: FollowingRows): number {
-  return images.length * BYTES_PER_CHANGE + images.size;
 }
 
 /** A plain copy of a change, with the rank of `ranked`. */

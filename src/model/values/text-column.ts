@@ -61,15 +61,6 @@ export class TextColumn {
     this.size += end - start;
   }
 
-  appendAll(other: TextColumn): void {
-    for (let row = 0; row < other.length; row++) this.append(other.slice(row));
-  }
-
-  /** Adds the last row again. */
-  repeat(): void {
-    this.append(this.slice(this.length - 1));
-  }
-
   has(row: number): boolean {
     return row * ROW_SIZE < this.rows.length && this.rows[row * ROW_SIZE] !== NULL;
   }

@@ -1,7 +1,7 @@
 import type { TableInfo } from "../../model/engine.js";
 import { compareOrder } from "../../model/rank.js";
 import { type DisplacedRow, DisplacedRows } from "../fold/displaced-rows.js";
-import type { Fold, InsertedRows } from "../fold/fold.js";
+import type { Fold } from "../fold/fold.js";
 import type { FoldOptions, OldRow } from "../fold/net-rows.js";
 import { NoReplayBase, type Replay } from "../fold/replay.js";
 import type { HighWaterMarks } from "../fold/table-history.js";
@@ -31,7 +31,6 @@ export interface FoldJob {
   fold: Fold;
   replay: Replay;
   fresh: TypedChange[];
-  inserted: InsertedRows[] | undefined;
   /** The table is built from no rows, whatever it holds now. */
   fromNothing: boolean;
   plan: { number: number; id: string };
@@ -65,11 +64,6 @@ export async function foldIntoFiles(
     await files.add(folded);
     expectedInserts += folded.expectedInserts;
     missing += folded.missed.filter(({ batch }) => batch > through).length;
-  }
-  if (job.inserted) {
-    const folded = fold.insertAll(job.inserted);
-    await files.add(folded);
-    expectedInserts += folded.expectedInserts;
   }
   const truncated = replay.everything ? fold.otherRows(truncates ?? [], through) : undefined;
   const others = !job.table ? undefined : fromNothing && through > 0 ? ({ action: "delete" } as const) : truncated;

@@ -2,7 +2,6 @@ import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import { addCounts, type BatchEntry } from "../../model/manifest.js";
 import { higherRank, spanning } from "../../model/rank.js";
 import { type StagedChange, withRank } from "../../model/staged-change.js";
-import type { InsertedRows } from "../fold/fold.js";
 import { findRepeats, type RepeatHistory, type RepeatRules } from "../fold/repeats/find-repeats.js";
 import { type HighWaterMarks, type MergedBatch, runsOf } from "../fold/table-history.js";
 import type { TypedChange } from "../schema/change-converter.js";
@@ -82,15 +81,13 @@ function raisedBy(
 /** The new batches that a plan has read so far, with their changes converted to the table's types. */
 export interface FreshChanges extends Omit<NewBatches, "changes"> {
   fresh: TypedChange[];
-  /** In place of `fresh`, where the batches have only loaded rows that need no fold. */
-  inserted?: InsertedRows[];
 }
 
 /** Converts the batches again, after a later change has altered what the earlier ones mean. */
 export async function typedAgain(read: FreshChanges, kept: KeptBatches, draft: SchemaDraft): Promise<FreshChanges> {
   let fresh: TypedChange[] = [];
   for (const batch of read.batches) fresh = fresh.concat(draft.typeNew(await kept.read(batch)));
-  return { ...read, fresh, inserted: undefined };
+  return { ...read, fresh };
 }
 
 /** Adds a group of batches. A plan keeps only the typed changes of each group, which halves its memory. */

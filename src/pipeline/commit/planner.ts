@@ -131,20 +131,7 @@ class Planner {
     const fold = new Fold(draft.after, stageId);
     const fromNothing = options.fromNothing === true;
     const { peaks } = stateAfter(last, draft.after, batches);
-    const job = {
-      context,
-      log,
-      last,
-      table,
-      draft,
-      fold,
-      replay,
-      fresh,
-      inserted: undefined,
-      fromNothing,
-      plan,
-      peaks,
-    };
+    const job = { context, log, last, table, draft, fold, replay, fresh, fromNothing, plan, peaks };
     const { merge, missing, displaced } = await foldIntoFiles(job).catch(explain);
 
     const before = stateAfter(last, draft.after);

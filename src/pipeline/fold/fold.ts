@@ -20,12 +20,6 @@ export interface Folded {
   missed: TypedChange[];
 }
 
-/** All the rows of one batch of an initial load. `change` is any of them. */
-export interface InsertedRows {
-  change: TypedChange;
-  rows: LazyCells[];
-}
-
 /** Turns changes into the rows of one MERGE, by the rules of the table's mode. */
 export class Fold {
   private readonly mergedAtMicros = Date.now() * 1000;
@@ -78,18 +72,6 @@ export class Fold {
     const sorted = unsorted.sort(compareOrder);
     const changes = this.mode.keepsEveryChange ? withoutRepeatedSnapshotRows(sorted) : sorted;
     return this.mode.keyed ? this.foldByKey(changes, start) : this.appendAll(changes);
-  }
-
-  /** Makes the rows of inserts that share no key with each other, nor with any other change of the MERGE. */
-  insertAll(batches: InsertedRows[]): Folded {
-    const rowCount = batches.reduce((sum, { rows }) => sum + rows.length, 0);
-    return { rows: this.insertedRows(batches), rowCount, expectedInserts: rowCount, missed: [] };
-  }
-
-  private *insertedRows(batches: InsertedRows[]): Iterable<MergeRow> {
-    for (const { change, rows } of batches)
-      for (const each = { ...change, index: 0 }; each.index < rows.length; each.index++)
-        yield this.newRow(rows[each.index] as LazyCells, each);
   }
 
   private appendAll(changes: TypedChange[]): Folded {

@@ -68,15 +68,6 @@ export class ChangeConverter {
     return typed;
   }
 
-  /** Converts new rows one at a time. It throws at the first that does not fit. */
-  *convertEach(changes: StagedChange[]): Iterable<TypedChange> {
-    this.begin();
-    for (const change of ofPresentTable(this.builder.schema, changes)) {
-      this.builder.readShape(change.shape, change);
-      yield this.convert(change, true);
-    }
-  }
-
   /** A DDL may have changed the columns since the last conversion. */
   private begin(): void {
     const { keys, columns } = this.builder.schema;

@@ -1,4 +1,4 @@
-import type { FollowingRows, Operation, Shape } from "../../model/change.js";
+import type { Operation, Shape } from "../../model/change.js";
 import type { StagedChange, StagedDdl } from "../../model/staged-change.js";
 import { smallUnscaled } from "../../model/values/decimal.js";
 import { TextColumn } from "../../model/values/text-column.js";
@@ -90,15 +90,6 @@ export class ChangeColumns {
     file.ordinal.append(change.ordinal);
     file.sent_at.append(this.sentAts.spell(change.sentAt));
     file.rewound_at.append(this.rewoundAts.spell(change.rewoundAt));
-  }
-
-  /** Adds a change like the last one for each of the rows. */
-  appendFollowing({ images, places }: FollowingRows): void {
-    const { after, place, shape, ...repeated } = this.file;
-    for (const column of Object.values(repeated)) for (let row = 0; row < images.length; row++) column.repeat();
-    for (let row = 0; row < images.length; row++) shape.append(undefined);
-    place.appendAll(places);
-    after.appendAll(images);
   }
 
   at(index: number): StagedChange {

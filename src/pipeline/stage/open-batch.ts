@@ -3,7 +3,7 @@ import { Summarizer } from "../../model/batch-summary.js";
 import { attemptId } from "../../model/digest.js";
 import { addCounts, type BatchEntry, type Manifest, STAGE_FORMAT } from "../../model/manifest.js";
 import type { Progress, SidecarFile } from "../../model/source.js";
-import { estimatedBytes, estimatedBytesOf } from "../../model/staged-change.js";
+import { estimatedBytes } from "../../model/staged-change.js";
 import { lateCopies } from "../migrate/copied-change.js";
 import { claimTarget } from "./checks/claim.js";
 import type { IntakeContext } from "./intake.js";
@@ -51,21 +51,15 @@ export class OpenBatch {
   private append(table: OpenTable, change: RoutedChange): void {
     if (change.headUpdate) Object.assign(table.head, change.headUpdate);
     const { changes, origins } = table;
-    const { following } = change;
     if (changes.length === 0) this.tables.keep(table);
     table.summarizer ??= new Summarizer(change);
-    table.summarizer.add(change, following);
+    table.summarizer.add(change);
     changes.append(change);
     origins.add(change);
     this.arrivals.push(table);
     this.size += estimatedBytes(change);
     const heirs = table.head.lineage?.heirs;
     if (heirs) for (const copy of lateCopies(change, heirs, this.context.map)) void this.add(copy);
-    if (!following) return;
-    changes.appendFollowing(following);
-    origins.repeat(following.images.length);
-    for (let row = 0; row < following.images.length; row++) this.arrivals.push(table);
-    this.size += estimatedBytesOf(following);
   }
 
   /** Ranks the same changes again, after a manifest that another source has committed meanwhile. */

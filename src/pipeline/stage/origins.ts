@@ -16,22 +16,11 @@ export class Origins {
   add(change: RoutedChange): void {
     const last = this.models.at(-1);
     // The images would keep the input in memory.
-    const model =
-      last && isAlike(last, change) ? last : { ...change, before: undefined, after: undefined, following: undefined };
+    const model = last && isAlike(last, change) ? last : { ...change, before: undefined, after: undefined };
     this.models.push(model);
     const position = change.sourcePosition;
     this.orders.append(position?.order === position?.text ? undefined : position?.order);
     this.ordinals.append(position?.ordinal);
-  }
-
-  /** Adds so many changes with the origin of the last one. */
-  repeat(count: number): void {
-    const last = this.models.at(-1) as RoutedChange;
-    for (let row = 0; row < count; row++) {
-      this.models.push(last);
-      this.orders.repeat();
-      this.ordinals.repeat();
-    }
   }
 
   /** The change as it was added, given its staged part. */

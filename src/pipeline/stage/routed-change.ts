@@ -7,9 +7,7 @@ import type { SourceTable } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
 
 /** A mapped change on its way into a batch, which numbers it and gives it its rank. */
-export interface RoutedChange
-  extends StagedChange,
-    Pick<Change, "following" | "placement" | "initialSnapshot" | "laterTime"> {
+export interface RoutedChange extends StagedChange, Pick<Change, "placement" | "initialSnapshot" | "laterTime"> {
   route: Route;
   source: SourceTable;
   sourcePosition: Position | undefined;
@@ -55,7 +53,6 @@ export function routeRowChange(change: Change, place: string, route: Route): Rou
     place,
     before: change.before && columns.imageText(change.before),
     after: change.after && columns.imageText(change.after),
-    following: change.following && columns.followingRows(change.following),
     shape: change.shape && columns.shape(change.shape),
     ddl: undefined,
   };

@@ -1,9 +1,8 @@
-import { type FollowingRows, type Image, parsedImage, type SentImage, type Shape } from "../../model/change.js";
+import { type Image, parsedImage, type SentImage, type Shape } from "../../model/change.js";
 import type { DdlEffect } from "../../model/ddl/parse-ddl.js";
 import { StagemergeError } from "../../model/errors.js";
 import { findByName } from "../../model/names.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
-import { TextColumn } from "../../model/values/text-column.js";
 import { TextSlice } from "../../model/values/text-slice.js";
 import type { MapRule } from "../settings.js";
 import type { ColumnList } from "./source-columns.js";
@@ -44,16 +43,6 @@ export class ColumnChoice {
   imageText(image: SentImage): TextSlice {
     if (image instanceof TextSlice && this.choices.length === 0) return image;
     return TextSlice.ofJson(stringifyExact(this.image(parsedImage(image))));
-  }
-
-  /** The rows have the same columns, so the first shows whether any must be changed. */
-  followingRows(rows: FollowingRows): FollowingRows {
-    const first = rows.images.slice(0) as TextSlice;
-    if (this.choices.length === 0 || String(this.imageText(first)) === String(first)) return rows;
-    const images = new TextColumn(rows.images.length);
-    for (let row = 0; row < rows.images.length; row++)
-      images.append(this.imageText(rows.images.slice(row) as TextSlice));
-    return { ...rows, images };
   }
 
   image(image: Image): Image {
