@@ -49,10 +49,10 @@ export function loadedChanges(standIns: ChangeColumns, layout: RowsLayout, file:
     const sql = `SELECT ${selected.join(", ")} FROM ${parquetFiles(await scratchFile(folder, "rows.parquet", file))}`;
     return database.withConnection(async (connection) => {
       const changes = new ChangeColumns(standIns.batch);
-      const rows = rowsOfSegments(standIns, layout);
+      const origins = originsOf(standIns, layout);
       for await (const page of resultPages(await connection.stream(sql))) {
         for (const cells of page) {
-          const { change, place, stem } = rows.next().value as Segment;
+          const { change, place, stem } = origins.next().value as Origin;
           const line = cells[columns.length];
           change.after = imageOf(cells);
           change.place = line === null ? place : stem + line;
@@ -64,7 +64,7 @@ export function loadedChanges(standIns: ChangeColumns, layout: RowsLayout, file:
   });
 }
 
-interface Segment {
+interface Origin {
   /** A copy of the stand-in, which is filled in for each row in turn. */
   change: StagedChange;
   place: string;
@@ -72,12 +72,12 @@ interface Segment {
   stem: string;
 }
 
-/** Gives each row's segment. */
-function* rowsOfSegments(standIns: ChangeColumns, { segments }: RowsLayout): Iterator<Segment> {
+/** Gives each row's origin, which the rows of a segment share. */
+function* originsOf(standIns: ChangeColumns, { segments }: RowsLayout): Iterator<Origin> {
   for (const [index, count] of segments.entries()) {
     const standIn = standIns.at(index);
     const { place } = standIn;
-    const segment = { change: withRank(standIn, standIn), place, stem: place.replace(LINE_NUMBER, "") };
-    for (let row = 0; row < count; row++) yield segment;
+    const origin = { change: withRank(standIn, standIn), place, stem: place.replace(LINE_NUMBER, "") };
+    for (let row = 0; row < count; row++) yield origin;
   }
 }
