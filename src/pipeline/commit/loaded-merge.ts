@@ -2,6 +2,7 @@
 
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import type { Cell } from "../../model/column.js";
 import type { KeyColumn } from "../../model/engine.js";
 import { messageOf } from "../../model/errors.js";
@@ -82,7 +83,7 @@ export class LoadedMerge {
 
   /** A row of NULLs adds the columns with their stated types, and shows whether the key is among them. */
   private findColumns(batch: LoadedBatch): OpenedBatch["sources"] {
-    const named = namedColumns(batch.standIn, batch.layout);
+    const named = namedColumns(batch.standIn, batch.rows);
     this.convert(batch, named, [[]]);
     const sources = new Map<SchemaColumn, NamedColumn>();
     for (const source of named) {
@@ -134,7 +135,11 @@ export class LoadedMerge {
     return withScratchFolder(async (database, folder) => {
       const opened: OpenedBatch[] = [];
       for (const batch of this.batches) {
-        const from = parquetFiles(await scratchFile(folder, `${batch.entry.batch}.parquet`, batch.file));
+        const url = this.context.stage.store.locate(batch.rows.file.path);
+        const name = `${batch.entry.batch}.parquet`;
+        const from = parquetFiles(
+          url.startsWith("file:") ? fileURLToPath(url) : await scratchFile(folder, name, batch.bytes),
+        );
         opened.push({ ...batch, from, sources: this.sources.get(batch) as OpenedBatch["sources"] });
       }
       return work(database, opened, folder).catch((error: unknown) => {

@@ -3,7 +3,6 @@
 // the fold, which can read any batch, either takes them or says what is wrong.
 
 import { isKind } from "../../model/errors.js";
-import type { RowsLayout } from "../../model/loaded-rows.js";
 import { type BatchEntry, countOf } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import { compareRanks, higherRank, LOWEST_RANK } from "../../model/rank.js";
@@ -20,8 +19,9 @@ export interface LoadedBatch {
   entry: BatchEntry;
   /** Its stand-ins are alike, but for ranks between which no DDL lies. */
   standIn: StagedChange;
-  layout: RowsLayout;
-  file: Buffer;
+  rows: NonNullable<BatchEntry["loaded"]>;
+  /** The file of the rows, which has passed its checksum. */
+  bytes: Buffer;
 }
 
 /**
@@ -48,7 +48,7 @@ export async function readLoadedBatches(
   try {
     for (const entry of loads) {
       const standIn = (await stage.readBatchFile(entry)).at(0);
-      batches.push({ entry, standIn, layout: entry.loaded, file: await stage.readFile(entry.loaded.file) });
+      batches.push({ entry, standIn, rows: entry.loaded, bytes: await stage.readFile(entry.loaded.file) });
     }
   } catch (error) {
     if (isKind(error, "damaged")) return [];

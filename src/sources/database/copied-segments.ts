@@ -34,35 +34,46 @@ export async function* copiedSegments(
   const needed = spellers.map((spell, at) =>
     spell === String || NUMBERS.test(columns[at]?.sqlType ?? "") ? undefined : spell,
   );
-  let [open, count, size]: [Buffer[], number, number] = [[], 0, 0];
+  let open: Buffer[] = [];
+  let [count, weight] = [0, 0];
   const close = (): MarkedSegment => {
-    const lines = Buffer.concat(open);
-    const rows = { addTo: (batch: TextRows): void => addLines(lines, needed, batch) };
-    const segment = {
-      place,
-      count,
-      weight: count * emptyWeight + size,
-      rows,
-      mark: lastCells(lines).slice(columns.length),
+    const blocks = open;
+    const addTo = (batch: TextRows): void => {
+      for (const block of blocks) addLines(block, needed, batch);
     };
-    [open, count, size] = [[], 0, 0];
+    const mark = lastCells(blocks.at(-1) as Buffer).slice(columns.length);
+    const segment = { place, count, weight, rows: { addTo }, mark };
+    [open, count, weight] = [[], 0, 0];
     return segment;
   };
-  const take = (bytes: Buffer): void => {
-    open.push(bytes);
-    size += bytes.length;
-  };
-  for await (const piece of pieces) {
+  for await (const lines of wholeLines(pieces)) {
     let start = 0;
-    for (let end = piece.indexOf(NEWLINE) + 1; end > 0; end = piece.indexOf(NEWLINE, end) + 1) {
-      if (++count * emptyWeight + size + end - start < segmentBytes) continue;
-      take(piece.subarray(start, end));
+    for (let end = 0; end < lines.length; ) {
+      const lineStart = end;
+      end = lines.indexOf(NEWLINE, end) + 1;
+      count++;
+      weight += emptyWeight + end - lineStart;
+      if (weight < segmentBytes && end < lines.length) continue;
+      open.push(lines.subarray(start, end));
       start = end;
-      yield [close()];
+      if (weight >= segmentBytes) yield [close()];
     }
-    take(piece.subarray(start));
   }
   if (count > 0) yield [close()];
+}
+
+/** Only the lines that lie in several pieces are copied. */
+async function* wholeLines(pieces: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+  let begun: Buffer[] = [];
+  for await (const piece of pieces) {
+    const [first, last] = [piece.indexOf(NEWLINE) + 1, piece.lastIndexOf(NEWLINE) + 1];
+    if (first > 0) {
+      yield Buffer.concat([...begun, piece.subarray(0, first)]);
+      yield piece.subarray(first, last);
+      begun = [];
+    }
+    begun.push(piece.subarray(last));
+  }
 }
 
 /** A column without a speller takes its values as bytes. */
