@@ -86,15 +86,8 @@ function fromText({ stored: text, spelling }: NamedColumn, column: SchemaColumn,
   if (isFixedInteger(column)) return { guard: `${text}::${target}::VARCHAR = ${text}`, value: `${text}::${target}` };
   if (capacityOf(type)) return { guard: matches(text, PLAIN_NUMBER), value: `${text}::${target}` };
   if (type === "boolean") return { guard: `${text} IN ('true', 'false')`, value: `${text} = 'true'` };
-  if (type === "float" || type === "double") {
-    // Any 6 digits come back from a float, and any 15 from a double. Longer numbers must be as the type prints them.
-    const short =
-      type === "float" ? String.raw`[\d.]{1,6}(?:e[+-]?[0-2]?\d)?` : String.raw`[\d.]{1,15}(?:e[+-]?\d\d?)?`;
-    const comesBack = `${matches(text, `-?${short}`)} OR TRY_CAST(${text} AS ${target})::VARCHAR IN (${text}, ${text} || '.0')`;
-    const isNumber = matches(text, String.raw`${PLAIN_NUMBER}(?:e[+-]?\d+)?`);
-    const guard = `(${isNumber} AND (${comesBack})) OR ${text} IN ('NaN', 'Infinity', '-Infinity')`;
-    return { guard, value: withoutNegativeZero(`${text}::DOUBLE::${target}`) };
-  }
+  if (type === "float" || type === "double")
+    return { guard: isFloat(text, target), value: withoutNegativeZero(`${text}::DOUBLE::${target}`) };
   // In JSON, only a string is not its own text.
   if (type === "string")
     return { guard: spelling === "json" ? `NOT starts_with(${text}, '"')` : undefined, value: text };
@@ -113,6 +106,16 @@ function fromText({ stored: text, spelling }: NamedColumn, column: SchemaColumn,
 /** Its plain values change nothing about the column, so it needs no extremes. */
 function isFixedInteger({ type, digits }: SchemaColumn): boolean {
   return isInteger(type) && !digits;
+}
+
+/** Any 6 digits come back from a float, and any 15 from a double. More must be the digits that the type prints. */
+function isFloat(text: string, sqlType: string): string {
+  const short =
+    sqlType === "FLOAT" ? String.raw`[\d.]{1,6}(?:e[+-]?[0-2]?\d)?` : String.raw`[\d.]{1,15}(?:e[+-]?\d\d?)?`;
+  const digitsOf = (number: string): string => `trim(replace(split_part(${number}, 'e', 1), '.', ''), '-0')`;
+  const comesBack = `${digitsOf(`TRY_CAST(${text}::DOUBLE AS ${sqlType})::VARCHAR`)} = ${digitsOf(text)}`;
+  const isNumber = matches(text, String.raw`${PLAIN_NUMBER}(?:e[+-]?[0-3]?\d?\d)?`);
+  return `${text} IN ('NaN', 'Infinity', '-Infinity') OR (${isNumber} AND (${matches(text, `-?${short}`)} OR ${comesBack}))`;
 }
 
 function matches(text: string, pattern: string): string {
