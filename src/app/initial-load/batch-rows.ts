@@ -2,36 +2,41 @@ import type { EncodedRows } from "../../model/loaded-rows.js";
 import type { TextColumn } from "../../model/values/text-column.js";
 import { LARGE_ARRAY, showsTrait } from "../../pipeline/stage/checks/risky-values.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
-import type { RowRun } from "../../sources/runs/row-run.js";
-import { TextRows } from "../../sources/runs/text-rows.js";
+import type { Segment } from "../../sources/segments/segment.js";
+import { TextRows } from "../../sources/segments/text-rows.js";
 import { fileFormat } from "../../storage/files/file-format.js";
 import { copyRanges, type RowRange, type RowsFile } from "./copy-ranges.js";
 
-/** Collects the runs of an open batch, which are all of one kind, and makes one Parquet file of them. */
+/** Collects the segments of an open batch, which are all of one kind, and makes one Parquet file of them. */
 export class BatchRows {
   weight = 0;
-  private readonly runs: number[] = [];
+  private readonly segments: number[] = [];
   private readonly ranges: RowRange[] = [];
-  private readonly texts: TextRows;
+  private texts: TextRows | undefined;
 
-  constructor(private readonly columns: SourceColumn[]) {
-    this.texts = new TextRows(columns);
-  }
+  /** The batch will be closed once it has `fullWeight`. */
+  constructor(
+    private readonly columns: SourceColumn[],
+    private readonly fullWeight: number,
+  ) {}
 
-  add({ rows, count, weight }: RowRun): void {
-    this.runs.push(count);
+  add({ rows, count, weight }: Segment): void {
+    this.segments.push(count);
     this.weight += weight;
     const last = this.ranges.at(-1);
-    if ("addTo" in rows) rows.addTo(this.texts);
-    else if (last?.file === rows.file) last.end += count;
+    if ("addTo" in rows) {
+      // Growing the columns would make as much garbage again as their texts do. The last segment overfills the batch.
+      this.texts ??= new TextRows(this.columns, Math.ceil(count * (2 + this.fullWeight / weight)));
+      rows.addTo(this.texts);
+    } else if (last?.file === rows.file) last.end += count;
     else this.ranges.push({ file: rows.file, start: rows.first, end: rows.first + count });
   }
 
   async encode(): Promise<EncodedRows> {
-    const { runs, weight, ranges } = this;
-    const { bytes, columns, hasArrays } = await (ranges.length > 0 ? copyRanges(ranges) : writeTexts(this.texts));
+    const { segments, weight, ranges, texts } = this;
+    const { bytes, columns, hasArrays } = await (texts ? writeTexts(texts) : copyRanges(ranges));
     const traits = this.columns.flatMap(({ name }, index) => (hasArrays[index] ? [[name, "large arrays"]] : []));
-    return { bytes, columns, runs, weight, traits: traits.length > 0 ? Object.fromEntries(traits) : undefined };
+    return { bytes, columns, segments, weight, traits: traits.length > 0 ? Object.fromEntries(traits) : undefined };
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Cell } from "../../model/column.js";
 import type { LoadedColumn } from "../../model/loaded-rows.js";
 import { BYTES_PER_CHANGE } from "../../model/staged-change.js";
 import type { SourceColumn } from "../database/source-rows.js";
@@ -6,8 +7,8 @@ import type { TextRows } from "./text-rows.js";
 /** About as long as the text of a number or a time. */
 export const SHORT_VALUE_BYTES = 12;
 
-/** Neighbouring rows of a table. An initial load stages a run in one step. */
-export interface RowRun {
+/** Neighbouring rows of a table. An initial load stages a segment in one step. */
+export interface Segment {
   /** The place of the first row. */
   place: string;
   count: number;
@@ -15,6 +16,11 @@ export interface RowRun {
   weight: number;
   /** Rows that have been read add themselves to a batch. */
   rows: { addTo(batch: TextRows): void } | ParquetRows;
+}
+
+/** A segment of a database's rows, with the mark of its last row, after which a read can resume. */
+export interface MarkedSegment extends Segment {
+  mark: Cell[];
 }
 
 /** Rows that are still in a file of an export. */
