@@ -1,4 +1,6 @@
+import pLimit from "p-limit";
 import { StagemergeError } from "../src/model/errors.js";
+import { TABLES_AT_ONCE } from "../src/model/store.js";
 import type { TableName } from "../src/model/table-name.js";
 import type { MergeContext } from "../src/pipeline/commit/merge-context.js";
 import type { Done } from "../src/pipeline/commit/plan.js";
@@ -27,15 +29,16 @@ interface Turn {
  * error is reported and left for the next turn, since it harms no data.
  */
 export async function maintainIfDue(context: MergeContext, tables: TableName[]): Promise<void> {
-  for (const table of tables) {
+  const oneAtATime = pLimit(1);
+  await pLimit(TABLES_AT_ONCE).map(tables, async (table) => {
     try {
       const turn = await claimTurn(context, table);
-      if (turn) await maintainJob(context, table, turn);
+      if (turn) await oneAtATime(() => maintainJob(context, table, turn));
     } catch (error) {
       if (!(error instanceof StagemergeError)) throw error;
       context.listen({ type: "notice", message: `Maintenance of ${table} is put off: ${error.message}` });
     }
-  }
+  });
 }
 
 /** Applies `stage.retention` to one table, then compacts it and vacuums what no kept plan needs. Safe beside merges. */

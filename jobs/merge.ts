@@ -16,7 +16,7 @@ export function mergeJob(
   signal?: AbortSignal,
 ): Promise<StagemergeError | undefined> {
   return holdOnError(context, table, async (merger): Promise<undefined> => {
-    while (!signal?.aborted && (await context.withRetry(() => merger.mergeNext())));
+    while (!signal?.aborted && (await context.withRetry(() => merger.mergeNext())) && !merger.isUpToDate);
   });
 }
 

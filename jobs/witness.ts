@@ -51,6 +51,11 @@ export async function witnessJob(
   const number = await records.newestNumber();
   const last = number === 0 ? { plan: 0, credit: 0, suspicions: [] } : await records.get(number);
   if (!last || (plans.length === 0 && last.suspicions.length === 0)) return last;
+  const credit = Math.round(last.credit + request.earned);
+  if (last.suspicions.length === 0 && credit + (request.overdraft ?? 0) <= 0) {
+    await records.replaceNumber(number, { ...last, credit });
+    return { ...last, credit };
+  }
 
   const check = await checks.read();
   const subject = await subjectOf(context, table, check);

@@ -1,6 +1,9 @@
 /** The kinds of file in which rows are staged. */
 export type FormatName = "parquet" | "avro";
 
+/** For how many tables small records are read or written at a time. A bucket takes tens of milliseconds for each. */
+export const TABLES_AT_ONCE = 32;
+
 export interface StoredObject {
   path: string;
   size: number;

@@ -86,7 +86,7 @@ export const settingsSchema = z.strictObject({
       retention: duration.prefault("7d"),
     })
     .prefault({}),
-  merge: z.strictObject({ concurrency: count.default(4), maxBytes: size.optional() }).prefault({}),
+  merge: z.strictObject({ concurrency: count.optional(), maxBytes: size.optional() }).prefault({}),
   oci: ociSchema.default({}),
   queue: queueSettings.optional(),
   source: z

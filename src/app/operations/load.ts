@@ -9,6 +9,7 @@ import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { isFull, mergeTrigger } from "../../pipeline/commit/merge-trigger.js";
 import { type IntakeOptions, type IntakeResult, runIntake } from "../../pipeline/stage/intake.js";
 import { lakeFolder, localFolder } from "../../settings/local-path.js";
+import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import { createDecoder } from "../../sources/decode/decoder.js";
 import { FilesSource } from "../../sources/files/files-source.js";
 import { findFiles } from "../../sources/files/find-files.js";
@@ -81,14 +82,17 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
       (hold) => held.set(table, hold),
       (error: unknown) => (fatal ??= error),
     );
-  }, context.settings.merge.concurrency);
+  }, mergeConcurrency(context.settings));
   const merge = async (names: TableName[]): Promise<void> => {
     for (const table of names) await queue.add({ name: "merge", table });
   };
+  /** Each table's newest batch when its merge was last asked for. That job takes all up to there. */
+  const askedThrough = new Map<TableName, number | undefined>();
 
   const worthMerging = mergeTrigger(context);
   const afterBatch = async ({ entries, heads }: Manifest): Promise<void> => {
     const due = worthMerging(entries).filter((table) => !held.get(table));
+    for (const table of due) askedThrough.set(table, heads[table]?.batch);
     if (!isFull(entries, context)) return merge(due);
     // Staging and folding share a thread, so running ahead would only fill memory. Staging goes on during the MERGE.
     for (const table of due) {
@@ -106,8 +110,9 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
       ...options,
       onCommit: afterBatch,
     });
-    const allTables = Object.keys((await context.stage.newest()).heads) as TableName[];
-    await merge(allTables);
+    const { heads } = await context.stage.newest();
+    const allTables = Object.keys(heads) as TableName[];
+    await merge(allTables.filter((table) => askedThrough.get(table) !== heads[table]?.batch));
     await queue.drain();
     if (fatal && !(fatal instanceof StagemergeError)) throw fatal;
     if (!fatal && context.settings.source.database)

@@ -4,6 +4,7 @@ import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import { hasEnded } from "../../model/lineage.js";
 import { countOf, type TableHead } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
+import { TABLES_AT_ONCE } from "../../model/store.js";
 import { formatSourceTable, type TableName } from "../../model/table-name.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import { CheckLog, type CheckRecord, type Drift, unknownResultOf } from "../../pipeline/commit/check-log.js";
@@ -51,13 +52,16 @@ export type StatusContext = Pick<IntakeContext, "stage" | "map">;
 /** The status of every table. It reads only the stage, so it works while the engine is down. */
 export async function status(context: StatusContext): Promise<TableStatus[]> {
   const heads = Object.entries((await context.stage.newest()).heads).sort(([a], [b]) => a.localeCompare(b));
-  return pLimit(8).map(heads, ([table, head]) => statusOf(context, table as TableName, head));
+  return pLimit(TABLES_AT_ONCE).map(heads, ([table, head]) => statusOf(context, table as TableName, head));
 }
 
 async function statusOf({ stage, map }: StatusContext, table: TableName, head: TableHead): Promise<TableStatus> {
   const log = new TableLog(stage.store, table);
-  const [done, paused] = await Promise.all([log.done.newest(), log.isPaused()]);
-  const checks = await new CheckLog(stage.store, table).read();
+  const [done, paused, checks] = await Promise.all([
+    log.done.newest(),
+    log.isPaused(),
+    new CheckLog(stage.store, table).read(),
+  ]);
   const { equalAt = null, drift = null, repairedRows = 0 } = checks;
   const [pending, held] = await Promise.all([stage.entriesAfter(table, done?.state.through ?? 0), log.holdAfter(done)]);
   const hold = held ? { message: held.message, fix: held.fix ?? null } : null;

@@ -3,6 +3,7 @@ import type { Redis } from "ioredis";
 import { z } from "zod";
 import { sha256 } from "../../model/digest.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import { briefly, connectRedis, whenReady } from "../../storage/redis.js";
 import { LocalQueue } from "./local-queue.js";
 import { idOf, type Job, type JobHandler, type Queue } from "./queue.js";
@@ -24,7 +25,7 @@ export class RedisQueue implements Queue {
     { url, lockDuration }: { url: string; lockDuration: number },
     handle: JobHandler,
   ) {
-    this.concurrency = settings.merge.concurrency;
+    this.concurrency = mergeConcurrency(settings);
     this.local = new LocalQueue(handle, this.concurrency);
     this.redis = connectRedis(url, (error) => {
       if (!this.isDown) listen({ type: "retrying", error });

@@ -1,9 +1,11 @@
+import pLimit from "p-limit";
 import { type WitnessRequest, witnessJob } from "../../../jobs/witness.js";
 import { messageOf } from "../../model/errors.js";
 import type { PipelineEvent } from "../../model/events.js";
 import { pause } from "../../model/retry.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 
 /** The witness earns this share of the time that merges take. */
 const SHARE = 0.03;
@@ -11,7 +13,10 @@ const SHARE = 0.03;
 /** The least that it earns in a command, for all tables together. A command takes far longer to start. */
 const COMMAND_MS = 30;
 
-/** A command checks its last plan even with this much debt, so that a small load's drift is found at once. */
+/**
+ * A command checks a table's last plan even with this much debt, so that a small load's drift is found at once. Its
+ * tables share this, so it shrinks as they are checked.
+ */
 const OVERDRAFT_MS = 1000;
 
 const POLL_MS = 250;
@@ -50,7 +55,10 @@ export class Witness {
   async checkNow(tables: TableName[]): Promise<void> {
     const merged = [...this.watches.values()].filter(({ plans }) => plans.length > 0);
     for (const watch of merged) watch.earned = Math.max(watch.earned, COMMAND_MS / merged.length);
-    for (const table of tables) await this.check(table, { grace: 0, overdraft: OVERDRAFT_MS });
+    const started = performance.now();
+    await pLimit(mergeConcurrency(this.context.settings)).map(tables, (table) =>
+      this.check(table, { grace: 0, overdraft: Math.max(OVERDRAFT_MS - (performance.now() - started), 0) }),
+    );
   }
 
   /** For a worker. A suspicion waits until the records that were on their way have been staged. */

@@ -6,6 +6,7 @@ import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { maintenanceInterval } from "../../pipeline/commit/retention/retention.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
+import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import { LocalQueue } from "../queue/local-queue.js";
 import type { Job, JobHandler, Queue } from "../queue/queue.js";
 import { Witness } from "../witness/witness.js";
@@ -38,10 +39,10 @@ export class Dispatcher {
     const witness = new Witness({ ...outer, withRetry: retryTransient(0, outer.listen) });
     const context = witness.hearing;
     const handle: JobHandler = (job) => dispatcher.handle(job).catch(fail);
-    const { queue: redis, merge } = context.settings;
+    const { queue: redis } = context.settings;
     const queue = redis
       ? new (await import("../queue/redis-queue.js")).RedisQueue(context, redis, handle)
-      : new LocalQueue(handle, merge.concurrency);
+      : new LocalQueue(handle, mergeConcurrency(context.settings));
     const dispatcher: Dispatcher = new Dispatcher(context, queue, witness);
     return dispatcher;
   }

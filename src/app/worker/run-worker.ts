@@ -9,6 +9,7 @@ import type { Manifest } from "../../model/manifest.js";
 import { pause, retryTransient } from "../../model/retry.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import type { Settings } from "../../settings/settings.js";
 import { targetOf } from "../../targets/target.js";
 import type { Monitor } from "../monitor/monitor.js";
@@ -126,7 +127,7 @@ class Worker {
     const context = { ...outer, withRetry: retryTransient(retries, this.listen, this.running.signal) };
     const tables = Object.keys((await context.stage.newest()).heads) as TableName[];
     let isDown = false;
-    await pLimit(context.settings.merge.concurrency).map(tables, async (table) => {
+    await pLimit(mergeConcurrency(context.settings)).map(tables, async (table) => {
       if (isDown) return;
       const failure = await mergeJob(context, table, this.running.signal).catch((error: unknown) => {
         isDown = true;

@@ -11,6 +11,7 @@ import {
 } from "../fold/table-history.js";
 import { Hold, WHOLE_BATCH } from "../schema/hold.js";
 import type { Stage } from "../stage/stage.js";
+import type { BeforeReading } from "./fold-turn.js";
 import type { Done } from "./plan.js";
 import { StoredDigests } from "./stored-digests.js";
 import type { TableLog } from "./table-log.js";
@@ -21,6 +22,7 @@ export interface DonePoint extends MergePoint {
 
 /** Reads a table's history from the stage. Done records are fetched only as far back as a caller looks. */
 export class KeptBatches implements TableHistory<StagedChange> {
+  beforeReading: BeforeReading | undefined;
   private readonly fetched: DonePoint[] = [];
 
   private constructor(
@@ -61,6 +63,7 @@ export class KeptBatches implements TableHistory<StagedChange> {
   async read(batch: BatchEntry & Partial<MergedBatch>): Promise<StagedChange[]> {
     const omitted = new Set([...(this.released.get(batch.batch) ?? []), ...indexesIn(batch.repeats ?? [])]);
     if (omitted.has(WHOLE_BATCH)) return [];
+    await this.beforeReading?.(batch.weight);
     try {
       const changes = withMoves(await this.stage.readChanges(batch), batch.moved);
       return omitted.size === 0 ? changes : changes.filter(({ index }) => !omitted.has(index));

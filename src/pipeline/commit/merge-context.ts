@@ -9,7 +9,7 @@ export interface MergeContext extends IntakeContext {
   engine: Engine;
   binding: Binding;
   withRetry: RetryPolicy;
-  /** Lets one table fold at a time: folding takes the memory and the one thread, while merging only waits. */
+  /** Lets one large fold run at a time. See `withFoldTurn`. */
   foldTurn: LimitFunction;
   /** Called when a table's batches up to `through` are folded, and so no longer in memory. */
   onFolded?(table: TableName, through: number): void;

@@ -17,6 +17,7 @@ import { ofPresentTable, type SchemaColumn } from "../schema/schema.js";
 import { pendingBeginning } from "./beginning.js";
 import { columnsToRefill, reshapeFor, staleColumns } from "./column-changes.js";
 import { foldIntoFiles } from "./fold-into-files.js";
+import { withFoldTurn } from "./fold-turn.js";
 import { KeptBatches } from "./kept-batches.js";
 import { openKeyShift } from "./key-shift.js";
 import type { LoadedMerge } from "./loaded-merge.js";
@@ -83,9 +84,12 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
   const otherWriter = reportOtherWriter(context, request, check.kind === "agrees" ? check.otherWrite : undefined);
   const plan = (foldsAll: boolean): Promise<Planned> =>
     new Planner(context, request, table, kept, loss, foldsAll).plan(otherWriter);
-  return context.foldTurn(() =>
-    plan(false).catch((error: unknown) => (error instanceof NeedsFold ? plan(true) : Promise.reject(error))),
-  );
+  return withFoldTurn(context.foldTurn, async (beforeReading) => {
+    kept.beforeReading = beforeReading;
+    // Loaded rows are read by their files, and not through `kept`.
+    for (const { loaded, weight } of entries) if (loaded) await beforeReading(weight);
+    return plan(false).catch((error: unknown) => (error instanceof NeedsFold ? plan(true) : Promise.reject(error)));
+  });
 }
 
 function hasExcludedColumns({ map, stage }: MergeContext, { log, source, last }: PlanRequest): boolean {

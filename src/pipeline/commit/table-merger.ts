@@ -1,3 +1,4 @@
+import { allEnded } from "../../model/all-ended.js";
 import type { Engine } from "../../model/engine.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
@@ -36,7 +37,7 @@ export class TableMerger {
    * Every merge compares the table with the stage. With nothing to merge that is done once, and while it is held.
    */
   async mergeNext(): Promise<boolean> {
-    await this.finishOpenPlan();
+    const [, isPaused] = await allEnded([this.finishOpenPlan(), this.log.isPaused()]);
     const { engine, stage } = this.context;
     if (this.last?.state.overlap) await doubtSnapshotAfterTakeOver(stage, this.table, this.last.state.overlap);
     const checked = checkedTables.get(engine) ?? new Set();
@@ -45,11 +46,22 @@ export class TableMerger {
     const isIdle = entries.length === 0 && !this.last?.state.needsRebuild;
     const hold = isIdle && (await this.log.holdAfter(this.last));
     if (isIdle && (!this.last || this.last.state.schema.landing || (checked.has(this.table) && !hold))) return false;
-    if (await this.log.isPaused()) return false;
+    if (isPaused) return false;
     const outcome = await this.carryOut(() => this.planAsFarAsPossible(entries));
     if (outcome !== "unfinished") checked.add(this.table);
     if (outcome === "idle" && hold) await this.log.holds.delete(await this.log.holds.newestNumber());
     return outcome !== "idle";
+  }
+
+  /** Whether the last call has merged all that was staged when it looked, and left nothing to follow up. */
+  get isUpToDate(): boolean {
+    const state = this.last?.kind === "merge" ? this.last.state : undefined;
+    return (
+      !!state &&
+      !state.needsRebuild &&
+      !state.overlap &&
+      state.through === this.context.stage.knownHead(this.table)?.batch
+    );
   }
 
   async remerge(remerge: Remerge): Promise<void> {
@@ -112,7 +124,9 @@ export class TableMerger {
 
   private async plan(entries: BatchEntry[], remerge?: Remerge): Promise<Planned> {
     const { context } = this;
-    const request = { log: this.log, source: await this.source(), last: this.last, entries, remerge };
+    // The new batches have just been looked up, and the table's head with them.
+    if (entries.length === 0) await context.stage.newest();
+    const request = { log: this.log, source: this.source(), last: this.last, entries, remerge };
     const template = landingTemplate(context, request);
     return template === undefined
       ? planMerge(context, request)
@@ -158,8 +172,9 @@ export class TableMerger {
     this.context.listen({ type: "merged", table: this.table, plan: number, counts, millis });
   }
 
-  private async source(): Promise<SourceTable> {
-    const head = (await this.context.stage.newest()).heads[this.table];
+  private source(): SourceTable {
+    const { stage } = this.context;
+    const head = stage.knownHead(this.table);
     if (head) return head.source;
     throw unknownTable(this.table);
   }

@@ -4,6 +4,7 @@ import { attemptId } from "../../model/digest.js";
 import { addCounts, type BatchEntry, type Manifest, STAGE_FORMAT } from "../../model/manifest.js";
 import type { Progress, SidecarFile } from "../../model/source.js";
 import { estimatedBytes } from "../../model/staged-change.js";
+import { TABLES_AT_ONCE } from "../../model/store.js";
 import { lateCopies } from "../migrate/copied-change.js";
 import { claimTarget } from "./checks/claim.js";
 import type { IntakeContext } from "./intake.js";
@@ -12,9 +13,6 @@ import { Ranker } from "./order/ranking.js";
 import type { RoutedChange } from "./routed-change.js";
 import { batchFolder, type Stage } from "./stage.js";
 import type { StageSearch } from "./stage-search.js";
-
-/** A batch has a file for each of hundreds of tables, and a bucket takes tens of milliseconds for one. */
-const FILES_AT_ONCE = 8;
 
 export type BatchContext = Pick<IntakeContext, "stage" | "settings" | "map">;
 
@@ -83,7 +81,7 @@ export class OpenBatch {
     const { format } = this.context.settings.stage;
     const [number, id, at] = [base.number + 1, attemptId(), new Date().toISOString()];
     const heads = Object.fromEntries(tables.heads());
-    const entries = await pLimit(FILES_AT_ONCE).map(
+    const entries = await pLimit(TABLES_AT_ONCE).map(
       tables.withChanges(),
       async ({ target: table, head, changes, summarizer }) => {
         const summary = (summarizer as Summarizer).result();

@@ -11,6 +11,7 @@ import {
   type TableHead,
 } from "../../model/manifest.js";
 import { LOWEST_RANK, type Placement } from "../../model/rank.js";
+import { sharingCalls } from "../../model/shared-call.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { FormatName, Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
@@ -43,7 +44,10 @@ export class Stage {
     this.manifests = new NumberedLog(store, "manifests");
   }
 
-  async newest(): Promise<Manifest> {
+  /** The merges of hundreds of tables ask at once, so they share their listings. */
+  readonly newest = sharingCalls(() => this.readNewest());
+
+  private async readNewest(): Promise<Manifest> {
     const number = await this.manifests.newestNumber();
     if (number === this.newestSeen?.number) return this.newestSeen;
     const manifest = (number > 0 && (await this.manifests.newest())) || NO_MANIFEST;
@@ -54,9 +58,10 @@ export class Stage {
     }
     const whole = manifest.format === 1 ? manifestAfterFormat1(manifest) : await this.complete(manifest);
     // Retention removes the manifests before a whole one, and a newer one may have come since the listing.
-    if (!whole && (await this.manifests.newestNumber()) > manifest.number) return this.newest();
+    if (!whole && (await this.manifests.newestNumber()) > manifest.number) return this.readNewest();
     if (!whole) throw lost(`One of the manifests from ${manifest.partial?.after} to ${manifest.number} is gone`);
     this.newestSeen = whole;
+    this.entriesByBatch.set(whole.number, whole.entries);
     return whole;
   }
 

@@ -15,8 +15,8 @@ import type {
   TableInfo,
 } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
-import { quoted } from "../../model/sql-template.js";
 import { lostFileError } from "../../model/lost-file.js";
+import { quoted } from "../../model/sql-template.js";
 import type { Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import { assertReadable } from "../../storage/delta/features.js";
