@@ -16,7 +16,7 @@ const USES_SPARK = /\bhas(Spark|Java)\b/;
 
 /** A suite that mocks, or that starts servers or workers, may leave something behind for the next in its process. */
 const NEEDS_OWN_PROCESS =
-  /\bvi\.|chdir|node:(net|https?|tls|child_process)|\bhas(Spark|Java|Kafka|Maven|Postgres|Redis)\b|Server\b|support\/(worker|cli)\./;
+  /\bvi\.|chdir|node:(net|https?|tls|child_process)|\bhas(Spark|Java|Kafka|Maven|Postgres|Redis|S3)\b|Server\b|support\/(worker|cli)\./;
 
 const ROOT = import.meta.dirname;
 const mentions = (file: string, pattern: RegExp): boolean => pattern.test(readFileSync(resolve(ROOT, file), "utf8"));

@@ -30,21 +30,34 @@ export class Bucket {
 
   put(name: string, body: Buffer, headers: IncomingHttpHeaders): Reply {
     const md5 = md5Of(body);
-    if (headers["content-length"] === undefined) return refusal(411, "ContentLengthRequired");
-    if ((headers["content-md5"] ?? md5) !== md5) return refusal(400, "UnmatchedContentMD5");
+    const fault = bodyFault(md5, headers);
+    if (fault) return fault;
     if (headers["if-none-match"] === "*" && this.has(name)) return refusal(412, "IfNoneMatchFailed");
+    return { status: 200, headers: { etag: this.store(name, body, md5), "opc-content-md5": md5 } };
+  }
+
+  /** Returns the ETag. The `md5` of an object from parts is a hash of their hashes, then `-` and their number. */
+  store(name: string, body: Buffer, md5: string): string {
     const draft = `${this.folder}.${randomUUID()}`;
     writeFileSync(draft, body);
     mkdirSync(dirname(this.file(name)), { recursive: true });
     renameSync(draft, this.file(name));
     this.uploadedMd5.set(name, md5);
-    return { status: 200, headers: { etag: this.describe(name).etag, "opc-content-md5": md5 } };
+    return this.describe(name).etag;
   }
 
-  get(name: string): Reply {
+  get(name: string, range: string | undefined): Reply {
     if (!this.has(name)) return refusal(404, "ObjectNotFound");
     const { etag, md5 } = this.describe(name);
-    return { status: 200, headers: { etag, "content-md5": md5 }, body: readFileSync(this.file(name)) };
+    const headers = { etag, [md5.includes("-") ? "opc-multipart-md5" : "content-md5"]: md5 };
+    const body = readFileSync(this.file(name));
+    if (range === undefined) return { status: 200, headers, body };
+    const [, first, last] = /^bytes=(\d+)-(\d+)$/.exec(range) ?? [];
+    const [start, end] = [Number(first), Math.min(Number(last) + 1, body.length)];
+    if (Number.isNaN(start)) return refusal(400, "InvalidParameter", `${range} is not a range`);
+    if (start >= end) return refusal(416, "InvalidRange");
+    const contentRange = `bytes ${start}-${end - 1}/${body.length}`;
+    return { status: 206, headers: { ...headers, "content-range": contentRange }, body: body.subarray(start, end) };
   }
 
   delete(name: string): Reply {
@@ -79,9 +92,10 @@ export class Bucket {
       .map((entry) => relative(this.folder, join(entry.parentPath, entry.name)));
   }
 
-  private describe(name: string): { size: number; md5: string; etag: string } {
+  private describe(name: string): { size: number; md5: string; etag: string; timeModified: string } {
     const { size, ino, mtimeMs } = statSync(this.file(name));
-    return { size, md5: this.uploadedMd5.get(name) ?? md5Of(readFileSync(this.file(name))), etag: `${ino}-${mtimeMs}` };
+    const md5 = this.uploadedMd5.get(name) ?? md5Of(readFileSync(this.file(name)));
+    return { size, md5, etag: `${ino}-${mtimeMs}`, timeModified: new Date(mtimeMs).toISOString() };
   }
 
   private has(name: string): boolean {
@@ -94,6 +108,11 @@ export class Bucket {
   }
 }
 
-function md5Of(bytes: Buffer): string {
+export function bodyFault(md5: string, headers: IncomingHttpHeaders): Reply | undefined {
+  if (headers["content-length"] === undefined) return refusal(411, "ContentLengthRequired");
+  return (headers["content-md5"] ?? md5) === md5 ? undefined : refusal(400, "UnmatchedContentMD5");
+}
+
+export function md5Of(bytes: Buffer): string {
   return createHash("md5").update(bytes).digest("base64");
 }

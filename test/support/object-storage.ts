@@ -5,12 +5,24 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { Bucket, json, type Reply, refusal } from "./object-storage-bucket.js";
+import { Uploads } from "./object-storage-uploads.js";
 import { createOciIdentity, type OciIdentity, signatureFault } from "./oci-identity.js";
 
 export interface SeenRequest {
-  operation: "put" | "get" | "delete" | "list" | "lifecycle";
+  operation:
+    | "put"
+    | "get"
+    | "delete"
+    | "list"
+    | "lifecycle"
+    | "begin-upload"
+    | "put-part"
+    | "commit-upload"
+    | "abort-upload";
   /** The object's name, or a listing's prefix. */
   name: string;
+  /** The `Range` header, where there is one. */
+  range?: string;
 }
 
 /** `lost-reply`, `stalled-body`, `cut-body` and `flipped-bit` strike after the operation has taken effect. */
@@ -35,7 +47,20 @@ const REFUSALS: Partial<Record<StorageFault, Reply>> = {
 
 export const NAMESPACE = "testspace";
 
-const ROUTE = /^\/n\/([^/]+)\/b\/([^/]+)\/(?:(l)|o(?:\/(.+))?)$/;
+const ROUTE = /^\/n\/([^/]+)\/b\/([^/]+)\/([lou])(?:\/(.+))?$/;
+
+/** By the method, and the path after the bucket. */
+const OPERATIONS: Record<string, SeenRequest["operation"]> = {
+  "PUT o/name": "put",
+  "GET o/name": "get",
+  "DELETE o/name": "delete",
+  "GET o": "list",
+  "GET l": "lifecycle",
+  "POST u": "begin-upload",
+  "PUT u/name": "put-part",
+  "POST u/name": "commit-upload",
+  "DELETE u/name": "abort-upload",
+};
 
 /** Stands in for OCI Object Storage on loopback. It has one bucket, whose objects are the files in `folder`. */
 export class ObjectStorageServer {
@@ -51,6 +76,7 @@ export class ObjectStorageServer {
   /** Chooses a fault for each request, if it likes. */
   faultFor: (request: SeenRequest) => StorageFault | undefined = () => undefined;
   lifecycleRules: object[] | undefined;
+  readonly uploads: Uploads;
 
   private readonly objects: Bucket;
   private readonly server = createServer((request, response) => {
@@ -64,6 +90,7 @@ export class ObjectStorageServer {
     this.url = `oci://${bucket}@${NAMESPACE}`;
     this.folder = join(root, this.bucket);
     this.objects = new Bucket(this.folder);
+    this.uploads = new Uploads(this.objects);
     this.identity = createOciIdentity(root);
     this.keys.set(this.identity.keyId, this.identity.publicKey);
   }
@@ -94,22 +121,28 @@ export class ObjectStorageServer {
 
   private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const body = await buffer(request);
-    const unsigned = signatureFault(request, this.keys);
+    const unsigned = signatureFault(request, this.keys, request.method === "POST" ? body : undefined);
     if (unsigned) return send(response, refusal(401, "NotAuthenticated", unsigned));
     const { pathname, searchParams } = new URL(request.url ?? "", "http://127.0.0.1");
-    const [, namespace, bucket, lifecycle, object] = ROUTE.exec(pathname) ?? [];
-    const operation = object ? request.method?.toLowerCase() : lifecycle ? "lifecycle" : "list";
+    const [, namespace, bucket, kind, object] = ROUTE.exec(pathname) ?? [];
+    const operation = OPERATIONS[`${request.method} ${kind}${object ? "/name" : ""}`];
+    if (!operation) return send(response, refusal(404, "NotFound"));
     const name = object ? decodeURIComponent(object) : (searchParams.get("prefix") ?? "");
-    const seen = { operation, name } as SeenRequest;
+    const { range } = request.headers;
+    const seen: SeenRequest = { operation, name, ...(range && { range }) };
     this.requests.push(seen);
     if (namespace !== this.namespace || bucket !== this.bucket) return send(response, refusal(404, "BucketNotFound"));
 
     const rules = this.lifecycleRules;
     const operations = {
       put: () => this.objects.put(name, body, request.headers),
-      get: () => this.objects.get(name),
+      get: () => this.objects.get(name, range),
       delete: () => this.objects.delete(name),
       list: () => this.objects.list(searchParams),
+      "begin-upload": () => this.uploads.begin(body),
+      "put-part": () => this.uploads.putPart(name, searchParams, body, request.headers),
+      "commit-upload": () => this.uploads.commit(name, searchParams, body),
+      "abort-upload": () => this.uploads.abort(name, searchParams),
       lifecycle: () => (rules ? json(200, { items: rules }) : refusal(404, "LifecyclePolicyNotFound")),
     };
     answer(response, operations[seen.operation], this.faultFor(seen));

@@ -1,8 +1,8 @@
 import { messageOf } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
 import { localFolder } from "../../settings/local-path.js";
-import { ociSettings } from "../../settings/oci-settings.js";
 import type { Settings } from "../../settings/settings.js";
+import { openBucket } from "../../storage/stores/open-store.js";
 import { openStage } from "../open-stage.js";
 import type { CheckRunner, Outcome } from "./check-runner.js";
 import { openProbePlace, type ProbePlace } from "./probe-place.js";
@@ -59,8 +59,7 @@ async function checkRights(runner: CheckRunner, store: Store): Promise<boolean> 
 }
 
 async function checkExpiry(settings: Settings): Promise<Outcome> {
-  const { openOciStore } = await import("../../storage/stores/oci-store.js");
-  const store = await openOciStore(settings.stage.url, ociSettings(settings));
+  const store = await openBucket(settings.stage.url, settings);
   return store.expiryRules().then(
     (rules): Outcome =>
       rules.length === 0

@@ -2,9 +2,9 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { StagemergeError } from "../../model/errors.js";
 import { lakeFolder, localFolder } from "../../settings/local-path.js";
-import { ociSettings } from "../../settings/oci-settings.js";
 import type { Settings } from "../../settings/settings.js";
-import type { OciStore } from "../../storage/stores/oci-store.js";
+import type { BucketStore } from "../../storage/stores/bucket-store.js";
+import { openBucket } from "../../storage/stores/open-store.js";
 import {
   addRotationChecks,
   hasVanished,
@@ -37,8 +37,7 @@ export async function openFolder(url: string, settings: Settings): Promise<Folde
   const stage = localFolder(settings.stage.url, settings) ?? settings.stage.url.replace(/\/+$/, "");
   const root = localFolder(url, settings);
   if (root !== undefined) return new LocalFolder(root, [stage, lakeFolder(settings)]);
-  const { openOciStore } = await import("../../storage/stores/oci-store.js");
-  return new BucketFolder(await openOciStore(url, ociSettings(settings)), stage);
+  return new BucketFolder(await openBucket(url, settings), stage);
 }
 
 class LocalFolder implements Folder {
@@ -88,21 +87,21 @@ class LocalFolder implements Folder {
 
 class BucketFolder implements Folder {
   constructor(
-    private readonly store: OciStore,
+    private readonly store: BucketStore,
     private readonly stageUrl: string,
   ) {}
 
   async list(): Promise<ListedFile[]> {
     const files: ListedFile[] = [];
-    for await (const { path, size, etag } of this.store.listDetailed("")) {
-      if (this.isChangeFile(path)) files.push({ ...this.fileAt(path), version: `${etag}`, size });
+    for await (const { path, size, etag } of this.store.listObjects("")) {
+      if (this.isChangeFile(path)) files.push({ ...this.fileAt(path), version: etag, size });
     }
     return files.sort((a, b) => byNameAndNumber(a.name, b.name));
   }
 
   async find(name: string): Promise<InputFile> {
     if (!this.isChangeFile(name)) throw notInFolder();
-    for await (const { path } of this.store.listDetailed(name.split("/").slice(0, -1).join("/")))
+    for await (const { path } of this.store.listObjects(name.split("/").slice(0, -1).join("/")))
       if (path === name) return this.fileAt(path);
     throw notInFolder();
   }

@@ -1,5 +1,5 @@
 import { type ErrorKind, StagemergeError } from "../../model/errors.js";
-import { ConnectionError } from "./http.js";
+import { ConnectionError } from "../http/exchange.js";
 
 /** Object Storage answered, and not with success. */
 export class Refusal extends Error {
@@ -70,6 +70,8 @@ function diagnose(error: RequestError, settingsKind: ErrorKind): [kind: ErrorKin
     return ["transient", "Check the network, and the region or endpoint."];
   }
   if (isTransient(error)) return ["transient", "Try again later."];
+  // The reply to the last step of an upload was lost, or a lifecycle rule has aborted it.
+  if (error.code === "NoSuchUpload") return ["transient", "Try again."];
   if (FULL_CODES.includes(error.code ?? "")) return ["transient", "Free some space, or have the quota raised."];
   if (error.status === 401) {
     const fix = "Check the profile's key and fingerprint and this machine's clock, or renew the session token.";

@@ -3,18 +3,12 @@ import { ObjectStorageClient } from "oci-objectstorage/lib/client.js";
 import { StagemergeError } from "../../model/errors.js";
 import { pause, retryPolicy } from "../../model/retry.js";
 import type { OciSettings } from "../../settings/oci-settings.js";
+import { exchange, wholeBody } from "../http/exchange.js";
+import { proxyFor, TunnelAgent } from "../http/proxy.js";
+import { RETRIES, TIMING, type Timing } from "../http/timing.js";
 import { type Credentials, loadCredentials } from "./credentials.js";
 import { explain, isRequestError, isWorthRetrying, Refusal } from "./errors.js";
-import { exchange } from "./http.js";
-import { proxyFor, TunnelAgent } from "./proxy.js";
 import { signedHeaders } from "./signer.js";
-
-export interface Timing {
-  /** How long the server may be silent. */
-  silenceMs: number;
-  /** The pause before the first retry; each later one is twice as long. */
-  firstPauseMs: number;
-}
 
 /** Makes one call of the SDK, without retries. Fails with a `RequestError`. */
 export type Sdk = <T>(call: (client: ObjectStorageClient) => Promise<T>) => Promise<T>;
@@ -22,8 +16,6 @@ export type Sdk = <T>(call: (client: ObjectStorageClient) => Promise<T>) => Prom
 /** Properties of the SDK's client, which works out a region's endpoint itself. */
 type Address = { endpoint: string } | { regionId: string };
 
-const TIMING: Timing = { silenceMs: 30_000, firstPauseMs: 200 };
-const RETRIES = 4;
 const LONGEST_RETRY_AFTER_MS = 30_000;
 
 /** Runs calls of the OCI SDK with our own signing, time limits and retries, in place of the SDK's. */
@@ -71,11 +63,17 @@ export class ObjectStorage {
 
   private async signAndSend({ method, uri, headers, body }: HttpRequest): Promise<Response> {
     const request = { method, url: new URL(uri), headers: Object.fromEntries(headers) };
-    const signed = signedHeaders(request, await this.credentials.signingKey());
+    // Object Storage wants a POST's body signed, and an upload's not.
+    const signedBody = method === "POST" ? Buffer.from(body) : undefined;
+    const signed = signedHeaders({ ...request, body: signedBody }, await this.credentials.signingKey());
     const { silenceMs } = this.timing;
     const proxy = proxyFor(request.url);
     if (proxy) this.tunnel ??= new TunnelAgent(proxy, { timeoutMs: silenceMs });
-    const response = await exchange({ ...request, headers: signed, body, agent: proxy && this.tunnel }, silenceMs);
+    const reply = await exchange({ ...request, headers: signed, body, agent: proxy && this.tunnel }, silenceMs);
+    // The SDK would print this one as it parses it.
+    delete reply.headers["content-range"];
+    const content = method === "GET" ? reply.body : await wholeBody(reply.body);
+    const response = new Response(reply.status === 204 ? null : content, reply);
     if (!response.ok) throw await Refusal.from(response);
     return response;
   }

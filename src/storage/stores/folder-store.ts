@@ -54,7 +54,9 @@ export class FolderStore implements Store {
   }
 
   getRange(path: string, start: number, length: number): Promise<Buffer | undefined> {
-    return this.read(path, (file) => buffer(createReadStream(file, { start, end: start + length - 1 })));
+    // A stream cannot be asked for no bytes.
+    const range = { start, end: start + Math.max(length, 1) - 1 };
+    return this.read(path, async (file) => (await buffer(createReadStream(file, range))).subarray(0, length));
   }
 
   async *listObjects(folder: string): AsyncIterable<StoredObject> {

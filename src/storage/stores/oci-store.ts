@@ -1,26 +1,17 @@
 import { createHash } from "node:crypto";
-import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
+import type { Range } from "oci-common";
 import { StagemergeError } from "../../model/errors.js";
-import type { Store, StoredObject } from "../../model/store.js";
 import type { OciSettings } from "../../settings/oci-settings.js";
+import type { Timing } from "../http/timing.js";
 import { type BucketUrl, parseBucketUrl } from "../oci/bucket-url.js";
-import { ChecksumMismatch, isRefusal } from "../oci/errors.js";
+import { ChecksumMismatch, isRefusal, Refusal } from "../oci/errors.js";
 import { mayExpire } from "../oci/lifecycle.js";
-import type { ObjectStorage, Sdk, Timing } from "../oci/object-storage.js";
+import type { ObjectStorage, Sdk } from "../oci/object-storage.js";
+import { type BucketObject, type BucketStore, FIRST_PAGE, FULL_PAGE, lastByte } from "./bucket-store.js";
+import { type MultipartUpload, uploadFile } from "./upload-file.js";
 
-export interface ObjectDetails {
-  path: string;
-  size: number;
-  /** The MD5 in Base64. For an object uploaded in parts, it is a hash of their hashes, then `-` and their number. */
-  md5: string | undefined;
-  /** Changes whenever the object is written. */
-  etag: string | undefined;
-}
-
-/** A listing's first page is small, because callers often want only the first name. */
-const FIRST_PAGE = 16;
-const FULL_PAGE = 1000;
+const CONTENT_TYPE = "application/octet-stream";
 
 /** Reads the credentials, and sends nothing to the bucket yet. */
 export async function openOciStore(url: string, settings: OciSettings, timing?: Timing): Promise<OciStore> {
@@ -30,7 +21,7 @@ export async function openOciStore(url: string, settings: OciSettings, timing?: 
 }
 
 /** A store under a prefix of an OCI Object Storage bucket. */
-export class OciStore implements Store {
+export class OciStore implements BucketStore {
   private readonly bucket: Omit<BucketUrl, "prefix">;
   private readonly prefix: string;
 
@@ -64,16 +55,21 @@ export class OciStore implements Store {
     );
   }
 
-  async putFile(path: string, file: string): Promise<void> {
-    await this.put(path, await readFile(file));
+  putFile(path: string, file: string): Promise<void> {
+    return uploadFile(file, { putWhole: (bytes) => this.put(path, bytes), begin: () => this.beginUpload(path) });
   }
 
-  async getRange(path: string, start: number, length: number): Promise<Buffer | undefined> {
-    return (await this.get(path))?.subarray(start, start + length);
-  }
-
-  async *listObjects(folder: string): AsyncIterable<StoredObject> {
-    for await (const { path, size } of this.listDetailed(folder)) yield { path, size, modified: Date.now() };
+  getRange(path: string, start: number, length: number): Promise<Buffer | undefined> {
+    const request = { ...this.object(path), range: { startByte: start, endByte: lastByte(start, length) } as Range };
+    return this.service.call(`read ${this.locate(path)}`, async (sdk) => {
+      try {
+        const reply = await sdk((client) => client.getObject(request)).catch(absentOn("ObjectNotFound"));
+        return reply && (await buffer(reply.value as AsyncIterable<Uint8Array>)).subarray(0, length);
+      } catch (error) {
+        if (error instanceof Refusal && error.status === 416) return Buffer.alloc(0);
+        throw error;
+      }
+    });
   }
 
   get(path: string): Promise<Buffer | undefined> {
@@ -83,7 +79,6 @@ export class OciStore implements Store {
     });
   }
 
-  /** Streams an object of any size. An error after the first byte is not retried; the MD5 is checked after the last. */
   async *stream(path: string): AsyncIterable<Buffer> {
     const action = `read ${this.locate(path)}`;
     const chunks = await this.service.call(action, (sdk) => this.download(sdk, path));
@@ -96,23 +91,24 @@ export class OciStore implements Store {
   }
 
   async *list(folder: string): AsyncIterable<string> {
-    for await (const { path } of this.listDetailed(folder)) yield path;
+    for await (const { path } of this.listObjects(folder)) yield path;
   }
 
-  /** Like `list`. The folder `""` is the whole prefix. */
-  async *listDetailed(folder: string): AsyncIterable<ObjectDetails> {
+  async *listObjects(folder: string): AsyncIterable<BucketObject> {
     // The SDK does not escape query values.
     const prefix = encodeURIComponent(folder === "" ? this.prefix : `${this.prefix}${folder}/`);
     let start = "";
     do {
       const limit = start ? FULL_PAGE : FIRST_PAGE;
-      const request = { ...this.bucket, prefix, start, limit, fields: "name,size,md5,etag" };
+      const request = { ...this.bucket, prefix, start, limit, fields: "name,size,etag,timeModified" };
       const { listObjects: page } = await this.service.call(`list ${this.locate(folder)}`, (sdk) =>
         sdk((client) => client.listObjects(request)),
       );
-      for (const { name, size = 0, md5, etag } of page.objects) {
+      for (const { name, size = 0, etag = "", timeModified } of page.objects) {
+        // The SDK's type says Date, but it leaves the text as it came.
+        const modified = new Date(timeModified ?? Number.NaN).getTime();
         // The console and Spark mark a folder with an empty object.
-        if (!name.endsWith("/")) yield { path: name.slice(this.prefix.length), size, md5, etag };
+        if (!name.endsWith("/")) yield { path: name.slice(this.prefix.length), size, modified, etag };
       }
       start = encodeURIComponent(page.nextStartWith ?? "");
     } while (start);
@@ -128,7 +124,6 @@ export class OciStore implements Store {
     return `oci://${this.bucket.bucketName}@${this.bucket.namespaceName}/${this.prefix}${path}`;
   }
 
-  /** The names of the bucket's lifecycle rules that may delete or archive this store's objects. */
   async expiryRules(): Promise<string[]> {
     const reply = await this.service.call(`read the lifecycle rules of bucket ${this.bucket.bucketName}`, (sdk) =>
       sdk((client) => client.getObjectLifecyclePolicy(this.bucket)).catch(absentOn("LifecyclePolicyNotFound")),
@@ -142,19 +137,41 @@ export class OciStore implements Store {
     return reply && checked(reply.value as AsyncIterable<Uint8Array>, reply.contentMd5);
   }
 
+  private async beginUpload(path: string): Promise<MultipartUpload> {
+    const call: Sdk = (request) => this.service.call(`write ${this.locate(path)}`, (sdk) => sdk(request));
+    const createMultipartUploadDetails = { object: this.prefix + path, contentType: CONTENT_TYPE };
+    const begun = await call((client) =>
+      client.createMultipartUpload({ ...this.bucket, createMultipartUploadDetails }),
+    );
+    const upload = { ...this.object(path), uploadId: encodeURIComponent(begun.multipartUpload.uploadId) };
+    return {
+      async putPart(uploadPartNum, bytes) {
+        const part = { ...upload, uploadPartNum, uploadPartBody: bytes, ...describe(bytes) };
+        return (await call((client) => client.uploadPart(part))).eTag;
+      },
+      async finish(etags) {
+        const partsToCommit = etags.map((etag, index) => ({ etag, partNum: index + 1 }));
+        await call((client) =>
+          client.commitMultipartUpload({ ...upload, commitMultipartUploadDetails: { partsToCommit } }),
+        );
+      },
+      async abort() {
+        await call((client) => client.abortMultipartUpload(upload));
+      },
+    };
+  }
+
   private object(path: string): { namespaceName: string; bucketName: string; objectName: string } {
     return { ...this.bucket, objectName: this.prefix + path };
   }
 }
 
-function uploadOf(bytes: Uint8Array): {
-  putObjectBody: Uint8Array;
-  contentLength: number;
-  contentType: string;
-  contentMD5: string;
-} {
-  const contentMD5 = createHash("md5").update(bytes).digest("base64");
-  return { putObjectBody: bytes, contentLength: bytes.length, contentType: "application/octet-stream", contentMD5 };
+function uploadOf(bytes: Uint8Array): { putObjectBody: Uint8Array; contentType: string } {
+  return { putObjectBody: bytes, contentType: CONTENT_TYPE, ...describe(bytes) };
+}
+
+function describe(bytes: Uint8Array): { contentLength: number; contentMD5: string } {
+  return { contentLength: bytes.length, contentMD5: createHash("md5").update(bytes).digest("base64") };
 }
 
 /** Turns "not found" into undefined. It goes by the code, since a missing bucket or a missing right is a 404 too. */

@@ -5,7 +5,8 @@ import type { Store } from "../../model/store.js";
 export function retryingStore(store: Store, withRetry: RetryPolicy): Store {
   async function* retried<Item>(list: () => AsyncIterable<Item>, pathOf: (item: Item) => string): AsyncIterable<Item> {
     let items: AsyncIterator<Item> | undefined;
-    let last = "";
+    // Not just the last path, which would skip objects on a server whose pages are not quite in order.
+    const given = new Set<string>();
     const next = async (): Promise<IteratorResult<Item>> => {
       items ??= list()[Symbol.asyncIterator]();
       return items.next().catch((error: unknown) => {
@@ -15,8 +16,8 @@ export function retryingStore(store: Store, withRetry: RetryPolicy): Store {
       });
     };
     for (let step = await withRetry(next); !step.done; step = await withRetry(next)) {
-      if (pathOf(step.value) <= last) continue;
-      last = pathOf(step.value);
+      if (given.has(pathOf(step.value))) continue;
+      given.add(pathOf(step.value));
       yield step.value;
     }
   }

@@ -2,7 +2,7 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { StagemergeError } from "../../model/errors.js";
-import { KEEP_ALIVE, proxyFor, TunnelAgent } from "../../storage/oci/proxy.js";
+import { KEEP_ALIVE, proxyFor, TunnelAgent } from "../../storage/http/proxy.js";
 import type { Channel, ChannelOptions } from "./channel.js";
 
 const TUNNEL_TIMEOUT_MS = 30_000;

@@ -1,10 +1,12 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openOciStore } from "../../../src/storage/stores/oci-store.js";
+import { PART_BYTES } from "../../../src/storage/stores/upload-file.js";
 import type { StorageFault } from "../../support/object-storage.js";
+import { scratchFolder } from "../../support/scratch.js";
 import { all, bucketStore, HASTY } from "./support.js";
 
 const BYTES = Buffer.from("some staged bytes");
@@ -111,12 +113,53 @@ test("a listing fetches pages only as they are needed", async () => {
   expect(server.requests).toHaveLength(1 + 3);
 });
 
+test("a range is asked of the server", async () => {
+  const { server, store } = await bucketStore();
+  await store.put("a/1", BYTES);
+  expect(String(await store.getRange("a/1", 5, 6))).toBe("staged");
+  expect(server.requests.at(-1)).toEqual({ operation: "get", name: "cdc/a/1", range: "bytes=5-10" });
+});
+
+describe("a large file", () => {
+  const large = randomBytes(2 * PART_BYTES + 1);
+  const largeFile = (): string => {
+    const file = join(scratchFolder(), "large");
+    writeFileSync(file, large);
+    return file;
+  };
+
+  test("goes up in parts, of which only one that failed is sent again", async () => {
+    const { server, store } = await bucketStore();
+    const faults: StorageFault[] = ["lost-reply"];
+    server.faultFor = ({ operation }) => (operation === "put-part" ? faults.shift() : undefined);
+    await store.putFile("a/1", largeFile());
+    const operations = server.requests.map(({ operation }) => operation);
+    expect(operations).toEqual(["begin-upload", ...Array(4).fill("put-part"), "commit-upload"]);
+    expect((await store.get("a/1"))?.equals(large)).toBe(true);
+  });
+
+  test("leaves neither an object nor parts if it fails", async () => {
+    const { server, store } = await bucketStore();
+    server.faultFor = ({ operation }) => (operation === "put-part" ? "full" : undefined);
+    await expect(store.putFile("a/1", largeFile())).rejects.toMatchObject({ kind: "transient" });
+    expect(server.uploads.unfinished).toBe(0);
+    expect(await store.get("a/1")).toBeUndefined();
+  });
+
+  test("may be sent again if the reply to its commit is lost", async () => {
+    const { server, store } = await bucketStore();
+    server.faultFor = ({ operation }) => (operation === "commit-upload" ? "lost-reply" : undefined);
+    await expect(store.putFile("a/1", largeFile())).rejects.toMatchObject({ kind: "transient" });
+  });
+});
+
 describe("a watched prefix", () => {
-  test("is listed with sizes and checksums", async () => {
+  test("is listed with sizes and ETags", async () => {
     const { store } = await bucketStore();
     await store.putIfAbsent("1.json", BYTES);
-    const md5 = createHash("md5").update(BYTES).digest("base64");
-    expect(await all(store.listDetailed(""))).toEqual([{ path: "1.json", size: 17, md5, etag: expect.any(String) }]);
+    expect(await all(store.listObjects(""))).toMatchObject([
+      { path: "1.json", size: 17, etag: expect.stringMatching(/./) },
+    ]);
   });
 
   test("is streamed whole to a reader that pauses for longer than the time limit", async () => {

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { type Agent, type ClientRequest, type IncomingMessage, request as plainRequest } from "node:http";
 import { request as tlsRequest } from "node:https";
-import { buffer } from "node:stream/consumers";
 import { codeOf, messageOf } from "../../model/errors.js";
 
 /** No whole reply came, so the request may or may not have taken effect. */
@@ -22,11 +21,18 @@ export interface Outgoing {
   agent?: Agent;
 }
 
+export interface Incoming {
+  status: number;
+  headers: Record<string, string>;
+  /** It must be read, or the connection is not used again. */
+  body: AsyncIterable<Buffer>;
+}
+
 /**
  * Sends one request, and fails if the server is ever silent for `silenceMs`. `fetch` has no such limit,
- * and would unpack an object that is stored with a content encoding. The body of a reply to a GET must be read.
+ * and would unpack an object that is stored with a content encoding.
  */
-export async function exchange({ url, body, ...options }: Outgoing, silenceMs: number): Promise<Response> {
+export async function exchange({ url, body, ...options }: Outgoing, silenceMs: number): Promise<Incoming> {
   const request = (url.protocol === "https:" ? tlsRequest : plainRequest)(url, { ...options, timeout: silenceMs });
   let reply: IncomingMessage | undefined;
   request.on("timeout", () => (reply ?? request).destroy(new Error(`no answer for ${silenceMs / 1000} s`)));
@@ -37,10 +43,8 @@ export async function exchange({ url, body, ...options }: Outgoing, silenceMs: n
   } catch (error) {
     throw new ConnectionError(error);
   }
-  const chunks = chunksOf(request, reply, silenceMs);
-  const content = options.method === "GET" ? chunks : await buffer(chunks);
-  const init = { status: reply.statusCode, headers: reply.headers as Record<string, string> };
-  return new Response(reply.statusCode === 204 ? null : content, init);
+  const headers = reply.headers as Record<string, string>;
+  return { status: reply.statusCode as number, headers, body: chunksOf(request, reply, silenceMs) };
 }
 
 async function* chunksOf(request: ClientRequest, reply: IncomingMessage, silenceMs: number): AsyncIterable<Buffer> {
@@ -54,4 +58,11 @@ async function* chunksOf(request: ClientRequest, reply: IncomingMessage, silence
   } catch (error) {
     throw new ConnectionError(error);
   }
+}
+
+/** Reads a body to its end, without the copies into and out of a Blob that `buffer` of node:stream/consumers makes. */
+export async function wholeBody(body: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of body) chunks.push(chunk);
+  return Buffer.concat(chunks);
 }
