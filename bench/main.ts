@@ -70,14 +70,14 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.e
 const listing = MEASURES.map(({ name, title }) => `  ${name.padEnd(22)}${title}`).join("\n");
 await new Command("npm run bench --")
   .description(
-    "Time stagemerge and its peers side by side, and check every final table. Needs Java 17, Python 3 and PostgreSQL.",
+    "Time stagemerge and its peers side by side, and check every final table. Needs Java 17, Python 3, PostgreSQL and SeaweedFS.",
   )
   .option("--quick", `run at scale ${QUICK.scale}, with fewer tables, batches and samples`)
   .option("--check", "exit with 1 if a target is missed, as for a wrong table")
   .option("--json", "print the results as JSON")
   .option("--only <names>", "measures, by name or its first words: decode,spark-steady", measuresNamed)
   .option("--scale <factor>", `multiply rows and changes by this (default: ${FULL.scale})`, positive)
-  .option("--tables <count>", `small tables in spark-tables (default: ${FULL.tables})`, count)
+  .option("--tables <count>", `small tables in spark-tables and bucket-tables (default: ${FULL.tables})`, count)
   .option("--samples <count>", "samples of each measure; for latency, hundreds", count)
   .option("--spark <url>", "use a Spark that already runs on this machine, in place of a private one")
   .addHelpText("after", `\nMeasures:\n${listing}\n\nData and Python packages are kept in ${CACHE}; it may be deleted.`)

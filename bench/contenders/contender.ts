@@ -9,11 +9,20 @@ export interface Contender {
 export interface Run {
   /** Answers, once the files' changes are committed, with the seconds that took. */
   load(files: string[]): Promise<number>;
-  /** Running totals of other seconds, by name. Each is reported beside the time. */
-  meters?: Record<string, () => number>;
+  /** What is reported beside the time, by name. */
+  meters?: Record<string, Meter>;
   /** Throws unless the tables are what all of the dataset's batches must make of them. */
   check(): Promise<void>;
   close(): Promise<void>;
+}
+
+export type Unit = "s" | "MiB" | "";
+
+/** Reads a running total, of which each load's share is reported, unless it `isLevel`. */
+export interface Meter {
+  unit: Unit;
+  isLevel?: boolean;
+  read(): number;
 }
 
 export interface Timing {

@@ -4,13 +4,13 @@ import { type Column, columnsOf } from "../workload/columns.js";
 import { type Contender, secondsOf } from "./contender.js";
 import { SparkTables } from "./spark.js";
 
-/** The usual hand-written job: read JSON, keep each key's last change, MERGE into a default table. */
-export function notebook(url: string, merges: "a batch" | "for all" = "a batch"): Contender {
+/** The usual hand-written job: read JSON, keep each key's last change, MERGE into a default table, below `location` if given. */
+export function notebook(url: string, merges: "a batch" | "for all" = "a batch", location?: string): Contender {
   return {
     name: `notebook, one MERGE ${merges}`,
     async start(data) {
       const columns = columnsOf(data.workload);
-      const tables = await SparkTables.open(url, data);
+      const tables = await SparkTables.open(url, data, location);
       for (const table of tables.names) {
         await tables.session.run(`CREATE TABLE ${table} (${definitions(columns)}) USING delta`);
         await tables.fill(table);

@@ -11,6 +11,7 @@ import { CACHE, cached, codeKey, filesBelow, keyOf, scratchFolder } from "../cac
 import type { Dataset } from "../dataset.js";
 import { columnsOf } from "../workload/columns.js";
 import { literal, withDuckDb } from "../workload/duckdb.js";
+import { tableNames } from "../workload/history.js";
 import { SparkTables } from "./spark.js";
 
 export const EMBEDDED_TABLE = "bronze.shop.orders_0";
@@ -38,13 +39,13 @@ export async function ownSparkTables(url: string, data: Dataset): Promise<SparkT
   return tables;
 }
 
-/** Puts into `lake` a table that the embedded engine has created, under these settings, and filled. */
+/** Puts into `lake` the tables that the embedded engine has created, under these settings, and filled. */
 export async function copyOwnLake(data: Dataset, lake: string, settings: SettingsInput): Promise<void> {
   const code = keyOf(
     ADDED,
     await codeKey("src/targets/embedded", "src/storage/delta", "sql/embedded", "bench/contenders"),
   );
-  const original = await cached(`lakes/${code}/${keyOf(data.startingRows, settings)}`, (draft) =>
+  const original = await cached(`lakes/${code}/${keyOf(data.startingRows, data.workload.tables, settings)}`, (draft) =>
     fillLake(data, { ...settings, lake: draft }),
   );
   for (const other of await readdir(join(CACHE, "lakes")))
@@ -62,18 +63,20 @@ async function fillLake(data: Dataset, settings: SettingsInput): Promise<void> {
   const columns = tableColumns(data);
   const engine = await targetOf(await checkSettings(settings)).open(new FolderStore(stage));
   try {
-    await engine.create(EMBEDDED_TABLE, columns);
+    const tables = tableNames(data.workload).map((name) => `bronze.shop.${name}` as const);
+    for (const table of tables) await engine.create(table, columns);
     const files = await filesBelow(data.startingRows);
     for (let version = 1; files.length > 0; version++) {
       const path = join(stage, "rows.parquet");
       const { rowCount, range } = await writeInserts(data, files.splice(0, FILES_PER_COMMIT), path);
-      await engine.merge({
-        table: EMBEDDED_TABLE,
-        fence: { appId: "starting-rows", version },
-        files: { folder: ".", paths: [basename(path)], columns, rowCount },
-        keys: [{ name: "ID", hasNull: false, range }],
-        partialColumns: [],
-      });
+      for (const table of tables)
+        await engine.merge({
+          table,
+          fence: { appId: "starting-rows", version },
+          files: { folder: ".", paths: [basename(path)], columns, rowCount },
+          keys: [{ name: "ID", hasNull: false, range }],
+          partialColumns: [],
+        });
     }
   } finally {
     await engine.close();

@@ -24,14 +24,17 @@ async function python(): Promise<string> {
   return join(venv, "bin", "python");
 }
 
-/** Checks a Delta table on the disk, whose log delta-rs reads. `table` is its number in the workload. */
-export async function checkLocalTable(
+/** Checks a Delta table, whose log delta-rs reads. `table` is its number in the workload, and `env` reaches its bucket. */
+export async function checkTable(
   folder: string,
   { workload, expected }: Dataset,
   table = 0,
+  env: Record<string, string> = {},
 ): Promise<{ hasVectors: boolean }> {
   const copy = join(scratchFolder(), "rows.parquet");
-  const { stdout } = await run(await python(), [join(SCRIPTS, "live_files.py"), folder, copy]);
+  const { stdout } = await run(await python(), [join(SCRIPTS, "live_files.py"), folder, copy], {
+    env: { ...process.env, ...env, AWS_ALLOW_HTTP: "true" },
+  });
   const { files, hasVectors } = JSON.parse(stdout);
   checkDigest(folder, await digestOfParquet(workload, files), expected[table]);
   await rm(copy, { force: true });
@@ -50,7 +53,7 @@ export async function startScript(
   const child = new Child<string[], number>([await python(), "-B"], join(SCRIPTS, script), setup);
   return {
     child,
-    check: async () => void (await checkLocalTable(join(folder, "shop", "orders"), data)),
+    check: async () => void (await checkTable(join(folder, "shop", "orders"), data)),
     close: () => child.close().then(() => rm(folder, { recursive: true })),
   };
 }

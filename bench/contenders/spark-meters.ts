@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { type AddressInfo, connect, createServer } from "node:net";
-import type { Contender } from "./contender.js";
+import type { Contender, Meter } from "./contender.js";
 import { openSession } from "./spark.js";
 
 const TICKS_PER_SECOND = 100;
@@ -13,9 +13,9 @@ export function metered(url: string, make: (url: string) => Contender): Contende
     async start(data) {
       const relay = await startRelay(url);
       const run = await make(relay.url).start(data);
-      const meters = {
-        "Spark busy": relay.busySeconds,
-        ...(process.platform === "linux" && { "Spark's CPU": await cpuMeter(url) }),
+      const meters: Record<string, Meter> = {
+        "Spark busy": { unit: "s", read: relay.busySeconds },
+        ...(process.platform === "linux" && { "Spark's CPU": { unit: "s", read: await cpuMeter(url) } }),
       };
       return { ...run, meters, close: () => run.close().finally(relay.close) };
     },

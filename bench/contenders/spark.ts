@@ -52,9 +52,9 @@ export class SparkTables {
     this.names = tableNames(data.workload).map((table) => `spark_catalog.${this.schema}.${table}` as const);
   }
 
-  static async open(url: string, data: Dataset): Promise<SparkTables> {
+  static async open(url: string, data: Dataset, location?: string): Promise<SparkTables> {
     const tables = new SparkTables(await openSession(url), data);
-    await tables.session.run(`CREATE SCHEMA ${tables.schema}`);
+    await tables.session.run(`CREATE SCHEMA ${tables.schema}${location ? ` LOCATION '${location}'` : ""}`);
     return tables;
   }
 

@@ -10,7 +10,7 @@ import { tableNames, type Workload } from "../workload/history.js";
 import { Child } from "./child.js";
 import type { Contender } from "./contender.js";
 import { copyOwnLake, EMBEDDED_TABLE, ownSparkTables } from "./own-tables.js";
-import { checkLocalTable } from "./python.js";
+import { checkTable } from "./python.js";
 
 /** stagemerge in a process and a working folder of its own, on the embedded engine. */
 export interface EmbeddedRun<Reply> {
@@ -28,7 +28,7 @@ interface EmbeddedOptions {
   vectors?: boolean;
 }
 
-const WITH_VECTORS: SettingsInput = { engine: { deletionVectors: true } };
+export const WITH_VECTORS: SettingsInput = { engine: { deletionVectors: true } };
 
 export async function startEmbedded<Reply = LoadReply>(
   data: Dataset,
@@ -42,7 +42,7 @@ export async function startEmbedded<Reply = LoadReply>(
     child,
     async check() {
       for (const [index, table] of tableNames(data.workload).entries()) {
-        const { hasVectors } = await checkLocalTable(join(folder, "lake", "bronze", "shop", table), data, index);
+        const { hasVectors } = await checkTable(join(folder, "lake", "bronze", "shop", table), data, index);
         assert.equal(hasVectors, vectors, `${table} should have ${vectors ? "" : "no "}deletion vectors`);
       }
     },
@@ -130,7 +130,7 @@ export function onSpark(url: string): Contender {
   };
 }
 
-async function startChild<Reply>(
+export async function startChild<Reply>(
   script: string,
   folder: string,
   settings: SettingsInput,

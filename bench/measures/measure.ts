@@ -1,3 +1,4 @@
+import type { Unit } from "../contenders/contender.js";
 import type { Workload } from "../workload/history.js";
 
 export interface Bench {
@@ -27,7 +28,7 @@ export interface Outcome {
 
 export interface Series {
   name: string;
-  unit: "s" | "MiB";
+  unit: Unit;
   median: number;
   min: number;
   max: number;

@@ -3,9 +3,10 @@ import { notebook } from "../contenders/notebook.js";
 import { deltaRs, dlt, dltFromArrow } from "../contenders/python.js";
 import { metered } from "../contenders/spark-meters.js";
 import { embedded, onSpark, stagingOnly, withVectors } from "../contenders/stagemerge.js";
+import { raceInBucket } from "./bucket.js";
 import { appendSnapshot, keyShift, memory, tableSize } from "./growth.js";
 import { latency } from "./latency.js";
-import type { Measure, Shape } from "./measure.js";
+import type { Bench, Measure, Shape } from "./measure.js";
 import { race } from "./race.js";
 import { mixedLoad, parquetExport, postgresSnapshot } from "./whole-loads.js";
 
@@ -40,15 +41,24 @@ export const MEASURES: Measure[] = [
     title: "Spark, one round over many small tables",
     async run(bench) {
       const url = await bench.spark();
-      const shape = { tables: bench.smallTables, rows: 10_000, changes: 100 * bench.smallTables };
       return race(
         bench,
         metered(url, onSpark),
         [{ contender: metered(url, notebook), target: 2 }],
         { warmUps: 1, samples: 2 },
-        shape,
+        smallTables(bench),
       );
     },
+  },
+  {
+    name: "bucket-uniform",
+    title: "Embedded in a bucket, against the notebook",
+    run: (bench) => raceInBucket(bench, 5, { warmUps: 2, samples: 3 }, { keys: "uniform" }),
+  },
+  {
+    name: "bucket-tables",
+    title: "Embedded in a bucket, one round over many small tables",
+    run: (bench) => raceInBucket(bench, 10, { warmUps: 1, samples: 2 }, smallTables(bench)),
   },
   ...KEYS.map(
     (keys): Measure => ({
@@ -102,6 +112,10 @@ export const MEASURES: Measure[] = [
   { name: "table-size", title: "Embedded, the same changes into a table ten times the size", run: tableSize },
   { name: "memory", title: "Embedded, peak memory at ten times the input", run: memory },
 ];
+
+function smallTables({ smallTables: tables }: Bench): Shape {
+  return { tables, rows: 10_000, changes: 100 * tables };
+}
 
 function decode(name: string, input: string, shape: Shape): Measure {
   return {

@@ -36,10 +36,12 @@ export async function race(
     findings: others.flatMap(({ name, median, beside = [] }, index) => {
       const bound = peers[index]?.target;
       const target = bound === undefined ? undefined : ({ is: "at least", bound } as const);
-      const metered = beside.map((meter, at) => ({
-        name: `times as fast by "${meter.name}" alone`,
-        value: meter.median / (own.beside?.[at]?.median ?? Number.NaN),
-      }));
+      const metered = beside
+        .filter(({ unit }) => unit === "s")
+        .map((meter) => ({
+          name: `times as fast by "${meter.name}" alone`,
+          value: meter.median / (own.beside?.find(({ name }) => name === meter.name)?.median ?? Number.NaN),
+        }));
       return [{ name: `times as fast as ${name}`, value: median / own.median, target }, ...metered];
     }),
   };
@@ -68,7 +70,7 @@ export async function takeTurns(
       const [time, ...beside] = [name, ...Object.keys(run.meters ?? {})].map((label, index) =>
         seriesOf(
           label,
-          "s",
+          run.meters?.[label]?.unit ?? "s",
           steps.slice(warmUps).map((step) => step[index] as number),
         ),
       );
@@ -79,8 +81,8 @@ export async function takeTurns(
   }
 }
 
-/** The seconds of a load, and then those of each of the run's meters. */
+/** The seconds of a load, and then what each of the run's meters shows for it. */
 async function timeStep(run: Run, files: string[]): Promise<number[]> {
-  const meters = Object.values(run.meters ?? {}).map((read) => ({ read, start: read() }));
+  const meters = Object.values(run.meters ?? {}).map(({ read, isLevel }) => ({ read, start: isLevel ? 0 : read() }));
   return [await run.load(files), ...meters.map(({ read, start }) => read() - start)];
 }

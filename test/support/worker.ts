@@ -50,8 +50,13 @@ export class WorkerProcess {
   readonly exited: Promise<number | string>;
   private readonly child: ChildProcess;
 
-  constructor(folder: string, args: string[] = []) {
-    const child = spawn(process.execPath, [CLI, "run", ...args], { cwd: folder, stdio: ["ignore", "ignore", "pipe"] });
+  constructor(folder: string, args: string[] = [], variables: Record<string, string> = {}) {
+    const env = { ...process.env, ...variables };
+    const child = spawn(process.execPath, [CLI, "run", ...args], {
+      cwd: folder,
+      env,
+      stdio: ["ignore", "ignore", "pipe"],
+    });
     createInterface(child.stderr).on("line", (line) =>
       this.log.push(line.startsWith("{") ? JSON.parse(line) : { event: "not JSON", msg: line }),
     );

@@ -44,7 +44,7 @@ export async function checkExportGap(
   const { context, log, last, draft } = job;
   const { update = 0, delete: deleted = 0 } = last?.state.totals ?? {};
   if (!MODES[draft.after.mode].keyed || update + deleted >= CHANGES_CHECKED) return;
-  const manifest = await context.stage.newest();
+  const manifest = context.stage.known;
   const load = loadStateOf(manifest, log.table);
   if (load?.asOf === undefined || !isFilled(phaseOf(load))) return;
   const { asOf } = load;

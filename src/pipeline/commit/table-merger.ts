@@ -38,30 +38,26 @@ export class TableMerger {
    */
   async mergeNext(): Promise<boolean> {
     const [, isPaused] = await allEnded([this.finishOpenPlan(), this.log.isPaused()]);
-    const { engine, stage } = this.context;
-    if (this.last?.state.overlap) await doubtSnapshotAfterTakeOver(stage, this.table, this.last.state.overlap);
+    const { engine } = this.context;
     const checked = checkedTables.get(engine) ?? new Set();
     checkedTables.set(engine, checked);
     const entries = await this.nextEntries();
+    await this.followTakeOver();
     const isIdle = entries.length === 0 && !this.last?.state.needsRebuild;
     const hold = isIdle && (await this.log.holdAfter(this.last));
     if (isIdle && (!this.last || this.last.state.schema.landing || (checked.has(this.table) && !hold))) return false;
     if (isPaused) return false;
     const outcome = await this.carryOut(() => this.planAsFarAsPossible(entries));
     if (outcome !== "unfinished") checked.add(this.table);
+    if (outcome === "merged") await this.followTakeOver();
     if (outcome === "idle" && hold) await this.log.holds.delete(await this.log.holds.newestNumber());
     return outcome !== "idle";
   }
 
-  /** Whether the last call has merged all that was staged when it looked, and left nothing to follow up. */
+  /** Whether the last call has merged all that was staged when it looked. */
   get isUpToDate(): boolean {
     const state = this.last?.kind === "merge" ? this.last.state : undefined;
-    return (
-      !!state &&
-      !state.needsRebuild &&
-      !state.overlap &&
-      state.through === this.context.stage.knownHead(this.table)?.batch
-    );
+    return !!state && !state.needsRebuild && state.through === this.context.stage.knownHead(this.table)?.batch;
   }
 
   async remerge(remerge: Remerge): Promise<void> {
@@ -98,6 +94,11 @@ export class TableMerger {
       // A refused plan is abandoned, and the next plan meets the cause, if that still stands.
       if (!isKind(error, "engine", "damaged", "conflict")) throw error;
     });
+  }
+
+  private async followTakeOver(): Promise<void> {
+    const overlap = this.last?.state.overlap;
+    if (overlap) await doubtSnapshotAfterTakeOver(this.context.stage, this.table, overlap);
   }
 
   private async nextEntries(): Promise<BatchEntry[]> {

@@ -95,10 +95,14 @@ export class Stage {
     return new StageSearch(this);
   }
 
-  /** A table's head as `newest` last read it, for callers that cannot wait. Before that, any answer would be a guess. */
-  knownHead(table: TableName): TableHead | undefined {
+  /** The manifest that `newest` last read, for callers that cannot wait, or need only be as new as a plan's batches. */
+  get known(): Manifest {
     if (!this.newestSeen) throw new Error("The stage's newest manifest has not been read");
-    return this.newestSeen.heads[table];
+    return this.newestSeen;
+  }
+
+  knownHead(table: TableName): TableHead | undefined {
+    return this.known.heads[table];
   }
 
   /** Commits a manifest that follows `parent`. Returns false if another writer has taken its number. */

@@ -34,10 +34,13 @@ export interface Folder {
 }
 
 export async function openFolder(url: string, settings: Settings): Promise<Folder> {
-  const stage = localFolder(settings.stage.url, settings) ?? settings.stage.url.replace(/\/+$/, "");
+  const own = [localFolder(settings.stage.url, settings) ?? settings.stage.url, lakeFolder(settings) ?? settings.lake];
   const root = localFolder(url, settings);
-  if (root !== undefined) return new LocalFolder(root, [stage, lakeFolder(settings) ?? ""]);
-  return new BucketFolder(await openBucket(url, settings), stage);
+  if (root !== undefined) return new LocalFolder(root, own);
+  return new BucketFolder(
+    await openBucket(url, settings),
+    own.map((url) => url.replace(/\/*$/, "/")),
+  );
 }
 
 class LocalFolder implements Folder {
@@ -88,7 +91,7 @@ class LocalFolder implements Folder {
 class BucketFolder implements Folder {
   constructor(
     private readonly store: BucketStore,
-    private readonly stageUrl: string,
+    private readonly ownUrls: string[],
   ) {}
 
   async list(): Promise<ListedFile[]> {
@@ -107,7 +110,9 @@ class BucketFolder implements Folder {
   }
 
   private isChangeFile(path: string): boolean {
-    return path.split("/").every(mayHoldChanges) && !this.store.locate(path).startsWith(`${this.stageUrl}/`);
+    return (
+      path.split("/").every(mayHoldChanges) && !this.ownUrls.some((url) => this.store.locate(path).startsWith(url))
+    );
   }
 
   private fileAt(path: string): InputFile & { location: string } {

@@ -37,7 +37,7 @@ export async function findApplied(
   const { log, last, entries } = request;
   const overlap = last?.state.overlap;
   if (!table || !last || !overlap || isOver(overlap, last, kept)) return entries;
-  const slack = (await context.stage.newest()).heads[log.table]?.epochs.at(-1)?.timeSlack ?? 0;
+  const slack = context.stage.knownHead(log.table)?.epochs.at(-1)?.timeSlack ?? 0;
   const mayOverlap = ({ times }: BatchEntry): boolean =>
     isWithin(overlap, times?.first, slack) || isWithin(overlap, times?.last, slack);
   const newest = entries.at(-1)?.batch ?? 0;

@@ -11,7 +11,7 @@ import type { Overlap } from "../plan.js";
 export async function doubtSnapshotAfterTakeOver(stage: Stage, table: TableName, overlap: Overlap): Promise<void> {
   const { position, time } = overlap;
   if (position === undefined || time === undefined) return;
-  const { heads, snapshotEnds } = await stage.newest();
+  const { heads, snapshotEnds } = stage.known;
   const head = heads[table];
   const end = head && lastSnapshotEnd(head, snapshotEnds);
   if (!head || !end || head.missedSnapshot || !isUnsettled(head, end)) return;
