@@ -7,5 +7,6 @@ COPY (SELECT {{columns}} FROM ({{rows}}) AS source) TO {{path}} (
   DICTIONARY_SIZE_LIMIT 2048,
   WRITE_BLOOM_FILTER false,
   KV_METADATA {'org.apache.spark.version': '3.5.0'},
+  {{options}}
   RETURN_STATS
 )

@@ -1,3 +1,5 @@
 CREATE TABLE IF NOT EXISTS {{table}} (
   {{columns}}
-) USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = '{{deletionVectors}}')
+) USING delta TBLPROPERTIES ({{properties}})
+{{partitioning}}
+{{clustering}}

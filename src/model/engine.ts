@@ -1,4 +1,5 @@
 import type { Cell, Column } from "./column.js";
+import type { FoundLayout, LayoutChange, TableLayout } from "./layout.js";
 import type { FormatName } from "./store.js";
 import type { TableName } from "./table-name.js";
 
@@ -21,13 +22,17 @@ export interface Engine {
   /** A data file that the table names and its storage lacks, if there is one. */
   findLostFile(table: TableName): Promise<string | undefined>;
   /** Creates the schema and the table, unless they exist. */
-  create(table: TableName, columns: Column[]): Promise<void>;
+  create(table: TableName, columns: Column[], layout?: TableLayout): Promise<void>;
   /** Removes the table from the catalog, if it exists, and the files that belong to it. */
   drop(table: TableName): Promise<void>;
-  /** Adds, as NULL, those of the columns that the table lacks. */
-  addColumns(table: TableName, columns: Column[]): Promise<void>;
-  /** Gives the table exactly these columns in one commit, keeping its rows, properties, partitioning and history. */
-  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit>;
+  /** Adds, as NULL, those of the columns that the table lacks, and makes the `change`. It is safe to repeat. */
+  addColumns(table: TableName, columns: Column[], change?: LayoutChange): Promise<void>;
+  /**
+   * Gives the table exactly these columns, keeping its rows, properties and history, and its partitioning unless
+   * `partitionBy` is given. For an `InPlaceChange`, the change data feed shows at most updates. Its renames may be
+   * commits of their own, before the one under the fence.
+   */
+  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence, partitionBy?: string[]): Promise<Commit>;
   /** Takes the data files that are lost, and so their rows, out of the table. */
   dropLostFiles(table: TableName, fence: Fence): Promise<Commit>;
   /** Applies one net change per key in one commit. */
@@ -73,7 +78,7 @@ export interface MaintenanceOptions {
   purge?: boolean;
 }
 
-export interface TableInfo {
+export interface TableInfo extends FoundLayout {
   /** Delta's table id: a table that was dropped and created again has another, and so may one that was rewritten. */
   id: string;
   version: number;

@@ -8,6 +8,7 @@ import { ddlSettings } from "./ddl-settings.js";
 import { count, duration, listOf, parsed, size, tablePattern, text, word } from "./fields.js";
 import { formatSettings } from "./format-settings.js";
 import { kafkaSettings } from "./kafka-settings.js";
+import { checkLayout, layoutFields } from "./layout-settings.js";
 import { monitorSettings } from "./monitor-settings.js";
 import { ociSchema } from "./oci-settings.js";
 import { folderSettings, logSettings, queueSettings, queueSourceSettings } from "./worker-settings.js";
@@ -50,7 +51,9 @@ const mapRule = z
     truncates: truncates.optional(),
     afterScn: scn.optional(),
     verify: word("repair", "report", "off").default("repair"),
+    ...layoutFields,
   })
+  .superRefine(checkLayout)
   .refine(({ mode, landing }) => landing === undefined || !MODES[mode].keyed, "`landing` needs `mode: append`");
 
 /** The rule of an empty `map` entry, which takes every table with all defaults. */

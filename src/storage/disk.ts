@@ -1,4 +1,5 @@
-import { open } from "node:fs/promises";
+import { mkdir, open } from "node:fs/promises";
+import { dirname } from "node:path";
 import { codeOf } from "../model/errors.js";
 
 /** Awaits a read, and returns undefined if the file or folder does not exist. */
@@ -19,6 +20,13 @@ export function syncFile(path: string): Promise<void> {
 /** Waits until a folder's names are on the disk. Windows cannot open a folder. */
 export async function syncFolder(path: string): Promise<void> {
   if (process.platform !== "win32") await sync(path, "r");
+}
+
+/** Makes a folder and those above it, and waits until the names of the new ones are on the disk. */
+export async function makeFolder(path: string): Promise<void> {
+  const first = await mkdir(path, { recursive: true });
+  for (let made = path; first !== undefined && made.length >= first.length; made = dirname(made))
+    await syncFolder(dirname(made));
 }
 
 async function sync(path: string, flags: string): Promise<void> {

@@ -1,9 +1,11 @@
 import { bareColumn } from "../../model/column.js";
 import type { RewrittenColumn, TableInfo } from "../../model/engine.js";
 import { MODES } from "../../model/modes.js";
+import { findByName } from "../../model/names.js";
 import { convertsExactly } from "../../model/types/widening.js";
 import { type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
 import { hasUnit, isTime } from "../schema/stated-types.js";
+import { keepingFeed, vacatedIn } from "./keep-feed.js";
 import type { Reshape } from "./plan.js";
 
 /** The columns whose new type the engine cannot reach from their stored values. They are filled from the batches. */
@@ -42,7 +44,9 @@ export function reshapeFor(table: TableInfo | undefined, before: TableSchema, af
   if (!table) return { kind: "create", columns: added.map(bareColumn) };
 
   const refilled = columnsToRefill(before, after).map(({ column }) => column);
-  const kept = table.columns.flatMap(({ name, type }): RewrittenColumn[] => {
+  const vacated = vacatedIn(table, before);
+  const inUse = table.columns.filter(({ name }) => !vacated.includes(name));
+  const kept = inUse.flatMap(({ name, type }): RewrittenColumn[] => {
     const old = [...oldColumns.values()].find((column) => column.name === name);
     if (!old) return [{ name, type, from: name }];
     const column = after.columns.find(({ id }) => id === old.id);
@@ -51,12 +55,11 @@ export function reshapeFor(table: TableInfo | undefined, before: TableSchema, af
     return [emptied ? { ...bareColumn(column), fill: column.fill ?? null } : { ...bareColumn(column), from: name }];
   });
 
-  const unchanged = table.columns.every(
-    ({ name, type }, index) => kept[index]?.name === name && kept[index].type === type,
-  );
-  if (!unchanged || added.some(({ fill }) => fill !== undefined)) {
+  const unchanged = inUse.every(({ name, type }, index) => kept[index]?.name === name && kept[index].type === type);
+  if (!unchanged || added.some(({ name, fill }) => fill !== undefined || findByName(vacated, name, String))) {
     const columns = [...kept, ...added.map((column) => ({ ...bareColumn(column), fill: column.fill ?? null }))];
-    if (after.beganAt === before.beganAt) return { kind: "rewrite", columns };
+    if (after.beganAt === before.beganAt)
+      return { kind: "rewrite", columns: (table.hasChangeFeed && keepingFeed(table, columns, vacated)) || columns };
     // A table that begins afresh has stagemerge's own columns last, like a new one.
     const isOwnName = ({ name }: RewrittenColumn): number => Number(name in MODES[after.mode].ownColumns);
     return { kind: "rewrite", columns: columns.sort((a, b) => isOwnName(a) - isOwnName(b)) };

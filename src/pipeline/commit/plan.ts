@@ -1,6 +1,7 @@
 import type { Column } from "../../model/column.js";
 import type { ExternalTable, Fence, KeyColumn, OtherRows, OtherWrite, RewrittenColumn } from "../../model/engine.js";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
+import type { LayoutChange, TableLayout } from "../../model/layout.js";
 import type { StoredFile } from "../../model/manifest.js";
 import type { FormatName } from "../../model/store.js";
 import type { Displacement, HighWaterMarks, MergedBatch, Rewind } from "../fold/table-history.js";
@@ -22,6 +23,8 @@ export interface TableState {
   totals: MergeCounts;
   /** When the last merge was planned. */
   mergedAt?: string;
+  /** The settings of the table's layout, as they were last applied. */
+  layout?: TableLayout;
   /** The last change to the table's rows by another writer, since the last re-merge. */
   otherWriter?: OtherWrite;
   /** The newest commit under a fence, by which the table is recognised. */
@@ -61,9 +64,9 @@ export type Reshape =
   /** Records the table as it is, and changes nothing. */
   | { kind: "adopt" }
   | { kind: "drop-lost-files" }
-  | { kind: "create"; columns: Column[] }
-  | { kind: "add-columns"; columns: Column[] }
-  | { kind: "rewrite"; columns: RewrittenColumn[] };
+  | { kind: "create"; columns: Column[]; layout?: TableLayout }
+  | { kind: "add-columns"; columns: Column[]; change?: LayoutChange }
+  | { kind: "rewrite"; columns: RewrittenColumn[]; partitionBy?: string[] };
 
 export interface Merge {
   kind: "merge";

@@ -6,6 +6,7 @@ import { MODES } from "../../model/modes.js";
 import { compareOrder, compareRanks, HIGHEST_PART, LOWEST_RANK, overlaps } from "../../model/rank.js";
 import type { StagedChange } from "../../model/staged-change.js";
 import type { SourceTable } from "../../model/table-name.js";
+import type { Route } from "../../settings/map/table-map.js";
 import { Fold } from "../fold/fold.js";
 import { NoReplayBase, Replay, type ReplayOptions } from "../fold/replay.js";
 import { beyondRetention, type MergedBatch } from "../fold/table-history.js";
@@ -18,15 +19,17 @@ import { pendingBeginning } from "./beginning.js";
 import { columnsToRefill, reshapeFor, staleColumns } from "./column-changes.js";
 import { foldIntoFiles } from "./fold-into-files.js";
 import { withFoldTurn } from "./fold-turn.js";
+import { feedNotice, vacatedAfter } from "./keep-feed.js";
 import { KeptBatches } from "./kept-batches.js";
 import { openKeyShift } from "./key-shift.js";
+import { layoutOfNewTable, planLayout, wantedLayout } from "./layout-plans.js";
 import type { LoadedMerge } from "./loaded-merge.js";
 import { NeedsFold, readLoadedBatches } from "./loaded-rows.js";
 import type { MergeContext } from "./merge-context.js";
 import { hasRoomFor, inGroupsOf, maxGroupBytes } from "./merge-size.js";
 import { type FreshChanges, readNewBatches, stateAfter, typedAgain, withFurtherBatches } from "./new-batches.js";
 import { reportOtherWriter } from "./other-writer.js";
-import { type Done, nextPlanNumber, type Plan, type TableState } from "./plan.js";
+import { type Done, nextPlanNumber, type Plan, type Reshape, type TableState } from "./plan.js";
 import { planRecovery, reshapePlan } from "./recovery-plans.js";
 import { cannotRebuild, canRebuild, FROM_THE_START, type Remerge, remergeScope } from "./remerge-scope.js";
 import { SchemaDraft } from "./schema-draft.js";
@@ -57,8 +60,9 @@ export interface Planned {
  *
  * 1. The table and the stage disagree, as after a restore: a recovery plan comes first, alone.
  * 2. The table is lost: it is held until a re-merge.
- * 3. Nothing waits: there is no plan.
- * 4. Otherwise `Planner` reads the new batches, chooses the replay, and folds both into one merge. Rows of an initial
+ * 3. The settings of its layout have changed: a plan applies them, alone.
+ * 4. Nothing waits: there is no plan.
+ * 5. Otherwise `Planner` reads the new batches, chooses the replay, and folds both into one merge. Rows of an initial
  *    load skip the fold if they can. If that turns out wrong, the planning starts over.
  */
 export async function planMerge(context: MergeContext, request: PlanRequest): Promise<Planned> {
@@ -77,6 +81,8 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
     if (!(await canRebuild(kept, last))) throw cannotRebuild(log.table, loss);
     throw new Hold(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
   }
+  const layoutPlan = !loss && last && table && planLayout(context.map.route(request.source), last, table);
+  if (layoutPlan) return { plans: [layoutPlan], replayed: [] };
   const isIdle = entries.length === 0 && !last?.state.needsRebuild && !hasExcludedColumns(context, request);
   // `remerge --no-overlap` only lets the waiting batches through, and replays nothing.
   if (!loss && isIdle && (!remerge || remerge.overlap === false || !last?.state.through))
@@ -127,8 +133,9 @@ class Planner {
     const replay = await Replay.choose(fresh, draft.typedHistory(this.kept), options).catch(explain);
 
     // Only now has every change been read, and the schema is final.
-    const reshape =
-      reshapeFor(table, draft.before, draft.after) ?? (this.loss ? { kind: "adopt" as const } : undefined);
+    const route = context.map.route(this.request.source);
+    const reshape = this.reshape(route);
+    draft.after.vacated = vacatedAfter(reshape, draft.after);
     const number = nextPlanNumber(last);
     const plan = { number: reshape ? number + 1 : number, id: attemptId() };
     const stageId = last?.state.writerId ?? (await context.binding.stageId());
@@ -144,6 +151,7 @@ class Planner {
       beganEmpty: before.beganEmpty || (!table && before.through === 0),
       ...(draft.after.beganAt !== draft.before.beganAt && { overlap: undefined }),
       ...((this.loss || !table) && { since: number, committed: undefined, overlap: undefined }),
+      ...((this.loss || !table) && { layout: table ? undefined : wantedLayout(route, draft.after) }),
     };
     const after = { ...stateAfter(last, draft.after, batches), ...shared, mergedAt: fold.mergedAt };
     const merging: Plan = {
@@ -156,10 +164,18 @@ class Planner {
       counts: { ...counts, missing, replayed: replay.replayed.count },
       isRemerge: remerge !== undefined,
     };
-    const plans = reshape
-      ? [reshapePlan(last, table, reshape, { ...before, ...shared, needsRebuild: rebuilds }), merging]
-      : [merging];
-    return { plans, replayed: replay.batches.map(({ batch }) => batch).reverse() };
+    const replayed = replay.batches.map(({ batch }) => batch).reverse();
+    if (!reshape) return { plans: [merging], replayed };
+    const reshaping = reshapePlan(last, table, reshape, { ...before, ...shared, needsRebuild: rebuilds });
+    const notice = feedNotice(table, reshape);
+    return { plans: [{ ...reshaping, notice: notice && `${log.table} ${notice}` }, merging], replayed };
+  }
+
+  private reshape(route: Route | undefined): Reshape | undefined {
+    const { before, after } = this.draft;
+    const reshape = reshapeFor(this.table, before, after);
+    if (reshape?.kind === "create") return { ...reshape, layout: layoutOfNewTable(route, after) };
+    return reshape ?? (this.loss ? { kind: "adopt" } : undefined);
   }
 
   /** Reads and converts the new batches, and decides what is replayed. DDL is only ever in a plan's first batch. */

@@ -98,12 +98,13 @@ async function execute(
     for (const file of action.files) await stage.store.putIfAbsent(action.path, await stage.readFile(file));
     return { tableId: "external", version: number };
   }
-  if (action.kind === "rewrite") return engine.rewrite(table, action.columns, fence);
+  if (action.kind === "rewrite") return engine.rewrite(table, action.columns, fence, action.partitionBy);
   if (action.kind === "drop-lost-files") return engine.dropLostFiles(table, fence);
   if (action.kind === "merge" && action.files.length > 0) return engine.merge(mergeRequest(log, action, fence));
   if (action.kind === "merge" || action.kind === "adopt") return found as Outcome;
 
-  await (action.kind === "create" ? engine.create(table, action.columns) : engine.addColumns(table, action.columns));
+  if (action.kind === "create") await engine.create(table, action.columns, action.layout);
+  else await engine.addColumns(table, action.columns, action.change);
   const info = await engine.describe(table);
   if (!info) throw new StagemergeError("engine", "the engine reported no error, yet the table is not there");
   return { tableId: info.id, version: info.version };

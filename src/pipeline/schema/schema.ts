@@ -45,6 +45,8 @@ export interface TableSchema {
   emptyBefore?: Rank;
   /** The last DDL whose result the stream cannot tell. The table is in doubt until it has been compared with its source. */
   unknownResult?: { ddl: string; cause: string; mayRemoveRows: boolean };
+  /** Columns of the table that a rename has left empty. See keep-feed.ts. */
+  vacated?: string[];
   nextId: number;
   /** The DDL that has been dealt with, by id. */
   ddl: string[];
@@ -157,7 +159,7 @@ export function reconcile(known: TableSchema, actual: TypedName[], ownNames: str
     Object.assign(column, { name: found.name, lost: undefined });
   }
   for (const [folded, { name, type }] of unmatched) {
-    if (!isColumnType(type)) continue;
+    if (!isColumnType(type) || schema.vacated?.includes(name)) continue;
     const source = ownNames.includes(folded) ? undefined : name;
     schema.columns.push({ id: schema.nextId++, name, type, source, origin: "table", unclaimed: true });
   }

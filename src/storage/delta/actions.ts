@@ -6,6 +6,8 @@ export interface Action {
   txn?: Txn;
   add?: AddFile;
   remove?: RemoveFile;
+  cdc?: ChangeFile;
+  domainMetadata?: DomainMetadata;
 }
 
 export interface CommitInfo {
@@ -58,12 +60,22 @@ export interface DeletionVector {
 }
 
 export interface AddFile extends FileAction {
-  partitionValues: Record<string, string>;
+  /** By physical name. An empty text is NULL too. */
+  partitionValues: Record<string, string | null>;
   size: number;
   modificationTime: number;
   dataChange: boolean;
   stats?: string;
   tags?: Record<string, string> | null;
+}
+
+/** A file of the change data feed. Where a commit has none, the feed shows the rows of its added and removed files. */
+export type ChangeFile = Pick<AddFile, "path" | "partitionValues" | "size" | "dataChange">;
+
+export interface DomainMetadata {
+  domain: string;
+  configuration: string;
+  removed: boolean;
 }
 
 export interface RemoveFile extends FileAction {

@@ -1,10 +1,10 @@
 import { StagemergeError } from "../../model/errors.js";
-import type { Metadata, Protocol } from "./actions.js";
-import type { LogState } from "./log-state.js";
+import { CHANGE_FEED, DELETION_VECTORS, isOn } from "../../model/layout.js";
+import { mappingMode } from "./column-mapping.js";
+import type { LogState, TableDefinition } from "./log-state.js";
 import { allFields, DECLARED_TYPE } from "./schema.js";
 
 const VECTORS = "deletionVectors";
-const VECTORS_PROPERTY = "delta.enableDeletionVectors";
 
 /** Features that are implemented, or that ask nothing until a property, a column or a type checked elsewhere uses them. */
 const READER_FEATURES = ["timestampNtz", "vacuumProtocolCheck", "columnMapping", "variantType", VECTORS];
@@ -16,6 +16,8 @@ const WRITER_FEATURES = [
   "changeDataFeed",
   "generatedColumns",
   "identityColumns",
+  "domainMetadata",
+  "clustering",
 ];
 
 const COLUMN_RULES = {
@@ -24,26 +26,20 @@ const COLUMN_RULES = {
   "delta.identity.start": "an identity",
 };
 
-/** What a new table needs. One without deletion vectors gets the protocol that Spark and delta-rs give a plain table. */
-export function newTableFeatures(deletionVectors: boolean): Pick<Metadata, "configuration"> & { protocol: Protocol } {
-  if (!deletionVectors) return { protocol: { minReaderVersion: 1, minWriterVersion: 2 }, configuration: {} };
-  return {
-    protocol: { minReaderVersion: 3, minWriterVersion: 7, readerFeatures: [VECTORS], writerFeatures: [VECTORS] },
-    configuration: { [VECTORS_PROPERTY]: "true" },
-  };
+export function hasChangeFeed({ metadata }: TableDefinition): boolean {
+  return isOn(metadata.configuration?.[CHANGE_FEED]);
 }
 
 /** Whether new deletion vectors may be written. Those that a table has count in any case. */
 export function allowsDeletionVectors({ protocol, metadata }: LogState): boolean {
   const isSupported = protocol.readerFeatures?.includes(VECTORS) && protocol.writerFeatures?.includes(VECTORS);
-  return isSupported === true && /^true$/i.test(metadata.configuration?.[VECTORS_PROPERTY] ?? "");
+  return isSupported === true && isOn(metadata.configuration?.[DELETION_VECTORS]);
 }
 
 export function assertReadable({ protocol, metadata }: LogState): void {
   if (protocol.minReaderVersion > 3) refuse(`reader version ${protocol.minReaderVersion}`);
   refuseUnknown(protocol.readerFeatures, READER_FEATURES);
-  if (metadata.partitionColumns.length > 0) refuse("partitions");
-  if ((metadata.configuration?.["delta.columnMapping.mode"] ?? "none") !== "none") refuse("column mapping");
+  if (!["none", "name", "id"].includes(mappingMode(metadata))) refuse(`column mapping by ${mappingMode(metadata)}`);
 }
 
 export function assertWritable({ protocol, metadata, fields }: LogState): void {
@@ -51,9 +47,7 @@ export function assertWritable({ protocol, metadata, fields }: LogState): void {
   refuseUnknown(protocol.writerFeatures, WRITER_FEATURES);
   for (const [property, value] of Object.entries(metadata.configuration ?? {})) {
     if (property.startsWith("delta.constraints.")) refuse(`a CHECK constraint (${property})`);
-    if (["delta.appendOnly", "delta.enableChangeDataFeed"].includes(property) && /^true$/i.test(value)) {
-      refuse(`the property ${property}`);
-    }
+    if (property === "delta.appendOnly" && isOn(value)) refuse(`the property ${property}`);
   }
   for (const field of allFields(fields)) {
     for (const [key, rule] of Object.entries(COLUMN_RULES)) {

@@ -40,8 +40,10 @@ const ACTIONS = {
     stats: "text",
     tags: "map",
     deletionVector: VECTOR,
+    clusteringProvider: "text",
   },
   remove: { path: "text", deletionTimestamp: "long", dataChange: "boolean", deletionVector: VECTOR },
+  domainMetadata: { domain: "text", configuration: "text", removed: "boolean" },
 } satisfies Type;
 
 const COMPRESSORS = {

@@ -1,12 +1,17 @@
 import { StagemergeError } from "../../model/errors.js";
-import type { Action, AddFile, FileAction, Metadata, Protocol, RemoveFile, Txn } from "./actions.js";
+import type { Action, AddFile, DomainMetadata, FileAction, Metadata, Protocol, RemoveFile, Txn } from "./actions.js";
 import { type Field, parseSchema } from "./schema.js";
 
-/** A table's files and metadata at one version. Files are keyed by `fileKey`. */
-export interface LogState {
-  version: number;
+/** What a table is, apart from its rows. */
+export interface TableDefinition {
   protocol: Protocol;
   metadata: Metadata;
+  domains: ReadonlyMap<string, DomainMetadata>;
+}
+
+/** A table's files and metadata at one version. Files are keyed by `fileKey`. */
+export interface LogState extends TableDefinition {
+  version: number;
   fields: Field[];
   files: ReadonlyMap<string, AddFile>;
   tombstones: ReadonlyMap<string, RemoveFile>;
@@ -20,10 +25,13 @@ export function advance(base: LogState | undefined, version: number, actions: Ac
   const files = new Map(base?.files);
   const tombstones = new Map(base?.tombstones);
   const txns = new Map(base?.txns);
+  const domains = new Map(base?.domains);
   for (const action of actions) {
     protocol = action.protocol ?? protocol;
     metadata = action.metaData ?? metadata;
     if (action.txn) txns.set(action.txn.appId, action.txn);
+    if (action.domainMetadata?.removed) domains.delete(action.domainMetadata.domain);
+    else if (action.domainMetadata) domains.set(action.domainMetadata.domain, action.domainMetadata);
     if (action.add) {
       files.set(fileKey(action.add), action.add);
       tombstones.delete(fileKey(action.add));
@@ -34,7 +42,7 @@ export function advance(base: LogState | undefined, version: number, actions: Ac
     }
   }
   if (!protocol || !metadata) throw damagedLog(`version ${version} has no protocol or no schema`);
-  return { version, protocol, metadata, fields: parseSchema(metadata.schemaString), files, tombstones, txns };
+  return { version, protocol, metadata, domains, fields: parseSchema(metadata.schemaString), files, tombstones, txns };
 }
 
 /** The path is decoded, as writers escape differently. */

@@ -64,7 +64,7 @@ export class DeltaLog {
   }
 
   async checkpoint(state: LogState): Promise<void> {
-    const { version, protocol, metadata, txns, files } = state;
+    const { version, protocol, metadata, domains, txns, files } = state;
     const paths = await listed(this.store.list(""));
     // A tombstone is kept for as long as there is a file to vacuum.
     const removals = this.lastRemovals(state);
@@ -72,6 +72,7 @@ export class DeltaLog {
     const actions: Action[] = [
       { protocol },
       { metaData: metadata },
+      ...Array.from(domains.values(), (domainMetadata) => ({ domainMetadata })),
       ...Array.from(txns.values(), (txn) => ({ txn })),
       ...Array.from(files.values(), (add) => ({ add: { ...add, dataChange: false } })),
       ...Array.from(tombstones, (remove) => ({ remove })),

@@ -8,8 +8,14 @@ import { decodeZ85 } from "./z85.js";
 
 const UUID_DIGITS = 20;
 
-/** The paths of the data files and vector files that lie directly in a table's folder. Delta passes over hidden ones. */
-export const TABLE_FILE = /^([^._/][^/]*\.parquet|deletion_vector_[^/]*\.bin)$/;
+export const CHANGE_FOLDER = "_change_data";
+
+/**
+ * The paths of data files, change files and vector files. They lie directly in a table's folder, in partition folders,
+ * or under the two random characters that Spark uses with column mapping. Delta passes over hidden ones.
+ */
+export const TABLE_FILE =
+  /^(_change_data\/)?([^/]+=[^/]*\/|[A-Za-z0-9]{2}\/)*([^._/][^/]*\.parquet|deletion_vector_[^/]*\.bin)$/;
 
 /** Splits a URL into its bucket, if any, and its path. Hadoop's `s3a://` is `s3://`. */
 const ABSOLUTE = /^(?:file:(?:\/\/)?|(s3|oci)[an]?:\/\/([^/]+))(\/.*)$/;

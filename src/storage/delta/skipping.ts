@@ -2,7 +2,7 @@ import type { KeyColumn } from "../../model/engine.js";
 import type { AddFile } from "./actions.js";
 import { isNumeric } from "./statistics.js";
 
-/** A key column under the table's name for it, with its type's name in Spark SQL. */
+/** A key column under its physical name, with its type's name in Spark SQL. */
 export interface TypedKey extends KeyColumn {
   type: string;
 }

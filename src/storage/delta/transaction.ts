@@ -1,17 +1,19 @@
-import { randomUUID } from "node:crypto";
 import type { Commit, Fence, HistoryEntry } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
+import type { TableLayout } from "../../model/layout.js";
 import { deleteAll } from "../stores/bulk.js";
-import type { Action, AddFile, CommitInfo, Metadata } from "./actions.js";
-import { assertReadable, assertWritable, newTableFeatures } from "./features.js";
+import type { Action, AddFile, ChangeFile, CommitInfo } from "./actions.js";
+import { definitionActions, newDefinition } from "./definition.js";
+import { assertReadable, assertWritable } from "./features.js";
 import type { DeltaLog } from "./log.js";
-import type { LogState } from "./log-state.js";
+import type { LogState, TableDefinition } from "./log-state.js";
 import { placeOf } from "./paths.js";
-import { type Field, formatSchema } from "./schema.js";
+import { CHECKPOINT_INTERVAL } from "./properties.js";
+import type { Field } from "./schema.js";
 
 const ENGINE_NAME = "stagemerge";
 const MAX_ATTEMPTS = 5;
-const CHECKPOINT_INTERVAL = 20;
+const USUAL_CHECKPOINT_INTERVAL = 20;
 
 export type Counts = Pick<Commit, "inserted" | "updated" | "deleted">;
 
@@ -19,10 +21,22 @@ const NO_ROWS: Counts = { inserted: 0, updated: 0, deleted: 0 };
 
 /** What one commit does. The files in `added` have been written. A file that gets a new vector is removed and added. */
 export interface Edit {
-  operation: "MERGE" | "WRITE" | "ADD COLUMNS" | "REPLACE TABLE AS SELECT" | "OPTIMIZE" | "FSCK";
-  metadata?: Metadata;
+  operation:
+    | "MERGE"
+    | "WRITE"
+    | "ADD COLUMNS"
+    | "SET TBLPROPERTIES"
+    | "RENAME COLUMN"
+    | "UPDATE"
+    | "REPLACE TABLE AS SELECT"
+    | "OPTIMIZE"
+    | "FSCK";
+  /** The parts of the table's definition that change. */
+  definition?: Partial<TableDefinition>;
   added?: AddFile[];
   removed?: AddFile[];
+  /** All that the change data feed shows of this commit, if there are any. */
+  changeFiles?: ChangeFile[];
   counts?: Counts;
   /** Kept in the commit, for the next writer to read. */
   note?: unknown;
@@ -40,18 +54,10 @@ export async function readableState(log: DeltaLog): Promise<LogState> {
 }
 
 /** Makes an empty table, unless there is one. */
-export async function createTable(log: DeltaLog, fields: Field[], deletionVectors: boolean): Promise<void> {
+export async function createTable(log: DeltaLog, fields: Field[], layout: TableLayout = {}): Promise<void> {
   if (await log.latest()) return;
-  const { protocol, configuration } = newTableFeatures(deletionVectors);
-  const metaData = {
-    id: randomUUID(),
-    format: { provider: "parquet", options: {} },
-    schemaString: formatSchema(fields),
-    partitionColumns: [],
-    configuration,
-    createdTime: Date.now(),
-  };
-  await log.commit(undefined, [{ commitInfo: commitInfo("CREATE TABLE") }, { protocol }, { metaData }]);
+  const actions = definitionActions(undefined, newDefinition(fields, layout));
+  await log.commit(undefined, [{ commitInfo: commitInfo("CREATE TABLE") }, ...actions]);
 }
 
 /** Commits the edit, if any, that `prepare` makes of the latest log state. After a lost race it prepares again. */
@@ -67,10 +73,11 @@ export async function transact(
     const edit = await prepare(state);
     const commit = { tableId: state.metadata.id, version: state.version, ...(edit?.counts ?? NO_ROWS) };
     if (!edit) return commit;
-    const committed = await log.commit(state, actionsOf(edit, fence));
+    const committed = await log.commit(state, actionsOf(state, edit, fence));
     if (committed) {
       // The commit stands even if its log checkpoint fails, and the next log checkpoint makes up for that.
-      if (committed.version % CHECKPOINT_INTERVAL === 0) await log.checkpoint(committed).catch(() => {});
+      const interval = Number(committed.metadata.configuration?.[CHECKPOINT_INTERVAL]) || USUAL_CHECKPOINT_INTERVAL;
+      if (committed.version % interval === 0) await log.checkpoint(committed).catch(() => {});
       return { ...commit, version: committed.version };
     }
     await discard(log, edit);
@@ -79,8 +86,11 @@ export async function transact(
 }
 
 /** Removes the files that were written for an edit that will not be committed. */
-export async function discard(log: DeltaLog, { added = [], removed = [] }: Partial<Edit>): Promise<void> {
-  const written = new Set(added.flatMap((file) => log.pathsOf(file)));
+export async function discard(
+  log: DeltaLog,
+  { added = [], removed = [], changeFiles = [] }: Partial<Edit>,
+): Promise<void> {
+  const written = new Set([...added, ...changeFiles].flatMap((file) => log.pathsOf(file)));
   for (const file of removed) written.delete(log.pathOf(file));
   await deleteAll(log.store, written);
 }
@@ -139,9 +149,11 @@ async function firstCommit(log: DeltaLog, state: LogState, fence: Fence): Promis
   });
 }
 
-function actionsOf({ operation, metadata, added = [], removed = [], counts, note }: Edit, fence?: Fence): Action[] {
+function actionsOf(state: LogState, edit: Edit, fence?: Fence): Action[] {
+  const { operation, definition, added = [], removed = [], changeFiles = [], counts, note } = edit;
   const info = commitInfo(operation);
-  const dataChange = operation !== "OPTIMIZE";
+  // A merge that changes no row may still compact.
+  const dataChange = operation !== "OPTIMIZE" && (!counts || counts.inserted + counts.updated + counts.deleted > 0);
   const operationMetrics = counts && {
     numTargetRowsInserted: String(counts.inserted),
     numTargetRowsUpdated: String(counts.updated),
@@ -149,12 +161,23 @@ function actionsOf({ operation, metadata, added = [], removed = [], counts, note
   };
   return [
     { commitInfo: { ...info, operationMetrics, stagemerge: note } },
-    ...(metadata ? [{ metaData: metadata }] : []),
+    ...(definition ? definitionActions(state, { ...state, ...definition }) : []),
     ...(fence ? [{ txn: { appId: fence.appId, version: fence.version, lastUpdated: info.timestamp } }] : []),
-    ...removed.map(({ path, size, deletionVector }) => ({
-      remove: { path, size, deletionVector, deletionTimestamp: info.timestamp, dataChange },
+    ...removed.map(({ path, size, partitionValues, deletionVector }) => ({
+      remove: {
+        path,
+        size,
+        partitionValues,
+        extendedFileMetadata: true,
+        deletionVector,
+        deletionTimestamp: info.timestamp,
+        dataChange,
+      },
     })),
     ...added.map((file) => ({ add: { ...file, dataChange } })),
+    ...changeFiles.map(({ path, partitionValues, size }) => ({
+      cdc: { path, partitionValues, size, dataChange: false },
+    })),
   ];
 }
 

@@ -2,7 +2,8 @@ import { deleteAll, listed } from "../stores/bulk.js";
 import type { DeltaLog } from "./log.js";
 import { commitPath, listingOf, versionIn } from "./log-listing.js";
 import type { LogState } from "./log-state.js";
-import { TABLE_FILE } from "./paths.js";
+import { CHANGE_FOLDER, TABLE_FILE } from "./paths.js";
+import { FILE_RETENTION, LOG_RETENTION, retentionOf } from "./properties.js";
 
 /** A file that the log does not know may belong to a commit in the making. Delta's VACUUM waits as long. */
 const IN_FLIGHT_MILLIS = 7 * 24 * 60 * 60 * 1000;
@@ -16,15 +17,18 @@ interface Contents {
 }
 
 /**
- * Removes the files and log entries that neither the rows of `oldestVersion` nor a version since `keepSince`, in
- * milliseconds, need. Returns the time at which another call would remove more.
+ * Removes the files and log entries that neither the rows of `oldestVersion` nor a version since `since`, in
+ * milliseconds, need. The table's own retentions count where they are longer. Returns the time at which another call would remove more.
  */
 export async function vacuum(
   log: DeltaLog,
   state: LogState,
-  keepSince: number,
+  since: number,
   oldestVersion = state.version,
 ): Promise<Date | undefined> {
+  const sinceBy = (property: string): number => Date.now() - (retentionOf(state.metadata, property) ?? -Infinity);
+  const keepSince = Math.min(since, sinceBy(FILE_RETENTION));
+  const keepLogSince = Math.min(keepSince, sinceBy(LOG_RETENTION));
   const modified = new Map((await listed(log.store.listObjects(""))).map(({ path, modified }) => [path, modified]));
   const contents = { modified, commits: listingOf([...modified.keys()]).commits };
   const standIn = await log.afterCompactions(oldestVersion);
@@ -36,9 +40,9 @@ export async function vacuum(
   const abandonedBefore = Math.min(keepSince, Date.now() - IN_FLIGHT_MILLIS);
 
   const [expired, strays] = [new Set<string>(), new Set<string>()];
-  let next = Infinity;
+  let next = await expireChangeFiles(log, contents, expired, keepSince);
   for (const [path, written] of modified) {
-    if (!TABLE_FILE.test(path) || live.has(path)) continue;
+    if (!TABLE_FILE.test(path) || live.has(path) || expired.has(path)) continue;
     const time = removals.get(path)?.deletionTimestamp;
     if (time === undefined || isImplausible(time)) {
       if (written < abandonedBefore) strays.add(path);
@@ -48,11 +52,32 @@ export async function vacuum(
   await spareRecentlyRemoved(log, contents, strays, keepSince);
   await deleteAll(log.store, [...expired, ...strays]);
 
-  next = Math.min(next, await trimLog(log, contents, keepSince, { oldestVersion, standIn }));
-  return next < Infinity ? new Date(Date.now() + next - keepSince) : undefined;
+  const nextOfLog = await trimLog(log, contents, keepLogSince, { oldestVersion, standIn });
+  const wait = Math.min(next - keepSince, nextOfLog - keepLogSince);
+  return wait < Infinity ? new Date(Date.now() + wait) : undefined;
 }
 
-/** Keeps strays that a recent commit removed. Other writers drop the tombstones from their log checkpoints. */
+/** Adds the change files of the commits before `keepSince` to `expired`. Returns the time of the first later commit. */
+async function expireChangeFiles(
+  log: DeltaLog,
+  contents: Contents,
+  expired: Set<string>,
+  keepSince: number,
+): Promise<number> {
+  const present = new Set([...contents.modified.keys()].filter((path) => path.startsWith(`${CHANGE_FOLDER}/`)));
+  for (const version of contents.commits) {
+    if (present.size === 0) break;
+    const time = await commitTime(log, contents, version);
+    if (isImplausible(time)) continue;
+    if (time >= keepSince) return time;
+    for (const { cdc } of (await log.readCommit(version)) ?? []) {
+      if (cdc && present.delete(log.pathOf(cdc))) expired.add(log.pathOf(cdc));
+    }
+  }
+  return Infinity;
+}
+
+/** Keeps strays that a recent commit removed, or has as change files. Other writers drop the tombstones from their log checkpoints. */
 async function spareRecentlyRemoved(
   log: DeltaLog,
   { modified, commits }: Contents,
@@ -61,8 +86,9 @@ async function spareRecentlyRemoved(
 ): Promise<void> {
   for (const version of commits.toReversed()) {
     if (strays.size === 0 || (modified.get(commitPath(version)) as number) < since) return;
-    for (const { remove } of (await log.readCommit(version)) ?? []) {
-      for (const path of remove ? log.pathsOf(remove) : []) strays.delete(path);
+    for (const { remove, cdc } of (await log.readCommit(version)) ?? []) {
+      const file = remove ?? cdc;
+      for (const path of file ? log.pathsOf(file) : []) strays.delete(path);
     }
   }
 }

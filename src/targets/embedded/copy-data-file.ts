@@ -1,5 +1,6 @@
 import { copyFile } from "node:fs/promises";
 import type { AddFile } from "../../storage/delta/actions.js";
+import { mappingMode } from "../../storage/delta/column-mapping.js";
 import type { WrittenColumn } from "../../storage/delta/statistics.js";
 import { pathLiteral, render } from "../../storage/duckdb/sql-text.js";
 import { addDataFile, hasConstraint } from "./data-writer.js";
@@ -24,6 +25,8 @@ export async function copyDataFile(
   const placeOf = ({ name, type }: TableColumn): number =>
     columns.findIndex((column) => column.name === name && column.type === type);
   const isAlike = columns.length === table.columns.length && table.columns.every((column) => placeOf(column) >= 0);
+  if (table.state.metadata.partitionColumns.length > 0 || mappingMode(table.state.metadata) !== "none")
+    return undefined;
   if (source === undefined || others.length > 0 || !isAlike || table.columns.some(hasConstraint)) return undefined;
 
   // A footer has its bounds as text, and they compare only in their own types.
@@ -43,7 +46,7 @@ export async function copyDataFile(
     return { null_count, ...(is_bounded && min !== null && max !== null && { min, max }) };
   };
 
-  return addDataFile(table, table.columns, keys, async (path) => {
+  return addDataFile(table, { columns: table.columns, keys }, {}, async (path) => {
     await copyFile(source, path);
     return { rowCount, uncompressedBytes, statisticsOf };
   });

@@ -15,13 +15,16 @@ import type {
   TableInfo,
 } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
+import { DELETION_VECTORS, type LayoutChange, type TableLayout } from "../../model/layout.js";
 import { lostFileError } from "../../model/lost-file.js";
 import { quoted } from "../../model/sql-template.js";
 import type { Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
+import { withFields } from "../../storage/delta/column-mapping.js";
+import { definitionActions, layoutOf, withLayout } from "../../storage/delta/definition.js";
 import { assertReadable } from "../../storage/delta/features.js";
 import { DeltaLog } from "../../storage/delta/log.js";
-import { findField, formatSchema, newField, typeName } from "../../storage/delta/schema.js";
+import { findField, newField, typeName } from "../../storage/delta/schema.js";
 import { liveRowCount } from "../../storage/delta/skipping.js";
 import {
   createTable,
@@ -38,6 +41,7 @@ import { explainMerge } from "./explain.js";
 import { defineExternal, selectExternal } from "./external.js";
 import { lookUpRows } from "./look-up.js";
 import { prepareMerge } from "./merge.js";
+import { renamed } from "./nested-names.js";
 import { runQuery } from "./query.js";
 import { prepareCompaction, prepareRewrite } from "./rewrite.js";
 import { Scanner } from "./scanner.js";
@@ -93,7 +97,7 @@ class EmbeddedEngine implements Engine {
       if (!state) return undefined;
       const columns = state.fields.map(({ name, type }) => ({ name, type: typeName(type) }));
       const fence = (await readHistoryEntry(log, state.version))?.fence;
-      return { id: state.metadata.id, version: state.version, columns, fence };
+      return { id: state.metadata.id, version: state.version, columns, fence, ...layoutOf(state) };
     });
   }
 
@@ -135,8 +139,9 @@ class EmbeddedEngine implements Engine {
     return explainMerge(request, this.store);
   }
 
-  create(table: TableName, columns: Column[]): Promise<void> {
-    return this.onTable(table, ({ log }) => createTable(log, columns.map(newField), this.deletionVectors));
+  create(table: TableName, columns: Column[], layout: TableLayout = {}): Promise<void> {
+    const properties = { ...(this.deletionVectors && { [DELETION_VECTORS]: "true" }), ...layout.properties };
+    return this.onTable(table, ({ log }) => createTable(log, columns.map(newField), { ...layout, properties }));
   }
 
   drop(table: TableName): Promise<void> {
@@ -146,19 +151,22 @@ class EmbeddedEngine implements Engine {
     });
   }
 
-  async addColumns(table: TableName, columns: Column[]): Promise<void> {
+  async addColumns(table: TableName, columns: Column[], change: LayoutChange = {}): Promise<void> {
     await this.onTable(table, ({ log }) =>
-      transact(log, async ({ fields, metadata }) => {
-        const lacking = columns.filter(({ name }) => !findField(fields, name));
-        if (lacking.length === 0) return undefined;
-        const schemaString = formatSchema([...fields, ...lacking.map(newField)]);
-        return { operation: "ADD COLUMNS", metadata: { ...metadata, schemaString } };
+      transact(log, async (state) => {
+        const lacking = columns.filter(({ name }) => !findField(state.fields, name)).map(newField);
+        const metadata =
+          lacking.length > 0 ? withFields(state.metadata, [...state.fields, ...lacking]) : state.metadata;
+        const definition = withLayout({ ...state, metadata }, change);
+        if (definitionActions(state, definition).length === 0) return undefined;
+        return { operation: lacking.length > 0 ? "ADD COLUMNS" : "SET TBLPROPERTIES", definition };
       }),
     );
   }
 
-  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit> {
-    return this.onTable(table, (open) => this.edit(open, (version) => prepareRewrite(version, columns), fence));
+  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence, partitionBy?: string[]): Promise<Commit> {
+    const prepare = (version: TableVersion): Promise<Edit> => prepareRewrite(version, columns, partitionBy);
+    return this.onTable(table, (open) => this.edit(open, prepare, fence));
   }
 
   dropLostFiles(table: TableName, fence: Fence): Promise<Commit> {
@@ -209,7 +217,10 @@ class EmbeddedEngine implements Engine {
         const version = new TableVersion(this.database, folder, log, state);
         const lease = folder.lease();
         leases.push(lease);
-        const columns = version.columns.map(({ alias, name }) => `stored.${alias} AS ${quoted(name)}`);
+        const columns = version.columns.map(
+          ({ alias, name, stored, field }) =>
+            `${renamed(`stored.${alias}`, stored.type, field.type)} AS ${quoted(name)}`,
+        );
         return `SELECT ${columns.join(", ")} FROM (${await new Scanner(version, lease).rows(version.files)}) AS stored`;
       });
     return runQuery(this.database, sql, selectAll, () => Promise.all(leases.map((lease) => lease.release())));

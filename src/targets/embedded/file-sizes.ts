@@ -1,6 +1,7 @@
 import type { AddFile } from "../../storage/delta/actions.js";
 import type { LogState } from "../../storage/delta/log-state.js";
 import { liveRowCount, statisticsOf } from "../../storage/delta/skipping.js";
+import { byPartition } from "./partitions.js";
 
 /**
  * The size of a full data file, estimated as its rows in memory: 200,000 rows of ten short columns. It bounds what
@@ -29,6 +30,9 @@ const MAX_SEARCH_PARTS = 3;
 /** A part's key columns must all be on this machine at once. */
 const MOST_PART_ROWS = 10_000_000;
 
+/** How many full files are read for one change file. They must all be on this machine at once. */
+const MOST_FILES_AT_ONCE = 8;
+
 /** Data files that are written anew together. */
 export interface FileGroup {
   files: AddFile[];
@@ -39,10 +43,20 @@ export function estimatedBytes(rows: number, columns: number, uncompressedBytes:
   return Math.max(rows * columns * CELL_BYTES, uncompressedBytes);
 }
 
-/** Packs neighbouring files into groups of up to a full file. */
+/** Packs neighbouring files into groups of up to a full file. Those of one partition are neighbours. */
 export function pack(state: LogState, files: AddFile[]): FileGroup[] {
   const groups: FileGroup[] = [];
-  for (const file of files) groupWithRoom(groups, bytesOf(state, file)).files.push(file);
+  for (const file of byPartition(files).flat()) groupWithRoom(groups, bytesOf(state, file)).files.push(file);
+  return groups;
+}
+
+/** Packs files by the size of the change file that their changed rows give, each of which may be in it twice. */
+export function packChanged(state: LogState, changedRows: Map<AddFile, number>): FileGroup[] {
+  const groups: FileGroup[] = [];
+  for (const file of byPartition([...changedRows.keys()]).flat()) {
+    const changed = bytesOfRows(state, file, 2 * (changedRows.get(file) as number));
+    groupWithRoom(groups, Math.max(changed, bytesOf(state, file) / MOST_FILES_AT_ONCE)).files.push(file);
+  }
   return groups;
 }
 
@@ -60,10 +74,10 @@ export function fileCount(bytes: number): number {
   return Math.max(Math.round(bytes / FULL_FILE_BYTES), 1);
 }
 
-/** The table's small files if they have piled up, else none. */
+/** The small files of each partition in which they have piled up. */
 export function filesToCompact(state: LogState): AddFile[] {
   const small = [...state.files.values()].filter((file) => bytesOf(state, file) < SMALL_FILE_BYTES);
-  return small.length >= MAX_SMALL_FILES ? small : [];
+  return byPartition(small).flatMap((files) => (files.length >= MAX_SMALL_FILES ? files : []));
 }
 
 /** Whether a file keeps enough rows, after losing so many more, to get a deletion vector and not be written anew. */

@@ -12,6 +12,7 @@ export async function refuseJulianDates(
   database: Database,
   places: Map<string, string>,
   columns: (ScannedColumn & { field: Field })[],
+  options: { byFieldId: boolean },
 ): Promise<void> {
   const paths = [...places.keys()];
   const conditions = columns.flatMap(({ alias, field }) => isEarly(alias, field.type));
@@ -19,7 +20,7 @@ export async function refuseJulianDates(
   const legacy = await database.run<{ file: string }>(render("julian-files", { paths: paths.map(pathLiteral) }));
   const legacyPaths = legacy.map(({ file }) => file);
   const [early] = await database.run<{ file: number }>(
-    `SELECT file FROM (${scan(legacyPaths, columns)}) WHERE ${conditions.join(" OR ")} LIMIT 1`,
+    `SELECT file FROM (${scan(legacyPaths, columns, options)}) WHERE ${conditions.join(" OR ")} LIMIT 1`,
   );
   if (!early) return;
   throw new StagemergeError(

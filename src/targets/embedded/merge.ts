@@ -1,13 +1,13 @@
 import { allEnded } from "../../model/all-ended.js";
 import type { MergeRequest, OtherRows } from "../../model/engine.js";
 import type { AddFile } from "../../storage/delta/actions.js";
-import { allowsDeletionVectors } from "../../storage/delta/features.js";
+import { allowsDeletionVectors, hasChangeFeed } from "../../storage/delta/features.js";
 import { sortedBy } from "../../storage/delta/skipping.js";
-import { type Counts, discard, type Edit } from "../../storage/delta/transaction.js";
+import type { Counts, Edit } from "../../storage/delta/transaction.js";
 import { literal, render } from "../../storage/duckdb/sql-text.js";
 import { candidateFiles } from "./candidate-files.js";
 import { copyDataFile } from "./copy-data-file.js";
-import { type RowQuery, writeDataFiles } from "./data-writer.js";
+import { allWritten, imageValue, type RowQuery, writeDataFiles } from "./data-writer.js";
 import {
   bytesOfRows,
   estimatedBytes,
@@ -16,6 +16,7 @@ import {
   groupWithRoom,
   isWorthKeeping,
   pack,
+  packChanged,
   searchParts,
 } from "./file-sizes.js";
 import { inParallel } from "./in-parallel.js";
@@ -93,17 +94,17 @@ class Merge {
     const removed = [...rewritten, ...filesOf(marked)];
 
     const queries = this.newRows(rewritten, marked, inserts);
-    const writes = [
-      writeDataFiles(table, table.columns, this.keys, queries),
+    const kind = { columns: table.columns, keys: this.keys };
+    // Where a commit only adds files, the feed shows their rows as inserts.
+    const changes = hasChangeFeed(table.state) && removed.length > 0 ? this.changedRows(hits, inserts) : [];
+    const [written, withVectors, changeFiles] = await allWritten(
+      table,
+      removed,
+      writeDataFiles(table, kind, queries),
       this.matches.markDeleted(filesOf(marked)),
-    ];
-    try {
-      return { operation: "MERGE", added: (await allEnded(writes)).flat(), removed, counts };
-    } catch (error) {
-      const written = await Promise.all(writes.map((write) => write.catch(() => [])));
-      await discard(table.log, { added: written.flat(), removed });
-      throw error;
-    }
+      writeDataFiles(table, { ...kind, isChangeData: true }, changes),
+    );
+    return { operation: "MERGE", added: [...written, ...withVectors], removed, changeFiles, counts };
   }
 
   /** Takes a staged data file into the table as it is, if none of its keys is there yet. */
@@ -165,7 +166,7 @@ class Merge {
   /** The rows of the rewritten files, then the new values of the marked rows, then the inserts, packed into files. */
   private newRows(rewritten: AddFile[], marked: TouchedFile[], inserts: Inserts): RowQuery[] {
     const { state } = this.table;
-    const groups = pack(state, this.keys[0] ? sortedBy(rewritten, this.keys[0].name) : rewritten);
+    const groups = pack(state, this.keys[0] ? sortedBy(rewritten, this.keys[0].stored.name) : rewritten);
     const updatedIn = new Map<FileGroup, AddFile[]>();
     for (const hit of marked.filter(({ updated }) => updated > 0)) {
       const group = groupWithRoom(groups, bytesOfRows(state, hit.file, hit.updated));
@@ -183,6 +184,31 @@ class Merge {
         ];
         return queries.join("UNION ALL\n");
       },
+    }));
+  }
+
+  /** The rows of the change data feed: those that are deleted, those that are updated before and after, and the inserts. */
+  private changedRows(hits: TouchedFile[], inserts: Inserts): RowQuery[] {
+    const { table, request } = this;
+    const changed = new Map<AddFile, number>();
+    for (const { file, updated, deleted } of hits) changed.set(file, (changed.get(file) ?? 0) + updated + deleted);
+    const groups = packChanged(table.state, changed);
+    const withInserts = inserts.count > 0 ? groupWithRoom(groups, inserts.bytes) : undefined;
+    const parts = {
+      ...this.parts,
+      columns: table.columns.map((column) => imageValue(column, `old.${column.alias}`, this.mergedValue(column))),
+      dropOthers: String(request.others?.action === "delete"),
+      affected: this.truncation()?.affected ?? String(request.others !== undefined),
+    };
+    const changedIn = async (scanner: Scanner, files: AddFile[]): Promise<string> =>
+      render("changed-rows", { ...parts, files: this.matches.placesOf(files), old: await scanner.rows(files) });
+    return groups.map((group) => ({
+      bytes: group.bytes,
+      sql: async (scanner) =>
+        [
+          ...(group.files.length > 0 ? [await changedIn(scanner, group.files)] : []),
+          ...(group === withInserts ? [`SELECT *, 'insert' AS change_type FROM (${this.insertedRows()})`] : []),
+        ].join("UNION ALL\n"),
     }));
   }
 

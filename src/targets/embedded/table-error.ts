@@ -1,4 +1,5 @@
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
+import { BECOMES_NULL, FIX_BECOMES_NULL } from "../../model/layout.js";
 import { lostFileError } from "../../model/lost-file.js";
 import type { TableName } from "../../model/table-name.js";
 import { MissingFile } from "../../storage/delta/paths.js";
@@ -16,6 +17,7 @@ export function tableError(table: TableName, cause: unknown): StagemergeError {
   if (cause instanceof MissingFile) return lostFileError(table, cause.place);
   if (cause instanceof StagemergeError)
     return new StagemergeError(cause.kind === "store" ? "engine" : cause.kind, message, { fix: cause.fix, cause });
+  if (message.endsWith(BECOMES_NULL)) return new StagemergeError("engine", message, { fix: FIX_BECOMES_NULL, cause });
   const code = codeOf(cause);
   if (code)
     return new StagemergeError(PERMANENT_CODES.has(code) ? "engine" : "transient", message, { fix: CHECK_LAKE, cause });

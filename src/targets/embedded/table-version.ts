@@ -1,8 +1,10 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { AddFile } from "../../storage/delta/actions.js";
+import { clusteringColumns } from "../../storage/delta/clustering.js";
+import { physicalField } from "../../storage/delta/column-mapping.js";
 import type { DeltaLog } from "../../storage/delta/log.js";
-import type { LogState } from "../../storage/delta/log-state.js";
-import { type Field, findField, sqlType, typeName } from "../../storage/delta/schema.js";
+import type { LogState, TableDefinition } from "../../storage/delta/log-state.js";
+import { type Field, findField, parseSchema, sqlType, typeName } from "../../storage/delta/schema.js";
 import type { Database } from "../../storage/duckdb/database.js";
 import type { TableFiles } from "../../storage/lake/lake.js";
 import { Scanner } from "./scanner.js";
@@ -10,21 +12,36 @@ import { Scanner } from "./scanner.js";
 /** A column of a table. Statements call it by `alias`, so that no user's name can clash with one of ours. */
 export interface TableColumn {
   field: Field;
+  /** The field as data files, statistics and partition values name it. */
+  stored: Field;
   name: string;
   alias: string;
-  /** The type as Spark SQL spells it; `sqlType` is DuckDB's spelling. */
+  /** The type as Spark SQL spells it; `sqlType` is DuckDB's spelling of the stored one. */
   type: string;
   sqlType: string;
+  /** Its place among the partition columns, or -1. */
+  partition: number;
+  /** Its place among the clustering columns, or -1. */
+  clustering: number;
 }
 
-export function columnsOf(fields: Field[]): TableColumn[] {
-  return fields.map((field, index) => ({
-    field,
-    name: field.name,
-    alias: `t${index}`,
-    type: typeName(field.type),
-    sqlType: sqlType(field.type),
-  }));
+export function columnsOf(table: TableDefinition): TableColumn[] {
+  const fields = parseSchema(table.metadata.schemaString);
+  const fieldsOf = (names: string[] = []): (Field | undefined)[] => names.map((name) => findField(fields, name));
+  const [partitions, clustering] = [fieldsOf(table.metadata.partitionColumns), fieldsOf(clusteringColumns(table))];
+  return fields.map((field, index) => {
+    const stored = physicalField(table.metadata, field);
+    return {
+      field,
+      stored,
+      name: field.name,
+      alias: `t${index}`,
+      type: typeName(field.type),
+      sqlType: sqlType(stored.type),
+      partition: partitions.indexOf(field),
+      clustering: clustering.indexOf(field),
+    };
+  });
 }
 
 /** One version of a table, for reading in DuckDB. */
@@ -39,7 +56,7 @@ export class TableVersion {
     readonly log: DeltaLog,
     readonly state: LogState,
   ) {
-    this.columns = columnsOf(state.fields);
+    this.columns = columnsOf(state);
     this.files = [...state.files.values()];
     this.byName = new Map(this.columns.map((column) => [column.name, column]));
   }

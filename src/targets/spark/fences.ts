@@ -74,6 +74,12 @@ export async function findCommit(session: Session, table: TableName, fence: Fenc
   return entry && commitOf(session, table, entry);
 }
 
+/** Whether the table has this fence or a later one. */
+export async function hasReached(session: Session, table: TableName, fence: Fence): Promise<boolean> {
+  const { entry, overtaken } = await searchHistory(session, table, fence);
+  return entry !== undefined || overtaken;
+}
+
 /** An application's fences only rise, so the search ends at the first that is not above this one. */
 async function searchHistory(
   session: Session,

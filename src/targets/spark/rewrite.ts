@@ -1,11 +1,16 @@
 import { decimalOf, isColumnType } from "../../model/column.js";
 import type { Fence, RewrittenColumn } from "../../model/engine.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
+import { inPlaceChange } from "../../model/in-place-change.js";
+import { CHANGE_FEED, type TableLayout } from "../../model/layout.js";
 import type { TableName } from "../../model/table-name.js";
+import { changeInPlace } from "./change-in-place.js";
 import { runFenced } from "./fences.js";
+import { changeLayout, partitionValue } from "./layout.js";
 import type { Session } from "./session.js";
 import { identifier, list, literal, sql, tableIdentifier, text } from "./sql.js";
-import { type CommentedColumn, columnsOf, detailOf, findColumn, propertiesOf } from "./tables.js";
+import { clause, layoutClauses, propertyPairs } from "./table-statements.js";
+import { type CommentedColumn, columnsOf, detailOf, findColumn, propertiesOf, type TableDetail } from "./tables.js";
 
 const VIEW = "_rewritten_rows";
 
@@ -18,48 +23,87 @@ const WHOLE_TABLE_AND_NEW_COLUMNS = {
   "spark.databricks.delta.schema.autoMerge.enabled": "true",
 };
 
+/** Marks a table whose change data feed is off for one replacement, so that a crash does not leave it off. */
+const FEED_PAUSED = "stagemerge.changeFeedPaused";
+
+/** Gives the table these columns: in place where its feed or its column mapping gains by that, else by `rewriteTable`. */
+export async function changeColumns(
+  session: Session,
+  name: TableName,
+  columns: RewrittenColumn[],
+  fence: Fence,
+  partitionBy: string[] | undefined,
+): Promise<undefined> {
+  const { mapsColumns = false, hasChangeFeed } = (await detailOf(session, name)).layout;
+  const keepsPlaces = !partitionBy && (mapsColumns || hasChangeFeed);
+  const change = keepsPlaces && inPlaceChange(await columnsOf(session, name), columns, mapsColumns);
+  return change
+    ? changeInPlace(session, name, change, fence)
+    : rewriteTable(session, name, columns, fence, partitionBy);
+}
+
+/** Switches the feed on again after `rewriteTable` has paused it. */
+export async function resumeFeed(session: Session, name: TableName): Promise<void> {
+  if (!(await propertiesOf(session, name)).has(FEED_PAUSED)) return;
+  await changeLayout(session, name, { properties: { [CHANGE_FEED]: "true", [FEED_PAUSED]: null } });
+}
+
 /** Writes all rows anew with these columns, in one fenced commit, or changes nothing. */
 export async function rewriteTable(
   session: Session,
   name: TableName,
   columns: RewrittenColumn[],
   fence: Fence,
+  partitionBy?: string[],
 ): Promise<undefined> {
   const table = tableIdentifier(name);
   const old = await columnsOf(session, name);
+  const detail = await detailOf(session, name);
+  const follow = (names: string[] = []): string[] =>
+    names.flatMap((from) => {
+      const copy = columns.find((column) => "from" in column && column.from === from);
+      return (copy ?? columns.find((column) => column.name === from))?.name ?? [];
+    });
+  const layout = {
+    partitionBy: partitionBy ?? follow(detail.layout.partitionBy),
+    clusterBy: follow(detail.layout.clusterBy),
+  };
   const headings = columns.map((column) => {
     const comment = findColumn(old, "from" in column ? column.from : column.name)?.comment;
     return identifier(column.name) + (comment ? ` COMMENT ${text(comment)}` : "");
   });
-  const values = columns.map((column) => selected(column, old));
+  const values = columns.map((column) =>
+    layout.partitionBy.includes(column.name) ? partitionValue(selected(column, old), column) : selected(column, old),
+  );
   await session.run(sql("rewrite-view", { view: VIEW, columns: list(headings), values: list(values), table }));
 
-  // An overwrite is safe in any catalog, and keeps the table's id and its change data feed. It can only add columns.
-  if (old.every(({ name, type }, index) => columns[index]?.name === name && columns[index].type === type)) {
+  // An overwrite is safe in any catalog, and keeps the table's id. It can only add columns.
+  if (!partitionBy && old.every(({ name, type }, at) => columns[at]?.name === name && columns[at].type === type)) {
     const overwrite = sql("overwrite", { table, view: VIEW });
     await session.withSettings(WHOLE_TABLE_AND_NEW_COLUMNS, () => runFenced(session, fence, overwrite));
-  } else await runFenced(session, fence, await atomicReplacement(session, name, columns));
+  } else await runFenced(session, fence, await atomicReplacement(session, name, detail, layout));
 }
 
 /**
  * A statement that Spark is proven to run as one commit. In a catalog that cannot stage a table, Spark would first drop
  * the table that the statement reads. There the table is replaced by its path, which goes through Delta's own catalog.
  */
-async function atomicReplacement(session: Session, name: TableName, columns: RewrittenColumn[]): Promise<string> {
-  const detail = await detailOf(session, name);
-  const properties = [...(await propertiesOf(session, name))].filter(([key]) => !MANAGED_BY_DELTA.test(key));
-  const renamed = (names: string[]): string[] =>
-    names.map((from) => columns.find((column) => "from" in column && column.from === from)?.name ?? from);
+async function atomicReplacement(
+  session: Session,
+  name: TableName,
+  detail: TableDetail,
+  layout: TableLayout,
+): Promise<string> {
+  const properties = new Map([...(await propertiesOf(session, name))].filter(([key]) => !MANAGED_BY_DELTA.test(key)));
+  // Delta refuses to replace a mapped column while the feed is on.
+  if (detail.layout.mapsColumns && detail.layout.hasChangeFeed)
+    properties.set(CHANGE_FEED, "false").set(FEED_PAUSED, "true");
   const replacing = (table: string): string =>
     sql("rewrite", {
       table,
-      partitioning: clause("PARTITIONED BY", renamed(detail.partitionColumns).map(identifier)),
-      clustering: clause("CLUSTER BY", renamed(detail.clusteringColumns).map(clusteringKey)),
+      ...layoutClauses(layout),
       comment: detail.comment ? `COMMENT ${text(detail.comment)}` : "",
-      properties: clause(
-        "TBLPROPERTIES",
-        properties.map(([key, value]) => `${text(key)} = ${text(value)}`),
-      ),
+      properties: clause("TBLPROPERTIES", propertyPairs([...properties])),
       view: VIEW,
     });
 
@@ -105,13 +149,4 @@ function selected(column: RewrittenColumn, old: CommentedColumn[]): string {
   // In ANSI mode a decimal's text has no exponent, but it has the scale's trailing zeros.
   const padded = column.type === "string" && (decimalOf(oldType)?.scale ?? 0) > 0;
   return padded ? `regexp_replace(${converted}, '[.]?0+$', '')` : converted;
-}
-
-/** AIDP refuses a clustering key in backticks. */
-function clusteringKey(name: string): string {
-  return /^\w+$/.test(name) ? name : identifier(name);
-}
-
-function clause(keyword: string, items: string[]): string {
-  return items.length > 0 ? `${keyword} (${items.join(", ")})` : "";
 }

@@ -1,14 +1,15 @@
 import type { Column } from "../../model/column.js";
 import type { KeyColumn, LookupRequest, MergeRequest, OtherRows } from "../../model/engine.js";
+import { partitionValue } from "./layout.js";
 import { identifier, list, literal, sql, tableIdentifier } from "./sql.js";
 
-export function mergeStatement(request: MergeRequest, source: string): string {
+export function mergeStatement(request: MergeRequest, source: string, partitionBy: string[] = []): string {
   const { table, files, keys, others } = request;
   return sql("merge", {
     table: tableIdentifier(table),
     source,
     condition: files.rowCount === 0 ? "false" : matchCondition(keys, files.columns),
-    rows: files.rowCount === 0 && others ? "" : rowClauses(request),
+    rows: files.rowCount === 0 && others ? "" : rowClauses(request, partitionBy),
     others: others ? othersClause(others) : "",
   });
 }
@@ -23,15 +24,18 @@ export function lookUpStatement({ table, version, files, keys, columns }: Lookup
   });
 }
 
-function rowClauses({ files: { columns }, partialColumns }: MergeRequest): string {
+function rowClauses({ files: { columns }, partialColumns }: MergeRequest, partitionBy: string[]): string {
+  const values = columns.map((column, index) =>
+    partitionBy.includes(column.name) ? partitionValue(`s.c${index}`, column) : `s.c${index}`,
+  );
   const assignments = columns.map(({ name }, index) => {
-    const kept = `if(substr(s.absent, ${index + 1}, 1) = '1', ${target(name)}, s.c${index})`;
-    return `${target(name)} = ${partialColumns.includes(name) ? kept : `s.c${index}`}`;
+    const kept = `if(substr(s.absent, ${index + 1}, 1) = '1', ${target(name)}, ${values[index]})`;
+    return `${target(name)} = ${partialColumns.includes(name) ? kept : values[index]}`;
   });
   return sql("merge-rows", {
     assignments: list(assignments),
     columns: columns.map(({ name }) => target(name)).join(", "),
-    values: columns.map((_, index) => `s.c${index}`).join(", "),
+    values,
   });
 }
 

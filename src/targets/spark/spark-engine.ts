@@ -14,6 +14,7 @@ import type {
   RewrittenColumn,
   TableInfo,
 } from "../../model/engine.js";
+import type { LayoutChange, TableLayout } from "../../model/layout.js";
 import type { FormatName, Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import { parseJdbcUrl } from "../../settings/jdbc-url.js";
@@ -22,17 +23,18 @@ import type { Signer } from "./channel.js";
 import { type DescribedTable, describeTable } from "./describe-table.js";
 import { commitOfMerge, commitOnce, findCommit, runFenced } from "./fences.js";
 import { historySince, labelOf } from "./history.js";
+import { changeLayout, explainPartitionValue } from "./layout.js";
 import { lookUpRows } from "./look-up.js";
 import { dropLostFiles, findLostFile, throwWithLostFile } from "./lost-files.js";
 import { maintainTable } from "./maintenance.js";
-import { rewriteTable } from "./rewrite.js";
+import { changeColumns, resumeFeed } from "./rewrite.js";
 import { mergeStatement } from "./row-statements.js";
 import type { Session, SparkConf } from "./session.js";
 import { SessionPool } from "./session-pool.js";
 import { identifier, sql, tableIdentifier } from "./sql.js";
 import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
 import { addColumns, createTable, defineExternal } from "./table-changes.js";
-import { explainCatalog, findTable } from "./tables.js";
+import { detailOf, explainCatalog, findTable } from "./tables.js";
 import { describeTuning, mergeTuning } from "./tuning.js";
 import { runQuery } from "./user-query.js";
 
@@ -98,7 +100,7 @@ class SparkEngine implements Engine {
       this.seen.delete(table);
       const seen = await describeTable(session, table, earlier);
       if (seen) this.seen.set(table, seen);
-      return seen && { id: seen.id, version: seen.version, columns: seen.columns, fence: seen.fence };
+      return seen && { id: seen.id, version: seen.version, columns: seen.columns, fence: seen.fence, ...seen.layout };
     };
     return this.on("describe", table, describe, describeTuning(earlier));
   }
@@ -128,9 +130,9 @@ class SparkEngine implements Engine {
     return mergeStatement(request, VIEW);
   }
 
-  create(table: TableName, columns: Column[]): Promise<void> {
+  create(table: TableName, columns: Column[], layout?: TableLayout): Promise<void> {
     const { deletionVectors = true } = this.options;
-    return this.on("create", table, (session) => createTable(session, table, columns, deletionVectors));
+    return this.on("create", table, (session) => createTable(session, table, columns, deletionVectors, layout));
   }
 
   async drop(table: TableName): Promise<void> {
@@ -138,16 +140,23 @@ class SparkEngine implements Engine {
     await this.on("drop", table, (session) => session.rows(sql("drop-table", { table: tableIdentifier(table) })));
   }
 
-  addColumns(table: TableName, columns: Column[]): Promise<void> {
-    return this.on("add columns to", table, (session) => addColumns(session, table, columns));
+  addColumns(table: TableName, columns: Column[], change?: LayoutChange): Promise<void> {
+    return this.on(change ? "change the layout of" : "add columns to", table, async (session) => {
+      await addColumns(session, table, columns);
+      if (change) await changeLayout(session, table, change);
+    });
   }
 
-  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence): Promise<Commit> {
-    return this.on("rewrite", table, (session) =>
-      commitOnce(session, table, fence, () => rewriteTable(session, table, columns, fence)).catch((error: unknown) =>
+  rewrite(table: TableName, columns: RewrittenColumn[], fence: Fence, partitionBy?: string[]): Promise<Commit> {
+    this.seen.delete(table);
+    return this.on("rewrite", table, async (session) => {
+      const change = (): Promise<undefined> => changeColumns(session, table, columns, fence, partitionBy);
+      const commit = await commitOnce(session, table, fence, change).catch((error: unknown) =>
         throwWithLostFile(session, table, error),
-      ),
-    );
+      );
+      await resumeFeed(session, table);
+      return commit;
+    });
   }
 
   dropLostFiles(table: TableName, fence: Fence): Promise<Commit> {
@@ -162,8 +171,9 @@ class SparkEngine implements Engine {
     if (seen) seen.mergeLabel = labelOf(fence);
     const merge = (session: Session): Promise<Commit> =>
       commitOnce(session, table, fence, async () => {
+        const { partitionBy } = (seen ?? (await detailOf(session, table))).layout;
         const result = await this.staged.read(session, request, MARKERS, (source) =>
-          runFenced(session, fence, mergeStatement(request, source)),
+          runFenced(session, fence, mergeStatement(request, source, partitionBy)),
         );
         return commitOfMerge(session, result, seen);
       }).catch((error: unknown) => throwWithLostFile(session, table, error));
@@ -214,7 +224,7 @@ class SparkEngine implements Engine {
     try {
       return await this.sessions.use(`${verb} ${table}`, work, tuning);
     } catch (error) {
-      throw explainCatalog(error, table);
+      throw explainCatalog(explainPartitionValue(error, table), table);
     }
   }
 }

@@ -1,6 +1,7 @@
 import type { Column } from "../../model/column.js";
 import type { ExternalTable } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
+import type { TableLayout } from "../../model/layout.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Session } from "./session.js";
 import { schemaIdentifier, sql, tableIdentifier, text } from "./sql.js";
@@ -13,10 +14,11 @@ export async function createTable(
   table: TableName,
   columns: Column[],
   deletionVectors: boolean,
+  layout: TableLayout | undefined,
 ): Promise<void> {
   if (await findTable(session, table)) return;
   await createSchema(session, table);
-  await session.run(createStatement(table, columns, deletionVectors)).catch(async (error: unknown) => {
+  await session.run(createStatement(table, columns, deletionVectors, layout)).catch(async (error: unknown) => {
     if (!(await findTable(session, table))) throw error;
   });
 }

@@ -1,5 +1,6 @@
 import type { TypedName } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
+import type { FoundLayout } from "../../model/layout.js";
 import { partsOf, type TableName } from "../../model/table-name.js";
 import { plainType } from "./results.js";
 import type { Session } from "./session.js";
@@ -10,8 +11,7 @@ export interface TableDetail {
   id: string;
   location: string;
   comment: string | null;
-  partitionColumns: string[];
-  clusteringColumns: string[];
+  layout: FoundLayout;
   fileCount: number;
   bytes: number;
   /** Files may have some, even if no more are written. */
@@ -40,15 +40,22 @@ export async function detailOf(session: Session, table: TableName): Promise<Tabl
       fix: `Run CONVERT TO DELTA ${table} or DROP TABLE ${table} on Spark, or give the source another \`target\`.`,
     });
   }
+  const partitionBy = namesIn(detail.partitionColumns ?? "[]");
+  const clusterBy = namesIn(detail.clusteringColumns ?? "[]");
+  const features = namesIn(detail.tableFeatures ?? "[]");
   return {
     id: detail.id as string,
     location: detail.location as string,
     comment: detail.description ?? null,
-    partitionColumns: namesIn(detail.partitionColumns ?? "[]"),
-    clusteringColumns: namesIn(detail.clusteringColumns ?? "[]"),
+    layout: {
+      ...(partitionBy.length > 0 && { partitionBy }),
+      ...((clusterBy.length > 0 || features.includes("clustering")) && { clusterBy }),
+      ...(/"delta\.enableChangeDataFeed":"true"/i.test(detail.properties ?? "") && { hasChangeFeed: true }),
+      ...(/"delta\.columnMapping\.mode":"(name|id)"/i.test(detail.properties ?? "") && { mapsColumns: true }),
+    },
     fileCount: Number(detail.numFiles),
     bytes: Number(detail.sizeInBytes),
-    hasDeletionVectors: namesIn(detail.tableFeatures ?? "[]").includes("deletionVectors"),
+    hasDeletionVectors: features.includes("deletionVectors"),
     writesDeletionVectors: /"delta\.enableDeletionVectors":"true"/i.test(detail.properties ?? ""),
   };
 }

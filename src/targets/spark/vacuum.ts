@@ -2,6 +2,7 @@ import type { TableName } from "../../model/table-name.js";
 import { historySince, newestCommit } from "./history.js";
 import type { Session } from "./session.js";
 import { sql, tableIdentifier, text } from "./sql.js";
+import { propertyPairs } from "./table-statements.js";
 import { propertiesOf } from "./tables.js";
 
 const DAY_MS = 86_400_000;
@@ -79,6 +80,5 @@ async function restoreInterval(session: Session, table: string, interval = UNSET
 }
 
 function setProperties(session: Session, table: string, properties: Record<string, string>): Promise<void> {
-  const pairs = Object.entries(properties).map(([name, value]) => `${text(name)} = ${text(value)}`);
-  return session.run(sql("set-properties", { table, properties: pairs.join(", ") }));
+  return session.run(sql("set-properties", { table, properties: propertyPairs(Object.entries(properties)) }));
 }

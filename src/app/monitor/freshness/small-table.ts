@@ -34,7 +34,7 @@ export class SmallTable<Row extends Record<string, Cell>> {
   /** `change` gives the new rows, or undefined to keep them, and runs again after a lost race. Returns the table's id. */
   async update(change: (rows: Row[]) => Row[] | undefined): Promise<string> {
     const { log } = this;
-    await createTable(log, this.columns.map(newField), false);
+    await createTable(log, this.columns.map(newField));
     let rows: Row[] | undefined;
     const { tableId, version } = await transact(log, async (state) => {
       rows = change(await this.rowsOf(state));
@@ -66,7 +66,7 @@ export class SmallTable<Row extends Record<string, Cell>> {
     return {
       operation: "WRITE",
       // A table that an older version made gets its new columns in the same commit as their values.
-      metadata: metadata.schemaString === schemaString ? undefined : { ...metadata, schemaString },
+      definition: { metadata: { ...metadata, schemaString } },
       added: [{ path, partitionValues: {}, size: bytes.length, modificationTime: Date.now(), dataChange: true }],
       removed: [...files.values()],
       note: { rows },
