@@ -41,3 +41,10 @@ def cell(value):
         text = format(value, "f")
         return text.rstrip("0").rstrip(".") if "." in text else text
     return json.dumps(value, separators=(",", ":"))
+
+
+def feed(first, names=None):
+    """The change data feed from a version on, as cells, without the time of each commit. Partition columns come last."""
+    table = pa.table(DeltaTable(folder).load_cdf(starting_version=first).read_all()).drop_columns("_commit_timestamp")
+    table = table.select([*names, "_change_type", "_commit_version"]) if names else table
+    return list(zip(*[[cell(value) for value in plain(column)] for column in table.columns]))

@@ -1,6 +1,7 @@
 import { describe, expect, it, type TestOptions } from "vitest";
 import type { Column } from "../../src/model/column.js";
 import { commitContract } from "./engine-commit-contract.js";
+import { layoutContract } from "./engine-layout-contract.js";
 import { type EngineFactory, ID, NAME, NOTE, put, remove, TestTable, tableMaker } from "./engine-table.js";
 import { typeContract } from "./engine-type-contract.js";
 
@@ -12,6 +13,7 @@ export function engineContract(open: EngineFactory, variants: TestOptions = {}):
   const newTable = tableMaker(open);
   typeContract(open, variants);
   commitContract(open, variants);
+  layoutContract(open, variants);
 
   describe("tables", () => {
     it("are created once, and gain only the columns that they lack", async () => {

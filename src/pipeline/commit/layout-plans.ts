@@ -7,7 +7,7 @@ import { findByName } from "../../model/names.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { Hold } from "../schema/hold.js";
 import { reconcile, type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
-import type { Done, Plan } from "./plan.js";
+import type { Done, Plan, Reshape } from "./plan.js";
 import { reshapePlan } from "./recovery-plans.js";
 
 /** Delta's limit. */
@@ -38,8 +38,9 @@ export function planLayout(route: Route | undefined, last: Done, table: TableInf
   const [applied, wanted] = [state.layout ?? {}, wantedLayout(route, state.schema) ?? {}];
   if (!route || isDeepStrictEqual(applied, wanted)) return undefined;
   const change = layoutChange(applied, wanted, table);
-  const alter = (layout: TableLayout): Plan =>
-    reshapePlan(last, table, { kind: "add-columns", columns: [], change }, { ...state, layout });
+  const plan = (action: Reshape, layout: TableLayout): Plan => reshapePlan(last, table, action, { ...state, layout });
+  const alter = (change: LayoutChange, layout: TableLayout): Plan =>
+    plan({ kind: "add-columns", columns: [], change }, layout);
 
   const present = table.partitionBy ?? [];
   const partitionBy = isDeepStrictEqual(applied.partitionBy, wanted.partitionBy)
@@ -51,7 +52,7 @@ export function planLayout(route: Route | undefined, last: Done, table: TableInf
       "Take out `clusterByKey`, or set `partitionBy: []`.",
     );
   }
-  if (isDeepStrictEqual(partitionBy, present)) return alter(wanted);
+  if (isDeepStrictEqual(partitionBy, present)) return alter(change, wanted);
 
   if (table.clusterBy) {
     throw new Hold(
@@ -59,19 +60,17 @@ export function planLayout(route: Route | undefined, last: Done, table: TableInf
       "Take out `partitionBy`, or drop the table and build it again with `stagemerge remerge`.",
     );
   }
-  const withPartitions = ({ partitionBy: _, ...others }: TableLayout, { partitionBy }: TableLayout): TableLayout =>
-    partitionBy ? { ...others, partitionBy } : others;
   if (table.hasChangeFeed) {
-    const feed = change.properties?.[CHANGE_FEED];
-    if (feed !== undefined && !isOn(feed) && !change.clusterBy) return alter(withPartitions(wanted, applied));
+    const { properties } = change;
+    if (properties?.[CHANGE_FEED] !== undefined && !isOn(properties[CHANGE_FEED]))
+      return alter({ properties }, { ...applied, properties: wanted.properties });
     throw new Hold(
       "another `partitionBy` writes every row anew, which the readers of its change data feed could not follow",
       `Set \`partitionBy: [${present.join(", ")}]\`. Or set \`changeFeed: false\` for one run, and let those readers begin afresh.`,
     );
   }
   const columns = table.columns.map(({ name, type }) => ({ name, type, from: name }));
-  const layout = withPartitions(applied, wanted);
-  return reshapePlan(last, table, { kind: "rewrite", columns, partitionBy }, { ...state, layout });
+  return plan({ kind: "rewrite", columns, partitionBy }, { ...applied, partitionBy: wanted.partitionBy });
 }
 
 /** What has been taken out of the settings is taken out of the table, except column mapping, which cannot be undone. */

@@ -181,9 +181,13 @@ class SparkEngine implements Engine {
   }
 
   committed(table: TableName, fence: Fence): Promise<Commit | undefined> {
-    return this.on("read the history of", table, async (session) =>
-      (await findTable(session, table)) ? findCommit(session, table, fence) : undefined,
-    );
+    return this.on("read the history of", table, async (session) => {
+      const detail = await findTable(session, table);
+      const commit = detail && (await findCommit(session, table, fence));
+      // The plan of a worker that crashed just after a replacement ends here.
+      if (commit && detail.layout.mapsColumns) await resumeFeed(session, table);
+      return commit;
+    });
   }
 
   lookUp(request: LookupRequest): Promise<Cell[][] | undefined> {

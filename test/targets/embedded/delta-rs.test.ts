@@ -1,8 +1,11 @@
 import { describe, expect, test } from "vitest";
-import type { Column } from "../../../src/model/column.js";
+import type { Cell, Column } from "../../../src/model/column.js";
+import { COLUMN_MAPPING, DELETION_VECTORS, type TableLayout } from "../../../src/model/layout.js";
+import { applyFeed, inOrder } from "../../support/change-feed.js";
 import { deltaRs, hasDeltaRs } from "../../support/delta-rs.js";
 import { EDGE_ROWS, EVERY_TYPE, lakeOfEveryType, rewriteEveryType } from "./every-type.js";
 import { drop, ITEM, Lake, put, TABLE } from "./lake.js";
+import { FEED, HISTORY_COLUMNS, lakeWith, partitionedByEveryType, randomHistory } from "./layouts.js";
 import { lakeOf, markedLake, SUMMARY } from "./vectors.js";
 
 describe.runIf(hasDeltaRs)("delta-rs", () => {
@@ -96,5 +99,56 @@ say(rows("id < 7"))`;
     await lake.engine.maintain(TABLE, new Date(Date.now() + 1000));
     expect(lake.dataFiles()).toHaveLength(1);
     expect(await deltaRs(lake.folder, "say(rows())")).toEqual([Array.from({ length: 10 }, (_, id) => [String(id)])]);
+  });
+
+  test("reads partitions of every type, and their feed", async () => {
+    const { lake, rows, feed } = await partitionedByEveryType();
+    const [read, changes] = (await deltaRs(lake.folder, "say(rows()); say(feed(0))")) as Cell[][][];
+    expect(read).toEqual(rows);
+    expect(inOrder(changes ?? [])).toEqual(feed);
+  });
+
+  test.each<[number, TableLayout]>([
+    [1, { properties: FEED }],
+    [2, { properties: { ...FEED, [DELETION_VECTORS]: "true" }, clusterBy: ["id"] }],
+    [3, { properties: FEED, partitionBy: ["region"] }],
+    [4, { properties: { ...FEED, [DELETION_VECTORS]: "true" }, partitionBy: ["gone", "region"] }],
+  ])("gets each version from the one before and the feed, with seed %i and %j", async (seed, layout) => {
+    const lake = await lakeWith(HISTORY_COLUMNS, layout);
+    const steps = await randomHistory(lake, seed, 24);
+    const script = `say(rows()); say(feed(0, ${JSON.stringify(HISTORY_COLUMNS.map(({ name }) => name))}))`;
+    const [last = [], feed = []] = (await deltaRs(lake.folder, script)) as Cell[][][];
+    let rows: Cell[][] = [];
+    for (const { version, inserted, updated, deleted, rows: expected } of steps) {
+      rows = applyFeed(rows, feed, version);
+      expect(rows, `version ${version}`).toEqual(expected);
+      const count = (type: string) => feed.filter((row) => row.at(-2) === type && row.at(-1) === `${version}`).length;
+      expect(["insert", "update_postimage", "delete"].map(count)).toEqual([inserted, updated, deleted]);
+    }
+    expect(inOrder(last)).toEqual(rows);
+    expect(inOrder(await lake.rows())).toEqual(rows);
+  });
+
+  test.each(["name", "id"])("reads a table with column mapping by %s, but not its feed", async (mode) => {
+    const lake = await lakeWith(ITEM, { partitionBy: ["name"], properties: { ...FEED, [COLUMN_MAPPING]: mode } });
+    await lake.merge(ITEM, [put("1", "a"), put("2", null)]);
+    const renamed = ITEM.map(({ name, type }) => ({ name: `new_${name}`, type, from: name }));
+    await lake.engine.rewrite(TABLE, renamed, lake.nextFence());
+    expect(await deltaRs(lake.folder, `say(rows("new_id < 2"))`)).toEqual([[["1", "a"]]]);
+    await expect(deltaRs(lake.folder, "say(feed(0))")).rejects.toThrow("Column mapping is not supported");
+  });
+
+  test("makes a partitioned table with a feed, which we take over", async () => {
+    const lake = await Lake.open();
+    const create = `data = pa.table({"id": [1, 2, 3], "name": ["a b/%é", None, "c"]})
+write_deltalake(folder, data, partition_by=["name"], configuration=${JSON.stringify(FEED)})`;
+    await deltaRs(lake.folder, create);
+    await lake.merge(ITEM, [put("1", undefined), put("2", "c"), drop("3", null)]);
+    const [rows, feed = []] = (await deltaRs(lake.folder, "say(rows()); say(feed(0))")) as Cell[][][];
+    expect(rows).toEqual([
+      ["1", "a b/%é"],
+      ["2", "c"],
+    ]);
+    expect(applyFeed(applyFeed([], feed, 0), feed, 1)).toEqual(rows);
   });
 });

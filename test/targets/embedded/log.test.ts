@@ -25,14 +25,12 @@ describe("a table of others' making", () => {
   });
 
   test.each<[string, Record<string, object>]>([
-    ["partitions", { metaData: { partitionColumns: ["name"] } }],
     ["v2Checkpoint", features(["v2Checkpoint"], ["v2Checkpoint"])],
     ["rowTracking", features(["rowTracking"])],
     ["writer version 8", { protocol: { minReaderVersion: 1, minWriterVersion: 8 } }],
-    ["column mapping", property("delta.columnMapping.mode", "name")],
+    ["column mapping by path", property("delta.columnMapping.mode", "path")],
     ["CHECK constraint", property("delta.constraints.positive", "id > 0")],
     ["delta.appendOnly", property("delta.appendOnly", "TRUE")],
-    ["delta.enableChangeDataFeed", property("delta.enableChangeDataFeed", "true")],
     ["generation expression on the column name", { name: { metadata: { "delta.generationExpression": "id" } } }],
     ["the type variant", { name: { type: "variant" } }],
     ["name is NOT NULL", { name: { nullable: false } }],

@@ -1,11 +1,14 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { Cell } from "../../../src/model/column.js";
+import { COLUMN_MAPPING, DELETION_VECTORS } from "../../../src/model/layout.js";
 import { parseJdbcUrl } from "../../../src/settings/jdbc-url.js";
 import { Session, type SparkConf } from "../../../src/targets/spark/session.js";
+import { applyFeed, inOrder } from "../../support/change-feed.js";
 import { hasSpark, sparkUrl } from "../../support/spark.js";
 import { EDGE_ROWS, EVERY_TYPE, lakeOfEveryType, rewriteEveryType } from "./every-type.js";
 import { drop, ITEM, Lake, put, rowsOf, TABLE } from "./lake.js";
+import { FEED, HISTORY_COLUMNS, lakeWith, partitionedByEveryType, randomHistory } from "./layouts.js";
 import { inlined, markedLake, replaceVector, SUMMARY } from "./vectors.js";
 
 /** These only decide how times are printed. */
@@ -25,6 +28,13 @@ async function analyst(lake: Lake, settings: SparkConf = {}): Promise<(sql: stri
   await session.set({ ...PRINTING, ...settings });
   return (sql) => session.rows(sql.replace("$table", `delta.\`${lake.folder}\``));
 }
+
+/** These only make Spark quicker on a tiny table. */
+const TINY = { "spark.databricks.delta.snapshotPartitions": "1", "spark.sql.shuffle.partitions": "1" };
+
+const feedOf = ({ folder }: Lake, first: number, last?: number): string =>
+  `SELECT * FROM table_changes_by_path('${folder}', ${last === undefined ? first : [first, last]})`;
+const withoutTimes = (feed: Cell[][]): Cell[][] => inOrder(feed.map((row) => row.slice(0, -1)));
 
 describe.runIf(hasSpark)("Spark", { timeout: 600_000 }, () => {
   test("reads every type with its default settings, also from a checkpoint alone and after a rewrite", async () => {
@@ -123,4 +133,74 @@ describe.runIf(hasSpark)("Spark", { timeout: 600_000 }, () => {
       await expect(lake.merge(ITEM, [put("1", "new")])).rejects.toThrow("legacy calendar");
     },
   );
+
+  test("reads partitions of every type, and their feed", async () => {
+    const { lake, rows, feed } = await partitionedByEveryType();
+    const spark = await analyst(lake, TINY);
+    expect(await spark("SELECT * FROM $table ORDER BY 1")).toEqual(rows);
+    expect(withoutTimes(await spark(feedOf(lake, 0)))).toEqual(feed);
+  });
+
+  test("gets each version of a mapped table from the one before and the feed, on either side of a rename", async () => {
+    const properties = { ...FEED, [DELETION_VECTORS]: "true", [COLUMN_MAPPING]: "id" };
+    const lake = await lakeWith(HISTORY_COLUMNS, { partitionBy: ["region"], properties });
+    const steps = await randomHistory(lake, 5, 12);
+    const renamed = HISTORY_COLUMNS.map(({ name, type }) => ({ name: `new_${name}`, type, from: name }));
+    const { version } = await lake.engine.rewrite(TABLE, renamed, lake.nextFence());
+    await lake.merge(renamed, [put("99", "eu", "last", null)]);
+    const spark = await analyst(lake, TINY);
+    const feed = withoutTimes([
+      ...(await spark(feedOf(lake, 0, version - 1))),
+      ...(await spark(feedOf(lake, version))),
+    ]);
+    let rows: Cell[][] = [];
+    for (const step of steps) {
+      rows = applyFeed(rows, feed, step.version);
+      expect(rows, `version ${step.version}`).toEqual(step.rows);
+    }
+    expect(applyFeed(applyFeed(rows, feed, version), feed, version + 1)).toEqual(
+      inOrder(await spark("SELECT * FROM $table")),
+    );
+    await expect(spark(feedOf(lake, 0))).rejects.toThrow("DELTA_CHANGE_DATA_FEED_INCOMPATIBLE");
+  });
+
+  test.each([
+    ["name", "CLUSTER BY (id, name)"],
+    ["id", "PARTITIONED BY (name, made)"],
+  ])("makes a table with column mapping by %s and %s, which we take over", async (mode, layout) => {
+    const lake = await Lake.open();
+    const spark = await analyst(lake, TINY);
+    await spark(`CREATE TABLE $table USING delta ${layout}
+      TBLPROPERTIES ('${COLUMN_MAPPING}' = '${mode}', 'delta.checkpointInterval' = '1')
+      AS SELECT id, 'a/b' AS name, TIMESTAMP '2026-03-01 09:15:02.000001' AS made,
+        named_struct('list', array(named_struct('n', id)), 'map', map('k', named_struct('n', id))) AS nested
+      FROM range(1, 3, 1, 1)`);
+    await lake.engine.addColumns(TABLE, [], { properties: FEED });
+    const { version } = await lake.merge(ITEM, [put("1", "new"), put("3", null)]);
+    lake.trimLog(version);
+    const made = "2026-03-01T09:15:02.000001Z";
+    const rows = [
+      ["1", "new", made, "1", "1"],
+      ["2", "a/b", made, "2", "2"],
+      ["3", null, null, null, null],
+    ];
+    const select = (first: number): string => `SELECT id, name, made, nested.list[${first}].n, nested.map['k'].n`;
+    expect(await rowsOf((await Lake.open(lake.root)).engine, `${select(1)} FROM ${TABLE} ORDER BY 1`)).toEqual(rows);
+    expect(await spark(`${select(0)} FROM $table ORDER BY 1`)).toEqual(rows);
+    expect(await spark(`${select(0)} FROM (${feedOf(lake, version)}) WHERE _change_type = 'update_postimage'`)).toEqual(
+      [rows[0]],
+    );
+    expect((await spark("DESCRIBE DETAIL $table"))[0]).toContain(mode === "name" ? '["id","name"]' : '["name","made"]');
+  });
+
+  test("goes on clustering a table that we have clustered", { tags: ["long"] }, async () => {
+    const lake = await Lake.with(ITEM, [put("2", "b")]);
+    await lake.engine.addColumns(TABLE, [], { clusterBy: ["id", "name"], properties: { [COLUMN_MAPPING]: "name" } });
+    await lake.merge(ITEM, [put("1", "a")]);
+    const spark = await analyst(lake, TINY);
+    await spark("OPTIMIZE $table");
+    expect(lake.actions(4).flatMap(({ add }) => add ?? [])).toMatchObject([{ clusteringProvider: "liquid" }]);
+    await lake.merge(ITEM, [drop("2", null)]);
+    expect(await spark("SELECT * FROM $table")).toEqual([["1", "a"]]);
+  });
 });
