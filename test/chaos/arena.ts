@@ -6,19 +6,22 @@ import { type SettingsInput, Stagemerge } from "../../src/index.js";
 import { rowsOf } from "../support/lab.js";
 import type { ObjectStorageServer } from "../support/object-storage.js";
 import { RedisServer } from "../support/redis.js";
+import { type S3Server, s3Environment } from "../support/s3.js";
 import { scratchFolder } from "../support/scratch.js";
 import { uniqueSchema } from "../support/spark.js";
 import { jsonLines, type LogLine, until, WorkerProcess } from "../support/worker.js";
 import { Dice } from "./dice.js";
 import { Producer } from "./producer.js";
-import { startRelay } from "./relay.js";
+import { startRelay, type Watcher } from "./relay.js";
 import { itemTable, logTable, type SourceTable } from "./source-tables.js";
 
 export const TIMEOUT_MS = 600_000;
 
 /** The place of one worker, which a new process takes when the last is killed. */
 export interface Seat {
+  /** Its working folder, and its temporary one. */
   folder: string;
+  env: Record<string, string>;
   worker: WorkerProcess;
 }
 
@@ -47,6 +50,7 @@ export class Arena {
     readonly bucket: ObjectStorageServer,
     readonly redis: RedisServer,
     private readonly engine: SettingsInput,
+    private readonly s3: S3Server | undefined,
   ) {
     const dice = new Dice(`${seed} changes`);
     // Spark's merges are slow, so it gets one table of each kind.
@@ -59,8 +63,14 @@ export class Arena {
     this.producer = new Producer(dice, { path, tables: byFile }, { jobs: redis.queue("changes"), tables: byJob });
   }
 
-  static async open(seed: string, bucket: ObjectStorageServer, engine: SettingsInput = {}): Promise<Arena> {
-    const arena = new Arena(seed, bucket, await RedisServer.start(), engine);
+  /** Given `s3`, the settings in `engine` may name that server. */
+  static async open(
+    seed: string,
+    bucket: ObjectStorageServer,
+    engine: SettingsInput = {},
+    s3?: S3Server,
+  ): Promise<Arena> {
+    const arena = new Arena(seed, bucket, await RedisServer.start(), engine, s3);
     onTestFinished(({ task }) => {
       if (task.result?.state !== "fail") return;
       for (const { worker } of arena.seats)
@@ -84,7 +94,7 @@ export class Arena {
 
   async replace(seat: Seat, signal: "SIGKILL" | "SIGTERM" = "SIGKILL"): Promise<void> {
     const { worker } = seat;
-    seat.worker = this.spawn(seat.folder);
+    seat.worker = this.spawn(seat);
     await worker.signal(signal).exited;
   }
 
@@ -123,20 +133,22 @@ export class Arena {
 
   private async addSeat(name: string): Promise<void> {
     const folder = join(this.folder, name);
-    const endpoint = await startRelay(this.bucket.settings.endpoint, async (moment, request) => {
+    const watch: Watcher = async (moment, request) => {
       const { trap } = this;
       if (trap?.moment !== moment || !trap.pattern.test(request)) return undefined;
       this.trap = undefined;
       return new Promise((release) => trap.spring({ seat, request, release }));
-    });
+    };
+    const endpoint = await startRelay(this.bucket.settings.endpoint, watch);
+    const env = { TMPDIR: folder, ...(this.s3 && s3Environment(await startRelay(this.s3.endpoint, watch))) };
     mkdirSync(folder);
     writeFileSync(join(folder, "stagemerge.yaml"), JSON.stringify(this.settings(endpoint)));
-    const seat: Seat = { folder, worker: this.spawn(folder) };
+    const seat: Seat = { folder, env, worker: this.spawn({ folder, env }) };
     this.seats.push(seat);
   }
 
-  private spawn(folder: string): WorkerProcess {
-    const worker = new WorkerProcess(folder);
+  private spawn({ folder, env }: Omit<Seat, "worker">): WorkerProcess {
+    const worker = new WorkerProcess(folder, [], env);
     this.everyWorker.push(worker);
     void worker.exited.then((code) => code === 1 && this.crashes.push(JSON.stringify(worker.log.slice(-3))));
     return worker;

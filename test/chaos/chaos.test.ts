@@ -1,11 +1,14 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { hasRedis } from "../support/redis.js";
+import { hasS3, startS3 } from "../support/s3.js";
+import { useEnvironment } from "../support/s3-in-tests.js";
 import { isFull } from "../support/size.js";
 import { hasSpark } from "../support/spark.js";
 import { startBucket } from "../support/worker.js";
 import { startCluster } from "../support/worker-on-spark.js";
 import { Arena } from "./arena.js";
 import { embeddedFaults, unleash } from "./faults.js";
+import { lakeFaults } from "./lake-faults.js";
 import { sparkFaults } from "./spark-faults.js";
 
 /** `npm run chaos` is the full form. The seed fixes the changes and the faults, but not the workers' timing. */
@@ -24,6 +27,18 @@ test.skipIf(!hasRedis)(
   async () => {
     const arena = await Arena.open(seed, await startBucket());
     conclude(arena, await unleash(arena, seed, isFull ? 7 : 1, (dice) => embeddedFaults(arena, dice)));
+  },
+);
+
+test.skipIf(!hasRedis || !hasS3)(
+  `tables equal the source after faults, in a lake on S3 (seed ${seed})`,
+  limit,
+  async () => {
+    const s3 = await startS3();
+    onTestFinished(() => s3.stop());
+    useEnvironment(s3.env);
+    const arena = await Arena.open(seed, await startBucket(), { lake: s3.newUrl() }, s3);
+    conclude(arena, await unleash(arena, seed, isFull ? 7 : 1, (dice) => lakeFaults(arena, dice)));
   },
 );
 

@@ -18,7 +18,7 @@ export interface Fault {
 }
 
 /** The writes of the commit protocol, in its order. */
-const STEPS = {
+const STAGE_STEPS = {
   "batch file": /^PUT batches\//,
   manifest: /^PUT manifests\//,
   fingerprint: /^PUT files\//,
@@ -29,10 +29,20 @@ const STEPS = {
   "clean-up": /^DELETE tables\/.*\/folded\//,
 };
 
+/** The writes of a commit to a lake on S3. */
+export const LAKE_STEPS = {
+  "data file": /^PUT \/.*\.stagemerge\.parquet/,
+  "deletion vector": /^PUT \/.*deletion_vector/,
+  "Delta commit": /^PUT \/.*_delta_log\/\d+\.json/,
+  "log checkpoint": /^PUT \/.*\.checkpoint\.parquet/,
+};
+
+const STEPS = { ...STAGE_STEPS, ...LAKE_STEPS };
+
 export type Step = keyof typeof STEPS;
 
-const MOMENTS = ["before", "after"] as const;
-const EVERY_STEP = Object.keys(STEPS) as Step[];
+export const MOMENTS = ["before", "after"] as const;
+const EVERY_STEP = Object.keys(STAGE_STEPS) as Step[];
 const CHECK_EVERY = 50;
 
 export function kill(arena: Arena, moment: "before" | "after", step: Step): Fault {

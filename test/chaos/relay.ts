@@ -4,10 +4,10 @@ import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 
-/** Told of each request, as `METHOD OBJECT`, before and after it takes effect. The request waits for it. */
+/** Told of each request, as `METHOD OBJECT` or for S3 `METHOD /BUCKET/KEY`, before and after it takes effect. The request waits for it. */
 export type Watcher = (moment: "before" | "after", request: string) => Promise<"drop" | undefined>;
 
-/** One worker's own way to the Object Storage test server, so that a fault can strike that worker at a chosen request. */
+/** One worker's own way to a bucket's server, so that a fault can strike that worker at a chosen request. */
 export async function startRelay(endpoint: string, watch: Watcher): Promise<string> {
   async function relay(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
     const { method, url = "", headers } = request;

@@ -45,7 +45,7 @@ export class Lake {
 
   static async open(root = scratchFolder(), options: Partial<EmbeddedOptions> = {}): Promise<Lake> {
     const { store = new FolderStore(join(root, "stage")) } = options;
-    const engine = await openEmbeddedEngine({ ...options, lake: new FolderLake(root), store });
+    const engine = await openEmbeddedEngine({ lake: new FolderLake(root), ...options, store });
     onTestFinished(() => engine.close());
     return new Lake(engine, root, store);
   }
