@@ -4,7 +4,8 @@ import { startServer } from "./spark/server.mjs";
 
 const USAGE = `Usage: npm run spark -- [--port 10000] [--data .spark] [--conf KEY=VALUE]...
 
-Starts Spark with Delta Lake on this machine's loopback address. Needs Java 17, curl and tar.`;
+Starts Spark with Delta Lake on this machine's loopback address. Needs Java 17, curl and tar.
+It reads and writes s3a:// URLs with the keys, region and endpoint in the AWS variables.`;
 
 async function main() {
   const { values } = parseArgs({

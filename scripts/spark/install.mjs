@@ -18,6 +18,15 @@ const JARS = {
     "4dcc179fc4076bda5060a4038f979c53e1f5916cf04971e28f9441db390763c7",
   "org/apache/spark/spark-avro_2.12/3.5.5/spark-avro_2.12-3.5.5.jar":
     "16815c7ae6e68eb8f097c3987737689a20fb9cd8718f1c6cce72b76008a94d06",
+  // For s3a://. These parts of the AWS SDK are 4 MB, a small share of its bundle. Hadoop's classes refer to DynamoDB's.
+  "org/apache/hadoop/hadoop-aws/3.3.4/hadoop-aws-3.3.4.jar":
+    "53f9ae03c681a30a50aa17524bd9790ab596b28481858e54efd989a826ed3a4a",
+  "com/amazonaws/aws-java-sdk-core/1.12.262/aws-java-sdk-core-1.12.262.jar":
+    "06fed99f929c389e168278c1b111aaf1afb270d07202fbbce92e73d1e4279678",
+  "com/amazonaws/aws-java-sdk-s3/1.12.262/aws-java-sdk-s3-1.12.262.jar":
+    "a0cb7580178bc0d4d3558295a5bb890008478da8a6b3241989c71238b0ed3be5",
+  "com/amazonaws/aws-java-sdk-dynamodb/1.12.262/aws-java-sdk-dynamodb-1.12.262.jar":
+    "7af4ba06d0d9b3c2ab435089caecd0567810d203aa285f7aa72861f1964d442e",
 };
 
 const run = promisify(execFile);
@@ -26,31 +35,33 @@ const run = promisify(execFile);
 export async function installSpark() {
   const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "stagemerge");
   const home = join(cache, "spark-3.5.5-delta-3.2.1");
-  if (existsSync(home)) return home;
+  // A home that an earlier version fetched may lack the newer jars.
+  const missing = Object.keys(JARS).filter((path) => !existsSync(join(home, "jars", basename(path))));
+  if (missing.length === 0) return home;
 
-  console.error(`Fetching Spark and Delta (320 MB) into ${home}`);
   await mkdir(cache, { recursive: true });
   const draft = await mkdtemp(join(cache, "unfinished-"));
   try {
-    // The home appears whole or not at all; of two installs at once, the first wins.
-    await rename(await assemble(draft), home);
-  } catch (error) {
-    if (!existsSync(home)) throw error;
+    if (!existsSync(home)) await fetchSpark(draft, home);
+    for (const path of missing) {
+      await downloadChecked(new URL(path, mavenRepository()), join(draft, basename(path)), JARS[path]);
+      await rename(join(draft, basename(path)), join(home, "jars", basename(path)));
+    }
   } finally {
     await rm(draft, { recursive: true, force: true });
   }
   return home;
 }
 
-async function assemble(draft) {
+async function fetchSpark(draft, home) {
+  console.error(`Fetching Spark and Delta (325 MB) into ${home}`);
   const archive = join(draft, `${SPARK.name}.tar.gz`);
   await downloadChecked(await findInIndex(basename(archive), draft), archive, SPARK.sha256);
   await run("tar", ["-xzf", archive, "-C", draft, `${SPARK.name}/deps`]);
-  const home = join(draft, SPARK.name, "deps");
-  for (const [path, sha256] of Object.entries(JARS)) {
-    await downloadChecked(new URL(path, mavenRepository()), join(home, "jars", basename(path)), sha256);
-  }
-  return home;
+  // The home appears whole or not at all; of two installs at once, the first wins.
+  await rename(join(draft, SPARK.name, "deps"), home).catch((error) => {
+    if (!existsSync(home)) throw error;
+  });
 }
 
 async function findInIndex(fileName, draft) {

@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { installSpark } from "./install.mjs";
+import { s3Conf } from "./s3.mjs";
 
 const HOST = "127.0.0.1";
 const START_TIMEOUT_MS = 300_000;
@@ -17,14 +18,16 @@ export function hasJava() {
 
 /**
  * Starts Spark's Thrift server on loopback, and answers once it listens.
- * @param {{ port: number, data: string, conf?: string[] }} options `data` keeps the tables, the metastore and the log;
- *   `conf` has Spark settings as `key=value`.
+ * @param {{ port: number, data: string, conf?: string[], env?: Record<string, string> }} options `data` keeps the
+ *   tables, the metastore and the log; `conf` has Spark settings as `key=value`; `env` is added to the environment.
  */
-export async function startServer({ port, data, conf = [] }) {
+export async function startServer({ port, data, conf = [], env = {} }) {
   if (!hasJava()) throw new Error("Spark needs Java 17. Install it, or set JAVA_HOME.");
   if (await listens(port)) throw new Error(`Port ${port} is in use. Stop what uses it, or give another --port.`);
   const log = resolve(data, "spark.log");
-  const child = launch(await installSpark(), data, log, submitArguments(port, conf));
+  const variables = { ...process.env, ...env };
+  const submit = submitArguments(port, [...s3Conf(variables), ...conf]);
+  const child = launch(await installSpark(), data, log, submit, variables);
   const exited = once(child, "exit");
   const stop = async (signal = "SIGTERM") => {
     child.kill(signal);
@@ -55,11 +58,11 @@ function submitArguments(port, conf) {
 }
 
 /** spark-submit replaces itself with the JVM, so signals to the child reach Spark. */
-function launch(home, data, log, submit) {
+function launch(home, data, log, submit, variables) {
   mkdirSync(data, { recursive: true });
   const output = openSync(log, "a");
   // These two would override the host and port above.
-  const { HIVE_SERVER2_THRIFT_BIND_HOST: _host, HIVE_SERVER2_THRIFT_PORT: _port, ...inherited } = process.env;
+  const { HIVE_SERVER2_THRIFT_BIND_HOST: _host, HIVE_SERVER2_THRIFT_PORT: _port, ...inherited } = variables;
   const settings = fileURLToPath(new URL(".", import.meta.url));
   const env = { ...inherited, SPARK_HOME: home, SPARK_CONF_DIR: settings, SPARK_LOCAL_IP: HOST };
   const child = spawn(join(home, "bin", "spark-submit"), submit, { cwd: data, env, stdio: ["ignore", output, output] });

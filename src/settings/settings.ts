@@ -65,6 +65,7 @@ export const settingsSchema = z.strictObject({
       url: text.optional(),
       ca: text.optional(),
       timeout: duration.prefault("2h"),
+      s3Scheme: word("s3a", "s3").optional(),
       deletionVectors: z.boolean().optional(),
     })
     // A forgotten URL must not send to the local lake what was meant for Spark.

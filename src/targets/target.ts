@@ -66,12 +66,12 @@ function lakeName(settings: Settings): string {
 }
 
 function sparkTarget(settings: Settings, url: string): Target {
-  const { ca, timeout } = settings.engine ?? {};
+  const { ca, timeout, s3Scheme } = settings.engine ?? {};
   const { identity, aidp } = parseJdbcUrl(url);
   return {
     identity,
     needsBucket: aidp !== undefined,
-    register: registerOnSpark,
+    register: (engine, table, files) => registerOnSpark(engine, table, files, s3Scheme),
     open: async (store) =>
       (await import("./spark/spark-engine.js")).openSparkEngine({
         url,
@@ -81,6 +81,7 @@ function sparkTarget(settings: Settings, url: string): Target {
         signer: aidp && (await import("../storage/oci/signer.js")).ociSigner(ociSettings(settings)),
         ca: ca === undefined ? undefined : await readCertificates(resolve(settings.folder, ca)),
         statementTimeoutMs: timeout,
+        s3Scheme,
       }),
   };
 }

@@ -1,5 +1,8 @@
-import { afterAll, onTestFinished, vi } from "vitest";
-import { type S3Server, startS3 } from "./s3.js";
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
+import { inject, onTestFinished, vi } from "vitest";
+import { S3Relay } from "./s3-relay.js";
+import { type S3Server, s3At } from "./s3-server.js";
 
 /** Sets variables until the running test ends. */
 export function useEnvironment(variables: Record<string, string | undefined>): void {
@@ -7,9 +10,18 @@ export function useEnvironment(variables: Record<string, string | undefined>): v
   onTestFinished(() => void vi.unstubAllEnvs());
 }
 
-/** A SeaweedFS for the tests of one file, started by the first that asks. */
-export function s3ForFile(): () => Promise<S3Server> {
-  let server: Promise<S3Server> | undefined;
-  afterAll(async () => (await server)?.stop());
-  return () => (server ??= startS3());
+/** The SeaweedFS that all suites share, and that the shared Spark reads. Keep to a `newUrl()` of your own. */
+export async function sharedS3(): Promise<Omit<S3Server, "stop">> {
+  const answer = await text(connect(inject("s3StarterPort"), "127.0.0.1"));
+  if (!answer.startsWith("http:")) throw new Error(answer);
+  return s3At(answer);
+}
+
+/** A new place on the shared server. Until the test ends, this process and its children reach it through `relay`. */
+export async function s3Place(): Promise<{ url: string; relay: S3Relay }> {
+  const server = await sharedS3();
+  const relay = await S3Relay.start(server);
+  onTestFinished(() => relay.stop());
+  useEnvironment(relay.env);
+  return { url: server.newUrl(), relay };
 }

@@ -1,5 +1,5 @@
 // For shell scripts: serves S3 until it is told to stop. Its one line of output sets the variables, and S3_URL.
-import { startS3 } from "./s3.js";
+import { startS3 } from "./s3-server.js";
 
 const server = await startS3();
 const variables = Object.entries({ ...server.env, S3_URL: server.url });

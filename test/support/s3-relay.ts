@@ -3,7 +3,7 @@ import { Agent, createServer, type IncomingMessage, type ServerResponse, request
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { s3Client, s3Environment } from "./s3.js";
+import { s3Client, s3Environment } from "./s3-server.js";
 
 export interface RelayedRequest {
   method: string;

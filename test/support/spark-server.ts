@@ -20,15 +20,15 @@ const CLUSTER_ZONE = "spark.sql.session.timeZone=America/Los_Angeles";
 
 const FOR_TINY_DATA = readFileSync(new URL("spark.conf", import.meta.url), "utf8").match(/^spark\..*/gm) ?? [];
 
-/** Starts a server of the caller's own. `conf` has Spark settings as `key=value`. */
-export async function startPrivateSpark(conf: string[] = []): Promise<PrivateSpark> {
+/** Starts a server of the caller's own. `conf` has Spark settings as `key=value`; `env` may name an S3 server. */
+export async function startPrivateSpark(conf: string[] = [], env: Record<string, string> = {}): Promise<PrivateSpark> {
   const port = await freePort();
   const data = mkdtempSync(join(tmpdir(), "stagemerge-spark-"));
   let running: Awaited<ReturnType<typeof startServer>> | undefined;
   const spark: PrivateSpark = {
     url: `jdbc:hive2://127.0.0.1:${port}`,
     async start() {
-      running = await startServer({ port, data, conf: [CLUSTER_ZONE, ...FOR_TINY_DATA, ...conf] });
+      running = await startServer({ port, data, conf: [CLUSTER_ZONE, ...FOR_TINY_DATA, ...conf], env });
     },
     async stop(signal) {
       await running?.stop(signal);

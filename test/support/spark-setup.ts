@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
 import { bucketSparkConf } from "./oci-spark.js";
+import { offerS3 } from "./s3-setup.js";
 import { type PrivateSpark, startPrivateSpark } from "./spark-server.js";
 
 declare module "vitest" {
@@ -22,10 +23,11 @@ export default async function setup(project: TestProject): Promise<() => Promise
   const buckets = names.map((bucket) => ({ bucket, folder: join(links, bucket) }));
   project.provide("sparkBuckets", buckets);
 
+  const s3 = await offerS3(project);
   let spark: Promise<PrivateSpark> | undefined;
   const starter = createServer(async (socket) => {
     socket.on("error", () => {});
-    spark ??= startPrivateSpark(bucketSparkConf(...buckets));
+    spark ??= startPrivateSpark(bucketSparkConf(...buckets), s3.sparkEnv);
     socket.end(await spark.then(({ url }) => url, String));
   });
   await once(starter.listen(0, "127.0.0.1"), "listening");
@@ -33,6 +35,7 @@ export default async function setup(project: TestProject): Promise<() => Promise
   return async () => {
     starter.close();
     await (await spark?.catch(() => undefined))?.dispose();
+    await s3.stop();
     rmSync(links, { recursive: true });
   };
 }

@@ -10,8 +10,9 @@ import { openProbePlace, type ProbePlace } from "./probe-place.js";
 const PROBE = "rights/probe";
 const FIRST = Buffer.from("first");
 
-const FIX_URL = "Check `stage.url`, the `oci` settings and the network. docs/how-to/aidp.md lists the policies.";
-const FIX_STORE = "Point `stage.url` at a local folder or straight at Object Storage, with no cache or proxy between.";
+const FIX_URL =
+  "Check `stage.url`, the network, and the `oci` settings or the AWS variables. docs/how-to/aidp.md and s3.md list the rights.";
+const FIX_STORE = "Point `stage.url` at a local folder or straight at a bucket, with no cache or proxy between.";
 
 /** Checks the stage. If it can be used, returns a place in it for more probes. */
 export async function checkStage(runner: CheckRunner, settings: Settings): Promise<ProbePlace | undefined> {
@@ -73,7 +74,7 @@ async function checkExpiry(settings: Settings): Promise<Outcome> {
     (error: unknown): Outcome => ({
       status: "warning",
       message: messageOf(error),
-      fix: "Allow this user to read buckets, or see in the console that no lifecycle rule covers the stage.",
+      fix: "Allow this user to read buckets (on S3, s3:GetLifecycleConfiguration), or see in the console that no lifecycle rule covers the stage.",
     }),
   );
 }

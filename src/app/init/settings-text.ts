@@ -18,6 +18,8 @@ const HEAD = `# Settings for stagemerge. Remove the # from a line to use it.
 # Tables go to CATALOG.SCHEMA.TABLE: by default with the embedded engine, into the folder lake.
 # catalog: bronze
 # engine: { url: "jdbc:hive2://127.0.0.1:10000" }
+
+# Where changes wait for their merge: a folder, oci://bucket@namespace/prefix or s3://bucket/prefix.
 # stage: { url: "oci://bucket@namespace/prefix" }
 
 # The zone of the source's times that state none.

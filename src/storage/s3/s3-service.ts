@@ -5,6 +5,9 @@ import { RETRIES, TIMING, type Timing } from "../http/timing.js";
 import { createClient } from "./client.js";
 import { asRequestError, explain, isWorthRetrying, NoCredentials } from "./errors.js";
 
+/** Made once, or p-timeout would make an error for each call. */
+const NO_ANSWER = new Error("their provider does not answer");
+
 /** Runs calls of the AWS SDK with our own retries, which also cover the reading of a body, and explains failures. */
 export class S3Service {
   private hasWorked = false;
@@ -40,7 +43,7 @@ export class S3Service {
   /** The SDK keeps them until they expire. Asking first gives that step a time limit, and errors of its own. */
   private async loadCredentials(): Promise<void> {
     try {
-      await pTimeout(this.client.config.credentials(), { milliseconds: this.timing.silenceMs });
+      await pTimeout(this.client.config.credentials(), { milliseconds: this.timing.silenceMs, message: NO_ANSWER });
     } catch (error) {
       throw isWorthRetrying(error) ? error : new NoCredentials(error);
     }

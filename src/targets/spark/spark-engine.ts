@@ -21,6 +21,7 @@ import { MARKERS } from "../../storage/files/row-files.js";
 import type { Signer } from "./channel.js";
 import { type DescribedTable, describeTable } from "./describe-table.js";
 import { commitOfMerge, commitOnce, findCommit, runFenced } from "./fences.js";
+import { hadoopPath, type S3Scheme } from "./hadoop-url.js";
 import { historySince, labelOf } from "./history.js";
 import { lookUpRows } from "./look-up.js";
 import { dropLostFiles, findLostFile, throwWithLostFile } from "./lost-files.js";
@@ -30,7 +31,7 @@ import { mergeStatement } from "./row-statements.js";
 import type { Session, SparkConf } from "./session.js";
 import { SessionPool } from "./session-pool.js";
 import { identifier, sql, tableIdentifier } from "./sql.js";
-import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
+import { StagedRows, VIEW } from "./staged-rows.js";
 import { addColumns, createTable, defineExternal } from "./table-changes.js";
 import { explainCatalog, findTable } from "./tables.js";
 import { describeTuning, mergeTuning } from "./tuning.js";
@@ -43,6 +44,7 @@ export interface SparkEngineOptions {
   store: Pick<Store, "locate">;
   /** Whether the tables that it creates have deletion vectors; they do by default. */
   deletionVectors?: boolean;
+  s3Scheme?: S3Scheme;
   /** Needed for AIDP, and used only there. */
   signer?: Signer;
   /** PEM certificates to trust in place of Node's. */
@@ -89,7 +91,12 @@ class SparkEngine implements Engine {
     if (endpoint.aidp && !signer) throw new TypeError("An AIDP endpoint needs a signer");
     this.format = format;
     this.sessions = new SessionPool({ endpoint, signer, ca, requestTimeoutMs, statementTimeoutMs });
-    this.staged = new StagedRows({ format, store, throughTable: endpoint.aidp !== undefined });
+    this.staged = new StagedRows({
+      format,
+      store,
+      throughTable: endpoint.aidp !== undefined,
+      s3Scheme: options.s3Scheme,
+    });
   }
 
   describe(table: TableName): Promise<TableInfo | undefined> {
@@ -120,7 +127,7 @@ class SparkEngine implements Engine {
   }
 
   defineExternal(table: TableName, files: ExternalTable): Promise<void> {
-    const location = hadoopPath(this.options.store.locate(files.folder));
+    const location = hadoopPath(this.options.store.locate(files.folder), this.options.s3Scheme);
     return this.on("create", table, (session) => defineExternal(session, table, files, location));
   }
 

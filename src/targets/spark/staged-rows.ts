@@ -4,6 +4,7 @@ import type { RowFiles } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { FormatName, Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
+import { hadoopPath, type S3Scheme } from "./hadoop-url.js";
 import type { Session } from "./session.js";
 import { identifier, literal, schemaIdentifier, sql, text } from "./sql.js";
 import { StatementError } from "./statement-error.js";
@@ -13,6 +14,7 @@ export interface StagedRowsOptions {
   store: Pick<Store, "locate">;
   /** AIDP is known to read a bucket through external tables only. Elsewhere a temporary view costs less. */
   throughTable: boolean;
+  s3Scheme?: S3Scheme;
 }
 
 export const VIEW = "_stage_rows";
@@ -63,7 +65,7 @@ export class StagedRows {
 
   /** Counts the rows too: Spark reads a folder that lacks a file, or all of them, without complaint. */
   private async expose(session: Session, name: string, files: RowFiles, columns: Column[]): Promise<void> {
-    const { format, store, throughTable } = this.options;
+    const { format, store, throughTable, s3Scheme } = this.options;
     const location = store.locate(files.folder);
     try {
       await session.run(
@@ -71,7 +73,7 @@ export class StagedRows {
           name,
           columns: columns.map((c) => `${c.name} ${/^(tiny|small)int$/.test(c.type) ? "int" : c.type}`).join(", "),
           format,
-          location: text(hadoopPath(location)),
+          location: text(hadoopPath(location, s3Scheme)),
         }),
       );
       const [[count] = []] = await session.rows(sql("count", { source: name }));
@@ -87,18 +89,15 @@ function stageTable(beside: TableName, name: string): string {
   return `${schemaIdentifier(beside)}.${identifier(name)}`;
 }
 
-/** Hadoop takes `%20` literally, and reads a path as a pattern. */
-export function hadoopPath(location: string): string {
-  const path = location.startsWith("file:") ? decodeURIComponent(location) : location;
-  return path.replace(/[\\*?[\]{}]/g, "\\$&");
-}
-
 function unreadable(location: string, reason: string, cause?: StatementError): StagemergeError {
   const access = location.startsWith("file:")
     ? "Spark must see the stage's folder at the same path; for a cluster on other machines, set `stage.url` to a bucket."
     : "The cluster reads the bucket under its own identity: grant it read access.";
+  const connector = location.startsWith("s3:")
+    ? " Set `engine.s3Scheme` to the scheme that it knows: s3a, which needs hadoop-aws, or s3."
+    : "";
   return new StagemergeError(cause?.kind ?? "engine", `Spark cannot read the staged files in ${location}: ${reason}`, {
-    fix: `${access} For Avro it also needs the spark-avro package.`,
+    fix: `${access}${connector} For Avro it also needs the spark-avro package.`,
     cause,
   });
 }

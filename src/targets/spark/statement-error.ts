@@ -4,12 +4,13 @@ import { StagemergeError } from "../../model/errors.js";
 const TRANSIENT_CAUSE =
   /^(Concurrent\w+Exception|(Metadata|Protocol)ChangedException|\w*IOException|FileNotFoundException|Socket\w*Exception|ConnectException|UnknownHostException|\w*TimeoutException|InterruptedException|RejectedExecutionException|IllegalStateException|OutOfMemoryError|FetchFailedException)$/;
 
-/** The cluster's Object Storage client gives the HTTP status, or -1 if no reply came. */
-const STORAGE_STATUS = /\((-?\d+), \w+, (?:true|false)\)/;
+/** The cluster's clients of Object Storage and of S3 give the HTTP status, the first -1 if no reply came. */
+const STORAGE_ERROR = /^(Bmc|AmazonS3|S3)Exception$/;
+const STORAGE_STATUS = /(?<=\()-?\d+(?=, \w+, (?:true|false)\))|(?<=Status Code: )\d+/;
 const PERMANENT_STATUS = /^4(?!01|08|09|29)/;
 
 const GRANT_IT =
-  "The cluster reaches Object Storage under its own identity: check the bucket's name, and the policies in docs/how-to/aidp.md.";
+  "The cluster reaches the bucket under its own identity: check the bucket's name, and the policies in docs/how-to/aidp.md or docs/how-to/s3.md.";
 
 const JAVA_CLASS = /(?:[a-z]\w*\.)+([\w$]*(?:Exception|Error))\b/;
 
@@ -31,8 +32,8 @@ export class StatementError extends StagemergeError {
     // The root cause decides: a SparkException also wraps a task's failure on a bad value.
     // One with neither cause nor error class is a job that the cluster lost or cancelled.
     const root = classes.at(-1) ?? "";
-    const storage = heads.findLast((head) => JAVA_CLASS.exec(head)?.[1] === "BmcException");
-    const isDenied = PERMANENT_STATUS.test(STORAGE_STATUS.exec(storage ?? "")?.[1] ?? "");
+    const storage = heads.findLast((head) => STORAGE_ERROR.test(JAVA_CLASS.exec(head)?.[1] ?? ""));
+    const isDenied = PERMANENT_STATUS.test(STORAGE_STATUS.exec(storage ?? "")?.[0] ?? "");
     const isTransient = storage
       ? !isDenied
       : root === "SparkException"

@@ -10,15 +10,14 @@ import { openS3Store } from "../../../src/storage/stores/s3-store.js";
 import { PART_BYTES } from "../../../src/storage/stores/upload-file.js";
 import { within } from "../../../src/storage/stores/within.js";
 import { hasS3 } from "../../support/s3.js";
-import { s3ForFile, useEnvironment } from "../../support/s3-in-tests.js";
+import { sharedS3, useEnvironment } from "../../support/s3-in-tests.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { all, bucketStore, HASTY } from "./support.js";
 
 const ODD_PREFIX = "a&b+c %2F#?'é/$&";
-const s3 = s3ForFile();
 
 async function s3Store(below = ""): Promise<Store> {
-  const server = await s3();
+  const server = await sharedS3();
   useEnvironment(server.env);
   return openS3Store(server.newUrl() + below, HASTY);
 }

@@ -1,0 +1,12 @@
+/** Open-source Spark knows S3 only as `s3a://`. On some clusters, such as EMR's, it is `s3://`. */
+export type S3Scheme = "s3a" | "s3";
+
+/** What a cluster calls the place that a store locates. Hadoop takes `%20` literally. */
+export function hadoopUrl(location: string, s3Scheme: S3Scheme = "s3a"): string {
+  return location.startsWith("file:") ? decodeURIComponent(location) : location.replace(/^s3:/, `${s3Scheme}:`);
+}
+
+/** Like `hadoopUrl`, for a folder of plain files, whose path Hadoop reads as a pattern. */
+export function hadoopPath(location: string, s3Scheme?: S3Scheme): string {
+  return hadoopUrl(location, s3Scheme).replace(/[\\*?[\]{}]/g, "\\$&");
+}
