@@ -37,6 +37,7 @@ export class NoCredentials extends Error {
 
 export type RequestError = Refusal | ConnectionError | NoCredentials;
 
+export const FIX_ENDPOINT = "Check that AWS_ENDPOINT_URL names the server's S3 port.";
 export const FIX_CREATE_ONLY =
   "Use a server that honours `If-None-Match: *` on PutObject, with no proxy or gateway between that drops it.";
 
@@ -107,11 +108,14 @@ function diagnose(error: RequestError, settingsKind: ErrorKind): [kind: ErrorKin
   if (isRefusal(error, "NoSuchBucket", "InvalidBucketName")) {
     return ["store", "Create the bucket, or check its name and AWS_ENDPOINT_URL."];
   }
-  if (error.code === undefined) return [settingsKind, "Check that AWS_ENDPOINT_URL names the server's S3 port."];
+  if (error.code === undefined) return [settingsKind, FIX_ENDPOINT];
   if (error.status === 501) return ["store", FIX_CREATE_ONLY];
   if (error.status === 403) {
     const rights = "s3:GetObject, s3:PutObject, s3:DeleteObject and s3:AbortMultipartUpload";
-    return ["store", `Allow s3:ListBucket on the bucket, and ${rights} under the prefix. Reading needs the first two.`];
+    return [
+      "store",
+      `Allow s3:ListBucket on the bucket, and ${rights} under the prefix. Reading needs only the first two.`,
+    ];
   }
   return ["store", "Check the bucket's policy, lifecycle rules, encryption and Object Lock."];
 }

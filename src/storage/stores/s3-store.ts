@@ -15,7 +15,7 @@ import { StagemergeError } from "../../model/errors.js";
 import { wholeBody } from "../http/exchange.js";
 import type { Timing } from "../http/timing.js";
 import { parseS3Url, type S3Url } from "../s3/bucket-url.js";
-import { FIX_CREATE_ONLY, isRefusal } from "../s3/errors.js";
+import { FIX_CREATE_ONLY, FIX_ENDPOINT, isRefusal } from "../s3/errors.js";
 import { mayExpire } from "../s3/lifecycle.js";
 import { S3Service } from "../s3/s3-service.js";
 import { type BucketObject, type BucketStore, FIRST_PAGE, FULL_PAGE, lastByte } from "./bucket-store.js";
@@ -116,6 +116,11 @@ export class S3Store implements BucketStore {
       const page = await this.service.call(`list ${this.locate(folder)}`, (client) =>
         client.send(new ListObjectsV2Command(request)),
       );
+      // The SDK takes any web page, such as a console's, for an empty listing.
+      if (page.IsTruncated === undefined && page.Name === undefined) {
+        const message = `Cannot list ${this.locate(folder)}: the reply is not a listing`;
+        throw new StagemergeError("config", message, { fix: FIX_ENDPOINT });
+      }
       // SeaweedFS gives `a/b` before `a-b`, as it walks its folders.
       const objects = (page.Contents ?? []).sort((a, b) => ((a.Key ?? "") < (b.Key ?? "") ? -1 : 1));
       for (const { Key = "", Size = 0, LastModified, ETag = "" } of objects) {

@@ -43,6 +43,15 @@ test.each([
 });
 
 test.each([
+  [403, "engine"],
+  [503, "transient"],
+])("S3's status %i is %s", (status, kind) => {
+  const root = `com.amazonaws.services.s3.model.AmazonS3Exception: No (Service: Amazon S3; Status Code: ${status}; Proxy: null)`;
+  const error = new StatementError("merge", trace("org.apache.hadoop.fs.s3a.AWSS3IOException: getFileStatus", root));
+  expect([error.kind, error.fix?.includes("own identity")]).toEqual([kind, kind === "engine"]);
+});
+
+test.each([
   [/^OPTIMIZE/, HILBERT, undefined],
   [/^(OPTIMIZE|REORG)/, HILBERT, expect.stringContaining("CLUSTER BY")],
   [/^OPTIMIZE/, "java.lang.UnsupportedOperationException: not here", expect.stringContaining("not here")],
