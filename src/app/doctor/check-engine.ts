@@ -27,6 +27,7 @@ export async function checkLake(runner: CheckRunner, settings: Settings): Promis
     const { store, tidy } = await openProbePlace(folder, settings);
     try {
       await store.putIfAbsent("probe", Buffer.from("probe"));
+      await store.delete("probe");
       return `The embedded engine can write to ${folder}`;
     } catch (error) {
       // The store's own fix names `stage.url`.

@@ -30,6 +30,6 @@ test.skipIf(!hasSpark || !hasS3)(
 
     lab.settings = { ...settings, engine: { url } };
     await lab.load();
-    expect(await lab.rows(target)).toEqual([{ id: "1", name: "new" }]);
+    expect(await lab.rows(target)).toEqual([{ ID: "1", NAME: "new" }]);
   },
 );
