@@ -7,6 +7,9 @@ import { TextRows } from "../../sources/segments/text-rows.js";
 import { fileFormat } from "../../storage/files/file-format.js";
 import { copyRanges, type RowRange, type RowsFile } from "./copy-ranges.js";
 
+/** One statement copies a batch, and takes memory for each file that it reads. */
+const MOST_FILES = 256;
+
 /** Collects the segments of an open batch, which are all of one kind, and makes one Parquet file of them. */
 export class BatchRows {
   weight = 0;
@@ -14,11 +17,14 @@ export class BatchRows {
   private readonly ranges: RowRange[] = [];
   private texts: TextRows | undefined;
 
-  /** The batch will be closed once it has `fullWeight`. */
   constructor(
     private readonly columns: SourceColumn[],
     private readonly fullWeight: number,
   ) {}
+
+  get isFull(): boolean {
+    return this.weight >= this.fullWeight || this.ranges.length >= MOST_FILES;
+  }
 
   add({ rows, count, weight }: Segment): void {
     this.segments.push(count);

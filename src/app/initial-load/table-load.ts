@@ -149,7 +149,7 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
           taken = state;
           if (segment) rows.add(segment);
         },
-        isFull: () => rows.weight >= maxBytes,
+        isFull: () => rows.isFull,
         progress: () => taken && { checkpoint: taken, loadedRows: rows.weight > 0 ? () => rows.encode() : undefined },
         acknowledge: async () => {
           this.state = taken ?? this.state;

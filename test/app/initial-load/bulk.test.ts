@@ -72,7 +72,7 @@ test.each<[string, SettingsInput]>([
 });
 
 test.each<[string, SettingsInput, string]>([
-  ["an engine that reads Avro", { stage: { format: "avro" } }, MIXED],
+  ["batch files in Avro", { stage: { format: "avro" } }, MIXED],
   ["a history", { map: { keys: ["ID"], mode: "history" } }, MIXED],
   ["a type without a cast", { map: { keys: ["ID"], types: { PRICE: "string" } } }, MIXED],
   ["nested values", {}, `SELECT range AS ID, [range, NULL] AS LIST, {'a': 1.50} AS PAIR FROM range(${ROWS})`],
