@@ -59,6 +59,7 @@ export const DEFAULT_MAP_RULE = mapRule.parse({});
 export const settingsSchema = z.strictObject({
   catalog: z.string().regex(/^\w+$/, "expected letters, digits and _").toLowerCase().default("bronze"),
   lake: text.default("lake"),
+  lakeCache: size.prefault("2GB"),
   engine: z
     .strictObject({
       url: text.optional(),
@@ -85,7 +86,7 @@ export const settingsSchema = z.strictObject({
       retention: duration.prefault("7d"),
     })
     .prefault({}),
-  merge: z.strictObject({ concurrency: count.default(4), maxBytes: size.optional() }).prefault({}),
+  merge: z.strictObject({ concurrency: count.optional(), maxBytes: size.optional() }).prefault({}),
   oci: ociSchema.default({}),
   queue: queueSettings.optional(),
   source: z
