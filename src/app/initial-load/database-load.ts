@@ -6,10 +6,10 @@ import type { Value } from "../../model/values/value.js";
 import { afterLastRow, afterSweep, hasStream, isFilled, type LoadState } from "../../pipeline/stage/load-state.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
-import { valueSegments } from "../../sources/segments/value-segments.js";
 import { partlyMovedRow } from "./key-changes.js";
+import { readAhead } from "./read-ahead.js";
 import { reconcile } from "./reconcile.js";
-import type { Step, TableLoad } from "./table-load.js";
+import { STEPS_PER_BATCH, type Step, type TableLoad } from "./table-load.js";
 
 type Load = TableLoad<DatabaseTable>;
 
@@ -17,7 +17,7 @@ type Load = TableLoad<DatabaseTable>;
 export async function advanceDatabaseLoad(load: Load): Promise<void> {
   const { context, signal } = load.run;
   const run = async (steps: AsyncIterable<Step[]>): Promise<void> => (signal.aborted ? undefined : load.stage(steps));
-  if (load.isReading) await run(chunks(load));
+  if (load.isReading) await run(readAhead(chunks(load), STEPS_PER_BATCH));
   if (load.phase === "sweeping") await run(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state))));
   // Keys are watched in `awaiting-stream` too.
   if (isFilled(load.phase) && load.state.watch) await run(movedRows(load, load.state.watch));
@@ -38,9 +38,9 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
   const beforeChunk = async (): Promise<void> => {
     placement = await load.nextPlacement();
   };
-  for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
-    yield Array.from(valueSegments(load.source.columns, rows, load.segmentBytes), (segment) => {
-      state = { ...state, mark: segment.last.mark, rows: state.rows + segment.count };
+  for await (const segments of load.source.segmentsAfter(state.mark, beforeChunk, state.rows, load.segmentBytes)) {
+    yield segments.map((segment) => {
+      state = { ...state, mark: segment.mark, rows: state.rows + segment.count };
       return load.stepFor(segment, placement as Placement, state);
     });
   }

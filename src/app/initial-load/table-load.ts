@@ -39,7 +39,7 @@ export interface Step {
 }
 
 /** A batch ends only between steps, so each is a small part of one. */
-const STEPS_PER_BATCH = 16;
+export const STEPS_PER_BATCH = 16;
 
 /** The initial load of one table, which stages the rows of a database or an export. */
 export class TableLoad<Rows extends SourceRows = SourceRows> {

@@ -5,7 +5,10 @@ import { quoted } from "../../model/sql-template.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import type { Value } from "../../model/values/value.js";
 import type { ColumnChoice } from "../../settings/map/column-choice.js";
-import { type Parameter, RefusedParameter } from "./driver.js";
+import type { MarkedSegment } from "../segments/segment.js";
+import { valueSegments } from "../segments/value-segments.js";
+import { copiedSegments } from "./copied-segments.js";
+import { type KeyPart, type Parameter, RefusedParameter } from "./driver.js";
 import { keyText } from "./key-text.js";
 import type { SourceDatabase } from "./source-database.js";
 import type { SourceColumn, SourceRow, SourceRows, TableDescription } from "./source-rows.js";
@@ -18,6 +21,14 @@ const KEYS_PER_STATEMENT = 500;
 interface OrderedRow extends SourceRow {
   mark: Cell[];
 }
+
+/** A row, or a segment of `count` rows. */
+interface Marked {
+  mark: Cell[];
+  count?: number;
+}
+
+type Chunks<Item> = (start: Cell[] | undefined, beforeChunk: () => Promise<void>) => AsyncIterable<Item[]>;
 
 interface Selection {
   conditions: string[];
@@ -81,15 +92,43 @@ export class DatabaseTable implements SourceRows {
       await beforeChunk();
       return yield* this.byDigest(this.digest, start);
     }
+    yield* this.counted((after, before) => this.chunks(after, before), start, beforeChunk, readSoFar);
+  }
+
+  /** Like `readAfter`, but in segments of about `segmentBytes`. */
+  async *segmentsAfter(
+    start: Cell[] | undefined,
+    beforeChunk: () => Promise<void>,
+    readSoFar: number,
+    segmentBytes: number,
+  ): AsyncIterable<MarkedSegment[]> {
+    if (this.database.driver.literal) {
+      const copies: Chunks<MarkedSegment> = (after, before) =>
+        this.inChunks(after, before, (key, ordering) => this.copy(key, ordering, segmentBytes));
+      return yield* this.counted(copies, start, beforeChunk, readSoFar);
+    }
+    for await (const rows of this.readAfter(start, beforeChunk, readSoFar)) {
+      const segments = valueSegments(this.columns, rows, segmentBytes);
+      yield Array.from(segments, ({ last, ...segment }) => ({ ...segment, mark: last.mark }));
+    }
+  }
+
+  /** Reads chunks, with the count that proves that they have missed no row. */
+  private async *counted<Item extends Marked>(
+    chunks: Chunks<Item>,
+    start: Cell[] | undefined,
+    beforeChunk: () => Promise<void>,
+    readSoFar: number,
+  ): AsyncIterable<Item[]> {
     let read = readSoFar;
     let counted: number | undefined;
     const countingFirst = async (): Promise<void> => {
       if (read > 0 && this.isChunked) counted ??= await this.count();
       await beforeChunk();
     };
-    for await (const rows of this.chunks(start, countingFirst)) {
-      read += rows.length;
-      yield rows;
+    for await (const page of chunks(start, countingFirst)) {
+      read += rowsIn(page);
+      yield page;
     }
     if (counted !== undefined && read < counted) await this.refuseShortRead(read, counted);
   }
@@ -117,7 +156,18 @@ export class DatabaseTable implements SourceRows {
   }
 
   /** Like `readAfter`, but without the count that proves that no row was missed. */
-  async *chunks(start: Cell[] | undefined, beforeChunk: () => Promise<void>): AsyncIterable<OrderedRow[]> {
+  chunks(start: Cell[] | undefined, beforeChunk: () => Promise<void>): AsyncIterable<OrderedRow[]> {
+    return this.inChunks(start, beforeChunk, (key, ordering) =>
+      this.select({ conditions: this.after(key), parameters: key, ordering }),
+    );
+  }
+
+  /** `read` runs the statement for one chunk, whose rows come after `key`. That is empty for the table's first. */
+  private async *inChunks<Item extends Marked>(
+    start: Cell[] | undefined,
+    beforeChunk: () => Promise<void>,
+    read: (key: KeyPart[], ordering: string) => AsyncIterable<Item[]>,
+  ): AsyncIterable<Item[]> {
     const { driver, settings } = this.database;
     const limit = driver.limit?.(settings.chunkRows) ?? `FETCH FIRST ${settings.chunkRows} ROWS ONLY`;
     const ordering = ` ORDER BY ${this.order.sorted.join(", ")}${this.isChunked ? ` ${limit}` : ""}`;
@@ -128,14 +178,17 @@ export class DatabaseTable implements SourceRows {
       const key = this.order.sorted.flatMap((column, part) =>
         after ? { column, number: part + 1, text: after[part] ?? null, sqlType: this.keyTypes[part] } : [],
       );
-      const conditions = after ? [driver.after(key)] : [];
-      for await (const rows of this.select({ conditions, parameters: key, ordering })) {
-        count += rows.length;
-        after = rows.at(-1)?.mark;
-        yield rows;
+      for await (const page of read(key, ordering)) {
+        count += rowsIn(page);
+        after = page.at(-1)?.mark;
+        yield page;
       }
       isFull = this.isChunked && count === settings.chunkRows;
     }
+  }
+
+  private after(key: KeyPart[]): string[] {
+    return key.length > 0 ? [this.database.driver.after(key)] : [];
   }
 
   /** Equal rows share a digest, so a mark also counts how many of them have been read. */
@@ -199,12 +252,36 @@ export class DatabaseTable implements SourceRows {
     }
   }
 
-  private async *select({
-    conditions,
-    parameters,
-    ordering = "",
-    needed = this.columns,
-  }: Selection): AsyncIterable<OrderedRow[]> {
+  private async *select(selection: Selection): AsyncIterable<OrderedRow[]> {
+    const [{ place }, spellers] = [this, this.spellers()];
+    const sql = this.statement(selection);
+    for await (const page of this.database.rows(formatSourceTable(this.table), sql, selection.parameters)) {
+      yield page.map((row) => ({
+        place,
+        values: spellers.map((spell, index) => (row[index] === null ? null : spell(row[index] as string))),
+        mark: row.slice(spellers.length),
+      }));
+    }
+  }
+
+  /** Reads a chunk without making a string of each value. */
+  private copy(key: KeyPart[], ordering: string, segmentBytes: number): AsyncIterable<MarkedSegment[]> {
+    const { place, columns, database } = this;
+    const conditions = this.after(key.map((part) => ({ ...part, literal: database.driver.literal?.(part.text) })));
+    const pieces = database.copy(formatSourceTable(this.table), this.statement({ conditions, ordering }));
+    return copiedSegments(pieces, { place, columns, spellers: this.spellers() }, segmentBytes);
+  }
+
+  private get place(): string {
+    return `the snapshot of ${formatSourceTable(this.table)}`;
+  }
+
+  private spellers(): ((text: string) => Value)[] {
+    const { driver } = this.database;
+    return this.columns.map((column) => driver.spellerFor?.(column) ?? spellerFor(column, driver.hexPrefix));
+  }
+
+  private statement({ conditions, ordering = "", needed = this.columns }: Selection): string {
     const { driver } = this.database;
     const values = this.columns.map((column) =>
       needed.some(({ name }) => name === column.name) ? driver.selected(column) : "NULL",
@@ -212,16 +289,7 @@ export class DatabaseTable implements SourceRows {
     const selected = [...values, ...(ordering ? this.order.selected : [])];
     const hint = ordering && this.isChunked ? driver.byPrimaryKey : undefined;
     // With a row limit, Oracle refuses two result columns of one name.
-    const sql = `SELECT ${selected.map((value, index) => `${value} AS c${index}`).join(", ")} ${this.from(conditions, hint)}${ordering}`;
-    const spellers = this.columns.map((column) => driver.spellerFor?.(column) ?? spellerFor(column, driver.hexPrefix));
-    const place = `the snapshot of ${formatSourceTable(this.table)}`;
-    for await (const page of this.database.rows(formatSourceTable(this.table), sql, parameters)) {
-      yield page.map((row) => ({
-        place,
-        values: spellers.map((spell, index) => (row[index] === null ? null : spell(row[index] as string))),
-        mark: row.slice(spellers.length),
-      }));
-    }
+    return `SELECT ${selected.map((value, index) => `${value} AS c${index}`).join(", ")} ${this.from(conditions, hint)}${ordering}`;
   }
 
   private from(conditions: string[], hint?: string): string {
@@ -241,6 +309,10 @@ export class DatabaseTable implements SourceRows {
     const text = value === null ? null : keyText(column, value, driver.hexPrefix);
     return text === undefined ? [] : (driver.storedAs?.(column, text) ?? [text]);
   }
+}
+
+function rowsIn(page: Marked[]): number {
+  return page.reduce((sum, { count = 1 }) => sum + count, 0);
 }
 
 function qualified({ name }: SourceColumn): string {

@@ -17,6 +17,8 @@ export interface KeyPart extends Parameter {
   column: string;
   /** Which of the statement's parameters the value is. */
   number: number;
+  /** The value as SQL, where the statement can have no parameters. */
+  literal?: string;
 }
 
 /** The database has refused a parameter as no value of its column's type, before it read any row. */
@@ -26,6 +28,8 @@ export class RefusedParameter extends Error {}
 export interface Session {
   /** One statement's rows, all as of one moment. Binary values are hex. */
   rows(sql: string, parameters: Parameter[]): AsyncIterable<Cell[][]>;
+  /** The same rows as the bytes of PostgreSQL's COPY. A driver whose sessions have this has `literal` too. */
+  copy?(sql: string): AsyncIterable<Buffer>;
   close(): Promise<void>;
   /** True if the session has ended by itself, and must not be used again. */
   readonly isClosed?: boolean;
@@ -48,6 +52,8 @@ export interface Driver {
   storedAs?(column: SourceColumn, text: Cell): Cell[];
   /** What stands for a parameter in a statement. They are counted from 1. */
   parameter(number: number, parameter: Parameter): string;
+  /** Spells a value in a statement for `Session.copy`, which takes no parameters. */
+  literal?(text: Cell): string;
   /** The condition that a row's key sorts after this one. */
   after(key: KeyPart[]): string;
   /** The clause that limits a result, where it is not standard SQL's. */

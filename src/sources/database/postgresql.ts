@@ -1,4 +1,5 @@
 import pg from "pg";
+import copyStreams from "pg-copy-streams";
 import type { Cell } from "../../model/column.js";
 import { codeOf } from "../../model/errors.js";
 import { quoted, sqlFile } from "../../model/sql-template.js";
@@ -20,8 +21,9 @@ export const postgresql: Driver = {
     (error instanceof pg.DatabaseError ? OUTAGE_STATES : SOCKET_ERRORS).test(codeOf(error) ?? ""),
   selected: ({ name, sqlType = "" }) => (PLAIN_ARRAY.test(sqlType) ? `to_json(${quoted(name)})` : quoted(name)),
   parameter: (number) => `$${number}`,
+  literal: (text) => (text === null ? "NULL" : pg.escapeLiteral(text)),
   after: (key) =>
-    `(${key.map(({ column }) => column).join(", ")}) > (${key.map(({ number }) => `$${number}`).join(", ")})`,
+    `(${key.map(({ column }) => column).join(", ")}) > (${key.map(({ number, literal }) => literal ?? `$${number}`).join(", ")})`,
   ownRows: (table) =>
     `(t.tableoid = ${pg.escapeLiteral(table)}::regclass OR pg_partition_root(t.tableoid) IS NOT NULL)`,
   rowAddress: { selected: ["t.tableoid", "t.ctid"], sorted: ["t.tableoid", "t.ctid"] },
@@ -42,11 +44,13 @@ async function connect(url: URL, { password }: DatabaseSettings): Promise<Sessio
   client.on("error", () => {
     lost = true;
   });
+  const fail = (cause: Error): never => {
+    throw lost ? new ConnectionLost(cause.message, { cause }) : cause;
+  };
   const run = (text: string, values?: Cell[]): Promise<Cell[][]> =>
-    client.query({ text, values, rowMode: "array" }).then(
-      ({ rows }) => rows,
-      (cause: Error) => Promise.reject(lost ? new ConnectionLost(cause.message, { cause }) : cause),
-    );
+    client.query({ text, values, rowMode: "array" }).then(({ rows }) => rows, fail);
+  /** Set during a COPY, and for good if that is not read to its end. */
+  let isAbandoned = false;
   try {
     await client.connect();
     await run(sqlFile("source/postgresql-session"));
@@ -76,6 +80,25 @@ async function connect(url: URL, { password }: DatabaseSettings): Promise<Sessio
         // If the connection is gone, so is the transaction.
         await run("ROLLBACK").catch(() => {});
       }
+    },
+    async *copy(sql) {
+      isAbandoned = true;
+      try {
+        // The statement lasts for as long as its reader takes, which may have to wait for a merge.
+        await run("BEGIN; SET LOCAL statement_timeout = 0");
+        // An error may still come once the reader has left.
+        yield* client.query(copyStreams.to(`COPY (${sql}) TO STDOUT`)).on("error", () => {});
+        await run("ROLLBACK");
+        isAbandoned = false;
+      } catch (cause) {
+        fail(cause as Error);
+      } finally {
+        // Only the end of its connection stops a COPY.
+        if (isAbandoned) await client.end();
+      }
+    },
+    get isClosed() {
+      return isAbandoned;
     },
     close: () => client.end(),
   };

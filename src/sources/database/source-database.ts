@@ -60,12 +60,21 @@ export class SourceDatabase {
   }
 
   /** Runs a statement and yields its rows in pages. `what` names them in the error if the statement fails. */
-  async *rows(what: string, sql: string, parameters: Parameter[] = []): AsyncIterable<Cell[][]> {
+  rows(what: string, sql: string, parameters: Parameter[] = []): AsyncIterable<Cell[][]> {
+    return this.read(what, (session) => session.rows(sql, parameters));
+  }
+
+  /** Like `rows`, for a driver whose sessions can copy. */
+  copy(what: string, sql: string): AsyncIterable<Buffer> {
+    return this.read(what, (session) => session.copy?.(sql) as AsyncIterable<Buffer>);
+  }
+
+  private async *read<Page>(what: string, pagesOf: (session: Session) => AsyncIterable<Page>): AsyncIterable<Page> {
     let session: Session | undefined;
     try {
       this.idle = this.idle.filter(({ isClosed }) => !isClosed);
       session = this.idle.pop() ?? (await this.driver.connect(this.url, this.settings));
-      yield* session.rows(sql, parameters);
+      yield* pagesOf(session);
     } catch (cause) {
       // After an outage the idle sessions are lost too.
       await Promise.all([session?.close(), this.closeIdle()]);

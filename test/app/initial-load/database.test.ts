@@ -209,7 +209,9 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
   test("a reader that skips rows stops snapshot and verify, and the printed fix loads them all", async () => {
     await items(25);
     const lab = new LoadLab(inSmallSteps(postgres));
-    const skipping = vi.spyOn(postgresql, "after").mockImplementation(([part]) => `${part?.column} > $1::int + 2`);
+    const skipping = vi
+      .spyOn(postgresql, "after")
+      .mockImplementation(([part]) => `${part?.column} > ${part?.literal ?? "$1"}::int + 2`);
     onTestFinished(() => skipping.mockRestore());
     const message = "SHOP.ITEM has 25 rows, and reading it in chunks by (ID) gave 21";
     for (const attempt of [() => lab.snapshot(), () => lab.snapshot(), () => lab.verify()])
