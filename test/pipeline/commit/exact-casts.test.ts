@@ -56,6 +56,8 @@ async function castsAsTheFoldDoes({ texts, target, timeZone = "UTC", ...rest }: 
   const cells = cast === undefined ? undefined : await select(cast).catch(refusedValue);
   if (!cells) return false;
 
+  // A cell would not show the sign of a zero.
+  if (target === "float" || target === "double") expect(await select(`(${cast})::VARCHAR`)).not.toContain("-0.0");
   const folded = columnOf(target);
   expect(cells).toEqual(convert(folded, await select(withoutZone("c0", source.sqlType))));
   // The scale of an inferred decimal depends on the order of the values.
