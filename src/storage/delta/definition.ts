@@ -89,7 +89,7 @@ function assertAllowed(table: TableDefinition): void {
   const reserved = parseSchema(table.metadata.schemaString).find(({ name }) => FEED_COLUMN.test(name));
   if (reserved && hasChangeFeed(table)) {
     throw new StagemergeError("engine", `the change data feed needs the name of the column ${reserved.name}`, {
-      fix: "Give the column another name with `renameColumns`, or set `changeFeed: false`.",
+      fix: "Set `changeFeed: false`, at least until the column has left the table, as by `excludeColumns`.",
     });
   }
   if (table.metadata.partitionColumns.length > 0 && clusteringColumns(table)) {
