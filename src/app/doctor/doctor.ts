@@ -1,6 +1,6 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
-import { localFolder } from "../../settings/local-path.js";
+import { lakeFolder, localFolder } from "../../settings/local-path.js";
 import type { Settings } from "../../settings/settings.js";
 import { targetOf } from "../../targets/target.js";
 import { withStageNamespace } from "../open-stage.js";
@@ -38,6 +38,8 @@ export async function diagnose(
 
 function verdictOn(settings: Settings): Outcome {
   const { stage, notices } = settings;
+  // It refuses a URL of an unknown kind, which would otherwise fail several checks.
+  lakeFolder(settings);
   if (targetOf(settings).needsBucket && localFolder(stage.url, settings) !== undefined) {
     throw new StagemergeError("config", "An AIDP cluster cannot read a stage on this machine's disk", {
       fix: "Set `stage.url` to oci://bucket@namespace/prefix.",

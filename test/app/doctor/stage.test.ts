@@ -36,7 +36,7 @@ describe("on a local disk", () => {
     [{ stage: { url: "gs://key:hunter2@bucket" } }, "stage", "gs:// is not a kind of store"],
     [{ stage: { url: "stagemerge.yaml/stage" } }, "stage write", "`stage.url`"],
     [{ lake: "stagemerge.yaml/lake" }, "lake", "Set `lake`"],
-    [{ lake: "oci://bucket@space" }, "settings", "Set `lake` to a folder"],
+    [{ lake: "gs://bucket" }, "settings", "gs:// is not a kind of store"],
     [
       { source: { database: { url: "postgresql://me:hunter2/x@127.0.0.1/shop" } } },
       "database",
