@@ -1,5 +1,7 @@
 SET spark.sql.session.timeZone;
 
+DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
+
 CREATE TABLE `spark_catalog`.`shop`.`_stage_TIME_ID` (c0 bigint, deleted boolean, absent string)
 USING avro LOCATION 'file:///my stage \\[é\\] \\{1\\} 50%20 #\'$/rows/ID';
 

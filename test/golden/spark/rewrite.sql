@@ -1,6 +1,10 @@
 SET spark.sql.session.timeZone;
 
+DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
+
 DESCRIBE TABLE `spark_catalog`.`shop`.`item`;
+
+DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
 
 CREATE OR REPLACE TEMPORARY VIEW _rewritten_rows (
   `key`,
@@ -11,8 +15,6 @@ CREATE OR REPLACE TEMPORARY VIEW _rewritten_rows (
   regexp_replace(CAST(t.`price` AS string), '[.]?0+$', ''),
   'new'
 FROM `spark_catalog`.`shop`.`item` AS t;
-
-DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
 
 SHOW TBLPROPERTIES `spark_catalog`.`shop`.`item`;
 
@@ -39,3 +41,5 @@ RESET spark.databricks.delta.commitInfo.userMetadata;
 DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 1;
 
 DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
+
+SHOW TBLPROPERTIES `spark_catalog`.`shop`.`item`;
