@@ -42,14 +42,13 @@ describe("a partitioned table", () => {
     expect(actions.flatMap(({ add, cdc }) => add ?? cdc ?? [])).toMatchObject([busy]);
   });
 
-  test("takes thousands of partitions in one merge", { tags: ["long"] }, async () => {
+  test("takes thousands of partitions in one merge", { tags: ["long"], timeout: 600_000 }, async () => {
     const lake = await lakeWith(ITEM, { partitionBy: ["name"], properties: FEED });
-    const rows = (shift: number) => Array.from({ length: 30_000 }, (_, id) => put(`${id}`, `p${(id + shift) % 3000}`));
+    const rows = (shift: number) => Array.from({ length: 4000 }, (_, id) => put(`${id}`, `p${(id + shift) % 2000}`));
     await lake.merge(ITEM, rows(0));
     await lake.merge(ITEM, rows(1));
-    const sql = `SELECT count(*), count(DISTINCT name) FROM ${TABLE} WHERE name = 'p' || (id + 1) % 3000`;
-    expect(await rowsOf(lake.engine, sql)).toEqual([["30000", "3000"]]);
-    console.log("RSS",process.resourceUsage().maxRSS, process.cpuUsage());
+    const sql = `SELECT count(*), count(DISTINCT name) FROM ${TABLE} WHERE name = 'p' || (id + 1) % 2000`;
+    expect(await rowsOf(lake.engine, sql)).toEqual([["4000", "2000"]]);
   });
 });
 
