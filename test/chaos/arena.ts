@@ -6,7 +6,7 @@ import { type SettingsInput, Stagemerge } from "../../src/index.js";
 import { rowsOf } from "../support/lab.js";
 import type { ObjectStorageServer } from "../support/object-storage.js";
 import { RedisServer } from "../support/redis.js";
-import { type S3Server, s3Environment } from "../support/s3.js";
+import { s3Environment } from "../support/s3.js";
 import { scratchFolder } from "../support/scratch.js";
 import { uniqueSchema } from "../support/spark.js";
 import { jsonLines, type LogLine, until, WorkerProcess } from "../support/worker.js";
@@ -50,7 +50,7 @@ export class Arena {
     readonly bucket: ObjectStorageServer,
     readonly redis: RedisServer,
     private readonly engine: SettingsInput,
-    private readonly s3: S3Server | undefined,
+    private readonly s3: { endpoint: string } | undefined,
   ) {
     const dice = new Dice(`${seed} changes`);
     // Spark's merges are slow, so it gets one table of each kind.
@@ -68,7 +68,7 @@ export class Arena {
     seed: string,
     bucket: ObjectStorageServer,
     engine: SettingsInput = {},
-    s3?: S3Server,
+    s3?: { endpoint: string },
   ): Promise<Arena> {
     const arena = new Arena(seed, bucket, await RedisServer.start(), engine, s3);
     onTestFinished(({ task }) => {

@@ -1,7 +1,7 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { hasRedis } from "../support/redis.js";
-import { hasS3, startS3 } from "../support/s3.js";
-import { useEnvironment } from "../support/s3-in-tests.js";
+import { hasS3 } from "../support/s3.js";
+import { sharedS3, useEnvironment } from "../support/s3-in-tests.js";
 import { isFull } from "../support/size.js";
 import { hasSpark } from "../support/spark.js";
 import { startBucket } from "../support/worker.js";
@@ -34,8 +34,7 @@ test.skipIf(!hasRedis || !hasS3)(
   `tables equal the source after faults, in a lake on S3 (seed ${seed})`,
   limit,
   async () => {
-    const s3 = await startS3();
-    onTestFinished(() => s3.stop());
+    const s3 = await sharedS3();
     useEnvironment(s3.env);
     const arena = await Arena.open(seed, await startBucket(), { lake: s3.newUrl() }, s3);
     conclude(arena, await unleash(arena, seed, isFull ? 7 : 1, (dice) => lakeFaults(arena, dice)));

@@ -1,6 +1,6 @@
 import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import type { Column } from "../../../src/model/column.js";
 import { BucketLake } from "../../../src/storage/lake/bucket-lake.js";
 import { listed } from "../../../src/storage/stores/bulk.js";
@@ -10,13 +10,12 @@ import { deltaRs, hasDeltaRs } from "../../support/delta-rs.js";
 import { engineContract } from "../../support/engine-contract.js";
 import { Lab, ogg } from "../../support/lab.js";
 import { hasS3 } from "../../support/s3.js";
-import { s3ForFile, useEnvironment } from "../../support/s3-in-tests.js";
-import { S3Relay, totals } from "../../support/s3-relay.js";
+import { s3Place, useEnvironment } from "../../support/s3-in-tests.js";
+import { totals } from "../../support/s3-relay.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { startBucket } from "../../support/worker.js";
 import { drop, ITEM, Lake, put, rowsOf, TABLE } from "./lake.js";
 
-const server = s3ForFile();
 const MIB = 1 << 20;
 const FOLDER = TABLE.replaceAll(".", "/");
 
@@ -24,12 +23,9 @@ const WIDE: Column[] = [...ITEM, { name: "note", type: "string" }];
 
 /** A lake on S3 behind a counting relay. Each `open` is a new process with an empty cache in `temp`. */
 async function bucket() {
-  const s3 = await server();
-  const relay = await S3Relay.start(s3);
-  onTestFinished(() => relay.stop());
+  const { url, relay } = await s3Place();
   const temp = scratchFolder();
-  useEnvironment({ ...relay.env, TMPDIR: temp, AWS_ALLOW_HTTP: "true" });
-  const url = s3.newUrl();
+  useEnvironment({ TMPDIR: temp, AWS_ALLOW_HTTP: "true" });
   const store = await openS3Store(url);
   let fences = 0;
   const open = async (cacheBytes = 64 * MIB, deletionVectors = true) => {
@@ -66,10 +62,9 @@ const NEW_IDS = `SELECT id FROM ${TABLE} WHERE name = 'new' ORDER BY 1`;
 describe.skipIf(!hasS3)("a lake on S3", () => {
   describe("keeps the engines' contract", { tags: ["long"] }, () => {
     engineContract(async ({ store }) => {
-      const s3 = await server();
-      useEnvironment(s3.env);
+      const { url } = await s3Place();
       return openEmbeddedEngine({
-        lake: new BucketLake(await openS3Store(s3.newUrl()), MIB),
+        lake: new BucketLake(await openS3Store(url), MIB),
         store,
         deletionVectors: true,
       });
