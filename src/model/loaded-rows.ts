@@ -4,7 +4,7 @@
 
 import type { TableHead } from "./manifest.js";
 
-/** The file of a batch's loaded rows has the columns `c0`, `c1` and so on, and then `line`. */
+/** The file of a batch's loaded rows has the columns `c0`, `c1` and so on, and then `line_offset`. */
 export interface RowsLayout {
   columns: LoadedColumn[];
   /** How many rows each stand-in stands for. */
@@ -28,5 +28,8 @@ export interface EncodedRows extends RowsLayout {
 
 export const NOT_FINITE = /^(NaN|-?Infinity)$/;
 
-/** What a row's `line`, unless it is NULL, replaces in the place of its stand-in. */
+/**
+ * A row has the place of its stand-in, but for this number at the end. That is the row's index in the batch plus its
+ * `line_offset`, which seldom changes and so takes no room. Where that is NULL, the number stays too.
+ */
 export const LINE_NUMBER = /\d*$/;

@@ -46,10 +46,10 @@ export class BatchRows {
   }
 }
 
-async function writeTexts({ columns, lines }: TextRows): Promise<RowsFile> {
+async function writeTexts({ columns, lineOffsets }: TextRows): Promise<RowsFile> {
   const named = columns.map(({ texts }, index): [string, TextColumn] => [`c${index}`, texts]);
   return {
-    bytes: await (await fileFormat("parquet")).writeText(new Map([...named, ["line", lines]])),
+    bytes: await (await fileFormat("parquet")).writeText(new Map([...named, ["line_offset", lineOffsets]])),
     columns: columns.map(({ spelling }) => ({ sqlType: "VARCHAR", spelling })),
     hasArrays: columns.map(({ texts, spelling }) => spelling === "text" && hasLargeArray(texts)),
   };

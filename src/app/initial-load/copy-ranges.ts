@@ -26,20 +26,21 @@ export interface RowsFile extends Pick<EncodedRows, "bytes" | "columns"> {
 /** Has DuckDB copy rows of an export into the file of a batch. */
 export function copyRanges(ranges: RowRange[]): Promise<RowsFile> {
   const { columns } = (ranges[0] as RowRange).file;
-  const values = [...columns.map(({ selected }, index) => `${selected} AS c${index}`), "file_row_number + 1 AS line"];
-  const selects = ranges.map(
-    ({ file, start, end }) =>
-      `SELECT ${values.join(", ")} FROM ${parquetFiles(resolve(file.path))} WHERE file_row_number >= ${start} AND file_row_number < ${end}`,
-  );
+  const values = columns.map(({ selected }, index) => `${selected} AS c${index}`);
+  let rowCount = 0;
+  const selects = ranges.map(({ file, start, end }) => {
+    const lineOffset = start + 1 - rowCount;
+    rowCount += end - start;
+    return sqlTemplate("load/select-range", { values, lineOffset, file: parquetFiles(resolve(file.path)), start, end });
+  });
   const sources = ranges.map(({ file }) => file.path).join(" or ");
   return withScratchFolder(async (database, folder) => {
     const path = join(folder, "rows.parquet");
-    const sql = render("write-data-file", { columns: "*", rows: selects.join("\nUNION ALL "), path: literal(path) });
+    const sql = render("write-data-file", { columns: "*", rows: selects.join("UNION ALL\n"), path: literal(path) });
     const [copied] = await database.run<{ count: bigint }>(sql).catch((cause: unknown) => {
       throw messageOf(cause).includes(path) ? noRoom(cause) : unreadable(sources, cause);
     });
-    if (Number(copied?.count) !== ranges.reduce((sum, { start, end }) => sum + end - start, 0))
-      throw unreadable(sources, new Error("it has changed since the load began"));
+    if (Number(copied?.count) !== rowCount) throw unreadable(sources, new Error("it has changed since the load began"));
     return {
       bytes: await readFile(path),
       columns: columns.map(({ sqlType, spelling }) => ({ sqlType, spelling })),

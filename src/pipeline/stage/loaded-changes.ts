@@ -44,7 +44,7 @@ export function imageWriter(columns: NamedColumn[]): (cells: Cell[]) => TextSlic
 export function loadedChanges(standIns: ChangeColumns, layout: RowsLayout, file: Buffer): Promise<ChangeColumns> {
   const columns = namedColumns(standIns.at(0), layout);
   const imageOf = imageWriter(columns);
-  const selected = [...columns.map(({ stored, sqlType }) => withoutZone(stored, sqlType)), "line::VARCHAR"];
+  const selected = [...columns.map(({ stored, sqlType }) => withoutZone(stored, sqlType)), "line_offset"];
   return withScratchFolder(async (database, folder) => {
     const sql = `SELECT ${selected.join(", ")} FROM ${parquetFiles(await scratchFile(folder, "rows.parquet", file))}`;
     return database.withConnection(async (connection) => {
@@ -53,9 +53,9 @@ export function loadedChanges(standIns: ChangeColumns, layout: RowsLayout, file:
       for await (const page of resultPages(await connection.stream(sql))) {
         for (const cells of page) {
           const { change, place, stem } = origins.next().value as Origin;
-          const line = cells[columns.length];
+          const offset = cells[columns.length];
           change.after = imageOf(cells);
-          change.place = line === null ? place : stem + line;
+          change.place = offset === null ? place : stem + (changes.length + Number(offset));
           changes.append(change);
         }
       }

@@ -77,7 +77,7 @@ async function* wholeLines(pieces: AsyncIterable<Buffer>): AsyncIterable<Buffer>
 }
 
 /** A column without a speller takes its values as bytes. */
-function addLines(bytes: Buffer, spellers: (Speller | undefined)[], { columns, lines }: TextRows): void {
+function addLines(bytes: Buffer, spellers: (Speller | undefined)[], { columns, lineOffsets }: TextRows): void {
   for (let at = 0; at < bytes.length; ) {
     for (let index = 0; index < columns.length; index++) {
       const start = at;
@@ -91,7 +91,7 @@ function addLines(bytes: Buffer, spellers: (Speller | undefined)[], { columns, l
       at++;
     }
     while (bytes[at - 1] !== NEWLINE) at++;
-    lines.append(undefined);
+    lineOffsets.append(undefined);
   }
 }
 

@@ -9,8 +9,8 @@ import { isNumeric } from "../database/spelling.js";
 /** A batch's rows, with each value as its text. */
 export class TextRows {
   readonly columns: SpelledTexts[];
-  /** The number in which each row's place ends; NULL for a row that has the place of its segment. */
-  readonly lines = new TextColumn();
+  /** See `LINE_NUMBER`. */
+  readonly lineOffsets = new TextColumn();
 
   constructor(columns: SourceColumn[], expectedCount: number) {
     this.columns = columns.map(({ type }) => new SpelledTexts(spellingOf(type), new TextColumn(expectedCount)));

@@ -24,10 +24,10 @@ export function* valueSegments<Row extends SourceRow>(
   }
 }
 
-function addRows(rows: SourceRow[], firstPlace: string, { columns, lines }: TextRows): void {
+function addRows(rows: SourceRow[], firstPlace: string, { columns, lineOffsets }: TextRows): void {
   const stem = firstPlace.search(LINE_NUMBER);
   for (const { values, place } of rows) {
     for (let at = 0; at < columns.length; at++) (columns[at] as SpelledTexts).add(values[at] ?? null);
-    lines.append(place === firstPlace ? undefined : place.slice(stem));
+    lineOffsets.append(place === firstPlace ? undefined : String(Number(place.slice(stem)) - lineOffsets.length));
   }
 }

@@ -84,7 +84,7 @@ test.each<[string, SettingsInput, string]>([
   [
     "columns with the staged names",
     {},
-    `SELECT 1 AS c1, range AS ID, 'x' AS c0, 2 AS line, 3 AS "7" FROM range(${ROWS})`,
+    `SELECT 1 AS c1, range AS ID, 'x' AS c0, 2 AS line_offset, 3 AS "7" FROM range(${ROWS})`,
   ],
 ])("the table equals its export: %s", async (_, settings, query) => {
   const lab = labWith(settings);
