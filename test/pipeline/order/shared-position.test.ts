@@ -72,6 +72,25 @@ describe("a compressed transaction, whose statements share a position and count 
     expect(versions).toHaveLength(6);
     expect(versions.filter((row) => row._cdc_valid_to === null)).toMatchObject([{ id: "2", v: "b" }]);
   });
+
+  const unwrapped = (v: string, row: number, micros?: number) => ({
+    ...{ id: 2, v, __op: "u", __deleted: "false", __db: "shop", __table: "item" },
+    ...{ __file: "b.000001", __pos: 500, __row: row, __ts_us: micros && at(1) * 1000 + micros },
+  });
+
+  test.each([
+    ["in one load", [[unwrapped("old", 1, 1), unwrapped("new", 0, 2)]]],
+    ["in two loads", [[unwrapped("old", 1, 1)], [unwrapped("new", 0, 2)]]],
+    ["without times of sending", [[unwrapped("old", 1), unwrapped("new", 0)]]],
+    ["and the first again", [[unwrapped("old", 1, 1), unwrapped("new", 0, 2)], [unwrapped("old", 1, 1)]]],
+    ["unless the lower row was sent first", [[unwrapped("new", 1, 2)], [unwrapped("old", 0, 1)]]],
+  ])("keeps the order of updates that have no before image: %s", async (_, loads) => {
+    const lab = keyed();
+    for (const some of loads) await lab.load(...some);
+    expect(await rowsOf(lab)).toEqual(["2 new"]);
+    await lab.use((stagemerge) => stagemerge.remerge(TABLE));
+    expect(await rowsOf(lab)).toEqual(["2 new"]);
+  });
 });
 
 test("SQL Server's key change, a delete and an insert with serial numbers 1 and 2, takes the row along", async () => {

@@ -143,12 +143,14 @@ class RowChanges {
     if (!this.firstIndexOf.has(content)) this.firstIndexOf.set(content, this.accepted.length);
     this.accepted.push(compared);
     if (!last || !this.highest || compareRanks(change.rank, this.highest.rank) >= 0) this.highest = change;
-    else if (!change.unique && hasImageToFollow(change) && follows(last, change, this.keys) !== "no")
-      member.mustFollow = this.highest;
+    else if (!change.unique && isMadeAfter(last, change, this.keys)) member.mustFollow = this.highest;
   }
 }
 
-/** An update without a before image would seem to follow anything. */
-function hasImageToFollow({ operation, before }: StagedChange): boolean {
-  return operation === "insert" || before !== undefined;
+/** Whether a change that has arrived after `last` with a lower ordinal is of a later statement, and not just late. */
+function isMadeAfter(last: StagedChange, change: StagedChange, keys: string[]): boolean {
+  if (follows(last, change, keys) === "no") return false;
+  if (change.operation === "insert" || change.before !== undefined) return true;
+  // An update without a before image would seem to follow anything, so the order in which the two were sent decides.
+  return change.sentAt === undefined || last.sentAt === undefined ? change.continues : change.sentAt >= last.sentAt;
 }
