@@ -17,6 +17,8 @@ export interface Lineage {
    */
   renamed?: { to: SourceTable; at: Rank; isCopied: boolean; isStale?: boolean };
   heirs?: Heir[];
+  /** Of a kept table: why its rows may not be those that the source had. A table that takes them inherits the doubt. */
+  gap?: string;
   /** The names that the source table had while it went to this same target, each with the position of its rename. */
   formerNames?: { table: SourceTable; until: string | undefined }[];
   /** The ALTERs that each shadow copy of the table has had, by the copy's name. */

@@ -142,14 +142,18 @@ class Copy {
     const { writer, giver, taker, heir } = this;
     const { target } = giver.route;
     writer.context.listen({ type: "notice", message: `Copying the rows of ${target} to ${heir.target}` });
-    const gap = await this.stageRows().then(
-      async () => heir.gap ?? this.gapInGiver(),
-      (error: unknown) => {
-        if (!isKind(error, "held", "damaged", "engine")) throw error;
-        return `the copy of ${target} is not complete: ${error.message}`;
-      },
-    );
-    if (gap) {
+    const failure = await this.stageRows().catch((error: unknown) => {
+      if (!isKind(error, "held", "damaged", "engine")) throw error;
+      return `the copy of ${target} is not complete: ${error.message}`;
+    });
+    const gap = failure ?? heir.gap ?? (await this.gapInGiver());
+    if (gap && !failure && keptFrom(taker.table)) {
+      // It has all that its giver had, and no source that could settle the doubt.
+      writer.edit(heir.target, (lineage, head) => {
+        lineage.gap = gap;
+        head.risks = { ...head.risks, swap: gap };
+      });
+    } else if (gap) {
       await writer.commit();
       await stageUnknownRows(writer, taker, heir.prefix, gap);
     }
@@ -158,7 +162,7 @@ class Copy {
     await writer.commit();
   }
 
-  private async stageRows(): Promise<void> {
+  private async stageRows(): Promise<undefined> {
     const { writer, giver, taker, heir } = this;
     const { through, defined, copied } = heir.pending as NonNullable<Heir["pending"]>;
     const contents = await TableContents.open(writer.context, giver.route.target, heir.until);
@@ -200,7 +204,8 @@ class Copy {
     const manifest = await this.writer.context.stage.newest();
     const load = loadStateOf(manifest, target);
     if (load && !isFilled(phaseOf(load))) return `the initial load of ${target} had not ended`;
-    return manifest.heads[target]?.missedSnapshot && `a snapshot had left the rows of ${target} in doubt`;
+    const head = manifest.heads[target];
+    return head?.missedSnapshot ? `a snapshot had left the rows of ${target} in doubt` : head?.lineage?.gap;
   }
 
   private recordProgress(pending: Heir["pending"]): void {

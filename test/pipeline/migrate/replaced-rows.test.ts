@@ -32,6 +32,35 @@ describe("a table that is created again keeps its old rows apart", () => {
   });
 });
 
+describe("a table that a snapshot has left in doubt", () => {
+  const inDoubt = async (settings: object) => {
+    const [lab, log] = [new Lab(settings), new Binlog()];
+    const filled = log.filled("item", "a", "b");
+    const { source, after } = log.insert("item", { id: 1, v: "a" });
+    const onlyRow = { op: "r", after, source: { ...source, snapshot: "last" } };
+    await lab.tryLoad(...filled, onlyRow);
+    expect(await lab.use((stagemerge) => stagemerge.status())).toMatchObject([{ state: "untrusted" }]);
+    return [lab, log] as const;
+  };
+
+  test("is kept with a risk when it is created again, and holds nothing", async () => {
+    const [lab, log] = await inDoubt({});
+    await lab.load(log.ddl("item", "DROP TABLE item"), ...log.filled("item", "z"));
+    expect(await tablesOf(lab)).toEqual({ item: ["1 z"], item__replaced: ["1 a", "2 b"] });
+    expect(await risksOf(lab)).toEqual([expect.stringMatching(/item__replaced.* a snapshot had left/)]);
+  });
+
+  test("passes the doubt on when its rows come back from the kept table", async () => {
+    const [lab, log] = await inDoubt({ map: ONLY_ITEM });
+    const { errors } = await lab.tryLoad(
+      ...log.rename("item tmp"),
+      ...log.filled("item", "z"),
+      ...log.rename("item other", "tmp item"),
+    );
+    expect(errors.map(({ message }) => message)).toEqual([expect.stringMatching(/shop.item is held.* a snapshot had/)]);
+  });
+});
+
 test("a history keeps its versions and their values through a swap that widens columns", async () => {
   const [lab, log] = [new Lab({ map: { mode: "history" } }), new Binlog()];
   await lab.load(
