@@ -29,7 +29,15 @@ export function unsentColumns({ columns, target }: Sides, trustsDdl: boolean): W
   const hasSentAnyColumn = unsent.length < columns.names.length;
   if (!hasSentAnyColumn) return {};
   const keys = columns.names.slice(0, columns.keyCount);
-  const withheld = unsent.filter((name) => !keys.includes(name) && !(trustsDdl && target.wasAdded(name)));
+  // A delete shows that the connector does not leave a column out, but the table has no value that would show a mask.
+  const isSurelySent = (name: string): boolean => {
+    const { type = "string" } = columns.sourceColumns[columns.names.indexOf(name)] ?? {};
+    const mayBeMasked = type === "string" || type === "binary";
+    return !mayBeMasked && target.schema.namedByDeletes?.includes(target.stagedName(name)) === true;
+  };
+  const withheld = unsent.filter(
+    (name) => !keys.includes(name) && !isSurelySent(name) && !(trustsDdl && target.wasAdded(name)),
+  );
   return Object.fromEntries(withheld.map((name) => [name, "unsent"]));
 }
 

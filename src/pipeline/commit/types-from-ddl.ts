@@ -19,6 +19,7 @@ export function recordStatedTypes(
   change: DdlChange,
   skipped: boolean,
 ): boolean {
+  if (change.ddl.fromDictionary) layout.schema.hasDictionary = true;
   let readsAgain = false;
   for (const [name, type] of change.ddl.stated ?? []) {
     const restated = state(layout, name, { ...type, rank: change.rank });

@@ -1,4 +1,4 @@
-import type { Operation } from "../../model/change.js";
+import { columnNames, type Operation } from "../../model/change.js";
 import type { Cell } from "../../model/column.js";
 import { MODES } from "../../model/modes.js";
 import { compareRanks, type Ordered } from "../../model/rank.js";
@@ -65,6 +65,8 @@ export class ChangeConverter {
       }
     }
     if (first) throw new Hold(first.message, first.fix as string, blocking);
+    const lastDelete = isNew && changes.findLast(({ operation, snapshot }) => operation === "delete" && !snapshot);
+    if (lastDelete) this.builder.noteDeleted(columnNames(lastDelete.before), lastDelete);
     return typed;
   }
 

@@ -49,8 +49,8 @@ export class ColumnReader {
 
   private convert(value: Value, change: StagedChange): Cell {
     const { column } = this;
-    const isUntyped = column.stated !== undefined && hasSentValues(change);
-    const plain = isUntyped ? readSentValue(this.builder.schema, column, value, change.rank, this.timeMode) : value;
+    const { schema } = this.builder;
+    const plain = hasSentValues(change) ? readSentValue(schema, column, value, change.rank, this.timeMode) : value;
     const cell = plain instanceof ConversionError ? plain : this.cells.read(column, plain);
     if (!(cell instanceof ConversionError))
       return cell !== null && this.wasFloat(change) ? String(Math.fround(Number(cell))) : cell;

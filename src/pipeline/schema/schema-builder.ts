@@ -153,6 +153,15 @@ export class SchemaBuilder {
     }
   }
 
+  /** Remembers the columns of a delete's before image that no row has had. They do not become columns of the table. */
+  noteDeleted(names: string[], order: Ordered): void {
+    const { schema } = this;
+    const known = this.sourceColumns().flatMap(({ source, unclaimed }) => (unclaimed ? [] : source));
+    const named = [...(schema.namedByDeletes ?? []), ...names.flatMap((name) => this.nameToday(name, order) ?? [])];
+    const left = [...new Set(named)].filter((name) => !known.includes(name));
+    schema.namedByDeletes = left.length > 0 ? left : undefined;
+  }
+
   private claim(name: string, { rank }: Ordered): SchemaColumn {
     const unclaimed = this.sourceColumns().filter((column) => column.unclaimed);
     const column =

@@ -26,6 +26,10 @@ export interface TableSchema {
   keyName?: string;
   /** The stated types of columns that the table does not have yet. */
   awaited?: { name: string; stated?: Statement[] }[];
+  /** The source's dictionary has described the table, so a column without a stated type is one that it no longer has. */
+  hasDictionary?: boolean;
+  /** The columns that only the before images of deletes have named. */
+  namedByDeletes?: string[];
   decimals?: DecimalForms;
   /** For each excluded name, and each that `renameColumns` gives one, the source column that is kept out of the table. */
   exclusions?: Record<string, string>;

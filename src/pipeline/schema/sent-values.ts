@@ -25,6 +25,9 @@ export function readSentValue(
   timeMode: TimeMode,
 ): Value | ConversionError {
   const stated = inForce(column.stated, rank);
+  // The source has dropped or renamed such a column. Debezium prints only floats with a point or an exponent.
+  if (!stated && schema.hasDictionary && column.origin === "unknown" && /[.e]/i.test(numberText(sent) ?? ""))
+    offerType(column, "double");
   if (sent === null || stated?.type === undefined || !column.followsStated) return sent;
   if (stated.type === "binary" && typeof sent === "string" && HEX.test(sent) && column.origin !== "declared") {
     const isBase64Column = column.origin === "source" && column.type === "binary";

@@ -56,6 +56,16 @@ describe.runIf(hasPostgres)("columns", () => {
     expect(await verifyIn(lab, { repair: true, yes: true })).toMatchObject({ repairedRows: 2 });
   });
 
+  test("that only a delete has named are copied, unless they could be masked", async () => {
+    await createItems(postgres, 2);
+    const lab = await loaded(labOn(postgres));
+    await postgres.query(`DELETE FROM ${TABLE} WHERE "ID" = 2;
+      ALTER TABLE ${TABLE} ADD "QTY" int DEFAULT 7, ADD "PIN" int DEFAULT 1234, ADD "CARD" text DEFAULT 'secret'`);
+    await lab.load(record("D", { before: { ID: 2, QTY: 7, CARD: "****" } }));
+    await verifyIn(lab, { repair: true });
+    expect(await lab.rows()).toEqual([{ ID: "1", NAME: "n1", N: "1", QTY: "7" }]);
+  });
+
   test("that cannot be judged are named, by the worker too", async () => {
     await postgres.query(`CREATE TABLE ${TABLE} ("ID" int PRIMARY KEY, "D" timestamp, "SPAN" interval);
       INSERT INTO ${TABLE} VALUES (1, '2026-05-05', '1 day')`);

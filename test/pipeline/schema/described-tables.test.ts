@@ -70,6 +70,14 @@ describe.runIf(hasPostgres)("the dictionary, for records that have neither schem
     after: { id: lsn, ...values },
   });
 
+  test("lacks a column that was dropped, whose floats are then known by their spelling", async () => {
+    await createTable("v text");
+    const lab = new Lab(withDatabase());
+    await lab.load(row(1, { f: null, n: 1 }), row(2, { f: 0.5, n: 2 }));
+    await lab.load(row(3, { f: Number.MAX_VALUE, n: 3 }), row(4, { f: "NaN", n: 4 }));
+    expect((await lab.rows()).map(({ f }) => f && Number(f))).toEqual([null, 0.5, Number.MAX_VALUE, Number.NaN]);
+  });
+
   test("gives the types, and a re-merge needs no database", async () => {
     await createTable("d date, n numeric(10,2), t timestamp, m timestamp(3), c time(3), z timestamptz, unsent date");
     const lab = new Lab(withDatabase());
