@@ -47,7 +47,9 @@ async function previewOf(
 ): Promise<TargetPreview> {
   const source = { ...whole, columns: whole.columns.filter(({ name }) => route.columns.nameOf(name) !== undefined) };
   const target = await TargetTable.open(context, source.table, route);
-  const conflicts = obstaclesTo(source, target, rivals).map(({ message, fix }) => `${message}. ${fix}`);
+  const conflicts = obstaclesTo(source, target, rivals, context.settings.format).map(
+    ({ message, fix }) => `${message}. ${fix}`,
+  );
   const planned = target.plannedFor(source.columns.map(({ name, type, seen }) => ({ name, type: type ?? seen?.type })));
   const { info } = target;
   if (!info)

@@ -79,7 +79,8 @@ function typeLine({ name, type, sqlType, seen }: SeenColumn): string {
   if (type) return line(type);
   if (sqlType === "json")
     return `${line("string")}  # Debezium spells MySQL's JSON in two ways, which hold the same values`;
-  if (sqlType) return `# ${line("string")}  # the type ${scalar(sqlType)} is not known: declare or exclude it`;
+  if (sqlType)
+    return `# ${line("string")}  # Delta has no ${scalar(sqlType)}; left alone, it is as the stream sends it`;
   if (!seen) return `# ${line("string")}  # only NULL in the sample`;
   if (seen.onlyTimes) return `# ${line("timestamp")}  # looks like a time; left alone, it is text`;
   if (seen.type === "string" || seen.type === "boolean") return line(seen.type);

@@ -8,6 +8,7 @@ import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
 import { valueSegments } from "../../sources/segments/value-segments.js";
 import { partlyMovedRow } from "./key-changes.js";
+import { LoadSpellings } from "./load-spellings.js";
 import { reconcile } from "./reconcile.js";
 import type { Step, TableLoad } from "./table-load.js";
 
@@ -17,8 +18,14 @@ type Load = TableLoad<DatabaseTable>;
 export async function advanceDatabaseLoad(load: Load): Promise<void> {
   const { context, signal } = load.run;
   const run = async (steps: AsyncIterable<Step[]>): Promise<void> => (signal.aborted ? undefined : load.stage(steps));
-  if (load.isReading) await run(chunks(load));
-  if (load.phase === "sweeping") await run(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state))));
+  if ((load.isReading || load.phase === "sweeping") && !signal.aborted) {
+    // The sweep must spell the keys as the rows have them.
+    const spellings = await LoadSpellings.learn(load);
+    if (load.isNew) reportPresumed(load, spellings);
+    if (load.isReading) await run(chunks(load, spellings));
+    if (load.phase === "sweeping")
+      await run(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state)), spellings));
+  }
   // Keys are watched in `awaiting-stream` too.
   if (isFilled(load.phase) && load.state.watch) await run(movedRows(load, load.state.watch));
   const canCloseGap = hasStream(await context.stage.newest(), context.settings, load.state.beganAfter ?? 0);
@@ -26,11 +33,18 @@ export async function advanceDatabaseLoad(load: Load): Promise<void> {
     context.listen({ type: "notice", message: `${load.target}: comparing it with its source, to close any gap` });
     // `prolongWatch` sets `until`, once the comparison has ended.
     const watch = load.state.watch ?? { batch: (await context.stage.newest()).number, until: 0 };
-    await load.stage(reconcile(load, "all", () => prolongWatch({ ...load.state, watch, mayHaveGap: false })));
+    const end = (): LoadState => prolongWatch({ ...load.state, watch, mayHaveGap: false });
+    await load.stage(reconcile(load, "all", end, await LoadSpellings.learn(load)));
   }
 }
 
-async function* chunks(load: Load): AsyncIterable<Step[]> {
+function reportPresumed({ run, target }: Load, { presumed }: LoadSpellings): void {
+  if (presumed.length === 0) return;
+  const message = `${target}: the stream has sent no value of ${presumed.join(", ")}, so the load may spell them in another way than the stream will. If it does, run \`stagemerge snapshot --replace ${target}\` then.`;
+  run.context.listen({ type: "notice", message });
+}
+
+async function* chunks(load: Load, spellings: LoadSpellings): AsyncIterable<Step[]> {
   let state = load.state;
   // Rows that are read by address or digest can be missed on resuming: an update may have moved one behind the mark.
   if (state.mark && !load.source.isChunked && load.keys.length > 0) state = { ...state, mayHaveGap: true };
@@ -39,7 +53,7 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
     placement = await load.nextPlacement();
   };
   for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
-    yield Array.from(valueSegments(load.source.columns, rows, load.segmentBytes), (segment) => {
+    yield Array.from(valueSegments(load.source.columns, spellings.spell(rows), load.segmentBytes), (segment) => {
       state = { ...state, mark: segment.last.mark, rows: state.rows + segment.count };
       return load.stepFor(segment, placement as Placement, state);
     });
@@ -52,14 +66,19 @@ async function* movedRows(load: Load, watch: NonNullable<LoadState["watch"]>): A
   const { place } = load;
   let entries: BatchEntry[];
   let moved = 0;
+  let learning: Promise<LoadSpellings> | undefined;
   try {
     entries = await load.run.context.stage.entriesAfter(load.target, watch.batch);
     const placement = await load.nextPlacement();
     const keyColumns = load.source.columns.filter(({ name }) => load.keys.includes(name));
     for await (const keys of movedKeys(load, keyColumns, entries, watch.until)) {
       moved += keys.length;
-      for await (const rows of load.source.rowsWithKeys(keyColumns, keys))
-        yield rows.map((row) => ({ place, change: load.insertOf(row, placement), state: load.state }));
+      if (keys.length === 0) continue;
+      learning ??= LoadSpellings.learn(load);
+      const spellings = await learning;
+      const sourceKeys = keys.map((key) => keyColumns.map((column, at) => spellings.read(column, key[at] ?? null)));
+      for await (const rows of load.source.rowsWithKeys(keyColumns, sourceKeys))
+        yield spellings.spell(rows).map((row) => ({ place, change: load.insertOf(row, placement), state: load.state }));
     }
   } catch (error) {
     if (!isKind(error, "damaged")) throw error;

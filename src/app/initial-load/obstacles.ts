@@ -1,13 +1,20 @@
 import { StagemergeError } from "../../model/errors.js";
 import { MODES } from "../../model/modes.js";
-import { findByName } from "../../model/names.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
+import type { FormatSettings } from "../../settings/format-settings.js";
 import { sameSourceTable } from "../../settings/map/table-pattern.js";
 import type { TableDescription } from "../../sources/database/source-rows.js";
+import { knownSpellings } from "../verify/known-spellings.js";
+import { isDeclared } from "../verify/sent-value.js";
 import type { TargetTable } from "../verify/target-table.js";
 
 /** The errors that rule out a table's initial load. `rivals` are all source tables that go, or have gone, to its target. */
-export function obstaclesTo(source: TableDescription, target: TargetTable, rivals: SourceTable[]): StagemergeError[] {
+export function obstaclesTo(
+  source: TableDescription,
+  target: TargetTable,
+  rivals: SourceTable[],
+  format: FormatSettings,
+): StagemergeError[] {
   const found: StagemergeError[] = [];
   const refuse = (cause: string, fix: string): void =>
     void found.push(new StagemergeError("config", `${formatSourceTable(source.table)} ${cause}`, { fix }));
@@ -35,8 +42,11 @@ export function obstaclesTo(source: TableDescription, target: TargetTable, rival
     }
   }
 
-  for (const { name, type, sqlType } of source.columns) {
-    if (type || !sqlType || findByName(Object.keys(rule.types), name, String)) continue;
+  for (const column of source.columns) {
+    const { name, type, sqlType } = column;
+    if (type || !sqlType || isDeclared(column, target.route)) continue;
+    // A key in a spelling that is only presumed could give a row twice.
+    if (!keys.includes(name) && knownSpellings(column, target.stored(name), source.dialect, format)) continue;
     refuse(
       `has the column ${name} of type ${sqlType}, which the stream may spell differently`,
       "Put it in `excludeColumns`, or declare it as string under `types` to load the database's own text.",

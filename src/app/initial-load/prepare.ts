@@ -47,7 +47,12 @@ export async function prepare<Rows extends SourceRows>(
       }
       const { target, state } = begun;
       const source = await candidate.open(target);
-      const obstacles = obstaclesTo(source, target, rivals.concat(heads[route.target]?.source ?? []));
+      const obstacles = obstaclesTo(
+        source,
+        target,
+        rivals.concat(heads[route.target]?.source ?? []),
+        run.context.settings.format,
+      );
       for (const obstacle of obstacles) await refuse(obstacle);
       if (obstacles.length > 0) continue;
       if (state.asOf !== undefined && state.rows === 0) await refuseGap(run.context, source, target, state.asOf);

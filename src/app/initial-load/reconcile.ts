@@ -4,16 +4,23 @@ import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import type { LoadState } from "../../pipeline/stage/load-state.js";
+import type { SourceRow } from "../../sources/database/source-rows.js";
 import { compareTable } from "../verify/compare-table.js";
 import { ComparedColumns } from "../verify/compared-columns.js";
 import { TargetTable } from "../verify/target-table.js";
+import type { LoadSpellings } from "./load-spellings.js";
 import type { Step, TableLoad } from "./table-load.js";
 
 /**
  * Steps that make the table equal to its source: `extra` rows alone are deleted, or `all` that differ are fixed.
  * A row that only differs because the stream is behind is no danger, as its changes rank above these steps.
  */
-export async function* reconcile(load: TableLoad, rows: "extra" | "all", end: () => LoadState): AsyncIterable<Step[]> {
+export async function* reconcile(
+  load: TableLoad,
+  rows: "extra" | "all",
+  end: () => LoadState,
+  spellings?: LoadSpellings,
+): AsyncIterable<Step[]> {
   const { context, signal } = load.run;
   const { source, keys, place } = load;
   const placement = await load.nextPlacement();
@@ -22,7 +29,12 @@ export async function* reconcile(load: TableLoad, rows: "extra" | "all", end: ()
   const others = rows === "all" ? source.columns.filter(({ name }) => !keys.includes(name)) : [];
   const columns = [...keys, ...others.map(({ name }) => name)];
   const compared = new ComparedColumns(source, target, keys, context.settings.timeZone, columns);
-  const { mismatches } = await compareTable(source, target, compared, signal);
+  const spelled = {
+    async *read(): AsyncIterable<SourceRow[]> {
+      for await (const page of source.read()) yield spellings?.spell(page) ?? page;
+    },
+  };
+  const { mismatches } = await compareTable(spelled, target, compared, signal);
   const change = (operation: "insert" | "delete", cells: Cell[]): Change =>
     load.change(operation, Object.fromEntries(cells.map((cell, index) => [columns[index], cell])), placement);
 

@@ -45,7 +45,7 @@ const STEPS_PER_BATCH = 16;
 export class TableLoad<Rows extends SourceRows = SourceRows> {
   readonly target: TableName;
   readonly place: string;
-  private readonly shape: Shape;
+  private shape: Shape;
 
   constructor(
     readonly run: LoadRun,
@@ -85,6 +85,11 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
   async nextPlacement(): Promise<Placement> {
     if (this.isExport) return { kind: "before-all" };
     return this.run.context.stage.placementAfterAll(this.target);
+  }
+
+  /** Gives the changes that are made from now on other types than the source's own. */
+  offerTypes(types: Shape["types"]): void {
+    this.shape = { ...this.shape, types };
   }
 
   /** How many estimated bytes a segment of rows should have. */

@@ -34,11 +34,15 @@ export class ColumnSpelling {
         return [spelling, cells.filter((cell) => spelled.has(cell))];
       }),
     );
-    const loaded = new Set(spellings.all.flatMap((one) => (one.isAsRead ? (agreeing.get(one) ?? []) : [])));
+    const agreeingUnlike = (isOwn: (one: Spelling) => boolean | undefined): ((one: Spelling) => number) => {
+      const own = new Set(spellings.all.filter(isOwn).flatMap((one) => agreeing.get(one) ?? []));
+      return (one) => agreeing.get(one)?.filter((cell) => !own.has(cell)).length ?? 0;
+    };
     const isKnownForm = cells.length === 0 || spellings.all.some(({ fits }) => cells.some(fits));
     // One row from the stream says more than a setting, and that more than many rows from an initial load.
     const best = bestBy(isKnownForm ? spellings.all : [], [
-      (one) => agreeing.get(one)?.filter((cell) => !loaded.has(cell)).length ?? 0,
+      agreeingUnlike((one) => one.isAsRead || one.isPresumed),
+      agreeingUnlike((one) => one.isAsRead),
       (one) => Number(one.isNamed === true),
       (one) => agreeing.get(one)?.length ?? 0,
       (one) => cells.filter(one.fits).length,
@@ -53,6 +57,11 @@ export class ColumnSpelling {
   /** The type that the stream's values would give a column that has none yet. */
   get type(): Spelling["type"] {
     return this.candidates[0]?.type;
+  }
+
+  /** Whether the table may have many rows in a spelling that was only presumed, and few in the stream's. */
+  get mayBePresumed(): boolean {
+    return this.spellings.all.some(({ isPresumed }) => isPresumed);
   }
 
   /** What the stream would send for a value of the source. Undefined if that is not sure. */

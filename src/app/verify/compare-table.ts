@@ -6,7 +6,7 @@ import type { TargetTable } from "./target-table.js";
 
 /** Compares the whole table with what the source's rows would become in it. */
 export function compareTable(
-  source: SourceRows,
+  source: Pick<SourceRows, "read">,
   target: TargetTable,
   columns: ComparedColumns,
   signal?: AbortSignal,

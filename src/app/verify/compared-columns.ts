@@ -8,7 +8,7 @@ import type { SchemaColumn } from "../../pipeline/schema/schema.js";
 import type { FormatSettings } from "../../settings/format-settings.js";
 import type { Settings } from "../../settings/settings.js";
 import { keyText } from "../../sources/database/key-text.js";
-import type { SourceColumn, SourceRows, TableDescription } from "../../sources/database/source-rows.js";
+import type { SourceColumn, TableDescription } from "../../sources/database/source-rows.js";
 import { isNumeric, timeOfDayDigits } from "../../sources/database/spelling.js";
 import { plainTimeOfDay } from "../../sources/database/stream-spellings/times.js";
 import { ColumnSpelling } from "./column-spelling.js";
@@ -18,9 +18,6 @@ import type { Samples } from "./spelling-samples.js";
 import type { TargetTable } from "./target-table.js";
 
 type Reader = (value: Value) => Cell;
-
-/** An export has no dialect. */
-type Source = TableDescription & Pick<SourceRows, "dialect">;
 
 /** What decides how the stream spells each column. */
 interface Evidence {
@@ -46,7 +43,7 @@ export class ComparedColumns {
   private readonly respellers: (((cell: string) => string | undefined) | undefined)[];
 
   constructor(
-    source: Source,
+    source: TableDescription,
     target: TargetTable,
     keys: string[],
     private readonly timeZone: string,
@@ -77,7 +74,12 @@ export class ComparedColumns {
   }
 
   /** Compares by the table's key. Throws if there is none, or equal keys may not look equal. */
-  static of(source: Source, target: TargetTable, { timeZone, format }: Settings, samples?: Samples): ComparedColumns {
+  static of(
+    source: TableDescription,
+    target: TargetTable,
+    { timeZone, format }: Settings,
+    samples?: Samples,
+  ): ComparedColumns {
     const keys = target.keysFor(source);
     const name = formatSourceTable(source.table);
     const absent = keys.find((key) => !source.columns.some((column) => column.name === key));

@@ -1,7 +1,6 @@
 import { mergeJob } from "../../../jobs/merge.js";
 import type { Change, Image, SourceType } from "../../model/change.js";
 import { MODES } from "../../model/modes.js";
-import { findByName } from "../../model/names.js";
 import { HIGHEST_PART } from "../../model/rank.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import { logAction } from "../../pipeline/commit/audit-log.js";
@@ -15,6 +14,7 @@ import type { SourceColumn, SourceRow, TableDescription } from "../../sources/da
 import type { ColumnSpelling } from "./column-spelling.js";
 import type { ComparedColumns } from "./compared-columns.js";
 import type { Finding, Judgement } from "./live-comparison.js";
+import { sentType, sentValue, unknownSpelling } from "./sent-value.js";
 import type { TargetTable } from "./target-table.js";
 import type { Withheld } from "./withheld-columns.js";
 
@@ -155,27 +155,12 @@ class Repairer {
 
   /** Undefined if it is not known what the stream would send. */
   private sentValue(row: SourceRow, column: SourceColumn): Image[string] | undefined {
-    const { target } = this.comparison;
-    const [value, spelling] = [this.valueIn(row, column), this.spellingOf(column)];
-    if (value === null) return null;
-    const spelled = spelling?.spell(value);
-    if (spelled !== undefined) return spelled;
-    if (column.type || column.sqlType === undefined) return spelling ? undefined : value;
-    // Declaring a type that stagemerge does not know asks for the database's own text.
-    return findByName(Object.keys(target.route.rule.types), column.name, String) === undefined ? undefined : value;
+    return sentValue(this.valueIn(row, column), column, this.spellingOf(column), this.comparison.target.route);
   }
 
   private spellingOf({ name }: SourceColumn): ColumnSpelling | undefined {
     const { names, spellings } = this.comparison.columns;
     return spellings[names.indexOf(name)];
-  }
-
-  /** A column that has a type from the stream's spelling must keep it. */
-  private typeOf(column: SourceColumn): SourceType | undefined {
-    const spelling = this.spellingOf(column);
-    if (!spelling) return column.type;
-    const { origin = "unknown" } = this.comparison.target.stored(column.name) ?? {};
-    return origin === "unknown" ? spelling.type : undefined;
   }
 
   /** A value that does not fit its column would hold the table, which a repair must never do. */
@@ -228,23 +213,13 @@ class Repairer {
     const { columns: compared, source, target } = this.comparison;
     const keys = target.route.rule.keys ? source.primaryKey : compared.names.slice(0, compared.keyCount);
     const types = columns.flatMap((column): [string, SourceType][] => {
-      const type = this.typeOf(column);
+      const type = sentType(column, this.spellingOf(column), target.stored(column.name));
       return type ? [[column.name, type]] : [];
     });
     const id = JSON.stringify(types);
     if (!this.shapes.has(id)) this.shapes.set(id, { keys, types });
     return this.shapes.get(id);
   }
-}
-
-function unknownSpelling({ name, type, sqlType }: SourceColumn): Obstacle {
-  const cause = `it is not known how the stream spells a value of ${name}, whose type is ${sqlType}`;
-  const exclude = `put ${name} in \`excludeColumns\``;
-  if (!type)
-    return { cause, fix: `Declare ${name} as string under \`types\` to load the database's own text, or ${exclude}.` };
-  const [setting, option] =
-    type === "binary" ? ["binaryHandlingMode", "binary.handling.mode"] : ["timePrecisionMode", "time.precision.mode"];
-  return { cause, fix: `Set \`format.${setting}\` to the connector's \`${option}\`, or ${exclude}.` };
 }
 
 function withholding(table: string, column: string, isMasked: boolean): Obstacle {

@@ -26,7 +26,9 @@ export async function sampleSpellings(
   for (const [at, name] of columns.names.entries()) {
     const column = columns.stored[at];
     if (!column || column.origin === "unknown" || !columns.spellings[at]?.wantsSample) continue;
-    const rows = await rowsWithValue(sides, keys, column);
+    // An interval's counts sort before its presumed text, so the stream's rows are found among any number of loaded ones.
+    const isSorted = column.origin === "inferred" && column.type === "string" && columns.spellings[at].mayBePresumed;
+    const rows = await rowsWithValue(sides, keys, column, isSorted);
     if (rows.length === 0) continue;
     const found = (await lookUp?.(rows.flatMap((row) => columns.possibleSourceKeys(row.slice(0, -1))))) ?? [];
     const index = source.columns.findIndex((other) => other.name === name);
@@ -43,6 +45,7 @@ async function rowsWithValue(
   { context, target }: Sides,
   keys: SchemaColumn[],
   column: SchemaColumn,
+  isSorted: boolean,
 ): Promise<Cell[][]> {
   const quote = (name: string): string => context.engine.capabilities.quote(name);
   const sql = sqlFile("verify/some-values", {
@@ -50,6 +53,7 @@ async function rowsWithValue(
     columns: [...keys, column].map(({ name }, at) => `${quote(name)} AS ${quote(`value ${at}`)}`),
     table: partsOf(target.name).map(quote).join("."),
     column: quote(column.name),
+    order: isSorted ? `ORDER BY ${keys.length + 1}` : "",
     rows: SAMPLE_ROWS,
   });
   const rows: Cell[][] = [];

@@ -36,7 +36,7 @@ export function describeTables(rows: Cell[][], kind: DatabaseKind): TableDescrip
   for (const [container, schema, name, column, sqlType, keyPosition, keyOrder, dateDefault] of rows as string[][]) {
     const table = { container: container || undefined, schema: schema as string, name: name as string };
     const id = JSON.stringify(table);
-    const described: TableDescription = tables.get(id) ?? { table, columns: [], primaryKey: [] };
+    const described: TableDescription = tables.get(id) ?? { table, dialect: kind, columns: [], primaryKey: [] };
     tables.set(id, described);
     described.columns.push({
       name: column as string,

@@ -14,6 +14,8 @@ export interface SourceColumn {
 
 export interface TableDescription {
   table: SourceTable;
+  /** Undefined unless a dictionary has described the table. */
+  dialect?: Dialect;
   columns: SourceColumn[];
   /** Empty if the table has none, or the source does not say. */
   primaryKey: string[];
@@ -29,8 +31,6 @@ export interface SourceRow {
 
 /** A table in a database or an export, less its excluded columns. It can be read any number of times. */
 export interface SourceRows extends TableDescription {
-  /** Undefined for an export. */
-  readonly dialect?: Dialect;
   /** With `needed`, the values of other columns may be left out, as NULL. */
   read(needed?: string[]): AsyncIterable<SourceRow[]>;
 }

@@ -89,7 +89,7 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
 
   test("lists what cannot be loaded before it stages anything, and loads the rest, empty tables too", async () => {
     await postgres.query(`SET search_path = "SHOP"; CREATE TABLE keyless (n int); CREATE TABLE empty (id int PRIMARY KEY);
-      CREATE TABLE odd (id int PRIMARY KEY, span interval); CREATE TABLE "a b" (id int PRIMARY KEY);
+      CREATE TABLE odd (id int PRIMARY KEY, area circle); CREATE TABLE "a b" (id int PRIMARY KEY);
       CREATE TABLE a_b (id int PRIMARY KEY); CREATE TABLE twice (n int); INSERT INTO twice VALUES (1), (1)`);
     const map = [{ source: "SHOP.twice", keys: ["n"] }, { source: "*.*" }];
     const lab = new LoadLab(inSmallSteps(postgres, { map }));
@@ -98,7 +98,7 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
       "a b and a_b would both go to bronze.shop.a_b",
       "a_b and a b would both go to bronze.shop.a_b",
       "keyless has no key",
-      "odd has the column span of type interval, which the stream may spell differently",
+      "odd has the column area of type circle, which the stream may spell differently",
       "the snapshot of twice: a second row has the key n = 1",
     ]);
     expect(lab.events.slice(0, 4).map(({ type }) => type)).toEqual(["notice", "notice", "notice", "notice"]);

@@ -65,16 +65,18 @@ describe.each(MYSQL_SERVERS.filter(({ isThere }) => isThere))("$kind as the sour
     });
   });
 
-  test("refuses the types that the stream spells in its own way, until they are declared", async () => {
+  test("refuses only a type whose spelling in the stream is not known, until it is declared", async () => {
     await server.query(`CREATE TABLE item (id int PRIMARY KEY, place point, path enum('a\\\\b'), doc json);
       INSERT INTO item VALUES (1, point(1, 2), 1, '{"a": 1}')`);
     const { errors } = await newLab().trySnapshot();
     const refused = errors.map(({ message }) => /the column (\w+)/.exec(message)?.[1]);
-    expect(refused).toEqual(kind === "mysql" ? ["place", "path", "doc"] : ["place", "path"]);
-    const lab = newLab({ map: [{ source: "shop.item", types: { place: "string", path: "string", doc: "string" } }] });
+    expect(refused).toEqual(["path"]);
+    const lab = newLab({ map: [{ source: "shop.item", types: { path: "string" } }] });
     await lab.snapshot();
     const place = '{"x":1.0,"y":2.0,"wkb":"AQEAAAAAAAAAAADwPwAAAAAAAABA","srid":null}';
-    expect(await lab.rows()).toEqual([{ id: "1", place, path: "a\\b", doc: '{"a": 1}' }]);
+    expect(await lab.rows()).toEqual([
+      { id: "1", place, path: "a\\b", doc: kind === "mysql" ? '{"a":1}' : '{"a": 1}' },
+    ]);
   });
 
   test("appends each row of a keyless table once, equal ones too, though rows come and go during an interruption", async () => {

@@ -70,7 +70,8 @@ describe.runIf(hasPostgres)("the choice of a spelling", () => {
   test("prefers the named mode to the Base64 of an initial load", async () => {
     await postgres.query(`CREATE TABLE ${TABLE} ("ID" int PRIMARY KEY, "V" bytea)`);
     await insert(["\\x00"]);
-    const lab = await loaded(labOn(postgres, { ...AS_TEXT, format: { binaryHandlingMode: "hex" } }));
+    const lab = await loaded(labOn(postgres, { ...AS_TEXT, format: { binaryHandlingMode: "base64" } }));
+    lab.settings.format = { binaryHandlingMode: "hex" };
     await insert(["\\x01"], 1);
     await verifyIn(lab, { repair: true });
     expect((await lab.rows()).map(({ V }) => V)).toEqual(["AA==", "01"]);

@@ -18,7 +18,7 @@ type Parts = Record<"years" | "months" | "days" | "hours" | "minutes" | "micros"
  */
 export const INTERVALS: Spellings = {
   all: [
-    { ...spelling(/^P-?\d+Y-?\d+M-?\d+DT-?\d+H-?\d+M-?[\d.]+S$/, withParts(isoText)), read: String },
+    { ...spelling(/^P-?\d+Y-?\d+M-?\d+DT-?\d+H-?\d+M-?[\d.]+S$/, withParts(isoText)), read: String, isPresumed: true },
     spelling(WHOLE_NUMBER, withParts(approximateMicros), "bigint"),
     asRead(INTERVAL),
   ],

@@ -15,6 +15,8 @@ export interface Spelling {
   read?(cell: string): string;
   /** It leaves the text as it is read, as an initial load does. */
   isAsRead?: boolean;
+  /** It is not Debezium's default, yet is written where nothing shows the spelling. Such rows may not be the stream's. */
+  isPresumed?: boolean;
   /** The settings name the mode that sends it. */
   isNamed?: boolean;
   /** Set where the form could be another spelling's, and no setting says which: what the table must show of it. */
