@@ -6,11 +6,11 @@ import type { Value } from "../../model/values/value.js";
 import { afterLastRow, afterSweep, hasStream, isFilled, type LoadState } from "../../pipeline/stage/load-state.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
-import { valueSegments } from "../../sources/segments/value-segments.js";
 import { partlyMovedRow } from "./key-changes.js";
 import { LoadSpellings } from "./load-spellings.js";
+import { readAhead } from "./read-ahead.js";
 import { reconcile } from "./reconcile.js";
-import type { Step, TableLoad } from "./table-load.js";
+import { STEPS_PER_BATCH, type Step, type TableLoad } from "./table-load.js";
 
 type Load = TableLoad<DatabaseTable>;
 
@@ -22,9 +22,9 @@ export async function advanceDatabaseLoad(load: Load): Promise<void> {
     // The sweep must spell the keys as the rows have them.
     const spellings = await LoadSpellings.learn(load);
     if (load.isNew) reportPresumed(load, spellings);
-    if (load.isReading) await run(chunks(load, spellings));
+    if (load.isReading) await run(readAhead(chunks(load, spellings.source), STEPS_PER_BATCH));
     if (load.phase === "sweeping")
-      await run(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state)), spellings));
+      await run(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state)), spellings.source));
   }
   // Keys are watched in `awaiting-stream` too.
   if (isFilled(load.phase) && load.state.watch) await run(movedRows(load, load.state.watch));
@@ -34,7 +34,7 @@ export async function advanceDatabaseLoad(load: Load): Promise<void> {
     // `prolongWatch` sets `until`, once the comparison has ended.
     const watch = load.state.watch ?? { batch: (await context.stage.newest()).number, until: 0 };
     const end = (): LoadState => prolongWatch({ ...load.state, watch, mayHaveGap: false });
-    await load.stage(reconcile(load, "all", end, await LoadSpellings.learn(load)));
+    await load.stage(reconcile(load, "all", end, (await LoadSpellings.learn(load)).source));
   }
 }
 
@@ -44,7 +44,7 @@ function reportPresumed({ run, target }: Load, { presumed }: LoadSpellings): voi
   run.context.listen({ type: "notice", message });
 }
 
-async function* chunks(load: Load, spellings: LoadSpellings): AsyncIterable<Step[]> {
+async function* chunks(load: Load, source: DatabaseTable): AsyncIterable<Step[]> {
   let state = load.state;
   // Rows that are read by address or digest can be missed on resuming: an update may have moved one behind the mark.
   if (state.mark && !load.source.isChunked && load.keys.length > 0) state = { ...state, mayHaveGap: true };
@@ -52,9 +52,9 @@ async function* chunks(load: Load, spellings: LoadSpellings): AsyncIterable<Step
   const beforeChunk = async (): Promise<void> => {
     placement = await load.nextPlacement();
   };
-  for await (const rows of load.source.readAfter(state.mark, beforeChunk, state.rows)) {
-    yield Array.from(valueSegments(load.source.columns, spellings.spell(rows), load.segmentBytes), (segment) => {
-      state = { ...state, mark: segment.last.mark, rows: state.rows + segment.count };
+  for await (const segments of source.segmentsAfter(state.mark, beforeChunk, state.rows, load.segmentBytes)) {
+    yield segments.map((segment) => {
+      state = { ...state, mark: segment.mark, rows: state.rows + segment.count };
       return load.stepFor(segment, placement as Placement, state);
     });
   }
@@ -77,8 +77,8 @@ async function* movedRows(load: Load, watch: NonNullable<LoadState["watch"]>): A
       learning ??= LoadSpellings.learn(load);
       const spellings = await learning;
       const sourceKeys = keys.map((key) => keyColumns.map((column, at) => spellings.read(column, key[at] ?? null)));
-      for await (const rows of load.source.rowsWithKeys(keyColumns, sourceKeys))
-        yield spellings.spell(rows).map((row) => ({ place, change: load.insertOf(row, placement), state: load.state }));
+      for await (const rows of spellings.source.rowsWithKeys(keyColumns, sourceKeys))
+        yield rows.map((row) => ({ place, change: load.insertOf(row, placement), state: load.state }));
     }
   } catch (error) {
     if (!isKind(error, "damaged")) throw error;

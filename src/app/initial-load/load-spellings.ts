@@ -4,7 +4,7 @@ import type { Cell } from "../../model/column.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { Value } from "../../model/values/value.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
-import type { SourceColumn, SourceRow } from "../../sources/database/source-rows.js";
+import type { SourceColumn } from "../../sources/database/source-rows.js";
 import { ColumnSpelling } from "../verify/column-spelling.js";
 import { ComparedColumns, readerFor } from "../verify/compared-columns.js";
 import { knownSpellings } from "../verify/known-spellings.js";
@@ -16,38 +16,33 @@ import type { TableLoad } from "./table-load.js";
 
 type Load = TableLoad<DatabaseTable>;
 
-interface SpelledColumn {
-  column: SourceColumn;
-  /** Its place in a row. */
-  at: number;
-  spelling: ColumnSpelling;
-}
-
 /** Writes a database's rows as the stream would spell them. Columns that have only one spelling are not touched. */
 export class LoadSpellings {
+  /** The load's source, with its values spelled. */
+  readonly source: DatabaseTable;
   /** The types that go with the spelled rows. */
   private readonly types: [string, SourceType][] = [];
-  private readonly spelled: SpelledColumn[] = [];
+  private readonly spelled = new Map<SourceColumn, ColumnSpelling>();
 
-  private constructor(
-    private readonly load: Load,
-    target: TargetTable,
-    samples: Samples,
-  ) {
+  private constructor(load: Load, target: TargetTable, samples: Samples) {
     const { source, keys, route } = load;
     const { format, timeZone } = load.run.context.settings;
     // The load's announcement gives columns their types, and may not have been merged yet.
     target.plannedFor(source.columns);
-    for (const [at, column] of source.columns.entries()) {
+    for (const column of source.columns) {
       const [planned, sample] = [target.planned(column.name), samples.get(column.name)];
       const keepsOwnText = !column.type && !sample && planned.type === "string" && isDeclared(column, route);
       const isTypedKey = keys.includes(column.name) && planned.type !== "string";
       const known = keepsOwnText || isTypedKey ? undefined : knownSpellings(column, planned, source.dialect, format);
       const spelling = known && new ColumnSpelling(known, readerFor(planned, timeZone), sample);
-      if (spelling) this.spelled.push({ column, at, spelling });
+      if (spelling) this.spelled.set(column, spelling);
       const type = sentType(column, spelling, planned);
       if (type) this.types.push([column.name, type]);
     }
+    this.source = source.respelled((column) => {
+      const spelling = this.spelled.get(column);
+      return spelling && ((value) => sentValue(value, column, spelling, route) ?? refuse(load.place, column));
+    });
   }
 
   /** Goes by the table's values and those that the stream has staged for it, and gives `load` the types that suit them. */
@@ -65,29 +60,18 @@ export class LoadSpellings {
 
   /** The columns without a Delta type of their own whose spelling no value of the table has shown. */
   get presumed(): string[] {
-    return this.spelled.flatMap(({ column, spelling }) => (!column.type && spelling.wantsSample ? column.name : []));
-  }
-
-  /** Changes the rows' values in place. */
-  spell<Row extends SourceRow>(rows: Row[]): Row[] {
-    for (const { column, at, spelling } of this.spelled) {
-      for (const { values, place } of rows) {
-        const value = sentValue(values[at] ?? null, column, spelling, this.load.route);
-        if (value === undefined) {
-          const { cause, fix } = unknownSpelling(column);
-          throw new StagemergeError("config", `${place}: ${cause}`, { fix });
-        }
-        values[at] = value;
-      }
-    }
-    return rows;
+    return [...this.spelled].flatMap(([column, spelling]) => (!column.type && spelling.wantsSample ? column.name : []));
   }
 
   /** The source's value for one that the stream has sent. */
   read(column: SourceColumn, sent: Value): Value {
-    const { spelling } = this.spelled.find((one) => one.column === column) ?? {};
-    return (typeof sent === "string" ? spelling?.read(sent) : undefined) ?? sent;
+    return (typeof sent === "string" ? this.spelled.get(column)?.read(sent) : undefined) ?? sent;
   }
+}
+
+function refuse(place: string, column: SourceColumn): never {
+  const { cause, fix } = unknownSpelling(column);
+  throw new StagemergeError("config", `${place}: ${cause}`, { fix });
 }
 
 function sample({ source, keys, run: { context, signal } }: Load, target: TargetTable): Promise<Samples> {

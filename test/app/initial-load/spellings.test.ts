@@ -53,10 +53,10 @@ describe.runIf(hasPostgres)("an initial load spells values as the stream does", 
   });
 
   test("or stops at a value whose spelling is not known, until the column is declared", async () => {
-    await create("float8[]", ["{{1}}"]);
+    await create("float8[]", ["{1}", "{{1}}", "{2}"]);
     const lab = labOn(postgres);
     await expect(loaded(lab)).rejects.toMatchObject({ fix: expect.stringContaining("Declare V as string") });
     Object.assign(lab.settings, AS_TEXT);
-    expect(await cellsOf(await loaded(lab))).toEqual(["{{1}}"]);
+    expect(await cellsOf(await loaded(lab))).toEqual(["{1}", "{{1}}", "{2}"]);
   });
 });
