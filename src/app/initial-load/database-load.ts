@@ -7,6 +7,7 @@ import { afterLastRow, afterSweep, hasStream, isFilled, type LoadState } from ".
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
 import { partlyMovedRow } from "./key-changes.js";
+import { LoadSpellings } from "./load-spellings.js";
 import { readAhead } from "./read-ahead.js";
 import { reconcile } from "./reconcile.js";
 import { STEPS_PER_BATCH, type Step, type TableLoad } from "./table-load.js";
@@ -17,8 +18,14 @@ type Load = TableLoad<DatabaseTable>;
 export async function advanceDatabaseLoad(load: Load): Promise<void> {
   const { context, signal } = load.run;
   const run = async (steps: AsyncIterable<Step[]>): Promise<void> => (signal.aborted ? undefined : load.stage(steps));
-  if (load.isReading) await run(readAhead(chunks(load), STEPS_PER_BATCH));
-  if (load.phase === "sweeping") await run(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state))));
+  if ((load.isReading || load.phase === "sweeping") && !signal.aborted) {
+    // The sweep must spell the keys as the rows have them.
+    const spellings = await LoadSpellings.learn(load);
+    if (load.isNew) reportPresumed(load, spellings);
+    if (load.isReading) await run(readAhead(chunks(load, spellings.source), STEPS_PER_BATCH));
+    if (load.phase === "sweeping")
+      await run(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state)), spellings.source));
+  }
   // Keys are watched in `awaiting-stream` too.
   if (isFilled(load.phase) && load.state.watch) await run(movedRows(load, load.state.watch));
   const canCloseGap = hasStream(await context.stage.newest(), context.settings, load.state.beganAfter ?? 0);
@@ -26,11 +33,18 @@ export async function advanceDatabaseLoad(load: Load): Promise<void> {
     context.listen({ type: "notice", message: `${load.target}: comparing it with its source, to close any gap` });
     // `prolongWatch` sets `until`, once the comparison has ended.
     const watch = load.state.watch ?? { batch: (await context.stage.newest()).number, until: 0 };
-    await load.stage(reconcile(load, "all", () => prolongWatch({ ...load.state, watch, mayHaveGap: false })));
+    const end = (): LoadState => prolongWatch({ ...load.state, watch, mayHaveGap: false });
+    await load.stage(reconcile(load, "all", end, (await LoadSpellings.learn(load)).source));
   }
 }
 
-async function* chunks(load: Load): AsyncIterable<Step[]> {
+function reportPresumed({ run, target }: Load, { presumed }: LoadSpellings): void {
+  if (presumed.length === 0) return;
+  const message = `${target}: the stream has sent no value of ${presumed.join(", ")}, so the load may spell them in another way than the stream will. If it does, run \`stagemerge snapshot --replace ${target}\` then.`;
+  run.context.listen({ type: "notice", message });
+}
+
+async function* chunks(load: Load, source: DatabaseTable): AsyncIterable<Step[]> {
   let state = load.state;
   // Rows that are read by address or digest can be missed on resuming: an update may have moved one behind the mark.
   if (state.mark && !load.source.isChunked && load.keys.length > 0) state = { ...state, mayHaveGap: true };
@@ -38,7 +52,7 @@ async function* chunks(load: Load): AsyncIterable<Step[]> {
   const beforeChunk = async (): Promise<void> => {
     placement = await load.nextPlacement();
   };
-  for await (const segments of load.source.segmentsAfter(state.mark, beforeChunk, state.rows, load.segmentBytes)) {
+  for await (const segments of source.segmentsAfter(state.mark, beforeChunk, state.rows, load.segmentBytes)) {
     yield segments.map((segment) => {
       state = { ...state, mark: segment.mark, rows: state.rows + segment.count };
       return load.stepFor(segment, placement as Placement, state);
@@ -52,13 +66,18 @@ async function* movedRows(load: Load, watch: NonNullable<LoadState["watch"]>): A
   const { place } = load;
   let entries: BatchEntry[];
   let moved = 0;
+  let learning: Promise<LoadSpellings> | undefined;
   try {
     entries = await load.run.context.stage.entriesAfter(load.target, watch.batch);
     const placement = await load.nextPlacement();
     const keyColumns = load.source.columns.filter(({ name }) => load.keys.includes(name));
     for await (const keys of movedKeys(load, keyColumns, entries, watch.until)) {
       moved += keys.length;
-      for await (const rows of load.source.rowsWithKeys(keyColumns, keys))
+      if (keys.length === 0) continue;
+      learning ??= LoadSpellings.learn(load);
+      const spellings = await learning;
+      const sourceKeys = keys.map((key) => keyColumns.map((column, at) => spellings.read(column, key[at] ?? null)));
+      for await (const rows of spellings.source.rowsWithKeys(keyColumns, sourceKeys))
         yield rows.map((row) => ({ place, change: load.insertOf(row, placement), state: load.state }));
     }
   } catch (error) {
