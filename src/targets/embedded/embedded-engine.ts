@@ -34,6 +34,7 @@ import {
 import { vacuum } from "../../storage/delta/vacuum.js";
 import { Database } from "../../storage/duckdb/database.js";
 import type { Lake, Lease, TableFiles } from "../../storage/lake/lake.js";
+import { embeddedCapabilities } from "./capabilities.js";
 import { explainMerge } from "./explain.js";
 import { defineExternal, selectExternal } from "./external.js";
 import { lookUpRows } from "./look-up.js";
@@ -79,12 +80,7 @@ class EmbeddedEngine implements Engine {
     private readonly deletionVectors: boolean,
     private readonly database: Database,
   ) {
-    this.capabilities = {
-      mergeBytes: 64 << 20,
-      findsLostFilesQuickly: lake.isLocal,
-      quote: quoted,
-      atVersion: (version) => `AT (VERSION => ${version})`,
-    };
+    this.capabilities = embeddedCapabilities(lake.isLocal);
   }
 
   describe(table: TableName): Promise<TableInfo | undefined> {

@@ -1,7 +1,5 @@
-import { getHeapStatistics } from "node:v8";
 import type { Cell, Column } from "../../model/column.js";
 import type {
-  Capabilities,
   Commit,
   Engine,
   ExternalTable,
@@ -18,6 +16,7 @@ import type { FormatName, Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import { parseJdbcUrl } from "../../settings/jdbc-url.js";
 import { MARKERS } from "../../storage/files/row-files.js";
+import { SPARK_CAPABILITIES } from "./capabilities.js";
 import type { Signer } from "./channel.js";
 import { type DescribedTable, describeTable } from "./describe-table.js";
 import { commitOfMerge, commitOnce, findCommit, runFenced } from "./fences.js";
@@ -29,7 +28,7 @@ import { rewriteTable } from "./rewrite.js";
 import { mergeStatement } from "./row-statements.js";
 import type { Session, SparkConf } from "./session.js";
 import { SessionPool } from "./session-pool.js";
-import { identifier, sql, tableIdentifier } from "./sql.js";
+import { sql, tableIdentifier } from "./sql.js";
 import { hadoopPath, StagedRows, VIEW } from "./staged-rows.js";
 import { addColumns, createTable, defineExternal } from "./table-changes.js";
 import { explainCatalog, findTable } from "./tables.js";
@@ -53,24 +52,6 @@ export interface SparkEngineOptions {
   statementTimeoutMs?: number;
 }
 
-/** Spark's Thrift server gathers a whole result in its driver before it sends a row. */
-const MAX_RESULT_ROWS = 1_000_000;
-
-const CAPABILITIES: Capabilities = {
-  // Each MERGE costs seconds, and the worker's heap is not shared with DuckDB.
-  mergeBytes: Math.min(256 << 20, getHeapStatistics().heap_size_limit / 8),
-  // Spark can find a lost file only by opening every file.
-  findsLostFilesQuickly: false,
-  quote: identifier,
-  atVersion: (version) => `VERSION AS OF ${version}`,
-  splitRows(rowCount, columns) {
-    const length = Math.ceil(rowCount / MAX_RESULT_ROWS);
-    return Array.from({ length }, (_, index) =>
-      length === 1 ? "true" : `pmod(hash(${columns}), ${length}) = ${index}`,
-    );
-  },
-};
-
 /** Checks the URL, but connects only at the first call. */
 export function openSparkEngine(options: SparkEngineOptions): Engine {
   return new SparkEngine(options);
@@ -78,7 +59,7 @@ export function openSparkEngine(options: SparkEngineOptions): Engine {
 
 class SparkEngine implements Engine {
   readonly format: FormatName;
-  readonly capabilities = CAPABILITIES;
+  readonly capabilities = SPARK_CAPABILITIES;
   private readonly sessions: SessionPool;
   private readonly staged: StagedRows;
   private readonly seen = new Map<TableName, DescribedTable>();
