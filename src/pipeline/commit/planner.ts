@@ -176,7 +176,7 @@ class Planner {
     // Only a plan with loaded rows needs DuckDB.
     const loaded = loads[0] && new (await import("./loaded-merge.js")).LoadedMerge(context, loads, draft);
     const folded = entries.slice(0, entries.length - loads.length);
-    const [first = [], ...later] = inGroupsOf(maxGroupBytes(context), folded);
+    const [first = [], ...later] = inGroupsOf(maxGroupBytes(context, kept.log.table), folded);
     const { batches, changes, counts } = await readNewBatches(first, kept, draft.repeatRules);
     const rewritingDdl = await draft.applyDdl(changes, this.request.last?.state.beganEmpty === false);
     const laterDdl = draft.anticipate(await unappliedDdl(context.stage, kept, entries, changes));
@@ -188,7 +188,7 @@ class Planner {
     // `changes` is emptied, so that the staged changes do not stay in memory beside the later groups.
     let read: FreshChanges = { batches, counts, fresh: draft.typeNew(changes.splice(0)) };
     for (const group of later) {
-      if (!hasRoomFor(group, read.fresh, mode, context)) break;
+      if (!hasRoomFor(group, read.fresh, mode, context, kept.log.table)) break;
       read = await withFurtherBatches(read, group, kept, draft);
     }
     if (loaded) read = await loaded.addTo(read);
