@@ -45,6 +45,7 @@ export async function maintainIfDue(context: MergeContext, tables: TableName[]):
 export async function maintainJob(context: MergeContext, table: TableName, { isIdle = false } = {}): Promise<void> {
   const { stage, engine, settings, withRetry } = context;
   await context.binding.check();
+  await context.binding.claim(table);
   await stage.claimFormat();
   const log = new TableLog(stage.store, table);
   const newest = await log.done.newest();

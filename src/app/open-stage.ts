@@ -1,19 +1,22 @@
 import pLimit from "p-limit";
+import type { EngineName } from "../model/engines.js";
 import type { Listener } from "../model/events.js";
 import { type RetryPolicy, retryTransient } from "../model/retry.js";
 import { loadedColumns } from "../pipeline/commit/loaded-columns.js";
 import type { MergeContext } from "../pipeline/commit/merge-context.js";
 import { Binding } from "../pipeline/stage/binding.js";
 import { Stage } from "../pipeline/stage/stage.js";
+import { usualEngine } from "../settings/engine-choice.js";
 import { TableMap } from "../settings/map/table-map.js";
 import { ociSettings } from "../settings/oci-settings.js";
 import type { Settings } from "../settings/settings.js";
 import { DictionaryReader } from "../sources/database/dictionary-reader.js";
 import { openStore } from "../storage/stores/open-store.js";
 import { retryingStore } from "../storage/stores/retrying-store.js";
+import { TableEngines } from "../targets/table-engines.js";
 import { targetOf } from "../targets/target.js";
 
-/** All that the pipeline needs but the engine, which is slow to load and not always wanted. */
+/** All that the pipeline needs but the engines, which not every command wants. */
 export type StageContext = Omit<MergeContext, "engine">;
 
 /** By default, events are ignored and nothing is retried. */
@@ -24,19 +27,28 @@ export async function openStage(
 ): Promise<StageContext> {
   const settings = await withStageNamespace(given);
   const store = retryingStore(await openStore(settings.stage.url, settings), withRetry);
-  const binding = new Binding(store, targetOf(settings).identity);
   const stage = new Stage(store);
+  const map = new TableMap(settings, (target) => stage.knownHead(target)?.source);
+  const lake = targetOf(settings, "embedded").identity;
+  const cluster = settings.engine?.url && targetOf(settings, "spark").identity;
+  const homeOf = (engine: EngineName): string | undefined => (engine === "embedded" ? lake : cluster);
+  const binding = new Binding(stage, map, { usual: usualEngine(settings), homeOf });
   return {
     settings,
     listen,
     withRetry,
     binding,
     stage,
-    map: new TableMap(settings, (target) => stage.knownHead(target)?.source),
+    map,
     loadedColumns: (route) => loadedColumns(stage, route),
     dictionary: settings.source.database && new DictionaryReader(settings.source.database, withRetry),
     foldTurn: pLimit(1),
   };
+}
+
+/** The caller closes `engine`. */
+export function withEngines(context: StageContext): MergeContext {
+  return { ...context, engine: new TableEngines(context.settings, context.stage.store, context.binding) };
 }
 
 /** Asks OCI for the namespace where `stage.url` lacks it, as a URL from a Replicat's properties does. */

@@ -1,5 +1,6 @@
 import { remergeJob } from "../../jobs/remerge.js";
-import type { Engine, QueryResult } from "../model/engine.js";
+import type { QueryResult } from "../model/engine.js";
+import type { Engines } from "../model/engines.js";
 import { StagemergeError } from "../model/errors.js";
 import { type Listener, type MergeCounts, NO_MERGE_COUNTS } from "../model/events.js";
 import { retryTransient } from "../model/retry.js";
@@ -13,11 +14,10 @@ import { type DdlReport, listDdlReports, recordSkip } from "../pipeline/stage/dd
 import { type DiscardGroup, deleteDiscards, listDiscards } from "../pipeline/stage/discards.js";
 import { checkSettings, loadSettings } from "../settings/load-settings.js";
 import type { Settings, SettingsInput } from "../settings/settings.js";
-import { targetOf } from "../targets/target.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
 import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js";
 import { publishFreshness } from "./monitor/freshness/freshness.js";
-import { openStage, type StageContext } from "./open-stage.js";
+import { openStage, type StageContext, withEngines } from "./open-stage.js";
 import { type ListedBatch, type ListedChange, listBatches, listChanges, traceKey } from "./operations/batches.js";
 import { type DropPreview, drop, previewDrop } from "./operations/drop.js";
 import { beginEpoch, type EpochOptions } from "./operations/epoch.js";
@@ -42,7 +42,7 @@ export interface OpenOptions {
 
 /** One stage and its tables. Each method is a command of the CLI; a table is named `catalog.schema.table`. */
 export class Stagemerge {
-  private engine: Promise<Engine> | undefined;
+  private engine: Engines | undefined;
 
   private constructor(
     /** @internal */
@@ -193,9 +193,9 @@ export class Stagemerge {
   }
 
   async close(): Promise<void> {
-    const opening = this.engine;
+    const { engine } = this;
     this.engine = undefined;
-    await (await opening?.catch(() => undefined))?.close();
+    await engine?.close();
   }
 
   private async setPaused(table: string, paused: boolean): Promise<void> {
@@ -213,7 +213,8 @@ export class Stagemerge {
 
   /** @internal */
   async withEngine(): Promise<MergeContext> {
-    this.engine ??= targetOf(this.settings).open(this.context.stage.store);
-    return { ...this.context, engine: await this.engine };
+    await this.context.binding.read();
+    this.engine ??= withEngines(this.context).engine;
+    return { ...this.context, engine: this.engine };
   }
 }

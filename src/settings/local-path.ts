@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, StagemergeError } from "../model/errors.js";
+import { usesEngine } from "./engine-choice.js";
 import type { Settings } from "./settings.js";
 
 /** Matches a URL's scheme, also in `dbfs:/x` and `jdbc:hive2://x`. A single letter is a Windows drive. */
@@ -27,8 +28,12 @@ export function localFolder(url: string, { folder }: Settings): string | undefin
   return localPath(url, folder, "Give a folder, oci://bucket@namespace/prefix or s3://bucket/prefix.");
 }
 
-/** Where the embedded engine keeps its tables; undefined for a bucket. With `engine.url` set, nothing uses the lake. */
+/** Where the embedded engine keeps its tables; undefined for a bucket. A lake that no table uses may have any name. */
 export function lakeFolder(settings: Settings): string | undefined {
-  const { lake, folder, engine } = settings;
-  return engine?.url ? resolve(folder, lake) : localFolder(lake, settings);
+  try {
+    return localFolder(settings.lake, settings);
+  } catch (error) {
+    if (usesEngine(settings, "embedded")) throw error;
+    return resolve(settings.folder, settings.lake);
+  }
 }

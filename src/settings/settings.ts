@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ENGINE_NAMES } from "../model/engines.js";
 import { MODES, type Mode } from "../model/modes.js";
 import { parseDeclaredType, TYPE_SPELLINGS } from "../model/types/declared-type.js";
 import { isTimeZone } from "../model/values/zones.js";
@@ -46,6 +47,7 @@ const mapRule = z
     excludeIfPresent: listOf(text).default([]),
     renameColumns: z.record(z.string(), text).default({}),
     mode: word(...(Object.keys(MODES) as [Mode, ...Mode[]])).default("mirror"),
+    engine: word(...ENGINE_NAMES).optional(),
     landing: landingPath.optional(),
     truncates: truncates.optional(),
     afterScn: scn.optional(),
@@ -56,63 +58,70 @@ const mapRule = z
 /** The rule of an empty `map` entry, which takes every table with all defaults. */
 export const DEFAULT_MAP_RULE = mapRule.parse({});
 
-export const settingsSchema = z.strictObject({
-  catalog: z.string().regex(/^\w+$/, "expected letters, digits and _").toLowerCase().default("bronze"),
-  lake: text.default("lake"),
-  lakeCache: size.prefault("2GB"),
-  engine: z
-    .strictObject({
-      url: text.optional(),
-      ca: text.optional(),
-      timeout: duration.prefault("2h"),
-      deletionVectors: z.boolean().optional(),
-    })
-    // A forgotten URL must not send to the local lake what was meant for Spark.
-    .refine(
-      ({ url, ca, deletionVectors }) => url !== undefined || (deletionVectors !== undefined && ca === undefined),
-      {
-        path: ["url"],
-        error: "expected Spark's JDBC URL. The embedded engine takes only `deletionVectors`",
-      },
-    )
-    .optional(),
-  stage: z
-    .strictObject({
-      url: text.default(".stagemerge"),
-      format: word("parquet", "avro").default("parquet"),
-      rollInterval: duration.prefault("3m"),
-      inactivity: duration.optional(),
-      maxBytes: size.prefault("32MB"),
-      retention: duration.prefault("7d"),
-    })
-    .prefault({}),
-  merge: z.strictObject({ concurrency: count.optional(), maxBytes: size.optional() }).prefault({}),
-  oci: ociSchema.default({}),
-  queue: queueSettings.optional(),
-  source: z
-    .strictObject({
-      folder: folderSettings.optional(),
-      queue: queueSourceSettings.optional(),
-      dataStream: dataStreamSettings.optional(),
-      kafka: kafkaSettings.optional(),
-      database: databaseSettings.optional(),
-    })
-    .default({}),
-  format: formatSettings,
-  log: logSettings,
-  monitor: monitorSettings,
-  order: word("position", "arrival").default("position"),
-  timeZone: z
-    .string()
-    .refine(isTimeZone, "expected UTC, an offset such as +01:00 or a region such as Europe/Berlin")
-    .default("UTC"),
-  truncates: truncates.default("apply"),
-  onBadRecord: word("abort", "discard").default("abort"),
-  ddl: ddlSettings,
-  replicat: text.optional(),
-  afterScn: scn.optional(),
-  map: listOf(mapRule).optional(),
-});
+export const settingsSchema = z
+  .strictObject({
+    catalog: z.string().regex(/^\w+$/, "expected letters, digits and _").toLowerCase().default("bronze"),
+    lake: text.default("lake"),
+    lakeCache: size.prefault("2GB"),
+    engine: z
+      .strictObject({
+        url: text.optional(),
+        default: word(...ENGINE_NAMES).optional(),
+        ca: text.optional(),
+        timeout: duration.prefault("2h"),
+        deletionVectors: z.boolean().optional(),
+      })
+      // A forgotten URL must not send to the local lake what was meant for Spark.
+      .refine(
+        ({ url, ca, deletionVectors, default: usual }) =>
+          url !== undefined || (ca === undefined && (usual ? usual === "embedded" : deletionVectors !== undefined)),
+        {
+          path: ["url"],
+          error: "expected Spark's JDBC URL. The embedded engine takes only `deletionVectors`",
+        },
+      )
+      .optional(),
+    stage: z
+      .strictObject({
+        url: text.default(".stagemerge"),
+        format: word("parquet", "avro").default("parquet"),
+        rollInterval: duration.prefault("3m"),
+        inactivity: duration.optional(),
+        maxBytes: size.prefault("32MB"),
+        retention: duration.prefault("7d"),
+      })
+      .prefault({}),
+    merge: z.strictObject({ concurrency: count.optional(), maxBytes: size.optional() }).prefault({}),
+    oci: ociSchema.default({}),
+    queue: queueSettings.optional(),
+    source: z
+      .strictObject({
+        folder: folderSettings.optional(),
+        queue: queueSourceSettings.optional(),
+        dataStream: dataStreamSettings.optional(),
+        kafka: kafkaSettings.optional(),
+        database: databaseSettings.optional(),
+      })
+      .default({}),
+    format: formatSettings,
+    log: logSettings,
+    monitor: monitorSettings,
+    order: word("position", "arrival").default("position"),
+    timeZone: z
+      .string()
+      .refine(isTimeZone, "expected UTC, an offset such as +01:00 or a region such as Europe/Berlin")
+      .default("UTC"),
+    truncates: truncates.default("apply"),
+    onBadRecord: word("abort", "discard").default("abort"),
+    ddl: ddlSettings,
+    replicat: text.optional(),
+    afterScn: scn.optional(),
+    map: listOf(mapRule).optional(),
+  })
+  .refine(({ engine, map = [] }) => engine?.url !== undefined || map.every((rule) => rule.engine !== "spark"), {
+    path: ["map"],
+    error: "`engine: spark` needs Spark's JDBC URL in `engine.url`",
+  });
 
 /** Settings as a user writes them. */
 export type SettingsInput = z.input<typeof settingsSchema>;

@@ -1,6 +1,7 @@
 import { parquetReadObjects } from "hyparquet";
 import pLimit from "p-limit";
-import type { Engine, Fence, RowFiles } from "../../src/model/engine.js";
+import type { Fence, RowFiles } from "../../src/model/engine.js";
+import type { Engines } from "../../src/model/engines.js";
 import { compareRanks } from "../../src/model/rank.js";
 import type { Store } from "../../src/model/store.js";
 import { formatTimestamp } from "../../src/model/values/time.js";
@@ -38,7 +39,11 @@ export async function inMemory(
     delete: async (path) => void objects.delete(path),
     locate: (path) => path,
   };
-  const [stage, map, binding] = [new Stage(store), new TableMap(settings), new Binding(store, "memory")];
+  const [stage, map] = [new Stage(store), new TableMap(settings)];
+  const binding = new Binding(stage, map, {
+    usual: "embedded",
+    homeOf: (engine) => (engine === "embedded" ? "memory" : undefined),
+  });
   return {
     settings,
     stage,
@@ -52,7 +57,7 @@ export async function inMemory(
 }
 
 /** One table with all its versions, as the comments of `Engine` describe it. */
-function oneTable(store: Store, versions: Version[]): Engine {
+function oneTable(store: Store, versions: Version[]): Engines {
   const now = () => versions.at(-1);
   const commit = (version: Version, inserted = 0) => ({
     tableId: "t",
@@ -64,8 +69,8 @@ function oneTable(store: Store, versions: Version[]): Engine {
   const keyIn = (keys: { name: string }[], row: Row) => JSON.stringify(keys.map(({ name }) => row[name] ?? null));
 
   return {
-    format: "parquet",
-    capabilities: { mergeBytes: 64 << 20, findsLostFilesQuickly: true, quote: JSON.stringify },
+    formatOf: () => "parquet",
+    capabilitiesOf: () => ({ mergeBytes: 64 << 20, findsLostFilesQuickly: true, quote: JSON.stringify }),
     describe: async () =>
       now() && { id: "t", version: versions.length - 1, columns: now().columns, fence: now().fence },
     history: async (_, first) =>
@@ -122,7 +127,7 @@ function oneTable(store: Store, versions: Version[]): Engine {
       if (sql.includes("_cdc_time DESC")) stamps.sort((a, b) => b[1].localeCompare(a[1]));
       return { columns: [], rows: stamps };
     },
-  } as Engine;
+  } as Engines;
 }
 
 async function readRows(store: Store, { paths, columns }: RowFiles) {

@@ -1,5 +1,6 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
+import { usesEngine } from "../../settings/engine-choice.js";
 import type { Settings } from "../../settings/settings.js";
 import { targetOf } from "../../targets/target.js";
 import { withStageNamespace } from "../open-stage.js";
@@ -37,7 +38,7 @@ export async function diagnose(
 
 function verdictOn(settings: Settings): Outcome {
   const { stage, notices } = settings;
-  if (targetOf(settings).needsBucket && !stage.url.startsWith("oci://")) {
+  if (usesEngine(settings, "spark") && targetOf(settings, "spark").needsBucket && !stage.url.startsWith("oci://")) {
     throw new StagemergeError("config", "An AIDP cluster cannot read a stage on this machine's disk", {
       fix: "Set `stage.url` to oci://bucket@namespace/prefix.",
     });
@@ -48,8 +49,8 @@ function verdictOn(settings: Settings): Outcome {
 
 async function checkParts(runner: CheckRunner, settings: Settings): Promise<void> {
   const place = await checkStage(runner, settings);
-  if (!targetOf(settings).openLake) await checkCluster(runner, settings, place?.store);
-  else await checkLake(runner, settings);
+  if (usesEngine(settings, "embedded")) await checkLake(runner, settings);
+  if (settings.engine?.url) await checkCluster(runner, settings, place?.store);
   await place?.tidy();
   for (const use of redisUses(settings)) await (await import("./check-redis.js")).checkRedis(runner, use);
   await checkSources(runner, settings);

@@ -10,9 +10,8 @@ import { TableMap } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
 import { kindOf } from "../../sources/database/dictionary.js";
 import { parseDatabaseUrl } from "../../sources/database/source-database.js";
-import { targetOf } from "../../targets/target.js";
 import type { ConnectorName } from "../connector-config/debezium-settings.js";
-import { openStage } from "../open-stage.js";
+import { openStage, withEngines } from "../open-stage.js";
 import { connectorFile } from "./connector-file.js";
 import { type Inputs, sortInputs, tablesIn } from "./inputs.js";
 import { previewTargets, type TargetPreview } from "./preview.js";
@@ -72,9 +71,8 @@ async function writeNew(file: string, text: string): Promise<void> {
 /** What the first merge would do to each target: under the settings file if there is one, else under what `init` would write. */
 export async function previewInit({ inputs, config }: InitOptions): Promise<TargetPreview[]> {
   const { settings, tables } = await settingsAndTables(sortInputs(inputs), settingsFile(config));
-  const context = await openStage(settings);
-  const engine = await targetOf(settings).open(context.stage.store);
-  const previews = await previewTargets({ ...context, engine }, tables).finally(() => engine.close());
+  const context = withEngines(await openStage(settings));
+  const previews = await previewTargets(context, tables).finally(() => context.engine.close());
   if (previews.length > 0) return previews;
   throw new StagemergeError("config", "No mapped table is known", {
     fix: "Give a file of records, an export of the dictionary or a database URL, and check `map`.",

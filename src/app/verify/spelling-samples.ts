@@ -44,7 +44,7 @@ async function rowsWithValue(
   keys: SchemaColumn[],
   column: SchemaColumn,
 ): Promise<Cell[][]> {
-  const quote = (name: string): string => context.engine.capabilities.quote(name);
+  const quote = (name: string): string => context.engine.capabilitiesOf(target.name).quote(name);
   const sql = sqlFile("verify/some-values", {
     // The column may be one of the key's, and an engine may refuse two of one name.
     columns: [...keys, column].map(({ name }, at) => `${quote(name)} AS ${quote(`value ${at}`)}`),
@@ -53,6 +53,6 @@ async function rowsWithValue(
     rows: SAMPLE_ROWS,
   });
   const rows: Cell[][] = [];
-  for await (const row of (await context.withRetry(() => context.engine.query(sql))).rows) rows.push(row);
+  for await (const row of (await context.withRetry(() => context.engine.query(sql, target.name))).rows) rows.push(row);
   return rows;
 }

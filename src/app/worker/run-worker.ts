@@ -11,9 +11,8 @@ import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import type { Settings } from "../../settings/settings.js";
-import { targetOf } from "../../targets/target.js";
 import type { Monitor } from "../monitor/monitor.js";
-import { openStage } from "../open-stage.js";
+import { openStage, withEngines } from "../open-stage.js";
 import { Dispatcher } from "./dispatcher.js";
 import { configuredSources } from "./sources.js";
 
@@ -58,8 +57,7 @@ class Worker {
   }
 
   async run(settings: Settings): Promise<WorkerResult> {
-    const stage = await openStage(settings, this.listen, this.withRetry);
-    const context = { ...stage, engine: await targetOf(settings).open(stage.stage.store) };
+    const context = withEngines(await openStage(settings, this.listen, this.withRetry));
     try {
       const work = this.work(context)
         .catch(this.fail)

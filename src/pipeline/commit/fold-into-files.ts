@@ -44,13 +44,18 @@ export async function foldIntoFiles(
 ): Promise<{ merge: Merge; missing: number; displaced: TableState["displaced"] }> {
   const { context, log, fold, replay, fromNothing, plan } = job;
   const through = job.last?.state.through ?? 0;
-  const files = new FoldedFiles(context, fold, log.foldedFolder(plan.number, plan.id));
+  const files = new FoldedFiles(
+    context.stage,
+    context.engine.formatOf(log.table),
+    fold,
+    log.foldedFolder(plan.number, plan.id),
+  );
   let [expectedInserts, missing] = [0, 0];
   let truncates: TypedChange[] | undefined;
   const sharedKeys = SharedKeyCheck.for(job);
   await sharedKeys?.checkTable();
   const displacedFiles = new DisplacedFiles(job, (row) => sharedKeys?.checkGivenUp(row));
-  for await (const changes of splitByKey(job.fresh, replay, maxReplayBytes(context))) {
+  for await (const changes of splitByKey(job.fresh, replay, maxReplayBytes(context, log.table))) {
     truncates ??= changes.filter((change) => replay.isTruncate(change)).sort(compareOrder);
     const { oldRows, displaced } = await oldRowsFor(changes, job);
     await checkExportGap(job, changes, oldRows);

@@ -1,9 +1,10 @@
 import { bareColumn } from "../../model/column.js";
 import type { StoredFile } from "../../model/manifest.js";
+import type { FormatName } from "../../model/store.js";
 import { encodeMergeRows, type MergeRow } from "../../storage/files/row-files.js";
 import type { Fold, Folded } from "../fold/fold.js";
+import type { Stage } from "../stage/stage.js";
 import { KeyRanges } from "./key-ranges.js";
-import type { MergeContext } from "./merge-context.js";
 import type { Merge } from "./plan.js";
 
 /** Writes the files that one MERGE reads, and collects what the engine should know about their rows. */
@@ -14,7 +15,8 @@ export class FoldedFiles {
   private rowCount = 0;
 
   constructor(
-    private readonly context: MergeContext,
+    private readonly stage: Stage,
+    private readonly format: FormatName,
     private readonly fold: Fold,
     private readonly folder: string,
   ) {
@@ -34,7 +36,7 @@ export class FoldedFiles {
     const { folder, files, rowCount } = this;
     return {
       kind: "merge",
-      format: this.context.engine.format,
+      format: this.format,
       folder,
       files,
       columns,
@@ -58,8 +60,8 @@ export class FoldedFiles {
   }
 
   private async write(rows: Iterable<MergeRow>): Promise<void> {
-    const { stage, engine } = this.context;
-    const bytes = await encodeMergeRows(engine.format, this.fold.columns, rows);
-    this.files.push(await stage.writeFile(`${this.folder}/part-${this.files.length}.${engine.format}`, bytes));
+    const { stage, format } = this;
+    const bytes = await encodeMergeRows(format, this.fold.columns, rows);
+    this.files.push(await stage.writeFile(`${this.folder}/part-${this.files.length}.${format}`, bytes));
   }
 }

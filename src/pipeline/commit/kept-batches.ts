@@ -27,7 +27,7 @@ export class KeptBatches implements TableHistory<StagedChange> {
 
   private constructor(
     private readonly stage: Stage,
-    private readonly log: TableLog,
+    readonly log: TableLog,
     private readonly newest: Done | undefined,
     readonly retentionBoundary: number,
     private readonly released: Map<number, Set<number>>,

@@ -17,7 +17,7 @@ export class LiveRows {
   /** Reads these columns of every live row. A column that the table lacks is NULL. */
   async *read(columns: (SchemaColumn | undefined)[], keyCount: number): AsyncIterable<Cell[]> {
     const selected = columns.map((column) => (column ? this.quote(column.name) : "CAST(NULL AS INT)"));
-    const { splitRows } = this.context.engine.capabilities;
+    const { splitRows } = this.context.engine.capabilitiesOf(this.name);
     for (const slice of splitRows?.(await this.count(), selected.slice(0, keyCount)) ?? ["true"])
       yield* this.query("rows", { columns: selected.join(", "), slice });
   }
@@ -54,9 +54,10 @@ export class LiveRows {
 
   private async *query(template: string, values: Record<string, string>): AsyncIterable<Cell[]> {
     const table = partsOf(this.name).map((part) => this.quote(part));
-    const at = this.version === undefined ? "" : ` ${this.context.engine.capabilities.atVersion(this.version)}`;
+    const at =
+      this.version === undefined ? "" : ` ${this.context.engine.capabilitiesOf(this.name).atVersion(this.version)}`;
     const sql = sqlFile(`verify/${template}`, { ...values, table: table.join(".") + at, live: this.isLive() });
-    yield* (await this.context.withRetry(() => this.context.engine.query(sql))).rows;
+    yield* (await this.context.withRetry(() => this.context.engine.query(sql, this.name))).rows;
   }
 
   /** The SQL condition for a live row. A table that another tool filled lacks its columns until the first merge. */
@@ -67,6 +68,6 @@ export class LiveRows {
   }
 
   private quote(name: string): string {
-    return this.context.engine.capabilities.quote(name);
+    return this.context.engine.capabilitiesOf(this.name).quote(name);
   }
 }

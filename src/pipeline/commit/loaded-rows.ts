@@ -43,7 +43,8 @@ export async function readLoadedBatches(
     !entry.repeats?.length &&
     !kept.hasReleased(entry) &&
     compareRanks(entry.ranks.low, highest) >= 0;
-  if (!loads.every(isPlain) || MODES[draft.after.mode].keepsVersions || engine.format !== "parquet") return [];
+  if (!loads.every(isPlain) || MODES[draft.after.mode].keepsVersions || engine.formatOf(kept.log.table) !== "parquet")
+    return [];
   const batches: LoadedBatch[] = [];
   try {
     for (const entry of loads) {

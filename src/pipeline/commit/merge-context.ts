@@ -1,12 +1,12 @@
 import type { LimitFunction } from "p-limit";
-import type { Engine } from "../../model/engine.js";
+import type { Engines } from "../../model/engines.js";
 import type { RetryPolicy } from "../../model/retry.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Binding } from "../stage/binding.js";
 import type { IntakeContext } from "../stage/intake.js";
 
 export interface MergeContext extends IntakeContext {
-  engine: Engine;
+  engine: Engines;
   binding: Binding;
   withRetry: RetryPolicy;
   /** Lets one large fold run at a time. See `withFoldTurn`. */

@@ -1,5 +1,6 @@
 import type { BatchEntry } from "../../model/manifest.js";
 import { MODES, type Mode } from "../../model/modes.js";
+import type { TableName } from "../../model/table-name.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import type { MergeContext } from "./merge-context.js";
 
@@ -17,25 +18,31 @@ const OLD_ROW_BYTES = 1500;
 const LONG_VALUE = { bytes: MEBIBYTE, copies: 4 };
 
 /** The estimated bytes of the batches that one MERGE takes. */
-export function maxMergeBytes({ settings, engine }: Sizes): number {
-  return settings.merge.maxBytes ?? engine.capabilities.mergeBytes;
+export function maxMergeBytes({ settings, engine }: Sizes, table: TableName): number {
+  return settings.merge.maxBytes ?? engine.capabilitiesOf(table).mergeBytes;
 }
 
 /** The estimated bytes of the earlier changes that a replay holds in memory. The rest wait on disk. */
-export function maxReplayBytes(context: Sizes): number {
-  return Math.min(maxMergeBytes(context), 64 * MEBIBYTE);
+export function maxReplayBytes(context: Sizes, table: TableName): number {
+  return Math.min(maxMergeBytes(context, table), 64 * MEBIBYTE);
 }
 
 /** The estimated bytes of the new batches that a plan reads at a time. */
-export function maxGroupBytes(context: Sizes): number {
-  return maxReplayBytes(context) / 2;
+export function maxGroupBytes(context: Sizes, table: TableName): number {
+  return maxReplayBytes(context, table) / 2;
 }
 
 /**
  * Whether a plan that has read `fresh` can also take `group`, if that has changes of the same sort. Some take far more
  * memory to fold than their batch's weight says, and which they are shows only once they are converted.
  */
-export function hasRoomFor(group: BatchEntry[], fresh: TypedChange[], mode: Mode, context: Sizes): boolean {
+export function hasRoomFor(
+  group: BatchEntry[],
+  fresh: TypedChange[],
+  mode: Mode,
+  context: Sizes,
+  table: TableName,
+): boolean {
   let [weight, bytes] = [0, 0];
   let previous: TypedChange | undefined;
   for (const change of fresh) {
@@ -48,7 +55,7 @@ export function hasRoomFor(group: BatchEntry[], fresh: TypedChange[], mode: Mode
   }
   if (bytes === weight) return true;
   const further = group.reduce((sum, entry) => sum + entry.weight, 0);
-  return (bytes / weight) * (weight + further) <= Math.max(maxMergeBytes(context), FOLD_BYTES);
+  return (bytes / weight) * (weight + further) <= Math.max(maxMergeBytes(context, table), FOLD_BYTES);
 }
 
 /** Splits batches into groups. Like a batch, a group is full once it has reached `maxBytes`. */

@@ -9,12 +9,13 @@ import { maxMergeBytes } from "./merge-size.js";
  * it has a full merge. A batch that rolled by time means that input is slow, and then nothing waits.
  */
 export function mergeTrigger(context: MergeContext): (entries: BatchEntry[]) => TableName[] {
-  const fullMerge = maxMergeBytes(context);
   const waiting = new Map<TableName, number>();
   return (entries) => {
     for (const { table, weight } of entries) waiting.set(table, (waiting.get(table) ?? 0) + weight);
-    const least = isFull(entries, context) ? fullMerge : 0;
-    const due = [...waiting].filter(([, bytes]) => bytes >= least).map(([table]) => table);
+    const waits = isFull(entries, context);
+    const due = [...waiting]
+      .filter(([table, bytes]) => !waits || bytes >= maxMergeBytes(context, table))
+      .map(([table]) => table);
     for (const table of due) waiting.delete(table);
     return due;
   };

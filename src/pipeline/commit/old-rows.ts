@@ -43,8 +43,8 @@ export async function readOldRows(
   const ranges = new KeyRanges(storedKeyColumns);
   for (const key of keys) for (const [part, cell] of key.entries()) ranges.add(part, cell);
   const folder = log.foldedFolder(request.plan, attemptId());
-  const path = `${folder}/keys.${engine.format}`;
-  await stage.writeFile(path, await encodeKeys(engine.format, storedKeyColumns, keys));
+  const path = `${folder}/keys.${engine.formatOf(log.table)}`;
+  await stage.writeFile(path, await encodeKeys(engine.formatOf(log.table), storedKeyColumns, keys));
   const files = { folder, paths: [path], columns: storedKeyColumns.map(bareColumn), rowCount: keys.length };
   const rows = await engine.lookUp({
     table: log.table,

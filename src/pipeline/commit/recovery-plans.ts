@@ -100,7 +100,9 @@ async function planDropOfLostFiles(
 ): Promise<Plan | undefined> {
   // Where the search is slow, it is left to the MERGE to meet a lost file.
   const searches =
-    engine.capabilities.findsLostFilesQuickly || remerge || (entries.length === 0 && (await log.holdAfter(last)));
+    engine.capabilitiesOf(log.table).findsLostFilesQuickly ||
+    remerge ||
+    (entries.length === 0 && (await log.holdAfter(last)));
   const path = searches ? await engine.findLostFile(log.table) : undefined;
   if (path === undefined) return undefined;
   const needsRebuild = !remerge?.accept;

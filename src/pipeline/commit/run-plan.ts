@@ -76,7 +76,7 @@ async function checkStillValid(
       throw new StagemergeError("conflict", "the table was filled while the plan to create it was under way");
   }
   if (action.kind !== "merge") return;
-  if (action.format !== engine.format)
+  if (action.format !== engine.formatOf(log.table))
     throw new StagemergeError("conflict", "`stage.format` changed while a plan was under way");
   for (const file of action.files) await stage.readFile(file);
 }

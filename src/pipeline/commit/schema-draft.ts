@@ -138,7 +138,7 @@ export class SchemaDraft {
 
   /** The history with typed changes. A replay reads the same batches several times, so the last ones are cached. */
   typedHistory(kept: KeptBatches): TableHistory<TypedChange> {
-    const cache = new LRUCache<number, TypedChange[]>({ maxSize: maxReplayBytes(this.context) });
+    const cache = new LRUCache<number, TypedChange[]>({ maxSize: maxReplayBytes(this.context, kept.log.table) });
     const read = async (batch: MergedBatch): Promise<TypedChange[]> => {
       const changes =
         cache.get(batch.batch) ?? this.converter.convertAll(await kept.read(batch), false).sort(compareOrder);

@@ -62,6 +62,12 @@ export class TableLog {
     return `${this.foldedRoot}/${sortable(plan)}-${id}`;
   }
 
+  /** Whether a plan has made or taken over the table, or is about to. */
+  async hasBegun(): Promise<boolean> {
+    const last = await this.done.newest();
+    return last?.table !== undefined || (await this.plans.newestNumber()) > (last?.number ?? 0);
+  }
+
   async isPaused(): Promise<boolean> {
     return (await this.store.get(`${this.root}/paused.json`)) !== undefined;
   }

@@ -1,5 +1,5 @@
 import { allEnded } from "../../model/all-ended.js";
-import type { Engine } from "../../model/engine.js";
+import type { Engines } from "../../model/engines.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
@@ -15,7 +15,7 @@ import { TableLog } from "./table-log.js";
 import { doubtSnapshotAfterTakeOver } from "./take-over/second-snapshot.js";
 
 /** Per engine, the tables that this process has compared with the stage. */
-const checkedTables = new WeakMap<Engine, Set<TableName>>();
+const checkedTables = new WeakMap<Engines, Set<TableName>>();
 
 /**
  * Brings one table up to date: finishes any plan that a crash left open, then makes, writes and runs the next. Several
@@ -90,6 +90,7 @@ export class TableMerger {
     this.last = await this.log.done.newest();
     const open = await this.log.plans.get(nextPlanNumber(this.last));
     if (!open) return;
+    await this.context.binding.claim(this.table);
     await this.run(open, performance.now(), true).catch((error: unknown) => {
       // A refused plan is abandoned, and the next plan meets the cause, if that still stands.
       if (!isKind(error, "engine", "damaged", "conflict")) throw error;
@@ -103,7 +104,7 @@ export class TableMerger {
 
   private async nextEntries(): Promise<BatchEntry[]> {
     const waiting = await this.context.stage.entriesAfter(this.table, this.last?.state.through ?? 0);
-    const [entries = []] = inGroupsOf(maxMergeBytes(this.context), waiting);
+    const [entries = []] = inGroupsOf(maxMergeBytes(this.context, this.table), waiting);
     // A DDL is applied to a table that has all before it.
     const next = entries.findIndex(({ counts }, index) => index > 0 && counts.ddl > 0);
     return next < 0 ? entries : entries.slice(0, next);
@@ -141,7 +142,8 @@ export class TableMerger {
     const started = performance.now();
     let plans: Plan[];
     try {
-      ({ plans } = await prepare());
+      // A move takes a plan's number after it has changed the binding, so either this fails or the proposal does.
+      [, { plans }] = await allEnded([this.context.binding.claim(this.table), prepare()]);
     } catch (error) {
       // What looked wrong may have been another worker's plan, half seen.
       if ((await this.log.plans.newestNumber()) > (this.last?.number ?? 0)) return "unfinished";

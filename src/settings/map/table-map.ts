@@ -37,6 +37,12 @@ export class TableMap {
     return route;
   }
 
+  /** The entry that leads to a target. Without `source`, it looks among the routes that have been found so far. */
+  ruleOf(target: TableName, source: SourceTable | undefined): MapRule | undefined {
+    const routes = source ? [this.route(source)] : [...this.routes.values()];
+    return routes.find((route) => route?.target === target)?.rule;
+  }
+
   /** The route of the table that `table` is a shadow copy of, if that original has exclusions. */
   originalOf(table: SourceTable): Route | undefined {
     const routes = originalsOf(table).map((original) => this.route(original));

@@ -20,8 +20,8 @@ export async function measureOverlap(
   const has = (...columns: string[]): boolean =>
     columns.every((column) => table.columns.some(({ name }) => name.toLowerCase() === column));
   const firstRow = async (template: string, values: Record<string, string> = {}): Promise<Cell[]> => {
-    const parts = partsOf(name).map(engine.capabilities.quote);
-    const { rows } = await engine.query(sqlFile(`verify/${template}`, { ...values, table: parts.join(".") }));
+    const parts = partsOf(name).map(engine.capabilitiesOf(name).quote);
+    const { rows } = await engine.query(sqlFile(`verify/${template}`, { ...values, table: parts.join(".") }), name);
     for await (const row of rows) return row;
     return [];
   };

@@ -51,7 +51,7 @@ export async function findApplied(
   if (verdict.doubts.size > 0 && overlap.position !== undefined) {
     // A row's later changes often settle a doubt, even if they still wait behind these batches.
     const waiting = await context.stage.entriesAfter(log.table, newest);
-    const [later = []] = inGroupsOf(maxMergeBytes(context), waiting);
+    const [later = []] = inGroupsOf(maxMergeBytes(context, log.table), waiting);
     verdict = await judge(await kept.readAll([...entries, ...later]));
   }
   const doubts = overlap.isDenied ? [] : [...verdict.doubts].filter(([change]) => mayHaveHad(change));

@@ -1,0 +1,96 @@
+import type { Capabilities, Engine, QueryResult } from "../model/engine.js";
+import type { EngineName, Engines } from "../model/engines.js";
+import { StagemergeError } from "../model/errors.js";
+import type { FormatName, Store } from "../model/store.js";
+import type { TableName } from "../model/table-name.js";
+import type { Settings } from "../settings/settings.js";
+import { tablesNamedIn } from "./named-tables.js";
+import { targetOf } from "./target.js";
+
+/** Which engine each table has. */
+export interface EngineChoice {
+  /** Reads what `engineOf` goes by. */
+  read(): Promise<void>;
+  /** Undefined for a name that is no table of the stage. */
+  engineOf(table: TableName): EngineName | undefined;
+  /** The engine of all other names. */
+  readonly usual: EngineName;
+}
+
+/** Hands each call to the engine of its table. An engine is loaded when the first table needs it. */
+export class TableEngines implements Engines {
+  private readonly opening = new Map<EngineName, Promise<Engine>>();
+  private readonly opened = new Map<EngineName, Engine>();
+  private isClosed = false;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly store: Store,
+    private readonly choice: EngineChoice,
+  ) {}
+
+  describe: Engine["describe"] = async (...args) => (await this.of(args[0])).describe(...args);
+  isEmpty: Engine["isEmpty"] = async (...args) => (await this.of(args[0])).isEmpty(...args);
+  history: Engine["history"] = async (...args) => (await this.of(args[0])).history(...args);
+  findLostFile: Engine["findLostFile"] = async (...args) => (await this.of(args[0])).findLostFile(...args);
+  create: Engine["create"] = async (...args) => (await this.of(args[0])).create(...args);
+  drop: Engine["drop"] = async (...args) => (await this.of(args[0])).drop(...args);
+  addColumns: Engine["addColumns"] = async (...args) => (await this.of(args[0])).addColumns(...args);
+  rewrite: Engine["rewrite"] = async (...args) => (await this.of(args[0])).rewrite(...args);
+  dropLostFiles: Engine["dropLostFiles"] = async (...args) => (await this.of(args[0])).dropLostFiles(...args);
+  merge: Engine["merge"] = async (...args) => (await this.of(args[0].table)).merge(...args);
+  defineExternal: Engine["defineExternal"] = async (...args) => (await this.of(args[0])).defineExternal(...args);
+  committed: Engine["committed"] = async (...args) => (await this.of(args[0])).committed(...args);
+  lookUp: Engine["lookUp"] = async (...args) => (await this.of(args[0].table)).lookUp(...args);
+  maintain: Engine["maintain"] = async (...args) => (await this.of(args[0])).maintain(...args);
+
+  /** A merge is planned on a table that has been described, so its engine is open. */
+  explain: Engine["explain"] = (...args) => (this.opened.get(this.nameOf(args[0].table)) as Engine).explain(...args);
+
+  formatOf(table: TableName): FormatName {
+    return targetOf(this.settings, this.nameOf(table)).format;
+  }
+
+  capabilitiesOf(table: TableName): Capabilities {
+    return targetOf(this.settings, this.nameOf(table)).capabilities;
+  }
+
+  async query(sql: string, table?: TableName): Promise<QueryResult> {
+    return (await (table ? this.of(table) : this.open(await this.engineFor(sql)))).query(sql);
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await Promise.all([...this.opening.values()].map(async (engine) => (await engine.catch(() => {}))?.close()));
+  }
+
+  /** Spark reads the embedded engine's tables through its catalog, so it runs a query that has tables of both. */
+  private async engineFor(sql: string): Promise<EngineName> {
+    await this.choice.read();
+    const engines = tablesNamedIn(sql).flatMap((table) => this.choice.engineOf(table) ?? []);
+    return engines.includes("spark") ? "spark" : (engines[0] ?? this.choice.usual);
+  }
+
+  private async of(table: TableName): Promise<Engine> {
+    await this.choice.read();
+    return this.open(this.nameOf(table));
+  }
+
+  private nameOf(table: TableName): EngineName {
+    return this.choice.engineOf(table) ?? this.choice.usual;
+  }
+
+  private async open(name: EngineName): Promise<Engine> {
+    if (this.isClosed && !this.opening.has(name)) throw new StagemergeError("transient", "The engine has been closed");
+    const opening = this.opening.get(name) ?? targetOf(this.settings, name).open(this.store);
+    this.opening.set(name, opening);
+    try {
+      const engine = await opening;
+      this.opened.set(name, engine);
+      return engine;
+    } catch (error) {
+      this.opening.delete(name);
+      throw error;
+    }
+  }
+}
