@@ -78,7 +78,7 @@ function lakeName(settings: Settings): string {
 }
 
 function sparkTarget(settings: Settings, url: string): Target {
-  const { ca, timeout } = settings.engine ?? {};
+  const { ca, timeout, s3Scheme } = settings.engine ?? {};
   const { identity, aidp } = parseJdbcUrl(url);
   return {
     identity,
@@ -94,6 +94,7 @@ function sparkTarget(settings: Settings, url: string): Target {
         signer: aidp && (await import("../storage/oci/signer.js")).ociSigner(ociSettings(settings)),
         ca: ca === undefined ? undefined : await readCertificates(resolve(settings.folder, ca)),
         statementTimeoutMs: timeout,
+        s3Scheme,
       }),
   };
 }

@@ -1,6 +1,7 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
 import { usesEngine } from "../../settings/engine-choice.js";
+import { localFolder } from "../../settings/local-path.js";
 import type { Settings } from "../../settings/settings.js";
 import { targetOf } from "../../targets/target.js";
 import { withStageNamespace } from "../open-stage.js";
@@ -38,7 +39,7 @@ export async function diagnose(
 
 function verdictOn(settings: Settings): Outcome {
   const { stage, notices } = settings;
-  if (usesEngine(settings, "spark") && targetOf(settings, "spark").needsBucket && !stage.url.startsWith("oci://")) {
+  if (usesEngine(settings, "spark") && targetOf(settings, "spark").needsBucket && localFolder(stage.url, settings) !== undefined) {
     throw new StagemergeError("config", "An AIDP cluster cannot read a stage on this machine's disk", {
       fix: "Set `stage.url` to oci://bucket@namespace/prefix.",
     });
