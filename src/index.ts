@@ -1,5 +1,7 @@
+export type { RegisterResult } from "./app/catalog/catalog.js";
 export type { FeedChange, FeedOptions, Transaction } from "./app/feed/transaction.js";
 export type { SnapshotOptions, SnapshotResult } from "./app/initial-load/snapshot.js";
+export type { MoveResult } from "./app/move/move-table.js";
 export type { ListedBatch, ListedChange } from "./app/operations/batches.js";
 export type { DropPreview } from "./app/operations/drop.js";
 export type { EpochOptions } from "./app/operations/epoch.js";
@@ -7,7 +9,7 @@ export type { LoadOptions, LoadResult } from "./app/operations/load.js";
 export type { RemergePreview } from "./app/operations/remerge.js";
 export type { TableStatus } from "./app/operations/status.js";
 export type { SweepOptions } from "./app/operations/sweep.js";
-export { type OpenOptions, Stagemerge } from "./app/stagemerge.js";
+export { type MoveOptions, type OpenOptions, Stagemerge } from "./app/stagemerge.js";
 export type { Difference, VerifyAllResult, VerifyOptions, VerifyResult } from "./app/verify/verify.js";
 export type { WorkerOptions, WorkerResult } from "./app/worker/run-worker.js";
 export type { Cell } from "./model/column.js";

@@ -1,6 +1,6 @@
 import { remergeJob } from "../../jobs/remerge.js";
 import type { QueryResult } from "../model/engine.js";
-import type { Engines } from "../model/engines.js";
+import { ENGINE_NAMES, type EngineName, type Engines } from "../model/engines.js";
 import { StagemergeError } from "../model/errors.js";
 import { type Listener, type MergeCounts, NO_MERGE_COUNTS } from "../model/events.js";
 import { retryTransient } from "../model/retry.js";
@@ -14,9 +14,12 @@ import { type DdlReport, listDdlReports, recordSkip } from "../pipeline/stage/dd
 import { type DiscardGroup, deleteDiscards, listDiscards } from "../pipeline/stage/discards.js";
 import { checkSettings, loadSettings } from "../settings/load-settings.js";
 import type { Settings, SettingsInput } from "../settings/settings.js";
+import { Catalog, type RegisterResult } from "./catalog/catalog.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
 import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js";
 import { publishFreshness } from "./monitor/freshness/freshness.js";
+import type { Places } from "./move/move-pipeline.js";
+import type { MoveResult } from "./move/move-table.js";
 import { openStage, type StageContext, withEngines } from "./open-stage.js";
 import { type ListedBatch, type ListedChange, listBatches, listChanges, traceKey } from "./operations/batches.js";
 import { type DropPreview, drop, previewDrop } from "./operations/drop.js";
@@ -38,6 +41,12 @@ export interface OpenOptions {
   /** Settings in place of a file. */
   settings?: SettingsInput;
   listen?: Listener;
+}
+
+export interface MoveOptions extends Places {
+  /** By default, every table that the settings give to the engine `to`. */
+  table?: string;
+  to?: EngineName;
 }
 
 /** One stage and its tables. Each method is a command of the CLI; a table is named `catalog.schema.table`. */
@@ -111,7 +120,7 @@ export class Stagemerge {
   /** Drops a target table without asking. Its batches stay in the stage, and it is held until it is filled again. */
   async drop(table: string): Promise<DropPreview> {
     const result = await drop(await this.withEngine(), await this.stagedTable(table));
-    await publishFreshness(this.context);
+    await publishFreshness(await this.withEngine());
     return result;
   }
 
@@ -185,6 +194,29 @@ export class Stagemerge {
 
   async log(table: string): Promise<LogEntry[]> {
     return readLog(this.context.stage.store, await this.stagedTable(table));
+  }
+
+  /**
+   * Moves a table `to` an engine, or the `stage` and the `lake` to other places, with nothing loaded again.
+   * Afterwards, change the settings as the result says, and open another `Stagemerge`.
+   */
+  async move({ table, to, stage, lake }: MoveOptions): Promise<MoveResult> {
+    const hasPlaces = stage !== undefined || lake !== undefined;
+    if (hasPlaces && table === undefined && to === undefined)
+      return (await import("./move/move-pipeline.js")).movePipeline(this.context, { stage, lake });
+    if (hasPlaces || !to || !ENGINE_NAMES.includes(to)) {
+      throw new StagemergeError("config", "A move takes either an engine or new places", {
+        fix: "Run `stagemerge move TABLE --to spark`, or `--to embedded`, or `stagemerge move --stage URL --lake URL`.",
+      });
+    }
+    const name = table === undefined ? undefined : await this.stagedTable(table);
+    return (await import("./move/move-table.js")).moveTables(this.context, to, name);
+  }
+
+  /** Checks every name that Spark's catalog should have for the embedded engine's tables, and adds those that it lacks. */
+  async register(): Promise<RegisterResult> {
+    const catalog = new Catalog(this.context);
+    return this.context.withRetry(() => catalog.update({ again: true })).finally(() => catalog.close());
   }
 
   /** Ties the stage to the engine that the settings now name. */

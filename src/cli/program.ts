@@ -7,6 +7,7 @@ import { doctor } from "./commands/doctor.js";
 import { drop } from "./commands/drop.js";
 import { init } from "./commands/init.js";
 import { load } from "./commands/load.js";
+import { move, register } from "./commands/move.js";
 import { log, pause, resume } from "./commands/operate.js";
 import { query } from "./commands/query.js";
 import { epoch, rebind, release, sweep } from "./commands/recovery.js";
@@ -49,6 +50,8 @@ for (const command of [
   drop,
   epoch,
   sweep,
+  move,
+  register,
   rebind,
 ]) {
   program.addCommand(command.configureHelp({ showGlobalOptions: true }));

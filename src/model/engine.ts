@@ -88,6 +88,8 @@ export interface HistoryEntry {
   /** Milliseconds since 1970, by the engine's clock. */
   at: number;
   changesRows: boolean;
+  /** The `at` of the version before, as the writer of this one saw it. Only the embedded engine records it. */
+  previousAt?: number;
   /** Set if stagemerge made the commit under a fence. */
   fence?: Fence;
   /** The version that a RESTORE went back to. The log does not have it where a time was given. */

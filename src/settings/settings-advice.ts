@@ -7,7 +7,7 @@ import { type Settings, settingsSchema } from "./settings.js";
 
 const RESTART = "Restart a running worker after you change the settings.";
 
-const ENTRY_SETTINGS = "keys|types|mode|target|landing|excludeColumns|excludeIfPresent|renameColumns";
+const ENTRY_SETTINGS = "keys|types|mode|engine|target|landing|excludeColumns|excludeIfPresent|renameColumns";
 const NAMES_ENTRY = new RegExp(`\`(map|${ENTRY_SETTINGS})[\`:]`);
 const NAMES_SETTING = new RegExp(`\`(${Object.keys(settingsSchema.shape).join("|")}|${ENTRY_SETTINGS})[\`:.]`);
 const EXAMPLE = new RegExp(`\`((?:${ENTRY_SETTINGS}): [^\`]+)\``);

@@ -1,5 +1,5 @@
-import { ENGINE_NAMES } from "../model/engines.js";
 import { z } from "zod";
+import { ENGINE_NAMES } from "../model/engines.js";
 import { MODES, type Mode } from "../model/modes.js";
 import { parseDeclaredType, TYPE_SPELLINGS } from "../model/types/declared-type.js";
 import { isTimeZone } from "../model/values/zones.js";
@@ -73,7 +73,8 @@ const fields = z.strictObject({
     })
     // A forgotten URL must not send to the local lake what was meant for Spark.
     .refine(
-      ({ url, ca, deletionVectors, default: usual }) => url !== undefined || (ca === undefined && (usual ? usual === "embedded" : deletionVectors !== undefined)),
+      ({ url, ca, deletionVectors, default: usual }) =>
+        url !== undefined || (ca === undefined && (usual ? usual === "embedded" : deletionVectors !== undefined)),
       {
         path: ["url"],
         error: "expected Spark's JDBC URL. The embedded engine takes only `deletionVectors`",
@@ -118,8 +119,13 @@ const fields = z.strictObject({
   map: listOf(mapRule).optional(),
 });
 
-export const settingsSchema = fields.refine(({ engine, map = [] }) => engine?.url !== undefined || map.every((rule) => rule.engine !== "spark"), {
-  path: ["map"], error: "`engine: spark` needs Spark's JDBC URL in `engine.url`" });
+export const settingsSchema = fields.refine(
+  ({ engine, map = [] }) => engine?.url !== undefined || map.every((rule) => rule.engine !== "spark"),
+  {
+    path: ["map"],
+    error: "`engine: spark` needs Spark's JDBC URL in `engine.url`",
+  },
+);
 
 /** Settings as a user writes them. */
 export type SettingsInput = z.input<typeof settingsSchema>;

@@ -1,6 +1,6 @@
 import type { Capabilities, Engine, QueryResult } from "../model/engine.js";
 import type { EngineName, Engines } from "../model/engines.js";
-import { StagemergeError } from "../model/errors.js";
+import { isKind, StagemergeError } from "../model/errors.js";
 import type { FormatName, Store } from "../model/store.js";
 import type { TableName } from "../model/table-name.js";
 import type { Settings } from "../settings/settings.js";
@@ -11,9 +11,8 @@ import { targetOf } from "./target.js";
 export interface EngineChoice {
   /** Reads what `engineOf` goes by. */
   read(): Promise<void>;
-  /** Undefined for a name that is no table of the stage. */
-  engineOf(table: TableName): EngineName | undefined;
-  /** The engine of all other names. */
+  engineOf(table: TableName): EngineName;
+  /** The engine of a query that names no table. */
   readonly usual: EngineName;
 }
 
@@ -45,18 +44,29 @@ export class TableEngines implements Engines {
   maintain: Engine["maintain"] = async (...args) => (await this.of(args[0])).maintain(...args);
 
   /** A merge is planned on a table that has been described, so its engine is open. */
-  explain: Engine["explain"] = (...args) => (this.opened.get(this.nameOf(args[0].table)) as Engine).explain(...args);
+  explain: Engine["explain"] = (...args) =>
+    (this.opened.get(this.choice.engineOf(args[0].table)) as Engine).explain(...args);
 
   formatOf(table: TableName): FormatName {
-    return targetOf(this.settings, this.nameOf(table)).format;
+    return targetOf(this.settings, this.choice.engineOf(table)).format;
   }
 
   capabilitiesOf(table: TableName): Capabilities {
-    return targetOf(this.settings, this.nameOf(table)).capabilities;
+    return targetOf(this.settings, this.choice.engineOf(table)).capabilities;
   }
 
+  /** Spark reads the embedded engine's tables through its catalog, so it runs a query that has tables of both. */
   async query(sql: string, table?: TableName): Promise<QueryResult> {
-    return (await (table ? this.of(table) : this.open(await this.engineFor(sql)))).query(sql);
+    await this.choice.read();
+    const names = new Set((table ? [table] : tablesNamedIn(sql)).map((name) => this.choice.engineOf(name)));
+    const [name = this.choice.usual] = names;
+    if (names.size <= 1) return (await this.open(name)).query(sql);
+    return (await this.open("spark")).query(sql).catch((cause: unknown) => {
+      if (!isKind(cause, "engine")) throw cause;
+      const fix =
+        "The query has tables of both engines, so Spark runs it. Write Spark SQL. If Spark lacks a table of the embedded engine, run `stagemerge register`.";
+      throw new StagemergeError("engine", cause.message, { fix, cause });
+    });
   }
 
   async close(): Promise<void> {
@@ -64,20 +74,9 @@ export class TableEngines implements Engines {
     await Promise.all([...this.opening.values()].map(async (engine) => (await engine.catch(() => {}))?.close()));
   }
 
-  /** Spark reads the embedded engine's tables through its catalog, so it runs a query that has tables of both. */
-  private async engineFor(sql: string): Promise<EngineName> {
-    await this.choice.read();
-    const engines = tablesNamedIn(sql).flatMap((table) => this.choice.engineOf(table) ?? []);
-    return engines.includes("spark") ? "spark" : (engines[0] ?? this.choice.usual);
-  }
-
   private async of(table: TableName): Promise<Engine> {
     await this.choice.read();
-    return this.open(this.nameOf(table));
-  }
-
-  private nameOf(table: TableName): EngineName {
-    return this.choice.engineOf(table) ?? this.choice.usual;
+    return this.open(this.choice.engineOf(table));
   }
 
   private async open(name: EngineName): Promise<Engine> {

@@ -4,10 +4,15 @@ import type { Engine } from "../../model/engine.js";
 import { isKind, messageOf } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
 import { partsOf, type TableName } from "../../model/table-name.js";
+import { usesEngine } from "../../settings/engine-choice.js";
 import { lakeFolder } from "../../settings/local-path.js";
 import type { Settings } from "../../settings/settings.js";
+import { DeltaLog } from "../../storage/delta/log.js";
+import { newField } from "../../storage/delta/schema.js";
+import { createTable, readableState } from "../../storage/delta/transaction.js";
 import { encodeMergeRows } from "../../storage/files/row-files.js";
 import { FolderStore } from "../../storage/stores/folder-store.js";
+import { SparkCatalog } from "../../targets/spark/register.js";
 import { targetOf } from "../../targets/target.js";
 import { OWN_SCHEMA, targetCatalogs } from "../monitor/freshness/catalogs.js";
 import type { CheckRunner, Outcome } from "./check-runner.js";
@@ -39,16 +44,42 @@ export async function checkLake(runner: CheckRunner, settings: Settings): Promis
 
 /** `store` is undefined if the stage cannot be used, and then nothing is merged. */
 export async function checkCluster(runner: CheckRunner, settings: Settings, store?: Store): Promise<void> {
-  const target = targetOf(settings);
+  const target = targetOf(settings, "spark");
   let engine: Engine | undefined;
   const answers = await runner.check("endpoint", FIX_URL, async () => {
     engine = await target.open(store ?? new FolderStore(settings.folder));
     await engine.query("SELECT 1");
     return `${target.identity} answers, and keeps its sessions apart`;
   });
-  if (engine && answers)
-    for (const catalog of targetCatalogs(settings)) await checkCatalog(runner, engine, catalog, store);
+  for (const catalog of targetCatalogs(settings)) {
+    if (!engine || !answers) break;
+    if (usesEngine(settings, "spark")) await checkCatalog(runner, engine, catalog, store);
+    if (usesEngine(settings, "embedded")) await checkRegistration(runner, engine, catalog, settings);
+  }
   await runner.withTimeout(() => engine?.close()).catch(() => {});
+}
+
+/** Gives a temporary table in the lake a name in the catalog. */
+async function checkRegistration(
+  runner: CheckRunner,
+  engine: Engine,
+  catalog: string,
+  settings: Settings,
+): Promise<void> {
+  const table: TableName = `${catalog}.${OWN_SCHEMA}.doctor_${attemptId()}`;
+  const spark = new SparkCatalog(engine, settings.engine?.s3Scheme);
+  await runner.check("external table", `${FIX_GRANTS} The cluster must also be able to read \`lake\`.`, async () => {
+    const { store, tidy } = await openProbePlace(lakeFolder(settings) ?? settings.lake, settings);
+    const log = new DeltaLog(store);
+    try {
+      await createTable(log, COLUMNS.map(newField), false);
+      await spark.add(table, { id: (await readableState(log)).metadata.id, location: store.locate("") });
+      await spark.remove(table);
+      return `The cluster read a table of the lake under a name in ${catalog}`;
+    } finally {
+      await log.drop().finally(tidy);
+    }
+  });
 }
 
 /** Tries each step of a merge on a temporary table. */

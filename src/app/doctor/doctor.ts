@@ -39,7 +39,11 @@ export async function diagnose(
 
 function verdictOn(settings: Settings): Outcome {
   const { stage, notices } = settings;
-  if (usesEngine(settings, "spark") && targetOf(settings, "spark").needsBucket && localFolder(stage.url, settings) !== undefined) {
+  if (
+    usesEngine(settings, "spark") &&
+    targetOf(settings, "spark").needsBucket &&
+    localFolder(stage.url, settings) !== undefined
+  ) {
     throw new StagemergeError("config", "An AIDP cluster cannot read a stage on this machine's disk", {
       fix: "Set `stage.url` to oci://bucket@namespace/prefix.",
     });

@@ -51,7 +51,11 @@ async function previewOf(
   const planned = target.plannedFor(source.columns.map(({ name, type, seen }) => ({ name, type: type ?? seen?.type })));
   const { info } = target;
   if (!info)
-    return { table: target.name, conflicts, ddl: describeColumns(context.settings, target.name, planned, false) };
+    return {
+      table: target.name,
+      conflicts,
+      ddl: describeColumns(context.settings, target.name, planned, false, context.binding.engineOf(target.name)),
+    };
 
   conflicts.push(
     ...source.columns.flatMap((column) => typeConflict(column, target) ?? []),

@@ -2,6 +2,7 @@ import pTimeout from "p-timeout";
 import { messageOf } from "../../model/errors.js";
 import type { Listener, PipelineEvent } from "../../model/events.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { CatalogKeeper } from "../catalog/catalog-keeper.js";
 import { Freshness } from "./freshness/freshness.js";
 import { Metrics } from "./metrics.js";
 import { statusPage } from "./page/status-page.js";
@@ -40,33 +41,33 @@ export async function startMonitor(context: MergeContext): Promise<Monitor> {
       if (event.type !== "notice" && event.type !== "retrying") refreshing.hurry();
     },
     async close() {
-      const finishing = refreshing.stop().then(() => state.registering);
+      const finishing = refreshing.stop().then(() => state.catalog?.update());
       await Promise.all([server?.close(), pTimeout(finishing, { milliseconds: CLOSING_MS, message: false })]);
+      await state.catalog?.close();
     },
   };
 }
 
 /** What the monitor knows. Requests are answered from the last summary of the stage, so they cost no call to the bucket. */
 class MonitorState {
-  registering: Promise<void> | undefined;
+  readonly catalog: CatalogKeeper | undefined;
   private readonly metrics = new Metrics();
   private readonly timeline = new Timeline();
   private readonly reader: StageReader;
   private readonly freshness: Freshness | undefined;
   private summary: StageSummary | undefined;
   private readError: string | undefined;
-  /** The cluster is asked at the start and after a merge, but not while it may be idle or down. */
-  private mayAskCluster = true;
 
   constructor(private readonly context: MergeContext) {
     this.reader = new StageReader(context);
     this.freshness = Freshness.of(context);
+    this.catalog = CatalogKeeper.of(context);
   }
 
   listen(event: PipelineEvent): void {
     this.metrics.listen(event);
     this.timeline.listen(event);
-    if (event.type === "merged") this.mayAskCluster = true;
+    if (event.type === "merged") this.catalog?.expectNews();
   }
 
   async refresh(): Promise<void> {
@@ -81,10 +82,8 @@ class MonitorState {
     this.metrics.record(summary);
     this.timeline.record(summary);
     await this.freshness?.publish(() => summary.tables, summary.at, this.expiryOf(summary));
-    if (!this.mayAskCluster) return;
-    this.mayAskCluster = false;
     // Not awaited: a slow cluster must not delay the next heartbeat.
-    this.registering = Promise.resolve(this.registering).then(() => this.freshness?.register(this.context.engine));
+    void this.catalog?.update();
   }
 
   routes(): Routes {

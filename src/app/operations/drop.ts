@@ -5,6 +5,7 @@ import { completeFix, isRebuildable } from "../../pipeline/commit/complete-fix.j
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { isFinished, TABLE_GONE } from "../../pipeline/commit/table-check.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
+import { Catalog } from "../catalog/catalog.js";
 import type { StageContext } from "../open-stage.js";
 
 export interface DropPreview {
@@ -34,7 +35,9 @@ export async function previewDrop(context: StageContext, table: TableName): Prom
 export async function drop(context: MergeContext, table: TableName): Promise<DropPreview> {
   await context.binding.check();
   const preview = await previewDrop(context, table);
+  await context.binding.claim(table);
   await context.engine.drop(table);
+  if (context.settings.engine?.url) await new Catalog(context).afterDrop(table);
   await logAction(context.stage.store, table, "drop");
   const { done, holds } = new TableLog(context.stage.store, table);
   if (await isFinished(context, table, await done.newest())) return preview;

@@ -4,7 +4,7 @@ import { formatOption, type OutputFormat, printRows } from "../output.js";
 export const query = new CliCommand("query")
   .summary("run SQL on the tables")
   .description(
-    "Runs SQL on the configured engine: Spark SQL, or DuckDB's on the embedded engine. Tables are catalog.schema.table.",
+    "Runs SQL on the engine of its tables: Spark SQL, or DuckDB's on the embedded engine. Spark runs a query that has tables of both. Tables are catalog.schema.table.",
   )
   .argument("<sql>")
   .addOption(formatOption())

@@ -8,7 +8,18 @@ import { TableLog } from "./table-log.js";
 /** One thing that was done to a table. */
 export interface LogEntry {
   at: string;
-  event: Done["kind"] | "remerge" | "release" | "skip-ddl" | "pause" | "resume" | "epoch" | "sweep" | "repair" | "drop";
+  event:
+    | Done["kind"]
+    | "remerge"
+    | "release"
+    | "skip-ddl"
+    | "pause"
+    | "resume"
+    | "epoch"
+    | "sweep"
+    | "repair"
+    | "drop"
+    | "move";
   plan?: number;
   /** The first and the last batch merged. */
   batches?: [number, number];

@@ -24,6 +24,8 @@ export interface TableState {
   mergedAt?: string;
   /** The last change to the table's rows by another writer, since the last re-merge. */
   otherWriter?: OtherWrite;
+  /** A version that another writer has overwritten under later commits. It counts while `since` is the same. */
+  overwritten?: { version: number; since: number };
   /** The newest commit under a fence, by which the table is recognised. */
   committed?: { fence: Fence; version: number };
   /** Set by a take-over, after which plan and batch numbers may come again. It keeps fences and change ids unique. */

@@ -6,6 +6,7 @@ import type { TableSchema } from "../schema/schema.js";
 import type { KeptBatches } from "./kept-batches.js";
 import type { MergeContext } from "./merge-context.js";
 import { stateAfter } from "./new-batches.js";
+import { reportOtherWriter } from "./other-writer.js";
 import { type Done, NOTHING_MERGED, nextPlanNumber, type Plan, type Reshape, type TableState } from "./plan.js";
 import type { PlanRequest } from "./planner.js";
 import { cannotRebuild, canRebuild } from "./remerge-scope.js";
@@ -46,9 +47,10 @@ export async function planRecovery(
   }
   if (check.kind === "behind" && !remerge?.accept) {
     const { state, number } = check.to;
+    const otherWriter = reportOtherWriter(context, request, check.otherWrite);
     return adopt(
-      { ...state, voided: [...(last.state.voided ?? []), [number + 1, last.number]] },
-      `is older than the stage, so it must have been restored. The batches after ${state.through} are merged again`,
+      { ...state, otherWriter, voided: [...(last.state.voided ?? []), [number + 1, last.number]] },
+      `is older than the stage, so it must have been restored, or a commit overwritten. The batches after ${state.through} are merged again`,
     );
   }
   if (check.kind !== "agrees") return undefined;

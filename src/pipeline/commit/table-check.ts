@@ -13,8 +13,8 @@ export type TableCheck =
   | { kind: "unknown" }
   /** The table has commits of this stage that the stage does not know: the stage was restored. */
   | { kind: "ahead" }
-  /** The table was restored to what the plan `to` left. */
-  | { kind: "behind"; to: Done }
+  /** The table was restored to what the plan `to` left, or `otherWrite` has taken the place of our commit after that. */
+  | { kind: "behind"; to: Done; otherWrite?: OtherWrite }
   /** The table is not what any kept plan left. If it `hasEnded`, it was dropped after its source, and is not missed. */
   | { kind: "lost"; cause: string; hasEnded?: boolean };
 
@@ -59,7 +59,8 @@ export async function checkTable(
 
   const to = await findPlanOf(context, log, last, table);
   if (to?.number === last.number) return agreement(later, stageId);
-  if (to) return { kind: "behind", to };
+  if (to)
+    return { kind: "behind", to, otherWrite: history.some(isRestore) ? undefined : otherWriteIn(history, stageId) };
   if (last.state.through === 0) return { kind: "unknown" };
   if (!isSameTable) return lost("the table was replaced by another of the same name");
   const byTime = later.some((entry) => isRestore(entry) && entry.restoredVersion === undefined);
@@ -112,8 +113,12 @@ async function findPlanOf(
 }
 
 function agreement(later: HistoryEntry[], stageId: string): TableCheck {
-  const write = later.find(({ changesRows, fence }) => changesRows && !isOf(stageId, fence));
-  return { kind: "agrees", otherWrite: write && { version: write.version, operation: write.operation } };
+  return { kind: "agrees", otherWrite: otherWriteIn(later, stageId) };
+}
+
+function otherWriteIn(entries: HistoryEntry[], stageId: string): OtherWrite | undefined {
+  const write = entries.find(({ changesRows, fence }) => changesRows && !isOf(stageId, fence));
+  return write && { version: write.version, operation: write.operation };
 }
 
 function lost(cause: string): TableCheck {

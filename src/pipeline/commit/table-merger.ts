@@ -7,6 +7,7 @@ import { Hold } from "../schema/hold.js";
 import { landingTemplate, planLanding } from "./landing.js";
 import type { MergeContext } from "./merge-context.js";
 import { inGroupsOf, maxMergeBytes } from "./merge-size.js";
+import { refuseOverwritten } from "./overwritten.js";
 import { type Done, nextPlanNumber, type Plan } from "./plan.js";
 import { type Planned, planMerge } from "./planner.js";
 import type { Remerge } from "./remerge-scope.js";
@@ -52,6 +53,11 @@ export class TableMerger {
     if (outcome === "merged") await this.followTakeOver();
     if (outcome === "idle" && hold) await this.log.holds.delete(await this.log.holds.newestNumber());
     return outcome !== "idle";
+  }
+
+  /** Has the next merge compare the table with the stage, even if nothing waits. */
+  checkAgain(): void {
+    checkedTables.get(this.context.engine)?.delete(this.table);
   }
 
   /** Whether the last call has merged all that was staged when it looked. */
@@ -128,6 +134,7 @@ export class TableMerger {
     const { context } = this;
     // The new batches have just been looked up, and the table's head with them.
     if (entries.length === 0) await context.stage.newest();
+    await refuseOverwritten(context, this.log, this.last);
     const request = { log: this.log, source: this.source(), last: this.last, entries, remerge };
     const template = landingTemplate(context, request);
     return template === undefined

@@ -65,12 +65,12 @@ export class Binding {
   }
 
   /** The engine that the settings give a table. One that the map no longer leads to stays where it is. */
-  engineOf(table: TableName): EngineName | undefined {
+  engineOf(table: TableName): EngineName {
     if (this.homes.homeOf("spark") === undefined) return "embedded";
     const source = this.stage.knownHead(table)?.source;
     const rule = this.map.ruleOf(table, source);
     if (rule) return rule.engine ?? this.usual;
-    return source && this.record && engineAt(homeIn(this.record, table));
+    return source && this.record ? engineAt(homeIn(this.record, table)) : this.usual;
   }
 
   /** Fails if the settings would merge any table elsewhere than it is. A process does this once, before its work. */
@@ -79,6 +79,8 @@ export class Binding {
     await this.read();
     const record = await this.current();
     if (!record) return;
+    // A sealed stage says where it has gone.
+    if (record.moving) await this.stage.newest();
     if (record.moving) throw beingMoved(record.moving);
     await this.checkHomes(record);
     this.isChecked = true;
@@ -93,6 +95,7 @@ export class Binding {
     await this.read();
     const known = await this.current();
     if (known && !known.moving && homeIn(known, table) === this.wantedFor(table)) return;
+    await this.stage.newest();
     await this.update(async (record) => {
       if (record.moving === "all" || record.moving?.includes(table)) throw beingMoved(record.moving);
       await this.refuseOtherHome(record, table);
@@ -137,7 +140,7 @@ export class Binding {
   }
 
   private wantedFor(table?: TableName): string {
-    return this.homes.homeOf((table && this.engineOf(table)) ?? this.usual) as string;
+    return this.homes.homeOf(table ? this.engineOf(table) : this.usual) as string;
   }
 
   private async refuseOtherHome(record: BindingRecord, table: TableName): Promise<void> {
@@ -172,7 +175,7 @@ export function engineAt(home: string): EngineName {
   return home.startsWith(LAKE_AT) ? "embedded" : "spark";
 }
 
-function beingMoved(moving: TableName[] | "all"): StagemergeError {
+export function beingMoved(moving: TableName[] | "all"): StagemergeError {
   const what = moving === "all" ? "This pipeline" : moving.join(" and ");
   return new StagemergeError("config", `${what} is being moved`, {
     fix: "Wait for `stagemerge move` to end, or run it again if it was interrupted. Then change the settings as it says.",

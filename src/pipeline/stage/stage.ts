@@ -21,6 +21,7 @@ import { decodeBatchFile, encodeBatchFile } from "./batch-file.js";
 import type { ChangeColumns } from "./change-columns.js";
 import { manifestAfterFormat1 } from "./format-1.js";
 import { completed, storedForm } from "./partial-manifests.js";
+import { isSeal, sealedError } from "./seal.js";
 import { StageSearch } from "./stage-search.js";
 
 /** The changes that stay in memory after they are written are enough for one merge by the default caps. */
@@ -51,6 +52,7 @@ export class Stage {
     const number = await this.manifests.newestNumber();
     if (number === this.newestSeen?.number) return this.newestSeen;
     const manifest = (number > 0 && (await this.manifests.newest())) || NO_MANIFEST;
+    if (isSeal(manifest)) throw sealedError(manifest);
     if (manifest.format > STAGE_FORMAT) {
       throw new StagemergeError("config", `The stage has format ${manifest.format}, which this version cannot read`, {
         fix: "Upgrade stagemerge.",

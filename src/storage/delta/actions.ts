@@ -15,6 +15,8 @@ export interface CommitInfo {
   operationMetrics?: Record<string, string | number>;
   engineInfo: string;
   userMetadata?: string;
+  /** The `timestamp` of the commit that ours was built on, by which an overwritten commit is found. */
+  previousAt?: number;
   stagemerge?: unknown;
 }
 

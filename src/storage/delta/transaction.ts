@@ -64,10 +64,12 @@ export async function transact(
     const state = await readableState(log);
     if (fence && hasReached(state, fence)) return firstCommit(log, state, fence);
     assertWritable(state);
+    const previousAt = (await log.readCommit(state.version))?.find((action) => action.commitInfo)?.commitInfo
+      ?.timestamp;
     const edit = await prepare(state);
     const commit = { tableId: state.metadata.id, version: state.version, ...(edit?.counts ?? NO_ROWS) };
     if (!edit) return commit;
-    const committed = await log.commit(state, actionsOf(edit, fence));
+    const committed = await log.commit(state, actionsOf(edit, fence, previousAt));
     if (committed) {
       // The commit stands even if its log checkpoint fails, and the next log checkpoint makes up for that.
       if (committed.version % CHECKPOINT_INTERVAL === 0) await log.checkpoint(committed).catch(() => {});
@@ -112,6 +114,7 @@ export async function readHistoryEntry(log: DeltaLog, version: number): Promise<
     version,
     operation: info?.operation ?? "WRITE",
     at: info?.timestamp ?? Date.now(),
+    previousAt: info?.previousAt,
     changesRows: actions.some(({ add, remove }) => (add ?? remove)?.dataChange),
     fence: txn && isOurs(info) ? { appId: txn.appId, version: txn.version } : undefined,
     restoredVersion: /^\d+$/.test(restored ?? "") ? Number(restored) : undefined,
@@ -139,7 +142,11 @@ async function firstCommit(log: DeltaLog, state: LogState, fence: Fence): Promis
   });
 }
 
-function actionsOf({ operation, metadata, added = [], removed = [], counts, note }: Edit, fence?: Fence): Action[] {
+function actionsOf(
+  { operation, metadata, added = [], removed = [], counts, note }: Edit,
+  fence?: Fence,
+  previousAt?: number,
+): Action[] {
   const info = commitInfo(operation);
   const dataChange = operation !== "OPTIMIZE";
   const operationMetrics = counts && {
@@ -148,7 +155,7 @@ function actionsOf({ operation, metadata, added = [], removed = [], counts, note
     numTargetRowsDeleted: String(counts.deleted),
   };
   return [
-    { commitInfo: { ...info, operationMetrics, stagemerge: note } },
+    { commitInfo: { ...info, operationMetrics, stagemerge: note, previousAt } },
     ...(metadata ? [{ metaData: metadata }] : []),
     ...(fence ? [{ txn: { appId: fence.appId, version: fence.version, lastUpdated: info.timestamp } }] : []),
     ...removed.map(({ path, size, deletionVector }) => ({

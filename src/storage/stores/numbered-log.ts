@@ -57,7 +57,7 @@ export class NumberedLog<T> {
     return isWritten;
   }
 
-  private pathOf(number: number): string {
+  pathOf(number: number): string {
     const countdown = sortable(HIGHEST - number);
     return `${this.folder}/${countdown.slice(0, -3)}/${countdown.slice(-3)}-${number}.json`;
   }

@@ -27,16 +27,16 @@ export class SmallTable<Row extends Record<string, Cell>> {
     this.log = new DeltaLog(store);
   }
 
-  get location(): string {
+  private get location(): string {
     return this.log.store.locate("");
   }
 
-  /** `change` gives the new rows, or undefined to keep them, and runs again after a lost race. Returns the table's id. */
-  async update(change: (rows: Row[]) => Row[] | undefined): Promise<string> {
+  /** `change` gives the new rows, or undefined to keep them, and runs again after a lost race. */
+  async update(change: (rows: Row[]) => Row[] | undefined): Promise<void> {
     const { log } = this;
     await createTable(log, this.columns.map(newField), false);
     let rows: Row[] | undefined;
-    const { tableId, version } = await transact(log, async (state) => {
+    const { version } = await transact(log, async (state) => {
       rows = change(await this.rowsOf(state));
       return rows && this.overwrite(state, rows);
     });
@@ -44,7 +44,6 @@ export class SmallTable<Row extends Record<string, Cell>> {
       const oldest = (await log.readCommit(version - KEPT_VERSIONS))?.[0]?.commitInfo?.timestamp;
       if (oldest) await vacuum(log, await readableState(log), oldest, version - KEPT_VERSIONS);
     }
-    return tableId;
   }
 
   /** Each commit of ours has the rows too. An engine may have added commits that change none, such as VACUUM's. */

@@ -1,0 +1,2 @@
+-- Spark takes no catalog in the new name.
+ALTER TABLE {{table}} RENAME TO {{name}}
