@@ -74,7 +74,10 @@ export class Catalog {
     if (entry && entry.place !== place) {
       const former = await this.formerPlaceOf(table);
       // Spark puts every managed table of one name in the same place.
-      const isOurs = former !== undefined && entry.place === former && (entry.isExternal || (await spark.engine.describe(table))?.id === id);
+      const isOurs =
+        former !== undefined &&
+        entry.place === former &&
+        (entry.isExternal || (await spark.engine.describe(table))?.id === id);
       if (!isOurs) {
         await this.registrations.set(table, { cluster, place, state: "taken" });
         throw new StagemergeError("config", `${table} is not in the catalog: another table has that name`, {
