@@ -1,7 +1,7 @@
 import { StagemergeError } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
 import { usesEngine } from "../../settings/engine-choice.js";
-import { localFolder } from "../../settings/local-path.js";
+import { lakeFolder, localFolder } from "../../settings/local-path.js";
 import type { Settings } from "../../settings/settings.js";
 import { targetOf } from "../../targets/target.js";
 import { withStageNamespace } from "../open-stage.js";
@@ -39,11 +39,10 @@ export async function diagnose(
 
 function verdictOn(settings: Settings): Outcome {
   const { stage, notices } = settings;
-  if (
-    usesEngine(settings, "spark") &&
-    targetOf(settings, "spark").needsBucket &&
-    localFolder(stage.url, settings) !== undefined
-  ) {
+  // It refuses a URL of an unknown kind, which would otherwise fail several checks.
+  lakeFolder(settings);
+  const needsBucket = usesEngine(settings, "spark") && targetOf(settings, "spark").needsBucket;
+  if (needsBucket && localFolder(stage.url, settings) !== undefined) {
     throw new StagemergeError("config", "An AIDP cluster cannot read a stage on this machine's disk", {
       fix: "Set `stage.url` to oci://bucket@namespace/prefix.",
     });

@@ -85,6 +85,8 @@ class PipelineMove {
     const tables = (seal?.tables as TableName[] | undefined) ?? (await tablesNow());
     if (await this.hasArrived(record, seal, tables)) return tables;
     if (!seal) await this.checkAll(record, tables);
+    // A name can follow its table only if the stage has recorded where it leads now.
+    if (!record.moving) await updateCatalog(old);
 
     const moved = this.withNewLake({ ...record, moving: undefined });
     try {

@@ -1,3 +1,4 @@
+import type { TableName } from "../../../src/model/table-name.js";
 import { cpSync, existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -169,6 +170,9 @@ describe.runIf(hasSpark)("on Spark", { timeout: 900_000 }, () => {
     const move = () => lab.use((stagemerge) => stagemerge.move({ table: item, to: "embedded" }));
     await expect(move()).rejects.toThrow("cannot be read from here");
     cpSync(folder, join(lab.folder, "my é lake", ...item.split(".")), { recursive: true });
+    // What a crash leaves.
+    await lab.use(({ context }) => context.binding.update((record) => ({ ...record, moving: [item as TableName] })));
+    await expect(lab.load()).rejects.toThrow("is being moved");
     await move();
     choose("embedded");
     await lab.load(insert(2));
