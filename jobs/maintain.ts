@@ -80,7 +80,8 @@ export async function maintainJob(
 async function checkHistory(context: MergeContext, log: TableLog, last: Done, afterPlan: number): Promise<void> {
   if (!last.table || last.state.schema.landing || isOverwritten(last)) return;
   const table = await context.engine.describe(log.table);
-  if (table?.id !== last.table.tableId) return;
+  // An overwrite takes no version away. Other damage is left to the next merge.
+  if (table?.id !== last.table.tableId || table.version < last.table.version) return;
   const version = await findOverwritten(context, log, last, afterPlan - RECHECKED_PLANS);
   if (version !== undefined) await recordEmptyPlan(context, log, { overwritten: { version, since: last.state.since } });
   else if ((await checkTable(context, log, last, table)).kind !== "behind") return;

@@ -92,6 +92,8 @@ export interface HistoryEntry {
   previousAt?: number;
   /** Set if stagemerge made the commit under a fence. */
   fence?: Fence;
+  /** Set by Spark for an unlabelled commit of the embedded engine, as version 0.1.0 made them all. */
+  mayHideFence?: boolean;
   /** The version that a RESTORE went back to. The log does not have it where a time was given. */
   restoredVersion?: number;
 }

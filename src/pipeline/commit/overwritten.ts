@@ -28,7 +28,8 @@ export async function findOverwritten(
   return history.findLast((entry, index) => {
     // A compaction has no fence and no plan, so only the commit after it knows of it.
     const expectedAt = history[index - 1]?.previousAt ?? entry.at;
-    return expectedAt !== entry.at || (entry.version < newestOwn && fences.has(entry.version) && !entry.fence);
+    const lacksFence = fences.has(entry.version) && !entry.fence && !entry.mayHideFence;
+    return expectedAt !== entry.at || (lacksFence && entry.version < newestOwn);
   })?.version;
 }
 

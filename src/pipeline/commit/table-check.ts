@@ -54,7 +54,8 @@ export async function checkTable(
   if (later.some(isUnknown) || isLogIncomplete) return { kind: "ahead" };
 
   const recorded = history.find((entry) => entry.version === committed?.version);
-  const hasLastCommit = table.version >= version && (!recorded || isSameFence(recorded.fence, committed?.fence));
+  const hasLastCommit =
+    table.version >= version && (!recorded || recorded.mayHideFence || isSameFence(recorded.fence, committed?.fence));
   if (isSameTable && hasLastCommit && !later.some(isRestore)) return agreement(later, stageId);
 
   const to = await findPlanOf(context, log, last, table);

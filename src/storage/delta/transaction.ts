@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Commit, Fence, HistoryEntry } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
+import { labelOf } from "../../model/fence-label.js";
 import { deleteAll } from "../stores/bulk.js";
 import type { Action, AddFile, CommitInfo, Metadata } from "./actions.js";
 import { assertReadable, assertWritable, newTableFeatures } from "./features.js";
@@ -155,7 +156,7 @@ function actionsOf(
     numTargetRowsDeleted: String(counts.deleted),
   };
   return [
-    { commitInfo: { ...info, operationMetrics, stagemerge: note, previousAt } },
+    { commitInfo: { ...info, operationMetrics, stagemerge: note, previousAt, userMetadata: fence && labelOf(fence) } },
     ...(metadata ? [{ metaData: metadata }] : []),
     ...(fence ? [{ txn: { appId: fence.appId, version: fence.version, lastUpdated: info.timestamp } }] : []),
     ...removed.map(({ path, size, deletionVector }) => ({

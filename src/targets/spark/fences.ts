@@ -1,8 +1,9 @@
 import type { Cell } from "../../model/column.js";
 import type { Commit, Fence, TableInfo } from "../../model/engine.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
+import { labelOf } from "../../model/fence-label.js";
 import type { TableName } from "../../model/table-name.js";
-import { fenceOf, type HistoryRow, historyUntil, labelOf } from "./history.js";
+import { fenceOf, type HistoryRow, historyUntil } from "./history.js";
 import type { Session } from "./session.js";
 import { sql } from "./sql.js";
 import { detailOf } from "./tables.js";

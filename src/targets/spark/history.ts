@@ -1,6 +1,8 @@
 // Reads a table's Delta history, in which each commit of ours is labelled with its fence.
+
 import type { Cell } from "../../model/column.js";
 import type { Fence, HistoryEntry } from "../../model/engine.js";
+import { fenceIn } from "../../model/fence-label.js";
 import type { TableName } from "../../model/table-name.js";
 import type { Session } from "./session.js";
 import { sql, tableIdentifier } from "./sql.js";
@@ -10,8 +12,6 @@ export type HistoryRow = Record<string, Cell>;
 
 /** A search asks for so many times more entries each round. Each costs a read, and most searches end at the newest. */
 const GROWTH = 16;
-const LABEL = "stagemerge txnAppId=";
-const LABELLED_FENCE = new RegExp(`^${LABEL}(.+) txnVersion=(\\d+)$`);
 const CHANGES_ROWS = /^(WRITE|MERGE|UPDATE|DELETE|TRUNCATE|RESTORE|COPY INTO|STREAMING UPDATE|.*REPLACE TABLE.*)$/;
 
 /** The newest commits, newest first. */
@@ -45,14 +45,9 @@ export async function newestCommit(
   return (await historyUntil(session, table, (row) => matches(entryOf(row)))).map(entryOf).find(matches);
 }
 
-export function labelOf({ appId, version }: Fence): string {
-  return `${LABEL}${appId} txnVersion=${version}`;
-}
-
 export function fenceOf({ operation, userMetadata }: HistoryRow): Fence | undefined {
-  const [, appId, version] = LABELLED_FENCE.exec(userMetadata ?? "") ?? [];
   // An automatic compaction carries the label of the commit that set it off.
-  return appId === undefined || operation === "OPTIMIZE" ? undefined : { appId, version: Number(version) };
+  return operation === "OPTIMIZE" ? undefined : fenceIn(userMetadata ?? "");
 }
 
 function entryOf(row: HistoryRow): HistoryEntry {
@@ -64,6 +59,7 @@ function entryOf(row: HistoryRow): HistoryEntry {
     at: Date.parse(row.timestamp ?? ""),
     changesRows: CHANGES_ROWS.test(operation),
     fence: fenceOf(row),
+    mayHideFence: row.engineInfo === "stagemerge" && !row.userMetadata ? true : undefined,
     restoredVersion: restored ? Number(restored[1]) : undefined,
   };
 }

@@ -12,6 +12,7 @@ import type {
   RewrittenColumn,
   TableInfo,
 } from "../../model/engine.js";
+import { labelOf } from "../../model/fence-label.js";
 import type { FormatName, Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import { parseJdbcUrl } from "../../settings/jdbc-url.js";
@@ -21,7 +22,7 @@ import type { Signer } from "./channel.js";
 import { type DescribedTable, describeTable } from "./describe-table.js";
 import { commitOfMerge, commitOnce, findCommit, runFenced } from "./fences.js";
 import { hadoopPath, type S3Scheme } from "./hadoop-url.js";
-import { historySince, labelOf } from "./history.js";
+import { historySince } from "./history.js";
 import { lookUpRows } from "./look-up.js";
 import { dropLostFiles, findLostFile, throwWithLostFile } from "./lost-files.js";
 import { maintainTable } from "./maintenance.js";

@@ -1,9 +1,11 @@
-import type { TableName } from "../../../src/model/table-name.js";
-import { cpSync, existsSync, renameSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { maintainJob } from "../../../jobs/maintain.js";
 import type { EngineName } from "../../../src/model/engines.js";
+import type { TableName } from "../../../src/model/table-name.js";
+import { commitPath } from "../../../src/storage/delta/log-listing.js";
 import { listed } from "../../../src/storage/stores/bulk.js";
 import { FolderStore } from "../../../src/storage/stores/folder-store.js";
 import { tablesNamedIn } from "../../../src/targets/named-tables.js";
@@ -129,6 +131,21 @@ describe.runIf(hasSpark)("on Spark", { timeout: 900_000 }, () => {
     expect(existsSync(join(lab.folder, "my é lake", ...item.split(".")))).toBe(false);
   });
 
+  test("a table whose commits have no labels, as in version 0.1.0, moves to Spark", { tags: ["long"] }, async () => {
+    const { lab, item, choose } = await setUp("embedded");
+    await lab.load(insert(1));
+    const commit = join(lab.folder, "my é lake", ...item.split("."), commitPath(1));
+    const labelled = readFileSync(commit, "utf8");
+    expect(labelled).toContain("userMetadata");
+    writeFileSync(commit, labelled.replace(/,"userMetadata":".*?"/, ""));
+    await lab.use((stagemerge) => stagemerge.move({ table: item, to: "spark" }));
+    choose("spark");
+    await lab.load(insert(2));
+    await lab.use(async (stagemerge) => maintainJob(await stagemerge.withEngine(), item as TableName));
+    expect((await lab.use((stagemerge) => stagemerge.status()))[0].state).toBe("merged");
+    expect([notices(lab), await lab.ids(item)]).toEqual([[], [1, 2]]);
+  });
+
   test("tables of both engines merge, join and follow a rename", { tags: ["long"] }, async () => {
     const { lab, schema, ask } = await setUp("embedded");
     const [log, target] = [new Binlog(), `${schema}.*`];
@@ -141,7 +158,8 @@ describe.runIf(hasSpark)("on Spark", { timeout: 900_000 }, () => {
     expect(await ask(`SELECT count(*) FROM ${schema}.freshness`)).toEqual([["2"]]);
     const exported = lab.write(["id,v", "1,a", "2,b"], "big.csv");
     expect(await lab.use((stagemerge) => stagemerge.verify(`${schema}.big`, { exports: [exported] }))).toMatchObject({
-      sourceRows: 2, differingRows: 0,
+      sourceRows: 2,
+      differingRows: 0,
     });
     const { checks, troubles } = await examine(lab);
     expect([checks, troubles]).toEqual([expect.arrayContaining(["lake", "staged file", "external table"]), {}]);
