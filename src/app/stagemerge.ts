@@ -1,5 +1,6 @@
 import { remergeJob } from "../../jobs/remerge.js";
-import type { Engine, QueryResult } from "../model/engine.js";
+import type { QueryResult } from "../model/engine.js";
+import { ENGINE_NAMES, type EngineName, type Engines } from "../model/engines.js";
 import { StagemergeError } from "../model/errors.js";
 import { type Listener, type MergeCounts, NO_MERGE_COUNTS } from "../model/events.js";
 import { retryTransient } from "../model/retry.js";
@@ -13,11 +14,13 @@ import { type DdlReport, listDdlReports, recordSkip } from "../pipeline/stage/dd
 import { type DiscardGroup, deleteDiscards, listDiscards } from "../pipeline/stage/discards.js";
 import { checkSettings, loadSettings } from "../settings/load-settings.js";
 import type { Settings, SettingsInput } from "../settings/settings.js";
-import { targetOf } from "../targets/target.js";
+import { Catalog, type RegisterResult } from "./catalog/catalog.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
 import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js";
 import { publishFreshness } from "./monitor/freshness/freshness.js";
-import { openStage, type StageContext } from "./open-stage.js";
+import type { Places } from "./move/move-pipeline.js";
+import type { MoveResult } from "./move/move-table.js";
+import { openStage, type StageContext, withEngines } from "./open-stage.js";
 import { type ListedBatch, type ListedChange, listBatches, listChanges, traceKey } from "./operations/batches.js";
 import { type DropPreview, drop, previewDrop } from "./operations/drop.js";
 import { beginEpoch, type EpochOptions } from "./operations/epoch.js";
@@ -40,9 +43,15 @@ export interface OpenOptions {
   listen?: Listener;
 }
 
+export interface MoveOptions extends Places {
+  /** By default, every table that the settings give to the engine `to`. */
+  table?: string;
+  to?: EngineName;
+}
+
 /** One stage and its tables. Each method is a command of the CLI; a table is named `catalog.schema.table`. */
 export class Stagemerge {
-  private engine: Promise<Engine> | undefined;
+  private engine: Engines | undefined;
 
   private constructor(
     /** @internal */
@@ -111,7 +120,7 @@ export class Stagemerge {
   /** Drops a target table without asking. Its batches stay in the stage, and it is held until it is filled again. */
   async drop(table: string): Promise<DropPreview> {
     const result = await drop(await this.withEngine(), await this.stagedTable(table));
-    await publishFreshness(this.context);
+    await publishFreshness(await this.withEngine());
     return result;
   }
 
@@ -187,15 +196,38 @@ export class Stagemerge {
     return readLog(this.context.stage.store, await this.stagedTable(table));
   }
 
+  /**
+   * Moves a table `to` an engine, or the `stage` and the `lake` to other places, with nothing loaded again.
+   * Afterwards, change the settings as the result says, and open another `Stagemerge`.
+   */
+  async move({ table, to, stage, lake }: MoveOptions): Promise<MoveResult> {
+    const hasPlaces = stage !== undefined || lake !== undefined;
+    if (hasPlaces && table === undefined && to === undefined)
+      return (await import("./move/move-pipeline.js")).movePipeline(this.context, { stage, lake });
+    if (hasPlaces || !to || !ENGINE_NAMES.includes(to)) {
+      throw new StagemergeError("config", "A move takes either an engine or new places", {
+        fix: "Run `stagemerge move TABLE --to spark`, or `--to embedded`, or `stagemerge move --stage URL --lake URL`.",
+      });
+    }
+    const name = table === undefined ? undefined : await this.stagedTable(table);
+    return (await import("./move/move-table.js")).moveTables(this.context, to, name);
+  }
+
+  /** Checks every name that Spark's catalog should have for the embedded engine's tables, and adds those that it lacks. */
+  async register(): Promise<RegisterResult> {
+    const catalog = new Catalog(this.context);
+    return this.context.withRetry(() => catalog.update({ again: true })).finally(() => catalog.close());
+  }
+
   /** Ties the stage to the engine that the settings now name. */
   rebind(): Promise<void> {
     return this.context.binding.rebind();
   }
 
   async close(): Promise<void> {
-    const opening = this.engine;
+    const { engine } = this;
     this.engine = undefined;
-    await (await opening?.catch(() => undefined))?.close();
+    await engine?.close();
   }
 
   private async setPaused(table: string, paused: boolean): Promise<void> {
@@ -213,7 +245,8 @@ export class Stagemerge {
 
   /** @internal */
   async withEngine(): Promise<MergeContext> {
-    this.engine ??= targetOf(this.settings).open(this.context.stage.store);
-    return { ...this.context, engine: await this.engine };
+    await this.context.binding.read();
+    this.engine ??= withEngines(this.context).engine;
+    return { ...this.context, engine: this.engine };
   }
 }

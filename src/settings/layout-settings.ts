@@ -12,7 +12,7 @@ const REFUSED_PROPERTIES: [RegExp, string][] = [
   [/^stagemerge\./i, "stagemerge reserves that name"],
 ];
 
-const propertyValue = z.union([z.string(), z.number(), z.boolean()], "expected a text, a number, true or false");
+const propertyValue = z.union([z.string(), z.int(), z.boolean()], "expected a text, a whole number, true or false");
 
 /** The settings of a `map` entry that say how its table is laid out. Where one is not set, the table keeps what it has. */
 export const layoutFields = {

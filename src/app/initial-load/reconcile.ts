@@ -12,10 +12,16 @@ import type { Step, TableLoad } from "./table-load.js";
 /**
  * Steps that make the table equal to its source: `extra` rows alone are deleted, or `all` that differ are fixed.
  * A row that only differs because the stream is behind is no danger, as its changes rank above these steps.
+ * `source` gives the load's rows as they are to be written.
  */
-export async function* reconcile(load: TableLoad, rows: "extra" | "all", end: () => LoadState): AsyncIterable<Step[]> {
+export async function* reconcile(
+  load: TableLoad,
+  rows: "extra" | "all",
+  end: () => LoadState,
+  source = load.source,
+): AsyncIterable<Step[]> {
   const { context, signal } = load.run;
-  const { source, keys, place } = load;
+  const { keys, place } = load;
   const placement = await load.nextPlacement();
   await mergeAll(load);
   const target = await TargetTable.open(context, source.table, load.route);

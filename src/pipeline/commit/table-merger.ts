@@ -1,5 +1,5 @@
 import { allEnded } from "../../model/all-ended.js";
-import type { Engine } from "../../model/engine.js";
+import type { Engines } from "../../model/engines.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
@@ -7,6 +7,7 @@ import { Hold } from "../schema/hold.js";
 import { landingTemplate, planLanding } from "./landing.js";
 import type { MergeContext } from "./merge-context.js";
 import { inGroupsOf, maxMergeBytes } from "./merge-size.js";
+import { refuseOverwritten } from "./overwritten.js";
 import { type Done, nextPlanNumber, type Plan } from "./plan.js";
 import { type Planned, planMerge } from "./planner.js";
 import type { Remerge } from "./remerge-scope.js";
@@ -15,7 +16,7 @@ import { TableLog } from "./table-log.js";
 import { doubtSnapshotAfterTakeOver } from "./take-over/second-snapshot.js";
 
 /** Per engine, the tables that this process has compared with the stage. */
-const checkedTables = new WeakMap<Engine, Set<TableName>>();
+const checkedTables = new WeakMap<Engines, Set<TableName>>();
 
 /**
  * Brings one table up to date: finishes any plan that a crash left open, then makes, writes and runs the next. Several
@@ -54,6 +55,11 @@ export class TableMerger {
     return outcome !== "idle";
   }
 
+  /** Has the next merge compare the table with the stage, even if nothing waits. */
+  checkAgain(): void {
+    checkedTables.get(this.context.engine)?.delete(this.table);
+  }
+
   /** Whether the last call has merged all that was staged when it looked. */
   get isUpToDate(): boolean {
     const state = this.last?.kind === "merge" ? this.last.state : undefined;
@@ -90,6 +96,7 @@ export class TableMerger {
     this.last = await this.log.done.newest();
     const open = await this.log.plans.get(nextPlanNumber(this.last));
     if (!open) return;
+    await this.context.binding.claim(this.table);
     await this.run(open, performance.now(), true).catch((error: unknown) => {
       // A refused plan is abandoned, and the next plan meets the cause, if that still stands.
       if (!isKind(error, "engine", "damaged", "conflict")) throw error;
@@ -103,7 +110,7 @@ export class TableMerger {
 
   private async nextEntries(): Promise<BatchEntry[]> {
     const waiting = await this.context.stage.entriesAfter(this.table, this.last?.state.through ?? 0);
-    const [entries = []] = inGroupsOf(maxMergeBytes(this.context), waiting);
+    const [entries = []] = inGroupsOf(maxMergeBytes(this.context, this.table), waiting);
     // A DDL is applied to a table that has all before it.
     const next = entries.findIndex(({ counts }, index) => index > 0 && counts.ddl > 0);
     return next < 0 ? entries : entries.slice(0, next);
@@ -127,6 +134,7 @@ export class TableMerger {
     const { context } = this;
     // The new batches have just been looked up, and the table's head with them.
     if (entries.length === 0) await context.stage.newest();
+    await refuseOverwritten(context, this.log, this.last);
     const request = { log: this.log, source: this.source(), last: this.last, entries, remerge };
     const template = landingTemplate(context, request);
     return template === undefined
@@ -141,7 +149,8 @@ export class TableMerger {
     const started = performance.now();
     let plans: Plan[];
     try {
-      ({ plans } = await prepare());
+      // A move takes a plan's number after it has changed the binding, so either this fails or the proposal does.
+      [, { plans }] = await allEnded([this.context.binding.claim(this.table), prepare()]);
     } catch (error) {
       // What looked wrong may have been another worker's plan, half seen.
       if ((await this.log.plans.newestNumber()) > (this.last?.number ?? 0)) return "unfinished";

@@ -6,6 +6,7 @@ import type { Value } from "../../model/values/value.js";
 import { emptyRowWeight, type MarkedSegment } from "../segments/segment.js";
 import type { SpelledTexts, TextRows } from "../segments/text-rows.js";
 import type { SourceColumn } from "./source-rows.js";
+import { numberValue } from "./spelling.js";
 
 const [TAB, NEWLINE, BACKSLASH, NULL_LETTER] = [0x09, 0x0a, 0x5c, 0x4e];
 
@@ -32,7 +33,7 @@ export async function* copiedSegments(
 ): AsyncIterable<MarkedSegment[]> {
   const emptyWeight = emptyRowWeight(columns);
   const needed = spellers.map((spell, at) =>
-    spell === String || NUMBERS.test(columns[at]?.sqlType ?? "") ? undefined : spell,
+    spell === String || (spell === numberValue && NUMBERS.test(columns[at]?.sqlType ?? "")) ? undefined : spell,
   );
   let open: Buffer[] = [];
   let [count, weight] = [0, 0];
@@ -77,7 +78,7 @@ async function* wholeLines(pieces: AsyncIterable<Buffer>): AsyncIterable<Buffer>
 }
 
 /** A column without a speller takes its values as bytes. */
-function addLines(bytes: Buffer, spellers: (Speller | undefined)[], { columns, lines }: TextRows): void {
+function addLines(bytes: Buffer, spellers: (Speller | undefined)[], { columns, lineOffsets }: TextRows): void {
   for (let at = 0; at < bytes.length; ) {
     for (let index = 0; index < columns.length; index++) {
       const start = at;
@@ -91,7 +92,7 @@ function addLines(bytes: Buffer, spellers: (Speller | undefined)[], { columns, l
       at++;
     }
     while (bytes[at - 1] !== NEWLINE) at++;
-    lines.append(undefined);
+    lineOffsets.append(undefined);
   }
 }
 

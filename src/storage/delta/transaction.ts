@@ -1,5 +1,6 @@
 import type { Commit, Fence, HistoryEntry } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
+import { labelOf } from "../../model/fence-label.js";
 import type { TableLayout } from "../../model/layout.js";
 import { deleteAll } from "../stores/bulk.js";
 import type { Action, AddFile, ChangeFile, CommitInfo } from "./actions.js";
@@ -70,10 +71,12 @@ export async function transact(
     const state = await readableState(log);
     if (fence && hasReached(state, fence)) return firstCommit(log, state, fence);
     assertWritable(state);
+    const previousAt = (await log.readCommit(state.version))?.find((action) => action.commitInfo)?.commitInfo
+      ?.timestamp;
     const edit = await prepare(state);
     const commit = { tableId: state.metadata.id, version: state.version, ...(edit?.counts ?? NO_ROWS) };
     if (!edit) return commit;
-    const committed = await log.commit(state, actionsOf(state, edit, fence));
+    const committed = await log.commit(state, actionsOf(state, edit, fence, previousAt));
     if (committed) {
       // The commit stands even if its log checkpoint fails, and the next log checkpoint makes up for that.
       const interval = Number(committed.metadata.configuration?.[CHECKPOINT_INTERVAL]) || USUAL_CHECKPOINT_INTERVAL;
@@ -122,6 +125,7 @@ export async function readHistoryEntry(log: DeltaLog, version: number): Promise<
     version,
     operation: info?.operation ?? "WRITE",
     at: info?.timestamp ?? Date.now(),
+    previousAt: info?.previousAt,
     changesRows: actions.some(({ add, remove }) => (add ?? remove)?.dataChange),
     fence: txn && isOurs(info) ? { appId: txn.appId, version: txn.version } : undefined,
     restoredVersion: /^\d+$/.test(restored ?? "") ? Number(restored) : undefined,
@@ -149,7 +153,7 @@ async function firstCommit(log: DeltaLog, state: LogState, fence: Fence): Promis
   });
 }
 
-function actionsOf(state: LogState, edit: Edit, fence?: Fence): Action[] {
+function actionsOf(state: LogState, edit: Edit, fence?: Fence, previousAt?: number): Action[] {
   const { operation, definition, added = [], removed = [], changeFiles = [], counts, note } = edit;
   const info = commitInfo(operation);
   // A merge that changes no row may still compact.
@@ -160,7 +164,7 @@ function actionsOf(state: LogState, edit: Edit, fence?: Fence): Action[] {
     numTargetRowsDeleted: String(counts.deleted),
   };
   return [
-    { commitInfo: { ...info, operationMetrics, stagemerge: note } },
+    { commitInfo: { ...info, operationMetrics, stagemerge: note, previousAt, userMetadata: fence && labelOf(fence) } },
     ...(definition ? definitionActions(state, { ...state, ...definition }) : []),
     ...(fence ? [{ txn: { appId: fence.appId, version: fence.version, lastUpdated: info.timestamp } }] : []),
     ...removed.map(({ path, size, partitionValues, deletionVector }) => ({
