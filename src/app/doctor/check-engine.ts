@@ -73,7 +73,7 @@ async function checkRegistration(
     const { store, tidy } = await openProbePlace(lakeFolder(settings) ?? settings.lake, settings);
     const log = new DeltaLog(store);
     try {
-      await createTable(log, COLUMNS.map(newField), false);
+      await createTable(log, COLUMNS.map(newField));
       await spark.add(table, { id: (await readableState(log)).metadata.id, location: store.locate("") });
       await spark.remove(table);
       return `The cluster read a table of the lake under a name in ${catalog}`;
