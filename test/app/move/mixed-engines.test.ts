@@ -14,6 +14,8 @@ import { freePort } from "../../support/free-port.js";
 import { startGateway } from "../../support/gateway.js";
 import { Lab, ogg } from "../../support/lab.js";
 import { createOciIdentity } from "../../support/oci-identity.js";
+import { hasS3 } from "../../support/s3.js";
+import { s3Place } from "../../support/s3-in-tests.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { hasSpark, sparkUrl, uniqueSchema } from "../../support/spark.js";
 import { insert, until, WorkerLab } from "../../support/worker.js";
@@ -144,6 +146,20 @@ describe.runIf(hasSpark)("on Spark", { timeout: 900_000 }, () => {
     await lab.use(async (stagemerge) => maintainJob(await stagemerge.withEngine(), item as TableName));
     expect((await lab.use((stagemerge) => stagemerge.status()))[0].state).toBe("merged");
     expect([notices(lab), await lab.ids(item)]).toEqual([[], [1, 2]]);
+  });
+
+  test.runIf(hasS3)("a table on S3 is registered, merged by Spark, and taken back", { tags: ["long"] }, async () => {
+    const [{ lab, item, ask, choose }, { url }] = [await setUp("embedded"), await s3Place()];
+    lab.settings.lake = url;
+    for (const [at, to] of (["spark", "embedded"] as const).entries()) {
+      await lab.load(insert(at + 1));
+      await lab.use((stagemerge) => stagemerge.move({ table: item, to }));
+      choose(to);
+    }
+    await lab.load(insert(3));
+    expect([notices(lab), await ask(`SELECT count(*) FROM ${item}`)]).toEqual([[], [["3"]]]);
+    await lab.use((stagemerge) => stagemerge.drop(item));
+    expect([notices(lab), await ask(`SHOW TABLES IN ${item.replace(/\.item$/, "")}`)]).toEqual([[], []]);
   });
 
   test("tables of both engines merge, join and follow a rename", { tags: ["long"] }, async () => {
