@@ -30,6 +30,9 @@ interface Marked {
 
 type Chunks<Item> = (start: Cell[] | undefined, beforeChunk: () => Promise<void>) => AsyncIterable<Item[]>;
 
+/** Gives what changes a column's values after they are read. Undefined leaves them as they are. */
+type RespellerFor = (column: SourceColumn) => ((value: Value) => Value) | undefined;
+
 interface Selection {
   conditions: string[];
   parameters?: Parameter[];
@@ -54,9 +57,11 @@ export class DatabaseTable implements SourceRows {
 
   constructor(
     private readonly database: SourceDatabase,
-    { table, columns, primaryKey, isKeyUnsorted }: TableDescription,
-    choice: ColumnChoice,
+    private readonly description: TableDescription,
+    private readonly choice: ColumnChoice,
+    private readonly respellerFor?: RespellerFor,
   ) {
+    const { table, columns, primaryKey, isKeyUnsorted } = description;
     this.dialect = database.kind;
     this.table = table;
     this.primaryKey = primaryKey;
@@ -72,6 +77,11 @@ export class DatabaseTable implements SourceRows {
       this.digest = rowAddress.digestOf(this.columns);
       this.order = { selected: [this.digest], sorted: [this.digest] };
     } else this.order = rowAddress;
+  }
+
+  /** The same table, with other spellings of the values in its rows. Marks and keys to look up are not affected. */
+  respelled(respellerFor: RespellerFor): DatabaseTable {
+    return new DatabaseTable(this.database, this.description, this.choice, respellerFor);
   }
 
   async *read(): AsyncIterable<SourceRow[]> {
@@ -278,7 +288,11 @@ export class DatabaseTable implements SourceRows {
 
   private spellers(): ((text: string) => Value)[] {
     const { driver } = this.database;
-    return this.columns.map((column) => driver.spellerFor?.(column) ?? spellerFor(column, driver.hexPrefix));
+    return this.columns.map((column) => {
+      const spell = driver.spellerFor?.(column) ?? spellerFor(column, driver.hexPrefix);
+      const respell = this.respellerFor?.(column);
+      return respell ? (text) => respell(spell(text)) : spell;
+    });
   }
 
   private statement({ conditions, ordering = "", needed = this.columns }: Selection): string {
