@@ -1,5 +1,5 @@
 import type { Engines } from "../../../model/engines.js";
-import { messageOf } from "../../../model/errors.js";
+import { isKind, messageOf } from "../../../model/errors.js";
 import type { TableName } from "../../../model/table-name.js";
 import { updateCatalog } from "../../catalog/catalog-keeper.js";
 import type { StageContext } from "../../open-stage.js";
@@ -44,7 +44,10 @@ export class Freshness {
       const rows = (await read()).map((table) => rowOf(table, checkedAt, workerUntil));
       if (rows.length === 0) return;
       this.table ??= new SmallTable(await openFreshness(this.context, this.name), COLUMNS);
-      await this.table.update((stored) => withRows(stored, rows));
+      const { table } = this;
+      const write = (): Promise<void> => table.update((stored) => withRows(stored, rows));
+      // Busy workers can beat each other to the commit several times in a row.
+      await write().catch((error: unknown) => (isKind(error, "transient") ? write() : Promise.reject(error)));
       this.isFailing = false;
     } catch (error) {
       if (this.isFailing) return;
