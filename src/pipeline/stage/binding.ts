@@ -147,11 +147,13 @@ export class Binding {
     const [home, wanted] = [homeIn(record, table), this.wantedFor(table)];
     if (home === wanted || !(await new TableLog(this.stage.store, table).hasBegun())) return;
     const [from, to] = [engineAt(home), engineAt(wanted)];
+    const move =
+      to === "spark" ? `\`stagemerge move ${table} --to spark\`` : `\`stagemerge move ${table} --to embedded\``;
     const fix =
       from === to
         ? "Correct `engine.url` or `lake`, or use another `stage.url`."
         : `To leave it there, give its \`map\` entry \`engine: ${from}\`, or correct \`engine\`. ` +
-          `To move it, keep \`engine.url\` set and run \`stagemerge move ${table} --to ${to}\`.`;
+          `To move it, keep \`engine.url\` set and run ${move}.`;
     throw new StagemergeError(
       "config",
       `This stage merges into ${home}, but the settings name ${wanted} for ${table}`,
