@@ -162,6 +162,8 @@ export class TableMerger {
       // A merge finds the table as the plan before it has left it.
       const plan = step === 0 ? draft : { ...draft, found: this.last?.table };
       if (!(await this.log.propose(plan))) return "unfinished";
+      // A move takes no number from a table that is not made yet. It finishes this plan, or else is noticed here.
+      if (!this.last?.table) await this.context.binding.claim(this.table);
       await this.run(plan, started, false);
       if (this.last?.kind === "abandoned") return "unfinished";
     }

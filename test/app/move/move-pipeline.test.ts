@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { TableLog } from "../../../src/pipeline/commit/table-log.js";
 import { copyObjects } from "../../../src/storage/stores/copy.js";
 import { FolderStore } from "../../../src/storage/stores/folder-store.js";
 import { runCli } from "../../support/cli.js";
@@ -147,6 +148,20 @@ test.each([PLACES, { lake: PLACES.lake }])(
     expect(lab.events.filter(({ type }) => type === "notice" || type === "held")).toEqual([]);
   },
 );
+
+test("a table whose first merge is being planned while the lake moves is made in the new lake", async () => {
+  const [lab, places] = [new Lab(), { lake: PLACES.lake }];
+  const { propose } = TableLog.prototype;
+  const spy = vi.spyOn(TableLog.prototype, "propose").mockImplementationOnce(async function (this: TableLog, plan) {
+    await move(lab, places);
+    return propose.call(this, plan);
+  });
+  onTestFinished(() => spy.mockRestore());
+  await lab.tryLoad(insert(1)).catch(() => {});
+  follow(lab, places);
+  await lab.load();
+  expect(await lab.rows()).toHaveLength(1);
+});
 
 test("a file that is larger than one piece is copied whole", async () => {
   const [from, to] = [scratchFolder(), scratchFolder()];
