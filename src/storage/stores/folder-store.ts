@@ -86,7 +86,7 @@ export class FolderStore implements Store {
       throw this.storeError("delete", path, error);
     });
     // Fails, as it should, unless that was the folder's last file.
-    await rmdir(dirname(file)).catch(() => {});
+    await removeEmpty(dirname(file)).catch(() => {});
   }
 
   locate(path: string): string {
@@ -138,6 +138,12 @@ export class FolderStore implements Store {
 /** Spark leaves a hidden checksum beside each file that it writes to a local disk, and checks any later file against it. */
 function removeChecksum(file: string): Promise<void> {
   return rm(join(dirname(file), `.${basename(file)}.crc`), { force: true });
+}
+
+/** The name of a partition's folder, `day=2026-03-01`, holds a value of its rows. So the outer ones go with the last too. */
+async function removeEmpty(folder: string): Promise<void> {
+  await rmdir(folder);
+  if ([folder, dirname(folder)].every((path) => basename(path).includes("="))) await removeEmpty(dirname(folder));
 }
 
 async function removeOlder(folder: string, time: number): Promise<void> {

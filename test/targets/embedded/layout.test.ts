@@ -42,6 +42,19 @@ describe("a partitioned table", () => {
     expect(actions.flatMap(({ add, cdc }) => add ?? cdc ?? [])).toMatchObject([busy]);
   });
 
+  test("leaves no folder that names a value of a deleted row", async () => {
+    const lake = await lakeWith([...ITEM, { name: "note", type: "string" }], {
+      partitionBy: ["name", "id"],
+      properties: FEED,
+    });
+    await lake.merge(ITEM, [put("1", "secret"), put("2", "kept")]);
+    await lake.merge(ITEM, [drop("1", null)]);
+    await lake.engine.maintain(TABLE, new Date(Date.now() + 1000));
+    const names = readdirSync(lake.folder, { recursive: true }).join();
+    expect(names).toContain("kept");
+    expect(names).not.toContain("secret");
+  });
+
   test("takes thousands of partitions in one merge", { tags: ["long"], timeout: 600_000 }, async () => {
     const lake = await lakeWith(ITEM, { partitionBy: ["name"], properties: FEED });
     const rows = (shift: number) => Array.from({ length: 4000 }, (_, id) => put(`${id}`, `p${(id + shift) % 2000}`));
