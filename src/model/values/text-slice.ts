@@ -7,7 +7,7 @@ const LARGE_TEXT = 1 << 14;
 /** What `Buffer`'s own methods call once they have handled their arguments, which takes longer than a short text does. */
 interface NodeBuffer extends Buffer {
   utf8Slice(start: number, end: number): string;
-  utf8Write(text: string, at: number): number;
+  utf8Write(text: string, at: number, most: number): number;
 }
 
 /** UTF-8 text that stays in the buffer where it lies, so that passing it on costs no decoding and no copy. */
@@ -95,7 +95,7 @@ export function roomForText(text: string): number {
 
 /** Writes a text as UTF-8, and returns where it ends. `bytes` must have `roomForText(text)` free. */
 export function writeText(text: string, bytes: Buffer, at: number): number {
-  if (text.length > SHORT_COPY) return at + (bytes as NodeBuffer).utf8Write(text, at);
+  if (text.length > SHORT_COPY) return at + (bytes as NodeBuffer).utf8Write(text, at, bytes.length - at);
   for (let index = 0; index < text.length; index++) {
     const code = text.charCodeAt(index);
     if (code > 0x7f) return at + bytes.write(text, at);

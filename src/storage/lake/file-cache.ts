@@ -1,10 +1,14 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, rm } from "node:fs/promises";
+import { mkdir, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { codeOf } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
 import type { Lease } from "./lake.js";
 import { PartialCopy } from "./partial-copy.js";
+
+const PREFIX = "stagemerge-cache-";
+const OWN_PREFIX = `${PREFIX}${process.pid}-${Math.round(performance.timeOrigin)}-`;
 
 interface Entry {
   copy: PartialCopy;
@@ -19,7 +23,7 @@ interface Entry {
  * statements can take it beyond that. Its folder may be removed at any time, and a copy is then fetched again.
  */
 export class FileCache {
-  private readonly folder = join(tmpdir(), `stagemerge-cache-${randomUUID()}`);
+  private readonly folder = join(tmpdir(), `${OWN_PREFIX}${randomUUID()}`);
   /** By URL, the least recently used first. */
   private readonly entries = new Map<string, Entry>();
   private bytes = 0;
@@ -107,5 +111,27 @@ export class FileCache {
     this.entries.delete(url);
     this.bytes -= entry.counted;
     await entry.copy.remove();
+  }
+}
+
+/**
+ * Removes the caches that killed processes have left, which hold rows. That of a live process in another container may
+ * be taken for one, and is then fetched again.
+ */
+export async function removeAbandonedCaches(): Promise<void> {
+  for (const name of await readdir(tmpdir()).catch(() => [])) {
+    const owner = name.startsWith(PREFIX) ? Number.parseInt(name.slice(PREFIX.length), 10) : 0;
+    // A process that is restarted in its container gets the number of the one before it.
+    const isAbandoned = owner === process.pid ? !name.startsWith(OWN_PREFIX) : owner > 0 && hasEnded(owner);
+    if (isAbandoned) await rm(join(tmpdir(), name), { recursive: true, force: true }).catch(() => {});
+  }
+}
+
+/** Signal 0 only asks whether there is such a process. */
+function hasEnded(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === "ESRCH";
   }
 }

@@ -8,6 +8,10 @@ import type { Lake } from "./lake.js";
 export async function openLake(settings: Settings): Promise<Lake> {
   const folder = lakeFolder(settings);
   if (folder !== undefined) return new FolderLake(folder);
-  const { BucketLake } = await import("./bucket-lake.js");
+  const [{ BucketLake }, { removeAbandonedCaches }] = await Promise.all([
+    import("./bucket-lake.js"),
+    import("./file-cache.js"),
+  ]);
+  await removeAbandonedCaches();
   return new BucketLake(await openStore(settings.lake, settings), settings.lakeCache);
 }

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Column } from "../../model/column.js";
@@ -25,6 +25,8 @@ export async function withStagedRows<T>(
   files: RowFiles,
   work: (staged: StagedRows) => Promise<T>,
 ): Promise<T> {
+  // A cleaner of temporary files may have removed the folder.
+  await mkdir(tempFolder, { recursive: true, mode: 0o700 });
   const copies = await mkdtemp(join(tempFolder, "staged-"));
   try {
     const paths: string[] = [];

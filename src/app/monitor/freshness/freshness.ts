@@ -8,6 +8,9 @@ import { freshnessName, openFreshness } from "./place.js";
 import { COLUMNS, type FreshnessRow, rowOf, withRows } from "./rows.js";
 import { SmallTable } from "./small-table.js";
 
+/** A process that runs many commands on one stage reads the table's log only once. */
+const openTables = new WeakMap<StageContext["stage"], SmallTable<FreshnessRow>>();
+
 /** Updates the freshness table at the end of a command. One that uses the engines updates the catalog too. */
 export async function publishFreshness(
   context: StageContext & { engine?: Engines },
@@ -19,7 +22,6 @@ export async function publishFreshness(
 
 /** The table that tells analysts how fresh the others are. Writing it takes no engine, so a heartbeat wakes no cluster. */
 export class Freshness {
-  private table: SmallTable<FreshnessRow> | undefined;
   private isFailing = false;
 
   private constructor(
@@ -43,8 +45,9 @@ export class Freshness {
       await this.context.binding.check();
       const rows = (await read()).map((table) => rowOf(table, checkedAt, workerUntil));
       if (rows.length === 0) return;
-      this.table ??= new SmallTable(await openFreshness(this.context, this.name), COLUMNS);
-      const { table } = this;
+      const { stage } = this.context;
+      const table = openTables.get(stage) ?? new SmallTable(await openFreshness(this.context, this.name), COLUMNS);
+      openTables.set(stage, table);
       const write = (): Promise<void> => table.update((stored) => withRows(stored, rows));
       // Busy workers can beat each other to the commit several times in a row.
       await write().catch((error: unknown) => (isKind(error, "transient") ? write() : Promise.reject(error)));
