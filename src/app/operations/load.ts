@@ -86,13 +86,13 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   const merge = async (names: TableName[]): Promise<void> => {
     for (const table of names) await queue.add({ name: "merge", table });
   };
-  /** Each table's newest batch when its merge was last asked for. That job takes all up to there. */
-  const askedThrough = new Map<TableName, number | undefined>();
+  /** The manifest at which each table's merge was last asked for. A later one may matter even without its changes. */
+  const askedAt = new Map<TableName, number>();
 
   const worthMerging = mergeTrigger(context);
-  const afterBatch = async ({ entries, heads }: Manifest): Promise<void> => {
+  const afterBatch = async ({ number, entries, heads }: Manifest): Promise<void> => {
     const due = worthMerging(entries).filter((table) => !held.get(table));
-    for (const table of due) askedThrough.set(table, heads[table]?.batch);
+    for (const table of due) askedAt.set(table, number);
     if (!isFull(entries, context)) return merge(due);
     // Staging and folding share a thread, so running ahead would only fill memory. Staging goes on during the MERGE.
     for (const table of due) {
@@ -110,9 +110,9 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
       ...options,
       onCommit: afterBatch,
     });
-    const { heads } = await context.stage.newest();
+    const { number, heads } = await context.stage.newest();
     const allTables = Object.keys(heads) as TableName[];
-    await merge(allTables.filter((table) => askedThrough.get(table) !== heads[table]?.batch));
+    await merge(allTables.filter((table) => askedAt.get(table) !== number));
     await queue.drain();
     if (fatal && !(fatal instanceof StagemergeError)) throw fatal;
     if (!fatal && context.settings.source.database)

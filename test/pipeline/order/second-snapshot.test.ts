@@ -150,6 +150,13 @@ describe("a table is untrusted, and a sweep leaves the rows of the second snapsh
     expect(await settle(lab)).toEqual(["2 at 900", "4 at 900"]);
   });
 
+  test("where the stage was lost before it, and it ends after the table's last merge", async () => {
+    const lab = await labAfterFirst({}, { stage: { maxBytes: "1B" }, merge: { maxBytes: "1B", concurrency: 1 } });
+    rmSync(join(lab.folder, ".stagemerge"), { recursive: true });
+    await lab.tryLoad(...second);
+    expect(await settle(lab)).toEqual(["2 at 900", "4 at 900"]);
+  });
+
   test.each([
     [second, ["2 at 900", "4 at 900"]],
     [snapshot(900, ITEMS), []],
