@@ -8,7 +8,7 @@ import type { FormatName } from "./store.js";
 import type { SourceTable, TableName } from "./table-name.js";
 
 /** The version of the format of all files in a stage. */
-export const STAGE_FORMAT = 2;
+export const STAGE_FORMAT = 3;
 
 /**
  * The JSON file that commits a batch: the changes that were staged together, in one file for each table.

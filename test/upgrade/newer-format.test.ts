@@ -2,6 +2,9 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Stagemerge } from "../../src/index.js";
+import type { Manifest } from "../../src/model/manifest.js";
+import { LoadLab } from "../app/initial-load/support.js";
+import { ogg } from "../support/lab.js";
 import { fixtureNamed, recordsOf } from "./fixtures.js";
 import { between } from "./story.js";
 import { Upgraded } from "./upgraded.js";
@@ -55,5 +58,21 @@ test("a merge alone moves a stage to this format, so that the release refuses it
   const format = () => lab.use(async ({ context }) => (await context.stage.newest()).format);
   expect(await format()).toBe(1);
   await lab.load();
-  expect(await format()).toBe(2);
+  expect(await format()).toBe(3);
+});
+
+test("a stage of format 2 goes on, and leaves that format before it has loaded rows, which its readers would misread", async () => {
+  const lab = new LoadLab({ map: { keys: ["ID"], types: { ID: "bigint" } } });
+  await lab.load(ogg("I", 1, { after: { ID: 1 } }));
+  const manifests = join(lab.folder, ".stagemerge/manifests/999999999");
+  const paths = () => readdirSync(manifests).map((name) => join(manifests, name));
+  const read = (path: string): Manifest => JSON.parse(readFileSync(path, "utf8"));
+  for (const path of paths()) writeFileSync(path, JSON.stringify({ ...read(path), format: 2 }));
+
+  await lab.snapshot({ exports: [lab.file("SHOP.ITEM.csv", "ID\n2\n3\n")] });
+  const withRows = paths()
+    .map(read)
+    .filter(({ entries }) => entries.some(({ loaded }) => loaded));
+  expect(withRows.map(({ format }) => format)).toEqual([3]);
+  expect(await lab.rows()).toEqual([{ ID: "1" }, { ID: "2" }, { ID: "3" }]);
 });
