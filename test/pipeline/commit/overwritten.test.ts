@@ -97,7 +97,9 @@ test("so does a compaction, which no plan records", async () => {
   await lab.load(...Array.from({ length: 20 }, (_, at) => set(at + 1, at + 1, "a")));
   await lab.load(set(30, 1, "b"));
   const version = newest(lab) + 1;
-  await lab.use(async (stagemerge) => (await stagemerge.withEngine()).engine.maintain(ITEM, undefined, { purge: true }));
+  await lab.use(async (stagemerge) =>
+    (await stagemerge.withEngine()).engine.maintain(ITEM, undefined, { purge: true }),
+  );
   expect(newest(lab)).toBe(version);
   await lab.load(set(31, 2, "b"));
   overwrite(lab, version);
