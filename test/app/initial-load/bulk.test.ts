@@ -52,6 +52,8 @@ test.each<[string, SettingsInput]>([
   ["a mirror", {}],
   ["soft deletes", { map: { keys: ["ID"], mode: "soft-delete" } }],
   ["an append table", { map: { mode: "append" } }],
+  ["partitions and a feed", { map: { keys: ["ID"], partitionBy: ["OK"], changeFeed: true } }],
+  ["column mapping", { map: { keys: ["ID"], tableProperties: { "delta.columnMapping.mode": "name" } } }],
   ["a time zone", { timeZone: "Europe/Berlin" }],
   ["renamed and excluded columns", { map: { keys: ["ID"], renameColumns: { NAME: "TITLE" }, excludeColumns: ["OK"] } }],
 ])("rows that skip the fold equal the export, and what the fold makes of their batches: %s", async (_, settings) => {
