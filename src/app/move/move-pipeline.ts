@@ -124,6 +124,8 @@ class PipelineMove {
     const lake = targetOf(next.settings, "embedded").identity;
     if (!moves.stage) return !record.moving && tables.some((table) => homeIn(record, table) === lake);
     const there = await next.binding.current();
+    // The new stage may have gone on, and be in the middle of a later move.
+    if (there?.id === record.id && seal && (await next.stage.manifests.newestNumber()) >= seal.number) return true;
     if (there?.id === record.id && there.moving === "all" && !(await new Seals(next.stage.store).find())) return false;
     if (there?.id === record.id && seal) return true;
     for await (const _ of next.stage.store.list("")) {

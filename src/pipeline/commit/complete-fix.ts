@@ -45,6 +45,7 @@ export async function completeFix(
   fix = fix
     .replaceAll(RELOAD, `\`stagemerge snapshot --replace ${table}\``)
     .replace(REMERGE, `\`stagemerge remerge ${table}\``)
+    .replaceAll("`stagemerge move TABLE ", `\`stagemerge move ${table} `)
     .replace(DROP, `$1 with \`stagemerge drop ${table}\` and `);
   return withSettingsAdvice(fix, context.settings, source);
 }

@@ -64,6 +64,6 @@ function refuseUnknown(features: string[] | undefined, known: string[]): void {
 
 function refuse(what: string): never {
   throw new StagemergeError("engine", `it uses ${what}, which the embedded engine does not implement`, {
-    fix: "Use Spark for this table (`engine.url`), or give its source another `target`.",
+    fix: "Use Spark for this table (`engine.url`, and `stagemerge move TABLE --to spark`), or give its source another `target`.",
   });
 }

@@ -45,7 +45,7 @@ export function dataPath(store: Store, uri: string): string {
   if (relative && scheme === ownScheme && bucket === ownBucket && !(bucket && relative.startsWith("../")))
     return relative;
   throw new StagemergeError("engine", `its data file ${uri} lies outside its folder`, {
-    fix: "Use Spark for this table (`engine.url`), or make it a deep copy of the table that it was cloned from.",
+    fix: "Use Spark for this table (`engine.url`, and `stagemerge move TABLE --to spark`), or make it a deep copy of the table that it was cloned from.",
   });
 }
 

@@ -73,7 +73,7 @@ export function sqlType(type: DeltaType): string {
     const sql = decimalOf(type) ? type : PLAIN_TYPES.find(({ delta }) => delta === type)?.sql;
     if (sql) return sql;
     throw new StagemergeError("engine", `the embedded engine does not implement the type ${type}`, {
-      fix: "Use Spark for this table (`engine.url`).",
+      fix: "Use Spark for this table (`engine.url`, and `stagemerge move TABLE --to spark`).",
     });
   }
   if (type.type === "array") return `${sqlType(type.elementType)}[]`;

@@ -66,8 +66,9 @@ export async function transact(
   log: DeltaLog,
   prepare: (state: LogState) => Promise<Edit | undefined>,
   fence?: Fence,
+  attempts = MAX_ATTEMPTS,
 ): Promise<Commit> {
-  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+  for (let attempt = 0; attempt < attempts; attempt++) {
     const state = await readableState(log);
     if (fence && hasReached(state, fence)) return firstCommit(log, state, fence);
     assertWritable(state);
@@ -85,7 +86,7 @@ export async function transact(
     }
     await discard(log, edit);
   }
-  throw new StagemergeError("transient", `another writer committed first, ${MAX_ATTEMPTS} times in a row`);
+  throw new StagemergeError("transient", `another writer committed first, ${attempts} times in a row`);
 }
 
 /** Removes the files that were written for an edit that will not be committed. */

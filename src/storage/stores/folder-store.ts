@@ -117,7 +117,8 @@ export class FolderStore implements Store {
     try {
       await mkdir(dirname(draft), { recursive: true });
       this.sweeping ??= removeOlder(dirname(draft), Date.now() - DRAFT_LIFE_MILLIS).catch(() => {});
-      await Promise.all([this.sweeping, write(draft)]);
+      await this.sweeping;
+      await write(draft);
       await mkdir(dirname(file), { recursive: true });
       await place(draft, file);
       await syncFolder(dirname(file));

@@ -22,7 +22,10 @@ export function tableError(table: TableName, cause: unknown): StagemergeError {
   if (code)
     return new StagemergeError(PERMANENT_CODES.has(code) ? "engine" : "transient", message, { fix: CHECK_LAKE, cause });
   if (isOutOfMemory(cause)) {
-    return new StagemergeError("engine", message, { fix: "Use Spark for this table (`engine.url`).", cause });
+    return new StagemergeError("engine", message, {
+      fix: "Use Spark for this table (`engine.url`, and `stagemerge move TABLE --to spark`).",
+      cause,
+    });
   }
   if (messageOf(cause).startsWith("IO Error")) {
     return new StagemergeError("transient", message, { fix: CHECK_LAKE, cause });

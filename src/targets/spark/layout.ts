@@ -16,7 +16,7 @@ export async function changeLayout(session: Session, name: TableName, change: La
     await session.run(sql("cluster-by", { table, columns })).catch((cause: unknown) => {
       if (!failedWith(cause, "DELTA_ALTER_TABLE_CLUSTER_BY_NOT_ALLOWED")) throw cause;
       throw new StagemergeError("engine", `This Delta can cluster only a new table, and ${name} exists`, {
-        fix: "Take out `clusterByKey`, or drop the table and build it again with `stagemerge remerge`.",
+        fix: `Take out \`clusterByKey\`, or drop the table and build it again with \`stagemerge remerge ${name}\`.`,
         cause,
       });
     });

@@ -170,3 +170,16 @@ test("a file that is larger than one piece is copied whole", async () => {
   await copyObjects(new FolderStore(from), new FolderStore(to), [{ path: "large", size: bytes.length, modified: 0 }]);
   expect(readFileSync(join(to, "large")).equals(bytes)).toBe(true);
 });
+
+test("repeating an old move leaves alone a stage that has gone on, even in the middle of a later move", async () => {
+  const lab = await filled();
+  const old = lab.settings;
+  await move(lab, { stage: PLACES.stage });
+  follow(lab, { stage: PLACES.stage });
+  await expectToGoOn(lab);
+  await lab.use(({ context }) => context.binding.update((record) => ({ ...record, moving: "all" })));
+  const before = filesIn(lab, PLACES.stage);
+  lab.settings = old;
+  await move(lab, { stage: PLACES.stage });
+  expect(filesIn(lab, PLACES.stage)).toEqual(before);
+});

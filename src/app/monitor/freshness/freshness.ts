@@ -1,5 +1,5 @@
 import type { Engines } from "../../../model/engines.js";
-import { isKind, messageOf } from "../../../model/errors.js";
+import { messageOf } from "../../../model/errors.js";
 import type { TableName } from "../../../model/table-name.js";
 import { updateCatalog } from "../../catalog/catalog-keeper.js";
 import type { StageContext } from "../../open-stage.js";
@@ -48,9 +48,7 @@ export class Freshness {
       const { stage } = this.context;
       const table = openTables.get(stage) ?? new SmallTable(await openFreshness(this.context, this.name), COLUMNS);
       openTables.set(stage, table);
-      const write = (): Promise<void> => table.update((stored) => withRows(stored, rows));
-      // Busy workers can beat each other to the commit several times in a row.
-      await write().catch((error: unknown) => (isKind(error, "transient") ? write() : Promise.reject(error)));
+      await table.update((stored) => withRows(stored, rows));
       this.isFailing = false;
     } catch (error) {
       if (this.isFailing) return;

@@ -36,10 +36,12 @@ export class SmallTable<Row extends Record<string, Cell>> {
     const { log } = this;
     await createTable(log, this.columns.map(newField));
     let rows: Row[] | undefined;
-    const { version } = await transact(log, async (state) => {
+    const prepare = async (state: LogState): Promise<Edit | undefined> => {
       rows = change(await this.rowsOf(state));
       return rows && this.overwrite(state, rows);
-    });
+    };
+    // A busy worker can win many races in a row, and an attempt costs little.
+    const { version } = await transact(log, prepare, undefined, Infinity);
     if (rows && version % KEPT_VERSIONS === 0 && version > KEPT_VERSIONS) {
       const oldest = (await log.readCommit(version - KEPT_VERSIONS))?.[0]?.commitInfo?.timestamp;
       if (oldest) await vacuum(log, await readableState(log), oldest, version - KEPT_VERSIONS);
