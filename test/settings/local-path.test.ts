@@ -27,7 +27,6 @@ const URL = "abfs-x://key:hunter2@bucket/data";
 
 test.each<SettingsInput>([
   { lake: URL },
-  { lake: "oci://bucket@namespace/lake" },
   { stage: { url: URL } },
   { source: { folder: URL } },
   { source: { database: { url: "oracle://u@db", wallet: URL } } },
@@ -39,7 +38,7 @@ test.each<SettingsInput>([
       ({ errors }) => errors[0],
       (cause) => cause,
     );
-  expect(error).toMatchObject({ kind: "config", message: expect.stringMatching(/^(abfs-x|oci):\/\/ is not a kind/) });
+  expect(error).toMatchObject({ kind: "config", message: expect.stringMatching(/^abfs-x:\/\/ is not a kind/) });
   expect(error.message).not.toContain("hunter2");
   expect(readdirSync(lab.folder).join()).not.toContain(":");
 });

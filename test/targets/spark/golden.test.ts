@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, describe, expect, it } from "vitest";
-import { registerOnSpark } from "../../../src/targets/spark/register.js";
+import { SparkCatalog } from "../../../src/targets/spark/register.js";
 import { ID, NAME, put, remove, TestTable } from "../../support/engine-table.js";
 import type { Gateway } from "../../support/gateway.js";
 import { scratchFolder } from "../../support/scratch.js";
@@ -83,11 +83,14 @@ describe.skipIf(!hasSpark)("the statements that Spark runs", () => {
         gateway.statements.length = 0;
         await engine.maintain(`${name}_vectors`, new Date("2200-01-01"), { purge: true });
       },
-      async freshness() {
+      async register() {
         const location = join(scratchFolder(), "my stage");
         await engine.query(`CREATE TABLE ${name}_files (id int) USING delta LOCATION '${location}'`);
+        const id = (await engine.describe(`${name}_files`))?.id as string;
         gateway.statements.length = 0;
-        await registerOnSpark(engine, `${name}_freshness`, { id: "", location: pathToFileURL(location).href });
+        const catalog = new SparkCatalog(engine);
+        await catalog.entryOf(`${name}_named`);
+        await catalog.add(`${name}_named`, { id, location: pathToFileURL(location).href });
       },
       async "merge-large"() {
         await engine.query(`CREATE TABLE ${name}_large USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')
