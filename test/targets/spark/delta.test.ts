@@ -215,8 +215,8 @@ describe.skipIf(!hasSpark)("on Spark", () => {
       ),
     ).toEqual([
       ["1", null, "insert"],
-      ["1", null, "delete"],
-      ["1", "new", "insert"],
+      ["1", "new", "update_postimage"],
+      ["1", null, "update_preimage"],
     ]);
   });
 
