@@ -5,8 +5,6 @@ import type { SourceColumn } from "./source-rows.js";
 
 export const ROWS_PER_FETCH = 1000;
 
-export const SOCKET_ERRORS = /^E(CONN|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN)/;
-
 /** A value as the database's own text, and the type of the column that it is compared with. */
 export interface Parameter extends Pick<SourceColumn, "sqlType"> {
   text: Cell;

@@ -1,9 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { connect, type Socket } from "node:net";
 import mysql from "mysql2";
-import { codeOf } from "../../model/errors.js";
+import { codeOf, SOCKET_ERRORS } from "../../model/errors.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
-import { SOCKET_ERRORS } from "./driver.js";
 import { type MysqlTls, tlsOf } from "./mysql-url.js";
 
 const OUTAGES = new Set([

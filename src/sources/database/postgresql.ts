@@ -4,21 +4,15 @@ import type { Cell } from "../../model/column.js";
 import { codeOf } from "../../model/errors.js";
 import { quoted, sqlFile } from "../../model/sql-template.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
+import { connectPostgres, isPostgresOutage } from "../../storage/postgresql.js";
 import { PLAIN_ARRAY } from "./dictionary.js";
-import { type Driver, RefusedParameter, ROWS_PER_FETCH, type Session, SOCKET_ERRORS } from "./driver.js";
+import { type Driver, RefusedParameter, ROWS_PER_FETCH, type Session } from "./driver.js";
 
-/** The SQLSTATEs of lost connections, lacking resources, shutdown, recovery conflicts, and lock or idle timeouts. */
-const OUTAGE_STATES = /^(08|53|57P0[1-3]|40|55P03|25P03)/;
 const DATA_EXCEPTION = /^22/;
-
-/** The driver reports a connection that has ended with an error that has no code. */
-class ConnectionLost extends Error {}
 
 export const postgresql: Driver = {
   connect,
-  isOutage: (error) =>
-    error instanceof ConnectionLost ||
-    (error instanceof pg.DatabaseError ? OUTAGE_STATES : SOCKET_ERRORS).test(codeOf(error) ?? ""),
+  isOutage: isPostgresOutage,
   selected: ({ name, sqlType = "" }) => (PLAIN_ARRAY.test(sqlType) ? `to_json(${quoted(name)})` : quoted(name)),
   parameter: (number) => `$${number}`,
   literal: (text) => (text === null ? "NULL" : pg.escapeLiteral(text)),
@@ -31,33 +25,11 @@ export const postgresql: Driver = {
 };
 
 async function connect(url: URL, { password }: DatabaseSettings): Promise<Session> {
-  const address = new URL(url);
-  if (password !== undefined) address.searchParams.set("password", password);
-  const client = new pg.Client({
-    connectionString: address.href,
-    application_name: "stagemerge",
-    connectionTimeoutMillis: 20_000,
-    keepAlive: true,
-    types: { getTypeParser: () => String },
-  });
-  let lost = false;
-  client.on("error", () => {
-    lost = true;
-  });
-  const fail = (cause: Error): never => {
-    throw lost ? new ConnectionLost(cause.message, { cause }) : cause;
-  };
+  const { client, fail } = await connectPostgres(url, { password, session: sqlFile("source/postgresql-session") });
   const run = (text: string, values?: Cell[]): Promise<Cell[][]> =>
     client.query({ text, values, rowMode: "array" }).then(({ rows }) => rows, fail);
   /** Set during a COPY, and for good if that is not read to its end. */
   let isAbandoned = false;
-  try {
-    await client.connect();
-    await run(sqlFile("source/postgresql-session"));
-  } catch (error) {
-    await client.end();
-    throw error;
-  }
   return {
     async *rows(sql, parameters) {
       await run("BEGIN");
@@ -91,7 +63,7 @@ async function connect(url: URL, { password }: DatabaseSettings): Promise<Sessio
         await run("ROLLBACK");
         isAbandoned = false;
       } catch (cause) {
-        fail(cause as Error);
+        fail(cause);
       } finally {
         // Only the end of its connection stops a COPY.
         if (isAbandoned) await client.end();
