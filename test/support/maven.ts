@@ -26,7 +26,7 @@ export const SMALL_JVM = [
 ];
 
 /** The jars that `maven/NAME.xml` pins, fetched once into the user's cache. */
-export async function classPath(name: "kafka" | "debezium"): Promise<string> {
+export async function classPath(name: "kafka" | "debezium" | "cassandra"): Promise<string> {
   const pom = fileURLToPath(new URL(`maven/${name}.xml`, import.meta.url));
   const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "stagemerge");
   const jars = join(cache, `${name}-${sha256(await readFile(pom, "utf8")).slice(0, 12)}`);
