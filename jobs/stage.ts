@@ -1,4 +1,4 @@
-import { isKind } from "../src/model/errors.js";
+import { isKind, StagemergeError } from "../src/model/errors.js";
 import { AFTER_OUTAGE, nextWait, pause } from "../src/model/retry.js";
 import type { Source } from "../src/model/source.js";
 import type { MergeContext } from "../src/pipeline/commit/merge-context.js";
@@ -10,24 +10,29 @@ const TAKEOVER_MARGIN_MS = 2000;
 /**
  * Stages one source until it ends, `signal` aborts or a record stops it. After an outage, and after losing the source
  * to another worker, it opens the source again, which then goes on from the checkpoint in the stage.
+ * With `untilCaughtUp`, the source ends where it did when it first answered.
  */
 export async function stageJob(
   context: MergeContext,
   open: () => Promise<Source>,
-  options: IntakeOptions & { signal: AbortSignal },
+  options: IntakeOptions & { signal: AbortSignal; untilCaughtUp?: boolean },
 ): Promise<Pick<IntakeResult, "stopped">> {
-  const { signal } = options;
+  const { signal, untilCaughtUp } = options;
+  let end: unknown;
   for (let wait = 0; !signal.aborted; ) {
     let source: Source | undefined;
     try {
       source = await open();
-      const { failure, staged, stopped } = await runIntake(context, source, { ...options, announce: true });
+      if (untilCaughtUp) end ??= await endOf(source, signal);
+      const { failure, staged, stopped } = await runIntake(context, source, { ...options, end, announce: true });
       if (staged > 0) wait = 0;
       if (failure) throw failure;
       return { stopped };
     } catch (error) {
-      if (source && isKind(error, "conflict")) await standBy(context, source.name, signal);
-      else if (isKind(error, "transient")) {
+      if (source && isKind(error, "conflict")) {
+        // A busy worker never goes quiet, but each of its commits brings the checkpoint nearer to the end.
+        await (untilCaughtUp ? pause(AFTER_OUTAGE.shortest, signal) : standBy(context, source.name, signal));
+      } else if (isKind(error, "transient")) {
         context.listen({ type: "retrying", error });
         wait = nextWait(wait, AFTER_OUTAGE);
         await pause(wait, signal);
@@ -36,6 +41,18 @@ export async function stageJob(
     }
   }
   return { stopped: false };
+}
+
+async function endOf(source: Source, signal: AbortSignal): Promise<unknown> {
+  try {
+    if (source.findEnd) return await source.findEnd(signal);
+    throw new StagemergeError("config", `The source ${source.name} cannot tell where it ends`, {
+      fix: "Run without --until-caught-up.",
+    });
+  } catch (error) {
+    await source.close?.();
+    throw error;
+  }
 }
 
 /** Waits until the other worker has missed two rolls. If that worker is only idle, reading beside it does no harm. */

@@ -51,13 +51,22 @@ export interface Progress {
  * records that were taken count as progress. For each batch, the pipeline calls `take` for every record, then
  * `progress`, then commits the manifest, and then calls `acknowledge`.
  */
-export interface Source<Delivered extends SourceRecord = SourceRecord> {
+export interface Source<Delivered extends SourceRecord = SourceRecord, End = unknown> {
   /** The name under which the source's checkpoint is kept. Of two readers with one name, only one can commit. */
   readonly name: string;
   /** Each reader gets different records, as from a queue, so all of them may commit. There is no checkpoint. */
   readonly shared?: boolean;
-  /** Reads on from `checkpoint`. Ends when the source is exhausted, and soon after `signal` aborts. */
-  read(checkpoint: unknown, signal: AbortSignal): AsyncIterable<Delivered[]>;
+  /**
+   * Where the source ends now, for a run that is to catch up. A source that cannot tell leaves it out. The answer
+   * outlives this object: after an outage, or a race with another worker, it is given to one that is opened afresh.
+   */
+  findEnd?(signal: AbortSignal): Promise<End>;
+  /**
+   * Reads on from `checkpoint`. Ends when the source is exhausted, and soon after `signal` aborts. Given an `end`, it
+   * also ends once all before that is delivered, even if nothing more comes, or at once if `checkpoint` is past it.
+   * It may deliver more, as to finish a transaction.
+   */
+  read(checkpoint: unknown, signal: AbortSignal, end?: End): AsyncIterable<Delivered[]>;
   /** Called for each record, in order, once it is in the open batch. */
   take(record: Delivered): void;
   /** The progress made by the records taken since the last call; undefined if nothing is worth a manifest. */

@@ -1,6 +1,6 @@
-import type { StagemergeError } from "../../model/errors.js";
+import { isKind, type StagemergeError } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
-import { pause } from "../../model/retry.js";
+import { AFTER_OUTAGE, pause } from "../../model/retry.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { loadNamed } from "../../pipeline/stage/load-state.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
@@ -34,6 +34,25 @@ export async function loadNewTables(run: LoadRun, onFilled: () => void): Promise
       await database.closeIdle();
       if (!hasOtherSource || loads.every((load) => load.isNew || load.phase === "loaded")) return;
       await pause(Math.min(settings.stage.rollInterval, LONGEST_WAIT_MS), signal);
+    }
+  });
+}
+
+/**
+ * Takes every initial load as far as it can go now, for a run that does not stay. Returns whether there was any load to
+ * advance, and why tables could not be loaded.
+ */
+export async function advanceLoads(run: LoadRun): Promise<{ hadLoads: boolean; errors: StagemergeError[] }> {
+  const { context, signal } = run;
+  const settings = requireDatabase(context.settings);
+  return SourceDatabase.use(settings, async (database) => {
+    for (let hadLoads = false; ; await pause(AFTER_OUTAGE.shortest, signal)) {
+      const { loads, errors } = await prepare(run, await mappedTables(context, database), []);
+      errors.push(...(await runLoads(run, loads, settings.concurrency, advanceDatabaseLoad)));
+      hadLoads ||= loads.length > 0;
+      for (const error of errors) if (isKind(error, "transient")) throw error;
+      // A load that another worker has advanced meanwhile goes on from that worker's checkpoint.
+      if (signal.aborted || !errors.some(({ kind }) => kind === "conflict")) return { hadLoads, errors };
     }
   });
 }

@@ -7,12 +7,14 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
 import type { Manifest } from "../../model/manifest.js";
 import { pause, retryTransient } from "../../model/retry.js";
+import type { Source } from "../../model/source.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import type { Settings } from "../../settings/settings.js";
 import type { Monitor } from "../monitor/monitor.js";
 import { openStage, withEngines } from "../open-stage.js";
+import { leftUnmerged, refuseEndlessSources, stoppedEarly, watchOutages } from "./catch-up.js";
 import { Dispatcher } from "./dispatcher.js";
 import { configuredSources } from "./sources.js";
 
@@ -30,6 +32,8 @@ export interface WorkerOptions {
   maxEvents?: number;
   /** Stops reading after this many milliseconds, and merges what was read. */
   maxDuration?: number;
+  /** Ends once all that each source had at the start is merged. A run that ends in any other way has `errors`. */
+  untilCaughtUp?: boolean;
 }
 
 export interface WorkerResult {
@@ -39,7 +43,7 @@ export interface WorkerResult {
 
 type OnCommit = (manifest: Manifest) => Promise<void>;
 
-/** Stages every configured source and merges every table, until a limit, a signal or a record stops it. */
+/** Stages every configured source and merges every table, until it has caught up or something stops it. */
 export function runWorker(settings: Settings, options: WorkerOptions = {}): Promise<WorkerResult> {
   return new Worker(options).run(settings);
 }
@@ -50,13 +54,22 @@ class Worker {
   /** Aborted when the run is over. Work that this interrupts is as safe as after a crash. */
   private readonly running = new AbortController();
   private readonly failures: unknown[] = [];
+  private readonly allowance: { changes: number };
+  private readonly outages: Listener | undefined;
   private monitor: Monitor | undefined;
+  /** Every source has been read to the end that it had at the start. */
+  private hasReadAll = false;
+  private hasCaughtUp = false;
 
   constructor(private readonly options: WorkerOptions) {
     setMaxListeners(0, this.reading.signal, this.running.signal);
+    this.allowance = { changes: options.maxEvents ?? Number.POSITIVE_INFINITY };
+    if (options.untilCaughtUp && options.maxDuration === undefined)
+      this.outages = watchOutages((error) => this.reading.signal.aborted || this.fail(error));
   }
 
   async run(settings: Settings): Promise<WorkerResult> {
+    if (this.options.untilCaughtUp) refuseEndlessSources(settings);
     const context = withEngines(await openStage(settings, this.listen, this.withRetry));
     try {
       const work = this.work(context)
@@ -81,22 +94,46 @@ class Worker {
     await context.binding.check();
     const dispatcher = await Dispatcher.start(context, this.fail);
     const onCommit: OnCommit = ({ entries }) => dispatcher.merge(entries.map(({ table }) => table));
-    const tasks = [
-      dispatcher.poll(signal),
-      ...this.stageSources(context, onCommit),
-      this.readDatabase(context, onCommit),
-    ];
-    await Promise.all(tasks.map((task) => task.catch(this.fail)));
+    const readers = this.options.untilCaughtUp
+      ? [this.readToTheEnd(context, onCommit)]
+      : [this.stageSources(context, onCommit), this.readDatabase(context, onCommit)];
+    await Promise.all([dispatcher.poll(signal), ...readers].map((task) => task.catch(this.fail)));
     await dispatcher.close();
-    await this.mergeTheRest(context);
+    const staged = await context.stage.newest();
+    await this.mergeTheRest(context, staged);
+    if (!this.hasReadAll || this.failures.length > 0) return;
+    this.failures.push(...(await leftUnmerged(context.stage, staged)));
+    this.hasCaughtUp = this.failures.length === 0;
   }
 
-  private stageSources(context: MergeContext, onCommit: OnCommit): Promise<void>[] {
-    const allowance = { changes: this.options.maxEvents ?? Number.POSITIVE_INFINITY };
-    return configuredSources(context).map(async (open) => {
-      const { stopped } = await stageJob(context, open, { signal: this.reading.signal, allowance, onCommit });
+  private async stageSources(context: MergeContext, onCommit: OnCommit): Promise<void> {
+    const { allowance } = this;
+    const options = { signal: this.reading.signal, allowance, onCommit, untilCaughtUp: this.options.untilCaughtUp };
+    const stageSource = async (open: () => Promise<Source>): Promise<void> => {
+      const { stopped } = await stageJob(context, open, options);
       if (stopped || allowance.changes <= 0) this.reading.abort();
-    });
+    };
+    await Promise.all(configuredSources(context).map((open) => stageSource(open).catch(this.fail)));
+  }
+
+  /** Stages what the sources have now, and does the initial loads. */
+  private async readToTheEnd(context: MergeContext, onCommit: OnCommit): Promise<void> {
+    const { signal } = this.reading;
+    const load = async (): Promise<{ hadLoads: boolean; errors: StagemergeError[] } | undefined> => {
+      if (!context.settings.source.database?.initialLoad || signal.aborted) return undefined;
+      const { advanceLoads } = await import("../initial-load/worker-load.js");
+      const forEver = retryTransient(Number.POSITIVE_INFINITY, this.listen, signal);
+      return forEver(() => advanceLoads({ context, signal, onCommit })).catch((error) => void this.fail(error));
+    };
+    let [loaded] = await Promise.all([load(), this.stageSources(context, onCommit)]);
+    if (loaded?.hadLoads && configuredSources(context).length > 0) {
+      // A row whose key changed during a load may have escaped it. Only the changes of that time bring it back.
+      await this.stageSources(context, onCommit);
+      loaded = (await load()) ?? loaded;
+    }
+    this.failures.push(...(loaded?.errors ?? []));
+    this.hasReadAll = !signal.aborted;
+    this.reading.abort();
   }
 
   /** Loads the tables that have never been loaded, and from then on compares all tables with the database. */
@@ -120,10 +157,10 @@ class Worker {
     await checking;
   }
 
-  private async mergeTheRest(outer: MergeContext): Promise<void> {
+  private async mergeTheRest(outer: MergeContext, { heads }: Manifest): Promise<void> {
     const retries = this.wasSignalled ? 0 : LAST_RETRIES;
     const context = { ...outer, withRetry: retryTransient(retries, this.listen, this.running.signal) };
-    const tables = Object.keys((await context.stage.newest()).heads) as TableName[];
+    const tables = Object.keys(heads) as TableName[];
     let isDown = false;
     await pLimit(mergeConcurrency(context.settings)).map(tables, async (table) => {
       if (isDown) return;
@@ -150,12 +187,13 @@ class Worker {
     await monitor?.close();
   }
 
-  /** A worker that was told to stop has not failed if it leaves work for the next. */
+  /** A worker that was told to stop has not failed if it leaves work for the next, unless it was to catch up. */
   private result(): WorkerResult {
     for (const failure of this.failures) if (!(failure instanceof StagemergeError)) throw failure;
     const errors = (this.failures as StagemergeError[]).filter(
       ({ kind }) => !this.wasSignalled || (kind !== "transient" && kind !== "held"),
     );
+    if (this.options.untilCaughtUp && !this.hasCaughtUp && errors.length === 0) errors.push(stoppedEarly());
     return { errors: [...new Map(errors.map((error) => [error.message, error])).values()] };
   }
 
@@ -167,6 +205,7 @@ class Worker {
     if (this.running.signal.aborted) return;
     this.options.listen?.(event);
     this.monitor?.listen(event);
+    this.outages?.(event);
   };
 
   private readonly withRetry = async <Result>(work: () => Promise<Result>): Promise<Result> => {

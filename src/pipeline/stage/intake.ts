@@ -28,6 +28,8 @@ export interface IntakeContext {
 export interface IntakeOptions {
   /** Ends the run cleanly: what has been taken is committed. */
   signal?: AbortSignal;
+  /** Where the source is to end, as its `findEnd` gave it. */
+  end?: unknown;
   /** How many more changes may be staged. Intakes that run side by side count down the same one. */
   allowance?: { changes: number };
   /** Reports skipped tables and discards as they come, for a run that has no end at which to sum them up. */
@@ -60,7 +62,7 @@ export async function runIntake<Delivered extends SourceRecord>(
     const stager = new RecordStager(context, new BatchRoller(context, source, writer, options), options);
     const ending = new AbortController();
     const signal = AbortSignal.any([ending.signal, ...(options.signal ? [options.signal] : [])]);
-    const groups = source.read(writer.checkpoint, signal)[Symbol.asyncIterator]();
+    const groups = source.read(writer.checkpoint, signal, options.end)[Symbol.asyncIterator]();
     try {
       while (!stager.isOver()) {
         const group = await nextGroup(groups, stager);
