@@ -3,6 +3,7 @@ import { ENGINE_NAMES } from "../model/engines.js";
 import { MODES, SETTABLE_MODES } from "../model/modes.js";
 import { parseDeclaredType, TYPE_SPELLINGS } from "../model/types/declared-type.js";
 import { isTimeZone } from "../model/values/zones.js";
+import { copySettings } from "./copies/copy-settings.js";
 import { dataStreamSettings } from "./data-stream-settings.js";
 import { databaseSettings } from "./database-settings.js";
 import { ddlSettings } from "./ddl-settings.js";
@@ -125,6 +126,7 @@ const fields = z.strictObject({
   replicat: text.optional(),
   afterScn: scn.optional(),
   map: listOf(mapRule).optional(),
+  copies: listOf(copySettings).default([]),
 });
 
 export const settingsSchema = fields.refine(
