@@ -76,7 +76,7 @@ export class DdlApplication {
       } else this.ensure(column);
     }
     if (!keys) return;
-    builder.schema.keyName = keyName;
+    Object.assign(builder.schema, { keyName, hasPrimaryKey: true });
     if (change.ddl.dialect === "mysql" && columns.length === 0)
       this.withoutNulls.push(...keys.flatMap((name) => builder.find(name) ?? []));
   }

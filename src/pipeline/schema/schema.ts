@@ -28,6 +28,8 @@ export interface TableSchema extends KeylessState {
   recordKeys?: string[];
   /** The name of the primary key's constraint, if DDL has given it. */
   keyName?: string;
+  /** DDL has stated a primary key. */
+  hasPrimaryKey?: boolean;
   /** The stated types of columns that the table does not have yet. */
   awaited?: { name: string; stated?: Statement[] }[];
   /** The source's dictionary has described the table, so a column without a stated type is one that it no longer has. */
