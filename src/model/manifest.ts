@@ -81,6 +81,8 @@ export interface SourceState {
   /** The oldest row that has arrived. A row without a position counts as older than all others. */
   firstRow?: { order: string; sentAt?: number };
   missedSnapshot?: MissedSnapshot;
+  /** The latest blocking snapshots, each with the time at which its last row was sent. */
+  pauses?: { rank: Rank; until: number }[];
   /** The last change that arrived with a position, which shows whether the next one continues the same delivery. */
   delivery?: { position: string; place: string; sentAt?: number; rewoundAt?: number };
   /** The source has dropped or renamed the table, and has not created it again. A shard `isEmptied` by that. */

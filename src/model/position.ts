@@ -32,6 +32,8 @@ export interface Position {
   unique: boolean;
   /** False where `order` says when a change was written or a row was read, and not when it was committed. */
   commitOrdered: boolean;
+  /** The stream may only have paused here for a blocking snapshot, whose row shows the table as it was later. */
+  isPause?: boolean;
   gtid?: Gtid;
   /** The server on which the change was first made. */
   server?: string;

@@ -1,12 +1,13 @@
 // When a table without a key is in doubt, until it has been compared with its source.
 //
-// 1. With a key, a change that a load or a repair has already seen is applied again to no effect. Without one it counts twice.
+// 1. With a key, a change that a load, a repair or a blocking snapshot has seen has no effect. Without one it counts twice.
 // 2. A delete has found no row, although the table should have all. The row may be there with other values, and then stays.
 //    This doubt also ends when the row's insert arrives late.
 
-import { compareOrder, type Ordered } from "../../model/rank.js";
-import { sourcesOf } from "../../model/shards.js";
+import { compareOrder, compareRanks, type Ordered } from "../../model/rank.js";
+import { ownRank, shardOf, sourcesOf } from "../../model/shards.js";
 import { whereIs } from "../../model/staged-change.js";
+import { CLOCK_SLACK_MICROS } from "../../model/values/time.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { loadStateOf } from "../stage/load-state.js";
 import { CheckLog } from "./check-log.js";
@@ -23,7 +24,7 @@ export async function noteDoubt(job: FoldJob, changes: TypedChange[], missed: Ty
   const truncates = changes.filter(({ operation }) => operation === "truncate");
   const lasting = missed.filter((miss) => !truncates.some((truncate) => precedes(miss, truncate)));
   forgetFoundRows(job, changes, lasting);
-  const crossing = crossingChange(job);
+  const crossing = crossingChange(job) ?? changeInPause(job, changes);
   const misses = hasAllRows(job) ? lasting.filter(({ batch }) => batch > (last?.state.through ?? 0)) : [];
   const change = crossing ?? misses[0];
   if (!change) return;
@@ -71,4 +72,18 @@ function crossingChange({ context, log, draft, fresh }: FoldJob): TypedChange | 
   const until = isReading ? Number.POSITIVE_INFINITY : Math.max(load?.readUntil ?? 0, schema.aheadUntil ?? 0);
   const now = Date.now() * 1000;
   return fresh.find(({ snapshot, batch, time = now }) => !snapshot && batch > (load?.beganAfter ?? 0) && time <= until);
+}
+
+/** A change that ranks above a blocking snapshot, and was committed before that had read its rows. Either may arrive first. */
+function changeInPause({ context, log, fresh }: FoldJob, folded: TypedChange[]): TypedChange | undefined {
+  const head = context.stage.knownHead(log.table);
+  const sources = head ? sourcesOf(head) : [];
+  if (!sources.some(({ pauses }) => pauses)) return undefined;
+  const isInPause = ({ snapshot, rank, time = 0 }: TypedChange): boolean =>
+    !snapshot &&
+    (sources[shardOf(rank)]?.pauses ?? []).some(
+      (pause) => time <= pause.until + CLOCK_SLACK_MICROS && compareRanks(ownRank(rank), pause.rank) > 0,
+    );
+  const hasNewRows = fresh.some(({ snapshot, position }) => snapshot && position !== undefined);
+  return (hasNewRows ? folded : fresh).find(isInPause);
 }

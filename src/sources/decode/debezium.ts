@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Change, Dialect, InitialSnapshotRow, Operation } from "../../model/change.js";
+import type { Change, Dialect, Operation } from "../../model/change.js";
 import { ALL_TABLES, type SourceTable } from "../../model/table-name.js";
 import { variableScaleDecimal } from "../../model/types/logical-types.js";
 import { structuredTime } from "../../model/types/structured-times.js";
@@ -48,7 +48,7 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   change.shape = schema?.shape;
   change.lossyColumns = schema?.lossyColumns[connector.dialect];
   if (!schema) change.untypedFrom = connector.dialect;
-  if (snapshot) change.initialSnapshot = initialSnapshotRow(source, connector);
+  if (snapshot) markSnapshotRow(change, source, connector);
   if (operation === "truncate") return [change];
 
   const edit = new ImageDecoder(change, schema, connector.dialect);
@@ -63,11 +63,13 @@ export function decodeDataChange(event: ValueObject, schema: RowSchema | undefin
   return [change];
 }
 
-function initialSnapshotRow(source: ValueObject, connector: Connector): InitialSnapshotRow | undefined {
+function markSnapshotRow(change: Change, source: ValueObject, connector: Connector): void {
   const { snapshot: flag } = source;
-  const isMidStream = flag === "incremental" || connector.isMidStream(source);
-  if (isMidStream) return undefined;
-  return {
+  if (flag === "incremental") return;
+  const isMidStream = connector.isMidStream(source);
+  if (isMidStream !== false && change.position) change.position.isPause = true;
+  if (isMidStream) return;
+  change.initialSnapshot = {
     beginsTable: flag === "first" || flag === "first_in_data_collection",
     endsTable: flag === "last" || flag === "last_in_data_collection",
     endsSnapshot: flag === "last",

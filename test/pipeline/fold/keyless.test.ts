@@ -170,6 +170,34 @@ describe("who says that there is no key", () => {
     expect(hold.message).toContain("adds a row that it has already");
   });
 
+  describe("where GoldenGate names all columns but a LOB, a second row holds the table", () => {
+    const bolt = (pos: number) => insert(pos, { ...BOLT, DOC: `text ${pos}` }, ALL_COLUMNS);
+
+    test.each([
+      [NONE, ["text 1", "text 2"]],
+      [{ ...NONE, excludeColumns: ["DOC"] }, [undefined, undefined]],
+      [{ keys: ["NAME", "N"] }, ["text 2"]],
+    ])("until it has %o", async (rule, expected) => {
+      const lab = new Lab();
+      await lab.load(bolt(1));
+      expect((await holdOf(lab, bolt(2))).fix).toContain("`excludeColumns: [DOC]`");
+      lab.settings = { map: [rule] };
+      await lab.load();
+      expect((await lab.rows()).map(({ DOC }) => DOC).sort()).toEqual(expected);
+    });
+
+    test.each([
+      ["clob", 1],
+      ["blob", 1],
+      ["varchar2(9)", 0],
+      ["clob, primary key (N)", 0],
+    ])("unless DDL shows a real key or no LOB: %s", async (type, holds) => {
+      const row = (pos: number) => insert(pos, { N: 1, DOC: "AAE=" }, { primary_keys: ["N"] });
+      const create = ddl(0, `create table SHOP.ITEM (N number(3), DOC ${type})`);
+      expect((await new Lab().tryLoad(create, row(1), row(2))).errors).toHaveLength(holds);
+    });
+  });
+
   test("`keys: none` brings back the rows that a declared key had made one", async () => {
     const lab = labWith({ keys: ["NAME", "N"] });
     await lab.load(...threeBolts());
@@ -242,6 +270,28 @@ describe("a connector's snapshot", () => {
     await lab.load(read(20, 1));
     await lab.load(read(20, 2));
     expect(await namesIn(lab)).toHaveLength(2);
+  });
+
+  describe("that was asked for in mid-stream", () => {
+    const SENT = 1_772_355_610_000;
+    const at = (lsn: number, more: object) => ({ ...read(lsn, 1).source, sequence: `["${lsn}","${lsn}"]`, ...more });
+    const added = (lsn: number, ts_ms: number) => ({
+      op: "c",
+      after: BOLT,
+      source: at(lsn, { snapshot: "false", ts_ms }),
+    });
+    const row = (snapshot: string) => ({ ...read(10, 1), source: at(10, { snapshot, ts_ms: SENT - 5000 }) });
+
+    test.each([
+      ["may have a change from before its row was sent", "untrusted", [row("last"), added(20, SENT - 1000)]],
+      ["also if that change arrives first", "untrusted", [added(20, SENT - 1000), row("last")]],
+      ["has no later change", "merged", [row("last"), added(20, SENT + 61_000)]],
+      ["is in its place in the stream if it is incremental", "merged", [row("incremental"), added(20, SENT - 1000)]],
+    ])("%s", async (_, state, records) => {
+      const lab = labWith(NONE);
+      for (const record of [added(8, SENT - 9000), ...records]) await lab.tryLoad(record);
+      expect(await lab.use((stagemerge) => stagemerge.status())).toMatchObject([{ state }]);
+    });
   });
 });
 

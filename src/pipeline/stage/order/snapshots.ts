@@ -16,8 +16,18 @@ const KEPT_SNAPSHOTS = 16;
  * arrives second is moved to the right side of the other, and the head remembers how, so that a repeat gets the same rank.
  */
 export function rankAroundSnapshots(head: SourceState, change: PositionedChange, rank: Rank): Rank {
-  if (change.initialSnapshot) return rankOfSnapshot(head, rank, change.time);
-  return change.sourcePosition.commitOrdered || change.snapshot ? rank : rankOfChange(head, rank, change.time);
+  if (!change.snapshot) return change.sourcePosition.commitOrdered ? rank : rankOfChange(head, rank, change.time);
+  const taken = change.initialSnapshot ? rankOfSnapshot(head, rank, change.time) : rank;
+  if (change.sourcePosition.isPause) recordPause(head, taken, change.sentAt ?? Date.now() * 1000);
+  return taken;
+}
+
+/** A blocking snapshot's rows may show changes that rank above them, and were committed until they were sent. */
+function recordPause(head: SourceState, rank: Rank, until: number): void {
+  const { pauses = [] } = head;
+  const known = pauses.find((pause) => pause.rank === rank);
+  if (known && known.until >= until) return;
+  head.pauses = [...pauses.filter((pause) => pause !== known), { rank, until }].slice(-KEPT_SNAPSHOTS);
 }
 
 function rankOfChange(head: SourceState, rank: Rank, time: number | undefined): Rank {
