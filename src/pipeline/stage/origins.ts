@@ -55,7 +55,11 @@ function isAlike(a: RoutedChange, b: RoutedChange): boolean {
 function isAlikePosition(a: Position | undefined, b: Position | undefined): boolean {
   if (!a || !b) return a === b;
   return (
-    a.commitOrdered === b.commitOrdered && a.server === b.server && isEqual(a.log, b.log) && isEqual(a.gtid, b.gtid)
+    a.commitOrdered === b.commitOrdered &&
+    a.isPause === b.isPause &&
+    a.server === b.server &&
+    isEqual(a.log, b.log) &&
+    isEqual(a.gtid, b.gtid)
   );
 }
 
