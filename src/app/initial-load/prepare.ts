@@ -122,6 +122,7 @@ async function begin(
   }
 
   const state: LoadState = { from, step: "rows", replaces, rows: 0, asOf };
+  if (from === "database") state.beganAt = new Date().toISOString();
   if (from !== "database" || !MODES[route.rule.mode].keyed) return { target, state };
   const watch = { batch: manifest.number, until: 0 };
   const mayHaveGap = !hasStream(manifest, context.settings);

@@ -11,6 +11,8 @@ import { requireDatabase, SourceDatabase } from "../../sources/database/source-d
 import type { SourceRows } from "../../sources/database/source-rows.js";
 import type { ExportOptions } from "../../sources/exports/open-export.js";
 import { withSharedDatabase } from "../../storage/duckdb/shared-database.js";
+import { publishStatus } from "../operations/end-run.js";
+import { describeSnapshots } from "../operations/only-snapshot.js";
 import { updateChecks } from "../verify/shard-checks.js";
 import { exportedTables, mappedTables } from "./candidates.js";
 import { advanceDatabaseLoad } from "./database-load.js";
@@ -107,6 +109,7 @@ async function loadAll<Rows extends SourceRows>(
     if (replace.includes(load.target) && isFilled(load.phase)) await trustAgain(context, load);
   });
   for (const table of skipped) await merges.merge(table);
+  for (const message of describeSnapshots(await publishStatus(context))) context.listen({ type: "notice", message });
   const all = [...errors, ...failures, ...merges.holds.values()];
   return {
     tables: [

@@ -4,7 +4,7 @@ import type { TableStatus } from "../operations/status.js";
 import { stateOf } from "./freshness/rows.js";
 import type { StageSummary } from "./stage-reader.js";
 
-const STATES = ["quiet", "behind", "untrusted", "drifted", "held", "paused", "ended"];
+const STATES = ["quiet", "behind", "untrusted", "drifted", "held", "paused", "ended", "snapshot"];
 const OPERATIONS = ["insert", "update", "delete", "truncate", "ddl"] as const;
 
 const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) => number | undefined]> = {

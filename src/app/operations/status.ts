@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { OtherWrite } from "../../model/engine.js";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import { hasEnded } from "../../model/lineage.js";
-import { countOf, type TableHead } from "../../model/manifest.js";
+import { countOf, type Manifest, type TableHead } from "../../model/manifest.js";
 import { MODES } from "../../model/modes.js";
 import { sourcesOf } from "../../model/shards.js";
 import { TABLES_AT_ONCE } from "../../model/store.js";
@@ -16,12 +16,13 @@ import type { IntakeContext } from "../../pipeline/stage/intake.js";
 import { keptFrom } from "../../settings/map/kept-table.js";
 import { earlyDefaults } from "./early-defaults.js";
 import { whyLeftOut } from "./left-out.js";
+import { describeSnapshots, type OnlySnapshot, onlySnapshot } from "./only-snapshot.js";
 
 export interface TableStatus {
   table: TableName;
   /** A combined table has a list, with commas. */
   source: string;
-  state: "merged" | "behind" | "untrusted" | "drifted" | "held" | "paused" | "ended";
+  state: "merged" | "behind" | "untrusted" | "drifted" | "held" | "paused" | "ended" | "snapshot";
   /** The totals of all merges so far. */
   counts: MergeCounts;
   pendingBatches: number;
@@ -48,17 +49,30 @@ export interface TableStatus {
   repairedRows: number;
   /** Why no more changes will come, as after the source has renamed the table. */
   ended: string | null;
+  /** Set if no stream feeds the table, whatever its state. */
+  snapshot: OnlySnapshot | null;
 }
 
-export type StatusContext = Pick<IntakeContext, "stage" | "map">;
+export type StatusContext = Pick<IntakeContext, "stage" | "map" | "settings">;
 
 /** The status of every table. It reads only the stage, so it works while the engine is down. */
 export async function status(context: StatusContext): Promise<TableStatus[]> {
-  const heads = Object.entries((await context.stage.newest()).heads).sort(([a], [b]) => a.localeCompare(b));
-  return pLimit(TABLES_AT_ONCE).map(heads, ([table, head]) => statusOf(context, table as TableName, head));
+  const manifest = await context.stage.newest();
+  const tables = (Object.keys(manifest.heads) as TableName[]).sort((a, b) => a.localeCompare(b));
+  return pLimit(TABLES_AT_ONCE).map(tables, (table) => statusOf(context, manifest, table));
 }
 
-async function statusOf({ stage, map }: StatusContext, table: TableName, head: TableHead): Promise<TableStatus> {
+/** Says in notices which tables no stream feeds. It reads a status only if there is such a table. */
+export async function announceSnapshots(context: StatusContext & Pick<IntakeContext, "listen">): Promise<void> {
+  const manifest = await context.stage.newest();
+  if (!Object.keys(manifest.heads).some((table) => onlySnapshot(context.settings, manifest, table as TableName)))
+    return;
+  for (const message of describeSnapshots(await status(context))) context.listen({ type: "notice", message });
+}
+
+async function statusOf(context: StatusContext, manifest: Manifest, table: TableName): Promise<TableStatus> {
+  const { stage, map, settings } = context;
+  const head = manifest.heads[table] as TableHead;
   const log = new TableLog(stage.store, table);
   const [done, paused, checks, lastHold] = await Promise.all([
     log.done.newest(),
@@ -74,8 +88,11 @@ async function statusOf({ stage, map }: StatusContext, table: TableName, head: T
   const isCompared = !ended && (!done || MODES[done.state.schema.mode].keyed);
   const doubt = isCompared ? (doubtOf(table, head) ?? doubtAfterDdl(table, done, checks)) : null;
   const isBehind = pending.length > 0 || done?.state.needsRebuild || head.lineage?.isFilling;
-  const states = { paused, held: hold, drifted: !ended && drift, untrusted: doubt, behind: isBehind, ended };
   const time = done?.state.peaks?.time;
+  const mergedUpTo = time === undefined ? null : formatTimestamp(BigInt(time));
+  const lastMerge = done?.state.mergedAt ?? null;
+  const snapshot = ended ? null : onlySnapshot(settings, manifest, table, { lastMerge, mergedUpTo, equalAt });
+  const states = { paused, held: hold, drifted: !ended && drift, untrusted: doubt, behind: isBehind, ended, snapshot };
   return {
     table,
     source: head.shards?.map(({ name }) => name).join(", ") ?? formatSourceTable(head.source),
@@ -83,10 +100,10 @@ async function statusOf({ stage, map }: StatusContext, table: TableName, head: T
     counts: done?.state.totals ?? NO_MERGE_COUNTS,
     pendingBatches: pending.length,
     pendingChanges: pending.reduce((sum, { counts }) => sum + countOf(counts), 0),
-    mergedUpTo: time === undefined ? null : formatTimestamp(BigInt(time)),
+    mergedUpTo,
     mergedPosition: head.shards ? null : (done?.state.peaks?.lastPosition ?? null),
     lagSeconds: pending[0] ? Math.max(Math.round((Date.now() - Date.parse(pending[0].at)) / 1000), 0) : 0,
-    lastMerge: done?.state.mergedAt ?? null,
+    lastMerge,
     otherWriter: done?.state.otherWriter ?? null,
     hold,
     doubt,
@@ -98,6 +115,7 @@ async function statusOf({ stage, map }: StatusContext, table: TableName, head: T
     drift: ended ? null : drift,
     repairedRows,
     ended,
+    snapshot,
   };
 }
 

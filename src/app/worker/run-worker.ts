@@ -14,6 +14,7 @@ import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import type { Settings } from "../../settings/settings.js";
 import type { Monitor } from "../monitor/monitor.js";
 import { openStage, withEngines } from "../open-stage.js";
+import { announceSnapshots } from "../operations/status.js";
 import { leftUnmerged, refuseEndlessSources, stoppedEarly, watchOutages } from "./catch-up.js";
 import { Dispatcher } from "./dispatcher.js";
 import { configuredSources } from "./sources.js";
@@ -101,6 +102,7 @@ class Worker {
     await dispatcher.close();
     const staged = await context.stage.newest();
     await this.mergeTheRest(context, staged);
+    if (!this.wasSignalled) await announceSnapshots(context);
     if (!this.hasReadAll || this.failures.length > 0) return;
     this.failures.push(...(await leftUnmerged(context.stage, staged)));
     this.hasCaughtUp = this.failures.length === 0;
@@ -150,6 +152,7 @@ class Worker {
     };
     try {
       await forEver(() => loadNewTables({ context, signal, onCommit }, check));
+      if (!signal.aborted) await announceSnapshots(context);
     } catch (error) {
       this.fail(error);
     }

@@ -28,7 +28,8 @@ export const status = new CliCommand("status")
       "last merge": ["string", ({ lastMerge }) => lastMerge?.replace(/\.\d+/, "")],
       "found equal": ["string", ({ equalAt }) => equalAt?.replace(/\.\d+/, "")],
     });
-    for (const paragraph of [...tables.flatMap(remarksOn), ...tables.flatMap(troublesOf)])
+    const { describeSnapshots } = await import("../../app/operations/only-snapshot.js");
+    for (const paragraph of [...tables.flatMap(remarksOn), ...describeSnapshots(tables), ...tables.flatMap(troublesOf)])
       await print(printable(`\n${paragraph}`, "\n"));
   });
 

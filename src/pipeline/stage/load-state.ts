@@ -49,6 +49,8 @@ export interface LoadState {
   mark?: Cell[];
   /** The newest batch when a load from the database began. */
   beganAfter?: number;
+  /** When a load from the database began. */
+  beganAt?: string;
   /** For a table without a key: changes that were committed by this time, in microseconds, may have crossed the load. */
   readUntil?: number;
   /** The SCN or LSN as of which an export was made, in decimal. */

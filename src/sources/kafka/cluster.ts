@@ -12,6 +12,7 @@ import { StagemergeError } from "../../model/errors.js";
 import { Client } from "./client.js";
 import { committedMessages, type Message } from "./committed-messages.js";
 import { kafkaError, lostMessages } from "./errors.js";
+import { matchesTopic } from "./topic-names.js";
 
 export interface Partition {
   topic: string;
@@ -49,10 +50,6 @@ const FIRST_FETCH_BY_ID = 13;
 
 export function nameOf({ topic, index }: Partition): string {
   return `${topic}[${index}]`;
-}
-
-export function matchesTopic(pattern: string, name: string): boolean {
-  return new RegExp(`^${pattern.replaceAll(".", "\\.").replace(/\*+/g, ".*")}$`).test(name);
 }
 
 /** The five Kafka requests that a reader needs. They work on the partitions that `topics` last returned. */

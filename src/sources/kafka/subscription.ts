@@ -4,7 +4,8 @@ import { parseTimestamp } from "../../model/values/time.js";
 import type { KafkaSettings } from "../../settings/kafka-settings.js";
 import type { Settings } from "../../settings/settings.js";
 import type { KafkaCheckpoint } from "./checkpoint.js";
-import { type Cluster, matchesTopic, type Partition, type Topic } from "./cluster.js";
+import type { Cluster, Partition, Topic } from "./cluster.js";
+import { matchesTopic } from "./topic-names.js";
 
 export function kafkaSettingsOf({ source }: Settings): KafkaSettings {
   if (source.kafka) return source.kafka;

@@ -95,7 +95,7 @@ describe.runIf(hasPostgres)("a database", () => {
     await lab.load();
     const withoutOp = async (one: LoadLab) => (await one.rows(ITEM)).map(({ OP: _, ...row }) => row);
     expect(await withoutOp(lab)).toEqual(await withoutOp(fresh));
-    expect(await stateOf(lab)).toBe("merged");
+    expect(await stateOf(lab)).toBe("snapshot");
   });
 });
 

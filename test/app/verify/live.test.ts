@@ -49,7 +49,7 @@ describe.runIf(hasPostgres)("comparing with a database", () => {
         expect(result).toMatchObject({ differingRows: 3, repairedRows: 3 });
         await lab.use((stagemerge) => stagemerge.remerge(ITEM));
         expect(await liveRows(lab)).toEqual(await sourceRows());
-        expect(await statusOf(lab)).toMatchObject({ state: "merged", drift: null, equalAt: expect.any(String) });
+        expect(await statusOf(lab)).toMatchObject({ state: "snapshot", drift: null, equalAt: expect.any(String) });
       },
     );
 
@@ -230,7 +230,7 @@ describe.runIf(hasPostgres)("comparing with a database", () => {
     test("repairs hidden changes by itself", async () => {
       const lab = await labWith(30, {}, { chunkRows: 7 });
       await postgres.query(HIDDEN);
-      expect(await comparedBy(lab)).toMatchObject({ state: "merged", repairedRows: 3, equalAt: expect.any(String) });
+      expect(await comparedBy(lab)).toMatchObject({ state: "snapshot", repairedRows: 3, equalAt: expect.any(String) });
       expect(await lab.rows()).toEqual(await sourceRows());
     });
 

@@ -41,7 +41,7 @@ it("a doubt ends when each shard has been loaded again or compared, and not befo
   expect(await stateOf()).toBe("untrusted");
   await lab.verify({ exports: exportOf("B"), table: "SHOP.ITEM_B", repair: true, yes: true });
   expect(await liveLines(lab)).toEqual(["A 2 x", "B 2 x"]);
-  expect(await stateOf()).toBe("merged");
+  expect(await stateOf()).toBe("snapshot");
 });
 
 describe.runIf(hasPostgres)("a database", () => {

@@ -19,6 +19,8 @@ const TYPES = {
   drift_found_at: "timestamp",
   drift: "string",
   drift_fix: "string",
+  snapshot_as_of: "timestamp",
+  snapshot_fix: "string",
 } as const satisfies Record<string, ColumnType>;
 
 export const COLUMNS: Column[] = Object.entries(TYPES).map(([name, type]) => ({ name, type }));
@@ -27,7 +29,7 @@ export type FreshnessRow = Record<keyof typeof TYPES, Cell>;
 
 /** Times are in milliseconds since 1970. */
 export function rowOf(status: TableStatus, checkedAt: number, workerUntil?: number): FreshnessRow {
-  const { drift } = status;
+  const { drift, snapshot } = status;
   return {
     table_name: status.table,
     source_table: status.source,
@@ -44,6 +46,8 @@ export function rowOf(status: TableStatus, checkedAt: number, workerUntil?: numb
     drift_found_at: drift && timestamp(Date.parse(drift.at)),
     drift: drift?.message ?? null,
     drift_fix: drift && `${drift.fix} \`stagemerge status\` lists some of the keys.`,
+    snapshot_as_of: snapshot?.asOf ? timestamp(Date.parse(snapshot.asOf)) : null,
+    snapshot_fix: snapshot?.fix ?? null,
   };
 }
 

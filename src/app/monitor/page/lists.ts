@@ -9,7 +9,16 @@ import { type Content, type Html, html } from "./html.js";
 type View<Item> = Record<string, [style: "plain" | "number" | "text", cell: (item: Item) => Content]>;
 
 const MOST_SHOWN = 20;
-const WORST_FIRST: TableStatus["state"][] = ["held", "drifted", "untrusted", "paused", "behind", "merged", "ended"];
+const WORST_FIRST: TableStatus["state"][] = [
+  "held",
+  "drifted",
+  "untrusted",
+  "paused",
+  "behind",
+  "snapshot",
+  "merged",
+  "ended",
+];
 
 export function card(title: string, aside: Content, body: Content): Html {
   return html`<section aria-label="${title}">
@@ -33,8 +42,8 @@ export function tablesCard(tables: TableStatus[]): Html {
     "Last merge": ["number", ({ lastMerge }) => moment(lastMerge)],
     "Found equal": ["number", lastEqual],
   };
-  const why = ({ hold, doubt, drift }: TableStatus): Content =>
-    [hold ?? doubt, drift].map(
+  const why = ({ hold, doubt, drift, snapshot }: TableStatus): Content =>
+    [hold ?? doubt, drift, snapshot].map(
       (cause) => cause && html`<tr class="why"><td colspan="${Object.keys(view).length}">${alertOf(cause)}</td></tr>`,
     );
   const sorted = tables.toSorted((a, b) => WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state));

@@ -43,10 +43,11 @@ ${reloads && html`<meta http-equiv="refresh" content="${RELOAD_SECONDS}">`}
 
 function verdictOn(tables: TableStatus[]): [kind: string, verdict: string] {
   const drifted = tables.filter(({ state }) => state === "drifted").length;
-  for (const state of ["held", "drifted", "untrusted", "paused", "behind"]) {
+  for (const state of ["held", "drifted", "untrusted", "paused", "behind", "snapshot"]) {
     const { length } = tables.filter((table) => table.state === state);
     const others = state === "held" && drifted > 0 ? `, ${drifted} drifted` : "";
-    if (length > 0) return [state, `${length} ${length === 1 ? "table" : "tables"} ${state}${others}`];
+    const shown = state === "snapshot" ? "not live" : state;
+    if (length > 0) return [state, `${length} ${length === 1 ? "table" : "tables"} ${shown}${others}`];
   }
   return tables.length > 0 ? ["quiet", "All merged"] : ["empty", "Waiting for changes"];
 }

@@ -40,7 +40,7 @@ td.text { min-width: 16em }
 .pill { padding: 2px 10px; border-radius: 99px; font-size: 12.5px; font-weight: 600; color: var(--soft);
   background: color-mix(in srgb, currentColor 13%, transparent) }
 .pill.quiet, .pill.apply { color: var(--good) }
-.pill.behind, .pill.retrying { color: var(--warn) }
+.pill.behind, .pill.snapshot, .pill.retrying { color: var(--warn) }
 .pill.held, .pill.drifted, .pill.untrusted, .pill.abort { color: var(--bad) }
 svg { display: block; width: 100% }
 svg line { stroke: var(--rule) }
