@@ -10,6 +10,8 @@ import type { TableColumn, TableVersion } from "./table-version.js";
 /** Among fewer files than this, the keys are searched for sooner than the files are sorted out. */
 const FEW_FILES = 3;
 
+const SAMPLED_KEYS = 4096;
+
 /** The table's files that may hold a staged key, going by their partitions and statistics. */
 export async function candidateFiles(table: TableVersion, staged: StagedRows, keys: KeyColumn[]): Promise<AddFile[]> {
   if (staged.rowCount === 0) return [];
@@ -53,13 +55,17 @@ async function withSomeValue(
   if (bounds.length === 0) return files;
   const column = table.columns.find(({ stored }) => stored.name === name) as TableColumn;
   const isText = type === "string";
-  const sql = render("files-without-keys", {
-    keys: scanStaged(table, staged, [], [column]),
+  const keys = scanStaged(table, staged, [], [column]);
+  const parts = {
     value: isText ? column.alias : `${isNumeric(type) ? column.alias : `epoch_ms(${column.alias})`}::DOUBLE`,
     boundType: isText ? "VARCHAR" : "DOUBLE",
     beginsWithHigh: isText ? "starts_with(value, high)" : "false",
-  });
-  const empty = await table.database.run<{ place: number }>(sql, { bounds: JSON.stringify(bounds) });
-  const skipped = new Set(empty.map(({ place }) => place));
+  };
+  const withNoneOf = (keys: string): Promise<{ place: number }[]> =>
+    table.database.run(render("files-without-keys", { ...parts, keys }), { bounds: JSON.stringify(bounds) });
+  // Where the keys are spread widely, the first few show that every file has one, and the rest need not be sorted.
+  if (staged.rowCount > 4 * SAMPLED_KEYS && (await withNoneOf(`${keys} LIMIT ${SAMPLED_KEYS}`)).length === 0)
+    return files;
+  const skipped = new Set((await withNoneOf(keys)).map(({ place }) => place));
   return files.filter((_, place) => !skipped.has(place));
 }

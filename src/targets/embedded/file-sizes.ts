@@ -1,6 +1,6 @@
 import type { AddFile } from "../../storage/delta/actions.js";
 import type { LogState } from "../../storage/delta/log-state.js";
-import { liveRowCount, statisticsOf } from "../../storage/delta/skipping.js";
+import { liveRowCount, sortedBy, statisticsOf } from "../../storage/delta/skipping.js";
 import { byPartition } from "./partitions.js";
 
 /**
@@ -15,7 +15,7 @@ const TYPICAL_ROW_BYTES = 100;
 /** Our files are tagged with their uncompressed size, since text may shrink twentyfold on the disk. */
 export const UNCOMPRESSED_TAG = "stagemerge.uncompressedBytes";
 
-const SMALL_FILE_BYTES = FULL_FILE_BYTES / 4;
+export const SMALL_FILE_BYTES = FULL_FILE_BYTES / 4;
 const MAX_SMALL_FILES = 8;
 
 /**
@@ -43,10 +43,11 @@ export function estimatedBytes(rows: number, columns: number, uncompressedBytes:
   return Math.max(rows * columns * CELL_BYTES, uncompressedBytes);
 }
 
-/** Packs neighbouring files into groups of up to a full file. Those of one partition are neighbours. */
-export function pack(state: LogState, files: AddFile[]): FileGroup[] {
+/** Packs files into groups of up to a full file, by partition and then in the order of the stored column `key`. */
+export function pack(state: LogState, files: AddFile[], key?: string): FileGroup[] {
+  const sorted = key === undefined ? files : sortedBy(files, key);
   const groups: FileGroup[] = [];
-  for (const file of byPartition(files).flat()) groupWithRoom(groups, bytesOf(state, file)).files.push(file);
+  for (const file of byPartition(sorted).flat()) groupWithRoom(groups, bytesOf(state, file)).files.push(file);
   return groups;
 }
 

@@ -1,9 +1,11 @@
 import { allEnded } from "../../model/all-ended.js";
 import type { AddFile } from "../../storage/delta/actions.js";
 import { readDeletedRows, writeDeletedRows } from "../../storage/delta/deletion-vectors.js";
+import type { LogState } from "../../storage/delta/log-state.js";
 import type { RowSet } from "../../storage/delta/row-set.js";
+import type { Counts } from "../../storage/delta/transaction.js";
 import { render } from "../../storage/duckdb/sql-text.js";
-import { searchParts } from "./file-sizes.js";
+import { filesToCompact, isWorthKeeping, searchParts } from "./file-sizes.js";
 import { inParallel } from "./in-parallel.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 
@@ -24,6 +26,26 @@ interface MatchSql {
   /** A query for the keys and `deleted`. */
   changedKeys: string;
   sameKey: string;
+}
+
+export function countsOf(hits: TouchedFile[], inserted: number): Counts {
+  return {
+    inserted,
+    updated: hits.reduce((sum, hit) => sum + hit.updated, 0),
+    deleted: hits.reduce((sum, hit) => sum + hit.deleted, 0),
+  };
+}
+
+/** Chooses which touched files only get a deletion vector. The others are written anew, with any that are due for compaction. */
+export function markOrRewrite(
+  state: LogState,
+  hits: TouchedFile[],
+  mayMark: boolean,
+): { marked: TouchedFile[]; rewritten: AddFile[] } {
+  const rewritten = new Set(filesToCompact(state));
+  for (const { file, updated, deleted } of hits)
+    if (!mayMark || !isWorthKeeping(file, updated + deleted)) rewritten.add(file);
+  return { marked: hits.filter(({ file }) => !rewritten.has(file)), rewritten: [...rewritten] };
 }
 
 /** A scratch table of the rows that have a changed key. It knows a data file by its place among the `candidates`. */

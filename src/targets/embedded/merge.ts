@@ -2,8 +2,7 @@ import { allEnded } from "../../model/all-ended.js";
 import type { MergeRequest } from "../../model/engine.js";
 import type { AddFile } from "../../storage/delta/actions.js";
 import { allowsDeletionVectors, hasChangeFeed } from "../../storage/delta/features.js";
-import { sortedBy } from "../../storage/delta/skipping.js";
-import type { Counts, Edit } from "../../storage/delta/transaction.js";
+import type { Edit } from "../../storage/delta/transaction.js";
 import { render } from "../../storage/duckdb/sql-text.js";
 import { candidateFiles } from "./candidate-files.js";
 import { copyDataFile } from "./copy-data-file.js";
@@ -14,20 +13,17 @@ import {
   type FileGroup,
   filesToCompact,
   groupWithRoom,
-  isWorthKeeping,
   pack,
   packChanged,
   searchParts,
 } from "./file-sizes.js";
 import { inParallel } from "./in-parallel.js";
-import { Matches, type TouchedFile } from "./matches.js";
+import { countsOf, Matches, markOrRewrite, type TouchedFile } from "./matches.js";
+import { prepareReplacement } from "./replace-rows.js";
 import type { Scanner } from "./scanner.js";
-import { type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
+import { ABSENT, DELETED, hasWholeRows, type StagedRows, sameKey, scanStaged } from "./staged-rows.js";
 import type { TableColumn, TableVersion } from "./table-version.js";
 import { type TruncationSql, truncationSql } from "./truncation.js";
-
-const DELETED = { name: "deleted", alias: "deleted", sqlType: "BOOLEAN", ofWholeRow: "false" };
-const ABSENT = { name: "absent", alias: "absent", sqlType: "VARCHAR", ofWholeRow: "NULL::VARCHAR" };
 
 interface Inserts {
   count: number;
@@ -39,6 +35,8 @@ interface Inserts {
  * file that keeps most of its rows stays, and its changed rows are only marked in its deletion vector.
  */
 export async function prepareMerge(table: TableVersion, request: MergeRequest, staged: StagedRows): Promise<Edit> {
+  const replacement = await prepareReplacement(table, request, staged);
+  if (replacement) return replacement;
   const { database } = table;
   const candidates = request.others ? table.files : await candidateFiles(table, staged, request.keys);
   return database.withScratchTable((changes) =>
@@ -85,15 +83,13 @@ class Merge {
     const [matched] = await allEnded([this.matchChanges(), this.loadChanges()]);
     const hits = [...matched, ...(request.others ? await this.matchOthers() : [])];
     const inserts = await this.measureInserts();
-    const counts: Counts = {
-      inserted: inserts.count,
-      updated: hits.reduce((sum, hit) => sum + hit.updated, 0),
-      deleted: hits.reduce((sum, hit) => sum + hit.deleted, 0),
-    };
-    const compacted = new Set(filesToCompact(table.state));
-    const isMarked = (hit: TouchedFile): boolean => !compacted.has(hit.file) && this.takesVector(hit);
-    const marked = hits.filter(isMarked);
-    const rewritten = [...new Set([...filesOf(hits.filter((hit) => !isMarked(hit))), ...compacted])];
+    const counts = countsOf(hits, inserts.count);
+    // A truncate changes nearly all rows, so it writes files anew.
+    const { marked, rewritten } = markOrRewrite(
+      table.state,
+      hits,
+      allowsDeletionVectors(table.state) && !request.others,
+    );
     const removed = [...rewritten, ...filesOf(marked)];
 
     const queries = this.newRows(rewritten, marked, inserts);
@@ -118,12 +114,6 @@ class Merge {
     const file = await copyDataFile(table, this.keys, staged);
     const counts = { inserted: staged.rowCount, updated: 0, deleted: 0 };
     return file && { operation: "MERGE", added: [file], removed: [], counts };
-  }
-
-  /** A truncate changes nearly all rows, so it writes files anew. */
-  private takesVector(hit: TouchedFile): boolean {
-    if (this.request.others || !allowsDeletionVectors(this.table.state)) return false;
-    return isWorthKeeping(hit.file, hit.updated + hit.deleted);
   }
 
   /** Loads the changes into DuckDB, as each rewritten file reads them. Pure inserts are read once, from their files. */
@@ -164,7 +154,7 @@ class Merge {
   /** The rows of the rewritten files, then the new values of the marked rows, then the inserts, packed into files. */
   private newRows(rewritten: AddFile[], marked: TouchedFile[], inserts: Inserts): RowQuery[] {
     const { state } = this.table;
-    const groups = pack(state, this.keys[0] ? sortedBy(rewritten, this.keys[0].stored.name) : rewritten);
+    const groups = pack(state, rewritten, this.keys[0]?.stored.name);
     const updatedIn = new Map<FileGroup, AddFile[]>();
     for (const hit of marked.filter(({ updated }) => updated > 0)) {
       const group = groupWithRoom(groups, bytesOfRows(state, hit.file, hit.updated));
@@ -221,7 +211,7 @@ class Merge {
   private async mergedRows(scanner: Scanner, files: AddFile[], which: "all" | "updated"): Promise<string> {
     const { table, request } = this;
     const parts = { ...this.parts, files: this.matches.placesOf(files) };
-    if (!request.others && this.partial.size === 0 && this.stagedIndex.size === table.columns.length) {
+    if (hasWholeRows(table, request)) {
       const columns = table.columns.map(({ alias }) => alias);
       const updated = render("updated-rows", { ...parts, columns: columns.map((alias) => `change.${alias}`) });
       if (which === "updated") return updated;

@@ -7,7 +7,6 @@ import { withFields } from "../../storage/delta/column-mapping.js";
 import { layoutOf } from "../../storage/delta/definition.js";
 import type { TableDefinition } from "../../storage/delta/log-state.js";
 import { DECLARED_TYPE, type Field, newField } from "../../storage/delta/schema.js";
-import { sortedBy } from "../../storage/delta/skipping.js";
 import type { Edit } from "../../storage/delta/transaction.js";
 import { render } from "../../storage/duckdb/sql-text.js";
 import { allWritten, clusteringOf, imageValue, type RowQuery, writeDataFiles } from "./data-writer.js";
@@ -96,7 +95,7 @@ function copyFiles(
 ): Promise<AddFile[]> {
   const selected = columns.map(({ alias }, index) => `${values[index]} AS ${alias}`);
   const [first] = clusteringOf(table.columns);
-  const queries = pack(table.state, first ? sortedBy(files, first.stored.name) : files).map(
+  const queries = pack(table.state, files, first?.stored.name).map(
     ({ files, bytes }): RowQuery => ({
       sql: async (scanner) => `SELECT ${selected.join(", ")} FROM (${await scanner.rows(files)}) AS old`,
       bytes,

@@ -3,7 +3,7 @@ import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Column } from "../../model/column.js";
-import type { KeyColumn, RowFiles } from "../../model/engine.js";
+import type { KeyColumn, MergeRequest, RowFiles } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
 import { deltaType, sqlType } from "../../storage/delta/schema.js";
@@ -14,8 +14,16 @@ import type { TableColumn, TableVersion } from "./table-version.js";
 export type StagedRows = Omit<RowFiles, "folder">;
 
 /** A column that a merge's files have beside the table's. `ofWholeRow` is SQL for its value where they lack it. */
-export interface Marker extends ScannedColumn {
+interface Marker extends ScannedColumn {
   ofWholeRow: string;
+}
+
+export const DELETED: Marker = { name: "deleted", alias: "deleted", sqlType: "BOOLEAN", ofWholeRow: "false" };
+export const ABSENT: Marker = { name: "absent", alias: "absent", sqlType: "VARCHAR", ofWholeRow: "NULL::VARCHAR" };
+
+/** Whether a merge changes only the rows of its keys, and needs none of their old values. */
+export function hasWholeRows(table: TableVersion, { others, partialColumns, files }: MergeRequest): boolean {
+  return !others && partialColumns.length === 0 && files.columns.length === table.columns.length;
 }
 
 /** Runs `work` with the staged files on the local disk, downloading them if the store is a bucket. */

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
 import type { Cell, Column } from "../../../src/model/column.js";
 import { Dice } from "../../chaos/dice.js";
-import { drop, ITEM, Lake, put, TABLE } from "./lake.js";
+import { drop, ITEM, Lake, put, rowsOf, TABLE } from "./lake.js";
 import { inlined, lakeOf, markedFile, replaceVector } from "./vectors.js";
 
 const soon = (): Date => new Date(Date.now() + 1000);
@@ -100,6 +100,54 @@ describe("a merge", () => {
       expect(await lake.rows()).toEqual([...model.values()].sort(([a], [b]) => Number(a) - Number(b)));
     }
     expect(vectors).toBeGreaterThan(30);
+  });
+});
+
+describe("a merge of enough whole rows for a file of their own", () => {
+  const columns: Column[] = [
+    ...ITEM,
+    ...Array.from({ length: 198 }, (_, i): Column => ({ name: `n${i}`, type: "int" })),
+  ];
+  const rest = columns.slice(2).map(() => null);
+  const ids = (first: number, end: number) => Array.from({ length: end - first }, (_, at) => String(first + at));
+  const rows = (first: number, end: number, name: string | null) => ids(first, end).map((id) => put(id, name, ...rest));
+  const summary = (lake: Lake) =>
+    rowsOf(lake.engine, `SELECT name, count(*), min(id), max(id) FROM ${TABLE} GROUP BY 1 ORDER BY 1`);
+
+  test("marks the files that keep most rows, and writes the others anew", async () => {
+    const lake = await Lake.with(columns, rows(0, 3000, "a"), { deletionVectors: true });
+    await lake.merge(columns, rows(3000, 6000, "b"));
+    const changes = [...rows(2000, 5500, "c"), ...rows(6000, 6100, "d"), ...["0", "5999", "-1"].map((id) => drop(id))];
+    const commit = await lake.merge(columns, changes, { partialColumns: [] });
+    expect(commit).toMatchObject({ inserted: 100, updated: 3500, deleted: 2 });
+    const added = lake.actions(commit.version).flatMap(({ add }) => add ?? []);
+    const sizes = added.map(({ stats, deletionVector }) => [JSON.parse(stats).numRecords, deletionVector?.cardinality]);
+    expect(sizes).toEqual([
+      [3600, undefined],
+      [499, undefined],
+      [3000, 1001],
+    ]);
+    expect((await summary(lake)).join(" ")).toBe("a,1999,1,1999 b,499,5500,5998 c,3500,2000,5499 d,100,6000,6099");
+  });
+
+  test("keeps both rows of a key that the table has twice", async () => {
+    const lake = await Lake.with(columns, rows(0, 8000, "old"), { deletionVectors: true });
+    // False bounds hide the first row, so the key is inserted again.
+    const keys = [{ name: "id", hasNull: false, range: { low: "-9", high: "-9" } }];
+    await lake.merge(columns, rows(0, 1, "old"), { keys });
+    expect(await lake.merge(columns, rows(0, 3000, "new"))).toMatchObject({ inserted: 0, updated: 3001 });
+    expect((await summary(lake)).join(" ")).toBe("new,3001,0,2999 old,5000,3000,7999");
+    expect([lake.dataFiles().length, lake.vectorFiles().length]).toEqual([3, 1]);
+  });
+
+  test("that fails leaves no file behind, and takes none away", async () => {
+    const lake = await Lake.with(columns, rows(0, 8000, "old"), { deletionVectors: true });
+    const metaData = lake.actions(0).find((action) => action.metaData)?.metaData;
+    const schemaString = metaData?.schemaString.replaceAll("true", "false");
+    lake.writeCommit(2, [{ metaData: { ...metaData, schemaString } }]);
+    const before = lake.dataFiles();
+    await expect(lake.merge(columns, rows(0, 3000, null))).rejects.toThrow("NOT NULL");
+    expect([lake.dataFiles(), lake.vectorFiles()]).toEqual([before, []]);
   });
 });
 
