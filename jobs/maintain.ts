@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { copiedThrough } from "../src/app/copies/progress.js";
 import { StagemergeError } from "../src/model/errors.js";
 import { TABLES_AT_ONCE } from "../src/model/store.js";
 import type { TableName } from "../src/model/table-name.js";
@@ -74,7 +75,8 @@ export async function maintainJob(
     // On a busy table, `ahead` is only the next merge.
     return check.kind === "lost" ? check.hasEnded === true : check.kind !== "behind";
   };
-  const needed = await removeOldBatches(stage, log, before, { clock, tableAgrees });
+  const options = { clock, tableAgrees, copiedThrough: await copiedThrough(context, table) };
+  const needed = await removeOldBatches(stage, log, before, options);
   await removeOldManifests(stage, before);
   if (needed) await withRetry(() => tidyTable(context, log, needed, isIdle));
 }

@@ -15,6 +15,7 @@ import { type DiscardGroup, deleteDiscards, listDiscards } from "../pipeline/sta
 import { checkSettings, loadSettings } from "../settings/load-settings.js";
 import type { Settings, SettingsInput } from "../settings/settings.js";
 import { Catalog, type RegisterResult } from "./catalog/catalog.js";
+import { updateCopies } from "./copies/update-copies.js";
 import type { EraseOptions, EraseResult } from "./erase/erase.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
 import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js";
@@ -81,7 +82,10 @@ export class Stagemerge {
 
   /** The initial load: loads the rows that the source has now, from `source.database` or from exports. */
   async snapshot(options: SnapshotOptions = {}): Promise<SnapshotResult> {
-    return (await import("./initial-load/snapshot.js")).snapshot(await this.withEngine(), options);
+    const context = await this.withEngine();
+    const result = await (await import("./initial-load/snapshot.js")).snapshot(context, options);
+    if (options.signal?.aborted) return result;
+    return { ...result, errors: [...result.errors, ...(await updateCopies(context, undefined, options.signal))] };
   }
 
   async verify(table: string, options: VerifyOptions = {}): Promise<VerifyResult> {
@@ -111,6 +115,7 @@ export class Stagemerge {
     const { context, tables } = countMerges(await this.withEngine());
     await remergeJob(context, name, options);
     await publishFreshness(context);
+    await this.updateCopiesOf(name);
     return tables[name] ?? NO_MERGE_COUNTS;
   }
 
@@ -149,7 +154,8 @@ export class Stagemerge {
   async release(table: string): Promise<ReleaseResult> {
     const result = await release(await this.withEngine(), parseTableName(table));
     await publishFreshness(this.context);
-    return result;
+    const [copyError] = await updateCopies(await this.withEngine(), [parseTableName(table)]);
+    return { ...result, error: result.error ?? copyError };
   }
 
   batches(table?: string): Promise<ListedBatch[]> {
@@ -199,6 +205,7 @@ export class Stagemerge {
   async sweep(table: string, options: SweepOptions = {}): Promise<void> {
     await sweep(await this.withEngine(), await this.stagedTable(table), options);
     await publishFreshness(this.context);
+    await this.updateCopiesOf(parseTableName(table));
   }
 
   /** Stops merging into a table, in every worker. Its changes are still staged. */
@@ -246,6 +253,11 @@ export class Stagemerge {
     const { engine } = this;
     this.engine = undefined;
     await engine?.close();
+  }
+
+  private async updateCopiesOf(table: TableName): Promise<void> {
+    const [error] = await updateCopies(await this.withEngine(), [table]);
+    if (error) throw error;
   }
 
   private async setPaused(table: string, paused: boolean): Promise<void> {

@@ -13,7 +13,7 @@ class Terminal {
   listen(event: PipelineEvent): void {
     if (event.type === "notice") this.say(event.message);
     else if (event.type === "retrying") this.showProgress(`Trying again: ${printable(event.error.message)}`);
-    else if (event.type !== "held") {
+    else if (event.type === "staged" || event.type === "merged") {
       if (event.type === "staged") this.staged += event.changes;
       else this.merged += event.counts.insert + event.counts.update + event.counts.delete + event.counts.repeats;
       this.showProgress(

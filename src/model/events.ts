@@ -20,6 +20,10 @@ export type PipelineEvent =
   | { type: "staged"; batch: number; changes: number; tables: TableName[] }
   | { type: "merged"; table: TableName; plan: number; counts: MergeCounts; millis: number }
   | { type: "held"; table: TableName; error: StagemergeError }
+  /** A copy, named by `place`, has got a plan's rows or has been refilled. */
+  | { type: "copied"; table: TableName; place: string; plan: number; rows: number; isRefill: boolean; millis: number }
+  /** A worker's copy has an outage or is stopped. The merges go on. */
+  | { type: "copy-failed"; table: TableName; place: string; error: StagemergeError }
   | { type: "retrying"; error: StagemergeError };
 
 export type Listener = (event: PipelineEvent) => void;

@@ -13,6 +13,7 @@ import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import { createDecoder } from "../../sources/decode/decoder.js";
 import { FilesSource } from "../../sources/files/files-source.js";
 import { findFiles } from "../../sources/files/find-files.js";
+import { updateCopies } from "../copies/update-copies.js";
 import { LocalQueue } from "../queue/local-queue.js";
 import { Witness } from "../witness/witness.js";
 import { endRun, publishStatus } from "./end-run.js";
@@ -120,6 +121,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
       ? publishStatus({ ...context, engine: undefined })
       : endRun(context, witness, allTables));
     const errors = [...held.values(), ...statuses.flatMap(warningsOf), fatal as StagemergeError | undefined, failure];
+    if (!fatal) errors.push(...(await updateCopies(context, allTables)));
     return { ...intake, tables, errors: errors.filter((error) => error !== undefined) };
   } finally {
     await queue.close();

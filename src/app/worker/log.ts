@@ -14,8 +14,8 @@ export function openLog({ log }: Settings): Logger {
 
 export function logEvent(log: Logger, event: PipelineEvent): void {
   if (event.type === "notice") log.info({ event: "notice" }, event.message);
-  else if (event.type === "held")
-    log.error({ event: "held", table: event.table, fix: event.error.fix }, event.error.message);
+  else if (event.type === "held" || event.type === "copy-failed")
+    log.error({ event: event.type, table: event.table, fix: event.error.fix }, event.error.message);
   else if (event.type === "retrying") log.warn({ event: "retrying", fix: event.error.fix }, event.error.message);
   else {
     const { type, ...fields } = event;

@@ -12,6 +12,8 @@ import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import type { Settings } from "../../settings/settings.js";
+import { Copier } from "../copies/copier.js";
+import { updateCopies } from "../copies/update-copies.js";
 import type { Monitor } from "../monitor/monitor.js";
 import { openStage, withEngines } from "../open-stage.js";
 import { announceSnapshots } from "../operations/status.js";
@@ -24,6 +26,9 @@ const GRACE_MS = 7000;
 
 /** How often a call is still retried once the reading is over, when an outage is no longer waited out. */
 const LAST_RETRIES = 4;
+
+/** With these, a run that is to catch up waits about a minute for a copy's database. */
+const CATCH_UP_RETRIES = 8;
 
 export interface WorkerOptions {
   listen?: Listener;
@@ -58,6 +63,7 @@ class Worker {
   private readonly allowance: { changes: number };
   private readonly outages: Listener | undefined;
   private monitor: Monitor | undefined;
+  private copier: Copier | undefined;
   /** Every source has been read to the end that it had at the start. */
   private hasReadAll = false;
   private hasCaughtUp = false;
@@ -81,7 +87,7 @@ class Worker {
     } finally {
       this.reading.abort();
       this.running.abort();
-      const closing = Promise.allSettled([this.closeMonitor(), context.engine.close()]);
+      const closing = Promise.allSettled([this.closeMonitor(), this.copier?.close(), context.engine.close()]);
       await Promise.race([closing, once(AbortSignal.timeout(1000), "abort")]);
     }
   }
@@ -94,14 +100,18 @@ class Worker {
     this.monitor = await (await import("../monitor/monitor.js")).startMonitor(context);
     await context.binding.check();
     const dispatcher = await Dispatcher.start(context, this.fail);
+    this.copier = new Copier(context, this.fail);
     const onCommit: OnCommit = ({ entries }) => dispatcher.merge(entries.map(({ table }) => table));
     const readers = this.options.untilCaughtUp
       ? [this.readToTheEnd(context, onCommit)]
       : [this.stageSources(context, onCommit), this.readDatabase(context, onCommit)];
-    await Promise.all([dispatcher.poll(signal), ...readers].map((task) => task.catch(this.fail)));
+    await Promise.all(
+      [dispatcher.poll(signal), this.copier.run(signal), ...readers].map((task) => task.catch(this.fail)),
+    );
     await dispatcher.close();
     const staged = await context.stage.newest();
     await this.mergeTheRest(context, staged);
+    await this.copyTheRest(context);
     if (!this.wasSignalled) await announceSnapshots(context);
     if (!this.hasReadAll || this.failures.length > 0) return;
     this.failures.push(...(await leftUnmerged(context.stage, staged)));
@@ -176,6 +186,14 @@ class Worker {
     });
   }
 
+  private async copyTheRest(context: MergeContext): Promise<void> {
+    await this.copier?.stop();
+    const { signal } = this.running;
+    const retries = this.wasSignalled ? 0 : this.hasReadAll ? CATCH_UP_RETRIES : LAST_RETRIES;
+    const withRetry = retryTransient(retries, this.listen, signal);
+    this.failures.push(...(await updateCopies({ ...context, withRetry }, undefined, signal)));
+  }
+
   private async graceAfterSignal(): Promise<void> {
     const { signal = new AbortController().signal } = this.options;
     if (!signal.aborted) await once(signal, "abort", { signal: this.running.signal });
@@ -208,6 +226,7 @@ class Worker {
     if (this.running.signal.aborted) return;
     this.options.listen?.(event);
     this.monitor?.listen(event);
+    this.copier?.listen(event);
     this.outages?.(event);
   };
 

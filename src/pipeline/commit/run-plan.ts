@@ -1,6 +1,7 @@
 import type { Commit, Fence, MergeRequest } from "../../model/engine.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import { addCounts } from "../../model/manifest.js";
+import { copiesOfTable } from "../../settings/copies/copied-tables.js";
 import type { MergeContext } from "./merge-context.js";
 import { type Done, type Merge, NOTHING_MERGED, type Plan } from "./plan.js";
 import { checkTable, fenceFor } from "./table-check.js";
@@ -157,9 +158,13 @@ function abandonment({ number, state }: Plan, last: Done | undefined): Done {
   return { number, at, kind: "abandoned", table: last?.table, state: last?.state ?? state, ...NOTHING_MERGED };
 }
 
-/** Writes the done record and removes the plan's files. Of two workers that ran one plan, the first record stands. */
-async function finish({ stage }: MergeContext, log: TableLog, { action }: Plan, done: Done): Promise<Done> {
+/**
+ * Writes the done record and removes the plan's files, unless a copy is still to read them. Of two workers that ran one
+ * plan, the first record stands.
+ */
+async function finish({ stage, settings }: MergeContext, log: TableLog, { action }: Plan, done: Done): Promise<Done> {
   const recorded = (await log.done.put(done.number, done)) ? done : await log.done.get(done.number);
-  if ("files" in action) for (const { path } of action.files) await stage.store.delete(path);
+  const isForCopies = recorded?.kind === "merge" && copiesOfTable(settings, log.table).length > 0;
+  if ("files" in action && !isForCopies) for (const { path } of action.files) await stage.store.delete(path);
   return recorded ?? done;
 }

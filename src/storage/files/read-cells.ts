@@ -1,5 +1,7 @@
 // Reads back the typed files that `FileFormat.write` makes.
 
+import { PassThrough } from "node:stream";
+import { pipeline } from "node:stream/promises";
 import avsc from "avsc";
 import { type Cell, type ColumnType, decimalOf } from "../../model/column.js";
 import type { FormatName } from "../../model/store.js";
@@ -10,6 +12,7 @@ import { resultPages } from "../duckdb/cells.js";
 import { scratchFile, withScratchFolder } from "../duckdb/shared-database.js";
 import { parquetFiles } from "../duckdb/sql-text.js";
 import { exactLong } from "./avro.js";
+import { parquetCells } from "./parquet-cells.js";
 
 export interface FileCells {
   names: string[];
@@ -37,10 +40,46 @@ function readParquet(bytes: Buffer): Promise<FileCells> {
   });
 }
 
-async function readAvro(bytes: Buffer, typeOf: (name: string) => ColumnType | undefined): Promise<FileCells> {
+/** Like `readCells`, a few thousand rows at a time. `types` are those of the file's columns, in order. */
+export async function* cellPages(format: FormatName, bytes: Buffer, types: ColumnType[]): AsyncIterable<Cell[][]> {
+  if (format === "parquet") return yield* parquetCells(bytes, types);
+  let page: Cell[][] = [];
+  for await (const record of avroDecoder().end(bytes)) {
+    if (page.push(Object.values(record).map((value, at) => avroCell(value, types[at] as ColumnType))) < 2048) continue;
+    yield page;
+    page = [];
+  }
+  if (page.length > 0) yield page;
+}
+
+/** Like `cellPages`, for a Parquet file that DuckDB has written. */
+export async function* dataFilePages(bytes: Buffer): AsyncIterable<Cell[][]> {
+  const pages = new PassThrough({ objectMode: true, highWaterMark: 1 });
+  const reading = withScratchFolder(async (database, folder) => {
+    const sql = `SELECT * FROM ${parquetFiles(await scratchFile(folder, "rows.parquet", bytes))}`;
+    // `withConnection` would keep a merge's statements waiting for a slow reader.
+    const connection = await database.connect();
+    try {
+      await pipeline(resultPages(await connection.stream(sql)), pages);
+    } finally {
+      connection.closeSync();
+    }
+  }).catch((error: Error) => pages.destroy(error));
+  try {
+    yield* pages;
+  } finally {
+    await reading;
+  }
+}
+
+function avroDecoder(): avsc.streams.BlockDecoder {
   const typeHook = (part: unknown): avsc.Type | undefined =>
     part === "long" || (part as { type?: unknown })?.type === "long" ? exactLong : undefined;
-  const decoder = new avsc.streams.BlockDecoder({ parseHook: (schema) => avsc.Type.forSchema(schema, { typeHook }) });
+  return new avsc.streams.BlockDecoder({ parseHook: (schema) => avsc.Type.forSchema(schema, { typeHook }) });
+}
+
+async function readAvro(bytes: Buffer, typeOf: (name: string) => ColumnType | undefined): Promise<FileCells> {
+  const decoder = avroDecoder();
   const file: FileCells = { names: [], rows: [] };
   decoder.on("metadata", ({ fields }: avsc.types.RecordType) => file.names.push(...fields.map(({ name }) => name)));
   for await (const record of decoder.end(bytes))

@@ -21,6 +21,13 @@ export interface NeededVersions {
   isHeldBack: boolean;
 }
 
+interface RetentionOptions {
+  clock?: ClockReading;
+  tableAgrees?(newest: Done): Promise<boolean>;
+  /** The folded rows of later plans stay for the table's copies, but no longer than their batches. */
+  copiedThrough?: number;
+}
+
 /** How often a table is maintained: hourly, or more often where little is kept. */
 export function maintenanceInterval({ stage }: Settings): number {
   return Math.min(Math.max(stage.retention / 2, 1000), 3_600_000);
@@ -35,7 +42,7 @@ export async function removeOldBatches(
   stage: Stage,
   log: TableLog,
   before: Date,
-  { clock, tableAgrees }: { clock?: ClockReading; tableAgrees?: (newest: Done) => Promise<boolean> } = {},
+  { clock, tableAgrees, copiedThrough = Number.POSITIVE_INFINITY }: RetentionOptions = {},
 ): Promise<NeededVersions | undefined> {
   const newest = await log.done.newest();
   if (!newest?.table) return undefined;
@@ -65,7 +72,7 @@ export async function removeOldBatches(
     await log.plans.delete(number);
     await log.done.delete(number);
   }
-  await removeUpTo(stage, log.foldedRoot, newest.number);
+  await removeUpTo(stage, log.foldedRoot, Math.min(newest.number, Math.max(copiedThrough, boundary)));
   for (const root of [log.releasedRoot, log.digestRoot])
     await removeUpTo(stage, root, expired.at(-1)?.state.through ?? 0);
   // A plan that merged nothing names the files of an earlier one.
@@ -124,7 +131,7 @@ async function advance<Mark>(marks: NumberedLog<Mark>, from: number, to: number,
 }
 
 /** Removes the files below `folder` whose names start with a number up to `last`. */
-async function removeUpTo({ store }: Stage, folder: string, last: number): Promise<void> {
+export async function removeUpTo({ store }: Stage, folder: string, last: number): Promise<void> {
   for await (const path of store.list(folder)) {
     const number = Number(/^(\d{12})-/.exec(path.slice(folder.length + 1))?.[1]);
     if (number > last) return;

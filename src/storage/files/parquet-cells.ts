@@ -1,0 +1,113 @@
+// Reads back, as cells, a typed file that parquet.ts has written. DuckDB's client would make an object of each value.
+
+import { isAscii } from "node:buffer";
+import { type Cell, type ColumnType, decimalOf } from "../../model/column.js";
+import { formatDate } from "../../model/values/calendar.js";
+import { floatText, fromTwosComplement, fromUnscaled } from "../../model/values/decimal.js";
+import { formatTimestamp } from "../../model/values/time.js";
+import { footerOf, isSet, pagesOf, type StoredPage } from "./parquet-text.js";
+
+const ROWS_AT_ONCE = 2048;
+const WORD = 2 ** 32;
+const DECIMAL_BYTES = 16;
+
+/** The file's rows, a few thousand at a time. `types` are those with which its columns were written. */
+export function* parquetCells(file: Buffer, types: ColumnType[]): Iterable<Cell[][]> {
+  for (const group of footerOf(file).row_groups) {
+    const columns = types.map((type, index) => new ColumnCursor(pagesOf(file, group, index), type));
+    for (let left = Number(group.num_rows); left > 0; left -= ROWS_AT_ONCE) {
+      const rows = Array.from({ length: Math.min(left, ROWS_AT_ONCE) }, () => new Array<Cell>(types.length));
+      for (const [index, column] of columns.entries()) column.fill(rows, index);
+      yield rows;
+    }
+  }
+}
+
+/** Walks through one column's pages, of which it holds one at a time. */
+class ColumnCursor {
+  private page: StoredPage = { rowCount: 0, defined: Buffer.alloc(0), values: Buffer.alloc(0) };
+  private row = 0;
+  private nextValue: () => string = String;
+
+  constructor(
+    private readonly pages: Iterator<StoredPage>,
+    private readonly type: ColumnType,
+  ) {}
+
+  fill(rows: Cell[][], index: number): void {
+    for (const cells of rows) {
+      if (this.row === this.page.rowCount) {
+        this.page = this.pages.next().value;
+        this.row = 0;
+        this.nextValue = valueReader(this.type, this.page.values);
+      }
+      cells[index] = isSet(this.page.defined, this.row++) ? this.nextValue() : null;
+    }
+  }
+}
+
+/** Returns a function that reads a page's values, one after another. */
+function valueReader(type: ColumnType, values: Buffer): () => string {
+  const view = new DataView(values.buffer, values.byteOffset, values.length);
+  let end = 0;
+  /** Steps over a value of this many bytes, and returns where it starts. */
+  const take = (length: number): number => {
+    end += length;
+    return end - length;
+  };
+  const takeBytes = (): number => take(view.getUint32(take(4), true));
+  const takeLong = (): number | bigint => {
+    const at = take(8);
+    const small = view.getInt32(at + 4, true) * WORD + view.getUint32(at, true);
+    return Number.isSafeInteger(small) ? small : view.getBigInt64(at, true);
+  };
+
+  const scale = decimalOf(type)?.scale;
+  if (scale !== undefined) return () => decimalAt(values, view, take(DECIMAL_BYTES), scale);
+  switch (type) {
+    case "string": {
+      // Slicing one string is several times as quick as decoding each value.
+      const whole = isAscii(values) ? values.toString("latin1") : undefined;
+      return whole === undefined
+        ? () => values.toString("utf8", takeBytes(), end)
+        : () => whole.slice(takeBytes(), end);
+    }
+    case "binary":
+      return () => values.toString("base64", takeBytes(), end);
+    case "bigint":
+      return () => String(takeLong());
+    case "timestamp":
+      return reusingLast(takeLong, formatTimestamp);
+    case "date":
+      return reusingLast(() => view.getInt32(take(4), true), formatDate);
+    case "float":
+      return () => floatText(view.getFloat32(take(4), true));
+    case "double":
+      return () => String(view.getFloat64(take(8), true));
+    case "boolean":
+      return () => (isSet(values, take(1)) ? "true" : "false");
+    default:
+      return () => String(view.getInt32(take(4), true));
+  }
+}
+
+/** Neighbouring rows often have the same time. */
+function reusingLast<Value>(read: () => Value, format: (value: Value) => string): () => string {
+  let last: Value | undefined;
+  let text = "";
+  return () => {
+    const value = read();
+    if (value !== last) text = format(value);
+    last = value;
+    return text;
+  };
+}
+
+function decimalAt(values: Buffer, view: DataView, at: number, scale: number): string {
+  const unscaled = view.getInt32(at + 8) * WORD + view.getUint32(at + 12);
+  const sign = unscaled < 0 ? -1 : 0;
+  const isSmall = view.getInt32(at) === sign && view.getInt32(at + 4) === sign && Math.abs(unscaled) < 1e15;
+  // Up to 15 digits survive a double, which JavaScript prints without an exponent from 1e-6 on.
+  if (isSmall && scale <= 6) return String(unscaled / 10 ** scale);
+  return fromUnscaled(fromTwosComplement(values.subarray(at, at + DECIMAL_BYTES)), scale);
+}
