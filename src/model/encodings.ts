@@ -11,6 +11,8 @@ export interface Encoding extends StatedType {
   since?: { order: string; time?: number };
   /** Nothing has been stated. `type` is an export's, and without it, values that may be encoded were shaped as they came. */
   isAssumed?: boolean;
+  /** Those values were whole numbers, which is right for all but a date or a time. */
+  wasCount?: boolean;
 }
 
 export interface Encodings {
@@ -68,7 +70,9 @@ export function encodingsAfterExport(
     ([name]) => historyOf(known, name)?.every(({ isAssumed, type }) => isAssumed && !type) ?? true,
   );
   if (open.length === 0) return undefined;
-  const misread = (known?.misread ?? 0) + open.filter(([name]) => historyOf(known, name)).length;
+  const wasMisread = ([name, type]: [string, SourceType]): boolean | undefined =>
+    historyOf(known, name)?.some(({ wasCount }) => !wasCount || type === "date" || type === "timestamp");
+  const misread = (known?.misread ?? 0) + open.filter(wasMisread).length;
   return {
     ...withColumns(
       known,

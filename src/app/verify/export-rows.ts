@@ -68,7 +68,9 @@ function expectationOf(table: SourceTable, target: TargetTable, described: Sourc
   return {
     names: [...certain, ...known.map(({ source }) => source), ...settings],
     required: [...new Set(certain)].filter((name) => columns.isRead(name)),
-    sentAsText: new Set(known.filter(({ origin }) => origin === "inferred").map(({ source }) => source)),
+    sentAsText: new Set(
+      known.filter(({ origin, source }) => origin === "inferred" && !isShaped(source)).map(({ source }) => source),
+    ),
     keysOf: (columns, primaryKey) => target.keysFor({ table, columns, primaryKey }),
     columnsOf: (header) => {
       columns.lastRead = { columns: header, extent: "export" };

@@ -9,6 +9,9 @@ export interface Token {
   children?: Token[];
 }
 
+/** A token with its offsets in the statement. */
+export type PlacedToken = Token & { start: number; end: number };
+
 type Rule = [pattern: RegExp, kind: Token["kind"] | "blank", read?: (match: RegExpExecArray) => string];
 
 const MYSQL_ESCAPES: Record<string, string> = { 0: "\0", b: "\b", n: "\n", r: "\r", t: "\t", Z: "\x1a" };
@@ -46,7 +49,7 @@ const COMMON_RULES: Rule[] = [
 ];
 
 /** The tokens of a statement, without blanks and comments. */
-export function* tokenize(statement: string, dialect: Dialect): Generator<Token> {
+export function* tokenize(statement: string, dialect: Dialect): Generator<PlacedToken> {
   const rules = [...DIALECT_RULES[dialect], ...COMMON_RULES];
   for (let offset = 0; offset < statement.length; ) {
     for (const [pattern, kind, read] of rules) {
@@ -54,7 +57,7 @@ export function* tokenize(statement: string, dialect: Dialect): Generator<Token>
       const match = pattern.exec(statement);
       if (!match) continue;
       offset += match[0].length;
-      if (kind !== "blank") yield { kind, text: read?.(match) ?? match[0] };
+      if (kind !== "blank") yield { kind, text: read?.(match) ?? match[0], start: match.index, end: offset };
       break;
     }
   }

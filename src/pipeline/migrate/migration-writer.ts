@@ -1,16 +1,18 @@
 import type { Change } from "../../model/change.js";
+import { withoutDefaults } from "../../model/ddl/hide-defaults.js";
 import type { Lineage } from "../../model/lineage.js";
 import type { TableHead } from "../../model/manifest.js";
 import { LOWEST_RANK, type Rank } from "../../model/rank.js";
 import type { SourceRecord } from "../../model/source.js";
 import type { StagedDdl } from "../../model/staged-change.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
+import { hiddenNames } from "../../settings/map/shaping.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { MergeContext } from "../commit/merge-context.js";
 import type { BatchRoller } from "../stage/batch-roller.js";
 import { ddlReportFile } from "../stage/ddl/ddl-reports.js";
 import type { DdlSubject } from "../stage/ddl/ddl-subjects.js";
-import { identify } from "../stage/ddl/judge-ddl.js";
+import { identify, shownText } from "../stage/ddl/judge-ddl.js";
 import type { OpenBatch } from "../stage/open-batch.js";
 import { type RoutedChange, routeRowChange } from "../stage/routed-change.js";
 
@@ -90,7 +92,8 @@ export class MigrationWriter {
 
   /** The statement as a DDL that does nothing. */
   bareDdl(id: string, operation: string): StagedDdl {
-    const { statement, dialect, fromDebezium } = this.statement.ddl;
+    const hidden = this.context.settings.map?.flatMap(hiddenNames) ?? [];
+    const { statement, dialect, fromDebezium } = withoutDefaults(this.statement.ddl, hidden);
     return { id, statement, dialect, fromDebezium, operation, objectType: "table", effects: "[]" };
   }
 
@@ -98,9 +101,12 @@ export class MigrationWriter {
    * Reports a statement as applied to a table, so that `stagemerge ddl skip` knows the id that this returns. With
    * `because`, it gets an id of its own.
    */
-  report({ table }: Party, statement = this.statement.ddl.statement, because = ""): string {
+  report({ table, route }: Party, statement = this.statement.ddl.statement, because = ""): string {
     const identity = identify({ ...this.statement, table }, statement + because, this.place);
-    this.intake.roller.sidecars.push(ddlReportFile({ ...identity, statement, action: "apply", rule: "a migration" }));
+    const shown = shownText(statement, this.statement.ddl, route);
+    this.intake.roller.sidecars.push(
+      ddlReportFile({ ...identity, statement: shown, action: "apply", rule: "a migration" }),
+    );
     return identity.id;
   }
 

@@ -3,12 +3,14 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { Ddl } from "../../model/change.js";
+import { withoutDefaults } from "../../model/ddl/hide-defaults.js";
 import { type ReadDdl, readDdl } from "../../model/ddl/read-ddl.js";
 import { is, tokenize } from "../../model/ddl/tokens.js";
 import { StagemergeError } from "../../model/errors.js";
 import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import { decideDdl } from "../../settings/ddl-policy.js";
 import { isNewCopyOf, originalsOf } from "../../settings/map/shadow-table.js";
+import { hiddenNames } from "../../settings/map/shaping.js";
 import { isSkipped } from "../stage/ddl/ddl-reports.js";
 import { stagedDdl } from "../stage/ddl/judge-ddl.js";
 import type { Arrival } from "./copy-table.js";
@@ -21,10 +23,10 @@ export function recordShadowStatement(writer: MigrationWriter, { operation, obje
   // Only gh-ost makes its copy with LIKE. Any other is somebody's own table, which may get other rows.
   const isOfTool = !like || /_gho$/i.test(table.name);
   for (const original of originalsOf(table).filter((other) => isNewCopyOf(table, other))) {
-    const target = writer.context.map.route(original)?.target;
-    if (!target) continue;
-    const stored: Ddl = JSON.parse(JSON.stringify(ddl));
-    writer.edit(target, (lineage) => {
+    const route = writer.context.map.route(original);
+    if (!route) continue;
+    const stored: Ddl = JSON.parse(JSON.stringify(withoutDefaults(ddl, hiddenNames(route.rule))));
+    writer.edit(route.target, (lineage) => {
       const { [table.name]: known, ...others } = lineage.shadows ?? {};
       const isNew = operation === "alter" && !known?.some((other) => isDeepStrictEqual(other, stored));
       const statements = operation === "create" ? [] : known && isNew ? [...known, stored] : known;

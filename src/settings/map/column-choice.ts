@@ -8,9 +8,12 @@ import { findByName } from "../../model/names.js";
 import type { DeclaredType } from "../../model/types/declared-type.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import { TextSlice } from "../../model/values/text-slice.js";
+import type { Value } from "../../model/values/value.js";
 import type { MapRule } from "../settings.js";
 import { excludedNames, inputNames, type Mask, masksOf, shapesRows } from "./shaping.js";
 import { type ColumnList, hasName } from "./source-columns.js";
+
+export type MaskDefault = (column: DdlColumn, fill: Value) => Value;
 
 /** Which of one table's columns are staged, and under which names and types. It is applied to everything that is staged. */
 export class ColumnChoice {
@@ -138,7 +141,7 @@ export class ColumnChoice {
     return keys.map((key) => this.nameOf(key) ?? key);
   }
 
-  effects(effects: DdlEffect[]): DdlEffect[] {
+  effects(effects: DdlEffect[], maskDefault?: MaskDefault): DdlEffect[] {
     return effects.flatMap((effect): DdlEffect[] => {
       switch (effect.kind) {
         case "create": {
@@ -146,7 +149,7 @@ export class ColumnChoice {
           return [{ ...effect, columns, keys: effect.keys && this.keys(effect.keys) }];
         }
         case "add":
-          return this.added(effect);
+          return this.added(effect, maskDefault);
         case "modify":
           return this.renamed(effect.column).map((column) => ({ ...effect, column }));
         case "drop":
@@ -169,9 +172,14 @@ export class ColumnChoice {
     return this.renamedEntries([...own, ...copies].filter(([name]) => !this.maskOf(name)));
   }
 
-  /** The default that the source gives to its rows can be neither masked nor calculated with. */
-  private added(effect: DdlEffect & { kind: "add" }): DdlEffect[] {
+  /** The default that the source gives to its rows can be masked, but not calculated with. */
+  private added(effect: DdlEffect & { kind: "add" }, maskDefault?: MaskDefault): DdlEffect[] {
     const { name } = effect.column;
+    const isOnlyMasked = this.maskOf(name) && !this.expressionOf(name) && !hasName(this.inputs, name);
+    if (isOnlyMasked && maskDefault && effect.fill != null) {
+      const fill = maskDefault(effect.column, effect.fill);
+      return this.renamed(effect.column).map((column) => ({ ...effect, fill, column }));
+    }
     const isShaped = !this.isPlain(name) || hasName(this.inputs, name);
     const risk = `the rows have its default in ${name}, which the \`map\` entry masks or reads`;
     const fill = isShaped && (effect.fill ?? null) !== null ? { fill: undefined, risk } : {};

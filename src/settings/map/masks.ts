@@ -48,6 +48,11 @@ export class Masker {
   }
 }
 
-function isNumeric(type: SourceType): boolean {
+/** Whether a value is text such as `10.50`, which is masked as `10.5` only if it is known to be a number. */
+export function isRespelledNumber(value: Value): boolean {
+  return typeof value === "string" && (toPlainNumber(value) ?? value) !== value;
+}
+
+export function isNumeric(type: SourceType): boolean {
   return type === "number" || type === "float" || type === "double" || isInteger(type) || decimalOf(type) !== undefined;
 }

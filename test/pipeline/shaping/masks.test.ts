@@ -2,6 +2,7 @@ import { createHmac } from "node:crypto";
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { hideDefaults } from "../../../src/model/ddl/hide-defaults.js";
 import { ExactNumber } from "../../../src/model/values/value.js";
 import { Masker } from "../../../src/settings/map/masks.js";
 import { placesOf } from "../../support/all-values.js";
@@ -144,4 +145,62 @@ test("a key column takes only a hash, and only from the start", async () => {
   const { errors } = await lab.tryLoad(insert(2, { ID: 2 }));
   expect(errors.map(({ fix }) => fix).join()).toContain("a new `target`");
   expect(await valuesOf(lab)).toEqual([["1"]]);
+});
+
+test("old rows get a new column's default masked, and it is neither stored nor shown", async () => {
+  const lab = labWith({ maskIfPresent: { PIN: "hash", PAY: "hash", CARD: "last4" }, excludeIfPresent: ["NOTE"] });
+  const added = "PIN varchar2(9) default 'secret', PAY number(12,2) default 987654321.50, N number(3) default 7";
+  await lab.load(insert(1, { ID: 1 }));
+  await lab.load(alter(2, `add (${added}, CARD varchar2(20) default 'secret-1234', NOTE clob default 'secret')`));
+  await lab.load(insert(3, { ID: 2, PIN: "secret", PAY: 987654321.5, N: 7, CARD: "secret-1234", NOTE: "secret" }));
+  const masked = [hashOf("secret"), hashOf("987654321.5"), "7", "****1234"];
+  expect(await valuesOf(lab)).toEqual(["1", "2"].map((id) => [id, ...masked]));
+  expect(await stored(lab, "secret", "987654321")).toEqual([]);
+  expect(JSON.stringify(lab.events)).toMatch(/PIN varchar2\(9\) default hidden, .* default 7/);
+
+  lab.settings.ddl = [{ action: "abort" }];
+  const { message } = await stopOf(lab, alter(4, "modify PIN default 'secret'"));
+  expect(message).toContain("default hidden");
+  expect(await stored(lab, "secret")).toEqual([]);
+});
+
+test.each([
+  "create table SHOP.ITEM (ID number primary key, PIN varchar2(9) default 'secret')",
+  "alter table SHOP.ITEM add PIN varchar2(20) default upper('secret')",
+  "alter table SHOP.ITEM add PIN date default 'secret'",
+  "alter table SHOP.ITEM add PIN varchar2(9) default 'secret' with what is not understood",
+  "alter table SHOP.ITEM modify PIN default on null 'secret'",
+])("nor is the default in: %s", async (text) => {
+  const lab = labWith({ maskIfPresent: { PIN: "hash" } });
+  const { errors } = await lab.tryLoad(insert(1, { ID: 1 }), statement(2, text));
+  expect(JSON.stringify([lab.events, errors.map(({ message, fix }) => [message, fix])])).not.toContain("secret");
+  expect(await stored(lab, "secret")).toEqual([]);
+});
+
+test("nor is a default that gh-ost gives to its copy", async () => {
+  const [lab, log] = [labWith({ maskIfPresent: { pin: "hash" } }), new Binlog()];
+  await lab.load(log.ddl("item", "CREATE TABLE item (id int PRIMARY KEY)"), log.insert("item", { id: 1 }));
+  await lab.load(
+    log.ddl("_item_gho", "CREATE TABLE _item_gho LIKE item"),
+    log.ddl("_item_gho", "ALTER TABLE _item_gho ADD pin varchar(9) DEFAULT 'secret'"),
+  );
+  expect(await stored(lab, "secret")).toEqual([]);
+});
+
+test.each([
+  ["sqlserver", "ADD CONSTRAINT d DEFAULT (N'x') FOR [pin]", "ADD CONSTRAINT d DEFAULT (hidden) FOR [pin]"],
+  [
+    "postgresql",
+    "ALTER pin SET DEFAULT f($$x$$, (1)), ADD n int DEFAULT 1",
+    "ALTER pin SET DEFAULT f(hidden, (hidden)), ADD n int DEFAULT 1",
+  ],
+  [
+    "mysql",
+    `(pin char(1) DEFAULT "x" COMMENT 'c') DEFAULT KEY_BLOCK_SIZE=8`,
+    "(pin char(1) DEFAULT hidden COMMENT 'c') DEFAULT KEY_BLOCK_SIZE=8",
+  ],
+  ["mysql", "ADD `PIN` blob DEFAULT 0x78", "ADD `PIN` blob DEFAULT hidden"],
+  ["oracle", "ADD (pin char DEFAULT 'cut off", "ADD (pin char DEFAULT hidden"],
+] as const)("%s's %s loses its default", (dialect, sent, shown) => {
+  expect(hideDefaults(sent, dialect, ["pin"])).toBe(shown);
 });

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
-import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Lab } from "../../support/lab.js";
+import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { Lab, ogg } from "../../support/lab.js";
 import { Binlog, tablesOf } from "../migrate/binlog.js";
 
 const KEY = "a key that nobody guesses";
@@ -72,4 +72,52 @@ test("after an export, a count or Base64 of an unknown unit stops the run, and a
   await lab.load(log.insert("item", { id: 2, born: SENT.born, pay: "10.50" }));
   const [loaded, streamed] = await lab.rows();
   expect(streamed).toEqual({ ...loaded, id: "2" });
+});
+
+describe("where nothing has stated a masked column's type", () => {
+  const entry = { source: "shop.item", keys: ["id"], maskColumns: { value: "hash" } } as const;
+  const debezium = (value: unknown) => new Binlog().insert("item", { id: 2, value });
+  const goldenGate = (value: unknown) => ogg("I", 1, { table: "shop.item", after: { id: 2, value } });
+  const statusOf = (lab: Lab) => lab.use((stagemerge) => stagemerge.status());
+
+  /** The type is declared for the load alone, as if the export had stated it. */
+  async function load(lab: Lab, text: string, type?: string): Promise<void> {
+    const exports = [lab.write(["id,value", `1,${text}`], "shop.item.csv")];
+    lab.settings.map = [{ ...entry, types: { id: "bigint", ...(type && { value: type }) } }];
+    const { errors } = await lab.use((stagemerge) => stagemerge.snapshot({ exports }));
+    lab.settings.map = [entry];
+    if (errors[0]) throw errors[0];
+  }
+
+  test("a CSV file's date is not hashed as the text that the table has", async () => {
+    const lab = new Lab({ map: [entry] });
+    await lab.load(debezium(SENT.born));
+    await expect(load(lab, "2026-03-01")).rejects.toThrow("none is known for value");
+  });
+
+  test.each([
+    ["date", "2026-03-01", debezium(SENT.born), "untrusted"],
+    ["decimal(10,2)", "10.5", debezium(SENT.pay), "untrusted"],
+    ["decimal(10,2)", "10.5", debezium("10.50"), "untrusted"],
+    ["decimal(10,2)", "10.5", goldenGate("10.50"), "untrusted"],
+    ["decimal(10,2)", "7", debezium(7), "merged"],
+    ["string", "10.5", goldenGate("10.50"), "merged"],
+  ])("an export's %s %s shows whether the stream's hash was right (%#)", async (type, text, record, state) => {
+    const lab = new Lab({ map: [entry] });
+    await lab.load(record);
+    await load(lab, text, type).catch(() => {});
+    expect(await lab.rows()).toHaveLength(2);
+    expect(await statusOf(lab)).toMatchObject([{ state }]);
+  });
+
+  test.each([
+    ["decimal(10,2)", ".50", "0.5"],
+    ["double", "1.0E3", "1000"],
+    ["string", "10.50", "10.50"],
+  ])("after an export's %s, GoldenGate's text %s is hashed as %s", async (type, text, plain) => {
+    const lab = new Lab({ map: [entry] });
+    await load(lab, plain, type);
+    await lab.load(goldenGate(text));
+    expect((await lab.rows()).map(({ value }) => value)).toEqual([hashOf(plain), hashOf(plain)]);
+  });
 });

@@ -8,11 +8,12 @@ import type { OpenIntake } from "../../migrate/migration-writer.js";
 import { sourceStateOf } from "../checks/claim-shard.js";
 import type { ColumnCheck } from "../checks/column-check.js";
 import type { CutOver } from "../cut-over.js";
-import { discardFile } from "../discards.js";
+import { discardFile, withoutExcludedColumns } from "../discards.js";
 import type { IntakeResult } from "../intake.js";
 import type { OpenBatch } from "../open-batch.js";
 import { routesOf } from "../record-routes.js";
 import type { RoutedChange } from "../routed-change.js";
+import { openShaper } from "../shaping/open-shaper.js";
 import { ddlReportFile } from "./ddl-reports.js";
 import { ddlSubjects } from "./ddl-subjects.js";
 import { DictionaryTypes } from "./dictionary-types.js";
@@ -77,6 +78,8 @@ export class DdlStager {
       route,
       settings,
       store: stage.store,
+      maskDefault: ({ name, type }, fill) =>
+        openShaper(this.context, route).masked(name, fill, { types: type && [[name, type]] }),
       head: sourceStateOf(this.batch.tables.headOf(route.target), change, route),
     };
   }
@@ -91,7 +94,11 @@ export class DdlStager {
     if (!report) return;
     this.intake.roller.sidecars.push(ddlReportFile(report));
     if (abort) {
-      this.intake.roller.sidecars.push(discardFile([{ place, cause: describeReport(report), record: String(text) }]));
+      // The record may have the default of a column that must not be stored.
+      const record = /default/i.test(String(text))
+        ? withoutExcludedColumns(String(text), this.context.settings.map)
+        : String(text);
+      this.intake.roller.sidecars.push(discardFile([{ place, cause: describeReport(report), record }]));
       this.intake.result.failure = abort;
     } else {
       this.context.listen({ type: "notice", message: describeReport(report) });

@@ -1,4 +1,5 @@
 import type { Change, Ddl } from "../../../model/change.js";
+import { hideDefaults } from "../../../model/ddl/hide-defaults.js";
 import type { DdlEffect } from "../../../model/ddl/parse-ddl.js";
 import { DROPS_TABLE, RENAMES_TABLE } from "../../../model/ddl/parsed-ddl.js";
 import { type ReadDdl, readDdl } from "../../../model/ddl/read-ddl.js";
@@ -11,8 +12,10 @@ import { type StagedDdl, whereIs } from "../../../model/staged-change.js";
 import type { Store } from "../../../model/store.js";
 import { formatSourceTable } from "../../../model/table-name.js";
 import { decideDdl } from "../../../settings/ddl-policy.js";
+import type { MaskDefault } from "../../../settings/map/column-choice.js";
 import { findLeak } from "../../../settings/map/exclusion-guard.js";
 import { isScaffolding } from "../../../settings/map/shadow-table.js";
+import { hiddenNames } from "../../../settings/map/shaping.js";
 import type { Route } from "../../../settings/map/table-map.js";
 import type { Settings } from "../../../settings/settings.js";
 import { type RoutedChange, routeRowChange } from "../routed-change.js";
@@ -35,6 +38,7 @@ export interface DdlContext {
   route: Route;
   settings: Settings;
   store: Store;
+  maskDefault: MaskDefault;
   /** In a combined table, the state of the statement's shard. */
   head: (SourceState & Pick<TableHead, "lineage">) | undefined;
 }
@@ -51,7 +55,8 @@ export function judgeTruncate(change: Change, { place, route, settings }: DdlCon
 export async function judgeDdl(change: DdlSubject, context: DdlContext, wasApplied: boolean): Promise<Verdict> {
   const { place, route, settings, store, head } = context;
   const parsed = readDdl(change.ddl);
-  const identity = identify(change, parsed.text, place, route.rule.combine);
+  const statement = shownText(parsed.text, change.ddl, route);
+  const identity = { ...identify(change, parsed.text, place, route.rule.combine), statement };
   const { dropped, empties } = followDrop(head, change, parsed);
   // This is staged only for landed files and shards, which no migration is followed in.
   const emptying =
@@ -65,7 +70,7 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
     // A combined table has the rows and the columns of its other shards.
     const isAlone = !route.rule.combine;
     const ddl: StagedDdl = {
-      ...stagedDdl(identity.id, change.ddl, { ...parsed, effects, unsupported }, route),
+      ...stagedDdl(identity.id, change.ddl, { ...parsed, effects, unsupported }, route, context.maskDefault),
       describes: parsed.describes && !change.snapshot && effects.length > 0,
       createsEmpty:
         (isAlone && parsed.creates !== undefined && !change.snapshot && !wasApplied && effects.length > 0) || undefined,
@@ -129,11 +134,18 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
 }
 
 /** A DDL in the terms of its target. */
-export function stagedDdl(id: string, { dialect, fromDebezium }: Ddl, parsed: ReadDdl, route: Route): StagedDdl {
-  const { operation, objectType, text: statement, unsupported } = parsed;
-  const effects = effectsText(route.columns.effects(parsed.effects));
+export function stagedDdl(id: string, ddl: Ddl, parsed: ReadDdl, route: Route, maskDefault?: MaskDefault): StagedDdl {
+  const { dialect, fromDebezium } = ddl;
+  const { operation, objectType, unsupported } = parsed;
+  const statement = shownText(parsed.text, ddl, route);
+  const effects = effectsText(route.columns.effects(parsed.effects, maskDefault));
   const stated = statedFor(parsed, route);
   return { id, statement, dialect, fromDebezium, operation, objectType, unsupported, stated, effects };
+}
+
+/** A statement as it may be stored and shown for a target. */
+export function shownText(statement: string, { dialect }: Ddl, { rule }: Route): string {
+  return hideDefaults(statement, dialect, hiddenNames(rule));
 }
 
 /** The types that a DDL states, under the columns' staged names. */

@@ -102,7 +102,7 @@ export class ImageShaper {
     return this.route.columns.maskOf(name) ? "string" : this.clearType(name, sent);
   }
 
-  private masked(name: string, value: Value, sent: Shape | undefined): Value {
+  masked(name: string, value: Value, sent: Shape | undefined): Value {
     const mask = this.route.columns.maskOf(name);
     if (!mask) return value;
     // A declared type reads what the record does not explain, such as a count of days. Its cell is the value's plain text.

@@ -105,7 +105,7 @@ export class RowShaper {
     this.moves?.see(sent, shaped);
     if (shaped) {
       const routed = routeShaped(this.shaper, change, shaped, place);
-      const encodings = this.shaper.decoder.afterSent(change);
+      const encodings = this.shaper.decoder.afterSent(sent.row, change);
       const movedIn = this.moves?.latest;
       if (encodings) routed.headUpdate = { encodings };
       if (movedIn && movedIn !== this.stateOf(change)?.movedIn) routed.headUpdate = { ...routed.headUpdate, movedIn };

@@ -1,4 +1,4 @@
-import { type Change, type Image, parsedImage, type SourceType } from "../../../model/change.js";
+import type { Change, Image, SourceType } from "../../../model/change.js";
 import { decimalOf } from "../../../model/column.js";
 import type { StatedType } from "../../../model/ddl/parsed-ddl.js";
 import {
@@ -18,6 +18,7 @@ import { decimal, variableScaleDecimal } from "../../../model/types/logical-type
 import { ConversionError, converterFor, toPlainNumber } from "../../../model/types/to-cell.js";
 import { exactNumber } from "../../../model/values/exact-json.js";
 import { numberText, type Value } from "../../../model/values/value.js";
+import { isNumeric, isRespelledNumber } from "../../../settings/map/masks.js";
 import { masksOf } from "../../../settings/map/shaping.js";
 import { hasName } from "../../../settings/map/source-columns.js";
 import type { Route } from "../../../settings/map/table-map.js";
@@ -56,7 +57,8 @@ export class ValueDecoder {
   }
 
   value(name: string, sent: Value, change: Change): Value {
-    if (!change.untypedFrom || sent === null || !hasName(this.names, name)) return sent;
+    if (!change.untypedFrom) return this.textAsNumber(name, sent, change);
+    if (sent === null || !hasName(this.names, name)) return sent;
     const history = historyOf(this.stateOf(change)?.encodings, name);
     const stated = (history && encodingAt(history, change)) ?? {};
     const plain = this.decoded(name, variableScaleDecimal(sent) ?? sent, stated);
@@ -67,21 +69,20 @@ export class ValueDecoder {
   }
 
   /** The encodings with a mark on each column that this record is the first to leave in doubt. Undefined if there is none. */
-  afterSent(change: Change): Encodings | undefined {
-    if (!change.untypedFrom) return undefined;
+  afterSent(row: Image, change: Change): Encodings | undefined {
     const { encodings, described } = this.stateOf(change) ?? {};
-    if (described !== undefined) return undefined;
-    const doubtful = Object.entries(parsedImage(change.after ?? change.before)).filter(
+    if (this.names.length === 0 || (change.untypedFrom && described !== undefined)) return undefined;
+    const mayBeEncoded = (name: string, value: Value): boolean =>
+      (change.untypedFrom !== undefined && (isCount(value) || isBase64(value))) ||
+      this.mayBeNumber(name, value, change);
+    const doubtful = Object.entries(row).filter(
       ([name, value]) =>
-        hasName(this.names, name) &&
-        !historyOf(encodings, name) &&
-        !this.declared(name) &&
-        (isCount(value) || isBase64(value)),
+        hasName(this.names, name) && !historyOf(encodings, name) && !this.declared(name) && mayBeEncoded(name, value),
     );
     if (doubtful.length === 0) return undefined;
     return withColumns(
       encodings,
-      doubtful.map(([name]) => [name, [{ isAssumed: true }]]),
+      doubtful.map(([name, value]) => [name, [{ isAssumed: true, wasCount: isCount(value) || undefined }]]),
     );
   }
 
@@ -90,9 +91,23 @@ export class ValueDecoder {
     const { encodings, described } = this.stateOf(change) ?? {};
     if (described !== undefined) return undefined;
     const encodable = (this.route.columns.lastTypes ?? []).filter(
-      ([name, type]) => hasName(this.names, name) && (isTimeType(type) || isDecimal(type)),
+      ([name, type]) => hasName(this.names, name) && (isTimeType(type) || isNumeric(type)),
     );
     return encodingsAfterExport(encodings, encodable);
+  }
+
+  /** GoldenGate may send a number as text, which only an export shows to be one. */
+  private textAsNumber(name: string, sent: Value, change: Change): Value {
+    if (!this.mayBeNumber(name, sent, change) || this.declared(name)) return sent;
+    const type = historyOf(this.stateOf(change)?.encodings, name)?.[0]?.type;
+    return type && isNumeric(type) ? asNumber(sent) : sent;
+  }
+
+  /** Whether a value has another mask as a number than as the text that its record takes it for. */
+  private mayBeNumber(name: string, value: Value, { shape }: Change): boolean {
+    if (!this.route.columns.maskOf(name) || !isRespelledNumber(value)) return false;
+    const type = findByName(shape?.types ?? [], name, ([column]) => column)?.[1];
+    return type === undefined || !isNumeric(type);
   }
 
   private decoded(name: string, sent: Value, stated: Encoding): Value | ConversionError {
