@@ -112,7 +112,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
       ...options,
       onCommit: afterBatch,
     });
-    const { number, heads } = await context.stage.newest();
+    const { number, heads } = context.stage.known;
     const allTables = Object.keys(heads) as TableName[];
     await merge(allTables.filter((table) => askedAt.get(table) !== number));
     await queue.drain();

@@ -1,5 +1,10 @@
+import { allEnded } from "../../model/all-ended.js";
+import type { Store } from "../../model/store.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import type { Done } from "./plan.js";
+
+/** For each store and folder, the newest number that this process has seen. */
+const lastSeen = new WeakMap<Store, Map<string, number>>();
 
 /**
  * A table's done records, which are its history.
@@ -11,10 +16,25 @@ import type { Done } from "./plan.js";
 export class DoneLog extends NumberedLog<Done> {
   private voided: [number, number][] | undefined;
 
-  override async newest(listed?: number): Promise<Done | undefined> {
+  /** Mostly still the newest number, so that what depends on it can be fetched while a listing confirms it. */
+  get likelyNewest(): number | undefined {
+    return lastSeen.get(this.store)?.get(this.folder);
+  }
+
+  override put(number: number, record: Done): Promise<boolean> {
+    return super.put(this.see(number), record);
+  }
+
+  override async newestNumber(): Promise<number> {
+    return this.see(await super.newestNumber());
+  }
+
+  override async newest(): Promise<Done | undefined> {
     // The search for the newest record goes through `get`, which must not start another search.
     this.voided ??= [];
-    const newest = await super.newest(listed);
+    const likely = this.likelyNewest;
+    const [listed, fetched] = await allEnded([this.newestNumber(), likely ? this.asWritten(likely) : undefined]);
+    const newest = (listed === likely && fetched) || (await super.newest(listed));
     this.voided = newest?.state.voided ?? [];
     return newest;
   }
@@ -31,5 +51,10 @@ export class DoneLog extends NumberedLog<Done> {
 
   asWritten(number: number): Promise<Done | undefined> {
     return super.get(number);
+  }
+
+  private see(number: number): number {
+    lastSeen.set(this.store, (lastSeen.get(this.store) ?? new Map()).set(this.folder, number));
+    return number;
   }
 }

@@ -94,10 +94,10 @@ export class TableLog {
 
   /** The newest done record, and the plan after it if one has been written. */
   async progress(): Promise<{ last: Done | undefined; open: Plan | undefined }> {
-    const listed = await this.done.newestNumber();
-    const [last, next] = await allEnded([this.done.newest(listed), this.plans.get(listed + 1)]);
+    const likely = this.done.likelyNewest ?? (await this.done.newestNumber());
+    const [last, next] = await allEnded([this.done.newest(), this.plans.get(likely + 1)]);
     const number = nextPlanNumber(last);
-    return { last, open: number === listed + 1 ? next : await this.plans.get(number) };
+    return { last, open: number === likely + 1 ? next : await this.plans.get(number) };
   }
 
   async retentionBoundary(): Promise<number> {

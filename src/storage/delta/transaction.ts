@@ -61,20 +61,29 @@ export async function createTable(log: DeltaLog, fields: Field[], layout: TableL
   await log.commit(undefined, [{ commitInfo: commitInfo("CREATE TABLE") }, ...actions]);
 }
 
+interface Terms {
+  fence?: Fence;
+  attempts?: number;
+  /**
+   * Tries the log state that was last seen before it looks for a newer one, and if that is old, fails as in a lost race.
+   * A plan, which has a fence, has just looked at its table.
+   */
+  triesKnown?: boolean;
+}
+
 /** Commits the edit, if any, that `prepare` makes of the latest log state. After a lost race it prepares again. */
 export async function transact(
   log: DeltaLog,
   prepare: (state: LogState) => Promise<Edit | undefined>,
-  fence?: Fence,
-  attempts = MAX_ATTEMPTS,
+  { fence, attempts = MAX_ATTEMPTS, triesKnown = fence !== undefined }: Terms = {},
 ): Promise<Commit> {
-  // A plan has just looked at its table. If that state is old by now, this attempt fails like one that has lost a race.
   const { known } = log;
-  if (known && fence && !hasReached(known, fence)) {
+  if (known && triesKnown && !(fence && hasReached(known, fence))) {
     const commit = await commitOn(log, known, prepare, fence).catch(async (error: unknown) => {
       if ((await log.latest()) === known) throw error;
     });
-    if (commit) return commit;
+    // Only a commit proves that the state was current.
+    if (commit && commit.version > known.version) return commit;
   }
   for (let attempt = 0; attempt < attempts; attempt++) {
     const state = await readableState(log);

@@ -9,8 +9,8 @@ const HIGHEST = 999_999_999_999;
  */
 export class NumberedLog<T> {
   constructor(
-    private readonly store: Store,
-    private readonly folder: string,
+    protected readonly store: Store,
+    protected readonly folder: string,
   ) {}
 
   get(number: number): Promise<T | undefined> {

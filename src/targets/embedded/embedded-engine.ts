@@ -181,7 +181,7 @@ class EmbeddedEngine implements Engine {
       transact(
         log,
         async (state) => ({ operation: "FSCK", removed: (await log.lostFiles(state)).map(({ file }) => file) }),
-        fence,
+        { fence },
       ),
     );
   }
@@ -257,7 +257,7 @@ class EmbeddedEngine implements Engine {
         edit = await this.limitEdits(prepare, new TableVersion(this.database, folder, log, state));
         return edit;
       },
-      fence,
+      { fence },
     );
     const kept = new Set(edit?.added?.map(({ path }) => path));
     await folder.forget((edit?.removed ?? []).filter(({ path }) => !kept.has(path)).map((file) => log.pathOf(file)));

@@ -41,7 +41,7 @@ export class SmallTable<Row extends Record<string, Cell>> {
       return rows && this.overwrite(state, rows);
     };
     // A busy worker can win many races in a row, and an attempt costs little.
-    const commit = (): Promise<Commit> => transact(log, prepare, undefined, Infinity);
+    const commit = (): Promise<Commit> => transact(log, prepare, { attempts: Infinity, triesKnown: true });
     // Looking for the table first would cost every update a round trip.
     const { version } = await commit().catch(async (error: unknown) => {
       if (!isKind(error, "engine")) throw error;
