@@ -7,16 +7,18 @@ import { TableMerger } from "../src/pipeline/commit/table-merger.js";
 import { Hold } from "../src/pipeline/schema/hold.js";
 
 /**
- * Merges a table's waiting batches until none is left or `signal` aborts. Returns why the table is held, if it is.
+ * Merges a table's waiting batches until none is left, `lastBatch` is merged or `signal` aborts. Returns why the table
+ * is held, if it is.
  * Throws only what concerns every table: an outage that outlasts the context's retries, or a wrong setting.
  */
 export function mergeJob(
   context: MergeContext,
   table: TableName,
   signal?: AbortSignal,
+  lastBatch?: number,
 ): Promise<StagemergeError | undefined> {
   return holdOnError(context, table, async (merger): Promise<undefined> => {
-    while (!signal?.aborted && (await context.withRetry(() => merger.mergeNext())) && !merger.isUpToDate);
+    while (!signal?.aborted && (await context.withRetry(() => merger.mergeNext())) && !merger.hasMerged(lastBatch));
   });
 }
 

@@ -89,8 +89,14 @@ export async function startKafka(overrides: Record<string, string | number> = {}
     ca,
     client,
     admin,
-    async createTopic(partitions = 1, { name = uniqueTopic(), compression = "producer" } = {}): Promise<string> {
-      const configs = [{ name: "compression.type", value: compression }];
+    async createTopic(
+      partitions = 1,
+      { name = uniqueTopic(), compression = "producer", settings = {} } = {},
+    ): Promise<string> {
+      const configs = Object.entries({ "compression.type": compression, ...settings }).map(([name, value]) => ({
+        name,
+        value,
+      }));
       await admin.createTopics({ topics: [name], partitions, replicas: 1, configs });
       await partitionsLed(name, partitions);
       return name;

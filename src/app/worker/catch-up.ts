@@ -10,6 +10,8 @@ import type { Settings } from "../../settings/settings.js";
 
 /** How long a run that is to catch up waits out an outage, unless it has a time limit of its own. */
 const LONGEST_OUTAGE_MS = 60_000;
+/** Fewer failures are mishaps, however far apart they are, as during one long merge. */
+const FAILURES_OF_AN_OUTAGE = 5;
 
 /** Refuses, before any work is done, a source that cannot tell where it ends. */
 export function refuseEndlessSources({ source }: Settings): void {
@@ -23,12 +25,12 @@ export function refuseEndlessSources({ source }: Settings): void {
 
 /** Calls `giveUp` with the error of an outage during which nothing has been staged or merged for too long. */
 export function watchOutages(giveUp: (error: StagemergeError) => void, now = () => performance.now()): Listener {
-  let since: number | undefined;
+  let outage: { since: number; failures: number } | undefined;
   return (event) => {
-    if (event.type === "staged" || event.type === "merged") since = undefined;
+    if (event.type === "staged" || event.type === "merged") outage = undefined;
     if (event.type !== "retrying") return;
-    since ??= now();
-    if (now() - since >= LONGEST_OUTAGE_MS) giveUp(event.error);
+    outage ??= { since: now(), failures: 0 };
+    if (++outage.failures >= FAILURES_OF_AN_OUTAGE && now() - outage.since >= LONGEST_OUTAGE_MS) giveUp(event.error);
   };
 }
 

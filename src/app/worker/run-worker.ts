@@ -177,7 +177,9 @@ class Worker {
     let isDown = false;
     await pLimit(mergeConcurrency(context.settings)).map(tables, async (table) => {
       if (isDown) return;
-      const failure = await mergeJob(context, table, this.running.signal).catch((error: unknown) => {
+      // Another worker may never stop staging.
+      const lastBatch = heads[table]?.batch;
+      const failure = await mergeJob(context, table, this.running.signal, lastBatch).catch((error: unknown) => {
         isDown = true;
         return error;
       });

@@ -62,10 +62,10 @@ export class TableMerger {
     checkedTables.get(this.context.engine)?.delete(this.table);
   }
 
-  /** Whether the last call has merged all that was staged when it looked. */
-  get isUpToDate(): boolean {
+  /** Whether the last call has merged up to a batch: by default, all that was staged when it looked. */
+  hasMerged(batch = this.context.stage.knownHead(this.table)?.batch): boolean {
     const state = this.last?.kind === "merge" ? this.last.state : undefined;
-    return !!state && !state.needsRebuild && state.through === this.context.stage.knownHead(this.table)?.batch;
+    return !!state && !state.needsRebuild && batch !== undefined && state.through >= batch;
   }
 
   async remerge(remerge: Remerge): Promise<void> {

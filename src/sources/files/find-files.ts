@@ -83,12 +83,17 @@ function identitiesOf(files: InputFile[]): string {
 }
 
 /** With `inode`, a file that has been moved away counts as gone, even if another has taken its name. */
-export async function* readBytes(path: string, inode?: number, start?: number): AsyncIterable<Uint8Array> {
+export async function* readBytes(
+  path: string,
+  inode?: number,
+  start?: number,
+  end = Number.POSITIVE_INFINITY,
+): AsyncIterable<Uint8Array> {
   const handle = await open(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   try {
     if (inode !== undefined && (await handle.stat()).ino !== inode)
       throw new Replaced("another file has taken its name since it was listed");
-    yield* handle.createReadStream({ highWaterMark: CHUNK_BYTES, start });
+    if ((start ?? 0) < end) yield* handle.createReadStream({ highWaterMark: CHUNK_BYTES, start, end: end - 1 });
   } catch (error) {
     throw unreadable(path, error);
   } finally {

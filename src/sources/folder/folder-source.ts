@@ -9,6 +9,7 @@ import { confirmRecords, type FileRecord, RepeatFilter } from "../files/repeat-f
 import { inRotationOrder, type Rotation } from "../files/rotated-names.js";
 import type { SourceContext } from "../source-context.js";
 import { type Folder, type ListedFile, openFolder } from "./folder.js";
+import { FolderBacklog } from "./folder-backlog.js";
 import { WatchedFile } from "./watched-file.js";
 
 type FolderSettings = NonNullable<Settings["source"]["folder"]>;
@@ -33,7 +34,7 @@ export async function openFolderSource(
 }
 
 /** Polls a folder, and reads what is new in the order of the files' names, with rotated files before their log. */
-class FolderSource implements Source<FolderRecord> {
+class FolderSource implements Source<FolderRecord, number> {
   readonly name = "folder";
   private readonly repeats: RepeatFilter;
   private readonly decoder: Decoder;
@@ -58,8 +59,14 @@ class FolderSource implements Source<FolderRecord> {
     this.mapping = JSON.stringify([catalog, map?.map(({ source, target, skip }) => [source, target, skip])]);
   }
 
-  async *read(_: unknown, signal: AbortSignal): AsyncIterable<FolderRecord[]> {
+  /** A folder has no positions. Any listing after this time has what it held. */
+  async findEnd(): Promise<number> {
+    return Date.now();
+  }
+
+  async *read(_: unknown, signal: AbortSignal, end?: number): AsyncIterable<FolderRecord[]> {
     const { stage, settings } = this.context;
+    const backlog = end === undefined ? undefined : new FolderBacklog(end);
     const interval = Math.min(Math.max(settings.stage.rollInterval / 4, 50), 2000);
     for await (const path of stage.store.list(RECEIPTS)) this.receipts.add(path);
     while (!signal.aborted) {
@@ -67,7 +74,9 @@ class FolderSource implements Source<FolderRecord> {
       const files = inRotationOrder(await this.folder.list());
       const listing = performance.now() - started;
       await this.forgetAllBut(files);
-      yield* this.readChanged(files, signal);
+      if (backlog && !backlog.needsAnyOf(files, (file) => this.isFullyRead(file))) return;
+      yield* this.readChanged(files, signal, backlog);
+      if (backlog && !backlog.isWaiting) continue;
       // A folder of very many files is listed less often.
       await pause(Math.max(interval, Math.min(listing * 2, files.length)), signal);
     }
@@ -89,7 +98,11 @@ class FolderSource implements Source<FolderRecord> {
     return this.repeats.dropSuperseded();
   }
 
-  private async *readChanged(files: ListedFile[], signal: AbortSignal): AsyncIterable<FolderRecord[]> {
+  private async *readChanged(
+    files: ListedFile[],
+    signal: AbortSignal,
+    backlog?: FolderBacklog,
+  ): AsyncIterable<FolderRecord[]> {
     let isBehindUnfinished = false;
     const rotated = new Set<Rotation | undefined>();
     for (const file of files) {
@@ -110,6 +123,7 @@ class FolderSource implements Source<FolderRecord> {
           if (!watch.reader.unfinished)
             yield [{ place: file.name, text: "", changes: [], receipt: this.receiptOf(file) }];
         } else yield* this.giveUpIfTruncated(file, watch);
+        backlog?.markRead(file, watch.reader.unfinished);
       } catch (error) {
         if (!hasVanished(error)) throw error;
         // Its records may be back under another name at the next listing.
@@ -133,6 +147,11 @@ class FolderSource implements Source<FolderRecord> {
       const message = `${file.name} ends in the middle of a record; waiting for the rest`;
       this.context.listen({ type: "notice", message });
     }
+  }
+
+  private isFullyRead(file: ListedFile): boolean {
+    const { readVersion, reader } = this.watchOf(file);
+    return readVersion === file.version && !reader.unfinished;
   }
 
   private watchOf(file: ListedFile): Watch {

@@ -21,7 +21,7 @@ export interface ListedFile extends InputFile {
   /** A text that changes whenever the file's content does. */
   version: string;
   size: number;
-  /** This is set only for a file that can grow in place. */
+  /** This is set only for a file that can grow in place. It is read up to `size`, or a fast writer would keep its reader for ever. */
   growth?: { inode: number; changedAt: number; openAt(offset: number): AsyncIterable<Uint8Array> };
 }
 
@@ -83,7 +83,7 @@ class LocalFolder implements Folder {
     if (info.isDirectory()) return this.listBelow(path);
     if (!info.isFile()) return [];
     const { ino: inode, size, ctimeMs } = info;
-    const growth = { inode, changedAt: ctimeMs, openAt: (offset: number) => readBytes(path, inode, offset) };
+    const growth = { inode, changedAt: ctimeMs, openAt: (offset: number) => readBytes(path, inode, offset, size) };
     return [{ ...localFile(path, info), location: path, version: `${inode} ${size} ${ctimeMs}`, size, growth }];
   }
 }

@@ -43,6 +43,7 @@ export const END = -1n;
 
 export const MAX_FETCH_BYTES = 8 * 2 ** 20;
 
+export const READ_UNCOMMITTED = 0;
 const READ_COMMITTED = 1;
 const NONE = -1;
 const NO_ID = "00000000-0000-0000-0000-000000000000";
@@ -84,7 +85,11 @@ export class Cluster {
   }
 
   /** By partition name, the first offset at or after a time in milliseconds. A partition with none is left out. */
-  async offsetsAt(partitions: Partition[], timestamp: bigint): Promise<Map<string, bigint>> {
+  async offsetsAt(
+    partitions: Partition[],
+    timestamp: bigint,
+    isolation = READ_COMMITTED,
+  ): Promise<Map<string, bigint>> {
     const offsets = new Map<string, bigint>();
     await this.askLeaders("list offsets", partitions, async (leader, topics) => {
       const request = topics.map(([name, led]) => ({
@@ -95,7 +100,7 @@ export class Cluster {
         "ListOffsets",
         leader,
         NONE,
-        READ_COMMITTED,
+        isolation,
         request,
       );
       for (const { name, partitions: found } of response.topics) {

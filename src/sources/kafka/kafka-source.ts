@@ -10,6 +10,7 @@ import { clientOptions } from "./client.js";
 import { Cluster, MAX_FETCH_BYTES, nameOf } from "./cluster.js";
 import { MessageDecoder } from "./message-decoder.js";
 import { type KafkaRecord, mergePartitions, PartitionBuffer } from "./partition-buffer.js";
+import { PartitionEnds } from "./partition-ends.js";
 import { kafkaSettingsOf, Subscription } from "./subscription.js";
 
 const GROUP_SIZE = 500;
@@ -24,7 +25,7 @@ export async function openKafkaSource(context: SourceContext): Promise<Source<Ka
 }
 
 /** Reads every partition of its topics. It fetches only for empty buffers, so slow staging costs no memory. */
-class KafkaSource implements Source<KafkaRecord> {
+class KafkaSource implements Source<KafkaRecord, PartitionEnds> {
   readonly name = "kafka";
   private wrapperSchemas: WrapperSchemas | undefined;
   private checkpoint = new KafkaCheckpoint(undefined);
@@ -37,7 +38,11 @@ class KafkaSource implements Source<KafkaRecord> {
     private readonly options: BaseOptions,
   ) {}
 
-  async *read(saved: unknown, signal: AbortSignal): AsyncIterable<KafkaRecord[]> {
+  findEnd(signal: AbortSignal): Promise<PartitionEnds> {
+    return PartitionEnds.find(this.options, kafkaSettingsOf(this.context.settings).topics, signal);
+  }
+
+  async *read(saved: unknown, signal: AbortSignal, ends?: PartitionEnds): AsyncIterable<KafkaRecord[]> {
     const { settings, listen } = this.context;
     [this.checkpoint, this.buffers, this.nextDiscovery] = [new KafkaCheckpoint(saved), [], 0];
     const cluster = new Cluster(this.options);
@@ -51,8 +56,9 @@ class KafkaSource implements Source<KafkaRecord> {
       this.wrapperSchemas = decoder.avro?.wrapperSchemas;
       await this.wrapperSchemas?.restore(this.context.stage.store, this.checkpoint.schemaOffsets);
       while (!signal.aborted) {
-        await withRetry(() => this.refill(cluster, subscription, decoder));
+        await withRetry(() => this.refill(cluster, subscription, decoder, ends));
         yield* mergePartitions(this.buffers, GROUP_SIZE);
+        if (ends?.areReached(this.buffers, this.checkpoint)) return;
       }
     } catch (error) {
       if (!signal.aborted) throw error;
@@ -93,19 +99,28 @@ class KafkaSource implements Source<KafkaRecord> {
     }
   }
 
-  private async refill(cluster: Cluster, subscription: Subscription, decoder: MessageDecoder): Promise<void> {
+  private async refill(
+    cluster: Cluster,
+    subscription: Subscription,
+    decoder: MessageDecoder,
+    ends?: PartitionEnds,
+  ): Promise<void> {
     try {
       if (performance.now() >= this.nextDiscovery) await this.discover(subscription, decoder);
       if (this.buffers.length === 0) return await sleep(IDLE_WAIT_MILLIS);
-      const empty = this.buffers.filter((buffer) => buffer.isEmpty);
+      const empty = this.buffers.filter((buffer) => buffer.isEmpty && (ends?.needsFetch(buffer) ?? true));
       const busy = this.buffers.filter((buffer) => buffer.isBehind || !buffer.isEmpty).length;
       const bytes = clamp(PARTITION_BYTES, Math.floor(MAX_FETCH_BYTES / busy));
       const cursors = empty.map(({ cursor }) => cursor);
       const fetched = await cluster.fetch(cursors, bytes, busy > 0 ? 0 : IDLE_WAIT_MILLIS);
       if ([...fetched.values()].some(({ messages }) => messages.length > 0)) await this.wrapperSchemas?.refresh();
-      // A broker that throttles its reader answers with no partitions.
-      for (const buffer of empty)
-        await buffer.fill(fetched.get(buffer.name) ?? { messages: [], isBehind: buffer.isBehind });
+      for (const buffer of empty) {
+        const answer = fetched.get(buffer.name);
+        // A broker that throttles its reader answers with no partitions.
+        if (!answer) continue;
+        await buffer.fill(ends ? ends.cut(buffer, answer) : answer);
+        ends?.announceWait(buffer, this.context.listen);
+      }
     } catch (error) {
       this.nextDiscovery = 0;
       throw error;

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { type Job, type JobJsonRaw, Worker } from "bullmq";
+import { type Job, type JobJsonRaw, QueueKeys, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { isKind } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
@@ -9,6 +9,9 @@ import { briefly, connectRedis, redisError, whenReady } from "../../storage/redi
 
 /** A job whose data is the JSON text that its producer sent. */
 export type TextJob = Job<string>;
+
+/** BullMQ sorts delayed jobs by their time in milliseconds, times this, plus a counter. */
+const DELAY_SCALE = 4096;
 
 /** BullMQ would read the data with `JSON.parse`, which rounds large numbers. */
 class TextWorker extends Worker<string> {
@@ -37,21 +40,39 @@ export class JobFeed {
     );
   }
 
-  /** Waits for the next job, through any outage. It returns undefined once `signal` aborts. */
-  async next(signal: AbortSignal): Promise<TextJob | undefined> {
-    while (!signal.aborted) {
-      this.refused.signal.throwIfAborted();
+  /** Waits for the next job. It returns undefined if none comes for a second. */
+  next(signal: AbortSignal): Promise<TextJob | undefined> {
+    return this.ask(signal, () => {
       const fetching = this.fetch();
       this.fetching = fetching;
-      const fetched = new AbortController();
-      const interruptions = [signal, this.refused.signal].map(async (other) => {
-        await once(other, "abort", { signal: fetched.signal });
-        return undefined;
+      return fetching;
+    });
+  }
+
+  /** The ids of the jobs that are due or with a worker. One transaction reads them, as jobs move between the lists. */
+  dueIds(signal: AbortSignal): Promise<string[] | undefined> {
+    return this.ask(signal, async () => {
+      const lists = this.redis.multi();
+      for (const list of ["active", "wait", "paused"]) lists.lrange(this.keyOf(list), 0, -1);
+      lists.zrange(this.keyOf("prioritized"), 0, -1);
+      lists.zrangebyscore(this.keyOf("delayed"), 0, (Date.now() + 1) * DELAY_SCALE - 1);
+      return (await lists.exec())?.flatMap(([error, ids]) => {
+        if (error) throw error;
+        return ids as string[];
       });
-      const job = await Promise.race([fetching, ...interruptions]).finally(() => fetched.abort());
-      if (job) return job;
-    }
-    return undefined;
+    });
+  }
+
+  /** Whether a job has been completed or removed. */
+  isFinished(id: string, signal: AbortSignal): Promise<boolean | undefined> {
+    return this.ask(signal, async () => {
+      const [addedOn, finishedOn] = await this.redis.hmget(this.keyOf(id), "timestamp", "finishedOn");
+      return addedOn === null || finishedOn !== null;
+    });
+  }
+
+  isPaused(signal: AbortSignal): Promise<boolean | undefined> {
+    return this.ask(signal, async () => (await this.redis.hexists(this.keyOf("meta"), "paused")) === 1);
   }
 
   isNotUtf8(job: TextJob): boolean {
@@ -77,21 +98,36 @@ export class JobFeed {
     this.redis.disconnect();
   }
 
+  /** Makes a call, and waits for it through any outage. It returns undefined once `signal` aborts. */
+  private async ask<Answer>(signal: AbortSignal, call: () => Promise<Answer>): Promise<Answer | undefined> {
+    this.refused.signal.throwIfAborted();
+    if (signal.aborted) return undefined;
+    const asking = whenReady(this.redis)
+      .then(call)
+      .catch((error: unknown) => Promise.reject(redisError(this.options.url, error)));
+    const answered = new AbortController();
+    const interruptions = [signal, this.refused.signal].map(async (other) => {
+      await once(other, "abort", { signal: answered.signal });
+      this.refused.signal.throwIfAborted();
+      return undefined;
+    });
+    return Promise.race([asking, ...interruptions]).finally(() => answered.abort());
+  }
+
   private async fetch(): Promise<TextJob | undefined> {
-    try {
-      await whenReady(this.redis);
-      this.worker ??= await this.startWorker();
-      const job = await this.worker.getNextJob(this.token);
-      if (job) this.held.add(job);
-      // BullMQ replaces invalid UTF-8 by this character. Only the stored bytes show whether the producer sent it.
-      if (job?.data.includes("\ufffd")) {
-        const bytes = await this.redis.hgetBuffer(this.worker.toKey(job.id as string), "data");
-        if (bytes && utf8Text(bytes) === undefined) this.notUtf8.add(job);
-      }
-      return job;
-    } catch (error) {
-      throw redisError(this.options.url, error);
+    this.worker ??= await this.startWorker();
+    const job = await this.worker.getNextJob(this.token);
+    if (job) this.held.add(job);
+    // BullMQ replaces invalid UTF-8 by this character. Only the stored bytes show whether the producer sent it.
+    if (job?.data.includes("\ufffd")) {
+      const bytes = await this.redis.hgetBuffer(this.keyOf(job.id as string), "data");
+      if (bytes && utf8Text(bytes) === undefined) this.notUtf8.add(job);
     }
+    return job;
+  }
+
+  private keyOf(part: string): string {
+    return new QueueKeys().toKey(this.options.name, part);
   }
 
   private async startWorker(): Promise<TextWorker> {

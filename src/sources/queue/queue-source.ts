@@ -17,12 +17,19 @@ import { JobFeed, type TextJob } from "./job-feed.js";
 type QueueSourceSettings = NonNullable<Settings["source"]["queue"]>;
 
 /** `staged` is how many records of its job are staged once this one is; `ends` is set on the job's last. */
-type JobRecord = (SourceRecord | FileRecord) & { job: TextJob; staged?: number; ends?: boolean };
+type JobRecord = (SourceRecord | FileRecord) & { job?: TextJob; staged?: number; ends?: boolean };
+
+/** A record that only closes the batch, so that its jobs are completed. */
+const ROLL: JobRecord = { place: "", text: "", changes: [] };
 
 /** A batch is limited, because each job that waits for the roll holds a lock that must be renewed. */
 const JOBS_PER_BATCH = 5000;
 
 const NOT_UTF8 = badRecord("the job's data is not UTF-8", "Have the producer send UTF-8, and remove the job.");
+
+const PAUSED = new StagemergeError("config", "The queue of `source.queue` is paused, and has jobs that are not read", {
+  fix: "Resume the queue, and run again.",
+});
 
 export async function openQueueSource(context: SourceContext, settings: QueueSourceSettings): Promise<Source> {
   const url = settings.url ?? context.settings.queue?.url;
@@ -36,7 +43,7 @@ export async function openQueueSource(context: SourceContext, settings: QueueSou
 }
 
 /** Stages the records and files that other programs add to a BullMQ queue, and then completes their jobs. */
-class QueueSource implements Source<JobRecord> {
+class QueueSource implements Source<JobRecord, string[]> {
   readonly name = "queue";
   readonly shared = true;
   private readonly repeats: RepeatFilter;
@@ -59,22 +66,21 @@ class QueueSource implements Source<JobRecord> {
     );
   }
 
-  async *read(_: unknown, signal: AbortSignal): AsyncIterable<JobRecord[]> {
-    for (let job = await this.feed.next(signal); job; job = await this.feed.next(signal)) {
-      const place = `job ${job.id} of ${job.queueName}`;
-      const content = contentOf(job.data, this.decoder.lines?.settings.lineDelimiter);
-      // In delimited text, the escape of a lone surrogate would pass for part of a value.
-      const hasHalf = "text" in content && isDelimited(content.text) && content.text.search(LONE_SURROGATE) >= 0;
-      if (hasHalf || this.feed.isNotUtf8(job))
-        yield [{ place, text: job.data, changes: [], fault: NOT_UTF8, job, ends: true }];
-      else if ("text" in content) yield this.recordsIn(job, content.text.replace(LONE_SURROGATE, escaped), place);
-      else yield* this.readFile(job, content.file, place, signal);
+  async findEnd(signal: AbortSignal): Promise<string[]> {
+    return (await this.feed.dueIds(signal)) ?? [];
+  }
+
+  async *read(_: unknown, signal: AbortSignal, end?: string[]): AsyncIterable<JobRecord[]> {
+    if (end) return yield* this.readAll(new Set(end), signal);
+    while (!signal.aborted) {
+      const job = await this.feed.next(signal);
+      if (job) yield* this.readJob(job, signal);
     }
   }
 
   take(record: JobRecord): void {
     if ("fingerprinter" in record) this.repeats.take(record);
-    if (record.ends) this.taken.push(record.job);
+    if (record.job && record.ends) this.taken.push(record.job);
     this.lastTaken = record;
     if (this.hasWarned || !goesByArrival(record, this.context.settings)) return;
     this.hasWarned = true;
@@ -83,7 +89,7 @@ class QueueSource implements Source<JobRecord> {
   }
 
   isFull(): boolean {
-    return this.taken.length >= JOBS_PER_BATCH;
+    return this.taken.length >= JOBS_PER_BATCH || this.lastTaken === ROLL;
   }
 
   progress(): Progress | undefined {
@@ -100,6 +106,33 @@ class QueueSource implements Source<JobRecord> {
 
   close(): Promise<void> {
     return this.feed.close();
+  }
+
+  /** Takes jobs as they come, until each of these is read here, or finished by another worker. */
+  private async *readAll(unread: Set<string>, signal: AbortSignal): AsyncIterable<JobRecord[]> {
+    while (unread.size > 0 && !signal.aborted) {
+      const job = await this.feed.next(signal);
+      if (job) yield* this.readJob(job, signal);
+      if (job && unread.delete(job.id as string)) continue;
+      // The other worker may be waiting for the jobs that are held here.
+      if (!job && this.taken.length > 0) yield [ROLL];
+      for (const id of unread) {
+        if (!(await this.feed.isFinished(id, signal))) break;
+        unread.delete(id);
+      }
+      if (!job && unread.size > 0 && (await this.feed.isPaused(signal))) throw PAUSED;
+    }
+  }
+
+  private async *readJob(job: TextJob, signal: AbortSignal): AsyncIterable<JobRecord[]> {
+    const place = `job ${job.id} of ${job.queueName}`;
+    const content = contentOf(job.data, this.decoder.lines?.settings.lineDelimiter);
+    // In delimited text, the escape of a lone surrogate would pass for part of a value.
+    const hasHalf = "text" in content && isDelimited(content.text) && content.text.search(LONE_SURROGATE) >= 0;
+    if (hasHalf || this.feed.isNotUtf8(job))
+      yield [{ place, text: job.data, changes: [], fault: NOT_UTF8, job, ends: true }];
+    else if ("text" in content) yield this.recordsIn(job, content.text.replace(LONE_SURROGATE, escaped), place);
+    else yield* this.readFile(job, content.file, place, signal);
   }
 
   private recordsIn(job: TextJob, text: string, place: string): JobRecord[] {

@@ -14,9 +14,9 @@ export type KafkaInput = NonNullable<NonNullable<SettingsInput["source"]>["kafka
 /** The broker of the running suite. */
 export let kafka: Kafka;
 
-export function useKafka(): void {
+export function useKafka(overrides?: Record<string, string | number>): void {
   beforeAll(async () => {
-    kafka = await startKafka();
+    kafka = await startKafka(overrides);
   });
   afterAll(() => kafka?.stop());
 }
