@@ -3,6 +3,7 @@ import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 import { sqlFile } from "../../model/sql-template.js";
 import { timestampMicros } from "../../model/values/time.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
+import { parseDatabaseUrl } from "../../settings/database-url.js";
 import type { Settings } from "../../settings/settings.js";
 import { type DatabaseKind, describeTables, kindOf } from "./dictionary.js";
 import type { Driver, Parameter, Session } from "./driver.js";
@@ -91,16 +92,6 @@ export class SourceDatabase {
   async closeIdle(): Promise<void> {
     await Promise.all(this.idle.splice(0).map((session) => session.close()));
   }
-}
-
-/** The message does not quote the URL, which may hold a password. */
-export function parseDatabaseUrl(text: string): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  // An unescaped /, ? or # ends the host early, and the rest of the password would be taken for a path.
-  if (url && !`${url.pathname}${url.search}${url.hash}`.includes("@")) return url;
-  throw new StagemergeError("config", "The database URL is not of the form KIND://USER@HOST:PORT/NAME", {
-    fix: "Give the password in `source.database.password`, where it needs no percent-encoding.",
-  });
 }
 
 export function requireDatabase({ source }: Settings): DatabaseSettings {

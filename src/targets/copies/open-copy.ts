@@ -6,5 +6,5 @@ import type { Settings } from "../../settings/settings.js";
 export async function openCopy(copy: CopySettings, settings: Settings): Promise<CopyTarget> {
   return kindOfCopy(copy.url) === "Cassandra"
     ? (await import("./cassandra/cassandra-copy.js")).openCassandraCopy(copy, settings)
-    : (await import("./postgresql/postgresql-copy.js")).openPostgresqlCopy(copy, settings);
+    : (await import("./postgresql/postgresql-copy.js")).openPostgresqlCopy(copy);
 }

@@ -1,0 +1,7 @@
+-- No timeout ends a session whose client has frozen in the middle of a COPY, so the next writer does.
+SELECT pg_terminate_backend(pid)
+FROM pg_locks l
+JOIN pg_stat_activity a USING (pid)
+WHERE l.locktype = 'advisory' AND l.granted AND l.classid = {{space}} AND l.objid = {{id}} AND l.objsubid = 2
+  AND a.datname = current_database() AND a.usename = current_user
+  AND a.wait_event = 'ClientRead' AND a.state_change < clock_timestamp() - {{silenceMs}} * interval '1 millisecond'

@@ -1,0 +1,1 @@
+DECLARE stagemerge_read NO SCROLL CURSOR FOR SELECT {{columns}} FROM {{table}}

@@ -1,0 +1,1 @@
+SELECT (SELECT count(*) FROM {{table}}) = (SELECT count(*) FROM pg_temp.stagemerge_rows)

@@ -1,0 +1,46 @@
+import type { CopyMerge } from "../../../model/copy.js";
+import { StagemergeError } from "../../../model/errors.js";
+import { allowNullKeys, fitColumns } from "./alter.js";
+import { describeTable, type Found, type Layout, layoutOf, type StoredTable } from "./catalog.js";
+import { mergeValues, stageRows } from "./load.js";
+import type { Session } from "./session.js";
+import { statement } from "./sql.js";
+import { fold, type PgTable } from "./table.js";
+import { RowWriter } from "./values.js";
+
+/** Applies one plan: its rows are copied into a temporary table, and merged from there by one statement. */
+export async function merge(session: Session, table: PgTable, found: Found, plan: CopyMerge): Promise<Layout> {
+  const { table: stored, ownColumns, isLost } = found;
+  if (!stored || !ownColumns || isLost)
+    throw new StagemergeError("transient", "someone has dropped, truncated or altered the table, so it needs a refill");
+  await (plan.rowCount > 0 ? mergeRows(session, table, stored, plan) : fitColumns(session, table, stored));
+  const own = [...ownColumns, ...table.columns.map(({ name }) => name)];
+  const isAltered = plan.added.length > 0;
+  // By the old file, the next look notices a TRUNCATE that came while the rows were staged.
+  return { ...layoutOf(isAltered ? await describeTable(session, table.name) : stored, own), file: stored.file };
+}
+
+async function mergeRows(session: Session, table: PgTable, stored: StoredTable, plan: CopyMerge): Promise<void> {
+  const partial = table.columns.filter(({ name }) => plan.partialColumns.some((one) => fold(one) === name));
+  const places = partial.map((column) => table.columns.indexOf(column));
+  const writer = new RowWriter(table, places);
+  await stageRows(session, table, { pages: plan.rows, writer }, ["deleted", "absent"]);
+  // These lock readers out until the commit, so they come as late as they can.
+  await fitColumns(session, table, stored);
+  if (writer.nullKeys.size > 0) await allowNullKeys(session, table, stored);
+
+  const nullKeys = plan.nullKeys.map(fold);
+  const values = mergeValues(table, ({ name, sql, staged }) =>
+    // IS NOT DISTINCT FROM cannot use an index.
+    nullKeys.includes(name)
+      ? `(old.${sql} = new.${staged} OR old.${sql} IS NULL AND new.${staged} IS NULL)`
+      : `old.${sql} = new.${staged}`,
+  );
+  const assignments = table.columns.map((column) => {
+    const { sql, staged } = column;
+    const digit = partial.indexOf(column) + 1;
+    if (digit === 0) return `${sql} = new.${staged}`;
+    return `${sql} = CASE substr(new.absent, ${digit}, 1) WHEN '1' THEN old.${sql} ELSE new.${staged} END`;
+  });
+  await session.runLong(statement("merge", { ...values, assignments }));
+}
