@@ -14,6 +14,8 @@ export interface LoadRequest {
 
 export interface LoadReply extends Timing {
   peakBytes: number;
+  /** The part of the time in which copies were written, with the reading of their rows. */
+  copySeconds: number;
 }
 
 /** Linux's `maxRSS` starts from the size of the parent process. */
@@ -24,15 +26,22 @@ function peakBytes(): number {
 
 // As the command line does.
 tuneHeap();
-const stagemerge = await Stagemerge.open(JSON.parse(process.argv[2] as string));
+let copySeconds = 0;
+const stagemerge = await Stagemerge.open({
+  ...JSON.parse(process.argv[2] as string),
+  listen(event) {
+    if (event.type === "copied") copySeconds += event.millis / 1000;
+  },
+});
 for await (const line of createInterface(process.stdin)) {
   const { files = [], snapshot, paused }: LoadRequest = JSON.parse(line);
   if (paused) await stagemerge.pause(paused);
+  copySeconds = 0;
   const timing = await timingOf(async () => {
     const { errors } = await (snapshot ? stagemerge.snapshot(snapshot) : stagemerge.load(files));
     for (const error of errors) if (!paused || error.kind !== "held") throw error;
   });
   if (paused) await stagemerge.resume(paused);
-  console.log(JSON.stringify({ ...timing, peakBytes: peakBytes() } satisfies LoadReply));
+  console.log(JSON.stringify({ ...timing, peakBytes: peakBytes(), copySeconds } satisfies LoadReply));
 }
 await stagemerge.close();

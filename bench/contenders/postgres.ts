@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import type { Postgres } from "../../test/support/postgres.js";
 import type { Dataset } from "../dataset.js";
 import { columnsOf } from "../workload/columns.js";
-import { checkDigest, digestOf } from "../workload/digest.js";
+import { checkDigest, digestOfCsv } from "../workload/digest.js";
 import { literal, withDuckDb } from "../workload/duckdb.js";
 import { secondsOf } from "./contender.js";
 
@@ -12,11 +13,15 @@ export interface FilledPostgres {
   stop(): Promise<void>;
 }
 
-/** A private server, whose table `shop.orders_0` has the starting rows. */
-export async function startFilledPostgres({ workload, startingRows, expected }: Dataset): Promise<FilledPostgres> {
+export async function startOwnPostgres(): Promise<Postgres> {
   const { hasPostgres, startPostgres } = await import("../../test/support/postgres.js");
   if (!hasPostgres) throw new Error("This measure needs PostgreSQL's server programs");
-  const { url, query, stop } = await startPostgres();
+  return startPostgres();
+}
+
+/** A private server, whose table `shop.orders_0` has the starting rows. */
+export async function startFilledPostgres({ workload, startingRows, expected }: Dataset): Promise<FilledPostgres> {
+  const { url, query, stop } = await startOwnPostgres();
   const columns = columnsOf(workload);
   let file: string;
   try {
@@ -32,13 +37,11 @@ export async function startFilledPostgres({ workload, startingRows, expected }: 
     await stop();
     throw error;
   }
-  const types = columns.map(({ name, type }) => `${name}: '${type}'`);
-  const copied = `read_csv(${literal(file)}, header = false, columns = {${types.join(", ")}})`;
   return {
     url,
     async copyToFile() {
       const seconds = await secondsOf(() => query(`COPY shop.orders_0 TO ${literal(file)} (FORMAT csv)`));
-      checkDigest(file, await withDuckDb((db) => digestOf(db, workload, copied)), expected[0]);
+      checkDigest(file, await digestOfCsv(workload, file), expected[0]);
       return seconds;
     },
     stop,

@@ -1,9 +1,11 @@
 import { jsonParse } from "../contenders/json-parse.js";
 import { notebook } from "../contenders/notebook.js";
+import { startPostgresForCopy } from "../contenders/postgres-copy.js";
 import { deltaRs, dlt, dltFromArrow } from "../contenders/python.js";
 import { metered } from "../contenders/spark-meters.js";
 import { embedded, onSpark, stagingOnly, withVectors } from "../contenders/stagemerge.js";
 import { raceInBucket } from "./bucket.js";
+import { raceCopy } from "./copies.js";
 import { appendSnapshot, keyShift, memory, tableSize } from "./growth.js";
 import { latency } from "./latency.js";
 import type { Bench, Measure, Shape } from "./measure.js";
@@ -106,6 +108,11 @@ export const MEASURES: Measure[] = [
   },
   { name: "initial-parquet", title: "An initial load from a Parquet export", run: parquetExport },
   { name: "initial-postgres", title: "An initial load from PostgreSQL", run: postgresSnapshot },
+  {
+    name: "copy-postgres",
+    title: "A copy in PostgreSQL, against a bare COPY",
+    run: (bench) => raceCopy(bench, startPostgresForCopy, { rows: 1_000_000 }),
+  },
   { name: "growth-key-shift", title: "SET id = id + 1 in one transaction, at ten times the rows", run: keyShift },
   { name: "growth-append", title: "Debezium's snapshot in append mode, at ten times the rows", run: appendSnapshot },
   { name: "latency", title: "Embedded, from a watched folder to the table, with rollInterval: 500ms", run: latency },

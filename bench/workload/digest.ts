@@ -61,6 +61,13 @@ export function digestOfParquet(workload: Workload, files: string[]): Promise<Di
   return withDuckDb((db) => digestOf(db, workload, `read_parquet([${files.map(literal).join(", ")}])`));
 }
 
+/** The file has the workload's columns, and no header. */
+export function digestOfCsv(workload: Workload, file: string): Promise<Digest> {
+  const types = columnsOf(workload).map(({ name, type }) => `${name}: '${type}'`);
+  const rows = `read_csv(${literal(file)}, header = false, columns = {${types.join(", ")}})`;
+  return withDuckDb((db) => digestOf(db, workload, rows));
+}
+
 export function checkDigest(table: string, found: Digest, expected: Digest | undefined): void {
   if (found.rows === expected?.rows && found.checksum === expected.checksum) return;
   throw new Error(`${table} is wrong: it has ${JSON.stringify(found)}, and should have ${JSON.stringify(expected)}`);
