@@ -146,7 +146,15 @@ export interface Commit {
  * Callers ask only for lossless conversions: to a wider number or `double`, or from an integer, decimal or boolean to
  * `string`, which gives the text of its `Cell`. A column whose type is not a `ColumnType` is copied as it is.
  */
-export type RewrittenColumn = (TypedName & { from: string }) | (Column & { fill: Cell });
+export type RewrittenColumn = ((TypedName & { from: string }) | (Column & { fill: Cell })) & { partFills?: PartFill[] };
+
+/** A value that some rows get in a rewritten column: those that would have NULL there, or all if it `replaces`. */
+export interface PartFill {
+  fill: Cell;
+  replaces: boolean;
+  /** Only the rows that have this text in this column of the old table. No row meets the conditions of two fills. */
+  where?: { column: string; is: string };
+}
 
 /** The files that hand rows to an engine, alone in a folder of the store. `columns[i]` is stored as `c<i>`. */
 export interface RowFiles {

@@ -27,7 +27,9 @@ export function inPlaceChange(
     if (column.name !== name) {
       if (!mapsColumns || from !== name || has(column.name)) return undefined;
       change.renames.push({ from, to: column.name });
-    } else if (from === undefined || (from !== name && (has(from) || !mapsColumns))) change.assigned.push(column);
+    }
+    const isMoved = column.name === name && from !== name && (from === undefined || has(from) || !mapsColumns);
+    if (isMoved || column.partFills) change.assigned.push(column);
   }
   change.assigned.push(...wanted.slice(old.length));
   const readsRenamed = (column: RewrittenColumn): boolean =>

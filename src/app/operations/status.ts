@@ -14,7 +14,6 @@ import { standingHold, TableLog } from "../../pipeline/commit/table-log.js";
 import { describeRisks } from "../../pipeline/stage/checks/risks.js";
 import type { IntakeContext } from "../../pipeline/stage/intake.js";
 import { keptFrom } from "../../settings/map/kept-table.js";
-import { earlyDefaults } from "./early-defaults.js";
 import { whyLeftOut } from "./left-out.js";
 import { describeSnapshots, type OnlySnapshot, onlySnapshot } from "./only-snapshot.js";
 
@@ -107,10 +106,7 @@ async function statusOf(context: StatusContext, manifest: Manifest, table: Table
     otherWriter: done?.state.otherWriter ?? null,
     hold,
     doubt,
-    risks: describeRisks(table, [
-      ...Object.values(head.risks ?? {}),
-      ...earlyDefaults(table, head, done?.state.schema, map),
-    ]),
+    risks: describeRisks(table, Object.values(head.risks ?? {})),
     equalAt,
     drift: ended ? null : drift,
     repairedRows,

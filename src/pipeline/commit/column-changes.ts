@@ -1,9 +1,11 @@
 import { bareColumn } from "../../model/column.js";
-import type { RewrittenColumn, TableInfo } from "../../model/engine.js";
+import type { PartFill, RewrittenColumn, TableInfo } from "../../model/engine.js";
 import { MODES } from "../../model/modes.js";
 import { findByName } from "../../model/names.js";
 import { convertsExactly } from "../../model/types/widening.js";
+import { defaultsSince } from "../schema/defaults.js";
 import { type SchemaColumn, storedColumns, type TableSchema } from "../schema/schema.js";
+import { shardColumn } from "../schema/shard-column.js";
 import { hasUnit, isTime } from "../schema/stated-types.js";
 import { keepingFeed, vacatedIn } from "./keep-feed.js";
 import type { Reshape } from "./plan.js";
@@ -46,18 +48,22 @@ export function reshapeFor(table: TableInfo | undefined, before: TableSchema, af
   const refilled = columnsToRefill(before, after).map(({ column }) => column);
   const vacated = vacatedIn(table, before);
   const inUse = table.columns.filter(({ name }) => !vacated.includes(name));
+  const withDefaults = shardDefaultsIn(before, after);
+  const filled = (column: SchemaColumn): RewrittenColumn =>
+    withDefaults({ ...bareColumn(column), fill: column.fill ?? null }, undefined, column);
   const kept = inUse.flatMap(({ name, type }): RewrittenColumn[] => {
     const old = [...oldColumns.values()].find((column) => column.name === name);
     if (!old) return [{ name, type, from: name }];
     const column = after.columns.find(({ id }) => id === old.id);
     if (!column) return [];
     const emptied = refilled.includes(column) || (old.origin === "unknown" && old.type !== column.type);
-    return [emptied ? { ...bareColumn(column), fill: column.fill ?? null } : { ...bareColumn(column), from: name }];
+    return [emptied ? filled(column) : withDefaults({ ...bareColumn(column), from: name }, old, column)];
   });
 
   const unchanged = inUse.every(({ name, type }, index) => kept[index]?.name === name && kept[index].type === type);
-  if (!unchanged || added.some(({ name, fill }) => fill !== undefined || findByName(vacated, name, String))) {
-    const columns = [...kept, ...added.map((column) => ({ ...bareColumn(column), fill: column.fill ?? null }))];
+  const columns = [...kept, ...added.map(filled)];
+  const fillsAdded = added.some(({ name, fill }) => fill !== undefined || findByName(vacated, name, String));
+  if (!unchanged || fillsAdded || columns.some(({ partFills }) => partFills)) {
     if (after.beganAt === before.beganAt)
       return { kind: "rewrite", columns: (table.hasChangeFeed && keepingFeed(table, columns, vacated)) || columns };
     // A table that begins afresh has stagemerge's own columns last, like a new one.
@@ -65,4 +71,21 @@ export function reshapeFor(table: TableInfo | undefined, before: TableSchema, af
     return { kind: "rewrite", columns: columns.sort((a, b) => isOwnName(a) - isOwnName(b)) };
   }
   return added.length > 0 ? { kind: "add-columns", columns: added.map(bareColumn) } : undefined;
+}
+
+/** Makes a function that adds to a rewritten column the defaults which shards have given it since it was as in `old`. */
+function shardDefaultsIn(
+  before: TableSchema,
+  after: TableSchema,
+): (rewritten: RewrittenColumn, old: SchemaColumn | undefined, column: SchemaColumn) => RewrittenColumn {
+  const by = shardColumn(before);
+  return (rewritten, old, column) => {
+    const fills = [...defaultsSince(old, column)].flatMap(([shard, { fill = null, replaces }]): PartFill[] => {
+      if (by && !by.lost)
+        return [{ fill, replaces, where: { column: by.name, is: after.shards?.[shard]?.name as string } }];
+      // The table is only now being combined, so all its rows are of the first shard.
+      return shard === 0 ? [{ fill, replaces }] : [];
+    });
+    return fills.length > 0 ? { ...rewritten, partFills: fills } : rewritten;
+  };
 }

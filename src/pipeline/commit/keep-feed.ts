@@ -55,7 +55,9 @@ export function feedNotice(table: TableInfo | undefined, reshape: Reshape): stri
   const change = inPlaceChange(table.columns, reshape.columns, table.mapsColumns === true);
   if (!change)
     return "was written anew with other columns. Readers of its change data feed must read the whole table again, and go on from its present version";
-  const moved = change.assigned.flatMap((column) => ("from" in column ? `${column.from} to ${column.name}` : []));
+  const moved = change.assigned.flatMap((column) =>
+    "from" in column && column.from !== column.name ? `${column.from} to ${column.name}` : [],
+  );
   if (moved.length === 0) return undefined;
   return `has moved the values of ${moved.join(", ")}. No column was taken out, so that its change data feed stays readable`;
 }

@@ -3,6 +3,7 @@ import { WIDER_TYPES } from "../../model/types/widening.js";
 import { needsCopies, type OldCopy } from "../fold/copies.js";
 import { NoReplayBase } from "../fold/replay.js";
 import type { TypedChange } from "../schema/change-converter.js";
+import { defaultsSince } from "../schema/defaults.js";
 import { cellsOfContent, contentByShard, contentKey } from "../schema/keyless.js";
 import { type Key, keyOf } from "../schema/keys.js";
 import { type Cells, type SchemaColumn, storedColumns } from "../schema/schema.js";
@@ -42,7 +43,7 @@ export async function oldCopiesFor(changes: TypedChange[], job: FoldJob): Promis
   return copies;
 }
 
-/** Reads the rows that have these contents, and maybe others: a column that was added or respelled since cannot be asked for. */
+/** Reads the rows that have these contents, and maybe others: a column that was added, filled or respelled since cannot be asked for. */
 async function readCandidates(
   { context, log, plan, draft }: FoldJob,
   at: TableVersion,
@@ -50,7 +51,11 @@ async function readCandidates(
   contents: Key[],
 ): Promise<Cells[]> {
   const stored = storedColumns(at.schema);
-  const asked = content.filter(({ id, type }) => stored.some((old) => old.id === id && WIDER_TYPES[old.type] !== type));
+  const isAsItWas = (column: SchemaColumn): boolean => {
+    const old = stored.find(({ id }) => id === column.id);
+    return old !== undefined && WIDER_TYPES[old.type] !== column.type && defaultsSince(old, column).size === 0;
+  };
+  const asked = content.filter(isAsItWas);
   const keys = contents.map(cellsOfContent).map((cells) => keyOf(asked.map(({ id }) => cells[id] ?? null)));
   // A look-up needs some column, and these two operations have made every row.
   const operation = stored.filter(({ source, name }) => source === undefined && name.toLowerCase() === "_cdc_op");

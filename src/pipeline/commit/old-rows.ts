@@ -11,6 +11,7 @@ import { type Cells, type SchemaColumn, storedColumns, type TableSchema } from "
 import { shardColumn } from "../schema/shard-column.js";
 import type { FoldJob } from "./fold-into-files.js";
 import { KeyRanges } from "./key-ranges.js";
+import { LaterDefaults } from "./later-defaults.js";
 import type { MergeContext } from "./merge-context.js";
 import type { TableLog } from "./table-log.js";
 
@@ -33,7 +34,9 @@ export async function readOldRows(
   // A key column that the table did not have yet was NULL in every row, or stood for its only shard.
   const shard = shardColumn(today);
   const absent = today.keys.map((id) => (id === shard?.id ? (shard.fill ?? null) : null));
-  const keys = keysThatCouldExist(request.keys, keyColumns, absent);
+  const defaults = new LaterDefaults(at.schema, today);
+  const wanted = request.keys.flatMap((key) => defaults.keysBefore(cellsOfKey(key, keyColumns.length)));
+  const keys = keysThatCouldExist(wanted, keyColumns, absent);
   if (keys.length === 0 || storedKeyColumns.length === 0) return [];
 
   // A key can have any number of versions that have ended. NULL matches NULL, so this finds only the current one.
@@ -60,7 +63,7 @@ export async function readOldRows(
 
   const convert = inTermsOf(today, columns);
   return rows?.map((row) => {
-    const cells = convert(row);
+    const cells = defaults.fill(convert(row));
     return [keyOf(today.keys.map((id) => cells[id] ?? null)), cells];
   });
 }
@@ -91,17 +94,14 @@ function widenedCell(cell: string, from: ColumnType, to: ColumnType, timeZone: s
 }
 
 /** Leaves out keys that the columns could not hold before they were widened. */
-function keysThatCouldExist(keys: Key[], columns: (SchemaColumn | undefined)[], absent: Cell[]): Cell[][] {
+function keysThatCouldExist(keys: Cell[][], columns: (SchemaColumn | undefined)[], absent: Cell[]): Cell[][] {
   const converters = columns.map((column) => column && converterFor({ type: column.type }, "UTC"));
   const fitted = (cell: Cell, position: number): boolean => {
     if (!columns[position]) return cell === absent[position];
     const converted = cell === null ? null : converters[position]?.(cell);
     return !(converted instanceof ConversionError) && converted === cell;
   };
-  return keys
-    .map((key) => cellsOfKey(key, columns.length))
-    .filter((cells) => cells.every(fitted))
-    .map((cells) => cells.filter((_, position) => columns[position]));
+  return keys.filter((cells) => cells.every(fitted)).map((cells) => cells.filter((_, position) => columns[position]));
 }
 
 /**

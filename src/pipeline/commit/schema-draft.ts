@@ -12,10 +12,11 @@ import { shapingToday } from "../../settings/map/shaping-state.js";
 import type { Route } from "../../settings/map/table-map.js";
 import type { RepeatRules } from "../fold/repeats/find-repeats.js";
 import type { MergedBatch, TableHistory } from "../fold/table-history.js";
-import { convertDefault, DdlApplication, foldsAgainFrom } from "../schema/apply-ddl.js";
+import { DdlApplication, foldsAgainFrom } from "../schema/apply-ddl.js";
 import { CellReader } from "../schema/cell-reader.js";
 import { ChangeConverter, type TypedChange } from "../schema/change-converter.js";
 import type { DdlChange } from "../schema/ddl-hold.js";
+import { convertDefaults } from "../schema/defaults.js";
 import { creating, type Definition, definitionAfter, definitionOf, NO_DEFINITION } from "../schema/definition.js";
 import { exclusionsOf } from "../schema/exclusions.js";
 import { Hold } from "../schema/hold.js";
@@ -93,7 +94,7 @@ export class SchemaDraft {
     }
     this.after.timeZone = context.settings.timeZone;
     for (const column of this.after.columns) {
-      const error = convertDefault(column, this.builder, this.reader);
+      const error = convertDefaults(column, this.after, this.reader);
       if (error) throw new Hold(error, "Give it another type under `types`.");
     }
   }

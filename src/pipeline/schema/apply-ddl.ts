@@ -5,11 +5,11 @@ import { hasKey, MODES } from "../../model/modes.js";
 import { compareOrder, compareRanks, LOWEST_RANK, type Ordered, type Rank } from "../../model/rank.js";
 import { shardOf } from "../../model/shards.js";
 import { whereIs } from "../../model/staged-change.js";
-import { ConversionError } from "../../model/types/to-cell.js";
-import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
+import { stringifyExact } from "../../model/values/exact-json.js";
 import type { Value } from "../../model/values/value.js";
 import type { CellReader } from "./cell-reader.js";
 import { type DdlChange, ddlHold, type Remedy } from "./ddl-hold.js";
+import { convertDefaults } from "./defaults.js";
 import { effectsOfDescription } from "./description.js";
 import type { Hold } from "./hold.js";
 import {
@@ -129,11 +129,17 @@ export class DdlApplication {
     this.setDefault(column, definition, fill);
   }
 
-  setDefault(column: SchemaColumn, definition: DdlColumn, fill: Value): void {
-    if (fill === null) return;
-    if (definition.type) offerType(column, definition.type);
-    column.default = stringifyExact(fill);
-    const error = convertDefault(column, this.builder, this.cells);
+  /** `replaces` says that the DDL's shard has values of a dropped column in this one. */
+  setDefault(column: SchemaColumn, definition: DdlColumn, fill: Value, replaces = false): void {
+    if (fill === null && !replaces) return;
+    const { schema } = this.builder;
+    const text = fill === null ? undefined : stringifyExact(fill);
+    if (fill !== null && definition.type) offerType(column, definition.type);
+    if (schema.shards && MODES[schema.mode].keyed) {
+      const own = { ddl: this.change.ddl.id, default: text, replaces };
+      column.shardDefaults = { ...column.shardDefaults, [shardOf(this.change.rank)]: own };
+    } else column.default = text;
+    const error = convertDefaults(column, schema, this.cells);
     if (error) throw this.hold(error);
   }
 
@@ -218,17 +224,6 @@ export class DdlApplication {
   private hold(reason: string, remedy?: Remedy): Hold {
     return ddlHold(this.change, reason, remedy);
   }
-}
-
-/** Gives a column its `fill`, in the type that it has now. Returns why that cannot be done, if so. */
-export function convertDefault(column: SchemaColumn, { schema }: SchemaBuilder, cells: CellReader): string | undefined {
-  if (column.default === undefined) return undefined;
-  // Each row of an append table shows a change as it was sent.
-  const cell = MODES[schema.mode].keyed ? cells.read(column, parseExact(column.default)) : undefined;
-  if (cell instanceof ConversionError)
-    return `column ${column.source} is ${column.type}, and its default ${column.default} ${cell.reason}`;
-  column.fill = cell;
-  return undefined;
 }
 
 /** Gives the points from which all changes must be replayed, if a DDL changed every row. */

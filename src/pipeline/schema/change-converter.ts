@@ -7,6 +7,7 @@ import { shardOf } from "../../model/shards.js";
 import { estimatedBytes, type StagedChange, transactionOf, whereIs } from "../../model/staged-change.js";
 import type { CellReader } from "./cell-reader.js";
 import { type Crossing, withCrossing } from "./crossing.js";
+import { fillIn } from "./defaults.js";
 import { Hold } from "./hold.js";
 import { type ImageOptions, ImageReader } from "./image-reader.js";
 import { setContentKeys } from "./keyless.js";
@@ -163,7 +164,8 @@ export class ChangeConverter {
   /** The source gave a column's default to the rows that it had when the column was added. */
   private fillLaterColumns(cells: PackedCells, change: StagedChange): void {
     if (this.builder.schema.log.length === 0) return;
-    for (const { id, fill } of this.columnsAddedAfter(change)) if (!cells.has(id)) cells.set(id, fill);
+    for (const column of this.columnsAddedAfter(change))
+      if (!cells.has(column.id)) cells.set(column.id, fillIn(shardOf(change.rank), column));
   }
 
   private columnsAddedAfter(change: StagedChange): SchemaColumn[] {
@@ -206,7 +208,7 @@ export class ChangeConverter {
   }
 
   private keyPartAddedLater(column: SchemaColumn, change: StagedChange): Cell {
-    if (this.columnsAddedAfter(change).includes(column)) return column.fill ?? null;
+    if (this.columnsAddedAfter(change).includes(column)) return fillIn(shardOf(change.rank), column) ?? null;
     throw lacksKey(column, change);
   }
 }

@@ -64,8 +64,8 @@ export function contentByShard(schema: TableSchema): (shard: number) => SchemaCo
 }
 
 /** The rank from which rows have a column. One that no record had yet may have been added without a DDL. */
-function filledSince({ firstSeen, isExported, fill }: SchemaColumn): Rank | undefined {
-  return isExported || fill != null ? LOWEST_RANK : firstSeen;
+function filledSince({ firstSeen, isExported, fill, shardDefaults }: SchemaColumn): Rank | undefined {
+  return isExported || fill != null || shardDefaults ? LOWEST_RANK : firstSeen;
 }
 
 /** Those of `columns` that a change should have, and has not. A shard need not have the columns of the others. */

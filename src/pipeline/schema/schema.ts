@@ -117,8 +117,16 @@ export interface SchemaColumn extends Column {
   /** What the source gave to the rows that were there before the column: as JSON, and in today's type. */
   default?: string;
   fill?: Cell;
+  /** In a combined table: the same for each shard that has added the column, by its index. */
+  shardDefaults?: Record<number, ShardDefault>;
   /** Somebody removed the column from the table. */
   lost?: boolean;
+}
+
+export interface ShardDefault extends Pick<SchemaColumn, "default" | "fill"> {
+  ddl: string;
+  /** The shard had dropped a column of this name, whose values must go. Otherwise only NULLs get the default. */
+  replaces: boolean;
 }
 
 /** Where a DDL has caused an event. */

@@ -14,7 +14,7 @@ type Effect<Kind extends DdlEffect["kind"]> = DdlEffect & { kind: Kind };
 /** The parts of `DdlApplication` that are used here. */
 interface Application {
   doubt(reason: string, remedy?: Remedy): void;
-  setDefault(column: SchemaColumn, definition: DdlColumn, fill: Value): void;
+  setDefault(column: SchemaColumn, definition: DdlColumn, fill: Value, replaces: boolean): void;
 }
 
 /** Sets one shard's DDL against what the other shards of its table have had. See shard-events.ts. */
@@ -46,28 +46,23 @@ export class ShardDdl {
     const { name } = effect.column;
     const event = this.earlier("add", name).find((one) => wasThereAt(schema, one, shard) || !isUndone(schema, one));
     const column = builder.find(event ? (builder.nameToday(name, change) ?? name) : name);
-    const hasValues = column && (column.firstSeen !== undefined || column.isExported || column.origin === "table");
+    const hasValues =
+      column &&
+      (column.firstSeen !== undefined || column.isExported || column.origin === "table" || column.shardDefaults);
     if (!column || !(event || hasValues)) return effect;
 
     if (effect.risk) this.application.doubt(effect.risk, "resend");
     const fill = effect.fill ?? null;
-    const changesRows = fill !== null || isDropped(eventsOf(schema, change.rank), name);
-    if (event) {
-      if (column.default !== textOf(fill) && MODES[schema.mode].keyed)
-        this.application.doubt(`it gives ${name} another default than the first shard did`, "resend");
-      this.join(event, changesRows && !(event.kind === "add" && event.rewrites && wasThereAt(schema, event, shard)));
-    } else {
-      // The column has other shards' values, so only this shard's rows may get the default.
-      const added: ColumnEvent = {
-        kind: "add",
-        name: column.source as string,
-        rewrites: false,
-        ...this.occurrence(changesRows),
-      };
+    // An earlier version gave the first shard's default to all, and that may not be this one's.
+    const hasOtherDefault = column.default !== undefined && column.default !== textOf(fill);
+    const replaces = hasOtherDefault || isDropped(eventsOf(schema, change.rank), name);
+    if (event) this.join(event, false);
+    else {
+      const rewrites = (fill !== null || replaces) && MODES[schema.mode].keyed;
+      const added: ColumnEvent = { kind: "add", name: column.source as string, rewrites, ...this.occurrence(false) };
       schema.log = [...schema.log, added].sort(compareOrder);
-      Object.assign(column, { default: undefined, fill: undefined });
-      this.application.setDefault(column, effect.column, fill);
     }
+    this.application.setDefault(column, effect.column, fill, replaces);
     return { kind: "create", columns: [effect.column] };
   }
 

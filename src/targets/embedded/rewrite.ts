@@ -1,6 +1,7 @@
 import { type Cell, decimalOf } from "../../model/column.js";
 import type { RewrittenColumn } from "../../model/engine.js";
 import { type InPlaceChange, inPlaceChange } from "../../model/in-place-change.js";
+import { withPartFills } from "../../model/part-fills.js";
 import type { AddFile } from "../../storage/delta/actions.js";
 import { withClustering } from "../../storage/delta/clustering.js";
 import { withFields } from "../../storage/delta/column-mapping.js";
@@ -26,14 +27,18 @@ export async function prepareRewrite(
   const columns = columnsOf(definition);
   const isKept = (column: RewrittenColumn, place: number): boolean =>
     change?.assigned.includes(column) === false ||
-    (place >= table.columns.length && "fill" in column && column.fill === null);
+    (place >= table.columns.length && "fill" in column && column.fill === null && !column.partFills);
   if (change && wanted.every(isKept))
     return { operation: change.renames.length > 0 ? "RENAME COLUMN" : "ADD COLUMNS", definition };
 
   const values = columns.map((target, index) => {
     const column = wanted[index] as RewrittenColumn;
     const value = "from" in column ? copied(table.column(column.from), target) : constant(column.fill, target);
-    return `CAST(${value} AS ${target.sqlType})`;
+    const cast = (sql: string): string => `CAST(${sql} AS ${target.sqlType})`;
+    return withPartFills(cast(value), column, {
+      fill: (cell) => cast(constant(cell, target)),
+      equals: (name, text) => `old.${table.column(name).alias} = ${constant(text, table.column(name))}`,
+    });
   });
   const [added, changeFiles] = await allWritten(
     table,

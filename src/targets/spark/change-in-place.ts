@@ -4,7 +4,7 @@ import type { InPlaceChange } from "../../model/in-place-change.js";
 import type { TableName } from "../../model/table-name.js";
 import { hasReached, runFenced } from "./fences.js";
 import type { Session } from "./session.js";
-import { identifier, list, literal, sql, tableIdentifier } from "./sql.js";
+import { identifier, list, literal, rewrittenValue, sql, tableIdentifier } from "./sql.js";
 import { columnsOf, findColumn } from "./tables.js";
 
 const NEW_COLUMNS = { "spark.databricks.delta.schema.autoMerge.enabled": "true" };
@@ -42,8 +42,8 @@ export async function changeInPlace(
 /** A MERGE can add its source's columns to the table, which an UPDATE cannot. */
 function assignment(table: string, assigned: RewrittenColumn[], added: RewrittenColumn[]): string {
   const value = (column: RewrittenColumn): string =>
-    "from" in column ? `t.${identifier(column.from)}` : literal(column.fill, column.type);
-  const isNull = (column: RewrittenColumn): boolean => "fill" in column && column.fill === null;
+    rewrittenValue("from" in column ? `t.${identifier(column.from)}` : literal(column.fill, column.type), column);
+  const isNull = (column: RewrittenColumn): boolean => "fill" in column && column.fill === null && !column.partFills;
   const changesRows = assigned.some((column) => !added.includes(column) || !isNull(column));
   const newColumns = added.map(({ name, type }) => `CAST(NULL AS ${type}) AS ${identifier(name)}`);
   const assignments = assigned.map((column) => `${identifier(column.name)} = ${value(column)}`);

@@ -8,7 +8,7 @@ import { changeInPlace } from "./change-in-place.js";
 import { runFenced } from "./fences.js";
 import { changeLayout, partitionValue } from "./layout.js";
 import type { Session } from "./session.js";
-import { identifier, list, literal, sql, tableIdentifier, text } from "./sql.js";
+import { identifier, list, literal, rewrittenValue, sql, tableIdentifier, text } from "./sql.js";
 import { clause, layoutClauses, propertyPairs } from "./table-statements.js";
 import { type CommentedColumn, columnsOf, detailOf, findColumn, propertiesOf, type TableDetail } from "./tables.js";
 
@@ -72,9 +72,10 @@ export async function rewriteTable(
     const comment = findColumn(old, "from" in column ? column.from : column.name)?.comment;
     return identifier(column.name) + (comment ? ` COMMENT ${text(comment)}` : "");
   });
-  const values = columns.map((column) =>
-    layout.partitionBy.includes(column.name) ? partitionValue(selected(column, old), column) : selected(column, old),
-  );
+  const values = columns.map((column) => {
+    const value = rewrittenValue(selected(column, old), column);
+    return layout.partitionBy.includes(column.name) ? partitionValue(value, column) : value;
+  });
   await session.run(sql("rewrite-view", { view: VIEW, columns: list(headings), values: list(values), table }));
 
   // An overwrite is safe in any catalog, and keeps the table's id. It can only add columns.

@@ -1,4 +1,6 @@
 import type { Cell, ColumnType } from "../../model/column.js";
+import type { RewrittenColumn } from "../../model/engine.js";
+import { withPartFills } from "../../model/part-fills.js";
 import { type SqlValues, sqlTemplate } from "../../model/sql-template.js";
 import { partsOf, type TableName } from "../../model/table-name.js";
 
@@ -33,4 +35,12 @@ export function literal(cell: Cell, type: ColumnType): string {
 /** One item a line. */
 export function list(items: string[]): string {
   return items.join(",\n  ");
+}
+
+/** The SQL for a rewritten column, given that for its plain `value`. The old table is `t`. */
+export function rewrittenValue(value: string, column: RewrittenColumn): string {
+  return withPartFills(value, column, {
+    fill: (cell) => literal(cell, column.type as ColumnType),
+    equals: (name, is) => `t.${identifier(name)} = ${text(is)}`,
+  });
 }

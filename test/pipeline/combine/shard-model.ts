@@ -19,7 +19,7 @@ export const stories = fc.array(steps, { minLength: 8, maxLength: 40, size: "max
 
 type Step = typeof steps extends fc.Arbitrary<infer One> ? One : never;
 
-/** Every shard gets these statements in this order, each in its own time. */
+/** The shards get these statements in this order, each in its own time, or never. */
 const MIGRATIONS: { clause: string; change(row: Row): Row }[] = [
   { clause: "add STOCK number(5) default 7", change: (row) => ({ ...row, STOCK: 7 }) },
   { clause: "rename column NAME to TITLE", change: ({ NAME, ...row }) => ({ ...row, TITLE: NAME ?? null }) },
@@ -57,7 +57,6 @@ export class ShardModel {
     private readonly hasKey = true,
   ) {
     for (const step of story) this.play(step);
-    for (const shard of this.shards) while (shard.position > 0 && shard.version < MIGRATIONS.length) this.alter(shard);
   }
 
   /** All shards' rows, as text. */
@@ -140,7 +139,8 @@ export class ShardModel {
 }
 
 export function textOf(row: Row): string {
-  return ["_cdc_source", "ID", "TITLE", "N", "STOCK"].map((name) => String(row[name] ?? null)).join(" | ");
+  const values = [row._cdc_source, row.ID, row.TITLE ?? row.NAME, row.N, row.STOCK];
+  return values.map((value) => String(value ?? null)).join(" | ");
 }
 
 export const deliveries = fc.record({

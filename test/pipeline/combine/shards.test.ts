@@ -60,30 +60,37 @@ describe("rows", () => {
   });
 });
 
-describe.each(hasSpark ? ["embedded", "Spark"] : ["embedded"])(
-  "on %s, a truncate or a drop",
-  { timeout: 600_000 },
-  (engine) => {
-    it.each([
-      ["mirror", [], ["1 c C", "2 new A"]],
-      ["soft-delete", ["_cdc_deleted"], ["1 a true A", "1 b true B", "1 c false C", "2 new false A"]],
-      [
-        "history",
-        ["_cdc_valid_to"],
-        ["1 a 2026-03-01T09:00:05.000000Z A", "1 b 2026-03-01T09:00:07.000000Z B", "1 c null C", "2 new null A"],
-      ],
-    ])("takes only its own rows from a %s table", async (mode, own, lines) => {
-      const target = `${uniqueSchema()}.item` as const;
-      const lab = labOf(
-        { mode, target, changeFeed: true },
-        engine === "Spark" ? { engine: { url: await sparkUrl() } } : {},
-      );
-      await lab.load(A.insert(1, { ID: 1, V: "a" }), B.insert(1, { ID: 1, V: "b" }), C.insert(1, { ID: 1, V: "c" }));
-      await lab.load(B.drop(7), A.truncate(5), A.insert(6, { ID: 2, V: "new" }));
-      expect(await linesOf(lab, own, target)).toEqual(lines);
-    });
-  },
-);
+describe.each(hasSpark ? ["embedded", "Spark"] : ["embedded"])("on %s", { timeout: 600_000 }, (engine) => {
+  it.each([
+    ["mirror", [], ["1 c C", "2 new A"]],
+    ["soft-delete", ["_cdc_deleted"], ["1 a true A", "1 b true B", "1 c false C", "2 new false A"]],
+    [
+      "history",
+      ["_cdc_valid_to"],
+      ["1 a 2026-03-01T09:00:05.000000Z A", "1 b 2026-03-01T09:00:07.000000Z B", "1 c null C", "2 new null A"],
+    ],
+  ])("a truncate or a drop takes only its own rows from a %s table", async (mode, own, lines) => {
+    const target = `${uniqueSchema()}.item` as const;
+    const lab = labOf(
+      { mode, target, changeFeed: true },
+      engine === "Spark" ? { engine: { url: await sparkUrl() } } : {},
+    );
+    await lab.load(A.insert(1, { ID: 1, V: "a" }), B.insert(1, { ID: 1, V: "b" }), C.insert(1, { ID: 1, V: "c" }));
+    await lab.load(B.drop(7), A.truncate(5), A.insert(6, { ID: 2, V: "new" }));
+    expect(await linesOf(lab, own, target)).toEqual(lines);
+  });
+
+  it.each([true, false])("a default reaches only its shard's rows, with changeFeed: %s", async (changeFeed) => {
+    const target = `${uniqueSchema()}.item` as const;
+    const lab = labOf({ target, changeFeed }, engine === "Spark" ? { engine: { url: await sparkUrl() } } : {});
+    const add = "add V varchar2(9) default 'it''s'";
+    await lab.load(A.insert(1, { ID: 1 }), B.insert(1, { ID: 1 }));
+    await lab.load(A.alter(2, add));
+    expect(await linesOf(lab, [], target)).toEqual(["1 it's A", "1 null B"]);
+    await lab.load(B.alter(2, add), A.alter(3, "drop column V"), A.alter(4, "add V varchar2(9)"));
+    expect(await linesOf(lab, [], target)).toEqual(["1 it's B", "1 null A"]);
+  });
+});
 
 describe("DDL", () => {
   it("gives its default to a shard that has it later, and leaves the values of one that had the column", async () => {
@@ -95,14 +102,32 @@ describe("DDL", () => {
     expect(await linesOf(lab)).toEqual(["1 3 C", "1 7 A", "1 7 B"]);
   });
 
-  it("shows in the status which shards have a default ahead of their statement", async () => {
+  it("gives each shard's default to its own rows, also to those that retention has left only in the table", async () => {
     const lab = labOf();
-    await lab.load(A.insert(1, { ID: 1 }), B.insert(1, { ID: 1 }), A.alter(2, "add N number(3) default 7"));
-    expect((await statusOf(lab))?.risks).toEqual([
-      expect.stringContaining("rows of SHOP.ITEM_B have the default of N"),
-    ]);
-    await lab.load(B.alter(2, "add N number(3) default 7"));
-    expect((await statusOf(lab))?.risks).toEqual([]);
+    await lab.load(A.insert(1, { ID: 1 }), B.insert(1, { ID: 1 }), C.insert(1, { ID: 1, N: 3 }));
+    await pastRetention(lab);
+    await lab.load(A.alter(2, "add N number(3) default 7"), B.insert(2, { ID: 2 }));
+    expect(await linesOf(lab)).toEqual(["1 3 C", "1 7 A", "1 null B", "2 null B"]);
+    await pastRetention(lab);
+    await lab.load(B.alter(3, "add N number(3) default 8"));
+    expect(await linesOf(lab)).toEqual(["1 3 C", "1 7 A", "1 8 B", "2 8 B"]);
+  });
+
+  it("gives the default to the rows of a table that is combined in the same merge", async () => {
+    const lab = labOf({ combine: false });
+    await lab.load(A.insert(1, { ID: 1 }));
+    lab.settings.map = [COMBINED];
+    await lab.load(A.alter(2, "add N number(3) default 7"), B.insert(1, { ID: 1 }));
+    expect(await linesOf(lab)).toEqual(["1 7 A", "1 null B"]);
+  });
+
+  it("keeps a NULL that has overtaken its shard's default, and fills a row that comes late", async () => {
+    const lab = labOf();
+    await lab.load(A.insert(1, { ID: 1 }), B.insert(1, { ID: 1 }), B.insert(2, { ID: 2 }));
+    await lab.load(A.alter(2, "add N number(3) default 7"), B.update(6, { ID: 1, N: null }), B.update(7, { ID: 2 }));
+    await lab.load(B.alter(5, "add N number(3) default 7"));
+    await lab.load(B.insert(3, { ID: 3 }));
+    expect(await linesOf(lab)).toEqual(["1 7 A", "1 null B", "2 7 B", "3 7 B"]);
   });
 
   it("needs no earlier batch where the shards began before it", async () => {
@@ -122,19 +147,6 @@ describe("DDL", () => {
     expect(await linesOf(lab)).toEqual(["1 b B", "1 null A", "2 new A"]);
     await lab.load(B.alter(2, "drop column V"), B.alter(3, "add V varchar2(9)"));
     expect(await linesOf(lab)).toEqual(["1 null A", "1 null B", "2 new A"]);
-  });
-
-  it("holds the table at another default, and at one for rows that retention has removed", async () => {
-    const lab = labOf();
-    await lab.load(A.insert(1, { ID: 1 }), B.insert(1, { ID: 1 }), A.alter(2, "add N number(3) default 7"));
-    expect((await lab.tryLoad(B.alter(2, "add N number(3) default 8"))).errors[0]?.message).toContain(
-      "another default",
-    );
-
-    const old = labOf();
-    await old.load(A.insert(1, { ID: 1 }), B.insert(1, { ID: 1, N: 3 }));
-    await pastRetention(old);
-    expect((await old.tryLoad(A.alter(2, "add N number(3) default 7"))).errors[0]?.message).toContain("no longer have");
   });
 
   it("holds the table at a rename that would make one column of another shard's two", async () => {
