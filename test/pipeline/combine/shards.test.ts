@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { Lab } from "../../support/lab.js";
+import { isFull } from "../../support/size.js";
 import { hasSpark, sparkUrl, uniqueSchema } from "../../support/spark.js";
 import { dropTable, remerge, TABLE, takenOver } from "../records.js";
 import { A, B, C, COMBINED, labOf, linesOf, pastRetention, statusOf } from "./support.js";
@@ -80,16 +81,19 @@ describe.each(hasSpark ? ["embedded", "Spark"] : ["embedded"])("on %s", { timeou
     expect(await linesOf(lab, own, target)).toEqual(lines);
   });
 
-  it.each([true, false])("a default reaches only its shard's rows, with changeFeed: %s", async (changeFeed) => {
-    const target = `${uniqueSchema()}.item` as const;
-    const lab = labOf({ target, changeFeed }, engine === "Spark" ? { engine: { url: await sparkUrl() } } : {});
-    const add = "add V varchar2(9) default 'it''s'";
-    await lab.load(A.insert(1, { ID: 1 }), B.insert(1, { ID: 1 }));
-    await lab.load(A.alter(2, add));
-    expect(await linesOf(lab, [], target)).toEqual(["1 it's A", "1 null B"]);
-    await lab.load(B.alter(2, add), A.alter(3, "drop column V"), A.alter(4, "add V varchar2(9)"));
-    expect(await linesOf(lab, [], target)).toEqual(["1 it's B", "1 null A"]);
-  });
+  it.each(engine === "Spark" && !isFull ? [false] : [false, true])(
+    "a default reaches only its shard's rows, with changeFeed: %s",
+    async (changeFeed) => {
+      const target = `${uniqueSchema()}.item` as const;
+      const lab = labOf({ target, changeFeed }, engine === "Spark" ? { engine: { url: await sparkUrl() } } : {});
+      const add = "add V varchar2(9) default 'it''s'";
+      await lab.load(A.insert(1, { ID: 1 }), B.insert(1, { ID: 1 }));
+      await lab.load(A.alter(2, add));
+      expect(await linesOf(lab, [], target)).toEqual(["1 it's A", "1 null B"]);
+      await lab.load(B.alter(2, add), A.alter(3, "drop column V"), A.alter(4, "add V varchar2(9)"));
+      expect(await linesOf(lab, [], target)).toEqual(["1 it's B", "1 null A"]);
+    },
+  );
 });
 
 describe("DDL", () => {
