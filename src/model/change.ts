@@ -85,6 +85,8 @@ export interface Change {
   untypedFrom?: Dialect;
   /** The settings say that no decimal of this row is in Base64. */
   hasPlainDecimals?: boolean;
+  /** Why the values may have been misread, which only the source database can tell. */
+  doubt?: string;
   ddl?: Ddl;
 }
 

@@ -52,6 +52,8 @@ export interface TableHead extends SourceState {
   batch: number;
   /** Warnings that the source may lose changes before it sends them, keyed by their subject. */
   risks?: Record<string, string>;
+  /** The last batch with a change whose values may have been misread, and why. */
+  doubt?: { batch: number; cause: string };
   /** Facts about columns that decide whether a later value is a sign of such a risk. */
   traits?: Record<string, "large arrays" | "epoch default">;
   /** The source has last described the table without a key. */

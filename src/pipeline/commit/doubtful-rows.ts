@@ -1,4 +1,6 @@
+import { MODES } from "../../model/modes.js";
 import { compareOrder } from "../../model/rank.js";
+import { whyNoMirror } from "../../settings/map/shaping.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { Hold } from "../schema/hold.js";
 import { canBeCompared } from "../schema/reshaping.js";
@@ -32,4 +34,14 @@ export function settleDoubts({ context, log, draft, last }: FoldJob, changes: Ty
   const newest = changes.reduce((most, { batch }) => Math.max(most, batch), 0);
   const mayRemoveRows = draft.after.unknownResult?.mayRemoveRows === true;
   draft.after.unknownResult = { ddl: `rows of batch ${newest}`, cause: describe(latest), mayRemoveRows };
+}
+
+/** Puts a table in doubt that gets changes whose values may have been misread. One that cannot be compared only has the notice. */
+export function doubtMisreadRows({ context, log, draft, fresh }: FoldJob): void {
+  const head = context.stage.knownHead(log.table);
+  const rule = head?.doubt && context.map.ruleOf(log.table, head.source);
+  if (!head?.doubt || !rule || whyNoMirror(rule) || !MODES[draft.after.mode].keyed) return;
+  const { batch: last, cause } = head.doubt;
+  const newest = fresh.reduce((most, { batch }) => (batch <= last ? Math.max(most, batch) : most), 0);
+  if (newest > 0) draft.after.unknownResult = { ddl: `values of batch ${newest}`, cause, mayRemoveRows: true };
 }

@@ -12,7 +12,7 @@ import type { Key } from "../schema/keys.js";
 import { copyOf } from "../schema/lazy-cells.js";
 import { versionAt } from "./base-version.js";
 import { DisplacedFiles, readDisplaced } from "./displaced-files.js";
-import { settleDoubts } from "./doubtful-rows.js";
+import { doubtMisreadRows, settleDoubts } from "./doubtful-rows.js";
 import { checkExportGap } from "./export-gap.js";
 import { FoldedFiles } from "./folded-files.js";
 import { checkIdenticalRows } from "./identical-rows.js";
@@ -62,6 +62,7 @@ export async function foldIntoFiles(
   );
   let [expectedInserts, missing] = [0, 0];
   let truncates: TypedChange[] | undefined;
+  doubtMisreadRows(job);
   const sharedKeys = SharedKeyCheck.for(job);
   await sharedKeys?.checkTable();
   const displacedFiles = new DisplacedFiles(job, (row) => sharedKeys?.checkGivenUp(row));

@@ -125,6 +125,27 @@ describe.runIf(hasKafka)("Avro and delimited text on Kafka", () => {
     expect((await lab.rows()).map(({ PRICE }) => PRICE)).toEqual(["123.45", "123.45", "1.2345", "1.2345"]);
   });
 
+  test("a scale that has changed before the oldest schema leaves the table untrusted until it is repaired", async () => {
+    const [topic, schemaTopic] = [await kafka.createTopic(), await kafka.createTopic()];
+    const value = (ID: number) => wrapped(IDS.priced, PRICED[0], priced(ID));
+    await kafka.send(topic, { value: value(1), timestamp: Date.now() - 60_000 });
+    await kafka.send(schemaTopic, { value: printed(PRICED[1]), timestamp: Date.now() - 30_000 });
+    const lab = new Lab(reading(topic, { schemaTopic }));
+    const statusOf = async () => (await lab.use((stagemerge) => stagemerge.status()))[0];
+    await run(lab, 1);
+    expect(await statusOf()).toMatchObject({
+      state: "untrusted",
+      doubt: { message: expect.stringContaining("scale") },
+    });
+
+    const exports = [lab.write(["ID,PRICE", "1,123.45"], "SHOP.ITEM.csv")];
+    await lab.use((stagemerge) => stagemerge.verify("bronze.shop.item", { exports, repair: true, yes: true }));
+    await kafka.send(topic, { value: value(2) });
+    await run(lab, 1);
+    expect((await lab.rows()).map(({ PRICE }) => PRICE)).toEqual(["123.45", "1.2345"]);
+    expect((await statusOf())?.state).toBe("merged");
+  });
+
   test("a feed of transactions that resumes still knows the schemas before its checkpoint", async () => {
     const [topic, schemaTopic] = [await kafka.createTopic(), await kafka.createTopic()];
     const at = (seconds: number) => Date.now() - 60_000 + seconds * 1000;

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { SourceRecord } from "../../../src/model/source.js";
 import { checkSettings } from "../../../src/settings/load-settings.js";
+import { schemaIdsOf } from "../../../src/sources/decode/avro/generic-wrapper.js";
 import type { Cluster } from "../../../src/sources/kafka/cluster.js";
 import type { Message } from "../../../src/sources/kafka/committed-messages.js";
 import { MessageDecoder } from "../../../src/sources/kafka/message-decoder.js";
@@ -13,7 +14,7 @@ import { selfSignedCertificate } from "../../support/gateway-certificate.js";
 import { ogg } from "../../support/lab.js";
 import { TestRegistry } from "../../support/schema-registry.js";
 import { scratchFolder } from "../../support/scratch.js";
-import { METADATA, nullable, rowModel } from "../decode/avro-schemas.js";
+import { METADATA, nullable, rowModel, typeOf } from "../decode/avro-schemas.js";
 import { withParsedImages } from "../decode/records.js";
 import { encoded, IDS, itemSchema, NAMED, PRICED, printed, unscaled, wrapped } from "./avro-records.js";
 
@@ -194,6 +195,28 @@ describe("the generic wrapper with .avsc files", () => {
     expect(await runWith(PRICED[0], 2)).toMatchObject([old, old]);
     expect(await runWith(PRICED[1], 3)).toMatchObject([doubtful, { after: { PRICE: 0.0125 } }]);
     expect(await runWith(PRICED[0], 4)).toMatchObject([doubtful, old]);
+  });
+
+  test("a message that is older than its file is in doubt, if it names a schema with decimals by its fingerprint", async () => {
+    const folder = scratchFolder();
+    const decode = await decoderFor({ schemaFolder: folder });
+    const write = (name: string, schema: object, seconds: number) => {
+      writeFileSync(join(folder, name), printed(schema));
+      utimesSync(join(folder, name), seconds, seconds);
+    };
+    const priced = ogg("I", 1, { after: { ID: 1n, PRICE: unscaled(125n) } });
+    const [fingerprint, hash] = schemaIdsOf(printed(PRICED[0]), typeOf(PRICED[0])) as [bigint, bigint];
+    const isDoubted = async (value: Buffer, timestamp: number) => "doubt" in (await decode(value, { timestamp }));
+    write("1.avsc", PRICED[0], 5);
+    write("2.avsc", NAMED, 5);
+    expect(await isDoubted(wrapped(fingerprint, PRICED[0], priced), 4999)).toBe(true);
+    expect(await isDoubted(wrapped(fingerprint, PRICED[0], priced), 5000)).toBe(false);
+    expect(await isDoubted(wrapped(hash, PRICED[0], priced), 4999)).toBe(false);
+    expect(await isDoubted(wrapped(IDS.named, NAMED, insert), 4999)).toBe(false);
+    for (const seconds of [1, 9]) {
+      write("1.avsc", PRICED[0], seconds);
+      expect(await isDoubted(wrapped(fingerprint, PRICED[0], priced), 4999)).toBe(false);
+    }
   });
 
   test("does not guess between two scales that share a fingerprint", async () => {

@@ -25,6 +25,7 @@ export class RiskWatch {
   see(change: Change, route: Route | undefined): void {
     if (route) this.record(route.target, risksIn(change));
     if (route) this.seeValues(change, route);
+    if (route && change.doubt) this.recordDoubt(route.target, change.doubt);
     if (change.position?.log.kind !== "postgresql" || this.seen.has(change.table)) return;
     this.seen.add(change.table);
     const { size } = this.compared;
@@ -59,6 +60,15 @@ export class RiskWatch {
     if (endsKeyChange) this.record(target, arrayRisks(change, this.lastDelete?.before, head, isKept));
     // With REPLICA IDENTITY FULL an update has its old row, from which the connector takes such arrays.
     else if (operation === "update" && !change.before) this.record(target, arrayRisks(change, undefined, head, isKept));
+  }
+
+  /** The merge of this batch puts the table in doubt. */
+  private recordDoubt(target: TableName, cause: string): void {
+    const { tables, base } = this.writer.batch;
+    const known = tables.headOf(target)?.doubt;
+    if (known?.batch === base.number + 1) return;
+    const isRecorded = tables.editHead(target, (head, batch) => Object.assign(head, { doubt: { batch, cause } }));
+    if (isRecorded && known?.cause !== cause) this.listen({ type: "notice", message: `${target}: ${cause}` });
   }
 
   /** A risk keeps its first description until it ends. */

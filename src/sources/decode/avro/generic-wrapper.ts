@@ -43,7 +43,7 @@ export function wrappersIn(message: Buffer): Wrapper[] | undefined {
   return wrappers;
 }
 
-/** The numbers by which a wrapper may name this schema. An editor may have changed the line ends of the text. */
+/** The numbers by which a wrapper may name this schema, its fingerprint first. An editor may have changed the line ends of the text. */
 export function schemaIdsOf(text: string, type: avsc.Type): bigint[] {
   const asSent = text.trim().replace(/\r\n?/g, "\n");
   const spellings = [text, asSent, asSent.replaceAll("\n", "\r\n")];

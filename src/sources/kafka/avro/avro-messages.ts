@@ -14,6 +14,9 @@ import type { WrapperSchemas } from "./wrapper-schemas.js";
 const NO_EVENT =
   "Send GoldenGate's operations or Debezium's events. For GoldenGate's generic wrapper, set `source.kafka.schemaTopic`.";
 
+const OLDER_THAN_SCHEMA =
+  "some of its messages are older than their Avro schema, and do not show whether a decimal had another scale then";
+
 /** Decodes the messages that are Avro: in Confluent's wire format, or in GoldenGate's generic wrapper. */
 export class AvroMessages {
   constructor(
@@ -65,9 +68,10 @@ export class AvroMessages {
 
   private async decodeWrapped(wrapper: Wrapper, time: number, place: string): Promise<SourceRecord> {
     try {
-      const { reader, isDoubtful } = await (this.wrapperSchemas as WrapperSchemas).choose(wrapper, time);
-      const record = this.decode(reader, wrapper.payload, place);
-      return isDoubtful ? { ...record, changes: [], fault: doubtfulSchema(wrapper) } : record;
+      const choice = await (this.wrapperSchemas as WrapperSchemas).choose(wrapper, time);
+      const record = this.decode(choice.reader, wrapper.payload, place);
+      if (choice.mayHaveOtherScale) for (const change of record.changes) change.doubt = OLDER_THAN_SCHEMA;
+      return choice.isDoubtful ? { ...record, changes: [], fault: doubtfulSchema(wrapper) } : record;
     } catch (error) {
       return unreadable(wrapper.payload, place, this.faultOf(error, place));
     }

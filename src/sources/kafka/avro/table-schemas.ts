@@ -6,12 +6,16 @@ export interface TableSchema {
   sentAt: number | undefined;
   /** For a file's schema, the file and when it was written. */
   file?: { place: string; writtenAt: number };
+  /** The id that it shares with any schema that differs only in a scale. Undefined if it has no decimal. */
+  sharedId?: bigint;
 }
 
 export interface Choice {
   reader: DatumReader;
   /** Another schema may be the right one, and would give other values. */
   isDoubtful: boolean;
+  /** The message is older than the schema, so it may have had one with another scale that is no longer to be found. */
+  mayHaveOtherScale: boolean;
 }
 
 /**
@@ -28,7 +32,9 @@ export class TableSchemas {
     for (const id of ids) {
       const known = this.byId.get(id) ?? [];
       const isSame = ({ reader, file }: TableSchema): boolean =>
-        reader.head === schema.reader.head && file?.place === schema.file?.place;
+        reader.head === schema.reader.head &&
+        file?.place === schema.file?.place &&
+        (file?.writtenAt ?? 0) <= (schema.file?.writtenAt ?? 0);
       const inForce = inForceAt(withoutOverwritten(known, Number.POSITIVE_INFINITY), timeOf(schema));
       if (inForce.some(isSame)) continue;
       this.byId.set(id, [...known, schema].sort(newestFirst));
@@ -44,8 +50,13 @@ export class TableSchemas {
     // Within one millisecond, the message may have come before the schema or after it.
     const earlier = [...inForceAt(known, time), ...inForceAt(known, time - 1)];
     const candidates = earlier.length > 0 ? earlier : known.toReversed();
-    const { reader } = candidates[0] as TableSchema;
-    return { reader, isDoubtful: candidates.some((other) => other.reader.head !== reader.head) };
+    const { reader, sharedId } = candidates[0] as TableSchema;
+    const existed = ({ sentAt, file }: TableSchema): boolean => Math.floor(sentAt ?? file?.writtenAt ?? 0) <= time;
+    return {
+      reader,
+      isDoubtful: candidates.some((other) => other.reader.head !== reader.head),
+      mayHaveOtherScale: id === sharedId && !candidates.some(existed),
+    };
   }
 }
 

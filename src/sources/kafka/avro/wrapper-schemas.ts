@@ -15,6 +15,7 @@ import { SchemaTopic, type SentSchema } from "./schema-topic.js";
 import { type Choice, TableSchemas } from "./table-schemas.js";
 
 const FOLDER = "avro-schemas";
+const DECIMAL = /"logicalType"\s*:\s*"decimal"/;
 
 /**
  * Finds the schemas of GoldenGate's generic wrapper, in its schema topic and its files. A Replicat that keeps running
@@ -103,7 +104,9 @@ export class WrapperSchemas {
         : { sentAt: schema.sentAt };
     try {
       const reader = new DatumReader(text);
-      return this.schemas.add(schemaIdsOf(text, reader.type), { reader, ...origin });
+      const ids = schemaIdsOf(text, reader.type);
+      const sharedId = DECIMAL.test(text) ? ids[0] : undefined;
+      return this.schemas.add(ids, { reader, sharedId, ...origin });
     } catch (error) {
       this.listen({ type: "notice", message: `Skipping the Avro schema in ${place}: ${messageOf(error)}` });
       return false;
