@@ -24,7 +24,7 @@ export async function runLoads<Rows extends SourceRows>(
       some.map((load) => turns.get(load.target)?.(() => limit(() => (signal.aborted ? undefined : work(load))))),
     );
     for (const [index, outcome] of outcomes.entries()) {
-      if (outcome.status === "fulfilled") continue;
+      if (outcome.status === "fulfilled" || (signal.aborted && outcome.reason === signal.reason)) continue;
       if (!isKind(outcome.reason, "input", "config", "held", "conflict", "transient", "engine")) throw outcome.reason;
       const { target, source } = some[index] as TableLoad<Rows>;
       errors.push(await completeError(context, target, outcome.reason, source.table));

@@ -80,9 +80,14 @@ export async function compareWhole(
   return { ...outcome, sourceRows, targetRows, changingRows };
 }
 
-/** Compares and repairs, for a run that has read all its input, the tables that a DDL has left in doubt. */
-export async function compareAfterDdl(context: MergeContext, tables: TableName[]): Promise<void> {
+/** Compares and repairs, for a run that has read all its input, the tables that a DDL has left in doubt. False if there is none. */
+export async function compareAfterDdl(
+  context: MergeContext,
+  tables: TableName[],
+  options: LiveOptions = { awaitsStream: false },
+): Promise<boolean> {
   const { stage, map } = context;
+  let hasCompared = false;
   const manifest = await stage.newest();
   for (const table of tables) {
     const head = manifest.heads[table];
@@ -91,15 +96,18 @@ export async function compareAfterDdl(context: MergeContext, tables: TableName[]
     const done = await new TableLog(stage.store, table).done.newest();
     if (!done?.state.schema.unknownResult || !unknownResultOf(done, await new CheckLog(stage.store, table).read()))
       continue;
+    hasCompared = true;
     try {
       context.listen({ type: "notice", message: `${table}: comparing it with its source, after a DDL` });
-      await withDatabase(context, (mapped) => compareForWorker(context, mapped, table, { awaitsStream: false }));
+      await withDatabase(context, (mapped) => compareForWorker(context, mapped, table, options));
     } catch (error) {
+      if (options.signal?.aborted) break;
       if (!(error instanceof StagemergeError)) throw error;
       // The merge has reported that.
       if (error.kind !== "held") context.listen({ type: "notice", message: describeFailure(table, error) });
     }
   }
+  return hasCompared;
 }
 
 /** Compares a whole table, and repairs it if its entry says so. Throws if it is held. */

@@ -7,6 +7,7 @@ import type { TableName } from "../../model/table-name.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import type { Stage } from "../../pipeline/stage/stage.js";
 import type { Settings } from "../../settings/settings.js";
+import { type StatusContext, status } from "../operations/status.js";
 
 /** How long a run that is to catch up waits out an outage, unless it has a time limit of its own. */
 const LONGEST_OUTAGE_MS = 60_000;
@@ -46,6 +47,13 @@ export async function leftUnmerged({ store }: Stage, { heads }: Manifest): Promi
     return new StagemergeError("held", `${table} ${cause} staged changes that are not merged`, { fix });
   });
   return errors.flat();
+}
+
+/** An error for each table that may differ from its source, although its changes are merged. */
+export async function leftInDoubt(context: StatusContext): Promise<StagemergeError[]> {
+  return (await status(context)).flatMap(({ doubt }) =>
+    doubt ? new StagemergeError("held", doubt.message, doubt) : [],
+  );
 }
 
 export function stoppedEarly(): StagemergeError {

@@ -17,7 +17,8 @@ import { updateCopies } from "../copies/update-copies.js";
 import type { Monitor } from "../monitor/monitor.js";
 import { openStage, withEngines } from "../open-stage.js";
 import { announceSnapshots } from "../operations/status.js";
-import { leftUnmerged, refuseEndlessSources, stoppedEarly, watchOutages } from "./catch-up.js";
+import { leftInDoubt, leftUnmerged, refuseEndlessSources, stoppedEarly, watchOutages } from "./catch-up.js";
+import { CatchUpReader } from "./catch-up-reader.js";
 import { Dispatcher } from "./dispatcher.js";
 import { configuredSources } from "./sources.js";
 
@@ -57,6 +58,8 @@ export function runWorker(settings: Settings, options: WorkerOptions = {}): Prom
 class Worker {
   /** Aborted when no more is to be read. */
   private readonly reading = new AbortController();
+  /** Aborted when a run that is to catch up has only its last steps left, which look for their work themselves. */
+  private readonly polling = new AbortController();
   /** Aborted when the run is over. Work that this interrupts is as safe as after a crash. */
   private readonly running = new AbortController();
   private readonly failures: unknown[] = [];
@@ -102,19 +105,23 @@ class Worker {
     const dispatcher = await Dispatcher.start(context, this.fail);
     this.copier = new Copier(context, this.fail);
     const onCommit: OnCommit = ({ entries }) => dispatcher.merge(entries.map(({ table }) => table));
-    const readers = this.options.untilCaughtUp
-      ? [this.readToTheEnd(context, onCommit)]
-      : [this.stageSources(context, onCommit), this.readDatabase(context, onCommit)];
+    const readStreams = (): Promise<void> => this.stageSources(context, onCommit);
+    const catchUp = this.options.untilCaughtUp && new CatchUpReader({ context, signal, onCommit }, readStreams);
+    const readers = catchUp ? [this.readToTheEnd(catchUp)] : [readStreams(), this.readDatabase(context, onCommit)];
+    const polling = AbortSignal.any([signal, this.polling.signal]);
+    setMaxListeners(0, polling);
     await Promise.all(
-      [dispatcher.poll(signal), this.copier.run(signal), ...readers].map((task) => task.catch(this.fail)),
+      [dispatcher.poll(polling), this.copier.run(polling), ...readers].map((task) => task.catch(this.fail)),
     );
     await dispatcher.close();
-    const staged = await context.stage.newest();
-    await this.mergeTheRest(context, staged);
+    let staged = await this.mergeTheRest(context);
+    if (catchUp && (await catchUp.compareDoubted(Object.keys(staged.heads) as TableName[])))
+      staged = await this.mergeTheRest(context);
+    this.reading.abort();
     await this.copyTheRest(context);
     if (!this.wasSignalled) await announceSnapshots(context);
     if (!this.hasReadAll || this.failures.length > 0) return;
-    this.failures.push(...(await leftUnmerged(context.stage, staged)));
+    this.failures.push(...(await leftUnmerged(context.stage, staged)), ...(await leftInDoubt(context)));
     this.hasCaughtUp = this.failures.length === 0;
   }
 
@@ -128,24 +135,10 @@ class Worker {
     await Promise.all(configuredSources(context).map((open) => stageSource(open).catch(this.fail)));
   }
 
-  /** Stages what the sources have now, and does the initial loads. */
-  private async readToTheEnd(context: MergeContext, onCommit: OnCommit): Promise<void> {
-    const { signal } = this.reading;
-    const load = async (): Promise<{ hadLoads: boolean; errors: StagemergeError[] } | undefined> => {
-      if (!context.settings.source.database?.initialLoad || signal.aborted) return undefined;
-      const { advanceLoads } = await import("../initial-load/worker-load.js");
-      const forEver = retryTransient(Number.POSITIVE_INFINITY, this.listen, signal);
-      return forEver(() => advanceLoads({ context, signal, onCommit })).catch((error) => void this.fail(error));
-    };
-    let [loaded] = await Promise.all([load(), this.stageSources(context, onCommit)]);
-    if (loaded?.hadLoads && configuredSources(context).length > 0) {
-      // A row whose key changed during a load may have escaped it. Only the changes of that time bring it back.
-      await this.stageSources(context, onCommit);
-      loaded = (await load()) ?? loaded;
-    }
-    this.failures.push(...(loaded?.errors ?? []));
-    this.hasReadAll = !signal.aborted;
-    this.reading.abort();
+  private async readToTheEnd(reader: CatchUpReader): Promise<void> {
+    this.failures.push(...(await reader.read()));
+    this.hasReadAll = !this.reading.signal.aborted;
+    this.polling.abort();
   }
 
   /** Loads the tables that have never been loaded, and from then on compares all tables with the database. */
@@ -170,15 +163,17 @@ class Worker {
     await checking;
   }
 
-  private async mergeTheRest(outer: MergeContext, { heads }: Manifest): Promise<void> {
+  /** Merges all that is staged now, and returns the manifest up to which that is. */
+  private async mergeTheRest(outer: MergeContext): Promise<Manifest> {
+    const staged = await outer.stage.newest();
     const retries = this.wasSignalled ? 0 : LAST_RETRIES;
     const context = { ...outer, withRetry: retryTransient(retries, this.listen, this.running.signal) };
-    const tables = Object.keys(heads) as TableName[];
+    const tables = Object.keys(staged.heads) as TableName[];
     let isDown = false;
     await pLimit(mergeConcurrency(context.settings)).map(tables, async (table) => {
       if (isDown) return;
       // Another worker may never stop staging.
-      const lastBatch = heads[table]?.batch;
+      const lastBatch = staged.heads[table]?.batch;
       const failure = await mergeJob(context, table, this.running.signal, lastBatch).catch((error: unknown) => {
         isDown = true;
         return error;
@@ -186,6 +181,7 @@ class Worker {
       if (failure) this.fail(failure);
       else if (!this.wasSignalled) await maintainIfDue(context, [table]);
     });
+    return staged;
   }
 
   private async copyTheRest(context: MergeContext): Promise<void> {

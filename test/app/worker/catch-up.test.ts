@@ -4,6 +4,7 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { watchOutages } from "../../../src/app/worker/catch-up.js";
 import { StagemergeError } from "../../../src/model/errors.js";
+import type { PipelineEvent } from "../../../src/model/events.js";
 import { checkSettings } from "../../../src/settings/load-settings.js";
 import type { SettingsInput } from "../../../src/settings/settings.js";
 import { RepeatFilter } from "../../../src/sources/files/repeat-filter.js";
@@ -17,6 +18,7 @@ import { hasPostgres } from "../../support/postgres.js";
 import { hasRedis, RedisServer } from "../../support/redis.js";
 import { insert, jsonLines, startBucket, until, WorkerLab } from "../../support/worker.js";
 import { ITEM, usePostgres } from "../initial-load/support.js";
+import { record } from "../verify/support.js";
 
 const OTHER = { table: "SHOP.OTHER" };
 
@@ -242,10 +244,10 @@ describe.runIf(hasRedis)("a queue", () => {
   });
 });
 
-describe.runIf(hasPostgres)("an initial load", () => {
+describe.runIf(hasPostgres)("a database", () => {
   const postgres = usePostgres();
 
-  test("is finished and merged under the stream's changes, and one that cannot be done fails the run", async () => {
+  test("is loaded, and a table that cannot be loaded fails the run", async () => {
     await postgres.query(`CREATE TABLE "SHOP"."ITEM" AS SELECT generate_series(1, 50) AS "ID";
       ALTER TABLE "SHOP"."ITEM" ADD PRIMARY KEY ("ID")`);
     const lab = new SlowLab({ source: { database: { url: postgres.url, chunkRows: 10 }, folder: "in" } });
@@ -255,5 +257,41 @@ describe.runIf(hasPostgres)("an initial load", () => {
     await postgres.query('CREATE TABLE "SHOP"."LOG" ("N" int)');
     lab.settings.map = [{ source: "SHOP.LOG", keys: "ID" }, { source: "SHOP.ITEM" }];
     expect(await catchUp(lab)).toEqual([expect.stringContaining("SHOP.LOG lacks the key column ID")]);
+  });
+
+  /** A table without a key, whose stream has not begun when it is loaded. The run must then close the gap. */
+  async function keylessLab(streamLag: string) {
+    await postgres.query(`CREATE TABLE "SHOP"."ITEM" AS SELECT 1 AS "ID"`);
+    const database = { url: postgres.url, verify: { streamLag } };
+    const lab = new WorkerLab({ source: { database, folder: "in" } });
+    expect(await catchUp(lab)).toEqual([]);
+    lab.drop("a.jsonl", insert(1, OTHER));
+    await postgres.query('INSERT INTO "SHOP"."ITEM" VALUES (2)');
+    return lab;
+  }
+  const isWaiting = (event: PipelineEvent) => event.type === "notice" && /waiting for the stream/.test(event.message);
+
+  test("gives a table without a key no second copy of a row whose change comes during the comparison", async () => {
+    const lab = await keylessLab("2s");
+    const late = record("I", { primary_keys: undefined, after: { ID: 2 } });
+    expect(await catchUp(lab, { listen: (event) => isWaiting(event) && lab.drop("b.jsonl", late) })).toEqual([]);
+    expect([await catchUp(lab), await lab.ids()]).toEqual([[], [1, 2]]);
+  });
+
+  test("can be stopped during that comparison", async () => {
+    const lab = await keylessLab("1h");
+    const { events, stop } = lab.start({ untilCaughtUp: true });
+    await until(() => events.some(isWaiting));
+    expect(await stop()).toMatchObject({ errors: [{ message: expect.stringContaining("before it had caught up") }] });
+  });
+
+  test("is compared with a table that a DDL has put in doubt, and the run fails until that is done", async () => {
+    await postgres.query(`CREATE TABLE "SHOP"."AWAY" ("ID" int PRIMARY KEY); INSERT INTO "SHOP"."AWAY" VALUES (1)`);
+    const database = { url: postgres.url, initialLoad: false, verify: { streamLag: "100ms" } };
+    const lab = new WorkerLab({ source: { database, folder: "in" } });
+    lab.drop("a.jsonl", insert(1), insert(2), ogg("DDL", 9, { ddl: "alter table SHOP.ITEM drop partition p1" }));
+    expect(await catchUp(lab)).toEqual([expect.stringContaining(`${ITEM} has not been compared with its source`)]);
+    await postgres.query('ALTER TABLE "SHOP"."AWAY" RENAME TO "ITEM"');
+    expect([await catchUp(lab), await lab.ids()]).toEqual([[], [1]]);
   });
 });
