@@ -44,3 +44,8 @@ export const text = z.string().min(1);
 export const tablePattern = z
   .string()
   .regex(/^[^.]+(\.[^.]+){1,2}$/, "expected SCHEMA.TABLE or CONTAINER.SCHEMA.TABLE");
+
+/** The paths of PEM files: the authority to trust, and a client's certificate with its key. */
+export const tlsFiles = z
+  .strictObject({ ca: text.optional(), cert: text.optional(), key: text.optional() })
+  .refine(({ cert, key }) => !cert === !key, "expected both cert and key, or neither");

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { parseTimestamp } from "../model/values/time.js";
-import { listOf, parsed, text, word } from "./fields.js";
+import { listOf, parsed, text, tlsFiles, word } from "./fields.js";
 
 /** A list, or one text with commas as in Kafka's own `bootstrap.servers`. */
 function commaList<Item extends z.ZodType<unknown, string>>(
@@ -21,10 +21,6 @@ const broker = z
   });
 
 const topic = z.string().regex(/^[\w.*-]+$/, "expected a topic's name, in which * stands for any characters");
-
-const tlsFiles = z
-  .strictObject({ ca: text.optional(), cert: text.optional(), key: text.optional() })
-  .refine(({ cert, key }) => !cert === !key, "expected both cert and key, or neither");
 
 // As for a broker, the text is not quoted in a message.
 const registryUrl = z

@@ -1,7 +1,4 @@
-import { readFile } from "node:fs/promises";
 import { isIP } from "node:net";
-import { resolve } from "node:path";
-import type { ConnectionOptions } from "node:tls";
 import { promisify } from "node:util";
 import {
   type API,
@@ -14,8 +11,8 @@ import {
   kGetConnection,
   type SASLMechanismValue,
 } from "@platformatic/kafka";
-import { messageOf, StagemergeError } from "../../model/errors.js";
 import type { KafkaSettings } from "../../settings/kafka-settings.js";
+import { readTlsFiles } from "../../settings/read-file.js";
 import { completeCodecs } from "./codecs.js";
 
 completeCodecs();
@@ -61,20 +58,4 @@ export async function clientOptions(kafka: KafkaSettings, folder: string): Promi
   };
 }
 
-/** `setting` is where the paths were given. */
-export async function readTlsFiles(
-  paths: Record<string, string | undefined>,
-  folder: string,
-  setting: string,
-): Promise<ConnectionOptions> {
-  const files: Record<string, Buffer> = {};
-  for (const [name, path] of Object.entries(paths)) {
-    if (path === undefined) continue;
-    files[name] = await readFile(resolve(folder, path)).catch((cause: unknown) => {
-      throw new StagemergeError("config", `Cannot read ${setting}.${name}: ${messageOf(cause)}`, {
-        fix: "Give the path of a PEM file.",
-      });
-    });
-  }
-  return files;
-}
+export { readTlsFiles };

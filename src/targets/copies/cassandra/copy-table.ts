@@ -1,0 +1,178 @@
+// One table of a copy. Cassandra has no transactions, so a write goes in three steps: change the table's definition,
+// write the rows with the fence as their timestamp, and move the mark if it still stands where it did.
+
+import type { CopyContents, CopyMarking, CopyState, CopyTable, CopyWrite } from "../../../model/copy.js";
+import { StagemergeError } from "../../../model/errors.js";
+import { type Alteration, alteration, creation, isOutgrown, leftColumns, type TableChange } from "./alter.js";
+import { findTable, isEmpty, type StoredTable, truncationOf } from "./catalog.js";
+import type { ValueOptions } from "./codec.js";
+import { type BoundColumn, bindColumns } from "./layout.js";
+import { type MarkRow, Marks, type Written } from "./marks.js";
+import { readRows, removeOlderRows, writeRows } from "./rows.js";
+import { quote, type Session } from "./session.js";
+
+type RowsWrite = Exclude<CopyWrite, CopyMarking>;
+
+const NO_MARK: MarkRow = { mark: undefined, written: undefined, refillFence: 0 };
+
+export class CassandraTable {
+  private readonly marks: Marks;
+  /** The lowest fence of a write that has sent rows and not moved the mark, until `settle` has seen to them. */
+  private unsettled: number | undefined;
+
+  constructor(
+    private readonly session: Session,
+    readonly keyspace: string,
+    private readonly name: string,
+    private readonly options: ValueOptions,
+  ) {
+    this.marks = new Marks(session, keyspace, name.toLowerCase());
+  }
+
+  async inspect(wanted: CopyTable | undefined): Promise<CopyState> {
+    const row = (await this.marks.hasTable()) ? await this.marks.read() : NO_MARK;
+    const { mark, written } = row;
+    if (mark) await this.settle();
+    const stored = await this.find();
+    if (wanted) this.checkRefill(wanted, stored, written);
+    if (!stored || (await this.isLost(stored, row))) return { mark, rows: "lost" };
+    return { mark, rows: (await isEmpty(this.session, stored, this.session.levels.write)) ? "none" : "some" };
+  }
+
+  async write(write: CopyWrite): Promise<boolean> {
+    if (write.kind === "mark") return this.marks.move(write.from, write.to);
+    const { mark, written } = await this.marks.read();
+    if (mark?.fence !== write.from?.fence) return false;
+    const stored = await this.prepare(write, written);
+    if (!stored) return false;
+    let isWritten = false;
+    try {
+      const columns = this.bind(write, stored);
+      isWritten = await (write.kind === "refill"
+        ? this.refill(write, stored, columns)
+        : this.merge(write, stored, columns, written));
+      return isWritten;
+    } finally {
+      if (!isWritten) {
+        this.unsettled = Math.min(write.to.fence, this.unsettled ?? write.to.fence);
+        await this.settle().catch(() => {});
+      }
+    }
+  }
+
+  async read(table: CopyTable): Promise<CopyContents> {
+    const stored = await this.find();
+    if (!stored) throw new StagemergeError("engine", "the table does not exist", { fix: "A worker creates it." });
+    return readRows(this.session, table, stored, bindColumns(table, stored.columns, this.options));
+  }
+
+  private find(): Promise<StoredTable | undefined> {
+    return findTable(this.session, this.keyspace, this.name);
+  }
+
+  private async isLost(stored: StoredTable, { written, refillFence }: MarkRow): Promise<boolean> {
+    if (!written) return false;
+    const hasKept = (name: string): boolean =>
+      stored.columns.some((column) => column.name === name) &&
+      !stored.dropped.some((column) => column.name === name && column.at > refillFence);
+    if (written.id !== stored.id || !written.columns.every(hasKept)) return true;
+    return (await truncationOf(this.session, stored)).at > written.filledAt;
+  }
+
+  /** Which columns are renamed is not known here, so a table whose columns have changed is left to the write. */
+  private checkRefill(wanted: CopyTable, stored: StoredTable | undefined, written: Written | undefined): void {
+    if (!stored || stored.isOurs) return;
+    const hasOtherNames = written?.offered.join() !== wanted.columns.map(({ name }) => name).join();
+    if (written?.id !== stored.id || !hasOtherNames) bindColumns(wanted, stored.columns, this.options);
+  }
+
+  /** Gives the table the definition that the write needs. Undefined if another worker is in the way. */
+  private async prepare(write: RowsWrite, written: Written | undefined): Promise<StoredTable | undefined> {
+    const stored = await this.find();
+    if (write.kind === "merge" && (!stored || stored.id !== written?.id || isOutgrown(write, stored))) {
+      if (written) await this.marks.giveUp(write.from, written);
+      throw new StagemergeError("transient", "its table is gone, or must be created anew", { fix: "It is refilled." });
+    }
+    if (this.alterationOf(write, stored, written).statements.length === 0) return stored;
+    const isChanged = await this.marks.whileLeased(write.from, async () => {
+      const { statements, columns } = this.alterationOf(write, await this.find(), written);
+      bindColumns(write.table, columns, this.options);
+      for (const statement of statements) await this.session.query(statement);
+    });
+    return isChanged ? this.find() : undefined;
+  }
+
+  private alterationOf(write: TableChange, stored: StoredTable | undefined, written: Written | undefined): Alteration {
+    if (!stored) return creation(`${quote(this.keyspace)}.${quote(this.name.toLowerCase())}`, write.table);
+    if (!isOutgrown(write, stored)) return alteration(write, stored, written, this.options);
+    const { statements, columns } = creation(stored.cql, write.table);
+    return { statements: [`DROP TABLE ${stored.cql}`, ...statements], columns };
+  }
+
+  private bind({ table, to }: RowsWrite, stored: StoredTable): BoundColumn[] {
+    const columns = bindColumns(table, stored.columns, this.options);
+    const hidden = stored.dropped.find(({ name, at }) => at > to.fence && columns.some((one) => one.name === name));
+    if (!hidden) return columns;
+    throw new StagemergeError("engine", `its column ${hidden.name} was dropped at a time later than this write's`, {
+      fix: "It is refilled at the next try. If this goes on, set the clocks of the nodes and of this machine.",
+    });
+  }
+
+  private async merge(
+    write: RowsWrite,
+    table: StoredTable,
+    columns: BoundColumn[],
+    written?: Written,
+  ): Promise<boolean> {
+    if (!(await this.writeRows(write, table, columns))) return false;
+    return this.marks.move(write.from, write.to, writtenBy(write, table, columns, written?.filledAt ?? 0));
+  }
+
+  /** Readers keep seeing each old row until it is replaced. Those that are not replaced go at the end. */
+  private async refill(write: RowsWrite, table: StoredTable, columns: BoundColumn[]): Promise<boolean> {
+    const { session, marks } = this;
+    const { from, to } = write;
+    if (!(await marks.beginRefill(from, to.fence))) return false;
+    const { now, at } = await truncationOf(session, table);
+    const written = writtenBy(write, table, columns, Math.max(now, at));
+    const wasEmpty = await isEmpty(session, table, session.levels.read);
+    if (!(await this.writeRows(write, table, columns))) return false;
+    const hasLaterRows = !wasEmpty && (await removeOlderRows(session, table, written.columns, to.fence));
+    if (!hasLaterRows) return marks.move(from, to, written);
+    if (await this.isOvertaken(write)) return false;
+    throw new StagemergeError(
+      "engine",
+      "another writer has given it rows with later timestamps, which would hide ours",
+      {
+        fix: "Stop the other writer, such as the Replicat, and TRUNCATE the table.",
+      },
+    );
+  }
+
+  private writeRows(write: RowsWrite, table: StoredTable, columns: BoundColumn[]): Promise<boolean> {
+    const emptied = leftColumns(write, table.columns);
+    const isOvertaken = (): Promise<boolean> => this.isOvertaken(write);
+    return writeRows(this.session, { table, columns, emptied, fence: write.to.fence, rows: write.rows, isOvertaken });
+  }
+
+  private async isOvertaken({ from }: CopyWrite): Promise<boolean> {
+    return (await this.marks.read()).mark?.fence !== from?.fence;
+  }
+
+  /**
+   * A refill can delete only the rows that it finds. So a write that a refill has overtaken may have added rows too
+   * late, and removes them itself. A refill that begins after this look at the mark will find them.
+   */
+  private async settle(): Promise<void> {
+    const fence = this.unsettled;
+    if (fence === undefined) return;
+    const { refillFence, written } = await this.marks.read();
+    const stored = refillFence > fence ? await this.find() : undefined;
+    if (stored) await removeOlderRows(this.session, stored, written?.columns ?? [], refillFence);
+    if (this.unsettled === fence) this.unsettled = undefined;
+  }
+}
+
+function writtenBy({ table }: CopyWrite, { id }: StoredTable, columns: BoundColumn[], filledAt: number): Written {
+  return { id, columns: columns.map(({ name }) => name), offered: table.columns.map(({ name }) => name), filledAt };
+}
