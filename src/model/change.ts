@@ -4,7 +4,7 @@ import type { Placement } from "./rank.js";
 import type { SourceTable } from "./table-name.js";
 import { memberNames, parseSlice } from "./values/exact-json.js";
 import { TextSlice } from "./values/text-slice.js";
-import type { ValueObject } from "./values/value.js";
+import type { Value, ValueObject } from "./values/value.js";
 
 export type Operation = "insert" | "update" | "delete" | "truncate" | "ddl";
 
@@ -101,6 +101,10 @@ export interface Ddl {
   columns?: DescribedColumn[];
   /** The source reports that the table has no primary key after the statement. */
   leavesNoKey?: boolean;
+  /** What the existing rows have in the one column that the statement adds, where the statement does not say. */
+  fill?: Value;
+  /** Why only the source knows the table's rows from here on. The statement then only names the table. */
+  doubt?: string;
 }
 
 export interface DescribedColumn {

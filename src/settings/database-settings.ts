@@ -19,6 +19,8 @@ export const databaseSettings = z
     thick: z.union([z.boolean(), text]).default(false),
     /** Oracle: how long one round trip may take. */
     callTimeout: duration.prefault("1h"),
+    /** PostgreSQL: follow its changes too, by logical replication. */
+    capture: z.boolean().default(false),
     initialLoad: z.boolean().default(true),
     chunkRows: count.default(50_000),
     concurrency: count.default(4),
@@ -36,7 +38,8 @@ export const databaseSettings = z
   .refine(
     ({ url, wallet, thick }) => url.startsWith("oracle") || !(wallet || thick),
     "`wallet` and `thick` are for Oracle only",
-  );
+  )
+  .refine(({ url, capture }) => url.startsWith("postgres") || !capture, "`capture` is for PostgreSQL only");
 
 export type DatabaseSettings = z.output<typeof databaseSettings>;
 

@@ -31,7 +31,12 @@ export async function advanceDatabaseLoad(load: Load): Promise<void> {
   }
   // Keys are watched in `awaiting-stream` too.
   if (isFilled(load.phase) && load.state.watch) await run(movedRows(load, load.state.watch));
-  const canCloseGap = hasStream(await context.stage.newest(), context.settings, load.state.beganAfter ?? 0);
+  const canCloseGap = hasStream(
+    await context.stage.newest(),
+    context.settings,
+    load.source.table,
+    load.state.beganAfter ?? 0,
+  );
   if (load.phase === "awaiting-stream" && canCloseGap && !signal.aborted) {
     context.listen({ type: "notice", message: `${load.target}: comparing it with its source, to close any gap` });
     if (isKeyless(load)) return closeGapByCount(load);

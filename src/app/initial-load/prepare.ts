@@ -125,7 +125,7 @@ async function begin(
   if (from === "database") state.beganAt = new Date().toISOString();
   if (from !== "database" || !MODES[route.rule.mode].keyed) return { target, state };
   const watch = { batch: manifest.number, until: 0 };
-  const mayHaveGap = !hasStream(manifest, context.settings);
+  const mayHaveGap = !hasStream(manifest, context.settings, table);
   return { target, state: { ...state, mayHaveGap, beganAfter: manifest.number, watch } };
 }
 

@@ -1,20 +1,26 @@
+import { captureCheckpoint } from "../../model/capture.js";
 import { isKind, type StagemergeError } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
 import { AFTER_OUTAGE, pause } from "../../model/retry.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { loadNamed } from "../../pipeline/stage/load-state.js";
+import { hasStream, loadNamed } from "../../pipeline/stage/load-state.js";
+import type { DatabaseTable } from "../../sources/database/database-table.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import { mappedTables } from "./candidates.js";
 import { advanceDatabaseLoad } from "./database-load.js";
-import { prepare } from "./prepare.js";
+import { type Candidate, prepare } from "./prepare.js";
 import { runLoads } from "./run-loads.js";
 import type { LoadRun, TableLoad } from "./table-load.js";
 
 const LONGEST_WAIT_MS = 30_000;
+/** How soon a worker sees that capture follows another table, or goes back to a load that another worker has had. */
+const CAPTURE_WAIT_MS = 1000;
+const CONTESTED_WAIT_MS = 5000;
 
 /**
  * Does a worker's initial loads from `source.database`: loads the tables that have never been loaded, and stays until
  * the stream has passed those loads. A table that cannot be loaded is reported, and the others go on.
+ * With capture it stays for good, and loads each table once the stream follows it.
  * `onFilled` is called whenever no table is being read.
  */
 export async function loadNewTables(run: LoadRun, onFilled: () => void): Promise<void> {
@@ -24,18 +30,40 @@ export async function loadNewTables(run: LoadRun, onFilled: () => void): Promise
   if (!databaseSettings.initialLoad) return;
   const report = reporter(context);
   const hasOtherSource = Object.values(settings.source).some((source) => source && source !== databaseSettings);
+  const { capture, concurrency } = databaseSettings;
 
   await SourceDatabase.use(databaseSettings, async (database) => {
-    const { loads, errors } = await prepare(run, await mappedTables(context, database), []);
-    report(errors);
-    for (let due = loads; !signal.aborted; due = dueAgain(loads, await stage.newest())) {
-      report(await runLoads(run, due, databaseSettings.concurrency, advanceDatabaseLoad));
+    let loads: TableLoad<DatabaseTable>[] = [];
+    let listed: { statements: number | undefined } | undefined;
+    while (!signal.aborted) {
+      const manifest = await stage.newest();
+      // Each table that the stream begins to follow, and each change of one, is a statement.
+      const statements = capture ? captureCheckpoint(manifest)?.statements : undefined;
+      let due = dueAgain(loads, manifest);
+      if (!listed || listed.statements !== statements) {
+        const prepared = await prepare(run, await followedTables(context, database), []);
+        report(prepared.errors);
+        [loads, due, listed] = [prepared.loads, prepared.loads, { statements }];
+      }
+      const errors = await runLoads(run, due, concurrency, advanceDatabaseLoad);
+      report(errors);
+      // The other worker may die before it has finished the load.
+      const isContested = capture && errors.some(({ kind }) => kind === "conflict");
+      if (isContested) listed = undefined;
       onFilled();
       await database.closeIdle();
-      if (!hasOtherSource || loads.every((load) => load.isNew || load.phase === "loaded")) return;
-      await pause(Math.min(settings.stage.rollInterval, LONGEST_WAIT_MS), signal);
+      if (!capture && (!hasOtherSource || loads.every((load) => load.isNew || load.phase === "loaded"))) return;
+      const wait = isContested ? CONTESTED_WAIT_MS : Math.min(settings.stage.rollInterval, LONGEST_WAIT_MS);
+      await pause(capture && !isContested ? Math.min(wait, CAPTURE_WAIT_MS) : wait, signal);
     }
   });
+}
+
+/** With capture, a table's load waits until the stream follows it, and so needs no comparison afterwards. */
+async function followedTables(context: MergeContext, database: SourceDatabase): Promise<Candidate<DatabaseTable>[]> {
+  const tables = await mappedTables(context, database);
+  const { stage, settings } = context;
+  return database.settings.capture ? tables.filter(({ table }) => hasStream(stage.known, settings, table)) : tables;
 }
 
 /**
@@ -47,7 +75,7 @@ export async function advanceLoads(run: LoadRun): Promise<{ hadLoads: boolean; e
   const settings = requireDatabase(context.settings);
   return SourceDatabase.use(settings, async (database) => {
     for (let hadLoads = false; ; await pause(AFTER_OUTAGE.shortest, signal)) {
-      const { loads, errors } = await prepare(run, await mappedTables(context, database), []);
+      const { loads, errors } = await prepare(run, await followedTables(context, database), []);
       errors.push(...(await runLoads(run, loads, settings.concurrency, advanceDatabaseLoad)));
       hadLoads ||= loads.length > 0;
       for (const error of errors) if (isKind(error, "transient")) throw error;

@@ -18,6 +18,8 @@ export class CatchUpReader {
 
   /** Stages what the streams have now, and does the initial loads. Returns why tables could not be loaded. */
   async read(): Promise<StagemergeError[]> {
+    // Capture has to follow a table before it is loaded.
+    if (this.run.context.settings.source.database?.capture) await this.readStreams();
     const first = await this.besideStreams(this.load(), this.readStreams());
     if (!first.hadLoads || configuredSources(this.run.context).length === 0) return first.errors;
     // A row whose key changed during a load may have escaped it. Only the changes of that time bring it back.

@@ -16,11 +16,15 @@ export interface ReadDdl extends ParsedDdl {
   stated: [column: string, type: StatedType][];
 }
 
-export function readDdl({ statement, dialect, fromDebezium, columns, leavesNoKey }: Ddl): ReadDdl {
+export function readDdl({ statement, dialect, fromDebezium, columns, leavesNoKey, fill, doubt }: Ddl): ReadDdl {
   const parsed = statement === "" && columns ? description(columns, dialect) : parseDdl(statement, dialect);
   const stated = columns?.map(({ name, type }): [string, StatedType] => [name, parseStatedType(type, dialect)]);
   const read = { text: statement, ...parsed, stated: stated ?? (fromDebezium ? statedIn(parsed.effects) : []) };
-  const effects = read.effects.map((effect) => (effect.kind === "constraint" ? { ...effect, leavesNoKey } : effect));
+  if (doubt !== undefined) return { ...read, text: `${statement} -- ${doubt}`, effects: [], unsupported: doubt };
+  const effects = read.effects.map((effect) => {
+    if (effect.kind === "constraint") return { ...effect, leavesNoKey };
+    return effect.kind === "add" && fill !== undefined ? { ...effect, fill } : effect;
+  });
   return { ...read, effects };
 }
 

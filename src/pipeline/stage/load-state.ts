@@ -1,3 +1,4 @@
+import { CAPTURE_SOURCE, capturedTable } from "../../model/capture.js";
 import type { Cell } from "../../model/column.js";
 import type { Manifest, TableHead } from "../../model/manifest.js";
 import { formatSourceTable, type SourceTable, type TableName } from "../../model/table-name.js";
@@ -113,15 +114,22 @@ export function loadStateOf(manifest: Manifest, table: TableName): LoadState | u
 const STREAMS = ["folder", "queue", "dataStream", "kafka"] as const;
 
 export function configuredStreams({ source }: Settings): string[] {
-  return STREAMS.filter((name) => source[name]);
+  return [...STREAMS.filter((name) => source[name]), ...(source.database?.capture ? [CAPTURE_SOURCE] : [])];
 }
 
 /**
  * Whether every change from now on will be delivered, as it is once a stream has committed. The `load` command reads
  * only the files that it is given, so it counts only where no stream is set up, and only if it has committed after
- * batch `since`.
+ * batch `since`. Capture begins for each table by itself.
  */
-export function hasStream({ sources }: Manifest, settings: Settings, since = Number.POSITIVE_INFINITY): boolean {
+export function hasStream(
+  manifest: Manifest,
+  settings: Settings,
+  table: SourceTable,
+  since = Number.POSITIVE_INFINITY,
+): boolean {
+  if (settings.source.database?.capture) return capturedTable(manifest, table) !== undefined;
+  const { sources } = manifest;
   const configured = configuredStreams(settings);
   if (configured.length > 0) return configured.some((name) => sources[name]);
   return Object.entries(sources).some(

@@ -6,15 +6,12 @@ import type { Value } from "../../model/values/value.js";
 import { emptyRowWeight, type MarkedSegment } from "../segments/segment.js";
 import type { SpelledTexts, TextRows } from "../segments/text-rows.js";
 import type { SourceColumn } from "./source-rows.js";
-import { numberValue } from "./spelling.js";
+import { NUMBER_TYPES, numberValue } from "./spelling.js";
 
 const [TAB, NEWLINE, BACKSLASH, NULL_LETTER] = [0x09, 0x0a, 0x5c, 0x4e];
 
 /** The bytes that a letter stands for after a backslash. COPY writes no others. */
 const ESCAPED = new Map(Array.from("\b\f\n\r\t\v\\", (byte, at) => ["bfnrtv\\".charCodeAt(at), byte.charCodeAt(0)]));
-
-/** The types whose text is a JSON number, or the name of one that is not finite. */
-const NUMBERS = /^(smallint|integer|bigint|numeric(\(.*\))?|real|double precision)$/;
 
 type Speller = (text: string) => Value;
 
@@ -33,7 +30,7 @@ export async function* copiedSegments(
 ): AsyncIterable<MarkedSegment[]> {
   const emptyWeight = emptyRowWeight(columns);
   const needed = spellers.map((spell, at) =>
-    spell === String || (spell === numberValue && NUMBERS.test(columns[at]?.sqlType ?? "")) ? undefined : spell,
+    spell === String || (spell === numberValue && NUMBER_TYPES.test(columns[at]?.sqlType ?? "")) ? undefined : spell,
   );
   let open: Buffer[] = [];
   let [count, weight] = [0, 0];

@@ -53,7 +53,7 @@ export function describeTables(rows: Cell[][], kind: DatabaseKind): TableDescrip
 }
 
 /** The type that a CREATE TABLE in the stream would give the column. */
-function typeOf(sqlType: string, kind: DatabaseKind): SourceType | undefined {
+export function typeOf(sqlType: string, kind: DatabaseKind): SourceType | undefined {
   if (kind === "mysql") return mysqlTypeOf(sqlType);
   if ([TIME_OF_DAY, PLAIN_ARRAY, OTHER_TEXT].some((pattern) => pattern.test(sqlType))) return "string";
   return readDataType(cursorOver(sqlType, kind)).type;

@@ -5,6 +5,7 @@ import { timestampMicros } from "../../model/values/time.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import { parseDatabaseUrl } from "../../settings/database-url.js";
 import type { Settings } from "../../settings/settings.js";
+import { describeCaptured, parseCatalogTable } from "./captured-tables.js";
 import { type DatabaseKind, describeTables, kindOf } from "./dictionary.js";
 import type { Driver, Parameter, Session } from "./driver.js";
 import type { TableDescription } from "./source-rows.js";
@@ -42,8 +43,12 @@ export class SourceDatabase {
 
   async tables(): Promise<TableDescription[]> {
     const rows: Cell[][] = [];
-    for await (const page of this.rows("the dictionary", sqlFile(`source/${this.kind}-dictionary`))) rows.push(...page);
-    return describeTables(rows, this.kind);
+    const { capture } = this.settings;
+    const sql = sqlFile(capture ? "source/capture-tables" : `source/${this.kind}-dictionary`);
+    for await (const page of this.rows("the dictionary", sql)) rows.push(...page);
+    if (!capture) return describeTables(rows, this.kind);
+    const tables = rows.map(([json]) => parseCatalogTable(json as string));
+    return tables.filter(({ columns }) => columns.length > 0).map(describeCaptured);
   }
 
   /** The database's own clock, in microseconds since 1970. */

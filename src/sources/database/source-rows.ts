@@ -8,6 +8,8 @@ export interface SourceColumn {
   type: SourceType | undefined;
   /** The type as the source's dictionary spells it. */
   sqlType?: string;
+  /** Turns the database's text into a value, where `type` and `sqlType` do not say how. */
+  spell?: (text: string) => Value;
   /** What the stream has in place of MySQL's zero date, where that is not NULL. */
   zeroDate?: string;
   /** Its values may be masked or filtered out, and so must not be quoted in a message. */

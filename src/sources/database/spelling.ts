@@ -8,6 +8,9 @@ import type { SourceColumn } from "./source-rows.js";
 /** PostgreSQL's. */
 export const TIME_OF_DAY = /^time(\(\d\))? without time zone$/;
 
+/** PostgreSQL's types whose text is a JSON number, or the name of one that is not finite. */
+export const NUMBER_TYPES = /^(smallint|integer|bigint|numeric(\(.*\))?|real|double precision)$/;
+
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 
 /** The numbers that are not finite, by Oracle's spelling. */
@@ -35,7 +38,8 @@ export function timeOfDayDigits({ sqlType = "" }: SourceColumn): number | undefi
 
 /** Turns a database's text for a value into the value that a change record would carry. */
 export function spellerFor(column: SourceColumn, hexPrefix: string): (text: string) => Value {
-  const { type, sqlType = "" } = column;
+  const { type, sqlType = "", spell } = column;
+  if (spell) return spell;
   if (isNumeric(type)) return numberValue;
   if (type === "boolean") return (text) => text.startsWith("t");
   if (type === "binary") return (text) => Buffer.from(text.slice(hexPrefix.length), "hex").toString("base64");

@@ -1,0 +1,25 @@
+import type { SourceTable } from "../../model/table-name.js";
+import type { IntakeContext } from "../../pipeline/stage/intake.js";
+import { isFilled, loadNamed, loadNameOf, phaseOf } from "../../pipeline/stage/load-state.js";
+import { CaptureSource } from "../../sources/capture/capture-source.js";
+import { requireDatabase } from "../../sources/database/source-database.js";
+
+/** Opens the source, and tells it what the stage knows of its tables' initial loads. */
+export function openCapture(context: IntakeContext): Promise<CaptureSource> {
+  const { stage, map, settings } = context;
+  const targetsOf = (table: SourceTable) =>
+    map.routes(table).map((route) => ({
+      head: stage.known.heads[route.target],
+      isCombined: route.rule.combine,
+      load: loadNamed(stage.known, loadNameOf(stage.known, route, table)),
+    }));
+  const database = requireDatabase(settings);
+  return CaptureSource.open(context, database, {
+    isMapped: (table) => map.routes(table).length > 0,
+    mayHaveGap: (table) =>
+      targetsOf(table).some(({ head, isCombined, load }) =>
+        load ? !(load.mayHaveGap && database.initialLoad) : head !== undefined && !isCombined,
+      ),
+    isLoading: (table) => targetsOf(table).some(({ load }) => (load ? !isFilled(phaseOf(load)) : database.initialLoad)),
+  });
+}

@@ -1,0 +1,115 @@
+// The log has no DDL. So the statements are derived: they lead from a table as the stream knew it to the table as it is
+// seen next. The catalog may be ahead of the stream, and where the way between is not sure, the table is put in doubt.
+
+import { parse as parseArray } from "postgres-array";
+import type { CapturedColumn, CapturedTable } from "../../model/capture.js";
+import type { Ddl } from "../../model/change.js";
+import { quoted } from "../../model/sql-template.js";
+import type { SourceTable } from "../../model/table-name.js";
+import type { Value } from "../../model/values/value.js";
+import { type CatalogTable, capturedColumn, keyNames } from "../database/captured-tables.js";
+import { logSpeller } from "./images.js";
+
+export type Statement = Pick<Ddl, "statement" | "fill" | "doubt">;
+
+/** A statement, and the table after it. */
+export interface Alteration extends Statement {
+  after: CapturedTable;
+}
+
+export function qualified({ schema, name }: SourceTable): string {
+  return `${quoted(schema)}.${quoted(name)}`;
+}
+
+export function createStatement(table: CapturedTable): string {
+  const key = keyNames(table).map(quoted);
+  const items = [...table.columns.map(definitionOf), ...(key.length > 0 ? [`PRIMARY KEY (${key.join(", ")})`] : [])];
+  return `CREATE TABLE ${qualified(table.table)} (${items.join(", ")})`;
+}
+
+export function withDoubt(table: CapturedTable, doubt: string | false | undefined): CapturedTable {
+  return doubt ? { ...table, doubt: table.doubt ?? doubt } : table;
+}
+
+/** The next statement that brings `known` nearer to having `columns`. `now` is the table in the catalog, if it is still there. */
+export function nextAlteration(
+  known: CapturedTable,
+  columns: CapturedColumn[],
+  now: CatalogTable | undefined,
+): Alteration | undefined {
+  const alter = (clause: string, changed: CapturedColumn[], doubt?: string | false): Alteration => ({
+    statement: `ALTER TABLE ${qualified(known.table)} ${clause}`,
+    after: withDoubt({ ...known, columns: changed }, doubt),
+  });
+  const successorOf = (old: CapturedColumn) => columns.find(({ number }) => number === old.number);
+  const replaced = (old: CapturedColumn, by: Partial<CapturedColumn>): CapturedColumn[] =>
+    known.columns.map((column) => (column === old ? { ...old, ...by } : column));
+  // Rows may have come under a name between the time when one column gave it up and the time when that was seen.
+  const passesName = ({ name }: CapturedColumn): string | false =>
+    columns.some((column) => column.name === name) && `another column has taken the name ${name}`;
+
+  const dropped = known.columns.find((old) => !successorOf(old));
+  if (dropped) {
+    const others = known.columns.filter((column) => column !== dropped);
+    return alter(`DROP COLUMN ${quoted(dropped.name)}`, others, passesName(dropped));
+  }
+
+  const renamed = known.columns.filter((old) => successorOf(old)?.name !== old.name);
+  const free = renamed.find((old) => !known.columns.some(({ name }) => name === successorOf(old)?.name));
+  const first = free ?? renamed[0];
+  if (first) {
+    // Columns that have swapped their names need a third.
+    const name = free ? (successorOf(free)?.name as string) : `${first.name}_${first.number}_swapped`;
+    return alter(
+      `RENAME COLUMN ${quoted(first.name)} TO ${quoted(name)}`,
+      replaced(first, { name }),
+      passesName(first),
+    );
+  }
+
+  const isRewritten = !now || now.parts.some(({ oid, file }) => (known.files[oid] ?? file) !== file);
+  const retyped = known.columns.find((old) => successorOf(old)?.type !== old.type);
+  if (retyped) {
+    const { type } = successorOf(retyped) as CapturedColumn;
+    const doubt = isRewritten && `the source has computed the values of ${retyped.name} anew`;
+    return alter(`ALTER COLUMN ${quoted(retyped.name)} TYPE ${type}`, replaced(retyped, { type }), doubt);
+  }
+
+  const added = columns.find(({ number }) => !known.columns.some((old) => old.number === number));
+  if (!added) return undefined;
+  const fill = isRewritten ? undefined : fillOf(added, now as CatalogTable);
+  const doubt = fill === undefined && `the source has given its rows values in the new column ${added.name}`;
+  return { ...alter(`ADD COLUMN ${definitionOf(added)}`, [...known.columns, added], doubt), fill: fill ?? undefined };
+}
+
+/** How rows have changed without a record of each, as far as two states of a table with the same columns show. */
+export function unloggedChange(known: CapturedTable, next: CapturedTable, now: CatalogTable): string | undefined {
+  if (known.publishedAs !== next.publishedAs) return "not all of its changes have been published";
+  if (Object.keys(known.files).some((oid) => !next.files[oid])) return "a partition has been dropped or detached";
+  if (now.parts.some((part) => !known.files[part.oid] && !part.wasCreatedAsPartition))
+    return "a partition has been attached";
+  const isRewritten = Object.entries(known.files).some(([oid, file]) => next.files[oid] !== file);
+  for (const { number, name, version, labels = [] } of known.columns) {
+    const column = next.columns.find((other) => other.number === number);
+    // ALTER COLUMN … USING may keep the type.
+    if (isRewritten && column?.version !== version) return `the source may have computed the values of ${name} anew`;
+    if (labels.some((label, at) => column?.labels?.[at] !== label)) return `a label of ${name} has been renamed`;
+  }
+  return undefined;
+}
+
+/** What the rows that were there have in a column that was added without a rewrite. Undefined if that is not sure. */
+function fillOf(added: CapturedColumn, { columns, parts }: CatalogTable): Value | undefined {
+  const column = columns.find(({ number }) => number === added.number);
+  if (column?.type !== added.type) return undefined;
+  const fills = new Set(parts.map(({ fills }) => new Map(Object.entries(fills ?? {})).get(column.name)));
+  const [fill] = fills;
+  if (fills.size > 1) return undefined;
+  if (fill === undefined) return null;
+  const items = parseArray(fill);
+  return items.length === 1 ? logSpeller(capturedColumn(added, false))(items[0] as string) : undefined;
+}
+
+function definitionOf({ name, type }: CapturedColumn): string {
+  return `${quoted(name)} ${type}`;
+}

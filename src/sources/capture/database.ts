@@ -1,0 +1,116 @@
+import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
+import { sqlFile } from "../../model/sql-template.js";
+import type { DatabaseSettings } from "../../settings/database-settings.js";
+import { parseDatabaseUrl } from "../../settings/database-url.js";
+import { connectPostgres, isPostgresOutage, type PostgresConnection } from "../../storage/postgresql.js";
+import { type CatalogTable, parseCatalogTable } from "../database/captured-tables.js";
+
+/** A role's own limits must not end a stream, or the wait for a new slot. A commit must not wait for a standby. */
+const SESSION = `${sqlFile("source/postgresql-session")};
+SET default_transaction_read_only = off; SET statement_timeout = 0; SET lock_timeout = 0; SET synchronous_commit = local;
+SET idle_in_transaction_session_timeout = 0; SET jit = off`;
+
+const FIX = "Check `source.database`. `stagemerge doctor` lists what capture needs of the server and the user.";
+
+/** The row of sql/source/capture-server.sql. */
+export interface Server {
+  version: number;
+  walLevel: string;
+  isStandby: boolean;
+  user: string;
+  database: string;
+  mayCreate: boolean;
+  maxSlots: number;
+  limitsSlotWal: boolean;
+  synchronousStandbys: string;
+  publications: string[];
+  slots: Slot[];
+}
+
+export interface Slot {
+  name: string;
+  isActive: boolean;
+  isInvalid: boolean | null;
+  /** Null while the slot is being created. */
+  confirmed: string | null;
+  retainedBytes: number;
+}
+
+/** One connection to the source database. Unlike `SourceDatabase`, it may change publications and slots. */
+export class CaptureDatabase {
+  private constructor(
+    private readonly url: URL,
+    readonly connection: PostgresConnection,
+  ) {}
+
+  /** A connection `forReplication` also takes the commands of the replication protocol, but no parameters. */
+  static async open({ url, password }: DatabaseSettings, { forReplication = false } = {}): Promise<CaptureDatabase> {
+    const address = parseDatabaseUrl(url);
+    if (forReplication) address.searchParams.set("replication", "database");
+    const connection = await connectPostgres(address, { password, session: SESSION }).catch((cause: unknown) => {
+      const isRefused = forReplication && codeOf(cause) === "42501";
+      const fix = isRefused
+        ? "Let the user replicate, with `ALTER ROLE … REPLICATION` or your provider's role for that."
+        : FIX;
+      throw captureError(address, cause, fix);
+    });
+    return new CaptureDatabase(address, connection);
+  }
+
+  static async use<Result>(
+    settings: DatabaseSettings,
+    work: (database: CaptureDatabase) => Promise<Result>,
+  ): Promise<Result> {
+    const database = await CaptureDatabase.open(settings);
+    return work(database).finally(() => database.close());
+  }
+
+  query(text: string, values?: unknown[]): Promise<string[][]> {
+    return this.connection.client
+      .query({ text, values, rowMode: "array" })
+      .catch(this.connection.fail)
+      .then(
+        ({ rows }) => rows,
+        (cause: unknown) => Promise.reject(this.errorFor(cause)),
+      );
+  }
+
+  async value(text: string, values?: unknown[]): Promise<string> {
+    return (await this.query(text, values))[0]?.[0] as string;
+  }
+
+  async server(): Promise<Server> {
+    return JSON.parse(await this.value(sqlFile("source/capture-server")));
+  }
+
+  async tables(): Promise<CatalogTable[]> {
+    return (await this.query(sqlFile("source/capture-tables"))).map(([json]) => parseCatalogTable(json as string));
+  }
+
+  /** An LSN that lies after every commit so far, and that a stream will reach even if nothing else is written. */
+  async markEnd(): Promise<bigint> {
+    const flushed = await this.value(
+      "SELECT lsn - '0/0' FROM pg_current_wal_flush_lsn() lsn WHERE lsn >= pg_current_wal_insert_lsn()",
+    );
+    // A stream gets only what is flushed, and an asynchronous commit may not be. The commit of a message flushes it.
+    return BigInt(flushed ?? (await this.value("SELECT pg_logical_emit_message(true, 'stagemerge', '') - '0/0'")));
+  }
+
+  errorFor(cause: unknown): StagemergeError {
+    return captureError(this.url, cause, FIX);
+  }
+
+  close(): Promise<void> {
+    return this.connection.client.end();
+  }
+}
+
+/** The SQLSTATE of the server's error that an error of `CaptureDatabase` reports. */
+export function stateOf(error: unknown): string | undefined {
+  return codeOf((error as Error).cause);
+}
+
+function captureError({ host, pathname }: URL, cause: unknown, fix: string): StagemergeError {
+  const message = `Cannot capture changes at ${host}${pathname}: ${messageOf(cause) || codeOf(cause)}`;
+  return new StagemergeError(isPostgresOutage(cause) ? "transient" : "config", message, { fix, cause });
+}
