@@ -1,4 +1,6 @@
 export type { RegisterResult } from "./app/catalog/catalog.js";
+export type { CopyStatus } from "./app/copies/copy-status.js";
+export type { VerifyCopiesOptions, VerifyCopiesResult } from "./app/copies/verify-copies.js";
 export type { EraseOptions, EraseResult } from "./app/erase/erase.js";
 export type { FeedChange, FeedOptions, Transaction } from "./app/feed/transaction.js";
 export type { SnapshotOptions, SnapshotResult } from "./app/initial-load/snapshot.js";

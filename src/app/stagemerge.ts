@@ -16,6 +16,7 @@ import { checkSettings, loadSettings } from "../settings/load-settings.js";
 import type { Settings, SettingsInput } from "../settings/settings.js";
 import { Catalog, type RegisterResult } from "./catalog/catalog.js";
 import { updateCopies } from "./copies/update-copies.js";
+import type { VerifyCopiesOptions, VerifyCopiesResult } from "./copies/verify-copies.js";
 import type { EraseOptions, EraseResult } from "./erase/erase.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
 import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js";
@@ -89,12 +90,21 @@ export class Stagemerge {
   }
 
   async verify(table: string, options: VerifyOptions = {}): Promise<VerifyResult> {
-    return (await import("./verify/verify.js")).verify(await this.withEngine(), table, options);
+    const result = await (await import("./verify/verify.js")).verify(await this.withEngine(), table, options);
+    await this.passOnRepairs([result]);
+    return result;
   }
 
   /** Compares every table whose name matches `pattern` with `source.database`, a few at a time. */
   async verifyAll(pattern = "*.*", options: VerifyOptions = {}): Promise<VerifyAllResult> {
-    return (await import("./verify/verify.js")).verifyAll(await this.withEngine(), pattern, options);
+    const result = await (await import("./verify/verify.js")).verifyAll(await this.withEngine(), pattern, options);
+    await this.passOnRepairs(result.tables);
+    return result;
+  }
+
+  /** Compares the copies of every table whose name matches `pattern` with that table. */
+  async verifyCopies(pattern = "*.*", options: VerifyCopiesOptions = {}): Promise<VerifyCopiesResult> {
+    return (await import("./copies/verify-copies.js")).verifyCopies(await this.withEngine(), pattern, options);
   }
 
   /** Reads `source.kafka` or `source.dataStream` as whole transactions, and stages nothing. */
@@ -258,6 +268,12 @@ export class Stagemerge {
   private async updateCopiesOf(table: TableName): Promise<void> {
     const [error] = await updateCopies(await this.withEngine(), [table]);
     if (error) throw error;
+  }
+
+  private async passOnRepairs(results: VerifyResult[]): Promise<void> {
+    const repaired = results.filter(({ repairedRows }) => repairedRows > 0).map(({ table }) => table);
+    for (const { message } of await updateCopies(await this.withEngine(), repaired))
+      this.context.listen({ type: "notice", message });
   }
 
   private async setPaused(table: string, paused: boolean): Promise<void> {

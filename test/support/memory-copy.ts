@@ -1,5 +1,5 @@
 import type { Cell } from "../../src/model/column.js";
-import type { CopyMark, CopyName, CopyRow, CopyTable, CopyTarget, CopyWrite } from "../../src/model/copy.js";
+import type { CopyMark, CopyName, CopyRow, CopyState, CopyTable, CopyTarget, CopyWrite } from "../../src/model/copy.js";
 import { StagemergeError } from "../../src/model/errors.js";
 
 interface StoredRow {
@@ -31,11 +31,16 @@ export class MemoryCopy implements CopyTarget {
   /** Called before each step of a call. It may throw or wait. */
   before: (step: "inspect" | "write" | "row" | "mark" | "reply", row?: CopyRow) => unknown = () => {};
 
-  inspect: CopyTarget["inspect"] = async (name) => {
+  /** The same database, for a worker with a `before` of its own. */
+  connect(before: MemoryCopy["before"]): CopyTarget {
+    return Object.assign(Object.create(this), { before });
+  }
+
+  async inspect(name: CopyName): Promise<CopyState> {
     await this.before("inspect");
     const rows = !this.tables.has(idOf(name)) ? "lost" : this.rows(idOf(name)).length > 0 ? "some" : "none";
     return { mark: this.marks.get(idOf(name)), rows };
-  };
+  }
 
   async write(write: CopyWrite): Promise<boolean> {
     const id = idOf(write.table.name);

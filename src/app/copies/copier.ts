@@ -14,6 +14,7 @@ const IDLE_MS = 15_000;
 
 /** A stopped copy spends at most this share of its time on tries that fail, such as refills of a large table. */
 const STOPPED_SHARE = 0.1;
+const LONGEST_REST_MS = 3_600_000;
 
 interface Follower {
   copy: CopiedTable;
@@ -109,7 +110,8 @@ export class Copier {
       const isOutage = error.kind === "transient";
       const now = performance.now();
       follower.wait = nextWait(follower.wait, isOutage ? AFTER_OUTAGE : AFTER_HOLD);
-      follower.dueAt = now + Math.max(follower.wait, isOutage ? 0 : (now - started) / STOPPED_SHARE);
+      const rest = isOutage ? 0 : Math.min((now - started) / STOPPED_SHARE, LONGEST_REST_MS);
+      follower.dueAt = now + Math.max(follower.wait, rest);
       if (follower.problem === error.message || signal.aborted) return;
       follower.problem = error.message;
       context.listen({ type: "copy-failed", table: copy.table, place: copy.place, error });

@@ -37,9 +37,11 @@ export function positionOf(mark: CopyMark | undefined): CopyPosition | undefined
   }
 }
 
-/** Whether both are of one Delta table, which outlasts the loss of its stage or its own rebuilding, but not both. */
-export function isOfSameTable(a: CopyPosition, b: CopyPosition): boolean {
-  return a.table === b.table && (a.stageId === b.stageId || a.tableId === b.tableId);
+/** A mark's position, if it is of the table of `own`. A table outlasts the loss of its stage or a rebuild, but not both. */
+export function ownPosition(mark: CopyMark | undefined, own: CopyPosition): CopyPosition | undefined {
+  const found = positionOf(mark);
+  const isOwn = found?.table === own.table && (found.stageId === own.stageId || found.tableId === own.tableId);
+  return isOwn ? found : undefined;
 }
 
 export function microsOf({ at }: Done): number {

@@ -14,7 +14,7 @@ import { deltaRows } from "./delta-rows.js";
 import { copyTableOf, leftColumns } from "./layout.js";
 import { changeOf, type PlanChange } from "./plan-change.js";
 import { planRows, wholeRow } from "./plan-rows.js";
-import { type CopyPosition, isOfSameTable, markOf, microsOf, positionAt, positionOf } from "./position.js";
+import { type CopyPosition, markOf, microsOf, ownPosition, positionAt, positionOf } from "./position.js";
 import { type CopyProgress, copiedThrough, readProgress, writeProgress } from "./progress.js";
 import { checkFirstFill } from "./refusals.js";
 
@@ -60,9 +60,8 @@ export class TableCopy {
     if (!goal?.table) return "waiting";
     this.stageId = await this.context.binding.stageId();
     const state = await this.target.inspect(this.copy.name);
-    const found = positionOf(state.mark);
     this.mark = state.mark;
-    this.position = found && isOfSameTable(found, this.positionAt(goal)) ? found : undefined;
+    this.position = ownPosition(state.mark, this.positionAt(goal));
     try {
       if (!this.position) await checkFirstFill(this.context, this.copy, state);
     } catch (error) {
@@ -225,6 +224,7 @@ export class TableCopy {
 export function copyError({ table, place }: CopiedTable, cause: StagemergeError): StagemergeError {
   const isOutage = isKind(cause, "transient");
   const message = `The copy of ${table} to ${place} ${isOutage ? "is put off" : "is stopped"}: ${cause.message}`;
-  const fix = cause.fix ?? (isOutage ? "Nothing is lost. It catches up when stagemerge next reaches it." : undefined);
+  const fix =
+    cause.fix ?? (isOutage ? "Nothing is lost. It catches up once it answers." : "Fix the cause and run again.");
   return new StagemergeError(isOutage ? "transient" : "held", message, { fix, cause });
 }

@@ -58,6 +58,8 @@ async function checkParts(runner: CheckRunner, settings: Settings): Promise<void
   await place?.tidy();
   for (const use of redisUses(settings)) await (await import("./check-redis.js")).checkRedis(runner, use);
   await checkSources(runner, settings);
+  if (settings.copies.length > 0)
+    await (await import("./check-copies.js")).checkCopies(runner, settings, place !== undefined);
 }
 
 function redisUses({ queue, source }: Settings): RedisUse[] {

@@ -51,6 +51,9 @@ async function inEachTable(
   const folders = tables.flatMap(({ folder }) => folder ?? []);
   const outOfReach = [
     ...tables.flatMap(({ unreached }) => unreached ?? []),
+    ...tables.flatMap(({ unreachedCopies }) =>
+      unreachedCopies.map((place) => `The copy ${place}, until it catches up`),
+    ),
     ...unlike.map((copy) => `${copy}, which has had rows of ${table} under other columns. Erase there too`),
     ...leftInStage(requests[0], covered),
     ...beyondReach(context.settings, folders),

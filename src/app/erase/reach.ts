@@ -49,7 +49,7 @@ export function leftInStage({ subject, columns }: Request, covered: TableName[])
 }
 
 /** What lies outside the stage and the tables. */
-export function beyondReach({ source, stage, lake }: Settings, folders: string[]): string[] {
+export function beyondReach({ source, stage, lake, copies }: Settings, folders: string[]): string[] {
   const buckets = [stage.url, lake, ...folders].flatMap((url) => /^(s3|oci):\/\/[^/]+/.exec(url)?.[0] ?? []);
   return [
     source.kafka && "The messages in Kafka",
@@ -57,6 +57,8 @@ export function beyondReach({ source, stage, lake }: Settings, folders: string[]
     source.queue && "The jobs in the Redis queue",
     source.folder && "The files in `source.folder`",
     "The source database, its logs, and the files and exports that were loaded",
+    copies.length > 0 &&
+      "What the copies' databases keep of deleted values, until they vacuum or compact, and their logs",
     ...[...new Set(buckets)].map(
       (bucket) => `Earlier versions and replicas of the objects in ${bucket}, if it keeps any`,
     ),

@@ -3,6 +3,7 @@ import { whereIs } from "../../model/staged-change.js";
 import type { TableName } from "../../model/table-name.js";
 import { keyOf } from "../../pipeline/schema/keys.js";
 import type { Cells } from "../../pipeline/schema/schema.js";
+import { copiesOfTable } from "../../settings/copies/copied-tables.js";
 import { planWithoutRows, type Standing, standing } from "./clean-table.js";
 import type { Subject } from "./subject.js";
 import type { Findings } from "./survey.js";
@@ -27,6 +28,10 @@ export interface TableReport {
   folder?: string;
   /** Set in place of `folder` if its old versions cannot be removed. */
   unreached?: string;
+  /** The table's copies in other databases. */
+  copies: string[];
+  /** Those of them that the erasure has not reached. */
+  unreachedCopies: string[];
   /** What the table can no longer do afterwards. */
   costs: string[];
 }
@@ -53,6 +58,8 @@ export async function reportOf(subject: Subject, found: Found): Promise<TableRep
     landedFiles,
     discards,
     doubt: doubtful && whereIs(doubtful.change),
+    copies: copiesOfTable(subject.context.settings, subject.table).map(({ place }) => place),
+    unreachedCopies: [],
     costs: [],
   };
   const now = await standing(subject);

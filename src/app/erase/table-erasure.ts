@@ -7,7 +7,9 @@ import { logAction } from "../../pipeline/commit/audit-log.js";
 import { outrunPlanners } from "../../pipeline/commit/empty-plan.js";
 import { KEY_CHANGE_RISK } from "../../pipeline/erase/keep-out.js";
 import { removeHistory } from "../../storage/delta/remove-history.js";
+import { updateCopies } from "../copies/update-copies.js";
 import { cleanBatches } from "./clean-batches.js";
+import { cleanCopies } from "./clean-copies.js";
 import { cleanLanded } from "./clean-landed.js";
 import { cleanDiscards, cleanDisplaced, cleanRecords } from "./clean-records.js";
 import { beginHistory, deleteRows, dropColumns, erasedRows, standing } from "./clean-table.js";
@@ -66,16 +68,19 @@ export async function eraseTable(request: Request): Promise<TableReport> {
   if (named?.isKey) await cleanBatches(subject, edits, columns);
 
   const firstPlan = await removeOldVersions(subject);
+  // The plans' rows are removed next. A copy that has not had them by then is refilled once it answers.
+  const unreachedCopies = await cleanCopies(subject, firstPlan);
   const discards = await cleanDiscards(subject, draft, true);
   await cleanRecords(subject, firstPlan, began);
   await refuseOverlap(subject);
 
   const found = { columns, findings, rows: rows.concat(landed.rows), landedFiles: landed.files, discards };
-  const report = await reportOf(subject, found);
+  const report = { ...(await reportOf(subject, found)), unreachedCopies };
   await logAction(context.stage.store, table, "erase", describeReport(report));
   await context.stage.amend((heads) => void delete heads[table]?.risks?.[risk]);
   // A hold that still stands is recorded again.
   await mergeJob(context, table);
+  if (unreachedCopies.length === 0) await updateCopies(context, [table]);
   return report;
 }
 

@@ -1,5 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { PipelineEvent } from "../../model/events.js";
+import { COPY_STATES, type CopyStatus } from "../copies/copy-status.js";
 import type { TableStatus } from "../operations/status.js";
 import { stateOf } from "./freshness/rows.js";
 import type { StageSummary } from "./stage-reader.js";
@@ -21,6 +22,8 @@ const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) =>
   table_repaired_rows: ["Rows that comparisons with the source have repaired.", ({ repairedRows }) => repairedRows],
 };
 
+const COPY_LABELS = ["table", "database", "target"];
+
 /** Counters describe this process. Gauges describe the stage, and are the same on every worker. */
 export class Metrics {
   readonly registry = new Registry();
@@ -32,6 +35,8 @@ export class Metrics {
   private readonly merged = this.counter("merged_changes", "Changes merged.", "table", "operation");
   private readonly repeats = this.counter("repeated_changes", "Changes that had been staged before.", "table");
   private readonly missing = this.counter("missing_rows", "Updates that found no row and inserted one.", "table");
+  private readonly copied = this.counter("copied_rows", "Rows written to copies.", "table");
+  private readonly refills = this.counter("copy_refills", "Copies that were filled from their table.", "table");
   private readonly durations = new Histogram({
     name: "stagemerge_merge_duration_seconds",
     help: "The time to fold and merge one plan.",
@@ -51,6 +56,14 @@ export class Metrics {
     this.gauge("table_state", "1 for the state that the table is in.", ["table", "state"], ({ tables }) =>
       tables.flatMap((status) => STATES.map((state) => [[status.table, state], Number(stateOf(status) === state)])),
     );
+    this.gauge("copy_lag_seconds", "How long the oldest plan that a copy lacks has waited.", COPY_LABELS, (summary) =>
+      copiesIn(summary).map(([labels, copy]) => [labels, copy.lagSeconds]),
+    );
+    this.gauge("copy_state", "1 for the state that the copy is in.", [...COPY_LABELS, "state"], (summary) =>
+      copiesIn(summary).flatMap(([labels, copy]) =>
+        COPY_STATES.map((state) => [[...labels, state], Number(copy.state === state)]),
+      ),
+    );
     this.gauge("discarded_records", "Records in the discards.", [], ({ discards }) => [
       [[], discards.reduce((sum, { count }) => sum + count, 0)],
     ]);
@@ -69,6 +82,9 @@ export class Metrics {
       this.repeats.inc({ table }, counts.repeats);
       this.missing.inc({ table }, counts.missing);
       this.durations.observe(millis / 1000);
+    } else if (event.type === "copied") {
+      this.copied.inc({ table: event.table }, event.rows);
+      this.refills.inc({ table: event.table }, Number(event.isRefill));
     }
   }
 
@@ -100,6 +116,12 @@ export class Metrics {
       },
     });
   }
+}
+
+function copiesIn({ tables }: StageSummary): [labels: string[], copy: CopyStatus][] {
+  return tables.flatMap(({ table, copies }) =>
+    copies.map((copy): [string[], CopyStatus] => [[table, copy.database, copy.target], copy]),
+  );
 }
 
 function seconds(time: string | null): number | undefined {

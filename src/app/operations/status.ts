@@ -14,6 +14,7 @@ import { standingHold, TableLog } from "../../pipeline/commit/table-log.js";
 import { describeRisks } from "../../pipeline/stage/checks/risks.js";
 import type { IntakeContext } from "../../pipeline/stage/intake.js";
 import { keptFrom } from "../../settings/map/kept-table.js";
+import { type CopyStatus, copyStatuses } from "../copies/copy-status.js";
 import { whyLeftOut } from "./left-out.js";
 import { describeSnapshots, type OnlySnapshot, onlySnapshot } from "./only-snapshot.js";
 
@@ -50,6 +51,8 @@ export interface TableStatus {
   ended: string | null;
   /** Set if no stream feeds the table, whatever its state. */
   snapshot: OnlySnapshot | null;
+  /** The table's copies in other databases. They do not count for `state`. */
+  copies: CopyStatus[];
 }
 
 export type StatusContext = Pick<IntakeContext, "stage" | "map" | "settings">;
@@ -112,6 +115,7 @@ async function statusOf(context: StatusContext, manifest: Manifest, table: Table
     repairedRows,
     ended,
     snapshot,
+    copies: await copyStatuses(context, log, done),
   };
 }
 

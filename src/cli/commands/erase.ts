@@ -61,6 +61,12 @@ export const erase = new CliCommand("erase")
         fix: "See docs/how-to/erase.md, under Spark.",
       });
     }
+    const copies = result.tables.flatMap(({ unreachedCopies }) => unreachedCopies);
+    if (copies.length > 0) {
+      throw new StagemergeError("held", `What was erased may still be in ${copies.join(" and in ")}`, {
+        fix: "It leaves a copy when that catches up, which `stagemerge status` shows. If the Delta table is dropped, drop the copy too.",
+      });
+    }
   });
 
 function show({ tables, outOfReach }: EraseResult, heading: string): void {
@@ -80,6 +86,8 @@ function linesOf({
   landedFiles,
   discards,
   doubt,
+  copies,
+  unreachedCopies,
   costs,
 }: TableReport): string[] {
   const inBatches = batches === 1 ? "1 batch" : `${batches} batches`;
@@ -92,6 +100,7 @@ function linesOf({
     doubt && `The transaction at ${doubt} has passed a key on. Its rows count as two, so erase both if they are one`,
     landedFiles > 0 && `Values in ${plural(landedFiles, "landed file")}`,
     discards > 0 && `Values in ${plural(discards, "discard")}`,
+    ...copies.filter((place) => !unreachedCopies.includes(place)).map((place) => `The same in the copy ${place}`),
     ...costs,
   ].filter((line) => typeof line === "string");
 }

@@ -23,15 +23,34 @@ export const status = new CliCommand("status")
       deletes: ["bigint", ({ counts }) => counts.delete],
       "missing rows": ["bigint", ({ counts }) => counts.missing],
       "pending batches": ["bigint", ({ pendingBatches }) => pendingBatches],
-      lag: ["string", ({ lagSeconds }) => ms(lagSeconds * 1000).replace(/^0ms$/, "0s")],
+      lag: ["string", ({ lagSeconds }) => lagText(lagSeconds)],
       "merged up to": ["string", ({ mergedUpTo }) => mergedUpTo?.replace(/\.\d+/, "")],
       "last merge": ["string", ({ lastMerge }) => lastMerge?.replace(/\.\d+/, "")],
       "found equal": ["string", ({ equalAt }) => equalAt?.replace(/\.\d+/, "")],
     });
+    await printCopies(tables);
     const { describeSnapshots } = await import("../../app/operations/only-snapshot.js");
     for (const paragraph of [...tables.flatMap(remarksOn), ...describeSnapshots(tables), ...tables.flatMap(troublesOf)])
       await print(printable(`\n${paragraph}`, "\n"));
   });
+
+async function printCopies(tables: TableStatus[]): Promise<void> {
+  const copies = tables.flatMap(({ table, copies }) => copies.map((copy) => ({ table, ...copy })));
+  if (copies.length === 0) return;
+  await print("");
+  await printList("table", copies, {
+    "copy of": ["string", ({ table }) => table],
+    database: ["string", ({ database }) => database],
+    target: ["string", ({ target }) => target],
+    state: ["string", ({ state }) => state],
+    "pending plans": ["bigint", ({ pendingPlans }) => pendingPlans],
+    lag: ["string", ({ lagSeconds }) => lagText(lagSeconds)],
+  });
+}
+
+function lagText(seconds: number): string {
+  return ms(seconds * 1000).replace(/^0ms$/, "0s");
+}
 
 function remarksOn({ table, otherWriter: write, repairedRows, ended, risks }: TableStatus): string[] {
   const remarks = [
@@ -42,8 +61,12 @@ function remarksOn({ table, otherWriter: write, repairedRows, ended, risks }: Ta
   return [...remarks.filter((remark) => typeof remark === "string"), ...risks];
 }
 
-function troublesOf({ hold, doubt, drift }: TableStatus): string[] {
+function troublesOf({ hold, doubt, drift, copies }: TableStatus): string[] {
   const keys = drift?.keys.length ? `\nExample keys: ${printable(drift.keys.join("; "))}` : "";
-  const troubles = [hold ?? doubt, drift && { ...drift, message: drift.message + keys }];
+  const troubles = [
+    hold ?? doubt,
+    drift && { ...drift, message: drift.message + keys },
+    ...copies.map(({ problem }) => problem),
+  ];
   return troubles.flatMap((trouble) => (trouble ? `${trouble.message}\nFix: ${trouble.fix}` : []));
 }

@@ -1,26 +1,28 @@
 import type { Stagemerge } from "../../app/stagemerge.js";
 import type { Difference, VerifyOptions, VerifyResult } from "../../app/verify/verify.js";
+import { StagemergeError } from "../../model/errors.js";
 import { CliCommand } from "../command.js";
+import { DIFFERENCES_SHOWN, printDifferences } from "../differences.js";
 import { formatOption, type OutputFormat, print, printList } from "../output.js";
 import { plural, terminal } from "../terminal.js";
 import { withExportOptions } from "./export-options.js";
-
-const DIFFERENCES_SHOWN = 100;
+import { verifyCopies } from "./verify-copies.js";
 
 const OF_REPLICA = "The database is a replica, which may be behind, so no table is recorded as equal to its source.";
 
-type Options = VerifyOptions & { format: OutputFormat };
+type Options = VerifyOptions & { format: OutputFormat; copies?: boolean };
 
 export const verify = withExportOptions(
   new CliCommand("verify")
     .summary("compare tables with their source, and repair them")
     .description(
-      "Lists the rows in which tables differ from source.database, or one table from an export. " +
+      "Lists the rows in which tables differ from source.database, or one table from an export, and copies from their tables. " +
         "Exits with 0 if none does, or all are repaired.",
     )
     .argument("[table]", "catalog.schema.table, or a pattern with * and ?; by default every table")
     .argument("[exports...]", "CSV or Parquet files, or folders of them; with none, source.database")
-    .option("--repair", "stage the source's rows for the keys that differ")
+    .option("--repair", "stage the source's rows for the keys that differ, and refill the copies that differ")
+    .option("--copies", "compare only the copies with their tables")
     .option(
       "--yes",
       "with --repair: also remove a large share of a table, copy a withheld column, or trust a replica or an export",
@@ -32,11 +34,18 @@ export const verify = withExportOptions(
     'stagemerge verify "bronze.shop.*" --repair',
     "stagemerge verify bronze.shop.item items.csv --format jsonl",
   )
-  .withStagemerge(async (stagemerge, table: string | undefined, exports: string[], options: Options) =>
-    table !== undefined && !/[*?]/.test(table)
-      ? verifyOne(stagemerge, table, { ...options, exports })
-      : verifyMany(stagemerge, table, { ...options, exports }),
-  );
+  .withStagemerge(async (stagemerge, table: string | undefined, exports: string[], options: Options) => {
+    const { copies, source } = stagemerge.settings;
+    if (options.copies || (copies.length > 0 && !source.database && exports.length === 0)) {
+      if (await verifyCopies(stagemerge, table, options)) return;
+      throw new StagemergeError("config", `There is no copy of ${table ?? "any table"} to compare`, {
+        fix: "`stagemerge status` lists the tables and their copies.",
+      });
+    }
+    if (table !== undefined && !/[*?]/.test(table)) await verifyOne(stagemerge, table, { ...options, exports });
+    else await verifyMany(stagemerge, table, { ...options, exports });
+    if (copies.length > 0) await verifyCopies(stagemerge, table, options);
+  });
 
 async function verifyOne(stagemerge: Stagemerge, table: string, options: Options): Promise<void> {
   const shown: Difference[] = [];
@@ -45,7 +54,7 @@ async function verifyOne(stagemerge: Stagemerge, table: string, options: Options
     else if (shown.length < DIFFERENCES_SHOWN) shown.push(difference);
   };
   const result = await stagemerge.verify(table, { ...options, onDifference });
-  if (shown.length > 0) await printDifferences(shown);
+  if (shown.length > 0) await printDifferences(shown, ["source", "table"]);
   conclude(result, Boolean(options.exports?.length));
 }
 
@@ -87,26 +96,6 @@ async function verifyMany(stagemerge: Stagemerge, pattern: string | undefined, o
 function resultOf({ differingRows, repairedRows, unfoundRows }: VerifyResult): string {
   if (unfoundRows > 0) return "differs";
   return differingRows === 0 ? "equal" : differingRows === repairedRows ? "repaired" : "differs";
-}
-
-async function printDifferences(differences: Difference[]): Promise<void> {
-  const shown = (cell: string | null | undefined): string | undefined =>
-    cell === undefined ? cell : JSON.stringify(cell);
-  await printList("table", differences, {
-    key: [
-      "string",
-      ({ key }) =>
-        Object.entries(key)
-          .map(([name, cell]) => `${name}=${cell ?? "NULL"}`)
-          .join(", "),
-    ],
-    row: ["string", ({ kind }) => kind],
-    column: ["string", ({ column }) => column],
-    source: ["string", ({ source, column }) => shown(source) ?? (column && "(withheld)")],
-    table: ["string", ({ target }) => shown(target)],
-  });
-  if (differences.length === DIFFERENCES_SHOWN)
-    terminal.say("These are the first differences; --format jsonl lists all.");
 }
 
 function conclude(result: VerifyResult, isFromExport: boolean): void {

@@ -1,21 +1,42 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import type { SettingsInput } from "../../../src/index.js";
+import type { SettingsInput, Stagemerge } from "../../../src/index.js";
 import { openCopy } from "../../../src/targets/copies/open-copy.js";
-import { Lab } from "../../support/lab.js";
-import { MemoryCopy } from "../../support/memory-copy.js";
+import { MemoryCopy, outage } from "../../support/memory-copy.js";
+import { WorkerLab } from "../../support/worker.js";
 
 export const ITEM = "bronze.shop.item";
 export const COPY_URL = "postgresql://user:secret@127.0.0.1:1/memory";
 
 /** A `Lab` whose copies go to a `MemoryCopy`. The test file must mock src/targets/copies/open-copy.ts. */
-export class CopyLab extends Lab {
-  readonly copy = new MemoryCopy();
-
-  constructor(settings: SettingsInput = {}) {
+export class CopyLab extends WorkerLab {
+  constructor(
+    settings: SettingsInput = {},
+    readonly copy = new MemoryCopy(),
+  ) {
     super({ copies: [{ url: COPY_URL }], ...settings });
     vi.mocked(openCopy).mockResolvedValue(this.copy);
+  }
+
+  /** Runs a command while the copy's database is down, without waiting for it. */
+  async whileDown<Result>(work: (stagemerge: Stagemerge) => Promise<Result>): Promise<Result> {
+    this.copy.before = () => Promise.reject(outage());
+    const result = await this.use((stagemerge) => {
+      stagemerge.context.withRetry = (call) => call();
+      return work(stagemerge);
+    });
+    this.copy.before = () => {};
+    return result;
+  }
+
+  async loadWhileDown(...records: object[]): Promise<void> {
+    const { errors } = await this.whileDown((stagemerge) => stagemerge.load([this.write(records)]));
+    expect(errors).toMatchObject([{ kind: "transient", message: expect.stringContaining("is put off") }]);
+  }
+
+  async copyStatus() {
+    return (await this.use((stagemerge) => stagemerge.status())).flatMap(({ copies }) => copies);
   }
 
   /** The kinds of the writes with rows since the last call. */

@@ -1,4 +1,5 @@
 import type { DdlReport } from "../../../pipeline/stage/ddl/ddl-reports.js";
+import { COPY_STATES, type CopyStatus } from "../../copies/copy-status.js";
 import type { TableStatus } from "../../operations/status.js";
 import { stateOf } from "../freshness/rows.js";
 import type { DiscardSummary } from "../stage-reader.js";
@@ -19,6 +20,9 @@ const WORST_FIRST: TableStatus["state"][] = [
   "merged",
   "ended",
 ];
+
+/** A copy's state has the colour of the table's state that is like it. */
+const LIKE = { stopped: "held", unreachable: "held", filling: "behind", behind: "behind", current: "quiet" };
 
 export function card(title: string, aside: Content, body: Content): Html {
   return html`<section aria-label="${title}">
@@ -43,11 +47,23 @@ export function tablesCard(tables: TableStatus[]): Html {
     "Found equal": ["number", lastEqual],
   };
   const why = ({ hold, doubt, drift, snapshot }: TableStatus): Content =>
-    [hold ?? doubt, drift, snapshot].map(
-      (cause) => cause && html`<tr class="why"><td colspan="${Object.keys(view).length}">${alertOf(cause)}</td></tr>`,
-    );
+    [hold ?? doubt, drift, snapshot].map((cause) => cause && whyRow(cause, view));
   const sorted = tables.toSorted((a, b) => WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state));
   return card("Tables", "Times are UTC", list(sorted, view, "Nothing is staged yet.", why));
+}
+
+export function copiesCard(tables: TableStatus[]): Content {
+  const copies = tables.flatMap(({ table, copies }) => copies.map((copy) => ({ table, ...copy })));
+  const view: View<CopyStatus & { table: string }> = {
+    Copy: ["plain", ({ target, database }) => html`<b>${target}</b><small>${database}</small>`],
+    Of: ["plain", ({ table }) => table],
+    State: ["plain", ({ state }) => pill(LIKE[state], state)],
+    "Pending plans": ["number", ({ pendingPlans }) => number(pendingPlans)],
+    Lag: ["number", ({ lagSeconds }) => span(lagSeconds)],
+  };
+  copies.sort((a, b) => COPY_STATES.indexOf(a.state) - COPY_STATES.indexOf(b.state));
+  const why = ({ problem }: CopyStatus): Content => problem && whyRow(problem, view);
+  return copies.length > 0 && card("Copies", "In other databases", list(copies, view, "", why));
 }
 
 export function ddlCard(reports: DdlReport[]): Html {
@@ -75,6 +91,10 @@ export function messagesCard(messages: Message[]): Html {
     Message: ["text", ({ text }) => shortened(text)],
   };
   return card("Recent messages", "Of this worker", list(messages, view, "There are none."));
+}
+
+function whyRow(cause: Parameters<typeof alertOf>[0], view: object): Html {
+  return html`<tr class="why"><td colspan="${Object.keys(view).length}">${alertOf(cause)}</td></tr>`;
 }
 
 function alertOf({ message, fix, keys = [] }: { message: string; fix: string | null; keys?: string[] }): Html {

@@ -4,7 +4,7 @@ import type { Minute, Timeline } from "../timeline.js";
 import { lagChart, throughputChart } from "./charts.js";
 import { moment, number, span } from "./format.js";
 import { Html, html } from "./html.js";
-import { card, ddlCard, discardsCard, messagesCard, pill, tablesCard } from "./lists.js";
+import { card, copiesCard, ddlCard, discardsCard, messagesCard, pill, tablesCard } from "./lists.js";
 import { STYLE } from "./style.js";
 
 interface PageState {
@@ -43,7 +43,9 @@ ${reloads && html`<meta http-equiv="refresh" content="${RELOAD_SECONDS}">`}
 
 function verdictOn(tables: TableStatus[]): [kind: string, verdict: string] {
   const drifted = tables.filter(({ state }) => state === "drifted").length;
+  const failing = tables.flatMap(({ copies }) => copies.filter(({ problem }) => problem)).length;
   for (const state of ["held", "drifted", "untrusted", "paused", "behind", "snapshot"]) {
+    if (state === "behind" && failing > 0) return ["held", `${failing} ${failing === 1 ? "copy" : "copies"} failing`];
     const { length } = tables.filter((table) => table.state === state);
     const others = state === "held" && drifted > 0 ? `, ${drifted} drifted` : "";
     const shown = state === "snapshot" ? "not live" : state;
@@ -67,6 +69,6 @@ function overview({ tables, ddlReports, discards }: StageSummary, minutes: Minut
     ${card("Changes per minute", legend, throughputChart(minutes))}
     ${card("Lag", "The longest wait of a staged batch", lagChart(minutes))}
   </div>
-  ${tablesCard(tables)}
+  ${tablesCard(tables)}${copiesCard(tables)}
   <div class="row halves">${ddlCard(ddlReports)}${discardsCard(discards)}</div>`;
 }
