@@ -40,9 +40,9 @@ export type Cassandra = Awaited<ReturnType<typeof startCassandra>>;
 
 /**
  * One node on loopback, in the data centre `datacenter1`. It wants the login that `url` has, and speaks TLS or plain
- * text on one port. `jvm` adds options for Java.
+ * text on one port. `jvm` adds options for Java, and `settings` overrides those of cassandra.yaml.
  */
-export async function startCassandra(jvm: string[] = []) {
+export async function startCassandra(jvm: string[] = [], settings: object = {}) {
   const jars = await classPath("cassandra");
   const folder = mkdtempSync(join(tmpdir(), "stagemerge-cassandra-"));
   const port = await freePort();
@@ -53,7 +53,7 @@ export async function startCassandra(jvm: string[] = []) {
   };
   const config = write(
     "cassandra.yaml",
-    JSON.stringify(configOf(port, await freePort(), write("node.pem", key + cert))),
+    JSON.stringify({ ...configOf(port, await freePort(), write("node.pem", key + cert)), ...settings }),
   );
   mkdirSync(join(folder, "triggers"));
   const jamm = readdirSync(dirname(jars)).find((name) => name.startsWith("jamm-")) as string;

@@ -23,6 +23,10 @@ export interface Postgres {
   port: number;
   /** Runs SQL in the database `postgres`, on one connection. */
   query<Row extends pg.QueryResultRow>(sql: string, values?: unknown[]): Promise<Row[]>;
+  /** Ends the server as a crash would. */
+  kill(): Promise<void>;
+  /** Kills the server if it runs, and starts it on the same data and port. */
+  restart(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -40,31 +44,44 @@ export async function startPostgres(options: { logical?: boolean; standbyOf?: Po
   const port = await freePort();
   const settings = [`port=${port}`, "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"];
   if (logical) settings.push("wal_level=logical");
-  const server = spawn(join(bin as string, "postgres"), ["-D", folder, ...settings.flatMap((one) => ["-c", one])], {
-    ...owner,
-    stdio: ["ignore", "ignore", "pipe"],
-  });
-  const closed = once(server, "close");
-  await new Promise<void>((resolve, reject) => {
-    let log = "";
-    server.stderr.on("data", (text) => {
-      log = (log + text).slice(-4000);
-      if (/ready to accept (read-only )?connections/.test(log)) resolve();
-    });
-    closed.then(() => reject(new Error(`PostgreSQL did not start:\n${log}`)), reject);
-  });
-
   const url = `postgresql://postgres@127.0.0.1:${port}/postgres`;
-  const client = new pg.Client(url);
-  await client.connect();
+  const launch = async () => {
+    const server = spawn(join(bin as string, "postgres"), ["-D", folder, ...settings.flatMap((one) => ["-c", one])], {
+      ...owner,
+      stdio: ["ignore", "ignore", "pipe"],
+    });
+    // The backends share the pipe, so it closes only when the last of them has ended.
+    const closed = once(server, "close");
+    await new Promise<void>((resolve, reject) => {
+      let log = "";
+      server.stderr.on("data", (text) => {
+        log = (log + text).slice(-4000);
+        if (/ready to accept (read-only )?connections/.test(log)) resolve();
+      });
+      closed.then(() => reject(new Error(`PostgreSQL did not start:\n${log}`)), reject);
+    });
+    const client = new pg.Client(url);
+    await client.connect();
+    return { server, closed, client };
+  };
+  let running = await launch();
+  const end = async (signal: NodeJS.Signals): Promise<void> => {
+    await running.client.end();
+    running.server.kill(signal);
+    await running.closed;
+  };
+
   return {
     url,
     port,
-    query: async (sql, values) => (await client.query(sql, values)).rows,
+    query: async (sql, values) => (await running.client.query(sql, values)).rows,
+    kill: () => end("SIGKILL"),
+    async restart() {
+      await end("SIGKILL");
+      running = await launch();
+    },
     async stop() {
-      await client.end();
-      server.kill("SIGQUIT");
-      await closed;
+      await end("SIGQUIT");
       rmSync(folder, { recursive: true, force: true });
     },
   };
