@@ -51,8 +51,8 @@ export function describeCaptured(described: Pick<CatalogTable, "table" | "key" |
 }
 
 /**
- * With capture, no connector has a say in how values are spelled. A type that Delta lacks gets the spelling that a load
- * presumes without a stream, or else stays the database's own text. So does a key, since rows are looked up by it.
+ * With capture, no connector has a say in how values are spelled. A type that Delta lacks gets the spelling that it has
+ * from Debezium with schemas, or else stays the database's own text. So does a key, since rows are looked up by it.
  */
 export function capturedColumn(
   { name, type: sqlType }: Pick<CapturedColumn, "name" | "type">,
@@ -62,7 +62,7 @@ export function capturedColumn(
   if (type) return { name, type, sqlType };
   const spelling = isKey
     ? undefined
-    : postgresqlSpellings(sqlType, { typedBy: "nothing", storedType: "string" })?.all[0];
+    : postgresqlSpellings(sqlType, { typedBy: "schemas", storedType: "string" })?.all[0];
   const spell = spelling ? (text: string) => spelling.spell(text) ?? text : String;
   return { name, type: spelling?.type ?? "string", sqlType, spell };
 }
