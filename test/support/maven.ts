@@ -10,6 +10,9 @@ import { prerequisite } from "./prerequisite.js";
 
 const COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
 
+/** This folder, also where the benchmark runs a compiled copy of it. */
+const SOURCES = import.meta.url.replace(/\/dist(\/test\/support\/[^/]+)$/, "$1");
+
 export const hasMaven: boolean = prerequisite(
   "Maven with a JDK 17 (apt-get install maven default-jdk-headless)",
   spawnSync("mvn", ["--version"]).status === 0,
@@ -27,7 +30,7 @@ export const SMALL_JVM = [
 
 /** The jars that `maven/NAME.xml` pins, fetched once into the user's cache. */
 export async function classPath(name: "kafka" | "debezium" | "cassandra"): Promise<string> {
-  const pom = fileURLToPath(new URL(`maven/${name}.xml`, import.meta.url));
+  const pom = fileURLToPath(new URL(`maven/${name}.xml`, SOURCES));
   const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "stagemerge");
   const jars = join(cache, `${name}-${sha256(await readFile(pom, "utf8")).slice(0, 12)}`);
   if (!existsSync(jars)) {
