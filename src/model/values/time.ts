@@ -3,6 +3,8 @@ import { MILLIS_PER_DAY, offsetAt, type ZoneOffset, zoneNamed } from "./zones.js
 
 export const SECONDS_PER_DAY = 86_400;
 
+const [POINT, ZERO, COLON, T, Z] = [0x2e, 0x30, 0x3a, 0x54, 0x5a];
+
 /** Only year-first forms are unambiguous. GoldenGate may put a colon between date and time, and a region after them. */
 const TIMESTAMP =
   /^(\d{4})[-/](\d\d)[-/](\d\d)(?:[Tt :](\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?(?:([+-])(\d\d?)(?::?(\d\d))?(?::(\d\d))?|([A-Za-z][\w/+-]*)))?)?$/;
@@ -41,12 +43,25 @@ export function parseTimestamp(text: string, timeZone: string): Instant | undefi
 
 /** A `number` must be a safe integer. */
 export function formatTimestamp(micros: bigint | number): string {
-  const rest = typeof micros === "number" ? micros % 1e6 : Number(micros % 1_000_000n);
-  const whole = typeof micros === "number" ? (micros - rest) / 1e6 : Number(micros / 1_000_000n);
+  // The remainder of a large number is slow. Rounding can make this quotient one too high, as truncating can.
+  const whole = typeof micros === "number" ? Math.floor(micros / 1e6) : Number(micros / 1_000_000n);
+  const rest = typeof micros === "number" ? micros - whole * 1e6 : Number(micros % 1_000_000n);
   const seconds = rest < 0 ? whole - 1 : whole;
   const days = Math.floor(seconds / SECONDS_PER_DAY);
-  const fraction = String(rest < 0 ? rest + 1e6 : rest).padStart(6, "0");
-  return `${formatDate(days)}T${formatClock(seconds - days * SECONDS_PER_DAY)}.${fraction}Z`;
+  return formatDate(days) + timeOfDay((seconds - days * SECONDS_PER_DAY) | 0, (rest < 0 ? rest + 1e6 : rest) | 0);
+}
+
+/** Spells `T09:15:02.123456Z` as one string, since joining its parts would take most of a timestamp's time. */
+function timeOfDay(seconds: number, micros: number): string {
+  const digit = (number: number, unit: number, base = 10): number => ZERO + (((number / unit) | 0) % base);
+  // biome-ignore format: one line for each part
+  return String.fromCharCode(
+    T, digit(seconds, 36_000), digit(seconds, 3600),
+    COLON, digit(seconds, 600, 6), digit(seconds, 60),
+    COLON, digit(seconds, 10, 6), digit(seconds, 1),
+    POINT, digit(micros, 1e5), digit(micros, 1e4), digit(micros, 1000), digit(micros, 100), digit(micros, 10), digit(micros, 1),
+    Z,
+  );
 }
 
 /** Spells seconds as `09:15:02`. The hours may pass 24. */

@@ -13,6 +13,7 @@ import {
   DuckDBTypeId,
   type DuckDBValue,
 } from "@duckdb/node-api";
+import duckdb, { type DataChunk } from "@duckdb/node-bindings";
 import type { Cell } from "../../model/column.js";
 import type { TypedName } from "../../model/engine.js";
 import { formatDate } from "../../model/values/calendar.js";
@@ -20,7 +21,8 @@ import { floatText, fromUnscaled } from "../../model/values/decimal.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import { typeNameOfSql } from "../delta/schema.js";
 import type { Database } from "./database.js";
-import { readValues, textOf } from "./read-values.js";
+import { textOf, valuesOf } from "./read-values.js";
+import { vectorReader } from "./vector-cells.js";
 
 export function resultColumns(result: DuckDBResult): TypedName[] {
   return result.columnTypes().map((type, index) => ({
@@ -30,14 +32,22 @@ export function resultColumns(result: DuckDBResult): TypedName[] {
   }));
 }
 
-export async function* resultRows(result: DuckDBResult): AsyncIterable<Cell[]> {
-  for await (const page of resultPages(result)) yield* page;
-}
-
 export async function* resultPages(result: DuckDBResult): AsyncIterable<Cell[][]> {
   const types = result.columnTypes();
-  for await (const rows of readValues(result))
-    yield rows.map((row) => row.map((value, index) => toCell(value, types[index] as DuckDBType)));
+  for await (const { chunk, rowCount } of result) {
+    const rows = Array.from({ length: rowCount }, () => new Array<Cell>(types.length));
+    for (const [index, type] of types.entries()) fillColumn(rows, index, chunk, type);
+    yield rows;
+  }
+}
+
+function fillColumn(rows: Cell[][], index: number, chunk: DataChunk, type: DuckDBType): void {
+  const vector = duckdb.data_chunk_get_vector(chunk, index);
+  const [read, values] = [vectorReader(vector, rows.length, type), valuesOf(vector, rows.length, type)];
+  for (let row = 0; row < rows.length; row++) {
+    const cell = read(row);
+    (rows[row] as Cell[])[index] = cell === undefined ? toCell(values.getItem(row), type) : cell;
+  }
 }
 
 /** Runs a query with a small result. */
@@ -56,7 +66,9 @@ function toCell(value: DuckDBValue, type: DuckDBType): Cell {
   if (type.typeId === DuckDBTypeId.FLOAT) return floatText(value as number);
   if (value instanceof DuckDBDecimalValue) return fromUnscaled(value.value, value.scale);
   if (value instanceof DuckDBBlobValue) return Buffer.from(value.bytes).toString("base64");
-  if (value instanceof DuckDBDateValue && value.isFinite) return formatDate(value.days);
+  if (value instanceof DuckDBDateValue) {
+    return value.isFinite ? formatDate(value.days) : `${value.days < 0 ? "-" : ""}infinity`;
+  }
   if ((value instanceof DuckDBTimestampTZValue || value instanceof DuckDBTimestampValue) && value.isFinite) {
     return formatTimestamp(value.micros);
   }

@@ -11,7 +11,7 @@ import {
   LIST,
   MAP,
 } from "@duckdb/node-api";
-import duckdb from "@duckdb/node-bindings";
+import duckdb, { type Vector } from "@duckdb/node-bindings";
 import { utf8Text } from "../../model/values/text.js";
 
 /**
@@ -19,13 +19,16 @@ import { utf8Text } from "../../model/values/text.js";
  * drop a U+FEFF from the start of a value.
  */
 export async function* readValues(result: DuckDBResult): AsyncIterable<DuckDBValue[][]> {
-  const types = result.columnTypes().map(withTextAsBytes);
+  const types = result.columnTypes();
   for await (const { chunk, rowCount } of result) {
-    const vectors = types.map((type, at) =>
-      DuckDBVector.create(duckdb.data_chunk_get_vector(chunk, at), rowCount, type),
-    );
+    const vectors = types.map((type, at) => valuesOf(duckdb.data_chunk_get_vector(chunk, at), rowCount, type));
     yield Array.from({ length: rowCount }, (_, row) => vectors.map((vector) => vector.getItem(row)));
   }
+}
+
+/** One column of a chunk, as `readValues` gives it. */
+export function valuesOf(vector: Vector, rowCount: number, type: DuckDBType): DuckDBVector {
+  return DuckDBVector.create(vector, rowCount, withTextAsBytes(type));
 }
 
 /** Decodes a VARCHAR that `readValues` left as bytes. This cannot fail, as DuckDB holds only valid UTF-8. */

@@ -5,6 +5,7 @@ import { type Cell, type ColumnType, decimalOf } from "../../model/column.js";
 import { formatDate } from "../../model/values/calendar.js";
 import { floatText, fromTwosComplement, fromUnscaled } from "../../model/values/decimal.js";
 import { formatTimestamp } from "../../model/values/time.js";
+import { longAt, reusingLast, smallDecimal } from "../number-cells.js";
 import { footerOf, isSet, pagesOf, type StoredPage } from "./parquet-text.js";
 
 const ROWS_AT_ONCE = 2048;
@@ -56,11 +57,6 @@ function valueReader(type: ColumnType, values: Buffer): () => string {
     return end - length;
   };
   const takeBytes = (): number => take(view.getUint32(take(4), true));
-  const takeLong = (): number | bigint => {
-    const at = take(8);
-    const small = view.getInt32(at + 4, true) * WORD + view.getUint32(at, true);
-    return Number.isSafeInteger(small) ? small : view.getBigInt64(at, true);
-  };
 
   const scale = decimalOf(type)?.scale;
   if (scale !== undefined) return () => decimalAt(values, view, take(DECIMAL_BYTES), scale);
@@ -75,11 +71,15 @@ function valueReader(type: ColumnType, values: Buffer): () => string {
     case "binary":
       return () => values.toString("base64", takeBytes(), end);
     case "bigint":
-      return () => String(takeLong());
-    case "timestamp":
-      return reusingLast(takeLong, formatTimestamp);
-    case "date":
-      return reusingLast(() => view.getInt32(take(4), true), formatDate);
+      return () => String(longAt(view, take(8)));
+    case "timestamp": {
+      const format = reusingLast(formatTimestamp);
+      return () => format(longAt(view, take(8)));
+    }
+    case "date": {
+      const format = reusingLast(formatDate);
+      return () => format(view.getInt32(take(4), true));
+    }
     case "float":
       return () => floatText(view.getFloat32(take(4), true));
     case "double":
@@ -91,23 +91,12 @@ function valueReader(type: ColumnType, values: Buffer): () => string {
   }
 }
 
-/** Neighbouring rows often have the same time. */
-function reusingLast<Value>(read: () => Value, format: (value: Value) => string): () => string {
-  let last: Value | undefined;
-  let text = "";
-  return () => {
-    const value = read();
-    if (value !== last) text = format(value);
-    last = value;
-    return text;
-  };
-}
-
 function decimalAt(values: Buffer, view: DataView, at: number, scale: number): string {
   const unscaled = view.getInt32(at + 8) * WORD + view.getUint32(at + 12);
   const sign = unscaled < 0 ? -1 : 0;
-  const isSmall = view.getInt32(at) === sign && view.getInt32(at + 4) === sign && Math.abs(unscaled) < 1e15;
-  // Up to 15 digits survive a double, which JavaScript prints without an exponent from 1e-6 on.
-  if (isSmall && scale <= 6) return String(unscaled / 10 ** scale);
-  return fromUnscaled(fromTwosComplement(values.subarray(at, at + DECIMAL_BYTES)), scale);
+  const isSmall = view.getInt32(at) === sign && view.getInt32(at + 4) === sign;
+  return (
+    (isSmall && smallDecimal(unscaled, scale)) ||
+    fromUnscaled(fromTwosComplement(values.subarray(at, at + DECIMAL_BYTES)), scale)
+  );
 }

@@ -6,7 +6,7 @@ import { quoted } from "../../model/sql-template.js";
 import { parseTableName, type TableName } from "../../model/table-name.js";
 import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
 import { isValueObject, type Value, type ValueObject } from "../../model/values/value.js";
-import { resultColumns, resultRows } from "../../storage/duckdb/cells.js";
+import { resultColumns, resultPages } from "../../storage/duckdb/cells.js";
 import type { Database } from "../../storage/duckdb/database.js";
 
 const NAME_TABLES = "Name tables as catalog.schema.table, as `stagemerge status` lists them.";
@@ -33,7 +33,7 @@ export async function runQuery(
       await connection.run(`CREATE TEMPORARY VIEW ${quoted(view)} AS ${await selectAll(table, version)}`);
     }
     const result = await connection.stream(await call(connection, "json_deserialize_sql", stringifyExact(tree)));
-    return { columns: resultColumns(result), rows: rowsThenClose(result, close) };
+    return { columns: resultColumns(result), rows: flattened(pagesThenClose(result, close)) };
   } catch (error) {
     await close();
     throw queryError(error);
@@ -87,9 +87,26 @@ function* nodesOf(value: Value): Iterable<ValueObject> {
   if (isValueObject(value) || Array.isArray(value)) for (const child of Object.values(value)) yield* nodesOf(child);
 }
 
-async function* rowsThenClose(result: DuckDBResult, close: () => Promise<void>): AsyncIterable<Cell[]> {
+/** Written out, since a generator would take several promises for each row. */
+function flattened(pages: AsyncGenerator<Cell[][], undefined>): AsyncIterable<Cell[]> {
+  let page: Iterator<Cell[], undefined> = [].values();
+  const next = async (): Promise<IteratorResult<Cell[], undefined>> => {
+    for (;;) {
+      const row = page.next();
+      if (!row.done) return row;
+      const following = await pages.next();
+      if (following.done) return following;
+      page = following.value.values();
+    }
+  };
+  const end = (): Promise<IteratorReturnResult<undefined>> =>
+    pages.return(undefined).then(() => ({ done: true, value: undefined }));
+  return { [Symbol.asyncIterator]: () => ({ next, return: end }) };
+}
+
+async function* pagesThenClose(result: DuckDBResult, close: () => Promise<void>): AsyncGenerator<Cell[][], undefined> {
   try {
-    yield* resultRows(result);
+    yield* resultPages(result);
   } catch (error) {
     throw queryError(error);
   } finally {
