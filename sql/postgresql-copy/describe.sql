@@ -9,7 +9,7 @@ SELECT json_strip_nulls(json_build_object(
   'table', CASE WHEN c.oid IS NOT NULL THEN json_build_object(
     'oid', c.oid,
     'file', c.relfilenode,
-    'isTable', c.relkind = 'r' AND NOT c.relispartition,
+    'isTable', c.relkind = 'r' AND NOT c.relispartition AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
     'isLogged', c.relpersistence = 'p',
     'isOwned', pg_has_role(c.relowner, 'USAGE'),
     'isLocked', EXISTS (

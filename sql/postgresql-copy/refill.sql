@@ -1,3 +1,4 @@
+{{planner}};
 -- Unlike TRUNCATE, this blocks no reader, and leaves alone the rows that are right. *<> compares bytes, and so tells -0 from 0.
 DELETE FROM {{table}} AS old WHERE NOT EXISTS (SELECT FROM pg_temp.stagemerge_rows AS new WHERE {{sameKey}});
 MERGE INTO {{table}} AS old

@@ -32,7 +32,7 @@ export function formatDate(days: number): string {
   return `${yearText(year)}-${twoDigits(((months + 2) % 12) + 1)}-${twoDigits(day)}`;
 }
 
-function yearText(year: number): string {
+export function yearText(year: number): string {
   if (year >= 0 && year <= 9999) return String(year).padStart(4, "0");
   return (year < 0 ? "-" : "+") + String(Math.abs(year)).padStart(6, "0");
 }

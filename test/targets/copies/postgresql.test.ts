@@ -18,13 +18,6 @@ describe.skipIf(!hasPostgres)("a copy in PostgreSQL", () => {
     open,
     drop: ({ schema, table }) => server.query(`DROP TABLE ${schema}.${table}`),
     truncate: ({ schema, table }) => server.query(`TRUNCATE ${schema}.${table}`),
-    refuses: [
-      "a NUL in text",
-      "the year 0",
-      "a date before the year 0",
-      "a date after 9999",
-      "a time after 9999",
-      "a date before 4713 BC",
-    ],
+    refuses: ["a NUL in text", "a date before 4713 BC"],
   });
 });

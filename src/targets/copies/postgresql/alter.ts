@@ -5,7 +5,7 @@ import { describeTable, type StoredTable, storedType } from "./catalog.js";
 import { ServerError } from "./errors.js";
 import type { Session } from "./session.js";
 import { statement } from "./sql.js";
-import { fold, type PgTable, widens } from "./table.js";
+import { type PgTable, storedName, widens } from "./table.js";
 import { withoutViews } from "./views.js";
 
 const IS_DEPENDED_ON = "2BP01";
@@ -25,7 +25,9 @@ export async function renameAndDrop(
   const emptied: string[] = [];
   for (const name of own) {
     if (!names.has(name) || table.columns.some((column) => column.name === name)) continue;
-    const to = renamed.map(({ from, to }) => fold(from) === name && fold(to)).find((to) => to && !names.has(to));
+    const to = renamed
+      .map(({ from, to }) => storedName(from) === name && storedName(to))
+      .find((to) => to && !names.has(to));
     if (to) {
       await alter(session, table, [`RENAME COLUMN ${quoted(name)} TO ${quoted(to)}`]);
       names.add(to);

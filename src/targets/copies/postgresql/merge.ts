@@ -2,10 +2,11 @@ import type { CopyMerge } from "../../../model/copy.js";
 import { StagemergeError } from "../../../model/errors.js";
 import { allowNullKeys, fitColumns } from "./alter.js";
 import { describeTable, type Found, type Layout, layoutOf, type StoredTable } from "./catalog.js";
-import { mergeValues, stageRows } from "./load.js";
+import { joinForPlan, joinValues } from "./join.js";
+import { stageRows } from "./load.js";
 import type { Session } from "./session.js";
 import { statement } from "./sql.js";
-import { fold, type PgTable } from "./table.js";
+import { type PgTable, storedName } from "./table.js";
 import { RowWriter } from "./values.js";
 
 /** Applies one plan: its rows are copied into a temporary table, and merged from there by one statement. */
@@ -21,7 +22,7 @@ export async function merge(session: Session, table: PgTable, found: Found, plan
 }
 
 async function mergeRows(session: Session, table: PgTable, stored: StoredTable, plan: CopyMerge): Promise<void> {
-  const partial = table.columns.filter(({ name }) => plan.partialColumns.some((one) => fold(one) === name));
+  const partial = table.columns.filter(({ name }) => plan.partialColumns.some((one) => storedName(one) === name));
   const places = partial.map((column) => table.columns.indexOf(column));
   const writer = new RowWriter(table, places);
   await stageRows(session, table, { pages: plan.rows, writer }, ["deleted", "absent"]);
@@ -29,18 +30,15 @@ async function mergeRows(session: Session, table: PgTable, stored: StoredTable, 
   await fitColumns(session, table, stored);
   if (writer.nullKeys.size > 0) await allowNullKeys(session, table, stored);
 
-  const nullKeys = plan.nullKeys.map(fold);
-  const values = mergeValues(table, ({ name, sql, staged }) =>
-    // IS NOT DISTINCT FROM cannot use an index.
-    nullKeys.includes(name)
-      ? `(old.${sql} = new.${staged} OR old.${sql} IS NULL AND new.${staged} IS NULL)`
-      : `old.${sql} = new.${staged}`,
-  );
+  const nullKeys = table.keys.filter(({ name }) => plan.nullKeys.some((one) => storedName(one) === name));
+  const values = joinValues(table, await joinForPlan(session, table), nullKeys);
   const assignments = table.columns.map((column) => {
     const { sql, staged } = column;
     const digit = partial.indexOf(column) + 1;
     if (digit === 0) return `${sql} = new.${staged}`;
     return `${sql} = CASE substr(new.absent, ${digit}, 1) WHEN '1' THEN old.${sql} ELSE new.${staged} END`;
   });
-  await session.runLong(statement("merge", { ...values, assignments }));
+  // The order of bytes is near enough to that of any language, and is far quicker to sort by.
+  const order = table.keys.map(({ staged, type }) => (type === "string" ? `${staged} COLLATE "C"` : staged));
+  await session.runLong(statement("merge", { ...values, assignments, order }));
 }

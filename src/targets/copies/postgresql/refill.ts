@@ -1,8 +1,10 @@
 import type { CopyRefill } from "../../../model/copy.js";
+import { MODES } from "../../../model/modes.js";
 import { addKey, allowNullKeys, dropKey, emptyColumn, fitColumns, keepsKey, renameAndDrop } from "./alter.js";
 import { describeTable, type Found, type Layout, layoutOf } from "./catalog.js";
 import { REPAIR, refusal } from "./errors.js";
-import { loadNewTable, mergeValues, type Rows, stageRows } from "./load.js";
+import { joinValues } from "./join.js";
+import { loadNewTable, type Rows, stageRows } from "./load.js";
 import type { Session } from "./session.js";
 import { statement } from "./sql.js";
 import type { PgTable } from "./table.js";
@@ -29,7 +31,9 @@ export async function refill(session: Session, table: PgTable, found: Found, wri
 
 async function create(session: Session, table: PgTable, rows: Rows): Promise<void> {
   const columns = table.columns.map(({ sql, sqlType }) => `${sql} ${sqlType}`);
-  await session.run(statement("create-table", { table: table.name.sql, columns }));
+  // An update whose row stays in its page need not touch the indexes.
+  const fillfactor = MODES[table.mode].keyed ? 80 : 100;
+  await session.run(statement("create-table", { table: table.name.sql, columns, fillfactor }));
   await loadNewTable(session, table, rows);
   // An index is built faster than it is filled row by row.
   await addKey(session, table, rows.writer.nullKeys.size > 0);
@@ -39,19 +43,17 @@ async function replaceRows(session: Session, table: PgTable, { nullKeys }: RowWr
   const stored = await describeTable(session, table.name);
   const hasKey = keepsKey(table, stored);
   if (!hasKey) {
-    await dropKey(session, table, stored);
+    // A table that is published may lose or change rows only while it has a key.
     await session.runLong(`DELETE FROM ${table.name.sql}`);
+    await dropKey(session, table, stored);
   } else if (nullKeys.size > 0) await allowNullKeys(session, table, stored);
   await fitColumns(session, table, stored);
+  if (!hasKey) await addKey(session, table, nullKeys.size > 0);
 
-  const values = mergeValues(table, (key) =>
-    // In an array NULL equals NULL, and unlike IS NOT DISTINCT FROM it allows a hash join.
-    nullKeys.has(key) ? `ARRAY[old.${key.sql}] = ARRAY[new.${key.staged}]` : `old.${key.sql} = new.${key.staged}`,
-  );
+  const values = joinValues(table, "scan", [...nullKeys]);
   const oldValues = table.columns.map(({ sql }) => `old.${sql}`);
   const assignments = table.columns.map(({ sql, staged }) => `${sql} = new.${staged}`);
   await session.runLong(statement("refill", { ...values, oldValues, assignments }));
-  if (!hasKey) await addKey(session, table, nullKeys.size > 0);
   // MERGE does not mind a second row for a key, if the first has changed nothing.
   const [same] = await session.runLong(statement("same-count", values));
   if (same?.[0] !== "t") throw refusal("the copy would not have as many rows as the Delta table", REPAIR);

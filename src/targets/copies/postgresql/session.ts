@@ -1,5 +1,5 @@
-import { once } from "node:events";
 import { Socket } from "node:net";
+import { pipeline } from "node:stream/promises";
 import pLimit from "p-limit";
 import copyStreams from "pg-copy-streams";
 import type { Cell } from "../../../model/column.js";
@@ -84,13 +84,8 @@ export class Session {
     });
   }
 
-  async copy(text: string, chunks: Buffer[]): Promise<void> {
-    await this.call(this.statementMs, ({ client }) => {
-      const stream = client.query(copyStreams.from(text));
-      for (const chunk of chunks) stream.write(chunk);
-      // A second error may follow the one that ends the wait.
-      return once(stream.on("error", () => {}).end(), "finish");
-    });
+  copy(text: string, chunks: AsyncIterable<Buffer>): Promise<void> {
+    return this.call(this.statementMs, ({ client }) => pipeline(chunks, client.query(copyStreams.from(text))));
   }
 
   /** Waits for something, but only for as long as the session lasts. */

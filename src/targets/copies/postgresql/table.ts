@@ -1,5 +1,7 @@
 import { type ColumnType, decimalOf } from "../../../model/column.js";
 import type { CopyName, CopyTable } from "../../../model/copy.js";
+import { sha256 } from "../../../model/digest.js";
+import type { Mode } from "../../../model/modes.js";
 import { quoted } from "../../../model/sql-template.js";
 import { convertsExactly } from "../../../model/types/widening.js";
 import { LEAVE_OUT, refusal } from "./errors.js";
@@ -39,6 +41,7 @@ export interface PgName extends CopyName {
 /** A `CopyTable` in PostgreSQL. */
 export interface PgTable {
   name: PgName;
+  mode: Mode;
   columns: PgColumn[];
   keys: PgColumn[];
   replaceNul: string | undefined;
@@ -53,17 +56,28 @@ export interface PgColumn {
   sqlType: string;
 }
 
-/** Folds a name as PostgreSQL folds an unquoted one, so that queries need no quotes. */
-export function fold(name: string): string {
-  return name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+/**
+ * Folds a name as PostgreSQL folds an unquoted one, so that queries need no quotes. PostgreSQL would cut a long name
+ * without an error, perhaps to that of another column or table, so here its end gives way to a digest of the whole.
+ */
+function identifier(name: string): string {
+  const folded = name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+  if (Buffer.byteLength(folded) <= LONGEST_NAME) return folded;
+  const suffix = `_${sha256(folded).slice(0, 8)}`;
+  const { read } = new TextEncoder().encodeInto(folded, new Uint8Array(LONGEST_NAME - suffix.length));
+  return folded.slice(0, read) + suffix;
+}
+
+/** A column's name in PostgreSQL. It depends on no other column, and so stays the same through their changes. */
+export function storedName(column: string): string {
+  const name = identifier(column);
+  return SYSTEM_COLUMNS.includes(name) ? `${name}_` : name;
 }
 
 export function pgName(name: CopyName): PgName {
-  const [schema, table] = [fold(name.schema), fold(name.table)];
-  const fix = "Give it another name with the copy's `target`.";
-  // PostgreSQL would cut the name without an error, perhaps to that of another table.
-  if ([schema, table].some(isTooLong)) throw refusal(`a name may have only ${LONGEST_NAME} bytes`, fix);
-  if (table === MARKS || schema.startsWith("pg_")) throw refusal("its name is reserved", fix);
+  const [schema, table] = [identifier(name.schema), identifier(name.table)];
+  if (table === MARKS || schema.startsWith("pg_"))
+    throw refusal("its name is reserved", "Give it another name with the copy's `target`.");
   const inSchema = (part: string): string => `${quoted(schema)}.${quoted(part)}`;
   return { schema, table, sql: inSchema(table), marks: inSchema(MARKS) };
 }
@@ -72,23 +86,22 @@ export function pgTable(table: CopyTable, replaceNul: string | undefined): PgTab
   const name = pgName(table.name);
   const columns = table.columns.map(({ name, type }, index): PgColumn => {
     const sqlType = SQL_TYPES[type] ?? type.replace("decimal", "numeric");
-    return { name: fold(name), sql: quoted(fold(name)), staged: `c${index}`, type, sqlType };
+    return { name: storedName(name), sql: quoted(storedName(name)), staged: `c${index}`, type, sqlType };
   });
   if (columns.length > MOST_COLUMNS || table.keys.length > MOST_KEYS) {
     const cause = `a table may have only ${MOST_COLUMNS} columns, and only ${MOST_KEYS} in its key`;
     throw refusal(cause, `Give it fewer in its \`map\` entry, or ${LEAVE_OUT}.`);
   }
-  const taken = new Set(SYSTEM_COLUMNS);
+  const taken = new Set<string>();
   for (const column of columns) {
-    if (isTooLong(column.name) || taken.has(column.name)) {
-      const fault = taken.has(column.name) ? "is taken in PostgreSQL" : `has more than ${LONGEST_NAME} bytes`;
-      const fix = `Give it another with \`renameColumns\` in the table's \`map\` entry and load the table afresh, or ${LEAVE_OUT}.`;
-      throw refusal(`the name of the column ${column.name} ${fault}`, fix);
+    if (taken.has(column.name)) {
+      const fix = `Give one another with \`renameColumns\` in the table's \`map\` entry and load the table afresh, or ${LEAVE_OUT}.`;
+      throw refusal(`two columns would have the name ${column.name}`, fix);
     }
     taken.add(column.name);
   }
-  const keys = table.keys.map((key) => columns.find((column) => column.name === fold(key)) as PgColumn);
-  return { name, columns, keys, replaceNul };
+  const keys = table.keys.map((key) => columns.find((column) => column.name === storedName(key)) as PgColumn);
+  return { name, mode: table.mode, columns, keys, replaceNul };
 }
 
 /** Whether PostgreSQL can give a stored column this type without failing at any value. */
@@ -96,8 +109,4 @@ export function widens(sqlType: string, to: ColumnType): boolean {
   const decimal = sqlType.replace("numeric", "decimal");
   const from = decimalOf(decimal) ? decimal : Object.entries(SQL_TYPES).find(([, sql]) => sql === sqlType)?.[0];
   return from !== undefined && convertsExactly(from as ColumnType, to);
-}
-
-function isTooLong(name: string): boolean {
-  return Buffer.byteLength(name) > LONGEST_NAME;
 }

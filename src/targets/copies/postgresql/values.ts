@@ -2,20 +2,18 @@
 import { type Cell, type ColumnType, decimalOf } from "../../../model/column.js";
 import type { CopyRow } from "../../../model/copy.js";
 import { floatText, plainDecimal } from "../../../model/values/decimal.js";
+import { CopyLines } from "./copy-lines.js";
 import { LEAVE_OUT, refusal } from "./errors.js";
 import type { PgColumn, PgTable } from "./table.js";
+import { fromPgTime, toPgTime } from "./times.js";
 
 type Spelling = (text: string) => string;
-
-const NULL = "\\N";
-const ESCAPES: Record<string, string> = { "\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r" };
-const SPECIAL = /[\\\t\n\r\0]/;
-const STORED_TIME = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)\.?(\d*)\+00$/;
 
 /** Writes a table's rows as lines of COPY. */
 export class RowWriter {
   /** The key columns that have been NULL in a row that is to be stored. */
   readonly nullKeys = new Set<PgColumn>();
+  private readonly lines = new CopyLines();
   private readonly spellings: (Spelling | undefined)[];
   private readonly isKey: boolean[];
 
@@ -29,44 +27,42 @@ export class RowWriter {
   }
 
   write(rows: CopyRow[]): Buffer {
-    const { spellings, isKey, partial } = this;
-    let text = "";
+    const { lines, spellings, isKey, partial } = this;
     for (const { deleted, cells } of rows) {
       for (let index = 0; index < spellings.length; index++) {
         const cell = deleted && !isKey[index] ? null : cells[index];
-        if (index > 0) text += "\t";
-        if (typeof cell === "string") text += spellings[index]?.(cell) ?? cell;
-        else {
-          text += NULL;
+        if (typeof cell === "string") {
+          const text = spellings[index]?.(cell) ?? cell;
+          if (!lines.addPlain(text)) lines.add(this.withoutNul(text, this.table.columns[index] as PgColumn));
+        } else {
+          lines.addNull();
           if (isKey[index] && !deleted) this.nullKeys.add(this.table.columns[index] as PgColumn);
         }
       }
       if (partial) {
-        text += deleted ? "\tt\t" : "\tf\t";
-        for (const index of partial) text += cells[index] === undefined ? "1" : "0";
+        let absent = "";
+        for (const index of partial) absent += cells[index] === undefined ? "1" : "0";
+        lines.addPlain(deleted ? "t" : "f");
+        if (!lines.addPlain(absent)) lines.add(absent);
       }
-      text += "\n";
+      lines.endLine();
     }
-    return Buffer.from(text);
+    return lines.take();
   }
 
   private spellingFor(column: PgColumn): Spelling | undefined {
     switch (column.type) {
-      case "string":
-        return (text) => {
-          if (!SPECIAL.test(text)) return text;
-          return this.withoutNul(text, column).replace(/[\\\t\n\r]/g, (special) => ESCAPES[special] as string);
-        };
       case "binary":
-        return (base64) => `\\\\x${Buffer.from(base64, "base64").toString("hex")}`;
+        return (base64) => `\\x${Buffer.from(base64, "base64").toString("hex")}`;
       case "float":
         // The shortest text can lie so near the middle of two floats that PostgreSQL would read the other one.
         return (text) => (text === "-0" ? text : String(Math.fround(Number(text))));
       case "date":
       case "timestamp":
         return (text) => {
-          if (text.charAt(4) === "-" && !text.startsWith("0000")) return text;
-          const cause = `the column ${column.name} has a year outside 1 to 9999`;
+          const spelled = toPgTime(text);
+          if (spelled) return spelled;
+          const cause = `the column ${column.name} has a date outside PostgreSQL's years, 4713 BC to 5874897`;
           throw refusal(cause, `Correct the row at its source, or ${LEAVE_OUT}.`);
         };
       default:
@@ -98,7 +94,6 @@ export function cellOf(text: Cell, type: ColumnType): Cell {
   if (text === null) return null;
   switch (type) {
     case "string":
-    case "date":
       return text;
     case "boolean":
       return String(text === "t");
@@ -108,8 +103,9 @@ export function cellOf(text: Cell, type: ColumnType): Cell {
       return text === "-0" ? text : floatText(Math.fround(Number(text)));
     case "double":
       return text === "-0" ? text : String(Number(text));
+    case "date":
     case "timestamp":
-      return text.replace(STORED_TIME, (_, day, clock, fraction) => `${day}T${clock}.${fraction.padEnd(6, "0")}Z`);
+      return fromPgTime(text);
     default:
       return (decimalOf(type) && plainDecimal(text)) || text;
   }
