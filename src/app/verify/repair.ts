@@ -170,6 +170,7 @@ class Repairer {
     const { context, target } = this.comparison;
     const draft = new SchemaDraft(context, target.source, target.done?.state.schema, target.info, {
       restoresColumns: false,
+      isKeyless: target.schema.mode === "keyless",
     });
     const changes = attempts.flatMap(({ change }, index) =>
       change ? [{ ...change, rank: HIGHEST_PART, batch: Number.MAX_SAFE_INTEGER, index }] : [],

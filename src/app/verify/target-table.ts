@@ -47,7 +47,10 @@ export class TargetTable {
   ) {
     this.name = route.target;
     this.shard = route.rule.combine ? shardFor(context.stage.knownHead(this.name), source, this.name) : undefined;
-    const draft = new SchemaDraft(context, source, done?.table && done.state.schema, info, { restoresColumns: false });
+    const known = done?.table && done.state.schema;
+    // A table that the source has described without a key stays a plain mirror until its first row.
+    const options = { restoresColumns: false, isKeyless: known?.isDescribedKeyless };
+    const draft = new SchemaDraft(context, source, known, info, options);
     // Without the log of renames, a name means what it means today.
     this.schema = { ...draft.before, log: [] };
     this.liveRows = new LiveRows(context, this.name, this.schema, undefined, this.shard);

@@ -37,6 +37,16 @@ describe.runIf(hasPostgres)("a table without a key, beside its database", () => 
     expect(await contents(lab)).toEqual(["bolt 1", "nut null"]);
   });
 
+  test("is compared and repaired before it has had a row", async () => {
+    await postgres.query(`CREATE TABLE ${TABLE} ("NAME" text, "N" int)`);
+    const lab = new LoadLab(inSmallSteps(postgres));
+    await lab.snapshot();
+    expect(await lab.verify()).toMatchObject({ sourceRows: 0, differences: [] });
+    await postgres.query(`INSERT INTO ${TABLE} VALUES ('bolt', 1), ('bolt', 1)`);
+    expect(await lab.verify({ repair: true })).toMatchObject({ repairedRows: 2 });
+    expect(await contents(lab)).toEqual(["bolt 1", "bolt 1"]);
+  });
+
   test("an interrupted load neither loses nor doubles a copy", async () => {
     await postgres.query(
       `CREATE TABLE ${TABLE} AS SELECT 'bolt' AS "NAME", n % 2 AS "N" FROM generate_series(1, 60) n`,
