@@ -12,6 +12,9 @@ const POLL_MS = 1000;
 /** How often a copy is looked at without a merge here: its table may be lost, or another process may have died. */
 const IDLE_MS = 15_000;
 
+/** With many tables each is looked at less often, since a look takes five requests to the stage. */
+const IDLE_MS_PER_TABLE = 500;
+
 /** A stopped copy spends at most this share of its time on tries that fail, such as refills of a large table. */
 const STOPPED_SHARE = 0.1;
 const LONGEST_REST_MS = 3_600_000;
@@ -100,7 +103,8 @@ export class Copier {
         started = performance.now();
         return this.isStopped ? "busy" : new TableCopy(context, copy, target).catchUp({ signal });
       });
-      follower.dueAt = Math.min(follower.dueAt, performance.now() + (outcome === "busy" ? POLL_MS / 2 : IDLE_MS));
+      const idle = Math.max(IDLE_MS, this.followers.size * IDLE_MS_PER_TABLE);
+      follower.dueAt = Math.min(follower.dueAt, performance.now() + (outcome === "busy" ? POLL_MS / 2 : idle));
       follower.wait = 0;
       if (!follower.problem || outcome !== "current") return;
       follower.problem = undefined;

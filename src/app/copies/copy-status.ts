@@ -1,11 +1,11 @@
 import type { Done } from "../../pipeline/commit/plan.js";
 import type { TableLog } from "../../pipeline/commit/table-log.js";
 import type { IntakeContext } from "../../pipeline/stage/intake.js";
-import { copiesOfTable } from "../../settings/copies/copied-tables.js";
-import { readProgress } from "./progress.js";
+import { type CopiedTable, copiesOfTable } from "../../settings/copies/copied-tables.js";
+import { readDrift, readProgress } from "./progress.js";
 
 /** Worst first. */
-export const COPY_STATES = ["stopped", "unreachable", "filling", "behind", "current"] as const;
+export const COPY_STATES = ["stopped", "unreachable", "filling", "drifted", "waiting", "behind", "current"] as const;
 
 export interface CopyStatus {
   /** The copy's URL, without its login. */
@@ -17,6 +17,7 @@ export interface CopyStatus {
   pendingPlans: number;
   /** How long the oldest of them has waited; 0 if none does. */
   lagSeconds: number;
+  /** Why it is stopped, unreachable or drifted. */
   problem: { message: string; fix: string | null } | null;
 }
 
@@ -29,8 +30,13 @@ export async function copyStatuses(
   const copies = done?.state.schema.landing ? [] : copiesOfTable(settings, log.table);
   return Promise.all(
     copies.map(async (copy): Promise<CopyStatus> => {
-      const { plan, isFilling, problem } = await readProgress(stage.store, copy);
-      const pendingPlans = Math.max((done?.number ?? 0) - plan, 0);
+      const [{ plan, isFilling, waitsAt, problem }, differingRows] = await Promise.all([
+        readProgress(stage.store, copy),
+        readDrift(stage.store, copy),
+      ]);
+      const isWaiting = !done?.table || waitsAt === done.number;
+      const pendingPlans = isWaiting ? 0 : Math.max(done.number - plan, 0);
+      const drift = differingRows > 0 && !isFilling ? describeDrift(copy, differingRows) : null;
       const oldest =
         (pendingPlans > 0 || isFilling) &&
         ((await log.done.asWritten(isFilling ? plan : plan + 1)) ??
@@ -39,7 +45,9 @@ export async function copyStatuses(
         stopped: problem && !problem.isOutage,
         unreachable: problem,
         filling: isFilling,
-        behind: pendingPlans > 0 || plan === 0,
+        drifted: drift,
+        waiting: isWaiting,
+        behind: pendingPlans > 0,
         current: true,
       };
       return {
@@ -48,8 +56,15 @@ export async function copyStatuses(
         state: COPY_STATES.find((state) => states[state]) ?? "current",
         pendingPlans,
         lagSeconds: oldest ? Math.max(Math.round((Date.now() - Date.parse(oldest.at)) / 1000), 0) : 0,
-        problem: problem ? { message: problem.message, fix: problem.fix ?? null } : null,
+        problem: problem ? { message: problem.message, fix: problem.fix ?? null } : drift,
       };
     }),
   );
+}
+
+function describeDrift({ table, place }: CopiedTable, differingRows: number): CopyStatus["problem"] {
+  return {
+    message: `${place} was found to differ from ${table} in ${differingRows === 1 ? "1 row" : `${differingRows} rows`}`,
+    fix: `Run \`stagemerge verify ${table} --copies --repair\`.`,
+  };
 }

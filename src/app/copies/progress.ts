@@ -12,19 +12,31 @@ export interface CopyProgress {
   /** The plan that the copy was last seen to have, or to be filled with; 0 if none. */
   plan: number;
   isFilling?: boolean;
+  /** A plan after which the Delta table could not fill the copy: it was dropped, or had no key yet. */
+  waitsAt?: number;
   /** Why the last try failed. */
   problem?: { isOutage: boolean; message: string; fix?: string };
 }
 
 export async function readProgress(store: Store, copy: CopiedTable): Promise<CopyProgress> {
-  const stored = await getJson<CopyProgress>(store, pathOf(copy)).catch((error: unknown) =>
-    isKind(error, "damaged") ? undefined : Promise.reject(error),
-  );
-  return stored ?? { plan: 0 };
+  return (await readIfValid<CopyProgress>(store, pathOf(copy, "json"))) ?? { plan: 0 };
 }
 
 export function writeProgress(store: Store, copy: CopiedTable, progress: CopyProgress): Promise<void> {
-  return store.put(pathOf(copy), Buffer.from(`${JSON.stringify(progress)}\n`));
+  return store.put(pathOf(copy, "json"), Buffer.from(`${JSON.stringify(progress)}\n`));
+}
+
+/** In how many rows a comparison has found the copy to differ, since it was last filled. */
+export async function readDrift(store: Store, copy: CopiedTable): Promise<number> {
+  return (await readIfValid<{ differingRows: number }>(store, pathOf(copy, "drift.json")))?.differingRows ?? 0;
+}
+
+/** It is kept apart from the progress, which a worker may write at the same time. */
+export function writeDrift(store: Store, copy: CopiedTable, differingRows: number): Promise<void> {
+  const path = pathOf(copy, "drift.json");
+  return differingRows > 0
+    ? store.put(path, Buffer.from(`${JSON.stringify({ differingRows })}\n`))
+    : store.delete(path);
 }
 
 /** The newest plan whose rows no copy of the table needs any more. Infinity if it has no copy. */
@@ -36,6 +48,12 @@ export async function copiedThrough(
   return Math.min(...all.map(({ plan }) => plan));
 }
 
-function pathOf({ table, place }: CopiedTable): string {
-  return `tables/${table}/copies/${sha256(place).slice(0, 16)}.json`;
+function readIfValid<Value>(store: Store, path: string): Promise<Value | undefined> {
+  return getJson<Value>(store, path).catch((error: unknown) =>
+    isKind(error, "damaged") ? undefined : Promise.reject(error),
+  );
+}
+
+function pathOf({ table, place }: CopiedTable, extension: string): string {
+  return `tables/${table}/copies/${sha256(place).slice(0, 16)}.${extension}`;
 }

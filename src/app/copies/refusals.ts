@@ -33,7 +33,8 @@ export async function checkFirstFill(
     const isSource = Object.values(heads).some((head) =>
       sourcesOf(head).some(({ source }) => sameInAnyCase(source, name)),
     );
-    const loadedAs = map.route(name)?.target;
+    // Capture leaves out the tables that a copy writes. Any other stream would bring them back in.
+    const loadedAs = database.capture ? undefined : map.route(name)?.target;
     const wouldLoop = loadedAs && copiesOfTable(settings, loadedAs).some((other) => other.database === copy.database);
     if (isSource || wouldLoop)
       throw refusal(

@@ -15,7 +15,7 @@ import { copyTableOf, leftColumns } from "./layout.js";
 import { changeOf, type PlanChange } from "./plan-change.js";
 import { planRows, wholeRow } from "./plan-rows.js";
 import { type CopyPosition, markOf, microsOf, ownPosition, positionAt, positionOf } from "./position.js";
-import { type CopyProgress, copiedThrough, readProgress, writeProgress } from "./progress.js";
+import { type CopyProgress, copiedThrough, readProgress, writeDrift, writeProgress } from "./progress.js";
 import { checkFirstFill } from "./refusals.js";
 
 /** `busy`: another worker is writing the copy. `waiting`: the Delta table cannot fill it yet. */
@@ -132,10 +132,10 @@ export class TableCopy {
   private async beginRefill(): Promise<Done | "busy" | "waiting"> {
     const { engine } = this.context;
     const [done, info] = [await this.log.done.newest(), await engine.describe(this.copy.table)];
-    if (!done?.table || done.state.needsRebuild || info?.id !== done.table.tableId) return this.waitForTable();
+    if (!done?.table || done.state.needsRebuild || info?.id !== done.table.tableId) return this.waitForTable(done);
     const wanted = copyTableOf(this.copy.name, done.state.schema);
     if (wanted.keys.length === 0) {
-      if (!this.position && (await engine.isEmpty(this.copy.table))) return this.waitForTable();
+      if (!this.position && (await engine.isEmpty(this.copy.table))) return this.waitForTable(done);
       throw new StagemergeError("held", "the table's key is not known yet", {
         fix: "Name it with `keys` in `map`, or wait for the table's next change.",
       });
@@ -155,8 +155,8 @@ export class TableCopy {
     return done;
   }
 
-  private async waitForTable(): Promise<"waiting"> {
-    await this.record({ plan: 0 });
+  private async waitForTable(done: Done | undefined): Promise<"waiting"> {
+    await this.record({ plan: 0, waitsAt: done?.number });
     return "waiting";
   }
 
@@ -189,6 +189,7 @@ export class TableCopy {
     const millis = Math.round(performance.now() - started);
     this.mark = write.to;
     this.position = positionOf(write.to) as CopyPosition;
+    if (write.kind === "refill") await writeDrift(this.context.stage.store, this.copy, 0);
     await this.recordPosition();
     const { table, place } = this.copy;
     const event = { table, place, plan: this.position.plan, rows, isRefill: write.kind === "refill", millis };

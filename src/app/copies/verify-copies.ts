@@ -7,6 +7,7 @@ import { matchesTarget } from "../../settings/map/table-pattern.js";
 import type { Difference } from "../verify/result.js";
 import { type CopyComparison, compareCopy } from "./compare-copy.js";
 import { withCopyDatabases } from "./databases.js";
+import { writeDrift } from "./progress.js";
 import { copiesIn, updateCopy } from "./update-copies.js";
 
 export interface VerifyCopiesOptions {
@@ -25,7 +26,7 @@ export interface VerifiedCopy extends CopyComparison {
 
 export interface VerifyCopiesResult {
   copies: VerifiedCopy[];
-  /** The copies whose Delta tables cannot fill them, as they are not made yet, dropped or landing tables. */
+  /** The copies whose Delta tables cannot fill them, as they are dropped, landing tables or without a key yet. */
   skipped: Pick<VerifiedCopy, "table" | "place">[];
   errors: StagemergeError[];
 }
@@ -67,11 +68,16 @@ async function verifyCopy(
   { repair, onDifference }: VerifyCopiesOptions,
 ): Promise<VerifiedCopy | undefined> {
   const { table, place } = copy;
-  const found = await compareCopy(context, copy, target, (difference) => onDifference?.(difference, table, place));
+  const compare = async (report: VerifyCopiesOptions["onDifference"]): Promise<CopyComparison | undefined> => {
+    const comparison = await compareCopy(context, copy, target, (difference) => report?.(difference, table, place));
+    if (comparison) await writeDrift(context.stage.store, copy, comparison.differingRows);
+    return comparison;
+  };
+  const found = await compare(onDifference);
   if (!found) return undefined;
   if (!repair || found.differingRows === 0) return { table, place, ...found, isRepaired: false };
   await updateCopy(context, copy, target, { refill: true });
   // A trigger or a rule of the copy's database may change the rows again.
-  const afterwards = await compareCopy(context, copy, target, () => {});
+  const afterwards = await compare(undefined);
   return { table, place, ...found, isRepaired: afterwards?.differingRows === 0 };
 }

@@ -34,7 +34,8 @@ export async function verifyCopies(
       differing: ["bigint", ({ differingRows }) => differingRows],
     });
   }
-  for (const { table, place } of skipped) terminal.say(`Skipped ${place}, as ${table} has no Delta table to fill it.`);
+  for (const { table, place } of skipped)
+    terminal.say(`Skipped ${place}, as ${table} is dropped, a landing table, or has had no row yet.`);
   for (const error of errors) terminal.fail(error);
   for (const { table, place, differingRows } of copies.filter((copy) => resultOf(copy) === "differs")) {
     process.exitCode = 1;

@@ -87,6 +87,36 @@ describe("a copy", () => {
     expect(await lab.expectEqual()).toBe(3);
   });
 
+  test("waits for a table whose key no row has shown yet", async () => {
+    const lab = new CopyLab();
+    await lab.load(
+      ogg("DDL", 1, { ddl: "CREATE TABLE SHOP.ITEM (ID NUMBER(9), NAME VARCHAR2(9))", primary_keys: undefined }),
+    );
+    expect(await lab.copyStatus()).toMatchObject([{ state: "waiting", pendingPlans: 0, lagSeconds: 0 }]);
+    await lab.load(insert(2, { ID: 1, NAME: "lamp" }));
+    expect(await lab.copyStatus()).toMatchObject([{ state: "current" }]);
+    expect(await lab.expectEqual()).toBe(1);
+  });
+
+  test("gets masked values only, also of a column that is masked or excluded later", async () => {
+    const lab = await filled();
+    lab.settings.map = [{ maskColumns: { NAME: "redact" }, excludeColumns: ["PRICE"] }];
+    await lab.tryLoad(insert(3, { ID: 3, NAME: "sofa", PRICE: 3.5 }));
+    expect(JSON.stringify(lab.copy.rows("shop.item"))).not.toMatch(/lamp|desk|sofa|"\d\.5"/);
+    expect(await lab.expectEqual()).toBe(3);
+  });
+
+  test("gets the plans that it lacks from a stage that has moved", async () => {
+    const lab = await filled();
+    await lab.loadWhileDown(insert(3, { ID: 3 }));
+    await lab.use((stagemerge) => stagemerge.move({ stage: "new-stage", lake: "new-lake" }));
+    for (const old of [".stagemerge", "lake"]) rmSync(join(lab.folder, old), { recursive: true });
+    lab.settings = { ...lab.settings, stage: { url: "new-stage" }, lake: "new-lake" };
+    await lab.load(insert(4, { ID: 4 }));
+    expect(lab.takeWrites()).toEqual(["merge", "merge"]);
+    expect(await lab.expectEqual()).toBe(4);
+  });
+
   test("goes on after its stage is lost", async () => {
     const lab = await filled();
     rmSync(join(lab.folder, ".stagemerge"), { recursive: true });

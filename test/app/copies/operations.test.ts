@@ -5,6 +5,7 @@ import { checkSettings } from "../../../src/settings/load-settings.js";
 import { insert, update } from "../../pipeline/records.js";
 import { placesOf } from "../../support/all-values.js";
 import { outage } from "../../support/memory-copy.js";
+import { hasRedis, RedisServer } from "../../support/redis.js";
 import { until } from "../../support/worker.js";
 import { QUICK, watched } from "../monitor/support.js";
 import { COPY_URL, CopyLab, ITEM } from "./copy-lab.js";
@@ -41,6 +42,18 @@ describe("verify", () => {
     ]);
     expect((await verify({ repair: true })).copies).toMatchObject([{ differingRows: 3, isRepaired: true }]);
     await lab.expectEqual();
+  });
+
+  test("leaves a copy that differs shown as drifted, until it is refilled", async () => {
+    const lab = await filled();
+    lab.copy.tables.get("shop.item").rows.delete('["1"]');
+    await lab.use((stagemerge) => stagemerge.verifyCopies());
+    await lab.load(insert(4, { ID: 4 }));
+    const message = `${PLACE} was found to differ from ${ITEM} in 1 row`;
+    expect(await lab.copyStatus()).toMatchObject([{ state: "drifted", problem: { message } }]);
+    lab.copy.tables.clear();
+    await lab.load();
+    expect(await lab.copyStatus()).toMatchObject([{ state: "current", problem: null }]);
   });
 
   test("tells a wrong row from rows that change while it reads", async () => {
@@ -116,6 +129,18 @@ test("the page and the metrics show a copy that fails, and not its password", as
   expect(page).toContain("1 copy failing");
   expect(page).toContain("the database does not answer");
   expect(page + (await monitor.get("metrics"))).not.toContain("secret");
+});
+
+test.runIf(hasRedis)("workers that share a queue in Redis keep a copy current", async () => {
+  const lab = new CopyLab({ queue: { url: (await RedisServer.start()).url } });
+  lab.start();
+  lab.start();
+  for (const id of [1, 2, 3]) {
+    lab.drop(`${id}.jsonl`, insert(id, { ID: id }));
+    await until(() => lab.copy.rows("shop.item").length === id);
+  }
+  expect(lab.takeWrites()).toEqual(["refill", "merge", "merge"]);
+  await lab.expectEqual();
 });
 
 test("a worker merges on while a copy hangs or is down, and the copy then catches up", async () => {

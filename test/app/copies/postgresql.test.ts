@@ -39,6 +39,31 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
     expect(await rowsOf("cli.item", "id, title")).toEqual(["2 desk"]);
   });
 
+  test.each(["mirror", "soft-delete", "history", "append"] as const)(
+    "follows a table in %s mode through late records, a truncate, a re-merge and an erasure",
+    async (mode) => {
+      const target = `${mode.replace("-", "_")}s.item`;
+      const lab = new WorkerLab({ copies: [{ url: postgres.url, target }], map: [{ mode }] });
+      const expectEqual = async () =>
+        expect(await lab.use((stagemerge) => stagemerge.verifyCopies())).toMatchObject({
+          copies: [{ differingRows: 0 }],
+        });
+      await lab.load(insert(1, { ID: 1, NAME: "lamp", N: 1 }), insert(2, { ID: 2, NAME: "desk", N: 1 }));
+      await lab.load(update(5, { ID: 3, N: 2 }), ogg("D", 6, { before: { ID: 2 } }));
+      await lab.load(update(4, { ID: 3 }, { ID: 1 }));
+      await expectEqual();
+      const writes = lab.events.filter((event) => event.type === "copied");
+      expect(writes.map(({ isRefill }) => isRefill)).toEqual([true, false, false]);
+      await lab.load(ogg("T", 7, {}), insert(8, { ID: 4, NAME: "sofa" }), insert(9, { ID: 5, NAME: "bench" }));
+      await expectEqual();
+      await lab.use((stagemerge) => stagemerge.remerge("bronze.shop.item"));
+      await lab.use((stagemerge) => stagemerge.erase("bronze.shop.item", { keys: [{ ID: "4" }] }));
+      const names = await rowsOf(target, "name");
+      expect([names.includes("sofa"), names.includes("bench")]).toEqual([false, true]);
+      await expectEqual();
+    },
+  );
+
   test("ends equal after two workers were killed while they wrote it", async () => {
     const lab = new WorkerLab({ copies: [{ url: postgres.url, target: "killed.*" }], map: [{ mode: "history" }] });
     const workers = [lab.spawn(), lab.spawn()];

@@ -22,7 +22,15 @@ const WORST_FIRST: TableStatus["state"][] = [
 ];
 
 /** A copy's state has the colour of the table's state that is like it. */
-const LIKE = { stopped: "held", unreachable: "held", filling: "behind", behind: "behind", current: "quiet" };
+const LIKE: Record<CopyStatus["state"], string> = {
+  stopped: "held",
+  unreachable: "held",
+  filling: "behind",
+  drifted: "drifted",
+  waiting: "ended",
+  behind: "behind",
+  current: "quiet",
+};
 
 export function card(title: string, aside: Content, body: Content): Html {
   return html`<section aria-label="${title}">
