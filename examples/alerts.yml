@@ -56,6 +56,20 @@ groups:
         annotations:
           summary: "{{ $labels.table }} has had a batch waiting for {{ $value | humanizeDuration }}."
 
+      - alert: StagemergeCopyFailing
+        expr: max without (instance, state) (stagemerge_copy_state{state=~"stopped|unreachable|drifted"}) == 1
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.target }} in {{ $labels.database }} does not follow {{ $labels.table }}. stagemerge status gives the cause and the fix."
+
+      - alert: StagemergeCopyBehind
+        expr: max without (instance) (stagemerge_copy_lag_seconds) > 900
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.target }} in {{ $labels.database }} is {{ $value | humanizeDuration }} behind {{ $labels.table }}."
+
       - alert: StagemergeOutage
         expr: increase(stagemerge_retries_total[5m]) > 0
         for: 15m

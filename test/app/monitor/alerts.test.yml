@@ -16,6 +16,9 @@ tests:
       - { series: 'stagemerge_retries_total{instance="a"}', values: 0x27 3x3 }
       - { series: 'stagemerge_discarded_records{instance="a"}', values: 0x30 }
       - { series: 'stagemerge_missing_rows_total{instance="a",table="t"}', values: 4x30 }
+      - { series: 'stagemerge_copy_state{instance="a",table="t",state="unreachable"}', values: 0x25 1x5 }
+      - { series: 'stagemerge_copy_state{instance="a",table="u",state="waiting"}', values: 1x30 }
+      - { series: 'stagemerge_copy_lag_seconds{instance="a",table="t"}', values: 0x25 0+60x5 }
     promql_expr_test:
       - { expr: 'ALERTS{alertstate="firing"}', eval_time: 30m, exp_samples: [] }
 
@@ -33,6 +36,8 @@ tests:
       - { series: 'stagemerge_retries_total{instance="a"}', values: 0+2x30 }
       - { series: 'stagemerge_discarded_records{instance="a"}', values: 1x30 }
       - { series: 'stagemerge_missing_rows_total{instance="a",table="t"}', values: 0x20 1x10 }
+      - { series: 'stagemerge_copy_state{instance="a",table="t",state="stopped"}', values: 1x30 }
+      - { series: 'stagemerge_copy_lag_seconds{instance="a",table="t"}', values: 0+60x30 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -43,6 +48,8 @@ tests:
           - { labels: '{alertname="StagemergeTableDrifted"}', value: 1 }
           - { labels: '{alertname="StagemergeTableNotCompared"}', value: 1 }
           - { labels: '{alertname="StagemergeTableBehind"}', value: 1 }
+          - { labels: '{alertname="StagemergeCopyFailing"}', value: 1 }
+          - { labels: '{alertname="StagemergeCopyBehind"}', value: 1 }
           - { labels: '{alertname="StagemergeOutage"}', value: 1 }
           - { labels: '{alertname="StagemergeRecordsDiscarded"}', value: 1 }
           - { labels: '{alertname="StagemergeMissingRows"}', value: 1 }
