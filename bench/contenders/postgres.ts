@@ -6,22 +6,26 @@ import { checkDigest, digestOfCsv } from "../workload/digest.js";
 import { literal, withDuckDb } from "../workload/duckdb.js";
 import { secondsOf } from "./contender.js";
 
-export interface FilledPostgres {
-  url: string;
+export interface FilledPostgres extends Postgres {
+  /** A file that the server can read and write. */
+  file: string;
   /** Has the server write the table to a CSV file, checks that file, and answers with the seconds of the writing. */
   copyToFile(): Promise<number>;
-  stop(): Promise<void>;
 }
 
-export async function startOwnPostgres(): Promise<Postgres> {
+export async function startOwnPostgres({ logical = false } = {}): Promise<Postgres> {
   const { hasPostgres, startPostgres } = await import("../../test/support/postgres.js");
   if (!hasPostgres) throw new Error("This measure needs PostgreSQL's server programs");
-  return startPostgres();
+  return startPostgres({ logical });
 }
 
 /** A private server, whose table `shop.orders_0` has the starting rows. */
-export async function startFilledPostgres({ workload, startingRows, expected }: Dataset): Promise<FilledPostgres> {
-  const { url, query, stop } = await startOwnPostgres();
+export async function startFilledPostgres(
+  { workload, startingRows, expected }: Dataset,
+  { logical = false } = {},
+): Promise<FilledPostgres> {
+  const server = await startOwnPostgres({ logical });
+  const { query, stop } = server;
   const columns = columnsOf(workload);
   let file: string;
   try {
@@ -38,12 +42,12 @@ export async function startFilledPostgres({ workload, startingRows, expected }: 
     throw error;
   }
   return {
-    url,
+    ...server,
+    file,
     async copyToFile() {
       const seconds = await secondsOf(() => query(`COPY shop.orders_0 TO ${literal(file)} (FORMAT csv)`));
       checkDigest(file, await digestOfCsv(workload, file), expected[0]);
       return seconds;
     },
-    stop,
   };
 }

@@ -5,6 +5,7 @@ import { deltaRs, dlt, dltFromArrow } from "../contenders/python.js";
 import { metered } from "../contenders/spark-meters.js";
 import { embedded, onSpark, stagingOnly, withVectors } from "../contenders/stagemerge.js";
 import { raceInBucket } from "./bucket.js";
+import { raceCapture } from "./capture.js";
 import { raceCopy } from "./copies.js";
 import { appendSnapshot, keyShift, memory, tableSize } from "./growth.js";
 import { latency } from "./latency.js";
@@ -108,6 +109,11 @@ export const MEASURES: Measure[] = [
   },
   { name: "initial-parquet", title: "An initial load from a Parquet export", run: parquetExport },
   { name: "initial-postgres", title: "An initial load from PostgreSQL", run: postgresSnapshot },
+  {
+    name: "capture",
+    title: "A backlog of WAL, against Debezium's embedded engine writing to a file",
+    run: raceCapture,
+  },
   {
     name: "copy-postgres",
     title: "A copy in PostgreSQL, against a bare COPY",

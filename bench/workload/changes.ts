@@ -1,6 +1,7 @@
 import type { DuckDBConnection } from "@duckdb/node-api";
+import { rowValues } from "./columns.js";
 import { literal, withDuckDb } from "./duckdb.js";
-import { History, type Workload } from "./history.js";
+import { changeCount, History, type Workload } from "./history.js";
 import { recordSql } from "./records.js";
 
 /** Writes each batch as JSON lines. */
@@ -13,6 +14,15 @@ export function writeChanges(workload: Workload, fileOf: (batch: number) => stri
         (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')`);
     }
     return history;
+  });
+}
+
+/** Writes the changes of all batches as CSV: the position, the operation, and the row as the change leaves it. */
+export function writeChangedRows(workload: Workload, file: string): Promise<void> {
+  return withDuckDb(async (db) => {
+    await planBatch(db, new History(workload), changeCount(workload));
+    const values = rowValues(workload, "id", "pos").map(({ sql }) => sql);
+    await db.run(`COPY (SELECT pos, op, ${values} FROM planned) TO ${literal(file)} (FORMAT csv, HEADER false)`);
   });
 }
 
