@@ -3,6 +3,7 @@ import { StagemergeError } from "../../model/errors.js";
 import { partsOf } from "../../model/expression/expression.js";
 import { commonPattern } from "../map/table-pattern.js";
 import type { Settings, SettingsInput } from "../settings.js";
+import { withCassandraHandlers } from "./cassandra-handler.js";
 import { type Addition, mapRulesOf } from "./map-rules.js";
 import type { Mapping } from "./map-statement.js";
 import { ParameterFile } from "./parameter-file.js";
@@ -18,7 +19,10 @@ export async function applyReplicat(settings: Settings, written: unknown): Promi
   const path = settings.replicat as string;
   const file = await ParameterFile.read(settings.folder, path);
   if (own.truncates !== undefined) for (const { rule } of file.mappings) rule.truncates = settings.truncates;
-  const { stage, stageCompartment, notices } = await applyProperties(settings, own, file);
+  const group = file.group ?? parse(path).name;
+  const properties = await readProperties(settings, file, group);
+  const { stage, stageCompartment, notices } = stageOf(settings, own, file, group, properties);
+  const handled = properties && withCassandraHandlers(properties, own.copies && settings.copies);
   return {
     ...settings,
     stage,
@@ -26,7 +30,8 @@ export async function applyReplicat(settings: Settings, written: unknown): Promi
     map: mapRulesOf(file, additionsOf(settings, own), settings),
     writtenMap: settings.map ?? [],
     ddl: own.ddl === undefined ? file.ddlRules : settings.ddl,
-    notices: [...settings.notices, ...noticesOf(file, path), ...notices],
+    copies: handled?.copies ?? settings.copies,
+    notices: [...settings.notices, ...noticesOf(file, path), ...notices, ...(handled?.notices ?? [])],
   };
 }
 
@@ -38,18 +43,26 @@ function additionsOf({ map = [] }: Settings, own: SettingsInput): Addition[] {
   }));
 }
 
-async function applyProperties(
+async function readProperties(
   settings: Settings,
-  { stage: own }: SettingsInput,
   file: ParameterFile,
-): Promise<Pick<Settings, "stage" | "stageCompartment" | "notices">> {
+  group: string,
+): Promise<PropertiesFile | undefined> {
   const path = settings.replicat as string;
-  const group = file.group ?? parse(path).name;
   // TARGETDB's path starts from GoldenGate's home, which is not known here.
   const names = file.properties ? [win32.basename(file.properties)] : [`${group}.properties`, `${group}.props`];
   const candidates = names.map((name) => join(dirname(path), name));
   const found = await Promise.all(candidates.map((name) => PropertiesFile.read(resolve(settings.folder, name), name)));
-  const properties = found.find((candidate) => candidate !== undefined);
+  return found.find((candidate) => candidate !== undefined);
+}
+
+function stageOf(
+  settings: Settings,
+  { stage: own, copies }: SettingsInput,
+  file: ParameterFile,
+  group: string,
+  properties: PropertiesFile | undefined,
+): Pick<Settings, "stage" | "stageCompartment" | "notices"> {
   // A trial on the embedded engine stays out of the Replicat's bucket.
   const wantsBucket = settings.engine?.url !== undefined && own?.url === undefined;
 
@@ -59,9 +72,10 @@ async function applyProperties(
   const bucket = properties && wantsBucket ? bucketStageOf(properties, group) : undefined;
   if (bucket) return { stage: { ...stage, url: bucket.url }, stageCompartment: bucket.compartment, notices: [] };
   if (properties || !file.properties) return { stage, notices: [] };
-  const missing = `${basename(path)} names the properties file ${names[0]}, which is not beside it`;
+  const missing = `${basename(settings.replicat as string)} names the properties file ${win32.basename(file.properties)}, which is not beside it`;
   if (wantsBucket) throw new StagemergeError("config", missing, { fix: "Copy it there, or set `stage.url`." });
-  return { stage, notices: own?.rollInterval === undefined ? [`${missing}, so its roll interval is not taken`] : [] };
+  if (own?.rollInterval !== undefined && copies !== undefined) return { stage, notices: [] };
+  return { stage, notices: [`${missing}, so neither its roll interval nor a Cassandra handler is taken`] };
 }
 
 /** All skipped parameters share one notice, since every run prints it. */

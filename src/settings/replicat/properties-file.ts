@@ -8,6 +8,9 @@ export interface Property {
   place: string;
 }
 
+/** One handler's properties, by what follows the handler's name, in lower case. */
+export type Handler = Map<string, Property>;
+
 /** A Replicat's Java properties. Values may be secret, so messages quote only those that stagemerge takes. */
 export class PropertiesFile {
   private readonly properties = new Map<string, Property>();
@@ -41,17 +44,27 @@ export class PropertiesFile {
 
   /** Finds a property of the handlers in use. If they disagree, the error tells the user to write `setting` instead. */
   find(name: string, setting: string): Property | undefined {
-    const handlerList = this.properties.get("gg.handlerlist")?.value.toLowerCase();
-    const listed = handlerList?.split(/\s*,\s*/);
-    const isInUse = ({ name }: Property): boolean => {
-      const [, kind, handler = ""] = name.toLowerCase().split(".");
-      return kind === "eventhandler" || (listed?.includes(handler) ?? true);
-    };
     const pattern = new RegExp(`^gg\\.(event)?handler\\.[^.]+\\.${name}$`, "i");
-    const [first, ...others] = this.matching(pattern).filter(isInUse);
+    const [first, ...others] = this.matching(pattern).filter((property) => this.isInUse(property));
     const rival = others.find(({ value }) => value !== first?.value);
     if (rival) throw refuse(rival, `differs from the one at ${first?.place}`, `Set \`${setting}\`.`);
     return first;
+  }
+
+  /** The handlers in use that have this type. */
+  handlers(type: string): Handler[] {
+    const handlers = new Map<string, Handler>();
+    for (const property of this.matching(/^gg\.handler\./).filter((property) => this.isInUse(property))) {
+      const [, , handler = "", ...rest] = property.name.toLowerCase().split(".");
+      handlers.set(handler, (handlers.get(handler) ?? new Map()).set(rest.join("."), property));
+    }
+    return [...handlers.values()].filter((handler) => handler.get("type")?.value.toLowerCase() === type);
+  }
+
+  private isInUse({ name }: Property): boolean {
+    const handlerList = this.properties.get("gg.handlerlist")?.value.toLowerCase();
+    const [, kind, handler = ""] = name.toLowerCase().split(".");
+    return kind === "eventhandler" || (handlerList?.split(/\s*,\s*/).includes(handler) ?? true);
   }
 
   private matching(pattern: RegExp): Property[] {
