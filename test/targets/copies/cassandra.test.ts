@@ -1,27 +1,33 @@
-import { afterAll, beforeAll, describe } from "vitest";
-import type { CopyTarget } from "../../../src/model/copy.js";
+import { afterAll, beforeAll, describe, onTestFinished } from "vitest";
 import { copySettings } from "../../../src/settings/copies/copy-settings.js";
 import { openCassandraCopy } from "../../../src/targets/copies/cassandra/cassandra-copy.js";
-import { type Cassandra, hasCassandra, startCassandra } from "../../support/cassandra.js";
+import { hasCassandra, startCassandra } from "../../support/cassandra.js";
 import { copyContract } from "../../support/copy-contract.js";
+import { connectionTests } from "./cassandra-connections.js";
+import { type SharedCassandra, tableTests } from "./cassandra-tables.js";
 
 describe.skipIf(!hasCassandra)("a copy in Cassandra", () => {
-  let server: Cassandra;
-  let keyspace: string;
+  const shared = {
+    open(entry = {}) {
+      const copy = copySettings.parse({ url: shared.server.url, ...entry });
+      const target = openCassandraCopy(copy, { folder: ".", timeZone: "UTC" });
+      onTestFinished(() => target.close());
+      return target;
+    },
+  } as SharedCassandra;
   beforeAll(async () => {
-    server = await startCassandra();
-    keyspace = await server.createKeyspace();
+    shared.server = await startCassandra();
+    shared.keyspace = await shared.server.createKeyspace();
   });
-  afterAll(() => server?.stop());
-
-  const open = (entry: object = {}): CopyTarget =>
-    openCassandraCopy(copySettings.parse({ url: server.url, ...entry }), { folder: ".", timeZone: "UTC" });
+  afterAll(() => shared.server?.stop());
 
   copyContract({
-    schema: () => keyspace,
-    open,
-    drop: ({ schema, table }) => server.query(`DROP TABLE ${schema}.${table}`),
-    truncate: ({ schema, table }) => server.query(`TRUNCATE ${schema}.${table}`),
+    schema: () => shared.keyspace,
+    open: shared.open,
+    drop: ({ schema, table }) => shared.server.query(`DROP TABLE ${schema}.${table}`),
+    truncate: ({ schema, table }) => shared.server.query(`TRUNCATE ${schema}.${table}`),
     refuses: ["microseconds", "NULL in a key", "an empty key"],
   });
+  tableTests(shared);
+  connectionTests(shared);
 });
