@@ -11,6 +11,7 @@ import { startChild } from "../contenders/stagemerge.js";
 import { type Dataset, datasetOf } from "../dataset.js";
 import { columnsOf } from "../workload/columns.js";
 import { checkDigest, digestOfCsv } from "../workload/digest.js";
+import type { Workload } from "../workload/history.js";
 import { type Bench, describe, type Outcome, type Shape, sample, seriesOf, workloadOf } from "./measure.js";
 
 const BATCHES = 3;
@@ -34,9 +35,13 @@ interface Pair {
   bare: number;
 }
 
-export async function raceCopy(bench: Bench, start: () => Promise<CopyServer>, shape: Shape): Promise<Outcome> {
+export async function raceCopy(
+  bench: Bench,
+  start: (workload: Workload) => Promise<CopyServer>,
+  shape: Shape,
+): Promise<Outcome> {
   const data = await datasetOf(workloadOf(bench, BATCHES, shape));
-  const server = await start();
+  const server = await start(data.workload);
   let count = 0;
   const runs = await sample(bench, () => fillAndMerge(server, data, `run_${count++}`)).finally(() => server.stop());
   const parts = { "first fill": runs.flatMap((run) => run.slice(0, 1)), merge: runs.flatMap((run) => run.slice(1)) };
