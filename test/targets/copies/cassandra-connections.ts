@@ -1,17 +1,18 @@
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { type AddressInfo, connect } from "node:net";
+import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
-import { createServer } from "node:tls";
+import { createServer as createTlsServer } from "node:tls";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { alter, insert, update } from "../../pipeline/records.js";
 import { runCli } from "../../support/cli.js";
-import { failureOf, put, TestCopy } from "../../support/copy-table.js";
+import { failureOf, pausedRows, put, TestCopy } from "../../support/copy-table.js";
 import { freePort } from "../../support/free-port.js";
 import { selfSignedCertificate } from "../../support/gateway-certificate.js";
 import { Lab, ogg } from "../../support/lab.js";
 import { scratchFolder } from "../../support/scratch.js";
+import { until } from "../../support/worker.js";
 import type { SharedCassandra } from "./cassandra-tables.js";
 
 const PASSWORD = "hunter2:@/%";
@@ -39,7 +40,33 @@ export function connectionTests(shared: SharedCassandra): void {
     return [...new Set(clients.filter(({ username }) => username === user).map((client) => client.ssl_enabled))];
   };
 
+  const relay = (socket: Socket): unknown =>
+    pipeline(socket, connect(shared.server.port, "127.0.0.1"), socket, () => {});
+  /** Returns the URL that leads through a gateway, by a name for this machine. */
+  const listen = async (gateway: Server): Promise<(host: string) => string> => {
+    await once(gateway.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void gateway.close());
+    return (host) => shared.server.url.replace(/@.*/, `@${host}:${(gateway.address() as AddressInfo).port}`);
+  };
+
   describe("the connection", () => {
+    it("does not move the mark if a node was gone during the write, though no statement failed", async () => {
+      const sockets: Socket[] = [];
+      const at = await listen(createServer(relay).on("connection", (socket) => sockets.push(socket)));
+      const copy = newCopy({ url: at("127.0.0.1") });
+      await copy.refill([]);
+      const paused = pausedRows(put("1", "a"));
+      const failure = failureOf(copy.merge([put("1", "a")], { rows: paused.pages }));
+      await paused.begun;
+      const cut = sockets.splice(0).map((socket) => socket.destroy());
+      await until(() => sockets.length >= cut.length);
+      await until(() => copy.inspect());
+      paused.go();
+      expect(await failure).toMatchObject({ kind: "transient", message: expect.stringContaining("a node went down") });
+      expect((await copy.inspect()).mark).toEqual(copy.mark);
+      expect(await copy.merge([put("1", "a")])).toBe(true);
+    });
+
     it("passes over a contact point that is down, and is an outage if all are", async () => {
       const down = `127.0.0.1:${await freePort()}`;
       const copy = newCopy({ url: shared.server.url.replace("@", `@${down},`), datacenter: "datacenter1" });
@@ -92,13 +119,7 @@ export function connectionTests(shared: SharedCassandra): void {
 
     it("checks whom a certificate is for, and shows its own", async () => {
       const [node, own] = [selfSignedCertificate("DNS:localhost"), selfSignedCertificate()];
-      const gateway = createServer({ ...node, ca: own.cert, requestCert: true }, (socket) =>
-        pipeline(socket, connect(shared.server.port, "127.0.0.1"), socket, () => {}),
-      );
-      await once(gateway.listen(0, "127.0.0.1"), "listening");
-      onTestFinished(() => void gateway.close());
-      const at = (host: string): string =>
-        shared.server.url.replace(/@.*/, `@${host}:${(gateway.address() as AddressInfo).port}`);
+      const at = await listen(createTlsServer({ ...node, ca: own.cert, requestCert: true }, relay));
       const tls = { ca: fileWith(node.cert), cert: fileWith(own.cert), key: fileWith(own.key) };
 
       expect(await newCopy({ url: at("localhost"), tls }).refill([])).toBe(true);

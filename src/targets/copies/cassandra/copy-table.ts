@@ -11,7 +11,8 @@ import { type MarkRow, Marks, type Written } from "./marks.js";
 import { readRows, removeOlderRows, writeRows } from "./rows.js";
 import { quote, type Session } from "./session.js";
 
-type RowsWrite = Exclude<CopyWrite, CopyMarking>;
+/** `checkNodes` throws if rows that were confirmed since the write began may be lost. */
+type RowsWrite = Exclude<CopyWrite, CopyMarking> & { checkNodes(): void };
 
 const NO_MARK: MarkRow = { mark: undefined, written: undefined, refillFence: 0 };
 
@@ -41,6 +42,16 @@ export class CassandraTable {
 
   async write(write: CopyWrite): Promise<boolean> {
     if (write.kind === "mark") return this.marks.move(write.from, write.to);
+    return this.writeWithRows({ ...write, checkNodes: this.session.watchNodes() });
+  }
+
+  async read(table: CopyTable): Promise<CopyContents> {
+    const stored = await this.find();
+    if (!stored) throw new StagemergeError("engine", "the table does not exist", { fix: "A worker creates it." });
+    return readRows(this.session, table, stored, bindColumns(table, stored.columns, this.options));
+  }
+
+  private async writeWithRows(write: RowsWrite): Promise<boolean> {
     const { mark, written } = await this.marks.read();
     if (mark?.fence !== write.from?.fence) return false;
     const stored = await this.prepare(write, written);
@@ -58,12 +69,6 @@ export class CassandraTable {
         await this.settle().catch(() => {});
       }
     }
-  }
-
-  async read(table: CopyTable): Promise<CopyContents> {
-    const stored = await this.find();
-    if (!stored) throw new StagemergeError("engine", "the table does not exist", { fix: "A worker creates it." });
-    return readRows(this.session, table, stored, bindColumns(table, stored.columns, this.options));
   }
 
   private find(): Promise<StoredTable | undefined> {
@@ -125,7 +130,7 @@ export class CassandraTable {
     written?: Written,
   ): Promise<boolean> {
     if (!(await this.writeRows(write, table, columns))) return false;
-    return this.marks.move(write.from, write.to, writtenBy(write, table, columns, written?.filledAt ?? 0));
+    return this.finish(write, writtenBy(write, table, columns, written?.filledAt ?? 0));
   }
 
   /** Readers keep seeing each old row until it is replaced. Those that are not replaced go at the end. */
@@ -138,7 +143,7 @@ export class CassandraTable {
     const wasEmpty = await isEmpty(session, table, session.levels.read);
     if (!(await this.writeRows(write, table, columns))) return false;
     const hasLaterRows = !wasEmpty && (await removeOlderRows(session, table, written.columns, to.fence));
-    if (!hasLaterRows) return marks.move(from, to, written);
+    if (!hasLaterRows) return this.finish(write, written);
     if (await this.isOvertaken(write)) return false;
     throw new StagemergeError(
       "engine",
@@ -155,7 +160,13 @@ export class CassandraTable {
     return writeRows(this.session, { table, columns, emptied, fence: write.to.fence, rows: write.rows, isOvertaken });
   }
 
-  private async isOvertaken({ from }: CopyWrite): Promise<boolean> {
+  private finish({ from, to, checkNodes }: RowsWrite, written: Written): Promise<boolean> {
+    checkNodes();
+    return this.marks.move(from, to, written);
+  }
+
+  private async isOvertaken({ from, checkNodes }: RowsWrite): Promise<boolean> {
+    checkNodes();
     return (await this.marks.read()).mark?.fence !== from?.fence;
   }
 

@@ -30,6 +30,8 @@ export class Session {
   /** The consistency levels of writes, of reads that see all confirmed writes, and of conditional statements. */
   readonly levels: { write: number; read: number; serial: number };
   private client: Promise<Client> | undefined;
+  /** How often a node has gone down, or all connections were given up. */
+  private losses = 0;
   private readonly closing = new AbortController();
 
   constructor(
@@ -80,6 +82,24 @@ export class Session {
     } while (pageState);
   }
 
+  /**
+   * Returns a check that fails if a node has been lost since this call. By default a node confirms a write before its
+   * commit log is on disk, so one that crashes may come back without it, and no statement need have failed.
+   */
+  watchNodes(): () => void {
+    const { losses } = this;
+    return () => {
+      if (losses !== this.losses)
+        throw new StagemergeError(
+          "transient",
+          "a node went down during the write, and may have lost some of its rows",
+          {
+            fix: "The write is repeated.",
+          },
+        );
+    };
+  }
+
   /** Fails as soon as the session is closed, whatever `work` is waiting for. */
   untilClosed<Result>(work: Promise<Result>): Promise<Result> {
     work.catch(() => {});
@@ -109,7 +129,7 @@ export class Session {
     try {
       const client = await newClient(this.copy, this.folder);
       await client.connect();
-      return client;
+      return client.on("hostDown", () => this.losses++);
     } catch (error) {
       throw cassandraError(error, false);
     }
@@ -118,6 +138,7 @@ export class Session {
   private async disconnect(): Promise<void> {
     const { client } = this;
     this.client = undefined;
+    this.losses++;
     await client?.then((connected) => connected.shutdown()).catch(() => {});
   }
 }
