@@ -1,3 +1,4 @@
+import { startCassandraForCopy } from "../contenders/cassandra-copy.js";
 import { jsonParse } from "../contenders/json-parse.js";
 import { notebook } from "../contenders/notebook.js";
 import { startPostgresForCopy } from "../contenders/postgres-copy.js";
@@ -118,6 +119,11 @@ export const MEASURES: Measure[] = [
     name: "copy-postgres",
     title: "A copy in PostgreSQL, against a bare COPY",
     run: (bench) => raceCopy(bench, startPostgresForCopy, { rows: 1_000_000 }),
+  },
+  {
+    name: "copy-cassandra",
+    title: "A copy in Cassandra, against a bare driver loop",
+    run: (bench) => raceCopy(bench, startCassandraForCopy, { rows: 200_000, changes: 50_000 }),
   },
   { name: "growth-key-shift", title: "SET id = id + 1 in one transaction, at ten times the rows", run: keyShift },
   { name: "growth-append", title: "Debezium's snapshot in append mode, at ten times the rows", run: appendSnapshot },
