@@ -14,10 +14,12 @@ export async function merge(session: Session, table: PgTable, found: Found, plan
   const { table: stored, ownColumns, isLost } = found;
   if (!stored || !ownColumns || isLost)
     throw new StagemergeError("transient", "someone has dropped, truncated or altered the table, so it needs a refill");
+  // Nobody can now put another table in its place.
+  await session.run(`LOCK TABLE ${table.name.sql} IN ROW EXCLUSIVE MODE`);
   await (plan.rowCount > 0 ? mergeRows(session, table, stored, plan) : fitColumns(session, table, stored));
   const own = [...ownColumns, ...table.columns.map(({ name }) => name)];
   const isAltered = plan.added.length > 0;
-  // By the old file, the next look notices a TRUNCATE that came while the rows were staged.
+  // By the old file, the next look notices a TRUNCATE that came just before the lock.
   return { ...layoutOf(isAltered ? await describeTable(session, table.name) : stored, own), file: stored.file };
 }
 

@@ -30,7 +30,7 @@ class PostgresqlCopy implements CopyTarget {
       const found = await find(session, name);
       if (wanted) {
         checkDatabase(name, found);
-        await checkTable(session, this.tableOf(wanted), found, this.settings.overwrite);
+        await checkTable(session, pgTable(wanted, this.settings), found);
       }
       const { mark, table, isLost } = found;
       if (!table || isLost) return { mark, rows: "lost" };
@@ -48,8 +48,8 @@ class PostgresqlCopy implements CopyTarget {
       if (!found.hasMarks) await createMarks(session, name);
       if (write.kind === "mark") await writeMark(session, name, write.to);
       else {
-        const table = this.tableOf(write.table);
-        await checkTable(session, table, found, this.settings.overwrite);
+        const table = pgTable(write.table, this.settings);
+        await checkTable(session, table, found);
         const layout = await (write.kind === "merge"
           ? merge(session, table, found, write)
           : refill(session, table, found, write));
@@ -61,7 +61,7 @@ class PostgresqlCopy implements CopyTarget {
 
   async read(table: CopyTable): Promise<CopyContents> {
     const { replaceNul } = this.settings;
-    const rows = this.pagesOf(this.tableOf(table));
+    const rows = this.pagesOf(pgTable(table, this.settings));
     if (replaceNul === undefined) return { rows };
     return { rows, asStored: (cells) => cells.map((cell) => cell && replacingNul(cell, replaceNul)) };
   }
@@ -83,9 +83,5 @@ class PostgresqlCopy implements CopyTarget {
     } finally {
       await this.sessions.discard(session);
     }
-  }
-
-  private tableOf(table: CopyTable): PgTable {
-    return pgTable(table, this.settings.replaceNul);
   }
 }

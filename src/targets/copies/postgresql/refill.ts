@@ -1,10 +1,11 @@
 import type { CopyRefill } from "../../../model/copy.js";
 import { MODES } from "../../../model/modes.js";
 import { addKey, allowNullKeys, dropKey, emptyColumn, fitColumns, keepsKey, renameAndDrop } from "./alter.js";
-import { describeTable, type Found, type Layout, layoutOf } from "./catalog.js";
+import { describeTable, type Found, find, type Layout, layoutOf, type StoredTable } from "./catalog.js";
 import { REPAIR, refusal } from "./errors.js";
 import { joinValues } from "./join.js";
 import { loadNewTable, type Rows, stageRows } from "./load.js";
+import { checkTable } from "./refusals.js";
 import type { Session } from "./session.js";
 import { statement } from "./sql.js";
 import type { PgTable } from "./table.js";
@@ -20,7 +21,11 @@ export async function refill(session: Session, table: PgTable, found: Found, wri
   let emptied: string[] = [];
   if (found.table) {
     await stageRows(session, table, rows);
-    emptied = await renameAndDrop(session, table, found.table, found.ownColumns ?? [], write.renamed);
+    // The staging may have taken long enough for a user to put rows, or another table, in this place.
+    await session.run(`LOCK TABLE ${name.sql} IN SHARE ROW EXCLUSIVE MODE`);
+    const now = await find(session, name);
+    await checkTable(session, table, now);
+    emptied = await renameAndDrop(session, table, now.table as StoredTable, now.ownColumns ?? [], write.renamed);
     await replaceRows(session, table, rows.writer);
     for (const column of emptied) await emptyColumn(session, table, column);
   } else await create(session, table, rows);

@@ -21,7 +21,7 @@ export function checkDatabase({ schema }: PgName, found: Found): void {
 }
 
 /** Keeps stagemerge from changing rows, columns and keys that are someone else's, unless the user has set `overwrite`. */
-export async function checkTable(session: Session, table: PgTable, found: Found, overwrite: boolean): Promise<void> {
+export async function checkTable(session: Session, table: PgTable, found: Found): Promise<void> {
   const { table: stored, ownColumns } = found;
   if (!stored) return;
   if (!stored.isTable)
@@ -32,7 +32,7 @@ export async function checkTable(session: Session, table: PgTable, found: Found,
     throw refusal(cause, ownColumns ? ownFix : `${ANOTHER_NAME}, or another database.`);
   }
   if (!stored.isOwned) throw refusal("the table belongs to another user", "Make the copy's user its owner.");
-  if (overwrite) return;
+  if (table.overwrite) return;
 
   if (ownColumns) {
     const taken = table.columns.find(({ name }) => !ownColumns.includes(name) && storedType(stored, name));

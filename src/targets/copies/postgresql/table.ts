@@ -4,6 +4,7 @@ import { sha256 } from "../../../model/digest.js";
 import type { Mode } from "../../../model/modes.js";
 import { quoted } from "../../../model/sql-template.js";
 import { convertsExactly } from "../../../model/types/widening.js";
+import type { CopySettings } from "../../../settings/copies/copy-settings.js";
 import { LEAVE_OUT, refusal } from "./errors.js";
 
 /** The table of each schema that has the marks of its copies. */
@@ -45,6 +46,7 @@ export interface PgTable {
   columns: PgColumn[];
   keys: PgColumn[];
   replaceNul: string | undefined;
+  overwrite: boolean;
 }
 
 export interface PgColumn {
@@ -82,7 +84,7 @@ export function pgName(name: CopyName): PgName {
   return { schema, table, sql: inSchema(table), marks: inSchema(MARKS) };
 }
 
-export function pgTable(table: CopyTable, replaceNul: string | undefined): PgTable {
+export function pgTable(table: CopyTable, { replaceNul, overwrite }: CopySettings): PgTable {
   const name = pgName(table.name);
   const columns = table.columns.map(({ name, type }, index): PgColumn => {
     const sqlType = SQL_TYPES[type] ?? type.replace("decimal", "numeric");
@@ -101,7 +103,7 @@ export function pgTable(table: CopyTable, replaceNul: string | undefined): PgTab
     taken.add(column.name);
   }
   const keys = table.keys.map((key) => columns.find((column) => column.name === storedName(key)) as PgColumn);
-  return { name, mode: table.mode, columns, keys, replaceNul };
+  return { name, mode: table.mode, columns, keys, replaceNul, overwrite };
 }
 
 /** Whether PostgreSQL can give a stored column this type without failing at any value. */
