@@ -1,3 +1,5 @@
+export type { DroppedSlot } from "./app/capture/drop-slot.js";
+export type { SlotStatus } from "./app/capture/slot-status.js";
 export type { RegisterResult } from "./app/catalog/catalog.js";
 export type { CopyStatus } from "./app/copies/copy-status.js";
 export type { VerifyCopiesOptions, VerifyCopiesResult } from "./app/copies/verify-copies.js";

@@ -6,9 +6,14 @@ SELECT json_build_object(
   'user', quote_ident(current_user),
   'database', quote_ident(current_database()),
   'mayCreate', has_database_privilege(current_database(), 'CREATE'),
+  -- Amazon RDS gives the right by a role of its own.
+  'mayReplicate', EXISTS (
+    SELECT FROM pg_roles r
+    WHERE (r.rolname = current_user AND (r.rolsuper OR r.rolreplication))
+      OR (r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'MEMBER'))),
   'maxSlots', current_setting('max_replication_slots')::int,
   'limitsSlotWal', current_setting('max_slot_wal_keep_size', true) <> '-1',
-  'synchronousStandbys', current_setting('synchronous_standby_names'),
+  'walEnd', CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_flush_lsn() - '0/0')::text END,
   'publications', ARRAY(SELECT pubname FROM pg_publication),
   'slots', ARRAY(
     SELECT json_build_object(

@@ -13,8 +13,9 @@ SELECT json_build_object(
   'oid', t.oid::text,
   'table', json_build_object('container', current_database(), 'schema', t.nspname, 'name', t.relname),
   'isOwned', pg_has_role(t.relowner, 'USAGE'),
-  'isReadable', has_any_column_privilege(t.oid, 'SELECT'),
   'hasPrimaryKey', EXISTS (SELECT FROM pg_index i WHERE i.indrelid = t.oid AND i.indisprimary AND i.indimmediate),
+  'generated', (SELECT json_agg(a.attname ORDER BY a.attnum) FROM pg_attribute a
+                WHERE a.attrelid = t.oid AND NOT a.attisdropped AND a.attgenerated <> ''),
   'columns', ARRAY(
     SELECT json_strip_nulls(json_build_object(
       'number', a.attnum,

@@ -14,6 +14,8 @@ import { type DdlReport, listDdlReports, recordSkip } from "../pipeline/stage/dd
 import { type DiscardGroup, deleteDiscards, listDiscards } from "../pipeline/stage/discards.js";
 import { checkSettings, loadSettings } from "../settings/load-settings.js";
 import type { Settings, SettingsInput } from "../settings/settings.js";
+import type { DroppedSlot } from "./capture/drop-slot.js";
+import { type SlotStatus, slotStatus } from "./capture/slot-status.js";
 import { Catalog, type RegisterResult } from "./catalog/catalog.js";
 import { updateCopies } from "./copies/update-copies.js";
 import type { VerifyCopiesOptions, VerifyCopiesResult } from "./copies/verify-copies.js";
@@ -118,6 +120,18 @@ export class Stagemerge {
 
   status(): Promise<TableStatus[]> {
     return status(this.context);
+  }
+
+  /** Asks the source how much WAL it keeps for capture. Null if the stage has no slot. */
+  slotStatus(): Promise<SlotStatus | null> {
+    return slotStatus(this.context);
+  }
+
+  /** Removes capture's slot and publications from the source, without asking. */
+  async dropSlot(): Promise<DroppedSlot> {
+    const dropped = await (await import("./capture/drop-slot.js")).dropSlot(this.context);
+    await publishFreshness(this.context);
+    return dropped;
   }
 
   async remerge(table: string, options: Remerge = {}): Promise<MergeCounts> {

@@ -5,6 +5,7 @@ import { ddl } from "./commands/ddl.js";
 import { discards } from "./commands/discards.js";
 import { doctor } from "./commands/doctor.js";
 import { drop } from "./commands/drop.js";
+import { dropSlot } from "./commands/drop-slot.js";
 import { erase } from "./commands/erase.js";
 import { init } from "./commands/init.js";
 import { load } from "./commands/load.js";
@@ -49,6 +50,7 @@ for (const command of [
   resume,
   release,
   drop,
+  dropSlot,
   erase,
   epoch,
   sweep,

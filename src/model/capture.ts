@@ -31,6 +31,8 @@ export interface Trouble {
 export interface CapturedTable {
   table: SourceTable;
   columns: CapturedColumn[];
+  /** The names of its generated columns, which are left out. */
+  generated?: string[] | null;
   /** The numbers of the columns that identify a row in the log. Empty if it has no such key. */
   key: number[];
   /** The file of the table, or of each partition, by OID. A rewrite gives it another. */

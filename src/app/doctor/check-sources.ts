@@ -27,6 +27,11 @@ export async function checkSources(runner: CheckRunner, settings: Settings): Pro
       return `Tables that it shows: ${(await SourceDatabase.use(database, (open) => open.tables())).length}`;
     });
   }
+  if (database?.capture) {
+    await runner.check("capture", "Check `source.database` and the network.", async () =>
+      (await import("./check-capture.js")).checkCapture(settings, database),
+    );
+  }
 }
 
 async function readFolder(url: string, settings: Settings): Promise<string> {

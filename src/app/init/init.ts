@@ -3,12 +3,14 @@ import { writeFile } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import querystring from "node:querystring";
 import { parse } from "yaml";
+import type { Trouble } from "../../model/capture.js";
 import { messageOf, StagemergeError } from "../../model/errors.js";
 import { type DatabaseSettings, databaseSettings } from "../../settings/database-settings.js";
 import { parseDatabaseUrl } from "../../settings/database-url.js";
 import { checkSettings, loadSettings } from "../../settings/load-settings.js";
 import { TableMap } from "../../settings/map/table-map.js";
 import type { Settings } from "../../settings/settings.js";
+import { obstaclesToSlot } from "../../sources/capture/slot.js";
 import { kindOf } from "../../sources/database/dictionary.js";
 import type { ConnectorName } from "../connector-config/debezium-settings.js";
 import { openStage, withEngines } from "../open-stage.js";
@@ -32,6 +34,10 @@ interface InitResult {
   tables: number;
   /** Where the connector's configuration was written. */
   connectorFile?: string;
+  /** The settings follow the database by `source.database.capture`. */
+  captures: boolean;
+  /** What keeps a PostgreSQL database from being captured. */
+  obstacles: Trouble[];
 }
 
 /** Writes a commented settings file. It never overwrites a file. */
@@ -43,16 +49,17 @@ export async function init({ inputs, config, debezium }: InitOptions): Promise<I
     });
   }
   const sorted = sortInputs(inputs);
-  const { text, tables } = await propose(sorted, dirname(resolve(file)));
+  const { text, tables, captures, obstacles } = await propose(sorted, dirname(resolve(file)), debezium);
   await writeNew(file, text);
+  const result = { file, tables: tables.length, captures, obstacles };
 
   const url = sorted.database === undefined ? undefined : parseDatabaseUrl(sorted.database);
-  const connector = debezium ?? (url && !sorted.replicat ? connectorFor(url) : undefined);
+  const connector = debezium ?? (url && !sorted.replicat && !captures ? connectorFor(url) : undefined);
   const path = join(dirname(file), "debezium.json");
-  if (!connector || existsSync(path)) return { file, tables: tables.length };
+  if (!connector || existsSync(path)) return result;
   const sourceTables = tables.map(({ table }) => table);
   await writeNew(path, connectorFile(connector, url, sourceTables));
-  return { file, tables: tables.length, connectorFile: path };
+  return { ...result, connectorFile: path };
 }
 
 function connectorFor({ protocol }: URL): ConnectorName {
@@ -98,16 +105,29 @@ async function settingsAndTables(inputs: Inputs, file: string): Promise<{ settin
   return { settings: await checkSettings(written, folder), tables };
 }
 
-async function propose(inputs: Inputs, folder: string): Promise<{ text: string; tables: SeenTable[] }> {
+async function propose(
+  inputs: Inputs,
+  folder: string,
+  debezium?: ConnectorName,
+): Promise<Pick<InitResult, "captures" | "obstacles"> & { text: string; tables: SeenTable[] }> {
   const replicat = inputs.replicat && relative(folder, inputs.replicat);
   const map = new TableMap(await checkSettings({ replicat }, folder));
   const login = loginOf(inputs);
-  const tables = (await tablesIn(inputs, login)).flatMap((described) => {
+  // Records, a Replicat and a connector each show that the changes are to come in another way.
+  const wantsCapture = login?.url.startsWith("postgres") && !debezium && !replicat && inputs.samples.length === 0;
+  const obstacles = login && wantsCapture ? await obstaclesToCapture(login) : [];
+  const captures = wantsCapture === true && obstacles.length === 0;
+  const tables = (await tablesIn(inputs, login && { ...login, capture: captures })).flatMap((described) => {
     const rule = map.route(described.table)?.rule;
     return rule ? [{ ...described, rule }] : [];
   });
-  const database = login && { url: login.url, hasPassword: login.password !== undefined };
-  return { text: settingsText({ replicat, database, tables }), tables };
+  const database = login && { url: login.url, hasPassword: login.password !== undefined, captures };
+  return { text: settingsText({ replicat, database, tables }), tables, captures, obstacles };
+}
+
+async function obstaclesToCapture(login: DatabaseSettings): Promise<Trouble[]> {
+  const { CaptureDatabase } = await import("../../sources/capture/database.js");
+  return obstaclesToSlot(await CaptureDatabase.use(login, (database) => database.server()), undefined);
 }
 
 /** The database's settings. The password is taken out of the URL, since the URL is written to the settings file. */

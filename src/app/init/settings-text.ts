@@ -8,7 +8,7 @@ export const PASSWORD_VARIABLE = "DATABASE_PASSWORD";
 interface Proposal {
   replicat?: string;
   /** `url` holds no password. */
-  database?: { url: string; hasPassword: boolean };
+  database?: { url: string; hasPassword: boolean; captures: boolean };
   /** `rule` is what the parameter file says of the table already. */
   tables: (SeenTable & { rule: MapRule })[];
 }
@@ -19,15 +19,33 @@ const HEAD = `# Settings for stagemerge. Remove the # from a line to use it.
 # catalog: bronze
 # engine: { url: "jdbc:hive2://127.0.0.1:10000" }
 
-# Where changes wait for their merge: a folder, oci://bucket@namespace/prefix or s3://bucket/prefix.
-# stage: { url: "oci://bucket@namespace/prefix" }
-
 # The zone of the source's times that state none.
-# timeZone: UTC`;
+# timeZone: UTC
+
+# Where changes wait for their merge: a folder, oci://bucket@namespace/prefix or s3://bucket/prefix.`;
+
+const STAGE = ['# stage: { url: "oci://bucket@namespace/prefix" }'];
+
+const LIVE_STAGE = [
+  "stage:",
+  '  # url: "oci://bucket@namespace/prefix"',
+  "  # How long changes are collected for one merge. A longer time makes fewer and cheaper merges.",
+  "  rollInterval: 5s",
+];
+
+const KEEP_DROPPED = [
+  "# A table that the source drops keeps its rows, and shows as ended. Without this rule it is held.",
+  "ddl: [{ operation: drop, objectType: table, action: report }]",
+];
+
+const CAPTURE = [
+  "    # Follows the database's changes through a replication slot, which `stagemerge drop-slot` removes.",
+  "    capture: true",
+];
 
 /** The text of a new settings file. Only what the source has stated becomes a setting; a guess is a comment. */
 export function settingsText({ replicat, database, tables }: Proposal): string {
-  const sections = [[HEAD]];
+  const sections = [[HEAD, ...(database?.captures ? LIVE_STAGE : STAGE)]];
   if (replicat !== undefined)
     sections.push(["# Which tables are taken, their targets, and the rules for DDL.", `replicat: ${scalar(replicat)}`]);
   if (database) {
@@ -37,11 +55,15 @@ export function settingsText({ replicat, database, tables }: Proposal): string {
       "  database:",
       `    url: ${scalar(database.url)}`,
       `    ${database.hasPassword ? "" : "# "}password: "\${${PASSWORD_VARIABLE}}"`,
+      ...(database.captures ? CAPTURE : []),
     ]);
   }
+  if (database?.captures) sections.push(KEEP_DROPPED);
   if (tables.length > 0) {
     const others = ["  # All other tables. Without this entry they are skipped.", '  - source: "*.*"'];
-    const map = ["# The first entry that matches a table counts.", "map:", ...tables.flatMap(entryOf)];
+    // Capture follows keys and types as they change, which declared ones would prevent.
+    const entries = tables.flatMap(database?.captures ? ({ table }) => [sourceLine(table)] : entryOf);
+    const map = ["# The first entry that matches a table counts.", "map:", ...entries];
     sections.push(replicat === undefined ? [...map, ...others] : map);
   }
   return `${sections.map((lines) => lines.join("\n")).join("\n\n")}\n`;
@@ -53,7 +75,11 @@ function entryOf(described: Proposal["tables"][number]): string[] {
     ...(described.rule.keys || !MODES[described.rule.mode].keyed ? [] : keyLines(described)),
     ...(types.length > 0 ? ["types:", ...types.map((line) => `  ${line}`)] : []),
   ];
-  return [`  - source: ${scalar(patternOf(described.table))}`, ...lines.map((line) => `    ${line}`)];
+  return [sourceLine(described.table), ...lines.map((line) => `    ${line}`)];
+}
+
+function sourceLine(table: SourceTable): string {
+  return `  - source: ${scalar(patternOf(table))}`;
 }
 
 /** A pattern has no escapes, so `?` stands for a character that would mean something in it. */

@@ -7,6 +7,7 @@ import type { Value } from "../../model/values/value.js";
 import { afterSweep, hasStream, isFilled, type LoadState } from "../../pipeline/stage/load-state.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import type { SourceColumn } from "../../sources/database/source-rows.js";
+import { type Join, withExactJoin } from "./exact-join.js";
 import { partlyMovedRow } from "./key-changes.js";
 import { afterAllRows, closeGapByCount, emptyFirst, isKeyless } from "./keyless-load.js";
 import { LoadSpellings } from "./load-spellings.js";
@@ -24,8 +25,13 @@ export async function advanceDatabaseLoad(load: Load): Promise<void> {
     // The sweep must spell the keys as the rows have them.
     const spellings = await LoadSpellings.learn(load);
     if (load.isNew) reportPresumed(load, spellings);
-    await emptyFirst(load);
-    if (load.isReading) await run(readAhead(chunks(load, spellings.source), STEPS_PER_BATCH));
+    const read = async (join?: Join): Promise<void> => {
+      await emptyFirst(load, join?.placement);
+      await spellings.source.asOf(join?.snapshot.name, (source) =>
+        run(readAhead(chunks(load, source, join), STEPS_PER_BATCH)),
+      );
+    };
+    if (load.isReading) await withExactJoin(load, read);
     if (load.phase === "sweeping")
       await run(reconcile(load, "extra", () => prolongWatch(afterSweep(load.state)), spellings.source));
   }
@@ -53,18 +59,19 @@ function reportPresumed({ run, target }: Load, { presumed }: LoadSpellings): voi
   run.context.listen({ type: "notice", message });
 }
 
-async function* chunks(load: Load, source: DatabaseTable): AsyncIterable<Step[]> {
+async function* chunks(load: Load, source: DatabaseTable, join?: Join): AsyncIterable<Step[]> {
   let state = load.state;
   // Rows that are read by address or digest can be missed on resuming: an update may have moved one behind the mark.
   if (state.mark && !load.source.isChunked && MODES[load.route.rule.mode].keyed) state = { ...state, mayHaveGap: true };
   let placement: Placement | undefined;
   const beforeChunk = async (): Promise<void> => {
-    placement = await load.nextPlacement();
+    placement = join?.placement ?? (await load.nextPlacement());
   };
-  for await (const segments of source.segmentsAfter(state.mark, beforeChunk, state.rows, load.segmentBytes)) {
+  const pages = source.segmentsAfter(state.mark, beforeChunk, state.rows, load.segmentBytes, join?.isLacking);
+  for await (const segments of pages) {
     yield segments.map((segment) => {
       state = { ...state, mark: segment.mark, rows: state.rows + segment.count };
-      return load.stepFor(segment, placement as Placement, state);
+      return load.stepFor(segment, placement as Placement, state, join?.snapshot.time);
     });
   }
   yield [{ place: load.place, state: prolongWatch(afterAllRows(load, state, Date.now() * 1000 + CLOCK_SLACK_MICROS)) }];

@@ -98,9 +98,10 @@ export class TableLoad<Rows extends SourceRows = SourceRows> {
   }
 
   /** The step that stages a segment of rows. The intake sees only their stand-in, which has the number of each column. */
-  stepFor(segment: Segment, placement: Placement, state: LoadState): Step {
+  stepFor(segment: Segment, placement: Placement, state: LoadState, readAt?: number): Step {
     const { place } = segment;
     const change = this.insertOf({ place, values: this.source.columns.map((_, number) => number) }, placement);
+    change.time &&= readAt ?? change.time;
     return { place, change, segment, state };
   }
 

@@ -64,6 +64,9 @@ export class Metrics {
         COPY_STATES.map((state) => [[...labels, state], Number(copy.state === state)]),
       ),
     );
+    this.gauge("capture_retained_wal_bytes", "WAL that the source keeps for capture's slot.", ["slot"], ({ slot }) =>
+      slot ? [[[slot.name], slot.retainedBytes ?? undefined]] : [],
+    );
     this.gauge("discarded_records", "Records in the discards.", [], ({ discards }) => [
       [[], discards.reduce((sum, { count }) => sum + count, 0)],
     ]);

@@ -2,6 +2,7 @@ import type { Store } from "../../model/store.js";
 import type { DdlReport } from "../../pipeline/stage/ddl/ddl-reports.js";
 import type { Discard, DiscardGroup } from "../../pipeline/stage/discards.js";
 import { getJson } from "../../storage/stores/json.js";
+import { type SlotStatus, slotStatus } from "../capture/slot-status.js";
 import { type StatusContext, status, type TableStatus } from "../operations/status.js";
 
 /** What the stage held at one moment. */
@@ -11,6 +12,7 @@ export interface StageSummary {
   /** Newest first. */
   ddlReports: DdlReport[];
   discards: DiscardSummary[];
+  slot?: SlotStatus | null;
 }
 
 /** A group of discards without its records, which whoever reaches the port may not be entitled to see. */
@@ -37,12 +39,13 @@ export class StageReader {
 
   async read(): Promise<StageSummary> {
     const at = Date.now();
-    const [tables, reports, discards] = await Promise.all([
+    const [tables, reports, discards, slot] = await Promise.all([
       status(this.context),
       this.reports.all(),
       this.discards.all(),
+      slotStatus(this.context),
     ]);
-    return { at, tables, ddlReports: reports.sort((a, b) => b.at.localeCompare(a.at)), discards };
+    return { at, tables, ddlReports: reports.sort((a, b) => b.at.localeCompare(a.at)), discards, slot };
   }
 }
 

@@ -14,6 +14,7 @@ import { standingHold, TableLog } from "../../pipeline/commit/table-log.js";
 import { describeRisks } from "../../pipeline/stage/checks/risks.js";
 import type { IntakeContext } from "../../pipeline/stage/intake.js";
 import { keptFrom } from "../../settings/map/kept-table.js";
+import { captureDoubt } from "../capture/capture-doubt.js";
 import { type CopyStatus, copyStatuses } from "../copies/copy-status.js";
 import { whyLeftOut } from "./left-out.js";
 import { describeSnapshots, type OnlySnapshot, onlySnapshot } from "./only-snapshot.js";
@@ -88,7 +89,8 @@ async function statusOf(context: StatusContext, manifest: Manifest, table: Table
   const hold = held ? { message: held.message, fix: held.fix ?? null } : null;
   const ended = endOf(head) ?? whyLeftOut(map, table, head.source);
   const isCompared = !ended && (!done || MODES[done.state.schema.mode].keyed);
-  const doubt = isCompared ? (doubtOf(table, head) ?? doubtAfterDdl(table, done, checks)) : null;
+  const uncaptured = ended ? undefined : captureDoubt(settings, manifest, head);
+  const doubt = uncaptured ?? (isCompared ? (doubtOf(table, head) ?? doubtAfterDdl(table, done, checks)) : null);
   const isBehind = pending.length > 0 || done?.state.needsRebuild || head.lineage?.isFilling;
   const time = done?.state.peaks?.time;
   const mergedUpTo = time === undefined ? null : formatTimestamp(BigInt(time));

@@ -5,6 +5,7 @@ import { CLOCK_SLACK_MICROS } from "../../model/values/time.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { configuredStreams } from "../../pipeline/stage/load-state.js";
 import { requireDatabase } from "../../sources/database/source-database.js";
+import { awaitCapture } from "../capture/await-capture.js";
 
 const LONGEST_POLL_MS = 2000;
 
@@ -17,16 +18,21 @@ const PATIENCES_UNTIL_GIVING_UP = 6;
  *
  * A batch whose changes are all later shows that. A quiet source sends no such batch, so it also counts if nothing older
  * has come for `streamLag`. With no stream in the settings, nothing will come by itself. Returns true only if a batch
- * has shown it, as a stream that has stopped is quiet too.
+ * has shown it, as a stream that has stopped is quiet too. Capture needs no such signs, as it can tell where its log ends.
  */
 export async function awaitStream(
-  { stage, settings, listen }: MergeContext,
+  { stage, settings, listen, withRetry }: MergeContext,
   since: number,
   readAt: number,
   signal?: AbortSignal,
 ): Promise<boolean> {
   const streams = configuredStreams(settings);
-  const { streamLag } = requireDatabase(settings).verify;
+  const database = requireDatabase(settings);
+  if (database.capture && streams.length === 1) {
+    const { CaptureDatabase } = await import("../../sources/capture/database.js");
+    return withRetry(() => CaptureDatabase.use(database, (open) => awaitCapture({ stage }, open, signal)));
+  }
+  const { streamLag } = database.verify;
   const patience = settings.stage.rollInterval + streamLag;
   // One partition of a topic may be a little behind another.
   const passedAt = readAt + (streamLag / 10) * 1000;

@@ -7,6 +7,8 @@ import { configuredSources } from "./sources.js";
 
 /** While the database is read, the streams are read again at least this often. */
 const LONGEST_PAUSE_MS = 10_000;
+/** With capture, loads and comparisons wait for the next reading. */
+const CAPTURE_PAUSE_MS = 500;
 
 /** Reads the streams and the database for a run that is to catch up. */
 export class CatchUpReader {
@@ -49,7 +51,8 @@ export class CatchUpReader {
   private async besideStreams<Result>(work: Promise<Result>, underWay?: Promise<void>): Promise<Result> {
     const done = new AbortController();
     const over = AbortSignal.any([done.signal, this.run.signal]);
-    const interval = Math.min(this.run.context.settings.stage.rollInterval, LONGEST_PAUSE_MS);
+    const { stage, source } = this.run.context.settings;
+    const interval = Math.min(stage.rollInterval, source.database?.capture ? CAPTURE_PAUSE_MS : LONGEST_PAUSE_MS);
     const keepReading = async (): Promise<void> => {
       await underWay;
       for (await pause(interval, over); !over.aborted; await pause(interval, over)) await this.readStreams();

@@ -36,6 +36,7 @@ export const init = new CliCommand("init")
   )
   .examples(
     "stagemerge init sample.jsonl",
+    "stagemerge init postgresql://user@db.example.com/shop",
     "stagemerge init rlake.prm oracle://reader@db.example.com:1521/pdb1",
     "stagemerge init dictionary.csv --dry-run",
   )
@@ -45,9 +46,13 @@ export const init = new CliCommand("init")
     if (kind) return print(`${sqlFile(`source/${kind}-dictionary`)};`);
     const setup = await import("../../app/init/init.js");
     if (dryRun) return printPreviews(await setup.previewInit({ inputs, config }));
-    const { file, tables, connectorFile } = await setup.init({ inputs, config, debezium });
+    const { file, tables, connectorFile, captures, obstacles } = await setup.init({ inputs, config, debezium });
     terminal.say(`Wrote ${file}, with ${plural(tables, "table")}. Read its comments: guesses are not in force.`);
     if (connectorFile) terminal.say(`Wrote ${connectorFile} for Kafka Connect. Fill in what is in capitals.`);
+    if (captures) terminal.say("`stagemerge run` loads the tables, and then follows their changes.");
+    if (obstacles.length === 0) return;
+    terminal.say(`To follow the database without Debezium, put this right, delete ${file} and run init again:`);
+    for (const { message, fix } of obstacles) terminal.say(`${message}\nFix: ${fix}`);
   });
 
 async function printPreviews(previews: TargetPreview[]): Promise<void> {

@@ -7,13 +7,15 @@ import { plural, terminal } from "../terminal.js";
 export const status = new CliCommand("status")
   .summary("show where each table stands")
   .description(
-    "Shows what each table has merged, what waits, when it was last found equal to its source, and why it is held or has drifted. It reads the stage alone.",
+    "Shows what each table has merged, what waits, when it was last found equal to its source, and why it is held or has drifted. It reads the stage alone, but asks the source about capture's slot.",
   )
   .option("--json", "print JSON")
   .examples("stagemerge status", "stagemerge status --json")
   .withStagemerge(async (stagemerge, { json }: { json?: boolean }) => {
-    const tables = await stagemerge.status();
-    if (json) return print(JSON.stringify({ tables }, null, 2));
+    const [tables, slot] = await Promise.all([stagemerge.status(), stagemerge.slotStatus()]);
+    if (json) return print(JSON.stringify({ tables, slot: slot ?? undefined }, null, 2));
+    const ofSlot = slot ? [(await import("../../app/capture/slot-status.js")).describeSlot(slot)] : [];
+    if (tables.length === 0 && slot) return print(printable(ofSlot.join(), "\n"));
     if (tables.length === 0) return terminal.say("Nothing is staged yet. Start with `stagemerge load FILE`.");
     await printList("table", tables, {
       table: ["string", ({ table }) => table],
@@ -30,7 +32,9 @@ export const status = new CliCommand("status")
     });
     await printCopies(tables);
     const { describeSnapshots } = await import("../../app/operations/only-snapshot.js");
-    for (const paragraph of [...tables.flatMap(remarksOn), ...describeSnapshots(tables), ...tables.flatMap(troublesOf)])
+    const remarks = [...ofSlot, ...tables.flatMap(remarksOn), ...describeSnapshots(tables)];
+    // A lost slot is the trouble of every table.
+    for (const paragraph of new Set([...remarks, ...tables.flatMap(troublesOf)]))
       await print(printable(`\n${paragraph}`, "\n"));
   });
 

@@ -68,7 +68,7 @@ function crossingChange({ context, log, draft, fresh }: FoldJob): TypedChange | 
   for (const { snapshot, position, time = 0 } of fresh)
     if (snapshot && position === undefined && time > (schema.aheadUntil ?? 0)) schema.aheadUntil = time;
   const load = loadStateOf(context.stage.known, log.table);
-  const isReading = load?.from === "database" && load.step === "rows";
+  const isReading = load?.from === "database" && load.step === "rows" && !load.isJoined;
   const until = isReading ? Number.POSITIVE_INFINITY : Math.max(load?.readUntil ?? 0, schema.aheadUntil ?? 0);
   const now = Date.now() * 1000;
   return fresh.find(({ snapshot, batch, time = now }) => !snapshot && batch > (load?.beganAfter ?? 0) && time <= until);

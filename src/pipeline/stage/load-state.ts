@@ -54,6 +54,8 @@ export interface LoadState {
   beganAt?: string;
   /** For a table without a key: changes that were committed by this time, in microseconds, may have crossed the load. */
   readUntil?: number;
+  /** For a table without a key: its rows rank exactly where their snapshot lies in the stream, so no change crosses them. */
+  isJoined?: boolean;
   /** The SCN or LSN as of which an export was made, in decimal. */
   asOf?: string;
 }

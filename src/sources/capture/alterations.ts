@@ -22,9 +22,17 @@ export function qualified({ schema, name }: SourceTable): string {
 }
 
 export function createStatement(table: CapturedTable): string {
-  const key = keyNames(table).map(quoted);
-  const items = [...table.columns.map(definitionOf), ...(key.length > 0 ? [`PRIMARY KEY (${key.join(", ")})`] : [])];
+  const items = [...table.columns.map(definitionOf), ...primaryKeyOf(table)];
   return `CREATE TABLE ${qualified(table.table)} (${items.join(", ")})`;
+}
+
+export function keyStatement(before: CapturedTable, after: CapturedTable): string {
+  const drop = before.key.length > 0 ? ["DROP PRIMARY KEY"] : [];
+  return `ALTER TABLE ${qualified(before.table)} ${[...drop, ...primaryKeyOf(after).map((key) => `ADD ${key}`)].join(", ")}`;
+}
+
+function primaryKeyOf(table: CapturedTable): string[] {
+  return table.key.length > 0 ? [`PRIMARY KEY (${keyNames(table).map(quoted).join(", ")})`] : [];
 }
 
 export function withDoubt(table: CapturedTable, doubt: string | false | undefined): CapturedTable {

@@ -8,7 +8,7 @@ import { CatalogWatch } from "./catalog-watch.js";
 import { CaptureDatabase, type Server, stateOf } from "./database.js";
 import { type CaptureRecord, Decoder } from "./decoder.js";
 import type { Definitions, Targets } from "./followed-tables.js";
-import { Publications } from "./publications.js";
+import { leftOutColumns, Publications } from "./publications.js";
 import { ReplicationStream } from "./replication-stream.js";
 import { chooseSlotName, lossOf, lost, obstaclesToSlot } from "./slot.js";
 
@@ -22,6 +22,9 @@ const STANDBY_NOTICE_MS = 3000;
 const LOST_RACE = /^(55006|42710|23505)$/;
 /** The slot or a publication is missing, or the WAL is. */
 const LOST_SLOT = /^(42704|55000|58P01)$/;
+
+/** The troubles of tables that a run has reported. It may open the source many times. */
+const REPORTED = new WeakMap<SourceContext["stage"], Set<string>>();
 
 interface Delivered extends CaptureRecord {
   /** The batch is to be committed after this record, as something waits for that. */
@@ -38,8 +41,6 @@ export class CaptureSource implements Source<Delivered, bigint> {
   private system = "";
   /** The last record that was taken since the last manifest. */
   private taken: Delivered | undefined;
-  /** The troubles of tables that have been reported. */
-  private readonly reported = new Set<string>();
 
   private constructor(
     private readonly context: SourceContext,
@@ -72,7 +73,10 @@ export class CaptureSource implements Source<Delivered, bigint> {
       loss = checkpoint && lossOf(server, this.slot, checkpoint);
       if (checkpoint?.lsn !== undefined && checkpoint.system !== this.system)
         loss ??= lost(this.slot, "is on another server than the one that was captured");
-      if (!loss) return yield* this.follow(await this.begin(server, checkpoint, signal), signal, end);
+      // The stage was read before the server, whose WAL only grows.
+      if (BigInt(checkpoint?.lsn ?? 0) > BigInt(server.walEnd ?? 0))
+        loss ??= lost(this.slot, "is on a server that has been put back to an earlier time");
+      if (!loss) return yield* this.follow(await this.begin(checkpoint, signal), signal, end);
     } catch (error) {
       if (signal.aborted) return;
       if (LOST_RACE.test(stateOf(error) ?? "")) throw takenOver(this.slot);
@@ -139,10 +143,14 @@ export class CaptureSource implements Source<Delivered, bigint> {
   }
 
   /** Makes the publications and the slot, unless the checkpoint has a position already. */
-  private async begin(server: Server, checkpoint: CaptureCheckpoint | undefined, signal: AbortSignal): Promise<Start> {
+  private async begin(checkpoint: CaptureCheckpoint | undefined, signal: AbortSignal): Promise<Start> {
     if (checkpoint?.lsn !== undefined) return checkpoint as Start;
     const { database, slot } = this;
     const replication = this.replication as CaptureDatabase;
+    // A slot is not active between its creation and its reading, so a lock keeps other workers from making it anew.
+    const isFirst = (await replication.value(`SELECT pg_try_advisory_lock(hashtext('${slot}'))`)) === "t";
+    if (!isFirst || captureCheckpoint(await this.context.stage.newest())?.lsn !== undefined) throw takenOver(slot);
+    const server = await database.server();
     // No table is followed from a slot that the stage has no position of, so it has nothing that is needed.
     if (server.slots.some(({ name }) => name === slot)) await replication.query(`DROP_REPLICATION_SLOT ${slot}`);
     await this.publications.create(server.publications);
@@ -165,7 +173,7 @@ export class CaptureSource implements Source<Delivered, bigint> {
     const { tables, dropped, statements } = start;
     const { context, database, publications, targets } = this;
     const watch = new CatalogWatch(context.stage, database, publications, targets, { tables, dropped, statements });
-    const decoder = new Decoder(watch, BigInt(start.lsn), start.partial);
+    const decoder = new Decoder(watch, this.slot, BigInt(start.lsn), start.partial);
     this.stream = new ReplicationStream(this.replication as CaptureDatabase, this.slot, decoder.lsn);
     // A loss that has been put right, as by a corrected URL, is taken out of the stage again.
     let last = { lsn: start.lost ? -1n : decoder.lsn, at: 0, definitions: watch.tables.definitions };
@@ -193,9 +201,11 @@ export class CaptureSource implements Source<Delivered, bigint> {
   }
 
   private reportTroubles({ tables }: Definitions): void {
-    for (const { trouble } of Object.values(tables)) {
-      if (!trouble || this.reported.has(trouble.message)) continue;
-      this.reported.add(trouble.message);
+    const reported = REPORTED.get(this.context.stage) ?? new Set();
+    REPORTED.set(this.context.stage, reported);
+    for (const trouble of Object.values(tables).flatMap((table) => [table.trouble, leftOutColumns(table)])) {
+      if (!trouble || reported.has(trouble.message)) continue;
+      reported.add(trouble.message);
       this.context.listen({ type: "notice", message: `${trouble.message}\nFix: ${trouble.fix}` });
     }
   }

@@ -107,12 +107,8 @@ export class CatalogWatch {
     if (!tables.definitions.tables[oid]) return this.follow(relation, types);
 
     tables.alter(oid, columns, now);
-    const identity = relation.columns.filter(({ isIdentity }) => isIdentity).map(({ name }) => name);
-    if (identity.length > 0 && identity.length < columns.length && !isLogged(tables.get(oid), relation))
-      tables.setKey(
-        oid,
-        columns.flatMap(({ name, number }) => (identity.includes(name) ? number : [])),
-      );
+    const key = otherKey(relation, tables.get(oid), oid);
+    if (key) tables.setKey(oid, key);
     const [known, part] = [tables.get(oid), now?.parts.find((one) => one.oid === relation.oid)];
     if (part && !known.files[part.oid]) {
       const doubt = !part.wasCreatedAsPartition && "a partition has been attached";
@@ -152,7 +148,7 @@ function isComplete({ published }: Look): boolean {
 function describes(relation: Relation, types: string[], known: CapturedTable, oid: string): boolean {
   const hasName =
     oid !== relation.oid || (known.table.schema === relation.schema && known.table.name === relation.name);
-  return hasName && !known.doubt && hasColumns(known, relation, types) && isLogged(known, relation);
+  return hasName && !known.doubt && hasColumns(known, relation, types) && !otherKey(relation, known, oid);
 }
 
 /** A partition may have its columns in another order. */
@@ -161,11 +157,13 @@ function hasColumns({ columns }: Pick<CapturedTable, "columns">, relation: Relat
   return columns.length === types.length && relation.columns.every(({ name }, at) => typeOf.get(name) === types[at]);
 }
 
-/** Whether old rows come with the table's key, or with all columns if it has none. Without an identity, none come. */
-function isLogged(known: CapturedTable, { columns }: Relation): boolean {
-  const key = keyNames(known);
-  const needed = key.length > 0 ? columns.filter(({ name }) => key.includes(name)) : columns;
-  return needed.every(({ isIdentity }) => isIdentity) || !columns.some(({ isIdentity }) => isIdentity);
+/** The key that a relation shows, if the table is known by another. A partition may log more columns than its table's key. */
+function otherKey(relation: Relation, known: CapturedTable, oid: string): number[] | undefined {
+  const names = relation.columns.filter(({ isIdentity }) => isIdentity).map(({ name }) => name);
+  const shown = known.columns.filter(({ name }) => names.includes(name)).map(({ number }) => number);
+  const hasKey = known.key.length > 0 && known.key.every((number) => shown.includes(number));
+  const isSame = hasKey && (oid !== relation.oid || shown.length === known.key.length);
+  return relation.logsAllColumns || shown.length === 0 || isSame ? undefined : shown;
 }
 
 /**

@@ -4,11 +4,12 @@ import type { DatabaseSettings } from "../../settings/database-settings.js";
 import { parseDatabaseUrl } from "../../settings/database-url.js";
 import { connectPostgres, isPostgresOutage, type PostgresConnection } from "../../storage/postgresql.js";
 import { type CatalogTable, parseCatalogTable } from "../database/captured-tables.js";
+import { Snapshot } from "./snapshot.js";
 
 /** A role's own limits must not end a stream, or the wait for a new slot. A commit must not wait for a standby. */
 const SESSION = `${sqlFile("source/postgresql-session")};
 SET default_transaction_read_only = off; SET statement_timeout = 0; SET lock_timeout = 0; SET synchronous_commit = local;
-SET idle_in_transaction_session_timeout = 0; SET jit = off`;
+SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0; SET jit = off`;
 
 const FIX = "Check `source.database`. `stagemerge doctor` lists what capture needs of the server and the user.";
 
@@ -20,9 +21,11 @@ export interface Server {
   user: string;
   database: string;
   mayCreate: boolean;
+  mayReplicate: boolean;
   maxSlots: number;
   limitsSlotWal: boolean;
-  synchronousStandbys: string;
+  /** Where its WAL is flushed to, in decimal. */
+  walEnd: string | null;
   publications: string[];
   slots: Slot[];
 }
@@ -36,6 +39,13 @@ export interface Slot {
   retainedBytes: number;
 }
 
+interface Options {
+  /** The connection also takes the commands of the replication protocol, but no parameters. */
+  forReplication?: boolean;
+  /** How long connecting and each statement may take. */
+  timeoutMs?: number;
+}
+
 /** One connection to the source database. Unlike `SourceDatabase`, it may change publications and slots. */
 export class CaptureDatabase {
   private constructor(
@@ -43,25 +53,25 @@ export class CaptureDatabase {
     readonly connection: PostgresConnection,
   ) {}
 
-  /** A connection `forReplication` also takes the commands of the replication protocol, but no parameters. */
-  static async open({ url, password }: DatabaseSettings, { forReplication = false } = {}): Promise<CaptureDatabase> {
+  static async open(
+    { url, password }: DatabaseSettings,
+    { forReplication, timeoutMs }: Options = {},
+  ): Promise<CaptureDatabase> {
     const address = parseDatabaseUrl(url);
     if (forReplication) address.searchParams.set("replication", "database");
-    const connection = await connectPostgres(address, { password, session: SESSION }).catch((cause: unknown) => {
-      const isRefused = forReplication && codeOf(cause) === "42501";
-      const fix = isRefused
-        ? "Let the user replicate, with `ALTER ROLE … REPLICATION` or your provider's role for that."
-        : FIX;
-      throw captureError(address, cause, fix);
-    });
+    const limits = timeoutMs ? { connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs } : {};
+    const connection = await connectPostgres(address, { password, session: SESSION, ...limits }).catch(
+      (cause: unknown) => Promise.reject(captureError(address, cause)),
+    );
     return new CaptureDatabase(address, connection);
   }
 
   static async use<Result>(
     settings: DatabaseSettings,
     work: (database: CaptureDatabase) => Promise<Result>,
+    options?: Options,
   ): Promise<Result> {
-    const database = await CaptureDatabase.open(settings);
+    const database = await CaptureDatabase.open(settings, options);
     return work(database).finally(() => database.close());
   }
 
@@ -89,15 +99,32 @@ export class CaptureDatabase {
 
   /** An LSN that lies after every commit so far, and that a stream will reach even if nothing else is written. */
   async markEnd(): Promise<bigint> {
-    const flushed = await this.value(
-      "SELECT lsn - '0/0' FROM pg_current_wal_flush_lsn() lsn WHERE lsn >= pg_current_wal_insert_lsn()",
+    return (await this.flushedEnd()) ?? this.mark("stagemerge");
+  }
+
+  /** Where the WAL ends. Undefined if not all of it is flushed, as after an asynchronous commit, since a stream gets only that. */
+  async flushedEnd(): Promise<bigint | undefined> {
+    const sql = "SELECT lsn - '0/0' FROM pg_current_wal_flush_lsn() lsn WHERE lsn >= pg_current_wal_insert_lsn()";
+    const [row] = await this.query(sql);
+    return row && BigInt(row[0] as string);
+  }
+
+  /** Commits an empty message, and returns its LSN. The reader of a slot that is named `prefix` ends its batch there. */
+  async mark(prefix: string): Promise<bigint> {
+    return BigInt(await this.value("SELECT pg_logical_emit_message(true, $1, '') - '0/0'", [prefix]));
+  }
+
+  /** Takes a snapshot in which other sessions can read, until this one takes another or ends. */
+  async holdSnapshot(): Promise<Snapshot> {
+    await this.query("ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ");
+    const [[name, text, time] = []] = await this.query(
+      "SELECT pg_export_snapshot(), pg_current_snapshot(), extract(epoch FROM clock_timestamp()) * 1000000",
     );
-    // A stream gets only what is flushed, and an asynchronous commit may not be. The commit of a message flushes it.
-    return BigInt(flushed ?? (await this.value("SELECT pg_logical_emit_message(true, 'stagemerge', '') - '0/0'")));
+    return new Snapshot(name as string, text as string, Number(time));
   }
 
   errorFor(cause: unknown): StagemergeError {
-    return captureError(this.url, cause, FIX);
+    return captureError(this.url, cause);
   }
 
   close(): Promise<void> {
@@ -110,7 +137,7 @@ export function stateOf(error: unknown): string | undefined {
   return codeOf((error as Error).cause);
 }
 
-function captureError({ host, pathname }: URL, cause: unknown, fix: string): StagemergeError {
+function captureError({ host, pathname }: URL, cause: unknown): StagemergeError {
   const message = `Cannot capture changes at ${host}${pathname}: ${messageOf(cause) || codeOf(cause)}`;
-  return new StagemergeError(isPostgresOutage(cause) ? "transient" : "config", message, { fix, cause });
+  return new StagemergeError(isPostgresOutage(cause) ? "transient" : "config", message, { fix: FIX, cause });
 }

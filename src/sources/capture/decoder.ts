@@ -12,16 +12,14 @@ import type { Definitions } from "./followed-tables.js";
 import { ImageWriter } from "./images.js";
 import { formatLsn } from "./lsn.js";
 import { type Relation, readRelation } from "./relation.js";
-import { COPY_DATA, HEADER_BYTES } from "./replication-stream.js";
+import { COPY_DATA, EPOCH_MICROS, HEADER_BYTES } from "./replication-stream.js";
 
 const code = (letter: string): number => letter.charCodeAt(0);
-const [KEEPALIVE, BEGIN, COMMIT, RELATION, TRUNCATE] = ["k", "B", "C", "R", "T"].map(code);
+const [KEEPALIVE, BEGIN, COMMIT, RELATION, TRUNCATE, MESSAGE] = ["k", "B", "C", "R", "T", "M"].map(code);
 const [INSERT, UPDATE, DELETE, NEW_ROW, OLD_KEY] = ["I", "U", "D", "N", "K"].map(code);
 
 /** Before pgoutput's message come a letter, two LSNs and a time. */
 const WAL_HEADER_BYTES = 25;
-/** PostgreSQL counts time from the year 2000. */
-const EPOCH_MICROS = 946_684_800_000_000;
 
 const LOG: Log = { kind: "postgresql", connector: "stagemerge" };
 
@@ -42,10 +40,11 @@ interface Transaction {
   count: number;
   /** This many of its changes were staged by an earlier reader. */
   staged: number;
+  isMarked: boolean;
 }
 
 export class Decoder {
-  /** The server is shutting down, or about to give up on this reader, and waits for `lsn` to be confirmed. */
+  /** Something waits for `lsn` to be staged: a server that shuts down, or a load or comparison that has left a mark. */
   isAwaited = false;
   private records: CaptureRecord[] = [];
   private transaction: Transaction | undefined;
@@ -56,6 +55,7 @@ export class Decoder {
 
   constructor(
     private readonly watch: CatalogWatch,
+    private readonly slot: string,
     /** All transactions that committed before it have been decoded. */
     public lsn: bigint,
     private partial: CaptureCheckpoint["partial"],
@@ -110,6 +110,7 @@ export class Decoder {
       } else if (kind === BEGIN) this.begin(bytes, body);
       else if (kind === COMMIT) this.commit(bytes.readBigUInt64BE(body + 9));
       else if (kind === TRUNCATE) await this.truncate(bytes, body);
+      else if (kind === MESSAGE) this.message(bytes, body);
       else if (kind === RELATION) {
         this.relations.set(bytes.readUInt32BE(body), readRelation(bytes, body));
         this.formats.delete(bytes.readUInt32BE(body));
@@ -123,6 +124,12 @@ export class Decoder {
     this.isAwaited ||= bytes[body + 16] === 1;
   }
 
+  /** The prefix follows a flag and an LSN. */
+  private message(bytes: Buffer, body: number): void {
+    const isMark = bytes.toString("latin1", body + 9, bytes.indexOf(0, body + 9)) === this.slot;
+    if (this.transaction) this.transaction.isMarked ||= isMark;
+  }
+
   private begin(bytes: Buffer, body: number): void {
     const lsn = bytes.readBigUInt64BE(body);
     const commit = String(lsn);
@@ -133,12 +140,14 @@ export class Decoder {
       place: `LSN ${formatLsn(lsn)}`,
       count: 0,
       staged: this.partial?.commit === commit ? this.partial.changes : 0,
+      isMarked: false,
     };
     if (this.partial && lsn >= BigInt(this.partial.commit)) this.partial = undefined;
   }
 
   private commit(end: bigint): void {
-    const { commit, staged } = this.transaction as Transaction;
+    const { commit, staged, isMarked } = this.transaction as Transaction;
+    this.isAwaited ||= isMarked;
     this.transaction = undefined;
     this.lsn = end;
     const last = this.records.at(-1);

@@ -4,6 +4,7 @@ import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import { type CatalogTable, describeCaptured } from "../database/captured-tables.js";
 import {
   createStatement,
+  keyStatement,
   nextAlteration,
   qualified,
   type Statement,
@@ -124,11 +125,10 @@ export class FollowedTables {
 
   setKey(oid: string, key: number[]): void {
     const known = this.get(oid);
-    if (known.key.join() === key.join()) return;
+    if (known.key.toSorted().join() === key.toSorted().join()) return;
+    // The catalog does not tell since when, so rows may have been merged by the old key.
     const after = withDoubt({ ...known, key }, "its key has changed");
-    const statement = `ALTER TABLE ${qualified(known.table)} DROP PRIMARY KEY`;
-    if (key.length === 0) this.set(oid, after, known.table, { statement });
-    else this.set(oid, after);
+    this.set(oid, after, known.table, { statement: keyStatement(known, after) });
   }
 
   /** Records a new state that needs no statement. */
@@ -186,12 +186,13 @@ export function shapeOf(table: CapturedTable): Shape {
 }
 
 function captured(
-  { table, key, parts, publishedAs = "", trouble }: PublishedTable,
+  { table, generated, key, parts, publishedAs = "", trouble }: PublishedTable,
   columns: CapturedColumn[],
 ): CapturedTable {
   return {
     table,
     columns,
+    generated: generated ?? undefined,
     key,
     files: Object.fromEntries(parts.map(({ oid, file }) => [oid, file])),
     publishedAs,

@@ -1,11 +1,12 @@
 // PostgreSQL refuses to update or delete in a table that publishes those changes and has no replica identity. So there are
 // two publications: one of all changes, and one of inserts and truncates only. Each names its tables one by one.
 
-import type { Trouble } from "../../model/capture.js";
+import type { CapturedTable, Trouble } from "../../model/capture.js";
 import { quoted, sqlFile } from "../../model/sql-template.js";
 import { formatSourceTable } from "../../model/table-name.js";
 import { type CatalogTable, keyNames, type TablePart } from "../database/captured-tables.js";
 import { type CaptureDatabase, stateOf } from "./database.js";
+import { publicationsOf } from "./slot.js";
 
 /** How long the source's writers may have to wait behind a lock. It is less than the default `deadlock_timeout`. */
 const LOCK_TIMEOUT = "300ms";
@@ -26,10 +27,6 @@ interface Entry {
   oid: string;
   name: string;
   id?: string;
-}
-
-export function publicationsOf(slot: string): [all: string, inserts: string] {
-  return [slot, `${slot}_inserts`];
 }
 
 export class Publications {
@@ -148,5 +145,13 @@ export function notOwned({ table }: CatalogTable): Trouble {
   return {
     message: `${formatSourceTable(table)} is not captured, since only its owner may publish it`,
     fix: "Make the user of `source.database` a member of the role that owns it, with `GRANT owner TO user`, or skip it in `map`.",
+  };
+}
+
+export function leftOutColumns({ table, generated }: Pick<CapturedTable, "table" | "generated">): Trouble | undefined {
+  if (!generated) return undefined;
+  return {
+    message: `${formatSourceTable(table)} is captured without its generated columns, which the log does not carry: ${generated.join(", ")}`,
+    fix: "If you need them, compute them with `addColumns` in its `map` entry.",
   };
 }

@@ -4,6 +4,8 @@ export interface Relation {
   schema: string;
   name: string;
   columns: RelationColumn[];
+  /** It has REPLICA IDENTITY FULL, and so does not show its key. */
+  logsAllColumns: boolean;
 }
 
 export interface RelationColumn {
@@ -23,7 +25,7 @@ export function readRelation(bytes: Buffer, start: number): Relation {
     return bytes.toString("utf8", from, at - 1);
   };
   const [schema, name] = [text(), text()];
-  // The byte before the count is the kind of replica identity.
+  const logsAllColumns = bytes.toString("latin1", at, at + 1) === "f";
   const length = bytes.readUInt16BE(at + 1);
   at += 3;
   const columns = Array.from({ length }, () => {
@@ -32,5 +34,5 @@ export function readRelation(bytes: Buffer, start: number): Relation {
     at += 8;
     return { name, isIdentity, typeOid: bytes.readUInt32BE(at - 8), typeModifier: bytes.readInt32BE(at - 4) };
   });
-  return { oid: String(bytes.readUInt32BE(start)), schema, name, columns };
+  return { oid: String(bytes.readUInt32BE(start)), schema, name, columns, logsAllColumns };
 }

@@ -6,10 +6,13 @@ import type { Duplex } from "node:stream";
 import pg from "pg";
 import type { CaptureDatabase } from "./database.js";
 import { formatLsn } from "./lsn.js";
-import { publicationsOf } from "./publications.js";
+import { publicationsOf } from "./slot.js";
 
 export const COPY_DATA = 0x64;
 const [ERROR, COPY_BOTH, COMMAND_COMPLETE] = [0x45, 0x57, 0x43];
+
+/** PostgreSQL counts time from the year 2000. */
+export const EPOCH_MICROS = 946_684_800_000_000;
 
 /** A message begins with its kind and its length. */
 export const HEADER_BYTES = 5;
@@ -47,7 +50,7 @@ export class ReplicationStream {
       this.wake();
     });
     this.socket.on("close", () => this.fail(connectionEnded()));
-    const options = `proto_version '1', publication_names '${publicationsOf(slot).join()}'`;
+    const options = `proto_version '1', messages 'true', publication_names '${publicationsOf(slot).join()}'`;
     this.send("Q", Buffer.from(`START_REPLICATION SLOT ${slot} LOGICAL ${formatLsn(confirmed)} (${options})\0`));
   }
 
@@ -118,6 +121,7 @@ export class ReplicationStream {
     const update = Buffer.alloc(34);
     update.write("r");
     for (const at of [1, 9, 17]) update.writeBigUInt64BE(this.confirmed, at);
+    update.writeBigInt64BE(BigInt(Date.now() * 1000 - EPOCH_MICROS), 25);
     update[33] = 1;
     this.send("d", update);
   }

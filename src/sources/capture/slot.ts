@@ -4,12 +4,15 @@ import type { Store } from "../../model/store.js";
 import { getJson, putJson } from "../../storage/stores/json.js";
 import type { Server } from "./database.js";
 import { formatLsn } from "./lsn.js";
-import { publicationsOf } from "./publications.js";
 
 export const SLOT_PREFIX = "stagemerge_";
 
 const NAME_FILE = "capture/slot.json";
-const OLDEST_VERSION = 130_000;
+const OLDEST_VERSION = 140_000;
+
+export function publicationsOf(slot: string): [all: string, inserts: string] {
+  return [slot, `${slot}_inserts`];
+}
 
 /** The name of a stage's slot. Undefined if the stage has never captured. */
 export async function slotNameOf(store: Store): Promise<string | undefined> {
@@ -30,7 +33,7 @@ export function obstaclesToSlot(server: Server, name: string | undefined): Troub
   const hasPublications = name && publicationsOf(name).every((one) => server.publications.includes(one));
   const obstacles = [
     version < OLDEST_VERSION && {
-      message: "Capture needs PostgreSQL 13 or later",
+      message: "Capture needs PostgreSQL 14 or later",
       fix: "Upgrade the server, or follow it with Debezium.",
     },
     walLevel !== "logical" && {
@@ -40,6 +43,10 @@ export function obstaclesToSlot(server: Server, name: string | undefined): Troub
     isStandby && {
       message: "`source.database` is a standby, on which no publication can be made",
       fix: "Give the primary's address in `source.database.url`.",
+    },
+    !server.mayReplicate && {
+      message: `The user ${user} may not replicate`,
+      fix: `Run \`ALTER ROLE ${user} REPLICATION\`, or grant your provider's role for that.`,
     },
     !(server.mayCreate || hasPublications) && {
       message: `The user ${user} may not create a publication`,
@@ -55,7 +62,7 @@ export function obstaclesToSlot(server: Server, name: string | undefined): Troub
 }
 
 /** Why the slot can no longer bring all changes after the checkpoint. A slot is never confirmed beyond that. */
-export function lossOf(server: Server, name: string, { lsn }: CaptureCheckpoint): Trouble | undefined {
+export function lossOf(server: Server, name: string, { lsn }: Pick<CaptureCheckpoint, "lsn">): Trouble | undefined {
   if (lsn === undefined) return undefined;
   const slot = server.slots.find((one) => one.name === name);
   if (!slot) return lost(name, "is gone, as after a failover or a restore");

@@ -11,9 +11,9 @@ export interface CatalogTable {
   oid: string;
   table: SourceTable;
   isOwned: boolean;
-  isReadable: boolean;
   hasPrimaryKey: boolean;
   columns: CapturedColumn[];
+  generated: string[] | null;
   key: number[];
   parts: TablePart[];
 }

@@ -87,6 +87,14 @@ export class DatabaseTable implements SourceRows {
     return new DatabaseTable(this.database, this.description, this.choice, this.shaping, respellerFor);
   }
 
+  /** Runs `work` with the table as it is in an exported snapshot, if one is given. */
+  async asOf(snapshot: string | undefined, work: (table: DatabaseTable) => Promise<void>): Promise<void> {
+    if (snapshot === undefined) return work(this);
+    const database = this.database.asOf(snapshot);
+    const table = new DatabaseTable(database, this.description, this.choice, this.shaping, this.respellerFor);
+    await work(table).finally(() => database.closeIdle());
+  }
+
   async *read(): AsyncIterable<SourceRow[]> {
     // Only a read that may have to resume is worth a sort of the whole table.
     yield* this.digest ? this.shaped(this.select({ conditions: [] })) : this.readAfter(undefined, async () => {});
@@ -109,20 +117,21 @@ export class DatabaseTable implements SourceRows {
     yield* this.shaped(this.counted(chunks, start, beforeChunk, readSoFar));
   }
 
-  /** Like `readAfter`, but in segments of about `segmentBytes`. */
+  /** Like `readAfter`, but in segments of about `segmentBytes`, and only the rows that are `wanted`. */
   async *segmentsAfter(
     start: Cell[] | undefined,
     beforeChunk: () => Promise<void>,
     readSoFar: number,
     segmentBytes: number,
+    wanted?: (row: SourceRow) => boolean,
   ): AsyncIterable<MarkedSegment[]> {
-    if (this.database.driver.literal && !this.shaping) {
+    if (this.database.driver.literal && !this.shaping && !wanted) {
       const copies: Chunks<MarkedSegment> = (after, before) =>
         this.inChunks(after, before, (key, ordering) => this.copy(key, ordering, segmentBytes));
       return yield* this.counted(copies, start, beforeChunk, readSoFar);
     }
     for await (const rows of this.readAfter(start, beforeChunk, readSoFar)) {
-      const segments = valueSegments(this.columns, rows, segmentBytes);
+      const segments = valueSegments(this.columns, wanted ? rows.filter(wanted) : rows, segmentBytes);
       yield Array.from(segments, ({ last, ...segment }) => ({ ...segment, mark: last.mark }));
     }
   }

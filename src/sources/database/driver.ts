@@ -35,7 +35,8 @@ export interface Session {
 
 /** What differs between databases. */
 export interface Driver {
-  connect(url: URL, settings: DatabaseSettings): Promise<Session>;
+  /** `snapshot` names one that a session of PostgreSQL has exported. All statements then read as of that. */
+  connect(url: URL, settings: DatabaseSettings, snapshot?: string): Promise<Session>;
   /** Whether the same call may work later. */
   isOutage(error: unknown): boolean;
   /** The fix for an error that needs more than a look at the address and the password. */

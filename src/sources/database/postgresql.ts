@@ -24,15 +24,18 @@ export const postgresql: Driver = {
   hexPrefix: "\\x",
 };
 
-async function connect(url: URL, { password }: DatabaseSettings): Promise<Session> {
+async function connect(url: URL, { password }: DatabaseSettings, snapshot?: string): Promise<Session> {
   const { client, fail } = await connectPostgres(url, { password, session: sqlFile("source/postgresql-session") });
   const run = (text: string, values?: Cell[]): Promise<Cell[][]> =>
     client.query({ text, values, rowMode: "array" }).then(({ rows }) => rows, fail);
+  const begin = snapshot
+    ? `BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT ${pg.escapeLiteral(snapshot)}`
+    : "BEGIN";
   /** Set during a COPY, and for good if that is not read to its end. */
   let isAbandoned = false;
   return {
     async *rows(sql, parameters) {
-      await run("BEGIN");
+      await run(begin);
       try {
         await run(
           `DECLARE rows NO SCROLL CURSOR FOR ${sql}`,
@@ -57,7 +60,7 @@ async function connect(url: URL, { password }: DatabaseSettings): Promise<Sessio
       isAbandoned = true;
       try {
         // The statement lasts for as long as its reader takes, which may have to wait for a merge.
-        await run("BEGIN; SET LOCAL statement_timeout = 0");
+        await run(`${begin}; SET LOCAL statement_timeout = 0`);
         // An error may still come once the reader has left.
         yield* client.query(copyStreams.to(`COPY (${sql}) TO STDOUT`)).on("error", () => {});
         await run("ROLLBACK");

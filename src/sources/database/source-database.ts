@@ -28,6 +28,7 @@ export class SourceDatabase {
     private readonly url: URL,
     readonly kind: DatabaseKind,
     readonly driver: Driver,
+    private readonly snapshot?: string,
   ) {}
 
   /** Runs `work` with the database, and closes its sessions afterwards. */
@@ -39,6 +40,11 @@ export class SourceDatabase {
     const kind = kindOf(settings.url);
     const database = new SourceDatabase(settings, url, kind, await DRIVERS[kind]());
     return work(database).finally(() => database.closeIdle());
+  }
+
+  /** The same database with sessions of its own, which read in a snapshot that another session has exported. */
+  asOf(snapshot: string): SourceDatabase {
+    return new SourceDatabase(this.settings, this.url, this.kind, this.driver, snapshot);
   }
 
   async tables(): Promise<TableDescription[]> {
@@ -79,7 +85,7 @@ export class SourceDatabase {
     let session: Session | undefined;
     try {
       this.idle = this.idle.filter(({ isClosed }) => !isClosed);
-      session = this.idle.pop() ?? (await this.driver.connect(this.url, this.settings));
+      session = this.idle.pop() ?? (await this.driver.connect(this.url, this.settings, this.snapshot));
       yield* pagesOf(session);
     } catch (cause) {
       // After an outage the idle sessions are lost too.

@@ -57,6 +57,12 @@ export class CaptureLab extends WorkerLab {
     return until(() => this.expectEqual(table, columns), 60_000);
   }
 
+  /** The stage's slot, as the server lists it. */
+  async slot(): Promise<{ slot_name: string; active: boolean; confirmed: string } | undefined> {
+    const sql = "SELECT slot_name, active, confirmed_flush_lsn - '0/0' AS confirmed FROM pg_replication_slots";
+    return (await this.client.query(`${sql} WHERE database = current_database()`)).rows[0];
+  }
+
   get notices(): string[] {
     return this.events.flatMap((event) => (event.type === "notice" ? event.message : []));
   }
