@@ -8,6 +8,7 @@ import type { Cell } from "../../model/column.js";
 import type { CopyContents, CopyTable, CopyTarget } from "../../model/copy.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { recordVersion } from "../../pipeline/commit/record-version.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import type { CopiedTable } from "../../settings/copies/copied-tables.js";
 import { Spill } from "../../storage/files/spill.js";
@@ -65,8 +66,11 @@ async function readBoth(
   target: CopyTarget,
   found: Spill<string>,
 ): Promise<Pass | undefined> {
-  if ((await updateCopy(context, copy, target)) !== "current") return undefined;
   const log = new TableLog(context.stage.store, copy.table);
+  const last = await log.done.newest();
+  if (!last || last.state.schema.landing) return undefined;
+  await context.withRetry(async () => recordVersion(context, log, last, await context.engine.describe(copy.table)));
+  if ((await updateCopy(context, copy, target)) !== "current") return undefined;
   const { mark } = await target.inspect(copy.name);
   const position = positionOf(mark);
   const done = position && (await log.done.asWritten(position.plan));

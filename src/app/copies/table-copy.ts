@@ -7,6 +7,7 @@ import { type CopyMark, type CopyRow, type CopyTarget, type CopyWrite, FENCE_STE
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import type { Done } from "../../pipeline/commit/plan.js";
+import { recordVersion } from "../../pipeline/commit/record-version.js";
 import { removeUpTo } from "../../pipeline/commit/retention/retention.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import type { CopiedTable } from "../../settings/copies/copied-tables.js";
@@ -104,7 +105,9 @@ export class TableCopy {
       if (await this.hasMarkMoved()) return "busy";
       // A value that does not fit stays in its plan for ever, though a later plan may have corrected it.
       const isOvertaken = next.number < goal.number;
-      if (isOvertaken || (change && error.kind === "damaged")) return undefined;
+      // The files of a plan may be gone, and so may the version that an earlier try began to fill from.
+      const mayBeGone = change ? error.kind === "damaged" : !this.hasBegunRefill;
+      if (isOvertaken || mayBeGone) return undefined;
       throw error;
     }
   }
@@ -131,8 +134,9 @@ export class TableCopy {
   /** Marks the copy as being filled with the newest plan's result, so that all workers fill it with the same rows. */
   private async beginRefill(): Promise<Done | "busy" | "waiting"> {
     const { engine } = this.context;
-    const [done, info] = [await this.log.done.newest(), await engine.describe(this.copy.table)];
-    if (!done?.table || done.state.needsRebuild || info?.id !== done.table.tableId) return this.waitForTable(done);
+    const [last, info] = [await this.log.done.newest(), await engine.describe(this.copy.table)];
+    if (!last?.table || last.state.needsRebuild || info?.id !== last.table.tableId) return this.waitForTable(last);
+    const done = await recordVersion(this.context, this.log, last, info);
     const wanted = copyTableOf(this.copy.name, done.state.schema);
     if (wanted.keys.length === 0) {
       if (!this.position && (await engine.isEmpty(this.copy.table))) return this.waitForTable(done);

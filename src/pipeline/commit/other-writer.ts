@@ -9,7 +9,7 @@ import type { PlanRequest } from "./planner.js";
  */
 export function reportOtherWriter(
   { listen, settings }: MergeContext,
-  { log, last, remerge }: PlanRequest,
+  { log, last, remerge }: Pick<PlanRequest, "log" | "last" | "remerge">,
   write: OtherWrite | undefined,
 ): TableState["otherWriter"] {
   if (remerge || !last) return undefined;

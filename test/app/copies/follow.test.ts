@@ -6,6 +6,7 @@ import { updateCopies } from "../../../src/app/copies/update-copies.js";
 import { StagemergeError } from "../../../src/model/errors.js";
 import { alter, backUp, insert, update } from "../../pipeline/records.js";
 import { ogg } from "../../support/lab.js";
+import { outage } from "../../support/memory-copy.js";
 import { COPY_URL, CopyLab, ITEM } from "./copy-lab.js";
 
 vi.mock("../../../src/targets/copies/open-copy.js");
@@ -116,6 +117,30 @@ describe("a copy", () => {
     expect(lab.takeWrites()).toEqual(["merge", "merge"]);
     expect(await lab.expectEqual()).toBe(4);
   });
+
+  test.each(["a fill", "a fill that was cut off", "a comparison"])(
+    "has %s after maintenance has removed the version of the last plan",
+    async (step) => {
+      const lab = new CopyLab({ engine: { deletionVectors: true }, stage: { retention: "1ms" } });
+      const { copies } = lab.settings;
+      if (step !== "a comparison") lab.settings.copies = [];
+      await lab.load(LAMP, DESK, insert(3, { ID: 3 }));
+      await lab.load(ogg("D", 4, { before: { ID: 3 } }));
+      lab.settings.copies = copies;
+      if (step === "a fill that was cut off") {
+        lab.copy.before = (at) => at === "row" && Promise.reject(outage());
+        await lab.use(async (one) => updateCopies({ ...(await one.withEngine()), withRetry: (call) => call() }));
+        expect(lab.copy.writes).toMatchObject([{ kind: "mark" }]);
+        lab.copy.before = () => {};
+      }
+      await lab.use(async (stagemerge) => {
+        const { engine } = await stagemerge.withEngine();
+        await engine.maintain(ITEM, new Date(Date.now() + 60_000), { purge: true });
+      });
+      const verified = await lab.use((stagemerge) => stagemerge.verifyCopies());
+      expect(verified).toMatchObject({ errors: [], copies: [{ copyRows: 2, differingRows: 0 }] });
+    },
+  );
 
   test("goes on after its stage is lost", async () => {
     const lab = await filled();

@@ -1,3 +1,4 @@
+import { readdirSync, writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { diagnose } from "../../../src/app/doctor/doctor.js";
 import type { Difference } from "../../../src/index.js";
@@ -6,7 +7,7 @@ import { insert, update } from "../../pipeline/records.js";
 import { placesOf } from "../../support/all-values.js";
 import { outage } from "../../support/memory-copy.js";
 import { hasRedis, RedisServer } from "../../support/redis.js";
-import { until } from "../../support/worker.js";
+import { jsonLines, until } from "../../support/worker.js";
 import { QUICK, watched } from "../monitor/support.js";
 import { COPY_URL, CopyLab, ITEM } from "./copy-lab.js";
 
@@ -54,6 +55,17 @@ describe("verify", () => {
     lab.copy.tables.clear();
     await lab.load();
     expect(await lab.copyStatus()).toMatchObject([{ state: "current", problem: null }]);
+  });
+
+  test("brings a copy the rows that another writer has changed in its table", async () => {
+    const lab = await filled();
+    const folder = `${lab.folder}/lake/bronze/shop/item`;
+    const path = readdirSync(folder).find((name) => name.endsWith(".parquet"));
+    const actions = [{ commitInfo: { operation: "DELETE" } }, { remove: { path, dataChange: true } }];
+    writeFileSync(`${folder}/_delta_log/${"2".padStart(20, "0")}.json`, jsonLines(...actions), { flag: "wx" });
+    expect((await lab.use((stagemerge) => stagemerge.verifyCopies())).copies).toMatchObject([{ tableRows: 0 }]);
+    expect(await lab.expectEqual()).toBe(0);
+    expect(await lab.use((stagemerge) => stagemerge.status())).toMatchObject([{ otherWriter: { version: 2 } }]);
   });
 
   test("tells a wrong row from rows that change while it reads", async () => {

@@ -1,10 +1,6 @@
-import type { TableInfo } from "../../../model/engine.js";
 import { NumberedLog } from "../../../storage/stores/numbered-log.js";
 import type { MergeContext } from "../merge-context.js";
-import type { Done } from "../plan.js";
-import { reshapePlan } from "../recovery-plans.js";
-import { runPlan } from "../run-plan.js";
-import { checkTable } from "../table-check.js";
+import { recordVersion } from "../record-version.js";
 import type { TableLog } from "../table-log.js";
 import type { NeededVersions } from "./retention.js";
 
@@ -46,8 +42,10 @@ export async function tidyTable(
     const purged = upkeep?.purged ?? { at: 0, plan: 0 };
     return records.replace({ at: now, plan: found.number, dueAt: now + DAY_MS, purged });
   }
-  const hasMoved = table.version !== found.table?.version;
-  const newest = isIdle && hasMoved ? await recordVersion(context, log, found, table) : found;
+  // After a whole retention without a plan, the commits of maintenance will leave the table's log, and a gap after the
+  // last recorded version looks like a restored stage.
+  const hasExpired = isIdle && (await log.retentionBoundary()) >= found.number;
+  const newest = hasExpired ? await recordVersion(context, log, found, table) : found;
 
   // A purge writes anew every file that has a deleted row, which is too costly for each turn.
   const purgeInterval = Math.min(DAY_MS, settings.stage.retention);
@@ -62,16 +60,4 @@ export async function tidyTable(
     purged.plan === newest.number ? Infinity : at + purgeInterval,
   );
   await records.replace({ at: now, plan: newest.number, dueAt: dueAt < Infinity ? dueAt : undefined, purged });
-}
-
-/**
- * Records the commits of maintenance on a table that has had no plan for a whole retention. They will leave its log,
- * and a gap after the last recorded version looks like a restored stage.
- */
-async function recordVersion(context: MergeContext, log: TableLog, last: Done, table: TableInfo): Promise<Done> {
-  if ((await log.retentionBoundary()) < last.number) return last;
-  const check = await checkTable(context, log, last, table);
-  if (check.kind !== "agrees" || check.otherWrite) return last;
-  const plan = reshapePlan(last, table, { kind: "adopt" }, last.state);
-  return (await log.propose(plan)) ? runPlan(context, log, plan, last, false) : last;
 }
