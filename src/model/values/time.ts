@@ -53,15 +53,21 @@ export function formatTimestamp(micros: bigint | number): string {
 
 /** Spells `T09:15:02.123456Z` as one string, since joining its parts would take most of a timestamp's time. */
 function timeOfDay(seconds: number, micros: number): string {
-  const digit = (number: number, unit: number, base = 10): number => ZERO + (((number / unit) | 0) % base);
-  // biome-ignore format: one line for each part
+  const [hour, minute, second] = [(seconds / 3600) | 0, ((seconds / 60) | 0) % 60, seconds % 60];
+  const [high, middle, low] = [(micros / 10_000) | 0, ((micros / 100) | 0) % 100, micros % 100];
+  // biome-ignore format: the clock, then the fraction
   return String.fromCharCode(
-    T, digit(seconds, 36_000), digit(seconds, 3600),
-    COLON, digit(seconds, 600, 6), digit(seconds, 60),
-    COLON, digit(seconds, 10, 6), digit(seconds, 1),
-    POINT, digit(micros, 1e5), digit(micros, 1e4), digit(micros, 1000), digit(micros, 100), digit(micros, 10), digit(micros, 1),
-    Z,
+    T, tens(hour), ones(hour), COLON, tens(minute), ones(minute), COLON, tens(second), ones(second),
+    POINT, tens(high), ones(high), tens(middle), ones(middle), tens(low), ones(low), Z,
   );
+}
+
+function tens(pair: number): number {
+  return ZERO + ((pair / 10) | 0);
+}
+
+function ones(pair: number): number {
+  return ZERO + (pair % 10);
 }
 
 /** Spells seconds as `09:15:02`. The hours may pass 24. */

@@ -2,6 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import pTimeout from "p-timeout";
 import type { CopyRow } from "../../../model/copy.js";
+import { COPY_HEADER } from "./binary-rows.js";
 import type { Session } from "./session.js";
 import { statement } from "./sql.js";
 import type { PgTable } from "./table.js";
@@ -38,6 +39,7 @@ async function send(session: Session, copy: string, rows: Rows): Promise<void> {
   let next = chunks.next();
   /** An error of the rows ends the COPY in good order. It is thrown below, as it is. */
   async function* forAMoment(): AsyncIterable<Buffer> {
+    yield COPY_HEADER;
     const end = performance.now() + COPY_MS;
     for (let left = COPY_MS; left > 0; left = end - performance.now()) {
       const chunk = await pTimeout(next, { milliseconds: left }).catch(() => undefined);

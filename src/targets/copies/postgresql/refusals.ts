@@ -28,7 +28,7 @@ export async function checkTable(session: Session, table: PgTable, found: Found)
     throw refusal("its name is taken by something that is not a plain table", `${ANOTHER_NAME}, or drop that.`);
   if (stored.capturedBy) {
     const cause = `the table is a source of stagemerge, through the publication ${stored.capturedBy}`;
-    const ownFix = "Let the table's comment begin with `stagemerge copy:`, so that capture leaves it out.";
+    const ownFix = 'Let the table\'s comment begin with "stagemerge copy:", so that capture leaves it out.';
     throw refusal(cause, ownColumns ? ownFix : `${ANOTHER_NAME}, or another database.`);
   }
   if (!stored.isOwned) throw refusal("the table belongs to another user", "Make the copy's user its owner.");
@@ -43,7 +43,7 @@ export async function checkTable(session: Session, table: PgTable, found: Found)
   const misfit = (await hasRows(session, table.name, stored)) ? "it has rows" : misfitOf(table, stored);
   if (!misfit) return;
   const fix = `${ANOTHER_NAME}, or drop the table. To have its rows, types and key replaced, set the copy's \`overwrite: true\`.`;
-  throw refusal(`stagemerge did not make the table, and ${misfit}`, fix);
+  throw refusal(`the table was not made by stagemerge, and ${misfit}`, fix);
 }
 
 function misfitOf(table: PgTable, stored: StoredTable): string | undefined {

@@ -1,86 +1,68 @@
-// Turns cells into the text format of COPY, and PostgreSQL's text back into cells.
+// Turns rows into what COPY takes, and PostgreSQL's text back into cells.
 import { type Cell, type ColumnType, decimalOf } from "../../../model/column.js";
 import type { CopyRow } from "../../../model/copy.js";
+import { yearText } from "../../../model/values/calendar.js";
 import { floatText, plainDecimal } from "../../../model/values/decimal.js";
-import { CopyLines } from "./copy-lines.js";
+import { BinaryRows, type FieldWriter } from "./binary-rows.js";
 import { LEAVE_OUT, refusal } from "./errors.js";
 import type { PgColumn, PgTable } from "./table.js";
-import { fromPgTime, toPgTime } from "./times.js";
 
-type Spelling = (text: string) => string;
+const STORED_TIME = /^(\d+)(-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)\.?(\d*)\+00)?( BC)?$/;
+const CORRECT_IT = `Correct the row at its source, or ${LEAVE_OUT}.`;
 
-/** Writes a table's rows as lines of COPY. */
+/** Writes a table's rows for COPY. */
 export class RowWriter {
   /** The key columns that have been NULL in a row that is to be stored. */
   readonly nullKeys = new Set<PgColumn>();
-  private readonly lines = new CopyLines();
-  private readonly spellings: (Spelling | undefined)[];
+  private readonly output = new BinaryRows();
+  private readonly writeFlag = this.output.writerFor("boolean");
+  private readonly writeText = this.output.writerFor("string");
+  private readonly writers: FieldWriter[];
   private readonly isKey: boolean[];
 
-  /** Given `partial`, each line ends with `deleted` and `absent`, which has a digit for each of these columns. */
+  /** Given `partial`, each row ends with `deleted` and `absent`, which has a digit for each of these columns. */
   constructor(
     private readonly table: PgTable,
     private readonly partial?: number[],
   ) {
     this.isKey = table.columns.map((column) => table.keys.includes(column));
-    this.spellings = table.columns.map((column) => this.spellingFor(column));
+    this.writers = table.columns.map(({ type }) => this.output.writerFor(type));
   }
 
   write(rows: CopyRow[]): Buffer {
-    const { lines, spellings, isKey, partial } = this;
+    const { output, writers, isKey, partial } = this;
+    const { columns } = this.table;
     for (const { deleted, cells } of rows) {
-      for (let index = 0; index < spellings.length; index++) {
+      output.beginRow(columns.length + (partial ? 2 : 0));
+      for (let index = 0; index < columns.length; index++) {
         const cell = deleted && !isKey[index] ? null : cells[index];
-        if (typeof cell === "string") {
-          const text = spellings[index]?.(cell) ?? cell;
-          if (!lines.addPlain(text)) lines.add(this.withoutNul(text, this.table.columns[index] as PgColumn));
-        } else {
-          lines.addNull();
-          if (isKey[index] && !deleted) this.nullKeys.add(this.table.columns[index] as PgColumn);
-        }
+        if (typeof cell !== "string") {
+          output.addNull();
+          if (isKey[index] && !deleted) this.nullKeys.add(columns[index] as PgColumn);
+        } else if (!writers[index]?.(cell)) this.writeText(this.replacementFor(cell, columns[index] as PgColumn));
       }
       if (partial) {
         let absent = "";
         for (const index of partial) absent += cells[index] === undefined ? "1" : "0";
-        lines.addPlain(deleted ? "t" : "f");
-        if (!lines.addPlain(absent)) lines.add(absent);
+        this.writeFlag(deleted ? "true" : "false");
+        this.writeText(absent);
       }
-      lines.endLine();
     }
-    return lines.take();
+    return output.take();
   }
 
-  private spellingFor(column: PgColumn): Spelling | undefined {
-    switch (column.type) {
-      case "binary":
-        return (base64) => `\\x${Buffer.from(base64, "base64").toString("hex")}`;
-      case "float":
-        // The shortest text can lie so near the middle of two floats that PostgreSQL would read the other one.
-        return (text) => (text === "-0" ? text : String(Math.fround(Number(text))));
-      case "date":
-      case "timestamp":
-        return (text) => {
-          const spelled = toPgTime(text);
-          if (spelled) return spelled;
-          const cause = `the column ${column.name} has a date outside PostgreSQL's years, 4713 BC to 5874897`;
-          throw refusal(cause, `Correct the row at its source, or ${LEAVE_OUT}.`);
-        };
-      default:
-        return undefined;
-    }
-  }
-
-  private withoutNul(text: string, column: PgColumn): string {
-    if (!text.includes("\0")) return text;
+  /** Of the values that PostgreSQL cannot hold, only a text with a NUL may be replaced. */
+  private replacementFor(cell: string, column: PgColumn): string {
+    const { name, type, sqlType } = column;
+    if (type !== "string")
+      throw refusal(`the column ${name} has a value outside the range of PostgreSQL's ${sqlType}`, CORRECT_IT);
     // Two keys could become one.
     const isKey = this.table.keys.includes(column);
     const { replaceNul } = this.table;
-    if (replaceNul !== undefined && !isKey) return replacingNul(text, replaceNul);
+    if (replaceNul !== undefined && !isKey) return replacingNul(cell, replaceNul);
     throw refusal(
-      `the ${isKey ? "key " : ""}column ${column.name} has a text with a NUL character, which PostgreSQL cannot store`,
-      isKey
-        ? `Correct the row at its source, or ${LEAVE_OUT}.`
-        : 'Set the copy\'s `replaceNul` to the text that is to stand for it, such as "" or " ".',
+      `the ${isKey ? "key " : ""}column ${name} has a text with a NUL character, which PostgreSQL cannot store`,
+      isKey ? CORRECT_IT : 'Set the copy\'s `replaceNul` to the text that is to stand for it, such as "" or " ".',
     );
   }
 }
@@ -105,8 +87,15 @@ export function cellOf(text: Cell, type: ColumnType): Cell {
       return text === "-0" ? text : String(Number(text));
     case "date":
     case "timestamp":
-      return fromPgTime(text);
+      return timeCell(text);
     default:
       return (decimalOf(type) && plainDecimal(text)) || text;
   }
+}
+
+function timeCell(text: string): string {
+  const [, year, monthAndDay, clock, fraction = "", era] = STORED_TIME.exec(text) ?? [];
+  if (!year) return text;
+  const date = yearText(era ? 1 - Number(year) : Number(year)) + monthAndDay;
+  return clock ? `${date}T${clock}.${fraction.padEnd(6, "0")}Z` : date;
 }

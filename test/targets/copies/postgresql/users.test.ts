@@ -91,7 +91,7 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
     const MINE = "(id int PRIMARY KEY, name text); INSERT INTO T VALUES (7, 'mine')";
 
     test.each([
-      ["a user's table that has rows", `CREATE TABLE T ${MINE}`, "did not make the table, and it has rows"],
+      ["a user's table that has rows", `CREATE TABLE T ${MINE}`, "not made by stagemerge, and it has rows"],
       ["a column's type", "CREATE TABLE T (id int, name varchar(3))", "its column name is character varying(3)"],
       ["a key", "CREATE TABLE T (id int, name text PRIMARY KEY)", "its key is not (id)"],
     ])("%s, unless `overwrite` is set", async (_, create, cause) => {
@@ -124,7 +124,7 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
       await copy.refill([["1", "a"]]);
       await server.run(`ALTER TABLE ${table} RENAME TO old; CREATE TABLE T ${MINE}`.replace(/\bT\b/g, table));
       for (const write of [() => copy.merge([put("7", "b")]), () => copy.refill([])])
-        expect((await failureOf(write())).message).toContain("did not make the table");
+        expect((await failureOf(write())).message).toContain("not made by stagemerge");
       expect(await server.lines(`TABLE ${table}`)).toEqual(["7,mine"]);
     });
 

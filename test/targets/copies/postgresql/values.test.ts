@@ -1,5 +1,8 @@
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { Cell, ColumnType } from "../../../../src/model/column.js";
+import { fromUnscaled } from "../../../../src/model/values/decimal.js";
+import { formatTimestamp } from "../../../../src/model/values/time.js";
 import { column, failureOf, ID, NAME, put, remove } from "../../../support/copy-table.js";
 import { hasPostgres } from "../../../support/postgres.js";
 import { TestServer } from "./support.js";
@@ -57,6 +60,30 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
       expect(await server.lines(stored)).toEqual(await server.lines(`VALUES ${expected}`));
       expect(await copy.rows()).toEqual(rows);
     }
+  });
+
+  test("stores numbers and times of every length as PostgreSQL reads their text", async () => {
+    const types: ColumnType[] = ["bigint", "decimal(38,19)", "timestamp"];
+    const { copy, table } = server.newCopy({ columns: [ID, ...types.map((type, at) => column(`V${at}`, type))] });
+    const number = (digits: number) =>
+      fc
+        .integer({ min: 0, max: digits })
+        .chain((count) => fc.bigInt(1n - 10n ** BigInt(count), 10n ** BigInt(count) - 1n));
+    const row = fc.tuple(
+      number(18).map(String),
+      fc
+        .tuple(number(19), fc.nat(19), fc.nat(19))
+        .map(([n, up, down]) => fromUnscaled(n * 10n ** BigInt(up), Math.max(up, down))),
+      number(16).map(formatTimestamp),
+    );
+    const rows = fc.sample(row, { numRuns: 3000, seed: 1 }).map((cells, id) => [String(id), ...cells]);
+    await copy.refill(rows);
+    const texts = rows.map((cells) => `('${cells.join("', '")}')`);
+    expect(await server.lines(`TABLE ${table}`)).toEqual(
+      await server.lines(
+        `SELECT a::int, b::bigint, c::numeric(38,19), d::timestamptz FROM (VALUES ${texts}) AS v (a, b, c, d)`,
+      ),
+    );
   });
 
   test("replaces a NUL only with leave, and never in a key", async () => {
