@@ -37,7 +37,13 @@ export async function runLoads<Rows extends SourceRows>(
       await context.withRetry(() => refuseRepeatedKeys(load.source, load.keys, signal));
   });
   const newLoads = checked.filter((load) => load.isNew);
-  if (!signal.aborted) await announce(run, newLoads);
+  try {
+    if (!signal.aborted) await announce(run, newLoads);
+  } catch (error) {
+    // Another process has begun these loads at the same moment. A worker must outlive that, to take them over.
+    if (isKind(error, "conflict")) return [...errors, error];
+    throw error;
+  }
   await runEach(checked, async (load) => {
     const wasFilled = isFilled(load.phase);
     await context.withRetry(() => advance(load));

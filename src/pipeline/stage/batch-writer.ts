@@ -45,7 +45,7 @@ export class BatchWriter {
   /** Tries until it wins a batch number. `beforeWrite` runs in each attempt, once the batch has its final ranks. */
   async commit(progress: Progress, sidecars: SidecarFile[], beforeWrite?: () => void): Promise<Manifest> {
     const rows = await progress.loadedRows?.();
-    for (;;) {
+    const attempt = async (): Promise<Manifest | undefined> => {
       const looking = this.stage.newest();
       // A busy writer that has had the stage to itself writes its files while it looks for others.
       if (!this.isAlone || performance.now() - this.openedAt > BUSY_MS) await this.catchUp(await looking);
@@ -58,7 +58,14 @@ export class BatchWriter {
       }
       this.isAlone = false;
       for (const { path } of manifest.entries.flatMap(filesOf)) await this.stage.store.delete(path);
-    }
+      return undefined;
+    };
+    // A writer that has lost goes first. Otherwise a load's large batch would lose to a stream's small ones for ever.
+    await this.stage.inTurn(() => {});
+    let manifest = await attempt();
+    // A turn's first attempt may still lose to a writer that began before it.
+    while (!manifest) manifest = await this.stage.inTurn(async () => (await attempt()) ?? attempt());
+    return manifest;
   }
 
   private async writeFiles(

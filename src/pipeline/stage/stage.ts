@@ -34,6 +34,8 @@ const MANIFESTS_AT_ONCE = 16;
 export class Stage {
   /** As they are stored, so perhaps partial. */
   readonly manifests: NumberedLog<Manifest>;
+  /** The writers of this process that have lost a batch number try again one at a time. */
+  readonly inTurn = pLimit(1);
   private readonly entriesByBatch = new LRUCache<number, BatchEntry[]>({
     maxSize: 20_000,
     sizeCalculation: (entries) => entries.length + 1,
