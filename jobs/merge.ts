@@ -7,18 +7,21 @@ import { TableMerger } from "../src/pipeline/commit/table-merger.js";
 import { Hold } from "../src/pipeline/schema/hold.js";
 
 /**
- * Merges a table's waiting batches until none is left, `lastBatch` is merged or `signal` aborts. Returns why the table
- * is held, if it is.
+ * Merges the batches that wait for a table now, unless `signal` aborts. Later ones may be left, as a busy stream never
+ * stops staging. Returns why the table is held, if it is.
  * Throws only what concerns every table: an outage that outlasts the context's retries, or a wrong setting.
  */
 export function mergeJob(
   context: MergeContext,
   table: TableName,
   signal?: AbortSignal,
-  lastBatch?: number,
 ): Promise<StagemergeError | undefined> {
   return holdOnError(context, table, async (merger): Promise<undefined> => {
-    while (!signal?.aborted && (await context.withRetry(() => merger.mergeNext())) && !merger.hasMerged(lastBatch));
+    let lastBatch: number | undefined;
+    while (!signal?.aborted && (await context.withRetry(() => merger.mergeNext()))) {
+      lastBatch ??= context.stage.knownHead(table)?.batch;
+      if (merger.hasMerged(lastBatch)) return;
+    }
   });
 }
 

@@ -172,9 +172,7 @@ class Worker {
     let isDown = false;
     await pLimit(mergeConcurrency(context.settings)).map(tables, async (table) => {
       if (isDown) return;
-      // Another worker may never stop staging.
-      const lastBatch = staged.heads[table]?.batch;
-      const failure = await mergeJob(context, table, this.running.signal, lastBatch).catch((error: unknown) => {
+      const failure = await mergeJob(context, table, this.running.signal).catch((error: unknown) => {
         isDown = true;
         return error;
       });

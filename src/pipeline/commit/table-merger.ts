@@ -62,8 +62,8 @@ export class TableMerger {
     checkedTables.get(this.context.engine)?.delete(this.table);
   }
 
-  /** Whether the last call has merged up to a batch: by default, all that was staged when it looked. */
-  hasMerged(batch = this.context.stage.knownHead(this.table)?.batch): boolean {
+  /** Whether the last call has merged up to a batch. */
+  hasMerged(batch: number | undefined): boolean {
     const state = this.last?.kind === "merge" ? this.last.state : undefined;
     return !!state && !state.needsRebuild && batch !== undefined && state.through >= batch;
   }

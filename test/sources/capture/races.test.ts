@@ -24,19 +24,20 @@ test.skipIf(!hasPostgres)("a worker goes on after another has begun the same ini
 });
 
 test.skipIf(!hasPostgres)(
-  "a load ends although the stream commits faster than the load can write a batch",
+  "a load ends although the stream commits faster than the load can write or merge a batch",
   async () => {
     const lab = await open("CREATE TABLE item (id serial PRIMARY KEY); INSERT INTO item DEFAULT VALUES");
     beforeEachWrite(async (path) => {
-    // The stream always has its next batch ready, and needs less time for it than the load.
-    if (path.startsWith("batches/")) await sleep(path.includes(".rows-") ? 600 : 150);
+      // The stream always has its next batch ready, and needs less time for it than the load.
+      if (path.startsWith("batches/")) await sleep(path.includes(".rows-") ? 600 : 150);
+      if (path.includes("/plans/")) await sleep(400);
     });
 
     lab.start();
     await until(async () => {
-    await lab.sql("INSERT INTO item DEFAULT VALUES");
-    expect(lab.notices.join()).toContain("all rows are read");
-  });
+      await lab.sql("INSERT INTO item DEFAULT VALUES");
+      expect(lab.notices.join()).toContain("all rows are read");
+    });
     await lab.untilEqual("item");
   },
 );
