@@ -7,13 +7,9 @@ import { hasSpark } from "../support/spark.js";
 import { startBucket } from "../support/worker.js";
 import { startCluster } from "../support/worker-on-spark.js";
 import { Arena } from "./arena.js";
-import { embeddedFaults, unleash } from "./faults.js";
+import { embeddedFaults, limit, seed, unleash } from "./faults.js";
 import { lakeFaults } from "./lake-faults.js";
 import { sparkFaults } from "./spark-faults.js";
-
-/** `npm run chaos` is the full form. The seed fixes the changes and the faults, but not the workers' timing. */
-const seed = process.env.CHAOS_SEED ?? (isFull ? String(Date.now()) : "1");
-const limit = { timeout: (isFull ? 90 : 30) * 60_000 };
 
 function conclude(arena: Arena, faults: Record<string, number>): void {
   const [batches, merges] = [arena.events("staged").length, arena.events("merged").length];

@@ -7,8 +7,14 @@ import { FolderStore } from "../../src/storage/stores/folder-store.js";
 import type { StorageFault } from "../support/object-storage.js";
 import { isFull } from "../support/size.js";
 import { until } from "../support/worker.js";
-import { type Arena, type Seat, TIMEOUT_MS } from "./arena.js";
+import type { Arena } from "./arena.js";
+import { type Crew, type Seat, TIMEOUT_MS } from "./crew.js";
 import { Dice } from "./dice.js";
+import type { Moment } from "./relay.js";
+
+/** `npm run chaos` is the full form. The seed fixes the changes and the faults, but not the workers' timing. */
+export const seed = process.env.CHAOS_SEED ?? (isFull ? String(Date.now()) : "1");
+export const limit = { timeout: (isFull ? 90 : 30) * 60_000 };
 
 /** `strike` returns only when the fault has really been met. */
 export interface Fault {
@@ -37,15 +43,27 @@ export const LAKE_STEPS = {
   "log checkpoint": /^PUT \/.*\.checkpoint\.parquet/,
 };
 
-const STEPS = { ...STAGE_STEPS, ...LAKE_STEPS };
+/** What a worker asks of a source that it captures, and of its copies' databases. */
+const DATABASE_STEPS = {
+  "new slot": /^source .*CREATE_REPLICATION_SLOT/s,
+  "read of a load": /^source .*TO STDOUT/s,
+  "PostgreSQL's rows": /^postgresql .*FROM STDIN/s,
+  "PostgreSQL's mark": /^postgresql .*"stageId"/s,
+  "PostgreSQL's new column": /^postgresql .*ADD COLUMN/s,
+  "Cassandra's rows": /^cassandra .*written by/s,
+  "Cassandra's mark": /^cassandra .*"stageId"/s,
+  "Cassandra's refill": /^cassandra .*"isFilling"/s,
+  "Cassandra's new column": /^cassandra .*ALTER TABLE/s,
+};
+
+export const STEPS = { ...STAGE_STEPS, ...LAKE_STEPS, ...DATABASE_STEPS };
 
 export type Step = keyof typeof STEPS;
 
 export const MOMENTS = ["before", "after"] as const;
 const EVERY_STEP = Object.keys(STAGE_STEPS) as Step[];
-const CHECK_EVERY = 50;
 
-export function kill(arena: Arena, moment: "before" | "after", step: Step): Fault {
+export function kill(arena: Crew, moment: Moment, step: Step): Fault {
   const strike = async (): Promise<void> => {
     const { seat, release } = await arena.catch(moment, STEPS[step]);
     await arena.replace(seat);
@@ -54,16 +72,14 @@ export function kill(arena: Arena, moment: "before" | "after", step: Step): Faul
   return { kind: "kill -9", detail: `${moment} ${step}`, strike };
 }
 
-/** The worker wakes once the other has taken over both sources and every table. Its request arrives only then. */
-export function freeze(arena: Arena, moment: "before" | "after", step: Step): Fault {
+/** The worker wakes once the other has taken over every source and every table. Its request arrives only then. */
+export function freeze(arena: Crew, moment: Moment, step: Step): Fault {
   const strike = async (): Promise<void> => {
     const { seat, release } = await arena.catch(moment, STEPS[step]);
     seat.worker.signal("SIGSTOP");
     const { log } = (arena.seats.find((other) => other !== seat) as Seat).worker;
     const start = log.length;
-    const tablesIn = (event: string): number =>
-      new Set(log.slice(start).flatMap((line) => (line.event === event ? (line.tables ?? line.table) : []))).size;
-    await until(() => Math.min(tablesIn("staged"), tablesIn("merged")) === arena.tables.length, TIMEOUT_MS);
+    await until(() => arena.hasTakenOver(log.slice(start)), TIMEOUT_MS);
     seat.worker.signal("SIGCONT");
     release();
   };
@@ -163,23 +179,25 @@ export function embeddedFaults(arena: Arena, dice: Dice): Fault[] {
   ];
 }
 
-/** Strikes with every fault of each round in a seeded order, and says how many there were of each kind. */
+/** Strikes with the `opening` faults, then with those of each round in a seeded order. Says how many there were of each kind. */
 export async function unleash(
-  arena: Arena,
+  arena: Crew,
   seed: string,
   rounds: number,
   faultsOf: (dice: Dice) => Fault[],
+  opening: Fault[] = [],
 ): Promise<Record<string, number>> {
   const dice = new Dice(`${seed} faults`);
-  const faults = Array.from({ length: rounds }, () => dice.shuffled(faultsOf(dice))).flat();
+  const faults = [opening, ...Array.from({ length: rounds }, () => dice.shuffled(faultsOf(dice)))].flat();
   const counts: Record<string, number> = {};
   for (const [index, { kind, detail, strike }] of faults.entries()) {
-    if (isFull) console.log(`${index + 1}/${faults.length} ${kind} ${detail}`);
+    if (isFull || process.env.CHAOS_LOG)
+      console.log(`${new Date().toISOString().slice(11, 19)} ${index + 1}/${faults.length} ${kind} ${detail}`);
     await arena.whileChanging(strike()).catch((cause: unknown) => {
       throw new Error(`At fault ${index + 1}, ${kind} ${detail}`, { cause });
     });
     counts[kind] = (counts[kind] ?? 0) + 1;
-    if ((index + 1) % CHECK_EVERY === 0) await arena.expectEqualTables();
+    if (index + 1 === opening.length || (index + 1) % arena.checkEvery === 0) await arena.expectEqualTables();
   }
   await arena.expectEqualTables();
   return counts;

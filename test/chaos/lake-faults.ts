@@ -1,7 +1,8 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { isFull } from "../support/size.js";
-import type { Arena, Caught } from "./arena.js";
+import type { Arena } from "./arena.js";
+import type { Caught } from "./crew.js";
 import type { Dice } from "./dice.js";
 import { type Fault, freeze, kill, LAKE_STEPS, MOMENTS } from "./faults.js";
 

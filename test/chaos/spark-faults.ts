@@ -4,7 +4,8 @@ import { Session } from "../../src/targets/spark/session.js";
 import type { GatewayFault } from "../support/gateway.js";
 import type { PrivateSpark } from "../support/spark.js";
 import type { Cluster } from "../support/worker-on-spark.js";
-import { type Arena, TIMEOUT_MS } from "./arena.js";
+import type { Arena } from "./arena.js";
+import { TIMEOUT_MS } from "./crew.js";
 import { type Fault, freeze, kill } from "./faults.js";
 
 export function sparkFaults(arena: Arena, { url, ownSpark, gateway }: Cluster): Fault[] {
