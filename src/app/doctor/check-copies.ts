@@ -23,7 +23,9 @@ export async function checkCopies(runner: CheckRunner, settings: Settings, hasSt
     for (const entry of settings.copies)
       await runner.check("copy", `Check the entry of \`copies\` for ${copyLabel(entry)}, and the network.`, () =>
         databases.use(entry, async (target) => {
-          await target.inspect({ schema: "stagemerge", table: "doctor" });
+          // Cassandra refuses a keyspace that is missing, and always has `system`.
+          const [schema = ""] = entry.target.split(".");
+          await target.inspect({ schema: schema.includes("*") ? "system" : schema, table: "stagemerge_doctor" });
           return hasStage ? checkTables(await openStage(settings), entry, target) : `${copyLabel(entry)} answers`;
         }),
       );

@@ -169,6 +169,39 @@ export function connectionTests(shared: SharedCassandra): void {
       expect(await products("made")).toEqual(['{"made": "2026-03-02 09:00:00.123Z"}', '{"made": null}']);
     });
 
+    it("find a missing keyspace before any table is staged", async () => {
+      const lab = new Lab({ copies: ["*.*", "nowhere.*"].map((target) => ({ url: shared.server.url, target })) });
+      await lab.use(async () => {});
+      const { stdout } = await runCli(lab.folder, ["doctor"]);
+      expect(stdout).toMatch(/^ok +copy .* answers.*\nFAILED +copy +there is no keyspace nowhere$/m);
+    });
+
+    it("check, compare, repair and erase a copy, for a user who may only read, write and create", async () => {
+      const { server, keyspace } = shared;
+      await createUser("worker", "SELECT", "MODIFY", "CREATE");
+      const lab = new Lab({ copies: { url: urlOf("worker@"), password: PASSWORD, target: `${keyspace}.cli_*` } });
+      const table = `${keyspace}.cli_item`;
+      const cli = (...args: string[]) => runCli(lab.folder, args);
+      await lab.load(...[1, 2, 3].map((ID) => insert(ID, { ID, NAME: "lamp", EMAIL: "a@b" })));
+      await lab.load(update(4, { ID: 3, NAME: 7, EMAIL: "c@d" }), insert(5, { ID: 4.5 }));
+      expect(await cli("doctor")).toMatchObject({ code: 0, stdout: expect.stringContaining("cassandra://127.0.0.1") });
+
+      await server.query(`UPDATE ${table} SET name = 'bench' WHERE id = 2`);
+      await server.query(`INSERT INTO ${table} (id, name) VALUES (9, 'stray')`);
+      expect(await cli("verify", "bronze.shop.item")).toMatchObject({
+        code: 1,
+        stdout: expect.stringMatching(/ID=2 +different +NAME/),
+      });
+      expect(await cli("verify", "--repair")).toMatchObject({ code: 0, stdout: expect.stringContaining("repaired") });
+      await lab.use(async (stagemerge) => {
+        await stagemerge.erase("bronze.shop.item", { keys: [{ ID: "1" }] });
+        await stagemerge.erase("bronze.shop.item", { columns: ["EMAIL"] });
+      });
+      const rows = await server.query(`SELECT * FROM ${table}`);
+      expect(rows.map(({ id, name }) => `${id} ${name}`).sort()).toEqual(["2 lamp", "3 7", "4.5 null"]);
+      expect(rows[0]?.keys()).not.toContain("email");
+    });
+
     it("create a table that follows DDL, and load the driver only for it", async () => {
       const lab = new Lab({ map: { mode: "history" } });
       const loadsDriver = async (): Promise<boolean> => {
