@@ -28,7 +28,7 @@ export async function checkTable(session: Session, table: PgTable, found: Found)
     throw refusal("its name is taken by something that is not a plain table", `${ANOTHER_NAME}, or drop that.`);
   if (stored.capturedBy) {
     const cause = `the table is a source of stagemerge, through the publication ${stored.capturedBy}`;
-    const ownFix = 'Let the table\'s comment begin with "stagemerge copy:", so that capture leaves it out.';
+    const ownFix = "Give it an entry in `map` with `skip: true`, so that capture leaves it out.";
     throw refusal(cause, ownColumns ? ownFix : `${ANOTHER_NAME}, or another database.`);
   }
   if (!stored.isOwned) throw refusal("the table belongs to another user", "Make the copy's user its owner.");

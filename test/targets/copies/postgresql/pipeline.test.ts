@@ -79,6 +79,18 @@ describe.runIf(hasPostgres)("a copy in the database that is captured", () => {
     expect(await lab.sql("SELECT tablename FROM pg_publication_tables")).toEqual([{ tablename: "item" }]);
   });
 
+  test("stops while a user's comment lets capture follow it, and then goes on", async () => {
+    const lab = await newLab("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
+    lab.settings.copies = [{ url: lab.url, tables: "bronze.public.*", target: "reporting.*" }];
+    await lab.catchUp();
+    await lab.sql("COMMENT ON TABLE reporting.item IS 'Our items'", "INSERT INTO item VALUES (2)");
+    const { errors } = await lab.start({ untilCaughtUp: true }).result;
+    expect(errors).toMatchObject([{ fix: expect.stringContaining("`skip: true`") }]);
+    lab.settings.map = [{ source: "reporting.*", skip: true }, { source: "public.*" }];
+    await lab.catchUp();
+    expect(await lab.sql("TABLE item EXCEPT SELECT id FROM reporting.item")).toEqual([]);
+  });
+
   test("does not write over its source, even with `overwrite` and under another URL", async () => {
     const lab = await newLab("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
     lab.settings.copies = [{ url: lab.url.replace("127.0.0.1", "127.1"), overwrite: true }];

@@ -164,6 +164,22 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
     expect(await server.lines(`TABLE ${table}`)).toEqual(["mine,1,b"]);
   });
 
+  test.each([
+    "VACUUM FULL T",
+    "ALTER TABLE T DROP name",
+    "ALTER TABLE T ALTER id TYPE text",
+    "ALTER TABLE T SET UNLOGGED",
+  ])("asks for a refill after %s, which puts the table right", async (change) => {
+    const { copy, table } = server.newCopy();
+    await copy.refill([["1", "a"]]);
+    await server.run(change.replace(/\bT\b/, table));
+    expect((await copy.inspect()).rows).toBe("lost");
+    await copy.refill([["1", "a"]]);
+    await copy.merge([put("2", "b")]);
+    const found = `SELECT id + 1, name, relpersistence FROM ${table}, pg_class WHERE oid = ${table}.tableoid`;
+    expect(await server.lines(found)).toEqual(["2,a,p", "3,b,p"]);
+  });
+
   test("stops at a user's constraint or trigger, and quotes no value", async () => {
     const { copy, table } = server.newCopy();
     await copy.refill([]);
