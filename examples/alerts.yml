@@ -70,6 +70,13 @@ groups:
         annotations:
           summary: "{{ $labels.target }} in {{ $labels.database }} is {{ $value | humanizeDuration }} behind {{ $labels.table }}."
 
+      - alert: StagemergeSlotKeepsWal
+        expr: max without (instance) (stagemerge_capture_retained_wal_bytes) > 10e9
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The source keeps {{ $value | humanize }}B of WAL for the slot {{ $labels.slot }}."
+
       - alert: StagemergeOutage
         expr: increase(stagemerge_retries_total[5m]) > 0
         for: 15m

@@ -6,6 +6,7 @@ WITH tables AS (
   JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence = 'p'
     AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+    AND EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = '')
     -- A copy that is kept in this database would feed itself.
     AND NOT starts_with(coalesce(obj_description(c.oid, 'pg_class'), ''), 'stagemerge copy:')
 )

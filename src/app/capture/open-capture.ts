@@ -1,25 +1,28 @@
+import { MODES } from "../../model/modes.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { IntakeContext } from "../../pipeline/stage/intake.js";
-import { isFilled, loadNamed, loadNameOf, phaseOf } from "../../pipeline/stage/load-state.js";
+import { isFilled, isFilledByMigration, loadNamed, loadNameOf, phaseOf } from "../../pipeline/stage/load-state.js";
 import { CaptureSource } from "../../sources/capture/capture-source.js";
 import { requireDatabase } from "../../sources/database/source-database.js";
 
 /** Opens the source, and tells it what the stage knows of its tables' initial loads. */
 export function openCapture(context: IntakeContext): Promise<CaptureSource> {
   const { stage, map, settings } = context;
+  const database = requireDatabase(settings);
   const targetsOf = (table: SourceTable) =>
     map.routes(table).map((route) => ({
       head: stage.known.heads[route.target],
       isCombined: route.rule.combine,
+      needsLoad: database.initialLoad && !isFilledByMigration(stage.known, route.target),
       load: loadNamed(stage.known, loadNameOf(stage.known, route, table)),
     }));
-  const database = requireDatabase(settings);
   return CaptureSource.open(context, database, {
     isMapped: (table) => map.routes(table).length > 0,
+    isMirrored: (table) => map.routes(table).every(({ rule }) => MODES[rule.mode].removesDeleted && !rule.combine),
     mayHaveGap: (table) =>
       targetsOf(table).some(({ head, isCombined, load }) =>
         load ? !(load.mayHaveGap && database.initialLoad) : head !== undefined && !isCombined,
       ),
-    isLoading: (table) => targetsOf(table).some(({ load }) => (load ? !isFilled(phaseOf(load)) : database.initialLoad)),
+    isLoading: (table) => targetsOf(table).some(({ load, needsLoad }) => (load ? !isFilled(phaseOf(load)) : needsLoad)),
   });
 }

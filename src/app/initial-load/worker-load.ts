@@ -3,7 +3,7 @@ import { isKind, type StagemergeError } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
 import { AFTER_OUTAGE, pause } from "../../model/retry.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { hasStream, loadNamed } from "../../pipeline/stage/load-state.js";
+import { hasStream, isFilledByMigration, loadNamed } from "../../pipeline/stage/load-state.js";
 import type { DatabaseTable } from "../../sources/database/database-table.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import { mappedTables } from "./candidates.js";
@@ -63,7 +63,10 @@ export async function loadNewTables(run: LoadRun, onFilled: () => void): Promise
 async function followedTables(context: MergeContext, database: SourceDatabase): Promise<Candidate<DatabaseTable>[]> {
   const tables = await mappedTables(context, database);
   const { stage, settings } = context;
-  return database.settings.capture ? tables.filter(({ table }) => hasStream(stage.known, settings, table)) : tables;
+  if (!database.settings.capture) return tables;
+  return tables.filter(
+    ({ table, route }) => hasStream(stage.known, settings, table) && !isFilledByMigration(stage.known, route.target),
+  );
 }
 
 /**

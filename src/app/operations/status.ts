@@ -13,6 +13,7 @@ import type { Done } from "../../pipeline/commit/plan.js";
 import { standingHold, TableLog } from "../../pipeline/commit/table-log.js";
 import { describeRisks } from "../../pipeline/stage/checks/risks.js";
 import type { IntakeContext } from "../../pipeline/stage/intake.js";
+import { awaitsLoad } from "../../pipeline/stage/load-state.js";
 import { keptFrom } from "../../settings/map/kept-table.js";
 import { captureDoubt } from "../capture/capture-doubt.js";
 import { type CopyStatus, copyStatuses } from "../copies/copy-status.js";
@@ -91,7 +92,8 @@ async function statusOf(context: StatusContext, manifest: Manifest, table: Table
   const isCompared = !ended && (!done || MODES[done.state.schema.mode].keyed);
   const uncaptured = ended ? undefined : captureDoubt(settings, manifest, head);
   const doubt = uncaptured ?? (isCompared ? (doubtOf(table, head) ?? doubtAfterDdl(table, done, checks)) : null);
-  const isBehind = pending.length > 0 || done?.state.needsRebuild || head.lineage?.isFilling;
+  const isFilling = head.lineage?.isFilling || awaitsLoad(manifest, settings, table, done?.state.beganEmpty);
+  const isBehind = pending.length > 0 || done?.state.needsRebuild || isFilling;
   const time = done?.state.peaks?.time;
   const mergedUpTo = time === undefined ? null : formatTimestamp(BigInt(time));
   const lastMerge = done?.state.mergedAt ?? null;

@@ -167,7 +167,7 @@ export class ComparedColumns {
 
   private verdict(at: number, source: Cell, table: Cell, values?: Value[]): "equal" | "different" | "unreadable" {
     if (source === table) return "equal";
-    if (source === null || table === null) return "different";
+    if (source === null || table === null || this.sourceColumns[at]?.isAsStreamed) return "different";
     const [spelling, respell] = [this.spellings[at], this.respellers[at]];
     if (!spelling) return respell && respell(table) === undefined ? "unreadable" : "different";
     const value = values?.[this.indexes[at] as number] ?? this.sourceValueOf(at, source);

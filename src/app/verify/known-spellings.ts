@@ -13,6 +13,7 @@ export function knownSpellings(
   dialect: Dialect | undefined,
   { binaryHandlingMode, timePrecisionMode }: FormatSettings,
 ): Spellings | undefined {
+  if (column.isAsStreamed) return undefined;
   const storedType = stored?.type ?? "string";
   const hints: Hints = { binaryHandlingMode, timePrecisionMode, storedType, typedBy: typedBy(stored) };
   const spellings = spellingsOf(column, dialect, hints);

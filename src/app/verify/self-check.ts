@@ -5,7 +5,7 @@ import { CheckLog, unknownResultOf } from "../../pipeline/commit/check-log.js";
 import { completeError } from "../../pipeline/commit/complete-fix.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
-import { isFilled, loadStateOf, phaseOf } from "../../pipeline/stage/load-state.js";
+import { awaitsLoad, isFilled, loadStateOf, phaseOf } from "../../pipeline/stage/load-state.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
 import { requireDatabase, SourceDatabase } from "../../sources/database/source-database.js";
 import { mappedTables } from "../initial-load/candidates.js";
@@ -106,6 +106,7 @@ class SelfCheck {
       passLog(store, table).newest(),
       new CheckLog(store, table).read(),
     ]);
+    if (awaitsLoad(this.context.stage.known, this.context.settings, table, done?.state.beganEmpty)) return [];
     const { equalAt = "", drift } = checks;
     const { startedAt = "", after } = pass?.outcome ?? {};
     const unknown = unknownResultOf(done, checks);

@@ -176,7 +176,9 @@ class Worker {
         isDown = true;
         return error;
       });
-      if (failure) this.fail(failure);
+      // A held table must not keep the others from being compared.
+      if (isKind(failure, "held")) this.failures.push(failure);
+      else if (failure) this.fail(failure);
       else if (!this.wasSignalled) await maintainIfDue(context, [table]);
     });
     return staged;

@@ -139,3 +139,17 @@ export function hasStream(
       STREAMS.some((stream) => stream === name) || (!name.startsWith(LOAD_SOURCE) && batch > since),
   );
 }
+
+/** Whether a table has its rows from a rename, or is repaired as one that was created again. Capture then does not load it. */
+export function isFilledByMigration(manifest: Manifest, table: TableName): boolean {
+  return manifest.heads[table]?.lineage?.beginning !== undefined && !loadStateOf(manifest, table);
+}
+
+/** Whether a captured table still waits for rows of its load, which begins some time after its stream. */
+export function awaitsLoad(manifest: Manifest, { source }: Settings, table: TableName, beganEmpty = true): boolean {
+  const head = manifest.heads[table];
+  if (!source.database?.capture || !head || !capturedTable(manifest, head.source)) return false;
+  const load = loadStateOf(manifest, table);
+  if (load) return !isFilled(phaseOf(load));
+  return source.database.initialLoad && beganEmpty && !isFilledByMigration(manifest, table);
+}

@@ -3,11 +3,12 @@
 
 import { parse as parseArray } from "postgres-array";
 import type { CapturedColumn, CapturedTable } from "../../model/capture.js";
-import type { Ddl } from "../../model/change.js";
+import type { Ddl, SourceType } from "../../model/change.js";
 import { quoted } from "../../model/sql-template.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { Value } from "../../model/values/value.js";
 import { type CatalogTable, capturedColumn, keyNames } from "../database/captured-tables.js";
+import { isNumeric } from "../database/spelling.js";
 import { logSpeller } from "./images.js";
 
 export type Statement = Pick<Ddl, "statement" | "fill" | "doubt">;
@@ -39,11 +40,15 @@ export function withDoubt(table: CapturedTable, doubt: string | false | undefine
   return doubt ? { ...table, doubt: table.doubt ?? doubt } : table;
 }
 
-/** The next statement that brings `known` nearer to having `columns`. `now` is the table in the catalog, if it is still there. */
+/**
+ * The next statement that brings `known` nearer to having `columns`. `now` is the table in the catalog, if it is still there.
+ * The targets of a table that `isMirrored` have no rows but the source's.
+ */
 export function nextAlteration(
   known: CapturedTable,
   columns: CapturedColumn[],
   now: CatalogTable | undefined,
+  isMirrored: boolean,
 ): Alteration | undefined {
   const alter = (clause: string, changed: CapturedColumn[], doubt?: string | false): Alteration => ({
     statement: `ALTER TABLE ${qualified(known.table)} ${clause}`,
@@ -80,6 +85,11 @@ export function nextAlteration(
   if (retyped) {
     const { type } = successorOf(retyped) as CapturedColumn;
     const doubt = isRewritten && `the source has computed the values of ${retyped.name} anew`;
+    // A column that cannot be widened to the new type is added anew, and the comparison fills it.
+    if (doubt && isMirrored && !known.key.includes(retyped.number) && !canWiden(retyped, type)) {
+      const others = known.columns.filter((column) => column !== retyped);
+      return alter(`DROP COLUMN ${quoted(retyped.name)}`, others, doubt);
+    }
     return alter(`ALTER COLUMN ${quoted(retyped.name)} TYPE ${type}`, replaced(retyped, { type }), doubt);
   }
 
@@ -116,6 +126,15 @@ function fillOf(added: CapturedColumn, { columns, parts }: CatalogTable): Value 
   if (fill === undefined) return null;
   const items = parseArray(fill);
   return items.length === 1 ? logSpeller(capturedColumn(added, false))(items[0] as string) : undefined;
+}
+
+function canWiden(old: CapturedColumn, type: string): boolean {
+  const [from, to] = [old, { ...old, type }].map((column) => capturedColumn(column, false).type);
+  return from === to || (isExactNumber(from) && isExactNumber(to));
+}
+
+function isExactNumber(type: SourceType | undefined): boolean {
+  return isNumeric(type) && type !== "float" && type !== "double";
 }
 
 function definitionOf({ name, type }: CapturedColumn): string {

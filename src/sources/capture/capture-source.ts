@@ -32,7 +32,7 @@ interface Delivered extends CaptureRecord {
   lost?: Trouble;
 }
 
-/** Follows a PostgreSQL database by logical replication. docs/design/capture.md explains how. */
+/** Follows a PostgreSQL database by logical replication. */
 export class CaptureSource implements Source<Delivered, bigint> {
   readonly name = CAPTURE_SOURCE;
   private readonly publications: Publications;

@@ -168,7 +168,8 @@ function otherKey(relation: Relation, known: CapturedTable, oid: string): number
 
 /**
  * Gives a relation's columns their numbers, which it does not state. If the catalog has moved on since, a name means
- * the column that had it before, or else the one that has it now. A column that neither knows gets a number of its own.
+ * the column that had it before, or else the one that has it now. A name that neither knows was given for a while to a
+ * column that both have, or else to one that has come and gone, which gets a number of its own.
  */
 function numbered(
   relation: Relation,
@@ -180,9 +181,12 @@ function numbered(
   if (isCurrent) return now.columns;
   const kept = known?.columns.filter((old) => relation.columns.some(({ name }) => name === old.name)) ?? [];
   const others = now?.columns.filter(({ number }) => !kept.some((old) => old.number === number)) ?? [];
+  const isListed = ({ name }: CapturedColumn): boolean => relation.columns.some((column) => column.name === name);
+  const unlisted = others.filter((one) => !isListed(one) && known?.columns.some(({ number }) => number === one.number));
   let unknown = Math.min(0, ...(known?.columns.map(({ number }) => number) ?? []));
   return relation.columns.map(({ name }, at) => ({
-    ...([...kept, ...others].find((column) => column.name === name) ?? { number: --unknown, name }),
+    ...([...kept, ...others].find((column) => column.name === name) ?? unlisted.shift() ?? { number: --unknown }),
+    name,
     type: types[at] as string,
   }));
 }

@@ -26,6 +26,8 @@ export interface Step {
 /** What the stage says of a source table's targets. */
 export interface Targets {
   isMapped(table: SourceTable): boolean;
+  /** They keep neither deleted rows nor earlier values. */
+  isMirrored(table: SourceTable): boolean;
   /** They have rows, and no load is going to compare those with the source. */
   mayHaveGap(table: SourceTable): boolean;
   /** A load may still be reading rows, by the columns that the table had when it began. */
@@ -112,11 +114,10 @@ export class FollowedTables {
 
   /** Follows a table to these columns. `now` is the table in the catalog, if it is still there. */
   alter(oid: string, columns: CapturedColumn[], now: CatalogTable | undefined): void {
-    for (
-      let next = nextAlteration(this.get(oid), columns, now);
-      next;
-      next = nextAlteration(this.get(oid), columns, now)
-    ) {
+    const isMirrored = this.targets.isMirrored(this.get(oid).table);
+    for (;;) {
+      const next = nextAlteration(this.get(oid), columns, now, isMirrored);
+      if (!next) return;
       const { after, ...statement } = next;
       const doubt = this.targets.isLoading(after.table) && "its columns changed while it was loaded";
       this.set(oid, withDoubt(after, doubt), after.table, statement);

@@ -59,10 +59,10 @@ export function capturedColumn(
   isKey: boolean,
 ): SourceColumn {
   const type = typeOf(sqlType, "postgresql");
-  if (type) return { name, type, sqlType };
+  if (type) return { name, type, sqlType, isAsStreamed: true };
   const spelling = isKey
     ? undefined
     : postgresqlSpellings(sqlType, { typedBy: "schemas", storedType: "string" })?.all[0];
   const spell = spelling ? (text: string) => spelling.spell(text) ?? text : String;
-  return { name, type: spelling?.type ?? "string", sqlType, spell };
+  return { name, type: spelling?.type ?? "string", sqlType, spell, isAsStreamed: true };
 }

@@ -53,8 +53,7 @@ export class SourceDatabase {
     const sql = sqlFile(capture ? "source/capture-tables" : `source/${this.kind}-dictionary`);
     for await (const page of this.rows("the dictionary", sql)) rows.push(...page);
     if (!capture) return describeTables(rows, this.kind);
-    const tables = rows.map(([json]) => parseCatalogTable(json as string));
-    return tables.filter(({ columns }) => columns.length > 0).map(describeCaptured);
+    return rows.map(([json]) => describeCaptured(parseCatalogTable(json as string)));
   }
 
   /** The database's own clock, in microseconds since 1970. */

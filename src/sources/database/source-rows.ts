@@ -10,6 +10,8 @@ export interface SourceColumn {
   sqlType?: string;
   /** Turns the database's text into a value, where `type` and `sqlType` do not say how. */
   spell?: (text: string) => Value;
+  /** The stream spells its values just as they are read, as capture does. */
+  isAsStreamed?: boolean;
   /** What the stream has in place of MySQL's zero date, where that is not NULL. */
   zeroDate?: string;
   /** Its values may be masked or filtered out, and so must not be quoted in a message. */

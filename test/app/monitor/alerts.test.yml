@@ -38,6 +38,7 @@ tests:
       - { series: 'stagemerge_missing_rows_total{instance="a",table="t"}', values: 0x20 1x10 }
       - { series: 'stagemerge_copy_state{instance="a",table="t",state="stopped"}', values: 1x30 }
       - { series: 'stagemerge_copy_lag_seconds{instance="a",table="t"}', values: 0+60x30 }
+      - { series: 'stagemerge_capture_retained_wal_bytes{instance="a",slot="s"}', values: 0+1000000000x30 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -50,6 +51,7 @@ tests:
           - { labels: '{alertname="StagemergeTableBehind"}', value: 1 }
           - { labels: '{alertname="StagemergeCopyFailing"}', value: 1 }
           - { labels: '{alertname="StagemergeCopyBehind"}', value: 1 }
+          - { labels: '{alertname="StagemergeSlotKeepsWal"}', value: 1 }
           - { labels: '{alertname="StagemergeOutage"}', value: 1 }
           - { labels: '{alertname="StagemergeRecordsDiscarded"}', value: 1 }
           - { labels: '{alertname="StagemergeMissingRows"}', value: 1 }

@@ -29,6 +29,7 @@ describe.skipIf(!hasPostgres)("the DDL that capture follows", { timeout: 120_000
       idle: ["ALTER TABLE @ ADD a int DEFAULT 7", "ALTER TABLE @ ALTER a SET DEFAULT 8"],
       dropped: ["UPDATE @ SET n = 11", "ALTER TABLE @ DROP name", "INSERT INTO @ VALUES (3, 30)"],
       renamed: ["UPDATE @ SET n = 11", "ALTER TABLE @ RENAME name TO title", "INSERT INTO @ VALUES (3, 'chair')"],
+      twice: ["ALTER TABLE @ RENAME n TO m", "UPDATE @ SET m = 0 WHERE id = 1", "ALTER TABLE @ RENAME m TO o"],
       rekeyed: ["ALTER TABLE @ RENAME id TO code", "UPDATE @ SET code = 5 WHERE code = 1"],
       widened: ["ALTER TABLE @ ALTER name TYPE text", "INSERT INTO @ VALUES (3, 'a very long name')"],
       inside: ["UPDATE @ SET n = 1; ALTER TABLE @ ADD a int DEFAULT 7; UPDATE @ SET a = 8 WHERE id = 2"],
@@ -43,6 +44,7 @@ describe.skipIf(!hasPostgres)("the DDL that capture follows", { timeout: 120_000
       retyped: ["ALTER TABLE @ ALTER n TYPE bigint", "INSERT INTO @ VALUES (3, 'big', 5000000000)"],
       totext: ["ALTER TABLE @ ALTER n TYPE text USING 'n' || n", "INSERT INTO @ VALUES (3, 'x', 'many')"],
       tonumber: ["ALTER TABLE @ ALTER name TYPE int USING length(name)", "INSERT INTO @ VALUES (3, 5)"],
+      tofloat: ["ALTER TABLE @ ALTER n TYPE real USING n / 4.0", "INSERT INTO @ VALUES (3, 'x', 0.1)"],
       doubled: ["ALTER TABLE @ ALTER n TYPE int USING n * 2"],
       readded: ["ALTER TABLE @ DROP n", "ALTER TABLE @ ADD n int", "INSERT INTO @ VALUES (3, 'x', 1)"],
       swapped: [
@@ -51,7 +53,6 @@ describe.skipIf(!hasPostgres)("the DDL that capture follows", { timeout: 120_000
         "ALTER TABLE @ DROP n",
         "ALTER TABLE @ RENAME m TO n",
       ],
-      twice: ["ALTER TABLE @ RENAME n TO m", "UPDATE @ SET m = 0 WHERE id = 1", "ALTER TABLE @ RENAME m TO o"],
       recreated: ["DROP TABLE @", "CREATE TABLE @ (id int PRIMARY KEY, other text); INSERT INTO @ VALUES (9, 'x')"],
       newkey: [
         "ALTER TABLE @ DROP CONSTRAINT @_pkey, ADD PRIMARY KEY (id, n)",
@@ -61,22 +62,45 @@ describe.skipIf(!hasPostgres)("the DDL that capture follows", { timeout: 120_000
   });
 
   test("a renamed table goes on under its new name, and generated columns are left out with a notice", async () => {
-    const lab = await labWith(
-      `${item("old")} ${item("gone")} ALTER TABLE old ADD twice int GENERATED ALWAYS AS (n * 2) STORED`,
-      {
-        ddl: [{ operation: "drop", objectType: "table", action: "report" }],
-      },
-    );
+    const schema = `${item("old")} ${item("gone")} ${item("log")} ALTER TABLE old ADD twice int GENERATED ALWAYS AS (n * 2) STORED`;
+    const lab = await labWith(schema, {
+      ddl: [{ operation: "drop", objectType: "table", action: "report" }],
+      map: [{ source: "public.log*", mode: "append" }, { source: "*.*" }],
+    });
     await lab.catchUp();
     expect(lab.notices).toContainEqual(expect.stringMatching(/public.old is captured without .*: twice/));
-    await lab.sql(
-      "UPDATE old SET n = 1",
-      "ALTER TABLE old RENAME TO new",
-      "DELETE FROM new WHERE id = 2",
-      "DROP TABLE gone",
-    );
+    await lab.sql("UPDATE old SET n = 1", "ALTER TABLE old RENAME TO new", "DELETE FROM new WHERE id = 2");
+    await lab.sql("DROP TABLE gone", "ALTER TABLE log RENAME TO log2", "INSERT INTO log2 VALUES (3)");
+    await lab.catchUp();
+    await lab.sql("ALTER TABLE log2 ADD note text");
     await lab.catchUp();
     expect(await lab.rows("bronze.public.new")).toEqual([{ id: "1", name: "lamp", n: "1" }]);
-    expect(await lab.states()).toEqual({ old: "ended", gone: "ended", new: "merged" });
+    await lab.expectEqual("log2");
+    expect(await lab.states()).toEqual({ old: "ended", gone: "ended", log: "ended", new: "merged", log2: "merged" });
+    await lab.expectNoRepairs();
+  });
+
+  test("a history keeps its old values when a column gets another kind of type", async () => {
+    const lab = await labWith(item("item"), { map: [{ source: "*.*", mode: "history" }] });
+    await lab.catchUp();
+    await lab.sql("ALTER TABLE item ALTER name TYPE int USING length(name) + id");
+    await lab.catchUp();
+    expect((await lab.rows("bronze.public.item")).map(({ name }) => name)).toEqual(["5", "lamp", "6", "desk"]);
+  });
+
+  test("a table that gets its first key is held, and goes on once it is loaded with that key", async () => {
+    const lab = await labWith("CREATE TABLE item (id int, n int); INSERT INTO item VALUES (1, 0), (2, 0)");
+    await lab.tryCatchUp();
+    await lab.sql("UPDATE item SET n = 1", "ALTER TABLE item ADD PRIMARY KEY (id)");
+    await lab.tryCatchUp();
+    await lab.sql("UPDATE item SET n = 5 WHERE id = 1");
+    expect(await lab.tryCatchUp()).toEqual([expect.stringMatching(/item is held/)]);
+    lab.settings.map = [{ source: "public.item", keys: ["id"] }];
+    await lab.use((stagemerge) => stagemerge.drop("bronze.public.item"));
+    const { errors } = await lab.use((stagemerge) => stagemerge.snapshot({ replace: ["bronze.public.item"] }));
+    expect(errors).toEqual([]);
+    await lab.sql("UPDATE item SET n = 2");
+    await lab.catchUp();
+    await lab.expectEqual("item");
   });
 });

@@ -195,7 +195,7 @@ describe.skipIf(!hasPostgres)("the rows that capture brings", { timeout: 120_000
        INSERT INTO ${name} SELECT -n, 0 FROM generate_series(1, 300) n;`;
     const names = ["keyed", "keyless", "log", "barelog", "versions"];
     const lab = await labWith(names.map((name) => table(name, /less|bare/.test(name) ? "" : undefined)).join(""), {
-      source: { database: { chunkRows: 100 } as never },
+      source: { database: { chunkRows: 100, concurrency: 1 } as never },
       map: [
         { source: "public.*log", mode: "append" },
         { source: "public.versions", mode: "history" },

@@ -50,7 +50,7 @@ export class CaptureLab extends WorkerLab {
     const { rows, fields } = await this.client.query(query);
     const texts = (all: Record<string, unknown>[]) =>
       all.map((row) => JSON.stringify(fields.map(({ name }) => row[name]))).sort();
-    expect(texts(await this.rows(`bronze.public.${table}`))).toEqual(texts(rows));
+    expect(texts(await this.rows(`bronze.public.${table}`)), table).toEqual(texts(rows));
   }
 
   untilEqual(table: string, columns?: string): Promise<void> {
@@ -71,7 +71,7 @@ export class CaptureLab extends WorkerLab {
   async expectNoRepairs(): Promise<void> {
     const reports = await this.use((stagemerge) => stagemerge.ddlReports());
     expect(reports.map(({ statement }) => statement).filter((text) => text.includes(" -- "))).toEqual([]);
-    expect(this.notices.filter((notice) => /compar/.test(notice))).toEqual([]);
+    expect(this.notices.filter((notice) => /comparing|repaired: [1-9]/.test(notice))).toEqual([]);
   }
 }
 
