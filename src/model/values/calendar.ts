@@ -20,8 +20,8 @@ export function daysOf(year: number, month: number, day: number): number | undef
   return daysBefore(month > 2 ? year : year - 1) + daysBeforeMonth((month + 9) % 12) + day - 1 - EPOCH_DAY;
 }
 
-/** Spells days since 1970 as `2026-03-01`. A year outside 0 to 9999 has a sign and six digits, as in ISO 8601. */
-export function formatDate(days: number): string {
+/** The inverse of `daysOf`. */
+export function dateOf(days: number): { year: number; month: number; day: number } {
   const count = days + EPOCH_DAY;
   let years = Math.floor(((count + 2) * 400) / DAYS_IN_400_YEARS);
   if (daysBefore(years) > count) years--;
@@ -29,7 +29,13 @@ export function formatDate(days: number): string {
   const months = Math.floor((dayOfYear * 5 + 2) / 153);
   const year = months < 10 ? years : years + 1;
   const day = dayOfYear - daysBeforeMonth(months) + 1;
-  return `${yearText(year)}-${twoDigits(((months + 2) % 12) + 1)}-${twoDigits(day)}`;
+  return { year, month: ((months + 2) % 12) + 1, day };
+}
+
+/** Spells days since 1970 as `2026-03-01`. A year outside 0 to 9999 has a sign and six digits, as in ISO 8601. */
+export function formatDate(days: number): string {
+  const { year, month, day } = dateOf(days);
+  return `${yearText(year)}-${twoDigits(month)}-${twoDigits(day)}`;
 }
 
 export function yearText(year: number): string {

@@ -1,9 +1,9 @@
-import { daysOf, formatDate, twoDigits } from "./calendar.js";
+import { dateOf, daysOf, twoDigits, yearText } from "./calendar.js";
 import { MILLIS_PER_DAY, offsetAt, type ZoneOffset, zoneNamed } from "./zones.js";
 
 export const SECONDS_PER_DAY = 86_400;
 
-const [POINT, ZERO, COLON, T, Z] = [0x2e, 0x30, 0x3a, 0x54, 0x5a];
+const [MINUS, POINT, ZERO, COLON, T, Z] = [0x2d, 0x2e, 0x30, 0x3a, 0x54, 0x5a];
 
 /** Only year-first forms are unambiguous. GoldenGate may put a colon between date and time, and a region after them. */
 const TIMESTAMP =
@@ -48,18 +48,22 @@ export function formatTimestamp(micros: bigint | number): string {
   const rest = typeof micros === "number" ? micros - whole * 1e6 : Number(micros % 1_000_000n);
   const seconds = rest < 0 ? whole - 1 : whole;
   const days = Math.floor(seconds / SECONDS_PER_DAY);
-  return formatDate(days) + timeOfDay((seconds - days * SECONDS_PER_DAY) | 0, (rest < 0 ? rest + 1e6 : rest) | 0);
+  return timestampText(days, (seconds - days * SECONDS_PER_DAY) | 0, (rest < 0 ? rest + 1e6 : rest) | 0);
 }
 
-/** Spells `T09:15:02.123456Z` as one string, since joining its parts would take most of a timestamp's time. */
-function timeOfDay(seconds: number, micros: number): string {
+/** Makes the text in one piece. One that is joined from parts is slower to make, and slower to read. */
+function timestampText(days: number, seconds: number, micros: number): string {
+  const { year, month, day } = dateOf(days);
+  const [century, inCentury] = [(year / 100) | 0, (year | 0) % 100];
   const [hour, minute, second] = [(seconds / 3600) | 0, ((seconds / 60) | 0) % 60, seconds % 60];
   const [high, middle, low] = [(micros / 10_000) | 0, ((micros / 100) | 0) % 100, micros % 100];
-  // biome-ignore format: the clock, then the fraction
-  return String.fromCharCode(
+  // biome-ignore format: the date, the clock and the fraction
+  const text = String.fromCharCode(
+    tens(century), ones(century), tens(inCentury), ones(inCentury), MINUS, tens(month), ones(month), MINUS, tens(day), ones(day),
     T, tens(hour), ones(hour), COLON, tens(minute), ones(minute), COLON, tens(second), ones(second),
     POINT, tens(high), ones(high), tens(middle), ones(middle), tens(low), ones(low), Z,
   );
+  return year >= 0 && year <= 9999 ? text : yearText(year) + text.slice(4);
 }
 
 function tens(pair: number): number {
@@ -67,7 +71,7 @@ function tens(pair: number): number {
 }
 
 function ones(pair: number): number {
-  return ZERO + (pair % 10);
+  return ZERO + ((pair | 0) % 10);
 }
 
 /** Spells seconds as `09:15:02`. The hours may pass 24. */
