@@ -56,7 +56,7 @@ export class TableCopy {
   }
 
   private async follow(refill: boolean, signal: AbortSignal | undefined): Promise<CopyOutcome> {
-    const goal = await this.log.done.newest();
+    let goal = await this.log.done.newest();
     if (goal?.state.schema.landing) return "current";
     if (!goal?.table) return "waiting";
     this.stageId = await this.context.binding.stageId();
@@ -76,8 +76,12 @@ export class TableCopy {
     let done = refill || isSpoilt ? undefined : await this.doneAtPosition();
     while (!done || this.position?.isFilling || done.number < goal.number) {
       if (signal?.aborted) return "busy";
-      const next = done ? await this.advance(done, goal) : await this.beginRefill();
+      const next: Done | "busy" | "waiting" | undefined = done
+        ? await this.advance(done, goal)
+        : await this.beginRefill();
       if (next === "busy" || next === "waiting") return next;
+      // A refill is of the newest plan, which is an earlier one than the goal if the stage has been restored meanwhile.
+      if (next && !done) goal = next;
       done = next;
     }
     await this.recordPosition();

@@ -4,7 +4,7 @@ import { mergeJob } from "../../../jobs/merge.js";
 import { remergeJob } from "../../../jobs/remerge.js";
 import { TableCopy } from "../../../src/app/copies/table-copy.js";
 import type { CopyTarget } from "../../../src/model/copy.js";
-import { isKind } from "../../../src/model/errors.js";
+import { isKind, StagemergeError } from "../../../src/model/errors.js";
 import type { MergeContext } from "../../../src/pipeline/commit/merge-context.js";
 import { copiesOfTable } from "../../../src/settings/copies/copied-tables.js";
 import { stageRecords } from "../../exactness/delivery.js";
@@ -40,7 +40,9 @@ async function open(memory: Memory, mode: string): Promise<MergeContext> {
   const query = async (sql: string) => {
     const [, names, version] = /^SELECT (.*) FROM \S+ @(\d+)/.exec(sql) ?? [];
     if (!names) return engine.query(sql);
-    const rows = versions[Number(version)].rows.map((row) => JSON.parse(`[${names}]`).map((name) => row[name] ?? null));
+    const stored = versions[Number(version)];
+    if (!stored) throw new StagemergeError("engine", `the table has no version ${version}`);
+    const rows = stored.rows.map((row) => JSON.parse(`[${names}]`).map((name) => row[name] ?? null));
     return { columns: [], rows };
   };
   const capabilities = { ...engine.capabilitiesOf(TABLE), atVersion: (version: number) => `@${version}` };
@@ -53,6 +55,8 @@ test("a copy ends equal to its table, whatever is killed, frozen, lost or restor
   const property = fc.asyncProperty(histories, events, async (history, plot) => {
     const memory: Memory = { objects: new Map(), versions: [] };
     const database = new MemoryCopy();
+    const refuseEndless = () => expect(database.writes.length, "writes without end").toBeLessThan(1000);
+    database.before = refuseEndless;
     let context = await open(memory, history.mode);
     const [copy] = copiesOfTable(context.settings, TABLE);
     const catchUp = (target: CopyTarget = database) => new TableCopy(context, copy, target).catchUp();
@@ -68,6 +72,7 @@ test("a copy ends equal to its table, whatever is killed, frozen, lost or restor
       let hasFrozen = () => {};
       const freezing = new Promise<void>((resolve) => (hasFrozen = resolve));
       const worker = database.connect(async () => {
+        refuseEndless();
         if (step-- !== 0) return;
         const survives = freezes && new Promise<boolean>((resolve) => (thaw = resolve));
         if (freezes) hasFrozen();
@@ -101,8 +106,12 @@ test("a copy ends equal to its table, whatever is killed, frozen, lost or restor
         } else if (backup && kind.startsWith("restore")) {
           if (kind === "restore copy") await thawAll(false);
           if (kind === "restore copy") Object.assign(database, backup.copy);
-          else if (kind === "restore table") memory.versions = backup.versions;
-          else memory.objects = backup.objects;
+          // These are restored in place, where a frozen worker will find them.
+          else if (kind === "restore table") memory.versions.splice(0, Infinity, ...backup.versions);
+          else {
+            memory.objects.clear();
+            for (const [path, bytes] of backup.objects) memory.objects.set(path, bytes);
+          }
           backup = undefined;
           context = await open(memory, history.mode);
           await mergeJob(context, TABLE);

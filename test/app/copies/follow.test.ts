@@ -88,6 +88,18 @@ describe("a copy", () => {
     expect(await lab.expectEqual()).toBe(3);
   });
 
+  test("is refilled only once if they are restored while it catches up", async () => {
+    const lab = await filled();
+    const restores = [backUp(lab, "lake"), backUp(lab, ".stagemerge")];
+    await lab.loadWhileDown(insert(3, { ID: 3 }));
+    lab.copy.before = () => {
+      for (const restore of restores.splice(0)) restore();
+      expect(lab.copy.writes.length).toBeLessThan(5);
+    };
+    expect(await lab.use(async (stagemerge) => updateCopies(await stagemerge.withEngine()))).toEqual([]);
+    expect(await lab.expectEqual()).toBe(2);
+  });
+
   test("waits for a table whose key no row has shown yet", async () => {
     const lab = new CopyLab();
     await lab.load(
