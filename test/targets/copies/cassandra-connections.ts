@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { createServer as createTlsServer } from "node:tls";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { cassandraError } from "../../../src/targets/copies/cassandra/errors.js";
 import { alter, insert, update } from "../../pipeline/records.js";
 import { runCli } from "../../support/cli.js";
 import { failureOf, pausedRows, put, TestCopy } from "../../support/copy-table.js";
@@ -50,6 +51,13 @@ export function connectionTests(shared: SharedCassandra): void {
   };
 
   describe("the connection", () => {
+    it("tries again where a node does not know a table or a column yet", async () => {
+      const kindOf = (cql: string) => shared.server.query(cql).catch((error) => cassandraError(error, false).kind);
+      expect(await kindOf(`SELECT * FROM ${shared.keyspace}.not_yet`)).toBe("transient");
+      expect(await kindOf("SELECT not_yet FROM system.local")).toBe("transient");
+      expect(await kindOf("SELECT * FROM system.local WHERE rack = 'not a key'")).toBe("engine");
+    });
+
     it("does not move the mark if a node was gone during the write, though no statement failed", async () => {
       const sockets: Socket[] = [];
       const at = await listen(createServer(relay).on("connection", (socket) => sockets.push(socket)));

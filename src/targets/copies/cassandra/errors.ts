@@ -14,6 +14,12 @@ const SHORT_OF_REPLICAS: number[] = [
 ];
 
 /**
+ * Each statement follows a look at the catalog, so these mean that a definition is changing just now. A node lists a new
+ * table or column a moment before it takes statements for it, and the other nodes learn of it later still.
+ */
+const CHANGING_DEFINITION = /^(table \S+ does not exist|unconfigured table|Undefined column name)/;
+
+/**
  * Turns the driver's error into ours. `hasValues` says that the statement had a row's values, which the server's
  * message may quote. The driver's error is never kept as a cause, for the same reason.
  */
@@ -48,7 +54,8 @@ function responseError({ code, message }: errors.ResponseError, hasValues: boole
     return new StagemergeError("transient", message, {
       fix: "It catches up when enough replicas answer. If all nodes are up, check `consistency`, `datacenter` and the keyspace's replication.",
     });
-  if (!REFUSALS.includes(code)) return new StagemergeError("transient", `Cassandra has failed: ${said}`);
+  if (!REFUSALS.includes(code) || CHANGING_DEFINITION.test(message))
+    return new StagemergeError("transient", `Cassandra has failed: ${said}`);
   if (/oversized mutation|too (big|large)/i.test(message))
     return new StagemergeError("engine", "a row is larger than Cassandra takes", {
       fix: "Raise `max_mutation_size` and `native_transport_max_frame_size` on the nodes, or leave the large column out with `excludeColumns` in `map`.",
