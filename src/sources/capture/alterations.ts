@@ -11,6 +11,13 @@ import { type CatalogTable, capturedColumn, keyNames } from "../database/capture
 import { isNumeric } from "../database/spelling.js";
 import { logSpeller } from "./images.js";
 
+const SPELLED_LIKE: Partial<Record<SourceType, string>> = {
+  binary: "bytea",
+  boolean: "boolean",
+  bigint: "bigint",
+  number: "numeric",
+};
+
 export type Statement = Pick<Ddl, "statement" | "fill" | "doubt">;
 
 /** A statement, and the table after it. */
@@ -23,7 +30,10 @@ export function qualified({ schema, name }: SourceTable): string {
 }
 
 export function createStatement(table: CapturedTable): string {
-  const items = [...table.columns.map(definitionOf), ...primaryKeyOf(table)];
+  const items = [
+    ...table.columns.map((column) => definitionOf(column, table.key.includes(column.number))),
+    ...primaryKeyOf(table),
+  ];
   return `CREATE TABLE ${qualified(table.table)} (${items.join(", ")})`;
 }
 
@@ -90,7 +100,8 @@ export function nextAlteration(
       const others = known.columns.filter((column) => column !== retyped);
       return alter(`DROP COLUMN ${quoted(retyped.name)}`, others, doubt);
     }
-    return alter(`ALTER COLUMN ${quoted(retyped.name)} TYPE ${type}`, replaced(retyped, { type }), doubt);
+    const stated = typeInStatement({ ...retyped, type }, known.key.includes(retyped.number));
+    return alter(`ALTER COLUMN ${quoted(retyped.name)} TYPE ${stated}`, replaced(retyped, { type }), doubt);
   }
 
   const added = columns.find(({ number }) => !known.columns.some((old) => old.number === number));
@@ -137,6 +148,12 @@ function isExactNumber(type: SourceType | undefined): boolean {
   return isNumeric(type) && type !== "float" && type !== "double";
 }
 
-function definitionOf({ name, type }: CapturedColumn): string {
-  return `${quoted(name)} ${type}`;
+function definitionOf(column: CapturedColumn, isKey = false): string {
+  return `${quoted(column.name)} ${typeInStatement(column, isKey)}`;
+}
+
+/** A type that Delta lacks is stated as one whose values are spelled alike, so that a default is read in the same way. */
+function typeInStatement(column: CapturedColumn, isKey: boolean): string {
+  const { type = "string", spell } = capturedColumn(column, isKey);
+  return spell ? (SPELLED_LIKE[type] ?? "text") : column.type;
 }

@@ -6,6 +6,9 @@ import { typeOf } from "./dictionary.js";
 import type { SourceColumn, TableDescription } from "./source-rows.js";
 import { postgresqlSpellings } from "./stream-spellings/postgresql.js";
 
+/** Debezium's spelling would lose the length of these, or their offset. */
+const LOSES_DETAIL = /^(bit varying|time(\(\d\))? with time zone)/;
+
 /** A row of sql/source/capture-tables.sql. */
 export interface CatalogTable {
   oid: string;
@@ -60,9 +63,10 @@ export function capturedColumn(
 ): SourceColumn {
   const type = typeOf(sqlType, "postgresql");
   if (type) return { name, type, sqlType, isAsStreamed: true };
-  const spelling = isKey
-    ? undefined
-    : postgresqlSpellings(sqlType, { typedBy: "schemas", storedType: "string" })?.all[0];
+  const spelling =
+    isKey || LOSES_DETAIL.test(sqlType)
+      ? undefined
+      : postgresqlSpellings(sqlType, { typedBy: "schemas", storedType: "string" })?.all[0];
   const spell = spelling ? (text: string) => spelling.spell(text) ?? text : String;
   return { name, type: spelling?.type ?? "string", sqlType, spell, isAsStreamed: true };
 }

@@ -47,7 +47,7 @@ describe.skipIf(!hasPostgres)("the rows that capture brings", { timeout: 120_000
     for (const table of ["doc", "whole", "wide"]) await lab.expectEqual(table);
   });
 
-  test("a value is the same whether it was loaded or streamed, and verify finds it equal", async () => {
+  test("a value is the same whether it was loaded, streamed or a new column's default, and verify finds it equal", async () => {
     const samples = [
       ["smallint", "-32768"],
       ["bigint", "9223372036854775807"],
@@ -80,6 +80,9 @@ describe.skipIf(!hasPostgres)("the rows that capture brings", { timeout: 120_000
       ["inet", "10.0.0.1/8"],
       ["money", "12.34"],
       ["bit(3)", "101"],
+      ["bit(1)", "1"],
+      ["varbit", "0001"],
+      ["oid", "4000000000"],
       ["point", "(1.5,2)"],
       ["int4range", "[1,5)"],
       ["tsvector", "a:1 b:2"],
@@ -92,6 +95,7 @@ describe.skipIf(!hasPostgres)("the rows that capture brings", { timeout: 120_000
     const lab = await labWith(`
       CREATE TYPE mood AS ENUM ('fine'); CREATE TYPE pair AS (n int, t text);
       CREATE DOMAIN price AS numeric(5,2); CREATE DOMAIN cheap AS price;
+      CREATE TABLE added (id int PRIMARY KEY); INSERT INTO added VALUES (1);
       CREATE TABLE sample (id int PRIMARY KEY, ${samples.map(([type], at) => `c${at} ${type}`).join(", ")})`);
     const insert = (id: number) =>
       lab.sql(`INSERT INTO sample VALUES (${id}, ${samples.map(([, text]) => pg.escapeLiteral(text as string))})`);
@@ -103,10 +107,15 @@ describe.skipIf(!hasPostgres)("the rows that capture brings", { timeout: 120_000
     );
     await lab.catchUp();
     await insert(2);
+    const additions = samples.map(([type, text = ""], at) => `ADD c${at} ${type} DEFAULT ${pg.escapeLiteral(text)}`);
+    await lab.sql(`ALTER TABLE added ${additions.join()}`);
     await lab.catchUp();
     const [loaded, streamed] = await lab.rows("bronze.public.sample");
     expect(streamed).toEqual({ ...loaded, id: "2" });
     expect(streamed).toMatchObject({ c2: samples[2]?.[1], c8: samples[8]?.[1], c14: "2026-03-01T03:45:02.120000Z" });
+    expect(Object.values(streamed ?? {})).toEqual(expect.arrayContaining(["09:00:00+02", "0001"]));
+    expect(await lab.rows("bronze.public.added")).toEqual([loaded]);
+    await lab.expectNoRepairs();
     expect(Object.values(streamed ?? {})).not.toContain(null);
     const result = await lab.use((stagemerge) => stagemerge.verify("bronze.public.sample"));
     expect(result).toMatchObject({ sourceRows: 2, differingRows: 0, notCompared: [] });
