@@ -80,6 +80,17 @@ describe.skipIf(!hasPostgres)("the DDL that capture follows", { timeout: 120_000
     await lab.expectNoRepairs();
   });
 
+  test("an excluded column stays out when it is renamed, even twice", async () => {
+    const lab = await labWith(item("item"), { map: [{ source: "*.*", excludeColumns: ["name"] }] });
+    await lab.catchUp();
+    await lab.sql("ALTER TABLE item RENAME name TO a", "UPDATE item SET a = 'secret'", "ALTER TABLE item RENAME a TO b");
+    expect(await lab.tryCatchUp()).toEqual([expect.stringMatching(/renames.* name/s)]);
+    lab.settings.map = [{ source: "*.*", excludeColumns: ["name", "a", "b"] }];
+    await lab.sql("UPDATE item SET n = 1");
+    await lab.catchUp();
+    expect((await lab.rows("bronze.public.item"))[0]).toEqual({ id: "1", n: "1" });
+  });
+
   test("a history keeps its old values when a column gets another kind of type", async () => {
     const lab = await labWith(item("item"), { map: [{ source: "*.*", mode: "history" }] });
     await lab.catchUp();

@@ -30,6 +30,24 @@ describe.skipIf(!hasPostgres)("the rows that capture brings", { timeout: 120_000
     await lab.expectNoRepairs();
   });
 
+  test("a transaction that is open when its table is first mapped is not missed, and keeps no writer waiting", async () => {
+    const lab = await labWith("CREATE TABLE first (id int PRIMARY KEY); CREATE TABLE second (id int PRIMARY KEY)", {
+      map: [{ source: "public.first" }],
+    });
+    await lab.catchUp();
+    const open = await lab.connect();
+    await open.query("BEGIN; INSERT INTO second VALUES (1)");
+    lab.settings.map = undefined;
+    lab.start();
+    await lab.sql("INSERT INTO first VALUES (1)");
+    await lab.untilEqual("first");
+    await lab.sql("SET lock_timeout = '30s'; INSERT INTO second VALUES (2)");
+    expect(await lab.states()).toEqual({ first: "merged" });
+    await open.query("INSERT INTO second VALUES (3); COMMIT");
+    await lab.untilEqual("second");
+    await lab.expectNoRepairs();
+  });
+
   test("a large value that an update leaves alone is kept, also when the key changes or is large itself", async () => {
     const lab = await labWith(`
       CREATE TABLE doc (id int PRIMARY KEY, body text, n int); INSERT INTO doc VALUES (1, ${LARGE}, 0), (2, ${LARGE} || 'b', 0);

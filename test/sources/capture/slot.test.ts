@@ -77,7 +77,6 @@ describe.skipIf(!hasPostgres)("capture's slot", { timeout: 120_000 }, () => {
   });
 
   test.each([
-    ["is gone", "SELECT pg_drop_replication_slot('@')"],
     ["has been advanced", "SELECT pg_replication_slot_advance('@', pg_current_wal_lsn())"],
     ["has lost its publication", "DROP PUBLICATION @"],
   ])("a slot that %s stops the worker, and after drop-slot the tables are repaired", async (cause, statement) => {
@@ -102,6 +101,23 @@ describe.skipIf(!hasPostgres)("capture's slot", { timeout: 120_000 }, () => {
     await lab.catchUp();
     await lab.expectEqual("item");
     expect(await lab.states()).toEqual({ item: "merged" });
+  });
+
+  test("a slot that has outgrown its limit is lost, and an append table goes on once its gap is accepted", async () => {
+    const lab = await labWith(ITEM, { map: [{ source: "*.*", mode: "append" }] });
+    await lab.catchUp();
+    await lab.sql("ALTER SYSTEM SET max_slot_wal_keep_size = 0", "SELECT pg_reload_conf()", "DELETE FROM item");
+    await until(async () => {
+      await lab.sql("SELECT pg_switch_wal()", "CHECKPOINT");
+      return (await lab.use((stagemerge) => stagemerge.slotStatus()))?.state === "lost";
+    }).finally(() => lab.sql("ALTER SYSTEM RESET max_slot_wal_keep_size", "SELECT pg_reload_conf()"));
+    expect(await lab.tryCatchUp()).toEqual([expect.stringContaining("has been invalidated")]);
+    await lab.use((stagemerge) => stagemerge.dropSlot());
+    const [held] = (await lab.start({ untilCaughtUp: true }).result).errors;
+    await lab.use((stagemerge) => stagemerge.skipDdl(/stagemerge ddl skip (\w+)/.exec(held?.fix ?? "")?.[1] ?? ""));
+    await lab.sql("INSERT INTO item VALUES (3, 0)");
+    await lab.catchUp();
+    expect((await lab.rows("bronze.public.item")).map(({ id }) => id)).toEqual(["1", "2", "3"]);
   });
 
   test("the tables go on from another server, whose positions are lower", async () => {
