@@ -46,6 +46,7 @@ SELECT json_build_object(
       'name', format('%I.%I', n.nspname, p.relname),
       'file', p.relfilenode::text,
       'isLogged', p.relkind = 'r' AND p.relpersistence = 'p',
+      'isSetToFull', p.relreplident = 'f',
       'logsAllColumns', p.relreplident = 'f' AND (
         -- From version 18 on, such a table cannot be updated while its generated columns are not published.
         current_setting('server_version_num')::int < 180000

@@ -11,6 +11,8 @@ import { prerequisite } from "./prerequisite.js";
 const DEBIAN = "/usr/lib/postgresql";
 const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).sort((a, b) => Number(b) - Number(a)) : [];
 const bin = [
+  // The folder of another version's programs.
+  ...(process.env.STAGEMERGE_TEST_POSTGRES ? [process.env.STAGEMERGE_TEST_POSTGRES] : []),
   ...versions.map((version) => join(DEBIAN, version, "bin")),
   ...(process.env.PATH ?? "").split(delimiter),
 ].find((folder) => existsSync(join(folder, "initdb")));

@@ -131,6 +131,12 @@ export function troubleWith(table: CatalogTable): Trouble | undefined {
       fix: `Run \`ALTER TABLE ${unlogged.name} SET LOGGED\` at the source, or detach it.`,
     };
   }
+  if (table.parts.some((part) => part.isSetToFull && !part.logsAllColumns)) {
+    return {
+      message: `${name} has generated columns in its replica identity, so its updates and deletes are not captured`,
+      fix: "Give it a primary key without them, and `REPLICA IDENTITY DEFAULT`.",
+    };
+  }
   const statements = table.parts
     .filter((part) => !hasIdentity(table, part))
     .map((part) => `ALTER TABLE ${part.name} REPLICA IDENTITY FULL`);

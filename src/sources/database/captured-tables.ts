@@ -28,7 +28,8 @@ export interface TablePart {
   name: string;
   file: string;
   isLogged: boolean;
-  /** It has REPLICA IDENTITY FULL. */
+  isSetToFull: boolean;
+  /** It has REPLICA IDENTITY FULL, and that can be published. */
   logsAllColumns: boolean;
   /** The columns whose old values it logs otherwise. */
   identity: string[];

@@ -83,8 +83,12 @@ describe.skipIf(!hasPostgres)("the DDL that capture follows", { timeout: 120_000
   test("an excluded column stays out when it is renamed, even twice", async () => {
     const lab = await labWith(item("item"), { map: [{ source: "*.*", excludeColumns: ["name"] }] });
     await lab.catchUp();
-    await lab.sql("ALTER TABLE item RENAME name TO a", "UPDATE item SET a = 'secret'", "ALTER TABLE item RENAME a TO b");
-    expect(await lab.tryCatchUp()).toEqual([expect.stringMatching(/renames.* name/s)]);
+    await lab.sql(
+      "ALTER TABLE item RENAME name TO a",
+      "UPDATE item SET a = 'secret'",
+      "ALTER TABLE item RENAME a TO b",
+    );
+    expect(await lab.tryCatchUp()).toEqual([expect.stringMatching(/abort, by excludeColumns/)]);
     lab.settings.map = [{ source: "*.*", excludeColumns: ["name", "a", "b"] }];
     await lab.sql("UPDATE item SET n = 1");
     await lab.catchUp();
