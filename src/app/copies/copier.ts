@@ -6,6 +6,7 @@ import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { type CopiedTable, copiesOfTable } from "../../settings/copies/copied-tables.js";
 import { CopyDatabases } from "./databases.js";
 import { TableCopy } from "./table-copy.js";
+import { announceUnmatched } from "./update-copies.js";
 
 const POLL_MS = 1000;
 
@@ -55,6 +56,7 @@ export class Copier {
 
   /** Follows all tables until `signal` aborts. Merges are followed until `stop`. */
   async run(signal: AbortSignal): Promise<void> {
+    await announceUnmatched(this.context);
     // The dispatcher reads the newest manifest as often.
     for (await this.context.stage.newest(); !signal.aborted; await pause(POLL_MS, signal))
       for (const table of Object.keys(this.context.stage.known.heads) as TableName[])

@@ -4,6 +4,8 @@ import { pause } from "../../model/retry.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { type CopiedTable, copiesOfTable } from "../../settings/copies/copied-tables.js";
+import { copyLabel } from "../../settings/copies/copy-settings.js";
+import { matchesTarget } from "../../settings/map/table-pattern.js";
 import { withCopyDatabases } from "./databases.js";
 import { type CopyOutcome, TableCopy } from "./table-copy.js";
 
@@ -19,6 +21,15 @@ export async function copiesIn(
   return names.flatMap((table) => copiesOfTable(settings, table));
 }
 
+/** Names each pattern in the `tables` of a copy that matches no staged table, since it may be misspelled. */
+export async function announceUnmatched({ stage, settings, listen }: MergeContext): Promise<void> {
+  const staged = settings.copies.length > 0 ? (Object.keys((await stage.newest()).heads) as TableName[]) : [];
+  if (staged.length === 0) return;
+  for (const copy of settings.copies)
+    for (const pattern of copy.tables.filter((one) => !staged.some((table) => matchesTarget(one, table))))
+      listen({ type: "notice", message: `No table so far matches ${pattern}, in the copy to ${copyLabel(copy)}` });
+}
+
 /** Ends a command by bringing the copies up to date. Returns why some are not; an outage is reported once. */
 export async function updateCopies(
   context: MergeContext,
@@ -26,6 +37,7 @@ export async function updateCopies(
   signal?: AbortSignal,
 ): Promise<StagemergeError[]> {
   const copies = await copiesIn(context, tables);
+  await announceUnmatched(context);
   const errors: StagemergeError[] = [];
   const unreachable = new Set<string>();
   await withCopyDatabases(context.settings, signal, (databases) =>

@@ -36,6 +36,10 @@ export const verify = withExportOptions(
   )
   .withStagemerge(async (stagemerge, table: string | undefined, exports: string[], options: Options) => {
     const { copies, source } = stagemerge.settings;
+    if (options.copies && exports.length > 0)
+      throw new StagemergeError("config", "--copies compares copies with their tables, and takes no export", {
+        fix: "Leave out --copies, or the export.",
+      });
     if (options.copies || (copies.length > 0 && !source.database && exports.length === 0)) {
       if (await verifyCopies(stagemerge, table, options)) return;
       throw new StagemergeError("config", `There is no copy of ${table ?? "any table"} to compare`, {
@@ -44,7 +48,9 @@ export const verify = withExportOptions(
     }
     if (table !== undefined && !/[*?]/.test(table)) await verifyOne(stagemerge, table, { ...options, exports });
     else await verifyMany(stagemerge, table, { ...options, exports });
-    if (copies.length > 0) await verifyCopies(stagemerge, table, options);
+    if (copies.length === 0) return;
+    terminal.say("");
+    await verifyCopies(stagemerge, table, options);
   });
 
 async function verifyOne(stagemerge: Stagemerge, table: string, options: Options): Promise<void> {

@@ -131,6 +131,13 @@ test("doctor reaches each copy, and names what it would refuse, without writing"
   expect(lab.copy.writes).toEqual([]);
 });
 
+test("a run names a pattern in `tables` that matches no table", async () => {
+  const lab = await filled({ copies: [{ url: COPY_URL, tables: ["shop.item", "shop.itme"] }] });
+  expect(lab.events.filter((event) => event.type === "notice" && event.message.includes("the copy"))).toEqual([
+    { type: "notice", message: "No table so far matches shop.itme, in the copy to postgresql://127.0.0.1:1/memory" },
+  ]);
+});
+
 test("the page and the metrics show a copy that fails, and not its password", async () => {
   const lab = await filled({ monitor: QUICK });
   await lab.loadWhileDown(insert(4, { ID: 4 }));

@@ -1,4 +1,5 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import pg from "pg";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { alter, insert, update } from "../../pipeline/records.js";
 import { runCli } from "../../support/cli.js";
 import { ogg } from "../../support/lab.js";
@@ -9,7 +10,7 @@ import { until, WorkerLab } from "../../support/worker.js";
 describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
   let postgres: Postgres;
   beforeAll(async () => {
-    postgres = await startPostgres();
+    postgres = await startPostgres({ logical: true });
   });
   afterAll(() => postgres.stop());
 
@@ -34,6 +35,8 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
       stdout: expect.stringMatching(/ID=2 +different +TITLE +"desk" +"bench"/),
     });
     expect(await cli("verify", "--repair")).toMatchObject({ code: 0, stdout: expect.stringContaining("repaired") });
+    const withExport = await cli("verify", "bronze.shop.item", "item.csv", "--copies");
+    expect(withExport).toMatchObject({ code: 1, stderr: expect.stringContaining("takes no export") });
     await postgres.query("DROP TABLE cli.item");
     await lab.use((stagemerge) => stagemerge.erase("bronze.shop.item", { keys: [{ ID: "7" }] }));
     expect(await rowsOf("cli.item", "id, title")).toEqual(["2 desk"]);
@@ -96,6 +99,27 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
     const { errors } = await lab.tryLoad(insert(1, { ID: 1 }));
     expect(errors).toMatchObject([{ message: expect.stringContaining("it is in the source database") }]);
     expect(await rowsOf("shop.item", "id")).toEqual(["5"]);
+  });
+
+  test("may be in another schema of a database that is captured, and does not feed itself", async () => {
+    await postgres.query("CREATE DATABASE captured");
+    const url = postgres.url.replace(/postgres$/, "captured");
+    const client = new pg.Client(url);
+    await client.connect();
+    onTestFinished(() => client.end());
+    await client.query("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
+    const lab = new WorkerLab({
+      source: { database: { url, capture: true } },
+      copies: [{ url, target: "analytics.*" }],
+    });
+    for (const id of [2, 3]) {
+      await client.query(`INSERT INTO item VALUES (${id})`);
+      expect((await lab.start({ untilCaughtUp: true }).result).errors).toEqual([]);
+    }
+    expect((await client.query("SELECT id FROM analytics.item ORDER BY id")).rows).toEqual(
+      [1, 2, 3].map((id) => ({ id })),
+    );
+    expect(await lab.use((stagemerge) => stagemerge.status())).toMatchObject([{ table: "bronze.public.item" }]);
   });
 
   test.runIf(hasSpark)("follows a table on Spark", { tags: ["long"], timeout: 900_000 }, async () => {
