@@ -123,17 +123,22 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
   });
 
   test.runIf(hasSpark)("follows a table on Spark", { tags: ["long"], timeout: 900_000 }, async () => {
+    const table = `${uniqueSchema()}.item`;
     const lab = new WorkerLab({
       engine: { url: await sparkUrl() },
       stage: { format: "avro" },
-      map: [{ target: `${uniqueSchema()}.item`, types: { AT: "timestamp" } }],
+      map: [{ target: table, types: { AT: "timestamp" } }],
       copies: [{ url: postgres.url, target: "spark.*" }],
     });
     await lab.load(insert(1, { ID: 1, NAME: "lamp", PRICE: 1.5, AT: "2026-03-01 09:00:00.000001" }));
     await lab.load(update(2, { ID: 1, PRICE: 2.5 }), insert(3, { ID: 2, NAME: "desk", PRICE: 3.5 }));
     expect(lab.events.filter(({ type }) => type === "copied")).toMatchObject([{ isRefill: true }, { isRefill: false }]);
     expect(await rowsOf("spark.item", "id, name, price::float")).toEqual(["1 lamp 2.5", "2 desk 3.5"]);
+    await lab.use(async (stagemerge) => {
+      for await (const _ of (await stagemerge.query(`UPDATE ${table} SET NAME = 'theirs' WHERE ID = 2`)).rows);
+    });
     const { copies } = await lab.use((stagemerge) => stagemerge.verifyCopies());
     expect(copies).toMatchObject([{ tableRows: 2, differingRows: 0 }]);
+    expect(await rowsOf("spark.item", "name")).toEqual(["lamp", "theirs"]);
   });
 });
