@@ -9,8 +9,8 @@ import { columnsOf } from "../workload/columns.js";
 import type { Workload } from "../workload/history.js";
 import { secondsOf } from "./contender.js";
 
-/** The peer's statements under way. */
-const LANES = 256;
+/** The peer's statements under way. It was slower with 64 and with 256. */
+const LANES = 1024;
 const WARM_UP_ROWS = 100_000;
 
 /** Times are text, since the workload's have microseconds. */

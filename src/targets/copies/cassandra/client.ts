@@ -30,6 +30,8 @@ export async function newClient(copy: CopySettings, folder: string): Promise<Cli
       // A shutdown does not cancel this wait, so a longer one would keep the process alive.
       reconnection: new policies.reconnection.ConstantReconnectionPolicy(1000),
     },
+    // The protocol's own limit. `InFlight` sets ours for each table, and the driver's would be too low for several.
+    pooling: { maxRequestsPerConnection: 32_768 },
     applicationName: "stagemerge",
     monitorReporting: { enabled: false },
     encoding: { useUndefinedAsUnset: true, copyBuffer: false },

@@ -5,7 +5,7 @@ import type { Cell } from "../../../model/column.js";
 import { type CopyContents, type CopyRow, type CopyTable, FENCE_STEP } from "../../../model/copy.js";
 import { StagemergeError } from "../../../model/errors.js";
 import { isKey, type StoredColumn, type StoredTable } from "./catalog.js";
-import { InFlight } from "./in-flight.js";
+import { InFlight, type Values } from "./in-flight.js";
 import type { BoundColumn } from "./layout.js";
 import { quote, type Session } from "./session.js";
 
@@ -34,24 +34,23 @@ export async function writeRows(session: Session, write: RowWrite): Promise<bool
   const insert = session.writer(`INSERT INTO ${table.cql} (${names.join(", ")}) VALUES (${places})`, fence + 1);
   const remove = session.writer(deleteFrom(table, keys), fence + 1);
   const keyOf = keyEncoder(keys);
-  const send = ({ deleted, cells }: CopyRow): Promise<unknown> => {
-    const values: (Buffer | null | undefined)[] | StagemergeError = keyOf(cells);
+  const inFlight = new InFlight();
+  const send = ({ deleted, cells }: CopyRow): void => {
+    const values: Values | StagemergeError = keyOf(cells);
     if (values instanceof StagemergeError) {
       // No row can have a key that does not fit.
-      if (deleted) return Promise.resolve();
+      if (deleted) return;
       throw values;
     }
-    if (deleted) return remove(values);
-    for (const { index, encode } of others) {
+    for (const { index, encode } of deleted ? [] : others) {
       const cell = cells[index];
-      // The driver sends undefined as "unset", which keeps the stored value and leaves no tombstone.
+      // An absent cell stays unset, which keeps the stored value and leaves no tombstone.
       values.push(typeof cell === "string" ? encode(cell) : cell);
     }
-    for (const _ of emptied) values.push(null);
-    return insert(values);
+    if (!deleted) for (const _ of emptied) values.push(null);
+    inFlight.add(deleted ? remove : insert, values);
   };
 
-  const inFlight = new InFlight();
   let lookAt = performance.now() + LOOK_EVERY_MS;
   try {
     for await (const page of write.rows)
@@ -61,7 +60,7 @@ export async function writeRows(session: Session, write: RowWrite): Promise<bool
           if (await write.isOvertaken()) return false;
           lookAt = performance.now() + LOOK_EVERY_MS;
         }
-        inFlight.add(send(row));
+        send(row);
       }
     await inFlight.all();
     return true;
@@ -93,7 +92,7 @@ export async function removeOlderRows(
       // A row with only NULLs shows no time. If it is the refill's, it outlives the delete.
       if (latest > fence || row.includes(null)) continue;
       if (inFlight.isFull) await inFlight.room();
-      inFlight.add(remove(row));
+      inFlight.add(remove, row as Values);
     }
   await inFlight.all();
   return hasLater;
