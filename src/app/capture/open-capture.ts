@@ -18,7 +18,11 @@ export function openCapture(context: IntakeContext): Promise<CaptureSource> {
     }));
   return CaptureSource.open(context, database, {
     isMapped: (table) => map.routes(table).length > 0,
-    isMirrored: (table) => map.routes(table).every(({ rule }) => MODES[rule.mode].removesDeleted && !rule.combine),
+    kept(table) {
+      const rules = map.routes(table).map(({ rule }) => rule);
+      if (rules.every(({ mode, combine }) => MODES[mode].removesDeleted && !combine)) return "rows";
+      return rules.some(({ mode }) => MODES[mode].keyed) ? "both" : "changes";
+    },
     mayHaveGap: (table) =>
       targetsOf(table).some(({ head, isCombined, load }) =>
         load ? !(load.mayHaveGap && database.initialLoad) : head !== undefined && !isCombined,

@@ -20,6 +20,9 @@ const SPELLED_LIKE: Partial<Record<SourceType, string>> = {
 
 export type Statement = Pick<Ddl, "statement" | "fill" | "doubt">;
 
+/** What all targets of a table keep: just the source's `rows`, just its `changes`, or some of `both`. */
+export type Kept = "rows" | "changes" | "both";
+
 /** A statement, and the table after it. */
 export interface Alteration extends Statement {
   after: CapturedTable;
@@ -50,15 +53,12 @@ export function withDoubt(table: CapturedTable, doubt: string | false | undefine
   return doubt ? { ...table, doubt: table.doubt ?? doubt } : table;
 }
 
-/**
- * The next statement that brings `known` nearer to having `columns`. `now` is the table in the catalog, if it is still there.
- * The targets of a table that `isMirrored` have no rows but the source's.
- */
+/** The next statement that brings `known` nearer to having `columns`. `now` is the table in the catalog, if it is still there. */
 export function nextAlteration(
   known: CapturedTable,
   columns: CapturedColumn[],
   now: CatalogTable | undefined,
-  isMirrored: boolean,
+  kept: Kept,
 ): Alteration | undefined {
   const alter = (clause: string, changed: CapturedColumn[], doubt?: string | false): Alteration => ({
     statement: `ALTER TABLE ${qualified(known.table)} ${clause}`,
@@ -93,21 +93,25 @@ export function nextAlteration(
   const isRewritten = !now || now.parts.some(({ oid, file }) => (known.files[oid] ?? file) !== file);
   const retyped = known.columns.find((old) => successorOf(old)?.type !== old.type);
   if (retyped) {
-    const { type } = successorOf(retyped) as CapturedColumn;
-    const doubt = isRewritten && `the source has computed the values of ${retyped.name} anew`;
+    const { type, version } = successorOf(retyped) as CapturedColumn;
+    const widens = canWiden(retyped, type);
+    const doubt =
+      isRewritten && !(widens && kept === "changes") && `the source has computed the values of ${retyped.name} anew`;
     // A column that cannot be widened to the new type is added anew, and the comparison fills it.
-    if (doubt && isMirrored && !known.key.includes(retyped.number) && !canWiden(retyped, type)) {
+    if (doubt && kept === "rows" && !known.key.includes(retyped.number) && !widens) {
       const others = known.columns.filter((column) => column !== retyped);
       return alter(`DROP COLUMN ${quoted(retyped.name)}`, others, doubt);
     }
     const stated = typeInStatement({ ...retyped, type }, known.key.includes(retyped.number));
-    return alter(`ALTER COLUMN ${quoted(retyped.name)} TYPE ${stated}`, replaced(retyped, { type }), doubt);
+    return alter(`ALTER COLUMN ${quoted(retyped.name)} TYPE ${stated}`, replaced(retyped, { type, version }), doubt);
   }
 
   const added = columns.find(({ number }) => !known.columns.some((old) => old.number === number));
   if (!added) return undefined;
   const fill = isRewritten ? undefined : fillOf(added, now as CatalogTable);
-  const doubt = fill === undefined && `the source has given its rows values in the new column ${added.name}`;
+  // Earlier changes get no value in a new column.
+  const doubt =
+    fill === undefined && kept !== "changes" && `the source has given its rows values in the new column ${added.name}`;
   return { ...alter(`ADD COLUMN ${definitionOf(added)}`, [...known.columns, added], doubt), fill: fill ?? undefined };
 }
 

@@ -4,6 +4,7 @@ import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
 import { type CatalogTable, describeCaptured } from "../database/captured-tables.js";
 import {
   createStatement,
+  type Kept,
   keyStatement,
   nextAlteration,
   qualified,
@@ -26,8 +27,7 @@ export interface Step {
 /** What the stage says of a source table's targets. */
 export interface Targets {
   isMapped(table: SourceTable): boolean;
-  /** They keep neither deleted rows nor earlier values. */
-  isMirrored(table: SourceTable): boolean;
+  kept(table: SourceTable): Kept;
   /** They have rows, and no load is going to compare those with the source. */
   mayHaveGap(table: SourceTable): boolean;
   /** A load may still be reading rows, by the columns that the table had when it began. */
@@ -114,12 +114,13 @@ export class FollowedTables {
 
   /** Follows a table to these columns. `now` is the table in the catalog, if it is still there. */
   alter(oid: string, columns: CapturedColumn[], now: CatalogTable | undefined): void {
-    const isMirrored = this.targets.isMirrored(this.get(oid).table);
+    const kept = this.targets.kept(this.get(oid).table);
     for (;;) {
-      const next = nextAlteration(this.get(oid), columns, now, isMirrored);
+      const next = nextAlteration(this.get(oid), columns, now, kept);
       if (!next) return;
       const { after, ...statement } = next;
-      const doubt = this.targets.isLoading(after.table) && "its columns changed while it was loaded";
+      const isHarmless = kept === "changes" && after.columns.length > this.get(oid).columns.length;
+      const doubt = !isHarmless && this.targets.isLoading(after.table) && "its columns changed while it was loaded";
       this.set(oid, withDoubt(after, doubt), after.table, statement);
     }
   }

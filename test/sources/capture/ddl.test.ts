@@ -72,7 +72,8 @@ describe.skipIf(!hasPostgres)("the DDL that capture follows", { timeout: 120_000
     await lab.sql("UPDATE old SET n = 1", "ALTER TABLE old RENAME TO new", "DELETE FROM new WHERE id = 2");
     await lab.sql("DROP TABLE gone", "ALTER TABLE log RENAME TO log2", "INSERT INTO log2 VALUES (3)");
     await lab.catchUp();
-    await lab.sql("ALTER TABLE log2 ADD note text");
+    await lab.sql("VACUUM FULL log2", "ALTER TABLE log2 ADD note text, ALTER n TYPE bigint");
+    await lab.sql("INSERT INTO log2 VALUES (4, 'big', 5000000000)");
     await lab.catchUp();
     expect(await lab.rows("bronze.public.new")).toEqual([{ id: "1", name: "lamp", n: "1" }]);
     await lab.expectEqual("log2");
