@@ -18,7 +18,8 @@ interface KeyedColumns {
  */
 export function partlyMovedRow(change: StagedChange, columns: KeyedColumns): Image | undefined {
   const isNewHalf = change.half && change.operation === "insert";
-  if (change.snapshot || !(isNewHalf || change.operation === "update")) return undefined;
+  // An update shows a move only by its old image.
+  if (change.snapshot || !(isNewHalf || (change.operation === "update" && change.before))) return undefined;
   const after = parsedImage(change.after);
   if (columns.all.every((name) => Object.hasOwn(after, name))) return undefined;
   const before = parsedImage(change.before);
