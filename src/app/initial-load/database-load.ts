@@ -63,6 +63,7 @@ async function* chunks(load: Load, source: DatabaseTable, join?: Join): AsyncIte
   let state = load.state;
   // Rows that are read by address or digest can be missed on resuming: an update may have moved one behind the mark.
   if (state.mark && !load.source.isChunked && MODES[load.route.rule.mode].keyed) state = { ...state, mayHaveGap: true };
+  const isOneSnapshot = join !== undefined && !state.mark;
   let placement: Placement | undefined;
   const beforeChunk = async (): Promise<void> => {
     placement = join?.placement ?? (await load.nextPlacement());
@@ -74,6 +75,8 @@ async function* chunks(load: Load, source: DatabaseTable, join?: Join): AsyncIte
       return load.stepFor(segment, placement as Placement, state, join?.snapshot.time);
     });
   }
+  // No key change can cross one snapshot, and a row that was read again would be a version that the source never had.
+  if (isOneSnapshot) state = { ...state, watch: undefined };
   yield [{ place: load.place, state: prolongWatch(afterAllRows(load, state, Date.now() * 1000 + CLOCK_SLACK_MICROS)) }];
 }
 
