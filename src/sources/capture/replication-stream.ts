@@ -19,6 +19,7 @@ export const HEADER_BYTES = 5;
 
 /** The socket rests while this much waits to be decoded, which bounds the memory that a transaction needs. */
 const READ_AHEAD_BYTES = 4 << 20;
+const GROUP_BYTES = 64 << 10;
 
 /** Each report asks for an answer, which tells how far the server has read its WAL. */
 const REPORT_MS = 1000;
@@ -60,8 +61,10 @@ export class ReplicationStream {
     signal.addEventListener("abort", wake);
     try {
       while (!signal.aborted) {
-        const messages = this.waitingBytes >= this.neededBytes ? this.takeMessages() : undefined;
-        if (messages?.length) return messages;
+        while (this.waitingBytes >= this.neededBytes) {
+          const messages = this.takeMessages();
+          if (messages.length > 0) return messages;
+        }
         if (this.failure) throw this.database.errorFor(this.failure);
         this.socket.resume();
         await new Promise<void>((resolve) => {
@@ -90,9 +93,15 @@ export class ReplicationStream {
     this.socket.destroy();
   }
 
-  /** Takes the whole messages that wait, up to one that ends the stream. */
+  /**
+   * Takes the whole messages of the first pieces, up to one that ends the stream. The records of a few pieces are
+   * staged before the garbage collector has to move them.
+   */
   private takeMessages(): Buffer {
-    const bytes = this.pieces.length === 1 ? (this.pieces[0] as Buffer) : Buffer.concat(this.pieces);
+    const least = Math.min(Math.max(this.neededBytes, GROUP_BYTES), this.waitingBytes);
+    let count = 0;
+    for (let size = 0; size < least; count++) size += (this.pieces[count] as Buffer).length;
+    const bytes = Buffer.concat(this.pieces.splice(0, count));
     let end = 0;
     for (this.neededBytes = HEADER_BYTES; end + HEADER_BYTES <= bytes.length; ) {
       const [kind, length] = [bytes[end], 1 + bytes.readUInt32BE(end + 1)];
@@ -109,9 +118,9 @@ export class ReplicationStream {
       }
       end += length;
     }
-    this.pieces = end < bytes.length ? [bytes.subarray(end)] : [];
-    this.waitingBytes = bytes.length - end;
-    this.socket.resume();
+    if (end < bytes.length) this.pieces.unshift(bytes.subarray(end));
+    this.waitingBytes -= end;
+    if (this.waitingBytes < READ_AHEAD_BYTES) this.socket.resume();
     return bytes.subarray(0, end);
   }
 
