@@ -24,8 +24,8 @@ export interface CapturedTable {
   retiredRows: Row[];
   /** The ALTERs of columns that were added with an `unknownDefault`. A snapshot of the table then ends the records. */
   doubtfulClauses: string[];
-  /** How many rows were inserted, updated or read by a snapshot. */
-  writes: number;
+  /** How many rows were inserted, updated or read by a snapshot, if that is known. */
+  writes?: number;
   /** The names that its excluded column has had. That column is not among the others. */
   excluded?: string[];
   /** The records cannot give its rows. Until it is compared with the database, it may differ if `status` says so. */

@@ -31,8 +31,13 @@ export async function compareTable(
       Row[],
       Row[],
     ];
-    differences.push(...compareRows(source, [...source.rows, ...source.retiredRows, ...deleted], inserted));
-    if (inserted.length !== source.writes) differences.push(`${inserted.length} inserts for ${source.writes}`);
+    const kept = [...source.rows, ...source.retiredRows];
+    // A row that is deleted between the start of the stream and the load has only its delete.
+    const gone =
+      source.writes === undefined ? split(source, deleted, split(source, kept, inserted).surplus).common : deleted;
+    differences.push(...compareRows(source, [...kept, ...gone], inserted));
+    if (source.writes !== undefined && inserted.length !== source.writes)
+      differences.push(`${inserted.length} inserts for ${source.writes}`);
     return differences;
   }
   if (source.mode === "history" && source.writes !== undefined && rows.length !== source.writes)
@@ -40,24 +45,32 @@ export async function compareTable(
   return [...differences, ...compareRows(source, source.rows, rows.filter(IS_LIVE[source.mode]))];
 }
 
-/** Equal rows count as often as they occur. */
-function compareRows({ columns }: CapturedTable, expected: Row[], actual: Row[]): string[] {
-  const cellsOf = (row: Row): (string | null)[] =>
-    columns.map(({ name, family }) => (row[name] == null ? null : FAMILIES[family].canonical(row[name])));
-  const surplus = [...actual];
-  const missing = expected.filter((row) => {
-    const text = JSON.stringify(cellsOf(row));
-    const at = surplus.findIndex((other) => other.id === row.id && JSON.stringify(cellsOf(other)) === text);
-    if (at >= 0) surplus.splice(at, 1);
-    return at < 0;
-  });
+function cellsOf({ columns }: CapturedTable, row: Row): (string | null)[] {
+  return columns.map(({ name, family }) => (row[name] == null ? null : FAMILIES[family].canonical(row[name])));
+}
 
+/** Equal rows count as often as they occur. */
+function split(table: CapturedTable, expected: Row[], actual: Row[]): Record<"common" | "missing" | "surplus", Row[]> {
+  const parts = { common: [] as Row[], missing: [] as Row[], surplus: [...actual] };
+  for (const row of expected) {
+    const text = JSON.stringify(cellsOf(table, row));
+    const at = parts.surplus.findIndex(
+      (other) => other.id === row.id && JSON.stringify(cellsOf(table, other)) === text,
+    );
+    if (at >= 0) parts.surplus.splice(at, 1);
+    parts[at < 0 ? "missing" : "common"].push(row);
+  }
+  return parts;
+}
+
+function compareRows(table: CapturedTable, expected: Row[], actual: Row[]): string[] {
+  const { missing, surplus } = split(table, expected, actual);
   const differences = missing.flatMap((row) => {
     const at = surplus.findIndex(({ id }) => id === row.id);
     const [other] = at < 0 ? [] : surplus.splice(at, 1);
     if (!other) return `id ${row.id} is missing`;
-    const [want, got] = [cellsOf(row), cellsOf(other)];
-    return columns
+    const [want, got] = [cellsOf(table, row), cellsOf(table, other)];
+    return table.columns
       .filter((_, index) => want[index] !== got[index])
       .map(({ name, sql }) => `id ${row.id}: ${name}, a ${sql}, is ${shown(other[name])} for ${shown(row[name])}`);
   });

@@ -36,14 +36,22 @@ export interface Session {
   rows(select: string): Promise<Row[]>;
 }
 
-/** A source database with a replica to fail over to, and what differs between kinds of them. */
-export interface Database {
+/** What a workload needs of a source database, and what differs between kinds of them. */
+export interface SqlDatabase {
   readonly dialect: "postgresql" | "mysql";
   readonly types: SourceType[];
   /** The `sql` of those for the first column of a composite key. */
   readonly keyTypes: string[];
   /** Two connections to the server that is the primary now. */
   readonly sessions: [Session, Session];
+  /** An expression for a column's value as text. */
+  read(column: string, type: SourceType): string;
+  /** Inserts rows of SQL expressions in the database's fastest way, and resolves to their number. */
+  bulkLoad(session: Session, table: string, columns: string[], rows: string[][]): Promise<number>;
+}
+
+/** A source database that Debezium can follow, with a replica to fail over to. */
+export interface Database extends SqlDatabase {
   /** The primary, for `source.database`. */
   url(schema: string): string;
   /** Forgets all earlier rounds. */
@@ -52,9 +60,5 @@ export interface Database {
   failOver(): Promise<void>;
   /** What docs/how-to/sources.md asks for, and the primary's address. */
   connectorProperties(folder: string, round: Round): Properties;
-  /** An expression for a column's value as text. */
-  read(column: string, type: SourceType): string;
-  /** Inserts rows of SQL expressions in the database's fastest way, and resolves to their number. */
-  bulkLoad(session: Session, table: string, columns: string[], rows: string[][]): Promise<number>;
   stop(): Promise<void>;
 }

@@ -1,11 +1,23 @@
 import pg from "pg";
 import { type Postgres, startPostgres } from "../support/postgres.js";
-import type { Database, Session } from "./database.js";
+import type { Database, Session, SqlDatabase } from "./database.js";
 import { OWN_TYPES, POSTGRES_TYPES } from "./postgres-types.js";
 
 const READ: Record<string, string> = { binary: "encode(?, 'base64')", bits: "'#' || ?::text" };
 
 const KEY_TYPES = ["bigint", "numeric(12,2)", "varchar(20)", "char(5)", "uuid", "date", "timestamp", "timestamptz"];
+
+export const POSTGRES: Omit<SqlDatabase, "sessions"> = {
+  dialect: "postgresql",
+  types: POSTGRES_TYPES,
+  keyTypes: KEY_TYPES,
+  read: (column, type) => (type.read ?? READ[type.family] ?? "?::text").replaceAll("?", column),
+  async bulkLoad({ run, rows: select }, table, columns, rows) {
+    const [{ file } = {}] = await select("SELECT current_setting('data_directory') || '/rows.copy' AS file");
+    await run(`COPY (VALUES ${rows.map((row) => `(${row})`)}) TO '${file}'`);
+    return run(`COPY ${table} (${columns}) FROM '${file}'`);
+  },
+};
 
 export async function openPostgres(): Promise<Database> {
   let server = await startPostgres({ logical: true });
@@ -23,9 +35,7 @@ export async function openPostgres(): Promise<Database> {
   };
 
   return {
-    dialect: "postgresql",
-    types: POSTGRES_TYPES,
-    keyTypes: KEY_TYPES,
+    ...POSTGRES,
     sessions: [session(0), session(1)],
     url: () => server.url,
     async reset() {
@@ -50,17 +60,11 @@ export async function openPostgres(): Promise<Database> {
       "include.unknown.datatypes": true,
       "publish.via.partition.root": true,
     }),
-    read: (column, type) => (type.read ?? READ[type.family] ?? "?::text").replaceAll("?", column),
-    async bulkLoad({ run, rows: select }, table, columns, rows) {
-      const [{ file } = {}] = await select("SELECT current_setting('data_directory') || '/rows.copy' AS file");
-      await run(`COPY (VALUES ${rows.map((row) => `(${row})`)}) TO '${file}'`);
-      return run(`COPY ${table} (${columns}) FROM '${file}'`);
-    },
     stop,
   };
 }
 
-async function connect({ url }: Postgres): Promise<[pg.Client, pg.Client]> {
+export async function connect({ url }: Pick<Postgres, "url">): Promise<[pg.Client, pg.Client]> {
   const one = async (): Promise<pg.Client> => {
     const client = new pg.Client({ connectionString: url, options: "-c TimeZone=UTC" });
     await client.connect();

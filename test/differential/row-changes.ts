@@ -1,10 +1,10 @@
-import type { Database, Session } from "./database.js";
+import type { Session, SqlDatabase } from "./database.js";
 import type { Random } from "./random.js";
 import type { Column, SourceTable } from "./source-table.js";
 
 /** What a drawn change works with. */
 export interface Scene {
-  database: Database;
+  database: SqlDatabase;
   session: Session;
   table: SourceTable;
   random: Random;

@@ -1,5 +1,5 @@
 import type { CapturedColumn, CapturedTable, Mode } from "./capture.js";
-import type { Database, Row, Session, SourceType } from "./database.js";
+import type { Row, Session, SourceType, SqlDatabase } from "./database.js";
 import { SECRET } from "./leaks.js";
 import type { Random } from "./random.js";
 import type { Variant } from "./variant.js";
@@ -39,14 +39,14 @@ export class SourceTable {
   private readonly retiredRows: Row[] = [];
 
   constructor(
-    private readonly database: Database,
+    private readonly database: SqlDatabase,
     /** Those that its columns are drawn from. */
     readonly types: SourceType[],
     private readonly random: Random,
     schema: string,
     private readonly shortName: string,
     readonly mode: Mode,
-    { form }: Variant,
+    { form }: Pick<Variant, "form">,
     hasKey = mode !== "append",
   ) {
     this.name = `${schema}.${shortName}`;
