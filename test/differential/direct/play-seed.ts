@@ -15,6 +15,8 @@ import { DirectWorkload } from "./workload.js";
 /** Has the types that the workloads need. Each seed gets a copy of it. */
 export const TEMPLATE = "typed";
 
+const PACE_MS = 300;
+
 export interface Verdict {
   differences: string[];
   kinds: string[];
@@ -124,14 +126,16 @@ class Play {
     },
   };
 
-  /** The writes go on until every table has been merged into, and now and then the worker begins anew. */
+  /** Each step waits a little for a sign of progress, which spreads the steps over the load. */
   private async loadDuringWrites(): Promise<void> {
     this.note("The first worker starts");
     for (let starts = this.random.integer(1, 2); starts > 0; starts--) {
       const { events } = this.start();
-      const wanted = starts === 1 ? this.workload.tables.length : 1;
-      const merged = () => new Set(events.flatMap((event) => (/merged|held/.test(event.type) ? event.table : []))).size;
-      for (let left = 30; left > 0 && merged() < wanted; left--) await this.workload.step();
+      for (let left = starts === 1 ? 14 : this.random.integer(2, 8); left > 0; left--) {
+        const seen = events.length;
+        await this.workload.step();
+        await until(() => events.length > seen, PACE_MS).catch(() => {});
+      }
       await this.stop();
     }
   }
