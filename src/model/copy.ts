@@ -71,11 +71,10 @@ export const FENCE_STEP = 10;
 export interface CopyState {
   /** Undefined if nothing was ever written. It outlasts its table. */
   mark: CopyMark | undefined;
-  /**
-   * `lost`: the table is missing, or a merge or refill has written it and someone has since created it again, truncated
-   * it or dropped a column. `none`: it has no rows. `some`: it has rows, or that cannot be told quickly.
-   */
-  rows: "lost" | "none" | "some";
+  /** The table is missing, or someone has replaced, truncated or altered it since a merge or refill wrote it. */
+  isLost: boolean;
+  /** Also true if that cannot be told quickly. A lost table may have rows, which may be anyone's. */
+  hasRows: boolean;
 }
 
 export type CopyWrite = { table: CopyTable; from: CopyMark | undefined; to: CopyMark } & (

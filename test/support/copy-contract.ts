@@ -59,27 +59,31 @@ export function copyContract(database: CopyDatabase): void {
     it("moves only from where it stands, and outlasts its table", async () => {
       const copy = await newCopy();
       const first = copy.rival(await open());
-      expect(await copy.target.inspect(copy.table.name, copy.table)).toEqual({ mark: undefined, rows: "lost" });
+      expect(await copy.target.inspect(copy.table.name, copy.table)).toEqual({
+        mark: undefined,
+        isLost: true,
+        hasRows: false,
+      });
       expect(await copy.write({ kind: "mark" })).toBe(true);
-      expect(await copy.inspect()).toEqual({ mark: copy.mark, rows: "lost" });
+      expect(await copy.inspect()).toEqual({ mark: copy.mark, isLost: true, hasRows: false });
       expect(await first.refill([["9", "stale"]])).toBe(false);
 
       expect(await copy.refill([])).toBe(true);
-      expect(await copy.inspect()).toEqual({ mark: copy.mark, rows: "none" });
+      expect(await copy.inspect()).toEqual({ mark: copy.mark, isLost: false, hasRows: false });
       const second = copy.rival(first.target);
       expect(await copy.merge([put("1", "a")])).toBe(true);
       expect(await copy.merge([put("1", "b")])).toBe(true);
       expect(await second.merge([put("1", "a")])).toBe(false);
       expect(await second.refill([])).toBe(false);
       expect(await second.write({ kind: "mark" })).toBe(false);
-      expect(await copy.inspect()).toEqual({ mark: copy.mark, rows: "some" });
+      expect(await copy.inspect()).toEqual({ mark: copy.mark, isLost: false, hasRows: true });
       expect(await copy.rows()).toEqual([["1", "b"]]);
 
       for (const spoil of [database.truncate, database.drop]) {
         await spoil(copy.table.name);
-        expect(await copy.inspect()).toEqual({ mark: copy.mark, rows: "lost" });
+        expect(await copy.inspect()).toEqual({ mark: copy.mark, isLost: true, hasRows: false });
         expect(await copy.refill([["2", "c"]])).toBe(true);
-        expect(await copy.inspect()).toEqual({ mark: copy.mark, rows: "some" });
+        expect(await copy.inspect()).toEqual({ mark: copy.mark, isLost: false, hasRows: true });
         expect(await copy.rows()).toEqual([["2", "c"]]);
       }
     });
@@ -147,7 +151,7 @@ export function copyContract(database: CopyDatabase): void {
         ["5", null, null, "y", null],
         ["6", null, null, null, null],
       ]);
-      expect((await copy.inspect()).rows).toBe("some");
+      expect(await copy.inspect()).toMatchObject({ isLost: false, hasRows: true });
     });
 
     it("tells rows apart by all of their key, which may be all of their columns", async () => {
@@ -182,7 +186,7 @@ export function copyContract(database: CopyDatabase): void {
       const refill = async (row: Cell[], fields = {}): Promise<void> => {
         expect(await copy.refill([row], fields)).toBe(true);
         expect(await copy.rows()).toEqual([row]);
-        expect((await copy.inspect()).rows).toBe("some");
+        expect(await copy.inspect()).toMatchObject({ isLost: false, hasRows: true });
       };
       await refill(["1", "a", "x", "7"]);
       const change = { renamed: [{ from: "NAME", to: "TITLE" }], dropped: ["NOTE"] };

@@ -38,8 +38,8 @@ export class MemoryCopy implements CopyTarget {
 
   async inspect(name: CopyName): Promise<CopyState> {
     await this.before("inspect");
-    const rows = !this.tables.has(idOf(name)) ? "lost" : this.rows(idOf(name)).length > 0 ? "some" : "none";
-    return { mark: this.marks.get(idOf(name)), rows };
+    const id = idOf(name);
+    return { mark: this.marks.get(id), isLost: !this.tables.has(id), hasRows: this.rows(id).length > 0 };
   }
 
   async write(write: CopyWrite): Promise<boolean> {

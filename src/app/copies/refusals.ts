@@ -14,7 +14,7 @@ import { positionOf } from "./position.js";
 export async function checkFirstFill(
   { stage, settings, map }: Pick<IntakeContext, "stage" | "settings" | "map">,
   copy: CopiedTable,
-  { mark, rows }: CopyState,
+  { mark, isLost, hasRows }: CopyState,
 ): Promise<void> {
   const { heads } = await stage.newest();
   const isSamePlace = ({ place }: CopiedTable): boolean => place.toLowerCase() === copy.place.toLowerCase();
@@ -28,7 +28,7 @@ export async function checkFirstFill(
     );
 
   const { database } = settings.source;
-  if (database && copyLabel(database) === copy.database) {
+  if (database && isSameDatabase(copyLabel(database), copy.database)) {
     const name = { schema: copy.name.schema, name: copy.name.table };
     const isSource = Object.values(heads).some((head) =>
       sourcesOf(head).some(({ source }) => sameInAnyCase(source, name)),
@@ -43,13 +43,19 @@ export async function checkFirstFill(
       );
   }
 
-  if (rows !== "some" || copy.settings.overwrite) return;
-  const other = positionOf(mark)?.table;
+  if (!hasRows || copy.settings.overwrite) return;
+  const other = isLost ? undefined : positionOf(mark)?.table;
   const origin = other === copy.table ? "from another Delta table of this name" : other && `from ${other}`;
   throw refusal(
     `it has rows ${origin ?? "that stagemerge has not written"}`,
     "Empty it, or give the copy another `target`. To have its rows replaced, set `overwrite: true` in its entry of `copies`.",
   );
+}
+
+/** As far as their labels show. */
+function isSameDatabase(...labels: [string, string]): boolean {
+  const [one, other] = labels.map((label) => label.replace(":5432/", "/").replace("//localhost", "//127.0.0.1"));
+  return one === other;
 }
 
 function refusal(cause: string, fix: string): StagemergeError {

@@ -72,7 +72,7 @@ export class TableCopy {
     }
 
     // A refill that was stopped begins anew, since the table may have lost the row that stopped it.
-    const isSpoilt = this.position?.isFilling ? this.progress.problem?.isOutage === false : state.rows === "lost";
+    const isSpoilt = this.position?.isFilling ? this.progress.problem?.isOutage === false : state.isLost;
     let done = refill || isSpoilt ? undefined : await this.doneAtPosition();
     while (!done || this.position?.isFilling || done.number < goal.number) {
       if (signal?.aborted) return "busy";

@@ -48,7 +48,8 @@ export type CopySettings = z.output<typeof copySettings>;
 /** A copy's URL without its login and options, by which messages and the stage name the database. */
 export function copyLabel({ url }: Pick<CopySettings, "url">): string {
   const [, scheme, rest = ""] = /^(\w+):\/\/(.*)$/s.exec(url) ?? [];
-  // A password may have any character unescaped, and an option may have an @.
-  const place = rest.replace(/[?&]\w+=.*$/s, "").replace(/^.*@/s, "");
+  // A password may have any character unescaped, and an option may have an @. So options begin only after a database.
+  const beforeOptions = /^(?:[^?]*@)?([^@/:?]*(?::\d+)?\/[^@/?]*)\?\w+=/.exec(rest)?.[1];
+  const place = beforeOptions ?? rest.replace(/^.*@/s, "").replace(/\?.*$/s, "");
   return `${scheme === "postgres" ? "postgresql" : scheme}://${place.replace(/\/$/, "")}`;
 }

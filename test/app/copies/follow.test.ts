@@ -218,6 +218,24 @@ describe("a stop", () => {
     expect(await lab.expectEqual(ITEM, "public.item")).toBe(3);
   });
 
+  test("keeps the rows of a table that has replaced another pipeline's copy", async () => {
+    const { copy } = await filled();
+    const inspect = copy.inspect.bind(copy);
+    copy.inspect = async (name) => ({ ...(await inspect(name)), isLost: true });
+    const { errors } = await new CopyLab({}, copy).tryLoad(insert(1, { ID: 7 }));
+    expect(errors).toMatchObject([{ message: expect.stringContaining("rows that stagemerge has not written") }]);
+    expect(copy.rows("shop.item")).toHaveLength(2);
+  });
+
+  test("keeps a copy out of its source table, however the default port is written", async () => {
+    const lab = new CopyLab({
+      source: { database: { url: "postgresql://reader@localhost/shop" } },
+      copies: [{ url: "postgresql://writer@127.0.0.1:5432/shop", overwrite: true }],
+    });
+    const { errors } = await lab.tryLoad(LAMP);
+    expect(errors).toMatchObject([{ message: expect.stringContaining("it is in the source database") }]);
+  });
+
   test("keeps the rows that another pipeline has written, unless `overwrite` is set", async () => {
     const { copy } = await filled();
     const lab = new CopyLab({}, copy);

@@ -164,6 +164,21 @@ export function tableTests(shared: SharedCassandra): void {
       await lenient.refill([["1", "a"]]);
       await lenient.merge([put("2", "b")]);
       expect(await select(copy, "*")).toEqual(["1", "2"]);
+
+      expect(await lenient.inspect()).toMatchObject({ isLost: false });
+      await shared.server.query(`ALTER TABLE ${nameOf(copy)} ADD name text`);
+      expect(await lenient.inspect()).toMatchObject({ isLost: true });
+      await lenient.refill([["1", "a"]]);
+      expect(await lenient.inspect()).toMatchObject({ isLost: false });
+    });
+
+    it("shows its rows if it has taken the place of a copy", async () => {
+      const copy = new TestCopy(shared.open(), shared.keyspace);
+      await copy.refill([]);
+      await shared.server.query(`DROP TABLE ${nameOf(copy)}`);
+      await shared.server.query(`CREATE TABLE ${nameOf(copy)} (id int PRIMARY KEY, name text)`);
+      await shared.server.query(`INSERT INTO ${nameOf(copy)} (id, name) VALUES (1, 'mine')`);
+      expect(await copy.inspect()).toMatchObject({ isLost: true, hasRows: true });
     });
 
     it.each([

@@ -6,7 +6,7 @@ import { StagemergeError } from "../../../model/errors.js";
 import { type Alteration, alteration, creation, isOutgrown, leftColumns, type TableChange } from "./alter.js";
 import { findTable, isEmpty, type StoredTable, truncationOf } from "./catalog.js";
 import type { ValueOptions } from "./codec.js";
-import { type BoundColumn, bindColumns } from "./layout.js";
+import { type BoundColumn, bindColumns, storedAs } from "./layout.js";
 import { type MarkRow, Marks, type Written } from "./marks.js";
 import { readRows, removeOlderRows, writeRows } from "./rows.js";
 import { quote, type Session } from "./session.js";
@@ -36,8 +36,9 @@ export class CassandraTable {
     if (mark) await this.settle();
     const stored = await this.find();
     if (wanted) this.checkRefill(wanted, stored, written);
-    if (!stored || (await this.isLost(stored, row))) return { mark, rows: "lost" };
-    return { mark, rows: (await isEmpty(this.session, stored, this.session.levels.write)) ? "none" : "some" };
+    if (!stored) return { mark, isLost: true, hasRows: false };
+    const isLost = await this.isLost(stored, row);
+    return { mark, isLost, hasRows: !(await isEmpty(this.session, stored, this.session.levels.write)) };
   }
 
   async write(write: CopyWrite): Promise<boolean> {
@@ -80,7 +81,12 @@ export class CassandraTable {
     const hasKept = (name: string): boolean =>
       stored.columns.some((column) => column.name === name) &&
       !stored.dropped.some((column) => column.name === name && column.at > refillFence);
-    if (written.id !== stored.id || !written.columns.every(hasKept)) return true;
+    // The user has added a column that was left out so far. Only a refill gives it to the older rows.
+    const isUnfilled = (name: string): boolean => {
+      const column = storedAs(stored.columns, name);
+      return column !== undefined && !written.columns.includes(column.name);
+    };
+    if (written.id !== stored.id || !written.columns.every(hasKept) || written.offered.some(isUnfilled)) return true;
     return (await truncationOf(this.session, stored)).at > written.filledAt;
   }
 

@@ -33,8 +33,8 @@ class PostgresqlCopy implements CopyTarget {
         await checkTable(session, pgTable(wanted, this.settings), found);
       }
       const { mark, table, isLost } = found;
-      if (!table || isLost) return { mark, rows: "lost" };
-      return { mark, rows: (await hasRows(session, name, table)) ? "some" : "none" };
+      if (!table) return { mark, isLost: true, hasRows: false };
+      return { mark, isLost, hasRows: await hasRows(session, name, table) };
     });
   }
 

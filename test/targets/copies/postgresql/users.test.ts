@@ -173,7 +173,7 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
     const { copy, table } = server.newCopy();
     await copy.refill([["1", "a"]]);
     await server.run(change.replace(/\bT\b/, table));
-    expect((await copy.inspect()).rows).toBe("lost");
+    expect(await copy.inspect()).toMatchObject({ isLost: true, hasRows: true });
     await copy.refill([["1", "a"]]);
     await copy.merge([put("2", "b")]);
     const found = `SELECT id + 1, name, relpersistence FROM ${table}, pg_class WHERE oid = ${table}.tableoid`;
