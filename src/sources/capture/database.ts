@@ -8,8 +8,10 @@ import { Snapshot } from "./snapshot.js";
 
 /** A role's own limits must not end a stream, or the wait for a new slot. A commit must not wait for a standby. */
 const SESSION = `${sqlFile("source/postgresql-session")};
-SET default_transaction_read_only = off; SET statement_timeout = 0; SET lock_timeout = 0; SET synchronous_commit = local;
-SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0; SET jit = off`;
+SET default_transaction_read_only = off; SET synchronous_commit = local; SET jit = off;
+-- Not every version has all of these.
+SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN
+  ('statement_timeout', 'lock_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout')`;
 
 const FIX = "Check `source.database`. `stagemerge doctor` lists what capture needs of the server and the user.";
 

@@ -167,6 +167,7 @@ export class Decoder {
       kind === DELETE ? undefined : images.image(bytes, newTuple, format.columns, false, hasOld ? tuple + 1 : -1);
     (this.transaction as Transaction).count++;
     const change = this.changeOf(kind === INSERT ? "insert" : after ? "update" : "delete", format, before, after);
+    change.unsentColumns = images.unsent;
     this.records.push(this.recordOf([change]));
   }
 
@@ -215,6 +216,7 @@ export class Decoder {
       before,
       after,
       shape,
+      unsentColumns: undefined,
     };
   }
 

@@ -19,6 +19,7 @@ const LONG_TEXT = 512;
 const LONGEST_ESCAPE = 6;
 
 export interface ImageColumn {
+  name: string;
   /** Its name in JSON, between a comma and a colon. */
   member: Buffer;
   isIdentity: boolean;
@@ -29,7 +30,8 @@ export interface ImageColumn {
 
 export function imageColumn(column: SourceColumn, isIdentity: boolean): ImageColumn {
   const spell = logSpeller(column);
-  return { member: Buffer.from(`,${JSON.stringify(column.name)}:`), isIdentity, form: formOf(column, spell), spell };
+  const { name } = column;
+  return { name, member: Buffer.from(`,${JSON.stringify(name)}:`), isIdentity, form: formOf(column, spell), spell };
 }
 
 /** Gives the value that a load gives, from the text in the log. A load has the server turn plain arrays into JSON. */
@@ -55,6 +57,8 @@ function formOf({ sqlType = "" }: SourceColumn, spell: ImageColumn["spell"]): Im
 export class ImageWriter {
   /** Where the last tuple that was read ends. */
   tupleEnd = 0;
+  /** The columns whose large values its image lacks. */
+  unsent: string[] | undefined;
   private out = Buffer.allocUnsafe(BUFFER_BYTES);
   /** Where the present image begins in `out`, and how far it is written. */
   private start = 0;
@@ -66,6 +70,7 @@ export class ImageWriter {
    */
   image(bytes: Buffer, at: number, columns: ImageColumn[], identityOnly: boolean, old = -1): TextSlice {
     this.start = this.end;
+    this.unsent = undefined;
     let next = at + 2;
     for (let index = 0; index < columns.length; index++) {
       const column = columns[index] as ImageColumn;
@@ -74,7 +79,10 @@ export class ImageWriter {
       if (identityOnly && !column.isIdentity) continue;
       if (bytes[field] === UNCHANGED) {
         field = old < 0 ? field : fieldOf(bytes, old, index);
-        if (bytes[field] !== TEXT) continue;
+        if (bytes[field] !== TEXT) {
+          this.unsent = [...(this.unsent ?? []), column.name];
+          continue;
+        }
       }
       this.copy(column.member, 0, column.member.length);
       if (bytes[field] === NULL) this.write("null");

@@ -65,6 +65,17 @@ describe.skipIf(!hasPostgres)("the rows that capture brings", { timeout: 120_000
     for (const table of ["doc", "whole", "wide"]) await lab.expectEqual(table);
   });
 
+  test("a row that enters a filter gets the large value that its update has left out", async () => {
+    const lab = await labWith(
+      `CREATE TABLE doc (id int PRIMARY KEY, region text, body text); INSERT INTO doc VALUES (1, 'US', ${LARGE}), (2, 'EU', ${LARGE})`,
+      { map: [{ source: "public.doc", where: "region = 'EU'" }] },
+    );
+    await lab.catchUp();
+    await lab.sql("UPDATE doc SET region = 'EU'");
+    await lab.catchUp();
+    await lab.expectEqual("doc");
+  });
+
   test("a value is the same whether it was loaded, streamed or a new column's default, and verify finds it equal", async () => {
     const samples = [
       ["smallint", "-32768"],
