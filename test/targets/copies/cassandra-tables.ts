@@ -157,6 +157,20 @@ export function tableTests(shared: SharedCassandra): void {
       expect(await select(copy, "*")).toEqual(["a 1 kept  "]);
     });
 
+    it.each([
+      ["only NULLs", [ID, NAME, NOTE]],
+      ["only a key", [ID, NAME]],
+    ])("keeps its own values through a refill, in a row that has %s", async (_, columns) => {
+      const shape = { columns, keys: ["ID", "NAME"] };
+      const copy = await usersTable("id int, name text, note text, mine text, PRIMARY KEY (name, id)", shape);
+      const rowsOf = (...ids: string[]) => ids.map((id) => [id, "a", null].slice(0, columns.length));
+      await copy.refill(rowsOf("1", "2"));
+      const update = `UPDATE ${nameOf(copy)} USING TIMESTAMP ${copy.mark?.fence} SET mine = 'kept'`;
+      await shared.server.query(`${update} WHERE name = 'a' AND id IN (1, 2)`);
+      await copy.refill(rowsOf("1", "3"));
+      expect(await select(copy, "id, mine")).toEqual(["1 kept", "3 "]);
+    });
+
     it("may lack a column only with the user's leave", async () => {
       const copy = await usersTable("id int PRIMARY KEY");
       expect((await failureOf(copy.refill([["1", "a"]]))).message).toBe("it has no column NAME");

@@ -4,6 +4,7 @@
 import type { CopyContents, CopyMarking, CopyState, CopyTable, CopyWrite } from "../../../model/copy.js";
 import { StagemergeError } from "../../../model/errors.js";
 import { type Alteration, alteration, creation, isOutgrown, leftColumns, type TableChange } from "./alter.js";
+import { BlankRows } from "./blank-rows.js";
 import { findTable, isEmpty, type StoredTable, truncationOf } from "./catalog.js";
 import type { ValueOptions } from "./codec.js";
 import { type BoundColumn, bindColumns, storedAs } from "./layout.js";
@@ -147,9 +148,14 @@ export class CassandraTable {
     const { now, at } = await truncationOf(session, table);
     const written = writtenBy(write, table, columns, Math.max(now, at));
     const wasEmpty = await isEmpty(session, table, session.levels.read);
-    if (!(await this.writeRows(write, table, columns))) return false;
-    const hasLaterRows = !wasEmpty && (await removeOlderRows(session, table, written.columns, to.fence));
-    if (!hasLaterRows) return this.finish(write, written);
+    const blanks = !wasEmpty && table.columns.length > columns.length ? new BlankRows() : undefined;
+    try {
+      if (!(await this.writeRows(write, table, columns, blanks))) return false;
+      const hasLaterRows = !wasEmpty && (await removeOlderRows(session, table, written.columns, to.fence, blanks));
+      if (!hasLaterRows) return await this.finish(write, written);
+    } finally {
+      await blanks?.remove();
+    }
     if (await this.isOvertaken(write)) return false;
     throw new StagemergeError(
       "engine",
@@ -160,10 +166,16 @@ export class CassandraTable {
     );
   }
 
-  private writeRows(write: RowsWrite, table: StoredTable, columns: BoundColumn[]): Promise<boolean> {
+  private writeRows(
+    write: RowsWrite,
+    table: StoredTable,
+    columns: BoundColumn[],
+    blanks?: BlankRows,
+  ): Promise<boolean> {
     const emptied = leftColumns(write, table.columns);
     const isOvertaken = (): Promise<boolean> => this.isOvertaken(write);
-    return writeRows(this.session, { table, columns, emptied, fence: write.to.fence, rows: write.rows, isOvertaken });
+    const { to, rows } = write;
+    return writeRows(this.session, { table, columns, emptied, fence: to.fence, rows, blanks, isOvertaken });
   }
 
   private finish({ from, to, checkNodes }: RowsWrite, written: Written): Promise<boolean> {

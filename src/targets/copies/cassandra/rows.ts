@@ -4,6 +4,7 @@
 import type { Cell } from "../../../model/column.js";
 import { type CopyContents, type CopyRow, type CopyTable, FENCE_STEP } from "../../../model/copy.js";
 import { StagemergeError } from "../../../model/errors.js";
+import type { BlankRows } from "./blank-rows.js";
 import { isKey, type StoredColumn, type StoredTable } from "./catalog.js";
 import { InFlight, type Values } from "./in-flight.js";
 import type { BoundColumn } from "./layout.js";
@@ -21,13 +22,14 @@ export interface RowWrite {
   emptied: StoredColumn[];
   fence: number;
   rows: AsyncIterable<CopyRow[]>;
+  blanks: BlankRows | undefined;
   isOvertaken(): Promise<boolean>;
 }
 
 /** Returns once no statement is under way, also if it fails. False if the write was overtaken. */
 export async function writeRows(session: Session, write: RowWrite): Promise<boolean> {
-  const { table, columns, emptied, fence } = write;
-  const keys = columns.filter(isKey);
+  const { table, columns, emptied, fence, blanks } = write;
+  const keys = keysOf(table).flatMap(({ name }) => columns.filter((column) => column.name === name));
   const others = columns.filter((column) => !isKey(column));
   const names = [...keys, ...others, ...emptied].map(({ name }) => quote(name));
   const places = names.map(() => "?").join(", ");
@@ -61,6 +63,8 @@ export async function writeRows(session: Session, write: RowWrite): Promise<bool
           lookAt = performance.now() + LOOK_EVERY_MS;
         }
         send(row);
+        if (blanks && others.every(({ index }) => row.cells[index] === null))
+          await blanks.noteWritten(keyOf(row.cells) as Values);
       }
     await inFlight.all();
     return true;
@@ -78,11 +82,16 @@ export async function removeOlderRows(
   table: StoredTable,
   written: string[],
   fence: number,
+  blanks?: BlankRows,
 ): Promise<boolean> {
-  const keys = table.columns.filter(isKey);
+  const keys = keysOf(table);
   const timed = table.columns.filter(({ name, kind }) => kind === "regular" && written.includes(name));
   const remove = session.writer(deleteFrom(table, keys), fence);
   const inFlight = new InFlight();
+  const removeRow = async (key: Values): Promise<void> => {
+    if (inFlight.isFull) await inFlight.room();
+    inFlight.add(remove, key);
+  };
   let hasLater = false;
   const selectors = [...keys.map(bytesOf), ...timed.map(({ name }) => `WRITETIME(${quote(name)})`)];
   for await (const page of session.scan(table.cql, selectors))
@@ -91,9 +100,9 @@ export async function removeOlderRows(
       hasLater ||= latest >= fence + FENCE_STEP;
       // A row with only NULLs shows no time. If it is the refill's, it outlives the delete.
       if (latest > fence || row.includes(null)) continue;
-      if (inFlight.isFull) await inFlight.room();
-      inFlight.add(remove, row as Values);
+      await (blanks && latest <= 0 ? blanks.noteFound(row as Values) : removeRow(row as Values));
     }
+  for await (const key of blanks?.leftOver() ?? []) await removeRow(key);
   await inFlight.all();
   return hasLater;
 }
@@ -123,6 +132,11 @@ export function readRows(
       return bytes instanceof Buffer ? decode(bytes) : cell;
     });
   return { rows: rows(), asStored };
+}
+
+/** In one order for writing and for finding, so that `BlankRows` can compare them. */
+function keysOf({ columns }: StoredTable): StoredColumn[] {
+  return columns.filter(isKey);
 }
 
 function keyEncoder(keys: BoundColumn[]): (cells: CopyRow["cells"]) => Buffer[] | StagemergeError {
