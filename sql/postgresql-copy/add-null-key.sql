@@ -1,2 +1,2 @@
 -- A table that is published needs a replica identity, and this index cannot be one.
-ALTER TABLE {{table}} ADD CONSTRAINT stagemerge_key_{{oid}} UNIQUE NULLS NOT DISTINCT ({{keys}}), REPLICA IDENTITY FULL
+ALTER TABLE {{table}} ADD CONSTRAINT stagemerge_key_{{oid}} UNIQUE NULLS {{nulls}} ({{keys}}), REPLICA IDENTITY FULL

@@ -43,7 +43,8 @@ export interface CopyTable {
   /**
    * The columns that tell the rows apart; never none. In `history` mode `_cdc_change_id` follows the source's key, and
    * in `append` mode and in a mirror without a key it stands alone. A key's cell may be NULL, which matches NULL. A
-   * database that cannot hold such a row refuses the write.
+   * database that cannot hold such a row refuses the write. In `append` mode, the key is NULL in all rows
+   * that another tool has written. Those match nothing, and only a refill has them.
    */
   keys: string[];
 }

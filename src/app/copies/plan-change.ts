@@ -1,4 +1,5 @@
 import type { CopyName } from "../../model/copy.js";
+import { MODES } from "../../model/modes.js";
 import type { Done, Merge } from "../../pipeline/commit/plan.js";
 import type { TableLog } from "../../pipeline/commit/table-log.js";
 import { storedColumns } from "../../pipeline/schema/schema.js";
@@ -23,10 +24,13 @@ export async function changeOf(
   const action = after.kind === "merge" ? (await log.plans.get(after.number))?.action : undefined;
   if (action?.kind !== "merge" || action.others) return undefined;
   const stored = storedColumns(after.state.schema);
+  const { keys, mode } = copyTableOf(name, after.state.schema);
+  const tellsRowsApart = (key: string): boolean =>
+    action.keys.some(({ name, hasNull }) => name === key && (MODES[mode].keyed || !hasNull));
   const fits =
     action.columns.length === stored.length &&
     action.columns.every(({ name, type }, at) => stored[at]?.name === name && stored[at].type === type) &&
-    copyTableOf(name, after.state.schema).keys.every((key) => action.keys.some((one) => one.name === key));
+    keys.every(tellsRowsApart);
   return fits ? { added, merge: action.rowCount > 0 ? action : undefined } : undefined;
 }
 

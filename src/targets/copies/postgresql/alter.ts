@@ -1,5 +1,6 @@
 // Changes a table's columns and key in place, so that the user's views, indexes and grants stay.
 import type { CopyRefill } from "../../../model/copy.js";
+import { MODES } from "../../../model/modes.js";
 import { quoted } from "../../../model/sql-template.js";
 import { describeTable, type StoredTable, storedType } from "./catalog.js";
 import { ServerError } from "./errors.js";
@@ -84,10 +85,11 @@ export async function dropKey(session: Session, table: PgTable, { key }: StoredT
   await alter(session, table, nullable);
 }
 
-/** A primary key cannot be NULL, so a table with such rows gets a unique constraint under which NULL equals NULL. */
-export async function addKey(session: Session, { name, keys }: PgTable, allowsNull: boolean): Promise<void> {
+/** A primary key cannot be NULL, so a table with such rows gets a unique constraint. See `CopyTable.keys`. */
+export async function addKey(session: Session, { name, keys, mode }: PgTable, allowsNull: boolean): Promise<void> {
   const { oid } = await describeTable(session, name);
-  const values = { table: name.sql, keys: keys.map(({ sql }) => sql), oid };
+  const nulls = MODES[mode].keyed ? "NOT DISTINCT" : "DISTINCT";
+  const values = { table: name.sql, keys: keys.map(({ sql }) => sql), oid, nulls };
   await session.runLong(statement(allowsNull ? "add-null-key" : "add-key", values));
 }
 

@@ -55,7 +55,8 @@ async function replaceRows(session: Session, table: PgTable, { nullKeys }: RowWr
   await fitColumns(session, table, stored);
   if (!hasKey) await addKey(session, table, nullKeys.size > 0);
 
-  const values = joinValues(table, "scan", [...nullKeys]);
+  // Rows without a change id match no other, and so are all written anew.
+  const values = joinValues(table, "scan", MODES[table.mode].keyed ? [...nullKeys] : []);
   const oldValues = table.columns.map(({ sql }) => `old.${sql}`);
   const assignments = table.columns.map(({ sql, staged }) => `${sql} = new.${staged}`);
   await session.runLong(statement("refill", { ...values, oldValues, assignments }));

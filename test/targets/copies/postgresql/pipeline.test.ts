@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { alter, insert, TABLE, update } from "../../../pipeline/records.js";
+import { alter, insert, TABLE, takenOver, update } from "../../../pipeline/records.js";
 import { captureLabs } from "../../../sources/capture/support.js";
 import { Lab, ogg } from "../../../support/lab.js";
 import { hasPostgres } from "../../../support/postgres.js";
@@ -7,6 +7,18 @@ import { TestServer } from "./support.js";
 
 describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
   const server = new TestServer();
+
+  test("has the rows of an append table that another tool has begun, and loses just the erased one", async () => {
+    const other = new Lab();
+    await other.load(...[1, 2, 3].map((ID) => insert(0, { ID }, { pos: undefined })));
+    const lab = await takenOver(other, { mode: "append" });
+    lab.settings = { ...lab.settings, afterScn: 9, copies: [{ url: server.postgres.url, target: "taken.*" }] };
+    for (const ID of [4, 5]) await lab.load(insert(ID, { ID }, { csn: 10 + ID }));
+    expect(await server.lines("SELECT id FROM taken.item")).toEqual(["1", "2", "3", "4", "5"]);
+    await lab.use((stagemerge) => stagemerge.erase(TABLE, { keys: [{ ID: "2" }] }));
+    expect(await server.lines("SELECT id FROM taken.item")).toEqual(["1", "3", "4", "5"]);
+    expect(await lab.use((stagemerge) => stagemerge.verifyCopies())).toMatchObject({ copies: [{ differingRows: 0 }] });
+  });
 
   test.each([
     ["mirror", {}, "id"],
