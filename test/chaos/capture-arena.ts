@@ -8,14 +8,11 @@ import type { ObjectStorageServer } from "../support/object-storage.js";
 import { type Postgres, startPostgres } from "../support/postgres.js";
 import { isFull } from "../support/size.js";
 import { type LogLine, startBucket, until } from "../support/worker.js";
-import { Crew, type Equipment, tablesIn } from "./crew.js";
+import { Crew, type Equipment, TIMEOUT_MS, tablesIn } from "./crew.js";
 import { Dice } from "./dice.js";
 import { differences, type TableReader } from "./differences.js";
 import { startDatabaseRelay, startRelay } from "./relay.js";
 import { Workload } from "./workload.js";
-
-/** Longer than a worker's longest back-off, and than the lease of one that has died. */
-const CATCH_UP_MS = 180_000;
 
 export interface Servers {
   source: Postgres;
@@ -68,7 +65,7 @@ export class CaptureArena extends Crew {
       const statuses = await this.use((stagemerge) => stagemerge.status());
       expect(statuses.map(({ state }) => state)).toEqual(this.workload.tables.map(() => "merged"));
       expect(await this.differences()).toEqual([]);
-    }, CATCH_UP_MS);
+    }, TIMEOUT_MS);
     this.expectNoCrash();
     const stops = this.events("copy-failed").filter(({ msg }) => msg.includes("is stopped"));
     expect([...stops, ...this.events("held")]).toEqual([]);
