@@ -45,11 +45,13 @@ export const copySettings = z
 
 export type CopySettings = z.output<typeof copySettings>;
 
-/** A copy's URL without its login and options, by which messages and the stage name the database. */
+/** A copy's URL without its login, by which messages and the stage name the database. Of its options, only the server's address stays. */
 export function copyLabel({ url }: Pick<CopySettings, "url">): string {
   const [, scheme, rest = ""] = /^(\w+):\/\/(.*)$/s.exec(url) ?? [];
   // A password may have any character unescaped, and an option may have an @. So options begin only after a database.
-  const beforeOptions = /^(?:[^?]*@)?([^@/:?]*(?::\d+)?\/[^@/?]*)\?\w+=/.exec(rest)?.[1];
+  const [, beforeOptions, options] = /^(?:[^?]*@)?([^@/:?]*(?::\d+)?\/[^@/?]*)\?(\w+=.*)/s.exec(rest) ?? [];
+  const address = options?.split("&").filter((option) => /^(host|port)=[^@]*$/.test(option)) ?? [];
   const place = beforeOptions ?? rest.replace(/^.*@/s, "").replace(/\?.*$/s, "");
-  return `${scheme === "postgres" ? "postgresql" : scheme}://${place.replace(/\/$/, "")}`;
+  const query = address.length > 0 ? `?${address.join("&")}` : "";
+  return `${scheme === "postgres" ? "postgresql" : scheme}://${place.replace(/\/$/, "")}${query}`;
 }
