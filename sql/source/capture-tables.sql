@@ -1,6 +1,6 @@
 -- One JSON object for each table. Its parts are what holds its rows: the table itself, or its partitions.
 -- Generated columns are left out, as the log does not carry them.
-WITH tables AS (
+WITH RECURSIVE tables AS (
   SELECT c.oid, c.relkind, c.relowner, n.nspname, c.relname
   FROM pg_class c
   JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -9,6 +9,21 @@ WITH tables AS (
     AND EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = '')
     -- A copy that is kept in this database would feed itself.
     AND NOT starts_with(coalesce(obj_description(c.oid, 'pg_class'), ''), 'stagemerge copy:')
+    -- A hosted service keeps an extension's tables, such as spatial_ref_sys, under a role that no user can have.
+    AND (pg_has_role(c.relowner, 'USAGE')
+      OR NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e'))
+),
+-- pg_partition_tree would lock each partition, and could bring the source's own DDL into a deadlock.
+tree AS (
+  SELECT oid AS root, oid, relkind, '' AS attachment FROM tables
+  UNION ALL
+  SELECT tree.root, c.oid, c.relkind, tree.attachment || h.xmin::text || '.'
+  FROM tree
+  JOIN pg_inherits h ON h.inhparent = tree.oid AND tree.relkind = 'p'
+  JOIN pg_class c ON c.oid = h.inhrelid
+),
+leaves AS (
+  SELECT root, array_agg(oid) AS oids, array_agg(attachment) AS attachments FROM tree WHERE relkind <> 'p' GROUP BY root
 )
 SELECT json_build_object(
   'oid', t.oid::text,
@@ -45,6 +60,7 @@ SELECT json_build_object(
       'oid', p.oid::text,
       'name', format('%I.%I', n.nspname, p.relname),
       'file', p.relfilenode::text,
+      'attachment', nullif(leaf.attachment, '') || p.relpersistence::text,
       'isLogged', p.relkind = 'r' AND p.relpersistence = 'p',
       'isSetToFull', p.relreplident = 'f',
       'logsAllColumns', p.relreplident = 'f' AND (
@@ -61,17 +77,16 @@ SELECT json_build_object(
       'fills', (SELECT json_object_agg(a.attname, a.attmissingval::text) FROM pg_attribute a
                 WHERE a.attrelid = p.oid AND a.atthasmissing AND NOT a.attisdropped),
       -- PARTITION OF makes inherited columns in the command that makes the system columns. ATTACH alters them later.
-      'wasCreatedAsPartition', EXISTS (
+      -- SET LOGGED gives a partition another file than its first, which is named by its OID.
+      'wasCreatedAsPartition', p.relfilenode = p.oid AND EXISTS (
         SELECT FROM pg_inherits h
         JOIN pg_attribute a ON a.attrelid = h.inhrelid AND a.attnum > 0 AND NOT a.attislocal
         JOIN pg_attribute s ON s.attrelid = h.inhrelid AND s.attnum = -1 AND s.xmin = a.xmin AND s.cmin = a.cmin
         WHERE h.inhrelid = p.oid AND h.inhparent = t.oid))
-    FROM pg_class p
+    FROM unnest(l.oids, l.attachments) AS leaf (oid, attachment)
+    JOIN pg_class p ON p.oid = leaf.oid
     JOIN pg_namespace n ON n.oid = p.relnamespace
-    WHERE p.oid = ANY (CASE t.relkind
-                         WHEN 'r' THEN ARRAY[t.oid]
-                         ELSE ARRAY(SELECT relid::oid FROM pg_partition_tree(t.oid) WHERE isleaf)
-                       END)
     ORDER BY p.oid))
 FROM tables t
+LEFT JOIN leaves l ON l.root = t.oid
 ORDER BY t.nspname, t.relname

@@ -37,6 +37,8 @@ export interface CapturedTable {
   key: number[];
   /** The file of the table, or of each partition, by OID. A rewrite gives it another. */
   files: Record<string, string>;
+  /** For a partitioned table: the `attachment` of each partition, by OID. */
+  attachments?: Record<string, string>;
   /** Identifies the table's entries in the publications. If it differs, changes may have gone unpublished. */
   publishedAs: string;
   /** Why not all of its changes can be published. */

@@ -7,7 +7,7 @@ import type { Ddl, SourceType } from "../../model/change.js";
 import { quoted } from "../../model/sql-template.js";
 import type { SourceTable } from "../../model/table-name.js";
 import type { Value } from "../../model/values/value.js";
-import { type CatalogTable, capturedColumn, keyNames } from "../database/captured-tables.js";
+import { type CatalogTable, capturedColumn, keyNames, type TablePart } from "../database/captured-tables.js";
 import { isNumeric } from "../database/spelling.js";
 import { logSpeller } from "./images.js";
 
@@ -51,6 +51,16 @@ function primaryKeyOf(table: CapturedTable): string[] {
 
 export function withDoubt(table: CapturedTable, doubt: string | false | undefined): CapturedTable {
   return doubt ? { ...table, doubt: table.doubt ?? doubt } : table;
+}
+
+/** Records that these parts hold the table's rows too. */
+export function withParts(table: CapturedTable, parts: TablePart[]): CapturedTable {
+  const [files, attachments] = [{ ...table.files }, { ...table.attachments }];
+  for (const { oid, file, attachment } of parts) {
+    files[oid] = file;
+    if (attachment) attachments[oid] = attachment;
+  }
+  return { ...table, files, attachments: Object.keys(attachments).length > 0 ? attachments : undefined };
 }
 
 /** The next statement that brings `known` nearer to having `columns`. `now` is the table in the catalog, if it is still there. */
@@ -108,7 +118,8 @@ export function nextAlteration(
 
   const added = columns.find(({ number }) => !known.columns.some((old) => old.number === number));
   if (!added) return undefined;
-  const fill = isRewritten ? undefined : fillOf(added, now as CatalogTable);
+  // DROP EXPRESSION leaves a generated column its values.
+  const fill = isRewritten || known.generated?.includes(added.name) ? undefined : fillOf(added, now as CatalogTable);
   // Earlier changes get no value in a new column.
   const doubt =
     fill === undefined && kept !== "changes" && `the source has given its rows values in the new column ${added.name}`;
@@ -116,12 +127,22 @@ export function nextAlteration(
 }
 
 /** How rows have changed without a record of each, as far as two states of a table with the same columns show. */
-export function unloggedChange(known: CapturedTable, next: CapturedTable, now: CatalogTable): string | undefined {
+export function unloggedChange(
+  known: CapturedTable,
+  next: CapturedTable,
+  now: CatalogTable,
+  kept: Kept,
+): string | undefined {
   if (known.publishedAs !== next.publishedAs) return "not all of its changes have been published";
   if (Object.keys(known.files).some((oid) => !next.files[oid])) return "a partition has been dropped or detached";
   if (now.parts.some((part) => !known.files[part.oid] && !part.wasCreatedAsPartition))
     return "a partition has been attached";
-  const isRewritten = Object.entries(known.files).some(([oid, file]) => next.files[oid] !== file);
+  if (Object.entries(known.attachments ?? {}).some(([oid, attachment]) => next.attachments?.[oid] !== attachment))
+    return "a partition has been detached or unlogged for a while";
+  // A rewrite is usually a VACUUM FULL or a TRUNCATE. It must not hold a table of changes, which no comparison can clear.
+  const isRewritten = kept !== "changes" && Object.entries(known.files).some(([oid, file]) => next.files[oid] !== file);
+  // A partition that is published through its parent can be set unlogged and back, which leaves no other trace.
+  if (isRewritten && known.attachments && now.hasPrimaryKey) return "a partition has been rewritten";
   for (const { number, name, version, labels = [] } of known.columns) {
     const column = next.columns.find((other) => other.number === number);
     // ALTER COLUMN … USING may keep the type.

@@ -172,7 +172,8 @@ export class CaptureSource implements Source<Delivered, bigint> {
   private async *follow(start: Start, signal: AbortSignal, end: bigint | undefined): AsyncIterable<Delivered[]> {
     const { tables, dropped, statements } = start;
     const { context, database, publications, targets } = this;
-    const watch = new CatalogWatch(context.stage, database, publications, targets, { tables, dropped, statements });
+    const definitions = { tables, dropped, statements };
+    const watch = new CatalogWatch(context.stage, database, publications, targets, definitions, this.report.bind(this));
     const decoder = new Decoder(watch, this.slot, BigInt(start.lsn), start.partial);
     this.stream = new ReplicationStream(this.replication as CaptureDatabase, this.slot, decoder.lsn);
     // A loss that has been put right, as by a corrected URL, is taken out of the stage again.
@@ -201,13 +202,15 @@ export class CaptureSource implements Source<Delivered, bigint> {
   }
 
   private reportTroubles({ tables }: Definitions): void {
+    for (const trouble of Object.values(tables).flatMap((table) => [table.trouble, leftOutColumns(table)]))
+      if (trouble) this.report(trouble);
+  }
+
+  private report({ message, fix }: Trouble): void {
     const reported = REPORTED.get(this.context.stage) ?? new Set();
-    REPORTED.set(this.context.stage, reported);
-    for (const trouble of Object.values(tables).flatMap((table) => [table.trouble, leftOutColumns(table)])) {
-      if (!trouble || reported.has(trouble.message)) continue;
-      reported.add(trouble.message);
-      this.context.listen({ type: "notice", message: `${trouble.message}\nFix: ${trouble.fix}` });
-    }
+    if (reported.has(message)) return;
+    REPORTED.set(this.context.stage, reported.add(message));
+    this.context.listen({ type: "notice", message: `${message}\nFix: ${fix}` });
   }
 }
 

@@ -1,14 +1,14 @@
-import type { CapturedColumn, CapturedTable } from "../../model/capture.js";
+import type { CapturedColumn, CapturedTable, Trouble } from "../../model/capture.js";
 import type { Shape } from "../../model/change.js";
 import { sqlFile } from "../../model/sql-template.js";
 import type { SourceTable } from "../../model/table-name.js";
 import { type CatalogTable, capturedColumn, keyNames } from "../database/captured-tables.js";
 import type { SourceContext } from "../source-context.js";
-import { withDoubt } from "./alterations.js";
+import { withDoubt, withParts } from "./alterations.js";
 import type { CaptureDatabase } from "./database.js";
 import { type Definitions, FollowedTables, shapeOf, type Targets } from "./followed-tables.js";
 import { type ImageColumn, imageColumn } from "./images.js";
-import type { Publications, PublishedTable } from "./publications.js";
+import { awaitsLock, type Publications, type PublishedTable } from "./publications.js";
 import type { Relation } from "./relation.js";
 
 /** The catalog is read this often, unless that would take more than a twentieth of the time. */
@@ -46,6 +46,7 @@ export class CatalogWatch {
     private readonly publications: Publications,
     private readonly targets: Targets,
     definitions: Definitions,
+    private readonly report: (trouble: Trouble) => void,
   ) {
     this.tables = new FollowedTables(definitions, targets);
   }
@@ -112,7 +113,7 @@ export class CatalogWatch {
     const [known, part] = [tables.get(oid), now?.parts.find((one) => one.oid === relation.oid)];
     if (part && !known.files[part.oid]) {
       const doubt = !part.wasCreatedAsPartition && "a partition has been attached";
-      tables.update(oid, withDoubt({ ...known, files: { ...known.files, [part.oid]: part.file } }, doubt));
+      tables.update(oid, withDoubt(withParts(known, [part]), doubt));
     }
     tables.settle(oid);
     return oid;
@@ -125,6 +126,7 @@ export class CatalogWatch {
     const rest = Math.max(LOOK_MS, (performance.now() - startedAt) * REST_FACTOR);
     const mapped = catalog.filter(({ table }) => this.targets.isMapped(table));
     const published = await this.publications.publish(mapped, { hasSlot: true });
+    for (const table of published) if (table.publishedAs === undefined) this.report(awaitsLock(table));
     this.nextLookAt = performance.now() + rest;
     return { catalog, published };
   }

@@ -11,6 +11,7 @@ import {
   type Statement,
   unloggedChange,
   withDoubt,
+  withParts,
 } from "./alterations.js";
 import type { PublishedTable } from "./publications.js";
 
@@ -69,7 +70,7 @@ export class FollowedTables {
       const next = { ...captured(now, now.columns), doubt: known.doubt };
       // While a table waits for its entries, a comparison would come too early.
       if (publishedAs === undefined) Object.assign(next, { publishedAs: known.publishedAs, trouble: known.trouble });
-      this.update(oid, withDoubt(next, unloggedChange(known, next, now)));
+      this.update(oid, withDoubt(next, unloggedChange(known, next, now, this.targets.kept(known.table))));
       this.settle(oid);
     }
   }
@@ -191,13 +192,5 @@ function captured(
   { table, generated, key, parts, publishedAs = "", trouble }: PublishedTable,
   columns: CapturedColumn[],
 ): CapturedTable {
-  return {
-    table,
-    columns,
-    generated: generated ?? undefined,
-    key,
-    files: Object.fromEntries(parts.map(({ oid, file }) => [oid, file])),
-    publishedAs,
-    trouble,
-  };
+  return withParts({ table, columns, generated: generated ?? undefined, key, files: {}, publishedAs, trouble }, parts);
 }

@@ -66,7 +66,8 @@ export class Publications {
       const additions = missing.map(
         ({ publication, name }) => `ALTER PUBLICATION ${publication} ADD TABLE ONLY ${name}`,
       );
-      if (!tables[at]?.isOwned || (await this.alter([...locks, ...additions])) === NOT_ALLOWED) refused.add(at);
+      // An addition waits for a VACUUM without keeping out writers, so it comes before the lock.
+      if (!tables[at]?.isOwned || (await this.alter([...additions, ...locks])) === NOT_ALLOWED) refused.add(at);
       else isAltered = true;
     }
     if (isAltered) present = await this.entries();
@@ -151,6 +152,13 @@ export function notOwned({ table }: CatalogTable): Trouble {
   return {
     message: `${formatSourceTable(table)} is not captured, since only its owner may publish it`,
     fix: "Make the user of `source.database` a member of the role that owns it, with `GRANT owner TO user`, or skip it in `map`.",
+  };
+}
+
+export function awaitsLock({ table }: CatalogTable): Trouble {
+  return {
+    message: `${formatSourceTable(table)} is not captured yet, since an open transaction or a VACUUM keeps it from being published`,
+    fix: "The worker keeps trying. If this lasts, pg_locks at the source shows which session is in the way.",
   };
 }
 

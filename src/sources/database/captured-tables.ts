@@ -27,6 +27,8 @@ export interface TablePart {
   /** Qualified, and quoted for SQL. */
   name: string;
   file: string;
+  /** For a partition: changes when it is attached again, or is set logged or unlogged. */
+  attachment: string | null;
   isLogged: boolean;
   isSetToFull: boolean;
   /** It has REPLICA IDENTITY FULL, and that can be published. */
