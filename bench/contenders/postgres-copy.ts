@@ -8,7 +8,10 @@ import type { CopyServer } from "../measures/copies.js";
 import { secondsOf } from "./contender.js";
 import { startOwnPostgres } from "./postgres.js";
 
-/** The peer is one COPY of text that is ready in memory, into an empty table with the copy's columns and key. */
+/**
+ * The peer is one COPY of text that is ready in memory, into an empty table with the copy's columns. Like the copy, it
+ * writes a fill frozen and builds the key afterwards, and has the key in place for a merge's rows.
+ */
 export async function startPostgresForCopy(): Promise<CopyServer> {
   const { url, stop } = await startOwnPostgres();
   const client = new pg.Client(url);
@@ -16,11 +19,18 @@ export async function startPostgresForCopy(): Promise<CopyServer> {
   return {
     copyTo: async () => ({ url }),
     peer: "a bare COPY",
-    async writeBare(schema, columns, rows) {
+    async writeBare(schema, columns, rows, isFill) {
       const chunks = await copyText(rows);
-      await client.query(`CREATE TABLE bare (LIKE ${schema}.orders_0 INCLUDING ALL)`);
-      const stream = client.query(copyStreams.from(`COPY bare (${columns.map(({ name }) => name)}) FROM STDIN`));
-      const seconds = await secondsOf(() => pipeline(chunks, stream));
+      const addKey = () => client.query("ALTER TABLE bare ADD PRIMARY KEY (id)");
+      await client.query(`BEGIN; CREATE TABLE bare (LIKE ${schema}.orders_0)`);
+      if (!isFill) await addKey();
+      const copy = `COPY bare (${columns.map(({ name }) => name)}) FROM STDIN (FREEZE ${isFill})`;
+      const stream = copyStreams.from(copy);
+      const seconds = await secondsOf(async () => {
+        await pipeline(chunks, client.query(stream));
+        if (isFill) await addKey();
+        await client.query("COMMIT");
+      });
       assert(stream.rowCount > 0, "the peer should have had rows");
       await client.query("DROP TABLE bare");
       return seconds;

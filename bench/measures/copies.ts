@@ -23,7 +23,7 @@ export interface CopyServer {
   /** What the copy is compared with. */
   peer: string;
   /** Writes the rows into a new table that is defined as the copy is. Answers with the seconds of the writing alone. */
-  writeBare(schema: string, columns: TypedName[], rows: AsyncIterable<Cell[]>): Promise<number>;
+  writeBare(schema: string, columns: TypedName[], rows: AsyncIterable<Cell[]>, isFill: boolean): Promise<number>;
   /** Writes these columns of the copy to a CSV file without a header, by the server's own client. */
   exportCsv(schema: string, columns: string[], file: string): Promise<void>;
   stop(): Promise<void>;
@@ -70,7 +70,7 @@ async function fillAndMerge(server: CopyServer, data: Dataset, schema: string): 
     const { copySeconds } = await child.ask(request);
     assert(copySeconds > 0, "the load should have written the copy");
     const { columns, rows } = await stagemerge.query(`SELECT * FROM ${EMBEDDED_TABLE} WHERE ${written}`);
-    pairs.push({ ours: copySeconds, bare: await server.writeBare(schema, columns, rows) });
+    pairs.push({ ours: copySeconds, bare: await server.writeBare(schema, columns, rows, !!request.snapshot) });
   };
   try {
     await step({ snapshot: { exports: [data.startingRows], table: "SHOP.ORDERS_0" } }, "true");
