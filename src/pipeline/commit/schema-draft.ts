@@ -95,7 +95,7 @@ export class SchemaDraft {
     this.after.timeZone = context.settings.timeZone;
     for (const column of this.after.columns) {
       const error = convertDefaults(column, this.after, this.reader);
-      if (error) throw new Hold(error, "Give it another type under `types`.");
+      if (error) throw new Hold(error.reason, error.fix);
     }
   }
 

@@ -11,7 +11,7 @@ import type { CellReader } from "./cell-reader.js";
 import { type DdlChange, ddlHold, type Remedy } from "./ddl-hold.js";
 import { convertDefaults } from "./defaults.js";
 import { effectsOfDescription } from "./description.js";
-import type { Hold } from "./hold.js";
+import { Hold } from "./hold.js";
 import {
   type ColumnEvent,
   type EventDetail,
@@ -140,7 +140,7 @@ export class DdlApplication {
       column.shardDefaults = { ...column.shardDefaults, [shardOf(this.change.rank)]: own };
     } else column.default = text;
     const error = convertDefaults(column, schema, this.cells);
-    if (error) throw this.hold(error);
+    if (error) throw new Hold(this.hold(error.reason).message, error.fix, [this.change]);
   }
 
   private modify(definition: DdlColumn, risk: string | undefined): void {

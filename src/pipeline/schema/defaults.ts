@@ -9,13 +9,20 @@ import type { CellReader } from "./cell-reader.js";
 import type { SchemaColumn, ShardDefault, TableSchema } from "./schema.js";
 
 /** Gives each default of a column its `fill`, in the type that the column has now. Returns why that cannot be done, if so. */
-export function convertDefaults(column: SchemaColumn, { mode }: TableSchema, cells: CellReader): string | undefined {
+export function convertDefaults(
+  column: SchemaColumn,
+  { mode }: TableSchema,
+  cells: CellReader,
+): { reason: string; fix: string } | undefined {
   for (const one of [column, ...Object.values(column.shardDefaults ?? {})]) {
     if (one.default === undefined) continue;
     // Each row of an append table shows a change as it was sent.
     const cell = MODES[mode].keyed ? cells.read(column, parseExact(one.default)) : undefined;
     if (cell instanceof ConversionError)
-      return `column ${column.source} is ${column.type}, and its default ${one.default} ${cell.reason}`;
+      return {
+        reason: `column ${column.source} is ${column.type}, and its default ${one.default} ${cell.reason}`,
+        fix: `Declare ${column.source} under \`types\` in the table's \`map\` entry, as ${cell.advice}.`,
+      };
     one.fill = cell;
   }
   return undefined;

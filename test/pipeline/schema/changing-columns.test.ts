@@ -272,6 +272,16 @@ describe("a setting that changes after rows were merged", () => {
     expect((await lab.rows())[0].A).toBe(cell);
   });
 
+  test("a default that does not fit asks for another type, and then fills the rows", async () => {
+    const lab = labWith({ types: { A: "int" } });
+    await lab.load(insert(1, { ID: 1 }));
+    const { errors } = await lab.tryLoad(alter(2, "add (a varchar2(5) default 'none')"));
+    expect(errors[0]?.fix).toMatch(/^Declare A under `types` .*string/);
+    lab.settings.map = [{ types: { A: "string" } }];
+    await lab.load();
+    expect((await lab.rows())[0].A).toBe("none");
+  });
+
   test("leave to truncate times ends when it is taken out", async () => {
     const lab = labWith({ types: { A: "timestamp(truncate)" } });
     await lab.load(insert(1, { ID: 1, A: "2026-03-01 09:00:00" }));
