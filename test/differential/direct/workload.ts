@@ -43,6 +43,10 @@ export class DirectWorkload {
       random.chance(0.5) ? table("log", "append", false, "full") : table("bare", "mirror", random.chance(0.5), "none"),
       keyed("late"),
     ];
+    // Few tables have many TOASTed values by chance.
+    const text = types.find(({ sql }) => sql === "text") as SourceType;
+    const large = { ...text, values: text.values.slice(-3) };
+    for (const one of this.drawn.slice(0, 2)) one.columns.push(one.newColumn(large));
     this.hasDdl = random.chance(0.75);
   }
 
