@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import type { ColumnType } from "../../../src/model/column.js";
-import { type CopyTable, type CopyTarget, FENCE_STEP } from "../../../src/model/copy.js";
+import type { Cell, ColumnType } from "../../../src/model/column.js";
+import { type CopyRow, type CopyTable, type CopyTarget, FENCE_STEP } from "../../../src/model/copy.js";
 import type { Cassandra } from "../../support/cassandra.js";
 import { column, failureOf, ID, NAME, NOTE, pausedRows, put, remove, TestCopy } from "../../support/copy-table.js";
 
@@ -80,22 +80,43 @@ export function tableTests(shared: SharedCassandra): void {
       ]);
     });
 
-    it("keep a worker that wakes after a refill from bringing back a row that the refill never saw", async () => {
-      const copy = new TestCopy(shared.open(), shared.keyspace);
-      await copy.refill([]);
-      const plan = [put("1", "old"), put("2", "old")];
-      const paused = pausedRows(...plan);
-      const slowWrite = copy.rival(shared.open()).merge(plan, { rows: paused.pages });
-      await paused.begun;
+    it("let the next refill remove the rows of a worker that woke during one, and nothing else", async () => {
+      const copy = await usersTable("id int PRIMARY KEY, name text, mine text");
+      const rows = [put("1", "a"), put("2", null), put("3", "c")];
+      const refill = (pages?: AsyncIterable<CopyRow[]>): Promise<boolean> =>
+        copy.refill(
+          rows.map(({ cells }) => cells as Cell[]),
+          pages && { rows: pages },
+        );
+      await refill();
+      const time = (copy.mark?.fence as number) + 2;
+      await shared.server.query(
+        `UPDATE ${nameOf(copy)} USING TIMESTAMP ${time} SET mine = 'kept' WHERE id IN (1, 2, 3)`,
+      );
+      const kept = ["1 a kept", "2  kept", "3 c kept"];
+
+      const [early, late, filling] = [pausedRows(put("8", "old")), pausedRows(put("9", null)), pausedRows(...rows)];
+      const slowWrites = [early, late].map(({ pages }) => copy.rival(shared.open()).merge([], { rows: pages }));
+      await Promise.all([early.begun, late.begun]);
       await copy.write({ kind: "mark" });
-      await copy.refill([["1", "new"]]);
-      paused.go();
-      expect(await slowWrite).toBe(false);
-      expect(await select(copy, "id, name")).toEqual(["1 new"]);
+      const refilled = refill(filling.pages);
+      await filling.begun;
+      early.go();
+      expect(await slowWrites[0]).toBe(false);
+      filling.go();
+      expect(await refilled).toBe(true);
+      late.go();
+      expect(await slowWrites[1]).toBe(false);
+      expect(await select(copy, "id, name, mine")).toEqual([...kept, "9  "]);
+
+      expect((await copy.inspect()).isLost).toBe(true);
+      await refill();
+      expect(await select(copy, "id, name, mine")).toEqual(kept);
+      expect((await copy.inspect()).isLost).toBe(false);
     });
 
     it("of another writer that would hide ours stop a refill", async () => {
-      const copy = await usersTable("id int PRIMARY KEY, name text");
+      const copy = await usersTable("id int PRIMARY KEY, name text", {}, { overwrite: true });
       const later = (Date.now() + 3_600_000) * 1000;
       await shared.server.query(`INSERT INTO ${nameOf(copy)} (id, name) VALUES (1, 'theirs') USING TIMESTAMP ${later}`);
       expect((await failureOf(copy.refill([["1", "ours"]]))).message).toContain("another writer");
@@ -133,6 +154,33 @@ export function tableTests(shared: SharedCassandra): void {
         expect(outcome, what).toEqual([allowed]);
       }
       expect(await strict.rows()).toEqual([]);
+    });
+
+    it("in the place of a copy keeps its rows, unless they may be overwritten", async () => {
+      const copy = new TestCopy(shared.open(), shared.keyspace);
+      await copy.refill([["1", "ours"]]);
+      await shared.server.query(`DROP TABLE ${nameOf(copy)}`);
+      await shared.server.query(`CREATE TABLE ${nameOf(copy)} (id int PRIMARY KEY, name text)`);
+      await shared.server.query(`INSERT INTO ${nameOf(copy)} (id, name) VALUES (2, 'theirs') USING TIMESTAMP 1`);
+      const refusal = { kind: "config", message: "it has rows that stagemerge has not written" };
+      expect(await failureOf(copy.target.inspect(copy.table.name, copy.table))).toMatchObject(refusal);
+      expect(await failureOf(copy.refill([["1", "ours"]]))).toMatchObject(refusal);
+      expect(await select(copy, "*")).toEqual(["2 theirs"]);
+      await copy.rival(shared.open({ overwrite: true })).refill([["1", "ours"]]);
+      expect(await select(copy, "*")).toEqual(["1 ours"]);
+    });
+
+    it("takes a first fill again that has ended halfway", async () => {
+      const copy = await usersTable("id int PRIMARY KEY, name ascii");
+      await failureOf(
+        copy.refill([
+          ["1", "a"],
+          ["2", "ä"],
+        ]),
+      );
+      expect(await select(copy, "*")).toEqual(["1 a"]);
+      expect(await copy.refill([["2", "b"]])).toBe(true);
+      expect(await select(copy, "*")).toEqual(["2 b"]);
     });
 
     it("never has its keys rounded, since two rows would become one", async () => {

@@ -10,7 +10,7 @@ import { Session } from "./session.js";
 
 export function openCassandraCopy(copy: CopySettings, settings: Pick<Settings, "folder" | "timeZone">): CopyTarget {
   const session = new Session(copy, settings.folder);
-  const options = { allow: copy.allow ?? [], timeZone: settings.timeZone };
+  const options = { allow: copy.allow ?? [], timeZone: settings.timeZone, overwrite: copy.overwrite };
   const tables = new Map<string, CassandraTable>();
   const creators = new Map<string, () => Promise<void>>();
 

@@ -26,18 +26,20 @@ export class CassandraTable {
     private readonly session: Session,
     readonly keyspace: string,
     private readonly name: string,
-    private readonly options: ValueOptions,
+    private readonly options: ValueOptions & { overwrite: boolean },
   ) {
     this.marks = new Marks(session, keyspace, name.toLowerCase());
   }
 
   async inspect(wanted: CopyTable | undefined): Promise<CopyState> {
-    const row = (await this.marks.hasTable()) ? await this.marks.read() : NO_MARK;
+    await this.settle();
+    const row = await this.readMark();
     const { mark, written } = row;
-    if (mark) await this.settle();
     const stored = await this.find();
     if (wanted) this.checkRefill(wanted, stored, written);
     if (!stored) return { mark, isLost: true, hasRows: false };
+    // Without a mark, the caller refuses such rows itself.
+    if (wanted && mark) await this.checkOwner(stored);
     const isLost = await this.isLost(stored, row);
     return { mark, isLost, hasRows: !(await isEmpty(this.session, stored, this.session.levels.write)) };
   }
@@ -77,7 +79,23 @@ export class CassandraTable {
     return findTable(this.session, this.keyspace, this.name);
   }
 
-  private async isLost(stored: StoredTable, { written, refillFence }: MarkRow): Promise<boolean> {
+  private async readMark(): Promise<MarkRow> {
+    return (await this.marks.hasTable()) ? this.marks.read() : NO_MARK;
+  }
+
+  /** Refuses rows that are someone else's, as in a table that has taken the place of the copy. */
+  private async checkOwner(stored: StoredTable): Promise<void> {
+    if (stored.isOurs || this.options.overwrite) return;
+    if (await isEmpty(this.session, stored, this.session.levels.write)) return;
+    // Read after the rows, which may be those of another worker's refill.
+    if ((await this.readMark()).refillTable === stored.id) return;
+    throw new StagemergeError("config", "it has rows that stagemerge has not written", {
+      fix: "Empty it, or give the copy another `target`. To have its rows replaced, set `overwrite: true` in its entry of `copies`.",
+    });
+  }
+
+  private async isLost(stored: StoredTable, { written, refillFence, hasLateRows }: MarkRow): Promise<boolean> {
+    if (hasLateRows) return true;
     if (!written) return false;
     const hasKept = (name: string): boolean =>
       stored.columns.some((column) => column.name === name) &&
@@ -103,7 +121,7 @@ export class CassandraTable {
     const stored = await this.find();
     if (write.kind === "merge" && (!stored || stored.id !== written?.id || isOutgrown(write, stored))) {
       if (written) await this.marks.giveUp(write.from, written);
-      throw new StagemergeError("transient", "its table is gone, or must be created anew", { fix: "It is refilled." });
+      throw replaced();
     }
     if (this.alterationOf(write, stored, written).statements.length === 0) return stored;
     const isChanged = await this.marks.whileLeased(write.from, async () => {
@@ -144,13 +162,15 @@ export class CassandraTable {
   private async refill(write: RowsWrite, table: StoredTable, columns: BoundColumn[]): Promise<boolean> {
     const { session, marks } = this;
     const { from, to } = write;
-    if (!(await marks.beginRefill(from, to.fence))) return false;
+    await this.checkOwner(table);
+    if (!(await marks.beginRefill(from, to.fence, table.id))) return false;
     const { now, at } = await truncationOf(session, table);
     const written = writtenBy(write, table, columns, Math.max(now, at));
     const wasEmpty = await isEmpty(session, table, session.levels.read);
     const blanks = !wasEmpty && table.columns.length > columns.length ? new BlankRows() : undefined;
     try {
       if (!(await this.writeRows(write, table, columns, blanks))) return false;
+      if ((await this.find())?.id !== table.id) throw replaced();
       const hasLaterRows = !wasEmpty && (await removeOlderRows(session, table, written.columns, to.fence, blanks));
       if (!hasLaterRows) return await this.finish(write, written);
     } finally {
@@ -190,16 +210,20 @@ export class CassandraTable {
 
   /**
    * A refill can delete only the rows that it finds. So a write that a refill has overtaken may have added rows too
-   * late, and removes them itself. A refill that begins after this look at the mark will find them.
+   * late, and asks for another refill: it cannot itself tell them from rows that are to stay. A refill that begins
+   * after this look at the mark will find them.
    */
   private async settle(): Promise<void> {
     const fence = this.unsettled;
     if (fence === undefined) return;
-    const { refillFence, written } = await this.marks.read();
-    const stored = refillFence > fence ? await this.find() : undefined;
-    if (stored) await removeOlderRows(this.session, stored, written?.columns ?? [], refillFence);
+    const { refillFence } = await this.readMark();
+    if (refillFence > fence) await this.marks.noteLateRows(refillFence);
     if (this.unsettled === fence) this.unsettled = undefined;
   }
+}
+
+function replaced(): StagemergeError {
+  return new StagemergeError("transient", "its table is gone, or must be created anew", { fix: "It is refilled." });
 }
 
 function writtenBy({ table }: CopyWrite, { id }: StoredTable, columns: BoundColumn[], filledAt: number): Written {

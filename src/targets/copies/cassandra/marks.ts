@@ -26,12 +26,17 @@ export interface MarkRow {
   written: Written | undefined;
   /** The fence of the last refill that has begun, or 0. No row from before it may stay. */
   refillFence: number;
+  /** The id of the table that this refill began to write. A table with another id has no rows of ours. */
+  refillTable?: string;
+  /** An older write went on after this refill had begun, and may have left rows that only another refill removes. */
+  hasLateRows?: boolean;
 }
 
 export async function createMarksTable(session: Session, keyspace: string): Promise<void> {
   // Even with IF NOT EXISTS, the statement needs the right to create tables.
   if (await findTable(session, keyspace, MARKS_TABLE)) return;
-  const columns = "name text PRIMARY KEY, fence bigint, note text, written text, refill_fence bigint, lease text";
+  const columns =
+    "name text PRIMARY KEY, fence bigint, note text, written text, lease text, refill_fence bigint, refill_table text, late_for bigint";
   await session.query(`CREATE TABLE IF NOT EXISTS ${quote(keyspace)}.${MARKS_TABLE} (${columns})`);
 }
 
@@ -52,13 +57,15 @@ export class Marks {
   }
 
   async read(): Promise<MarkRow> {
-    const cql = `SELECT fence, note, written, refill_fence FROM ${this.cql} WHERE name = ?`;
+    const cql = `SELECT fence, note, written, refill_fence, refill_table, late_for FROM ${this.cql} WHERE name = ?`;
     const { session } = this;
     const row = (await session.query(cql, [this.name], { consistency: session.levels.serial })).first();
     return {
       mark: row?.fence ? { fence: row.fence.toNumber(), note: row.note } : undefined,
       written: row?.written ? JSON.parse(row.written) : undefined,
       refillFence: row?.refill_fence?.toNumber() ?? 0,
+      refillTable: row?.refill_table ?? undefined,
+      hasLateRows: row?.late_for?.equals(row.refill_fence),
     };
   }
 
@@ -68,8 +75,13 @@ export class Marks {
     return this.update(values, { fence: from?.fence ?? null });
   }
 
-  beginRefill(from: CopyMark | undefined, fence: number): Promise<boolean> {
-    return this.update({ refill_fence: fence }, { fence: from?.fence ?? null });
+  beginRefill(from: CopyMark | undefined, fence: number, tableId: string): Promise<boolean> {
+    return this.update({ refill_fence: fence, refill_table: tableId }, { fence: from?.fence ?? null });
+  }
+
+  /** Makes the table count as lost until a later refill begins. */
+  async noteLateRows(refillFence: number): Promise<void> {
+    await this.update({ late_for: refillFence }, { refill_fence: refillFence });
   }
 
   /** Makes the table count as lost, so that it is refilled. */
