@@ -3,6 +3,7 @@ SELECT json_build_object(
   'version', current_setting('server_version_num')::int,
   'walLevel', current_setting('wal_level'),
   'isStandby', pg_is_in_recovery(),
+  'waitsForAnyStandby', strpos(current_setting('synchronous_standby_names'), '*') > 0,
   'user', quote_ident(current_user),
   'database', quote_ident(current_database()),
   'mayCreate', has_database_privilege(current_database(), 'CREATE'),

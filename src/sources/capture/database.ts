@@ -20,6 +20,8 @@ export interface Server {
   version: number;
   walLevel: string;
   isStandby: boolean;
+  /** Its commits would wait for the reader of a slot, as for a synchronous standby. */
+  waitsForAnyStandby: boolean;
   user: string;
   database: string;
   mayCreate: boolean;

@@ -44,6 +44,10 @@ export function obstaclesToSlot(server: Server, name: string | undefined): Troub
       message: "`source.database` is a standby, on which no publication can be made",
       fix: "Give the primary's address in `source.database.url`.",
     },
+    server.waitsForAnyStandby && {
+      message: "The source's synchronous_standby_names has a *, so its commits would wait for capture as for a standby",
+      fix: "Name the standbys in synchronous_standby_names in place of the *, and run `SELECT pg_reload_conf()`.",
+    },
     !server.mayReplicate && {
       message: `The user ${user} may not replicate`,
       fix: `Run \`ALTER ROLE ${user} REPLICATION\`, or grant your provider's role for that.`,

@@ -70,6 +70,20 @@ describe.skipIf(!hasPostgres)("how capture reads the catalog and publishes table
     await lab.expectEqual("second");
   });
 
+  test("a server whose commits would wait for the worker is refused", async () => {
+    const lab = await labWith("CREATE TABLE item (id int PRIMARY KEY)");
+    const setStandbys = async (names: string): Promise<void> => {
+      await lab.sql(`ALTER SYSTEM SET synchronous_standby_names = '${names}'`, "SELECT pg_reload_conf()");
+      await until(
+        async () => (await lab.sql("SHOW synchronous_standby_names"))[0]?.synchronous_standby_names === names,
+      );
+    };
+    await setStandbys("ANY 1 (*)");
+    const errors = await lab.tryCatchUp().finally(() => setStandbys(""));
+    expect(errors).toEqual([expect.stringContaining("its commits would wait for capture")]);
+    expect(await lab.slot()).toBeUndefined();
+  });
+
   test("an extension's table that the user cannot own is left out", async () => {
     const lab = await labWith(`
       CREATE ROLE hosted LOGIN REPLICATION; CREATE TABLE item (id int PRIMARY KEY); ALTER TABLE item OWNER TO hosted;
