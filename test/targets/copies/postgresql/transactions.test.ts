@@ -122,7 +122,9 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
       relay.faultAt = (sent) => sent.includes("new row") && "freeze";
       copy.merge(PLAN).catch(() => {});
       await until(() => relay.hasStruck);
-      const next = copy.rival(server.open({ statementTimeout: "1s" }));
+      await server.run("CREATE USER next_worker SUPERUSER");
+      const url = server.postgres.url.replace("postgres@", "next_worker@");
+      const next = copy.rival(server.open({ url, statementTimeout: "1s" }));
       await until(async () => {
         await next.merge(PLAN);
         expect(await lines()).toEqual(AFTER);
