@@ -1,5 +1,7 @@
 // Makes cells of numbers that lie in memory as Parquet and DuckDB both keep them, with no object on the way.
 
+import { placePoint } from "../model/values/decimal.js";
+
 const WORD = 2 ** 32;
 
 /** Reads a little-endian 64-bit integer. It is a `number` where that is exact. */
@@ -8,11 +10,9 @@ export function longAt(view: DataView, at: number): number | bigint {
   return Number.isSafeInteger(small) ? small : view.getBigInt64(at, true);
 }
 
-/** Up to 15 digits survive a double, which JavaScript prints without an exponent from 1e-6 on. Undefined beyond that. */
+/** Undefined if `unscaled` is too large to be exact. */
 export function smallDecimal(unscaled: number, scale: number): string | undefined {
-  if (Math.abs(unscaled) >= 1e15) return undefined;
-  const value = unscaled / 10 ** scale;
-  return scale <= 22 && (value === 0 || Math.abs(value) >= 1e-6) ? String(value) : undefined;
+  return Number.isSafeInteger(unscaled) ? placePoint(unscaled < 0, String(Math.abs(unscaled)), scale) : undefined;
 }
 
 /** Neighbouring rows often have the same time. */

@@ -79,7 +79,7 @@ export function floatText(float: number): string {
   return String(Number(float.toPrecision(9)));
 }
 
-function placePoint(negative: boolean, digits: string, scale: number): string {
+export function placePoint(negative: boolean, digits: string, scale: number): string {
   const padded = scale < 0 ? digits + "0".repeat(-scale) : digits.padStart(scale, "0");
   const point = padded.length - Math.max(scale, 0);
   let start = 0;

@@ -63,10 +63,12 @@ function valueReader(type: ColumnType, values: Buffer): () => string {
   switch (type) {
     case "string": {
       // Slicing one string is several times as quick as decoding each value.
-      const whole = isAscii(values) ? values.toString("latin1") : undefined;
-      return whole === undefined
-        ? () => values.toString("utf8", takeBytes(), end)
-        : () => whole.slice(takeBytes(), end);
+      const whole = values.toString("latin1");
+      if (isAscii(values)) return () => whole.slice(takeBytes(), end);
+      return () => {
+        const start = takeBytes();
+        return isShortAscii(values, start, end) ? whole.slice(start, end) : values.toString("utf8", start, end);
+      };
     }
     case "binary":
       return () => values.toString("base64", takeBytes(), end);
@@ -89,6 +91,13 @@ function valueReader(type: ColumnType, values: Buffer): () => string {
     default:
       return () => String(view.getInt32(take(4), true));
   }
+}
+
+/** A long text is quicker to decode than to look through. */
+function isShortAscii(bytes: Buffer, start: number, end: number): boolean {
+  if (end - start > 64) return false;
+  for (let at = start; at < end; at++) if ((bytes[at] as number) > 0x7f) return false;
+  return true;
 }
 
 function decimalAt(values: Buffer, view: DataView, at: number, scale: number): string {
