@@ -16,12 +16,12 @@ export function smallDecimal(unscaled: number, scale: number): string | undefine
 }
 
 /** Neighbouring rows often have the same time. */
-export function reusingLast<Value>(format: (value: Value) => string): (value: Value) => string {
+export function reusingLast<Value, Result>(convert: (value: Value) => Result): (value: Value) => Result {
   let last: Value | undefined;
-  let text = "";
+  let result: Result;
   return (value) => {
-    if (value !== last) text = format(value);
+    if (value !== last) result = convert(value);
     last = value;
-    return text;
+    return result;
   };
 }

@@ -2,6 +2,7 @@
 import { type ColumnType, decimalOf } from "../../../model/column.js";
 import { daysOf } from "../../../model/values/calendar.js";
 import { SECONDS_PER_DAY } from "../../../model/values/time.js";
+import { reusingLast } from "../../../storage/number-cells.js";
 
 /** Each COPY begins with this: a signature, no flags and no extension. It may end after any row. */
 export const COPY_HEADER: Buffer = Buffer.from("PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0", "latin1");
@@ -54,8 +55,10 @@ export class BinaryRows {
         return (cell) => this.addFloat(Number(cell), 8);
       case "date":
         return (cell) => this.addInteger(daysAt(cell, cell.length, LAST_DATE_YEAR), 4);
-      case "timestamp":
-        return (cell) => this.addLong(microsOf(cell));
+      case "timestamp": {
+        const read = reusingLast(microsOf);
+        return (cell) => this.addLong(read(cell));
+      }
       case "binary":
         return (cell) => this.addEncoded(cell, "base64");
       default:
@@ -73,7 +76,9 @@ export class BinaryRows {
   private addInteger(value: number, size: 1 | 2 | 4): boolean {
     if (Number.isNaN(value)) return false;
     const at = this.addField(size);
-    this.bytes.writeIntBE(value, at, size);
+    if (size === 4) this.view.setInt32(at, value);
+    else if (size === 2) this.view.setInt16(at, value);
+    else this.view.setInt8(at, value);
     return true;
   }
 

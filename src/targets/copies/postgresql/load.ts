@@ -44,9 +44,9 @@ async function send(session: Session, copy: string, rows: Rows): Promise<void> {
     for (let left = COPY_MS; left > 0; left = end - performance.now()) {
       const chunk = await pTimeout(next, { milliseconds: left }).catch(() => undefined);
       if (!chunk || chunk.done) return;
-      yield chunk.value;
       next = chunks.next();
       next.catch(() => {});
+      yield chunk.value;
     }
   }
   try {
