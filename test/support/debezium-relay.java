@@ -36,7 +36,11 @@ class Relay {
           } catch (java.util.concurrent.ExecutionException error) {
             throw new IllegalStateException(error);
           }
-          for (var event : events) committer.markProcessed(event);
+          // The delete, the tombstone and the create of a key change have one offset. A connector that stops after saving
+          // it never sends the rest of them, which no reader could make up for.
+          for (var event : events) {
+            if (event.value() != null && !event.value().contains("\"op\":\"d\"")) committer.markProcessed(event);
+          }
           committer.markBatchFinished();
         })
         .build();
