@@ -57,5 +57,3 @@ export async function clientOptions(kafka: KafkaSettings, folder: string): Promi
     sasl: sasl && { ...sasl, mechanism: sasl.mechanism.toUpperCase() as SASLMechanismValue },
   };
 }
-
-export { readTlsFiles };

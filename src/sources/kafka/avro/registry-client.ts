@@ -4,9 +4,9 @@ import https, { type RequestOptions } from "node:https";
 import { buffer } from "node:stream/consumers";
 import { codeOf, isKind, messageOf, StagemergeError } from "../../../model/errors.js";
 import type { RegistrySettings } from "../../../settings/kafka-settings.js";
+import { readTlsFiles } from "../../../settings/read-file.js";
 import { proxyFor, TunnelAgent } from "../../../storage/http/proxy.js";
 import { parsedOrUndefined } from "../../parsed-json.js";
-import { readTlsFiles } from "../client.js";
 import { TLS_FAILURE } from "../errors.js";
 
 const SETTING = "source.kafka.schemaRegistry";
