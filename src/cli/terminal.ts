@@ -1,4 +1,4 @@
-import { messageOf, StagemergeError } from "../model/errors.js";
+import { messageOf, StagemergeError, withFix } from "../model/errors.js";
 import type { PipelineEvent } from "../model/events.js";
 import { printable } from "./output.js";
 
@@ -30,7 +30,7 @@ class Terminal {
   /** Prints cause and fix, and makes the command fail. */
   fail(error: unknown): void {
     process.exitCode = 1;
-    if (error instanceof StagemergeError) this.say(`Error: ${error.message}${error.fix ? `\nFix: ${error.fix}` : ""}`);
+    if (error instanceof StagemergeError) this.say(`Error: ${withFix(error)}`);
     else
       this.say(
         `Unexpected error: ${messageOf(error)}\nNothing staged is lost. Set STAGEMERGE_DEBUG=1 to see where it arose.`,

@@ -30,6 +30,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** A trouble as people read it: the message, and below it the fix if there is one. */
+export function withFix({ message, fix }: { message: string; fix?: string | null }): string {
+  return fix ? `${message}\nFix: ${fix}` : message;
+}
+
 /** The `code` of a Node system error, such as ENOENT. */
 export function codeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;

@@ -1,5 +1,5 @@
 import { captureCheckpoint } from "../../model/capture.js";
-import { isKind, type StagemergeError } from "../../model/errors.js";
+import { isKind, type StagemergeError, withFix } from "../../model/errors.js";
 import type { Manifest } from "../../model/manifest.js";
 import { AFTER_OUTAGE, pause } from "../../model/retry.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
@@ -100,8 +100,7 @@ function reporter({ listen }: MergeContext): (errors: StagemergeError[]) => void
   return (errors) => {
     for (const error of errors) {
       if (error.kind === "transient") throw error;
-      if (!reported.has(error.message))
-        listen({ type: "notice", message: `Initial load: ${error.message}\nFix: ${error.fix}` });
+      if (!reported.has(error.message)) listen({ type: "notice", message: `Initial load: ${withFix(error)}` });
       reported.add(error.message);
     }
   };

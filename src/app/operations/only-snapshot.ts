@@ -1,6 +1,7 @@
 // An initial load fills a table once. Only a stream keeps it current, and a table that none feeds must not look like a
 // quiet one. The stage and the settings are all the evidence there is: where they leave a doubt, the table counts as fed.
 
+import { withFix } from "../../model/errors.js";
 import type { Manifest, TableHead } from "../../model/manifest.js";
 import { sourcesOf } from "../../model/shards.js";
 import type { TableName } from "../../model/table-name.js";
@@ -55,7 +56,7 @@ export function describeSnapshots(tables: { snapshot: OnlySnapshot | null }[]): 
   const snapshots = tables.flatMap(({ snapshot }) => snapshot ?? []);
   return [...new Set(snapshots.map(({ fix }) => fix))].map((fix) => {
     const messages = snapshots.filter((snapshot) => snapshot.fix === fix).map(({ message }) => message);
-    return [...messages, `Fix: ${fix}`].join("\n");
+    return withFix({ message: messages.join("\n"), fix });
   });
 }
 

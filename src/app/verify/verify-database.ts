@@ -1,4 +1,4 @@
-import { StagemergeError } from "../../model/errors.js";
+import { StagemergeError, withFix } from "../../model/errors.js";
 import type { TableName } from "../../model/table-name.js";
 import { CheckLog, unknownResultOf } from "../../pipeline/commit/check-log.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
@@ -130,6 +130,5 @@ export function compareForWorker(
 
 export function describeFailure(table: string, error: StagemergeError): string {
   const isTriedAgain = error.kind === "transient" || error.kind === "conflict";
-  const fix = error.fix && !isTriedAgain ? `\nFix: ${error.fix}` : "";
-  return `${table} could not be compared with its source: ${error.message}${fix}`;
+  return `${table} could not be compared with its source: ${isTriedAgain ? error.message : withFix(error)}`;
 }

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { CONNECTOR_CLASSES, type ConnectorName } from "../../app/connector-config/debezium-settings.js";
 import type { TargetPreview } from "../../app/init/preview.js";
+import { withFix } from "../../model/errors.js";
 import { sqlFile } from "../../model/sql-template.js";
 import { CliCommand } from "../command.js";
 import { print, printable } from "../output.js";
@@ -52,7 +53,7 @@ export const init = new CliCommand("init")
     if (captures) terminal.say("`stagemerge run` loads the tables, and then follows their changes.");
     if (obstacles.length === 0) return;
     terminal.say(`To follow the database without Debezium, put this right, delete ${file} and run init again:`);
-    for (const { message, fix } of obstacles) terminal.say(`${message}\nFix: ${fix}`);
+    for (const obstacle of obstacles) terminal.say(withFix(obstacle));
   });
 
 async function printPreviews(previews: TargetPreview[]): Promise<void> {

@@ -1,5 +1,5 @@
 import { CAPTURE_SOURCE, type CaptureCheckpoint, captureCheckpoint, type Trouble } from "../../model/capture.js";
-import { StagemergeError } from "../../model/errors.js";
+import { StagemergeError, withFix } from "../../model/errors.js";
 import { pause } from "../../model/retry.js";
 import type { Progress, Source } from "../../model/source.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
@@ -210,7 +210,7 @@ export class CaptureSource implements Source<Delivered, bigint> {
     const reported = REPORTED.get(this.context.stage) ?? new Set();
     if (reported.has(message)) return;
     REPORTED.set(this.context.stage, reported.add(message));
-    this.context.listen({ type: "notice", message: `${message}\nFix: ${fix}` });
+    this.context.listen({ type: "notice", message: withFix({ message, fix }) });
   }
 }
 

@@ -1,6 +1,6 @@
 import { type CaptureCheckpoint, type CapturedColumn, type CapturedTable, isSameTable } from "../../model/capture.js";
 import type { Change, Shape, SourceType } from "../../model/change.js";
-import { formatSourceTable, type SourceTable } from "../../model/table-name.js";
+import type { SourceTable } from "../../model/table-name.js";
 import { type CatalogTable, describeCaptured } from "../database/captured-tables.js";
 import {
   createStatement,
@@ -178,8 +178,7 @@ export class FollowedTables {
       table && ddl
         ? [{ table, operation: "ddl", ddl: { ...ddl, dialect: "postgresql", fromDebezium: false }, ...more }]
         : [];
-    const place = `change ${statements} of the catalog${table ? `, to ${formatSourceTable(table)}` : ""}`;
-    this.steps.push({ place, changes, definitions: this.definitions });
+    this.steps.push({ place: `change ${statements} of the catalog`, changes, definitions: this.definitions });
   }
 }
 
