@@ -10,7 +10,14 @@ import type { MergeContext } from "../pipeline/commit/merge-context.js";
 import type { Remerge } from "../pipeline/commit/remerge-scope.js";
 import { TableLog } from "../pipeline/commit/table-log.js";
 import { unknownTable } from "../pipeline/commit/table-merger.js";
-import { type DdlReport, listDdlReports, recordSkip } from "../pipeline/stage/ddl/ddl-reports.js";
+import {
+  acknowledgeDdl,
+  awaitingReview,
+  type DdlReport,
+  listDdlReports,
+  recordSkip,
+  reportWithId,
+} from "../pipeline/stage/ddl/ddl-reports.js";
 import { type DiscardGroup, deleteDiscards, listDiscards } from "../pipeline/stage/discards.js";
 import { checkSettings, loadSettings } from "../settings/load-settings.js";
 import type { Settings, SettingsInput } from "../settings/settings.js";
@@ -206,11 +213,20 @@ export class Stagemerge {
     return listDdlReports(this.context.stage.store);
   }
 
+  /** The statements that were not applied and still need a person, oldest first. */
+  async ddlAwaitingReview(): Promise<DdlReport[]> {
+    return awaitingReview(this.context.stage.store, await this.ddlReports());
+  }
+
+  /** Records that these statements have been dealt with, which ends their warning. It changes no table. */
+  async acknowledgeDdl(ids: string[]): Promise<void> {
+    const reports = await this.ddlReports();
+    for (const { id } of ids.map((id) => reportWithId(reports, id))) await acknowledgeDdl(this.context.stage.store, id);
+  }
+
   /** Skips one DDL from now on. The changes that it held are merged by the next run. */
   async skipDdl(id: string): Promise<DdlReport> {
-    const report = (await this.ddlReports()).find((other) => other.id === id);
-    if (!report)
-      throw new StagemergeError("config", `No DDL has the id ${id}`, { fix: "`stagemerge ddl` lists them." });
+    const report = reportWithId(await this.ddlReports(), id);
     await recordSkip(this.context.stage.store, report);
     const heads = Object.entries((await this.context.stage.newest()).heads);
     const [table] =

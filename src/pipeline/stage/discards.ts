@@ -20,13 +20,15 @@ export interface Discard {
 /** The discards of one batch, release or abort. */
 export interface DiscardGroup {
   id: string;
+  /** When they were set aside. Older versions did not record that. */
+  at?: string;
   discards: Discard[];
 }
 
-/** The same discards always make the same file, so meeting them again adds nothing. */
+/** The same discards always get the same path, so meeting them again adds nothing. */
 export function discardFile(discards: Discard[]): SidecarFile {
   const id = sha256(JSON.stringify(discards)).slice(0, 12);
-  return { path: `${FOLDER}/${id}.json`, body: { id, discards } satisfies DiscardGroup };
+  return { path: `${FOLDER}/${id}.json`, body: { id, at: new Date().toISOString(), discards } satisfies DiscardGroup };
 }
 
 export async function* listDiscards(store: Store): AsyncIterable<DiscardGroup> {

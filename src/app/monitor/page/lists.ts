@@ -1,8 +1,8 @@
 import type { DdlReport } from "../../../pipeline/stage/ddl/ddl-reports.js";
 import { COPY_STATES, type CopyStatus } from "../../copies/copy-status.js";
 import type { TableStatus } from "../../operations/status.js";
+import type { DiscardSummary } from "../discard-summary.js";
 import { stateOf } from "../freshness/rows.js";
-import type { DiscardSummary } from "../stage-reader.js";
 import type { Message } from "../timeline.js";
 import { moment, number, shortened, span } from "./format.js";
 import { type Content, type Html, html } from "./html.js";
@@ -87,7 +87,10 @@ export function discardsCard(groups: DiscardSummary[]): Html {
   const view: View<DiscardSummary> = {
     Id: ["plain", ({ id }) => html`<code>${id}</code>`],
     Records: ["number", ({ count }) => number(count)],
-    "First cause": ["text", ({ cause, place }) => html`${shortened(cause)}<small>${place}</small>`],
+    "First cause": [
+      "text",
+      ({ causes: [first] }) => html`${shortened(first?.cause ?? "")}<small>${first?.place}</small>`,
+    ],
   };
   return card("Discards", shownOf(groups, "discards"), list(groups.slice(0, MOST_SHOWN), view, "There are none."));
 }

@@ -1,3 +1,5 @@
+import { basename } from "node:path/posix";
+import { StagemergeError } from "../../../model/errors.js";
 import type { SidecarFile } from "../../../model/source.js";
 import type { Store } from "../../../model/store.js";
 import type { DdlAction } from "../../../settings/ddl-settings.js";
@@ -13,7 +15,11 @@ export interface DdlReport {
   position?: string;
   action: DdlAction | "skip";
   rule: string;
+  /** Nothing is left to do although it was not applied: it changes no rows or columns, or the settings ignore truncates. */
+  needsNoReview?: boolean;
 }
+
+const ACKNOWLEDGED = "ddl/acknowledged";
 
 /** One report is kept per DDL and action, however often the DDL is met. */
 export function ddlReportFile(report: DdlReport): SidecarFile {
@@ -31,6 +37,12 @@ export async function listDdlReports(store: Store): Promise<DdlReport[]> {
   return reports.sort((a, b) => a.at.localeCompare(b.at) || a.place.localeCompare(b.place, "en", { numeric: true }));
 }
 
+export function reportWithId(reports: DdlReport[], id: string): DdlReport {
+  const report = reports.find((other) => other.id === id);
+  if (report) return report;
+  throw new StagemergeError("config", `No DDL has the id ${id}`, { fix: "`stagemerge ddl` lists them." });
+}
+
 /** Records that a DDL is to be skipped from now on, whether it has been staged or not. */
 export async function recordSkip(store: Store, report: DdlReport): Promise<void> {
   const { path, body } = ddlReportFile({
@@ -44,4 +56,26 @@ export async function recordSkip(store: Store, report: DdlReport): Promise<void>
 
 export async function isSkipped(store: Store, id: string): Promise<boolean> {
   return (await getJson(store, `ddl/reports/${id}-skip.json`)) !== undefined;
+}
+
+/** Records that a person has dealt with a DDL that was not applied. It has no effect on any table. */
+export async function acknowledgeDdl(store: Store, id: string): Promise<void> {
+  await putJson(store, `${ACKNOWLEDGED}/${id}.json`, {});
+}
+
+/** The statements that were not applied, and that nobody has skipped or acknowledged. Each comes once, in the given order. */
+export async function awaitingReview(store: Store, reports: DdlReport[]): Promise<DdlReport[]> {
+  const settled = new Set(
+    reports.flatMap(({ id, action, needsNoReview }) =>
+      needsNoReview || action === "apply" || action === "skip" ? id : [],
+    ),
+  );
+  const open = new Map<string, DdlReport>();
+  for (const report of reports) {
+    const isLater = report.at >= (open.get(report.id)?.at ?? "");
+    if (!settled.has(report.id) && isLater) open.set(report.id, report);
+  }
+  if (open.size === 0) return [];
+  for await (const path of store.list(ACKNOWLEDGED)) open.delete(basename(path, ".json"));
+  return [...open.values()];
 }

@@ -48,7 +48,10 @@ export function judgeTruncate(change: Change, { place, route, settings }: DdlCon
   if (change.placement || appliesTruncates(route, settings)) return { changes: [routeRowChange(change, place, route)] };
   const statement = `TRUNCATE TABLE ${formatSourceTable(change.table)}`;
   const rule = settings.replicat ? "truncates: ignore, as without GETTRUNCATES" : "truncates: ignore";
-  return { changes: [], report: { ...identify(change, statement, place), action: "report", rule } };
+  return {
+    changes: [],
+    report: { ...identify(change, statement, place), action: "report", rule, needsNoReview: true },
+  };
 }
 
 /** Decides what is staged of a DDL. `wasApplied` says that another loader applied it before the cut-over. */
@@ -104,17 +107,19 @@ export async function judgeDdl(change: DdlSubject, context: DdlContext, wasAppli
     ...identity,
     ...decideDdl(settings.ddl, { table: change.table, target: route.target, ...parsed }),
   };
+  const isHarmless = parsed.effects.length + parsed.moves.length === 0 && !parsed.unsupported;
+  const passedOver = isHarmless ? { ...report, needsNoReview: true } : report;
   switch (report.action) {
     case "abort": {
       const remedy = `Change the \`ddl\` policy, or skip this statement with \`stagemerge ddl skip ${report.id}\``;
       return { changes: [], report, abort: aborted(report, remedy) };
     }
     case "stop":
-      return { ...passed(), report, stops: !(await wasReported(store, report)) };
+      return { ...passed(), report: passedOver, stops: !(await wasReported(store, report)) };
     case "ignore":
       return passed();
     case "report":
-      return { ...passed(), report };
+      return { ...passed(), report: passedOver };
   }
   if (parsed.effects.some(({ kind }) => kind === "truncate")) {
     return { report, ...judgeTruncate({ ...change, operation: "truncate" }, context) };
