@@ -1,3 +1,4 @@
+import type { CellOrCount } from "./cell-or-count.js";
 import type { Cell, Column } from "./column.js";
 import type { Mode } from "./modes.js";
 
@@ -124,7 +125,7 @@ export interface CopyRefill {
  */
 export interface CopyRow {
   deleted: boolean;
-  cells: (Cell | undefined)[];
+  cells: (CellOrCount | undefined)[];
 }
 
 export interface CopyContents {

@@ -221,6 +221,24 @@ export function copyContract(database: CopyDatabase): void {
       expect(await copy.rows()).toEqual(rowsFrom(2));
     });
 
+    it("that come as counts are those that their text would give, also in a key", async () => {
+      const types = ["bigint", "timestamp", "int", "smallint", "tinyint"] as const;
+      const copy = await newCopy({ columns: types.map((type, at) => column(`V${at}`, type)), keys: ["V0", "V1"] });
+      await copy.refill([]);
+      await copy.merge([
+        put(-(2 ** 53 - 1), -9_007_199_254_739_000, -(2 ** 31), -32_768, -128),
+        put(0, 0, 0, 0, 0),
+        put(1, -1000, 1, 1, 1),
+        put(2 ** 53 - 1, 9_007_199_254_739_000, 2 ** 31 - 1, 32_767, 127),
+      ]);
+      await copy.merge([remove("1", "1969-12-31T23:59:59.999000Z", null, null, null)]);
+      expect(await copy.rows()).toEqual([
+        ["-9007199254740991", "1684-07-28T00:12:25.261000Z", "-2147483648", "-32768", "-128"],
+        ["0", "1970-01-01T00:00:00.000000Z", "0", "0", "0"],
+        ["9007199254740991", "2255-06-05T23:47:34.739000Z", "2147483647", "32767", "127"],
+      ]);
+    });
+
     it("that are hard come back exactly, or stop the write with the column's name and without the value", async () => {
       const columns = [column("TAG"), NOTE, column("AT", "timestamp"), column("DAY", "date")];
       const copy = await newCopy({ columns, keys: ["TAG"] });

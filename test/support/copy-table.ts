@@ -22,7 +22,7 @@ export const column = (name: string, type: ColumnType = "string"): CopyColumn =>
 });
 export const [ID, NAME, NOTE] = [column("ID", "int"), column("NAME"), column("NOTE")];
 
-export const put = (...cells: (Cell | undefined)[]): CopyRow => ({ deleted: false, cells });
+export const put = (...cells: CopyRow["cells"]): CopyRow => ({ deleted: false, cells });
 export const remove = (...cells: Cell[]): CopyRow => ({ deleted: true, cells });
 
 /** Rows that tell when they are first read, and whose last page waits until it is let go. */

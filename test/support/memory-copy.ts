@@ -1,3 +1,4 @@
+import { spelledOut } from "../../src/model/cell-or-count.js";
 import type { Cell } from "../../src/model/column.js";
 import type { CopyMark, CopyName, CopyRow, CopyState, CopyTable, CopyTarget, CopyWrite } from "../../src/model/copy.js";
 import { StagemergeError } from "../../src/model/errors.js";
@@ -100,7 +101,8 @@ export class MemoryCopy implements CopyTarget {
   }
 }
 
-function put({ rows }: StoredTable, { table, to: { fence } }: CopyWrite, { deleted, cells }: CopyRow): void {
+function put({ rows }: StoredTable, { table, to: { fence } }: CopyWrite, { deleted, cells: sent }: CopyRow): void {
+  const cells = sent.map((cell, at) => (typeof cell === "number" ? spelledOut(cell, table.columns[at].type) : cell));
   const key = JSON.stringify(table.keys.map((name) => cells[table.columns.findIndex((one) => one.name === name)]));
   const row = rows.get(key) ?? { cells: new Map(), deletedAt: 0 };
   rows.set(key, row);

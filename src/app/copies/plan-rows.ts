@@ -21,8 +21,8 @@ export function wholeRow(cells: Cell[]): CopyRow {
   return { deleted: false, cells };
 }
 
-function markedRow(cells: (Cell | undefined)[]): CopyRow {
-  const absent = cells.pop();
+function markedRow(cells: CopyRow["cells"]): CopyRow {
+  const absent = cells.pop() as Cell;
   const deleted = cells.pop() === "true";
   if (absent) for (let at = absent.indexOf("1"); at >= 0; at = absent.indexOf("1", at + 1)) cells[at] = undefined;
   return { deleted, cells };

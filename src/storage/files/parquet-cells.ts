@@ -1,7 +1,8 @@
-// Reads back, as cells, a typed file that parquet.ts has written. DuckDB's client would make an object of each value.
+// Reads back a typed file that parquet.ts has written. DuckDB's client would make an object of each value.
 
 import { isAscii } from "node:buffer";
-import { type Cell, type ColumnType, decimalOf } from "../../model/column.js";
+import type { CellOrCount } from "../../model/cell-or-count.js";
+import { type ColumnType, decimalOf } from "../../model/column.js";
 import { formatDate } from "../../model/values/calendar.js";
 import { floatText, fromTwosComplement, fromUnscaled } from "../../model/values/decimal.js";
 import { formatTimestamp } from "../../model/values/time.js";
@@ -13,11 +14,11 @@ const WORD = 2 ** 32;
 const DECIMAL_BYTES = 16;
 
 /** The file's rows, a few thousand at a time. `types` are those with which its columns were written. */
-export function* parquetCells(file: Buffer, types: ColumnType[]): Iterable<Cell[][]> {
+export function* parquetCells(file: Buffer, types: ColumnType[]): Iterable<CellOrCount[][]> {
   for (const group of footerOf(file).row_groups) {
     const columns = types.map((type, index) => new ColumnCursor(pagesOf(file, group, index), type));
     for (let left = Number(group.num_rows); left > 0; left -= ROWS_AT_ONCE) {
-      const rows = Array.from({ length: Math.min(left, ROWS_AT_ONCE) }, () => new Array<Cell>(types.length));
+      const rows = Array.from({ length: Math.min(left, ROWS_AT_ONCE) }, () => new Array<CellOrCount>(types.length));
       for (const [index, column] of columns.entries()) column.fill(rows, index);
       yield rows;
     }
@@ -28,14 +29,14 @@ export function* parquetCells(file: Buffer, types: ColumnType[]): Iterable<Cell[
 class ColumnCursor {
   private page: StoredPage = { rowCount: 0, defined: Buffer.alloc(0), values: Buffer.alloc(0) };
   private row = 0;
-  private nextValue: () => string = String;
+  private nextValue: () => string | number = String;
 
   constructor(
     private readonly pages: Iterator<StoredPage>,
     private readonly type: ColumnType,
   ) {}
 
-  fill(rows: Cell[][], index: number): void {
+  fill(rows: CellOrCount[][], index: number): void {
     for (const cells of rows) {
       if (this.row === this.page.rowCount) {
         this.page = this.pages.next().value;
@@ -48,7 +49,7 @@ class ColumnCursor {
 }
 
 /** Returns a function that reads a page's values, one after another. */
-function valueReader(type: ColumnType, values: Buffer): () => string {
+function valueReader(type: ColumnType, values: Buffer): () => string | number {
   const view = new DataView(values.buffer, values.byteOffset, values.length);
   let end = 0;
   /** Steps over a value of this many bytes, and returns where it starts. */
@@ -73,10 +74,12 @@ function valueReader(type: ColumnType, values: Buffer): () => string {
     case "binary":
       return () => values.toString("base64", takeBytes(), end);
     case "bigint":
-      return () => String(longAt(view, take(8)));
     case "timestamp": {
-      const format = reusingLast(formatTimestamp);
-      return () => format(longAt(view, take(8)));
+      const spell = type === "bigint" ? String : formatTimestamp;
+      return () => {
+        const long = longAt(view, take(8));
+        return typeof long === "number" ? long : spell(long);
+      };
     }
     case "date": {
       const format = reusingLast(formatDate);
@@ -89,7 +92,7 @@ function valueReader(type: ColumnType, values: Buffer): () => string {
     case "boolean":
       return () => (isSet(values, take(1)) ? "true" : "false");
     default:
-      return () => String(view.getInt32(take(4), true));
+      return () => view.getInt32(take(4), true);
   }
 }
 

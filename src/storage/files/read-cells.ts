@@ -3,6 +3,7 @@
 import { PassThrough } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import avsc from "avsc";
+import type { CellOrCount } from "../../model/cell-or-count.js";
 import { type Cell, type ColumnType, decimalOf } from "../../model/column.js";
 import type { FormatName } from "../../model/store.js";
 import { formatDate } from "../../model/values/calendar.js";
@@ -41,7 +42,11 @@ function readParquet(bytes: Buffer): Promise<FileCells> {
 }
 
 /** Like `readCells`, a few thousand rows at a time. `types` are those of the file's columns, in order. */
-export async function* cellPages(format: FormatName, bytes: Buffer, types: ColumnType[]): AsyncIterable<Cell[][]> {
+export async function* cellPages(
+  format: FormatName,
+  bytes: Buffer,
+  types: ColumnType[],
+): AsyncIterable<CellOrCount[][]> {
   if (format === "parquet") return yield* parquetCells(bytes, types);
   let page: Cell[][] = [];
   for await (const record of avroDecoder().end(bytes)) {

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { type CellOrCount, spelledOut } from "../../../src/model/cell-or-count.js";
 import type { Cell, ColumnType } from "../../../src/model/column.js";
 import { formatDate } from "../../../src/model/values/calendar.js";
 import { floatText, fromUnscaled } from "../../../src/model/values/decimal.js";
@@ -26,9 +27,10 @@ const CELLS: [ColumnType, fc.Arbitrary<string>][] = [
   ...[0, 2, 6, 7, 37].map((scale): (typeof CELLS)[number] => [`decimal(38,${scale})`, decimal(scale)]),
 ];
 
-async function rowsIn(pages: AsyncIterable<Cell[][]>): Promise<string[]> {
+async function rowsIn(pages: AsyncIterable<CellOrCount[][]>, types: ColumnType[]): Promise<string[]> {
   const rows: string[] = [];
-  for await (const page of pages) rows.push(...page.map((row) => JSON.stringify(row)));
+  const textOf = (cell: CellOrCount, at: number) => (cell === null ? null : spelledOut(cell, types[at]));
+  for await (const page of pages) rows.push(...page.map((row) => JSON.stringify(row.map(textOf))));
   return rows;
 }
 
@@ -43,15 +45,15 @@ test.each(["parquet", "avro"] as const)(
     const bytes = Buffer.from(await (await fileFormat(format)).write(columns, rows));
     const wanted = rows.map((cells) => JSON.stringify(cells));
     const types = columns.map(({ type }) => type);
-    expect(await rowsIn(cellPages(format, bytes, types))).toEqual(wanted);
-    if (format === "parquet") expect(await rowsIn(dataFilePages(bytes))).toEqual(wanted);
+    expect(await rowsIn(cellPages(format, bytes, types), types)).toEqual(wanted);
+    if (format === "parquet") expect(await rowsIn(dataFilePages(bytes), types)).toEqual(wanted);
   },
 );
 
 test("rows are read across row groups", async () => {
   const rows = Array.from({ length: 100_003 }, (_, at) => [String(at)]);
   const bytes = Buffer.from(await (await fileFormat("parquet")).write([{ name: "c0", type: "int" }], rows));
-  expect((await rowsIn(cellPages("parquet", bytes, ["int"]))).join()).toBe(
+  expect((await rowsIn(cellPages("parquet", bytes, ["int"]), ["int"])).join()).toBe(
     rows.map((row) => JSON.stringify(row)).join(),
   );
 });

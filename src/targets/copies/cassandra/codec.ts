@@ -1,5 +1,6 @@
 // How one Delta column's values go into a column of Cassandra, which the user may have given another type.
 
+import { spelledOut } from "../../../model/cell-or-count.js";
 import { type ColumnType, isInteger } from "../../../model/column.js";
 import type { CopyColumn } from "../../../model/copy.js";
 import { StagemergeError } from "../../../model/errors.js";
@@ -17,7 +18,7 @@ export interface ValueOptions {
 
 export interface Codec {
   /** Throws if the value does not fit. */
-  encode(cell: string): Buffer;
+  encode(cell: string | number): Buffer;
   decode(bytes: Buffer): string;
 }
 
@@ -50,7 +51,8 @@ export function codecFor(column: CopyColumn, stored: StoredColumn, { allow, time
   const revert = isSame || column.type === "string" ? undefined : converterTo(column.type, "round", "UTC");
   const keepsSpelling = isKey(stored) && column.type === "string" && familyOf(cqlType.like) === "number";
   return {
-    encode(cell) {
+    encode(value) {
+      const cell = spelledOut(value, column.type);
       const converted = convert ? convert(cell) : cell;
       if (converted instanceof ConversionError) throw misfit(stored, converted.reason);
       if (keepsSpelling && converted !== cell) throw misfit(stored, "would be spelled differently as a number");
@@ -87,7 +89,7 @@ function converterTo(type: CqlType["like"], reading: "round" | "truncate" | unde
 function uuidBytes(stored: StoredColumn): Codec {
   return {
     encode(cell) {
-      const bytes = Buffer.from(cell, "base64");
+      const bytes = Buffer.from(cell as string, "base64");
       if (bytes.length !== 16) throw misfit(stored, "does not have 16 bytes");
       return bytes;
     },

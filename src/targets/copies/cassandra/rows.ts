@@ -1,6 +1,7 @@
 // Writes and reads a table's rows. A write's rows have the timestamp just above its fence. The fence itself is left to
 // the deletes of a refill, which so remove all that is older and nothing of the refill's own.
 
+import type { CellOrCount } from "../../../model/cell-or-count.js";
 import type { Cell } from "../../../model/column.js";
 import { type CopyContents, type CopyRow, type CopyTable, FENCE_STEP } from "../../../model/copy.js";
 import { StagemergeError } from "../../../model/errors.js";
@@ -47,7 +48,7 @@ export async function writeRows(session: Session, write: RowWrite): Promise<bool
     for (const { index, encode } of deleted ? [] : others) {
       const cell = cells[index];
       // An absent cell stays unset, which keeps the stored value and leaves no tombstone.
-      values.push(typeof cell === "string" ? encode(cell) : cell);
+      values.push(cell === null || cell === undefined ? cell : encode(cell));
     }
     if (!deleted) for (const _ of emptied) values.push(null);
     inFlight.add(deleted ? remove : insert, values);
@@ -142,8 +143,8 @@ function keysOf({ columns }: StoredTable): StoredColumn[] {
 function keyEncoder(keys: BoundColumn[]): (cells: CopyRow["cells"]) => Buffer[] | StagemergeError {
   const [first, second] = keys.filter(({ kind }) => kind === "partition_key");
   const notEmpty = second ? undefined : first;
-  const encode = (key: BoundColumn, cell: Cell | undefined): Buffer => {
-    if (typeof cell !== "string") throw unfitKey(key, "NULL");
+  const encode = (key: BoundColumn, cell: CellOrCount | undefined): Buffer => {
+    if (cell === null || cell === undefined) throw unfitKey(key, "NULL");
     const bytes = key.encode(cell);
     if (bytes.length === 0 && key === notEmpty) throw unfitKey(key, "empty");
     if (bytes.length > MOST_KEY_BYTES) throw unfitKey(key, "longer than 64 KB");

@@ -15,11 +15,12 @@ const LONGEST_LOOPED = 100;
 
 /** PostgreSQL counts days from 2000. Its years begin with 4713 BC, and a cell's year 0 is its 1 BC. */
 const EPOCH_DAY = 10_957;
+const EPOCH_MICROS = EPOCH_DAY * SECONDS_PER_DAY * 1e6;
 const [FIRST_YEAR, LAST_DATE_YEAR, LAST_TIMESTAMP_YEAR] = [-4712, 5_874_897, 294_276];
 const TIME_OF_DAY = "T09:15:02.123456Z".length;
 
 /** Adds a cell as a field. If PostgreSQL cannot hold its value, it adds nothing and returns false. */
-export type FieldWriter = (cell: string) => boolean;
+export type FieldWriter = (cell: string | number) => boolean;
 
 /** Collects rows as bytes. A row is a count of fields, and a field is a length and a value. */
 export class BinaryRows {
@@ -38,31 +39,21 @@ export class BinaryRows {
   }
 
   writerFor(type: ColumnType): FieldWriter {
-    if (decimalOf(type)) return (cell) => this.addNumeric(cell);
     switch (type) {
-      case "boolean":
-        return (cell) => this.addInteger(cell === "true" ? 1 : 0, 1);
       case "tinyint":
       case "smallint":
-        return (cell) => this.addInteger(signedAt(cell, cell.length), 2);
+        return (cell) => this.addInteger(Number(cell), 2);
       case "int":
-        return (cell) => this.addInteger(signedAt(cell, cell.length), 4);
+        return (cell) => this.addInteger(Number(cell), 4);
       case "bigint":
-        return (cell) => this.addLong(cell.length <= 15 ? signedAt(cell, cell.length) : BigInt(cell));
-      case "float":
-        return (cell) => this.addFloat(Number(cell), 4);
-      case "double":
-        return (cell) => this.addFloat(Number(cell), 8);
-      case "date":
-        return (cell) => this.addInteger(daysAt(cell, cell.length, LAST_DATE_YEAR), 4);
+        return (cell) => this.addLong(typeof cell === "number" ? cell : longOf(cell));
       case "timestamp": {
         const read = reusingLast(microsOf);
-        return (cell) => this.addLong(read(cell));
+        return (cell) => this.addLong(typeof cell === "number" ? microsSince2000(cell) : read(cell));
       }
-      case "binary":
-        return (cell) => this.addEncoded(cell, "base64");
       default:
-        return (cell) => this.addAscii(cell) || (!cell.includes("\0") && this.addEncoded(cell, "utf8"));
+        // No other type comes as a count.
+        return this.textWriterFor(type) as FieldWriter;
     }
   }
 
@@ -71,6 +62,24 @@ export class BinaryRows {
     const rows = Buffer.from(this.bytes.subarray(0, this.length));
     this.length = 0;
     return rows;
+  }
+
+  private textWriterFor(type: ColumnType): (cell: string) => boolean {
+    if (decimalOf(type)) return (cell) => this.addNumeric(cell);
+    switch (type) {
+      case "boolean":
+        return (cell) => this.addInteger(cell === "true" ? 1 : 0, 1);
+      case "float":
+        return (cell) => this.addFloat(Number(cell), 4);
+      case "double":
+        return (cell) => this.addFloat(Number(cell), 8);
+      case "date":
+        return (cell) => this.addInteger(daysAt(cell, cell.length, LAST_DATE_YEAR), 4);
+      case "binary":
+        return (cell) => this.addEncoded(cell, "base64");
+      default:
+        return (cell) => this.addAscii(cell) || (!cell.includes("\0") && this.addEncoded(cell, "utf8"));
+    }
   }
 
   private addInteger(value: number, size: 1 | 2 | 4): boolean {
@@ -165,6 +174,15 @@ export class BinaryRows {
     }
     return at;
   }
+}
+
+function longOf(cell: string): number | bigint {
+  return cell.length <= 15 ? signedAt(cell, cell.length) : BigInt(cell);
+}
+
+function microsSince2000(since1970: number): number | bigint {
+  const micros = since1970 - EPOCH_MICROS;
+  return Number.isSafeInteger(micros) ? micros : BigInt(since1970) - BigInt(EPOCH_MICROS);
 }
 
 /** NaN for a year that PostgreSQL does not have. */

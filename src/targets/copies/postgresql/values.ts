@@ -36,10 +36,11 @@ export class RowWriter {
       output.beginRow(columns.length + (partial ? 2 : 0));
       for (let index = 0; index < columns.length; index++) {
         const cell = deleted && !isKey[index] ? null : cells[index];
-        if (typeof cell !== "string") {
+        if (cell === null || cell === undefined) {
           output.addNull();
           if (isKey[index] && !deleted) this.nullKeys.add(columns[index] as PgColumn);
-        } else if (!writers[index]?.(cell)) this.writeText(this.replacementFor(cell, columns[index] as PgColumn));
+        } else if (!writers[index]?.(cell))
+          this.writeText(this.replacementFor(String(cell), columns[index] as PgColumn));
       }
       if (partial) {
         let absent = "";

@@ -86,6 +86,13 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
     );
   });
 
+  test("keeps the last microsecond of a count that is no safe integer when it is counted from 2000", async () => {
+    const { copy } = server.newCopy({ columns: [ID, column("AT", "timestamp")] });
+    await copy.refill([]);
+    await copy.merge([put(1, -(2 ** 53 - 1))]);
+    expect(await copy.rows()).toEqual([["1", "1684-07-28T00:12:25.259009Z"]]);
+  });
+
   test("replaces a NUL only with leave, and never in a key", async () => {
     const shape = { columns: [column("ID"), NAME] };
     expect((await failureOf(server.newCopy(shape).copy.refill([["1", "a\0b"]]))).fix).toContain("replaceNul");

@@ -1,0 +1,13 @@
+import type { Cell, ColumnType } from "./column.js";
+import { formatTimestamp } from "./values/time.js";
+
+/**
+ * A `Cell`, or else a safe integer: the value of an integer column, or a timestamp's microseconds since 1970. Files and
+ * databases both keep these as numbers, and spelling them out in between is a third of what a copy would cost us.
+ */
+export type CellOrCount = Cell | number;
+
+export function spelledOut(value: string | number, type: ColumnType): string {
+  if (typeof value === "string") return value;
+  return type === "timestamp" ? formatTimestamp(value) : String(value);
+}
