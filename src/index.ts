@@ -5,6 +5,8 @@ export type { CopyStatus } from "./app/copies/copy-status.js";
 export type { VerifyCopiesOptions, VerifyCopiesResult } from "./app/copies/verify-copies.js";
 export type { EraseOptions, EraseResult } from "./app/erase/erase.js";
 export type { FeedChange, FeedOptions, Transaction } from "./app/feed/transaction.js";
+export type { PartHealth } from "./app/health/health.js";
+export type { HealthReport } from "./app/health/read-health.js";
 export type { SnapshotOptions, SnapshotResult } from "./app/initial-load/snapshot.js";
 export type { MoveResult } from "./app/move/move-table.js";
 export type { ListedBatch, ListedChange } from "./app/operations/batches.js";

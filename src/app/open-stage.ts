@@ -2,6 +2,8 @@ import pLimit from "p-limit";
 import type { EngineName } from "../model/engines.js";
 import type { Listener } from "../model/events.js";
 import { type RetryPolicy, retryTransient } from "../model/retry.js";
+import type { Store } from "../model/store.js";
+import { refusingVanished } from "../pipeline/stage/vanished-stage.js";
 import { loadedColumns } from "../pipeline/commit/loaded-columns.js";
 import type { MergeContext } from "../pipeline/commit/merge-context.js";
 import { isFoldedFile } from "../pipeline/commit/table-log.js";
@@ -32,7 +34,23 @@ export async function openStage(
   withRetry: RetryPolicy = retryTransient(0, listen),
 ): Promise<StageContext> {
   const settings = await withStageNamespace(given);
-  const store = retryingStore(await openStore(settings.stage.url, settings), withRetry);
+  return stageIn(await openStore(settings.stage.url, settings), settings, listen, withRetry);
+}
+
+/** A worker's stage, which must not vanish under it. `bareStore` does not retry, and so shows an outage. */
+export async function openWorkerStage(
+  given: Settings,
+  listen: Listener,
+  withRetry: RetryPolicy,
+): Promise<{ context: StageContext; bareStore: Store }> {
+  const settings = await withStageNamespace(given);
+  const { url } = settings.stage;
+  const bareStore = refusingVanished(await openStore(url, settings), localFolder(url, settings));
+  return { context: stageIn(bareStore, settings, listen, withRetry), bareStore };
+}
+
+function stageIn(bareStore: Store, settings: Settings, listen: Listener, withRetry: RetryPolicy): StageContext {
+  const store = retryingStore(bareStore, withRetry);
   // The embedded engine reads a folded file from a folder in place, and from a bucket only to get its own bytes back.
   const readsBack = usesEngine(settings, "embedded") && localFolder(settings.stage.url, settings) === undefined;
   const stage = new Stage(readsBack ? keepingOwnWrites(store, isFoldedFile, FOLDED_BYTES) : store);

@@ -28,6 +28,7 @@ import { updateCopies } from "./copies/update-copies.js";
 import type { VerifyCopiesOptions, VerifyCopiesResult } from "./copies/verify-copies.js";
 import type { EraseOptions, EraseResult } from "./erase/erase.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
+import type { HealthReport } from "./health/read-health.js";
 import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js";
 import { publishFreshness } from "./monitor/freshness/freshness.js";
 import type { Places } from "./move/move-pipeline.js";
@@ -127,6 +128,11 @@ export class Stagemerge {
 
   status(): Promise<TableStatus[]> {
     return status(this.context);
+  }
+
+  /** The tables' status, with the health of the workers, the sources, the stage, the queue and the engines. */
+  async health(): Promise<HealthReport> {
+    return (await import("./health/read-health.js")).healthReport(this.context);
   }
 
   /** Asks the source how much WAL it keeps for capture. Null if the stage has no slot. */

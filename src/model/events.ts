@@ -24,6 +24,7 @@ export type PipelineEvent =
   | { type: "copied"; table: TableName; place: string; plan: number; rows: number; isRefill: boolean; millis: number }
   /** A worker's copy has an outage or is stopped. The merges go on. */
   | { type: "copy-failed"; table: TableName; place: string; error: StagemergeError }
-  | { type: "retrying"; error: StagemergeError };
+  /** `table` is set where it was that table's merge which met the error. */
+  | { type: "retrying"; error: StagemergeError; table?: TableName };
 
 export type Listener = (event: PipelineEvent) => void;

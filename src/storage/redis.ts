@@ -36,3 +36,20 @@ export function redisError(url: string, error: unknown): StagemergeError {
     ? new StagemergeError("config", message, { fix: "Check the user and password in its URL, and that user's rights." })
     : new StagemergeError("transient", message, { fix: "Check that Redis is running and can be reached." });
 }
+
+/** Fails unless Redis answers on a new connection. */
+export async function pingRedis(url: string, signal: AbortSignal): Promise<void> {
+  // A call fails with "Connection is closed"; the cause comes as an event.
+  let cause: unknown;
+  const redis = new Redis(url, { retryStrategy: () => null, enableReadyCheck: false, disconnectTimeout: 0 });
+  redis.on("error", (error) => (cause ??= error));
+  signal.addEventListener("abort", () => redis.disconnect());
+  try {
+    await redis.ping();
+  } catch (error) {
+    // A user who may not ping has had an answer all the same.
+    if (!messageOf(error).startsWith("NOPERM")) throw redisError(url, cause ?? error);
+  } finally {
+    redis.disconnect();
+  }
+}

@@ -13,6 +13,8 @@ export interface CopyStatus {
   /** `schema.table` there. */
   target: string;
   state: (typeof COPY_STATES)[number];
+  /** Since when it has failed, or else has lacked a plan. Null if it has done neither. */
+  since: string | null;
   /** The plans that the Delta table has had since the copy's. */
   pendingPlans: number;
   /** How long the oldest of them has waited; 0 if none does. */
@@ -54,6 +56,7 @@ export async function copyStatuses(
         database: copy.database,
         target: `${copy.name.schema}.${copy.name.table}`,
         state: COPY_STATES.find((state) => states[state]) ?? "current",
+        since: problem?.since ?? (oldest ? oldest.at : null),
         pendingPlans,
         lagSeconds: oldest ? Math.max(Math.round((Date.now() - Date.parse(oldest.at)) / 1000), 0) : 0,
         problem: problem ? { message: problem.message, fix: problem.fix ?? null } : drift,

@@ -15,7 +15,7 @@ export interface CopyProgress {
   /** A plan after which the Delta table could not fill the copy: it was dropped, or had no key yet. */
   waitsAt?: number;
   /** Why the last try failed. */
-  problem?: { isOutage: boolean; message: string; fix?: string };
+  problem?: { isOutage: boolean; message: string; fix?: string; since?: string };
 }
 
 export async function readProgress(store: Store, copy: CopiedTable): Promise<CopyProgress> {

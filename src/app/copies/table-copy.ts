@@ -49,7 +49,8 @@ export class TableCopy {
     } catch (cause) {
       if (!(cause instanceof StagemergeError) || signal?.aborted) throw cause;
       const error = copyError(this.copy, cause);
-      const problem = { isOutage: error.kind === "transient", message: error.message, fix: error.fix };
+      const since = this.progress.problem?.since ?? new Date().toISOString();
+      const problem = { isOutage: error.kind === "transient", message: error.message, fix: error.fix, since };
       await this.record({ ...this.progress, problem });
       throw error;
     }

@@ -19,7 +19,7 @@ export interface PastOutage {
 
 /** The health of one part. Times are in ISO 8601. No text has a secret, and only a table's or copy's may have a value. */
 export interface PartHealth {
-  kind: "worker" | "stage" | "source" | "slot" | "queue" | "engine" | "table" | "copy";
+  kind: "worker" | "stage" | "source" | "slot" | "queue" | "engine" | "discards" | "ddl" | "table" | "copy";
   /** Which one of its kind: a source's key in the settings, an engine's name, a table's name. */
   name: string;
   /** What a sentence calls it, such as "the Kafka source". */
@@ -30,15 +30,20 @@ export interface PartHealth {
   since: string | null;
   cause: string | null;
   fix: string | null;
-  lastOutage?: PastOutage;
+  lastOutage?: PastOutage | undefined;
 }
 
 /** The one account of a pipeline from which the page, `status`, `/readyz`, the metrics and the freshness table speak. */
 export interface Health {
-  /** The workers, and what they depend on: the stage, the sources, capture's slot, the job queue and the engines. */
+  /**
+   * The workers, and what they depend on: the stage, the sources, capture's slot, the job queue and the engines.
+   * The discards and the DDL that was not applied are here too, while there are any.
+   */
   services: PartHealth[];
   /** As they were last read, which is long ago while the stage is down. */
   tables: TableStatus[];
+  /** Until when a worker has promised to report again, or when the last one ended. Absent if none has reported. */
+  workerUntil?: string | undefined;
 }
 
 const TABLE_LEVELS = {
@@ -72,6 +77,7 @@ const COPY_LEVELS: Record<CopyStatus["state"], Level> = {
 export function tableHealth({ services }: Health, status: TableStatus): PartHealth & { state: TableState } {
   const { table, hold, doubt, drift, snapshot } = status;
   const outage = services.find(({ kind, level }) => level === "down" && kind !== "engine");
+  const cause = services.find(({ kind, level }) => level === "down" && kind !== "source" && kind !== "slot");
   const state = status.state === "merged" ? (outage ? "stale" : "quiet") : status.state;
   const troubles: Partial<Record<TableState, { message: string | null; fix: string | null } | null>> = {
     held: hold,
@@ -80,6 +86,7 @@ export function tableHealth({ services }: Health, status: TableStatus): PartHeal
     paused: { message: `${table} is paused`, fix: `Run \`stagemerge resume ${table}\`.` },
     stale: outage && { message: describePart(outage), fix: outage.fix },
     snapshot: snapshot && { message: `No stream feeds ${table}`, fix: snapshot.fix },
+    behind: cause && { message: describePart(cause), fix: cause.fix },
     ended: { message: status.ended, fix: null },
   };
   return {
@@ -88,20 +95,21 @@ export function tableHealth({ services }: Health, status: TableStatus): PartHeal
     title: table,
     state,
     level: TABLE_LEVELS[state],
-    since: state === "stale" ? (outage?.since ?? null) : null,
+    since: state === "stale" ? (outage?.since ?? null) : status.since,
     cause: troubles[state]?.message ?? null,
     fix: troubles[state]?.fix ?? null,
   };
 }
 
-export function copyHealth({ table }: TableStatus, { database, target, state, problem }: CopyStatus): PartHealth {
+export function copyHealth({ table }: TableStatus, copy: CopyStatus): PartHealth {
+  const { database, target, state, since, problem } = copy;
   return {
     kind: "copy",
     name: `${target} at ${database}`,
     title: `the copy of ${table} in ${target}`,
     state,
     level: COPY_LEVELS[state],
-    since: null,
+    since,
     cause: problem?.message ?? null,
     fix: problem?.fix ?? null,
   };
@@ -117,6 +125,7 @@ export function partsOf(health: Health): PartHealth[] {
 }
 
 /** Such as "The Kafka source is down". */
-export function describePart({ title, state }: PartHealth): string {
+export function describePart({ kind, title, state }: PartHealth): string {
+  if (kind === "discards" || kind === "ddl") return `${title} ${state}`;
   return `${title.replace(/^the /, "The ")} is ${state}`;
 }

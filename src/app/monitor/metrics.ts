@@ -2,10 +2,9 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom
 import type { PipelineEvent } from "../../model/events.js";
 import { COPY_STATES, type CopyStatus } from "../copies/copy-status.js";
 import type { TableStatus } from "../operations/status.js";
-import { stateOf } from "./freshness/rows.js";
+import { type Health, type PartHealth, TABLE_STATES, tableHealth } from "../health/health.js";
 import type { StageSummary } from "./stage-reader.js";
 
-const STATES = ["quiet", "behind", "untrusted", "drifted", "held", "paused", "ended", "snapshot"];
 const OPERATIONS = ["insert", "update", "delete", "truncate", "ddl"] as const;
 
 const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) => number | undefined]> = {
@@ -22,7 +21,13 @@ const TABLE_GAUGES: Record<string, [help: string, value: (table: TableStatus) =>
   table_repaired_rows: ["Rows that comparisons with the source have repaired.", ({ repairedRows }) => repairedRows],
 };
 
+const PART_LABELS = ["kind", "name"];
 const COPY_LABELS = ["table", "database", "target"];
+
+type Sample = [labels: string[], value: number | undefined];
+
+/** What the gauges are made of. Its tables are those of the health. */
+type Reading = StageSummary & Health;
 
 /** Counters describe this process. Gauges describe the stage, and are the same on every worker. */
 export class Metrics {
@@ -44,18 +49,27 @@ export class Metrics {
     registers: [this.registry],
   });
 
-  constructor() {
+  constructor(private readonly health: () => Health) {
     collectDefaultMetrics({ register: this.registry });
     // These gauges are named like counters, which Prometheus's own linter refuses.
     for (const name of ["handles", "requests", "resources"])
       this.registry.removeSingleMetric(`nodejs_active_${name}_total`);
 
     for (const [name, [help, value]] of Object.entries(TABLE_GAUGES)) {
-      this.gauge(name, help, ["table"], ({ tables }) => tables.map((status) => [[status.table], value(status)]));
+      this.gauge(name, help, ["table"], ({ tables }) =>
+        tables.filter(({ isDamaged }) => !isDamaged).map((status) => [[status.table], value(status)]),
+      );
     }
-    this.gauge("table_state", "1 for the state that the table is in.", ["table", "state"], ({ tables }) =>
-      tables.flatMap((status) => STATES.map((state) => [[status.table, state], Number(stateOf(status) === state)])),
+    this.gauge("table_state", "1 for the state that the table is in.", ["table", "state"], (reading) =>
+      reading.tables.flatMap((status) => {
+        const own = tableHealth(reading, status).state;
+        return TABLE_STATES.map((state): Sample => [[status.table, state], Number(own === state)]);
+      }),
     );
+    this.partGauge("part_up", "0 while a source, the stage, the queue or an engine is down.", ({ level }) =>
+      level === "busy" ? undefined : Number(level === "ok"),
+    );
+    this.partGauge("part_since_timestamp_seconds", "Since when it has been up, or down.", ({ since }) => seconds(since));
     this.gauge("copy_lag_seconds", "How long the oldest plan that a copy lacks has waited.", COPY_LABELS, (summary) =>
       copiesIn(summary).map(([labels, copy]) => [labels, copy.lagSeconds]),
     );
@@ -71,6 +85,9 @@ export class Metrics {
       [[], discards.reduce((sum, { count }) => sum + count, 0)],
     ]);
     this.gauge("ddl_reports", "DDL reports in the stage.", [], ({ ddlReports }) => [[[], ddlReports.length]]);
+    this.gauge("ddl_open", "DDL statements that were not applied, and need a person.", [], ({ openDdl }) => [
+      [[], openDdl.length],
+    ]);
     this.gauge("stage_read_timestamp_seconds", "When the gauges were read.", [], ({ at }) => [[[], at / 1000]]);
   }
 
@@ -101,12 +118,20 @@ export class Metrics {
     return new Counter({ name: `stagemerge_${name}_total`, help, labelNames, registers: [this.registry] });
   }
 
-  private gauge(
-    name: string,
-    help: string,
-    labelNames: string[],
-    samples: (summary: StageSummary) => [labels: string[], value: number | undefined][],
-  ): void {
+  /** These have a value even if the stage has never been read. The discards and the DDL have gauges of their own. */
+  private partGauge(name: string, help: string, value: (part: PartHealth) => number | undefined): void {
+    this.register(name, help, PART_LABELS, () =>
+      this.health()
+        .services.filter(({ kind }) => kind !== "discards" && kind !== "ddl")
+        .map((part) => [[part.kind, part.name], value(part)]),
+    );
+  }
+
+  private gauge(name: string, help: string, labelNames: string[], samples: (reading: Reading) => Sample[]): void {
+    this.register(name, help, labelNames, () => (this.summary ? samples({ ...this.summary, ...this.health() }) : []));
+  }
+
+  private register(name: string, help: string, labelNames: string[], samples: () => Sample[]): void {
     const gauge: Gauge = new Gauge({
       name: `stagemerge_${name}`,
       help,
@@ -114,7 +139,7 @@ export class Metrics {
       registers: [this.registry],
       collect: () => {
         gauge.reset();
-        for (const [labels, value] of this.summary ? samples(this.summary) : [])
+        for (const [labels, value] of samples())
           if (value !== undefined) gauge.labels(...labels).set(value);
       },
     });

@@ -1,8 +1,12 @@
 import pTimeout from "p-timeout";
-import { messageOf } from "../../model/errors.js";
-import type { Listener, PipelineEvent } from "../../model/events.js";
+import { withFix } from "../../model/errors.js";
+import type { PipelineEvent } from "../../model/events.js";
+import type { Store } from "../../model/store.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { CatalogKeeper } from "../catalog/catalog-keeper.js";
+import { describePart } from "../health/health.js";
+import { WorkerHealth } from "../health/worker-health.js";
+import type { Ending } from "../health/worker-records.js";
 import { Freshness } from "./freshness/freshness.js";
 import { Metrics } from "./metrics.js";
 import { statusPage } from "./page/status-page.js";
@@ -14,76 +18,83 @@ import { Timeline } from "./timeline.js";
 export interface Monitor {
   /** The status page; undefined if `monitor.port` is off. */
   url: string | undefined;
-  listen: Listener;
-  close(): Promise<void>;
+  /** `source` names the source whose reading has brought the event. */
+  listen(event: PipelineEvent, source?: string): void;
+  close(ending: Ending): Promise<void>;
 }
 
 /** The shortest pause between two reads of the stage, however busy the worker is. */
 const HURRIED_MS = 5000;
 
-/** A summary is valid for three `monitor.refresh` pauses and this much longer, since folding can delay the next. */
-const GRACE_MS = 30_000;
-
 /** A stage that is down must not keep the worker from stopping. */
 const CLOSING_MS = 5000;
 
-/** Keeps a worker's status page, metrics and freshness table up to date. The worker passes it every event. */
-export async function startMonitor(context: MergeContext): Promise<Monitor> {
+/**
+ * Keeps a worker's health, and the status page, metrics and freshness table that show it. The worker passes it every
+ * event. `bareStore` is the stage's store without retries.
+ */
+export async function startMonitor(context: MergeContext, bareStore: Store): Promise<Monitor> {
   const settings = context.settings.monitor;
-  const state = new MonitorState(context);
+  const state = new MonitorState(context, bareStore);
   const server = settings.port === "off" ? undefined : await serve(state.routes(), settings, settings.port);
   if (server) context.listen({ type: "notice", message: `Status page: ${server.url}` });
-  const refreshing = new PeriodicTask(() => state.refresh(), { calmMs: settings.refresh, hurriedMs: HURRIED_MS });
+  state.start();
   return {
     url: server?.url,
-    listen(event) {
-      state.listen(event);
-      if (event.type !== "notice" && event.type !== "retrying") refreshing.hurry();
-    },
-    async close() {
-      const finishing = refreshing.stop().then(() => state.catalog?.update());
-      await Promise.all([server?.close(), pTimeout(finishing, { milliseconds: CLOSING_MS, message: false })]);
-      await state.catalog?.close();
+    listen: (event, source) => state.listen(event, source),
+    async close(ending) {
+      await Promise.all([server?.close(), pTimeout(state.end(ending), { milliseconds: CLOSING_MS, message: false })]);
+      await state.close();
     },
   };
 }
 
 /** What the monitor knows. Requests are answered from the last summary of the stage, so they cost no call to the bucket. */
 class MonitorState {
-  readonly catalog: CatalogKeeper | undefined;
-  private readonly metrics = new Metrics();
+  private readonly health: WorkerHealth;
+  private readonly metrics = new Metrics(() => this.health.health());
   private readonly timeline = new Timeline();
   private readonly reader: StageReader;
   private readonly freshness: Freshness | undefined;
+  private readonly catalog: CatalogKeeper | undefined;
+  private readonly reading: PeriodicTask;
+  /** It is a task of its own, so that analysts hear of a stage that can no longer be read. */
+  private readonly publishing: PeriodicTask;
   private summary: StageSummary | undefined;
-  private readError: string | undefined;
 
-  constructor(private readonly context: MergeContext) {
+  constructor(
+    private readonly context: MergeContext,
+    bareStore: Store,
+  ) {
+    const { refresh } = context.settings.monitor;
+    this.health = new WorkerHealth(context, bareStore, () => this.publishing.hurry());
     this.reader = new StageReader(context);
     this.freshness = Freshness.of(context);
     this.catalog = CatalogKeeper.of(context);
+    this.reading = new PeriodicTask(() => this.read(), { calmMs: refresh, hurriedMs: HURRIED_MS });
+    this.publishing = new PeriodicTask(() => this.publish(), { calmMs: 2 * refresh, hurriedMs: 0 });
   }
 
-  listen(event: PipelineEvent): void {
+  start(): void {
+    for (const task of [this.health, this.reading, this.publishing]) task.start();
+  }
+
+  listen(event: PipelineEvent, source?: string): void {
+    this.health.listen(event, source);
     this.metrics.listen(event);
     this.timeline.listen(event);
     if (event.type === "merged") this.catalog?.expectNews();
+    if (event.type !== "notice" && event.type !== "retrying") this.reading.hurry();
   }
 
-  async refresh(): Promise<void> {
-    try {
-      this.summary = await this.reader.read();
-      this.readError = undefined;
-    } catch (error) {
-      this.readError = messageOf(error);
-      return;
-    }
-    const { summary } = this;
-    this.metrics.record(summary);
-    this.timeline.record(summary);
-    await this.freshness?.publish(() => summary.tables, summary.at, this.expiryOf(summary));
-    // Not awaited: a slow cluster must not delay the next heartbeat.
-    void this.catalog?.update();
+  async end(ending: Ending): Promise<void> {
+    const published = this.publishing.stop();
+    await Promise.all([this.health.end(ending, this.reading.stop()), published]);
+    await Promise.all([this.publish(), this.catalog?.update()]);
+  }
+
+  async close(): Promise<void> {
+    await this.catalog?.close();
   }
 
   routes(): Routes {
@@ -93,26 +104,43 @@ class MonitorState {
       "/still": () => this.page({ reloads: false }),
       "/metrics": async () => ({ status: 200, type: registry.contentType, body: await registry.metrics() }),
       "/healthz": () => ({ status: 200, body: "ok\n" }),
-      "/readyz": () => {
-        const trouble = this.trouble();
-        return { status: trouble ? 503 : 200, body: `${trouble ?? "ok"}\n` };
-      },
+      "/readyz": () => this.readiness(),
     };
+  }
+
+  private async read(): Promise<void> {
+    try {
+      // A stage that the settings do not match gets no record of this worker.
+      await this.context.binding.check();
+      this.summary = await this.reader.read();
+    } catch (error) {
+      return this.health.couldNotRead(error);
+    }
+    const { summary } = this;
+    this.health.hasRead(summary);
+    this.metrics.record(summary);
+    this.timeline.record(summary);
+    this.publishing.hurry();
+    // Not awaited: a slow cluster must not delay the next reading.
+    void this.catalog?.update();
+  }
+
+  private async publish(): Promise<void> {
+    const { summary } = this;
+    if (summary) await this.freshness?.publish(() => this.health.health(), summary.at);
   }
 
   private page({ reloads }: { reloads: boolean }): Reply {
     const { summary, timeline } = this;
-    const body = statusPage({ summary, timeline, reloads, trouble: this.trouble() });
+    const { status, body: trouble } = this.readiness();
+    const body = statusPage({ summary, timeline, reloads, trouble: status === 200 ? undefined : trouble });
     return { status: 200, type: "text/html; charset=utf-8", body };
   }
 
-  private trouble(): string | undefined {
-    if (this.readError) return `The stage cannot be read: ${this.readError}`;
-    if (!this.summary) return "The stage has not been read yet.";
-    return Date.now() > this.expiryOf(this.summary) ? "The stage has stopped answering." : undefined;
-  }
-
-  private expiryOf({ at }: StageSummary): number {
-    return at + 3 * this.context.settings.monitor.refresh + GRACE_MS;
+  private readiness(): Reply {
+    const lines = this.health
+      .obstacles()
+      .map((part) => withFix({ message: describePart(part) + (part.cause ? `: ${part.cause}` : ""), fix: part.fix }));
+    return { status: lines.length > 0 ? 503 : 200, body: `${lines.join("\n") || "ok"}\n` };
   }
 }

@@ -10,7 +10,9 @@ export class PeriodicTask {
   constructor(
     private readonly work: () => Promise<void>,
     private readonly pauses: { calmMs: number; hurriedMs: number },
-  ) {
+  ) {}
+
+  start(): void {
     this.run();
   }
 

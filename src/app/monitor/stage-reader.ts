@@ -1,4 +1,7 @@
 import { type SlotStatus, slotStatus } from "../capture/slot-status.js";
+import type { Fault } from "../health/service.js";
+import { findLostStage } from "../health/stage-health.js";
+import { readWorkerRecords, type WorkerRecord } from "../health/worker-records.js";
 import { type StatusContext, status, type TableStatus } from "../operations/status.js";
 import { type Records, StageRecords } from "./stage-records.js";
 
@@ -6,7 +9,10 @@ import { type Records, StageRecords } from "./stage-records.js";
 export interface StageSummary extends Records {
   at: number;
   tables: TableStatus[];
-  slot?: SlotStatus | null;
+  slot: SlotStatus | null;
+  workers: WorkerRecord[];
+  /** Set if the stage is empty although it has fed tables. */
+  lostStage: Fault | undefined;
 }
 
 export class StageReader {
@@ -18,11 +24,12 @@ export class StageReader {
 
   async read(): Promise<StageSummary> {
     const at = Date.now();
-    const [tables, records, slot] = await Promise.all([
+    const [tables, records, slot, workers] = await Promise.all([
       status(this.context),
       this.records.read(),
       slotStatus(this.context),
+      readWorkerRecords(this.context.stage.store),
     ]);
-    return { at, tables, ...records, slot };
+    return { at, tables, ...records, slot, workers, lostStage: await findLostStage(this.context) };
   }
 }

@@ -25,8 +25,8 @@ export interface Places {
   lake?: string;
 }
 
-/** The new stage gets its own binding, and the freshness table is written anew. */
-const NOT_COPIED = /^(binding|freshness)\//;
+/** The new stage gets its own binding and workers, and the freshness table is written anew. */
+const NOT_COPIED = /^(binding|freshness|workers)\//;
 
 /** Copies the stage, the lake or both, and closes the old places to the settings that name them. It deletes no original. */
 export async function movePipeline(old: StageContext, places: Places): Promise<MoveResult> {

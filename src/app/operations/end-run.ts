@@ -22,7 +22,7 @@ export async function endRun(context: MergeContext, witness: Witness, tables: Ta
 
 /** The catalog is updated too, unless `context` has no engine. */
 export async function publishStatus(context: StageContext & Partial<MergeContext>): Promise<TableStatus[]> {
-  const statuses = await status(context);
-  await publishFreshness(context, statuses);
+  const reading = status(context);
+  const [statuses] = await allEnded([reading, publishFreshness(context, reading)]);
   return statuses;
 }

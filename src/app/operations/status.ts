@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import type { OtherWrite } from "../../model/engine.js";
+import { isKind, type StagemergeError } from "../../model/errors.js";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import { hasEnded } from "../../model/lineage.js";
 import { countOf, type Manifest, type TableHead } from "../../model/manifest.js";
@@ -25,6 +26,10 @@ export interface TableStatus {
   /** A combined table has a list, with commas. */
   source: string;
   state: "merged" | "behind" | "untrusted" | "drifted" | "held" | "paused" | "ended" | "snapshot";
+  /** When this state began; null if that is not known. */
+  since: string | null;
+  /** One of its records in the stage cannot be read. It is then `held`, and its figures are not known. */
+  isDamaged?: true;
   /** The totals of all merges so far. */
   counts: MergeCounts;
   pendingBatches: number;
@@ -35,6 +40,8 @@ export interface TableStatus {
   mergedPosition: string | null;
   /** How long the oldest pending batch has waited; 0 if none does. */
   lagSeconds: number;
+  /** When the oldest pending batch was staged. */
+  waitingSince: string | null;
   lastMerge: string | null;
   /** The last change to the table's rows that was not stagemerge's, since the last re-merge. */
   otherWriter: OtherWrite | null;
@@ -63,7 +70,11 @@ export type StatusContext = Pick<IntakeContext, "stage" | "map" | "settings">;
 export async function status(context: StatusContext): Promise<TableStatus[]> {
   const manifest = await context.stage.newest();
   const tables = (Object.keys(manifest.heads) as TableName[]).sort((a, b) => a.localeCompare(b));
-  return pLimit(TABLES_AT_ONCE).map(tables, (table) => statusOf(context, manifest, table));
+  return pLimit(TABLES_AT_ONCE).map(tables, (table) =>
+    statusOf(context, manifest, table).catch((error: unknown) =>
+      isKind(error, "damaged") ? damagedStatus(manifest, table, error) : Promise.reject(error),
+    ),
+  );
 }
 
 /** Says in notices which tables no stream feeds. It reads a status only if there is such a table. */
@@ -99,16 +110,27 @@ async function statusOf(context: StatusContext, manifest: Manifest, table: Table
   const lastMerge = done?.state.mergedAt ?? null;
   const snapshot = ended ? null : onlySnapshot(settings, manifest, table, { lastMerge, mergedUpTo, equalAt });
   const states = { paused, held: hold, drifted: !ended && drift, untrusted: doubt, behind: isBehind, ended, snapshot };
+  const state = (Object.keys(states) as (keyof typeof states)[]).find((state) => states[state]) ?? "merged";
+  const waitingSince = pending[0]?.at ?? null;
+  const beginnings: Partial<Record<TableStatus["state"], string | null | undefined>> = {
+    held: held?.at,
+    drifted: drift?.at,
+    behind: waitingSince,
+    snapshot: snapshot?.asOf,
+    merged: lastMerge,
+  };
   return {
     table,
-    source: head.shards?.map(({ name }) => name).join(", ") ?? formatSourceTable(head.source),
-    state: (Object.keys(states) as (keyof typeof states)[]).find((state) => states[state]) ?? "merged",
+    source: sourceOf(head),
+    state,
+    since: beginnings[state] ?? null,
     counts: done?.state.totals ?? NO_MERGE_COUNTS,
     pendingBatches: pending.length,
     pendingChanges: pending.reduce((sum, { counts }) => sum + countOf(counts), 0),
     mergedUpTo,
     mergedPosition: head.shards ? null : (done?.state.peaks?.lastPosition ?? null),
     lagSeconds: pending[0] ? Math.max(Math.round((Date.now() - Date.parse(pending[0].at)) / 1000), 0) : 0,
+    waitingSince,
     lastMerge,
     otherWriter: done?.state.otherWriter ?? null,
     hold,
@@ -121,6 +143,38 @@ async function statusOf(context: StatusContext, manifest: Manifest, table: Table
     snapshot,
     copies: await copyStatuses(context, log, done),
   };
+}
+
+function damagedStatus({ heads }: Manifest, table: TableName, { message, fix }: StagemergeError): TableStatus {
+  return {
+    table,
+    source: sourceOf(heads[table] as TableHead),
+    state: "held",
+    since: null,
+    isDamaged: true,
+    counts: NO_MERGE_COUNTS,
+    pendingBatches: 0,
+    pendingChanges: 0,
+    mergedUpTo: null,
+    mergedPosition: null,
+    lagSeconds: 0,
+    waitingSince: null,
+    lastMerge: null,
+    otherWriter: null,
+    hold: { message: `${table} is held: ${message}`, fix: fix ?? null },
+    doubt: null,
+    risks: [],
+    equalAt: null,
+    drift: null,
+    repairedRows: 0,
+    ended: null,
+    snapshot: null,
+    copies: [],
+  };
+}
+
+function sourceOf({ shards, source }: TableHead): string {
+  return shards?.map(({ name }) => name).join(", ") ?? formatSourceTable(source);
 }
 
 function endOf(head: TableHead): string | null {

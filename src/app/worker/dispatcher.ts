@@ -99,7 +99,7 @@ export class Dispatcher {
       if (outcome) await this.followUp(table);
     } catch (error) {
       if (!isKind(error, "transient")) throw error;
-      this.context.listen({ type: "retrying", error });
+      this.context.listen({ type: "retrying", error, table });
       this.delay(table, AFTER_OUTAGE);
     } finally {
       this.running.delete(table);

@@ -4,23 +4,24 @@ import { maintainIfDue } from "../../../jobs/maintain.js";
 import { mergeJob } from "../../../jobs/merge.js";
 import { stageJob } from "../../../jobs/stage.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
-import type { Listener } from "../../model/events.js";
+import type { Listener, PipelineEvent } from "../../model/events.js";
 import type { Manifest } from "../../model/manifest.js";
 import { pause, retryTransient } from "../../model/retry.js";
-import type { Source } from "../../model/source.js";
+import type { Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { mergeConcurrency } from "../../settings/merge-concurrency.js";
 import type { Settings } from "../../settings/settings.js";
 import { Copier } from "../copies/copier.js";
 import { updateCopies } from "../copies/update-copies.js";
+import { endingOf } from "../health/worker-records.js";
 import type { Monitor } from "../monitor/monitor.js";
-import { openStage, withEngines } from "../open-stage.js";
+import { openWorkerStage, withEngines } from "../open-stage.js";
 import { announceSnapshots } from "../operations/status.js";
 import { leftInDoubt, leftUnmerged, refuseEndlessSources, stoppedEarly, watchOutages } from "./catch-up.js";
 import { CatchUpReader } from "./catch-up-reader.js";
 import { Dispatcher } from "./dispatcher.js";
-import { configuredSources } from "./sources.js";
+import { configuredSources, type OpenSource } from "./sources.js";
 
 /** How long a worker that was told to stop may go on rolling and merging. Docker kills after ten seconds. */
 const GRACE_MS = 7000;
@@ -70,6 +71,8 @@ class Worker {
   /** Every source has been read to the end that it had at the start. */
   private hasReadAll = false;
   private hasCaughtUp = false;
+  /** A DDL with the action `stop` has ended the reading. */
+  private hasMetStop = false;
 
   constructor(private readonly options: WorkerOptions) {
     setMaxListeners(0, this.reading.signal, this.running.signal);
@@ -80,9 +83,10 @@ class Worker {
 
   async run(settings: Settings): Promise<WorkerResult> {
     if (this.options.untilCaughtUp) refuseEndlessSources(settings);
-    const context = withEngines(await openStage(settings, this.listen, this.withRetry));
+    const opened = await openWorkerStage(settings, this.listen, this.withRetry);
+    const context = withEngines(opened.context);
     try {
-      const work = this.work(context)
+      const work = this.work(context, opened.bareStore)
         .catch(this.fail)
         .then(() => this.closeMonitor());
       await Promise.race([work, this.graceAfterSignal()]);
@@ -95,12 +99,12 @@ class Worker {
     }
   }
 
-  private async work(context: MergeContext): Promise<void> {
+  private async work(context: MergeContext, bareStore: Store): Promise<void> {
     const { maxDuration } = this.options;
     const { signal } = this.reading;
     if (maxDuration !== undefined) void pause(maxDuration, signal).then(() => this.reading.abort());
     for (const message of context.settings.notices) this.listen({ type: "notice", message });
-    this.monitor = await (await import("../monitor/monitor.js")).startMonitor(context);
+    this.monitor = await (await import("../monitor/monitor.js")).startMonitor(context, bareStore);
     await context.binding.check();
     const dispatcher = await Dispatcher.start(context, this.fail);
     this.copier = new Copier(context, this.fail);
@@ -128,11 +132,13 @@ class Worker {
   private async stageSources(context: MergeContext, onCommit: OnCommit): Promise<void> {
     const { allowance } = this;
     const options = { signal: this.reading.signal, allowance, onCommit, untilCaughtUp: this.options.untilCaughtUp };
-    const stageSource = async (open: () => Promise<Source>): Promise<void> => {
-      const { stopped } = await stageJob(context, open, options);
+    const stageSource = async ([name, open]: [string, OpenSource]): Promise<void> => {
+      const own: MergeContext = { ...context, listen: (event) => this.listen(event, name) };
+      const { stopped } = await stageJob(own, () => open(own), options);
+      this.hasMetStop ||= stopped;
       if (stopped || allowance.changes <= 0) this.reading.abort();
     };
-    await Promise.all(configuredSources(context).map((open) => stageSource(open).catch(this.fail)));
+    await Promise.all(configuredSources(context).map((source) => stageSource(source).catch(this.fail)));
   }
 
   private async readToTheEnd(reader: CatchUpReader): Promise<void> {
@@ -203,27 +209,30 @@ class Worker {
   private async closeMonitor(): Promise<void> {
     const { monitor } = this;
     this.monitor = undefined;
-    await monitor?.close();
+    await monitor?.close(endingOf(this.errors(), this.wasSignalled || this.hasMetStop));
   }
 
-  /** A worker that was told to stop has not failed if it leaves work for the next, unless it was to catch up. */
   private result(): WorkerResult {
     for (const failure of this.failures) if (!(failure instanceof StagemergeError)) throw failure;
-    const errors = (this.failures as StagemergeError[]).filter(
-      ({ kind }) => !this.wasSignalled || (kind !== "transient" && kind !== "held"),
-    );
+    const errors = this.errors() as StagemergeError[];
     if (this.options.untilCaughtUp && !this.hasCaughtUp && errors.length === 0) errors.push(stoppedEarly());
     return { errors: [...new Map(errors.map((error) => [error.message, error])).values()] };
+  }
+
+  /** A worker that was told to stop has not failed if it leaves work for the next. */
+  private errors(): unknown[] {
+    return this.failures.filter((failure) => !this.wasSignalled || !isKind(failure, "transient", "held"));
   }
 
   private get wasSignalled(): boolean {
     return this.options.signal?.aborted === true;
   }
 
-  private readonly listen: Listener = (event) => {
+  /** `source` names the source whose reading has brought the event. */
+  private readonly listen = (event: PipelineEvent, source?: string): void => {
     if (this.running.signal.aborted) return;
     this.options.listen?.(event);
-    this.monitor?.listen(event);
+    this.monitor?.listen(event, source);
     this.copier?.listen(event);
     this.outages?.(event);
   };

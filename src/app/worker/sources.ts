@@ -1,16 +1,27 @@
+import { CAPTURE_SOURCE } from "../../model/capture.js";
 import type { Source } from "../../model/source.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 
-/** For each source in the settings, a function that opens it afresh. A source's code is loaded only if it is used. */
-export function configuredSources(context: MergeContext): (() => Promise<Source>)[] {
-  const { folder, queue, dataStream, kafka, database } = context.settings.source;
-  const openers = [
-    folder && (async () => (await import("../../sources/folder/folder-source.js")).openFolderSource(context, folder)),
-    queue && (async () => (await import("../../sources/queue/queue-source.js")).openQueueSource(context, queue)),
-    dataStream &&
-      (async () => (await import("../../sources/data-streams/data-stream-source.js")).openDataStreamSource(context)),
-    kafka && (async () => (await import("../../sources/kafka/kafka-source.js")).openKafkaSource(context)),
-    database?.capture ? async () => (await import("../capture/open-capture.js")).openCapture(context) : undefined,
-  ];
-  return openers.filter((open) => open !== undefined);
+/** Opens a source afresh. */
+export type OpenSource = (context: MergeContext) => Promise<Source>;
+
+/** The sources in the settings, by name. A source's code is loaded only if it is used. */
+export function configuredSources({ settings }: MergeContext): [name: string, open: OpenSource][] {
+  const { folder, queue, dataStream, kafka, database } = settings.source;
+  const openers: Record<string, OpenSource | undefined> = {
+    folder:
+      folder &&
+      (async (context) => (await import("../../sources/folder/folder-source.js")).openFolderSource(context, folder)),
+    queue:
+      queue &&
+      (async (context) => (await import("../../sources/queue/queue-source.js")).openQueueSource(context, queue)),
+    dataStream:
+      dataStream &&
+      (async (context) => (await import("../../sources/data-streams/data-stream-source.js")).openDataStreamSource(context)),
+    kafka: kafka && (async (context) => (await import("../../sources/kafka/kafka-source.js")).openKafkaSource(context)),
+    [CAPTURE_SOURCE]: database?.capture
+      ? async (context) => (await import("../capture/open-capture.js")).openCapture(context)
+      : undefined,
+  };
+  return Object.entries(openers).filter((entry): entry is [string, OpenSource] => entry[1] !== undefined);
 }

@@ -1,4 +1,5 @@
 import { allEnded } from "../../model/all-ended.js";
+import { StagemergeError } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import type { Done } from "./plan.js";
@@ -49,8 +50,12 @@ export class DoneLog extends NumberedLog<Done> {
     return run ? successor && { ...successor, number } : record;
   }
 
-  asWritten(number: number): Promise<Done | undefined> {
-    return super.get(number);
+  async asWritten(number: number): Promise<Done | undefined> {
+    const record = await super.get(number);
+    if (record === undefined || record?.state?.schema) return record;
+    throw new StagemergeError("damaged", `${this.store.locate(this.pathOf(number))} is damaged: it is no done record`, {
+      fix: "Restore that file from a backup or an earlier object version.",
+    });
   }
 
   private see(number: number): number {

@@ -1,4 +1,5 @@
 import { sha256 } from "../../model/digest.js";
+import { isKind, StagemergeError } from "../../model/errors.js";
 import { pause } from "../../model/retry.js";
 import { goesByArrival, type Progress, type SidecarFile, type Source, type SourceRecord } from "../../model/source.js";
 import { digestSecrets } from "../../settings/map/mask-key.js";
@@ -19,6 +20,9 @@ type FolderRecord = FileRecord | (SourceRecord & { receipt: string });
 
 const RECEIPTS = "receipts";
 const NOTICE_AFTER_MS = 10_000;
+
+/** The runs in which the folder has been listed. A source is opened afresh after an outage, so it cannot remember. */
+const hasBeenListed = new WeakSet<SourceContext["stage"]>();
 
 interface Watch {
   reader: WatchedFile;
@@ -71,7 +75,7 @@ class FolderSource implements Source<FolderRecord, number> {
     for await (const path of stage.store.list(RECEIPTS)) this.receipts.add(path);
     while (!signal.aborted) {
       const started = performance.now();
-      const files = inRotationOrder(await this.folder.list());
+      const files = inRotationOrder(await this.list());
       const listing = performance.now() - started;
       await this.forgetAllBut(files);
       if (backlog && !backlog.needsAnyOf(files, (file) => this.isFullyRead(file))) return;
@@ -96,6 +100,19 @@ class FolderSource implements Source<FolderRecord, number> {
 
   acknowledge(): Promise<void> {
     return this.repeats.dropSuperseded();
+  }
+
+  /** A folder that cannot be read at the start is a wrong setting. Later it is an outage, as of a mount. */
+  private async list(): Promise<ListedFile[]> {
+    const { stage } = this.context;
+    try {
+      const files = await this.folder.list();
+      hasBeenListed.add(stage);
+      return files;
+    } catch (cause) {
+      if (!isKind(cause, "input") || !hasBeenListed.has(stage)) throw cause;
+      throw new StagemergeError("transient", cause.message, { fix: cause.fix, cause });
+    }
   }
 
   private async *readChanged(

@@ -33,6 +33,19 @@ export async function checkKafka(settings: Settings): Promise<Finding[]> {
   }
 }
 
+/** Fails unless the leader of each partition answers. */
+export async function pingKafka(settings: Settings, signal: AbortSignal): Promise<void> {
+  const kafka = kafkaSettingsOf(settings);
+  const cluster = new Cluster(await clientOptions(kafka, settings.folder));
+  signal.addEventListener("abort", () => void cluster.close());
+  try {
+    const partitions = (await cluster.topics(kafka.topics)).flatMap((topic) => topic.partitions);
+    await cluster.offsetsAt(partitions, END);
+  } finally {
+    await cluster.close();
+  }
+}
+
 async function tryReading(cluster: Cluster, topics: Topic[]): Promise<string> {
   const partitions = topics.flatMap((topic) => topic.partitions);
   const oldest = await cluster.offsetsAt(partitions, OLDEST);

@@ -35,7 +35,10 @@ async function heartbeats(lab: Lab, count: number): Promise<void> {
   const { context } = await lab.open();
   const tables = await status(context);
   const until = Date.now() + 3_600_000;
-  for (let beat = 0; beat < count; beat++) await Freshness.of(context)?.publish(() => tables, Date.now(), until + beat);
+  for (let beat = 0; beat < count; beat++) {
+    const health = { services: [], tables, workerUntil: new Date(until + beat).toISOString() };
+    await Freshness.of(context)?.publish(() => health, Date.now());
+  }
 }
 
 /** Copies in the freshness table that version 0.1.0 made for another stage. */
@@ -48,14 +51,13 @@ function copyReleasedTable(to: string): void {
 describe("on the embedded engine", () => {
   test("tells each state while a worker runs", async () => {
     const lab = new Lab({ monitor: QUICK });
-    const { load, context, stop } = await watched(lab);
+    const { load, context } = await watched(lab);
     await load(insert("A", 1), keyless("B", 2), insert("C", 3), insert("D", 4));
     await new TableLog(context.stage.store, "bronze.shop.c").setPaused(true);
     vi.spyOn(context.engine, "merge").mockRejectedValue(new Error("down"));
     await expect(load(insert("D", 5))).rejects.toThrow("down");
     context.listen({ type: "staged", batch: 2, changes: 1, tables: [] });
-    await stop();
-    expect(await ask(lab)).toEqual([
+    await expect.poll(() => ask(lab), LONG_POLL).toEqual([
       ["bronze.shop.a", "quiet", "2026-03-01T09:00:01.000000Z", "1", "0"],
       ["bronze.shop.b", "held", null, null, "1"],
       ["bronze.shop.c", "paused", "2026-03-01T09:00:03.000000Z", "3", "0"],
@@ -65,16 +67,18 @@ describe("on the embedded engine", () => {
     expect(waiting.flat()).toEqual(["bronze.shop.b", "bronze.shop.d"]);
   });
 
-  test("tells that no worker is alive once the last one's promise has run out", async () => {
+  test("tells that no worker is alive as soon as the last one has stopped", async () => {
     const lab = new Lab({ monitor: QUICK });
     await lab.load(insert("A", 1));
-    onTestFinished(() => void vi.useRealTimers());
-    vi.setSystemTime(Date.now() - 60_000);
-    await (await watched(lab)).stop();
-    vi.useRealTimers();
-    expect(await ask(lab, `SELECT worker_until < current_timestamp FROM ${FRESHNESS}`)).toEqual([["true"]]);
-    await (await watched(lab)).stop();
-    expect((await ask(lab))[0]?.[1]).toBe("quiet");
+    const state = () => ask(lab, `SELECT state, worker_until > current_timestamp, outage FROM ${FRESHNESS}`);
+    const [first, second] = [await watched(lab), await watched(lab)];
+    await expect.poll(state, LONG_POLL).toEqual([["quiet", "true", null]]);
+    await first.stop("stopped");
+    await expect.poll(state, LONG_POLL).toEqual([["quiet", "true", null]]);
+    await second.stop("stopped");
+    expect(await state()).toEqual([["stale", "false", "The worker is stopped"]]);
+    await (await watched(lab)).stop("finished");
+    expect(await state()).toEqual([["quiet", "false", null]]);
   });
 
   test("a command makes no promise, keeps a worker's, and writes only what is new", async () => {

@@ -115,6 +115,6 @@ test("a stage that hangs ends readiness, and does not keep the worker from stopp
   await expect.poll(() => hung.mock.calls.length, LONG_POLL).toBeGreaterThan(0);
   onTestFinished(() => void vi.useRealTimers());
   vi.setSystemTime(Date.now() + 60_000);
-  expect(await get("readyz")).toBe("The stage has stopped answering.\n");
+  expect(await get("readyz")).toMatch(/^The stage is down: .*\nFix: /);
   await stop();
 });

@@ -23,11 +23,11 @@ export async function watched(lab: Lab, change = (context: MergeContext) => cont
   // The map asks this stage for its tables, also where `change` puts another in its place.
   await opened.stage.newest();
   const context = change({ ...opened, listen });
-  monitor = await startMonitor(context);
+  monitor = await startMonitor(context, context.stage.store);
   const { url = "", close } = monitor;
   let closing: Promise<void> | undefined;
-  const stop = () => (closing ??= close());
-  onTestFinished(stop);
+  const stop = (how: "stopped" | "finished" = "finished") => (closing ??= close({ how }));
+  onTestFinished(() => stop());
   const get = async (path: string) => (await fetch(url + path)).text();
   return {
     url,

@@ -3,9 +3,11 @@ import { messageOf } from "../../../model/errors.js";
 import type { TableName } from "../../../model/table-name.js";
 import { updateCatalog } from "../../catalog/catalog-keeper.js";
 import type { StageContext } from "../../open-stage.js";
-import { status, type TableStatus } from "../../operations/status.js";
-import { freshnessName, openFreshness } from "./place.js";
-import { COLUMNS, type FreshnessRow, rowOf, withRows } from "./rows.js";
+import type { Health } from "../../health/health.js";
+import { readReportedHealth } from "../../health/read-health.js";
+import type { TableStatus } from "../../operations/status.js";
+import { freshnessName, openFreshness, stageMark } from "./place.js";
+import { COLUMNS, type FreshnessRow, rowsOf, withRows } from "./rows.js";
 import { SmallTable } from "./small-table.js";
 
 /** A process that runs many commands on one stage reads the table's log only once. */
@@ -14,9 +16,9 @@ const openTables = new WeakMap<StageContext["stage"], SmallTable<FreshnessRow>>(
 /** Updates the freshness table at the end of a command. One that uses the engines updates the catalog too. */
 export async function publishFreshness(
   context: StageContext & { engine?: Engines },
-  known?: TableStatus[],
+  known?: Promise<TableStatus[]>,
 ): Promise<void> {
-  await Freshness.of(context)?.publish(() => known ?? status(context), Date.now());
+  await Freshness.of(context)?.publish(() => readReportedHealth(context, known), Date.now());
   if (context.engine) await updateCatalog(context);
 }
 
@@ -35,15 +37,14 @@ export class Freshness {
     return name && new Freshness(context, name);
   }
 
-  /** Writes the tables' rows. A worker promises to publish again before `workerUntil`. An error becomes a notice, once. */
+  /** Writes the tables' rows. An error becomes a notice, once. */
   async publish(
-    read: () => Promise<TableStatus[]> | TableStatus[],
+    read: () => Promise<Health> | Health,
     checkedAt: number,
-    workerUntil?: number,
   ): Promise<void> {
     try {
       await this.context.binding.check();
-      const rows = (await read()).map((table) => rowOf(table, checkedAt, workerUntil));
+      const rows = rowsOf(await read(), checkedAt, stageMark(this.context));
       if (rows.length === 0) return;
       const { stage } = this.context;
       const table = openTables.get(stage) ?? new SmallTable(await openFreshness(this.context, this.name), COLUMNS);

@@ -32,6 +32,10 @@ export class SmallTable<Row extends Record<string, Cell>> {
     return this.log.store.locate("");
   }
 
+  async read(): Promise<Row[]> {
+    return this.rowsOf(await readableState(this.log));
+  }
+
   /** `change` gives the new rows, or undefined to keep them, and runs again after a lost race. */
   async update(change: (rows: Row[]) => Row[] | undefined): Promise<void> {
     const { log } = this;
