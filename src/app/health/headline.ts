@@ -32,7 +32,12 @@ export function headline(health: Health, now = Date.now()): Headline {
     ["warning", ofTables("drifted") || ofTables("untrusted") || ofTables("paused")],
     ["down", count(failing, "copy", "copies", "failing")],
     ["warning", describeAll(warnings)],
-    ["busy", (withLevel(services, "busy").length > 0 ? "Starting" : "") || ofTables("behind") || ofTables("snapshot", "not live")],
+    [
+      "busy",
+      (withLevel(services, "busy").length > 0 ? "Starting" : "") ||
+        ofTables("behind") ||
+        ofTables("snapshot", "not live"),
+    ],
   ];
   const [level, text] = candidates.find(([, text]) => text) ?? [
     "ok",

@@ -72,8 +72,8 @@ function listingProbe(url: string, folder: string, settings: Settings): Probe {
 }
 
 function queueProbe({ url, files }: NonNullable<Settings["source"]["queue"]>, settings: Settings): Probe {
-  const probes = [redisProbe(url ?? settings.queue?.url), files && folderProbe(files, settings)];
-  return (signal) => Promise.all(probes.map((probe) => probe && probe(signal)));
+  const probes = [redisProbe(url ?? settings.queue?.url), ...(files ? [folderProbe(files, settings)] : [])];
+  return (signal) => Promise.all(probes.map((probe) => probe(signal)));
 }
 
 function redisProbe(url: string | undefined): Probe {

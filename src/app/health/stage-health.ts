@@ -27,7 +27,9 @@ export function slotHealth(slot: SlotStatus): PartHealth {
   const part = { kind: "slot", name, title: "the replication slot", since: null } as const;
   if (!trouble) return { ...part, state, level: "ok", cause: describeSlot(slot), fix: null };
   const troubled = { ...part, cause: trouble.message, fix: trouble.fix };
-  return state === "lost" ? { ...troubled, state, level: "down" } : { ...troubled, state: "out of reach", level: "warning" };
+  return state === "lost"
+    ? { ...troubled, state, level: "down" }
+    : { ...troubled, state: "out of reach", level: "warning" };
 }
 
 /** Warnings that stand until a person has dealt with the discards, and with the DDL that was not applied. */

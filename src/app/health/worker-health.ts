@@ -13,7 +13,13 @@ import { describePart, type Health, type PartHealth } from "./health.js";
 import { probeInterval, servicesOf } from "./probes.js";
 import { type Fault, Service, type ServiceListener } from "./service.js";
 import { recordWarnings, STAGE, slotHealth } from "./stage-health.js";
-import { deleteWorkerRecord, type Ending, readWorkerRecords, type WorkerRecord, writeWorkerRecord } from "./worker-records.js";
+import {
+  deleteWorkerRecord,
+  type Ending,
+  readWorkerRecords,
+  type WorkerRecord,
+  writeWorkerRecord,
+} from "./worker-records.js";
 import { isLive, isObsolete, judgeWorkers } from "./workers.js";
 
 /** What a worker says holds for three `monitor.refresh` pauses and this much longer, since folding can delay it. */

@@ -1,8 +1,8 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { PipelineEvent } from "../../model/events.js";
 import { COPY_STATES, type CopyStatus } from "../copies/copy-status.js";
-import type { TableStatus } from "../operations/status.js";
 import { type Health, type PartHealth, TABLE_STATES, tableHealth } from "../health/health.js";
+import type { TableStatus } from "../operations/status.js";
 import type { StageSummary } from "./stage-reader.js";
 
 const OPERATIONS = ["insert", "update", "delete", "truncate", "ddl"] as const;
@@ -69,7 +69,9 @@ export class Metrics {
     this.partGauge("part_up", "0 while a source, the stage, the queue or an engine is down.", ({ level }) =>
       level === "busy" ? undefined : Number(level === "ok"),
     );
-    this.partGauge("part_since_timestamp_seconds", "Since when it has been up, or down.", ({ since }) => seconds(since));
+    this.partGauge("part_since_timestamp_seconds", "Since when it has been up, or down.", ({ since }) =>
+      seconds(since),
+    );
     this.gauge("copy_lag_seconds", "How long the oldest plan that a copy lacks has waited.", COPY_LABELS, (summary) =>
       copiesIn(summary).map(([labels, copy]) => [labels, copy.lagSeconds]),
     );
@@ -139,8 +141,7 @@ export class Metrics {
       registers: [this.registry],
       collect: () => {
         gauge.reset();
-        for (const [labels, value] of samples())
-          if (value !== undefined) gauge.labels(...labels).set(value);
+        for (const [labels, value] of samples()) if (value !== undefined) gauge.labels(...labels).set(value);
       },
     });
   }

@@ -17,7 +17,8 @@ export function configuredSources({ settings }: MergeContext): [name: string, op
       (async (context) => (await import("../../sources/queue/queue-source.js")).openQueueSource(context, queue)),
     dataStream:
       dataStream &&
-      (async (context) => (await import("../../sources/data-streams/data-stream-source.js")).openDataStreamSource(context)),
+      (async (context) =>
+        (await import("../../sources/data-streams/data-stream-source.js")).openDataStreamSource(context)),
     kafka: kafka && (async (context) => (await import("../../sources/kafka/kafka-source.js")).openKafkaSource(context)),
     [CAPTURE_SOURCE]: database?.capture
       ? async (context) => (await import("../capture/open-capture.js")).openCapture(context)

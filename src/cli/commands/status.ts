@@ -1,7 +1,7 @@
 import ms from "ms";
 import { describePart, type PartHealth } from "../../app/health/health.js";
-import { withFix } from "../../model/errors.js";
 import type { TableStatus } from "../../app/operations/status.js";
+import { withFix } from "../../model/errors.js";
 import { CliCommand } from "../command.js";
 import { print, printable, printList } from "../output.js";
 import { plural, terminal } from "../terminal.js";
@@ -23,7 +23,9 @@ export const status = new CliCommand("status")
     if (parts.length === 0) return terminal.say("Nothing is staged yet. Start with `stagemerge load FILE`.");
     // Without a worker or a trouble, the list of tables says it all.
     if (services.length > 0) await print(printable(headline.text));
-    const stale = new Set(parts.filter(({ kind, state }) => kind === "table" && state === "stale").map(({ name }) => name));
+    const stale = new Set(
+      parts.filter(({ kind, state }) => kind === "table" && state === "stale").map(({ name }) => name),
+    );
     if (services.length > 0 && tables.length > 0) await print("");
     if (tables.length > 0) await printTables(tables, stale);
     await printCopies(tables);
@@ -36,7 +38,10 @@ export const status = new CliCommand("status")
   });
 
 async function printTables(tables: TableStatus[], stale: Set<string>): Promise<void> {
-  const known = <Value>(figure: (table: TableStatus) => Value) => (table: TableStatus) => (table.isDamaged ? undefined : figure(table));
+  const known =
+    <Value>(figure: (table: TableStatus) => Value) =>
+    (table: TableStatus) =>
+      table.isDamaged ? undefined : figure(table);
   await printList("table", tables, {
     table: ["string", ({ table }) => table],
     state: ["string", ({ table, state }) => (stale.has(table) ? "stale" : state)],

@@ -57,12 +57,14 @@ describe("on the embedded engine", () => {
     vi.spyOn(context.engine, "merge").mockRejectedValue(new Error("down"));
     await expect(load(insert("D", 5))).rejects.toThrow("down");
     context.listen({ type: "staged", batch: 2, changes: 1, tables: [] });
-    await expect.poll(() => ask(lab), LONG_POLL).toEqual([
-      ["bronze.shop.a", "quiet", "2026-03-01T09:00:01.000000Z", "1", "0"],
-      ["bronze.shop.b", "held", null, null, "1"],
-      ["bronze.shop.c", "paused", "2026-03-01T09:00:03.000000Z", "3", "0"],
-      ["bronze.shop.d", "behind", "2026-03-01T09:00:04.000000Z", "4", "1"],
-    ]);
+    await expect
+      .poll(() => ask(lab), LONG_POLL)
+      .toEqual([
+        ["bronze.shop.a", "quiet", "2026-03-01T09:00:01.000000Z", "1", "0"],
+        ["bronze.shop.b", "held", null, null, "1"],
+        ["bronze.shop.c", "paused", "2026-03-01T09:00:03.000000Z", "3", "0"],
+        ["bronze.shop.d", "behind", "2026-03-01T09:00:04.000000Z", "4", "1"],
+      ]);
     const waiting = await ask(lab, `SELECT table_name FROM ${FRESHNESS} WHERE waiting_since <= checked_at ORDER BY 1`);
     expect(waiting.flat()).toEqual(["bronze.shop.b", "bronze.shop.d"]);
   });

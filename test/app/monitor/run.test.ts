@@ -10,5 +10,7 @@ test("`run` serves its metrics, and leaves freshness up to date when it stops", 
   const merged = 'stagemerge_merged_changes_total{table="bronze.shop.item",operation="insert"} 2';
   await until(async () => (await (await fetch(`${url()}metrics`)).text()).includes(merged));
   expect(await worker.signal("SIGTERM").exited).toBe(0);
-  expect(await lab.rows("bronze.stagemerge.freshness")).toMatchObject([{ state: "stale", outage: "The worker is stopped", merged_position: "2" }]);
+  expect(await lab.rows("bronze.stagemerge.freshness")).toMatchObject([
+    { state: "stale", outage: "The worker is stopped", merged_position: "2" },
+  ]);
 });

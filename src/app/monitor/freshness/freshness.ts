@@ -2,9 +2,9 @@ import type { Engines } from "../../../model/engines.js";
 import { messageOf } from "../../../model/errors.js";
 import type { TableName } from "../../../model/table-name.js";
 import { updateCatalog } from "../../catalog/catalog-keeper.js";
-import type { StageContext } from "../../open-stage.js";
 import type { Health } from "../../health/health.js";
 import { readReportedHealth } from "../../health/read-health.js";
+import type { StageContext } from "../../open-stage.js";
 import type { TableStatus } from "../../operations/status.js";
 import { freshnessName, openFreshness, stageMark } from "./place.js";
 import { COLUMNS, type FreshnessRow, rowsOf, withRows } from "./rows.js";
@@ -38,10 +38,7 @@ export class Freshness {
   }
 
   /** Writes the tables' rows. An error becomes a notice, once. */
-  async publish(
-    read: () => Promise<Health> | Health,
-    checkedAt: number,
-  ): Promise<void> {
+  async publish(read: () => Promise<Health> | Health, checkedAt: number): Promise<void> {
     try {
       await this.context.binding.check();
       const rows = rowsOf(await read(), checkedAt, stageMark(this.context));
