@@ -1,17 +1,20 @@
 // Plain JavaScript with no dependencies, so that it runs in a fresh clone.
 import { parseArgs } from "node:util";
+import { DEFAULT_VERSION, release } from "./spark/releases.mjs";
 import { startServer } from "./spark/server.mjs";
 
-const USAGE = `Usage: npm run spark -- [--port 10000] [--data .spark] [--conf KEY=VALUE]...
+const USAGE = `Usage: npm run spark -- [--spark 3|4] [--port 10000] [--data .spark] [--conf KEY=VALUE]...
 
 Starts Spark with Delta Lake on this machine's loopback address. Needs Java 17, curl and tar.
-It reads and writes s3a:// URLs with the keys, region and endpoint in the AWS variables.`;
+--spark 4 starts Spark 4 with Delta 4, and keeps its tables in .spark-4.
+Spark 3 reads and writes s3a:// URLs with the keys, region and endpoint in the AWS variables.`;
 
 async function main() {
   const { values } = parseArgs({
     options: {
+      spark: { type: "string", default: DEFAULT_VERSION },
       port: { type: "string", default: "10000" },
-      data: { type: "string", default: ".spark" },
+      data: { type: "string" },
       conf: { type: "string", multiple: true },
       help: { type: "boolean", short: "h" },
     },
@@ -20,8 +23,12 @@ async function main() {
   const port = Number(values.port);
   if (!Number.isInteger(port) || port < 1 || port > 65535) throw new Error("--port must be from 1 to 65535.");
 
-  const server = await startServer({ port, data: values.data, conf: values.conf });
-  console.log(`Spark is ready; Ctrl-C stops it. Put this in stagemerge.yaml:
+  const { spark, delta } = release(values.spark);
+  // Spark 3 may not be able to open what Spark 4 has written.
+  const data = values.data ?? (values.spark === "3" ? ".spark" : `.spark-${values.spark}`);
+  const server = await startServer({ port, data, conf: values.conf, version: values.spark });
+  console.log(`Spark is ready; Ctrl-C stops it. It is Spark ${spark} with Delta ${delta}.
+Put this in stagemerge.yaml:
 
 catalog: spark_catalog
 engine: { url: "${server.url}" }

@@ -18,16 +18,17 @@ export function hasJava() {
 
 /**
  * Starts Spark's Thrift server on loopback, and answers once it listens.
- * @param {{ port: number, data: string, conf?: string[], env?: Record<string, string> }} options `data` keeps the
- *   tables, the metastore and the log; `conf` has Spark settings as `key=value`; `env` is added to the environment.
+ * @param {{ port: number, data: string, conf?: string[], env?: Record<string, string>, version?: string }} options
+ *   `data` keeps the tables, the metastore and the log; `conf` has Spark settings as `key=value`; `env` is added to the
+ *   environment; `version` is Spark's major version.
  */
-export async function startServer({ port, data, conf = [], env = {} }) {
+export async function startServer({ port, data, conf = [], env = {}, version }) {
   if (!hasJava()) throw new Error("Spark needs Java 17. Install it, or set JAVA_HOME.");
   if (await listens(port)) throw new Error(`Port ${port} is in use. Stop what uses it, or give another --port.`);
   const log = resolve(data, "spark.log");
   const variables = { ...process.env, ...env };
   const submit = submitArguments(port, [...s3Conf(variables), ...conf]);
-  const child = launch(await installSpark(), data, log, submit, variables);
+  const child = launch(await installSpark(version), data, log, submit, variables);
   const exited = once(child, "exit");
   const stop = async (signal = "SIGTERM") => {
     child.kill(signal);
