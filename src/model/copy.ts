@@ -25,6 +25,8 @@ export interface CopyTarget {
    * its rows with `write.to.fence` as their timestamp, so that a write which is repeated or stale does no harm.
    */
   write(write: CopyWrite): Promise<boolean>;
+  /** The server's version, as it words it. */
+  version?(): Promise<string>;
   /** Reads all rows back, in any order. */
   read(table: CopyTable): Promise<CopyContents>;
   /** Ends the calls that are under way, which fail as `transient`. It is quick, even if the server does not answer. */

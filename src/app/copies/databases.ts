@@ -55,6 +55,7 @@ export class CopyDatabases {
     return {
       inspect: (name, wanted) => inTurn(calls, () => target.inspect(name, wanted).catch(noteOutage)),
       write: (write) => inTurn(write.kind === "refill" ? refills : calls, () => target.write(write)),
+      version: target.version?.bind(target),
       read: (table) => target.read(table),
       close: () => target.close(),
     };

@@ -63,6 +63,14 @@ export class SourceDatabase {
     return Number(timestampMicros(time));
   }
 
+  /** As the server words it. */
+  async version(): Promise<string> {
+    let version = "";
+    for await (const [row] of this.rows("the version", sqlFile(`source/${this.kind}-version`)))
+      version = String(row?.[0]);
+    return version;
+  }
+
   /** Whether this is a standby. MySQL shows a user with only SELECT rights no more than that it is read-only. */
   async isReplica(): Promise<boolean> {
     let role: Cell | undefined;

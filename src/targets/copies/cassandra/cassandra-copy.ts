@@ -42,6 +42,8 @@ export function openCassandraCopy(copy: CopySettings, settings: Pick<Settings, "
           return table.write(write);
         }),
       ),
+    version: async () =>
+      (await session.untilClosed(session.query("SELECT release_version FROM system.local"))).rows[0]?.release_version,
     read: (wanted) => session.untilClosed(use(wanted.name, (table) => table.read(wanted))),
     close: () => session.close(),
   };

@@ -59,6 +59,10 @@ class PostgresqlCopy implements CopyTarget {
     });
   }
 
+  version(): Promise<string> {
+    return this.sessions.transaction(async (session) => String(await session.run("SHOW server_version")));
+  }
+
   async read(table: CopyTable): Promise<CopyContents> {
     const { replaceNul } = this.settings;
     const rows = this.pagesOf(pgTable(table, this.settings));
