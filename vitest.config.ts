@@ -56,7 +56,13 @@ export default defineConfig(({ mode }) => {
       include: mode === "quick" ? QUICK : ["test/**/*.test.ts"],
       exclude,
       setupFiles: isFull ? [] : ["test/support/setup.ts"],
-      tags: [{ name: "long", description: "Slow. `npm run test:long` runs it, and `npm test` does not." }],
+      tags: [
+        {
+          name: "long",
+          description: "Slow. `npm test` runs it only in CI.",
+          skip: mode === "short" && !process.env.CI,
+        },
+      ],
       testTimeout: 180_000,
       hookTimeout: 600_000,
     },

@@ -7,7 +7,7 @@ import { typeContract } from "./engine-type-contract.js";
 
 /**
  * What `Engine` promises, as tests that every engine must pass. `open` is called once for each test.
- * `variants` are the options of the tests that a slow engine may leave to `npm run test:long`.
+ * `variants` are the options of the tests that a slow engine may leave to `npm run test:all`.
  */
 export function engineContract(open: EngineFactory, variants: TestOptions = {}): void {
   const newTable = tableMaker(open);
