@@ -24,11 +24,21 @@ const AFTER_FAILURE_MS = { passing: 60_000, lasting: 3_600_000 };
 /** One statement reads the rows of this many seconds' budget. */
 const SECONDS_PER_STATEMENT = 5;
 
+/** A new doubt ends a table's rest, once that has lasted this many times as long as its turn. */
+const LEAST_REST_PER_TURN = 10;
+
 interface Due {
   table: TableName;
-  /** A DDL or the stream's own records have put the table in doubt. */
-  isUrgent: boolean;
+  /** Names the DDL, or "stream" for the stream's own records, by which the table is in doubt. That makes it urgent. */
+  doubt: string | undefined;
   resumes: boolean;
+}
+
+interface PastTurn {
+  endedAt: number;
+  tookMs: number;
+  restMs: number;
+  doubt: Due["doubt"];
 }
 
 /** A worker's comparisons with `source.database`. They go on until `signal` aborts, and no failure of theirs ends it. */
@@ -43,8 +53,7 @@ export function checkInTurn(context: MergeContext, signal: AbortSignal): Promise
 class SelfCheck {
   private readonly budget: RowBudget;
   private readonly running = new Map<TableName, Promise<void>>();
-  /** When each table's last turn ended, and until when it rests. */
-  private readonly turns = new Map<TableName, { at: number; restsUntil: number }>();
+  private readonly lastTurns = new Map<TableName, PastTurn>();
   private readonly reported = new Map<string, string>();
   /** What has been said of the gaps in comparisons, which recur in every pass. */
   private readonly saidGaps = new Set<string>();
@@ -89,13 +98,21 @@ class SelfCheck {
     for (const [name, head] of Object.entries(manifest.heads)) {
       const table = name as TableName;
       const load = loadStateOf(manifest, table);
-      const isResting = this.running.has(table) || (this.turns.get(table)?.restsUntil ?? 0) > performance.now();
       const isFilling = head.lineage?.isFilling || (load && !isFilled(phaseOf(load)));
-      if (isResting || isFilling || whySkipped(table, map.towards(table).route(head.source), manifest)) continue;
+      if (this.running.has(table) || isFilling) continue;
+      if (whySkipped(table, map.towards(table).route(head.source), manifest)) continue;
       due.push(...(await this.dueOf(table).catch((error: unknown) => this.report(table, error) ?? [])));
     }
-    const lastTurn = ({ table }: Due): number => this.turns.get(table)?.at ?? 0;
-    return due.sort((a, b) => Number(b.isUrgent) - Number(a.isUrgent) || lastTurn(a) - lastTurn(b));
+    const lastTurn = ({ table }: Due): number => this.lastTurns.get(table)?.endedAt ?? 0;
+    return due.sort((a, b) => Number(!a.doubt) - Number(!b.doubt) || lastTurn(a) - lastTurn(b));
+  }
+
+  private isResting(table: TableName, doubt: Due["doubt"]): boolean {
+    const turn = this.lastTurns.get(table);
+    if (!turn) return false;
+    const isNewDoubt = doubt !== undefined && doubt !== turn.doubt;
+    const restMs = isNewDoubt ? Math.min(turn.restMs, turn.tookMs * LEAST_REST_PER_TURN) : turn.restMs;
+    return performance.now() < turn.endedAt + restMs;
   }
 
   private async dueOf(table: TableName): Promise<Due[]> {
@@ -114,12 +131,16 @@ class SelfCheck {
     const resumes = pass !== undefined && !pass.isOver && startedAt > equalAt;
     const last = Math.max(Date.parse(startedAt) || 0, Date.parse(equalAt) || 0);
     const isDue = isNews || resumes || Math.abs(Date.now() - last) >= this.settings.verify.every;
-    if (!isDue || !done?.table || (await log.holdAfter(done)) || (await log.isPaused())) return [];
-    return [{ table, resumes, isUrgent: unknown !== undefined || drift?.foundBy === "stream" }];
+    const doubt = unknown?.ddl ?? (drift?.foundBy === "stream" ? "stream" : undefined);
+    if (!isDue || this.isResting(table, doubt)) return [];
+    if (!done?.table || (await log.holdAfter(done)) || (await log.isPaused())) return [];
+    return [{ table, resumes, doubt }];
   }
 
-  private async takeTurn({ table, isUrgent, resumes }: Due, mapped: Promise<MappedDatabase>): Promise<void> {
+  private async takeTurn({ table, doubt, resumes }: Due, mapped: Promise<MappedDatabase>): Promise<void> {
     const { context, signal, budget, settings } = this;
+    const isUrgent = doubt !== undefined;
+    const startedAt = performance.now();
     let rest = 0;
     try {
       const options = { signal, pace: (rows: number) => budget.spend(rows) };
@@ -142,7 +163,8 @@ class SelfCheck {
       const isOfTable = isKind(error, "config") && !signal.aborted;
       this.report(table, isOfTable ? await completeError(context, table, error) : error);
     }
-    this.turns.set(table, { at: performance.now(), restsUntil: performance.now() + rest });
+    const endedAt = performance.now();
+    this.lastTurns.set(table, { endedAt, tookMs: endedAt - startedAt, restMs: rest, doubt });
   }
 
   private announce(comparison: Sides, outcome: Outcome): void {

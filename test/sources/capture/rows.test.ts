@@ -178,6 +178,16 @@ describe.skipIf(!hasPostgres)("the rows that capture brings", { timeout: 120_000
     for (const table of ["bare", "nothing", "parted", "later"]) await lab.expectEqual(table);
   });
 
+  test("a running worker repairs a table without a key at each new doubt, and does not rest for an hour first", async () => {
+    const lab = await labWith("CREATE TABLE bare (n int); INSERT INTO bare VALUES (1), (2)");
+    lab.start();
+    await until(async () => expect(lab.notices.join()).toContain("cannot be read in small ranges"));
+    await lab.sql("UPDATE bare SET n = 7 WHERE n = 1", "ALTER TABLE bare REPLICA IDENTITY FULL");
+    await lab.untilEqual("bare");
+    await lab.sql("ALTER TABLE bare ADD id serial");
+    await lab.untilEqual("bare");
+  });
+
   test("partitions come under their parent, whether they are created, attached, truncated or dropped", async () => {
     const lab = await labWith(`
       CREATE TABLE sale (id int, region text, n int, PRIMARY KEY (id, region)) PARTITION BY LIST (region);
