@@ -1,8 +1,10 @@
 import pg from "pg";
-import { codeOf, SOCKET_ERRORS } from "../model/errors.js";
+import { codeOf, messageOf, SOCKET_ERRORS } from "../model/errors.js";
 
 /** The SQLSTATEs of lost connections, lacking resources, shutdown, recovery conflicts, and lock or idle timeouts. */
 const OUTAGE_STATES = /^(08|53|57P0[1-35]|40|55P03|25P03)/;
+/** How the driver says that it has no password to send. */
+const NO_PASSWORD = /client password must be a (non-empty )?string/;
 const CONNECT_TIMEOUT_MS = 20_000;
 
 /** The driver reports a connection that has ended with an error that has no code. */
@@ -50,7 +52,7 @@ export async function connectPostgres(
     if (session) await client.query(session);
   } catch (error) {
     await client.end();
-    fail(error);
+    fail(NO_PASSWORD.test(messageOf(error)) ? new Error("the server asks for a password, and none is given") : error);
   }
   return { client, fail };
 }

@@ -4,7 +4,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import querystring from "node:querystring";
 import { parse } from "yaml";
 import type { Trouble } from "../../model/capture.js";
-import { messageOf, StagemergeError } from "../../model/errors.js";
+import { isKind, messageOf, StagemergeError } from "../../model/errors.js";
 import { type DatabaseSettings, databaseSettings } from "../../settings/database-settings.js";
 import { parseDatabaseUrl } from "../../settings/database-url.js";
 import { checkSettings, loadSettings } from "../../settings/load-settings.js";
@@ -19,6 +19,9 @@ import { type Inputs, sortInputs, tablesIn } from "./inputs.js";
 import { previewTargets, type TargetPreview } from "./preview.js";
 import type { SeenTable } from "./sample.js";
 import { PASSWORD_VARIABLE, settingsText } from "./settings-text.js";
+
+/** What the three kinds of database say of a wrong or missing password. */
+const REFUSED_LOGIN = /\bpassword\b|ORA-01017/i;
 
 interface InitOptions {
   /** Files of change records, a `.prm` file, a `.csv` export of the dictionary, a database URL. */
@@ -38,7 +41,11 @@ interface InitResult {
   captures: boolean;
   /** What keeps a PostgreSQL database from being captured. */
   obstacles: Trouble[];
+  /** What keeps single tables of it from being captured, or from being captured in full. */
+  tableTroubles: Trouble[];
 }
+
+type CaptureTroubles = Pick<InitResult, "obstacles" | "tableTroubles">;
 
 /** Writes a commented settings file. It never overwrites a file. */
 export async function init({ inputs, config, debezium }: InitOptions): Promise<InitResult> {
@@ -49,12 +56,12 @@ export async function init({ inputs, config, debezium }: InitOptions): Promise<I
     });
   }
   const sorted = sortInputs(inputs);
-  const { text, tables, captures, obstacles } = await propose(sorted, dirname(resolve(file)), debezium);
+  const { text, tables, ...capture } = await propose(sorted, dirname(resolve(file)), debezium);
   await writeNew(file, text);
-  const result = { file, tables: tables.length, captures, obstacles };
+  const result = { file, tables: tables.length, ...capture };
 
   const url = sorted.database === undefined ? undefined : parseDatabaseUrl(sorted.database);
-  const connector = debezium ?? (url && !sorted.replicat && !captures ? connectorFor(url) : undefined);
+  const connector = debezium ?? (url && !sorted.replicat && !capture.captures ? connectorFor(url) : undefined);
   const path = join(dirname(file), "debezium.json");
   if (!connector || existsSync(path)) return result;
   const sourceTables = tables.map(({ table }) => table);
@@ -109,25 +116,41 @@ async function propose(
   inputs: Inputs,
   folder: string,
   debezium?: ConnectorName,
-): Promise<Pick<InitResult, "captures" | "obstacles"> & { text: string; tables: SeenTable[] }> {
+): Promise<CaptureTroubles & { text: string; tables: SeenTable[]; captures: boolean }> {
   const replicat = inputs.replicat && relative(folder, inputs.replicat);
   const map = new TableMap(await checkSettings({ replicat }, folder));
   const login = loginOf(inputs);
   // Records, a Replicat and a connector each show that the changes are to come in another way.
   const wantsCapture = login?.url.startsWith("postgres") && !debezium && !replicat && inputs.samples.length === 0;
-  const obstacles = login && wantsCapture ? await obstaclesToCapture(login) : [];
-  const captures = wantsCapture === true && obstacles.length === 0;
-  const tables = (await tablesIn(inputs, login && { ...login, capture: captures })).flatMap((described) => {
+  const troubles = login && wantsCapture ? await captureTroubles(login).catch(askForPassword) : NO_TROUBLES;
+  const captures = wantsCapture === true && troubles.obstacles.length === 0;
+  const found = await tablesIn(inputs, login && { ...login, capture: captures }).catch(askForPassword);
+  const tables = found.flatMap((described) => {
     const rule = map.route(described.table)?.rule;
     return rule ? [{ ...described, rule }] : [];
   });
   const database = login && { url: login.url, hasPassword: login.password !== undefined, captures };
-  return { text: settingsText({ replicat, database, tables }), tables, captures, obstacles };
+  return { text: settingsText({ replicat, database, tables }), tables, captures, ...troubles };
 }
 
-async function obstaclesToCapture(login: DatabaseSettings): Promise<Trouble[]> {
+const NO_TROUBLES: CaptureTroubles = { obstacles: [], tableTroubles: [] };
+
+async function captureTroubles(login: DatabaseSettings): Promise<CaptureTroubles> {
   const { CaptureDatabase } = await import("../../sources/capture/database.js");
-  return obstaclesToSlot(await CaptureDatabase.use(login, (database) => database.server()), undefined);
+  const { notOwned, troubleWith } = await import("../../sources/capture/publications.js");
+  return CaptureDatabase.use(login, async (database) => ({
+    obstacles: obstaclesToSlot(await database.server(), undefined),
+    tableTroubles: (await database.tables()).flatMap((table) =>
+      table.isOwned ? (troubleWith(table) ?? []) : notOwned(table),
+    ),
+  }));
+}
+
+/** The usual fix for a refused login points at the settings, of which there are none yet. */
+function askForPassword(error: unknown): never {
+  if (!isKind(error, "config") || !REFUSED_LOGIN.test(messageOf(error.cause ?? ""))) throw error;
+  const fix = `Check the user's name in the URL, and put the password in the variable ${PASSWORD_VARIABLE}.`;
+  throw new StagemergeError("config", error.message, { fix, cause: error });
 }
 
 /** The database's settings. The password is taken out of the URL, since the URL is written to the settings file. */

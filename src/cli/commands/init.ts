@@ -7,6 +7,8 @@ import { CliCommand } from "../command.js";
 import { print, printable } from "../output.js";
 import { plural, terminal } from "../terminal.js";
 
+const TABLES_NAMED = 5;
+
 interface Options {
   config?: string;
   dryRun?: boolean;
@@ -47,13 +49,19 @@ export const init = new CliCommand("init")
     if (kind) return print(`${sqlFile(`source/${kind}-dictionary`)};`);
     const setup = await import("../../app/init/init.js");
     if (dryRun) return printPreviews(await setup.previewInit({ inputs, config }));
-    const { file, tables, connectorFile, captures, obstacles } = await setup.init({ inputs, config, debezium });
+    const result = await setup.init({ inputs, config, debezium });
+    const { file, tables, connectorFile, captures, obstacles, tableTroubles } = result;
     terminal.say(`Wrote ${file}, with ${plural(tables, "table")}. Read its comments: guesses are not in force.`);
     if (connectorFile) terminal.say(`Wrote ${connectorFile} for Kafka Connect. Fill in what is in capitals.`);
     if (captures) terminal.say("`stagemerge run` loads the tables, and then follows their changes.");
-    if (obstacles.length === 0) return;
-    terminal.say(`To follow the database without Debezium, put this right, delete ${file} and run init again:`);
-    for (const obstacle of obstacles) terminal.say(withFix(obstacle));
+    if (obstacles.length > 0)
+      terminal.say(`To follow the database without Debezium, put this right, delete ${file} and run init again:`);
+    for (const trouble of [...obstacles, ...tableTroubles.slice(0, TABLES_NAMED)]) terminal.say(withFix(trouble));
+    const unnamed = tableTroubles.length - TABLES_NAMED;
+    if (unnamed > 0)
+      terminal.say(
+        `Capture has such trouble with ${plural(unnamed, "more table")}, which \`stagemerge doctor\` lists.`,
+      );
   });
 
 async function printPreviews(previews: TargetPreview[]): Promise<void> {

@@ -1,9 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, readdirSync, readFileSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { init } from "../../../src/app/init/init.js";
 import { CLI } from "../../support/cli.js";
 import { hasPostgres } from "../../support/postgres.js";
 import { scratchFolder } from "../../support/scratch.js";
@@ -42,9 +43,9 @@ describe.skipIf(!hasPostgres)("the guide to PostgreSQL", { timeout: 120_000 }, (
     };
     await lab.sql(...block("sql", 0).map((line) => line.replace("DATABASE shop", `DATABASE ${url.pathname.slice(1)}`)));
 
-    const [init, run, query, ...more] = block("sh", 0);
+    const [setUp, run, query, ...more] = block("sh", 0);
     expect(more).toEqual([]);
-    await output(init);
+    await output(setUp);
     expect(readdirSync(folder)).toEqual(["stagemerge.yaml"]);
     // Tests run side by side, and cannot all have the status page's port.
     appendFileSync(join(folder, "stagemerge.yaml"), 'monitor: { port: "off" }\n');
@@ -59,5 +60,31 @@ describe.skipIf(!hasPostgres)("the guide to PostgreSQL", { timeout: 120_000 }, (
     expect(await worker.ended).toMatchObject({ code: 0 });
     await output(block("sh", 1)[0]);
     expect([await lab.slot(), await lab.sql("SELECT FROM pg_publication")]).toEqual([undefined, []]);
+  });
+
+  test("init names the tables that the user cannot capture, and asks for a password that it lacks", async () => {
+    const lab = await labWith(`
+      CREATE ROLE guest LOGIN REPLICATION PASSWORD 'secret';
+      DO $$ BEGIN EXECUTE format('GRANT CREATE ON DATABASE %I TO guest', current_database()); END $$;
+      CREATE TABLE theirs (id int PRIMARY KEY); CREATE TABLE bare (n int); ALTER TABLE bare OWNER TO guest`);
+    const inputs = [lab.url.replace("postgres@", "guest@")];
+    const initIn = (folder: string) => init({ inputs, config: join(folder, "stagemerge.yaml") });
+    const { captures, tableTroubles } = await initIn(scratchFolder());
+    expect(captures).toBe(true);
+    expect(tableTroubles.map(({ message }) => message).sort()).toEqual([
+      expect.stringContaining("public.bare has no replica identity"),
+      expect.stringContaining("public.theirs is not captured, since only its owner may publish it"),
+    ]);
+
+    const [{ hba_file }] = await lab.sql("SHOW hba_file");
+    const rules = hba_file as string;
+    writeFileSync(rules, `host all guest 127.0.0.1/32 scram-sha-256\n${readFileSync(rules, "utf8")}`);
+    await lab.sql("SELECT pg_reload_conf()");
+    await until(() =>
+      expect(initIn(scratchFolder())).rejects.toMatchObject({
+        message: expect.stringContaining("the server asks for a password, and none is given"),
+        fix: expect.stringContaining("DATABASE_PASSWORD"),
+      }),
+    );
   });
 });
