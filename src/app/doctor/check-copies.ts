@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
-import type { CopyTarget } from "../../model/copy.js";
-import { StagemergeError } from "../../model/errors.js";
+import type { CopyTable, CopyTarget } from "../../model/copy.js";
+import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
 import { TABLES_AT_ONCE } from "../../model/store.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
@@ -23,20 +23,62 @@ export async function checkCopies(runner: CheckRunner, settings: Settings, hasSt
     for (const entry of settings.copies)
       await runner.check("copy", `Check the entry of \`copies\` for ${copyLabel(entry)}, and the network.`, () =>
         databases.use(entry, async (target) => {
-          // Cassandra refuses a keyspace that is missing, and always has `system`.
-          const [schema = ""] = entry.target.split(".");
-          await target.inspect({ schema: schema.includes("*") ? "system" : schema, table: "stagemerge_doctor" });
-          return hasStage ? checkTables(await openStage(settings), entry, target) : `${copyLabel(entry)} answers`;
+          const context = hasStage ? await openStage(settings) : undefined;
+          const isStaged = context && Object.keys((await context.stage.newest()).heads).length > 0;
+          await checkSchemas(entry, target, !isStaged);
+          return isStaged ? checkTables(context, entry, target) : checkNewSchema(entry, target);
         }),
       );
   });
+}
+
+/** Cassandra refuses a keyspace that is missing, and always has this one. PostgreSQL would have to create it. */
+const ANY_SCHEMA = "system";
+
+/** The schemas that the entry writes to. One that has a wildcard depends on the tables that come. */
+function schemasOf({ target, tables }: CopySettings): string[] {
+  const [schema = ""] = target.split(".");
+  return [...new Set(tables.map((pattern) => schema.replaceAll("*", pattern.split(".").at(-2) ?? "*")))];
+}
+
+function hasWildcard(schema: string): boolean {
+  return /[*?]/.test(schema);
+}
+
+function probeIn(schema: string): CopyTable {
+  const columns = [{ name: "id", type: "int", isOwn: false } as const];
+  return { name: { schema, table: "stagemerge_doctor" }, mode: "mirror", columns, keys: ["id"] };
+}
+
+/** With `mustCreate`, a made-up table stands in for those that are yet to be staged. */
+async function checkSchemas(entry: CopySettings, target: CopyTarget, mustCreate: boolean): Promise<void> {
+  try {
+    for (const schema of schemasOf(entry)) {
+      const probe = probeIn(hasWildcard(schema) ? ANY_SCHEMA : schema);
+      await target.inspect(probe.name, mustCreate && !hasWildcard(schema) ? probe : undefined);
+    }
+  } catch (error) {
+    if (!(error instanceof StagemergeError)) throw error;
+    throw new StagemergeError(error.kind, `${copyLabel(entry)}: ${error.message}`, error);
+  }
+}
+
+/** A refusal is only a warning here, since the schemas that the tables turn out to need may exist. */
+async function checkNewSchema(entry: CopySettings, target: CopyTarget): Promise<Outcome> {
+  const probe = probeIn(ANY_SCHEMA);
+  try {
+    if (schemasOf(entry).some(hasWildcard)) await target.inspect(probe.name, probe);
+    return `${copyLabel(entry)} answers. No table is staged yet`;
+  } catch (error) {
+    if (!isKind(error, "engine")) throw error;
+    return { status: "warning", message: `${copyLabel(entry)} answers, but ${error.message}`, fix: error.fix };
+  }
 }
 
 async function checkTables(context: StageContext, entry: CopySettings, target: CopyTarget): Promise<Outcome> {
   const answers = `${copyLabel(entry)} answers`;
   const copies = (await copiesIn(context)).filter(({ settings }) => settings === entry);
   if (copies.length === 0) {
-    if (Object.keys(context.stage.known.heads).length === 0) return `${answers}. No table is staged yet`;
     const fix = "`tables` names Delta tables, as `stagemerge status` lists them.";
     return { status: "warning", message: `${answers}, but no table is copied to it`, fix };
   }

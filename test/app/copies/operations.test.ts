@@ -127,7 +127,7 @@ test("doctor reaches each copy, and names what it would refuse, without writing"
     Array(2).fill(expect.stringMatching(/^failed: .* same target/)),
   );
   lab.copy.before = () => Promise.reject(outage());
-  expect(await doctor({})).toEqual(["failed: the database does not answer"]);
+  expect(await doctor({})).toEqual(["failed: postgresql://127.0.0.1:1/memory: the database does not answer"]);
   expect(lab.copy.writes).toEqual([]);
 });
 

@@ -181,7 +181,7 @@ export function connectionTests(shared: SharedCassandra): void {
       const lab = new Lab({ copies: ["*.*", "nowhere.*"].map((target) => ({ url: shared.server.url, target })) });
       await lab.use(async () => {});
       const { stdout } = await runCli(lab.folder, ["doctor"]);
-      expect(stdout).toMatch(/^ok +copy .* answers.*\nFAILED +copy +there is no keyspace nowhere$/m);
+      expect(stdout).toMatch(/^ok +copy .* answers.*\nFAILED +copy +cassandra:.* there is no keyspace nowhere$/m);
     });
 
     it("check, compare, repair and erase a copy, for a user who may only read, write and create", async () => {

@@ -35,7 +35,9 @@ export async function refill(session: Session, table: PgTable, found: Found, wri
 }
 
 async function create(session: Session, table: PgTable, rows: Rows): Promise<void> {
-  const columns = table.columns.map(({ sql, sqlType }) => `${sql} ${sqlType}`);
+  // The source's columns come first, for those who write `SELECT *`.
+  const ordered = table.columns.toSorted((a, b) => Number(a.isOwn) - Number(b.isOwn));
+  const columns = ordered.map(({ sql, sqlType }) => `${sql} ${sqlType}`);
   // An update whose row stays in its page need not touch the indexes.
   const fillfactor = MODES[table.mode].keyed ? 80 : 100;
   await session.run(statement("create-table", { table: table.name.sql, columns, fillfactor }));

@@ -56,6 +56,7 @@ export interface PgColumn {
   staged: string;
   type: ColumnType;
   sqlType: string;
+  isOwn: boolean;
 }
 
 /**
@@ -86,9 +87,9 @@ export function pgName(name: CopyName): PgName {
 
 export function pgTable(table: CopyTable, { replaceNul, overwrite }: CopySettings): PgTable {
   const name = pgName(table.name);
-  const columns = table.columns.map(({ name, type }, index): PgColumn => {
+  const columns = table.columns.map(({ name, type, isOwn }, index): PgColumn => {
     const sqlType = SQL_TYPES[type] ?? type.replace("decimal", "numeric");
-    return { name: storedName(name), sql: quoted(storedName(name)), staged: `c${index}`, type, sqlType };
+    return { name: storedName(name), sql: quoted(storedName(name)), staged: `c${index}`, type, sqlType, isOwn };
   });
   if (columns.length > MOST_COLUMNS || table.keys.length > MOST_KEYS) {
     const cause = `a table may have only ${MOST_COLUMNS} columns, and only ${MOST_KEYS} in its key`;

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { diagnose } from "../../../../src/app/doctor/doctor.js";
+import { checkSettings } from "../../../../src/settings/load-settings.js";
 import { alter, insert, TABLE, takenOver, update } from "../../../pipeline/records.js";
 import { captureLabs } from "../../../sources/capture/support.js";
 import { Lab, ogg } from "../../../support/lab.js";
@@ -18,6 +20,27 @@ describe.runIf(hasPostgres)("a copy in PostgreSQL", () => {
     await lab.use((stagemerge) => stagemerge.erase(TABLE, { keys: [{ ID: "2" }] }));
     expect(await server.lines("SELECT id FROM taken.item")).toEqual(["1", "3", "4", "5"]);
     expect(await lab.use((stagemerge) => stagemerge.verifyCopies())).toMatchObject({ copies: [{ differingRows: 0 }] });
+  });
+
+  test("has the source's columns first", async () => {
+    const lab = new Lab({ copies: [{ url: server.postgres.url, target: "ordered.*" }] });
+    await lab.load(insert(1, { ID: 1, NAME: "lamp" }));
+    const [row] = await server.postgres.query("TABLE ordered.item");
+    expect(Object.keys(row).slice(0, 3)).toEqual(["id", "name", "_cdc_op"]);
+  });
+
+  test("doctor names a missing privilege before any table is staged", async () => {
+    await server.run("CREATE ROLE guest LOGIN; CREATE SCHEMA mine AUTHORIZATION guest");
+    const url = server.postgres.url.replace("postgres@", "guest@");
+    const copies = [{ tables: "bronze.hr.*" }, { target: "public.*" }, {}, { tables: "bronze.mine.*" }];
+    const settings = { copies: copies.map((entry) => ({ url, ...entry })) };
+    const findings = await diagnose(() => checkSettings(settings, new Lab().folder));
+    expect(findings.filter(({ check }) => check === "copy").map(({ status, fix }) => [status, fix])).toEqual([
+      ["failed", "Grant it CREATE on the database."],
+      ["failed", "Grant it CREATE on the schema public."],
+      ["warning", "Grant it CREATE on the database."],
+      ["ok", undefined],
+    ]);
   });
 
   test.each([
