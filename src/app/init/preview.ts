@@ -5,9 +5,11 @@ import type { SourceTable, TableName } from "../../model/table-name.js";
 import { capacityOf, convertsExactly } from "../../model/types/widening.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import type { SchemaColumn } from "../../pipeline/schema/schema.js";
+import { ImageShaper } from "../../pipeline/stage/shaping/image-shaper.js";
 import type { Route } from "../../settings/map/table-map.js";
 import { describeColumns } from "../../targets/target.js";
 import { obstaclesTo } from "../initial-load/obstacles.js";
+import { shapedColumns } from "../initial-load/shaped-rows.js";
 import { TargetTable } from "../verify/target-table.js";
 import type { SeenColumn, SeenTable } from "./sample.js";
 
@@ -44,7 +46,7 @@ async function previewOf(
   route: Route,
   rivals: SourceTable[],
 ): Promise<TargetPreview> {
-  const source = { ...whole, columns: whole.columns.filter(({ name }) => route.columns.nameOf(name) !== undefined) };
+  const source = { ...whole, columns: stagedColumns(context, whole, route) };
   const target = await TargetTable.open(context, source.table, route);
   const conflicts = obstaclesTo(source, target, rivals, context.settings.format).map(
     ({ message, fix }) => `${message}. ${fix}`,
@@ -65,6 +67,17 @@ async function previewOf(
   const added = planned.filter(({ name }) => !info.columns.some((column) => column.name === name));
   const ddl = added.length > 0 ? describeColumns(context.settings, target.name, added, true) : undefined;
   return { table: target.name, conflicts, ddl };
+}
+
+/** Without the excluded columns, with the computed ones, and with the masked ones as text. */
+function stagedColumns({ settings }: MergeContext, { columns }: SeenTable, route: Route): SeenColumn[] {
+  const types = columns.flatMap(({ name, type, seen }): [string, SourceType][] => {
+    const known = type ?? seen?.type;
+    return known ? [[name, known]] : [];
+  });
+  // No value is masked here, so no key is needed or made.
+  const shaper = new ImageShaper(route, settings, Buffer.alloc(0), () => undefined);
+  return shapedColumns(shaper, columns, { types });
 }
 
 function typeConflict({ name, type, seen }: SeenColumn, target: TargetTable): string | undefined {

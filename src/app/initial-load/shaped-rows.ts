@@ -67,7 +67,8 @@ export function shapedExport(context: ShaperContext, route: Route, rows: ExportR
   };
 }
 
-function shapedColumns(shaper: ImageShaper, read: SourceColumn[], shape: Shape): SourceColumn[] {
+/** The columns that the rows have once they are shaped. One that is taken as it is stays the same object. */
+export function shapedColumns(shaper: ImageShaper, read: SourceColumn[], shape: Shape): SourceColumn[] {
   const { columns, target } = shaper.route;
   const own = read.filter(({ name }) => !columns.expressionOf(name));
   const computed = shaper.computed.map(([name]): SourceColumn => ({ name, type: undefined }));

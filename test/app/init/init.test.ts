@@ -85,6 +85,17 @@ test("a dry run prints the DDL and changes nothing", async () => {
   expect(readdirSync(lab.folder)).toEqual(["dictionary.csv"]);
 });
 
+test("a dry run shows computed and masked columns as the first load makes them", async () => {
+  const addColumns = { TENANT: "SOURCE_SCHEMA()", LABEL: "KIND || '-'" };
+  const rule = { source: "SHOP.ITEM", addColumns, keys: ["TENANT", "ID"], maskColumns: { PRICE: "hash" } };
+  const lab = new LoadLab();
+  const config = lab.file("stagemerge.yaml", JSON.stringify({ map: [rule] }));
+  const [preview] = await previewInit({ inputs: [lab.file("dictionary.csv", DICTIONARY)], config });
+  expect(preview?.conflicts).toEqual([]);
+  expect(preview?.ddl).toMatch(/`PRICE` string,.*`TENANT` string,\s+`LABEL` string,/s);
+  expect(readdirSync(lab.folder).sort()).toEqual(["dictionary.csv", "stagemerge.yaml"]);
+});
+
 describe.runIf(hasPostgres)("from PostgreSQL", () => {
   const postgres = usePostgres();
   const create = () =>
