@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { isKind, StagemergeError } from "../../model/errors.js";
+import { isKind, StagemergeError, withFix } from "../../model/errors.js";
 import { retryPolicy } from "../../model/retry.js";
 import { parseTableName, type SourceTable, type TableName } from "../../model/table-name.js";
 import { completeError } from "../../pipeline/commit/complete-fix.js";
@@ -118,6 +118,7 @@ async function withSourceTable(
 async function compareLive(comparison: LiveComparison, options: VerifyOptions): Promise<WholeOutcome> {
   const held = await comparison.catchUp();
   if (held && options.repair) throw held;
+  if (held) comparison.context.listen({ type: "notice", message: withFix(held) });
   // Reading both sides whole needs no look-up, but cannot tell a difference from the stream's lag.
   if (held || comparison.columns.irreversibleKey()) return compareOnce(comparison, { ...options, repair: false });
   const asker = options.yes ? "confirmed" : "user";

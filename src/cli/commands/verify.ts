@@ -120,7 +120,8 @@ function conclude(result: VerifyResult, isFromExport: boolean): void {
 
   process.exitCode = 1;
   const left = plural(differingRows - repairedRows, "row");
-  terminal.say(`${table} differs in ${left}. It had ${targetRows} rows, and its source ${sourceRows}.`);
+  const sizes = `It had ${plural(targetRows, "row")}, and its source ${sourceRows.toLocaleString("en")}.`;
+  terminal.say(`${table} differs in ${left}. ${sizes}`);
   if (result.obstacle) terminal.fail(result.obstacle);
   else if (waitingBatches > 0)
     terminal.say(
