@@ -10,12 +10,20 @@ groups:
         annotations:
           summary: No worker answers, so nothing is staged or merged.
 
-      - alert: StagemergeStageUnreadable
-        expr: time() - stagemerge_stage_read_timestamp_seconds > 300
-        for: 5m
+      - alert: StagemergePartDown
+        expr: min without (instance) (stagemerge_part_up{kind=~"stage|source|slot|engine", name!="database"}) == 0
+        for: 2m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} cannot read the stage. Run stagemerge doctor."
+          summary: "The {{ $labels.kind }} {{ $labels.name }} is down. The status page gives the cause and the fix."
+
+      # Changes get through without these.
+      - alert: StagemergeDegraded
+        expr: min without (instance) (stagemerge_part_up{kind=~"worker|queue"} or stagemerge_part_up{name="database"}) == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The {{ $labels.kind }} {{ $labels.name }} is down. The status page gives the cause and the fix."
 
       - alert: StagemergeTableHeld
         expr: max without (instance) (stagemerge_table_state{state="held"}) == 1
@@ -77,18 +85,17 @@ groups:
         annotations:
           summary: "The source keeps {{ $value | humanize }}B of WAL for the slot {{ $labels.slot }}."
 
-      - alert: StagemergeOutage
-        expr: increase(stagemerge_retries_total[5m]) > 0
-        for: 15m
-        labels: { severity: warning }
-        annotations:
-          summary: "{{ $labels.instance }} keeps retrying a source, the stage, the queue or the engine."
-
       - alert: StagemergeRecordsDiscarded
         expr: max without (instance) (stagemerge_discarded_records) > 0
         labels: { severity: warning }
         annotations:
           summary: Records were set aside. stagemerge discards lists them.
+
+      - alert: StagemergeDdlNotApplied
+        expr: max without (instance) (stagemerge_ddl_open) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The source has run DDL that needs a person. stagemerge ddl --open lists it.
 
       - alert: StagemergeMissingRows
         expr: sum without (instance) (increase(stagemerge_missing_rows_total[1h])) > 0

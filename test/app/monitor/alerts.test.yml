@@ -5,7 +5,8 @@ tests:
     input_series:
       - { series: 'up{job="stagemerge",instance="a"}', values: 1x30 }
       - { series: 'up{job="stagemerge",instance="b"}', values: 0x30 }
-      - { series: 'stagemerge_stage_read_timestamp_seconds{instance="a"}', values: 0+60x30 }
+      - { series: 'stagemerge_part_up{instance="a",kind="source",name="kafka"}', values: 1x10 0x10 1x10 }
+      - { series: 'stagemerge_part_up{instance="a",kind="source",name="database"}', values: 1x25 0x5 }
       - { series: 'stagemerge_table_state{instance="a",table="t",state="held"}', values: 0x30 }
       - { series: 'stagemerge_table_state{instance="a",table="t",state="behind"}', values: 0x30 }
       - { series: 'stagemerge_table_lag_seconds{instance="a",table="t"}', values: 5000x30 }
@@ -13,7 +14,7 @@ tests:
       - { series: 'stagemerge_table_equal_timestamp_seconds{instance="a",table="t"}', values: 0x30 }
       - { series: 'stagemerge_table_equal_timestamp_seconds{instance="a",table="old"}', values: -700000x30 }
       - { series: 'stagemerge_table_state{instance="a",table="old",state="ended"}', values: 1x30 }
-      - { series: 'stagemerge_retries_total{instance="a"}', values: 0x27 3x3 }
+      - { series: 'stagemerge_ddl_open{instance="a"}', values: 0x30 }
       - { series: 'stagemerge_discarded_records{instance="a"}', values: 0x30 }
       - { series: 'stagemerge_missing_rows_total{instance="a",table="t"}', values: 4x30 }
       - { series: 'stagemerge_copy_state{instance="a",table="t",state="unreachable"}', values: 0x25 1x5 }
@@ -26,14 +27,17 @@ tests:
     interval: 1m
     input_series:
       - { series: 'up{job="stagemerge",instance="a"}', values: 0x30 }
-      - { series: 'stagemerge_stage_read_timestamp_seconds{instance="a"}', values: 60x30 }
+      - { series: 'stagemerge_part_up{instance="a",kind="source",name="kafka"}', values: 0x30 }
+      - { series: 'stagemerge_part_up{instance="a",kind="stage",name="stage"}', values: 0x30 }
+      - { series: 'stagemerge_part_up{instance="b",kind="stage",name="stage"}', values: 1x30 }
+      - { series: 'stagemerge_part_up{instance="a",kind="queue",name="redis"}', values: 0x30 }
       - { series: 'stagemerge_table_state{instance="a",table="t",state="held"}', values: 1x30 }
       - { series: 'stagemerge_table_state{instance="b",table="t",state="held"}', values: 1x30 }
       - { series: 'stagemerge_table_state{instance="a",table="u",state="behind"}', values: 1x30 }
       - { series: 'stagemerge_table_lag_seconds{instance="a",table="u"}', values: 0+60x30 }
       - { series: 'stagemerge_table_drifted{instance="a",table="t"}', values: 1x30 }
       - { series: 'stagemerge_table_equal_timestamp_seconds{instance="a",table="t"}', values: -700000x30 }
-      - { series: 'stagemerge_retries_total{instance="a"}', values: 0+2x30 }
+      - { series: 'stagemerge_ddl_open{instance="a"}', values: 1x30 }
       - { series: 'stagemerge_discarded_records{instance="a"}', values: 1x30 }
       - { series: 'stagemerge_missing_rows_total{instance="a",table="t"}', values: 0x20 1x10 }
       - { series: 'stagemerge_copy_state{instance="a",table="t",state="stopped"}', values: 1x30 }
@@ -44,7 +48,8 @@ tests:
         eval_time: 30m
         exp_samples:
           - { labels: '{alertname="StagemergeDown"}', value: 1 }
-          - { labels: '{alertname="StagemergeStageUnreadable"}', value: 1 }
+          - { labels: '{alertname="StagemergePartDown"}', value: 2 }
+          - { labels: '{alertname="StagemergeDegraded"}', value: 1 }
           - { labels: '{alertname="StagemergeTableHeld"}', value: 1 }
           - { labels: '{alertname="StagemergeTableDrifted"}', value: 1 }
           - { labels: '{alertname="StagemergeTableNotCompared"}', value: 1 }
@@ -52,6 +57,6 @@ tests:
           - { labels: '{alertname="StagemergeCopyFailing"}', value: 1 }
           - { labels: '{alertname="StagemergeCopyBehind"}', value: 1 }
           - { labels: '{alertname="StagemergeSlotKeepsWal"}', value: 1 }
-          - { labels: '{alertname="StagemergeOutage"}', value: 1 }
+          - { labels: '{alertname="StagemergeDdlNotApplied"}', value: 1 }
           - { labels: '{alertname="StagemergeRecordsDiscarded"}', value: 1 }
           - { labels: '{alertname="StagemergeMissingRows"}', value: 1 }
