@@ -1,9 +1,11 @@
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import { type AddressInfo, isIP, isIPv6 } from "node:net";
 import { messageOf, StagemergeError } from "../../model/errors.js";
 import type { MonitorSettings } from "../../settings/monitor-settings.js";
-import { STYLE_HASH } from "./page/style.js";
+import { SCRIPT } from "./page/script.js";
+import { STYLE } from "./page/style.js";
 
 export interface Reply {
   status: number;
@@ -12,7 +14,7 @@ export interface Reply {
   type?: string;
 }
 
-export type Routes = Record<string, () => Reply | Promise<Reply>>;
+export type Routes = Record<string, (query: URLSearchParams) => Reply | Promise<Reply>>;
 
 interface MonitorServer {
   url: string;
@@ -25,7 +27,15 @@ const ANY_FREE_PORT = 0;
 const HEADERS = {
   allow: "GET, HEAD",
   "cache-control": "no-store",
-  "content-security-policy": `default-src 'none'; style-src '${STYLE_HASH}'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'`,
+  "content-security-policy": [
+    "default-src 'none'",
+    `style-src ${hashOf(STYLE)}`,
+    `script-src ${hashOf(SCRIPT)}`,
+    "connect-src 'self'",
+    "form-action 'self'",
+    "base-uri 'none'",
+    "frame-ancestors 'none'",
+  ].join("; "),
   "cross-origin-resource-policy": "same-origin",
   "referrer-policy": "no-referrer",
   "x-content-type-options": "nosniff",
@@ -65,12 +75,20 @@ async function answer({ method, url = "", headers }: IncomingMessage, routes: Ro
   if (!isOurHost(headers.host ?? "", names))
     return { status: 403, body: "To reach this worker by that host name, add it to monitor.allowedHosts.\n" };
   if (method !== "GET" && method !== "HEAD") return { status: 405, body: "This server only reads.\n" };
-  const route = Object.entries(routes).find(([path]) => path === url.split("?")[0])?.[1];
-  return route ? route() : { status: 404, body: `Try ${Object.keys(routes).join(", ")}\n` };
+  const [asked = ""] = url.split("?");
+  const route = Object.entries(routes).find(([path]) => path === asked)?.[1];
+  return route
+    ? route(new URLSearchParams(url.slice(asked.length)))
+    : { status: 404, body: `Try ${Object.keys(routes).join(", ")}\n` };
 }
 
 /** Guards against DNS rebinding, where a web site points its own name at this address. A bare IP cannot be rebound. */
 function isOurHost(header: string, names: string[]): boolean {
   const name = header.toLowerCase().replace(/:\d+$/, "");
   return names.includes(name) || isIP(name.replace(/^\[(.*)\]$/, "$1")) !== 0;
+}
+
+/** The content security policy admits the page's own style and script by their hashes, and no others. */
+function hashOf(text: string): string {
+  return `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 }

@@ -1,11 +1,9 @@
 import { MINUTES_KEPT, type Minute } from "../timeline.js";
 import { compact, number, span } from "./format.js";
-import { type Html, html } from "./html.js";
+import { type Content, type Html, html } from "./html.js";
 
-const WIDTH = 580;
-const HEIGHT = 160;
-const PLOT = { left: 40, top: 10, bottom: 138 };
-const STEP = (WIDTH - PLOT.left) / MINUTES_KEPT;
+/** The plot has one unit of width for each minute, and this height. It is stretched to its card, while the labels are not. */
+const HEIGHT = 100;
 
 /** Tops for an axis of seconds whose halves are round too. */
 const LAG_TOPS = [10, 30, 60, 120, 240, 600, 1200, 1800, 3600, 7200, 21_600, 43_200];
@@ -15,49 +13,33 @@ export function throughputChart(minutes: Minute[]): Html {
   const peak = Math.max(10, ...minutes.flatMap(({ staged, merged }) => [staged, merged]));
   const unit = 2 * 10 ** Math.floor(Math.log10(peak / 2));
   const top = Math.ceil(peak / unit) * unit;
-  const bar = (kind: "staged" | "merged", value: number, x: number): Html | false =>
-    value > 0 &&
-    html`<rect class="${kind}" x="${x}" y="${yOf(value, top)}" width="${STEP * 0.4}" height="${PLOT.bottom - yOf(value, top)}"
-      ><title>${number(value)} ${kind}</title></rect>`;
-  const bars = minutes.map(({ staged, merged }, index) => [
-    bar("staged", staged, xOf(index)),
-    bar("merged", merged, xOf(index + 0.4)),
-  ]);
-  return frame("Changes staged and merged per minute", top, compact, html`${bars}`);
+  const bar = (kind: "staged" | "merged", value: number, x: number): Content => {
+    const height = Math.max(heightOf(value, top), 1);
+    const place = html`x="${x}" y="${HEIGHT - height}" width=".4" height="${height}"`;
+    return value > 0 && html`<rect class="${kind}" ${place}><title>${number(value)} ${kind}</title></rect>`;
+  };
+  const bars = minutes.map(({ staged, merged }, x) => [bar("staged", staged, x), bar("merged", merged, x + 0.4)]);
+  return chart("Changes staged and merged per minute", top, compact, bars);
 }
 
 export function lagChart(minutes: Minute[]): Html {
-  const peak = Math.max(...minutes.map(({ lagSeconds = 0 }) => lagSeconds));
+  const peak = Math.max(...minutes.map(({ lagSeconds }) => lagSeconds));
   const top = LAG_TOPS.find((seconds) => seconds >= peak) ?? Math.ceil(peak / TWO_DAYS) * TWO_DAYS;
-  const points = minutes.flatMap(({ lagSeconds }, index) =>
-    lagSeconds === undefined ? [] : [{ x: xOf(index + 0.5), y: yOf(lagSeconds, top) }],
+  const line = minutes.map(({ lagSeconds }, x) => `${x + 0.5},${HEIGHT - heightOf(lagSeconds, top)}`).join(" ");
+  const marks = html`<polygon class="area" points=".5,${HEIGHT} ${line} ${MINUTES_KEPT - 0.5},${HEIGHT}"/><polyline class="line" points="${line}"/>`;
+  return chart(`The longest lag in each minute, at most ${span(peak)}`, top, span, marks);
+}
+
+function chart(name: string, top: number, label: (value: number) => string, marks: Content): Html {
+  const grid = [0, 50, 100].map(
+    (y) =>
+      html`<line x2="100%" y1="${y}%" y2="${y}%"/><text x="-8" y="${y}%" dy="4" text-anchor="end">${label(top - (top * y) / 100)}</text>`,
   );
-  const line = points.map(({ x, y }) => `${x},${y}`).join(" ");
-  const [first, last] = [points[0], points.at(-1)];
-  const marks =
-    first &&
-    last &&
-    html`<polygon class="area" points="${first.x},${PLOT.bottom} ${line} ${last.x},${PLOT.bottom}"/>
-      <polyline class="line" points="${line}"/><circle class="merged" cx="${last.x}" cy="${last.y}" r="3"/>`;
-  return frame("The longest lag in each minute", top, span, html`${marks}`);
+  return html`<div class="chart"><svg role="img" aria-label="${name}">${grid}
+<svg viewBox="0 0 ${MINUTES_KEPT} ${HEIGHT}" preserveAspectRatio="none">${marks}</svg>
+<text y="100%" dy="18">${MINUTES_KEPT} min ago</text><text x="100%" y="100%" dy="18" text-anchor="end">now</text></svg></div>`;
 }
 
-function frame(name: string, top: number, label: (value: number) => string, marks: Html): Html {
-  const grid = [0, top / 2, top].map((value) => {
-    const y = yOf(value, top);
-    return html`<line x1="${PLOT.left}" x2="${WIDTH}" y1="${y}" y2="${y}"/>
-      <text x="${PLOT.left - 8}" y="${y + 4}" text-anchor="end">${label(value)}</text>`;
-  });
-  return html`<svg viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="${name}">${grid}${marks}
-    <text x="${xOf(0)}" y="${HEIGHT - 4}">${MINUTES_KEPT} min ago</text>
-    <text x="${xOf(MINUTES_KEPT / 2)}" y="${HEIGHT - 4}" text-anchor="middle">${MINUTES_KEPT / 2} min ago</text>
-    <text x="${WIDTH}" y="${HEIGHT - 4}" text-anchor="end">now</text></svg>`;
-}
-
-function xOf(minute: number): number {
-  return PLOT.left + minute * STEP;
-}
-
-function yOf(value: number, top: number): number {
-  return PLOT.bottom - (value / top) * (PLOT.bottom - PLOT.top);
+function heightOf(value: number, top: number): number {
+  return Math.round((value / top) * HEIGHT);
 }
