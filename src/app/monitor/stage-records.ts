@@ -1,8 +1,8 @@
+import { basename } from "node:path/posix";
 import pLimit from "p-limit";
 import { type Store, type StoredObject, TABLES_AT_ONCE } from "../../model/store.js";
 import { awaitingReview, type DdlReport } from "../../pipeline/stage/ddl/ddl-reports.js";
 import type { DiscardGroup } from "../../pipeline/stage/discards.js";
-import { getJson } from "../../storage/stores/json.js";
 import { type DiscardSummary, summarizeDiscards } from "./discard-summary.js";
 
 /** What the stage has recorded for people to look at. Each list is newest first. */
@@ -19,8 +19,8 @@ export class StageRecords {
   private readonly discards: FolderCache<DiscardGroup, DiscardSummary>;
 
   constructor(private readonly store: Store) {
-    this.reports = new FolderCache(store, "ddl/reports", (report) => report);
-    this.discards = new FolderCache(store, "discards", summarizeDiscards);
+    this.reports = new FolderCache(store, "ddl/reports", checkedReport, unreadReport);
+    this.discards = new FolderCache(store, "discards", summarizeDiscards, unreadDiscards);
   }
 
   async read(): Promise<Records> {
@@ -28,6 +28,27 @@ export class StageRecords {
     ddlReports.sort((a, b) => newestFirst(a, b) || b.place.localeCompare(a.place, "en", { numeric: true }));
     return { ddlReports, openDdl: await awaitingReview(this.store, ddlReports), discards: discards.sort(newestFirst) };
   }
+}
+
+/** Stands for a file that cannot be read. It is shown as needing a person, and does not keep the others from view. */
+interface Unread {
+  id: string;
+  at: string;
+  place: string;
+}
+
+function checkedReport(report: DdlReport): DdlReport {
+  const { id, at, table, statement, place, action } = report;
+  if ([id, at, table, statement, place, action].some((field) => typeof field !== "string")) throw new TypeError();
+  return report;
+}
+
+function unreadReport(file: Unread): DdlReport {
+  return { ...file, table: "", statement: `-- ${file.place} is damaged`, action: "report", rule: "" };
+}
+
+function unreadDiscards({ id, at, place }: Unread): DiscardSummary {
+  return { id, at, count: 1, causes: [{ cause: "a file of discards is damaged", count: 1, place, table: undefined }] };
 }
 
 function newestFirst(a: { at: string }, b: { at: string }): number {
@@ -42,6 +63,7 @@ class FolderCache<Stored, Kept> {
     private readonly store: Store,
     private readonly folder: string,
     private readonly keep: (stored: Stored, written: number) => Kept,
+    private readonly standIn: (file: Unread) => Kept,
   ) {}
 
   async all(): Promise<Kept[]> {
@@ -57,7 +79,15 @@ class FolderCache<Stored, Kept> {
   }
 
   private async fetch({ path, modified }: StoredObject): Promise<Kept | undefined> {
-    const stored = await getJson<Stored>(this.store, path);
-    return stored && this.keep(stored, modified);
+    const bytes = await this.store.get(path);
+    try {
+      return bytes && this.keep(JSON.parse(bytes.toString()), modified);
+    } catch {
+      return this.standIn({
+        id: basename(path, ".json"),
+        at: new Date(modified).toISOString(),
+        place: this.store.locate(path),
+      });
+    }
   }
 }
