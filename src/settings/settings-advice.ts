@@ -24,6 +24,12 @@ export function withSettingsAdvice(fix: string, settings: Settings, table?: Sour
   return entry ? `${fix} ${RESTART} ${entry}` : `${fix} ${RESTART}`;
 }
 
+/** The same for the fix of a copy, where a name in backticks is a setting of its entry in `copies`, unless `map` is named. */
+export function withCopyAdvice(fix: string, settings: Settings): string {
+  if (fix.includes("`map`")) return withSettingsAdvice(fix, settings);
+  return /`[a-z][a-zA-Z]*[`:.]/.test(fix) && !fix.includes(RESTART) ? `${fix} ${RESTART}` : fix;
+}
+
 /** Undefined if the table has an entry of its own, which the user only has to change. */
 function entryFor(
   table: SourceTable,

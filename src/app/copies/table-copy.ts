@@ -11,6 +11,8 @@ import { recordVersion } from "../../pipeline/commit/record-version.js";
 import { removeUpTo } from "../../pipeline/commit/retention/retention.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import type { CopiedTable } from "../../settings/copies/copied-tables.js";
+import type { Settings } from "../../settings/settings.js";
+import { withCopyAdvice } from "../../settings/settings-advice.js";
 import { deltaRows } from "./delta-rows.js";
 import { copyTableOf, leftColumns } from "./layout.js";
 import { changeOf, type PlanChange } from "./plan-change.js";
@@ -48,7 +50,7 @@ export class TableCopy {
       return await this.follow(refill, signal);
     } catch (cause) {
       if (!(cause instanceof StagemergeError) || signal?.aborted) throw cause;
-      const error = copyError(this.copy, cause);
+      const error = copyError(this.copy, cause, this.context.settings);
       const since = this.progress.problem?.since ?? new Date().toISOString();
       const problem = { isOutage: error.kind === "transient", message: error.message, fix: error.fix, since };
       await this.record({ ...this.progress, problem });
@@ -231,10 +233,14 @@ export class TableCopy {
 }
 
 /** Names the copy in an error, and makes it `held` unless it is an outage. */
-export function copyError({ table, place }: CopiedTable, cause: StagemergeError): StagemergeError {
+/** With `settings`, a fix that names a setting also says how to change it safely. */
+export function copyError({ table, place }: CopiedTable, cause: StagemergeError, settings?: Settings): StagemergeError {
   const isOutage = isKind(cause, "transient");
   const message = `The copy of ${table} to ${place} ${isOutage ? "is put off" : "is stopped"}: ${cause.message}`;
   const fix =
     cause.fix ?? (isOutage ? "Nothing is lost. It catches up once it answers." : "Fix the cause and run again.");
-  return new StagemergeError(isOutage ? "transient" : "held", message, { fix, cause });
+  return new StagemergeError(isOutage ? "transient" : "held", message, {
+    fix: settings ? withCopyAdvice(fix, settings) : fix,
+    cause,
+  });
 }

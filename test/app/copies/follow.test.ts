@@ -191,6 +191,18 @@ describe("an outage of a copy", () => {
 });
 
 describe("a stop", () => {
+  test.each([
+    ["Widen it by `types` in `map`.", /Restart a running worker.* end it with:\n {2}- source: "\*\.\*"$/],
+    ["Give the copy another `target`.", /`target`\. Restart a running worker after you change the settings\.$/],
+  ])("with the fix %s says that it needs a restart", async (fix, completed) => {
+    const lab = await filled();
+    lab.copy.before = () => {
+      throw new StagemergeError("input", "NAME does not fit", { fix });
+    };
+    await lab.tryLoad(update(3, { ID: 1, NAME: "unfit" }));
+    expect(await lab.copyStatus()).toMatchObject([{ problem: { fix: expect.stringMatching(completed) } }]);
+  });
+
   test("leaves other tables alone, and ends once the source has corrected the value", async () => {
     const lab = await filled();
     lab.copy.before = (_, row) => {
