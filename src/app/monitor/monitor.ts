@@ -9,11 +9,10 @@ import { WorkerHealth } from "../health/worker-health.js";
 import type { Ending } from "../health/worker-records.js";
 import { Freshness } from "./freshness/freshness.js";
 import { Metrics } from "./metrics.js";
-import { statusPage } from "./page/status-page.js";
+import { StatusPages } from "./page/status-pages.js";
 import { PeriodicTask } from "./periodic-task.js";
 import { type Reply, type Routes, serve } from "./server.js";
 import { StageReader, type StageSummary } from "./stage-reader.js";
-import { Timeline } from "./timeline.js";
 
 export interface Monitor {
   /** The status page; undefined if `monitor.port` is off. */
@@ -49,11 +48,11 @@ export async function startMonitor(context: MergeContext, bareStore: Store): Pro
   };
 }
 
-/** What the monitor knows. Requests are answered from the last summary of the stage, so they cost no call to the bucket. */
+/** What the monitor knows. Requests are answered from the last summary of the stage. Only a table's page reads more. */
 class MonitorState {
   private readonly health: WorkerHealth;
   private readonly metrics = new Metrics(() => this.health.health());
-  private readonly timeline = new Timeline();
+  private readonly pages: StatusPages;
   private readonly reader: StageReader;
   private readonly freshness: Freshness | undefined;
   private readonly catalog: CatalogKeeper | undefined;
@@ -68,6 +67,7 @@ class MonitorState {
   ) {
     const { refresh } = context.settings.monitor;
     this.health = new WorkerHealth(context, bareStore, () => this.publishing.hurry());
+    this.pages = new StatusPages(context.stage, () => ({ health: this.health.health(), summary: this.summary }));
     this.reader = new StageReader(context);
     this.freshness = Freshness.of(context);
     this.catalog = CatalogKeeper.of(context);
@@ -82,12 +82,13 @@ class MonitorState {
   listen(event: PipelineEvent, source?: string): void {
     this.health.listen(event, source);
     this.metrics.listen(event);
-    this.timeline.listen(event);
+    this.pages.listen(event);
     if (event.type === "merged") this.catalog?.expectNews();
     if (event.type !== "notice" && event.type !== "retrying") this.reading.hurry();
   }
 
   async end(ending: Ending): Promise<void> {
+    this.pages.close();
     const published = this.publishing.stop();
     await Promise.all([this.health.end(ending, this.reading.stop()), published]);
     await Promise.all([this.publish(), this.catalog?.update()]);
@@ -100,8 +101,7 @@ class MonitorState {
   routes(): Routes {
     const { registry } = this.metrics;
     return {
-      "/": () => this.page({ reloads: true }),
-      "/still": () => this.page({ reloads: false }),
+      ...this.pages.routes(),
       "/metrics": async () => ({ status: 200, type: registry.contentType, body: await registry.metrics() }),
       "/healthz": () => ({ status: 200, body: "ok\n" }),
       "/readyz": () => this.readiness(),
@@ -119,7 +119,7 @@ class MonitorState {
     const { summary } = this;
     this.health.hasRead(summary);
     this.metrics.record(summary);
-    this.timeline.record(summary);
+    if (this.context.settings.monitor.port !== "off") this.pages.record(summary);
     this.publishing.hurry();
     // Not awaited: a slow cluster must not delay the next reading.
     void this.catalog?.update();
@@ -128,13 +128,6 @@ class MonitorState {
   private async publish(): Promise<void> {
     const { summary } = this;
     if (summary) await this.freshness?.publish(() => this.health.health(), summary.at);
-  }
-
-  private page({ reloads }: { reloads: boolean }): Reply {
-    const { summary, timeline } = this;
-    const { status, body: trouble } = this.readiness();
-    const body = statusPage({ summary, timeline, reloads, trouble: status === 200 ? undefined : trouble });
-    return { status: 200, type: "text/html; charset=utf-8", body };
   }
 
   private readiness(): Reply {

@@ -41,7 +41,9 @@ export class Timeline {
   /** Counts what has happened since the last call. A table that cannot be read is tried again by the next. */
   async update(tables: TableStatus[], stop: AbortSignal): Promise<void> {
     const present = new Set(tables.map(({ table }) => table));
-    for (const table of this.tables.keys()) if (!present.has(table)) this.tables.delete(table);
+    // A table that is gone may come back, as with a stage that was moved away, and must not be counted again then.
+    for (const [table, counted] of this.tables)
+      if (!present.has(table)) this.tables.set(table, { ...counted, version: "", pending: [] });
     await pLimit(TABLES_AT_ONCE).map(tables, (status) => this.count(status, stop).catch(() => {}));
     for (const number of this.merged.keys()) if (number < firstMinute()) this.merged.delete(number);
     this.completeSince = this.removedUntil;
@@ -86,7 +88,7 @@ export class Timeline {
     }
     this.tables.set(table, {
       version,
-      plan: newest?.number ?? 0,
+      plan: newest?.number ?? known?.plan ?? 0,
       pending: pending.map(({ at, counts }) => ({ at, counts })),
       truncatedAt: news.find(({ counts }) => counts.truncate > 0)?.at ?? known?.truncatedAt,
     });

@@ -1,12 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { statusPage } from "../../../src/app/monitor/page/status-page.js";
-import { Timeline } from "../../../src/app/monitor/timeline.js";
 import { blankSourceState, type Manifest, NO_MANIFEST, noCounts, type TableHead } from "../../../src/model/manifest.js";
 import { unreadTopic } from "../../../src/sources/kafka/topic-names.js";
 import { runCli } from "../../support/cli.js";
 import type { Lab } from "../../support/lab.js";
 import { hasPostgres } from "../../support/postgres.js";
 import { insert, WorkerLab } from "../../support/worker.js";
+import { LONG_POLL, watched } from "../monitor/support.js";
 import { ITEM, LoadLab, usePostgres } from "./support.js";
 
 const statusOf = (lab: Lab) => lab.use((stagemerge) => stagemerge.status());
@@ -32,11 +31,12 @@ describe.runIf(hasPostgres)("a table that was loaded from a database", () => {
     const fix = "source.database.capture: true";
 
     const { code, stdout } = await runCli(lab.folder, ["status"]);
-    const summary = { at: Date.now(), tables, ddlReports: [], discards: [] };
-    const page = statusPage({ summary, timeline: new Timeline(), trouble: undefined, reloads: false });
+    const { get, stop } = await watched(lab);
+    await expect.poll(() => get(""), LONG_POLL).toContain("2 tables not live");
+    const page = await get("");
+    await stop();
     for (const text of [noticesOf(lab), stdout, page]) for (const part of [said, fix]) expect(text).toContain(part);
     expect([code, stdout.split("Fix:").length]).toEqual([0, 2]);
-    expect(page).toContain("2 tables not live");
     expect((await lab.rows("bronze.stagemerge.freshness"))[0]).toMatchObject({
       state: "snapshot",
       snapshot_as_of: asOf.replace("Z", "000Z"),

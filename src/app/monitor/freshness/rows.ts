@@ -95,7 +95,3 @@ function isAfter(time: Cell, other: Cell): boolean {
 function timestamp(time: string | null | undefined): Cell {
   return time ? formatTimestamp(BigInt(Date.parse(time)) * 1000n) : null;
 }
-
-export function stateOf({ state }: TableStatus): string {
-  return state === "merged" ? "quiet" : state;
-}

@@ -52,7 +52,7 @@ export function tableNote({ table, drift }: TableStatus, part: PartHealth): Html
   return note(html`${subject} is ${part.state}`, part, keys.length > 0 && shown);
 }
 
-function examples({ kind }: { kind: string }, { openDdl, discards }: Records): Content {
+function examples({ kind }: PartHealth, { openDdl, discards }: Records): Content {
   const all = html`<p><a href="${linkTo({ list: kind })}">Show all</a></p>`;
   if (kind === "discards")
     return [

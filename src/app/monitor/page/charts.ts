@@ -36,7 +36,7 @@ function chart(name: string, top: number, label: (value: number) => string, mark
       html`<line x2="100%" y1="${y}%" y2="${y}%"/><text x="-8" y="${y}%" dy="4" text-anchor="end">${label(top - (top * y) / 100)}</text>`,
   );
   return html`<div class="chart"><svg role="img" aria-label="${name}">${grid}
-<svg viewBox="0 0 ${MINUTES_KEPT} ${HEIGHT}" preserveAspectRatio="none">${marks}</svg>
+<svg viewBox="0 0 ${MINUTES_KEPT} ${HEIGHT}" preserveAspectRatio="none" aria-hidden="true">${marks}</svg>
 <text y="100%" dy="18">${MINUTES_KEPT} min ago</text><text x="100%" y="100%" dy="18" text-anchor="end">now</text></svg></div>`;
 }
 

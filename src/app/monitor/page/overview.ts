@@ -43,7 +43,8 @@ export function overview({ health, headline, summary, timeline, messages, query 
   ];
 }
 
-function partsCard({ services }: Health): Content {
+function partsCard(health: Health): Content {
+  const services = health.services.filter(({ kind }) => kind !== "discards" && kind !== "ddl");
   const part = ({ title, level, state, since, cause }: PartHealth): Html =>
     html`<li><b>${title.replace(/^the (.)/, (_, first: string) => first.toUpperCase())}</b> ${pill(level, state)}
 ${since && html`<small>since ${moment(since)}</small>`}${level === "busy" && cause && html`<small>${shortened(cause)}</small>`}</li>`;

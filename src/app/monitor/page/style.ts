@@ -109,6 +109,7 @@ svg text { fill: var(--soft); font-size: 11px }
   td.title { flex: 1 0 calc(100% - 150px) }
   td.badge, td.badge:empty { display: block; flex: 0 0 132px; text-align: right; white-space: normal }
   td.text { flex-basis: 100% }
+  time { white-space: normal }
 }
 @media (max-width: 699px) {
   header div, main, footer { padding-inline: 12px }

@@ -78,7 +78,7 @@ function columns(timeline: Timeline, query: Query): Column<Row>[] {
   };
   const figure = (cell: (row: Row) => Content): Pick<Column<Row>, "style" | "cell"> => ({
     style: "number",
-    cell: (row) => (isDamaged(row) ? "–" : cell(row)),
+    cell: (row) => (row.isDamaged ? "–" : cell(row)),
   });
   return [
     { ...sortable("Table", "name"), style: "title", cell: (row) => nameOf(row, timeline) },
@@ -91,10 +91,6 @@ function columns(timeline: Timeline, query: Query): Column<Row>[] {
     { name: "Merged up to", ...figure(({ mergedUpTo }) => moment(mergedUpTo)) },
     { ...sortable("Last merge", "merge"), ...figure(({ lastMerge }) => moment(lastMerge)) },
   ];
-}
-
-export function isDamaged(row: object): boolean {
-  return "isDamaged" in row && row.isDamaged === true;
 }
 
 function nameOf({ table, source, counts, otherWriter, risks, ended }: Row, timeline: Timeline): Html {

@@ -12,7 +12,6 @@ import { linkTo } from "./links.js";
 import { copiesCard } from "./overview.js";
 import type { PageState } from "./page-state.js";
 import { ddlCard, discardsCard } from "./record-lists.js";
-import { isDamaged } from "./table-list.js";
 
 const PLAN_NAMES: Record<Done["kind"], string> = {
   merge: "merge",
@@ -50,7 +49,7 @@ export function tablePage(
     html`<div class="subject"><a href="${linkTo({}, "tables")}">All tables</a>
 <h2><span class="name">${status.table}</span> ${pill(own.level, own.state)}</h2><p class="soft text">From ${shortened(status.source, 2000)}</p></div>`,
     attention([...serviceNotes(outages, undefined), ...notesOn(state, status)]),
-    !isDamaged(status) && totals(status),
+    !status.isDamaged && totals(status),
     html`<div class="halves">${freshnessCard(state, status, own.since)}${verificationCard(status, read)}</div>`,
     card("Merges", html`<code>stagemerge log ${status.table}</code>`, unread || mergeList(read?.plans ?? [])),
     card("Columns", schema && describeSchema(schema), unread || columnList(schema)),
@@ -99,8 +98,8 @@ function freshnessCard({ timeline }: PageState, status: TableStatus, since: stri
     Position: mergedPosition,
     "Last merge": moment(lastMerge),
     "Last truncate": truncatedAt && moment(truncatedAt),
-    Pending: isDamaged(status) ? "–" : pendingBatches > 0 ? pending : "nothing",
-    Lag: isDamaged(status) ? "–" : span(lagSeconds),
+    Pending: status.isDamaged ? "–" : pendingBatches > 0 ? pending : "nothing",
+    Lag: status.isDamaged ? "–" : span(lagSeconds),
   };
   return card("Freshness", "", facts("facts", values));
 }
