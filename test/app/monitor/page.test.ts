@@ -167,7 +167,7 @@ describe.runIf(hasChromium)("the status page", () => {
 
   test("keeps a reported DROP at the top after 22 ALTERs, until it is acknowledged", async () => {
     const lab = new WorkerLab({ monitor: QUICK, ddl: [{ operation: ["drop", "create"], action: "report" }] });
-    const { url, load, untilMetric } = await watched(lab);
+    const { url, load } = await watched(lab);
     await load(
       insert("OLD", 1),
       ddl("OLD", 2, "DROP TABLE SHOP.OLD"),
@@ -175,12 +175,13 @@ describe.runIf(hasChromium)("the status page", () => {
       ...Array.from({ length: 22 }, (_, at) => ddl("ITEM", 10 + at, `ALTER TABLE SHOP.ITEM ADD (C${at} DATE)`)),
       ...Array.from({ length: 200 }, (_, at) => keyless(`T${at}`, 100 + at)),
     );
-    await untilMetric('stagemerge_table_state{table="bronze.shop.t199",state="held"} 1');
-    const { page, card } = await visit(url);
+    const { page, card, headline } = await visit(url);
+    await soon(page, headline).toBe("200 tables held");
     await picture(page, "held");
     const statements = card("Needs attention").locator("li code");
     expect(await statements.allInnerTexts()).toEqual(["DROP TABLE SHOP.OLD"]);
-    expect((await statements.boundingBox())?.y).toBeLessThan(400);
+    expect((await statements.boundingBox())?.y).toBeLessThan(500);
+    expect(await card("Needs attention").getByRole("link").allInnerTexts()).toContain("199 more held");
     expect(await card("DDL").locator("tbody tr").first().innerText()).toMatch(/needs a person\s+DROP TABLE/);
 
     lab.write([JSON.stringify(lab.settings)], "stagemerge.yaml");
@@ -414,14 +415,21 @@ async function anHourOfWork() {
   const minutes = Array.from({ length: 60 }, (_, minute) => minute).filter(
     (m) => SCREENSHOTS || m % 10 === 0 || m === 59,
   );
+  const moveTo = (time: number) => {
+    vi.setSystemTime(time);
+    return untilMetric(`stagemerge_stage_read_timestamp_seconds ${time / 1000}`);
+  };
   for (const minute of minutes) {
-    vi.setSystemTime(start + minute * 60_000);
+    // A leap of the clock is taken for a stage that has not answered, which the picture should not show.
+    for (const early of SCREENSHOTS && minute > 0 ? [40_000, 20_000] : [])
+      await moveTo(start + minute * 60_000 - early);
+    await moveTo(start + minute * 60_000);
     const count = Math.round(800 + 350 * Math.sin(minute / 7) + 120 * Math.sin(minute * 2.3));
     const file = `shop-${minute}.jsonl`;
     lab.write([...changes("ORDERS", count), ...(rarities[minute]?.() ?? [])], file);
     await load(context, [file], {});
-    await untilMetric(`stagemerge_stage_read_timestamp_seconds ${Date.now() / 1000}`);
   }
+  await moveTo(Date.now() + 1000);
   await untilMetric('stagemerge_table_state{table="bronze.shop.orders",state="quiet"} 1');
   return { lab, url, stop, minutes: minutes.length };
 }

@@ -1,32 +1,41 @@
 // What a person should look at, at the top of a page. The model of health decides what that is.
-import type { Headline } from "../../health/headline.js";
-import { copyHealth, describePart, type Health, LEVELS, type PartHealth, tableHealth } from "../../health/health.js";
+import {
+  copyHealth,
+  describePart,
+  type Health,
+  LEVELS,
+  type Level,
+  type PartHealth,
+  tableHealth,
+} from "../../health/health.js";
 import type { TableStatus } from "../../operations/status.js";
 import type { Records } from "../stage-records.js";
 import { note } from "./elements.js";
 import { moment, number, shortened } from "./format.js";
 import { type Content, type Html, html } from "./html.js";
 import { linkTo, tableLink } from "./links.js";
+import type { PageState } from "./page-state.js";
 import { causeList, statementOf } from "./record-lists.js";
 
-/** Of each kind, so that 200 held tables do not push the other kinds out of view. */
 const MOST_SHOWN = 3;
 
 export function attention(notes: Content[]): Content {
   return notes.length > 0 && html`<section class="attention" aria-label="Needs attention">${notes}</section>`;
 }
 
-/** The services that are not well, and those whose outage has just ended. */
-export function serviceNotes({ troubles, recovered }: Headline, records: Records | undefined): Html[] {
-  return [
-    ...troubles.map(
-      (part) => html`<div role="alert">${note(describePart(part), part, records && examples(part, records))}</div>`,
-    ),
-    ...recovered.map(({ title, lastOutage }) => {
-      const text = `${title.replace(/^the /, "The ")} was down from ${moment(lastOutage?.from)} to ${moment(lastOutage?.to)}`;
-      return html`<div class="recovered">${note(text, { level: "ok", since: null, cause: lastOutage?.cause ?? null, fix: null })}</div>`;
-    }),
+/** The overview's notes, worst first. At each level the services come before the tables, as they are often the cause. */
+export function allNotes({ health, headline, summary }: PageState): Html[] {
+  const notes = [
+    ...headline.troubles.map((part) => ({ level: part.level, shown: serviceNote(part, summary) })),
+    ...tableNotes(health),
+    ...headline.recovered.map((part) => ({ level: part.level, shown: recoveryNote(part) })),
   ];
+  return notes.sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level)).map(({ shown }) => shown);
+}
+
+/** The outages, which matter on every page. */
+export function outageNotes({ headline }: PageState): Html[] {
+  return headline.troubles.filter(({ level }) => level === "down").map((part) => serviceNote(part, undefined));
 }
 
 /** A table's own troubles and those of its copies. A stale table has none, since the outage has a note of its own. */
@@ -35,36 +44,51 @@ export function problemsOf(health: Health, status: TableStatus): PartHealth[] {
   return parts.filter(({ level, state }) => (level === "down" || level === "warning") && state !== "stale");
 }
 
-/** The worst few among the tables and their copies, and a link to the rest. */
-export function tableNotes(health: Health): Html[] {
-  const problems = health.tables.flatMap((status) => problemsOf(health, status).map((part) => ({ status, part })));
-  problems.sort((a, b) => LEVELS.indexOf(a.part.level) - LEVELS.indexOf(b.part.level));
-  const notes = problems.slice(0, MOST_SHOWN).map(({ status, part }) => tableNote(status, part));
-  const rest = problems.length - MOST_SHOWN;
-  const more = html`<p><a href="${linkTo({ state: "problems" }, "tables")}">${number(rest)} more among the tables and copies</a></p>`;
-  return rest > 0 ? [...notes, more] : notes;
-}
-
-export function tableNote({ table, drift }: TableStatus, part: PartHealth): Html {
+export function tableNote({ table, drift }: TableStatus, part: PartHealth, more?: Content): Html {
   const subject = part.kind === "copy" ? html`The copy of ${tableLink(table)} in ${part.name}` : tableLink(table);
   const keys = part.kind === "table" && part.state === "drifted" ? (drift?.keys ?? []) : [];
   const shown = html`<p class="text keys"><b>Example keys:</b> ${keys.map((key) => html`<code>${shortened(key)}</code> `)}</p>`;
-  return note(html`${subject} is ${part.state}`, part, keys.length > 0 && shown);
+  // The title says this already.
+  const cause = part.cause?.replace(new RegExp(`^${table} is ${part.state}(: |$)`), "") ?? null;
+  return note(html`${subject} is ${part.state}`, { ...part, cause }, keys.length > 0 && shown, more);
 }
 
-function examples({ kind }: PartHealth, { openDdl, discards }: Records): Content {
-  const all = html`<p><a href="${linkTo({ list: kind })}">Show all</a></p>`;
+function serviceNote(part: PartHealth, records: Records | undefined): Html {
+  const all = html`<a href="${linkTo({ list: part.kind })}">Show all</a>`;
+  const examples = records && examplesOf(part, records);
+  return html`<div role="alert">${note(describePart(part), part, examples, examples && all)}</div>`;
+}
+
+function recoveryNote({ title, level, lastOutage }: PartHealth): Html {
+  const text = `${title.replace(/^the /, "The ")} was down from ${moment(lastOutage?.from)} to ${moment(lastOutage?.to)}`;
+  return html`<div class="recovered">${note(text, { level, since: null, cause: lastOutage?.cause ?? null, fix: null })}</div>`;
+}
+
+/** Where many tables or copies are in one state, the first stands for them, so that they push nothing else out of view. */
+function tableNotes(health: Health): { level: Level; shown: Html }[] {
+  const problems = health.tables.flatMap((status) => problemsOf(health, status).map((part) => ({ status, part })));
+  const kindOf = ({ part }: (typeof problems)[number]): string => `${part.kind} ${part.state}`;
+  return [...new Set(problems.map(kindOf))].flatMap((kind) => {
+    const alike = problems.filter((problem) => kindOf(problem) === kind);
+    const shown = problems.length > MOST_SHOWN ? alike.slice(0, 1) : alike;
+    const rest = alike.length - shown.length;
+    return shown.map(({ status, part }) => {
+      const link = linkTo({ state: part.kind === "copy" ? "problems" : part.state }, "tables");
+      const more = rest > 0 && html`<a href="${link}">${number(rest)} more ${part.state}</a>`;
+      return { level: part.level, shown: tableNote(status, part, more) };
+    });
+  });
+}
+
+function examplesOf({ kind }: PartHealth, { openDdl, discards }: Records): Html | undefined {
   if (kind === "discards")
-    return [
-      causeList(
-        discards.flatMap(({ causes }) => causes),
-        MOST_SHOWN,
-      ),
-      all,
-    ];
+    return causeList(
+      discards.flatMap(({ causes }) => causes),
+      MOST_SHOWN,
+    );
   if (kind !== "ddl") return undefined;
   const items = openDdl
     .slice(0, MOST_SHOWN)
     .map((report) => html`<li class="text">${statementOf(report, ` · ${moment(report.at)} · id ${report.id}`)}</li>`);
-  return html`<ul>${items}</ul>${openDdl.length > MOST_SHOWN && all}`;
+  return html`<ul>${items}</ul>`;
 }

@@ -28,11 +28,12 @@ export function pill(level: Level | "plain", label: string): Html {
 export function note(
   title: Content,
   { level, since, cause, fix }: Pick<PartHealth, "level" | "since" | "cause" | "fix">,
-  more?: Content,
+  details?: Content,
+  link?: Content,
 ): Html {
   const age = since && span(Math.max(Date.now() - Date.parse(since), 0) / 1000);
-  return html`<div class="note ${level}"><h3>${title}${since && html` <span class="soft">since ${moment(since)} (${age})</span>`}</h3>
-${cause && html`<p class="text">${shortened(cause, 2000)}</p>`}${more}
+  return html`<div class="note ${level}"><div class="heading"><h3>${title}${since && html` <span class="soft">since ${moment(since)} (${age})</span>`}</h3>${link}</div>
+${cause && html`<p class="text">${shortened(cause, 2000)}</p>`}${details}
 ${fix && html`<p class="text"><b>Fix:</b> ${withCode(fix)}</p>`}</div>`;
 }
 

@@ -42,7 +42,11 @@ export function shortened(text: string, most = 600): string {
   return text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text;
 }
 
-/** A message has its settings and commands in backticks. */
+/** A message has its settings and commands in backticks, and may end with lines of YAML to paste. */
 export function withCode(text: string): Content {
-  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part));
+  const [sentences = "", lines] = text.split(/\n((?:map:| {2}).*)/s);
+  const parts = sentences
+    .split(/`([^`]+)`/)
+    .map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part));
+  return [parts, lines && html`<code class="lines">${lines}</code>`];
 }

@@ -2,7 +2,7 @@ import { copyHealth, type Health, LEVELS, type PartHealth } from "../../health/h
 import { describeSnapshots } from "../../operations/only-snapshot.js";
 import type { TableStatus } from "../../operations/status.js";
 import { MINUTES_KEPT, type Timeline } from "../timeline.js";
-import { attention, serviceNotes, tableNotes } from "./attention.js";
+import { allNotes, attention } from "./attention.js";
 import { lagChart, throughputChart } from "./charts.js";
 import { type Column, card, facts, list, pill } from "./elements.js";
 import { moment, number, plural, shortened, span, withCode } from "./format.js";
@@ -16,12 +16,12 @@ const COPIES_SHOWN = 10;
 const SNAPSHOTS_SHOWN = 3;
 
 /** The blocks of the first page. Until the stage has been read, it has no figures, which would only be zeros. */
-export function overview({ health, headline, summary, timeline, messages, query }: PageState): Content[] {
+export function overview(state: PageState): Content[] {
+  const { health, summary, timeline, messages, query } = state;
   const minutes = timeline.minutes();
   const legend = html`<span class="staged">■</span> staged &nbsp;<span class="merged">■</span> merged`;
-  const ofStage = (block: () => Content): Content => summary && block();
   return [
-    attention([...serviceNotes(headline, summary), ...tableNotes(health)]),
+    attention(allNotes(state)),
     partsCard(health),
     summary &&
       facts("figures", {
@@ -31,12 +31,10 @@ export function overview({ health, headline, summary, timeline, messages, query 
         "Longest lag": span(health.tables.reduce((most, { lagSeconds }) => Math.max(most, lagSeconds), 0)),
         "Discarded records": number(summary.discards.reduce((sum, { count }) => sum + count, 0)),
       }),
-    ofStage(
-      () =>
-        html`<div class="halves">${card("Changes per minute", legend, throughputChart(minutes))}${card("Lag", "The longest wait of a staged batch", lagChart(minutes))}</div>`,
-    ),
+    summary &&
+      html`<div class="halves">${card("Changes per minute", legend, throughputChart(minutes))}${card("Lag", "The longest wait of a staged batch", lagChart(minutes))}</div>`,
     snapshotNotes(health.tables),
-    ofStage(() => tablesCard(health, timeline, query)),
+    summary && tablesCard(health, timeline, query),
     copiesCard(health.tables),
     summary && html`<div class="halves">${ddlCard(summary, query)}${discardsCard(summary, query)}</div>`,
     messagesCard(messages),
@@ -49,7 +47,8 @@ function partsCard(health: Health): Content {
     html`<li><b>${title.replace(/^the (.)/, (_, first: string) => first.toUpperCase())}</b> ${pill(level, state)}
 ${since && html`<small>since ${moment(since)}</small>`}${level === "busy" && cause && html`<small>${shortened(cause)}</small>`}</li>`;
   return (
-    services.length > 0 && html`<section aria-label="Parts"><ul class="parts">${services.map(part)}</ul></section>`
+    services.length > 0 &&
+    html`<section id="parts" aria-label="Parts"><ul class="parts">${services.map(part)}</ul></section>`
   );
 }
 
@@ -93,7 +92,7 @@ function messagesCard(messages: Message[]): Html {
   const columns: Column<Message>[] = [
     { name: "When", style: "title", cell: ({ at }) => html`<time>${moment(at)}</time>` },
     { name: "Kind", style: "badge", cell: ({ kind }) => pill("plain", kind) },
-    { name: "Message", style: "text", cell: ({ text }) => shortened(text) },
+    { name: "Message", style: "text", cell: ({ text }) => withCode(shortened(text)) },
   ];
   return card("Recent messages", "Of this worker, since it started", list(messages, columns, "There are none."));
 }

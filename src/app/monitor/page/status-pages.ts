@@ -5,7 +5,7 @@ import type { Reply, Routes } from "../server.js";
 import type { StageSummary } from "../stage-reader.js";
 import { TableDetailsReader } from "../table-details.js";
 import { Timeline } from "../timeline.js";
-import { attention, serviceNotes } from "./attention.js";
+import { attention, outageNotes } from "./attention.js";
 import { frame } from "./frame.js";
 import { type Content, html } from "./html.js";
 import { linkTo, parseQuery, tableLink } from "./links.js";
@@ -71,11 +71,11 @@ export class StatusPages {
     const state = { health, headline: headline(health), summary, timeline, messages, query };
     const blocks = await this.blocksOf(state);
     const missing = [
-      attention(serviceNotes(state.headline, summary)),
+      attention(outageNotes(state)),
       html`<section><p class="text">There is no table <b>${query.table}</b> in this stage.
 <a href="${linkTo({ q: query.table }, "tables")}">Search for it</a></p></section>`,
     ];
-    const body = frame({ ...state, subject: query.table, readAt: summary?.at, isPaused }, blocks ?? missing);
+    const body = frame({ ...state, readAt: summary?.at, isPaused }, blocks ?? missing);
     return { status: blocks ? 200 : 404, type: "text/html; charset=utf-8", body };
   }
 

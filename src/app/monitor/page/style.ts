@@ -21,11 +21,11 @@ small, dt, th, .soft { color: var(--soft); font-size: 12.5px; font-weight: 400 }
 small { display: block }
 .text { white-space: pre-wrap }
 .text, .title, small, code { unicode-bidi: isolate }
-.down { --level: var(--bad) }
-.warning { --level: var(--warn) }
-.busy { --level: var(--accent) }
-.ok { --level: var(--good) }
-.plain { --level: var(--soft) }
+.down { --level: var(--bad); --tint: var(--bad) }
+.warning { --level: var(--warn); --tint: #ffb300 }
+.busy { --level: var(--accent); --tint: var(--accent) }
+.ok { --level: var(--good); --tint: var(--good) }
+.plain { --level: var(--soft); --tint: var(--soft) }
 
 header { position: sticky; top: 0; z-index: 2; background: var(--card); box-shadow: 0 1px var(--rule) }
 header div, main, footer { max-width: 1280px; margin: auto; padding: 0 24px }
@@ -35,10 +35,11 @@ header p { flex: none; margin-left: auto }
 h1 { color: var(--level); font-size: 19px; letter-spacing: -.01em; white-space: nowrap; overflow: hidden; text-overflow: ellipsis }
 h1::before { content: ""; display: inline-block; width: 12px; height: 12px; margin-right: 9px; border-radius: 50%; background: var(--level) }
 button, input { font: inherit; color: var(--ink); border: 1px solid var(--soft); border-radius: 6px; background: var(--card) }
-button { margin-left: 8px; padding: 3px 10px; cursor: pointer }
+header p > * + * { margin-left: 12px }
+button { padding: 3px 10px; cursor: pointer }
 @media (scripting: none) { button { display: none } }
 #stale, noscript .note { width: min(1232px, 100% - 24px); margin: 16px auto 0 }
-#stale:empty, main > :empty { display: none }
+#stale:empty, main > :empty, .stale :has(> #parts) { display: none }
 .stale main { filter: grayscale(1) }
 main, main > div, .halves, .figures { display: grid; gap: 14px; grid-template-columns: minmax(0, 1fr) }
 main, footer { padding-top: 16px }
@@ -57,13 +58,16 @@ section, .figures div { padding: 14px 18px; border: 1px solid var(--rule); borde
 .subject h2 { margin-top: 4px; font-size: 21px; letter-spacing: -.01em }
 .subject .pill { vertical-align: middle; letter-spacing: 0 }
 .attention { display: grid; gap: 8px; padding: 0; border: 0; background: none }
-.note { padding: 10px 16px; border-left: 4px solid var(--level); border-radius: 6px;
-  background: color-mix(in srgb, var(--level) 9%, var(--card)) }
+.note { padding: 10px 16px; border-left: 4px solid var(--tint); border-radius: 6px;
+  background: color-mix(in srgb, var(--tint) 10%, var(--card)) }
 .note > * + * { margin-top: 4px }
+.note .heading { margin: 0 }
+.note .heading > a { font-weight: 600 }
+.lines { display: block; width: fit-content; margin-top: 6px; padding: 6px 12px; border-radius: 6px; background: var(--card) }
 .note h3 a { color: inherit }
 .keys code { margin-right: 10px }
 .pill { display: inline-block; padding: 1px 9px; border-radius: 99px; color: var(--level); font-size: 12.5px; font-weight: 600;
-  white-space: nowrap; background: color-mix(in srgb, var(--level) 12%, var(--card)) }
+  white-space: nowrap; background: color-mix(in srgb, var(--tint) 14%, var(--card)) }
 
 form, .filters, .pager { display: flex; flex-wrap: wrap; align-items: center; gap: 8px }
 form { margin-bottom: 6px; column-gap: 16px }

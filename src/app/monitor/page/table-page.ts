@@ -4,7 +4,7 @@ import { tableHealth } from "../../health/health.js";
 import type { TableStatus } from "../../operations/status.js";
 import type { Records } from "../stage-records.js";
 import type { TableDetails } from "../table-details.js";
-import { attention, problemsOf, serviceNotes, tableNote } from "./attention.js";
+import { attention, outageNotes, problemsOf, tableNote } from "./attention.js";
 import { type Column, card, facts, list, note, pill } from "./elements.js";
 import { moment, number, plural, shortened, span } from "./format.js";
 import { type Content, type Html, html } from "./html.js";
@@ -39,16 +39,15 @@ export function tablePage(
   records: Records,
   details: TableDetails | string,
 ): Content[] {
-  const { health, headline, query } = state;
+  const { health, query } = state;
   const own = tableHealth(health, status);
   const read = typeof details === "string" ? undefined : details;
   const unread = !read && html`<p class="soft text">This cannot be read now. ${String(details)}</p>`;
   const schema = read?.plans[0]?.state.schema;
-  const outages = { ...headline, troubles: headline.troubles.filter(({ level }) => level === "down"), recovered: [] };
   return [
     html`<div class="subject"><a href="${linkTo({}, "tables")}">All tables</a>
 <h2><span class="name">${status.table}</span> ${pill(own.level, own.state)}</h2><p class="soft text">From ${shortened(status.source, 2000)}</p></div>`,
-    attention([...serviceNotes(outages, undefined), ...notesOn(state, status)]),
+    attention([...outageNotes(state), ...notesOn(state, status)]),
     !status.isDamaged && totals(status),
     html`<div class="halves">${freshnessCard(state, status, own.since)}${verificationCard(status, read)}</div>`,
     card("Merges", html`<code>stagemerge log ${status.table}</code>`, unread || mergeList(read?.plans ?? [])),
@@ -156,7 +155,7 @@ function describeSchema(schema: TableSchema): string {
 /** It leaves out defaults, which are values. */
 function columnList(schema: TableSchema | undefined): Html {
   const atSource = ({ name, source }: SchemaColumn): Content => {
-    if (source === undefined) return html`<small>added by stagemerge</small>`;
+    if (source === undefined) return undefined;
     if (isDropped(schema?.log ?? [], source)) return html`<small>dropped at the source</small>`;
     return source !== name && html`<small>${source} at the source</small>`;
   };
@@ -164,7 +163,9 @@ function columnList(schema: TableSchema | undefined): Html {
     { name: "Name", style: "title", cell: (column) => html`<b>${column.name}</b>${atSource(column)}` },
     { name: "Key", style: "badge", cell: ({ id }) => schema?.keys.includes(id) && pill("plain", "key") },
     { name: "Type", cell: ({ type }) => html`<code>${type}</code>` },
-    { name: "Type from", cell: ({ source, origin }) => source !== undefined && TYPE_ORIGINS[origin] },
+    { name: "Type from", cell: ({ source, origin }) => (source === undefined ? "stagemerge" : TYPE_ORIGINS[origin]) },
   ];
-  return list(schema ? storedColumns(schema) : [], columns, "The table has not been created yet.");
+  const isOwn = ({ source }: SchemaColumn): number => Number(source === undefined);
+  const ownLast = schema ? storedColumns(schema).sort((a, b) => isOwn(a) - isOwn(b)) : [];
+  return list(ownLast, columns, "The table has not been created yet.");
 }
