@@ -13,6 +13,14 @@ describe.runIf(hasPostgres)("what is repaired unasked", () => {
   const labWith = (rows: number, settings = {}) =>
     createItems(postgres, rows).then(() => loaded(labOn(postgres, settings)));
 
+  test("nothing in a held table, and the comparison names the hold", async () => {
+    const lab = await labWith(1);
+    await lab.tryLoad(record("U", { after: { ID: 1, N: "no number" } }));
+    lab.events.length = 0;
+    expect(await verifyIn(lab)).toMatchObject({ waitingBatches: 1 });
+    expect(lab.events).toContainEqual({ type: "notice", message: expect.stringMatching(/is held: .*\nFix: /s) });
+  });
+
   test.each([
     [10, 0],
     [30, 15],
