@@ -10,9 +10,18 @@ import { type Driver, RefusedParameter, ROWS_PER_FETCH, type Session } from "./d
 
 const DATA_EXCEPTION = /^22/;
 
+const ROW_SECURITY_FIX =
+  "Its policies could hide rows. Let the user read them all, with `ALTER ROLE user BYPASSRLS`, or skip the table in `map`.";
+
+/** The session turns row security off, which makes a read fail where a policy would apply. */
+function isOfRowSecurity(error: unknown): boolean {
+  return error instanceof pg.DatabaseError && error.routine === "check_enable_rls";
+}
+
 export const postgresql: Driver = {
   connect,
   isOutage: isPostgresOutage,
+  fixFor: (error) => (isOfRowSecurity(error) ? ROW_SECURITY_FIX : undefined),
   selected: ({ name, sqlType = "" }) => (PLAIN_ARRAY.test(sqlType) ? `to_json(${quoted(name)})` : quoted(name)),
   parameter: (number) => `$${number}`,
   literal: (text) => (text === null ? "NULL" : pg.escapeLiteral(text)),

@@ -53,13 +53,25 @@ describe.skipIf(!hasPostgres)("the guide to PostgreSQL", { timeout: 120_000 }, (
     await until(async () => expect(await output(query)).toContain("lamp"));
     await lab.sql("ALTER TABLE item ADD price int DEFAULT 25; UPDATE item SET name = 'desk'");
     await until(async () => expect(await output(query)).toMatch(/desk.* 25/));
-    const masked = (line = ""): string => line.replace(/[\d.]+ MB/, "").replace(/stagemerge_\w+/, "");
+    const masked = (line = ""): string => line.replace(/[\d.]+ MB/, "").replace(/stagemerge_\w+/g, "");
     expect(masked(await output("stagemerge status"))).toContain(masked(block("text", 0)[0]));
 
     worker.child.kill("SIGINT");
     expect(await worker.ended).toMatchObject({ code: 0 });
     await output(block("sh", 1)[0]);
     expect([await lab.slot(), await lab.sql("SELECT FROM pg_publication")]).toEqual([undefined, []]);
+  });
+
+  test("a table with row-level security is not loaded in part, and the fix lets it load", async () => {
+    const lab = await labWith(`
+      CREATE ROLE tenant LOGIN; CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1), (2);
+      GRANT SELECT ON item TO tenant; ALTER TABLE item ENABLE ROW LEVEL SECURITY; CREATE POLICY one ON item USING (id = 1)`);
+    lab.settings.source = { database: { url: lab.url.replace("postgres@", "tenant@") } };
+    const load = async () => (await lab.use((stagemerge) => stagemerge.snapshot())).errors;
+    expect(await load()).toMatchObject([{ fix: expect.stringContaining("`ALTER ROLE user BYPASSRLS`") }]);
+    await lab.sql("ALTER ROLE tenant BYPASSRLS");
+    expect(await load()).toEqual([]);
+    await lab.expectEqual("item");
   });
 
   test("init names the tables that the user cannot capture, and asks for a password that it lacks", async () => {
