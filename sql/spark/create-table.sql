@@ -1,5 +1,5 @@
 CREATE TABLE IF NOT EXISTS {{table}} (
   {{columns}}
-) USING delta TBLPROPERTIES ({{properties}})
+) USING delta {{properties}}
 {{partitioning}}
 {{clustering}}

@@ -1,1 +1,1 @@
-INSERT OVERWRITE {{table}} SELECT * FROM {{view}}
+INSERT OVERWRITE {{table}} SELECT * FROM {{rows}}

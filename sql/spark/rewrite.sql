@@ -4,4 +4,4 @@ CREATE OR REPLACE TABLE {{table}} USING delta
 {{clustering}}
 {{comment}}
 {{properties}}
-AS SELECT * FROM {{view}}
+AS SELECT * FROM {{rows}}

@@ -14,6 +14,7 @@ import type { Settings } from "../settings/settings.js";
 import { openLake } from "../storage/lake/open-lake.js";
 import { embeddedCapabilities } from "./embedded/capabilities.js";
 import { SPARK_CAPABILITIES } from "./spark/capabilities.js";
+import type { SparkEngine } from "./spark/spark-engine.js";
 import { addColumnsStatement, createStatement } from "./spark/table-statements.js";
 
 /** An engine as the settings name it. Asking about it loads no engine and wakes no cluster. */
@@ -78,23 +79,26 @@ function lakeName(settings: Settings): string {
 }
 
 function sparkTarget(settings: Settings, url: string): Target {
-  const { ca, timeout, s3Scheme } = settings.engine ?? {};
   const { identity, aidp } = parseJdbcUrl(url);
   return {
     identity,
     needsBucket: aidp !== undefined,
     format: settings.stage.format,
     capabilities: SPARK_CAPABILITIES,
-    open: async (store) =>
-      (await import("./spark/spark-engine.js")).openSparkEngine({
-        url,
-        format: settings.stage.format,
-        store,
-        deletionVectors: hasDeletionVectors(settings, "spark"),
-        signer: aidp && (await import("../storage/oci/signer.js")).ociSigner(ociSettings(settings)),
-        ca: ca === undefined ? undefined : await readCertificates(resolve(settings.folder, ca)),
-        statementTimeoutMs: timeout,
-        s3Scheme,
-      }),
+    open: (store) => openSpark(settings, url, store),
   };
+}
+
+export async function openSpark(settings: Settings, url: string, store: Store): Promise<SparkEngine> {
+  const { ca, timeout, s3Scheme } = settings.engine ?? {};
+  return (await import("./spark/spark-engine.js")).openSparkEngine({
+    url,
+    format: settings.stage.format,
+    store,
+    deletionVectors: hasDeletionVectors(settings, "spark"),
+    signer: parseJdbcUrl(url).aidp && (await import("../storage/oci/signer.js")).ociSigner(ociSettings(settings)),
+    ca: ca === undefined ? undefined : await readCertificates(resolve(settings.folder, ca)),
+    statementTimeoutMs: timeout,
+    s3Scheme,
+  });
 }

@@ -25,12 +25,24 @@ export async function findOverwritten(
   const history = await engine.history(log.table, oldest);
   const isAsRecorded = ({ version, fence }: HistoryEntry): boolean => fence?.version === fences.get(version);
   const newestOwn = history.find((entry) => entry.fence && isAsRecorded(entry))?.version ?? -1;
+  const stale = firstStale(history);
   return history.findLast((entry, index) => {
     // A compaction has no fence and no plan, so only the commit after it knows of it.
     const expectedAt = history[index - 1]?.previousAt ?? entry.at;
     const lacksFence = fences.has(entry.version) && !entry.fence && !entry.mayHideFence;
-    return expectedAt !== entry.at || (lacksFence && entry.version < newestOwn);
+    return entry === stale || expectedAt !== entry.at || (lacksFence && entry.version < newestOwn);
   })?.version;
+}
+
+/** A commit whose fence does not rise. Only a cluster that ignores fences lets a statement through that was given up. */
+function firstStale(history: HistoryEntry[]): HistoryEntry | undefined {
+  const reached = new Map<string, number>();
+  return history.findLast(({ fence, changesRows }) => {
+    if (!fence || !changesRows) return false;
+    const before = reached.get(fence.appId) ?? -1;
+    reached.set(fence.appId, fence.version);
+    return fence.version <= before;
+  });
 }
 
 /** Whether the table that the stage has now is the one in which a commit was found overwritten. */
@@ -46,7 +58,7 @@ export async function refuseOverwritten(
 ): Promise<void> {
   if (!isOverwritten(last) || !(await engine.describe(log.table))) return;
   throw new Hold(
-    `another writer has overwritten version ${last?.state.overwritten?.version}, on which later commits build, so rows may be missing or doubled`,
+    `another writer has overwritten version ${last?.state.overwritten?.version}, on which later commits build, or has repeated an old commit there, so rows may be missing or doubled`,
     "Stop that writer. Then drop the table and run `stagemerge remerge`.",
   );
 }

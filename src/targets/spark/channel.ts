@@ -25,6 +25,9 @@ export interface ChannelOptions {
   hasWorked?: () => boolean;
 }
 
+/** The server answered, and did not let the user in. */
+export class RefusedLogin extends StagemergeError {}
+
 /** OpenSSL's and Node's codes for a certificate that fails its check. */
 const UNTRUSTED = /CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$/;
 

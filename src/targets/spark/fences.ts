@@ -5,9 +5,12 @@ import { labelOf } from "../../model/fence-label.js";
 import type { TableName } from "../../model/table-name.js";
 import { fenceOf, type HistoryRow, historyUntil } from "./history.js";
 import type { Session } from "./session.js";
-import { sql } from "./sql.js";
+import { RefusedSetting } from "./statement-error.js";
 import { detailOf } from "./tables.js";
 
+export const BY_LABEL = "the labels in the table's history";
+
+const TXN = "spark.databricks.delta.write.txn";
 const LAST_COMMIT = "spark.databricks.delta.lastCommitVersionInSession";
 
 /**
@@ -15,12 +18,22 @@ const LAST_COMMIT = "spark.databricks.delta.lastCommitVersionInSession";
  * does not show fences, so the commit is also labelled with it. Returns the statement's result.
  */
 export function runFenced(session: Session, fence: Fence, statement: string): Promise<Record<string, Cell>[]> {
-  const settings = {
-    "spark.databricks.delta.write.txnAppId": fence.appId,
-    "spark.databricks.delta.write.txnVersion": String(fence.version),
-    "spark.databricks.delta.commitInfo.userMetadata": labelOf(fence),
-  };
-  return session.withSettings(settings, () => session.records(statement));
+  const txn = { [`${TXN}AppId`]: fence.appId, [`${TXN}Version`]: String(fence.version) };
+  const label = { "spark.databricks.delta.commitInfo.userMetadata": labelOf(fence) };
+  const run = (): Promise<Record<string, Cell>[]> => session.records(statement);
+  return session.ways.first(
+    "fence",
+    {
+      "Delta's own": () => session.withSettings({ ...txn, ...label }, run),
+      [BY_LABEL]: () => session.withSettings(label, run),
+    },
+    (error) => !(error instanceof RefusedSetting && error.setting.startsWith(TXN)),
+  );
+}
+
+/** Whether a table, as it was described, cannot have reached the fence. */
+export function isBefore({ version, fence: newest }: TableInfo, fence: Fence): boolean {
+  return newest ? newest.appId === fence.appId && newest.version < fence.version : version === 0;
 }
 
 /**
@@ -33,7 +46,7 @@ export async function commitOfMerge(
   seen: TableInfo | undefined,
 ): Promise<Commit | undefined> {
   if (!counts || !(Number(counts.num_affected_rows) > 0) || !seen) return undefined;
-  const [[, version] = []] = await session.rows(sql("get", { name: LAST_COMMIT }));
+  const version = await session.get(LAST_COMMIT);
   if (Number(version) !== seen.version + 1) return undefined;
   return {
     tableId: seen.id,
@@ -44,16 +57,21 @@ export async function commitOfMerge(
   };
 }
 
-/** Runs `write`, which uses `runFenced`, and returns the fence's commit, even if an earlier attempt made it. */
+/**
+ * Runs `write`, which uses `runFenced`, and returns the fence's commit, even if an earlier attempt made it. Unless the
+ * fence `isNew`, its label is looked for first, so that a repeat is safe on a cluster that ignores fences too.
+ */
 export async function commitOnce(
   session: Session,
   table: TableName,
   fence: Fence,
   write: () => Promise<Commit | undefined>,
+  isNew = false,
 ): Promise<Commit> {
   let refusal: StagemergeError | undefined;
   try {
-    const commit = await write();
+    const isRepeat = (!isNew || session.ways.otherWay("fence")) && (await hasReached(session, table, fence));
+    const commit = isRepeat ? undefined : await write();
     if (commit) return commit;
   } catch (error) {
     // A repeat can be refused before Delta looks at its fence: its files are gone, or a column has been renamed.

@@ -4,8 +4,9 @@ import type { Cell } from "../../model/column.js";
 import type { Fence, HistoryEntry } from "../../model/engine.js";
 import { fenceIn } from "../../model/fence-label.js";
 import type { TableName } from "../../model/table-name.js";
+import { byNameOrPath } from "./by-path.js";
 import type { Session } from "./session.js";
-import { sql, tableIdentifier } from "./sql.js";
+import { sql } from "./sql.js";
 
 /** A row of DESCRIBE HISTORY. */
 export type HistoryRow = Record<string, Cell>;
@@ -15,8 +16,8 @@ const GROWTH = 16;
 const CHANGES_ROWS = /^(WRITE|MERGE|UPDATE|DELETE|TRUNCATE|RESTORE|COPY INTO|STREAMING UPDATE|.*REPLACE TABLE.*)$/;
 
 /** The newest commits, newest first. */
-export function historyOf(session: Session, table: TableName, limit: number): Promise<HistoryRow[]> {
-  return session.records(sql("describe-history", { table: tableIdentifier(table), limit }));
+export function historyOf(session: Session, name: TableName, limit: number): Promise<HistoryRow[]> {
+  return byNameOrPath(session, "history", name, (table) => session.records(sql("describe-history", { table, limit })));
 }
 
 /** Reads ever more of the history, until it includes a row for which `isFarEnough` holds, or there is no more. */

@@ -3,7 +3,7 @@ import https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { StagemergeError } from "../../model/errors.js";
 import { KEEP_ALIVE, proxyFor, TunnelAgent } from "../../storage/http/proxy.js";
-import type { Channel, ChannelOptions } from "./channel.js";
+import { type Channel, type ChannelOptions, RefusedLogin } from "./channel.js";
 
 const TUNNEL_TIMEOUT_MS = 30_000;
 
@@ -62,17 +62,20 @@ export class HttpChannel implements Channel {
   private refusal(status: number): StagemergeError {
     const { identity, aidp } = this.options.endpoint;
     const message = `${identity} answered ${status} ${http.STATUS_CODES[status] ?? ""}`.trimEnd();
+    const cause = { status };
     if (status >= 500 || [408, 409, 429].includes(status)) {
       return new StagemergeError("transient", message, {
+        cause,
         fix: "Check that the cluster is running; a start takes minutes.",
       });
     }
     const login = aidp
       ? "Check the OCI profile's key, that its user may use the cluster, and that this machine's clock is right to 5 minutes."
       : "Check user and password in `engine.url`.";
-    const fix = status === 401 || status === 403 ? login : "Check the host and httpPath in `engine.url`.";
     // A gateway also answers so while a token is renewed, a policy spreads or a cluster restarts.
     const isTransient = [401, 403, 404].includes(status) && this.options.hasWorked?.();
-    return new StagemergeError(isTransient ? "transient" : "config", message, { fix });
+    const kind = isTransient ? "transient" : "config";
+    if (status === 401 || status === 403) return new RefusedLogin(kind, message, { fix: login, cause });
+    return new StagemergeError(kind, message, { fix: "Check the host and httpPath in `engine.url`.", cause });
   }
 }

@@ -16,6 +16,8 @@ const REQUEST_TIMEOUT_MS = 60_000;
 
 /** Finds out whether Spark answers, without running a statement. */
 export class SparkProbe {
+  /** Set once the server has opened a session and not answered the question. Opening one is then the question. */
+  refusal: unknown;
   private readonly endpoint: Endpoint;
   private session: { connection: Connection; sessionHandle: SessionHandle } | undefined;
 
@@ -47,8 +49,20 @@ export class SparkProbe {
     signal.addEventListener("abort", () => connection.close());
     const request = { client_protocol: TProtocolVersion.HIVE_CLI_SERVICE_PROTOCOL_V10 };
     const { sessionHandle } = known ?? (await connection.call((driver) => driver.openSession(request)));
-    await connection.call((driver) => driver.getInfo({ sessionHandle, infoType: TGetInfoType.CLI_SERVER_NAME }));
     this.session = { connection, sessionHandle };
+    if (this.refusal) return this.close();
+    try {
+      await connection.call((driver) => driver.getInfo({ sessionHandle, infoType: TGetInfoType.CLI_SERVER_NAME }));
+    } catch (error) {
+      this.session = undefined;
+      if (known || signal.aborted) throw error;
+      // It counts as a refusal only if the server is still there.
+      this.refusal = error;
+      await this.ask(signal).catch((outage: unknown) => {
+        this.refusal = undefined;
+        throw outage;
+      });
+    }
   }
 
   private async connect(): Promise<Connection> {

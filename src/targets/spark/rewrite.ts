@@ -4,13 +4,24 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import { inPlaceChange } from "../../model/in-place-change.js";
 import { CHANGE_FEED, type TableLayout } from "../../model/layout.js";
 import type { TableName } from "../../model/table-name.js";
+import { pathOf } from "./by-path.js";
 import { changeInPlace } from "./change-in-place.js";
 import { runFenced } from "./fences.js";
 import { changeLayout, partitionValue } from "./layout.js";
 import type { Session } from "./session.js";
 import { identifier, list, literal, rewrittenValue, sql, tableIdentifier, text } from "./sql.js";
+import { isDenial } from "./statement-error.js";
 import { clause, layoutClauses, propertyPairs } from "./table-statements.js";
-import { type CommentedColumn, columnsOf, detailOf, findColumn, propertiesOf, type TableDetail } from "./tables.js";
+import {
+  BY_NAME,
+  BY_PATH,
+  type CommentedColumn,
+  columnsOf,
+  detailOf,
+  findColumn,
+  propertiesOf,
+  type TableDetail,
+} from "./tables.js";
 
 const VIEW = "_rewritten_rows";
 
@@ -76,69 +87,98 @@ export async function rewriteTable(
     const value = rewrittenValue(selected(column, old), column);
     return layout.partitionBy.includes(column.name) ? partitionValue(value, column) : value;
   });
-  await session.run(sql("rewrite-view", { view: VIEW, columns: list(headings), values: list(values), table }));
+  const rows = (keepsComments: boolean): Promise<string> =>
+    session.ways.first("rewritten rows", {
+      "a temporary view": () =>
+        session
+          .run(sql("rewrite-view", { view: VIEW, columns: list(headings), values: list(values), table }))
+          .then(() => VIEW),
+      "a subquery": async (refusal) => {
+        // Only a view carries the columns' comments into a replacement.
+        if (!keepsComments && old.some(({ comment }) => comment)) throw refusal;
+        const named = columns.map((column, at) => `${values[at]} AS ${identifier(column.name)}`);
+        return sql("rewritten-rows", { values: list(named), table });
+      },
+    });
+  const overwrite = async (): Promise<void> => {
+    const statement = sql("overwrite", { table, rows: await rows(true) });
+    await session.withSettings(WHOLE_TABLE_AND_NEW_COLUMNS, () => runFenced(session, fence, statement));
+  };
+  const replace = (): Promise<void> => replaceTable(session, name, detail, layout, fence, () => rows(false));
 
   // An overwrite is safe in any catalog, and keeps the table's id. It can only add columns.
-  if (!partitionBy && old.every(({ name, type }, at) => columns[at]?.name === name && columns[at].type === type)) {
-    const overwrite = sql("overwrite", { table, view: VIEW });
-    await session.withSettings(WHOLE_TABLE_AND_NEW_COLUMNS, () => runFenced(session, fence, overwrite));
-  } else await runFenced(session, fence, await atomicReplacement(session, name, detail, layout));
+  if (partitionBy || old.some(({ name, type }, at) => columns[at]?.name !== name || columns[at].type !== type))
+    await replace();
+  else await session.ways.first("overwrite", { "INSERT OVERWRITE": overwrite, "CREATE OR REPLACE TABLE": replace });
 }
 
 /**
- * A statement that Spark is proven to run as one commit. In a catalog that cannot stage a table, Spark would first drop
- * the table that the statement reads. There the table is replaced by its path, which goes through Delta's own catalog.
+ * Sends only a statement that Spark is proven to run as one commit. In a catalog that cannot stage a table, Spark would
+ * first drop the table that the statement reads. There, and where the catalog refuses, the table is replaced by its path,
+ * which goes through Delta's own catalog.
  */
-async function atomicReplacement(
+async function replaceTable(
   session: Session,
   name: TableName,
   detail: TableDetail,
   layout: TableLayout,
-): Promise<string> {
+  fence: Fence,
+  rows: () => Promise<string>,
+): Promise<void> {
   const properties = new Map([...(await propertiesOf(session, name))].filter(([key]) => !MANAGED_BY_DELTA.test(key)));
   // Delta refuses to replace a mapped column while the feed is on.
   if (detail.layout.mapsColumns && detail.layout.hasChangeFeed)
     properties.set(CHANGE_FEED, "false").set(FEED_PAUSED, "true");
-  const replacing = (table: string): string =>
-    sql("rewrite", {
+  const replace = async (table: string): Promise<void> => {
+    const statement = sql("rewrite", {
       table,
       ...layoutClauses(layout),
       comment: detail.comment ? `COMMENT ${text(detail.comment)}` : "",
       properties: clause("TBLPROPERTIES", propertyPairs([...properties])),
-      view: VIEW,
+      rows: await rows(),
     });
-
-  const byName = replacing(tableIdentifier(name));
-  const reasonByName = await whyNotAtomic(session, byName).catch(refusalOf);
-  if (!reasonByName) return byName;
-
-  const path = `spark_catalog.delta.${identifier(detail.location)}`;
-  const reasonByPath = await session
-    .records(sql("describe-detail", { table: path }))
-    .then(([there]) => (there?.id === detail.id ? whyNotAtomic(session, replacing(path)) : "another table is there"))
-    .catch(refusalOf);
-  if (!reasonByPath) return replacing(path);
-
-  throw new StagemergeError(
-    "engine",
-    `Spark cannot be shown to replace ${name} in one commit, so its columns were left as they are. By its name: ${reasonByName}. By its path: ${reasonByPath}`,
-    {
-      fix: `Let the cluster's user write to ${detail.location} by its path. Or else drop the table and build it again with \`stagemerge remerge\`.`,
-    },
-  );
+    await proveAtomic(session, statement);
+    await runFenced(session, fence, statement);
+  };
+  const byPath = async (refusal?: StagemergeError): Promise<void> => {
+    if (isDenial(refusal)) throw refusal;
+    try {
+      await replace(await pathOf(session, name));
+    } catch (cause) {
+      throw isKind(cause, "engine") && refusal instanceof NotAtomic
+        ? new NoAtomicWay(name, detail, refusal, cause)
+        : cause;
+    }
+  };
+  const ways = { [BY_NAME]: () => replace(tableIdentifier(name)), [BY_PATH]: byPath };
+  await session.ways.first("replacement", ways, (error) => error instanceof NoAtomicWay);
 }
 
-/** Undefined if Spark's plan is atomic. Only the plan's first word counts: the rest has the user's names and comments. */
-async function whyNotAtomic(session: Session, statement: string): Promise<string | undefined> {
-  const plan = (await session.rows(sql("explain", { statement }))).map(([line]) => line).join("\n");
-  const first = /^== Physical Plan ==\s+(.*)/.exec(plan)?.[1] ?? "Spark shows no plan";
-  if (/^AtomicReplaceTableAsSelect\b/.test(first)) return undefined;
-  return /^ReplaceTableAsSelect\b/.test(first) ? "the catalog would drop the table first" : first.slice(0, 300);
+class NotAtomic extends StagemergeError {}
+
+class NoAtomicWay extends StagemergeError {
+  constructor(name: TableName, { location }: TableDetail, byName: Error, byPath: Error) {
+    super(
+      "engine",
+      `Spark cannot be shown to replace ${name} in one commit, so its columns were left as they are. By its name: ${byName.message}. By its path: ${byPath.message}`,
+      {
+        fix: `Let the cluster's user write to ${location} by its path. Or else drop the table and build it again with \`stagemerge remerge\`.`,
+        cause: byPath,
+      },
+    );
+  }
 }
 
-function refusalOf(error: unknown): string {
-  if (!isKind(error, "engine")) throw error;
-  return error.message;
+/** Only the plan's first word counts: the rest has the user's names and comments. */
+async function proveAtomic(session: Session, statement: string): Promise<void> {
+  const lines = await session.rows(sql("explain", { statement })).catch((cause: unknown) => {
+    throw isKind(cause, "engine") && !isDenial(cause) ? new NotAtomic("engine", cause.message, { cause }) : cause;
+  });
+  const first =
+    /^== Physical Plan ==\s+(.*)/.exec(lines.map(([line]) => line).join("\n"))?.[1] ?? "Spark shows no plan";
+  if (/^AtomicReplaceTableAsSelect\b/.test(first)) return;
+  const drops = /^ReplaceTableAsSelect\b/.test(first);
+  throw new NotAtomic("engine", drops ? "the catalog would drop the table first" : first.slice(0, 300));
 }
 
 function selected(column: RewrittenColumn, old: CommentedColumn[]): string {

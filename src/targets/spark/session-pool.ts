@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
 import { StagemergeError } from "../../model/errors.js";
-import { Session, type SessionOptions, type SparkConf } from "./session.js";
-import { sql } from "./sql.js";
+import { NEW_SESSION, Session, type SessionOptions, type SparkConf } from "./session.js";
 import { BASE_TUNING } from "./tuning.js";
+import { Ways } from "./ways.js";
 
 const POOL_SIZE = 8;
 
@@ -28,14 +28,17 @@ const STRICT: SparkConf = {
   "spark.sql.files.ignoreCorruptFiles": "false",
 };
 
+export const SESSION_SETTINGS: SparkConf = { ...EXACT_READING, ...STRICT };
+
 const PROBE = { name: "stagemerge.probe", value: "visible" };
 
 /** Lends each session to one caller at a time, since a fence is a setting of the session. */
 export class SessionPool {
+  readonly ways = new Ways();
   private readonly limit = pLimit(POOL_SIZE);
   private readonly all = new Set<Session>();
   private readonly idle: Session[] = [];
-  private isolationChecked = false;
+  private areSettingsChecked = false;
   private hasWorked = false;
   private isClosed = false;
 
@@ -43,7 +46,7 @@ export class SessionPool {
 
   use<Result>(task: string, work: (session: Session) => Promise<Result>, tuning: SparkConf): Promise<Result> {
     return this.limit(async () => {
-      const session = (await this.takeIdle()) ?? (await this.open({ ...EXACT_READING, ...STRICT }));
+      const session = (await this.takeIdle()) ?? (await this.open(SESSION_SETTINGS));
       session.task = task;
       try {
         await session.tune({ ...BASE_TUNING, ...tuning });
@@ -57,6 +60,11 @@ export class SessionPool {
   /** A session outside the pool, for SQL that may change its settings. The caller must `discard` it. */
   openPrivate(): Promise<Session> {
     return this.open(EXACT_READING);
+  }
+
+  /** Opens a session and gives it no settings. The caller must `discard` it. */
+  openBare(): Promise<Session> {
+    return this.connect(async () => {});
   }
 
   async discard(session: Session): Promise<void> {
@@ -79,14 +87,14 @@ export class SessionPool {
 
   private open(settings: SparkConf): Promise<Session> {
     return this.connect(async (session) => {
-      if (!this.isolationChecked) await this.checkIsolation(session);
+      if (!this.areSettingsChecked) await this.checkSettings(session);
       await session.set(settings);
     });
   }
 
   private async connect(prepare: (session: Session) => Promise<void>): Promise<Session> {
     if (this.isClosed) throw new StagemergeError("transient", "The Spark engine has been closed");
-    const session = new Session({ ...this.options, hasWorked: () => this.hasWorked });
+    const session = new Session({ ...this.options, hasWorked: () => this.hasWorked }, this.ways);
     this.all.add(session);
     try {
       await session.open();
@@ -99,17 +107,27 @@ export class SessionPool {
     }
   }
 
-  /** Where sessions share settings, one table's fence would make Delta skip another table's MERGE. */
-  private async checkIsolation(session: Session): Promise<void> {
-    await session.set({ [PROBE.name]: PROBE.value });
-    const witness = await this.connect(async (other) => {
-      const [[, seen] = []] = await other.rows(sql("get", { name: PROBE.name }));
-      if (seen !== PROBE.value) return;
-      throw new StagemergeError("config", `Sessions at ${this.options.endpoint.identity} share their settings`, {
+  /**
+   * A fence is a setting, so it must last to the next statement, show in no other session, and end when it is reset.
+   * Where sessions share settings, one table's fence would make Delta skip another table's MERGE.
+   */
+  async checkSettings(session: Session): Promise<void> {
+    const { identity } = this.options.endpoint;
+    const hasProbe = async (one: Session): Promise<boolean> => (await one.get(PROBE.name)) === PROBE.value;
+    await session.withSettings({ [PROBE.name]: PROBE.value }, async () => {
+      if (!(await hasProbe(session))) {
+        throw new StagemergeError("config", `A session at ${identity} forgets its settings`, {
+          fix: "Connect to the cluster so that a session's statements all reach the same Spark session; merges cannot be made exactly-once otherwise.",
+        });
+      }
+      const witness = await this.openBare();
+      if (!(await hasProbe(witness).finally(() => this.discard(witness)))) return;
+      throw new StagemergeError("config", `Sessions at ${identity} share their settings`, {
         fix: "Set spark.sql.hive.thriftServer.singleSession to false on the cluster; merges cannot be made exactly-once otherwise.",
       });
     });
-    await this.discard(witness);
-    this.isolationChecked = true;
+    if (await hasProbe(session))
+      this.ways.note("reset", NEW_SESSION, new StagemergeError("engine", "RESET leaves a setting as it is"));
+    this.areSettingsChecked = true;
   }
 }

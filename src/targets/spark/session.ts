@@ -7,7 +7,8 @@ import { isKind, StagemergeError } from "../../model/errors.js";
 import { Connection, type ConnectionOptions } from "./connection.js";
 import { columnOf, rowsOf } from "./results.js";
 import { identifier, sql } from "./sql.js";
-import { StatementError } from "./statement-error.js";
+import { RefusedSetting, StatementError } from "./statement-error.js";
+import { Ways } from "./ways.js";
 
 export interface SessionOptions extends ConnectionOptions {
   statementTimeoutMs: number;
@@ -26,15 +27,21 @@ const UNDER_WAY = [State.INITIALIZED_STATE, State.PENDING_STATE, State.RUNNING_S
 const PAGE_ROWS = 10_000;
 const LONGEST_PAUSE_MS = 500;
 
+export const NEW_SESSION = "a new session in place of RESET";
+
 /** A Spark session on a connection of its own. It runs one statement at a time. */
 export class Session {
-  private readonly connection: Connection;
+  private connection: Connection;
   private handle: SessionHandle | undefined;
+  private readonly settings = new Map<string, string>();
   private tuning: SparkConf = {};
   /** What the statements are for, to end the message "Spark could not …". */
   task = "set up a session";
 
-  constructor(private readonly options: SessionOptions) {
+  constructor(
+    private readonly options: SessionOptions,
+    readonly ways: Ways = new Ways(),
+  ) {
     this.connection = new Connection(options);
   }
 
@@ -79,24 +86,30 @@ export class Session {
     return { columns, nextPage };
   }
 
-  async set(settings: SparkConf): Promise<void> {
-    for (const [name, value] of Object.entries(settings))
-      await this.run(sql("set", { name, value: identifier(value) }));
+  async get(name: string): Promise<Cell | undefined> {
+    return (await this.rows(sql("get", { name })))[0]?.[1];
   }
 
-  /**
-   * Replaces the tuning of the last call, with a statement for each setting that differs.
-   * Tuning only saves time, so a setting that the cluster refuses is skipped.
-   */
+  /** A cluster may refuse a setting if it has that value already. */
+  async set(settings: SparkConf): Promise<void> {
+    for (const [name, value] of Object.entries(settings)) {
+      try {
+        await this.run(sql("set", { name, value: identifier(value) }));
+        this.settings.set(name, value);
+      } catch (error) {
+        if (!(error instanceof StatementError) || error.kind !== "engine") throw error;
+        const refusal = new RefusedSetting(name, value, error);
+        if ((await this.get(name).catch(unlessRefused))?.toLowerCase() !== value.toLowerCase()) throw refusal;
+        this.ways.note("setting", "the cluster's own value", refusal);
+      }
+    }
+  }
+
+  /** Replaces the tuning of the last call, with a statement for each setting that differs. */
   async tune(tuning: SparkConf): Promise<void> {
-    const unlessRefused = (error: unknown): void => {
-      if (!isKind(error, "engine")) throw error;
-    };
     try {
-      for (const name of Object.keys(this.tuning))
-        if (!(name in tuning)) await this.run(sql("reset", { name })).catch(unlessRefused);
-      for (const [name, value] of Object.entries(tuning))
-        if (this.tuning[name] !== value) await this.set({ [name]: value }).catch(unlessRefused);
+      await this.reset(Object.keys(this.tuning).filter((name) => !(name in tuning)));
+      await this.prefer(Object.fromEntries(Object.entries(tuning).filter(([name, to]) => this.tuning[name] !== to)));
       this.tuning = tuning;
     } catch (error) {
       await this.close();
@@ -104,14 +117,34 @@ export class Session {
     }
   }
 
-  /** Runs `work` under settings that no later statement sees: a session that cannot reset them is closed. */
-  async withSettings<Result>(settings: SparkConf, work: () => Promise<Result>): Promise<Result> {
-    try {
-      await this.set(settings);
-      return await work();
-    } finally {
-      for (const name of Object.keys(settings)) await this.run(sql("reset", { name })).catch(() => this.close());
+  /** Runs `work` under settings that no later statement sees: a session that cannot take them back is closed. */
+  withSettings<Result>(settings: SparkConf, work: () => Promise<Result>): Promise<Result> {
+    return this.restoring(settings, () => this.set(settings).then(work));
+  }
+
+  /** Like `withSettings`, for settings that only save time. */
+  withTuning<Result>(tuning: SparkConf, work: () => Promise<Result>): Promise<Result> {
+    return this.restoring(tuning, () => this.prefer(tuning).then(work));
+  }
+
+  /** Where RESET does not work, this goes on in a new session, which has the other settings but no temporary view. */
+  async reset(names: string[]): Promise<void> {
+    const present = names.filter((name) => this.settings.delete(name));
+    if (present.length === 0) return;
+    if (!this.ways.otherWay("reset")) {
+      try {
+        for (const name of present) await this.run(sql("reset", { name }));
+        return;
+      } catch (error) {
+        if (!isKind(error, "engine")) throw error;
+        this.ways.note("reset", NEW_SESSION, error);
+      }
     }
+    if (this.connection.isClosed) return;
+    await this.close();
+    this.connection = new Connection(this.options);
+    await this.open();
+    await this.set(Object.fromEntries(this.settings));
   }
 
   /** Never fails: the server drops a session that it cannot be told about. */
@@ -121,6 +154,22 @@ export class Session {
       await this.connection.call((driver) => driver.closeSession({ sessionHandle })).catch(() => {});
     }
     this.connection.close();
+  }
+
+  /** Tuning only saves time, so a setting that the cluster refuses is skipped. */
+  private async prefer(tuning: SparkConf): Promise<void> {
+    for (const [name, value] of Object.entries(tuning)) await this.set({ [name]: value }).catch(unlessRefused);
+  }
+
+  private async restoring<Result>(settings: SparkConf, work: () => Promise<Result>): Promise<Result> {
+    const before = Object.fromEntries([...this.settings].filter(([name]) => name in settings));
+    try {
+      return await work();
+    } finally {
+      await this.reset(Object.keys(settings).filter((name) => !(name in before)))
+        .then(() => this.set(before))
+        .catch(() => this.close());
+    }
   }
 
   private async execute(statement: string): Promise<OperationHandle> {
@@ -133,7 +182,8 @@ export class Session {
       if (status.operationState === State.FINISHED_STATE) return operationHandle;
       if (!UNDER_WAY.includes(status.operationState)) {
         await this.release(operationHandle);
-        if (status.operationState === State.ERROR_STATE) throw new StatementError(this.task, status.errorMessage ?? "");
+        if (status.operationState === State.ERROR_STATE)
+          throw new StatementError(this.task, status.errorMessage ?? "", statement);
         throw this.interruption("was cancelled at the cluster");
       }
       await sleep(pause);
@@ -153,6 +203,10 @@ export class Session {
       fix: "If this lasts, see whether the cluster is overloaded or too small.",
     });
   }
+}
+
+function unlessRefused(error: unknown): undefined {
+  if (!isKind(error, "engine")) throw error;
 }
 
 async function drain({ nextPage }: Cursor): Promise<Cell[][]> {

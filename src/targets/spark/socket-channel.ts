@@ -1,8 +1,7 @@
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import thrift from "thrift";
-import { StagemergeError } from "../../model/errors.js";
-import type { Channel, ChannelOptions } from "./channel.js";
+import { type Channel, type ChannelOptions, RefusedLogin } from "./channel.js";
 
 const SASL = { start: 1, ok: 2, bad: 3, error: 4, complete: 5 };
 
@@ -46,7 +45,7 @@ export class SocketChannel implements Channel {
     this.socket.write(Buffer.concat([...start, Buffer.of(SASL.ok), frame(Buffer.from(`\0${user}\0${password}`))]));
     const [status] = await this.read(1);
     if (status === SASL.bad || status === SASL.error) {
-      throw new StagemergeError("config", `${identity} refused the login of ${user}`, {
+      throw new RefusedLogin("config", `${identity} refused the login of ${user}`, {
         fix: "Check user and password in `engine.url`.",
       });
     }

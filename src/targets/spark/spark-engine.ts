@@ -21,7 +21,7 @@ import { MARKERS } from "../../storage/files/row-files.js";
 import { SPARK_CAPABILITIES } from "./capabilities.js";
 import type { Signer } from "./channel.js";
 import { type DescribedTable, describeTable } from "./describe-table.js";
-import { commitOfMerge, commitOnce, findCommit, runFenced } from "./fences.js";
+import { commitOfMerge, commitOnce, findCommit, isBefore, runFenced } from "./fences.js";
 import { hadoopPath, type S3Scheme, storeUrl } from "./hadoop-url.js";
 import { historySince } from "./history.js";
 import { changeLayout, explainPartitionValue } from "./layout.js";
@@ -34,9 +34,11 @@ import type { Session, SparkConf } from "./session.js";
 import { SessionPool } from "./session-pool.js";
 import { sql, tableIdentifier } from "./sql.js";
 import { StagedRows, VIEW } from "./staged-rows.js";
+import { StatementError } from "./statement-error.js";
 import { addColumns, createTable, defineExternal } from "./table-changes.js";
 import { detailOf, explainCatalog, findTable } from "./tables.js";
-import { describeTuning, mergeTuning } from "./tuning.js";
+import { withTimeTravel } from "./time-travel.js";
+import { describeTuning, mergeTuning, NO_VECTORS } from "./tuning.js";
 import { runQuery } from "./user-query.js";
 
 export interface SparkEngineOptions {
@@ -58,15 +60,16 @@ export interface SparkEngineOptions {
 }
 
 /** Checks the URL, but connects only at the first call. */
-export function openSparkEngine(options: SparkEngineOptions): Engine {
+export function openSparkEngine(options: SparkEngineOptions): SparkEngine {
   return new SparkEngine(options);
 }
 
-class SparkEngine implements Engine {
+export class SparkEngine implements Engine {
   readonly format: FormatName;
   readonly capabilities = SPARK_CAPABILITIES;
-  private readonly sessions: SessionPool;
-  private readonly staged: StagedRows;
+  /** These two are open to `doctor`, which tries single statements and tells the ways in use. */
+  readonly sessions: SessionPool;
+  readonly staged: StagedRows;
   private readonly seen = new Map<TableName, DescribedTable>();
 
   constructor(private readonly options: SparkEngineOptions) {
@@ -78,7 +81,7 @@ class SparkEngine implements Engine {
     this.staged = new StagedRows({
       format,
       store,
-      throughTable: endpoint.aidp !== undefined,
+      prefersTable: endpoint.aidp !== undefined,
       s3Scheme: options.s3Scheme,
     });
   }
@@ -92,6 +95,11 @@ class SparkEngine implements Engine {
       return seen && { id: seen.id, version: seen.version, columns: seen.columns, fence: seen.fence, ...seen.layout };
     };
     return this.on("describe", table, describe, describeTuning(earlier));
+  }
+
+  /** Drops what was last seen of the table, by which its statements are tuned. */
+  forget(table: TableName): void {
+    this.seen.delete(table);
   }
 
   isEmpty(table: TableName): Promise<boolean> {
@@ -161,15 +169,25 @@ class SparkEngine implements Engine {
   merge(request: MergeRequest): Promise<Commit> {
     const { table, fence } = request;
     const seen = this.seen.get(table);
+    const isNew = seen !== undefined && !seen.mergeLabel && isBefore(seen, fence);
     if (seen) seen.mergeLabel = labelOf(fence);
-    const merge = (session: Session): Promise<Commit> =>
-      commitOnce(session, table, fence, async () => {
-        const { partitionBy } = (seen ?? (await detailOf(session, table))).layout;
-        const result = await this.staged.read(session, request, MARKERS, (source) =>
+    const write = async (session: Session): Promise<Commit | undefined> => {
+      const { partitionBy } = (seen ?? (await detailOf(session, table))).layout;
+      const run = (): Promise<Record<string, Cell>[]> =>
+        this.staged.read(session, request, MARKERS, (source) =>
           runFenced(session, fence, mergeStatement(request, source, partitionBy)),
         );
-        return commitOfMerge(session, result, seen);
-      }).catch((error: unknown) => throwWithLostFile(session, table, error));
+      const result = await session.ways.first(
+        "merge with vectors",
+        { "merges that write them": run, "merges that rewrite files": () => session.withSettings(NO_VECTORS, run) },
+        (error) => !(error instanceof StatementError && /deletion.?vector/i.test(error.reason)),
+      );
+      return commitOfMerge(session, result, seen);
+    };
+    const merge = (session: Session): Promise<Commit> =>
+      commitOnce(session, table, fence, () => write(session), isNew).catch((error: unknown) =>
+        throwWithLostFile(session, table, error),
+      );
     return this.on("merge into", table, merge, mergeTuning(seen, request));
   }
 
@@ -194,7 +212,7 @@ class SparkEngine implements Engine {
     session.task = "run the query";
     const finish = (): Promise<void> => this.sessions.discard(session);
     try {
-      return await runQuery(session, statement, finish);
+      return await withTimeTravel(session, statement, (text) => runQuery(session, text, finish));
     } catch (error) {
       await finish();
       throw explainCatalog(error);

@@ -17,6 +17,10 @@ export function tableIdentifier(table: TableName): string {
   return partsOf(table).map(identifier).join(".");
 }
 
+export function pathIdentifier(location: string): string {
+  return `spark_catalog.delta.${identifier(location)}`;
+}
+
 export function schemaIdentifier(table: TableName): string {
   return partsOf(table).slice(0, 2).map(identifier).join(".");
 }

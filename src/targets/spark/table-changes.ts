@@ -18,8 +18,13 @@ export async function createTable(
 ): Promise<void> {
   if (await findTable(session, table)) return;
   await createSchema(session, table);
-  await session.run(createStatement(table, columns, deletionVectors, layout)).catch(async (error: unknown) => {
-    if (!(await findTable(session, table))) throw error;
+  const create = (vectors: boolean | undefined): Promise<void> =>
+    session.run(createStatement(table, columns, vectors, layout)).catch(async (error: unknown) => {
+      if (!(await findTable(session, table))) throw error;
+    });
+  await session.ways.first("table with vectors", {
+    "tables as the settings ask": () => create(deletionVectors),
+    "tables without deletion vectors": () => create(undefined),
   });
 }
 

@@ -4,16 +4,18 @@ import type { SqlValues } from "../../model/sql-template.js";
 import type { TableName } from "../../model/table-name.js";
 import { identifier, list, sql, tableIdentifier, text } from "./sql.js";
 
+/** With `deletionVectors` undefined, the statement does not name the feature. */
 export function createStatement(
   table: TableName,
   columns: Column[],
-  deletionVectors: boolean,
+  deletionVectors: boolean | undefined,
   layout: TableLayout = {},
 ): string {
+  const vectors = deletionVectors !== undefined && { [DELETION_VECTORS]: String(deletionVectors) };
   return sql("create-table", {
     table: tableIdentifier(table),
     columns: definitions(columns),
-    properties: propertyPairs(Object.entries({ [DELETION_VECTORS]: String(deletionVectors), ...layout.properties })),
+    properties: clause("TBLPROPERTIES", propertyPairs(Object.entries({ ...vectors, ...layout.properties }))),
     ...layoutClauses(layout),
   });
 }

@@ -1,11 +1,15 @@
+import type { Cell } from "../../model/column.js";
 import type { TypedName } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { FoundLayout } from "../../model/layout.js";
 import { partsOf, type TableName } from "../../model/table-name.js";
 import { plainType } from "./results.js";
 import type { Session } from "./session.js";
-import { sql, tableIdentifier } from "./sql.js";
-import { failedWith } from "./statement-error.js";
+import { pathIdentifier, sql, tableIdentifier } from "./sql.js";
+import { failedWith, isDenial } from "./statement-error.js";
+
+export const BY_NAME = "the table's name";
+export const BY_PATH = "the table's path";
 
 export interface TableDetail {
   id: string;
@@ -28,13 +32,17 @@ export async function findTable(session: Session, table: TableName): Promise<Tab
   try {
     return await detailOf(session, table);
   } catch (error) {
-    if (failedWith(error, "TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND")) return undefined;
+    if (isMissing(error)) return undefined;
     throw error;
   }
 }
 
+export function isMissing(error: unknown): boolean {
+  return failedWith(error, "TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND");
+}
+
 export async function detailOf(session: Session, table: TableName): Promise<TableDetail> {
-  const [detail = {}] = await session.records(sql("describe-detail", { table: tableIdentifier(table) }));
+  const [detail = {}] = await describeDetail(session, tableIdentifier(table));
   if (detail.format !== "delta") {
     throw new StagemergeError("engine", `${table} is not a Delta table: its format is ${detail.format}`, {
       fix: `Run CONVERT TO DELTA ${table} or DROP TABLE ${table} on Spark, or give the source another \`target\`.`,
@@ -58,6 +66,22 @@ export async function detailOf(session: Session, table: TableName): Promise<Tabl
     hasDeletionVectors: features.includes("deletionVectors"),
     writesDeletionVectors: /"delta\.enableDeletionVectors":"true"/i.test(detail.properties ?? ""),
   };
+}
+
+/** Where the catalog does not pass the statement on to Delta, it still says where the table is. */
+function describeDetail(session: Session, table: string): Promise<Record<string, Cell>[]> {
+  const byPath = async (refusal: unknown): Promise<Record<string, Cell>[]> => {
+    if (isDenial(refusal)) throw refusal;
+    // The columns come first, and one of them may be called Location.
+    const location = (await session.rows(sql("describe-extended", { table }))).findLast(([key]) => key === "Location");
+    if (!location?.[1]) throw refusal;
+    // That a path is closed must not read as "there is no such table".
+    return session.records(sql("describe-detail", { table: pathIdentifier(location[1]) })).catch((error: unknown) => {
+      throw isMissing(error) ? refusal : error;
+    });
+  };
+  const byName = (): Promise<Record<string, Cell>[]> => session.records(sql("describe-detail", { table }));
+  return session.ways.first("detail", { [BY_NAME]: byName, [BY_PATH]: byPath }, isMissing);
 }
 
 export async function columnsOf(session: Session, table: TableName): Promise<CommentedColumn[]> {

@@ -26,9 +26,9 @@ const INTERPRETED = {
 };
 /** Delta otherwise reads even the shortest log in 50 tasks. */
 const SHORT_LOG = { "spark.databricks.delta.snapshotPartitions": "1" };
-const NO_VECTORS = { "spark.databricks.delta.merge.deletionVectors.persistent": "false" };
+export const NO_VECTORS = { "spark.databricks.delta.merge.deletionVectors.persistent": "false" };
 
-const TINY_JOB = { ...SHORT_LOG, ...fixedPlan(1), ...NO_VECTORS, ...INTERPRETED };
+export const TINY_JOB = { ...SHORT_LOG, ...fixedPlan(1), ...NO_VECTORS, ...INTERPRETED };
 
 /** The settings for every statement of ours. */
 export const BASE_TUNING: SparkConf = {
@@ -39,6 +39,8 @@ export const BASE_TUNING: SparkConf = {
   "spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold": "0",
   "spark.sql.optimizer.runtime.bloomFilter.creationSideThreshold": "256m",
   "spark.databricks.delta.merge.failIfSourceChanged": "false",
+  // A MERGE that changes no row then leaves its label, even where Delta ignores its fence.
+  "spark.databricks.delta.skipRecordingEmptyCommits": "false",
   // These two steps of Spark's planner take time, and find nothing in our statements.
   "spark.sql.analyzer.failAmbiguousSelfJoin": "false",
   "spark.sql.constraintPropagation.enabled": "false",

@@ -1,4 +1,5 @@
 import type { TableName } from "../../model/table-name.js";
+import { byNameOrPath } from "./by-path.js";
 import { historySince, newestCommit } from "./history.js";
 import type { Session } from "./session.js";
 import { sql, tableIdentifier, text } from "./sql.js";
@@ -49,7 +50,9 @@ export async function vacuum(
   // Delta rounds the end of the log's retention down to a whole day.
   const logRetention = (await retentionOf(LOG_RETENTION, "interval 30 days")) + DAY_MS;
   const now = Date.now();
-  await session.withSettings(FEW_LISTING_TASKS, () => session.run(sql("vacuum", { table })));
+  await session.withTuning(FEW_LISTING_TASKS, () =>
+    byNameOrPath(session, "vacuum", name, (at) => session.run(sql("vacuum", { table: at }))),
+  );
 
   const lastWrite = await newestCommit(session, name, ({ operation }) => !WITHOUT_FILES.test(operation));
   if (!lastWrite) return undefined;

@@ -2,6 +2,12 @@ SET stagemerge.probe = `visible`;
 
 SET stagemerge.probe;
 
+SET stagemerge.probe;
+
+RESET stagemerge.probe;
+
+SET stagemerge.probe;
+
 SET spark.sql.variable.substitute = `false`;
 
 SET spark.sql.session.timeZone = `UTC`;
@@ -33,6 +39,8 @@ SET spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold = `
 SET spark.sql.optimizer.runtime.bloomFilter.creationSideThreshold = `256m`;
 
 SET spark.databricks.delta.merge.failIfSourceChanged = `false`;
+
+SET spark.databricks.delta.skipRecordingEmptyCommits = `false`;
 
 SET spark.sql.analyzer.failAmbiguousSelfJoin = `false`;
 

@@ -1,5 +1,7 @@
 SET spark.sql.session.timeZone;
 
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 1;
+
 DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
 
 CREATE TABLE `spark_catalog`.`shop`.`_stage_TIME_ID` (c0 bigint, deleted boolean, absent string)

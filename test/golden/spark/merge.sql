@@ -12,6 +12,10 @@ SET spark.sql.codegen.factoryMode = `NO_CODEGEN`;
 
 SET spark.sql.subexpressionElimination.enabled = `false`;
 
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 1;
+
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 16;
+
 CREATE OR REPLACE TEMPORARY VIEW _stage_rows (c0 bigint, c1 string, c2 decimal(12,2), deleted boolean, absent string)
 USING parquet OPTIONS (path 'file:///my stage \\[é\\] \\{1\\} 50%20 #\'$/rows/ID');
 

@@ -1,10 +1,14 @@
 SET spark.sql.session.timeZone;
 
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 1;
+
 DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
 
 DESCRIBE TABLE `spark_catalog`.`shop`.`item`;
 
 DESCRIBE DETAIL `spark_catalog`.`shop`.`item`;
+
+SHOW TBLPROPERTIES `spark_catalog`.`shop`.`item`;
 
 CREATE OR REPLACE TEMPORARY VIEW _rewritten_rows (
   `key`,
@@ -15,8 +19,6 @@ CREATE OR REPLACE TEMPORARY VIEW _rewritten_rows (
   regexp_replace(CAST(t.`price` AS string), '[.]?0+$', ''),
   'new'
 FROM `spark_catalog`.`shop`.`item` AS t;
-
-SHOW TBLPROPERTIES `spark_catalog`.`shop`.`item`;
 
 EXPLAIN CREATE OR REPLACE TABLE `spark_catalog`.`shop`.`item` USING delta
 TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')

@@ -1,5 +1,7 @@
 SET spark.sql.session.timeZone;
 
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 1;
+
 SET spark.databricks.delta.write.txnAppId = `test`;
 
 SET spark.databricks.delta.write.txnVersion = `4`;

@@ -4,6 +4,7 @@ import { lookUpRows } from "../../../src/targets/spark/look-up.js";
 import { maintainTable } from "../../../src/targets/spark/maintenance.js";
 import { Session } from "../../../src/targets/spark/session.js";
 import { StatementError } from "../../../src/targets/spark/statement-error.js";
+import { Ways } from "../../../src/targets/spark/ways.js";
 import { ID } from "../../support/engine-table.js";
 
 // Faults that the local Spark does not give: those of Object Storage, and of other versions of Delta.
@@ -24,9 +25,18 @@ function sessionWith(failing: RegExp, cause: string): { session: Session; statem
     if (failing.test(statement)) throw new StatementError("work", trace(cause));
     return [];
   };
-  const detail = { format: "delta", tableFeatures: '["deletionVectors"]' };
+  const detail = { format: "delta", location: "oci://lake@shop/item", tableFeatures: '["deletionVectors"]' };
   const records = async (statement: string) => (statement.startsWith("DESCRIBE DETAIL") ? [detail] : []);
-  return { session: Object.assign(Object.create(Session.prototype), { run, rows: run, records }), statements };
+  return {
+    session: Object.assign(Object.create(Session.prototype), {
+      run,
+      rows: run,
+      records,
+      ways: new Ways(),
+      settings: new Map(),
+    }),
+    statements,
+  };
 }
 
 test.each([

@@ -1,0 +1,3 @@
+(SELECT
+  {{values}}
+FROM {{table}} AS t)
