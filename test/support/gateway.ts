@@ -33,6 +33,8 @@ export interface Gateway {
   calls: GatewayCall[];
   /** Asked for each call that is let in. Relaying waits for its answer. */
   fault: (call: GatewayCall) => GatewayFault | undefined | Promise<GatewayFault | undefined>;
+  /** Gives the statement that Spark is to run in place of the client's. */
+  alter: (statement: string) => string;
   close(): Promise<void>;
 }
 
@@ -73,7 +75,9 @@ export async function startGateway(
       return response.end(fault === "web-page" ? "<html>Sign in" : "");
     if (typeof fault === "number") return response.writeHead(fault).end();
     if (method === "ExecuteStatement") gateway.statements.push(statement);
-    const reply = await route.channel.exchange(body);
+    const reply = await route.channel.exchange(
+      method === "ExecuteStatement" ? replaced(body, statement, gateway.alter(statement)) : body,
+    );
     if (method === "CloseSession") route.channel.close();
     if (fault === "drop-reply") return response.destroy();
     return response
@@ -93,6 +97,7 @@ export async function startGateway(
     statements: [],
     calls: [],
     fault: () => undefined,
+    alter: (statement) => statement,
     async close() {
       for (const { channel } of routes.values()) channel.close();
       server.close().closeAllConnections();
@@ -110,4 +115,15 @@ function readCall(body: Buffer): { method: string; statement?: string } {
   const request = new hive.thrift.TCLIService_types.TExecuteStatementReq();
   request.read(protocol);
   return { method, statement: request.statement };
+}
+
+/** Thrift writes a text as its length and its bytes, and nothing else in a message depends on that length. */
+function replaced(body: Buffer, text: string, by: string): Buffer {
+  const [old, anew] = [text, by].map((one) => {
+    const length = Buffer.alloc(4);
+    length.writeUInt32BE(Buffer.byteLength(one));
+    return Buffer.concat([length, Buffer.from(one)]);
+  });
+  const at = body.indexOf(old);
+  return Buffer.concat([body.subarray(0, at), anew, body.subarray(at + old.length)]);
 }

@@ -5,7 +5,7 @@ import type { Finding } from "../../model/finding.js";
 import { TABLES_AT_ONCE } from "../../model/store.js";
 import { TableLog } from "../../pipeline/commit/table-log.js";
 import type { CopiedTable } from "../../settings/copies/copied-tables.js";
-import { type CopySettings, copyLabel } from "../../settings/copies/copy-settings.js";
+import { type CopySettings, copyLabel, kindOfCopy } from "../../settings/copies/copy-settings.js";
 import type { Settings } from "../../settings/settings.js";
 import { withCopyDatabases } from "../copies/databases.js";
 import { copyTableOf } from "../copies/layout.js";
@@ -26,6 +26,7 @@ export async function checkCopies(runner: CheckRunner, settings: Settings, hasSt
           const context = hasStage ? await openStage(settings) : undefined;
           const isStaged = context && Object.keys((await context.stage.newest()).heads).length > 0;
           await checkSchemas(entry, target, !isStaged);
+          runner.report.addVersion(`copy ${kindOfCopy(entry.url)}`, await target.version?.().catch(() => undefined));
           return isStaged ? checkTables(context, entry, target) : checkNewSchema(entry, target);
         }),
       );

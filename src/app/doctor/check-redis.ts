@@ -18,11 +18,12 @@ export async function checkRedis(runner: CheckRunner, use: RedisUse): Promise<vo
   let info: Info = new Map();
   const answers = await runner.check("redis", fix, async () => {
     info = await infoOf(redis, host, use.setting);
+    runner.report.addVersion("Redis", info.get("redis_version"));
     if (info.get("role") === "master") return `${host} answers, as Redis ${info.get("redis_version")}`;
     return { status: "failed", message: `${host} is a replica`, fix: `Point \`${use.setting}\` at the primary.` };
   });
   redis.disconnect();
-  if (!answers) return;
+  if (!answers) return runner.skip(["redis persistence", "redis eviction"], "redis");
   await runner.check("redis persistence", fix, () => persistence(info, use));
   await runner.check("redis eviction", fix, () => eviction(info, use));
 }

@@ -24,7 +24,11 @@ export async function checkSources(runner: CheckRunner, settings: Settings): Pro
   if (database) {
     await runner.check("database", "Check `source.database` and the network.", async () => {
       const { SourceDatabase } = await import("../../sources/database/source-database.js");
-      return `Tables that it shows: ${(await SourceDatabase.use(database, (open) => open.tables())).length}`;
+      return SourceDatabase.use(database, async (open) => {
+        const { length } = await open.tables();
+        runner.report.addVersion(`source ${open.kind}`, await open.version().catch(() => undefined));
+        return `Tables that it shows: ${length}`;
+      });
     });
   }
   if (database?.capture) {

@@ -10,6 +10,8 @@ import { openProbePlace, type ProbePlace } from "./probe-place.js";
 const PROBE = "rights/probe";
 const FIRST = Buffer.from("first");
 
+const AFTER_WRITE = ["stage read", "stage create-only", "stage list", "stage delete"];
+
 const FIX_URL =
   "Check `stage.url`, the network, and the `oci` settings or the AWS variables. docs/how-to/aidp.md and s3.md list the rights.";
 const FIX_STORE = "Point `stage.url` at a local folder or straight at a bucket, with no cache or proxy between.";
@@ -22,12 +24,12 @@ export async function checkStage(runner: CheckRunner, settings: Settings): Promi
     place = await openProbePlace(url, settings);
     return localFolder(url, settings) ?? url;
   });
-  if (!place) return undefined;
+  if (!place) return void runner.skip(["stage write", ...AFTER_WRITE, "binding"], "stage");
+  const rest = [...(localFolder(url, settings) === undefined ? ["expiry rules"] : []), "binding"];
   const hasRights = await checkRights(runner, place.store);
   await place.tidy();
-  if (!hasRights) return undefined;
-  if (localFolder(url, settings) === undefined)
-    await runner.check("expiry rules", FIX_URL, () => checkExpiry(settings));
+  if (!hasRights) return void runner.skip(rest, runner.findings.find(({ status }) => status === "failed")?.check ?? "");
+  if (rest.includes("expiry rules")) await runner.check("expiry rules", FIX_URL, () => checkExpiry(settings));
   await runner.check("binding", FIX_URL, () => checkBinding(settings));
   return place;
 }
@@ -46,10 +48,13 @@ async function checkRights(runner: CheckRunner, store: Store): Promise<boolean> 
   if (!(await expect("write", "Wrote a probe", "A new name is taken", () => store.putIfAbsent(PROBE, FIRST)))) {
     // The write may have taken effect, and only its reply been lost.
     await runner.withTimeout(() => store.delete(PROBE)).catch(() => {});
+    runner.skip(AFTER_WRITE, "stage write");
     return false;
   }
+  const isRead = await expect("read", "Read it back", "The probe does not read as it was written", isKept);
+  if (!isRead) runner.skip(["stage create-only"], "stage read");
   const passed = [
-    (await expect("read", "Read it back", "The probe does not read as it was written", isKept)) &&
+    isRead &&
       (await expect("create-only", "A second write was refused", "A second write replaced the probe", async () => {
         return !(await store.putIfAbsent(PROBE, Buffer.from("second"))) && isKept();
       })),
@@ -74,6 +79,7 @@ async function checkExpiry(settings: Settings): Promise<Outcome> {
     (error: unknown): Outcome => ({
       status: "warning",
       message: messageOf(error),
+      cause: error,
       fix: "Allow this user to read buckets (on S3, s3:GetLifecycleConfiguration), or see in the console that no lifecycle rule covers the stage.",
     }),
   );

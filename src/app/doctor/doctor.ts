@@ -6,33 +6,45 @@ import type { Settings } from "../../settings/settings.js";
 import { targetOf } from "../../targets/target.js";
 import { withStageNamespace } from "../open-stage.js";
 import { checkConnector } from "./check-connector.js";
-import { checkCluster, checkLake } from "./check-engine.js";
+import { checkLake } from "./check-lake.js";
 import type { RedisUse } from "./check-redis.js";
 import { CheckRunner, type Outcome } from "./check-runner.js";
 import { checkSources } from "./check-sources.js";
 import { checkStage } from "./check-stage.js";
+import { Report } from "./report.js";
 
 interface DoctorOptions {
   /** The time limit of each check. Two minutes by default. */
   timeoutMs?: number;
   /** Configurations of Debezium or of a Replicat: files, or URLs of Kafka Connect. */
   connectors?: string[];
+  /** Of the checks that make tables on a cluster, only these and those that they need. All by default. */
+  tableChecks?: string[];
   /** Called with each finding as soon as it is made. */
   onFinding?: (finding: Finding) => void;
+  /** Is filled with the versions and the results. */
+  report?: Report;
 }
 
-/** Tries everything that a worker would use. A check is left out if it depends on another that failed. */
+/** Tries everything that a worker would use. A check is skipped if it needs another that failed. */
 export async function diagnose(
   readSettings: () => Promise<Settings> | Settings,
-  { timeoutMs = 120_000, connectors = [], onFinding = () => {} }: DoctorOptions = {},
+  {
+    timeoutMs = 120_000,
+    connectors = [],
+    tableChecks,
+    onFinding = () => {},
+    report = new Report(),
+  }: DoctorOptions = {},
 ): Promise<Finding[]> {
-  const runner = new CheckRunner(timeoutMs, onFinding);
+  const runner = new CheckRunner(timeoutMs, onFinding, report);
   let settings: Settings | undefined;
   const areValid = await runner.check("settings", "docs/reference/settings.md lists the settings.", async () => {
     settings = await withStageNamespace(await readSettings());
+    report.addSettings(settings);
     return verdictOn(settings);
   });
-  if (settings && areValid) await checkParts(runner, settings);
+  if (settings && areValid) await checkParts(runner, settings, tableChecks);
   for (const place of connectors) await checkConnector(runner, place);
   return runner.findings;
 }
@@ -51,10 +63,12 @@ function verdictOn(settings: Settings): Outcome {
   return { status: "warning", message: notices.join("\n"), fix: "See that you need none of what is skipped." };
 }
 
-async function checkParts(runner: CheckRunner, settings: Settings): Promise<void> {
+async function checkParts(runner: CheckRunner, settings: Settings, tableChecks?: string[]): Promise<void> {
   const place = await checkStage(runner, settings);
   if (usesEngine(settings, "embedded")) await checkLake(runner, settings);
-  if (settings.engine?.url) await checkCluster(runner, settings, place?.store);
+  const url = settings.engine?.url;
+  if (url)
+    await (await import("./cluster/check-cluster.js")).checkCluster(runner, settings, url, place?.store, tableChecks);
   await place?.tidy();
   for (const use of redisUses(settings)) await (await import("./check-redis.js")).checkRedis(runner, use);
   await checkSources(runner, settings);

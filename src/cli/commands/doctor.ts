@@ -1,10 +1,18 @@
 import type { Command } from "commander";
-import { StagemergeError } from "../../model/errors.js";
+import { StagemergeError, withFix } from "../../model/errors.js";
 import type { Finding } from "../../model/finding.js";
 import { CliCommand } from "../command.js";
 import { print, printable } from "../output.js";
 import { plural, terminal } from "../terminal.js";
 
+interface Options {
+  timeout: string;
+  connector?: string[];
+  report?: string | true;
+  json?: boolean;
+}
+
+const REPORT_FILE = "stagemerge-report.json";
 const INDENT = `\n${" ".repeat(30)}`;
 
 export const doctor = new CliCommand("doctor")
@@ -14,28 +22,39 @@ export const doctor = new CliCommand("doctor")
   )
   .option("--timeout <duration>", "how long each check may take", "2m")
   .option("--connector <places...>", "also check Debezium's or a Replicat's settings: files, or URLs of Kafka Connect")
+  .option("--report [file]", `also write the versions and results, without secrets, to a file (${REPORT_FILE})`)
   .option("--json", "print JSON")
-  .examples("stagemerge doctor", "stagemerge doctor --connector http://connect:8083 --timeout 10m")
-  .action(
-    async (
-      { timeout, connector, json }: { timeout: string; connector?: string[]; json?: boolean },
-      command: Command,
-    ) => {
-      const { loadSettings } = await import("../../settings/load-settings.js");
-      const { diagnose } = await import("../../app/doctor/doctor.js");
-      const { config } = command.optsWithGlobals<{ config?: string }>();
-      const findings = await diagnose(() => loadSettings(config), {
-        timeoutMs: await parseTimeout(timeout),
-        connectors: connector,
-        onFinding: json ? undefined : (finding) => void print(describe(finding)),
-      });
-      if (json) await print(JSON.stringify({ findings }, null, 2));
-      const { length: failed } = findings.filter(({ status }) => status === "failed");
-      terminal.say(failed > 0 ? `${plural(failed, "check")} failed.` : "No check failed.");
-      // A call that ran out of time may still be waiting, and would keep the process alive.
-      process.stdout.write("", () => process.exit(failed > 0 ? 1 : 0));
-    },
-  );
+  .examples(
+    "stagemerge doctor",
+    "stagemerge doctor --report",
+    "stagemerge doctor --connector http://connect:8083 --timeout 10m",
+  )
+  .action(async ({ timeout, connector, report: given, json }: Options, command: Command) => {
+    const { loadSettings } = await import("../../settings/load-settings.js");
+    const { diagnose } = await import("../../app/doctor/doctor.js");
+    const { config } = command.optsWithGlobals<{ config?: string }>();
+    const { Report } = await import("../../app/doctor/report.js");
+    const { writeReport } = await import("../../app/doctor/report-file.js");
+    const timeoutMs = await parseTimeout(timeout);
+    const [report, file] = [new Report(), given === true ? REPORT_FILE : given];
+    // The checks take minutes, so a file that cannot be written is found out first.
+    if (file !== undefined) await writeReport(file, report);
+    const findings = await diagnose(() => loadSettings(config), {
+      timeoutMs,
+      report,
+      connectors: connector,
+      onFinding: json ? undefined : (finding) => void print(describe(finding)),
+    });
+    if (json) await print(JSON.stringify({ findings }, null, 2));
+    const { length: failed } = findings.filter(({ status }) => status === "failed");
+    terminal.say(failed > 0 ? `${plural(failed, "check")} failed.` : "No check failed.");
+    if (file !== undefined) {
+      await writeReport(file, report);
+      terminal.say(`The report is in ${file}. It has no secret, no name and no row value.`);
+    }
+    // A call that ran out of time may still be waiting, and would keep the process alive.
+    process.stdout.write("", () => process.exit(failed > 0 ? 1 : 0));
+  });
 
 async function parseTimeout(typed: string): Promise<number> {
   const { duration } = await import("../../settings/fields.js");
@@ -47,6 +66,6 @@ async function parseTimeout(typed: string): Promise<number> {
 }
 
 function describe({ status, check, message, fix }: Finding): string {
-  const text = printable(fix ? `${message}\nFix: ${fix}` : message, "\n").replaceAll("\n", INDENT);
+  const text = printable(withFix({ message, fix }), "\n").replaceAll("\n", INDENT);
   return `${(status === "failed" ? "FAILED" : status).padEnd(9)}${check.padEnd(20)} ${text}`;
 }

@@ -1,5 +1,7 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { release } from "../../../scripts/spark/releases.mjs";
+import { listed } from "../../../src/storage/stores/bulk.js";
 import { freePort } from "../../support/free-port.js";
 import { type Gateway, startGateway } from "../../support/gateway.js";
 import { Lab } from "../../support/lab.js";
@@ -7,13 +9,23 @@ import { createOciIdentity } from "../../support/oci-identity.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { hasSpark, sparkUrl } from "../../support/spark.js";
 import { startBucket } from "../../support/worker.js";
+import { aidpLab } from "./aidp-lab.js";
 import { examine } from "./support.js";
 
+const SESSION_CHECKS = ["endpoint", "sign-in", "health probe", "sessions", "session settings"];
+const TABLE_CHECKS = [
+  ...["catalog", "staged file", "stage table", "merge", "history", "repeated fence", "empty merge", "time travel"],
+  ...["queries", "deletion vectors", "maintenance purge", "maintenance compact", "table properties"],
+  ...["maintenance vacuum", "column default", "new columns", "values", "truncate", "rewrite", "drop", "partitions"],
+  ...["clustering", "change feed", "landing table", "freshness table"],
+];
 const SLOW = { timeout: 900_000 };
 
 test("an endpoint that is down fails, without its password", async () => {
   const url = `jdbc:hive2://127.0.0.1:${await freePort()};password=hunter2`;
-  const { checks, troubles, text } = await examine(new Lab({ engine: { url } }));
+  const { checks, skipped, troubles, text } = await examine(new Lab({ engine: { url } }));
+  expect(skipped).toEqual([...SESSION_CHECKS.slice(1), ...TABLE_CHECKS]);
+  expect(text).toContain("Not tried: it needs `endpoint`");
   expect([checks.at(-1), troubles]).toEqual(["endpoint", { endpoint: "failed" }]);
   expect(text).not.toContain("hunter2");
 });
@@ -27,22 +39,30 @@ describe.runIf(hasSpark)("on Spark", SLOW, () => {
     return [lab, gateway];
   }
 
-  test("all passes, and neither table nor file is left", async () => {
-    const [lab, { statements }] = await behindGateway();
-    const { checks, troubles } = await examine(lab);
-    expect([checks.slice(-5), troubles]).toEqual([["endpoint", "catalog", "staged file", "rewrite", "clean-up"], {}]);
-    expect(readdirSync(lab.folder).sort()).toEqual(["ca.pem", "stagemerge.yaml"]);
-    const probe = /^MERGE INTO .*(doctor_\w+)/m.exec(statements.join("\n"))?.[1];
-    const reading = lab.use((stagemerge) => stagemerge.query(`SELECT * FROM spark_catalog.stagemerge.${probe}`));
-    expect(probe).toBeDefined();
-    await expect(reading).rejects.toThrow("cannot be found");
+  test("as on AIDP, all passes the usual way, and neither table nor file is left", { tags: ["long"] }, async () => {
+    const { lab, gateway, bucket } = await aidpLab();
+    const { checks, troubles, ways, report } = await examine(lab);
+    expect([checks.slice(checks.indexOf("credentials")), troubles, ways]).toEqual([
+      ["credentials", ...SESSION_CHECKS, ...TABLE_CHECKS, "clean-up"],
+      {},
+      {},
+    ]);
+    const { spark, delta } = release();
+    expect(report.versions).toMatchObject({ Spark: spark, Delta: delta });
+    const entries = readdirSync(bucket.folder, { recursive: true, withFileTypes: true });
+    expect(entries.filter((entry) => entry.isFile())).toEqual([]);
+    const made = gateway.statements.flatMap((text) => /^CREATE TABLE.*?`((doctor|_stage)_\w+)`/.exec(text)?.[1] ?? []);
+    expect(made.length).toBeGreaterThan(10);
+    const show = `SHOW TABLES IN spark_catalog.stagemerge LIKE '${made.join("|")}'`;
+    expect(await lab.use(async (stagemerge) => listed((await stagemerge.query(show)).rows))).toEqual([]);
   });
 
   test("a catalog that the map names must exist", async () => {
     const [lab] = await behindGateway();
     lab.settings.map = [{ target: "silver.*.*" }];
-    const { troubles, text } = await examine(lab);
-    expect(troubles).toEqual({ catalog: "failed" });
+    const { troubles, skipped, text } = await examine(lab);
+    expect([troubles, skipped]).toEqual([{ catalog: "failed" }, TABLE_CHECKS.slice(1)]);
+    expect(readdirSync(lab.folder).sort()).toEqual(["ca.pem", "stagemerge.yaml"]);
     expect(text).toContain("no catalog called silver");
   });
 
@@ -50,7 +70,7 @@ describe.runIf(hasSpark)("on Spark", SLOW, () => {
     const [lab, { hiveUrl }] = await behindGateway();
     lab.settings.engine = { ...lab.settings.engine, url: hiveUrl.replace(/password=.*/, "password=hunter2") };
     const { troubles, text } = await examine(lab);
-    expect(troubles).toEqual({ endpoint: "failed" });
+    expect(troubles).toEqual({ "sign-in": "failed" });
     expect(text).toContain("401");
     expect(text).not.toContain("hunter2");
   });
@@ -61,7 +81,7 @@ describe.runIf(hasSpark)("on Spark", SLOW, () => {
     const engine = { ...lab.settings.engine, url: gateway.url };
     lab.settings = { ...lab.settings, engine, oci: storage.settings, stage: { url: storage.url } };
     gateway.fault = ({ statement }) => (/^DROP TABLE.*doctor_/.test(statement) ? 403 : undefined);
-    const { troubles, text } = await examine(lab);
+    const { troubles, text } = await examine(lab, undefined, ["merge"]);
     expect(troubles).toEqual({ "staged file": "failed", "clean-up": "failed" });
     expect(text).toContain("under its own identity");
     expect(text).toContain("Drop spark_catalog.stagemerge.doctor_");

@@ -177,7 +177,7 @@ describe.runIf(hasSpark)("on Spark", { timeout: 900_000 }, () => {
       sourceRows: 2,
       differingRows: 0,
     });
-    const { checks, troubles } = await examine(lab);
+    const { checks, troubles } = await examine(lab, undefined, ["staged file", "external table"]);
     expect([checks, troubles]).toEqual([expect.arrayContaining(["lake", "staged file", "external table"]), {}]);
 
     await lab.load(...log.rename("big old", "small big"), log.insert("big", { id: 5, v: "y" }));
