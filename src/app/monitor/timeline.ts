@@ -30,8 +30,8 @@ interface Counted {
 
 /** The last hour of a stage, whichever process did the work. It reads each done record of that hour once. */
 export class Timeline {
-  /** The figures are complete from this time on, as retention may have removed earlier records. Undefined until they are read. */
-  completeSince: number | undefined;
+  /** How much of the hour is known. Only a `part` is if a table cannot be read, or retention has removed its records. */
+  coverage: "none" | "part" | "all" = "none";
   private removedUntil = 0;
   private readonly merged = new Map<number, Minute>();
   private readonly tables = new Map<TableName, Counted>();
@@ -44,9 +44,12 @@ export class Timeline {
     // A table that is gone may come back, as with a stage that was moved away, and must not be counted again then.
     for (const [table, counted] of this.tables)
       if (!present.has(table)) this.tables.set(table, { ...counted, version: "", pending: [] });
-    await pLimit(TABLES_AT_ONCE).map(tables, (status) => this.count(status, stop).catch(() => {}));
+    const inTurn = pLimit(TABLES_AT_ONCE);
+    const outcomes = await Promise.allSettled(tables.map((status) => inTurn(() => this.count(status, stop))));
     for (const number of this.merged.keys()) if (number < firstMinute()) this.merged.delete(number);
-    this.completeSince = this.removedUntil;
+    const isPartial =
+      outcomes.some(({ status }) => status === "rejected") || minuteOf(this.removedUntil) >= firstMinute();
+    this.coverage = isPartial ? "part" : "all";
   }
 
   /** The minutes of the last hour, oldest first, including the current minute. */

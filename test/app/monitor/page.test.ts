@@ -1,3 +1,4 @@
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
@@ -86,6 +87,7 @@ describe.runIf(hasChromium)("the status page", () => {
     await row.getByRole("link").click();
     await card("Merges").waitFor();
     expect(await page.title()).toMatch(/^bronze\.shop\.item · /);
+    expect(await card("Needs attention").innerText()).toBe("2 records discarded");
     expect(await figure(page, "Truncates")).toBe("1");
     expect(await card("Merges").locator(".pill").allInnerTexts()).toEqual(
       expect.arrayContaining(["truncate", "created"]),
@@ -111,6 +113,36 @@ describe.runIf(hasChromium)("the status page", () => {
 
     expect((await page.goto(`${url}?table=<b>no.such.table`))?.status()).toBe(404);
     expect(await page.locator("main").innerText()).toContain("There is no table <b>no.such.table");
+  });
+
+  test("marks a table whose record is damaged, and counts nothing twice after the stage was away", async () => {
+    const lab = new Lab({ monitor: QUICK });
+    await lab.load(insert("A", 1), insert("B", 2), insert("B", 3));
+    const stage = join(lab.folder, ".stagemerge");
+    const record = join(stage, "tables/bronze.shop.a/done/999999999/997-2.json");
+    const whole = readFileSync(record);
+    writeFileSync(record, "{");
+    const { url } = await watched(lab);
+    const { page, card, headline } = await visit(url);
+    await soon(page, () => figure(page, "Merged in the last hour")).toBe("≥ 2");
+    const rows = (await card("Tables").locator("tbody tr").allInnerTexts()).map((row) => row.replace(/\s+/g, " "));
+    expect(rows).toEqual([expect.stringMatching(/damaged.* held( –){7}$/), expect.stringMatching(/quiet 0 0s 2 0 0 /)]);
+    const damaged = await visit(`${url}?table=bronze.shop.a`);
+    expect(await damaged.card("Merges").innerText()).toMatch(/cannot be read now.*997-2.json is damaged/s);
+    writeFileSync(record, whole);
+    await soon(page, () => figure(page, "Merged in the last hour")).toBe("3");
+
+    renameSync(join(stage, "manifests"), `${stage}-away`);
+    await soon(page, headline).toMatch(/^The stage is /);
+    await picture(page, "stage-away");
+    await damaged.page.goto(`${url}?table=bronze.shop.b`);
+    expect(await damaged.page.getByRole("alert").first().innerText()).toMatch(/^The stage is .*Fix:/s);
+    expect(await page.locator("main").innerText()).not.toMatch(/Tables\s+0/);
+    renameSync(`${stage}-away`, join(stage, "manifests"));
+    await lab.load(insert("B", 4));
+    await soon(page, () => figure(page, "Merged in the last hour")).toBe("4");
+    await soon(page, headline).toBe("All merged");
+    await picture(page, "healthy");
   });
 
   test("shows source text as text, finds it, and shows no discarded record", async () => {

@@ -48,9 +48,13 @@ export function tableNote({ table, drift }: TableStatus, part: PartHealth, more?
   const subject = part.kind === "copy" ? html`The copy of ${tableLink(table)} in ${part.name}` : tableLink(table);
   const keys = part.kind === "table" && part.state === "drifted" ? (drift?.keys ?? []) : [];
   const shown = html`<p class="text keys"><b>Example keys:</b> ${keys.map((key) => html`<code>${shortened(key)}</code> `)}</p>`;
-  // The title says this already.
-  const cause = part.cause?.replace(new RegExp(`^${table} is ${part.state}(: |$)`), "") ?? null;
-  return note(html`${subject} is ${part.state}`, { ...part, cause }, keys.length > 0 && shown, more);
+  return note(html`${subject} is ${part.state}`, { ...part, cause: bareCause(part) }, keys.length > 0 && shown, more);
+}
+
+/** A cause without its opening "TABLE is held", for where the name and the state are beside it. */
+export function bareCause({ name, state, cause }: PartHealth): string | null {
+  const opening = `${name} is ${state}`;
+  return cause?.startsWith(opening) ? cause.slice(opening.length).replace(/^: /, "") : cause;
 }
 
 function serviceNote(part: PartHealth, records: Records | undefined): Html {

@@ -31,8 +31,9 @@ export function note(
   details?: Content,
   link?: Content,
 ): Html {
+  // The age is hidden from screen readers, which would read an alert again whenever it grows.
   const age = since && span(Math.max(Date.now() - Date.parse(since), 0) / 1000);
-  return html`<div class="note ${level}"><div class="heading"><h3>${title}${since && html` <span class="soft">since ${moment(since)} (${age})</span>`}</h3>${link}</div>
+  return html`<div class="note ${level}"><div class="heading"><h3>${title}${since && html` <span class="soft">since ${moment(since)} <span aria-hidden="true">(${age})</span></span>`}</h3>${link}</div>
 ${cause && html`<p class="text">${shortened(cause, 2000)}</p>`}${details}
 ${fix && html`<p class="text"><b>Fix:</b> ${withCode(fix)}</p>`}</div>`;
 }

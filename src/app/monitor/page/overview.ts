@@ -1,7 +1,7 @@
 import { copyHealth, type Health, LEVELS, type PartHealth } from "../../health/health.js";
 import { describeSnapshots } from "../../operations/only-snapshot.js";
 import type { TableStatus } from "../../operations/status.js";
-import { MINUTES_KEPT, type Timeline } from "../timeline.js";
+import type { Minute, Timeline } from "../timeline.js";
 import { allNotes, attention } from "./attention.js";
 import { lagChart, throughputChart } from "./charts.js";
 import { type Column, card, facts, list, pill } from "./elements.js";
@@ -26,7 +26,7 @@ export function overview(state: PageState): Content[] {
     summary &&
       facts("figures", {
         Tables: number(health.tables.length),
-        ...mergedLately(timeline),
+        "Merged in the last hour": mergedLately(timeline, minutes),
         "Pending changes": number(health.tables.reduce((sum, { pendingChanges }) => sum + pendingChanges, 0)),
         "Longest lag": span(health.tables.reduce((most, { lagSeconds }) => Math.max(most, lagSeconds), 0)),
         "Discarded records": number(summary.discards.reduce((sum, { count }) => sum + count, 0)),
@@ -63,11 +63,9 @@ function snapshotNotes(tables: TableStatus[]): Content {
   ];
 }
 
-function mergedLately(timeline: Timeline): Record<string, string> {
-  const { completeSince } = timeline;
-  const merged = number(timeline.minutes().reduce((sum, minute) => sum + minute.merged, 0));
-  const isPartial = completeSince !== undefined && completeSince > Date.now() - MINUTES_KEPT * 60_000;
-  return { "Merged in the last hour": completeSince === undefined ? "…" : `${isPartial ? "≥ " : ""}${merged}` };
+function mergedLately({ coverage }: Timeline, minutes: Minute[]): string {
+  const merged = number(minutes.reduce((sum, minute) => sum + minute.merged, 0));
+  return { none: "…", part: `≥ ${merged}`, all: merged }[coverage];
 }
 
 /** The worst copies of these tables. */

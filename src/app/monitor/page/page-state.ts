@@ -14,7 +14,7 @@ export interface Message {
 export interface PageState {
   health: Health;
   headline: Headline;
-  /** Undefined until the stage has been read. */
+  /** Undefined until the stage has been read, and while it is gone. */
   summary: StageSummary | undefined;
   timeline: Timeline;
   /** Newest first. */

@@ -66,7 +66,9 @@ export class StatusPages {
 
   private async answer(parameters: URLSearchParams, isPaused: boolean): Promise<Reply> {
     const { timeline, messages } = this;
-    const { health, summary } = this.view();
+    const { health, summary: read } = this.view();
+    // The zeros of a stage that is gone would look like those of a new one.
+    const summary = read?.lostStage ? undefined : read;
     const query = parseQuery(parameters);
     const state = { health, headline: headline(health), summary, timeline, messages, query };
     const blocks = await this.blocksOf(state);

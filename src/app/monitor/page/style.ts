@@ -64,6 +64,7 @@ section, .figures div { padding: 14px 18px; border: 1px solid var(--rule); borde
 .note .heading { margin: 0 }
 .note .heading > a { font-weight: 600 }
 .lines { display: block; width: fit-content; margin-top: 6px; padding: 6px 12px; border-radius: 6px; background: var(--card) }
+.note h3 .soft { display: inline-block }
 .note h3 a { color: inherit }
 .keys code { margin-right: 10px }
 .pill { display: inline-block; padding: 1px 9px; border-radius: 99px; color: var(--level); font-size: 12.5px; font-weight: 600;
@@ -90,6 +91,7 @@ td.title:has(time), th.title + .badge:nth-last-child(2) { width: 1px }
 .number { text-align: right }
 a.name { font-weight: 600; text-decoration: none }
 a.name:hover, h3 a.name { text-decoration: underline }
+.cause { color: var(--ink) }
 .remark { color: var(--warn) }
 
 .chart { padding: 8px 0 22px 42px }
@@ -106,12 +108,13 @@ svg text { fill: var(--soft); font-size: 11px }
 @media (max-width: 1099px) {
   thead { display: none }
   table, tbody { display: block }
-  tr { display: flex; flex-wrap: wrap; gap: 4px 18px; padding: 10px 0; border-top: 1px solid var(--rule) }
-  td, td.number { padding: 0; text-align: left }
+  tr { display: flex; flex-wrap: wrap; gap: 2px 16px; padding: 10px 0; border-top: 1px solid var(--rule) }
+  tr::after { content: ""; order: 1; flex-basis: 100% }
+  td, td.number { order: 2; padding: 0; text-align: left }
   td:empty { display: none }
   td:not(.title, .badge, .text)::before { content: attr(data-name); display: block; color: var(--soft); font-size: 11.5px }
-  td.title { flex: 1 0 calc(100% - 150px) }
-  td.badge, td.badge:empty { display: block; flex: 0 0 132px; text-align: right; white-space: normal }
+  td.title { order: 0; flex: 1 1 0 }
+  td.badge { order: 0; text-align: right }
   td.text { flex-basis: 100% }
   time { white-space: normal }
 }
@@ -121,9 +124,9 @@ svg text { fill: var(--soft); font-size: 11px }
   h1 { order: 1; flex-basis: 100%; font-size: 17px; white-space: normal }
   #read-at { display: none }
   section, .figures div { padding-inline: 12px }
-  .figures { gap: 8px }
+  .figures { gap: 8px; grid-template-columns: 1fr 1fr }
   .figures dd { font-size: 20px }
-  .parts { grid-template-columns: repeat(auto-fill, minmax(160px, 1fr)); column-gap: 12px }
+  .figures div:last-child { grid-column: span 2 }
   .subject h2 { font-size: 17px }
   #search { flex-basis: 100%; font-size: 16px }
 }

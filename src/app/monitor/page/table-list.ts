@@ -2,7 +2,7 @@
 import { type Health, type PartHealth, TABLE_STATES, type TableState, tableHealth } from "../../health/health.js";
 import type { TableStatus } from "../../operations/status.js";
 import type { Timeline } from "../timeline.js";
-import { problemsOf } from "./attention.js";
+import { bareCause, problemsOf } from "./attention.js";
 import { type Column, card, list, paged, pill } from "./elements.js";
 import { moment, number, plural, shortened, span } from "./format.js";
 import { type Content, type Html, html } from "./html.js";
@@ -93,15 +93,18 @@ function columns(timeline: Timeline, query: Query): Column<Row>[] {
   ];
 }
 
-function nameOf({ table, source, counts, otherWriter, risks, ended }: Row, timeline: Timeline): Html {
+function nameOf({ table, source, counts, otherWriter, risks, ended, problems }: Row, timeline: Timeline): Html {
   const truncatedAt = timeline.truncatedAt(table);
   const remarks = [
     counts.truncate > 0 && (truncatedAt ? `Truncated at ${moment(truncatedAt)}` : plural(counts.truncate, "truncate")),
     otherWriter && "Changed by another writer",
     risks.length > 0 && "May differ from its source",
   ];
+  const causes = [...problems.map(bareCause), ended].map(
+    (cause) => cause && html`<small class="cause">${shortened(cause, 240)}</small>`,
+  );
   const shown = remarks.map((remark) => remark && html`<small class="remark">${remark}</small>`);
-  return html`${tableLink(table)}<small>${shortened(source, 300)}</small>${ended && html`<small>${shortened(ended)}</small>`}${shown}`;
+  return html`${tableLink(table)}<small>${shortened(source, 300)}</small>${causes}${shown}`;
 }
 
 function stateOf({ health, problems }: Row): Content {

@@ -41,13 +41,17 @@ export function tablePage(
 ): Content[] {
   const { health, query } = state;
   const own = tableHealth(health, status);
+  const fault =
+    typeof details === "string"
+      ? details
+      : details.plans.length === 0 && status.lastMerge && "The stage no longer has it.";
   const read = typeof details === "string" ? undefined : details;
-  const unread = !read && html`<p class="soft text">This cannot be read now. ${String(details)}</p>`;
+  const unread = fault && html`<p class="soft text">This cannot be read now. ${fault}</p>`;
   const schema = read?.plans[0]?.state.schema;
   return [
     html`<div class="subject"><a href="${linkTo({}, "tables")}">All tables</a>
 <h2><span class="name">${status.table}</span> ${pill(own.level, own.state)}</h2><p class="soft text">From ${shortened(status.source, 2000)}</p></div>`,
-    attention([...outageNotes(state), ...notesOn(state, status)]),
+    attention([...outageNotes(state), ...notesOn(state, status), ...recordNotes(records)]),
     !status.isDamaged && totals(status),
     html`<div class="halves">${freshnessCard(state, status, own.since)}${verificationCard(status, read)}</div>`,
     card("Merges", html`<code>stagemerge log ${status.table}</code>`, unread || mergeList(read?.plans ?? [])),
@@ -75,6 +79,16 @@ function notesOn({ health }: PageState, status: TableStatus): Html[] {
     ended && remark("No more changes will come", ended),
     otherWriter && remark("Changed by another writer", `${otherWriter.operation}, in version ${otherWriter.version}`),
   ].filter((one) => one !== null && one !== "");
+}
+
+function recordNotes({ openDdl, discards }: Records): Html[] {
+  const discarded = discards.reduce((sum, { count }) => sum + count, 0);
+  const pointer = (anchor: string, text: string): Html =>
+    html`<p class="note warning"><a href="#${anchor}">${text}</a></p>`;
+  return [
+    openDdl.length > 0 && pointer("ddl", `${plural(openDdl.length, "DDL statement")} not applied`),
+    discarded > 0 && pointer("discards", `${plural(discarded, "record")} discarded`),
+  ].filter((one) => one !== false);
 }
 
 function totals({ counts }: TableStatus): Html {
