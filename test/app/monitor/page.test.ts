@@ -288,6 +288,23 @@ describe.runIf(hasChromium)("the status page", () => {
     expect(complaints).toEqual([]);
   });
 
+  test("shows a failing copy at the top, in its table's row and on its table's page", async () => {
+    const { url, tables } = await manyTables(60);
+    const copy = { database: "postgresql://db/x", pendingPlans: 0, lagSeconds: 0, since: null, problem: null };
+    for (const [at, table] of tables.entries()) table.copies = [{ ...copy, target: `public.c${at}`, state: "current" }];
+    const problem = { message: "NAME does not fit", fix: "Widen it." };
+    tables[55]?.copies.push({ ...copy, target: "retail.other", state: "stopped", pendingPlans: 3, problem });
+    const { page, card } = await visit(`${url}?state=problems&q=RETAIL.*`);
+    await picture(page, "copies");
+    expect(await card("Needs attention").innerText()).toMatch(
+      /retail\.other .*is stopped.*NAME does not fit.*Widen it/s,
+    );
+    expect(await card("Tables").locator(".pill").allInnerTexts()).toEqual(["quiet", "copy stopped"]);
+    expect(await card("Copies").innerText()).toMatch(/The worst 10 of 61 copies.*retail\.other.*public\.c0/s);
+    await page.goto(`${url}?table=${numbered(55)}`);
+    expect(await card("Copies").locator(".pill").allInnerTexts()).toEqual(["stopped", "current"]);
+  });
+
   test("says when its worker is frozen, stopped or paused, and goes on with the next after a fix", async () => {
     const lab = new WorkerLab({ monitor: QUICK });
     const worker = lab.spawn();

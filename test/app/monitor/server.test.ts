@@ -84,8 +84,12 @@ test("requests cost the stage nothing", async () => {
   const call = vi.fn();
   const { get, untilMetric } = await watched(lab, intercepted(call));
   await untilMetric('stagemerge_table_pending_changes{table="bronze.shop.item"} 0');
+  // The last hour is read in the background, and a table's page once for each reading of the stage.
+  await expect.poll(() => get(""), LONG_POLL).toContain("last hour</dt><dd>1<");
+  const paths = ["", "?q=item", "?table=bronze.shop.item", "metrics", "readyz"];
+  await Promise.all(paths.map(get));
   call.mockClear();
-  for (let round = 0; round < 10; round++) await Promise.all(["", "metrics", "readyz"].map(get));
+  for (let round = 0; round < 10; round++) await Promise.all(paths.map(get));
   expect(call).not.toHaveBeenCalled();
 });
 

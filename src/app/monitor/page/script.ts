@@ -83,6 +83,7 @@ document.addEventListener("submit", search);
 document.addEventListener("click", ({ target }) => {
   if (target.id !== "pause") return;
   isPaused = !isPaused;
+  target.textContent = "Pause";
   if (!isPaused) return renewSoon(0);
   clearTimeout(timer);
   latest++;
