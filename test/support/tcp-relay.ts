@@ -28,10 +28,15 @@ export class TcpRelay {
     for (const socket of this.sockets) socket.destroy();
   }
 
+  /** The open connections pass nothing on from now, as behind a firewall that has forgotten them. New ones work. */
+  forget(): void {
+    for (const socket of this.sockets) socket.pause();
+  }
+
   /** Keeps the connections and accepts new ones, but passes nothing on. */
   freeze(): void {
     this.isFrozen = true;
-    for (const socket of this.sockets) socket.pause();
+    this.forget();
   }
 
   async mend(): Promise<void> {

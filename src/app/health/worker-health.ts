@@ -5,6 +5,7 @@ import { messageOf, StagemergeError } from "../../model/errors.js";
 import type { PipelineEvent } from "../../model/events.js";
 import type { Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
+import { withSettingsAdvice } from "../../settings/settings-advice.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import type { StageSummary } from "../monitor/stage-reader.js";
 import type { StageContext } from "../open-stage.js";
@@ -36,7 +37,6 @@ export class WorkerHealth {
   private readonly stopping = new AbortController();
   private readonly stage: Service;
   private readonly services: Service[];
-  private watching: Promise<unknown> | undefined;
   private summary: StageSummary | undefined;
   private others: WorkerRecord[] = [];
   private readAt = Date.now();
@@ -64,7 +64,7 @@ export class WorkerHealth {
 
   start(): void {
     setMaxListeners(0, this.stopping.signal);
-    this.watching = Promise.all(this.services.map((service) => service.watch(this.stopping.signal)));
+    for (const service of this.services) void service.watch(this.stopping.signal);
   }
 
   /** The health of the whole pipeline, with the other workers as they were at the last reading of the stage. */
@@ -99,7 +99,7 @@ export class WorkerHealth {
     const isFirst = !this.summary;
     [this.summary, this.readAt, this.readFault] = [summary, Date.now(), summary.lostStage];
     if (isFirst || !this.ending) this.see(summary.workers);
-    if (isFirst) this.stage.hurry();
+    if (isFirst) this.recordSoon();
     this.stage.health();
   }
 
@@ -116,7 +116,7 @@ export class WorkerHealth {
     if (!this.summary) await lastReading;
     // Workers are often stopped together, and the last word on the freshness table must know of them all.
     const signOff = this.writeRecord().then(async () => this.see(await readWorkerRecords(this.store)));
-    await Promise.all([signOff.catch(() => {}), this.watching, lastReading]);
+    await Promise.all([signOff.catch(() => {}), lastReading]);
   }
 
   private see(records: WorkerRecord[]): void {
@@ -128,6 +128,7 @@ export class WorkerHealth {
     const now = Date.now();
     const services = this.services.map((service): PartHealth => {
       const part = service.health();
+      part.fix &&= withSettingsAdvice(part.fix, this.context.settings);
       const isUnread = part.kind === "stage" && part.level === "ok" && !summary;
       return isUnread ? { ...part, state: "being checked", level: "busy" } : part;
     });
@@ -175,9 +176,13 @@ export class WorkerHealth {
     if (part.state === "down") this.warn(part);
     else if (part.lastOutage?.to === part.since && part.level === "ok")
       this.context.listen({ type: "notice", message: `${describePart(part)} again` });
+    this.recordSoon();
+    this.onChange();
+  }
+
+  private recordSoon(): void {
     this.recordDueAt = 0;
     this.stage.hurry();
-    this.onChange();
   }
 
   private warn(part: PartHealth): void {

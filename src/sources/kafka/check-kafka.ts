@@ -1,4 +1,5 @@
 import type { Finding } from "../../model/finding.js";
+import { retryPolicy } from "../../model/retry.js";
 import { readsAvro } from "../../settings/kafka-settings.js";
 import type { Settings } from "../../settings/settings.js";
 import { clientOptions } from "./client.js";
@@ -57,7 +58,9 @@ async function tryReading(cluster: Cluster, topics: Topic[]): Promise<string> {
 }
 
 function checkGroup(cluster: Cluster, group: string): Promise<Finding> {
-  return cluster.coordinatorOf(group).then(
+  // A new cluster makes its topic of offsets only when it is first asked.
+  const whileNew = retryPolicy(4, async ({ message }) => /coordinator is not available/i.test(message), 250);
+  return whileNew(() => cluster.coordinatorOf(group)).then(
     () => ({ check: "kafka group", status: "ok", message: `The group ${group} has a coordinator` }),
     (error: unknown) => findingOf("kafka group", "warning", error),
   );

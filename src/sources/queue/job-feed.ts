@@ -13,6 +13,9 @@ export type TextJob = Job<string>;
 /** BullMQ sorts delayed jobs by their time in milliseconds, times this, plus a counter. */
 const DELAY_SCALE = 4096;
 
+/** A call waits for a job for a second. One that takes this long is on a connection that a firewall has forgotten. */
+const SILENCE_MS = 30_000;
+
 /** BullMQ would read the data with `JSON.parse`, which rounds large numbers. */
 class TextWorker extends Worker<string> {
   protected override createJob(raw: JobJsonRaw, id: string): TextJob {
@@ -111,7 +114,13 @@ export class JobFeed {
       this.refused.signal.throwIfAborted();
       return undefined;
     });
-    return Promise.race([asking, ...interruptions]).finally(() => answered.abort());
+    const reconnecting = setInterval(() => {
+      if (this.redis.status === "ready") this.redis.stream.destroy(new Error("the connection has gone silent"));
+    }, SILENCE_MS);
+    return Promise.race([asking, ...interruptions]).finally(() => {
+      clearInterval(reconnecting);
+      answered.abort();
+    });
   }
 
   private async fetch(): Promise<TextJob | undefined> {

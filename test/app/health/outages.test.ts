@@ -2,9 +2,11 @@ import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { SettingsInput } from "../../../src/index.js";
+import { openS3Store } from "../../../src/storage/stores/s3-store.js";
 import { runCli } from "../../support/cli.js";
 import { DataStreamServer } from "../../support/data-stream.js";
 import { hasKafka, startKafka } from "../../support/kafka.js";
+import { hasPostgres, startPostgres } from "../../support/postgres.js";
 import { hasRedis, REDIS_PASSWORD, RedisServer } from "../../support/redis.js";
 import { hasS3, s3Environment } from "../../support/s3.js";
 import { s3Place, useEnvironment } from "../../support/s3-in-tests.js";
@@ -132,6 +134,41 @@ describe.runIf(hasChromium)("an outage of an idle worker's", () => {
     const { suffer, stop } = await watch(lab);
     const outage = { begin: () => relay[way](), end: () => relay.mend() };
     await suffer({ title: "The stage", labels: 'kind="stage",name="stage"', hidesStage: true, ...outage });
+    await stop();
+  });
+
+  test.runIf(hasS3).each(WAYS)("bucket of files, by a %s", async (way) => {
+    const { url, relay: bucket } = await s3Place();
+    await (await openS3Store(url)).put("a.jsonl", Buffer.from(jsonLines(insert(1))));
+    const relay = await TcpRelay.start(portOf(bucket.endpoint));
+    useEnvironment(s3Environment(through(relay, bucket.endpoint)));
+    const { suffer, stop } = await watch(labWith({ source: { folder: url } }));
+    const outage = { begin: () => relay[way](), end: () => relay.mend() };
+    await suffer({ title: "The source folder", labels: 'kind="source",name="folder"', ...outage });
+    await stop();
+  });
+
+  test.runIf(hasPostgres && isFull).each(WAYS)("captured database, by a %s", async (way) => {
+    const server = await startPostgres({ logical: true });
+    onTestFinished(() => server.stop());
+    await server.query("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
+    const relay = await TcpRelay.start(portOf(server.url));
+    const lab = labWith({ source: { database: { url: through(relay, server.url), capture: true } } });
+    const { suffer, stop } = await watch(lab);
+    const outage = { begin: () => relay[way](), end: () => relay.mend() };
+    await suffer({ title: "The source database", labels: 'kind="source",name="capture"', ...outage });
+    await stop();
+  });
+
+  test.runIf(hasRedis && isFull)("connection to Redis, which a firewall has forgotten", async () => {
+    const redis = await RedisServer.start();
+    const [queue, relay] = [redis.queue("changes"), await TcpRelay.start(portOf(redis.url))];
+    await queue.add("records", jsonLines(insert(1)));
+    const lab = labWith({ source: { queue: { name: "changes", url: through(relay, redis.url) } } });
+    const { stop } = await watch(lab);
+    relay.forget();
+    await queue.add("records", jsonLines(insert(2)));
+    await until(async () => (await lab.ids()).includes(2));
     await stop();
   });
 

@@ -37,7 +37,7 @@ describe("a worker", () => {
     const lab = new WorkerLab();
     lab.drop("a.jsonl", insert(1));
     const worker = lab.spawn();
-    await headlineOf(lab).toBe("All merged");
+    await until(async () => (await healthOf(lab)).parts[0]?.state === "running");
     await expect.poll(() => freshnessOf(lab), LONG_POLL).toMatchObject([{ state: "quiet" }]);
 
     worker.signal("SIGSTOP");
@@ -233,7 +233,7 @@ describe("the stage", () => {
       ]);
     await readinessOf(lab).toBe("ok\n");
     await headlineOf(lab).toBe("1 table held");
-    expect(await status(lab)).toMatch(/item +held .*other +merged +2 .*item is held: .* is damaged.*\nFix: Restore/s);
+    expect(await status(lab)).toMatch(/item +held\n.*other +merged +2 .*item is held: .* is damaged.*\nFix: Restore/s);
     expect(await worker.stop()).toEqual({ errors: [] });
 
     writeFileSync(file, valid);
