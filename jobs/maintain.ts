@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { copiedThrough } from "../src/app/copies/progress.js";
+import { pinnedVersion } from "../src/app/points/publish.js";
 import { StagemergeError } from "../src/model/errors.js";
 import { TABLES_AT_ONCE } from "../src/model/store.js";
 import type { TableName } from "../src/model/table-name.js";
@@ -78,7 +79,7 @@ export async function maintainJob(
   const options = { clock, tableAgrees, copiedThrough: await copiedThrough(context, table) };
   const needed = await removeOldBatches(stage, log, before, options);
   await removeOldManifests(stage, before);
-  if (needed) await withRetry(() => tidyTable(context, log, needed, isIdle));
+  if (needed) await withRetry(() => tidyTable(context, log, needed, isIdle, () => pinnedVersion(context, table)));
 }
 
 /** Looks for commits that another writer has overwritten. On a quiet table, no merge would come to notice them. */

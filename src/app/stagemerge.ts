@@ -42,6 +42,8 @@ import { type ReleaseResult, release } from "./operations/release.js";
 import { previewRemerge, type RemergePreview } from "./operations/remerge.js";
 import { status, type TableStatus } from "./operations/status.js";
 import { type SweepOptions, sweep } from "./operations/sweep.js";
+import { type Point, type PointStatus, pointStatus } from "./points/point-status.js";
+import { tryToPublishPoints } from "./points/publish.js";
 import type { VerifyAllResult, VerifyOptions, VerifyResult } from "./verify/verify.js";
 import type { WorkerOptions, WorkerResult } from "./worker/run-worker.js";
 
@@ -54,6 +56,10 @@ export interface OpenOptions {
   /** Settings in place of a file. */
   settings?: SettingsInput;
   listen?: Listener;
+}
+
+export interface QueryOptions {
+  consistent?: boolean;
 }
 
 export interface MoveOptions extends Places {
@@ -122,8 +128,15 @@ export class Stagemerge {
     yield* (await import("./feed/read-transactions.js")).readTransactions(this.context, options);
   }
 
-  async query(sql: string): Promise<QueryResult> {
-    return (await this.withEngine()).engine.query(sql);
+  /** With `consistent`, it reads at the newest consistent point that has all its tables, and fails if there is none. */
+  async query(sql: string, { consistent }: QueryOptions = {}): Promise<QueryResult & { point?: Point }> {
+    const context = await this.withEngine();
+    return consistent ? (await import("./points/query.js")).queryAtPoint(context, sql) : context.engine.query(sql);
+  }
+
+  /** The published consistent points, or why there are none. */
+  points(): Promise<PointStatus> {
+    return pointStatus(this.context);
   }
 
   status(): Promise<TableStatus[]> {
@@ -211,8 +224,9 @@ export class Stagemerge {
     return listDiscards(this.context.stage.store);
   }
 
-  clearDiscards(id: string): Promise<void> {
-    return deleteDiscards(this.context.stage.store, id);
+  async clearDiscards(id: string): Promise<void> {
+    await deleteDiscards(this.context.stage.store, id);
+    await tryToPublishPoints(this.context);
   }
 
   ddlReports(): Promise<DdlReport[]> {

@@ -6,6 +6,9 @@ import type { SourceTable } from "./table-name.js";
 /** The name of the source, under which manifests keep its checkpoint. */
 export const CAPTURE_SOURCE = "capture";
 
+/** The connector that the log of its positions names. */
+export const CAPTURE_CONNECTOR = "stagemerge";
+
 export interface CaptureCheckpoint {
   /** Every transaction that was committed before this LSN, in decimal, is staged. Undefined once the slot is dropped. */
   lsn?: string;

@@ -62,8 +62,13 @@ export interface Change {
   hasCommitScn?: boolean;
   /** GoldenGate's user tokens, by their names as sent. Undefined if the record has none. */
   tokens?: Record<string, string>;
-  /** Whether this is its transaction's last change; undefined where the source does not say. */
+  /** Whether this is its transaction's first change, and its last; undefined where the source does not say. */
+  beginsTransaction?: boolean;
   endsTransaction?: boolean;
+  /** Debezium's name for the transaction, as its END has it, and the change's number in it from 1 on. */
+  numbered?: { transaction: string; number: number };
+  /** The stream had gone past this change, so it is a repeat or late. The intake sets it. */
+  stepsBack?: boolean;
   /** The change is an insert that was read from the table, not from the log. */
   snapshot?: boolean;
   /** Set on the rows of a snapshot that a connector takes before it streams. */

@@ -50,6 +50,8 @@ export interface Engine {
   lookUp(request: LookupRequest): Promise<Cell[][] | undefined>;
   /** Runs a user's SQL, in the engine's own dialect, with three-part table names. */
   query(sql: string): Promise<QueryResult>;
+  /** Runs a user's SELECT with each of its tables at a version. Without it, `atVersion` is written into the SQL. */
+  queryAt?(sql: string, versionOf: VersionOf): Promise<QueryResult>;
   /**
    * Compacts if small files have piled up. Given `keepSince`, removes the data files and log entries that no version
    * since then needs. Returns the time at which another call would remove more, if the table stays as it is.
@@ -208,6 +210,9 @@ export interface LookupRequest {
   /** The columns to return, named and typed as at `version`. */
   columns: Column[];
 }
+
+/** Throws for a table that must not be read. */
+export type VersionOf = (table: TableName) => number;
 
 export interface QueryResult {
   columns: TypedName[];

@@ -20,6 +20,8 @@ export type PipelineEvent =
   | { type: "staged"; batch: number; changes: number; tables: TableName[] }
   | { type: "merged"; table: TableName; plan: number; counts: MergeCounts; millis: number }
   | { type: "held"; table: TableName; error: StagemergeError }
+  /** A consistent point with so many tables has been published, or the newest has been revised. */
+  | { type: "point"; point: number; time: string | null; tables: number }
   /** A copy, named by `place`, has got a plan's rows or has been refilled. */
   | { type: "copied"; table: TableName; place: string; plan: number; rows: number; isRefill: boolean; millis: number }
   /** A worker's copy has an outage or is stopped. The merges go on. */

@@ -8,6 +8,7 @@ import { LOWEST_RANK, type Rank, type RankRange } from "./rank.js";
 import type { ShapingState } from "./shaping-state.js";
 import type { Shard, ShardEntry } from "./shards.js";
 import type { SidecarFile } from "./source.js";
+import type { LastRead, StreamState } from "./stops.js";
 import type { FormatName } from "./store.js";
 import type { SourceTable, TableName } from "./table-name.js";
 
@@ -39,6 +40,7 @@ export interface Manifest {
   lastSent?: Record<string, LastSent>;
   /** The end of each connector's latest snapshot, kept for tables whose older rows arrive only after it. */
   snapshotEnds?: LogPoint[];
+  stream?: StreamState;
   entries: BatchEntry[];
   /** The sidecar files that are committed with this manifest. */
   notes: SidecarFile[];
@@ -63,6 +65,7 @@ export interface TableHead extends SourceState {
   sourceColumns?: SourceColumns;
   erased?: Erasure;
   shaping?: ShapingState;
+  read?: LastRead;
   counts: Counts;
   /** Set for a combined table. Of the head's own `SourceState`, only `source` then counts: its entry has the settings. */
   shards?: Shard[];
@@ -205,6 +208,8 @@ export interface BatchEntry extends BatchSummary {
   file: StoredFile;
   /** Set for a combined table, by the index of each shard that has changes in the file. */
   shards?: Record<number, ShardEntry>;
+  /** How many of the changes came after a later one of the stream, whatever its table. */
+  steppedBack?: number;
   /** Set if the batch has rows of an initial load, for which `file` has only stand-ins. */
   loaded?: RowsLayout & { file: StoredFile };
 }

@@ -21,6 +21,24 @@ export interface SourceRecord {
   isFor?(target: TableName): boolean;
   /** Why the record could not be decoded. The message has no place and quotes no column value. */
   fault?: StagemergeError;
+  marker?: TransactionMarker;
+  /** Set by a source that knows that, with this record, it has delivered whole transactions only. */
+  boundary?: Boundary;
+}
+
+/** Debezium's BEGIN of a transaction or, with the `count` of its changes, its END. */
+export interface TransactionMarker {
+  id: string;
+  count?: number;
+  time?: number;
+  /** After a restart within the transaction, the connector may count its remaining changes from 1. */
+  mayRenumber?: boolean;
+}
+
+export interface Boundary {
+  /** The source has delivered every commit from before batch `passed` was staged, and before `time` by its own clock. */
+  passed?: number;
+  time?: number;
 }
 
 /** Whether a record is ordered by arrival: it has no sortable position, or the settings say to ignore positions. */
@@ -73,6 +91,8 @@ export interface Source<Delivered extends SourceRecord = SourceRecord, End = unk
   progress(): Progress | undefined;
   /** Called when that progress is durable, before any other record is taken. */
   acknowledge?(): Promise<void>;
+  /** True if the records are those of several partitions, and so may not be in the order of their commits. */
+  isInterleaved?(): boolean;
   /** True if the source can deliver no more until it is acknowledged. The batch is then closed early. */
   isFull?(): boolean;
   /** Called last, after the final acknowledgement or a failure. */
@@ -83,6 +103,8 @@ export interface Source<Delivered extends SourceRecord = SourceRecord, End = unk
 export interface StageView<Route, Settings> {
   readonly store: Store;
   newest(): Promise<Manifest>;
+  /** The newest manifest that this process has seen. */
+  readonly known: Manifest;
   search(): BatchSearch<Route, Settings>;
 }
 

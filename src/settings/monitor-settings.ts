@@ -17,6 +17,8 @@ const table = z
   .regex(/^\w+\.\w+\.\w+$/, TABLE)
   .transform((name) => name.toLowerCase() as TableName);
 
+export const tableOrOff = z.union([off, table], TABLE);
+
 export const monitorSettings = z
   .strictObject({
     host: text.default("127.0.0.1"),
@@ -28,7 +30,7 @@ export const monitorSettings = z
         .toLowerCase(),
     ).default([]),
     refresh: duration.refine((millis) => millis >= 100 && millis <= 3_600_000, "expected 100ms to 1h").prefault("1m"),
-    freshness: z.union([off, table], TABLE).optional(),
+    freshness: tableOrOff.optional(),
   })
   .prefault({});
 

@@ -13,7 +13,7 @@ import { kafkaSettings } from "./kafka-settings.js";
 import { checkLayout, layoutFields } from "./layout-settings.js";
 import { checkKeys, keysField } from "./map/key-settings.js";
 import { shapingFields } from "./map/shaping-settings.js";
-import { monitorSettings } from "./monitor-settings.js";
+import { monitorSettings, tableOrOff } from "./monitor-settings.js";
 import { ociSchema } from "./oci-settings.js";
 import { folderSettings, logSettings, queueSettings, queueSourceSettings } from "./worker-settings.js";
 
@@ -115,6 +115,7 @@ const fields = z.strictObject({
   format: formatSettings,
   log: logSettings,
   monitor: monitorSettings,
+  points: tableOrOff.optional(),
   order: word("position", "arrival").default("position"),
   timeZone: z
     .string()

@@ -1,4 +1,4 @@
-import type { Capabilities, Engine, QueryResult } from "../model/engine.js";
+import type { Capabilities, Engine, QueryResult, VersionOf } from "../model/engine.js";
 import type { EngineName, Engines } from "../model/engines.js";
 import { isKind, StagemergeError } from "../model/errors.js";
 import type { FormatName, Store } from "../model/store.js";
@@ -56,13 +56,26 @@ export class TableEngines implements Engines {
     return targetOf(this.settings, this.choice.engineOf(table)).capabilities;
   }
 
+  query(sql: string, table?: TableName): Promise<QueryResult> {
+    return this.onEngineOf(table ? [table] : tablesNamedIn(sql), (engine) => engine.query(sql));
+  }
+
+  queryAt(sql: string, versionOf: VersionOf): Promise<QueryResult> {
+    return this.onEngineOf(
+      tablesNamedIn(sql),
+      async (engine) =>
+        engine.queryAt?.(sql, versionOf) ??
+        (await import("./spark/at-versions.js")).queryAtVersions(engine, sql, versionOf),
+    );
+  }
+
   /** Spark reads the embedded engine's tables through its catalog, so it runs a query that has tables of both. */
-  async query(sql: string, table?: TableName): Promise<QueryResult> {
+  private async onEngineOf(tables: TableName[], run: (engine: Engine) => Promise<QueryResult>): Promise<QueryResult> {
     await this.choice.read();
-    const names = new Set((table ? [table] : tablesNamedIn(sql)).map((name) => this.choice.engineOf(name)));
+    const names = new Set(tables.map((name) => this.choice.engineOf(name)));
     const [name = this.choice.usual] = names;
-    if (names.size <= 1) return (await this.open(name)).query(sql);
-    return (await this.open("spark")).query(sql).catch((cause: unknown) => {
+    if (names.size <= 1) return run(await this.open(name));
+    return run(await this.open("spark")).catch((cause: unknown) => {
       if (!isKind(cause, "engine")) throw cause;
       const fix =
         "The query has tables of both engines, so Spark runs it. Write Spark SQL. If Spark lacks a table of the embedded engine, run `stagemerge register`.";

@@ -9,6 +9,7 @@ import { placeAt, SparkCatalog } from "../../targets/spark/register.js";
 import { targetOf } from "../../targets/target.js";
 import { freshnessInStage, freshnessName, openFreshness } from "../monitor/freshness/place.js";
 import type { StageContext } from "../open-stage.js";
+import { openPoints, pointsName } from "../points/points-table.js";
 import { Registrations } from "./registrations.js";
 
 export interface RegisterResult {
@@ -149,6 +150,8 @@ export class Catalog {
       if (binding.engineOf(table) === "embedded") folders.set(table, await this.inLake(table));
     const freshness = freshnessName(settings);
     if (freshness) folders.set(freshness, await openFreshness(this.context, freshness));
+    const points = stage.known.stream?.stops.length ? pointsName(settings) : undefined;
+    if (points) folders.set(points, await openPoints(this.context, points));
     return folders;
   }
 

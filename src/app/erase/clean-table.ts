@@ -126,7 +126,8 @@ export async function beginHistory(subject: Subject): Promise<Done | undefined> 
   await context.withRetry(() => context.engine.maintain(table, undefined, { purge: true }));
   return carryOut(subject, async ({ last, info }) => {
     const change = { properties: { [ERASED_AT]: new Date().toISOString() } };
-    const plan = reshapePlan(last, info, { kind: "add-columns", columns: [], change }, last.state);
+    const state = { ...last.state, erasedBefore: nextPlanNumber(last) };
+    const plan = reshapePlan(last, info, { kind: "add-columns", columns: [], change }, state);
     return { ...plan, rewind: { to: (await planWithoutRows(subject, last)) ?? 0 } };
   });
 }

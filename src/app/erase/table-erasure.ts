@@ -8,6 +8,7 @@ import { outrunPlanners } from "../../pipeline/commit/empty-plan.js";
 import { KEY_CHANGE_RISK } from "../../pipeline/erase/keep-out.js";
 import { removeHistory } from "../../storage/delta/remove-history.js";
 import { updateCopies } from "../copies/update-copies.js";
+import { publishPoints } from "../points/publish.js";
 import { cleanBatches } from "./clean-batches.js";
 import { cleanCopies } from "./clean-copies.js";
 import { cleanLanded } from "./clean-landed.js";
@@ -110,6 +111,8 @@ async function search(subject: Subject, survey: Survey | undefined, columns: str
 async function removeOldVersions(subject: Subject): Promise<number> {
   const first = await beginHistory(subject);
   const now = await standing(subject);
+  // No point may name a version that is about to go.
+  await publishPoints(subject.context);
   if (!first?.table || !now) return subject.log.done.newestNumber();
   const deltaLog = await openTableLog(subject, now);
   if (typeof deltaLog !== "string") await removeHistory(deltaLog, first.table.version);

@@ -1,8 +1,8 @@
+import type { Change } from "../../model/change.js";
 import { StagemergeError } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
 import { compareRanks } from "../../model/rank.js";
 import type { SourceRecord } from "../../model/source.js";
-import type { TransactionChange } from "../../sources/decode/goldengate.js";
 
 /** In a source without partitions, all records count as one partition's. */
 type FeedRecord = SourceRecord & { partition?: string };
@@ -31,7 +31,7 @@ export class TransactionAssembler {
   add(record: FeedRecord): FeedRecord[] | undefined {
     const { place, partition, fault } = record;
     if (fault) throw refusal(place, fault.message, fault.fix);
-    const change: TransactionChange | undefined = record.changes[0];
+    const change: Change | undefined = record.changes[0];
     const open = this.open.get(partition);
     if (!change) return open?.length ? undefined : [record];
     if (change.beginsTransaction === undefined) {
@@ -54,7 +54,7 @@ export class TransactionAssembler {
   }
 
   /** Skips a record of a transaction in the middle of which the reading began. */
-  private skipIncomplete({ place, partition }: FeedRecord, { endsTransaction }: TransactionChange): undefined {
+  private skipIncomplete({ place, partition }: FeedRecord, { endsTransaction }: Change): undefined {
     if (!endsTransaction) return;
     this.listen({
       type: "notice",
@@ -63,7 +63,7 @@ export class TransactionAssembler {
     this.close(partition);
   }
 
-  private isOpenElsewhere({ xid }: TransactionChange): boolean {
+  private isOpenElsewhere({ xid }: Change): boolean {
     return [...this.open.values()].some(([first]) => first !== undefined && first.changes[0]?.xid === xid);
   }
 
@@ -83,7 +83,7 @@ export class TransactionAssembler {
 }
 
 /** A Replicat that restarts goes back to the beginning of a transaction, and sends the unfinished one again. */
-function isSentAgain({ position, xid }: TransactionChange, last: TransactionChange): boolean {
+function isSentAgain({ position, xid }: Change, last: Change): boolean {
   if (position?.commitOrdered && last.position) return compareRanks(position.text, last.position.text) <= 0;
   return xid !== undefined && xid === last.xid;
 }

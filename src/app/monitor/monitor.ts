@@ -83,7 +83,7 @@ class MonitorState {
     this.health.listen(event, source);
     this.metrics.listen(event);
     this.pages.listen(event);
-    if (event.type === "merged") this.catalog?.expectNews();
+    if (event.type === "merged" || event.type === "point") this.catalog?.expectNews();
     if (event.type !== "notice" && event.type !== "retrying") this.reading.hurry();
   }
 

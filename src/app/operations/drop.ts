@@ -44,6 +44,6 @@ export async function drop(context: MergeContext, table: TableName): Promise<Dro
   // `status` reads only the stage, and would show the table as merged until its next merge.
   const after = await done.newestNumber();
   const message = `${table} is held: ${TABLE_GONE}`;
-  await holds.replace({ after, at: new Date().toISOString(), message, fix: preview.fix });
+  await holds.replace({ after, at: new Date().toISOString(), message, fix: preview.fix, isLost: true });
   return preview;
 }

@@ -1,4 +1,5 @@
 import { mergeJob } from "../../../jobs/merge.js";
+import { allEnded } from "../../model/all-ended.js";
 import { StagemergeError } from "../../model/errors.js";
 import { type MergeCounts, NO_MERGE_COUNTS } from "../../model/events.js";
 import { addCounts, type Manifest } from "../../model/manifest.js";
@@ -14,6 +15,7 @@ import { createDecoder } from "../../sources/decode/decoder.js";
 import { FilesSource } from "../../sources/files/files-source.js";
 import { findFiles } from "../../sources/files/find-files.js";
 import { updateCopies } from "../copies/update-copies.js";
+import { PointKeeper } from "../points/point-keeper.js";
 import { LocalQueue } from "../queue/local-queue.js";
 import { Witness } from "../witness/witness.js";
 import { endRun, publishStatus } from "./end-run.js";
@@ -71,13 +73,18 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   options: Omit<IntakeOptions, "onCommit">,
 ): Promise<RunResult> {
   let onFolded: MergeContext["onFolded"];
-  const witness = new Witness(outer);
+  let fatal: unknown;
+  const points = new PointKeeper(outer, (error) => (fatal ??= error), { reviewsFirst: false });
+  const listen: MergeContext["listen"] = (event) => {
+    outer.listen(event);
+    points.listen(event);
+  };
+  const witness = new Witness({ ...outer, listen });
   const { context, tables } = countMerges({
     ...witness.hearing,
     onFolded: (table, through) => onFolded?.(table, through),
   });
   const held = new Map<TableName, StagemergeError | undefined>();
-  let fatal: unknown;
   const queue = new LocalQueue(async ({ table }) => {
     if (fatal) return;
     await mergeJob(context, table).then(
@@ -92,8 +99,8 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   const askedAt = new Map<TableName, number>();
 
   const worthMerging = mergeTrigger(context);
-  const afterBatch = async ({ number, entries, heads }: Manifest): Promise<void> => {
-    const due = worthMerging(entries).filter((table) => !held.get(table));
+  const afterBatch = async ({ number, entries, heads, stream }: Manifest): Promise<void> => {
+    const due = worthMerging(entries, stream?.stops.at(-1)?.batch === number).filter((table) => !held.get(table));
     for (const table of due) askedAt.set(table, number);
     if (!isFull(entries, context)) return merge(due);
     // Staging and folding share a thread, so running ahead would only fill memory. Staging goes on during the MERGE.
@@ -106,8 +113,8 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
   };
 
   for (const message of context.settings.notices) context.listen({ type: "notice", message });
-  await context.binding.check();
   try {
+    await context.binding.check();
     const { failure, ...intake } = await runIntake(context, source, {
       ...options,
       onCommit: afterBatch,
@@ -116,6 +123,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
     const allTables = Object.keys(heads) as TableName[];
     await merge(allTables.filter((table) => askedAt.get(table) !== number));
     await queue.drain();
+    await points.stop();
     if (fatal && !(fatal instanceof StagemergeError)) throw fatal;
     const statuses = await (fatal
       ? publishStatus({ ...context, engine: undefined })
@@ -124,7 +132,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
     if (!fatal) errors.push(...(await updateCopies(context, allTables)));
     return { ...intake, tables, errors: errors.filter((error) => error !== undefined) };
   } finally {
-    await queue.close();
+    await allEnded([queue.close(), points.stop()]);
   }
 }
 

@@ -18,6 +18,8 @@ import { endingOf } from "../health/worker-records.js";
 import type { Monitor } from "../monitor/monitor.js";
 import { openWorkerStage, withEngines } from "../open-stage.js";
 import { announceSnapshots } from "../operations/status.js";
+import { PointKeeper } from "../points/point-keeper.js";
+import { tryToPublishPoints } from "../points/publish.js";
 import { leftInDoubt, leftUnmerged, refuseEndlessSources, stoppedEarly, watchOutages } from "./catch-up.js";
 import { CatchUpReader } from "./catch-up-reader.js";
 import { Dispatcher } from "./dispatcher.js";
@@ -68,6 +70,7 @@ class Worker {
   private readonly outages: Listener | undefined;
   private monitor: Monitor | undefined;
   private copier: Copier | undefined;
+  private points: PointKeeper | undefined;
   /** Every source has been read to the end that it had at the start. */
   private hasReadAll = false;
   private hasCaughtUp = false;
@@ -94,6 +97,7 @@ class Worker {
     } finally {
       this.reading.abort();
       this.running.abort();
+      void this.points?.stop();
       const closing = Promise.allSettled([this.closeMonitor(), this.copier?.close(), context.engine.close()]);
       await Promise.race([closing, once(AbortSignal.timeout(1000), "abort")]);
     }
@@ -108,6 +112,7 @@ class Worker {
     await context.binding.check();
     const dispatcher = await Dispatcher.start(context, this.fail);
     this.copier = new Copier(context, this.fail);
+    this.points = new PointKeeper(context, this.fail, { reviewsFirst: true });
     const onCommit: OnCommit = ({ entries }) => dispatcher.merge(entries.map(({ table }) => table));
     const readStreams = (): Promise<void> => this.stageSources(context, onCommit);
     const catchUp = this.options.untilCaughtUp && new CatchUpReader({ context, signal, onCommit }, readStreams);
@@ -122,6 +127,8 @@ class Worker {
     if (catchUp && (await catchUp.compareDoubted(Object.keys(staged.heads) as TableName[])))
       staged = await this.mergeTheRest(context);
     this.reading.abort();
+    await this.points.stop();
+    await tryToPublishPoints(context);
     await this.copyTheRest(context);
     if (!this.wasSignalled) await announceSnapshots(context);
     if (!this.hasReadAll || this.failures.length > 0) return;
@@ -234,6 +241,7 @@ class Worker {
     this.options.listen?.(event);
     this.monitor?.listen(event, source);
     this.copier?.listen(event);
+    this.points?.listen(event);
     this.outages?.(event);
   };
 

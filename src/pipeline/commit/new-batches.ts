@@ -58,10 +58,16 @@ function followedBy(kept: KeptBatches, batches: MergedBatch[]): RepeatHistory {
 }
 
 /** Where a table stands once it has this schema, and these batches on top of what `last` left. */
-export function stateAfter(last: Done | undefined, schema: TableSchema, batches: BatchEntry[] = []): TableState {
+export function stateAfter(last: Done | undefined, schema: TableSchema, batches: MergedBatch[] = []): TableState {
   const known = last?.state ?? { through: 0, since: 1, peaks: undefined, beganEmpty: true, totals: NO_MERGE_COUNTS };
   const through = batches.at(-1)?.batch ?? known.through;
-  return { ...known, schema, through, peaks: batches.reduce(raisedBy, known.peaks), needsRebuild: false };
+  const state = { ...known, schema, through, peaks: batches.reduce(raisedBy, known.peaks), needsRebuild: false };
+  const late = batches.findLast(hasLateChange);
+  return late ? { ...state, late: { batch: late.batch, at: late.at } } : state;
+}
+
+function hasLateChange({ steppedBack = 0, repeats }: MergedBatch): boolean {
+  return steppedBack > repeats.reduce((sum, [first, last]) => sum + last - first + 1, 0);
 }
 
 function raisedBy(

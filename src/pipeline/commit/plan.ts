@@ -16,6 +16,10 @@ export interface TableState {
   peaks: HighWaterMarks | undefined;
   /** The plan that created the table or took it over. Versions from before it belong to another table. */
   since: number;
+  /** The plan with which an erasure made the table's history begin. */
+  erasedBefore?: number;
+  /** The last batch with a change that came after later ones of the stream, and was no repeat. */
+  late?: { batch: number; at: string };
   /** The table had no rows when its first batch came, so its batches alone can rebuild it. */
   beganEmpty: boolean;
   /** The table was created again or had a column emptied: the next merge fills it from all kept batches. */

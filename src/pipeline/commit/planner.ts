@@ -10,7 +10,7 @@ import { NoReplayBase, Replay } from "../fold/replay.js";
 import { beyondRetention, type MergedBatch } from "../fold/table-history.js";
 import type { TypedChange } from "../schema/change-converter.js";
 import { excludedColumns, exclusionsOf } from "../schema/exclusions.js";
-import { Hold } from "../schema/hold.js";
+import { Hold, LostTable } from "../schema/hold.js";
 import { HasNoKey } from "../schema/keyless.js";
 import { shapingId } from "../schema/reshaping.js";
 import { reshapeFor } from "./column-changes.js";
@@ -72,7 +72,7 @@ export async function planMerge(context: MergeContext, request: PlanRequest): Pr
   if (loss && last && !remerge) {
     if (check.kind === "lost" && check.hasEnded) return { plans: [], replayed: [] };
     if (!(await canRebuild(kept, last))) throw cannotRebuild(log.table, loss);
-    throw new Hold(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
+    throw new LostTable(loss, `Run \`stagemerge remerge ${log.table}\` to build it again from the kept batches.`);
   }
   const layoutPlan = !loss && last && table && planLayout(context.map.route(request.source), last, table);
   if (layoutPlan) return { plans: [layoutPlan], replayed: [] };

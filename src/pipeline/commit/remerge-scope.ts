@@ -3,7 +3,7 @@ import { MODES } from "../../model/modes.js";
 import { compareRanks, LOWEST_RANK, type Ordered } from "../../model/rank.js";
 import type { TableName } from "../../model/table-name.js";
 import type { ReplayOptions } from "../fold/replay.js";
-import { Hold } from "../schema/hold.js";
+import { type Hold, LostTable } from "../schema/hold.js";
 import type { DonePoint, KeptBatches } from "./kept-batches.js";
 import type { Done } from "./plan.js";
 import { TABLE_GONE } from "./table-check.js";
@@ -34,7 +34,7 @@ export async function canRebuild(kept: KeptBatches, { state }: Done): Promise<bo
 
 export function cannotRebuild(table: TableName, loss: string): Hold {
   const accept = `\`stagemerge remerge ${table} --accept\` to go on with it as it is, or `;
-  return new Hold(
+  return new LostTable(
     `${loss}, and the kept batches do not reach back to its first row. Nothing was changed`,
     `Put back a newer copy of the table. Or run ${loss === TABLE_GONE ? "" : accept}\`stagemerge remerge ${table} --partial\` to build it from what is kept. \`stagemerge snapshot --replace\` then loads what it lacks.`,
   );

@@ -15,6 +15,8 @@ interface HoldRecord {
   at: string;
   message: string;
   fix: string | undefined;
+  /** See `LostTable`. */
+  isLost?: boolean;
 }
 
 export function isFoldedFile(path: string): boolean {

@@ -3,7 +3,7 @@ import type { Engines } from "../../model/engines.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { BatchEntry } from "../../model/manifest.js";
 import type { SourceTable, TableName } from "../../model/table-name.js";
-import { Hold } from "../schema/hold.js";
+import { Hold, LostTable } from "../schema/hold.js";
 import { landingTemplate, planLanding } from "./landing.js";
 import { contextOf, type MergeContext } from "./merge-context.js";
 import { inGroupsOf, maxMergeBytes } from "./merge-size.js";
@@ -85,11 +85,12 @@ export class TableMerger {
   }
 
   /** Records why the table is held, for `status` to show. */
-  async recordHold({ message, fix }: StagemergeError): Promise<void> {
+  async recordHold({ message, fix, cause }: StagemergeError): Promise<void> {
     const after = this.last?.number ?? 0;
     const known = await this.log.holds.newest();
+    const isLost = cause instanceof LostTable || undefined;
     if (known?.after !== after || known.message !== message || known.fix !== fix)
-      await this.log.holds.replace({ after, at: new Date().toISOString(), message, fix });
+      await this.log.holds.replace({ after, at: new Date().toISOString(), message, fix, isLost });
   }
 
   private async finishOpenPlan(): Promise<void> {
@@ -114,10 +115,18 @@ export class TableMerger {
   private async nextEntries(): Promise<BatchEntry[]> {
     const { stage } = this.context;
     const waiting = await stage.entriesAfter(this.table, this.last?.state.through ?? 0, stage.known);
-    const [entries = []] = inGroupsOf(maxMergeBytes(this.context, this.table), waiting);
+    const [entries = []] = inGroupsOf(maxMergeBytes(this.context, this.table), this.upToNextStop(waiting));
     // A DDL is applied to a table that has all before it.
     const next = entries.findIndex(({ counts }, index) => index > 0 && counts.ddl > 0);
     return next < 0 ? entries : entries.slice(0, next);
+  }
+
+  /** A point needs a version of each table at its stop. No point has a table at a stop before its last read. */
+  private upToNextStop(waiting: BatchEntry[]): BatchEntry[] {
+    const { stream, heads } = this.context.stage.known;
+    const from = Math.max(waiting[0]?.batch ?? 0, heads[this.table]?.read?.batch ?? 0);
+    const stop = stream?.stops.find(({ batch }) => batch >= from);
+    return stop ? waiting.filter(({ batch }) => batch <= stop.batch) : waiting;
   }
 
   /** Plans the batches or, where one of them holds the table, only those before it. */

@@ -14,3 +14,6 @@ export class Hold extends StagemergeError {
     this.blocking = blocking.map(({ batch, index }) => ({ batch, index }));
   }
 }
+
+/** The hold of a table that has been dropped, replaced or restored, so that its recorded versions mean nothing. */
+export class LostTable extends Hold {}

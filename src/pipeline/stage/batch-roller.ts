@@ -1,8 +1,12 @@
-import { countOf } from "../../model/manifest.js";
+import { countOf, type Manifest } from "../../model/manifest.js";
 import type { SidecarFile, Source, SourceRecord } from "../../model/source.js";
 import type { BatchWriter } from "./batch-writer.js";
 import { type Discard, discardFile, withoutExcludedColumns } from "./discards.js";
 import type { IntakeContext, IntakeOptions } from "./intake.js";
+import type { StopKeeper } from "./stops/stop-keeper.js";
+
+/** A stream that pauses for this long is not waited for, although only its next record can end the last transaction. */
+const QUIET_MS = 1000;
 
 /** Decides when the open batch is due, and commits it together with the source's progress and the sidecar files. */
 export class BatchRoller<Delivered extends SourceRecord> {
@@ -16,22 +20,46 @@ export class BatchRoller<Delivered extends SourceRecord> {
   private inTransaction = false;
   /** The batch is full, and waits for one more change. */
   private awaitsInsert = false;
+  /** How many of the batch's changes are of records that have been taken whole. */
+  private takenLength = 0;
 
   constructor(
     private readonly context: IntakeContext,
     private readonly source: Source<Delivered>,
     readonly writer: BatchWriter,
+    private readonly stops: StopKeeper | undefined,
     private readonly options: IntakeOptions,
   ) {}
+
+  /** Returns whether the batch must roll before this record is staged, which shows that a transaction has ended. */
+  endsBefore(record: Delivered, now: number): boolean {
+    const { stops } = this;
+    if (!stops) return false;
+    stops.approach(record);
+    return stops.ends.isAtEnd && this.takenLength > 0 && (stops.wantsStop() || this.dueAt() <= now);
+  }
+
+  /** Whether it could be worth a batch to end this one before the transaction that comes next. */
+  mayEndEarly(): boolean {
+    return this.takenLength > 0 && this.stops?.isWorthAStop(true) === true;
+  }
+
+  /** Whether it is, now that no more has come than the records from this one on. */
+  endsBeforeLast(record: Delivered, hasSourceEnded: boolean): boolean {
+    this.stops?.approach(record);
+    return this.stops?.ends.isAtEnd === true && this.stops.isWorthAStop(hasSourceEnded);
+  }
 
   /** Counts a record as progress, once its changes are in the batch. Returns whether the batch must roll now. */
   take(record: Delivered, now: number): boolean {
     this.source.take(record);
+    this.stops?.ends.take(record);
+    this.takenLength = this.writer.batch.length;
     this.firstAt ??= now;
     this.lastAt = now;
     const last = record.changes.at(-1);
     if (last?.endsTransaction !== undefined) this.inTransaction = !last.endsTransaction;
-    const isFull = this.writer.batch.size + this.discardedBytes >= this.context.settings.stage.maxBytes;
+    const { isFull } = this;
     // A batch that ends between the halves of a key change costs the next plan a replay.
     // A tombstone, which has no change, may come between them.
     const mayBeHalf = last?.operation === "delete" && last.splitsKeyChanges === true;
@@ -50,19 +78,31 @@ export class BatchRoller<Delivered extends SourceRecord> {
     const { rollInterval, inactivity = Number.POSITIVE_INFINITY } = this.context.settings.stage;
     // The end of a transaction is awaited for as long as its changes keep coming: the last one may never be sent.
     if (this.inTransaction) return this.lastAt + Math.max(rollInterval, 5000);
-    return Math.min(this.firstAt + rollInterval, this.lastAt + inactivity);
+    const due = this.firstAt + rollInterval;
+    const quietAt = this.stops?.ends.awaitsSuccessor ? this.lastAt + Math.min(rollInterval, QUIET_MS) : due;
+    return Math.min(Math.max(due, quietAt), due + rollInterval, this.lastAt + inactivity);
+  }
+
+  private get isFull(): boolean {
+    return this.writer.batch.size + this.discardedBytes >= this.context.settings.stage.maxBytes;
   }
 
   async roll(beforeWrite: () => void): Promise<void> {
-    const { context, discards } = this;
+    const { context, discards, stops, writer, isFull } = this;
+    if (writer.batch.length > this.takenLength) stops?.ends.tear();
+    const streamState = (): Manifest["stream"] => {
+      beforeWrite();
+      return stops?.stateAfter(writer.batch, { isFull, hasDiscards: discards.length > 0 });
+    };
     const progress = this.source.progress();
     const sidecars = discards.length > 0 ? [...this.sidecars, discardFile(discards)] : this.sidecars;
     const isEmpty = progress === undefined && sidecars.length === 0 && this.writer.batch.size === 0 && !this.hasEdits;
-    const manifest = isEmpty ? undefined : await this.writer.commit(progress ?? {}, sidecars, beforeWrite);
+    const manifest = isEmpty ? undefined : await writer.commit(progress ?? {}, sidecars, streamState);
+    if (manifest) stops?.committed(manifest);
     const message = `Bad records discarded: ${discards.length}; \`stagemerge discards\` lists them`;
     if (discards.length > 0 && this.options.announce) context.listen({ type: "notice", message });
     [this.sidecars, this.discards, this.discardedBytes, this.firstAt] = [[], [], 0, undefined];
-    [this.awaitsInsert, this.hasEdits] = [false, false];
+    [this.awaitsInsert, this.hasEdits, this.takenLength] = [false, false, 0];
     await this.source.acknowledge?.();
     if (!manifest) return;
     const { number: batch, entries } = manifest;

@@ -10,6 +10,9 @@ import type { StageSearch } from "./stage-search.js";
 
 type Reader = Pick<Source, "name" | "shared">;
 
+/** A stream gives the state that the manifest is to have. */
+type BeforeWrite = () => Manifest["stream"];
+
 /** Batches that follow each other this quickly are a backlog, in which a round trip to the store counts. */
 const BUSY_MS = 2000;
 
@@ -43,7 +46,7 @@ export class BatchWriter {
   }
 
   /** Tries until it wins a batch number. `beforeWrite` runs in each attempt, once the batch has its final ranks. */
-  async commit(progress: Progress, sidecars: SidecarFile[], beforeWrite?: () => void): Promise<Manifest> {
+  async commit(progress: Progress, sidecars: SidecarFile[], beforeWrite?: BeforeWrite): Promise<Manifest> {
     const rows = await progress.loadedRows?.();
     const attempt = async (): Promise<Manifest | undefined> => {
       const looking = this.stage.newest();
@@ -72,11 +75,12 @@ export class BatchWriter {
     progress: Progress,
     sidecars: SidecarFile[],
     rows: EncodedRows | undefined,
-    beforeWrite?: () => void,
+    beforeWrite?: BeforeWrite,
   ): Promise<Manifest> {
-    beforeWrite?.();
+    const stream = beforeWrite?.();
     return this.batch
       .write(this.stage, this.source.name, progress, sidecars)
+      .then((written) => (stream ? { ...written, stream } : written))
       .then((written) => (rows ? storeLoadedRows(this.context, written, rows) : written))
       .catch(writeAgain);
   }

@@ -35,6 +35,11 @@ export async function* listDiscards(store: Store): AsyncIterable<DiscardGroup> {
   for await (const { value } of listJson<DiscardGroup>(store, FOLDER)) yield value;
 }
 
+export async function hasDiscards(store: Store): Promise<boolean> {
+  for await (const _ of store.list(FOLDER)) return true;
+  return false;
+}
+
 export function deleteDiscards(store: Store, id: string): Promise<void> {
   return store.delete(`${FOLDER}/${id}.json`);
 }

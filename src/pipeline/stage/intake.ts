@@ -14,6 +14,7 @@ import type { LoadedColumns } from "./checks/column-evidence.js";
 import type { Dictionary } from "./ddl/dictionary-types.js";
 import { RecordStager } from "./record-stager.js";
 import type { Stage } from "./stage.js";
+import { StopKeeper } from "./stops/stop-keeper.js";
 
 export interface IntakeContext {
   stage: Stage;
@@ -59,17 +60,20 @@ export async function runIntake<Delivered extends SourceRecord>(
 ): Promise<IntakeResult> {
   try {
     const writer = await BatchWriter.open(context, source);
-    const stager = new RecordStager(context, new BatchRoller(context, source, writer, options), options);
+    const stops = await StopKeeper.open(context, source, writer);
+    const stager = new RecordStager(context, new BatchRoller(context, source, writer, stops, options), options);
     const ending = new AbortController();
     const signal = AbortSignal.any([ending.signal, ...(options.signal ? [options.signal] : [])]);
     const groups = source.read(writer.checkpoint, signal, options.end)[Symbol.asyncIterator]();
     try {
+      let next: NextGroup<Delivered> = {};
       while (!stager.isOver()) {
-        const group = await nextGroup(groups, stager);
-        if (!group) break;
-        await stager.takeGroup(group);
+        next = await nextGroup(groups, stager);
+        if (!next.group) break;
+        await stager.takeGroup(next.group);
       }
-      await stager.roll();
+      if ("error" in next && !(next.error instanceof StagemergeError)) throw next.error;
+      await stager.rollAll(true, next.error as StagemergeError | undefined);
       const { failure } = stager.result;
       return failure ? { ...stager.result, failure: withAdvice(failure, context.settings) } : stager.result;
     } finally {
@@ -86,19 +90,26 @@ function withAdvice(error: StagemergeError, settings: Settings): StagemergeError
   return fix === error.fix ? error : new StagemergeError(error.kind, error.message, { fix, cause: error });
 }
 
-/** Waits for the next records, and rolls the batch if it becomes due meanwhile. Undefined at the end, or on an error. */
+/** It has no `group` at the source's end, or on an error. */
+interface NextGroup<Delivered> {
+  group?: Delivered[];
+  error?: unknown;
+}
+
+/** Waits for the next records, and rolls the batch if it becomes due meanwhile. */
 async function nextGroup<Delivered extends SourceRecord>(
   groups: AsyncIterator<Delivered[]>,
   stager: RecordStager<Delivered>,
-): Promise<Delivered[] | undefined> {
+): Promise<NextGroup<Delivered>> {
   const next = groups.next().then(
-    ({ done, value }) => (done ? undefined : value),
-    (error: unknown) => void stager.fail(error),
+    ({ done, value }) => (done ? {} : { group: value }),
+    (error: unknown) => ({ error }),
   );
   for (;;) {
     const milliseconds = Math.min(Math.max(stager.roller.dueAt() - performance.now(), 1), LONGEST_TIMER);
     const group = await pTimeout(next, { milliseconds, fallback: () => "due" as const });
     if (group !== "due") return group;
-    await stager.roll();
+    await stager.rollAll(false);
+    if (stager.isOver()) return {};
   }
 }

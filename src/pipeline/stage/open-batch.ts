@@ -17,6 +17,7 @@ import { Ranker } from "./order/ranking.js";
 import type { RoutedChange } from "./routed-change.js";
 import { batchFolder, type Stage } from "./stage.js";
 import type { StageSearch } from "./stage-search.js";
+import { isReadAhead, noteReads, readNow } from "./stops/last-read.js";
 
 export type BatchContext = Pick<IntakeContext, "stage" | "settings" | "map">;
 
@@ -61,6 +62,8 @@ export class OpenBatch {
     table.summarizer.add(change);
     changes.append(change);
     origins.add(change);
+    if (change.stepsBack && !change.isSweep) table.steppedBack = (table.steppedBack ?? 0) + 1;
+    if (change.snapshot && isReadAhead(change) && !change.stepsBack) table.hasReadAhead = true;
     this.arrivals.push(table);
     this.size += estimatedBytes(change);
     const heirs = table.head.lineage?.heirs;
@@ -95,7 +98,7 @@ export class OpenBatch {
     const heads = Object.fromEntries(tables.heads());
     const entries = await pLimit(TABLES_AT_ONCE).map(
       tables.withChanges(),
-      async ({ target: table, summarizer, shards, ...open }) => {
+      async ({ target: table, summarizer, shards, steppedBack, hasReadAhead, ...open }) => {
         const all = { ...open, summary: (summarizer as Summarizer).result() };
         open.head.erased ??= inheritedErasure(open.head, heads);
         // Loaded rows are not among the changes yet.
@@ -103,7 +106,10 @@ export class OpenBatch {
         const { head, changes, summary } = isChecked ? await withoutErased(this.context, table, all) : all;
         const path = `${batchFolder(number)}/${table}-${id}.${format}`;
         const file = await stage.writeChanges(path, format, changes, summary.weight);
+        const { readAt } = summary;
+        const read = typeof readAt === "number" ? { batch: number, time: readAt } : readNow(number);
         heads[table] = { ...head, batch: number, counts: addCounts(head.counts, summary.counts) };
+        if (hasReadAhead) heads[table].read = read;
         return {
           table,
           batch: number,
@@ -112,6 +118,7 @@ export class OpenBatch {
           format,
           file,
           ...summary,
+          steppedBack,
           shards: head.shards && shards,
         } satisfies BatchEntry;
       },
@@ -119,7 +126,9 @@ export class OpenBatch {
     const checkpoint = progress.checkpoint ?? base.sources[source]?.checkpoint;
     const sources = { ...base.sources, [source]: { batch: number, checkpoint } };
     const notes = [...(await withoutErasedDiscards(this.context, heads, sidecars)), ...(progress.notes ?? [])];
-    const { logs } = this.ranker;
-    return { format: STAGE_FORMAT, number, id, parent: base.id, at, sources, heads, ...logs, entries, notes };
+    const state = { sources, heads, ...this.ranker.logs, stream: base.stream };
+    const manifest = { format: STAGE_FORMAT, number, id, parent: base.id, at, ...state, entries, notes };
+    noteReads(manifest, base, source, progress);
+    return manifest;
   }
 }

@@ -20,6 +20,10 @@ export interface OpenTable {
   claims: Map<Route, { connector: string | undefined; shard: Shard }>;
   /** Undefined while it has no changes. */
   summarizer?: Summarizer;
+  /** See `BatchEntry`. */
+  steppedBack?: number;
+  /** Some of its rows may be newer than their positions. */
+  hasReadAhead?: boolean;
 }
 
 /** `batch` is the number of the open batch. */

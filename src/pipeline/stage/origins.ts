@@ -43,6 +43,7 @@ function isAlike(a: RoutedChange, b: RoutedChange): boolean {
     a.route === b.route &&
     a.source === b.source &&
     a.laterTime === b.laterTime &&
+    a.stepsBack === b.stepsBack &&
     a.isSweep === b.isSweep &&
     a.migrated === b.migrated &&
     a.headUpdate === b.headUpdate &&

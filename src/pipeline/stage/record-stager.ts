@@ -16,6 +16,7 @@ import type { OpenBatch } from "./open-batch.js";
 import { routesOf } from "./record-routes.js";
 import type { RoutedChange } from "./routed-change.js";
 import { RowStager } from "./row-stager.js";
+import { lastTransactionIn } from "./stops/last-transaction.js";
 
 /** Takes each change of a record through the map, the cut-over and the checks, into the open batch. */
 export class RecordStager<Delivered extends SourceRecord> {
@@ -28,6 +29,7 @@ export class RecordStager<Delivered extends SourceRecord> {
   private readonly holders = new HolderWatch();
   /** Set while a change is taken for several targets. It collects what is to be added. */
   private heldBack: RoutedChange[] | undefined;
+  private waiting: Delivered[] = [];
   /** The clock is read once for each group. */
   private now = 0;
 
@@ -52,13 +54,41 @@ export class RecordStager<Delivered extends SourceRecord> {
     return stopped || failure !== undefined || (this.options.allowance?.changes ?? 1) <= 0;
   }
 
-  /** Takes the records that were read together. */
-  async takeGroup(group: Delivered[]): Promise<void> {
+  /**
+   * Takes the records that were read together. Those of an unfinished transaction at their end wait for the next group,
+   * so that the batch can still end before them if none comes.
+   */
+  takeGroup(group: Delivered[]): Promise<void> {
+    const records = this.waiting.length > 0 ? this.waiting.concat(group) : group;
+    this.now = performance.now();
+    const mayWait = (this.options.allowance?.changes ?? Number.POSITIVE_INFINITY) === Number.POSITIVE_INFINITY;
+    return this.takeRecords(records, mayWait ? lastTransactionIn(records) : undefined);
+  }
+
+  /** Commits what has been read, as its time is up or, if it `isLast`, the source has ended or met an `error`. */
+  async rollAll(isLast: boolean, error?: StagemergeError): Promise<void> {
+    const { waiting, roller } = this;
+    const endsBefore = waiting[0] !== undefined && !this.isOver() && roller.endsBeforeLast(waiting[0], isLast);
+    if (endsBefore) await this.roll();
+    await this.takeRecords(waiting);
+    if (error && !this.isOver()) this.fail(error);
+    if (isLast || roller.dueAt() <= performance.now()) await this.roll();
+  }
+
+  private async takeRecords(group: Delivered[], waitingFrom?: number): Promise<void> {
     // The other changes of the group may name a column or a table that one change alone does not.
     const nearby = (): Change[] => group.flatMap((record) => record.changes);
-    this.now = performance.now();
+    this.waiting = [];
     for (let index = 0; index < group.length && !this.isOver(); index++) {
+      if (index === waitingFrom && this.roller.mayEndEarly()) {
+        this.waiting = group.slice(index);
+        return;
+      }
       const record = group[index] as Delivered;
+      if (this.roller.endsBefore(record, this.now)) {
+        await this.roll();
+        this.now = performance.now();
+      }
       try {
         const taking = this.takeRecord(record, nearby);
         if (taking) await taking;

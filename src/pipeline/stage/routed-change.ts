@@ -7,7 +7,9 @@ import type { SourceTable } from "../../model/table-name.js";
 import type { Route } from "../../settings/map/table-map.js";
 
 /** A mapped change on its way into a batch, which numbers it and gives it its rank. */
-export interface RoutedChange extends StagedChange, Pick<Change, "placement" | "initialSnapshot" | "laterTime"> {
+export interface RoutedChange
+  extends StagedChange,
+    Pick<Change, "placement" | "initialSnapshot" | "laterTime" | "stepsBack"> {
   route: Route;
   source: SourceTable;
   sourcePosition: Position | undefined;
@@ -33,6 +35,7 @@ export function routeRowChange(change: Change, place: string, route: Route, prov
     placement: change.placement,
     initialSnapshot: change.initialSnapshot,
     laterTime: change.laterTime,
+    stepsBack: change.stepsBack,
     batch: 0,
     index: 0,
     rank: LOWEST_RANK,

@@ -117,6 +117,11 @@ export class Stage {
     return this.newestSeen;
   }
 
+  /** Like `known`, but undefined until a manifest has been read. */
+  get seen(): Manifest | undefined {
+    return this.newestSeen;
+  }
+
   knownHead(table: TableName): TableHead | undefined {
     return this.known.heads[table];
   }

@@ -9,6 +9,7 @@ import { CaptureDatabase, type Server, stateOf } from "./database.js";
 import { type CaptureRecord, Decoder } from "./decoder.js";
 import type { Definitions, Targets } from "./followed-tables.js";
 import { leftOutColumns, Publications } from "./publications.js";
+import { ReadWatch } from "./read-watch.js";
 import { ReplicationStream } from "./replication-stream.js";
 import { chooseSlotName, lossOf, lost, obstaclesToSlot } from "./slot.js";
 
@@ -179,14 +180,17 @@ export class CaptureSource implements Source<Delivered, bigint> {
     // A loss that has been put right, as by a corrected URL, is taken out of the stage again.
     let last = { lsn: start.lost ? -1n : decoder.lsn, at: 0, definitions: watch.tables.definitions };
     this.reportTroubles(last.definitions);
+    const reads = new ReadWatch(context, database);
     for (let isOver = false; !isOver && !signal.aborted; ) {
       await decoder.decode(await this.stream.next(signal));
       if (decoder.isBetween && !signal.aborted) {
         await watch.advance(decoder.lsn);
         decoder.addSteps();
-        isOver = end !== undefined && decoder.lsn >= end && watch.hasCaughtUp;
+        const passed = await reads.passedAt(decoder.lsn);
+        decoder.isAwaited ||= passed !== undefined;
+        isOver = end !== undefined && decoder.lsn >= end && watch.hasCaughtUp && !reads.isWaiting;
         const isDue = isOver || decoder.isAwaited || performance.now() - last.at >= HEARTBEAT_MS;
-        if ((isDue && decoder.lsn > last.lsn) || decoder.isAwaited) decoder.addHeartbeat();
+        if ((isDue && decoder.lsn > last.lsn) || decoder.isAwaited) decoder.addHeartbeat(passed);
       }
       const records: Delivered[] = decoder.takeRecords();
       const newest = records.at(-1);

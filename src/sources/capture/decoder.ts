@@ -1,10 +1,10 @@
 // Decodes version 1 of pgoutput, in which the server sends each transaction once it has committed.
 
-import type { CaptureCheckpoint } from "../../model/capture.js";
+import { CAPTURE_CONNECTOR, type CaptureCheckpoint } from "../../model/capture.js";
 import type { Change, Operation } from "../../model/change.js";
 import type { Log } from "../../model/position.js";
 import { dotted } from "../../model/rank.js";
-import type { SourceRecord } from "../../model/source.js";
+import type { Boundary, SourceRecord } from "../../model/source.js";
 import type { TextSlice } from "../../model/values/text-slice.js";
 import { withDoubt } from "./alterations.js";
 import type { CatalogWatch, RowFormat } from "./catalog-watch.js";
@@ -21,7 +21,9 @@ const [INSERT, UPDATE, DELETE, NEW_ROW, OLD_KEY] = ["I", "U", "D", "N", "K"].map
 /** Before pgoutput's message come a letter, two LSNs and a time. */
 const WAL_HEADER_BYTES = 25;
 
-const LOG: Log = { kind: "postgresql", connector: "stagemerge" };
+const LOG: Log = { kind: "postgresql", connector: CAPTURE_CONNECTOR };
+
+const BETWEEN_TRANSACTIONS: Boundary = {};
 
 /** A record, and where the stream stands after it. */
 export interface CaptureRecord extends SourceRecord {
@@ -82,8 +84,8 @@ export class Decoder {
   }
 
   /** A record without changes, which moves the checkpoint to where the stream stands. */
-  addHeartbeat(): void {
-    this.records.push(this.recordOf([]));
+  addHeartbeat(boundary = BETWEEN_TRANSACTIONS): void {
+    this.records.push({ ...this.recordOf([]), boundary });
   }
 
   async decode(bytes: Buffer): Promise<void> {
@@ -154,6 +156,7 @@ export class Decoder {
     if (last?.commit === commit) {
       last.lsn = end;
       last.commit = undefined;
+      last.boundary = BETWEEN_TRANSACTIONS;
       for (const change of last.changes) change.endsTransaction = true;
     } else if (staged > 0) this.addHeartbeat();
   }
@@ -224,6 +227,8 @@ export class Decoder {
     const { lsn, transaction } = this;
     const { definitions } = this.watch.tables;
     const place = transaction?.place ?? `LSN ${formatLsn(lsn)}`;
-    return { place, text: "", changes, lsn, commit: transaction?.commit, count: transaction?.count ?? 0, definitions };
+    const { commit, count = 0 } = transaction ?? {};
+    const boundary = this.isBetween ? BETWEEN_TRANSACTIONS : undefined;
+    return { place, text: "", changes, lsn, commit, count, definitions, boundary };
   }
 }

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Change, Dialect, Operation } from "../../model/change.js";
+import type { TransactionMarker } from "../../model/source.js";
 import { ALL_TABLES, type SourceTable } from "../../model/table-name.js";
 import { variableScaleDecimal } from "../../model/types/logical-types.js";
 import { structuredTime } from "../../model/types/structured-times.js";
@@ -159,11 +160,13 @@ function changeAt(
 ): Change {
   const source = sourceOf(event);
   const transaction = isValueObject(event.transaction) ? event.transaction : undefined;
+  const totalOrder = snapshot ? undefined : wholeNumber(transaction?.total_order, "transaction.total_order");
+  const id = totalOrder === undefined ? undefined : textOf(transaction?.id);
   const place = connector.locate(source, {
     isInsert: operation === "insert",
     isStatement: operation === "ddl" || operation === "truncate",
     isSnapshotRow: snapshot && source.snapshot !== "incremental",
-    totalOrder: snapshot ? undefined : wholeNumber(transaction?.total_order, "transaction.total_order"),
+    totalOrder,
   });
   const sentAt = micros(event.ts_us, 1) ?? micros(event.ts_ms, 1000);
   return {
@@ -175,6 +178,7 @@ function changeAt(
     time: commitTime(source) ?? (snapshot ? sentAt : undefined),
     sentAt,
     xid: textOf(source.txId ?? source.gtid ?? transaction?.id ?? source.commit_lsn),
+    numbered: id === undefined ? undefined : { transaction: transactionName(id), number: Number(totalOrder) },
     commitNumber: place?.commitNumber,
     // Without `commit_scn`, the SCN is that of the write, not of the commit.
     hasCommitScn: connector.dialect === "oracle" && (snapshot || place?.position.commitOrdered),
@@ -189,6 +193,22 @@ function changeAt(
     unsentColumns: undefined,
     lacksLobs: undefined,
   };
+}
+
+/** Decodes a BEGIN or an END. Undefined for an END that states no count. */
+export function decodeMarker(event: ValueObject): TransactionMarker | undefined {
+  const id = textOf(event.id);
+  const count = event.status === "END" ? Number(textOf(event.event_count) ?? Number.NaN) : undefined;
+  if (id === undefined || Number.isNaN(count)) return undefined;
+  const time = Number(textOf(event.ts_ms)) * 1000 || undefined;
+  return { id: transactionName(id), count, time, mayRenumber: POSTGRESQL_TRANSACTION.test(id) };
+}
+
+/** PostgreSQL's connector adds the LSN of each record to its transaction's id. */
+const POSTGRESQL_TRANSACTION = /^(\d+)(?::\d+)?$/;
+
+function transactionName(id: string): string {
+  return POSTGRESQL_TRANSACTION.exec(id)?.[1] ?? id;
 }
 
 function commitTime(source: ValueObject): number | undefined {

@@ -1,13 +1,13 @@
 import { type Change, columnNames } from "../../model/change.js";
 import { isKind, type StagemergeError } from "../../model/errors.js";
-import type { RecordText, SourceRecord } from "../../model/source.js";
+import type { RecordText, SourceRecord, TransactionMarker } from "../../model/source.js";
 import { stringifyExact } from "../../model/values/exact-json.js";
 import { TextSlice } from "../../model/values/text-slice.js";
 import { isValueObject, type ValueObject } from "../../model/values/value.js";
 import type { FormatSettings } from "../../settings/format-settings.js";
 import { fromAvroJson, isAvroJson } from "./avro-json.js";
 import type { RowSchema } from "./connect-schema.js";
-import { decodeDataChange, decodeSchemaChange } from "./debezium.js";
+import { decodeDataChange, decodeMarker, decodeSchemaChange } from "./debezium.js";
 import { DelimitedDecoder } from "./delimited/delimited-decoder.js";
 import type { LineDecoder } from "./delimited/line-splitter.js";
 import { type DumpLine, splitDumpLine } from "./dump-lines.js";
@@ -56,6 +56,8 @@ class JsonDecoder implements Decoder {
   private readonly keys = new MessageKeys();
   /** Whether the last record came after a key. This only decides which form is tried first. */
   private isDump = false;
+  /** Set if the record that is being decoded is one. */
+  private marker: TransactionMarker | undefined;
 
   constructor(
     timeZone: string,
@@ -73,7 +75,9 @@ class JsonDecoder implements Decoder {
 
   decode(text: RecordText, place: string): SourceRecord {
     try {
-      return { place, text, changes: this.decodeLine(text), fault: undefined };
+      this.marker = undefined;
+      const changes = this.decodeLine(text);
+      return { place, text, changes, fault: undefined, marker: this.marker };
     } catch (error) {
       if (!isKind(error, "input")) throw error;
       return { place, text, changes: [], fault: error };
@@ -148,7 +152,10 @@ class JsonDecoder implements Decoder {
     // This is GoldenGate's record without its metadata. The decoder's error explains how to get that.
     if (hasImage(record) && record.source === undefined)
       return [this.goldenGate.decode(record, MetaColumns.usual, schema)];
-    if (!hasImage(record) && carriesNoChange(record)) return [];
+    if (!hasImage(record) && carriesNoChange(record)) {
+      if (record.status !== undefined) this.marker = decodeMarker(record);
+      return [];
+    }
     const message = openSavedMessage(record);
     if (!message) throw unknownFormat();
     const { key, value } = message;

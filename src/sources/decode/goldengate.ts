@@ -35,11 +35,6 @@ const TRAIL: Log = { kind: "goldengate" };
 /** Commit numbers are a log of their own, because they must never be compared with the positions of a trail. */
 const REDO_LOG: Log = { kind: "oracle" };
 
-export interface TransactionChange extends Change {
-  /** Whether this is its transaction's first change; undefined where the source does not say. */
-  beginsTransaction?: boolean;
-}
-
 const ASK_FOR_METADATA =
   "Add this to the Replicat's properties: gg.handler.NAME.format.metaColumnsTemplate=" +
   "${objectname[table]},${optype[op_type]},${timestamp[op_ts]},${currenttimestamp[current_ts]}," +
@@ -56,7 +51,7 @@ export class GoldenGateDecoder {
     this.clock = new CommitClock(timeZone);
   }
 
-  decode(record: ValueObject, schema: RowSchema | undefined, scanned?: ScannedImages): TransactionChange {
+  decode(record: ValueObject, schema: RowSchema | undefined, scanned?: ScannedImages): Change {
     const operation = operationOf(record.op_type);
     const table = this.tableOf(record);
     const hasRow = operation !== "truncate" && operation !== "ddl";
@@ -64,7 +59,7 @@ export class GoldenGateDecoder {
       record.txind === undefined ? undefined : PLACES_IN_TRANSACTION.get(textOf(record.txind)?.toUpperCase());
     const before = hasRow ? (scanned?.before ?? imageOf(record.before, "before")) : undefined;
     const after = hasRow ? (scanned?.after ?? imageOf(record.after, "after")) : undefined;
-    const change: TransactionChange = {
+    const change: Change = {
       table,
       operation,
       position: positionOf(record),

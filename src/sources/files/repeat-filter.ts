@@ -60,12 +60,12 @@ export class RepeatFilter {
     };
     const isUnknown = matching.length === 0 && !orderDoubt;
     return (record) => {
-      const { place, text, changes, fault } = record;
+      const { place, text, changes, fault, marker } = record;
       const routes = changes.length === 1 ? this.routesOf(changes[0] as Change) : changes.flatMap(this.routesOf);
       number++;
       fingerprinter.tracksPath ||= changes.some(lacksPosition);
       const prints = isUnknown ? undefined : printsOf(record);
-      if (!prints?.length) return { place, text, changes, fault, fingerprinter, routes, isRepeat: false };
+      if (!prints?.length) return { place, text, changes, fault, marker, fingerprinter, routes, isRepeat: false };
       const unstaged = routes.filter((route) => !prints.some((print) => print.routes.includes(route)));
       if (unstaged.length === 0)
         return { place, text, changes: [], fault: undefined, fingerprinter, routes, isRepeat: true };

@@ -72,6 +72,10 @@ class KafkaSource implements Source<KafkaRecord, PartitionEnds> {
     this.checkpoint.move(next);
   }
 
+  isInterleaved(): boolean {
+    return this.buffers.length > 1;
+  }
+
   progress(): Progress | undefined {
     if (!this.checkpoint.hasMoved) return undefined;
     this.checkpoint.hasMoved = false;
@@ -129,9 +133,13 @@ class KafkaSource implements Source<KafkaRecord, PartitionEnds> {
 
   private async discover(subscription: Subscription, decoder: MessageDecoder): Promise<void> {
     const known = new Map(this.buffers.map((buffer) => [buffer.name, buffer]));
-    this.buffers = (await subscription.partitions()).map(
-      (partition) => known.get(nameOf(partition)) ?? new PartitionBuffer(this.checkpoint.of(partition), decoder),
-    );
+    const partitions = await subscription.partitions();
+    const split = new Set(partitions.filter(({ index }) => index > 0).map(({ topic }) => topic));
+    this.buffers = partitions.map((partition) => {
+      const buffer = known.get(nameOf(partition)) ?? new PartitionBuffer(this.checkpoint.of(partition), decoder);
+      buffer.isWholeTopic = !split.has(partition.topic);
+      return buffer;
+    });
     this.nextDiscovery = performance.now() + clamp(DISCOVERY_MILLIS, this.context.settings.stage.rollInterval);
   }
 }

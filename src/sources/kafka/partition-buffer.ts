@@ -1,6 +1,6 @@
 import type { Position } from "../../model/position.js";
 import { compareRanks } from "../../model/rank.js";
-import type { SourceRecord } from "../../model/source.js";
+import type { SourceRecord, TransactionMarker } from "../../model/source.js";
 import type { PartitionCheckpoint } from "./checkpoint.js";
 import { type Cursor, type Fetched, nameOf } from "./cluster.js";
 import type { Message } from "./committed-messages.js";
@@ -20,6 +20,9 @@ interface Head {
   records: KafkaRecord[];
   timestamp: number;
   position: Position | undefined;
+  /** The transaction that its change is in, or that it `ends`. */
+  transaction: string | undefined;
+  ends: string | undefined;
 }
 
 /** One partition's fetched messages. Only the first of them, the head, is decoded. */
@@ -28,6 +31,8 @@ export class PartitionBuffer {
   readonly cursor: Cursor;
   /** Whether the broker had more at the last fetch. */
   isBehind = true;
+  /** Whether its topic has no other partition. Only then do Debezium's ENDs come in the order of their commits. */
+  isWholeTopic = true;
   private head: Head | undefined;
   /** The messages after the head, in reverse order. */
   private messages: Message[] = [];
@@ -68,6 +73,9 @@ export class PartitionBuffer {
   precedes(other: PartitionBuffer): boolean {
     const [a, b] = [this.head as Head, other.head as Head];
     const millis = a.timestamp - b.timestamp;
+    // An END goes between its transaction and the next, so that the stage often has whole transactions only.
+    if (a.ends !== undefined) return a.ends !== b.transaction && millis <= 0;
+    if (b.ends !== undefined) return b.ends === a.transaction || millis < 0;
     const isOneLog =
       a.position?.log.kind === b.position?.log.kind && a.position?.log.connector === b.position?.log.connector;
     if (!a.position?.order || !b.position?.order || !isOneLog || Math.abs(millis) > COMPARABLE_MILLIS)
@@ -80,21 +88,36 @@ export class PartitionBuffer {
     const { topic, index } = this.start;
     const all = await this.decoder.decode(message, `${this.name}@${offset}`);
     const records = all
-      .map(({ place, text, changes, fault }, at): KafkaRecord => {
+      .map(({ place, text, changes, fault, marker }, at): KafkaRecord => {
         const isLast = at === all.length - 1;
         const next = { topic, index, offset: isLast ? offset + 1n : offset, taken: isLast ? 0 : at + 1 };
-        return { place, text, changes, fault, partition: this.name, next };
+        return {
+          place,
+          text,
+          changes,
+          fault,
+          marker: this.isWholeTopic ? marker : undefined,
+          partition: this.name,
+          next,
+        };
       })
       .slice(offset === this.start.offset ? this.start.taken : 0);
     const position = records[0]?.changes[0]?.position;
-    const isEmpty = records.every(({ changes, fault }) => changes.length === 0 && !fault);
+    const ends = endedBy(records[0]?.marker);
+    const isEmpty = ends === undefined && records.every(({ changes, fault }) => changes.length === 0 && !fault);
     return {
       records,
       // A tombstone has no position in the log, and must not keep its partition waiting.
       timestamp: isEmpty ? Number.NEGATIVE_INFINITY : timestamp,
       position: position?.commitOrdered ? position : undefined,
+      transaction: records[0]?.changes[0]?.numbered?.transaction,
+      ends,
     };
   }
+}
+
+function endedBy(marker: TransactionMarker | undefined): string | undefined {
+  return marker?.count === undefined ? undefined : marker.id;
 }
 
 /**

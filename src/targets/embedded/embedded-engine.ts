@@ -13,6 +13,7 @@ import type {
   QueryResult,
   RewrittenColumn,
   TableInfo,
+  VersionOf,
 } from "../../model/engine.js";
 import { StagemergeError } from "../../model/errors.js";
 import { DELETION_VECTORS, ERASED_AT, type LayoutChange, type TableLayout } from "../../model/layout.js";
@@ -213,6 +214,21 @@ class EmbeddedEngine implements Engine {
   }
 
   query(sql: string): Promise<QueryResult> {
+    return this.select(sql, (_, version) => version);
+  }
+
+  queryAt(sql: string, versionOf: VersionOf): Promise<QueryResult> {
+    return this.select(sql, (table, version) => {
+      if (version === undefined) return versionOf(table);
+      throw new StagemergeError("config", `${table} has a version of its own in the query`, { fix: "Remove its AT." });
+    });
+  }
+
+  /** `choose` gets the version that the query gives a table, if any. */
+  private select(
+    sql: string,
+    choose: (table: TableName, version?: number) => number | undefined,
+  ): Promise<QueryResult> {
     const leases: Lease[] = [];
     const selectAll = (table: TableName, number: number | undefined): Promise<string> =>
       this.onTable(table, async ({ folder, log }) => {
@@ -230,7 +246,8 @@ class EmbeddedEngine implements Engine {
         );
         return `SELECT ${columns.join(", ")} FROM (${await new Scanner(version, lease).rows(version.files)}) AS stored`;
       });
-    return runQuery(this.database, sql, selectAll, () => Promise.all(leases.map((lease) => lease.release())));
+    const selectChosen: typeof selectAll = (table, version) => selectAll(table, choose(table, version));
+    return runQuery(this.database, sql, selectChosen, () => Promise.all(leases.map((lease) => lease.release())));
   }
 
   maintain(table: TableName, keepSince: Date | undefined, options: MaintenanceOptions = {}): Promise<Date | undefined> {

@@ -1,3 +1,4 @@
+import { allEnded } from "../../../model/all-ended.js";
 import type { Engines } from "../../../model/engines.js";
 import { messageOf } from "../../../model/errors.js";
 import type { TableName } from "../../../model/table-name.js";
@@ -6,6 +7,7 @@ import type { Health } from "../../health/health.js";
 import { readReportedHealth } from "../../health/read-health.js";
 import type { StageContext } from "../../open-stage.js";
 import type { TableStatus } from "../../operations/status.js";
+import { tryToPublishPoints } from "../../points/publish.js";
 import { freshnessName, openFreshness, stageMark } from "./place.js";
 import { COLUMNS, type FreshnessRow, rowsOf, withRows } from "./rows.js";
 import { SmallTable } from "./small-table.js";
@@ -13,12 +15,13 @@ import { SmallTable } from "./small-table.js";
 /** A process that runs many commands on one stage reads the table's log only once. */
 const openTables = new WeakMap<StageContext["stage"], SmallTable<FreshnessRow>>();
 
-/** Updates the freshness table at the end of a command. One that uses the engines updates the catalog too. */
+/** Updates the freshness table and the points at the end of a command. One that uses the engines updates the catalog too. */
 export async function publishFreshness(
   context: StageContext & { engine?: Engines },
   known?: Promise<TableStatus[]>,
 ): Promise<void> {
-  await Freshness.of(context)?.publish(() => readReportedHealth(context, known), Date.now());
+  const freshness = Freshness.of(context)?.publish(() => readReportedHealth(context, known), Date.now());
+  await allEnded([freshness, tryToPublishPoints(context)]);
   if (context.engine) await updateCatalog(context);
 }
 

@@ -2,6 +2,7 @@ import { NumberedLog } from "../../../storage/stores/numbered-log.js";
 import type { MergeContext } from "../merge-context.js";
 import { recordVersion } from "../record-version.js";
 import type { TableLog } from "../table-log.js";
+import { CLOCK_MARGIN_MS } from "./clock.js";
 import type { NeededVersions } from "./retention.js";
 
 const DAY_MS = 86_400_000;
@@ -19,13 +20,14 @@ interface Upkeep {
 
 /**
  * Has the engine compact a table and remove what has expired. A quiet table is visited only when something expires, so
- * that its deleted rows leave the disk, yet its cluster may sleep.
+ * that its deleted rows leave the disk, yet its cluster may sleep. `pinned` gives the oldest version that a point has.
  */
 export async function tidyTable(
   context: MergeContext,
   log: TableLog,
-  { oldestVersion, keepSince, isHeldBack }: NeededVersions,
+  needed: NeededVersions,
   isIdle: boolean,
+  pinned: () => Promise<number | undefined> = async () => undefined,
 ): Promise<void> {
   const { engine, stage, settings } = context;
   const records = new NumberedLog<Upkeep>(stage.store, `tables/${log.table}/upkeep`);
@@ -34,7 +36,7 @@ export async function tidyTable(
   // A record from the future was made by a wrong clock.
   const upkeep = last && last.at <= now ? last : undefined;
   const isResting = upkeep?.plan === found?.number && now < (upkeep?.dueAt ?? Infinity);
-  if (!found || (isIdle && (isHeldBack || isResting))) return;
+  if (!found || (isIdle && (needed.isHeldBack || isResting))) return;
 
   const table = await engine.describe(log.table);
   // A table that was dropped or replaced is not ours to tidy.
@@ -46,6 +48,8 @@ export async function tidyTable(
   // last recorded version looks like a restored stage.
   const hasExpired = isIdle && (await log.retentionBoundary()) >= found.number;
   const newest = hasExpired ? await recordVersion(context, log, found, table) : found;
+
+  const { oldestVersion, keepSince, isHeldBack } = await keeping(context, log, needed, await pinned(), table.version);
 
   // A purge writes anew every file that has a deleted row, which is too costly for each turn.
   const purgeInterval = Math.min(DAY_MS, settings.stage.retention);
@@ -60,4 +64,21 @@ export async function tidyTable(
     purged.plan === newest.number ? Infinity : at + purgeInterval,
   );
   await records.replace({ at: now, plan: newest.number, dueAt: dueAt < Infinity ? dueAt : undefined, purged });
+}
+
+/** Keeps a version readable as it is. That takes all that the commits after it have removed, even a compaction. */
+async function keeping(
+  { engine }: MergeContext,
+  log: TableLog,
+  needed: NeededVersions,
+  version: number | undefined,
+  newest: number,
+): Promise<NeededVersions> {
+  const { oldestVersion = newest, keepSince } = needed;
+  if (version === undefined || version > oldestVersion || version >= newest || !keepSince) return needed;
+  const replacedAt = (await engine.history(log.table, version + 1)).at(-1)?.at;
+  const since = new Date((replacedAt ?? Infinity) - CLOCK_MARGIN_MS);
+  return since < keepSince
+    ? { oldestVersion: version, keepSince: since, isHeldBack: true }
+    : { ...needed, oldestVersion: version };
 }
