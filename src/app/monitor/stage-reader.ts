@@ -3,6 +3,7 @@ import type { Fault } from "../health/service.js";
 import { findLostStage } from "../health/stage-health.js";
 import { readWorkerRecords, type WorkerRecord } from "../health/worker-records.js";
 import { type StatusContext, status, type TableStatus } from "../operations/status.js";
+import { type PointStatus, pointStatus } from "../points/point-status.js";
 import { type Records, StageRecords } from "./stage-records.js";
 
 /** What the stage held at one moment. */
@@ -11,6 +12,8 @@ export interface StageSummary extends Records {
   tables: TableStatus[];
   slot: SlotStatus | null;
   workers: WorkerRecord[];
+  /** Undefined if their record cannot be read, which is no outage of the stage. */
+  consistency: PointStatus | undefined;
   /** Set if the stage is empty although it has fed tables. */
   lostStage: Fault | undefined;
 }
@@ -30,6 +33,7 @@ export class StageReader {
       slotStatus(this.context),
       readWorkerRecords(this.context.stage.store),
     ]);
-    return { at, tables, ...records, slot, workers, lostStage: await findLostStage(this.context) };
+    const consistency = await pointStatus(this.context, this.context.stage.known).catch(() => undefined);
+    return { at, tables, ...records, slot, workers, consistency, lostStage: await findLostStage(this.context) };
   }
 }

@@ -13,11 +13,13 @@ import { paste } from "../../fixes/follow.js";
 import { runCli } from "../../support/cli.js";
 import { Lab, ogg } from "../../support/lab.js";
 import { listen } from "../../support/listen.js";
+import { Bank, SAVINGS } from "../../support/transfers.js";
 import { until, WorkerLab, type WorkerProcess } from "../../support/worker.js";
+import { bankLab, pointsOf } from "../points/support.js";
 import { hasChromium, useBrowser } from "./browser.js";
 import { driftIn, insert, keyless, LONG_POLL, QUICK, recordChecks, watched } from "./support.js";
 
-/** Set it to a folder to get pictures of the pages. `overview.png` is docs/how-to/status-page.png. */
+/** Set it to a folder to get pictures of the pages. The top of `overview.png` is docs/how-to/status-page.png. */
 const SCREENSHOTS = process.env.STAGEMERGE_TEST_SCREENSHOTS;
 
 const PHONE = 390;
@@ -286,6 +288,21 @@ describe.runIf(hasChromium)("the status page", () => {
     await page.goto(`${proxied}?sort=pending&page=-3&state=`);
     expect((await names())[0]).toBe(numbered(1990));
     expect(complaints).toEqual([]);
+  });
+
+  test("names the newest consistent point, and a table's version in it", async () => {
+    const [lab, bank] = [bankLab({ monitor: QUICK }), new Bank()];
+    await lab.load(...bank.open(), ...bank.transfers(2));
+    const [point] = (await pointsOf(lab)).points;
+    const time = point.time?.slice(0, 19).replace("T", " ");
+    const { url } = await watched(lab);
+    const { page, card } = await visit(url);
+    await soon(page, () => card("Consistent point").allInnerTexts()).toEqual([
+      expect.stringContaining(`Newest consistent point ${point.number}, as of ${time}, with 2 tables.`),
+    ]);
+    await picture(page, "point");
+    await page.goto(`${url}?table=${SAVINGS}`);
+    expect(await card("Freshness").innerText()).toContain(`${point.number}, at version ${point.versions[SAVINGS]}`);
   });
 
   test("shows a failing copy at the top, in its table's row and on its table's page", async () => {

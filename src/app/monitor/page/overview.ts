@@ -1,6 +1,8 @@
 import { copyHealth, type Health, LEVELS, type PartHealth } from "../../health/health.js";
 import { describeSnapshots } from "../../operations/only-snapshot.js";
 import type { TableStatus } from "../../operations/status.js";
+import { TURNED_OFF } from "../../points/obstacles.js";
+import type { PointStatus } from "../../points/point-status.js";
 import type { Minute, Timeline } from "../timeline.js";
 import { allNotes, attention } from "./attention.js";
 import { lagChart, throughputChart } from "./charts.js";
@@ -33,6 +35,7 @@ export function overview(state: PageState): Content[] {
       }),
     summary &&
       html`<div class="halves">${card("Changes per minute", legend, throughputChart(minutes))}${card("Lag", "The longest wait of a staged batch", lagChart(minutes))}</div>`,
+    health.tables.length > 0 && pointLine(summary?.consistency),
     snapshotNotes(health.tables),
     summary && tablesCard(health, timeline, query),
     copiesCard(health.tables),
@@ -50,6 +53,22 @@ ${since && html`<small>since ${moment(since)}</small>`}${level === "busy" && cau
     services.length > 0 &&
     html`<section id="parts" aria-label="Parts"><ul class="parts">${services.map(part)}</ul></section>`
   );
+}
+
+/** Points are information, so the line has no colour whatever it says. */
+function pointLine(consistency: PointStatus | undefined): Content {
+  if (!consistency || consistency.obstacle === TURNED_OFF) return undefined;
+  const {
+    points: [newest],
+    obstacle,
+  } = consistency;
+  const leftOut = Object.keys(newest?.leftOut ?? {}).length;
+  const point =
+    newest &&
+    html`${newest.number}${newest.time && `, as of ${moment(newest.time)}`}, with ${plural(Object.keys(newest.versions).length, "table")}${leftOut > 0 && ` and without ${number(leftOut)}`}.`;
+  const why =
+    obstacle && withCode(`${newest ? "No new one comes" : "None"}: ${obstacle.message}. ${obstacle.fix ?? ""}`);
+  return html`<section aria-label="Consistent point"><p class="text"><b>Newest consistent point</b> ${point} <span class="soft">${why}</span></p></section>`;
 }
 
 function snapshotNotes(tables: TableStatus[]): Content {

@@ -101,8 +101,9 @@ function totals({ counts }: TableStatus): Html {
   });
 }
 
-function freshnessCard({ timeline }: PageState, status: TableStatus, since: string | null): Html {
+function freshnessCard({ timeline, summary }: PageState, status: TableStatus, since: string | null): Html {
   const { table, mergedUpTo, mergedPosition, lastMerge, pendingChanges, pendingBatches, lagSeconds } = status;
+  const point = summary?.consistency?.points.find(({ versions }) => table in versions);
   const truncatedAt = timeline.truncatedAt(table);
   const pending = `${plural(pendingChanges, "change")} in ${plural(pendingBatches, "batch", "batches")}`;
   const values = {
@@ -110,6 +111,9 @@ function freshnessCard({ timeline }: PageState, status: TableStatus, since: stri
     "Merged up to": moment(mergedUpTo),
     Position: mergedPosition,
     "Last merge": moment(lastMerge),
+    "Consistent point":
+      point &&
+      `${point.number}, at version ${point.versions[table]}${point.time ? `, as of ${moment(point.time)}` : ""}`,
     "Last truncate": truncatedAt && moment(truncatedAt),
     Pending: status.isDamaged ? "–" : pendingBatches > 0 ? pending : "nothing",
     Lag: status.isDamaged ? "–" : span(lagSeconds),
