@@ -1,5 +1,5 @@
 import { captureCheckpoint, type Trouble } from "../../model/capture.js";
-import { messageOf } from "../../model/errors.js";
+import { messageOf, withFix } from "../../model/errors.js";
 import type { IntakeContext } from "../../pipeline/stage/intake.js";
 import { lossOf, slotNameOf } from "../../sources/capture/slot.js";
 
@@ -45,7 +45,7 @@ export async function slotStatus({
 }
 
 export function describeSlot({ name, state, retainedBytes, trouble }: SlotStatus): string {
-  if (trouble) return `${trouble.message}\nFix: ${trouble.fix}`;
+  if (trouble) return withFix(trouble);
   const retained = `The source keeps ${((retainedBytes ?? 0) / 1e6).toFixed(1)} MB of WAL for the replication slot ${name}`;
   return state === "active"
     ? `${retained}, which a worker is reading.`
