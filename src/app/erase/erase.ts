@@ -3,6 +3,7 @@
 import { isKind } from "../../model/errors.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
+import { publishFreshness } from "../monitor/freshness/freshness.js";
 import { readKeyFile } from "./key-file.js";
 import { lift } from "./lift.js";
 import { beyondReach, copiesOf, leftInStage } from "./reach.js";
@@ -26,8 +27,11 @@ export interface EraseResult {
   outOfReach: string[];
 }
 
-export function erase(context: MergeContext, table: TableName, options: EraseOptions): Promise<EraseResult> {
-  return inEachTable(context, table, options, eraseTable);
+export async function erase(context: MergeContext, table: TableName, options: EraseOptions): Promise<EraseResult> {
+  const result = await inEachTable(context, table, options, eraseTable);
+  // Erasing merges what waits, and may end a hold.
+  await publishFreshness(context);
+  return result;
 }
 
 export function previewErase(context: MergeContext, table: TableName, options: EraseOptions): Promise<EraseResult> {
