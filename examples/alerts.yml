@@ -19,7 +19,7 @@ groups:
 
       # Changes get through without these.
       - alert: StagemergeDegraded
-        expr: min without (instance) (stagemerge_part_up{kind=~"worker|queue"} or stagemerge_part_up{name="database"}) == 0
+        expr: min without (instance) (stagemerge_part_up{kind=~"worker|queue|load"} or stagemerge_part_up{name="database"}) == 0
         for: 10m
         labels: { severity: warning }
         annotations:

@@ -16,7 +16,8 @@ export const NO_MERGE_COUNTS: MergeCounts = { ...noCounts(), repeats: 0, missing
 
 /** What the pipeline reports to its listeners: the terminal, the log and the metrics. */
 export type PipelineEvent =
-  | { type: "notice"; message: string }
+  /** `failedLoad` is set if it tells that a worker cannot do an initial load. */
+  | { type: "notice"; message: string; failedLoad?: StagemergeError }
   | { type: "staged"; batch: number; changes: number; tables: TableName[] }
   | { type: "merged"; table: TableName; plan: number; counts: MergeCounts; millis: number }
   | { type: "held"; table: TableName; error: StagemergeError }

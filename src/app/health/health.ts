@@ -19,7 +19,7 @@ export interface PastOutage {
 
 /** The health of one part. Times are in ISO 8601. No text has a secret, and only a table's or copy's may have a value. */
 export interface PartHealth {
-  kind: "worker" | "stage" | "source" | "slot" | "queue" | "engine" | "discards" | "ddl" | "table" | "copy";
+  kind: "worker" | "load" | "stage" | "source" | "slot" | "queue" | "engine" | "discards" | "ddl" | "table" | "copy";
   /** Which one of its kind: a source's key in the settings, an engine's name, a table's name. */
   name: string;
   /** What a sentence calls it, such as "the Kafka source". */
@@ -37,7 +37,7 @@ export interface PartHealth {
 export interface Health {
   /**
    * The workers, and what they depend on: the stage, the sources, capture's slot, the job queue and the engines.
-   * The discards and the DDL that was not applied are here too, while there are any.
+   * A stopped initial load, the discards and the DDL that was not applied are here too, while there are any.
    */
   services: PartHealth[];
   /** As they were last read, which is long ago while the stage is down. */
@@ -127,5 +127,6 @@ export function partsOf(health: Health): PartHealth[] {
 /** Such as "The Kafka source is down". */
 export function describePart({ kind, title, state }: PartHealth): string {
   if (kind === "discards" || kind === "ddl") return `${title} ${state}`;
-  return `${title.replace(/^the /, "The ")} is ${state}`;
+  // A table's name keeps its letter case.
+  return `${kind === "table" ? title : title.charAt(0).toUpperCase() + title.slice(1)} is ${state}`;
 }

@@ -18,6 +18,7 @@ import {
   deleteWorkerRecord,
   type Ending,
   readWorkerRecords,
+  recordable,
   type WorkerRecord,
   writeWorkerRecord,
 } from "./worker-records.js";
@@ -39,8 +40,10 @@ export class WorkerHealth {
   private readonly services: Service[];
   private summary: StageSummary | undefined;
   private others: WorkerRecord[] = [];
-  private readAt = Date.now();
+  /** When the reading of the stage began that is under way. */
+  private readingSince: number | undefined;
   private readFault: Fault | undefined;
+  private stoppedLoad: PartHealth | undefined;
   private ending: Ending | undefined;
   private recordDueAt = 0;
   private writing: Promise<void> = Promise.resolve();
@@ -89,15 +92,20 @@ export class WorkerHealth {
 
   /** `source` names the source whose reading has brought the event. */
   listen(event: PipelineEvent, source?: string): void {
+    if (event.type === "notice" && event.failedLoad) this.noteStoppedLoad(event.failedLoad);
     const table = event.type === "merged" || event.type === "retrying" ? event.table : undefined;
     const service = table ? this.engineOf(table) : this.find("source", source);
     if (event.type === "merged" || event.type === "staged") service?.callWorked();
     else if (event.type === "retrying" && service) service.callFailed(event.error);
   }
 
+  beginsReading(): void {
+    this.readingSince = Date.now();
+  }
+
   hasRead(summary: StageSummary): void {
     const isFirst = !this.summary;
-    [this.summary, this.readAt, this.readFault] = [summary, Date.now(), summary.lostStage];
+    [this.summary, this.readingSince, this.readFault] = [summary, undefined, summary.lostStage];
     if (isFirst || !this.ending) this.see(summary.workers);
     if (isFirst) this.recordSoon();
     this.stage.health();
@@ -105,6 +113,7 @@ export class WorkerHealth {
 
   couldNotRead(error: unknown): void {
     const fix = (error instanceof StagemergeError && error.fix) || STAGE_FIX;
+    this.readingSince = undefined;
     this.readFault = { message: `The stage cannot be read: ${messageOf(error)}`, fix };
     this.stage.health();
   }
@@ -132,6 +141,7 @@ export class WorkerHealth {
       const isUnread = part.kind === "stage" && part.level === "ok" && !summary;
       return isUnread ? { ...part, state: "being checked", level: "busy" } : part;
     });
+    if (this.stoppedLoad) services.push(this.stoppedLoad);
     const until = new Date(ending ? now : now + this.promiseMs).toISOString();
     return { ...identity, at: new Date(now).toISOString(), until, ending, services };
   }
@@ -167,7 +177,7 @@ export class WorkerHealth {
   }
 
   private faultOfReading(): Fault | undefined {
-    const isLate = Date.now() > this.readAt + this.promiseMs;
+    const isLate = this.readingSince !== undefined && Date.now() > this.readingSince + this.promiseMs;
     return this.readFault ?? (isLate ? { message: "Reading it has not ended in time", fix: STAGE_FIX } : undefined);
   }
 
@@ -178,6 +188,22 @@ export class WorkerHealth {
       this.context.listen({ type: "notice", message: `${describePart(part)} again` });
     this.recordSoon();
     this.onChange();
+  }
+
+  /** The first stands for all. A worker tries such a load again only after a restart. */
+  private noteStoppedLoad(error: StagemergeError): void {
+    const { message, fix = "" } = recordable(error);
+    this.stoppedLoad ??= {
+      kind: "load",
+      name: "initial",
+      title: "an initial load",
+      state: "stopped",
+      level: "warning",
+      since: isoNow(),
+      cause: message,
+      fix: `${fix} Then restart the worker.`.trim(),
+    };
+    this.recordSoon();
   }
 
   private recordSoon(): void {

@@ -28,14 +28,18 @@ const FOLDER = "workers";
 const time = z.iso.datetime();
 const outline = z.object({ id: z.string(), startedAt: time, at: time, until: time, services: z.array(z.object({})) });
 
-/** How a run with these errors has ended. Errors that may quote a record are left to the worker's log. */
 export function endingOf(errors: unknown[], wasStopped: boolean): Ending {
   // A held table speaks for itself, and is no fault of the worker.
   const error = errors.find((one) => !isKind(one, "held"));
-  if (error === undefined) return { how: wasStopped ? "stopped" : "finished" };
-  if (isKind(error, "config", "transient", "store"))
-    return { how: "failed", fault: { message: error.message, fix: error.fix } };
-  return { how: "failed", fault: { message: "An error has ended it", fix: "Do what the end of its log says." } };
+  return error === undefined
+    ? { how: wasStopped ? "stopped" : "finished" }
+    : { how: "failed", fault: recordable(error) };
+}
+
+/** Errors of the other kinds may quote a record, so they are left to the worker's log. */
+export function recordable(error: unknown): Fault {
+  if (isKind(error, "config", "transient", "store")) return { message: error.message, fix: error.fix };
+  return { message: "It has met an error, which its log gives", fix: "Follow the fix in the worker's log." };
 }
 
 /** Newest first. A damaged record is skipped, since a running worker soon writes it again. */

@@ -100,7 +100,10 @@ function reporter({ listen }: MergeContext): (errors: StagemergeError[]) => void
   return (errors) => {
     for (const error of errors) {
       if (error.kind === "transient") throw error;
-      if (!reported.has(error.message)) listen({ type: "notice", message: `Initial load: ${withFix(error)}` });
+      // A load that another worker has taken has not failed.
+      const failedLoad = error.kind === "conflict" ? undefined : error;
+      if (!reported.has(error.message))
+        listen({ type: "notice", message: `Initial load: ${withFix(error)}`, failedLoad });
       reported.add(error.message);
     }
   };

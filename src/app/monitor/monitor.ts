@@ -109,6 +109,7 @@ class MonitorState {
   }
 
   private async read(): Promise<void> {
+    this.health.beginsReading();
     try {
       // A stage that the settings do not match gets no record of this worker.
       await this.context.binding.check();

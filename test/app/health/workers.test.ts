@@ -9,9 +9,11 @@ import { judgeWorkers } from "../../../src/app/health/workers.js";
 import { StagemergeError } from "../../../src/model/errors.js";
 import { TableLog } from "../../../src/pipeline/commit/table-log.js";
 import { deleteAll, listed } from "../../../src/storage/stores/bulk.js";
+import { captureLabs } from "../../sources/capture/support.js";
 import { runCli } from "../../support/cli.js";
 import { Lab } from "../../support/lab.js";
 import { listen } from "../../support/listen.js";
+import { hasPostgres } from "../../support/postgres.js";
 import { hasS3 } from "../../support/s3.js";
 import { s3Place } from "../../support/s3-in-tests.js";
 import { insert, until, WorkerLab } from "../../support/worker.js";
@@ -81,7 +83,7 @@ describe("a worker", () => {
     lab.drop("a.jsonl", '{"op_type":"hunter2"}');
     expect((await lab.start().result).errors).toHaveLength(1);
     const { troubles } = (await healthOf(lab)).headline;
-    expect(troubles).toMatchObject([{ state: "stopped", cause: "An error has ended it" }]);
+    expect(troubles).toMatchObject([{ state: "stopped", cause: "It has met an error, which its log gives" }]);
   });
 
   test("is not missed by whoever has gone on with `load` alone", async () => {
@@ -239,6 +241,24 @@ describe("the stage", () => {
     writeFileSync(file, valid);
     expect(await lab.start({ untilCaughtUp: true }).result).toEqual({ errors: [] });
     await headlineOf(lab).toBe("All merged");
+  });
+});
+
+describe.runIf(hasPostgres)("with PostgreSQL", () => {
+  const labWith = captureLabs();
+
+  test("an initial load that cannot be done is a warning", async () => {
+    const lab = await labWith("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)", {
+      monitor: QUICK,
+      map: [{ source: "public.item", target: "bronze.public.item", keys: ["nope"] }],
+    });
+    lab.settings.source = { database: { url: lab.url } };
+    lab.start();
+    await headlineOf(lab).toBe("An initial load is stopped");
+    expect((await healthOf(lab)).headline.troubles).toMatchObject([
+      { level: "warning", fix: expect.stringMatching(/restart the worker/) },
+    ]);
+    await readinessOf(lab).toBe("ok\n");
   });
 });
 
