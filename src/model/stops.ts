@@ -41,6 +41,8 @@ export interface StreamPlace {
   high?: Mark;
   time?: number;
   commitNumber?: string;
+  /** Its times state no zone, as GoldenGate's. */
+  hasLocalTimes?: boolean;
   /** The highest position when the stream last stood at a transaction's end. */
   whole?: Mark;
   /** The transaction of the last change, or that it was a row of a snapshot. */

@@ -16,7 +16,7 @@ export interface DebeziumOptions {
 }
 
 /** Debezium's PostgreSQL connector, with its defaults: an initial snapshot, JSON with schemas, tombstones. Resolves once it streams. */
-export async function startDebezium(options: DebeziumOptions): Promise<JavaProcess> {
+export async function startDebezium(options: DebeziumOptions, properties = {}): Promise<JavaProcess> {
   const { folder, postgresPort, broker, prefix } = options;
   const config = join(folder, "debezium.properties");
   writeProperties(config, {
@@ -30,6 +30,7 @@ export async function startDebezium(options: DebeziumOptions): Promise<JavaProce
     "database.dbname": "postgres",
     "offset.storage.file.filename": join(folder, "debezium.offsets"),
     "offset.flush.interval.ms": 3000,
+    ...properties,
   });
   return startJava(await classPath("debezium"), [RELAY, config, broker], "Processing messages");
 }

@@ -17,6 +17,9 @@ import { whyLeftOut } from "../operations/left-out.js";
 import { onlySnapshot } from "../operations/only-snapshot.js";
 import type { StatusContext } from "../operations/status.js";
 
+/** By so much a source's local time may be ahead, if `timeZone` was left at its default. */
+const EASTERNMOST_ZONE_MICROS = 14 * 3_600_000_000;
+
 const AHEAD = "it has rows that were read from the source later than the stream has come";
 
 /** What the stage says of one table, as far as consistent points depend on it. A reason completes "It is left out, as". */
@@ -127,7 +130,7 @@ export class Standing {
   /** A row whose key changed during a load is read again, if its change did not have all columns. */
   private mayLackMoves(): boolean {
     const { manifest, head, table } = this;
-    const watched = Math.max(loadStateOf(manifest, table)?.watch?.batch ?? 0, 0);
+    const watched = loadStateOf(manifest, table)?.watch?.batch ?? 0;
     const partial = this.context.settings.source.database?.capture ? manifest.stream?.partialMoveIn : head.batch;
     return (partial ?? 0) > watched;
   }
@@ -144,7 +147,8 @@ export class Standing {
     if (read.batch > batch) return true;
     if (load?.asOf !== undefined && read.batch <= loadedIn && /^\d+$/.test(commitNumber ?? ""))
       return BigInt(commitNumber as string) < BigInt(load.asOf);
-    return time <= read.time + CLOCK_SLACK_MICROS;
+    const isZoneUnsure = manifest.stream?.hasLocalTimes && this.context.settings.timeZone === "UTC";
+    return time <= read.time + (isZoneUnsure ? EASTERNMOST_ZONE_MICROS : CLOCK_SLACK_MICROS);
   }
 
   /** Whether the version that a plan left is still part of the table's history. */

@@ -4,13 +4,14 @@ import type { TableName } from "../../model/table-name.js";
 import { SPARK_CAPABILITIES } from "./capabilities.js";
 import { sql } from "./sql.js";
 
-const GAP = String.raw`(?:\s|--.*|/\*[\s\S]*?\*/)*`;
+const COMMENT = String.raw`--.*(?!.)|/\*(?:(?!\*/)[\s\S])*\*/`;
+const GAP = String.raw`(?:\s|${COMMENT})*`;
 const PART = "(?:\\w+|`(?:[^`]|``)*`)";
 const TEXT = String.raw`[rR]'[^']*'|[rR]"[^"]*"|'(?:[^'\\]|\\[\s\S])*'|"(?:[^"\\]|\\[\s\S])*"`;
-const TOKENS = new RegExp(String.raw`${TEXT}|--.*|/\*[\s\S]*?\*/|(${PART}(?:${GAP}\.${GAP}(?:${PART}|\*))*)`, "g");
+const TOKENS = new RegExp(String.raw`${TEXT}|${COMMENT}|(${PART}(?:${GAP}\.${GAP}(?:${PART}|\*))*)`, "g");
 
-/** A table or a view in a parsed plan. One with a version has another node's name before it, on the same line. */
-const UNVERSIONED = /^[\s:+|-]*'UnresolvedRelation \[(.*?)\], \[/gm;
+/** A table or a view in a parsed plan, with the node that gives it a version. */
+const RELATION = /^[\s:+|-]*('?RelationTimeTravel )?'UnresolvedRelation \[(.*?)\], \[/gm;
 const UNNAMED = /^[\s:+|-]*'?(PlanWithUnresolvedIdentifier|UnresolvedTableValuedFunction \[?table_changes)/im;
 
 /**
@@ -27,11 +28,11 @@ export async function queryAtVersions(engine: Engine, query: string, versionOf: 
   if (parsed === undefined) throw refusal(`Spark cannot plan the query: ${plans.trim().split("\n", 2).join(" ")}`);
   const ownNames = Array.from(parsed.matchAll(/^[\s:+|-]*'?CTE \[(.*?)\]/gm), ([, names = ""]) => names.split(", "));
   const isOwn = (name: string): boolean => ownNames.flat().some((own) => own.toLowerCase() === name.toLowerCase());
-  for (const [, name = ""] of parsed.matchAll(UNVERSIONED)) {
-    if (isOwn(name)) continue;
+  for (const [, hasVersion, name = ""] of parsed.matchAll(RELATION)) {
     const parts = name.split(", ");
     if (parts.length === 3) versionOf(parts.join(".").toLowerCase() as TableName);
-    throw refusal(`${parts.join(".")} cannot be read at a consistent point`);
+    if (parts.length === 3 ? !hasVersion : !isOwn(name))
+      throw refusal(`${parts.join(".")} cannot be read at a consistent point`);
   }
   if (UNNAMED.test(parsed)) throw refusal("A table whose name is computed cannot be read at a consistent point");
   return engine.query(versioned);

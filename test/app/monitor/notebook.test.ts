@@ -24,9 +24,9 @@ spark = SparkSession.builder.config("spark.sql.session.timeZone", "UTC").getOrCr
 def attach(name):
     _, schema, short = name.split(".")
     spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-    spark.sql(f"CREATE TABLE {schema}.{short} USING delta LOCATION '{os.getcwd()}/lake/bronze/{schema}/{short}'")
+    spark.sql(f"CREATE TABLE {schema}.{short} USING delta LOCATION '{os.getcwd()}/lake/spark_catalog/{schema}/{short}'")
     return f"spark_catalog.{schema}.{short}"
-table, history_table, freshness_table = map(attach, [table, history_table, freshness_table])
+table, history_table, freshness_table, points_table = map(attach, [table, history_table, freshness_table, points_table])
 as_of = "2026-03-01 09:00:05Z"
 `;
 
@@ -37,15 +37,22 @@ function shown(output: string, ...columns: string[]) {
 }
 
 test.runIf(canRun)("the example notebook runs on Spark", { timeout: 900_000 }, async () => {
-  const lab = new Lab({ map: [{ source: "SHOP.PRICE", mode: "history" }, { source: "*.*" }] });
-  const price = (op: string, pos: number, AMOUNT: number) =>
-    ogg(op, pos, { table: "SHOP.PRICE", after: { ID: 1, AMOUNT } });
-  await lab.load(ogg("I", 1, { after: { ID: 1, NAME: "bolt" } }), ogg("I", 2, { after: { ID: 2, NAME: "nut" } }));
+  const lab = new Lab({
+    catalog: "spark_catalog",
+    map: [{ source: "SHOP.PRICE", mode: "history" }, { source: "*.*" }],
+  });
+  const price = (op: string, pos: number, AMOUNT: number, txind: string) =>
+    ogg(op, pos, { table: "SHOP.PRICE", txind, after: { ID: 1, AMOUNT } });
   await lab.load(
-    price("I", 3, 10),
-    price("U", 5, 12),
-    price("U", 7, 15),
-    ogg("U", 8, { before: { ID: 1, NAME: "pin" }, after: { ID: 1, NAME: "screw" } }),
+    ogg("I", 1, { txind: "BEGIN", after: { ID: 1, NAME: "bolt" } }),
+    ogg("I", 2, { txind: "MIDDLE", after: { ID: 2, NAME: "nut" } }),
+    price("I", 3, 10, "END"),
+  );
+  // This transaction has not ended.
+  await lab.load(
+    price("U", 5, 12, "BEGIN"),
+    price("U", 7, 15, "MIDDLE"),
+    ogg("U", 8, { txind: "MIDDLE", before: { ID: 1, NAME: "pin" }, after: { ID: 1, NAME: "screw" } }),
   );
   await lab.use(({ context }) => publishFreshness(context));
 
@@ -57,11 +64,14 @@ test.runIf(canRun)("the example notebook runs on Spark", { timeout: 900_000 }, a
   );
   const cells = JSON.parse(stdout);
   expect(shown(cells.freshness, "table_name", "state", "merged_up_to")).toEqual([
-    "bronze.shop.item no worker 2026-03-01 09:00:08",
-    "bronze.shop.price no worker 2026-03-01 09:00:07",
+    "spark_catalog.shop.item no worker 2026-03-01 09:00:08",
+    "spark_catalog.shop.price no worker 2026-03-01 09:00:07",
   ]);
   expect(shown(cells.drift, "drift")).toEqual([expect.stringContaining("differed from its row in NAME"), "NULL"]);
   expect(shown(cells.rows, "ID", "NAME")).toEqual(["1 screw", "2 nut"]);
+  expect(shown(cells.consistent, "last_item_change", "last_price_change")).toEqual([
+    "2026-03-01 09:00:02 2026-03-01 09:00:03",
+  ]);
   expect(shown(cells.versions, "version", "operation")).toEqual(["2 MERGE", "1 MERGE", "0 CREATE TABLE"]);
   expect(shown(cells["time-travel"], "ID", "NAME")).toEqual(["1 bolt"]);
   expect(shown(cells.history, "AMOUNT")).toEqual(["15", "12", "10"]);

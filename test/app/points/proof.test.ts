@@ -88,6 +88,20 @@ test.each(["txind", "xid", "debezium with metadata"] as const)(
   },
 );
 
+test("a backlog that is slow to stage has a point for each `stage.rollInterval` too", async () => {
+  const [lab, bank] = [bankLab({ stage: { maxBytes: "4KB", rollInterval: "1ms" } }), new Bank()];
+  const published = new Published(lab);
+  const records = [...bank.open(), ...Array.from({ length: 4 }, () => bank.transfer(40)).flat()];
+  await lab.load(...records);
+  const stops = await lab.use(async ({ context: { stage } }) => {
+    const numbers = Array.from({ length: (await stage.newest()).number }, (_, index) => index + 1);
+    const manifests = await Promise.all(numbers.map((number) => stage.manifests.get(number)));
+    return new Set(manifests.flatMap((one) => one?.stream?.stops.map(({ batch }) => batch) ?? []));
+  });
+  expect(stops.size).toBeGreaterThan(1);
+  expect(await published.expectRight(bank)).toBeGreaterThan(0);
+});
+
 describe("there is no point", () => {
   test("of records that do not show their transactions", async () => {
     const [lab, bank] = [bankLab(), new Bank("plain")];
@@ -197,6 +211,10 @@ test("an export is in a point only once the stream has passed it", async () => {
   expect(await consistentTime(lab, totalSql())).toBe(bank.timeOf());
   bank.transactions = Math.ceil((Date.now() - Date.parse(bank.timeOf(0))) / 1000) + 120;
   await lab.load(...bank.transfer());
+  await expect(consistentTime(lab, loans)).rejects.toThrow("is in no consistent point");
+  // Without a stated zone, the source's times may be hours ahead.
+  lab.settings.timeZone = "+00:00";
+  await lab.load();
   expect(Object.keys((await pointsOf(lab)).points[0]?.versions ?? {})).toEqual([
     CHECKING,
     "bronze.bank.loans",

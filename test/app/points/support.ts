@@ -7,7 +7,12 @@ import { BANK_MAP, type Bank, numberOf, TOTAL, totalSql } from "../../support/tr
 import { WorkerLab } from "../../support/worker.js";
 
 export function bankLab(settings: SettingsInput = {}): WorkerLab {
-  return new WorkerLab({ map: BANK_MAP, ...settings, stage: { rollInterval: "3m", ...settings.stage } });
+  return new WorkerLab({
+    map: BANK_MAP,
+    ...settings,
+    monitor: { port: "off", ...settings.monitor },
+    stage: { rollInterval: "3m", ...settings.stage },
+  });
 }
 
 export function pointsOf(lab: Lab) {

@@ -1,8 +1,10 @@
 import { Producer } from "@platformatic/kafka";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Cluster } from "../../../src/sources/kafka/cluster.js";
+import { consistentTime, latestTotal, Published } from "../../app/points/support.js";
 import { catchUp, SlowLab } from "../../support/catch-up.js";
 import { hasKafka, toProduce, uniqueTopic } from "../../support/kafka.js";
+import { BANK_MAP, Bank, type BankRecord, TOTAL } from "../../support/transfers.js";
 import { insert, until } from "../../support/worker.js";
 import { kafka, range, reading, recordsUpTo, useKafka } from "./support.js";
 
@@ -82,5 +84,56 @@ describe.runIf(hasKafka)("catching up with Kafka", () => {
     const { events, stop } = new SlowLab(reading(topic)).start({ untilCaughtUp: true });
     await until(() => events.some((event) => event.type === "retrying" && /went away/.test(event.error.message)));
     expect((await stop()).errors).toHaveLength(1);
+  });
+
+  /** A topic of two partitions for each table, as Debezium has them, and one for its BEGINs and ENDs. */
+  async function bankTopics(bank: Bank, markerPartitions: number) {
+    const prefix = uniqueTopic();
+    const partitions = { checking: 2, savings: 2, transaction: markerPartitions };
+    for (const [name, count] of Object.entries(partitions))
+      await kafka.createTopic(count, { name: `${prefix}.${name}` });
+    const stage = { maxBytes: "3KB" };
+    const lab = new SlowLab({ ...reading(`${prefix}.*`, { group: prefix }), map: BANK_MAP, stage, merge: stage });
+    let sent = 0;
+    /** Many records have one timestamp, as in a busy stream. */
+    const stamp = (records: BankRecord[]) =>
+      records.map((value) => ({ value, timestamp: Date.UTC(2026, 2, 1) + Math.floor(sent++ / 20) }));
+    const send = async (messages: ReturnType<typeof stamp>, names = Object.keys(partitions)) => {
+      for (const name of names) {
+        const own = messages.filter(({ value }) => ((value.source as BankRecord)?.table ?? "transaction") === name);
+        const partitionOf = ({ after }: BankRecord) => (after ? (after as { id: number }).id % 2 : 0);
+        await kafka.send(`${prefix}.${name}`, ...own.map((one) => ({ ...one, partition: partitionOf(one.value) })));
+      }
+    };
+    await send(stamp(bank.open()));
+    return { lab, stamp, send };
+  }
+
+  test("has consistent points where Debezium's ENDs prove them, in a backlog and with a topic that lags", async () => {
+    const bank = new Bank("debezium with metadata");
+    const { lab, stamp, send } = await bankTopics(bank, 1);
+    await send(stamp(bank.transfers(100, 3)));
+    expect(await catchUp(lab)).toEqual([]);
+    const messages = stamp(bank.transfers(3));
+    await send(messages, ["transaction", "checking"]);
+    expect(await catchUp(lab)).toEqual([]);
+    expect(await latestTotal(lab)).not.toBe(TOTAL);
+    expect(await consistentTime(lab)).toBe(bank.timeOf(101));
+    await send(messages, ["savings"]);
+    expect(await catchUp(lab)).toEqual([]);
+    expect(await consistentTime(lab)).toBe(bank.timeOf());
+    expect(await new Published(lab).expectRight(bank)).toBeGreaterThanOrEqual(2);
+    const stops = await lab.use(async ({ context }) => {
+      const numbers = range(1, (await context.stage.newest()).number);
+      const manifests = await Promise.all(numbers.map((number) => context.stage.manifests.get(number)));
+      return manifests.filter((one) => one?.stream?.stops.at(-1)?.batch === one?.number).length;
+    });
+    expect(stops).toBeGreaterThan(3);
+  });
+
+  test("has no consistent point if the ENDs come from several partitions", async () => {
+    const { lab } = await bankTopics(new Bank("debezium with metadata"), 2);
+    expect(await catchUp(lab)).toEqual([]);
+    await expect(consistentTime(lab)).rejects.toThrow("the changes come from several partitions");
   });
 });

@@ -28,6 +28,7 @@ export class StopKeeper {
   private spacing = 0;
   private stoppedAt = performance.now();
   private hasPartialMove = false;
+  private wasFull = false;
 
   private constructor(
     private readonly context: MergeContext,
@@ -70,7 +71,11 @@ export class StopKeeper {
   /** Whether the open batch should end here, early, since a backlog has gone on for long without a stop. */
   wantsStop(): boolean {
     const { size } = this.writer.batch;
-    return this.ends.isAtEnd && size > 0 && !this.belated && this.isFarEnough(size) && !this.obstacle();
+    const { state } = this;
+    if (!this.ends.isAtEnd || size === 0 || this.belated) return false;
+    // A stop is owed if the last batch was due for one, and ended within a transaction.
+    const isOwed = this.wasFull && state.isStopOwed === true && state.obstacle === undefined;
+    return (isOwed || this.isFarEnough(size)) && !this.obstacle();
   }
 
   /**
@@ -87,6 +92,7 @@ export class StopKeeper {
   stateAfter(batch: OpenBatch, { isFull, hasDiscards }: { isFull: boolean; hasDiscards: boolean }): StreamState {
     const { state, ends, belated } = this;
     const number = batch.base.number + 1;
+    this.wasFull = isFull;
     if (batch.base.stream?.batch !== this.base?.batch) ends.doubt("several sources");
     const obstacle = this.obstacle();
     const place = ends.stored();

@@ -8,7 +8,9 @@ import type { OpenTransaction, StoredCounts } from "../../../model/stops.js";
 const GIVE_UP_MS = 15 * 60_000;
 
 /** More open transactions than these are not remembered, and stand as one that has to be given up. */
-const MOST_OPEN = { inMemory: 100_000, stored: 1000, storedWithoutMarkers: 20 };
+const MOST_OPEN = { inMemory: 100_000, stored: 1000 };
+/** Many connectors number their changes although nobody reads their ENDs. */
+const MOST_OPEN_WITHOUT_MARKERS = { inMemory: 1000, stored: 20 };
 
 /** Names among the open transactions that no connector uses. */
 const [FORGOTTEN, SNAPSHOT] = [" forgotten", " snapshot"];
@@ -34,7 +36,7 @@ export class TransactionCounts {
 
   /** Whether a transaction has been open for so long that its changes are not just on their way. */
   isStuck(now: number): boolean {
-    for (const { since } of this.open.values()) if (now - since > 60_000) return true;
+    for (const [id, { since }] of this.open) if (now - since > 60_000 && id !== SNAPSHOT) return true;
     return this.open.has(FORGOTTEN);
   }
 
@@ -66,15 +68,19 @@ export class TransactionCounts {
     this.closeIfWhole(id, transaction);
   }
 
-  /** A snapshot has no END, and counts as a transaction until its last row. */
-  takeSnapshotRow(isLast: boolean, time: number | undefined): void {
-    if (isLast) this.open.delete(SNAPSHOT);
-    else this.opened(SNAPSHOT, time);
+  /**
+   * A snapshot has no END, and counts as a transaction until its last row. Other partitions may have rows behind that
+   * one, so there it lasts until a transaction after it is whole.
+   */
+  takeSnapshotRow(isLast: boolean, time: number | undefined, isInOrder: boolean): void {
+    const snapshot = this.opened(SNAPSHOT, time);
+    if (isLast && isInOrder) this.open.delete(SNAPSHOT);
+    else if (isLast) snapshot.count = 0;
   }
 
   /** Takes a change that has no number, so that nothing says when its transaction is whole. */
   takeUnnumbered(time: number | undefined): void {
-    if (!this.hasMarkers && this.open.size === 0) return;
+    if (!this.hasMarkers) return;
     this.hasMarkers = false;
     this.forget(time);
   }
@@ -82,15 +88,19 @@ export class TransactionCounts {
   stored(time: number | undefined): StoredCounts | undefined {
     const { hasMarkers, open, marks } = this;
     if (!hasMarkers && open.size === 0) return undefined;
-    const fits = open.size <= (hasMarkers ? MOST_OPEN.stored : MOST_OPEN.storedWithoutMarkers);
+    const fits = open.size <= this.most.stored;
     const kept = fits ? Object.fromEntries(open) : { [FORGOTTEN]: { seen: [], time, since: Date.now() } };
     return structuredClone({ hasMarkers, open: kept, ...marks });
+  }
+
+  private get most(): typeof MOST_OPEN {
+    return this.hasMarkers ? MOST_OPEN : MOST_OPEN_WITHOUT_MARKERS;
   }
 
   private opened(id: string, time: number | undefined): OpenTransaction {
     const known = this.open.get(id);
     if (known) return known;
-    if (this.open.size >= MOST_OPEN.inMemory) this.forget(time);
+    if (this.open.size >= this.most.inMemory) this.forget(time);
     const transaction = { seen: [], time, since: Date.now() };
     this.open.set(id, transaction);
     return transaction;
@@ -105,6 +115,7 @@ export class TransactionCounts {
     if (count === undefined || run?.[0] !== 1 || run[1] < count || isUncountable) return;
     const { open, marks } = this;
     open.delete(id);
+    if (open.get(SNAPSHOT)?.count === 0) open.delete(SNAPSHOT);
     for (const [other, { since, time: earlier }] of open) {
       if (time === undefined || Date.now() - since < GIVE_UP_MS) break;
       if (earlier === undefined || time - earlier >= GIVE_UP_MS * 1000) open.delete(other);

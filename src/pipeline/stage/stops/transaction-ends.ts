@@ -182,8 +182,7 @@ export class TransactionEnds {
     const hasMarks = endsTransaction !== undefined;
     if (!state.isMixed || !this.spansTables) this.lookForMix(change, place);
     if (initialSnapshot) {
-      if (!(state.last?.isSnapshot && state.isAtEnd && counts.isWhole))
-        counts.takeSnapshotRow(initialSnapshot.endsSnapshot, time);
+      counts.takeSnapshotRow(initialSnapshot.endsSnapshot, time, !this.around.isInterleaved());
       state.last = { isSnapshot: true };
       state.time = time ?? state.time;
       state.isAtEnd = false;
@@ -194,6 +193,7 @@ export class TransactionEnds {
     if (numbered) counts.takeChange(numbered.transaction, numbered.number, time);
     else counts.takeUnnumbered(time);
     this.isExact ||= position?.log.kind === "opaque" || position?.log.connector === CAPTURE_CONNECTOR;
+    state.hasLocalTimes = position !== undefined && isGoldenGates(position.log);
     this.hasEvidence = hasOrder(change) && (hasMarks || xid !== undefined);
     const { last, high } = state;
     if (!last || last.isSnapshot || last.xid !== xid || last.hasMarks !== hasMarks) state.last = { xid, hasMarks };
@@ -237,6 +237,10 @@ function isEvidence({ ddl, snapshot, initialSnapshot, endsTransaction, placement
 /** Without a position, a repeat would look like a new transaction. A Data Stream drops its repeats itself. */
 function hasOrder({ position }: Change): boolean {
   return position?.order !== undefined || position?.log.kind === "opaque";
+}
+
+function isGoldenGates({ kind, connector }: Log): boolean {
+  return kind === "goldengate" || kind === "opaque" || (kind === "oracle" && connector === undefined);
 }
 
 function isSameLog(a: Log, b: Log): boolean {
