@@ -25,6 +25,9 @@ export interface Monitor {
 /** The shortest pause between two reads of the stage, however busy the worker is. */
 const HURRIED_MS = 5000;
 
+/** A read costs several requests for each table, so a stage with many is read less often. */
+const HURRIED_MS_PER_TABLE = 50;
+
 /** A stage that is down must not keep the worker from stopping. */
 const CLOSING_MS = 5000;
 
@@ -71,8 +74,9 @@ class MonitorState {
     this.reader = new StageReader(context);
     this.freshness = Freshness.of(context);
     this.catalog = CatalogKeeper.of(context);
-    this.reading = new PeriodicTask(() => this.read(), { calmMs: refresh, hurriedMs: HURRIED_MS });
-    this.publishing = new PeriodicTask(() => this.publish(), { calmMs: 2 * refresh, hurriedMs: 0 });
+    const hurriedMs = (): number => Math.max(HURRIED_MS, HURRIED_MS_PER_TABLE * (this.summary?.tables.length ?? 0));
+    this.reading = new PeriodicTask(() => this.read(), { calmMs: refresh, hurriedMs });
+    this.publishing = new PeriodicTask(() => this.publish(), { calmMs: 2 * refresh, hurriedMs: () => 0 });
   }
 
   start(): void {

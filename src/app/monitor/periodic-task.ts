@@ -9,7 +9,7 @@ export class PeriodicTask {
   /** `work` must not fail. */
   constructor(
     private readonly work: () => Promise<void>,
-    private readonly pauses: { calmMs: number; hurriedMs: number },
+    private readonly pauses: { calmMs: number; hurriedMs(): number },
   ) {}
 
   start(): void {
@@ -42,7 +42,7 @@ export class PeriodicTask {
   private schedule(): void {
     if (this.isStopped) return;
     const { calmMs, hurriedMs } = this.pauses;
-    const pause = this.isHurried ? Math.min(hurriedMs, calmMs) : calmMs;
+    const pause = this.isHurried ? Math.min(hurriedMs(), calmMs) : calmMs;
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.run(), Math.max(this.lastEnd + pause - performance.now(), 0));
   }
