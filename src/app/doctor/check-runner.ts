@@ -20,6 +20,8 @@ export class CheckRunner {
     private readonly timeoutMs: number,
     private readonly onFinding: (finding: Finding) => void,
     readonly report: Report = new Report(),
+    /** Once it is aborted, no further statement is tried on a cluster, and what was made there is removed. */
+    readonly signal?: AbortSignal,
   ) {}
 
   /** Runs one check and returns false if it failed. `fix` is for errors that have no fix of their own. */

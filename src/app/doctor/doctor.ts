@@ -11,7 +11,7 @@ import type { RedisUse } from "./check-redis.js";
 import { CheckRunner, type Outcome } from "./check-runner.js";
 import { checkSources } from "./check-sources.js";
 import { checkStage } from "./check-stage.js";
-import { Report } from "./report.js";
+import type { Report } from "./report.js";
 
 interface DoctorOptions {
   /** The time limit of each check. Two minutes by default. */
@@ -24,28 +24,24 @@ interface DoctorOptions {
   onFinding?: (finding: Finding) => void;
   /** Is filled with the versions and the results. */
   report?: Report;
+  /** Ends the checks early, once the probes that exist have been removed. */
+  signal?: AbortSignal;
 }
 
 /** Tries everything that a worker would use. A check is skipped if it needs another that failed. */
 export async function diagnose(
   readSettings: () => Promise<Settings> | Settings,
-  {
-    timeoutMs = 120_000,
-    connectors = [],
-    tableChecks,
-    onFinding = () => {},
-    report = new Report(),
-  }: DoctorOptions = {},
+  { timeoutMs = 120_000, connectors = [], tableChecks, onFinding = () => {}, report, signal }: DoctorOptions = {},
 ): Promise<Finding[]> {
-  const runner = new CheckRunner(timeoutMs, onFinding, report);
+  const runner = new CheckRunner(timeoutMs, onFinding, report, signal);
   let settings: Settings | undefined;
   const areValid = await runner.check("settings", "docs/reference/settings.md lists the settings.", async () => {
     settings = await withStageNamespace(await readSettings());
-    report.addSettings(settings);
+    runner.report.addSettings(settings);
     return verdictOn(settings);
   });
   if (settings && areValid) await checkParts(runner, settings, tableChecks);
-  for (const place of connectors) await checkConnector(runner, place);
+  for (const place of connectors) if (!signal?.aborted) await checkConnector(runner, place);
   return runner.findings;
 }
 
@@ -70,6 +66,7 @@ async function checkParts(runner: CheckRunner, settings: Settings, tableChecks?:
   if (url)
     await (await import("./cluster/check-cluster.js")).checkCluster(runner, settings, url, place?.store, tableChecks);
   await place?.tidy();
+  if (runner.signal?.aborted) return;
   for (const use of redisUses(settings)) await (await import("./check-redis.js")).checkRedis(runner, use);
   await checkSources(runner, settings);
   if (settings.copies.length > 0)

@@ -39,21 +39,28 @@ export const doctor = new CliCommand("doctor")
     const [report, file] = [new Report(), given === true ? REPORT_FILE : given];
     // The checks take minutes, so a file that cannot be written is found out first.
     if (file !== undefined) await writeReport(file, report);
+    const stop = new AbortController();
+    process.once("SIGINT", () => {
+      terminal.say("Removing the probes once this check has ended. Another Ctrl-C leaves them.");
+      stop.abort();
+    });
     const findings = await diagnose(() => loadSettings(config), {
       timeoutMs,
       report,
+      signal: stop.signal,
       connectors: connector,
       onFinding: json ? undefined : (finding) => void print(describe(finding)),
     });
     if (json) await print(JSON.stringify({ findings }, null, 2));
     const { length: failed } = findings.filter(({ status }) => status === "failed");
-    terminal.say(failed > 0 ? `${plural(failed, "check")} failed.` : "No check failed.");
+    if (stop.signal.aborted) terminal.say("Stopped before all was checked.");
+    else terminal.say(failed > 0 ? `${plural(failed, "check")} failed.` : "No check failed.");
     if (file !== undefined) {
       await writeReport(file, report);
       terminal.say(`The report is in ${file}. It has no secret, no name and no row value.`);
     }
     // A call that ran out of time may still be waiting, and would keep the process alive.
-    process.stdout.write("", () => process.exit(failed > 0 ? 1 : 0));
+    process.stdout.write("", () => process.exit(stop.signal.aborted ? 130 : Math.min(failed, 1)));
   });
 
 async function parseTimeout(typed: string): Promise<number> {

@@ -24,7 +24,7 @@ export class Connection {
   private readonly client: ThriftClient & Record<`recv_${string}`, Receiver>;
   private readonly driver: hive.HiveDriver;
   private failCall: ((error: unknown) => void) | undefined;
-  isClosed = false;
+  private isClosed = false;
 
   constructor(private readonly options: ConnectionOptions) {
     this.channel = options.endpoint.transport === "http" ? new HttpChannel(options) : new SocketChannel(options);

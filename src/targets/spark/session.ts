@@ -34,6 +34,7 @@ export class Session {
   private connection: Connection;
   private handle: SessionHandle | undefined;
   private readonly settings = new Map<string, string>();
+  private isClosed = false;
   private tuning: SparkConf = {};
   /** What the statements are for, to end the message "Spark could not …". */
   task = "set up a session";
@@ -140,15 +141,20 @@ export class Session {
         this.ways.note("reset", NEW_SESSION, error);
       }
     }
-    if (this.connection.isClosed) return;
-    await this.close();
+    await this.disconnect();
+    if (this.isClosed) return;
     this.connection = new Connection(this.options);
     await this.open();
     await this.set(Object.fromEntries(this.settings));
   }
 
   /** Never fails: the server drops a session that it cannot be told about. */
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    this.isClosed = true;
+    return this.disconnect();
+  }
+
+  private async disconnect(): Promise<void> {
     const sessionHandle = this.handle;
     if (sessionHandle && !this.connection.isBusy) {
       await this.connection.call((driver) => driver.closeSession({ sessionHandle })).catch(() => {});

@@ -12,6 +12,7 @@ import type {
   RewrittenColumn,
   TableInfo,
 } from "../../model/engine.js";
+import { isKind } from "../../model/errors.js";
 import { labelOf } from "../../model/fence-label.js";
 import type { LayoutChange, TableLayout } from "../../model/layout.js";
 import type { FormatName, Store } from "../../model/store.js";
@@ -221,8 +222,14 @@ export class SparkEngine implements Engine {
 
   maintain(table: TableName, keepSince: Date | undefined, options: MaintenanceOptions = {}): Promise<Date | undefined> {
     return this.on("maintain", table, async (session) => {
-      await this.staged.dropLeftovers(session, table);
-      return maintainTable(session, table, keepSince, options);
+      // A refusal here must not keep deleted rows on the disk.
+      const refusal = await this.staged.dropLeftovers(session, table).catch((error: unknown) => {
+        if (!isKind(error, "engine")) throw error;
+        return error;
+      });
+      const dueAt = await maintainTable(session, table, keepSince, options);
+      if (refusal) throw refusal;
+      return dueAt;
     });
   }
 

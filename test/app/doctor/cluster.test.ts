@@ -1,7 +1,12 @@
-import { readdirSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { release } from "../../../scripts/spark/releases.mjs";
 import { listed } from "../../../src/storage/stores/bulk.js";
+import { CLI } from "../../support/cli.js";
 import { freePort } from "../../support/free-port.js";
 import { type Gateway, startGateway } from "../../support/gateway.js";
 import { Lab } from "../../support/lab.js";
@@ -15,7 +20,14 @@ import { examine } from "./support.js";
 const SESSION_CHECKS = ["endpoint", "sign-in", "health probe", "sessions", "session settings"];
 const TABLE_CHECKS = [
   ...["catalog", "staged file", "stage table", "merge", "history", "repeated fence", "empty merge", "time travel"],
-  ...["queries", "deletion vectors", "maintenance purge", "maintenance compact", "table properties"],
+  ...[
+    "queries",
+    "deletion vectors",
+    "maintenance purge",
+    "maintenance compact",
+    "maintenance tidy",
+    "table properties",
+  ],
   ...["maintenance vacuum", "column default", "new columns", "values", "truncate", "rewrite", "drop", "partitions"],
   ...["clustering", "change feed", "landing table", "freshness table"],
 ];
@@ -55,6 +67,20 @@ describe.runIf(hasSpark)("on Spark", SLOW, () => {
     expect(made.length).toBeGreaterThan(10);
     const show = `SHOW TABLES IN spark_catalog.stagemerge LIKE '${made.join("|")}'`;
     expect(await lab.use(async (stagemerge) => listed((await stagemerge.query(show)).rows))).toEqual([]);
+  });
+
+  test("Ctrl-C ends it, once its table is dropped", async () => {
+    const [lab, gateway] = await behindGateway();
+    writeFileSync(join(lab.folder, "stagemerge.yaml"), JSON.stringify(lab.settings));
+    const doctor = spawn(process.execPath, [CLI, "doctor"], { cwd: lab.folder });
+    gateway.fault = async ({ method, statement }) => {
+      if (method !== "ExecuteStatement" || !statement.startsWith("CREATE TABLE")) return undefined;
+      doctor.kill("SIGINT");
+      await once(doctor.stderr, "data");
+    };
+    const [lines, [code]] = await Promise.all([text(doctor.stdout), once(doctor, "close")]);
+    expect([code, lines]).toEqual([130, expect.stringMatching(/\nok +catalog .*\nok +clean-up .*\n$/)]);
+    expect(gateway.statements.some((statement) => /^DROP TABLE.*doctor_/.test(statement))).toBe(true);
   });
 
   test("a catalog that the map names must exist", async () => {

@@ -203,6 +203,8 @@ describe.runIf(hasSpark && isFull)("where no other way exists, the line says why
     ["maintenance purge", "failed", "rewrote no file", ignore(/^REORG/)],
     ["maintenance compact", "warning", "Small files would pile up", refuse(/^OPTIMIZE/)],
     ["maintenance compact", "failed", "The number of files", ignore(/^OPTIMIZE/)],
+    ["maintenance tidy", "warning", "would stay", refuse(/^SHOW TABLES/)],
+    ["maintenance tidy", "failed", "was not dropped", ignore(/^SHOW TABLES/)],
     ["maintenance vacuum", "warning", "Permission denied", refuse(/^VACUUM `/, "Permission denied")],
     ["maintenance vacuum", "failed", "can still be read", ignore(/^VACUUM/)],
     ["table properties", "failed", "A property that was removed", ignore(/UNSET TBLPROPERTIES/)],

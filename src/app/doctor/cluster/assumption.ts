@@ -53,6 +53,7 @@ export class Trial {
   /** `ways` gives those of the subject's engine. */
   async run<Subject>(assumptions: Assumption<Subject>[], subject: Subject, ways: () => Ways): Promise<void> {
     for (const assumption of assumptions) {
+      if (this.runner.signal?.aborted) return;
       const { check, needs = [], fix } = assumption;
       const blocker =
         [needs]

@@ -1,6 +1,10 @@
 // What we assume of deletion vectors and of a table's maintenance.
+import type { TableName } from "../../../model/table-name.js";
+import { hadoopPath } from "../../../targets/spark/hadoop-url.js";
 import { historyOf } from "../../../targets/spark/history.js";
 import { optimize, purge } from "../../../targets/spark/maintenance.js";
+import { SparkCatalog } from "../../../targets/spark/register.js";
+import { sql, tableIdentifier, text } from "../../../targets/spark/sql.js";
 import { detailOf, propertiesOf, type TableDetail } from "../../../targets/spark/tables.js";
 import { vacuum } from "../../../targets/spark/vacuum.js";
 import { type Assumption, expectEqual, WrongOutcome } from "./assumption.js";
@@ -60,6 +64,20 @@ export const UPKEEP: Assumption<Scratch>[] = [
     },
   },
   {
+    check: "maintenance tidy",
+    needs: "stage table",
+    fix: FIX_GRANTS,
+    without: "The stage tables that a crash leaves would stay, and maintenance would report that each time.",
+    async attempt(scratch) {
+      const { engine, main } = scratch;
+      const left = await leaveStageTable(scratch);
+      await main.inSession("drop old stage tables", (session) => engine.staged.dropLeftovers(session, main.name));
+      if (!left) return "No stage tables are made that a crash could leave";
+      if (await new SparkCatalog(engine).entryOf(left)) throw new WrongOutcome("An old stage table was not dropped");
+      return "Found an old stage table, and dropped it";
+    },
+  },
+  {
     check: "table properties",
     needs: "catalog",
     fix: `Maintenance and \`erase\` set them. ${FIX_GRANTS}`,
@@ -90,6 +108,19 @@ export const UPKEEP: Assumption<Scratch>[] = [
     },
   },
 ];
+
+/** Makes a stage table as a crash would have left it two days ago, unless the engine makes none. */
+async function leaveStageTable(scratch: Scratch): Promise<TableName | undefined> {
+  const { engine, main, store, settings, stageTable, tables } = scratch;
+  if (!stageTable || tables.includes(stageTable)) return undefined;
+  const name = stageTable.replace(/_stage_\d+/, `_stage_${Date.now() - 2 * DAY_MS}`) as TableName;
+  const { folder } = await scratch.stageRows([put("1", "left")]);
+  const location = text(hadoopPath(store.locate(folder), settings.engine?.s3Scheme));
+  const values = { name: tableIdentifier(name), columns: "c0 bigint", format: engine.format, location };
+  tables.push(name);
+  await main.inSession("make a stage table", (session) => session.run(sql("create-stage-table", values)));
+  return name;
+}
 
 function detail(table: ScratchTable): Promise<TableDetail> {
   return table.inSession("describe the table", (session) => detailOf(session, table.name));
