@@ -21,6 +21,7 @@ const SESSION_CHECKS = ["endpoint", "sign-in", "health probe", "sessions", "sess
 const TABLE_CHECKS = [
   ...["catalog", "staged file", "stage table", "merge", "history", "repeated fence", "empty merge", "time travel"],
   ...[
+    "consistent query",
     "queries",
     "deletion vectors",
     "maintenance purge",

@@ -199,6 +199,7 @@ describe.runIf(hasSpark && isFull)("where no other way exists, the line says why
     ["time travel", "failed", "The deleted row", replace(/ VERSION AS OF \d+/, "")],
     ["time travel", "failed", "not supported here", refuse(/VERSION AS OF/)],
     ["time travel", "failed", "Permission denied", refuse(/`\.`\w+` VERSION AS OF/, "Permission denied")],
+    ["consistent query", "warning", "will not work", refuse(/^EXPLAIN/)],
     ["queries", "failed", "not supported here", refuse(/input_file_name/)],
     ["maintenance purge", "failed", "rewrote no file", ignore(/^REORG/)],
     ["maintenance compact", "warning", "Small files would pile up", refuse(/^OPTIMIZE/)],

@@ -1,6 +1,8 @@
 import { cpSync, readdirSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { release } from "../../../scripts/spark/releases.mjs";
+import type { TableName } from "../../../src/model/table-name.js";
 import { parseJdbcUrl } from "../../../src/settings/jdbc-url.js";
 import { Session } from "../../../src/targets/spark/session.js";
 import { openSparkEngine } from "../../../src/targets/spark/spark-engine.js";
@@ -13,6 +15,8 @@ const DAY = 86_400_000;
 async function newestCommit({ engine, name }: TestTable): Promise<string> {
   return (await queryRows(engine, `DESCRIBE HISTORY ${name} LIMIT 1`)).join();
 }
+
+const IS_DELTA_4 = release().delta.startsWith("4.");
 
 describe.skipIf(!hasSpark)("on Spark", () => {
   let url: string;
@@ -172,18 +176,28 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     expect(((dueAt?.getTime() ?? 0) - Date.now()) / DAY).toBeCloseTo(31, 0);
 
     // Delta dates a commit by its file. A copy of the table is one of which it remembers nothing.
+    const agedCopy = async (folder: string, copyName: TableName) => {
+      const copy = scratchFolder();
+      cpSync(folder, copy, { recursive: true });
+      for (const [index, path] of files(join(copy, "_delta_log")).sort().entries())
+        utimesSync(path, 0, (Date.now() - 40 * DAY) / 1000 + index);
+      await engine.query(`CREATE TABLE ${copyName} USING delta LOCATION '${copy}'`);
+      return copy;
+    };
     const aged = `${name}_aged` as const;
-    const copy = scratchFolder();
-    cpSync(location, copy, { recursive: true });
+    const copy = await agedCopy(location, aged);
     const agedLog = join(copy, "_delta_log");
-    for (const [index, path] of files(agedLog).sort().entries())
-      utimesSync(path, 0, (Date.now() - 40 * DAY) / 1000 + index);
-    await engine.query(`CREATE TABLE ${aged} USING delta LOCATION '${copy}'`);
     const known = (await engine.describe(aged))?.version as number;
     await engine.maintain(aged, soon, { knownVersion: 1 });
     expect(holdsIt(agedLog)).toBe(true);
     await engine.maintain(aged, soon, { knownVersion: known });
-    expect(holdsIt(agedLog)).toBe(false);
+    expect(holdsIt(agedLog)).toBe(IS_DELTA_4);
+    if (IS_DELTA_4) {
+      // It removes entries only up to a log checkpoint that has itself expired.
+      const again = await agedCopy(copy, `${aged}_again`);
+      await engine.maintain(`${aged}_again`, soon);
+      expect(holdsIt(join(again, "_delta_log"))).toBe(false);
+    }
     const properties = String(await queryRows(engine, `SHOW TBLPROPERTIES ${aged}`));
     expect([properties.includes("delta.checkpointInterval,50"), properties.includes("stagemerge")]).toEqual([
       true,

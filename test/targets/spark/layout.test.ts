@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { release } from "../../../scripts/spark/releases.mjs";
 import type { Column } from "../../../src/model/column.js";
 import type { RewrittenColumn } from "../../../src/model/engine.js";
 import { CHANGE_FEED, COLUMN_MAPPING, type TableLayout } from "../../../src/model/layout.js";
@@ -72,8 +73,12 @@ describe.runIf(hasSpark)("on Spark", { tags: ["long"], timeout: 600_000 }, () =>
     expect(await table.rows()).toEqual([["1", null, "a"]]);
   });
 
-  test("clustering an existing table is refused with a way to go on", async () => {
+  test("clustering an existing table is refused with a way to go on, where Delta cannot do it", async () => {
     const { engine, name } = await tableWith({});
+    if (release().delta.startsWith("4.")) {
+      await engine.addColumns(name, [], { clusterBy: ["id"] });
+      return expect((await engine.describe(name))?.clusterBy).toEqual(["id"]);
+    }
     await expect(engine.addColumns(name, [], { clusterBy: ["id"] })).rejects.toMatchObject({
       kind: "engine",
       fix: expect.stringContaining("clusterByKey"),

@@ -2,6 +2,8 @@
 import { isKind, StagemergeError } from "../../../model/errors.js";
 import type { TableName } from "../../../model/table-name.js";
 import { encodeKeys, MARKERS } from "../../../storage/files/row-files.js";
+import { listed } from "../../../storage/stores/bulk.js";
+import { queryAtVersions } from "../../../targets/spark/at-versions.js";
 import { BY_LABEL, runFenced } from "../../../targets/spark/fences.js";
 import { historyOf } from "../../../targets/spark/history.js";
 import { SparkCatalog } from "../../../targets/spark/register.js";
@@ -150,6 +152,18 @@ export const MERGING: Assumption<Scratch>[] = [
       );
       expectEqual(`The rows of version ${version}`, rows, FIRST_ROWS);
       return "Read the rows of an earlier version";
+    },
+  },
+  {
+    check: "consistent query",
+    needs: "time travel",
+    fix: `It reads the plan that EXPLAIN EXTENDED shows. ${FIX_REPORT}`,
+    without: "`query --consistent` will not work, though a notebook can still read at a consistent point.",
+    async attempt({ engine, main }) {
+      const { version } = (main.merges[0] as Merge).commit;
+      const { rows } = await queryAtVersions(engine, `SELECT * FROM ${main.sql} ORDER BY 1`, () => version);
+      expectEqual(`The rows of version ${version}`, await listed(rows), FIRST_ROWS);
+      return "Spark's plan showed that a query reads its table at the version given";
     },
   },
   {

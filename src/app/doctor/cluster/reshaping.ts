@@ -100,7 +100,7 @@ export const RESHAPING: Assumption<Scratch>[] = [
     check: "drop",
     needs: "catalog",
     fix: FIX_GRANTS,
-    without: "`stagemerge drop` will not work, nor a source's table that is dropped and made again.",
+    without: "The command `drop` will not work, nor a source's table that is dropped and made again.",
     async attempt({ engine, main }) {
       await engine.drop(main.name);
       expectEqual("The description of a dropped table", (await engine.describe(main.name)) ?? null, null);
