@@ -44,7 +44,8 @@ export async function nextRecord(context: StatusContext, manifest: Manifest, las
     .filter((point) => !hasExpired(context, manifest, point, standings))
     .flatMap((point) => revised(point, standings) ?? []);
   const fresh: StoredPoint[] = [];
-  const isGivenUp = (stop: Stop): boolean => stop.batch === last.through && isOverdue(context, manifest, stop);
+  const isGivenUp = ({ batch, at }: Stop): boolean =>
+    batch === last.through && isOverdue(context, manifest, { number: batch, at });
   for (const stop of obstacle ? [] : reached.filter((one) => !isOnProbation(one) && !isGivenUp(one)).reverse()) {
     const point = await pointAt(stop, all, kept);
     if (point) fresh.push(point);
@@ -111,9 +112,18 @@ function hasExpired(context: StatusContext, manifest: Manifest, point: StoredPoi
   });
 }
 
-export function isOverdue({ settings }: StatusContext, { stream }: Manifest, { at }: { at: string }): boolean {
+/** A quiet stream keeps its point if that has all its changes, or all but those of a transaction that is known to be open. */
+export function isOverdue(
+  { settings }: StatusContext,
+  { stream }: Manifest,
+  { number, at }: Pick<StoredPoint, "number" | "at">,
+): boolean {
+  const { retention } = settings.stage;
   const changedAt = stream ? Date.parse(stream.changedAt ?? at) : Date.now();
-  return changedAt - Date.parse(at) > Math.max(settings.stage.retention, DAY_MS);
+  if (changedAt - Date.parse(at) > Math.max(retention, DAY_MS)) return true;
+  const isOpen = !stream?.isAtEnd && (stream?.last?.hasMarks || stream?.counts?.hasMarkers);
+  const isCurrent = stream?.stops.at(-1)?.batch === number && (stream.bytes === 0 || isOpen);
+  return !isCurrent && Date.now() - changedAt > retention + HOUR_MS;
 }
 
 function lastLate(standings: Standing[]): { table: TableName; batch: number; at: string } | undefined {

@@ -54,7 +54,9 @@ export class PointKeeper {
         const manifest = this.context.stage.seen;
         if (!manifest?.stream?.stops.length || !(await this.isDue(manifest))) continue;
         [this.reviewAt, this.reviewedRead] = [performance.now() + REVIEW_MS, lastRead(manifest)];
-        await publishPoints(this.context);
+        const before = this.log.known.through;
+        // A table that was not waited for may have been resumed since.
+        if ((await publishPoints(this.context)).through === before) this.cleared.clear();
         await pause(Object.keys(manifest.heads).length * REST_MS_PER_TABLE, signal);
       } catch (error) {
         if (!(error instanceof StagemergeError)) throw error;

@@ -106,6 +106,21 @@ test("a point is given up when the stream has gone on without one for a whole re
   await expect(consistentTime(lab)).rejects.toThrow("the records do not show where a transaction ends");
 });
 
+test.each([
+  ["txind", "stays, as its last transaction is known to be open"],
+  ["xid", "is given up, so that deleted rows leave the disk"],
+] as const)("the point of a stream by %s that has gone quiet %s", async (dialect, _) => {
+  const [lab, bank] = [bankLab({ stage: { retention: "1d" } }), new Bank(dialect)];
+  await lab.load(...bank.open(), ...bank.transfer().slice(0, 1));
+  for (let turn = 0; turn < 3; turn++) {
+    await maintain(lab, turn > 0);
+    wait(1.1);
+  }
+  expect(await rowsOfPoints(lab)).toHaveLength(dialect === "txind" ? 2 : 0);
+  if (dialect === "txind") expect(await consistentTime(lab)).toBe(bank.timeOf(1));
+  else await expect(readAt(lab, CHECKING, 1)).rejects.toThrow("no longer has it");
+});
+
 test("an erasure withdraws its table from a point that keeps old files, and leaves none of them", async () => {
   const [lab, bank] = [bankLab(), new Bank()];
   const secret = (record: Record<string, unknown>) => {

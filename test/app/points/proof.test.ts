@@ -102,6 +102,36 @@ test("a backlog that is slow to stage has a point for each `stage.rollInterval` 
   expect(await published.expectRight(bank)).toBeGreaterThan(0);
 });
 
+test("a connector's snapshot is a point when it has ended, and is no end of the transaction that it interrupts", async () => {
+  const [lab, bank] = [bankLab(), new Bank("debezium")];
+  const marks = [
+    "first",
+    "true",
+    "true",
+    "true",
+    "last_in_data_collection",
+    "first_in_data_collection",
+    "true",
+    "true",
+    "true",
+    "last",
+  ];
+  const snapshotOf = (records: BankRecord[], lsn: number) =>
+    [...of("checking", records), ...of("savings", records)].map((record, index) => {
+      const source = { ...(record.source as BankRecord), snapshot: marks[index], lsn, sequence: `[null,"${lsn}"]` };
+      return { ...record, op: "r", source };
+    });
+  const opening = bank.open();
+  await lab.load(...snapshotOf(opening, 50).slice(0, 7));
+  expect(await newestTime(lab)).toBeUndefined();
+  await lab.load(...snapshotOf(opening, 50).slice(7));
+  expect(await consistentTime(lab)).toBe(bank.timeOf(1));
+  await lab.load(...bank.transfer().slice(0, 1));
+  const later = snapshotOf(opening, 5000).map((row) => ({ ...row, source: { ...row.source, ts_ms: Date.now() } }));
+  await lab.load(...later.slice(0, 2));
+  expect(await consistentTime(lab)).toBe(bank.timeOf(1));
+});
+
 describe("there is no point", () => {
   test("of records that do not show their transactions", async () => {
     const [lab, bank] = [bankLab(), new Bank("plain")];

@@ -49,7 +49,7 @@ export async function tidyTable(
   const hasExpired = isIdle && (await log.retentionBoundary()) >= found.number;
   const newest = hasExpired ? await recordVersion(context, log, found, table) : found;
 
-  const { oldestVersion, keepSince, isHeldBack } = await keeping(context, log, needed, await pinned(), table.version);
+  const { oldestVersion, keepSince } = await keeping(context, log, needed, await pinned(), table.version);
 
   // A purge writes anew every file that has a deleted row, which is too costly for each turn.
   const purgeInterval = Math.min(DAY_MS, settings.stage.retention);
@@ -59,8 +59,10 @@ export async function tidyTable(
 
   const { at, plan } = isPurged ? upkeep.purged : { at: now, plan: found.number };
   const purged = { at, plan: plan === found.number ? newest.number : plan };
+  // What a point keeps can go only when the point has.
+  const nextExpiry = keepSince === needed.keepSince ? (expiry?.getTime() ?? Infinity) : now + purgeInterval;
   const dueAt = Math.min(
-    isHeldBack ? now : (expiry?.getTime() ?? Infinity),
+    needed.isHeldBack ? now : nextExpiry,
     purged.plan === newest.number ? Infinity : at + purgeInterval,
   );
   await records.replace({ at: now, plan: newest.number, dueAt: dueAt < Infinity ? dueAt : undefined, purged });
@@ -78,7 +80,5 @@ async function keeping(
   if (version === undefined || version > oldestVersion || version >= newest || !keepSince) return needed;
   const replacedAt = (await engine.history(log.table, version + 1)).at(-1)?.at;
   const since = new Date((replacedAt ?? Infinity) - CLOCK_MARGIN_MS);
-  return since < keepSince
-    ? { oldestVersion: version, keepSince: since, isHeldBack: true }
-    : { ...needed, oldestVersion: version };
+  return { ...needed, oldestVersion: version, keepSince: since < keepSince ? since : keepSince };
 }

@@ -172,8 +172,9 @@ export class TransactionEnds {
     if (this.around.isInterleaved() || !hasOrder(change)) return false;
     const order = change.position?.order;
     if (high && order !== undefined && compareRanks(order, high.order) <= 0) return false;
-    if (last.isSnapshot) return !change.snapshot;
-    return !last.hasMarks && last.xid !== undefined && (change.snapshot || (change.xid ?? last.xid) !== last.xid);
+    // A connector that takes another snapshot may have lost its place within a transaction.
+    if (change.snapshot) return false;
+    return last.isSnapshot || (!last.hasMarks && last.xid !== undefined && (change.xid ?? last.xid) !== last.xid);
   }
 
   private takeChange(change: Change, place: string): void {
@@ -231,7 +232,7 @@ export class TransactionEnds {
 /** Debezium's DDL, and rows that it reads in mid-stream, have no place among the transactions. */
 function isEvidence({ ddl, snapshot, initialSnapshot, endsTransaction, placement }: Change): boolean {
   if (placement?.kind === "as-before") return false;
-  return ddl ? endsTransaction !== undefined : !snapshot || initialSnapshot !== undefined;
+  return ddl ? endsTransaction !== undefined : !snapshot || initialSnapshot?.mayBeFiltered === false;
 }
 
 /** Without a position, a repeat would look like a new transaction. A Data Stream drops its repeats itself. */
