@@ -46,13 +46,20 @@ test.runIf(canRun)("the example notebook runs on Spark", { timeout: 900_000 }, a
   await lab.load(
     ogg("I", 1, { txind: "BEGIN", after: { ID: 1, NAME: "bolt" } }),
     ogg("I", 2, { txind: "MIDDLE", after: { ID: 2, NAME: "nut" } }),
-    price("I", 3, 10, "END"),
+    price("I", 3, 10, "MIDDLE"),
+    ogg("I", 4, { table: "SHOP.STOCK", txind: "END", after: { ID: 1, NAME: "bolt" } }),
   );
   // This transaction has not ended.
   await lab.load(
     price("U", 5, 12, "BEGIN"),
     price("U", 7, 15, "MIDDLE"),
-    ogg("U", 8, { txind: "MIDDLE", before: { ID: 1, NAME: "pin" }, after: { ID: 1, NAME: "screw" } }),
+    ogg("U", 8, { txind: "MIDDLE", before: { ID: 1, NAME: "bolt" }, after: { ID: 1, NAME: "screw" } }),
+    ogg("U", 9, {
+      table: "SHOP.STOCK",
+      txind: "MIDDLE",
+      before: { ID: 1, NAME: "pin" },
+      after: { ID: 1, NAME: "nut" },
+    }),
   );
   await lab.use(({ context }) => publishFreshness(context));
 
@@ -66,8 +73,13 @@ test.runIf(canRun)("the example notebook runs on Spark", { timeout: 900_000 }, a
   expect(shown(cells.freshness, "table_name", "state", "merged_up_to")).toEqual([
     "spark_catalog.shop.item no worker 2026-03-01 09:00:08",
     "spark_catalog.shop.price no worker 2026-03-01 09:00:07",
+    "spark_catalog.shop.stock no worker 2026-03-01 09:00:09",
   ]);
-  expect(shown(cells.drift, "drift")).toEqual([expect.stringContaining("differed from its row in NAME"), "NULL"]);
+  expect(shown(cells.drift, "drift")).toEqual([
+    "NULL",
+    "NULL",
+    expect.stringContaining("differed from its row in NAME"),
+  ]);
   expect(shown(cells.rows, "ID", "NAME")).toEqual(["1 screw", "2 nut"]);
   expect(shown(cells.consistent, "last_item_change", "last_price_change")).toEqual([
     "2026-03-01 09:00:02 2026-03-01 09:00:03",
