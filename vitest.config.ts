@@ -6,7 +6,7 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 /** `npm run test:quick`: these need neither a server nor a build, and take under a minute together. */
 const QUICK = [
   "test/{model,settings,sources/decode,storage/files}/**/*.test.ts",
-  "test/{layers,docs-links}.test.ts",
+  "test/{layers,docs-links,docs-examples}.test.ts",
   "test/targets/embedded/{contract,query}.test.ts",
   "test/exactness/restores.test.ts",
   "test/pipeline/fold/modes.test.ts",
