@@ -15,7 +15,6 @@ export const status = new CliCommand("status")
   .examples("stagemerge status", "stagemerge status --json")
   .withStagemerge(async (stagemerge, { json }: { json?: boolean }) => {
     const { headline, parts, tables, slot } = await stagemerge.health();
-    // A stage that cannot be read is among the parts.
     const consistency = tables.length > 0 ? await stagemerge.points() : undefined;
     if (json) {
       const health = { headline: headline.text, level: headline.level, parts };
@@ -34,9 +33,9 @@ export const status = new CliCommand("status")
     await printServices(services);
     const { describeSnapshots } = await import("../../app/operations/only-snapshot.js");
     const remarks = [...services.flatMap(remarksOnService), ...tables.flatMap(remarksOn), ...describeSnapshots(tables)];
-    if (consistency) remarks.unshift(...(await import("../../app/points/point-status.js")).describePoints(consistency));
+    const ofPoints = consistency ? (await import("../../app/points/point-status.js")).describePoints(consistency) : [];
     // A lost slot is the trouble of every table.
-    for (const paragraph of new Set([...remarks, ...tables.flatMap(troublesOf)]))
+    for (const paragraph of new Set([...remarks, ...tables.flatMap(troublesOf), ...ofPoints]))
       await print(printable(`\n${paragraph}`, "\n"));
   });
 
