@@ -25,7 +25,7 @@ test.each(isFull ? (["txind", "xid", "debezium with metadata"] as const) : (["xi
         const records = [...rest, ...bank.transfers(10 + bank.below(30), 6)];
         const cut = records.length - 1 - bank.below(6);
         rest = records.slice(cut - (bank.below(3) === 0 ? 5 : 0));
-        const event = ["staged", "merged", "point"][bank.below(3)] as string;
+        const event = bank.below(2) === 0 ? "staged" : "merged";
         const counts = workers.map((worker) => worker.events(event).length);
         const isAtWork = (worker: WorkerProcess, index: number) => worker.events(event).length > (counts[index] ?? 0);
         drop(records.slice(0, cut));

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import type { StreamOptions } from "../../support/data-stream.js";
+import { numberOf } from "../../support/transfers.js";
 import { insert, StreamLab, update } from "./support.js";
 
 test.each<StreamOptions>([
@@ -61,4 +62,18 @@ test("a DDL that aborts is met again, and one that stops is not", async () => {
   expect(await lab.tryRead()).toMatchObject({ stopped: true, errors: [] });
   await lab.read(1);
   expect(await lab.notes()).toEqual(["1 new", "2 new"]);
+});
+
+test("a consistent point has no transaction that a run has ended within", async () => {
+  const lab = await StreamLab.start();
+  const marks = ["WHOLE", "BEGIN", "END"];
+  lab.server.append(marks.map((trans_ind, id) => insert(id, "new", { trans_ind, xid: id === 0 ? "a" : "b" })));
+  const rowsAtPoint = () =>
+    lab.use(async (stagemerge) =>
+      numberOf(await stagemerge.query("SELECT count(*) FROM bronze.shop.item", { consistent: true })),
+    );
+  await lab.read(2);
+  expect([(await lab.notes()).length, await rowsAtPoint()]).toEqual([2, 1]);
+  await lab.read(1);
+  expect(await rowsAtPoint()).toBe(3);
 });
