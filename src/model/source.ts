@@ -82,7 +82,8 @@ export interface Source<Delivered extends SourceRecord = SourceRecord, End = unk
   /**
    * Reads on from `checkpoint`. Ends when the source is exhausted, and soon after `signal` aborts. Given an `end`, it
    * also ends once all before that is delivered, even if nothing more comes, or at once if `checkpoint` is past it.
-   * It may deliver more, as to finish a transaction.
+   * It may deliver more, as to finish a transaction. The last records of a group may be taken only with the next, so a
+   * source whose reading depends on what was taken gives an empty group first.
    */
   read(checkpoint: unknown, signal: AbortSignal, end?: End): AsyncIterable<Delivered[]>;
   /** Called for each record, in order, once it is in the open batch. */

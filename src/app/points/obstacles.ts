@@ -29,7 +29,7 @@ export const OF_STREAM: Record<StreamObstacle, Obstacle> = {
   },
   uncounted: {
     message: "a transaction lacks its END record, or changes that this has counted",
-    fix: `${SEND_METADATA} A transaction that was begun before the reading is given up after 15 minutes.`,
+    fix: `${SEND_METADATA} With a file for each topic, load that one first. A transaction that was begun before the reading is given up after 15 minutes.`,
   },
   "shared queue": {
     message: "the jobs of a queue are read in no certain order",

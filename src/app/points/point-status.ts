@@ -55,7 +55,9 @@ export function obstacleOf({ stream }: Manifest, { points, obstacle, through }: 
   const [first] = Object.entries(newest?.leftOut ?? {});
   if (first) return leftOut(...first);
   if (!stream) return NO_STREAM;
-  return stream.stops.some(({ batch }) => batch > through) ? NOT_MERGED : NO_END;
+  if (stream.stops.some(({ batch }) => batch > through)) return NOT_MERGED;
+  const hasUnfilledCount = Object.values(stream.counts?.open ?? {}).some(({ count }) => count);
+  return hasUnfilledCount ? OF_STREAM.uncounted : NO_END;
 }
 
 export function nameOf({ number, time }: Point): string {

@@ -39,15 +39,9 @@ export class BatchRoller<Delivered extends SourceRecord> {
     return stops.ends.isAtEnd && this.takenLength > 0 && (stops.wantsStop() || this.dueAt() <= now);
   }
 
-  /** Whether it could be worth a batch to end this one before the transaction that comes next. */
-  mayEndEarly(): boolean {
-    return this.takenLength > 0 && this.stops?.isWorthAStop(true) === true;
-  }
-
-  /** Whether it is, now that no more has come than the records from this one on. */
+  /** Whether a stop before this record, with which the last transaction so far begins, would be worth a batch. */
   endsBeforeLast(record: Delivered, hasSourceEnded: boolean): boolean {
-    this.stops?.approach(record);
-    return this.stops?.ends.isAtEnd === true && this.stops.isWorthAStop(hasSourceEnded);
+    return this.takenLength > 0 && this.stops?.isWorthAStop(record, hasSourceEnded) === true;
   }
 
   /** Counts a record as progress, once its changes are in the batch. Returns whether the batch must roll now. */

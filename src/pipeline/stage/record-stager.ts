@@ -56,12 +56,12 @@ export class RecordStager<Delivered extends SourceRecord> {
 
   /**
    * Takes the records that were read together. Those of an unfinished transaction at their end wait for the next group,
-   * so that the batch can still end before them if none comes.
+   * so that the batch can still end before them if none comes. After an empty group, nothing waits.
    */
   takeGroup(group: Delivered[]): Promise<void> {
     const records = this.waiting.length > 0 ? this.waiting.concat(group) : group;
     this.now = performance.now();
-    const mayWait = (this.options.allowance?.changes ?? Number.POSITIVE_INFINITY) === Number.POSITIVE_INFINITY;
+    const mayWait = group.length > 0 && !Number.isFinite(this.options.allowance?.changes);
     return this.takeRecords(records, mayWait ? lastTransactionIn(records) : undefined);
   }
 
@@ -80,11 +80,12 @@ export class RecordStager<Delivered extends SourceRecord> {
     const nearby = (): Change[] => group.flatMap((record) => record.changes);
     this.waiting = [];
     for (let index = 0; index < group.length && !this.isOver(); index++) {
-      if (index === waitingFrom && this.roller.mayEndEarly()) {
+      const record = group[index] as Delivered;
+      // The source may end with this group.
+      if (index === waitingFrom && this.roller.endsBeforeLast(record, true)) {
         this.waiting = group.slice(index);
         return;
       }
-      const record = group[index] as Delivered;
       if (this.roller.endsBefore(record, this.now)) {
         await this.roll();
         this.now = performance.now();

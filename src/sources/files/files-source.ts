@@ -43,7 +43,9 @@ export class FilesSource implements Source<FileRecord> {
     const { files, decoder, again, order = "position" } = this.options;
     const given: InputFile[] = [];
     for await (const file of files(signal)) given.push(file);
-    for (const file of inRotationOrder(given)) {
+    for (const [index, file] of inRotationOrder(given).entries()) {
+      // Fingerprints cover only what was taken, and this file may be a copy of the last.
+      if (index > 0) yield [];
       const recognize = await this.repeats.open(file, again);
       const groups = readRecords(file.open(), file.name, decoder);
       // A read of a pipe may never end, so it must not be under way when the run stops.

@@ -126,6 +126,8 @@ class FolderSource implements Source<FolderRecord, number> {
       const watch = this.watchOf(file);
       try {
         if (watch.readVersion !== file.version) {
+          // Fingerprints cover only what was taken, and this file may be the last one under another name.
+          yield [];
           // A log that was copied and truncated can look as if it had only grown.
           if (file.rotation && rotated.has(file.rotation)) watch.reader.startOver();
           rotated.add(file.rotation);

@@ -12,6 +12,8 @@ export function lastTransactionIn(records: SourceRecord[]): number | undefined {
     const change = changes.at(-1);
     bytes += text.length;
     if (boundary || fault || change?.ddl || change?.snapshot || bytes > MOST_BYTES) return undefined;
+    // The size of a record without a text, as of capture, is not known.
+    if (change && text.length === 0) return undefined;
     if (marker?.count !== undefined || change?.endsTransaction) return start;
     if (change && change.endsTransaction === undefined) {
       if (change.xid === undefined) return undefined;

@@ -79,13 +79,18 @@ export class StopKeeper {
   }
 
   /**
-   * Whether a stop before the last transaction is worth a batch for that transaction alone. Where no marks end them, that
-   * would double the merges of a slow stream, whose next record makes a stop of the batch anyway.
+   * Whether a stop before the last transaction, which begins with this record, is worth a batch for that transaction
+   * alone. Where no marks end them, that would double the merges of a slow stream, whose next record usually makes a
+   * stop of the batch anyway. So it is done only if the last batch got none that way, or no next record will come.
    */
-  isWorthAStop(hasSourceEnded: boolean): boolean {
-    const { ends, source, state } = this;
-    if (source.isInterleaved?.() || this.obstacle()) return false;
-    return ends.isAtEnd || (ends.spansTables && (hasSourceEnded || state.stops.length === 0));
+  isWorthAStop(record: SourceRecord, hasSourceEnded: boolean): boolean {
+    const { ends, state } = this;
+    if (this.source.isInterleaved?.() || this.obstacle()) return false;
+    const hasMarks = record.marker !== undefined || record.changes[0]?.endsTransaction !== undefined;
+    const lacksStop = state.stops.length === 0 || (state.isStopOwed === true && !this.belated);
+    if (!hasMarks && !(ends.spansTables && (hasSourceEnded || lacksStop))) return false;
+    this.approach(record);
+    return ends.isAtEnd;
   }
 
   /** The stream's state after a batch. It is called again for each attempt to commit that batch. */

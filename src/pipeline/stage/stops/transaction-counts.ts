@@ -12,6 +12,9 @@ const MOST_OPEN = { inMemory: 100_000, stored: 1000 };
 /** Many connectors number their changes although nobody reads their ENDs. */
 const MOST_OPEN_WITHOUT_MARKERS = { inMemory: 1000, stored: 20 };
 
+/** A long transaction has a run of numbers for each turn of its tables, until all their topics are read. */
+const MOST_STORED_RUNS = 2000;
+
 /** Names among the open transactions that no connector uses. */
 const [FORGOTTEN, SNAPSHOT] = [" forgotten", " snapshot"];
 
@@ -88,7 +91,7 @@ export class TransactionCounts {
   stored(time: number | undefined): StoredCounts | undefined {
     const { hasMarkers, open, marks } = this;
     if (!hasMarkers && open.size === 0) return undefined;
-    const fits = open.size <= this.most.stored;
+    const fits = open.size <= this.most.stored && runsIn(open) <= MOST_STORED_RUNS;
     const kept = fits ? Object.fromEntries(open) : { [FORGOTTEN]: { seen: [], time, since: Date.now() } };
     return structuredClone({ hasMarkers, open: kept, ...marks });
   }
@@ -124,13 +127,28 @@ export class TransactionCounts {
   }
 }
 
+function runsIn(open: Map<string, OpenTransaction>): number {
+  return [...open.values()].reduce((sum, { seen }) => sum + seen.length, 0);
+}
+
+/** The index of the last run that begins at or before a number, or -1. */
+function runBefore(runs: [number, number][], number: number): number {
+  let [low, high] = [0, runs.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((runs[middle] as [number, number])[0] <= number) low = middle + 1;
+    else high = middle;
+  }
+  return low - 1;
+}
+
 function addToRuns(runs: [number, number][], number: number): void {
-  const index = runs.findLastIndex(([first]) => first <= number);
+  const index = runBefore(runs, number);
   const [before, after] = [runs[index], runs[index + 1]];
   const run = before && number <= before[1] + 1 ? before : ([number, number] as [number, number]);
   if (run === before) run[1] = Math.max(run[1], number);
   else runs.splice(index + 1, 0, run);
   if (after?.[0] !== run[1] + 1) return;
   run[1] = after[1];
-  runs.splice(runs.indexOf(after), 1);
+  runs.splice(runs.indexOf(after, index + 1), 1);
 }
