@@ -33,6 +33,15 @@ describe.each(["txind", "debezium with metadata"] as const)("a stream that marks
     expect(await consistentTime(lab)).toBe(bank.timeOf(6));
   });
 
+  test("goes on having points after a part of the stream has come again", async () => {
+    const [lab, bank] = [bankLab(), new Bank(dialect)];
+    const [opening, middle] = [bank.open(), bank.transfers(3)];
+    await lab.load(...opening, ...middle, ...bank.transfers(2));
+    await lab.load(...middle);
+    await lab.load(...bank.transfer());
+    expect(await consistentTime(lab)).toBe(bank.timeOf());
+  });
+
   test("takes no repeat of an earlier end for the end of the open transaction", async () => {
     const [lab, bank] = [bankLab(), new Bank(dialect)];
     const [opening, earlier, last] = [bank.open(), bank.transfers(3), bank.transfer(3)];

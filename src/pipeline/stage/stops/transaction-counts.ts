@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { TransactionMarker } from "../../../model/source.js";
 import type { OpenTransaction, StoredCounts } from "../../../model/stops.js";
 
@@ -25,6 +26,8 @@ const [FORGOTTEN, SNAPSHOT] = [" forgotten", " snapshot"];
 export class TransactionCounts {
   hasMarkers: boolean;
   private readonly open: Map<string, OpenTransaction>;
+  /** Transactions that were whole before, and are coming again. */
+  private readonly repeated = new LRUCache<string, true>({ max: MOST_OPEN.stored });
   private readonly marks: Pick<StoredCounts, "begun" | "wholeAt" | "lastEnd">;
 
   constructor({ hasMarkers = false, open, ...marks }: StoredCounts = { open: {} }) {
@@ -49,6 +52,12 @@ export class TransactionCounts {
     this.closeIfWhole(id, transaction);
   }
 
+  /** Takes a change from before the last whole transaction. Its END, whether it has come again or will, opens nothing. */
+  takeRepeat(id: string): void {
+    this.repeated.set(id, true);
+    if (this.open.get(id)?.seen.length === 0) this.open.delete(id);
+  }
+
   /** `isInOrder` says that no change of the transaction can come after its END. */
   takeMarker({ id, count, time, mayRenumber }: TransactionMarker, isInOrder: boolean): void {
     const { marks, open } = this;
@@ -66,6 +75,7 @@ export class TransactionCounts {
       for (const [other, { seen }] of open) if (seen.length === 0 && !other.startsWith(" ")) open.delete(other);
       return;
     }
+    if (this.repeated.has(id) && !open.has(id)) return;
     const transaction = this.opened(id, time);
     transaction.count = count;
     this.closeIfWhole(id, transaction);

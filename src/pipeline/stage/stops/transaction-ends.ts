@@ -66,7 +66,10 @@ export class TransactionEnds {
   take({ changes, marker, boundary, place }: SourceRecord): void {
     const { state, counts } = this;
     state.isTorn = undefined;
-    for (const change of changes) if (isEvidence(change) && !change.stepsBack) this.takeChange(change, place);
+    for (const change of changes) {
+      if (change.stepsBack && change.numbered) counts.takeRepeat(change.numbered.transaction);
+      else if (isEvidence(change) && !change.stepsBack) this.takeChange(change, place);
+    }
     if (marker) counts.takeMarker(marker, !this.around.isInterleaved());
     if (boundary) {
       [this.isExact, this.hasEvidence] = [true, true];
