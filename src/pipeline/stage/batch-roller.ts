@@ -22,6 +22,8 @@ export class BatchRoller<Delivered extends SourceRecord> {
   private awaitsInsert = false;
   /** How many of the batch's changes are of records that have been taken whole. */
   private takenLength = 0;
+  /** The last batch was full, and so no stop. If nothing follows, a manifest without changes is worth one. */
+  private owesStop = false;
 
   constructor(
     private readonly context: IntakeContext,
@@ -41,7 +43,7 @@ export class BatchRoller<Delivered extends SourceRecord> {
 
   /** Whether a stop before this record, with which the last transaction so far begins, would be worth a batch. */
   endsBeforeLast(record: Delivered, hasSourceEnded: boolean): boolean {
-    return this.takenLength > 0 && this.stops?.isWorthAStop(record, hasSourceEnded) === true;
+    return (this.takenLength > 0 || this.owesStop) && this.stops?.isWorthAStop(record, hasSourceEnded) === true;
   }
 
   /** Counts a record as progress, once its changes are in the batch. Returns whether the batch must roll now. */
@@ -66,10 +68,11 @@ export class BatchRoller<Delivered extends SourceRecord> {
     this.discardedBytes += text.length + cause.length;
   }
 
-  /** When the batch is due by time; Infinity while it is empty. */
+  /** When the batch is due by time; Infinity while there is nothing to commit. */
   dueAt(): number {
-    if (this.firstAt === undefined) return Number.POSITIVE_INFINITY;
     const { rollInterval, inactivity = Number.POSITIVE_INFINITY } = this.context.settings.stage;
+    if (this.firstAt === undefined)
+      return this.owesStop ? this.lastAt + Math.min(rollInterval, inactivity) : Number.POSITIVE_INFINITY;
     // The end of a transaction is awaited for as long as its changes keep coming: the last one may never be sent.
     if (this.inTransaction) return this.lastAt + Math.max(rollInterval, 5000);
     const due = this.firstAt + rollInterval;
@@ -91,8 +94,10 @@ export class BatchRoller<Delivered extends SourceRecord> {
     const progress = this.source.progress();
     const sidecars = discards.length > 0 ? [...this.sidecars, discardFile(discards)] : this.sidecars;
     const isEmpty = progress === undefined && sidecars.length === 0 && this.writer.batch.size === 0 && !this.hasEdits;
-    const manifest = isEmpty ? undefined : await writer.commit(progress ?? {}, sidecars, streamState);
+    const manifest = isEmpty && !this.owesStop ? undefined : await writer.commit(progress ?? {}, sidecars, streamState);
     if (manifest) stops?.committed(manifest);
+    const isUnstopped = isFull && Boolean(manifest?.stream?.bytes) && !manifest?.stream?.obstacle;
+    this.owesStop = isUnstopped && stops !== undefined && (stops.ends.isAtEnd || stops.ends.spansTables);
     const message = `Bad records discarded: ${discards.length}; \`stagemerge discards\` lists them`;
     if (discards.length > 0 && this.options.announce) context.listen({ type: "notice", message });
     [this.sidecars, this.discards, this.discardedBytes, this.firstAt] = [[], [], 0, undefined];

@@ -5,6 +5,7 @@ import { maintainJob } from "../../../jobs/maintain.js";
 import { runCli } from "../../support/cli.js";
 import type { Lab } from "../../support/lab.js";
 import { Bank, CHECKING, numberOf, SAVINGS, TOTAL, totalSql } from "../../support/transfers.js";
+import { until } from "../../support/worker.js";
 import { bankLab, consistentTime, latestTotal, Published, pointsOf } from "./support.js";
 
 const DAY_MS = 86_400_000;
@@ -119,6 +120,20 @@ test.each([
   expect(await rowsOfPoints(lab)).toHaveLength(dialect === "txind" ? 2 : 0);
   if (dialect === "txind") expect(await consistentTime(lab)).toBe(bank.timeOf(1));
   else await expect(readAt(lab, CHECKING, 1)).rejects.toThrow("no longer has it");
+});
+
+test.each(["txind", "xid"] as const)("a load whose batches are all full ends with a point, by %s", async (dialect) => {
+  const [lab, bank] = [bankLab({ stage: { maxBytes: "1B" } }), new Bank(dialect)];
+  await lab.load(...bank.open(), ...bank.transfer(), ...bank.transfer().slice(0, 1));
+  expect(await consistentTime(lab)).toBe(bank.timeOf(2));
+});
+
+test("a worker whose last batch was full has a point when the stream has gone quiet", async () => {
+  const [lab, bank] = [bankLab({ stage: { maxBytes: "1B", rollInterval: "300ms" } }), new Bank()];
+  lab.drop("1.jsonl", ...bank.open(), ...bank.transfer());
+  const { events } = lab.start();
+  await until(() => events.some((event) => event.type === "point" && event.time === bank.timeOf()));
+  expect(await consistentTime(lab)).toBe(bank.timeOf());
 });
 
 test("an erasure withdraws its table from a point that keeps old files, and leaves none of them", async () => {
