@@ -30,6 +30,7 @@ export const monitorSettings = z
         .toLowerCase(),
     ).default([]),
     refresh: duration.refine((millis) => millis >= 100 && millis <= 3_600_000, "expected 100ms to 1h").prefault("1m"),
+    maxSilence: duration.refine((millis) => millis >= 1000, "expected 1s or more").optional(),
     freshness: tableOrOff.optional(),
   })
   .prefault({});

@@ -1,4 +1,5 @@
 import type { Listener } from "../model/events.js";
+import type { ReadingWatch } from "../model/reading-watch.js";
 import type { StageView } from "../model/source.js";
 import type { Route, TableMap } from "../settings/map/table-map.js";
 import type { Settings } from "../settings/settings.js";
@@ -9,4 +10,5 @@ export interface SourceContext {
   map: TableMap;
   stage: StageView<Route, Settings>;
   listen: Listener;
+  watch?: ReadingWatch | undefined;
 }

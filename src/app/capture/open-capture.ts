@@ -4,9 +4,10 @@ import type { IntakeContext } from "../../pipeline/stage/intake.js";
 import { isFilled, isFilledByMigration, loadNamed, loadNameOf, phaseOf } from "../../pipeline/stage/load-state.js";
 import { CaptureSource } from "../../sources/capture/capture-source.js";
 import { requireDatabase } from "../../sources/database/source-database.js";
+import type { SourceContext } from "../../sources/source-context.js";
 
 /** Opens the source, and tells it what the stage knows of its tables' initial loads. */
-export function openCapture(context: IntakeContext): Promise<CaptureSource> {
+export function openCapture(context: IntakeContext & SourceContext): Promise<CaptureSource> {
   const { stage, map, settings } = context;
   const database = requireDatabase(settings);
   const targetsOf = (table: SourceTable) =>

@@ -31,6 +31,8 @@ export interface PartHealth {
   cause: string | null;
   fix: string | null;
   lastOutage?: PastOutage | undefined;
+  /** When a source last sent anything; null if it never has. While no worker runs, the last one has it for its sources. */
+  heardAt?: string | null | undefined;
 }
 
 /** The one account of a pipeline from which the page, `status`, `/readyz`, the metrics and the freshness table speak. */
@@ -122,6 +124,11 @@ export function partsOf(health: Health): PartHealth[] {
     ...health.tables.map((table) => tableHealth(health, table)),
     ...health.tables.flatMap((table) => table.copies.map((copy) => copyHealth(table, copy))),
   ];
+}
+
+/** When the source was last heard from that has been silent for longest. */
+export function leastRecentlyHeard(parts: PartHealth[]): string | undefined {
+  return parts.flatMap(({ heardAt }) => heardAt ?? []).sort()[0];
 }
 
 /** Such as "The Kafka source is down". */

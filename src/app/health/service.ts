@@ -5,6 +5,9 @@ import type { PartHealth, PastOutage } from "./health.js";
 export interface Fault {
   message: string;
   fix?: string | undefined;
+  /** Set for a source that answers but sends nothing, with the time from which that has been too long. */
+  state?: "silent";
+  since?: string;
 }
 
 /** Something that a worker depends on. */
@@ -17,7 +20,7 @@ export interface ServiceDefinition extends Pick<PartHealth, "kind" | "name" | "t
   probe(signal: AbortSignal): Promise<unknown>;
   /** What to do if a probe gets no answer. */
   fix: string;
-  /** A fault that the worker knows of in another way. */
+  /** A fault that the worker knows of in another way. It counts only while the probes and the calls work. */
   otherFault?(): Fault | undefined;
   close?(): Promise<void>;
 }
@@ -67,7 +70,7 @@ export class Service {
     const { fault, since, lastOutage } = this;
     const { kind, name, title, isOptional } = this.definition;
     const part = { kind, name, title, since, cause: fault?.message ?? null, fix: fault?.fix ?? null, lastOutage };
-    if (fault) return { ...part, state: "down", level: isOptional ? "warning" : "down" };
+    if (fault) return { ...part, state: stateOf(fault), level: isOptional ? "warning" : "down" };
     return this.isProbed ? { ...part, state: "up", level: "ok" } : { ...part, state: "being checked", level: "busy" };
   }
 
@@ -136,10 +139,10 @@ export class Service {
 
   private judge(): void {
     const [before, now] = [this.fault, new Date().toISOString()];
-    this.fault = this.probeFault ?? this.definition.otherFault?.() ?? this.faultOfCalls();
-    if ((before === undefined) === (this.fault === undefined)) return;
+    this.fault = this.probeFault ?? this.faultOfCalls() ?? this.definition.otherFault?.();
+    if (stateOf(before) === stateOf(this.fault)) return;
     if (before) this.lastOutage = { from: this.since, to: now, cause: before.message };
-    this.since = now;
+    this.since = this.fault?.since ?? now;
     this.listener.onChange(this.health());
   }
 
@@ -151,6 +154,10 @@ export class Service {
       this.failedCalls = undefined;
     return this.failedCalls && count >= OUTAGE.calls && last - first >= OUTAGE.millis ? fault : undefined;
   }
+}
+
+function stateOf(fault: Fault | undefined): string {
+  return fault ? (fault.state ?? "down") : "up";
 }
 
 /** It counts short pauses, so that a fold which blocks this process is not held against the service. */

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
-import { messageOf, StagemergeError } from "../../model/errors.js";
+import { messageOf, StagemergeError, withFix } from "../../model/errors.js";
 import type { PipelineEvent } from "../../model/events.js";
+import type { ReadingWatch } from "../../model/reading-watch.js";
 import type { Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import { withSettingsAdvice } from "../../settings/settings-advice.js";
@@ -12,7 +13,8 @@ import type { StageContext } from "../open-stage.js";
 import type { TableStatus } from "../operations/status.js";
 import { describePart, type Health, type PartHealth } from "./health.js";
 import { probeInterval, servicesOf } from "./probes.js";
-import { type Fault, Service, type ServiceListener } from "./service.js";
+import { type Fault, Service, type ServiceDefinition, type ServiceListener } from "./service.js";
+import { SourceSilence } from "./source-silence.js";
 import { recordWarnings, STAGE, slotHealth } from "./stage-health.js";
 import {
   deleteWorkerRecord,
@@ -22,7 +24,7 @@ import {
   type WorkerRecord,
   writeWorkerRecord,
 } from "./worker-records.js";
-import { isLive, isObsolete, judgeWorkers } from "./workers.js";
+import { isLive, isObsolete, isStream, judgeWorkers } from "./workers.js";
 
 /** What a worker says holds for three `monitor.refresh` pauses and this much longer, since folding can delay it. */
 const GRACE_MS = 30_000;
@@ -38,6 +40,7 @@ export class WorkerHealth {
   private readonly stopping = new AbortController();
   private readonly stage: Service;
   private readonly services: Service[];
+  private readonly silences = new Map<string, SourceSilence>();
   private summary: StageSummary | undefined;
   private others: WorkerRecord[] = [];
   /** When the reading of the stage began that is under way. */
@@ -62,7 +65,7 @@ export class WorkerHealth {
     const checks = { probe: () => this.probeStage(), otherFault: () => this.faultOfReading() };
     this.stage = new Service({ ...STAGE, ...checks, everyMs, fix: STAGE_FIX }, listener);
     const others = servicesOf(context.settings, () => this.sparkHasWork());
-    this.services = [this.stage, ...others.map((definition) => new Service(definition, listener))];
+    this.services = [this.stage, ...others.map((definition) => new Service(this.withSilence(definition), listener))];
   }
 
   start(): void {
@@ -83,11 +86,17 @@ export class WorkerHealth {
     return { services: [...shared, ...ofStage], tables: summary.tables.map((table) => aged(table, now)), workerUntil };
   }
 
-  /** What keeps this worker from bringing changes to the tables, whatever other workers can do. */
+  /** What keeps this worker from bringing changes to the tables, whatever other workers can do. A silent source does not. */
   obstacles(): PartHealth[] {
     const slot = this.summary?.slot;
     const parts = [...this.record().services, ...(slot ? [slotHealth(slot)] : [])];
-    return parts.filter(({ kind, level }) => level === "down" || (kind === "stage" && level !== "ok"));
+    return parts.filter(({ kind, level, state }) =>
+      kind === "stage" ? level !== "ok" : level === "down" && state !== "silent",
+    );
+  }
+
+  watchOf(source: string): ReadingWatch | undefined {
+    return this.silences.get(source);
   }
 
   /** `source` names the source whose reading has brought the event. */
@@ -130,6 +139,18 @@ export class WorkerHealth {
 
   private see(records: WorkerRecord[]): void {
     this.others = records.filter(({ id }) => id !== this.identity.id);
+    for (const silence of this.silences.values()) silence.learn(this.others);
+  }
+
+  private withSilence(definition: ServiceDefinition): ServiceDefinition {
+    if (!isStream(definition)) return definition;
+    const own = (): PartHealth | undefined => this.find("source", definition.name)?.health();
+    const silence = new SourceSilence(definition.name, this.context.settings.monitor.maxSilence, {
+      isHeldUp: () => !this.summary || this.stage.health().state === "down" || own()?.state === "down",
+      onEnd: own,
+    });
+    this.silences.set(definition.name, silence);
+    return { ...definition, otherFault: () => silence.fault() };
   }
 
   private record(): WorkerRecord {
@@ -138,6 +159,7 @@ export class WorkerHealth {
     const services = this.services.map((service): PartHealth => {
       const part = service.health();
       part.fix &&= withSettingsAdvice(part.fix, this.context.settings);
+      if (isStream(part)) part.heardAt = this.silences.get(part.name)?.heardAt;
       const isUnread = part.kind === "stage" && part.level === "ok" && !summary;
       return isUnread ? { ...part, state: "being checked", level: "busy" } : part;
     });
@@ -184,6 +206,11 @@ export class WorkerHealth {
   private announce(part: PartHealth): void {
     if (this.ending) return;
     if (part.state === "down") this.warn(part);
+    else if (part.state === "silent")
+      this.context.listen({
+        type: "notice",
+        message: withFix({ message: `${describePart(part)}: ${part.cause}`, fix: part.fix }),
+      });
     else if (part.lastOutage?.to === part.since && part.level === "ok")
       this.context.listen({ type: "notice", message: `${describePart(part)} again` });
     this.recordSoon();

@@ -1,7 +1,7 @@
 // Makes one account of the workers' records. A worker is live until it has ended or its promise has run out. What a dead
 // worker said of its services is no longer known, but a source that only it read is now read by nobody.
 
-import type { Health, PartHealth } from "./health.js";
+import { type Health, leastRecentlyHeard, type PartHealth } from "./health.js";
 import { newestFirst, type WorkerRecord } from "./worker-records.js";
 
 /** For so long a worker that has gone silent beside others is worth a warning. */
@@ -15,8 +15,9 @@ export function judgeWorkers(given: WorkerRecord[], now: number): Pick<Health, "
   const [last] = records;
   if (!last) return { services: [] };
   if (live.length === 0) {
-    const outages = last.ending?.how === "finished" ? last.services.filter(({ state }) => state === "down") : [];
-    return { services: [workerHealth(last, now), ...outages], workerUntil: last.until };
+    const outages = last.ending?.how === "finished" ? last.services.filter(isOut) : [];
+    const worker = { ...workerHealth(last, now), heardAt: leastRecentlyHeard(last.services) };
+    return { services: [worker, ...outages], workerUntil: last.until };
   }
   const missed = records.filter((record) => !isLive(record, now) && !isObsolete(record, live, now));
   const silent = missed.filter((record) => !record.ending && now - Date.parse(record.until) < MISSED_MS);
@@ -71,7 +72,8 @@ function workerHealth(record: WorkerRecord, now: number): PartHealth {
 
 /** The newest report counts, unless another worker has since reported otherwise: then only some of them reach it. */
 function sharedServices(live: WorkerRecord[]): PartHealth[] {
-  const reports = live.flatMap((record) => record.services.map((part) => ({ record, part })));
+  const all = live.flatMap(({ services }) => services);
+  const reports = live.flatMap((record) => record.services.map((part) => ({ record, part: asHeardByAll(part, all) })));
   const checkedFirst = reports.toSorted((a, b) => Number(a.part.level === "busy") - Number(b.part.level === "busy"));
   return firstOfEach(reports.map(({ part }) => part)).map((one) => {
     const [newest, ...others] = checkedFirst.filter(({ part }) => isSame(part, one));
@@ -85,18 +87,42 @@ function sharedServices(live: WorkerRecord[]): PartHealth[] {
   });
 }
 
+/** A source is silent for all workers or for none: it is if one finds it so, and no other has had a later record. */
+function asHeardByAll(part: PartHealth, all: PartHealth[]): PartHealth {
+  if (part.heardAt === undefined) return part;
+  const reports = all.filter((other) => isSame(other, part));
+  const heardAt =
+    reports
+      .flatMap((report) => report.heardAt ?? [])
+      .sort()
+      .at(-1) ?? null;
+  if (part.state === "down") return { ...part, heardAt };
+  const silent = reports.find((report) => report.state === "silent" && report.heardAt === heardAt);
+  if (silent || part.state !== "silent") return silent ?? { ...part, heardAt };
+  return { ...part, heardAt, state: "up", level: "ok", since: heardAt, cause: null, fix: null };
+}
+
+function isOut({ state }: PartHealth): boolean {
+  return state === "down" || state === "silent";
+}
+
 function streamsOf({ services }: WorkerRecord): PartHealth[] {
-  return services.filter(({ kind, name }) => kind === "source" && name !== "database");
+  return services.filter(isStream);
+}
+
+/** A database that is not captured is only loaded and compared. */
+export function isStream({ kind, name }: Pick<PartHealth, "kind" | "name">): boolean {
+  return kind === "source" && name !== "database";
 }
 
 function unreadSources(dead: WorkerRecord, live: WorkerRecord[]): PartHealth[] {
   return streamsOf(dead).filter((source) => !live.some(({ services }) => services.some((one) => isSame(one, source))));
 }
 
-function asUnread({ kind, name, title }: PartHealth, reader: WorkerRecord, now: number): PartHealth {
+function asUnread({ kind, name, title, heardAt }: PartHealth, reader: WorkerRecord, now: number): PartHealth {
   const { state, since, fix } = workerHealth(reader, now);
   const cause = `The worker ${reader.name}, which read it, is ${state}`;
-  return { kind, name, title, state: "unread", level: "down", since, cause, fix };
+  return { kind, name, title, state: "unread", level: "down", since, cause, fix, heardAt };
 }
 
 function firstOfEach(parts: PartHealth[]): PartHealth[] {

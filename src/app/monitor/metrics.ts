@@ -72,6 +72,9 @@ export class Metrics {
     this.partGauge("part_since_timestamp_seconds", "Since when it has been up, or down.", ({ since }) =>
       seconds(since),
     );
+    this.partGauge("part_heard_timestamp_seconds", "When a source last sent anything.", ({ heardAt }) =>
+      seconds(heardAt ?? null),
+    );
     this.gauge("copy_lag_seconds", "How long the oldest plan that a copy lacks has waited.", COPY_LABELS, (summary) =>
       copiesIn(summary).map(([labels, copy]) => [labels, copy.lagSeconds]),
     );

@@ -1,6 +1,7 @@
 import pTimeout from "p-timeout";
 import { withFix } from "../../model/errors.js";
 import type { PipelineEvent } from "../../model/events.js";
+import type { ReadingWatch } from "../../model/reading-watch.js";
 import type { Store } from "../../model/store.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { CatalogKeeper } from "../catalog/catalog-keeper.js";
@@ -19,6 +20,7 @@ export interface Monitor {
   url: string | undefined;
   /** `source` names the source whose reading has brought the event. */
   listen(event: PipelineEvent, source?: string): void;
+  watchOf(source: string): ReadingWatch | undefined;
   close(ending: Ending): Promise<void>;
 }
 
@@ -44,6 +46,7 @@ export async function startMonitor(context: MergeContext, bareStore: Store): Pro
   return {
     url: server?.url,
     listen: (event, source) => state.listen(event, source),
+    watchOf: (source) => state.health.watchOf(source),
     async close(ending) {
       await Promise.all([server?.close(), pTimeout(state.end(ending), { milliseconds: CLOSING_MS, message: false })]);
       await state.close();
@@ -53,7 +56,7 @@ export async function startMonitor(context: MergeContext, bareStore: Store): Pro
 
 /** What the monitor knows. Requests are answered from the last summary of the stage. Only a table's page reads more. */
 class MonitorState {
-  private readonly health: WorkerHealth;
+  readonly health: WorkerHealth;
   private readonly metrics = new Metrics(() => this.health.health());
   private readonly pages: StatusPages;
   private readonly reader: StageReader;

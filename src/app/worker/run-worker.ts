@@ -141,7 +141,8 @@ class Worker {
     const options = { signal: this.reading.signal, allowance, onCommit, untilCaughtUp: this.options.untilCaughtUp };
     const stageSource = async ([name, open]: [string, OpenSource]): Promise<void> => {
       const own: MergeContext = { ...context, listen: (event) => this.listen(event, name) };
-      const { stopped } = await stageJob(own, () => open(own), options);
+      const watch = this.monitor?.watchOf(name);
+      const { stopped } = await stageJob(own, () => open(own, watch), { ...options, watch });
       this.hasMetStop ||= stopped;
       if (stopped || allowance.changes <= 0) this.reading.abort();
     };

@@ -1,9 +1,10 @@
 import { CAPTURE_SOURCE } from "../../model/capture.js";
+import type { ReadingWatch } from "../../model/reading-watch.js";
 import type { Source } from "../../model/source.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 
 /** Opens a source afresh. */
-export type OpenSource = (context: MergeContext) => Promise<Source>;
+export type OpenSource = (context: MergeContext, watch?: ReadingWatch) => Promise<Source>;
 
 /** The sources in the settings, by name. A source's code is loaded only if it is used. */
 export function configuredSources({ settings }: MergeContext): [name: string, open: OpenSource][] {
@@ -21,7 +22,7 @@ export function configuredSources({ settings }: MergeContext): [name: string, op
         (await import("../../sources/data-streams/data-stream-source.js")).openDataStreamSource(context)),
     kafka: kafka && (async (context) => (await import("../../sources/kafka/kafka-source.js")).openKafkaSource(context)),
     [CAPTURE_SOURCE]: database?.capture
-      ? async (context) => (await import("../capture/open-capture.js")).openCapture(context)
+      ? async (context, watch) => (await import("../capture/open-capture.js")).openCapture({ ...context, watch })
       : undefined,
   };
   return Object.entries(openers).filter((entry): entry is [string, OpenSource] => entry[1] !== undefined);

@@ -68,6 +68,7 @@ async function printServices(services: PartHealth[]): Promise<void> {
     name: ["string", ({ name }) => name],
     state: ["string", ({ state }) => state],
     since: ["string", ({ since }) => toSeconds(since)],
+    "source last heard": ["string", ({ heardAt }) => toSeconds(heardAt ?? null)],
   });
 }
 

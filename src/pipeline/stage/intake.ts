@@ -2,6 +2,7 @@ import pTimeout from "p-timeout";
 import { StagemergeError } from "../../model/errors.js";
 import type { Listener } from "../../model/events.js";
 import type { Manifest } from "../../model/manifest.js";
+import type { ReadingWatch } from "../../model/reading-watch.js";
 import { LONGEST_TIMER } from "../../model/retry.js";
 import type { Source, SourceRecord } from "../../model/source.js";
 import type { TableMap } from "../../settings/map/table-map.js";
@@ -35,6 +36,7 @@ export interface IntakeOptions {
   allowance?: { changes: number };
   /** Reports skipped tables and discards as they come, for a run that has no end at which to sum them up. */
   announce?: boolean;
+  watch?: ReadingWatch | undefined;
   onCommit?(manifest: Manifest): Promise<void>;
 }
 
@@ -64,7 +66,8 @@ export async function runIntake<Delivered extends SourceRecord>(
     const stager = new RecordStager(context, new BatchRoller(context, source, writer, stops, options), options);
     const ending = new AbortController();
     const signal = AbortSignal.any([ending.signal, ...(options.signal ? [options.signal] : [])]);
-    const groups = source.read(writer.checkpoint, signal, options.end)[Symbol.asyncIterator]();
+    const delivered = source.read(writer.checkpoint, signal, options.end);
+    const groups = (options.watch?.follow(delivered, signal) ?? delivered)[Symbol.asyncIterator]();
     try {
       let next: NextGroup<Delivered> = {};
       while (!stager.isOver()) {

@@ -182,7 +182,9 @@ export class CaptureSource implements Source<Delivered, bigint> {
     this.reportTroubles(last.definitions);
     const reads = new ReadWatch(context, database);
     for (let isOver = false; !isOver && !signal.aborted; ) {
-      await decoder.decode(await this.stream.next(signal));
+      const messages = await this.stream.next(signal);
+      if (messages.length > 0) context.watch?.hear();
+      await decoder.decode(messages);
       if (decoder.isBetween && !signal.aborted) {
         await watch.advance(decoder.lsn);
         decoder.addSteps();

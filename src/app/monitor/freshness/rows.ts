@@ -1,6 +1,6 @@
 import type { Cell, Column, ColumnType } from "../../../model/column.js";
 import { formatTimestamp } from "../../../model/values/time.js";
-import { describePart, type Health, tableHealth } from "../../health/health.js";
+import { describePart, type Health, leastRecentlyHeard, tableHealth } from "../../health/health.js";
 import type { TableStatus } from "../../operations/status.js";
 
 /** The freshness table's columns. It has no hold's cause and no drift's keys, as readers may not be entitled to values. */
@@ -26,6 +26,7 @@ const TYPES = {
   outage: "string",
   outage_since: "timestamp",
   outage_fix: "string",
+  source_heard_at: "timestamp",
 } as const satisfies Record<string, ColumnType>;
 
 export const COLUMNS: Column[] = Object.entries(TYPES).map(([name, type]) => ({ name, type }));
@@ -65,6 +66,7 @@ function rowOf(health: Health, status: TableStatus, checkedAt: number, stage: st
     outage: outages.map(describePart).join(". ") || null,
     outage_since: timestamp(outages.flatMap((outage) => outage.since ?? []).sort()[0]),
     outage_fix: outages[0]?.fix ?? null,
+    source_heard_at: timestamp(leastRecentlyHeard(health.services)),
   };
 }
 

@@ -46,9 +46,9 @@ export function overview(state: PageState): Content[] {
 
 function partsCard(health: Health): Content {
   const services = health.services.filter(({ kind }) => kind !== "discards" && kind !== "ddl");
-  const part = ({ title, level, state, since, cause }: PartHealth): Html =>
+  const part = ({ title, level, state, since, cause, heardAt }: PartHealth): Html =>
     html`<li><b>${title.replace(/^the (.)/, (_, first: string) => first.toUpperCase())}</b> ${pill(level, state)}
-${since && html`<small>since ${moment(since)}</small>`}${level === "busy" && cause && html`<small>${shortened(cause)}</small>`}</li>`;
+${since && html`<small>since ${moment(since)}</small>`}${heardAt && html`<small>last heard ${moment(heardAt)}</small>`}${level === "busy" && cause && html`<small>${shortened(cause)}</small>`}</li>`;
   return (
     services.length > 0 &&
     html`<section id="parts" aria-label="Parts"><ul class="parts">${services.map(part)}</ul></section>`
