@@ -11,6 +11,7 @@ import type { Definitions, Targets } from "./followed-tables.js";
 import { leftOutColumns, Publications } from "./publications.js";
 import { ReadWatch } from "./read-watch.js";
 import { ReplicationStream } from "./replication-stream.js";
+import { ReplyLimit } from "./reply-limit.js";
 import { chooseSlotName, lossOf, lost, obstaclesToSlot } from "./slot.js";
 
 /** While no change comes, the checkpoint follows the server's WAL this often, so that the slot lets go of it. */
@@ -26,6 +27,7 @@ const LOST_SLOT = /^(42704|55000|58P01)$/;
 
 /** The troubles of tables that a run has reported. It may open the source many times. */
 const REPORTED = new WeakMap<SourceContext["stage"], Set<string>>();
+const REPLY_LIMITS = new WeakMap<SourceContext["stage"], ReplyLimit>();
 
 interface Delivered extends CaptureRecord {
   /** The batch is to be committed after this record, as something waits for that. */
@@ -176,7 +178,11 @@ export class CaptureSource implements Source<Delivered, bigint> {
     const definitions = { tables, dropped, statements };
     const watch = new CatalogWatch(context.stage, database, publications, targets, definitions, this.report.bind(this));
     const decoder = new Decoder(watch, this.slot, BigInt(start.lsn), start.partial);
-    this.stream = new ReplicationStream(this.replication as CaptureDatabase, this.slot, decoder.lsn);
+    const limit = REPLY_LIMITS.get(context.stage) ?? new ReplyLimit();
+    REPLY_LIMITS.set(context.stage, limit);
+    // What has cut off the stream may have left a query of the catalog hanging too.
+    const onNoReply = (error: Error): void => void database.connection.client.connection.stream.destroy(error);
+    this.stream = new ReplicationStream(this.replication as CaptureDatabase, this.slot, decoder.lsn, limit, onNoReply);
     // A loss that has been put right, as by a corrected URL, is taken out of the stage again.
     let last = { lsn: start.lost ? -1n : decoder.lsn, at: 0, definitions: watch.tables.definitions };
     this.reportTroubles(last.definitions);

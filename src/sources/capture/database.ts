@@ -1,3 +1,4 @@
+import pTimeout from "p-timeout";
 import { codeOf, messageOf, StagemergeError } from "../../model/errors.js";
 import { sqlFile } from "../../model/sql-template.js";
 import type { DatabaseSettings } from "../../settings/database-settings.js";
@@ -12,6 +13,8 @@ SET default_transaction_read_only = off; SET synchronous_commit = local; SET jit
 -- Not every version has all of these.
 SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN
   ('statement_timeout', 'lock_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout')`;
+
+export const CLOSING_MS = 1500;
 
 const FIX = "Check `source.database`. `stagemerge doctor` lists what capture needs of the server and the user.";
 
@@ -131,8 +134,10 @@ export class CaptureDatabase {
     return captureError(this.url, cause);
   }
 
-  close(): Promise<void> {
-    return this.connection.client.end();
+  /** A connection that was dropped silently never confirms its end. */
+  async close(): Promise<void> {
+    const { client } = this.connection;
+    await pTimeout(client.end(), { milliseconds: CLOSING_MS, fallback: () => client.connection.stream.destroy() });
   }
 }
 

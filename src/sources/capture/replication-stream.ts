@@ -4,8 +4,9 @@
 import { once } from "node:events";
 import type { Duplex } from "node:stream";
 import pg from "pg";
-import type { CaptureDatabase } from "./database.js";
+import { type CaptureDatabase, CLOSING_MS } from "./database.js";
 import { formatLsn } from "./lsn.js";
+import type { ReplyLimit } from "./reply-limit.js";
 import { publicationsOf } from "./slot.js";
 
 export const COPY_DATA = 0x64;
@@ -23,17 +24,18 @@ const GROUP_BYTES = 64 << 10;
 
 /** Each report asks for an answer, which tells how far the server has read its WAL. */
 const REPORT_MS = 1000;
-const CLOSING_MS = 1500;
 
 export class ReplicationStream {
   private readonly socket: Duplex;
-  private readonly reports = setInterval(() => this.report(), REPORT_MS).unref();
+  private readonly reports = setInterval(() => this.tick(), REPORT_MS).unref();
   private pieces: Buffer[] = [];
   private waitingBytes = 0;
   /** How many bytes must wait before there is a whole message. */
   private neededBytes = HEADER_BYTES;
   private wake = (): void => {};
   private isStarted = false;
+  /** It is counted in reports, so that a fold which blocks this process is not held against the server. */
+  private unansweredMs = 0;
   private failure: unknown;
 
   /** Asks for the transactions that commit at `confirmed` or later. */
@@ -41,10 +43,13 @@ export class ReplicationStream {
     private readonly database: CaptureDatabase,
     slot: string,
     private confirmed: bigint,
+    private readonly limit: ReplyLimit,
+    private readonly onNoReply: (error: Error) => void,
   ) {
     this.socket = database.connection.client.connection.stream;
     this.socket.removeAllListeners("data");
     this.socket.on("data", (piece: Buffer) => {
+      this.unansweredMs = 0;
       this.pieces.push(piece);
       this.waitingBytes += piece.length;
       if (this.waitingBytes >= Math.max(READ_AHEAD_BYTES, this.neededBytes)) this.socket.pause();
@@ -122,6 +127,18 @@ export class ReplicationStream {
     this.waitingBytes -= end;
     if (this.waitingBytes < READ_AHEAD_BYTES) this.socket.resume();
     return bytes.subarray(0, end);
+  }
+
+  private tick(): void {
+    this.report();
+    if (this.socket.isPaused() || this.failure) return;
+    this.unansweredMs += REPORT_MS;
+    const seconds = this.limit.secondsAt(this.confirmed);
+    if (this.unansweredMs < seconds * 1000) return;
+    this.limit.ranOutAt(this.confirmed);
+    const error = Object.assign(new Error(`the server has not replied for ${seconds} seconds`), { code: "ETIMEDOUT" });
+    this.fail(error);
+    this.onNoReply(error);
   }
 
   /** Sends a standby status update: the positions that are written, flushed and applied, a time, and the wish for a reply. */

@@ -6,8 +6,12 @@ import { SourceSilence } from "../../../src/app/health/source-silence.js";
 import type { WorkerRecord } from "../../../src/app/health/worker-records.js";
 import { judgeWorkers } from "../../../src/app/health/workers.js";
 import type { SourceRecord } from "../../../src/model/source.js";
+import { ReplyLimit } from "../../../src/sources/capture/reply-limit.js";
+import { captureLabs } from "../../sources/capture/support.js";
 import { runCli } from "../../support/cli.js";
-import { insert, WorkerLab } from "../../support/worker.js";
+import { hasPostgres } from "../../support/postgres.js";
+import { TcpRelay } from "../../support/tcp-relay.js";
+import { insert, until, WorkerLab } from "../../support/worker.js";
 import { LONG_POLL, notices, QUICK } from "../monitor/support.js";
 import { freshnessOf } from "./support.js";
 
@@ -84,6 +88,53 @@ describe("a watched folder", () => {
     lab.drop("b.jsonl", { ts_ms: 1 });
     expect(await runAfter(2)).toBe("quiet");
     expect(await runAfter(2)).toBe("stale");
+  });
+});
+
+describe.runIf(hasPostgres)("capture", () => {
+  const labWith = captureLabs();
+
+  test("hears an idle server, and reconnects once it has gone mute", async () => {
+    const lab = await labWith("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)", {
+      monitor: { ...QUICK, refresh: "500ms" },
+    });
+    const relay = await TcpRelay.start(Number(new URL(lab.url).port));
+    lab.settings.source = { database: { url: lab.url.replace(`:${relay.target}`, `:${relay.port}`), capture: true } };
+    onTestFinished(() => void vi.useRealTimers());
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+    let pace = 1000;
+    const tick = () => {
+      vi.advanceTimersByTime(pace);
+      timer.refresh();
+    };
+    const timer = setTimeout(tick, 200);
+    onTestFinished(() => clearTimeout(timer));
+    const worker = lab.start();
+    await lab.untilEqual("item");
+    const loaded = Date.now();
+    await until(async () => Date.parse((await sourceOf(lab))?.heardAt ?? "") > loaded + 1000);
+
+    const hasGivenUp = () =>
+      lab.events.some((event) => event.type === "retrying" && event.error.message.includes("not replied for 60"));
+    expect(hasGivenUp()).toBe(false);
+    const { pid } = (await lab.sql("SELECT active_pid AS pid FROM pg_replication_slots"))[0] as { pid: number };
+    relay.forget();
+    await lab.sql("INSERT INTO item VALUES (2)");
+    pace = 20_000;
+    await until(hasGivenUp);
+    pace = 1000;
+    // The server would do this itself after `wal_sender_timeout`.
+    await lab.sql(`SELECT pg_terminate_backend(${pid})`);
+    await lab.untilEqual("item");
+    await worker.stop();
+    await lab.expectNoRepairs();
+  });
+
+  test("waits twice as long each time that it gets no further", () => {
+    const limit = new ReplyLimit();
+    limit.ranOutAt(7n);
+    limit.ranOutAt(7n);
+    expect([limit.secondsAt(7n), limit.secondsAt(8n)]).toEqual([240, 60]);
   });
 });
 
