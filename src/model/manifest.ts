@@ -3,12 +3,12 @@ import type { Encodings } from "./encodings.js";
 import type { Erasure } from "./erasure.js";
 import type { Lineage } from "./lineage.js";
 import type { RowsLayout } from "./loaded-rows.js";
+import type { LastRead, StreamState } from "./milestones.js";
 import type { Gtid, Log, Position } from "./position.js";
 import { LOWEST_RANK, type Rank, type RankRange } from "./rank.js";
 import type { ShapingState } from "./shaping-state.js";
 import type { Shard, ShardEntry } from "./shards.js";
 import type { SidecarFile } from "./source.js";
-import type { LastRead, StreamState } from "./stops.js";
 import type { FormatName } from "./store.js";
 import type { SourceTable, TableName } from "./table-name.js";
 

@@ -150,7 +150,7 @@ export class Catalog {
       if (binding.engineOf(table) === "embedded") folders.set(table, await this.inLake(table));
     const freshness = freshnessName(settings);
     if (freshness) folders.set(freshness, await openFreshness(this.context, freshness));
-    const points = stage.known.stream?.stops.length ? pointsName(settings) : undefined;
+    const points = stage.known.stream?.milestones.length ? pointsName(settings) : undefined;
     if (points) folders.set(points, await openPoints(this.context, points));
     return folders;
   }

@@ -100,7 +100,7 @@ export async function stageAndMerge<Delivered extends SourceRecord>(
 
   const worthMerging = mergeTrigger(context);
   const afterBatch = async ({ number, entries, heads, stream }: Manifest): Promise<void> => {
-    const due = worthMerging(entries, stream?.stops.at(-1)?.batch === number).filter((table) => !held.get(table));
+    const due = worthMerging(entries, stream?.milestones.at(-1)?.batch === number).filter((table) => !held.get(table));
     for (const table of due) askedAt.set(table, number);
     if (!isFull(entries, context)) return merge(due);
     // Staging and folding share a thread, so running ahead would only fill memory. Staging goes on during the MERGE.

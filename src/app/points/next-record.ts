@@ -1,8 +1,8 @@
-// Works out the record of points from the stops in a manifest and from where the tables stand.
+// Works out the record of points from the milestones in a manifest and from where the tables stand.
 
 import pLimit from "p-limit";
 import type { Manifest } from "../../model/manifest.js";
-import { PROBATION_MS, type Stop } from "../../model/stops.js";
+import { type Milestone, PROBATION_MS } from "../../model/milestones.js";
 import { TABLES_AT_ONCE } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import type { PointRecord, StoredPoint } from "../../pipeline/commit/point-log.js";
@@ -27,13 +27,13 @@ export async function readStandings(
 export async function nextRecord(context: StatusContext, manifest: Manifest, last: PointRecord): Promise<PointRecord> {
   const standings = await readStandings(context, manifest, (Object.keys(manifest.heads) as TableName[]).sort());
   const all = [...standings.values()];
-  const reached = (manifest.stream?.stops ?? []).filter(
-    (stop) => stop.batch >= last.through && !all.some((standing) => standing.holdsBack(stop)),
+  const reached = (manifest.stream?.milestones ?? []).filter(
+    (milestone) => milestone.batch >= last.through && !all.some((standing) => standing.holdsBack(milestone)),
   );
   const late = lastLate(all);
-  const isOnProbation = ({ at, batch }: Stop): boolean =>
+  const isOnProbation = ({ at, batch }: Milestone): boolean =>
     late !== undefined && (batch < late.batch || Date.parse(at) < Date.parse(late.at) + PROBATION_MS);
-  const newest = manifest.stream?.stops.at(-1);
+  const newest = manifest.stream?.milestones.at(-1);
   const obstacle = (await hasDiscards(context.stage.store))
     ? DISCARDS
     : late && newest && isOnProbation(newest)
@@ -44,12 +44,12 @@ export async function nextRecord(context: StatusContext, manifest: Manifest, las
     .filter((point) => !hasExpired(context, manifest, point, standings))
     .flatMap((point) => revised(point, standings) ?? []);
   const fresh: StoredPoint[] = [];
-  const isGivenUp = ({ batch, at }: Stop): boolean =>
+  const isGivenUp = ({ batch, at }: Milestone): boolean =>
     batch === last.through && isOverdue(context, manifest, { number: batch, at });
-  for (const stop of obstacle ? [] : reached.filter((one) => !isOnProbation(one) && !isGivenUp(one)).reverse()) {
-    const point = await pointAt(stop, all, kept);
+  for (const milestone of obstacle ? [] : reached.filter((one) => !isOnProbation(one) && !isGivenUp(one)).reverse()) {
+    const point = await pointAt(milestone, all, kept);
     if (point) fresh.push(point);
-    // A table that is left out here may still have reached an earlier stop.
+    // A table that is left out here may still have reached an earlier milestone.
     if (point && Object.keys(point.leftOut).length === 0) break;
   }
   const others = kept.filter(({ number }) => !fresh.some((point) => point.number === number));
@@ -71,18 +71,22 @@ export function revised(point: StoredPoint, standings: Standings): StoredPoint |
   return Object.keys(tables).length > 0 ? { ...point, tables, leftOut } : undefined;
 }
 
-/** Undefined if a table has gone past the stop. A point that has no table still says why. */
-async function pointAt(stop: Stop, standings: Standing[], kept: StoredPoint[]): Promise<StoredPoint | undefined> {
-  const known = kept.find(({ number }) => number === stop.batch);
+/** Undefined if a table has gone past the milestone. A point that has no table still says why. */
+async function pointAt(
+  milestone: Milestone,
+  standings: Standing[],
+  kept: StoredPoint[],
+): Promise<StoredPoint | undefined> {
+  const known = kept.find(({ number }) => number === milestone.batch);
   const point: StoredPoint = {
-    number: stop.batch,
-    time: stop.time,
+    number: milestone.batch,
+    time: milestone.time,
     at: known?.at ?? new Date().toISOString(),
     tables: {},
     leftOut: {},
   };
   const fed = standings.filter(({ isFed }) => isFed);
-  const found = await pLimit(TABLES_AT_ONCE).map(fed, (one) => known?.tables[one.table] ?? one.at(stop));
+  const found = await pLimit(TABLES_AT_ONCE).map(fed, (one) => known?.tables[one.table] ?? one.at(milestone));
   for (const [index, { table }] of fed.entries()) {
     const entry = found[index];
     if (entry === "passed") return undefined;
@@ -122,7 +126,7 @@ export function isOverdue(
   const changedAt = stream ? Date.parse(stream.changedAt ?? at) : Date.now();
   if (changedAt - Date.parse(at) > Math.max(retention, DAY_MS)) return true;
   const isOpen = !stream?.isAtEnd && (stream?.last?.hasMarks || stream?.counts?.hasMarkers);
-  const isCurrent = stream?.stops.at(-1)?.batch === number && (stream.bytes === 0 || isOpen);
+  const isCurrent = stream?.milestones.at(-1)?.batch === number && (stream.bytes === 0 || isOpen);
   return !isCurrent && Date.now() - changedAt > retention + HOUR_MS;
 }
 

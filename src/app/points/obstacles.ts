@@ -1,6 +1,6 @@
 // Why a stage gives no new consistent points, in the words that `status` and `query --consistent` use.
 
-import type { StreamObstacle } from "../../model/stops.js";
+import type { StreamObstacle } from "../../model/milestones.js";
 import type { TableName } from "../../model/table-name.js";
 
 export interface Obstacle {

@@ -14,7 +14,7 @@ const [LOOK_AGAIN_MS, REVIEW_MS] = [5000, 600_000];
 /** Publishing reads a few records of every table, so a stage with many tables does it less often. */
 const REST_MS_PER_TABLE = 25;
 
-/** Publishes points beside the merges. It asks the store nothing while no stop is open and nothing has happened. */
+/** Publishes points beside the merges. It asks the store nothing while no milestone is open and nothing has happened. */
 export class PointKeeper {
   private readonly ending = new AbortController();
   private readonly running: Promise<void>;
@@ -52,7 +52,7 @@ export class PointKeeper {
     for (await pause(TICK_MS, signal); !signal.aborted; await pause(TICK_MS, signal)) {
       try {
         const manifest = this.context.stage.seen;
-        if (!manifest?.stream?.stops.length || !(await this.isDue(manifest))) continue;
+        if (!manifest?.stream?.milestones.length || !(await this.isDue(manifest))) continue;
         [this.reviewAt, this.reviewedRead] = [performance.now() + REVIEW_MS, lastRead(manifest)];
         const before = this.log.known.through;
         // A table that was not waited for may have been resumed since.
@@ -72,14 +72,14 @@ export class PointKeeper {
     const read = lastRead(manifest);
     if (read > this.reviewedRead && points.some(({ tables }) => hasReadOf(manifest, tables, this.reviewedRead)))
       return true;
-    const stop = manifest.stream?.stops.find(({ batch }) => batch > through);
-    if (!stop || performance.now() < this.lookAt) return false;
+    const milestone = manifest.stream?.milestones.find(({ batch }) => batch > through);
+    if (!milestone || performance.now() < this.lookAt) return false;
     this.lookAt = performance.now() + LOOK_AGAIN_MS;
     for (const [table, head] of Object.entries(manifest.heads) as [TableName, Manifest["heads"][TableName]][]) {
-      if ((this.cleared.get(table) ?? 0) >= Math.min(head.batch, stop.batch)) continue;
+      if ((this.cleared.get(table) ?? 0) >= Math.min(head.batch, milestone.batch)) continue;
       const standing = await Standing.read(this.context, manifest, table);
-      if (standing.holdsBack(stop)) return false;
-      this.cleared.set(table, Math.max(stop.batch, standing.done?.state.through ?? 0));
+      if (standing.holdsBack(milestone)) return false;
+      this.cleared.set(table, Math.max(milestone.batch, standing.done?.state.through ?? 0));
     }
     this.lookAt = 0;
     return true;

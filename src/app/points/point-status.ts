@@ -55,7 +55,7 @@ export function obstacleOf({ stream }: Manifest, { points, obstacle, through }: 
   const [first] = Object.entries(newest?.leftOut ?? {});
   if (first) return leftOut(...first);
   if (!stream) return NO_STREAM;
-  if (stream.stops.some(({ batch }) => batch > through)) return NOT_MERGED;
+  if (stream.milestones.some(({ batch }) => batch > through)) return NOT_MERGED;
   const hasUnfilledCount = Object.values(stream.counts?.open ?? {}).some(({ count }) => count);
   return hasUnfilledCount ? OF_STREAM.uncounted : NO_END;
 }

@@ -16,7 +16,7 @@ const written = new WeakMap<PointLog, { revision: number; isFailing?: boolean }>
 export async function publishPoints(context: StageContext): Promise<PointRecord> {
   const { stage, settings, listen } = context;
   const log = PointLog.of(stage);
-  if (!(await stage.newest()).stream?.stops.length && log.known.revision === 0) return log.known;
+  if (!(await stage.newest()).stream?.milestones.length && log.known.revision === 0) return log.known;
   for (;;) {
     // The record is read first. Whatever has been withdrawn from it is then plain from the manifest and the tables too.
     const { revision, ...last } = await log.read();

@@ -1,8 +1,8 @@
 import { isKind } from "../../model/errors.js";
 import { hasEnded } from "../../model/lineage.js";
 import type { BatchEntry, Manifest, TableHead } from "../../model/manifest.js";
+import type { Milestone } from "../../model/milestones.js";
 import { sourcesOf } from "../../model/shards.js";
-import type { Stop } from "../../model/stops.js";
 import type { TableName } from "../../model/table-name.js";
 import { CLOCK_SLACK_MICROS } from "../../model/values/time.js";
 import { CheckLog, type CheckRecord, unknownResultOf } from "../../pipeline/commit/check-log.js";
@@ -60,22 +60,22 @@ export class Standing {
     return !whyLeftOut(context.map, table, head.source) && !onlySnapshot(context.settings, manifest, table);
   }
 
-  /** Whether a point at this stop has to wait for the table's merges. */
-  holdsBack(stop: Stop): boolean {
-    return !this.hasReached(stop) && !this.stuck && this.isFed && !this.whyUnproved(stop);
+  /** Whether a point at this milestone has to wait for the table's merges. */
+  holdsBack(milestone: Milestone): boolean {
+    return !this.hasReached(milestone) && !this.stuck && this.isFed && !this.whyUnproved(milestone);
   }
 
   /**
-   * The table's version at a stop, or why it is left out. `absent` if it had no batch yet, and `passed` if it has merged
+   * The table's version at a milestone, or why it is left out. `absent` if it had no batch yet, and `passed` if it has merged
    * on without leaving a version there that is sure to be readable.
    */
-  async at(stop: Stop): Promise<TableAtPoint | { reason: string } | "absent" | "passed"> {
-    const reason = this.whyUnproved(stop) ?? (this.hasReached(stop) ? undefined : (this.stuck ?? "it lags"));
+  async at(milestone: Milestone): Promise<TableAtPoint | { reason: string } | "absent" | "passed"> {
+    const reason = this.whyUnproved(milestone) ?? (this.hasReached(milestone) ? undefined : (this.stuck ?? "it lags"));
     if (reason) return { reason };
     let next = this.waiting?.batch;
     for (let done = this.done; done; done = await this.log.done.get(done.number - 1)) {
-      if (done.state.through > stop.batch) next = done.batches[0]?.batch ?? next;
-      else if (next !== undefined && next <= stop.batch) return "passed";
+      if (done.state.through > milestone.batch) next = done.batches[0]?.batch ?? next;
+      else if (next !== undefined && next <= milestone.batch) return "passed";
       else if (done.state.through === 0) return "absent";
       else if (!this.isStanding(done.number)) return { reason: "its versions of that time are gone" };
       else if (this.hasOnlyItsBatches(done)) return (await this.isKept(done)) ? entryOf(done) : "passed";
@@ -107,12 +107,12 @@ export class Standing {
     else if (this.waiting && (await log.isPaused())) this.stuck = "it is paused";
   }
 
-  private hasReached({ batch }: Stop): boolean {
+  private hasReached({ batch }: Milestone): boolean {
     return this.waiting === undefined || this.waiting.batch > batch;
   }
 
-  /** Why the table's batches up to a stop may not make what its source had then. */
-  private whyUnproved(stop: Stop): string | undefined {
+  /** Why the table's batches up to a milestone may not make what its source had then. */
+  private whyUnproved(milestone: Milestone): string | undefined {
     const { context, manifest, head, table, done, checks } = this;
     if (this.loss) return this.loss;
     if (checks.drift) return "it has been found to differ from its source";
@@ -124,7 +124,7 @@ export class Standing {
     const isLoaded = phase === undefined || phase === "loaded" || (phase === "watching-keys" && !this.mayLackMoves());
     if (!isLoaded || head.lineage?.isFilling || awaitsLoad(manifest, context.settings, table, done?.state.beganEmpty))
       return "its initial load has not ended";
-    return this.isAheadOf(stop) ? AHEAD : undefined;
+    return this.isAheadOf(milestone) ? AHEAD : undefined;
   }
 
   /** A row whose key changed during a load is read again, if its change did not have all columns. */
@@ -135,7 +135,7 @@ export class Standing {
     return (partial ?? 0) > watched;
   }
 
-  private isAheadOf({ batch, passed = -1, time = 0, commitNumber }: Stop): boolean {
+  private isAheadOf({ batch, passed = -1, time = 0, commitNumber }: Milestone): boolean {
     const { manifest, head, table, done } = this;
     const load = loadStateOf(manifest, table);
     const loadedIn = manifest.sources[loadSourceName(table)]?.batch ?? 0;

@@ -2,9 +2,9 @@ import type { TableName } from "../../model/table-name.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
 import type { Stage } from "../stage/stage.js";
 
-/** A stop that its tables have reached. */
+/** A milestone that its tables have reached. */
 export interface StoredPoint {
-  /** The stop's batch. */
+  /** The milestone's batch. */
   number: number;
   /** The commit time of its last transaction, in microseconds since 1970. */
   time?: number;
@@ -14,7 +14,7 @@ export interface StoredPoint {
   leftOut: Record<TableName, string>;
 }
 
-/** The done record after which a table had its batches up to a stop, and no later one. */
+/** The done record after which a table had its batches up to a milestone, and no later one. */
 export interface TableAtPoint {
   plan: number;
   through: number;
@@ -24,7 +24,7 @@ export interface TableAtPoint {
 export interface PointRecord {
   /** Newest first. An older one is kept only while it has a table that those after it lack. */
   points: StoredPoint[];
-  /** The last stop that the tables have reached, whether or not it became a point. */
+  /** The last milestone that the tables have reached, whether or not it became a point. */
   through: number;
   /** Why it did not. */
   obstacle?: { message: string; fix: string };

@@ -115,18 +115,18 @@ export class TableMerger {
   private async nextEntries(): Promise<BatchEntry[]> {
     const { stage } = this.context;
     const waiting = await stage.entriesAfter(this.table, this.last?.state.through ?? 0, stage.known);
-    const [entries = []] = inGroupsOf(maxMergeBytes(this.context, this.table), this.upToNextStop(waiting));
+    const [entries = []] = inGroupsOf(maxMergeBytes(this.context, this.table), this.upToNextMilestone(waiting));
     // A DDL is applied to a table that has all before it.
     const next = entries.findIndex(({ counts }, index) => index > 0 && counts.ddl > 0);
     return next < 0 ? entries : entries.slice(0, next);
   }
 
-  /** A point needs a version of each table at its stop. No point has a table at a stop before its last read. */
-  private upToNextStop(waiting: BatchEntry[]): BatchEntry[] {
+  /** A point needs a version of each table at its milestone. No point has a table at a milestone before its last read. */
+  private upToNextMilestone(waiting: BatchEntry[]): BatchEntry[] {
     const { stream, heads } = this.context.stage.known;
     const from = Math.max(waiting[0]?.batch ?? 0, heads[this.table]?.read?.batch ?? 0);
-    const stop = stream?.stops.find(({ batch }) => batch >= from);
-    return stop ? waiting.filter(({ batch }) => batch <= stop.batch) : waiting;
+    const milestone = stream?.milestones.find(({ batch }) => batch >= from);
+    return milestone ? waiting.filter(({ batch }) => batch <= milestone.batch) : waiting;
   }
 
   /** Plans the batches or, where one of them holds the table, only those before it. */

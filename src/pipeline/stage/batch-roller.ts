@@ -3,7 +3,7 @@ import type { SidecarFile, Source, SourceRecord } from "../../model/source.js";
 import type { BatchWriter } from "./batch-writer.js";
 import { type Discard, discardFile, withoutExcludedColumns } from "./discards.js";
 import type { IntakeContext, IntakeOptions } from "./intake.js";
-import type { StopKeeper } from "./stops/stop-keeper.js";
+import type { MilestoneKeeper } from "./milestones/milestone-keeper.js";
 
 /** A stream that pauses for this long is not waited for, although only its next record can end the last transaction. */
 const QUIET_MS = 1000;
@@ -22,34 +22,37 @@ export class BatchRoller<Delivered extends SourceRecord> {
   private awaitsInsert = false;
   /** How many of the batch's changes are of records that have been taken whole. */
   private takenLength = 0;
-  /** The last batch was full, and so no stop. If nothing follows, a manifest without changes is worth one. */
-  private owesStop = false;
+  /** The last batch was full, and so no milestone. If nothing follows, a manifest without changes is worth one. */
+  private owesMilestone = false;
 
   constructor(
     private readonly context: IntakeContext,
     private readonly source: Source<Delivered>,
     readonly writer: BatchWriter,
-    private readonly stops: StopKeeper | undefined,
+    private readonly milestones: MilestoneKeeper | undefined,
     private readonly options: IntakeOptions,
   ) {}
 
   /** Returns whether the batch must roll before this record is staged, which shows that a transaction has ended. */
   endsBefore(record: Delivered, now: number): boolean {
-    const { stops } = this;
-    if (!stops) return false;
-    stops.approach(record);
-    return stops.ends.isAtEnd && this.takenLength > 0 && (stops.wantsStop() || this.dueAt() <= now);
+    const { milestones } = this;
+    if (!milestones) return false;
+    milestones.approach(record);
+    return milestones.ends.isAtEnd && this.takenLength > 0 && (milestones.wantsMilestone() || this.dueAt() <= now);
   }
 
-  /** Whether a stop before this record, with which the last transaction so far begins, would be worth a batch. */
+  /** Whether a milestone before this record, with which the last transaction so far begins, would be worth a batch. */
   endsBeforeLast(record: Delivered, hasSourceEnded: boolean): boolean {
-    return (this.takenLength > 0 || this.owesStop) && this.stops?.isWorthAStop(record, hasSourceEnded) === true;
+    return (
+      (this.takenLength > 0 || this.owesMilestone) &&
+      this.milestones?.isWorthAMilestone(record, hasSourceEnded) === true
+    );
   }
 
   /** Counts a record as progress, once its changes are in the batch. Returns whether the batch must roll now. */
   take(record: Delivered, now: number): boolean {
     this.source.take(record);
-    this.stops?.ends.take(record);
+    this.milestones?.ends.take(record);
     this.takenLength = this.writer.batch.length;
     this.firstAt ??= now;
     this.lastAt = now;
@@ -72,11 +75,11 @@ export class BatchRoller<Delivered extends SourceRecord> {
   dueAt(): number {
     const { rollInterval, inactivity = Number.POSITIVE_INFINITY } = this.context.settings.stage;
     if (this.firstAt === undefined)
-      return this.owesStop ? this.lastAt + Math.min(rollInterval, inactivity) : Number.POSITIVE_INFINITY;
+      return this.owesMilestone ? this.lastAt + Math.min(rollInterval, inactivity) : Number.POSITIVE_INFINITY;
     // The end of a transaction is awaited for as long as its changes keep coming: the last one may never be sent.
     if (this.inTransaction) return this.lastAt + Math.max(rollInterval, 5000);
     const due = this.firstAt + rollInterval;
-    const quietAt = this.stops?.ends.awaitsSuccessor ? this.lastAt + Math.min(rollInterval, QUIET_MS) : due;
+    const quietAt = this.milestones?.ends.awaitsSuccessor ? this.lastAt + Math.min(rollInterval, QUIET_MS) : due;
     return Math.min(Math.max(due, quietAt), due + rollInterval, this.lastAt + inactivity);
   }
 
@@ -85,19 +88,21 @@ export class BatchRoller<Delivered extends SourceRecord> {
   }
 
   async roll(beforeWrite: () => void): Promise<void> {
-    const { context, discards, stops, writer, isFull } = this;
-    if (writer.batch.length > this.takenLength) stops?.ends.tear();
+    const { context, discards, milestones, writer, isFull } = this;
+    if (writer.batch.length > this.takenLength) milestones?.ends.tear();
     const streamState = (): Manifest["stream"] => {
       beforeWrite();
-      return stops?.stateAfter(writer.batch, { isFull, hasDiscards: discards.length > 0 });
+      return milestones?.stateAfter(writer.batch, { isFull, hasDiscards: discards.length > 0 });
     };
     const progress = this.source.progress();
     const sidecars = discards.length > 0 ? [...this.sidecars, discardFile(discards)] : this.sidecars;
     const isEmpty = progress === undefined && sidecars.length === 0 && this.writer.batch.size === 0 && !this.hasEdits;
-    const manifest = isEmpty && !this.owesStop ? undefined : await writer.commit(progress ?? {}, sidecars, streamState);
-    if (manifest) stops?.committed(manifest);
-    const isUnstopped = isFull && Boolean(manifest?.stream?.bytes) && !manifest?.stream?.obstacle;
-    this.owesStop = isUnstopped && stops !== undefined && (stops.ends.isAtEnd || stops.ends.spansTables);
+    const manifest =
+      isEmpty && !this.owesMilestone ? undefined : await writer.commit(progress ?? {}, sidecars, streamState);
+    if (manifest) milestones?.committed(manifest);
+    const lacksMilestone = isFull && Boolean(manifest?.stream?.bytes) && !manifest?.stream?.obstacle;
+    this.owesMilestone =
+      lacksMilestone && milestones !== undefined && (milestones.ends.isAtEnd || milestones.ends.spansTables);
     const message = `Bad records discarded: ${discards.length}; \`stagemerge discards\` lists them`;
     if (discards.length > 0 && this.options.announce) context.listen({ type: "notice", message });
     [this.sidecars, this.discards, this.discardedBytes, this.firstAt] = [[], [], 0, undefined];

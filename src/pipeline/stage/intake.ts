@@ -13,9 +13,9 @@ import { BatchRoller } from "./batch-roller.js";
 import { BatchWriter } from "./batch-writer.js";
 import type { LoadedColumns } from "./checks/column-evidence.js";
 import type { Dictionary } from "./ddl/dictionary-types.js";
+import { MilestoneKeeper } from "./milestones/milestone-keeper.js";
 import { RecordStager } from "./record-stager.js";
 import type { Stage } from "./stage.js";
-import { StopKeeper } from "./stops/stop-keeper.js";
 
 export interface IntakeContext {
   stage: Stage;
@@ -62,8 +62,8 @@ export async function runIntake<Delivered extends SourceRecord>(
 ): Promise<IntakeResult> {
   try {
     const writer = await BatchWriter.open(context, source);
-    const stops = await StopKeeper.open(context, source, writer);
-    const stager = new RecordStager(context, new BatchRoller(context, source, writer, stops, options), options);
+    const milestones = await MilestoneKeeper.open(context, source, writer);
+    const stager = new RecordStager(context, new BatchRoller(context, source, writer, milestones, options), options);
     const ending = new AbortController();
     const signal = AbortSignal.any([ending.signal, ...(options.signal ? [options.signal] : [])]);
     const delivered = source.read(writer.checkpoint, signal, options.end);

@@ -12,12 +12,12 @@ import { lateCopies } from "../migrate/copied-change.js";
 import { claimTarget } from "./checks/claim.js";
 import { claimShard } from "./checks/claim-shard.js";
 import type { IntakeContext } from "./intake.js";
+import { isReadAhead, noteReads, readNow } from "./milestones/last-read.js";
 import { type OpenTable, OpenTables } from "./open-tables.js";
 import { Ranker } from "./order/ranking.js";
 import type { RoutedChange } from "./routed-change.js";
 import { batchFolder, type Stage } from "./stage.js";
 import type { StageSearch } from "./stage-search.js";
-import { isReadAhead, noteReads, readNow } from "./stops/last-read.js";
 
 export type BatchContext = Pick<IntakeContext, "stage" | "settings" | "map">;
 

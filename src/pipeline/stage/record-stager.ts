@@ -12,11 +12,11 @@ import { CutOver } from "./cut-over.js";
 import { DdlStager } from "./ddl/ddl-stager.js";
 import { HolderWatch } from "./holder-watch.js";
 import type { IntakeOptions, IntakeResult } from "./intake.js";
+import { lastTransactionIn } from "./milestones/last-transaction.js";
 import type { OpenBatch } from "./open-batch.js";
 import { routesOf } from "./record-routes.js";
 import type { RoutedChange } from "./routed-change.js";
 import { RowStager } from "./row-stager.js";
-import { lastTransactionIn } from "./stops/last-transaction.js";
 
 /** Takes each change of a record through the map, the cut-over and the checks, into the open batch. */
 export class RecordStager<Delivered extends SourceRecord> {

@@ -2,7 +2,7 @@
 
 import { describe, expect, test } from "vitest";
 import type { SourceRecord } from "../../../src/model/source.js";
-import { lastTransactionIn } from "../../../src/pipeline/stage/stops/last-transaction.js";
+import { lastTransactionIn } from "../../../src/pipeline/stage/milestones/last-transaction.js";
 import { createDecoder } from "../../../src/sources/decode/decoder.js";
 import { Bank, type BankRecord } from "../../support/transfers.js";
 import { bankLab, newestTime, Published } from "./support.js";

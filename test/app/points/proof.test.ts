@@ -102,12 +102,12 @@ test("a backlog that is slow to stage has a point for each `stage.rollInterval` 
   const published = new Published(lab);
   const records = [...bank.open(), ...Array.from({ length: 4 }, () => bank.transfer(40)).flat()];
   await lab.load(...records);
-  const stops = await lab.use(async ({ context: { stage } }) => {
+  const milestones = await lab.use(async ({ context: { stage } }) => {
     const numbers = Array.from({ length: (await stage.newest()).number }, (_, index) => index + 1);
     const manifests = await Promise.all(numbers.map((number) => stage.manifests.get(number)));
-    return new Set(manifests.flatMap((one) => one?.stream?.stops.map(({ batch }) => batch) ?? []));
+    return new Set(manifests.flatMap((one) => one?.stream?.milestones.map(({ batch }) => batch) ?? []));
   });
-  expect(stops.size).toBeGreaterThan(1);
+  expect(milestones.size).toBeGreaterThan(1);
   expect(await published.expectRight(bank)).toBeGreaterThan(0);
 });
 

@@ -123,12 +123,12 @@ describe.runIf(hasKafka)("catching up with Kafka", () => {
     expect(await catchUp(lab)).toEqual([]);
     expect(await consistentTime(lab)).toBe(bank.timeOf());
     expect(await new Published(lab).expectRight(bank)).toBeGreaterThanOrEqual(2);
-    const stops = await lab.use(async ({ context }) => {
+    const milestones = await lab.use(async ({ context }) => {
       const numbers = range(1, (await context.stage.newest()).number);
       const manifests = await Promise.all(numbers.map((number) => context.stage.manifests.get(number)));
-      return manifests.filter((one) => one?.stream?.stops.at(-1)?.batch === one?.number).length;
+      return manifests.filter((one) => one?.stream?.milestones.at(-1)?.batch === one?.number).length;
     });
-    expect(stops).toBeGreaterThan(3);
+    expect(milestones).toBeGreaterThan(3);
   });
 
   test("has no consistent point if the ENDs come from several partitions", async () => {

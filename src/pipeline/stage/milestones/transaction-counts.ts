@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
+import type { OpenTransaction, StoredCounts } from "../../../model/milestones.js";
 import type { TransactionMarker } from "../../../model/source.js";
-import type { OpenTransaction, StoredCounts } from "../../../model/stops.js";
 
 /**
  * A stream that is read from its middle never completes its first transactions. One that is still open after this long,

@@ -1,7 +1,7 @@
 // What manifests record of the stream's transactions. docs/design/points.md says how consistent points are made of it.
 
 /** A batch after which the stage has whole transactions only, and all of them up to one commit. No plan goes past it. */
-export interface Stop {
+export interface Milestone {
   batch: number;
   /** When it was recorded. */
   at: string;
@@ -10,7 +10,7 @@ export interface Stop {
   commitNumber?: string;
   /** See `StreamState`. */
   passed?: number;
-  /** The next stop takes its place, so that a table which lags can merge more at a time. */
+  /** The next milestone takes its place, so that a table which lags can merge more at a time. */
   isProvisional?: boolean;
 }
 
@@ -24,14 +24,14 @@ export interface StreamState extends StreamPlace {
   partialMoveIn?: number;
   /** When the stream last brought a change. */
   changedAt?: string;
-  /** The estimated bytes that have been staged since the last stop. */
+  /** The estimated bytes that have been staged since the last milestone. */
   bytes: number;
-  /** The last batch would have been a stop, had the end of its transaction been known. */
-  isStopOwed?: boolean;
-  /** Why the last batch could not be a stop, wherever it ended. */
+  /** The last batch would have been a milestone, had the end of its transaction been known. */
+  isMilestoneOwed?: boolean;
+  /** Why the last batch could not be a milestone, wherever it ended. */
   obstacle?: StreamObstacle;
   /** Oldest first. */
-  stops: Stop[];
+  milestones: Milestone[];
 }
 
 export interface StreamPlace {

@@ -1,11 +1,11 @@
 import { CAPTURE_CONNECTOR } from "../../../model/capture.js";
 import type { Change } from "../../../model/change.js";
 import type { TableHead } from "../../../model/manifest.js";
+import { type Disorder, PROBATION_MS, type StreamObstacle, type StreamPlace } from "../../../model/milestones.js";
 import { commitOf, type Log, type Position } from "../../../model/position.js";
 import { compareRanks } from "../../../model/rank.js";
 import { sourcesOf } from "../../../model/shards.js";
 import type { SourceRecord } from "../../../model/source.js";
-import { type Disorder, PROBATION_MS, type StreamObstacle, type StreamPlace } from "../../../model/stops.js";
 import { formatSourceTable, type SourceTable } from "../../../model/table-name.js";
 import { TransactionCounts } from "./transaction-counts.js";
 

@@ -1,6 +1,6 @@
 import type { Manifest, TableHead } from "../../../model/manifest.js";
+import type { LastRead } from "../../../model/milestones.js";
 import type { Progress } from "../../../model/source.js";
-import type { LastRead } from "../../../model/stops.js";
 import type { TableName } from "../../../model/table-name.js";
 import { isFilled, LOAD_SOURCE, type LoadState, loadNamed, loadSourceName, phaseOf } from "../load-state.js";
 import type { RoutedChange } from "../routed-change.js";
