@@ -50,7 +50,7 @@ export class TableMerger {
     const hold = isIdle && (await this.log.holdAfter(this.last));
     if (isIdle && (!this.last || this.last.state.schema.landing || (checked.has(this.table) && !hold))) return false;
     if (isPaused) return false;
-    const outcome = await this.carryOut(() => this.planAsFarAsPossible(entries));
+    const outcome = await this.carryOut(() => this.planNext(entries));
     if (outcome !== "unfinished") checked.add(this.table);
     if (outcome === "merged") await this.followTakeOver();
     if (outcome === "idle" && hold) await this.log.holds.delete(await this.log.holds.newestNumber());
@@ -115,10 +115,21 @@ export class TableMerger {
   private async nextEntries(): Promise<BatchEntry[]> {
     const { stage } = this.context;
     const waiting = await stage.entriesAfter(this.table, this.last?.state.through ?? 0, stage.known);
-    const [entries = []] = inGroupsOf(maxMergeBytes(this.context, this.table), this.upToNextMilestone(waiting));
+    const [entries = []] = inGroupsOf(maxMergeBytes(this.context, this.table), waiting);
     // A DDL is applied to a table that has all before it.
     const next = entries.findIndex(({ counts }, index) => index > 0 && counts.ddl > 0);
     return next < 0 ? entries : entries.slice(0, next);
+  }
+
+  /** Plans up to the next milestone. If that holds the table, a late record behind the milestone may be what it lacks. */
+  private async planNext(entries: BatchEntry[]): Promise<Planned> {
+    const first = this.upToNextMilestone(entries);
+    try {
+      return await this.planAsFarAsPossible(first);
+    } catch (error) {
+      if (!(error instanceof Hold) || first.length === entries.length) throw error;
+      return this.planAsFarAsPossible(entries);
+    }
   }
 
   /** A point needs a version of each table at its milestone. No point has a table at a milestone before its last read. */

@@ -1,9 +1,12 @@
 // Points are on by default, so they must cost little to those who never read them.
 
 import { describe, expect, test } from "vitest";
+import { mergeJob } from "../../../jobs/merge.js";
 import type { SourceRecord } from "../../../src/model/source.js";
 import { lastTransactionIn } from "../../../src/pipeline/stage/milestones/last-transaction.js";
 import { createDecoder } from "../../../src/sources/decode/decoder.js";
+import { stageRecords } from "../../exactness/delivery.js";
+import { inMemory } from "../../exactness/in-memory.js";
 import { Bank, type BankRecord } from "../../support/transfers.js";
 import { bankLab, newestTime, Published } from "./support.js";
 
@@ -88,4 +91,21 @@ test("a manifest stays small when a topic of a long transaction is not read", as
   const { stream } = await lab.use(({ context }) => context.stage.newest());
   expect(JSON.stringify(stream).length).toBeLessThan(20_000);
   expect(await newestTime(lab)).not.toBe(bank.timeOf());
+});
+
+test("a late record ends a hold although a milestone lies between the two", async () => {
+  const table = "bronze.bank.account";
+  const context = await inMemory({ map: [{ source: "bank.*", keys: ["id"], where: "region = 'EU'" }] });
+  const whole = (op_type: string, pos: number, after: object) =>
+    JSON.stringify({ table: "bank.account", op_type, pos: String(pos), txind: "WHOLE", after });
+  const first = [whole("I", 1, { id: 1, region: "EU", name: "Ada" }), whole("U", 3, { id: 2, region: "EU" })];
+  await stageRecords(context, first);
+  expect((await mergeJob(context, table))?.message).toContain("lacks its name");
+  await stageRecords(context, [whole("I", 2, { id: 2, region: "EU", name: "Bo" })]);
+  expect(context.stage.known.stream?.milestones[0]?.batch).toBe(1);
+  expect(await mergeJob(context, table)).toBeUndefined();
+  const { columns, rows } = await context.engine.query(`SELECT * FROM ${table}`);
+  const names = [];
+  for await (const row of rows) names.push(row[columns.findIndex(({ name }) => name === "name")]);
+  expect(names.sort()).toEqual(["Ada", "Bo"]);
 });
