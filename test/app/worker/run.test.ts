@@ -72,7 +72,8 @@ test("SIGTERM is obeyed while the store hangs, and nothing is lost", async () =>
   lab.drop("a.jsonl", insert(1));
   bucket.faultFor = ({ operation }) => (operation === "put" ? "stall" : undefined);
   const worker = lab.spawn();
-  await until(() => bucket.requests.some(({ operation }) => operation === "put"));
+  // The worker's record of its health is written before any work has begun.
+  await until(() => bucket.requests.some(({ operation, name }) => operation === "put" && !name.startsWith("workers/")));
   expect(await worker.signal("SIGTERM").exited).toBe(0);
   expect(worker.events("notice")).toMatchObject([{ msg: expect.stringContaining("work under way") }]);
   bucket.failNext();
