@@ -68,7 +68,8 @@ export function nameOf({ number, time }: Point): string {
 export function describePoints({ points: [newest, ...older], obstacle }: PointStatus): string[] {
   const why = (start: string): string[] =>
     obstacle ? [withFix({ message: `${start}: ${obstacle.message}.`, fix: obstacle.fix })] : [];
-  if (!newest) return obstacle === TURNED_OFF ? [] : why("There is no consistent point");
+  // Nobody misses points who has turned them off, or has no stream.
+  if (!newest) return obstacle === TURNED_OFF || obstacle === NO_STREAM ? [] : why("There is no consistent point");
   const missing = (Object.entries(newest.leftOut) as [TableName, string][]).map(([table, reason]) => {
     const last = older.find(({ versions }) => table in versions);
     return `It leaves out ${table}, as ${reason}.${last ? ` The last point with that table is ${nameOf(last)}.` : ""}`;
