@@ -3,7 +3,7 @@ import { formatTimestamp } from "./values/time.js";
 
 /**
  * A `Cell`, or else a safe integer: the value of an integer column, or a timestamp's microseconds since 1970. Files and
- * databases both keep these as numbers, and spelling them out in between is a third of what a copy would cost us.
+ * databases both keep these as numbers, and spelling them out in between would be wasted work.
  */
 export type CellOrCount = Cell | number;
 
