@@ -30,7 +30,7 @@ import type { EraseOptions, EraseResult } from "./erase/erase.js";
 import type { FeedOptions, Transaction } from "./feed/transaction.js";
 import type { HealthReport } from "./health/read-health.js";
 import type { SnapshotOptions, SnapshotResult } from "./initial-load/snapshot.js";
-import { publishFreshness } from "./monitor/freshness/freshness.js";
+import { publishFreshness } from "./health/freshness/freshness.js";
 import type { Places } from "./move/move-pipeline.js";
 import type { MoveResult } from "./move/move-table.js";
 import { openStage, type StageContext, withEngines } from "./open-stage.js";

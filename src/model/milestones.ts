@@ -1,6 +1,9 @@
 // What manifests record of the stream's transactions. docs/design/points.md says how consistent points are made of it.
 
-/** A batch after which the stage has whole transactions only, and all of them up to one commit. No plan goes past it. */
+/**
+ * A batch after which the stage has whole transactions only, and all of them up to one commit. A plan ends there, unless
+ * that would hold its table.
+ */
 export interface Milestone {
   batch: number;
   /** When it was recorded. */

@@ -7,9 +7,10 @@ import type { Lake } from "../../storage/lake/lake.js";
 import { openLake } from "../../storage/lake/open-lake.js";
 import { placeAt, SparkCatalog } from "../../targets/spark/register.js";
 import { targetOf } from "../../targets/target.js";
-import { freshnessInStage, freshnessName, openFreshness } from "../monitor/freshness/place.js";
+import { freshnessInStage, openFreshness } from "../health/freshness/place.js";
 import type { StageContext } from "../open-stage.js";
-import { openPoints, pointsName } from "../points/points-table.js";
+import { freshnessName, pointsName } from "../../settings/own-tables.js";
+import { openPoints } from "../points/points-table.js";
 import { Registrations } from "./registrations.js";
 
 export interface RegisterResult {

@@ -3,7 +3,7 @@
 import { isKind } from "../../model/errors.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { publishFreshness } from "../monitor/freshness/freshness.js";
+import { publishFreshness } from "../health/freshness/freshness.js";
 import { readKeyFile } from "./key-file.js";
 import { lift } from "./lift.js";
 import { beyondReach, copiesOf, leftInStage } from "./reach.js";

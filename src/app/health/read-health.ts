@@ -1,6 +1,6 @@
 import { configuredStreams } from "../../pipeline/stage/load-state.js";
 import { type SlotStatus, slotStatus } from "../capture/slot-status.js";
-import { StageRecords } from "../monitor/stage-records.js";
+import { StageRecords } from "./stage-records.js";
 import { type StatusContext, status, type TableStatus } from "../operations/status.js";
 import { type Headline, headline } from "./headline.js";
 import { type Health, type PartHealth, partsOf } from "./health.js";

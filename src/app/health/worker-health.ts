@@ -8,7 +8,7 @@ import type { Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import { withSettingsAdvice } from "../../settings/settings-advice.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
-import type { StageSummary } from "../monitor/stage-reader.js";
+import type { StageSummary } from "./stage-reader.js";
 import type { StageContext } from "../open-stage.js";
 import type { TableStatus } from "../operations/status.js";
 import { describePart, type Health, type PartHealth } from "./health.js";

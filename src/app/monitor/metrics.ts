@@ -3,7 +3,7 @@ import type { PipelineEvent } from "../../model/events.js";
 import { COPY_STATES, type CopyStatus } from "../copies/copy-status.js";
 import { type Health, type PartHealth, TABLE_STATES, tableHealth } from "../health/health.js";
 import type { TableStatus } from "../operations/status.js";
-import type { StageSummary } from "./stage-reader.js";
+import type { StageSummary } from "../health/stage-reader.js";
 
 const OPERATIONS = ["insert", "update", "delete", "truncate", "ddl"] as const;
 

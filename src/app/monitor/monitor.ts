@@ -8,12 +8,12 @@ import { CatalogKeeper } from "../catalog/catalog-keeper.js";
 import { describePart } from "../health/health.js";
 import { WorkerHealth } from "../health/worker-health.js";
 import type { Ending } from "../health/worker-records.js";
-import { Freshness } from "./freshness/freshness.js";
+import { Freshness } from "../health/freshness/freshness.js";
 import { Metrics } from "./metrics.js";
 import { StatusPages } from "./page/status-pages.js";
 import { PeriodicTask } from "./periodic-task.js";
 import { type Reply, type Routes, serve } from "./server.js";
-import { StageReader, type StageSummary } from "./stage-reader.js";
+import { StageReader, type StageSummary } from "../health/stage-reader.js";
 
 export interface Monitor {
   /** The status page; undefined if `monitor.port` is off. */

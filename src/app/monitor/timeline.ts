@@ -10,7 +10,7 @@ export const MINUTES_KEPT = 60;
 const MINUTE_MS = 60_000;
 
 /** Few, so that the first reading of a busy hour leaves the store's connections to the merges. */
-const TABLES_AT_ONCE = 8;
+const READS_AT_ONCE = 8;
 
 export interface Minute {
   staged: number;
@@ -44,7 +44,7 @@ export class Timeline {
     // A table that is gone may come back, as with a stage that was moved away, and must not be counted again then.
     for (const [table, counted] of this.tables)
       if (!present.has(table)) this.tables.set(table, { ...counted, version: "", pending: [] });
-    const inTurn = pLimit(TABLES_AT_ONCE);
+    const inTurn = pLimit(READS_AT_ONCE);
     const outcomes = await Promise.allSettled(tables.map((status) => inTurn(() => this.count(status, stop))));
     for (const number of this.merged.keys()) if (number < firstMinute()) this.merged.delete(number);
     const isPartial =

@@ -13,7 +13,7 @@ import { retryingStore } from "../../storage/stores/retrying-store.js";
 import { targetOf } from "../../targets/target.js";
 import { Catalog } from "../catalog/catalog.js";
 import { updateCatalog } from "../catalog/catalog-keeper.js";
-import { publishFreshness } from "../monitor/freshness/freshness.js";
+import { publishFreshness } from "../health/freshness/freshness.js";
 import { openStage, type StageContext } from "../open-stage.js";
 import { copyTable, refuseOtherContent } from "./copy-table.js";
 import type { MoveResult } from "./move-table.js";

@@ -2,7 +2,7 @@ import { maintainIfDue } from "../../../jobs/maintain.js";
 import { allEnded } from "../../model/all-ended.js";
 import type { TableName } from "../../model/table-name.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
-import { publishFreshness } from "../monitor/freshness/freshness.js";
+import { publishFreshness } from "../health/freshness/freshness.js";
 import type { StageContext } from "../open-stage.js";
 import type { Witness } from "../witness/witness.js";
 import { status, type TableStatus } from "./status.js";

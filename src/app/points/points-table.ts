@@ -1,14 +1,12 @@
 import type { Cell, Column, ColumnType } from "../../model/column.js";
 import type { Store } from "../../model/store.js";
-import { partsOf, type TableName } from "../../model/table-name.js";
+import type { TableName } from "../../model/table-name.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import type { StoredPoint } from "../../pipeline/commit/point-log.js";
 import { usualEngine } from "../../settings/engine-choice.js";
-import type { Settings } from "../../settings/settings.js";
 import { openLake } from "../../storage/lake/open-lake.js";
 import { within } from "../../storage/stores/within.js";
-import { freshnessName } from "../monitor/freshness/place.js";
-import { SmallTable } from "../monitor/freshness/small-table.js";
+import { SmallTable } from "../../storage/delta/small-table.js";
 import type { StageContext } from "../open-stage.js";
 
 /** One row for each table of each point. Several stages may share the table, and each numbers its own points. */
@@ -26,14 +24,6 @@ const COLUMNS: Column[] = Object.entries(TYPES).map(([name, type]) => ({ name, t
 type Row = Record<keyof typeof TYPES, Cell>;
 
 const opened = new WeakMap<StageContext["stage"], SmallTable<Row>>();
-
-/** By default the table lies beside the freshness table, and is not written if that is not. */
-export function pointsName(settings: Settings): TableName | undefined {
-  if (settings.points) return settings.points === "off" ? undefined : settings.points;
-  const freshness = freshnessName(settings);
-  const [catalog, schema] = freshness ? partsOf(freshness) : [];
-  return freshness && `${catalog}.${schema}.points`;
-}
 
 /** The table's folder: in the lake if that is where tables usually go, else in the stage, which Spark reads. */
 export async function openPoints({ settings, stage }: StageContext, name: TableName): Promise<Store> {

@@ -4,7 +4,8 @@ import { PointLog, type PointRecord, type StoredPoint } from "../../pipeline/com
 import type { StageContext } from "../open-stage.js";
 import { isOverdue, nextRecord, readStandings, revised } from "./next-record.js";
 import { shown, withTables } from "./point-status.js";
-import { pointsName, writePointsTable } from "./points-table.js";
+import { pointsName } from "../../settings/own-tables.js";
+import { writePointsTable } from "./points-table.js";
 
 /** The revision of the record that this process has last written to the table, and whether that fails now. */
 const written = new WeakMap<PointLog, { revision: number; isFailing?: boolean }>();

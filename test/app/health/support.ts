@@ -1,6 +1,7 @@
-import { freshnessName, openFreshness } from "../../../src/app/monitor/freshness/place.js";
-import { COLUMNS, type FreshnessRow } from "../../../src/app/monitor/freshness/rows.js";
-import { SmallTable } from "../../../src/app/monitor/freshness/small-table.js";
+import { freshnessName } from "../../../src/settings/own-tables.js";
+import { openFreshness } from "../../../src/app/health/freshness/place.js";
+import { COLUMNS, type FreshnessRow } from "../../../src/app/health/freshness/rows.js";
+import { SmallTable } from "../../../src/storage/delta/small-table.js";
 import type { TableName } from "../../../src/model/table-name.js";
 import type { Lab } from "../../support/lab.js";
 

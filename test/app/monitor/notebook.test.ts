@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { installSpark } from "../../../scripts/spark/install.mjs";
 import { hasJava } from "../../../scripts/spark/server.mjs";
-import { publishFreshness } from "../../../src/app/monitor/freshness/freshness.js";
+import { publishFreshness } from "../../../src/app/health/freshness/freshness.js";
 import { Lab, ogg } from "../../support/lab.js";
 import { prerequisite } from "../../support/prerequisite.js";
 

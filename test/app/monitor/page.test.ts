@@ -5,7 +5,7 @@ import type { Page } from "playwright-core";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { StatusPages } from "../../../src/app/monitor/page/status-pages.js";
 import { serve } from "../../../src/app/monitor/server.js";
-import { StageReader } from "../../../src/app/monitor/stage-reader.js";
+import { StageReader } from "../../../src/app/health/stage-reader.js";
 import { load } from "../../../src/app/operations/load.js";
 import type { TableStatus } from "../../../src/app/operations/status.js";
 import { StagemergeError } from "../../../src/model/errors.js";

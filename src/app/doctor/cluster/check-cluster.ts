@@ -8,7 +8,7 @@ import { SparkCatalog } from "../../../targets/spark/register.js";
 import type { SparkEngine } from "../../../targets/spark/spark-engine.js";
 import type { Ways } from "../../../targets/spark/ways.js";
 import { openSpark } from "../../../targets/target.js";
-import { targetCatalogs } from "../../monitor/freshness/catalogs.js";
+import { targetCatalogs } from "../../../settings/own-tables.js";
 import type { CheckRunner, Outcome } from "../check-runner.js";
 import { Trial, WrongOutcome, withNeeds } from "./assumption.js";
 import { type Cluster, CONNECTION, CREDENTIALS } from "./connection.js";

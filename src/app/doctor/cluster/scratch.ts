@@ -11,7 +11,7 @@ import type { Session } from "../../../targets/spark/session.js";
 import type { SparkEngine } from "../../../targets/spark/spark-engine.js";
 import { identifier, tableIdentifier } from "../../../targets/spark/sql.js";
 import { TINY_JOB } from "../../../targets/spark/tuning.js";
-import { OWN_SCHEMA } from "../../monitor/freshness/catalogs.js";
+import { OWN_SCHEMA } from "../../../settings/own-tables.js";
 import type { Report } from "../report.js";
 import { expectEqual } from "./assumption.js";
 

@@ -9,7 +9,7 @@ import {
   tableHealth,
 } from "../../health/health.js";
 import type { TableStatus } from "../../operations/status.js";
-import type { Records } from "../stage-records.js";
+import type { Records } from "../../health/stage-records.js";
 import { note } from "./elements.js";
 import { moment, number, shortened } from "./format.js";
 import { type Content, type Html, html } from "./html.js";

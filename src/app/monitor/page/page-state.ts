@@ -1,6 +1,6 @@
 import type { Headline } from "../../health/headline.js";
 import type { Health } from "../../health/health.js";
-import type { StageSummary } from "../stage-reader.js";
+import type { StageSummary } from "../../health/stage-reader.js";
 import type { Timeline } from "../timeline.js";
 import type { Query } from "./links.js";
 

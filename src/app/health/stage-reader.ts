@@ -1,7 +1,7 @@
 import { type SlotStatus, slotStatus } from "../capture/slot-status.js";
-import type { Fault } from "../health/service.js";
-import { findLostStage } from "../health/stage-health.js";
-import { readWorkerRecords, type WorkerRecord } from "../health/worker-records.js";
+import type { Fault } from "./service.js";
+import { findLostStage } from "./stage-health.js";
+import { readWorkerRecords, type WorkerRecord } from "./worker-records.js";
 import { type StatusContext, status, type TableStatus } from "../operations/status.js";
 import { type PointStatus, pointStatus } from "../points/point-status.js";
 import { type Records, StageRecords } from "./stage-records.js";

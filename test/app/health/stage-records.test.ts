@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { summarizeDiscards } from "../../../src/app/monitor/discard-summary.js";
-import { StageRecords } from "../../../src/app/monitor/stage-records.js";
+import { summarizeDiscards } from "../../../src/app/health/discard-summary.js";
+import { StageRecords } from "../../../src/app/health/stage-records.js";
 import { alter, insert } from "../../pipeline/records.js";
 import { Lab, ogg } from "../../support/lab.js";
 

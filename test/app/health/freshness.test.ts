@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Freshness, publishFreshness } from "../../../src/app/monitor/freshness/freshness.js";
+import { Freshness, publishFreshness } from "../../../src/app/health/freshness/freshness.js";
 import { status } from "../../../src/app/operations/status.js";
 import type { SettingsInput } from "../../../src/index.js";
 import { TableLog } from "../../../src/pipeline/commit/table-log.js";
@@ -15,7 +15,7 @@ import { createOciIdentity } from "../../support/oci-identity.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { hasSpark, sparkUrl, uniqueSchema } from "../../support/spark.js";
 import { unpack } from "../../upgrade/archive.js";
-import { driftIn, insert, keyless, LONG_POLL, notices, QUICK, recordChecks, watched } from "./support.js";
+import { driftIn, insert, keyless, LONG_POLL, notices, QUICK, recordChecks, watched } from "../monitor/support.js";
 
 const FRESHNESS = "bronze.stagemerge.freshness";
 

@@ -3,20 +3,13 @@ import { StagemergeError } from "../../../model/errors.js";
 import type { Store } from "../../../model/store.js";
 import type { TableName } from "../../../model/table-name.js";
 import { usualEngine } from "../../../settings/engine-choice.js";
-import type { Settings } from "../../../settings/settings.js";
 import { openLake } from "../../../storage/lake/open-lake.js";
 import { within } from "../../../storage/stores/within.js";
 import type { StageContext } from "../../open-stage.js";
-import { OWN_SCHEMA, targetCatalogs } from "./catalogs.js";
+import { freshnessName } from "../../../settings/own-tables.js";
 import { COLUMNS, type FreshnessRow } from "./rows.js";
 
 type Place = Pick<StageContext, "settings" | "stage">;
-
-/** Undefined if the settings turn the freshness table off. */
-export function freshnessName(settings: Settings): TableName | undefined {
-  const name = settings.monitor.freshness ?? (`${targetCatalogs(settings)[0]}.${OWN_SCHEMA}.freshness` as const);
-  return name === "off" ? undefined : name;
-}
 
 /** The freshness table's folder: in the lake if that is where tables usually go, else in the stage, which Spark reads. */
 export async function openFreshness({ settings, stage }: Place, name: TableName): Promise<Store> {
@@ -37,7 +30,7 @@ export function stageMark({ stage }: Place): string {
 export async function tablesInFreshness(place: Place): Promise<string[]> {
   const name = freshnessName(place.settings);
   if (!name) return [];
-  const { SmallTable } = await import("./small-table.js");
+  const { SmallTable } = await import("../../../storage/delta/small-table.js");
   const rows = await new SmallTable<FreshnessRow>(await openFreshness(place, name), COLUMNS)
     .read()
     .catch((error: unknown) => (error instanceof StagemergeError ? [] : Promise.reject(error)));
