@@ -48,6 +48,17 @@ test.runIf(hasSpark)(
     await expect(consistent(`SELECT * FROM ${shortName} VERSION AS OF 2`)).rejects.toThrow(
       "cannot be read at a consistent point",
     );
+    // A name of WITH may be a table's, but must not fall back on the table of that name in the default schema.
+    const likeTables = `WITH checking AS (SELECT * FROM ${checking}) ${totalSql("checking", savings)}`;
+    expect(await numberOf(await consistent(likeTables))).toBe(TOTAL);
+    const view = schema.replace("spark_catalog.", "");
+    await stagemerge.query(`CREATE VIEW default.${view} AS SELECT * FROM ${checking}`);
+    for (const sql of [
+      `WITH ${view} AS (SELECT * FROM ${view}) SELECT * FROM ${view}`,
+      `SELECT (WITH ${view} AS (SELECT 1 AS n) SELECT max(n) FROM ${view}), count(*) FROM ${view}`,
+    ])
+      await expect(consistent(sql)).rejects.toThrow(`spark_catalog.default.${view} cannot be read at a consistent point`);
+    await stagemerge.query(`DROP VIEW default.${view}`);
     await expect(consistent(`SELECT nothing FROM ${checking}`)).rejects.toThrow("nothing");
   },
 );
