@@ -62,6 +62,7 @@ export default defineConfig(({ mode }) => {
           description: "Slow. `npm test` runs it only in CI.",
           skip: mode === "short" && !process.env.CI,
         },
+        { name: "longest", description: "Too slow for CI. `npm run test:all` runs it.", skip: mode === "short" },
       ],
       testTimeout: 180_000,
       hookTimeout: 600_000,

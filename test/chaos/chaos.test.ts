@@ -50,7 +50,7 @@ test.skipIf(!hasRedis || !hasSpark)(
 // The full form has this fault among the others. Spark's two cold starts take longer than all of those.
 test.skipIf(!hasRedis || !hasSpark || isFull)(
   `tables equal the source after Spark is killed during a MERGE (seed ${seed})`,
-  { ...limit, tags: ["long"] },
+  { ...limit, tags: ["longest"] },
   async () => {
     const cluster = await startCluster({ hasOwnSpark: true });
     const arena = await Arena.open(seed, cluster.bucket, cluster.settings);

@@ -148,7 +148,7 @@ describe.runIf(hasSpark)("on Spark", { timeout: 900_000 }, () => {
     expect([notices(lab), await lab.ids(item)]).toEqual([[], [1, 2]]);
   });
 
-  test.runIf(hasS3)("a table on S3 is registered, merged by Spark, and taken back", { tags: ["long"] }, async () => {
+  test.runIf(hasS3)("a table on S3 is registered, merged by Spark, and taken back", { tags: ["longest"] }, async () => {
     const [{ lab, item, ask, choose }, { url }] = [await setUp("embedded"), await s3Place()];
     lab.settings.lake = url;
     for (const [at, to] of (["spark", "embedded"] as const).entries()) {
@@ -162,7 +162,7 @@ describe.runIf(hasSpark)("on Spark", { timeout: 900_000 }, () => {
     expect([notices(lab), await ask(`SHOW TABLES IN ${item.replace(/\.item$/, "")}`)]).toEqual([[], []]);
   });
 
-  test("tables of both engines merge, join and follow a rename", { tags: ["long"] }, async () => {
+  test("tables of both engines merge, join and follow a rename", { tags: ["longest"] }, async () => {
     const { lab, schema, ask } = await setUp("embedded");
     const [log, target] = [new Binlog(), `${schema}.*`];
     lab.settings.map = [{ source: "shop.big*", target, engine: "spark" }, { target }];

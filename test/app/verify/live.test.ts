@@ -53,7 +53,7 @@ describe.runIf(hasPostgres)("comparing with a database", () => {
       },
     );
 
-    test.runIf(hasSpark)("and a worker repair a table on Spark", { tags: ["long"], timeout: 600_000 }, async () => {
+    test.runIf(hasSpark)("and a worker repair a table on Spark", { tags: ["longest"], timeout: 600_000 }, async () => {
       const target = `${uniqueSchema()}.item`;
       const lab = await labWith(4, { engine: { url: await sparkUrl() }, map: { target } });
       await postgres.query(HIDDEN);

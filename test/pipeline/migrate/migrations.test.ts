@@ -335,7 +335,7 @@ test("a copy that is interrupted at any manifest goes on, and doubles no change"
 
 test.runIf(hasSpark)(
   "on Spark, a table takes another's place with rows from an old version",
-  { tags: ["long"], timeout: 600_000 },
+  { tags: ["longest"], timeout: 600_000 },
   async () => {
     const schema = uniqueSchema();
     const lab = new Lab({ engine: { url: await sparkUrl() }, map: { target: `${schema}.*` } });

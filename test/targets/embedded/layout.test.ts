@@ -55,7 +55,7 @@ describe("a partitioned table", () => {
     expect(names).not.toContain("secret");
   });
 
-  test("takes thousands of partitions in one merge", { tags: ["long"], timeout: 600_000 }, async () => {
+  test("takes thousands of partitions in one merge", { tags: ["longest"], timeout: 600_000 }, async () => {
     const lake = await lakeWith(ITEM, { partitionBy: ["name"], properties: FEED });
     const rows = (shift: number) => Array.from({ length: 4000 }, (_, id) => put(`${id}`, `p${(id + shift) % 2000}`));
     await lake.merge(ITEM, rows(0));
