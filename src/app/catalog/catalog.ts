@@ -2,6 +2,7 @@ import { attemptId } from "../../model/digest.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
+import { freshnessName, pointsName } from "../../settings/own-tables.js";
 import { DeltaLog } from "../../storage/delta/log.js";
 import type { Lake } from "../../storage/lake/lake.js";
 import { openLake } from "../../storage/lake/open-lake.js";
@@ -9,7 +10,6 @@ import { placeAt, SparkCatalog } from "../../targets/spark/register.js";
 import { targetOf } from "../../targets/target.js";
 import { freshnessInStage, openFreshness } from "../health/freshness/place.js";
 import type { StageContext } from "../open-stage.js";
-import { freshnessName, pointsName } from "../../settings/own-tables.js";
 import { openPoints } from "../points/points-table.js";
 import { Registrations } from "./registrations.js";
 

@@ -1,10 +1,10 @@
 import { configuredStreams } from "../../pipeline/stage/load-state.js";
 import { type SlotStatus, slotStatus } from "../capture/slot-status.js";
-import { StageRecords } from "./stage-records.js";
 import { type StatusContext, status, type TableStatus } from "../operations/status.js";
 import { type Headline, headline } from "./headline.js";
 import { type Health, type PartHealth, partsOf } from "./health.js";
 import { findLostStage, recordWarnings, STAGE, slotHealth } from "./stage-health.js";
+import { StageRecords } from "./stage-records.js";
 import { readWorkerRecords } from "./worker-records.js";
 import { isLive, judgeWorkers } from "./workers.js";
 

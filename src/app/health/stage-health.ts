@@ -1,11 +1,11 @@
 // What the stage itself tells of the pipeline's health, whether or not a worker runs.
 
 import { describeSlot, type SlotStatus } from "../capture/slot-status.js";
-import { tablesInFreshness } from "./freshness/place.js";
-import type { Records } from "./stage-records.js";
 import type { StatusContext } from "../operations/status.js";
+import { tablesInFreshness } from "./freshness/place.js";
 import type { PartHealth } from "./health.js";
 import type { Fault } from "./service.js";
+import type { Records } from "./stage-records.js";
 
 export const STAGE = { kind: "stage", name: "stage", title: "the stage" } as const;
 

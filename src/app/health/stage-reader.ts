@@ -1,10 +1,10 @@
 import { type SlotStatus, slotStatus } from "../capture/slot-status.js";
-import type { Fault } from "./service.js";
-import { findLostStage } from "./stage-health.js";
-import { readWorkerRecords, type WorkerRecord } from "./worker-records.js";
 import { type StatusContext, status, type TableStatus } from "../operations/status.js";
 import { type PointStatus, pointStatus } from "../points/point-status.js";
+import type { Fault } from "./service.js";
+import { findLostStage } from "./stage-health.js";
 import { type Records, StageRecords } from "./stage-records.js";
+import { readWorkerRecords, type WorkerRecord } from "./worker-records.js";
 
 /** What the stage held at one moment. */
 export interface StageSummary extends Records {

@@ -8,7 +8,6 @@ import type { Store } from "../../model/store.js";
 import type { TableName } from "../../model/table-name.js";
 import { withSettingsAdvice } from "../../settings/settings-advice.js";
 import { NumberedLog } from "../../storage/stores/numbered-log.js";
-import type { StageSummary } from "./stage-reader.js";
 import type { StageContext } from "../open-stage.js";
 import type { TableStatus } from "../operations/status.js";
 import { describePart, type Health, type PartHealth } from "./health.js";
@@ -16,6 +15,7 @@ import { probeInterval, servicesOf } from "./probes.js";
 import { type Fault, Service, type ServiceDefinition, type ServiceListener } from "./service.js";
 import { SourceSilence } from "./source-silence.js";
 import { recordWarnings, STAGE, slotHealth } from "./stage-health.js";
+import type { StageSummary } from "./stage-reader.js";
 import {
   deleteWorkerRecord,
   type Ending,

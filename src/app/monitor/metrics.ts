@@ -2,8 +2,8 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom
 import type { PipelineEvent } from "../../model/events.js";
 import { COPY_STATES, type CopyStatus } from "../copies/copy-status.js";
 import { type Health, type PartHealth, TABLE_STATES, tableHealth } from "../health/health.js";
-import type { TableStatus } from "../operations/status.js";
 import type { StageSummary } from "../health/stage-reader.js";
+import type { TableStatus } from "../operations/status.js";
 
 const OPERATIONS = ["insert", "update", "delete", "truncate", "ddl"] as const;
 

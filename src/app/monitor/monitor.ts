@@ -5,15 +5,15 @@ import type { ReadingWatch } from "../../model/reading-watch.js";
 import type { Store } from "../../model/store.js";
 import type { MergeContext } from "../../pipeline/commit/merge-context.js";
 import { CatalogKeeper } from "../catalog/catalog-keeper.js";
+import { Freshness } from "../health/freshness/freshness.js";
 import { describePart } from "../health/health.js";
+import { StageReader, type StageSummary } from "../health/stage-reader.js";
 import { WorkerHealth } from "../health/worker-health.js";
 import type { Ending } from "../health/worker-records.js";
-import { Freshness } from "../health/freshness/freshness.js";
 import { Metrics } from "./metrics.js";
 import { StatusPages } from "./page/status-pages.js";
 import { PeriodicTask } from "./periodic-task.js";
 import { type Reply, type Routes, serve } from "./server.js";
-import { StageReader, type StageSummary } from "../health/stage-reader.js";
 
 export interface Monitor {
   /** The status page; undefined if `monitor.port` is off. */

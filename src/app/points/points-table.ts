@@ -4,9 +4,9 @@ import type { TableName } from "../../model/table-name.js";
 import { formatTimestamp } from "../../model/values/time.js";
 import type { StoredPoint } from "../../pipeline/commit/point-log.js";
 import { usualEngine } from "../../settings/engine-choice.js";
+import { SmallTable } from "../../storage/delta/small-table.js";
 import { openLake } from "../../storage/lake/open-lake.js";
 import { within } from "../../storage/stores/within.js";
-import { SmallTable } from "../../storage/delta/small-table.js";
 import type { StageContext } from "../open-stage.js";
 
 /** One row for each table of each point. Several stages may share the table, and each numbers its own points. */

@@ -1,10 +1,10 @@
 import { messageOf, StagemergeError } from "../../model/errors.js";
 import type { TableName } from "../../model/table-name.js";
 import { PointLog, type PointRecord, type StoredPoint } from "../../pipeline/commit/point-log.js";
+import { pointsName } from "../../settings/own-tables.js";
 import type { StageContext } from "../open-stage.js";
 import { isOverdue, nextRecord, readStandings, revised } from "./next-record.js";
 import { shown, withTables } from "./point-status.js";
-import { pointsName } from "../../settings/own-tables.js";
 import { writePointsTable } from "./points-table.js";
 
 /** The revision of the record that this process has last written to the table, and whether that fails now. */

@@ -5,8 +5,8 @@ import { parseTableName, type SourceTable, type TableName } from "../../model/ta
 import { completeError } from "../../pipeline/commit/complete-fix.js";
 import { contextOf, type MergeContext } from "../../pipeline/commit/merge-context.js";
 import { matchesTarget } from "../../settings/map/table-pattern.js";
-import { mappedTables } from "../initial-load/candidates.js";
 import { publishFreshness } from "../health/freshness/freshness.js";
+import { mappedTables } from "../initial-load/candidates.js";
 import type { LiveComparison } from "./live-comparison.js";
 import { type MappedDatabase, openComparison, whySkipped } from "./open-comparison.js";
 import { reportDifferences, resultOf, type VerifyOptions, type VerifyResult, type WholeOutcome } from "./result.js";

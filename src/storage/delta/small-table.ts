@@ -3,12 +3,12 @@ import type { Cell, Column } from "../../model/column.js";
 import type { Commit } from "../../model/engine.js";
 import { isKind, StagemergeError } from "../../model/errors.js";
 import type { Store } from "../../model/store.js";
+import { fileFormat } from "../files/file-format.js";
 import { DeltaLog } from "./log.js";
 import type { LogState } from "./log-state.js";
 import { formatSchema, newField } from "./schema.js";
 import { createTable, type Edit, readableState, transact } from "./transaction.js";
 import { vacuum } from "./vacuum.js";
-import { fileFormat } from "../files/file-format.js";
 
 /** So many versions stay for queries that are under way, and as many more may pile up. */
 const KEPT_VERSIONS = 10;

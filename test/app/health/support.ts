@@ -1,8 +1,8 @@
-import { freshnessName } from "../../../src/settings/own-tables.js";
 import { openFreshness } from "../../../src/app/health/freshness/place.js";
 import { COLUMNS, type FreshnessRow } from "../../../src/app/health/freshness/rows.js";
-import { SmallTable } from "../../../src/storage/delta/small-table.js";
 import type { TableName } from "../../../src/model/table-name.js";
+import { freshnessName } from "../../../src/settings/own-tables.js";
+import { SmallTable } from "../../../src/storage/delta/small-table.js";
 import type { Lab } from "../../support/lab.js";
 
 /** The rows of the freshness table. `query` would need the stage and the engine, which an analyst's own engine does not. */

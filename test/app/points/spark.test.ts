@@ -57,7 +57,9 @@ test.runIf(hasSpark)(
       `WITH ${view} AS (SELECT * FROM ${view}) SELECT * FROM ${view}`,
       `SELECT (WITH ${view} AS (SELECT 1 AS n) SELECT max(n) FROM ${view}), count(*) FROM ${view}`,
     ])
-      await expect(consistent(sql)).rejects.toThrow(`spark_catalog.default.${view} cannot be read at a consistent point`);
+      await expect(consistent(sql)).rejects.toThrow(
+        `spark_catalog.default.${view} cannot be read at a consistent point`,
+      );
     await stagemerge.query(`DROP VIEW default.${view}`);
     await expect(consistent(`SELECT nothing FROM ${checking}`)).rejects.toThrow("nothing");
   },

@@ -93,7 +93,9 @@ describe.runIf(hasSpark)("on Spark", { timeout: 600_000 }, () => {
     expect((await statusOf(lab)).otherWriter).toBeNull();
   });
 
-  test("a restored table, a restored stage and a lost data file are each put right", { tags: ["longest"] }, async () => {
+  test("a restored table, a restored stage and a lost data file are each put right", {
+    tags: ["longest"],
+  }, async () => {
     const { lab, table } = await labOn("Spark", { types: { ID: "int" } });
     const put = (pos: number, ID: number, V: string) => ogg("I", pos, { after: { ID, V } });
     const values = async () => (await lab.rows(table)).map(({ V }) => V).join();

@@ -4,6 +4,7 @@ import type { Commit, Fence, MergeRequest, RowFiles } from "../../../model/engin
 import type { TableLayout } from "../../../model/layout.js";
 import type { Store } from "../../../model/store.js";
 import type { TableName } from "../../../model/table-name.js";
+import { OWN_SCHEMA } from "../../../settings/own-tables.js";
 import type { Settings } from "../../../settings/settings.js";
 import { encodeMergeRows, type MergeRow } from "../../../storage/files/row-files.js";
 import { listed } from "../../../storage/stores/bulk.js";
@@ -11,7 +12,6 @@ import type { Session } from "../../../targets/spark/session.js";
 import type { SparkEngine } from "../../../targets/spark/spark-engine.js";
 import { identifier, tableIdentifier } from "../../../targets/spark/sql.js";
 import { TINY_JOB } from "../../../targets/spark/tuning.js";
-import { OWN_SCHEMA } from "../../../settings/own-tables.js";
 import type { Report } from "../report.js";
 import { expectEqual } from "./assumption.js";
 

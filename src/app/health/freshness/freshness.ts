@@ -2,16 +2,16 @@ import { allEnded } from "../../../model/all-ended.js";
 import type { Engines } from "../../../model/engines.js";
 import { messageOf } from "../../../model/errors.js";
 import type { TableName } from "../../../model/table-name.js";
+import { freshnessName } from "../../../settings/own-tables.js";
+import { SmallTable } from "../../../storage/delta/small-table.js";
 import { updateCatalog } from "../../catalog/catalog-keeper.js";
-import type { Health } from "../health.js";
-import { readReportedHealth } from "../read-health.js";
 import type { StageContext } from "../../open-stage.js";
 import type { TableStatus } from "../../operations/status.js";
 import { tryToPublishPoints } from "../../points/publish.js";
-import { freshnessName } from "../../../settings/own-tables.js";
+import type { Health } from "../health.js";
+import { readReportedHealth } from "../read-health.js";
 import { openFreshness, stageMark } from "./place.js";
 import { COLUMNS, type FreshnessRow, rowsOf, withRows } from "./rows.js";
-import { SmallTable } from "../../../storage/delta/small-table.js";
 
 /** A process that runs many commands on one stage reads the table's log only once. */
 const openTables = new WeakMap<StageContext["stage"], SmallTable<FreshnessRow>>();

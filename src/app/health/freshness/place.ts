@@ -3,10 +3,10 @@ import { StagemergeError } from "../../../model/errors.js";
 import type { Store } from "../../../model/store.js";
 import type { TableName } from "../../../model/table-name.js";
 import { usualEngine } from "../../../settings/engine-choice.js";
+import { freshnessName } from "../../../settings/own-tables.js";
 import { openLake } from "../../../storage/lake/open-lake.js";
 import { within } from "../../../storage/stores/within.js";
 import type { StageContext } from "../../open-stage.js";
-import { freshnessName } from "../../../settings/own-tables.js";
 import { COLUMNS, type FreshnessRow } from "./rows.js";
 
 type Place = Pick<StageContext, "settings" | "stage">;

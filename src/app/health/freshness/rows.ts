@@ -1,7 +1,7 @@
 import type { Cell, Column, ColumnType } from "../../../model/column.js";
 import { formatTimestamp } from "../../../model/values/time.js";
-import { describePart, type Health, leastRecentlyHeard, tableHealth } from "../health.js";
 import type { TableStatus } from "../../operations/status.js";
+import { describePart, type Health, leastRecentlyHeard, tableHealth } from "../health.js";
 
 /** The freshness table's columns. It has no hold's cause and no drift's keys, as readers may not be entitled to values. */
 const TYPES = {

@@ -8,8 +8,8 @@ import {
   type PartHealth,
   tableHealth,
 } from "../../health/health.js";
-import type { TableStatus } from "../../operations/status.js";
 import type { Records } from "../../health/stage-records.js";
+import type { TableStatus } from "../../operations/status.js";
 import { note } from "./elements.js";
 import { moment, number, shortened } from "./format.js";
 import { type Content, type Html, html } from "./html.js";

@@ -1,8 +1,8 @@
 import type { PipelineEvent } from "../../../model/events.js";
 import type { Stage } from "../../../pipeline/stage/stage.js";
 import { headline } from "../../health/headline.js";
-import type { Reply, Routes } from "../server.js";
 import type { StageSummary } from "../../health/stage-reader.js";
+import type { Reply, Routes } from "../server.js";
 import { TableDetailsReader } from "../table-details.js";
 import { Timeline } from "../timeline.js";
 import { attention, outageNotes } from "./attention.js";

@@ -1,8 +1,8 @@
 import type { Done } from "../../../pipeline/commit/plan.js";
 import { isDropped, type SchemaColumn, storedColumns, type TableSchema } from "../../../pipeline/schema/schema.js";
 import { tableHealth } from "../../health/health.js";
-import type { TableStatus } from "../../operations/status.js";
 import type { Records } from "../../health/stage-records.js";
+import type { TableStatus } from "../../operations/status.js";
 import type { TableDetails } from "../table-details.js";
 import { attention, outageNotes, problemsOf, tableNote } from "./attention.js";
 import { type Column, card, facts, list, note, pill } from "./elements.js";
