@@ -29,8 +29,8 @@ export function headline(health: Health, now = Date.now()): Headline {
   const candidates: [Level, string][] = [
     ["down", describeAll(down)],
     ["down", ofTables("held") && ofTables("held") + drifted],
-    ["warning", ofTables("drifted") || ofTables("untrusted") || ofTables("paused")],
     ["down", count(failing, "copy", "copies", "failing")],
+    ["warning", ofTables("drifted") || ofTables("untrusted") || ofTables("paused")],
     ["warning", describeAll(warnings)],
     [
       "busy",

@@ -150,6 +150,14 @@ test("the page and the metrics show a copy that fails, and not its password", as
   expect(page + (await monitor.get("metrics"))).not.toContain("secret");
 });
 
+test("a paused table does not hide a copy that fails", async () => {
+  const lab = await filled();
+  await lab.loadWhileDown(insert(4, { ID: 4 }));
+  const stagemerge = await lab.open();
+  await stagemerge.pause(ITEM);
+  expect((await stagemerge.health()).headline).toMatchObject({ level: "down", text: "1 copy failing" });
+});
+
 test.runIf(hasRedis)("workers that share a queue in Redis keep a copy current", async () => {
   const lab = new CopyLab({ queue: { url: (await RedisServer.start()).url } });
   lab.start();
