@@ -221,10 +221,11 @@ export class TransactionEnds {
   /** Looks for two tables in one file or partition, or in one transaction whose marks show that it goes on. */
   private lookForMix({ table, xid, beginsTransaction }: Change, place: string): void {
     const { state, previous } = this;
-    if (table !== previous.table) {
+    const sharesTransaction = xid !== undefined && xid === state.last?.xid;
+    if (table !== previous.table && (sharesTransaction || !state.isMixed)) {
       const isOther = (this.lastTable(previous.table) ?? formatSourceTable(table)) !== formatSourceTable(table);
       const goesOn = beginsTransaction === false && state.last?.hasMarks === true && !state.isAtEnd;
-      this.spansTables ||= isOther && xid !== undefined && xid === state.last?.xid;
+      this.spansTables ||= isOther && sharesTransaction;
       state.isMixed ||= isOther && (goesOn || inputOf(place) === inputOf(previous.place));
     }
     previous.table = table;
