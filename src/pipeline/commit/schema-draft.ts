@@ -22,7 +22,7 @@ import { exclusionsOf } from "../schema/exclusions.js";
 import { Hold } from "../schema/hold.js";
 import { followSilentDrops } from "../schema/keyless.js";
 import { chooseKeys, sameKeys } from "../schema/keys.js";
-import { followShaping } from "../schema/reshaping.js";
+import { canBeCompared, followShaping } from "../schema/reshaping.js";
 import {
   emptySchema,
   ofPresentTable,
@@ -193,10 +193,12 @@ export class SchemaDraft {
   private async apply(change: DdlChange, wasFilled: boolean): Promise<void> {
     if (this.redefinesEmptyTable(change)) return;
     const { keyed } = MODES[this.after.mode];
-    const canBeCompared =
-      keyed && this.route?.rule.verify === "repair" && Boolean(this.context.settings.source.database);
     const keptFrom = this.after.shards && this.route && (await firstKeptBatch(this.context.stage, this.route.target));
-    const application = new DdlApplication(change, this.builder, this.reader, { wasFilled, canBeCompared, keptFrom });
+    const application = new DdlApplication(change, this.builder, this.reader, {
+      wasFilled,
+      canBeCompared: canBeCompared(this.after, this.route?.rule, this.context.settings),
+      keptFrom,
+    });
     application.run();
     if (change.ddl.createsEmpty && (change.ddl.recreates || !this.table)) this.after.isEmpty = true;
     if (change.ddl.createsEmpty && this.after.keys.length === 0) this.after.wasCreated = true;

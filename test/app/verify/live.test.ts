@@ -305,6 +305,21 @@ describe.runIf(hasPostgres)("comparing with a database", () => {
       expect([differingRows, targetRows]).toEqual([0, (await sourceRows()).length]);
     });
 
+    test.each([
+      { operations: { delete: "ignore" } },
+      { where: "N > 0", filterAction: "skip" },
+      { where: "OPERATION() <> 'delete'" },
+    ] as const)("holds a table that is never compared, until it is skipped: %j", async (map) => {
+      const lab = await labWith(3, { map });
+      await lab.tryLoad(ddl("alter table shop.item drop partition p1"));
+      const { state, hold } = await statusOf(lab);
+      expect(state).toBe("held");
+      const [, id] = /stagemerge ddl skip (\w+)/.exec(hold.fix) ?? [];
+      await lab.use((stagemerge) => stagemerge.skipDdl(id));
+      await lab.load(record("I", { after: { ID: 4, NAME: "n4", N: 4 } }));
+      expect([(await statusOf(lab)).state, await lab.ids()]).toEqual(["merged", [1, 2, 3, 4]]);
+    });
+
     test("leaves the table untrusted while the database cannot be read, and a worker compares it at once", async () => {
       const lab = await labWith(3);
       await lab.use((stagemerge) => stagemerge.verify(ITEM));
