@@ -23,7 +23,7 @@ export async function refuseGap(
   if (afterScn !== undefined && BigInt(afterScn) > BigInt(asOf)) {
     throw new StagemergeError(
       "config",
-      `${target.name}: the export is as of ${asOf}, and \`afterScn\` passes over the changes up to ${afterScn}`,
+      `${target.name}: the export is as of ${asOf}, and \`afterScn\` skips the changes up to ${afterScn}`,
       { fix: `Set \`afterScn\` to ${asOf} and have the source send its changes since then, or export again.` },
     );
   }

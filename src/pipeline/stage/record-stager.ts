@@ -242,7 +242,7 @@ export class RecordStager<Delivered extends SourceRecord> {
       return;
     }
     if (this.context.settings.onBadRecord === "abort") {
-      const fix = `${error.fix ?? "Mend the record."} Then run again; or set \`onBadRecord: discard\` to put such records aside.`;
+      const fix = `${error.fix ?? "Fix the record."} Then run again; or set \`onBadRecord: discard\` to put such records aside.`;
       this.result.failure = new StagemergeError("input", `${record.place}: ${error.message}`, { fix });
       return;
     }

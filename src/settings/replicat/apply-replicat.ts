@@ -84,7 +84,7 @@ function noticesOf({ skipped, mappings, duplicates, exclusions }: ParameterFile,
     exclusions.some((exclusion) => commonPattern(rule.source, exclusion) === rule.source),
   );
   return [
-    ...(skipped.size > 0 ? [`${path}: passed over, as not affecting data: ${[...skipped].join(", ")}`] : []),
+    ...(skipped.size > 0 ? [`${path}: skipped, as not affecting data: ${[...skipped].join(", ")}`] : []),
     ...excluded.map(({ place, rule }) => `${place}: ${rule.source} is not taken, since a MAPEXCLUDE covers it`),
     ...duplicates.map(
       ({ place }) => `${place}: this MAP repeats an earlier one, and counts only after ALLOWDUPTARGETMAP`,

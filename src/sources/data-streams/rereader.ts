@@ -103,7 +103,7 @@ export class Rereader {
     if (this.warned.has(table)) return;
     this.warned.add(table);
     this.notify(
-      `${table}: re-read changes that are older than its kept batches are passed over, as they cannot be told from ` +
+      `${table}: re-read changes that are older than its kept batches are skipped, as they cannot be told from ` +
         `those it has merged. If it lacks any, reload it from \`source.database\` with \`stagemerge snapshot --replace ${table}\`.`,
     );
   }

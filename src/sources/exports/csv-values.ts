@@ -114,5 +114,5 @@ export class CsvValues {
 }
 
 function unreadable(where: string, expected: string): StagemergeError {
-  return csvError(where, `it is not ${expected}`, "Mend the value, or declare the column as string under `types`.");
+  return csvError(where, `it is not ${expected}`, "Fix the value, or declare the column as string under `types`.");
 }

@@ -75,7 +75,7 @@ describe("CSV as people save it", () => {
   test.each<[string | Uint8Array, RegExp, string]>([
     ["ID,MADE\n1,01-MAR-26\n", /:2, column MADE, value "01-MAR-26": the year has no century/, "--first-year"],
     ["ID,MADE\n1,01/02/2026\n", /:2, .* 2026-02-01 or 2026-01-02/, "--date-order"],
-    ["ID,MADE\n1,31-FEB-2026\n", /:2, .* not a date/, "Mend"],
+    ["ID,MADE\n1,31-FEB-2026\n", /:2, .* not a date/, "Fix the value"],
     ["ID;PRICE\n1;1.234\n", /:2, .* 1.234 or 1234/, "--decimal"],
     ['ID,PRICE\n1,1.234\n2,"1,5"\n3,1.5\n', /:2, .* both spellings/, "--decimal"],
     ["ID,NAME\n1.23457E+15,a\n", /:2, .* lost digits/, "spreadsheet"],
@@ -91,7 +91,7 @@ describe("CSV as people save it", () => {
     ['ID,NAME\n1,"a\n', /:2: a quote/, "double its quotes"],
     ["ID,NAME\n1,a\n2 rows selected.\n", /:3: the footer counts 2 rows, but 1/, "again"],
     ["  ID,NAME\n----,----\n   1,a   \n", /:1: this is a padded listing/, "MARKUP CSV"],
-    ['Title\r\n\r\nID,NAME\r\n1,"a\r\nb"\r\n\r\nx,c\r\n', /:7, column ID/, "Mend"],
+    ['Title\r\n\r\nID,NAME\r\n1,"a\r\nb"\r\n\r\nx,c\r\n', /:7, column ID/, "Fix the value"],
     ["1,a\n", /no header/, "with a header"],
     ["1,a\nID,NAME\n2,b\n", /:2: .* line 1 above it may be a header or a row/, "--header-line"],
     ["ID,NAME,PRICE\n1,a,2\n,Total,2\n", /:3: this may be a row or a line without a key/, "--doubtful-lines"],

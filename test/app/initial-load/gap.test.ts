@@ -40,7 +40,7 @@ test("an export that is older than the staged changes' start is refused, and a n
 
 test("an export that is older than afterScn is refused", async () => {
   const lab = newLab({ afterScn: 11 });
-  await expect(lab.snapshot(exportOf(lab, [1], "10"))).rejects.toThrow("passes over the changes up to 11");
+  await expect(lab.snapshot(exportOf(lab, [1], "10"))).rejects.toThrow("skips the changes up to 11");
 });
 
 test.each([0, 3, 7])(

@@ -131,10 +131,10 @@ test("a file in another encoding is refused", async () => {
 test("what does not affect data is one notice, without arguments", async () => {
   const harmless = `USERID gg, PASSWORD "hunter2;("\nDISCARDFILE ./r.dsc, PURGE\nReportCount Every 1 Minutes, Rate\n`;
   expect((await read(harmless + FILE)).notices).toEqual([
-    "r.prm: passed over, as not affecting data: USERID, DISCARDFILE, REPORTCOUNT",
+    "r.prm: skipped, as not affecting data: USERID, DISCARDFILE, REPORTCOUNT",
   ]);
   expect((await read(`BATCHSQL\n  BATCHTRANSOPS 1000\n${FILE}`)).notices).toEqual([
-    "r.prm: passed over, as not affecting data: BATCHSQL, BATCHTRANSOPS",
+    "r.prm: skipped, as not affecting data: BATCHSQL, BATCHTRANSOPS",
   ]);
   expect((await read(`${FILE}MAP shop.tmp_1, TARGET lake.*;`)).notices).toEqual([
     "r.prm:10: shop.tmp_1 is not taken, since a MAPEXCLUDE covers it",

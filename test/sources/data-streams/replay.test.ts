@@ -106,7 +106,7 @@ test("changes older than the kept batches are passed over, and the run says so",
     await lab.use(({ context }) => removeOldManifests(context.stage, new Date(Date.now() + 1000)));
   }
   expect(await rowsOf(lab)).toEqual(await readInOrder(CHANGES, "append"));
-  expect(lab.notices.match(/older than its kept batches are passed over/g)).toHaveLength(2);
+  expect(lab.notices.match(/older than its kept batches are skipped/g)).toHaveLength(2);
 });
 
 test.each([
