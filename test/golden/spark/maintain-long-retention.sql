@@ -16,6 +16,8 @@ SHOW TBLPROPERTIES `spark_catalog`.`shop`.`item`;
 
 SELECT unix_millis(current_timestamp()) - unix_millis(current_timestamp() - CAST('interval 7 days' AS INTERVAL));
 
+DESCRIBE HISTORY `spark_catalog`.`shop`.`item` LIMIT 16;
+
 ALTER TABLE `spark_catalog`.`shop`.`item` SET TBLPROPERTIES ('delta.deletedFileRetentionDuration' = 'interval N days');
 
 SELECT unix_millis(current_timestamp()) - unix_millis(current_timestamp() - CAST('interval 30 days' AS INTERVAL));

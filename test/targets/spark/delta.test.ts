@@ -151,6 +151,23 @@ describe.skipIf(!hasSpark)("on Spark", () => {
     expect(old).toEqual([["1"]]);
   });
 
+  it("maintenance keeps a needed version that the table's retention has already passed", async () => {
+    const { engine, name } = await newTable();
+    const location = scratchFolder();
+    await engine.query(`CREATE TABLE ${name} USING delta LOCATION '${location}' TBLPROPERTIES (
+      'delta.deletedFileRetentionDuration' = 'interval 0 seconds', 'delta.checkpointInterval' = '1') AS SELECT 1 AS id`);
+    const dataFiles = () => readdirSync(location).filter((file) => file.endsWith(".parquet"));
+    const [first = ""] = dataFiles();
+    utimesSync(join(location, first), 0, (Date.now() - 3 * DAY) / 1000);
+    // Its log checkpoint forgets that it has removed the first file.
+    await engine.query(`INSERT OVERWRITE ${name} VALUES (2)`);
+    for (const _ of ["lengthens the retention", "finds it long enough"])
+      await engine.maintain(name, new Date(Date.now() - 3_600_000));
+    expect(await queryRows(engine, `SELECT id FROM ${name} VERSION AS OF 0`)).toEqual([["1"]]);
+    await engine.maintain(name, new Date());
+    expect(dataFiles()).not.toContain(first);
+  });
+
   it("a deleted row leaves the data files and then the log of a quiet table", {
     tags: ["long"],
     timeout: 300_000,
