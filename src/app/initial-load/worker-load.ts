@@ -44,6 +44,10 @@ export async function loadNewTables(run: LoadRun, onFilled: () => void): Promise
         const prepared = await prepare(run, await followedTables(context, database), []);
         report(prepared.errors);
         [loads, due, listed] = [prepared.loads, prepared.loads, { statements }];
+      } else if (!capture) {
+        const prepared = await describedAgain(run, database, due, manifest);
+        report(prepared.errors);
+        due = prepared.loads;
       }
       const errors = await runLoads(run, due, concurrency, advanceDatabaseLoad);
       report(errors);
@@ -92,6 +96,29 @@ export async function advanceLoads(run: LoadRun): Promise<{ hadLoads: boolean; e
 function dueAgain<Load extends TableLoad>(loads: Load[], manifest: Manifest): Load[] {
   for (const load of loads) load.state = loadNamed(manifest, load.name) ?? load.state;
   return loads.filter(({ phase }) => phase === "awaiting-stream" || phase === "watching-keys");
+}
+
+/** A load may wait for the stream for days. It must then read the columns that its table has now, and not those of the start. */
+async function describedAgain(
+  run: LoadRun,
+  database: SourceDatabase,
+  waiting: TableLoad<DatabaseTable>[],
+  manifest: Manifest,
+): Promise<{ loads: TableLoad<DatabaseTable>[]; errors: StagemergeError[] }> {
+  const { context } = run;
+  const mayRead = waiting.filter(
+    ({ state, phase, target, source }) =>
+      (state.watch && state.watch.batch < (manifest.heads[target]?.batch ?? 0)) ||
+      (phase === "awaiting-stream" && hasStream(manifest, context.settings, source.table, state.beganAfter ?? 0)),
+  );
+  if (mayRead.length === 0) return { loads: [], errors: [] };
+  const tables = (await mappedTables(context, database)).filter(({ route }) =>
+    mayRead.some(({ target }) => target === route.target),
+  );
+  const { loads, errors } = await prepare(run, tables, []);
+  // A table that the source has dropped has no newer description, and its watch must still end.
+  const gone = mayRead.filter(({ target }) => !tables.some(({ route }) => route.target === target));
+  return { loads: [...loads, ...gone], errors };
 }
 
 /** Reports each error once. An outage is thrown, for the worker to try again. */

@@ -143,6 +143,29 @@ describe.runIf(hasPostgres)("snapshot from PostgreSQL", () => {
     expect(await lab.differences()).toEqual([]);
   });
 
+  test.each([
+    ['ADD "SIZE" int DEFAULT 5', { NAME: "item 1", QTY: "1", SIZE: "5" }],
+    ['RENAME COLUMN "QTY" TO "STOCK"', { NAME: "item 1", STOCK: "1" }],
+  ])("has a worker read a moved row with the columns that it has after %s", async (alteration, row) => {
+    await items(1);
+    const settings = { source: { folder: "in" }, stage: { rollInterval: "100ms" }, monitor: { port: "off" as const } };
+    const lab = new LoadLab(inSmallSteps(postgres, settings));
+    await lab.startStream(started);
+    const stopping = new AbortController();
+    const running = lab.use((stagemerge) => stagemerge.run({ signal: stopping.signal }));
+    const notices = () => lab.events.flatMap((event) => (event.type === "notice" ? event.message : []));
+    await expect.poll(notices, { timeout: 30_000 }).toContain(`${ITEM}: all rows are read (1)`);
+
+    const ddl = `ALTER TABLE "SHOP"."ITEM" ${alteration}`;
+    await postgres.query(`${ddl}; UPDATE "SHOP"."ITEM" SET "ID" = 7`);
+    lab.write([ogg("DDL", 2, { ddl }), moved(3, 1, 7)], "in/second.jsonl");
+    const inserts = () => lab.use(async (stagemerge) => (await stagemerge.status()).at(-1)?.counts.insert);
+    await expect.poll(inserts, { timeout: 30_000 }).toBe(2);
+    stopping.abort();
+    expect((await running).errors).toEqual([]);
+    expect(await lab.rows()).toEqual([{ ID: "7", ...row }]);
+  });
+
   test("does not let a late key change carry off the row that has since taken its old key", async () => {
     await items(1);
     const lab = new LoadLab(inSmallSteps(postgres));
