@@ -1,4 +1,5 @@
 import { sha256 } from "../../model/digest.js";
+import { isKind } from "../../model/errors.js";
 import type { SidecarFile } from "../../model/source.js";
 import type { Store } from "../../model/store.js";
 import { parseExact, stringifyExact } from "../../model/values/exact-json.js";
@@ -6,6 +7,7 @@ import { isValueObject, type Value, type ValueObject } from "../../model/values/
 import { hiddenNames } from "../../settings/map/shaping.js";
 import type { Settings } from "../../settings/settings.js";
 import { listJson } from "../../storage/stores/json.js";
+import { isPastAbort } from "./ddl/ddl-reports.js";
 
 const FOLDER = "discards";
 
@@ -22,22 +24,31 @@ export interface DiscardGroup {
   id: string;
   /** When they were set aside. Older versions did not record that. */
   at?: string;
+  /** The id of the statement, if this is a DDL that has aborted a run. */
+  ddl?: string;
   discards: Discard[];
 }
 
 /** The same discards always get the same path, so meeting them again adds nothing. */
-export function discardFile(discards: Discard[]): SidecarFile {
+export function discardFile(discards: Discard[], ddl?: string): SidecarFile {
   const id = sha256(JSON.stringify(discards)).slice(0, 12);
-  return { path: `${FOLDER}/${id}.json`, body: { id, at: new Date().toISOString(), discards } satisfies DiscardGroup };
+  const body: DiscardGroup = { id, at: new Date().toISOString(), ddl, discards };
+  return { path: `${FOLDER}/${id}.json`, body };
 }
 
 export async function* listDiscards(store: Store): AsyncIterable<DiscardGroup> {
   for await (const { value } of listJson<DiscardGroup>(store, FOLDER)) yield value;
 }
 
+/** Whether the stream lacks a discarded record. An aborted DDL is met again, so it counts only until it is dealt with. */
 export async function hasDiscards(store: Store): Promise<boolean> {
-  for await (const _ of store.list(FOLDER)) return true;
-  return false;
+  try {
+    for await (const { ddl } of listDiscards(store)) if (!ddl || !(await isPastAbort(store, ddl))) return true;
+    return false;
+  } catch (error) {
+    if (isKind(error, "damaged")) return true;
+    throw error;
+  }
 }
 
 export function deleteDiscards(store: Store, id: string): Promise<void> {

@@ -193,6 +193,18 @@ describe("there is no point", () => {
     expect(await consistentTime(lab)).toBe(bank.timeOf(1));
   });
 
+  test.each(["skipped", "applied"])("after a DDL has aborted a run, until it is %s", async (way) => {
+    const [lab, bank] = [bankLab({ ddl: [{ action: "abort" }] }), new Bank()];
+    const ddl = { table: "bank.savings", op_type: "DDL", ddl: "ALTER TABLE bank.savings ADD (note VARCHAR2(9))" };
+    const records = [...bank.open(), { ...ddl, pos: "111" }, ...bank.transfer()];
+    await lab.tryLoad(...records);
+    expect((await pointsOf(lab)).obstacle?.message).toContain("records have been discarded");
+    if (way === "applied") lab.settings.ddl = [];
+    else await lab.use(async (stagemerge) => stagemerge.skipDdl((await stagemerge.ddlReports())[0]?.id as string));
+    await lab.load(...records);
+    expect(await consistentTime(lab)).toBe(bank.timeOf(2));
+  });
+
   test("of repeats that a stage has from before it followed transactions", async () => {
     const [lab, bank] = [bankLab({ points: "off" }), new Bank()];
     const [whole, last] = [[...bank.open(), ...bank.transfers(2)], bank.transfer(2)];

@@ -58,6 +58,13 @@ export async function isSkipped(store: Store, id: string): Promise<boolean> {
   return (await getJson(store, `ddl/reports/${id}-skip.json`)) !== undefined;
 }
 
+/** Whether a DDL that has aborted a run has since been skipped or acknowledged, or has met another action. */
+export async function isPastAbort(store: Store, id: string): Promise<boolean> {
+  const reports = ["skip", "apply", "report", "stop"].map((action) => `ddl/reports/${id}-${action}.json`);
+  for (const path of [...reports, `${ACKNOWLEDGED}/${id}.json`]) if (await store.get(path)) return true;
+  return false;
+}
+
 /** Records that a person has dealt with a DDL that was not applied. It has no effect on any table. */
 export async function acknowledgeDdl(store: Store, id: string): Promise<void> {
   await putJson(store, `${ACKNOWLEDGED}/${id}.json`, {});

@@ -98,7 +98,7 @@ export class DdlStager {
       const record = /default/i.test(String(text))
         ? withoutExcludedColumns(String(text), this.context.settings.map)
         : String(text);
-      this.intake.roller.sidecars.push(discardFile([{ place, cause: describeReport(report), record }]));
+      this.intake.roller.sidecars.push(discardFile([{ place, cause: describeReport(report), record }], report.id));
       this.intake.result.failure = abort;
     } else {
       this.context.listen({ type: "notice", message: describeReport(report) });
