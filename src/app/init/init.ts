@@ -14,7 +14,7 @@ import { obstaclesToSlot } from "../../sources/capture/slot.js";
 import { kindOf } from "../../sources/database/dictionary.js";
 import type { ConnectorName } from "../connector-config/debezium-settings.js";
 import { openStage, withEngines } from "../open-stage.js";
-import { connectorFile } from "./connector-file.js";
+import { connectorFile, topicsOf } from "./connector-file.js";
 import { type Inputs, sortInputs, tablesIn } from "./inputs.js";
 import { previewTargets, type TargetPreview } from "./preview.js";
 import type { SeenTable } from "./sample.js";
@@ -56,17 +56,19 @@ export async function init({ inputs, config, debezium }: InitOptions): Promise<I
     });
   }
   const sorted = sortInputs(inputs);
-  const { text, tables, ...capture } = await propose(sorted, dirname(resolve(file)), debezium);
+  const { text, tables, connector, ...capture } = await propose(sorted, dirname(resolve(file)), debezium);
   await writeNew(file, text);
   const result = { file, tables: tables.length, ...capture };
 
-  const url = sorted.database === undefined ? undefined : parseDatabaseUrl(sorted.database);
-  const connector = debezium ?? (url && !sorted.replicat && !capture.captures ? connectorFor(url) : undefined);
   const path = join(dirname(file), "debezium.json");
   if (!connector || existsSync(path)) return result;
   const sourceTables = tables.map(({ table }) => table);
-  await writeNew(path, connectorFile(connector, url, sourceTables));
+  await writeNew(path, connectorFile(connector, urlIn(sorted), sourceTables));
   return { ...result, connectorFile: path };
+}
+
+function urlIn({ database }: Inputs): URL | undefined {
+  return database === undefined ? undefined : parseDatabaseUrl(database);
 }
 
 function connectorFor({ protocol }: URL): ConnectorName {
@@ -116,7 +118,7 @@ async function propose(
   inputs: Inputs,
   folder: string,
   debezium?: ConnectorName,
-): Promise<CaptureTroubles & { text: string; tables: SeenTable[]; captures: boolean }> {
+): Promise<CaptureTroubles & { text: string; tables: SeenTable[]; captures: boolean; connector?: ConnectorName }> {
   const replicat = inputs.replicat && relative(folder, inputs.replicat);
   const map = new TableMap(await checkSettings({ replicat }, folder));
   const login = loginOf(inputs);
@@ -130,7 +132,10 @@ async function propose(
     return rule ? [{ ...described, rule }] : [];
   });
   const database = login && { url: login.url, hasPassword: login.password !== undefined, captures };
-  return { text: settingsText({ replicat, database, tables }), tables, captures, ...troubles };
+  const url = urlIn(inputs);
+  const connector = debezium ?? (url && !replicat && !captures ? connectorFor(url) : undefined);
+  const text = settingsText({ replicat, database, tables, topics: connector && topicsOf(connector, url) });
+  return { text, tables, captures, connector, ...troubles };
 }
 
 const NO_TROUBLES: CaptureTroubles = { obstacles: [], tableTroubles: [] };

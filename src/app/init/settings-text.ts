@@ -9,6 +9,8 @@ interface Proposal {
   replicat?: string;
   /** `url` holds no password. */
   database?: { url: string; hasPassword: boolean; captures: boolean };
+  /** Set if a Debezium connector is to send the changes. */
+  topics?: string[];
   /** `rule` is what the parameter file says of the table already. */
   tables: (SeenTable & { rule: MapRule })[];
 }
@@ -44,7 +46,7 @@ const CAPTURE = [
 ];
 
 /** The text of a new settings file. Only what the source has stated becomes a setting; a guess is a comment. */
-export function settingsText({ replicat, database, tables }: Proposal): string {
+export function settingsText({ replicat, database, topics, tables }: Proposal): string {
   const sections = [[HEAD, ...(database?.captures ? LIVE_STAGE : STAGE)]];
   if (replicat !== undefined)
     sections.push(["# Which tables are taken, their targets, and the rules for DDL.", `replicat: ${scalar(replicat)}`]);
@@ -56,8 +58,9 @@ export function settingsText({ replicat, database, tables }: Proposal): string {
       `    url: ${scalar(database.url)}`,
       `    ${database.hasPassword ? "" : "# "}password: "\${${PASSWORD_VARIABLE}}"`,
       ...(database.captures ? CAPTURE : []),
+      ...(topics ? kafkaLines(topics) : []),
     ]);
-  }
+  } else if (topics) sections.push(["# source:", ...kafkaLines(topics)]);
   if (database?.captures) sections.push(KEEP_DROPPED);
   if (tables.length > 0) {
     const others = ["  # All other tables. Without this entry they are skipped.", '  - source: "*.*"'];
@@ -67,6 +70,13 @@ export function settingsText({ replicat, database, tables }: Proposal): string {
     sections.push(replicat === undefined ? [...map, ...others] : map);
   }
   return `${sections.map((lines) => lines.join("\n")).join("\n\n")}\n`;
+}
+
+function kafkaLines(topics: string[]): string[] {
+  return [
+    "  # The topics of the connector in debezium.json.",
+    `  # kafka: { brokers: "KAFKA_HOST:9092", topics: [${topics.map(scalar).join(", ")}] }`,
+  ];
 }
 
 function entryOf(described: Proposal["tables"][number]): string[] {

@@ -81,6 +81,12 @@ function markSnapshotRow(change: Change, source: ValueObject, connector: Connect
 /** Decodes an event that has `ddl`, to one change for each table that it names. */
 export function decodeSchemaChange(event: ValueObject): Change[] {
   const source = sourceOf(event);
+  // Skipping it would hide the mistake of reading this topic in place of the schema changes.
+  if (source.connector === undefined && isValueObject(event.position))
+    throw badRecord(
+      "the record is of the schema history that a connector keeps for itself",
+      "Leave that topic or file out. The schema changes to read are in the topic that is named like `topic.prefix`.",
+    );
   const connector = connectorOf(source);
   const { dialect } = connector;
   // SQL Server's events describe the table, and have no statement or "N/A".

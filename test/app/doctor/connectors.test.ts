@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { CONNECTOR_CLASSES } from "../../../src/app/connector-config/debezium-settings.js";
 import { checkConnector } from "../../../src/app/doctor/check-connector.js";
 import { CheckRunner } from "../../../src/app/doctor/check-runner.js";
+import { connectorFile } from "../../../src/app/init/connector-file.js";
 import { init } from "../../../src/app/init/init.js";
 import { listen } from "../../support/listen.js";
 import { scratchFolder } from "../../support/scratch.js";
@@ -29,6 +30,26 @@ test.each(Object.keys(CONNECTOR_CLASSES))("what init writes for %s passes withou
     "skipped.operations": "none",
     "value.converter.replace.null.with.default": "false",
   });
+});
+
+test.each([
+  ["postgresql", "slot.name"],
+  ["postgresql", "publication.name"],
+  ["mysql", "database.server.id"],
+] as const)("two databases of one %s server get a %s each", (kind, setting) => {
+  const valueFor = (name: string) =>
+    JSON.parse(connectorFile(kind, new URL(`${kind}://db/${name}`), [])).config[setting];
+  expect(valueFor("Shop-EU")).toMatch(/^[a-z\d_]+$/);
+  expect(valueFor("Shop-EU")).not.toBe(valueFor("shop_us"));
+});
+
+test.each([
+  ["mysql", '["stagemerge-database", "stagemerge-database.*"]'],
+  ["postgresql", '["stagemerge-database.*"]'],
+] as const)("the settings name the topics of the connector for %s", async (debezium, topics) => {
+  const { file } = await init({ inputs: [], config: join(scratchFolder(), "stagemerge.yaml"), debezium });
+  expect(readFileSync(file, "utf8")).toContain(`# source:\n  # The topics of the connector in debezium.json.\n`);
+  expect(readFileSync(file, "utf8")).toContain(`topics: ${topics}`);
 });
 
 const ORACLE = {

@@ -16,6 +16,11 @@ const POSTGRESQL = { connector: "postgresql", lsn: 120 };
 const SQL_SERVER = { connector: "sqlserver", commit_lsn: "00000000:00000001:0002" };
 
 describe("events", () => {
+  test("a record of the connector's own schema history is named as that", () => {
+    const history = { source: { server: "shop" }, position: { file: "bin.1", pos: 4 }, ddl: "DROP TABLE item" };
+    expect(faultOf(history)).toContain("Leave that topic or file out");
+  });
+
   test("an insert from the log", () => {
     expect(changeOf(debezium({}, { scn: "900", commit_scn: "905", txId: "0a", commit_ts_ms: 1772356502500 }))).toEqual({
       table: { container: "PDB1", schema: "SHOP", name: "ITEM" },
