@@ -41,6 +41,7 @@ describe.runIf(hasChromium)("the status page", () => {
 
     expect(await page.title()).toBe("1 table held, 1 drifted · stagemerge");
     expect(await card("Tables").locator(".pill").allInnerTexts()).toEqual(["held", "drifted", "quiet", "quiet"]);
+    expect(await card("Parts").innerText()).toMatch(/Source folder\s+up.*last heard 2026-03-01 09:59:20/s);
     const attention = await card("Needs attention").innerText();
     expect(attention).toMatch(/bronze\.shop\.payment is held.*AMOUNT.*Fix:/s);
     expect(attention).toMatch(/bronze\.shop\.customer has missed changes.*Example keys: ID=1\b.*Fix:/s);
@@ -455,8 +456,8 @@ async function anHourOfWork() {
   onTestFinished(() => void vi.useRealTimers());
   vi.setSystemTime(start);
   const map = [{ source: "SHOP.PAYMENT", types: { AMOUNT: "decimal(6,2)" } }, {}];
-  const lab = new Lab({ monitor: QUICK, onBadRecord: "discard", map });
-  const { url, context, untilMetric, stop } = await watched(lab);
+  const lab = new Lab({ monitor: QUICK, onBadRecord: "discard", map, source: { folder: "." } });
+  const { url, context, untilMetric, stop, hear } = await watched(lab);
   // So that the page names files as a user would, and not by their scratch folder.
   const home = process.cwd();
   onTestFinished(() => process.chdir(home));
@@ -493,6 +494,7 @@ async function anHourOfWork() {
     const count = Math.round(800 + 350 * Math.sin(minute / 7) + 120 * Math.sin(minute * 2.3));
     const file = `shop-${minute}.jsonl`;
     lab.write([...changes("ORDERS", count), ...(rarities[minute]?.() ?? [])], file);
+    hear("folder");
     await load(context, [file], {});
   }
   await moveTo(Date.now() + 1000);

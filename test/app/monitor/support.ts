@@ -34,6 +34,7 @@ export async function watched(lab: Lab, change = (context: MergeContext) => cont
     context,
     get,
     stop,
+    hear: (source: string) => monitor?.watchOf(source)?.hear(),
     load: (...records: (object | string)[]) => load(context, [lab.write(records)], {}),
     untilMetric: (line: string) => expect.poll(() => get("metrics"), LONG_POLL).toContain(`\n${line}\n`),
   };
