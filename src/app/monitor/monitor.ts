@@ -33,6 +33,9 @@ const HURRIED_MS_PER_TABLE = 50;
 /** A stage that is down must not keep the worker from stopping. */
 const CLOSING_MS = 5000;
 
+/** A run that has finished its work waits longer for a slow cluster, since what reads its tables comes next. */
+const CATALOG_MS = 60_000;
+
 /**
  * Keeps a worker's health, and the status page, metrics and freshness table that show it. The worker passes it every
  * event. `bareStore` is the stage's store without retries.
@@ -49,6 +52,7 @@ export async function startMonitor(context: MergeContext, bareStore: Store): Pro
     watchOf: (source) => state.health.watchOf(source),
     async close(ending) {
       await Promise.all([server?.close(), pTimeout(state.end(ending), { milliseconds: CLOSING_MS, message: false })]);
+      if (ending.how === "finished") await state.awaitCatalog();
       await state.close();
     },
   };
@@ -99,6 +103,12 @@ class MonitorState {
     const published = this.publishing.stop();
     await Promise.all([this.health.end(ending, this.reading.stop()), published]);
     await Promise.all([this.publish(), this.catalog?.update()]);
+  }
+
+  async awaitCatalog(): Promise<void> {
+    const message = "The catalog is not up to date, as the cluster is slow. The next run goes on with it.";
+    const fallback = (): void => this.context.listen({ type: "notice", message });
+    if (this.catalog) await pTimeout(this.catalog.update(), { milliseconds: CATALOG_MS, fallback });
   }
 
   async close(): Promise<void> {
