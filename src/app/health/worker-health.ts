@@ -217,7 +217,7 @@ export class WorkerHealth {
     this.onChange();
   }
 
-  /** The first stands for all. A worker tries such a load again only after a restart. */
+  /** The first stands for all. */
   private noteStoppedLoad(error: StagemergeError): void {
     const { message, fix = "" } = recordable(error);
     this.stoppedLoad ??= {
@@ -228,7 +228,7 @@ export class WorkerHealth {
       level: "warning",
       since: isoNow(),
       cause: message,
-      fix: `${fix} Then restart the worker.`.trim(),
+      fix: `${fix} The load is tried again when a worker starts.`.trim(),
     };
     this.recordSoon();
   }
