@@ -256,7 +256,7 @@ describe.runIf(hasPostgres)("with PostgreSQL", () => {
     lab.start();
     await headlineOf(lab).toBe("An initial load is stopped");
     expect((await healthOf(lab)).headline.troubles).toMatchObject([
-      { level: "warning", fix: expect.stringMatching(/restart the worker/) },
+      { level: "warning", fix: expect.stringMatching(/tried again when a worker starts/) },
     ]);
     await readinessOf(lab).toBe("ok\n");
   });
