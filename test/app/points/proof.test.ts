@@ -272,3 +272,11 @@ test("an export is in a point only once the stream has passed it", async () => {
     SAVINGS,
   ]);
 });
+
+test.each([1, 2])("points go on when a transaction is sent again after %d of its changes", async (sent) => {
+  const [lab, bank] = [bankLab(), new Bank()];
+  const [first, second] = [bank.open(), bank.transfer(2)];
+  await lab.load(...first, ...second.slice(0, sent));
+  await lab.load(...second);
+  expect(await consistentTime(lab)).toBe(bank.timeOf());
+});

@@ -212,10 +212,13 @@ export class TransactionEnds {
   }
 
   /** Whether GoldenGate's marks show that changes between the last one and this are missing. */
-  private breaksTransaction({ beginsTransaction, xid }: Change): boolean {
-    const { last, isAtEnd } = this.state;
+  private breaksTransaction({ beginsTransaction, xid, position }: Change): boolean {
+    const { last, high, isAtEnd } = this.state;
     if (beginsTransaction === undefined || !last?.hasMarks || this.around.isInterleaved()) return false;
-    return isAtEnd ? !beginsTransaction : beginsTransaction || xid !== last.xid;
+    if (isAtEnd) return !beginsTransaction;
+    if (xid !== last.xid) return true;
+    // The open transaction may be sent again from its first change.
+    return beginsTransaction && !(high && position?.order && compareRanks(position.order, high.order) <= 0);
   }
 
   /** Looks for two tables in one file or partition, or in one transaction whose marks show that it goes on. */
