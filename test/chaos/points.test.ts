@@ -3,6 +3,7 @@ import { bankLab, consistentTime, Published } from "../app/points/support.js";
 import { isFull } from "../support/size.js";
 import { Bank } from "../support/transfers.js";
 import { until, type WorkerProcess } from "../support/worker.js";
+import { TIMEOUT_MS } from "./crew.js";
 import { limit, seed } from "./faults.js";
 
 const ROUNDS = isFull ? 40 : 3;
@@ -41,7 +42,7 @@ test.each(isFull ? (["txind", "xid", "debezium with metadata"] as const) : (["xi
       await until(async () => {
         const tables = await lab.use((stagemerge) => stagemerge.status());
         return tables.every(({ mergedUpTo }) => mergedUpTo === time);
-      });
+      }, TIMEOUT_MS);
       drop(bank.transfer().slice(0, dialect === "debezium with metadata" ? 2 : 1));
       await until(async () => expect(await consistentTime(lab)).toBe(time));
     } finally {
