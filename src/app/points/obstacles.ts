@@ -41,7 +41,7 @@ export const OF_STREAM: Record<StreamObstacle, Obstacle> = {
   },
   "another log": {
     message: "the stream has gone on in another log, server or connector, which may send transactions again",
-    fix: AFTER_AN_HOUR,
+    fix: `If several connectors send changes, give each a stage of its own. ${AFTER_AN_HOUR}`,
   },
   "broken transaction": {
     message: "a transaction has come without its first or its last change",
