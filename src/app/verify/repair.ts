@@ -82,6 +82,7 @@ export function forecast(comparison: Sides, judgement: Judgement, limits: Limits
 
 class Repairer {
   private readonly shapes = new Map<string, Change["shape"]>();
+  private addedColumns: Image | undefined;
 
   constructor(
     private readonly comparison: Sides,
@@ -98,8 +99,21 @@ class Repairer {
 
   removal(finding: Finding): RoutedChange {
     const { names } = this.comparison.columns;
-    const before = finding.image ?? Object.fromEntries(finding.key.map((cell, at) => [names[at], cell]));
+    const before = finding.image
+      ? { ...this.nullsInAddedColumns(), ...finding.image }
+      : Object.fromEntries(finding.key.map((cell, at) => [names[at], cell]));
     return this.routed(finding, { operation: "delete", before }, []);
+  }
+
+  /** A row without a key is removed by all its values, which include the columns that this repair's rows add. */
+  private nullsInAddedColumns(): Image {
+    this.addedColumns ??= Object.fromEntries(
+      this.judgement.findings
+        .flatMap((finding) => (finding.row ? this.neededColumns(finding, finding.row) : []))
+        .filter(({ name }) => !this.comparison.target.stored(name))
+        .map(({ name }) => [name, null]),
+    );
+    return this.addedColumns;
   }
 
   private limitOn({ row, source, target }: Finding): Obstacle | undefined {

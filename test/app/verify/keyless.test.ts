@@ -69,6 +69,15 @@ describe.runIf(hasPostgres)("a table without a key, beside its database", () => 
     expect(await lab.verify()).toMatchObject({ targetRows: 5, differences: [] });
   });
 
+  test("a repair removes rows while it adds a column that no record has had", async () => {
+    const lab = await loaded();
+    await deleteOneBolt();
+    await postgres.query(`ALTER TABLE ${TABLE} ADD "SIZE" int; INSERT INTO ${TABLE} VALUES ('pin', 2, 7)`);
+    expect(await lab.verify({ repair: true, yes: true })).toMatchObject({ repairedRows: 2 });
+    expect(await contents(lab)).toEqual(["bolt 1", "bolt 1", "nut null", "pin 2"]);
+    expect(await lab.verify()).toMatchObject({ differences: [] });
+  });
+
   test("two repairs at once do not both add a row", async () => {
     const lab = await loaded();
     await postgres.query(`INSERT INTO ${TABLE} VALUES ('bolt', 1)`);
