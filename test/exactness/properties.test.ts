@@ -58,6 +58,27 @@ describe("changes that arrive cut, repeated and shuffled, with a re-merge on the
   });
 });
 
+test("a late update follows its row through a filtered key shift that two runs have staged", async () => {
+  const [shift, write] = [
+    { kind: "permute", by: 1, carried: 0 },
+    { kind: "write", key: 0, carried: 0, nulls: 0 },
+  ];
+  const statements = [shift, write, write, shift, write, { kind: "delete", key: 0 }, write];
+  const shaping = { logs: "before", outside: 0 };
+  const history = { format: "debezium", joined: 0, wrongTime: null, mode: "mirror", statements, shaping };
+  const changed = [
+    {},
+    { repeatedAfter: 12 },
+    { repeatedAfter: 6 },
+    {},
+    { delay: 9, repeatedAfter: 0 },
+    { followedBy: "merge" },
+  ];
+  const records = changed.map((own) => ({ delay: 0, repeatedAfter: null, followedBy: "nothing", ...own }));
+  const delivery = { records, inOrder: false, remergeAt: 0 };
+  await deliverAndCompare(await inMemory(settingsFor(history, delivery, TABLE)), TABLE, history, delivery);
+});
+
 test("transactions that arrive in order are merged without reading an earlier batch", async () => {
   const property = fc.asyncProperty(histories, async (history) => {
     const context = await inMemory({ map: [{ keys: ["ID"], mode: history.mode }] });

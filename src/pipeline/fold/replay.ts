@@ -223,8 +223,9 @@ export class Replay {
       this.allBasesBefore = change.batch;
       this.grew = true;
     }
-    const changesKey =
-      change.from !== undefined || change.crossing?.proviso === "moves" || (change.half && this.hasOtherHalf(change));
+    // Asking also records the half, so it comes first: a filter's move needs its other half replayed too.
+    const isPaired = change.half && this.hasOtherHalf(change);
+    const changesKey = isPaired || change.from !== undefined || change.crossing?.proviso === "moves";
     if (changesKey && change.xid !== undefined) this.admitTransaction(change.xid, change.rank);
     this.admitKey(change.key, change, changesKey || change.crossing?.needsOldRow === true);
     if (change.from !== undefined) this.admitKey(change.from, change, changesKey);
