@@ -58,25 +58,31 @@ describe("changes that arrive cut, repeated and shuffled, with a re-merge on the
   });
 });
 
-test("a late update follows its row through a filtered key shift that two runs have staged", async () => {
-  const [shift, write] = [
-    { kind: "permute", by: 1, carried: 0 },
-    { kind: "write", key: 0, carried: 0, nulls: 0 },
-  ];
-  const statements = [shift, write, write, shift, write, { kind: "delete", key: 0 }, write];
-  const shaping = { logs: "before", outside: 0 };
-  const history = { format: "debezium", joined: 0, wrongTime: null, mode: "mirror", statements, shaping };
-  const changed = [
-    {},
-    { repeatedAfter: 12 },
-    { repeatedAfter: 6 },
-    {},
-    { delay: 9, repeatedAfter: 0 },
-    { followedBy: "merge" },
-  ];
-  const records = changed.map((own) => ({ delay: 0, repeatedAfter: null, followedBy: "nothing", ...own }));
-  const delivery = { records, inOrder: false, remergeAt: 0 };
-  await deliverAndCompare(await inMemory(settingsFor(history, delivery, TABLE)), TABLE, history, delivery);
+describe("in a filtered table whose keys are shifted, a late update", () => {
+  const write = (key: number, carried = 0) => ({ kind: "write", key, carried, nulls: 0 });
+  const shift = (by: number) => ({ kind: "permute", by, carried: 0 });
+  const remove = { kind: "delete", key: 0 };
+
+  async function deliver({ logs, ...drawn }, arrivals: object[]) {
+    const history = { joined: 0, wrongTime: null, shaping: { logs, outside: 0 }, ...drawn };
+    const records = arrivals.map((own) => ({ delay: 0, repeatedAfter: null, followedBy: "nothing", ...own }));
+    const delivery = { records, inOrder: false, remergeAt: 0 };
+    await deliverAndCompare(await inMemory(settingsFor(history, delivery, TABLE)), TABLE, history, delivery);
+  }
+
+  test("follows its row to the new key", async () => {
+    const statements = [shift(1), write(0), write(0), shift(1), write(0), remove, write(0)];
+    const repeats = [{}, { repeatedAfter: 12 }, { repeatedAfter: 6 }, {}, { delay: 9, repeatedAfter: 0 }];
+    await deliver({ format: "debezium", mode: "mirror", logs: "before", statements }, [
+      ...repeats,
+      { followedBy: "merge" },
+    ]);
+  });
+
+  test("computes nothing from the row that has taken its key", async () => {
+    const statements = [write(0, 1), write(1), write(3), shift(2), remove, { kind: "truncate" }];
+    await deliver({ format: "goldengate", mode: "history", logs: "changed", statements }, [{}, { delay: 6 }, {}]);
+  });
 });
 
 test("transactions that arrive in order are merged without reading an earlier batch", async () => {

@@ -126,12 +126,15 @@ export class RowFilter {
     if (!passes) return this.skips || was === false ? "left out" : this.leaving(was === true);
 
     const proviso = isMixedUp || (found && this.lacksInputs(row)) ? "unsure" : this.provisoOfUpdate(was);
+    // Such an update assumes only that the table has its row, so it must compute nothing from that row's values.
+    const needsOnlyRow = staysPut && !needsValues;
+    const isComputed = (name: string): boolean => this.mayChange(name, was || needsOnlyRow);
     // A row that may enter needs every value that the record has.
-    const after = shaper.shaped(was ? sent.after : sent.row, this.scope(row), (name) => this.mayChange(name, was));
+    const after = shaper.shaped(was ? sent.after : sent.row, this.scope(row), isComputed);
     if (was === false && !this.skips) return { operation: "insert", after, proviso };
     if (was && found === undefined)
       return { operation: "update", before: sent.change.before && this.oldImage(), after, proviso };
-    return { operation: "update", before: this.keyWith(staysPut && !needsValues ? {} : found), after, proviso };
+    return { operation: "update", before: this.keyWith(needsOnlyRow ? {} : found), after, proviso };
   }
 
   private leaving(wasInside: boolean): Shaped {
